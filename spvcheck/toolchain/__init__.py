@@ -1,0 +1,1 @@
+"""Finding, installing and running mlir-opt, SPIRV-Tools and Vulkan."""

@@ -1,0 +1,75 @@
+"""Running one child process under a time and a memory limit."""
+
+import contextlib
+import os
+import resource
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from spvcheck.errors import ToolError
+
+MEMORY_LIMIT = 4 << 30
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: bytes
+    stderr: str
+    timed_out: bool = False
+
+    @property
+    def signal(self) -> str | None:
+        """The name of the signal that ended the child, also where a shell wrapper reports it as 128 + N."""
+        number = -self.status if self.status < 0 else self.status - 128
+        return signal.Signals(number).name if 0 < number < signal.SIGRTMIN - 2 else None
+
+
+def run(
+    command: Sequence[str],
+    stdin: bytes = b"",
+    *,
+    seconds: float,
+    memory: int = MEMORY_LIMIT,
+    env: Mapping[str, str] | None = None,
+) -> Finished:
+    """Run `command` to its end, or kill it and its children after `seconds`. `env` adds variables."""
+    try:
+        child = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **env} if env else None,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise ToolError(f"cannot run {command[0]}: {error.strerror}") from error
+    with child:
+        try:
+            limit(child.pid, memory=memory, cpu_seconds=4 * int(seconds) + 4)
+            stdout, stderr = child.communicate(stdin, timeout=seconds)
+        except subprocess.TimeoutExpired as expired:
+            partial = (expired.stderr or b"").decode(errors="replace")
+            return Finished(-signal.SIGKILL, expired.stdout or b"", partial, timed_out=True)
+        finally:
+            if child.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGKILL)
+    return Finished(child.returncode, stdout, stderr.decode(errors="replace"))
+
+
+def limit(pid: int, *, memory: int, cpu_seconds: int | None = None) -> None:
+    """Cap a running child. The CPU limit ends a spinning child even if this process is killed first.
+
+    Setting limits from outside, not between fork and exec, lets Python use vfork, which is much faster.
+    """
+    limits = {resource.RLIMIT_DATA: memory, resource.RLIMIT_CORE: 0}
+    if cpu_seconds is not None:
+        limits[resource.RLIMIT_CPU] = cpu_seconds
+    for kind, value in limits.items():
+        # The child may be gone already, or be under a tighter limit than ours.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            resource.prlimit(pid, kind, (value, value))
