@@ -1,0 +1,225 @@
+"""Tables of what SPIR-V's capabilities and extensions ask of a Vulkan device.
+
+They follow the Vulkan specification's appendix on the SPIR-V environment, for compute shaders on buffers.
+"""
+
+from dataclasses import dataclass
+
+Version = tuple[int, int]
+
+# The Vulkan version that the runner asks for. Whatever came later is reached through its extension.
+API_VERSION = (1, 3)
+NEWEST_SPIRV = {(1, 1): (1, 3), (1, 2): (1, 5), (1, 3): (1, 6)}
+
+# Device extensions that need not be enabled from this version on.
+PROMOTED: dict[str, Version] = {
+    "VK_KHR_16bit_storage": (1, 1),
+    "VK_KHR_storage_buffer_storage_class": (1, 1),
+    "VK_KHR_variable_pointers": (1, 1),
+    "VK_KHR_8bit_storage": (1, 2),
+    "VK_KHR_shader_atomic_int64": (1, 2),
+    "VK_KHR_shader_float16_int8": (1, 2),
+    "VK_KHR_shader_float_controls": (1, 2),
+    "VK_KHR_shader_subgroup_extended_types": (1, 2),
+    "VK_KHR_spirv_1_4": (1, 2),
+    "VK_KHR_uniform_buffer_standard_layout": (1, 2),
+    "VK_KHR_vulkan_memory_model": (1, 2),
+    "VK_EXT_scalar_block_layout": (1, 2),
+    "VK_KHR_maintenance4": (1, 3),
+    "VK_KHR_shader_integer_dot_product": (1, 3),
+    "VK_KHR_shader_non_semantic_info": (1, 3),
+    "VK_KHR_zero_initialize_workgroup_memory": (1, 3),
+}
+
+DEPENDS_ON = {
+    "VK_EXT_shader_atomic_float2": "VK_EXT_shader_atomic_float",
+    "VK_KHR_shader_float_controls2": "VK_KHR_shader_float_controls",
+    "VK_KHR_spirv_1_4": "VK_KHR_shader_float_controls",
+}
+
+# Features that Vulkan lets be enabled only with another.
+IMPLIES = {"variablePointers": "variablePointersStorageBuffer"}
+
+CORE_FEATURES = (
+    "shaderFloat64",
+    "shaderInt16",
+    "shaderInt64",
+    "shaderStorageBufferArrayDynamicIndexing",
+    "shaderUniformBufferArrayDynamicIndexing",
+)
+
+
+@dataclass(frozen=True)
+class FeatureStruct:
+    """A VkPhysicalDevice...Features structure: a header, then a VkBool32 for each member.
+
+    They are described here because the binding predates several of them.
+    """
+
+    structure_type: int
+    extension: str
+    members: tuple[str, ...]
+
+
+def _struct(structure_type: int, extension: str, members: str) -> FeatureStruct:
+    return FeatureStruct(structure_type, extension, tuple(members.split()))
+
+
+FEATURE_STRUCTS = (
+    _struct(1000082000, "VK_KHR_shader_float16_int8", "shaderFloat16 shaderInt8"),
+    _struct(
+        1000083000,
+        "VK_KHR_16bit_storage",
+        "storageBuffer16BitAccess uniformAndStorageBuffer16BitAccess storagePushConstant16 "
+        "storageInputOutput16",
+    ),
+    _struct(1000120000, "VK_KHR_variable_pointers", "variablePointersStorageBuffer variablePointers"),
+    _struct(
+        1000141000,
+        "VK_KHR_shader_bfloat16",
+        "shaderBFloat16Type shaderBFloat16DotProduct shaderBFloat16CooperativeMatrix",
+    ),
+    _struct(1000175000, "VK_KHR_shader_subgroup_extended_types", "shaderSubgroupExtendedTypes"),
+    _struct(
+        1000177000,
+        "VK_KHR_8bit_storage",
+        "storageBuffer8BitAccess uniformAndStorageBuffer8BitAccess storagePushConstant8",
+    ),
+    _struct(1000180000, "VK_KHR_shader_atomic_int64", "shaderBufferInt64Atomics shaderSharedInt64Atomics"),
+    _struct(
+        1000211000,
+        "VK_KHR_vulkan_memory_model",
+        "vulkanMemoryModel vulkanMemoryModelDeviceScope vulkanMemoryModelAvailabilityVisibilityChains",
+    ),
+    _struct(1000221000, "VK_EXT_scalar_block_layout", "scalarBlockLayout"),
+    _struct(1000253000, "VK_KHR_uniform_buffer_standard_layout", "uniformBufferStandardLayout"),
+    _struct(
+        1000260000,
+        "VK_EXT_shader_atomic_float",
+        "shaderBufferFloat32Atomics shaderBufferFloat32AtomicAdd shaderBufferFloat64Atomics "
+        "shaderBufferFloat64AtomicAdd shaderSharedFloat32Atomics shaderSharedFloat32AtomicAdd "
+        "shaderSharedFloat64Atomics shaderSharedFloat64AtomicAdd shaderImageFloat32Atomics "
+        "shaderImageFloat32AtomicAdd sparseImageFloat32Atomics sparseImageFloat32AtomicAdd",
+    ),
+    _struct(
+        1000273000,
+        "VK_EXT_shader_atomic_float2",
+        "shaderBufferFloat16Atomics shaderBufferFloat16AtomicAdd shaderBufferFloat16AtomicMinMax "
+        "shaderBufferFloat32AtomicMinMax shaderBufferFloat64AtomicMinMax shaderSharedFloat16Atomics "
+        "shaderSharedFloat16AtomicAdd shaderSharedFloat16AtomicMinMax shaderSharedFloat32AtomicMinMax "
+        "shaderSharedFloat64AtomicMinMax shaderImageFloat32AtomicMinMax sparseImageFloat32AtomicMinMax",
+    ),
+    _struct(1000280000, "VK_KHR_shader_integer_dot_product", "shaderIntegerDotProduct"),
+    _struct(1000325000, "VK_KHR_zero_initialize_workgroup_memory", "shaderZeroInitializeWorkgroupMemory"),
+    _struct(1000413000, "VK_KHR_maintenance4", "maintenance4"),
+    _struct(
+        1000416000, "VK_KHR_shader_subgroup_rotate", "shaderSubgroupRotate shaderSubgroupRotateClustered"
+    ),
+    _struct(1000528000, "VK_KHR_shader_float_controls2", "shaderFloatControls2"),
+    _struct(1000544000, "VK_KHR_shader_expect_assume", "shaderExpectAssume"),
+    _struct(1000564000, "VK_EXT_shader_replicated_composites", "shaderReplicatedComposites"),
+    _struct(1000567000, "VK_EXT_shader_float8", "shaderFloat8 shaderFloat8CooperativeMatrix"),
+)
+
+# In the order of their bits in VkSubgroupFeatureFlags.
+SUBGROUP_OPERATIONS = tuple(
+    f"subgroup {name} operations"
+    for name in ("basic", "vote", "arithmetic", "ballot", "shuffle", "relative shuffle", "clustered", "quad")
+)
+
+# By capability number: its name, and the feature, property or device extension that it needs.
+# None where there is no need, or where the instructions that use the capability decide.
+CAPABILITIES: dict[int, tuple[str, str | None]] = {
+    0: ("Matrix", None),
+    1: ("Shader", None),
+    9: ("Float16", "shaderFloat16"),
+    10: ("Float64", "shaderFloat64"),
+    11: ("Int64", "shaderInt64"),
+    12: ("Int64Atomics", "shaderBufferInt64Atomics"),
+    22: ("Int16", "shaderInt16"),
+    28: ("UniformBufferArrayDynamicIndexing", "shaderUniformBufferArrayDynamicIndexing"),
+    30: ("StorageBufferArrayDynamicIndexing", "shaderStorageBufferArrayDynamicIndexing"),
+    39: ("Int8", "shaderInt8"),
+    61: ("GroupNonUniform", SUBGROUP_OPERATIONS[0]),
+    62: ("GroupNonUniformVote", SUBGROUP_OPERATIONS[1]),
+    63: ("GroupNonUniformArithmetic", SUBGROUP_OPERATIONS[2]),
+    64: ("GroupNonUniformBallot", SUBGROUP_OPERATIONS[3]),
+    65: ("GroupNonUniformShuffle", SUBGROUP_OPERATIONS[4]),
+    66: ("GroupNonUniformShuffleRelative", SUBGROUP_OPERATIONS[5]),
+    67: ("GroupNonUniformClustered", SUBGROUP_OPERATIONS[6]),
+    68: ("GroupNonUniformQuad", SUBGROUP_OPERATIONS[7]),
+    4212: ("Float8EXT", "shaderFloat8"),
+    4423: ("SubgroupBallotKHR", "VK_EXT_shader_subgroup_ballot"),
+    4431: ("SubgroupVoteKHR", "VK_EXT_shader_subgroup_vote"),
+    4433: ("StorageBuffer16BitAccess", "storageBuffer16BitAccess"),
+    4434: ("UniformAndStorageBuffer16BitAccess", "uniformAndStorageBuffer16BitAccess"),
+    4435: ("StoragePushConstant16", "storagePushConstant16"),
+    4436: ("StorageInputOutput16", "storageInputOutput16"),
+    4437: ("DeviceGroup", None),
+    4441: ("VariablePointersStorageBuffer", "variablePointersStorageBuffer"),
+    4442: ("VariablePointers", "variablePointers"),
+    4448: ("StorageBuffer8BitAccess", "storageBuffer8BitAccess"),
+    4449: ("UniformAndStorageBuffer8BitAccess", "uniformAndStorageBuffer8BitAccess"),
+    4450: ("StoragePushConstant8", "storagePushConstant8"),
+    4464: ("DenormPreserve", "shaderDenormPreserve"),
+    4465: ("DenormFlushToZero", "shaderDenormFlushToZero"),
+    4466: ("SignedZeroInfNanPreserve", "shaderSignedZeroInfNanPreserve"),
+    4467: ("RoundingModeRTE", "shaderRoundingModeRTE"),
+    4468: ("RoundingModeRTZ", "shaderRoundingModeRTZ"),
+    5116: ("BFloat16TypeKHR", "shaderBFloat16Type"),
+    5117: ("BFloat16DotProductKHR", "shaderBFloat16DotProduct"),
+    5345: ("VulkanMemoryModel", "vulkanMemoryModel"),
+    5346: ("VulkanMemoryModelDeviceScope", "vulkanMemoryModelDeviceScope"),
+    5612: ("AtomicFloat32MinMaxEXT", "shaderBufferFloat32AtomicMinMax"),
+    5613: ("AtomicFloat64MinMaxEXT", "shaderBufferFloat64AtomicMinMax"),
+    5616: ("AtomicFloat16MinMaxEXT", "shaderBufferFloat16AtomicMinMax"),
+    5629: ("ExpectAssumeKHR", "shaderExpectAssume"),
+    6016: ("DotProductInputAll", "shaderIntegerDotProduct"),
+    6017: ("DotProductInput4x8Bit", "shaderIntegerDotProduct"),
+    6018: ("DotProductInput4x8BitPacked", "shaderIntegerDotProduct"),
+    6019: ("DotProduct", "shaderIntegerDotProduct"),
+    6024: ("ReplicatedCompositesEXT", "shaderReplicatedComposites"),
+    6026: ("GroupNonUniformRotateKHR", "shaderSubgroupRotate"),
+    6029: ("FloatControls2", "shaderFloatControls2"),
+    6033: ("AtomicFloat32AddEXT", "shaderBufferFloat32AtomicAdd"),
+    6034: ("AtomicFloat64AddEXT", "shaderBufferFloat64AtomicAdd"),
+    6095: ("AtomicFloat16AddEXT", "shaderBufferFloat16AtomicAdd"),
+}
+
+# Capabilities that MLIR emits and Vulkan never accepts.
+NOT_VULKAN = {4: "Addresses", 5: "Linkage", 6: "Kernel", 7: "Vector16", 8: "Float16Buffer", 18: "Groups"}
+
+# By execution mode. The device has a property for each width, and one without a width if it has any.
+FLOAT_CONTROLS = {
+    4459: "shaderDenormPreserve",
+    4460: "shaderDenormFlushToZero",
+    4461: "shaderSignedZeroInfNanPreserve",
+    4462: "shaderRoundingModeRTE",
+    4463: "shaderRoundingModeRTZ",
+}
+
+# The device extension that admits each SPIR-V extension.
+EXTENSIONS: dict[str, str | None] = {
+    "SPV_EXT_float8": "VK_EXT_shader_float8",
+    "SPV_EXT_replicated_composites": "VK_EXT_shader_replicated_composites",
+    "SPV_EXT_shader_atomic_float16_add": "VK_EXT_shader_atomic_float2",
+    "SPV_EXT_shader_atomic_float_add": "VK_EXT_shader_atomic_float",
+    "SPV_EXT_shader_atomic_float_min_max": "VK_EXT_shader_atomic_float2",
+    "SPV_KHR_16bit_storage": "VK_KHR_16bit_storage",
+    "SPV_KHR_8bit_storage": "VK_KHR_8bit_storage",
+    "SPV_KHR_bfloat16": "VK_KHR_shader_bfloat16",
+    "SPV_KHR_device_group": None,
+    "SPV_KHR_expect_assume": "VK_KHR_shader_expect_assume",
+    "SPV_KHR_float_controls": "VK_KHR_shader_float_controls",
+    "SPV_KHR_float_controls2": "VK_KHR_shader_float_controls2",
+    "SPV_KHR_integer_dot_product": "VK_KHR_shader_integer_dot_product",
+    # Vulkan has no extension for this one, but SPIR-V 1.4 includes it.
+    "SPV_KHR_no_integer_wrap_decoration": "VK_KHR_spirv_1_4",
+    "SPV_KHR_non_semantic_info": "VK_KHR_shader_non_semantic_info",
+    "SPV_KHR_shader_ballot": "VK_EXT_shader_subgroup_ballot",
+    "SPV_KHR_storage_buffer_storage_class": "VK_KHR_storage_buffer_storage_class",
+    "SPV_KHR_subgroup_rotate": "VK_KHR_shader_subgroup_rotate",
+    "SPV_KHR_subgroup_vote": "VK_EXT_shader_subgroup_vote",
+    "SPV_KHR_variable_pointers": "VK_KHR_variable_pointers",
+    "SPV_KHR_vulkan_memory_model": "VK_KHR_vulkan_memory_model",
+}

@@ -1,0 +1,84 @@
+"""The values that pass between the runner and its child."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    name: str
+    kind: str  # "cpu", "discrete", "integrated", "virtual" or "other"
+    driver: str
+    api_version: str
+    bundled: bool = False  # Whether this is the lavapipe in spvcheck's cache.
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A buffer in descriptor set 0, or the push constants, for which `binding` is ignored."""
+
+    kind: Literal["storage", "uniform", "push"]
+    binding: int
+
+
+@dataclass(frozen=True)
+class Job:
+    """One compute shader, dispatched once for each trial.
+
+    A trial gives the initial bytes of each resource. `features` names Vulkan features that the binary
+    cannot ask for itself, such as scalarBlockLayout.
+    """
+
+    binary: bytes
+    entry: str
+    resources: tuple[Resource, ...]
+    trials: Sequence[Sequence[bytes]]
+    features: frozenset[str] = frozenset()
+    groups: tuple[int, int, int] = (1, 1, 1)
+
+    def __post_init__(self) -> None:
+        sizes = self.sizes
+        if not self.trials or len(sizes) != len(self.resources):
+            raise ValueError("a job needs at least one trial, with bytes for each resource")
+        if any(list(map(len, trial)) != sizes for trial in self.trials):
+            raise ValueError("a resource must have the same size in each trial")
+        if any(size == 0 or size % 4 for size in sizes):
+            raise ValueError(f"sizes must be positive multiples of 4, not {sizes}")
+        slots = {None if resource.kind == "push" else resource.binding for resource in self.resources}
+        if len(slots) != len(self.resources):
+            raise ValueError("two resources share a binding, or both are push constants")
+
+    @property
+    def sizes(self) -> list[int]:
+        return list(map(len, self.trials[0])) if self.trials else []
+
+
+@dataclass(frozen=True)
+class Ran:
+    """The final bytes of each resource in each trial, and what the validation layer said."""
+
+    trials: list[list[bytes]]
+    messages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    """The device cannot run this job. That says nothing about the shader."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The driver crashed, hung or refused the pipeline."""
+
+    reason: str
+
+
+class UnsupportedError(Exception):
+    """Becomes `Unsupported`."""
+
+
+class DriverError(Exception):
+    """A Vulkan call failed. During a job, this becomes `Lost`."""
