@@ -68,6 +68,7 @@ def _serve(connection: Connection) -> None:
     found = [PhysicalDevice(handle, bundled=setup.bundled) for handle in instance.physical_devices()]
     usable = [physical for physical in found if physical.usable]
     connection.send([physical.info for physical in usable])
-    session = Session(instance, usable[connection.recv()])
+    index, exact_features = connection.recv()
+    session = Session(instance, usable[index], exact_features=exact_features)
     while True:
         connection.send(session.run(connection.recv()))

@@ -37,8 +37,12 @@ DEPENDS_ON = {
     "VK_KHR_spirv_1_4": "VK_KHR_shader_float_controls",
 }
 
-# Features that Vulkan lets be enabled only with another.
-IMPLIES = {"variablePointers": "variablePointersStorageBuffer"}
+# Features whose capability implicitly declares that of another.
+IMPLIES = {
+    "uniformAndStorageBuffer16BitAccess": "storageBuffer16BitAccess",
+    "uniformAndStorageBuffer8BitAccess": "storageBuffer8BitAccess",
+    "variablePointers": "variablePointersStorageBuffer",
+}
 
 CORE_FEATURES = (
     "shaderFloat64",
@@ -213,7 +217,7 @@ EXTENSIONS: dict[str, str | None] = {
     "SPV_KHR_float_controls": "VK_KHR_shader_float_controls",
     "SPV_KHR_float_controls2": "VK_KHR_shader_float_controls2",
     "SPV_KHR_integer_dot_product": "VK_KHR_shader_integer_dot_product",
-    # Vulkan has no extension for this one, but SPIR-V 1.4 includes it.
+    # Vulkan does not list this one, so the validation layer objects. Drivers know it from SPIR-V 1.4.
     "SPV_KHR_no_integer_wrap_decoration": "VK_KHR_spirv_1_4",
     "SPV_KHR_non_semantic_info": "VK_KHR_shader_non_semantic_info",
     "SPV_KHR_shader_ballot": "VK_EXT_shader_subgroup_ballot",

@@ -50,8 +50,8 @@ class Link:
         except (DriverError, ToolError) as error:
             raise ToolError(f"Vulkan does not start: {error}") from error
 
-    def choose(self, device: DeviceInfo) -> None:
-        self._connection.send(self.devices.index(device))
+    def choose(self, device: DeviceInfo, *, exact_features: bool) -> None:
+        self._connection.send((self.devices.index(device), exact_features))
 
     def ask(self, message: object, seconds: float) -> Any:
         """The child's answer. Any failure closes the link; a crash or a hang raises DriverError."""

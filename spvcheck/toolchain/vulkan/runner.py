@@ -8,19 +8,30 @@ from spvcheck.toolchain.vulkan.jobs import DeviceInfo, DriverError, Job, Lost, R
 from spvcheck.toolchain.vulkan.link import Link
 
 # How much a child may grow after its first job. Drivers leak.
-GROWTH_BYTES = 160 << 20
+GROWTH_BYTES = 190 << 20
 
 
 class Runner:
-    """Runs jobs on `device`, one at a time, each within `seconds`. Use one runner for each thread."""
+    """Runs jobs on `device`, one at a time, each within `seconds`. Use one runner for each thread.
+
+    Each job gets a logical device with just the features that it needs. With `exact_features=False`, one
+    device with the features of all jobs so far serves instead, which is much faster where they vary.
+    """
 
     def __init__(
-        self, runtime: VulkanRuntime, device: DeviceInfo, *, validate: bool = False, seconds: float = 10
+        self,
+        runtime: VulkanRuntime,
+        device: DeviceInfo,
+        *,
+        validate: bool = False,
+        seconds: float = 10,
+        exact_features: bool = True,
     ) -> None:
         self.device = device
         self._runtime = runtime
         self._layer = find_validation_layer() if validate else None
         self._seconds = seconds
+        self._exact_features = exact_features
         self._link: Link | None = None
         self._ceiling: int | None = None
 
@@ -57,7 +68,7 @@ class Runner:
         if self.device not in link.devices:
             link.close()
             raise ToolError(f"the Vulkan device {self.device.name} is gone. `spvcheck doctor` lists devices.")
-        link.choose(self.device)
+        link.choose(self.device, exact_features=self._exact_features)
         self._link = link
         return link
 

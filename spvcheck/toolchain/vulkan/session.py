@@ -6,12 +6,13 @@ from spvcheck.toolchain.vulkan.jobs import DriverError, Job, Lost, Ran, Unsuppor
 from spvcheck.toolchain.vulkan.logical import LogicalDevice
 from spvcheck.toolchain.vulkan.physical import PhysicalDevice
 
-KEPT_DEVICES = 16
+# On lavapipe, each takes about 13 MB.
+KEPT_DEVICES = 12
 
 
 class Session:
-    def __init__(self, instance: Instance, physical: PhysicalDevice) -> None:
-        self._instance, self._physical = instance, physical
+    def __init__(self, instance: Instance, physical: PhysicalDevice, *, exact_features: bool) -> None:
+        self._instance, self._physical, self._exact = instance, physical, exact_features
         self._devices: dict[frozenset[str], LogicalDevice] = {}  # The most recently used is last.
 
     def run(self, job: Job) -> Ran | Unsupported | Lost:
@@ -24,8 +25,10 @@ class Session:
         return Ran(trials, self._instance.take_messages())
 
     def _device(self, enabled: frozenset[str]) -> LogicalDevice:
+        if not self._exact:
+            enabled = enabled.union(*self._devices)
         device = self._devices.pop(enabled, None)
-        if len(self._devices) >= KEPT_DEVICES:
+        if len(self._devices) >= (KEPT_DEVICES if self._exact else 1):
             self._devices.pop(next(iter(self._devices))).close()
         self._devices[enabled] = device or LogicalDevice(self._physical, enabled)
         return self._devices[enabled]
