@@ -1,0 +1,61 @@
+"""What oracles answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Verdict = Literal["pass", "fail", "rejected", "inconclusive", "error"]
+Kind = Literal[
+    "crash", "hang", "wrong-result", "layout", "wrong-type", "requirements",
+    "invalid-ir", "invalid-binary", "portability",
+]  # fmt: skip
+
+_PRECEDENCE: tuple[Verdict, ...] = ("fail", "error", "rejected", "inconclusive", "pass")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One broken property of one case."""
+
+    kind: Kind
+    property: str
+    key: str
+    """What tells this fault from others of the property, free of the case's own names and numbers."""
+    message: str
+    """One line with the witness."""
+    expected: str = ""
+    actual: str = ""
+    evidence: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Details for the report, as JSON values."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a property was neither met nor broken."""
+
+    verdict: Literal["rejected", "inconclusive", "error"]
+    reason: str
+
+
+Judgement = Failure | Doubt
+"""An oracle yields nothing where its property holds."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """All that the oracles said of one case."""
+
+    judgements: tuple[Judgement, ...] = ()
+    executed: bool = False
+    divergence: str | None = None
+    """Why the subject differs from the reference without evidence of a fault: one of a few fixed phrases."""
+    details: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [judgement for judgement in self.judgements if isinstance(judgement, Failure)]
+
+    @property
+    def verdict(self) -> Verdict:
+        said = {"fail" if isinstance(one, Failure) else one.verdict for one in self.judgements} | {"pass"}
+        return next(verdict for verdict in _PRECEDENCE if verdict in said)

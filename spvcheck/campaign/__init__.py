@@ -1,0 +1,1 @@
+"""Workers, the store, triage, reduction and reports."""

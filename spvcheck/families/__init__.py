@@ -1,0 +1,15 @@
+"""A family joins one kind of case to its strategies, its recipe, its oracles and its reductions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from spvcheck.families.family import Family
+
+NAMES = ("types", "kernels", "modules")
+
+
+def family(name: str) -> "Family[Any]":
+    """Import a family on first use, so that commands start quickly."""
+    found: Family[Any] = import_module(f"{__name__}.{name}").FAMILY
+    return found

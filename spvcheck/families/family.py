@@ -1,0 +1,88 @@
+"""What campaigns, triage and reduction need from a family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from spvcheck.ir.case import Json
+from spvcheck.ir.target import Target
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Failure, Judgement, Result
+from spvcheck.subjects.recipe import Recipe
+from spvcheck.toolchain.releases import Release
+
+Case = TypeVar("Case")
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a unit's cases depend on."""
+
+    seed: int
+    """Differs from unit to unit."""
+    number: int
+    """The unit's place among those of its family."""
+    count: int
+    release: Release | None
+    """None for the reference subject."""
+    target: Target | None = None
+    """The user's `--target`."""
+    emulate: bool | None = None
+    """False under `--no-emulate`; None leaves it to vary."""
+
+
+class Family(ABC, Generic[Case]):
+    name: str
+    unit_size: int
+    """How many cases take about a second or two."""
+
+    @abstractmethod
+    def supports(self, release: Release | None) -> bool:
+        """Whether this family can test that release, or (None) the reference."""
+
+    @abstractmethod
+    def draw(self, brief: Brief) -> list[Case]:
+        """Exactly `brief.count` distinct, hashable cases."""
+
+    @abstractmethod
+    def examine(self, cases: Sequence[Case], bench: Bench) -> list[Result]:
+        """Lower the cases as one batch, and ask every oracle."""
+
+    @abstractmethod
+    def recipe(self, case: Case, release: Release | None) -> Recipe:
+        """The text and the steps that reproduce one case."""
+
+    @abstractmethod
+    def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
+        """Valid, strictly simpler cases, the boldest first. Following them must come to an end."""
+
+    @abstractmethod
+    def traits(self, case: Case, failure: Failure | None) -> frozenset[str]:
+        """Everything about a case that could be to blame for this failure, or (None) for any."""
+
+    @abstractmethod
+    def blame(self, case: Case, failure: Failure) -> frozenset[str]:
+        """The traits of a reduced case that name the cause.
+
+        With the failure's property and key they are a finding's identity. A later failure with that
+        property and key, whose traits include these, is taken for the same finding.
+        """
+
+    @abstractmethod
+    def title(self, case: Case, failure: Failure) -> str:
+        """A line that names the cause, for a reduced case."""
+
+    def confirm(self, case: Case, failure: Failure, bench: Bench) -> Judgement:
+        """Run the costly cross-checks on a reduced case: the failure with more evidence, or a doubt."""
+        return failure
+
+    @abstractmethod
+    def coverage(self, case: Case) -> Iterable[tuple[str, str]]:
+        """Pairs such as ("op", "arith.addi"), ("type", "i8") and ("storage class", "Uniform")."""
+
+    @abstractmethod
+    def to_json(self, case: Case) -> Json: ...
+
+    @abstractmethod
+    def from_json(self, stored: Json) -> Case: ...

@@ -1,0 +1,1 @@
+"""Types, targets and kernels as frozen values; parsing and printing."""

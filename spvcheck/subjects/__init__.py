@@ -1,0 +1,1 @@
+"""What is tested: a real mlir-opt, or the reference lowering."""

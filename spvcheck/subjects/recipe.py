@@ -1,0 +1,69 @@
+"""A source text with the steps that compile it. Campaigns run recipes, and reproducers print them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Optimize:
+    """Run mlir-opt with these arguments."""
+
+    arguments: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CutModule:
+    """Keep only the `spirv.module`. A text without one was rejected."""
+
+
+@dataclass(frozen=True)
+class WrapModule:
+    """Put the body of the top module into a `spirv.module`. A body with unconverted ops was rejected."""
+
+    addressing: str = "Logical"
+    memory_model: str = "GLSL450"
+
+
+@dataclass(frozen=True)
+class Serialize:
+    """Turn a lone `spirv.module` into a binary with mlir-translate."""
+
+
+@dataclass(frozen=True)
+class Deserialize:
+    """Turn a binary into a `spirv.module` with mlir-translate."""
+
+
+Step = Optimize | CutModule | WrapModule | Serialize | Deserialize
+
+
+@dataclass(frozen=True)
+class Recipe:
+    source: str
+    """One top module, in the subject's own syntax, whose first line starts with `module `."""
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Why a recipe stopped early.
+
+    `unparsed`: the source itself does not parse or verify. `invalid-ir`: a step's output does not.
+    """
+
+    how: Literal["rejected", "crash", "hang", "invalid-ir", "unparsed"]
+    step: int
+    tool: str
+    diagnostic: str
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The output of each step that finished."""
+
+    outputs: tuple[str | bytes, ...]
+    halt: Halt | None = None
+
+    @property
+    def binary(self) -> bytes | None:
+        return next((output for output in self.outputs if isinstance(output, bytes)), None)

@@ -1,0 +1,1 @@
+"""Hypothesis strategies that yield types, targets, kernels and modules."""

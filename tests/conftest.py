@@ -1,0 +1,58 @@
+import os
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from spvcheck.oracles.bench import Bench, make_setup
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+WRAPPER = """#!{python} -S
+import os, re, signal, subprocess, sys, time
+arguments = sys.argv[1:]
+if "--version" in arguments or "--help" in arguments:
+    os.execv({real!r}, [{real!r}, *arguments])
+files = [argument for argument in arguments if argument.endswith(".mlir")]
+source = open(files[0]).read() if files else sys.stdin.read()
+done = subprocess.run([{real!r}, *arguments], input=source, capture_output=True, text=True)
+out = done.stdout
+{code}
+sys.stdout.write(out)
+sys.stdout.flush()
+sys.stderr.write(done.stderr)
+sys.stderr.flush()
+if done.returncode < 0:
+    os.kill(os.getpid(), -done.returncode)
+sys.exit(done.returncode)
+"""
+
+
+@pytest.fixture(scope="session")
+def bench():
+    """The default release, or the one that $SPVCHECK_TEST_MLIR names."""
+    release = os.environ.get("SPVCHECK_TEST_MLIR")
+    with Bench(make_setup(mlir=int(release) if release else None)) as bench:
+        yield bench
+
+
+@pytest.fixture(scope="session")
+def reference_bench():
+    with Bench(make_setup(subject="reference")) as bench:
+        yield bench
+
+
+@pytest.fixture
+def wrapper(bench, tmp_path_factory):
+    """Plants a fault: `code` may rewrite `out`, or crash or hang on `source`. Returns the wrapper's path."""
+
+    def write(code):
+        path = tmp_path_factory.mktemp("planted") / "mlir-opt"
+        path.write_text(WRAPPER.format(python=sys.executable, real=bench.mlir.tools.opt, code=code))
+        path.chmod(0o755)
+        return str(path)
+
+    return write
