@@ -1,0 +1,86 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `run(arguments) -> int`."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from spvcheck import __version__
+from spvcheck.errors import InputError, ToolError
+
+NOTHING_NEW, FOUND, BAD_INPUT, COULD_NOT = range(4)
+
+COMMANDS = {
+    "fuzz": "Run a campaign against an mlir-opt",
+    "check": "Run every oracle that applies on the given types",
+    "lower": "Show the reference lowering of a type, and why",
+    "prove": "Prove the reference's layout theorems with z3",
+    "replay": "Run findings again",
+    "bisect": "Replay findings across releases and name the first bad one",
+    "report": "Render a campaign's reports again",
+    "merge": "Join the shards of a campaign",
+    "doctor": "List tools, versions and devices, and what is missing",
+}
+
+_EPILOG = "Exit status: 0 nothing new, 1 a new finding, 2 bad usage or input, 3 the job could not be done."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return _complain("interrupted", 128 + signal.SIGINT)
+    except InputError as error:
+        return _complain(str(error), BAD_INPUT)
+    except ToolError as error:
+        return _complain(str(error), COULD_NOT)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _complain(f"{place}{error.strerror or error}", COULD_NOT)
+    except Exception as error:
+        if os.environ.get("SPVCHECK_DEBUG"):
+            raise
+        return _complain(f"internal error: {error!r}. SPVCHECK_DEBUG=1 shows where.", COULD_NOT)
+
+
+def _run(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="spvcheck", description="Finds faults in MLIR's lowering to SPIR-V.", epilog=_EPILOG
+    )
+    parser.add_argument("--version", action="version", version=f"spvcheck {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    parsers = {
+        name: commands.add_parser(name, help=purpose, description=f"{purpose}.", epilog=_EPILOG)
+        for name, purpose in COMMANDS.items()
+    }
+    if not words:
+        parser.print_help(sys.stderr)
+        return BAD_INPUT
+    try:
+        if words[0] not in parsers:
+            parser.parse_args(words[:1])
+            parser.error("the command comes first")
+        # Only the chosen command is imported, so that each starts as quickly as it can.
+        command = import_module(f"{__name__}.{words[0]}")
+        command.add_arguments(parsers[words[0]])
+        arguments = parsers[words[0]].parse_intermixed_args(words[1:])
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return int(command.run(arguments))
+
+
+def _complain(message: str, status: int) -> int:
+    print(f"spvcheck: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,101 @@
+"""Options that several commands share."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spvcheck.oracles.bench import Setup
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = r"(\d+\.?\d*|\.\d+)\s*([smhd])"
+
+
+def add_target_options(parser: argparse.ArgumentParser) -> None:
+    """Adds `target` (text, or None) and `emulate`."""
+    parser.add_argument(
+        "--target",
+        metavar="T",
+        help="a #spirv.vce<...>, a #spirv.target_env<...> or a preset, like vulkan1.1",
+    )
+    parser.add_argument(
+        "--no-emulate", dest="emulate", action="store_false", help="refuse narrow types that the target lacks"
+    )
+
+
+def add_tool_options(parser: argparse.ArgumentParser) -> None:
+    """Adds what `setup_from` reads."""
+    build = parser.add_mutually_exclusive_group()
+    build.add_argument(
+        "--mlir", metavar="N", type=whole_number(1), help="that release: from PATH, else installed"
+    )
+    build.add_argument("--mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
+    parser.add_argument(
+        "--subject", choices=("mlir", "reference"), default="mlir", help="what is tested (default: mlir)"
+    )
+    add_device_option(parser)
+
+
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        metavar="NAME",
+        help="a Vulkan device (default: a real GPU if there is one, else lavapipe)",
+    )
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON Lines, and nothing else, on stdout")
+
+
+def add_known_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--known",
+        metavar="DIR",
+        type=Path,
+        action="append",
+        default=[],
+        help="a campaign or a folder of findings that are not new (repeatable)",
+    )
+
+
+def setup_from(arguments: argparse.Namespace) -> "Setup":
+    """Find the tools that the options name, installing what is missing."""
+    from spvcheck.errors import InputError
+    from spvcheck.oracles.bench import make_setup
+
+    if arguments.subject == "reference" and (arguments.mlir or arguments.mlir_opt):
+        raise InputError("--subject reference runs no mlir-opt, so it takes neither --mlir nor --mlir-opt")
+    return make_setup(
+        subject=arguments.subject, mlir=arguments.mlir, mlir_opt=arguments.mlir_opt, device=arguments.device
+    )
+
+
+def whole_number(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        try:
+            number = int(text)
+        except ValueError:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number") from None
+        if not least <= number <= most:
+            bound = f"at least {least}" if number < least else f"at most {most}"
+            raise argparse.ArgumentTypeError(f"must be {bound}, not {number}")
+        return number
+
+    return read
+
+
+def duration(text: str) -> float:
+    """Seconds, from `90`, `90s`, `10m`, `8h` or `1h30m`."""
+    spans = text.strip().lower()
+    if re.fullmatch(r"[\d.]+", spans):
+        spans += "s"
+    if not re.fullmatch(rf"({_SPAN}\s*)+", spans):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90s, 10m, 8h or 1h30m")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, spans))
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError("must be more than zero, and finite")
+    return seconds
