@@ -1,0 +1,40 @@
+"""The subject must finish, and what it prints must be valid IR."""
+
+from collections.abc import Iterable
+
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement
+from spvcheck.subjects.recipe import Halt, Trace
+from spvcheck.toolchain import crashes, diagnostics, process
+
+SHOWN_LINES = 40
+SHOWN_COLUMNS = 400
+
+
+def judge(trace: Trace) -> Iterable[Judgement]:
+    return [_judge(trace.halt)] if trace.halt else []
+
+
+def _judge(halt: Halt) -> Judgement:
+    headline = diagnostics.headline(halt.diagnostic)[:SHOWN_COLUMNS]
+    shown = "\n".join(line[:SHOWN_COLUMNS] for line in halt.diagnostic.splitlines()[:SHOWN_LINES])
+    evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": headline, "stderr": shown}
+    match halt.how:
+        case "rejected":
+            return Doubt("rejected", headline)
+        case "unparsed":
+            place = diagnostics.first_error(halt.diagnostic)[:SHOWN_COLUMNS]
+            return Doubt("error", f"{halt.tool} does not accept its input: {place}")
+        case "hang":
+            message = f"{halt.tool} hangs: {headline}"
+            return Failure("hang", "terminates", halt.tool, message, "an answer", headline, evidence)
+        case "invalid-ir":
+            key = diagnostics.key(halt.diagnostic)
+            message = f"the compiler's own output is invalid: {headline}"
+            return Failure("invalid-ir", "valid-ir", key, message, "IR that verifies", headline, evidence)
+        case "crash":
+            key, ending = crashes.key(halt.diagnostic), halt.diagnostic.partition("\n")[0]
+            message = f"{halt.tool} crashes with {ending}" + ("" if key == ending else f": {key}")
+            if key == crashes.OUT_OF_MEMORY:
+                message = f"{halt.tool} runs out of its {process.MEMORY_LIMIT >> 30} GiB of memory"
+            evidence |= {"diagnostic": key, "ending": ending, "frames": crashes.frames(halt.diagnostic)[:12]}
+            return Failure("crash", "no-crash", key, message, "a result or a diagnostic", ending, evidence)

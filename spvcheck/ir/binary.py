@@ -1,0 +1,263 @@
+"""SPIR-V binaries as instructions, and the types that they declare."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from spvcheck.ir import grammar
+from spvcheck.ir.spirv_types import (
+    ArrayType,
+    MatrixType,
+    PointerType,
+    RuntimeArrayType,
+    StructMember,
+    StructReference,
+    StructType,
+)
+from spvcheck.ir.types import I1, FloatType, IntegerType, ScalarType, Type, VectorType
+
+MAGIC = 0x07230203
+_ENCODED_FLOATS = {0: "bf16", 4214: "f8E4M3FN", 4215: "f8E5M2"}
+
+
+class MalformedError(ValueError):
+    """The bytes are no SPIR-V module."""
+
+
+class Field(NamedTuple):
+    """One operand: its kind in the grammar, and the words from `start` to before `end`."""
+
+    kind: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Instruction:
+    opname: str
+    operands: tuple[int, ...] = ()
+    """Raw words, with the result's type and id."""
+
+    @property
+    def result(self) -> int | None:
+        return self._leading("IdResult")
+
+    @property
+    def result_type(self) -> int | None:
+        return self._leading("IdResultType")
+
+    def fields(self) -> list[Field]:
+        """The operands by kind, with the parameters of enumerants. Words beyond the grammar's are left out."""
+        fields: list[Field] = []
+        position = 0
+        pending = list(reversed(grammar.instruction(self.opname).operands))
+        while pending and position < len(self.operands):
+            operand = pending[-1] if pending[-1].quantifier == "*" else pending.pop()
+            if parts := grammar.bases(operand.kind):
+                pending += map(grammar.Operand, reversed(parts))
+                continue
+            end = position + 1
+            if operand.kind == "LiteralString":
+                ends = (n + 1 for n in range(position, len(self.operands)) if self.operands[n] >> 24 == 0)
+                end = next(ends, len(self.operands))
+            elif operand.kind == "LiteralContextDependentNumber":
+                end = len(self.operands)
+            fields.append(Field(operand.kind, position, end))
+            for entry in reversed(enumerants(operand.kind, self.operands[position])):
+                pending += reversed(entry.operands)
+            position = end
+        return fields
+
+    def uses(self) -> list[int]:
+        """The positions of the words that name other instructions' results."""
+        return [start for kind, start, _ in self.fields() if kind.startswith("Id") and kind != "IdResult"]
+
+    def string(self, start: int) -> str:
+        words = self.operands[start:]
+        return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
+
+    def _leading(self, kind: str) -> int | None:
+        leading = zip(grammar.instruction(self.opname).operands[:2], self.operands, strict=False)
+        return next((word for operand, word in leading if operand.kind == kind), None)
+
+
+@dataclass(frozen=True)
+class Binary:
+    version: tuple[int, int]
+    bound: int
+    instructions: tuple[Instruction, ...]
+    generator: int = 0
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        if len(data) < 20 or len(data) % 4 or data[:4] != struct.pack("<I", MAGIC):
+            raise MalformedError("the binary is not whole words under a SPIR-V header")
+        words = struct.unpack(f"<{len(data) // 4}I", data)
+        instructions = []
+        position = 5
+        while position < len(words):
+            count, opcode = divmod(words[position], 1 << 16)
+            if count == 0 or position + count > len(words):
+                raise MalformedError(f"the instruction at word {position} has a wrong word count")
+            try:
+                opname = grammar.instruction(opcode).name
+            except KeyError:
+                raise MalformedError(
+                    f"the instruction at word {position} has unknown opcode {opcode}"
+                ) from None
+            instructions.append(Instruction(opname, words[position + 1 : position + count]))
+            position += count
+        return cls((words[1] >> 16 & 255, words[1] >> 8 & 255), words[3], tuple(instructions), words[2])
+
+    def encode(self) -> bytes:
+        words = [MAGIC, self.version[0] << 16 | self.version[1] << 8, self.generator, self.bound, 0]
+        for instruction in self.instructions:
+            opcode = grammar.instruction(instruction.opname).value
+            words += (len(instruction.operands) + 1 << 16 | opcode, *instruction.operands)
+        return struct.pack(f"<{len(words)}I", *words)
+
+    def find(self, *opnames: str) -> Iterator[Instruction]:
+        return (instruction for instruction in self.instructions if instruction.opname in opnames)
+
+    def definitions(self) -> dict[int, Instruction]:
+        return {result: one for one in self.instructions if (result := one.result) is not None}
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return frozenset(
+            name("Capability", word) for one in self.find("OpCapability") for word in one.operands
+        )
+
+    @property
+    def extensions(self) -> frozenset[str]:
+        return frozenset(instruction.string(0) for instruction in self.find("OpExtension"))
+
+
+decode = Binary.decode
+
+
+def string_words(text: str) -> tuple[int, ...]:
+    """A literal string as operand words."""
+    data = text.encode()
+    count = len(data) // 4 + 1
+    return struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
+
+
+def name(kind: str, value: int) -> str:
+    """An enumerant's name, or its number where the grammar has none."""
+    return next((entry.name for entry in enumerants(kind, value)), str(value))
+
+
+def enumerants(kind: str, word: int) -> list[grammar.Entry]:
+    """The known enumerants that a word of this kind stands for: one, or one for each bit."""
+    category = grammar.category(kind)
+    values = [word] if category == "ValueEnum" else []
+    if category == "BitEnum":
+        values = [1 << bit for bit in range(word.bit_length()) if word >> bit & 1]
+    entries = []
+    for value in values:
+        try:
+            entries.append(grammar.enumerant(kind, value))
+        except KeyError:
+            continue
+    return entries
+
+
+@dataclass(frozen=True)
+class UnreadType(Type):
+    """A type that holds no data, such as an image, or whose declaration is broken."""
+
+    opname: str
+
+    def __str__(self) -> str:
+        return self.opname
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    storage_class: str
+    binding: int | None
+    type: PointerType
+    descriptor_set: int | None = None
+
+
+def variables(binary: Binary) -> list[Variable]:
+    """Every variable, global or local, with strides and offsets. Integers come back signless."""
+    reader = _TypeReader(binary)
+    found = []
+    for instruction in binary.find("OpVariable"):
+        if len(instruction.operands) >= 3 and isinstance(
+            type := reader.read(instruction.operands[0]), PointerType
+        ):
+            result = instruction.operands[1]
+            binding, descriptor_set = (
+                reader.decoration(result, what) for what in ("Binding", "DescriptorSet")
+            )
+            found.append(
+                Variable(reader.names.get(result, ""), type.storage_class, binding, type, descriptor_set)
+            )
+    return found
+
+
+class _TypeReader:
+    def __init__(self, binary: Binary) -> None:
+        self._definitions = binary.definitions()
+        self.names = {one.operands[0]: one.string(1) for one in binary.find("OpName") if one.operands}
+        self._decorations: dict[tuple[int, ...], dict[str, Sequence[int]]] = defaultdict(dict)
+        for opname, size in (("OpDecorate", 1), ("OpMemberDecorate", 2)):
+            for words in (one.operands for one in binary.find(opname) if len(one.operands) > size):
+                self._decorations[words[:size]][name("Decoration", words[size])] = words[size + 1 :]
+
+    def decoration(self, target: int, what: str) -> int | None:
+        return next(iter(self._decorations[target,].get(what, ())), None)
+
+    def read(self, id: int, enclosing: tuple[int, ...] = ()) -> Type:
+        instruction = self._definitions.get(id, Instruction("OpNop"))
+        if id in enclosing and instruction.opname == "OpTypeStruct":
+            return StructReference(self.names.get(id, f"struct{id}"))
+        if enclosing.count(id) > 1:
+            return UnreadType(instruction.opname)
+
+        def part(inner: int) -> Type:
+            return self.read(inner, (*enclosing, id))
+
+        match instruction.opname, instruction.operands[1:]:
+            case "OpTypeBool", ():
+                return I1
+            case "OpTypeInt", (width, _):
+                return IntegerType(width)
+            case "OpTypeFloat", (16 | 32 | 64 as width,):
+                return FloatType(f"f{width}")
+            case "OpTypeFloat", (_, encoding) if encoding in _ENCODED_FLOATS:
+                return FloatType(_ENCODED_FLOATS[encoding])
+            case "OpTypeVector", (inner, lanes) if isinstance(element := part(inner), ScalarType):
+                return VectorType((lanes,), element)
+            case "OpTypeMatrix", (inner, columns) if isinstance(column := part(inner), VectorType):
+                return MatrixType(columns, column)
+            case "OpTypeArray", (inner, size) if (length := self._constant(size)) is not None:
+                return ArrayType(length, part(inner), self.decoration(id, "ArrayStride"))
+            case "OpTypeRuntimeArray", (inner,):
+                return RuntimeArrayType(part(inner), self.decoration(id, "ArrayStride"))
+            case "OpTypePointer", (storage_class, inner):
+                return PointerType(part(inner), name("StorageClass", storage_class))
+            case "OpTypeStruct", members:
+                read = tuple(self._member(id, number, part(inner)) for number, inner in enumerate(members))
+                return StructType(read, self.names.get(id), _spelt(self._decorations[id,]))
+        return UnreadType(instruction.opname)
+
+    def _member(self, id: int, number: int, type: Type) -> StructMember:
+        decorations = dict(self._decorations[id, number])
+        return StructMember(type, next(iter(decorations.pop("Offset", ())), None), _spelt(decorations))
+
+    def _constant(self, id: int) -> int | None:
+        instruction = self._definitions.get(id)
+        if instruction is None or instruction.opname not in ("OpConstant", "OpSpecConstant"):
+            return None
+        return sum(word << 32 * number for number, word in enumerate(instruction.operands[2:]))
+
+
+def _spelt(decorations: dict[str, Sequence[int]]) -> tuple[str, ...]:
+    return tuple(f"{what}={words[0]}" if words else what for what, words in decorations.items())

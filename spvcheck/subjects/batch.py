@@ -1,0 +1,129 @@
+"""Running one command on many inputs, and pinning each crash or hang on the input that causes it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from spvcheck.subjects.framing import SPLIT, Data, Framing, relocate
+from spvcheck.toolchain import crashes, process
+
+ENVIRONMENT = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
+LARGEST_BATCH = 500
+# After a crash, this few inputs whose output was lost join the rest; more get a run of their own.
+FEW = 16
+
+USAGE_ERROR = re.compile(
+    r"Unknown command line argument|for the -.* option|does not refer to a registered pass|no such option"
+    r"|failed to add `|failed to parse pass pipeline|Too many positional|cannot open input file"
+    r"|while parsing pipeline|can't run '.*' pass manager|Can't add pass|unable to schedule pass"
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    how: Literal["done", "failed", "garbled", "crash", "hang"]
+    output: Data = ""
+    diagnostic: str = ""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Seconds for a run. A batch that runs out only names a suspect; a lone run that does is a hang."""
+
+    batch: float = 3
+    lone: float = 12
+    per_kilobyte: float = 0.01
+
+    def slowed(self, factor: float) -> "Limits":
+        return Limits(self.batch * factor, self.lone * factor, self.per_kilobyte * factor)
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: tuple[str, ...]
+    framing: Framing
+    limits: Limits
+    wants_output: bool = True
+    """If not, an input is done when it draws no error."""
+
+    def run(self, inputs: Sequence[Data]) -> list[Outcome]:
+        packed = {number: self.framing.pack(number, data) for number, data in enumerate(inputs)}
+        chunks = {number: chunk for number, chunk in packed.items() if chunk is not None}
+        numbers = list(chunks)
+        pending = [numbers[start : start + LARGEST_BATCH] for start in range(0, len(numbers), LARGEST_BATCH)]
+        outcomes: dict[int, Outcome] = {}
+        while pending:
+            batch = pending.pop()
+            if len(batch) > 1:
+                settled, again = self._together({number: chunks[number] for number in batch})
+                outcomes |= settled
+                pending += again
+        return [outcomes.get(number) or self._alone(data) for number, data in enumerate(inputs)]
+
+    def _together(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
+        """What one run settles, and the batches to try next. Inputs in neither are to run alone."""
+        numbers = list(chunks)
+        halves = [numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]]
+        mark = self.framing.mark
+        stdin = mark + b"".join(SPLIT + chunk + SPLIT + mark for chunk in chunks.values())
+        finished = self._start(stdin, self.limits.batch, "--split-input-file")
+        preamble, *said = self.framing.reported_mark.split(finished.stderr)
+        if not said and finished.status == 1 and USAGE_ERROR.search(preamble):
+            return dict.fromkeys(numbers, Outcome("failed", diagnostic=preamble)), []
+        passed = len(said) - 1
+        died = finished.timed_out or crashes.is_crash(finished.status, said[-1] if said else preamble)
+        if not 0 <= passed <= len(numbers) or (died and passed == len(numbers)):
+            return {}, halves
+
+        errors = self._errors(chunks, said[:passed])
+        unfailed = [number for number in numbers[:passed] if number not in errors]
+        outputs: Mapping[int, Data] | None = dict.fromkeys(unfailed, "")
+        if self.wants_output:
+            outputs = self.framing.unpack(finished.stdout, unfailed, passed == len(numbers))
+        if outputs is None:
+            return {}, halves
+        settled = {number: Outcome("done", outputs[number]) for number in chunks if number in outputs}
+        if passed == len(numbers):
+            return errors | settled, []
+
+        # Buffered output died with the tool, so an error may belong to an input that went on to succeed.
+        settled.pop(numbers[passed], None)
+        last_printed = max(settled, default=-1)
+        settled = {number: error for number, error in errors.items() if number < last_printed} | settled
+        lost = [number for number in numbers[:passed] if number not in settled]
+        unreached = numbers[passed + 1 :]
+        return settled, [lost + unreached] if len(lost) <= FEW else [lost, unreached]
+
+    def _errors(self, chunks: Mapping[int, bytes], said: Sequence[str]) -> dict[int, Outcome]:
+        errors = {}
+        line = 1
+        for (number, chunk), diagnostics in zip(chunks.items(), said, strict=False):
+            line += self.framing.mark.count(b"\n")
+            if "error: " in diagnostics or USAGE_ERROR.search(diagnostics):
+                errors[number] = Outcome("failed", diagnostic=relocate(diagnostics, line + 1))
+            line += chunk.count(b"\n")
+        return errors
+
+    def _alone(self, data: Data) -> Outcome:
+        stdin = data.encode(errors="replace") if isinstance(data, str) else data
+        finished = self._start(stdin, self.limits.lone)
+        if finished.timed_out:
+            return Outcome("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")
+        if crashes.is_crash(finished.status, finished.stderr):
+            ending = finished.signal or f"exit status {finished.status}"
+            return Outcome("crash", diagnostic=f"{ending}\n{finished.stderr}")
+        if finished.status != 0:
+            return Outcome("failed", diagnostic=finished.stderr)
+        output = self.framing.whole(finished.stdout) if self.wants_output else ""
+        if output is None:
+            what = "garbled" if finished.stdout.strip() else "missing"
+            shown = finished.stdout[:2000].decode(errors="replace")
+            return Outcome(
+                "garbled", diagnostic=f"error: the tool succeeded, but its output is {what}\n{shown}"
+            )
+        return Outcome("done", output)
+
+    def _start(self, stdin: bytes, seconds: float, *flags: str) -> process.Finished:
+        seconds += self.limits.per_kilobyte * len(stdin) / 1000
+        return process.run([*self.arguments, *flags], stdin, seconds=seconds, env=ENVIRONMENT)

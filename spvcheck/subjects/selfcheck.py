@@ -1,0 +1,128 @@
+"""A quick trial of a build that is not in the table of releases."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from spvcheck.errors import ToolError
+from spvcheck.ir.target import DEFAULT_TARGET, PRESETS
+from spvcheck.subjects.batch import Limits
+from spvcheck.subjects.mlir import MlirSubject
+from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Trace
+from spvcheck.toolchain import diagnostics, process, vocabulary
+from spvcheck.toolchain.discovery import VERSION_SECONDS, MlirTools
+from spvcheck.toolchain.releases import Release, release_for
+
+_LIMITS = Limits(batch=VERSION_SECONDS, lone=VERSION_SECONDS)
+_ABI = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
+_KERNEL = f"""module attributes {{gpu.container_module, spirv.target_env = {DEFAULT_TARGET}}} {{
+  gpu.module @m {{
+    gpu.func @k(%a: memref<4xi32>) kernel attributes {{{_ABI}}} {{
+      %i = arith.constant 1 : index
+      %x = memref.load %a[%i] : memref<4xi32>
+      %y = arith.addi %x, %x : i32
+      memref.store %y, %a[%i] : memref<4xi32>
+      gpu.return
+    }}
+  }}
+}}
+"""
+_BASICS = f"""module attributes {{spirv.target_env = {PRESETS["vulkan-full"]}}} {{
+  func.func @f(%a: memref<4xf32, strided<[2], offset: 1>, #spirv.storage_class<StorageBuffer>>) {{
+    return
+  }}
+}}
+"""
+# For each flag of a release that is about syntax, a line that needs it.
+SAMPLES = {
+    "zero_strides": "%r = memref.alloca() : memref<2xf32, strided<[0]>>",
+    "dynamic_positions": "%r = vector.extract %v[%i] : i32 from vector<4xi32>",
+    "poison_positions": "%r = vector.extract %v[-1] : i32 from vector<4xi32>",
+    "overflow_flags": "%r = arith.addi %x, %x overflow<nsw> : i32",
+    "truncation_flags": "%r = arith.trunci %x overflow<nsw> : i32 to i8",
+    "fastmath_flags": "%r = arith.addf %f, %f fastmath<fast> : f32",
+    "integer_loops": "scf.for %k = %x to %x step %x : i32 {\n}",
+    "unsigned_loops": "scf.for unsigned %k = %x to %x step %x : i32 {\n}",
+    "atomic_xor": "%r = memref.atomic_rmw xori %x, %m[%i] : (i32, memref<4xi32>) -> i32",
+    "bf16_members": "%r = builtin.unrealized_conversion_cast to !spirv.array<2 x bf16>",
+    "struct_decorations": "%r = builtin.unrealized_conversion_cast to !spirv.struct<(f32), Block>",
+}
+
+
+def self_check(tools: MlirTools) -> tuple[Release, tuple[str, ...]]:
+    """The nearest known release, narrowed to what this build has; and lines that say what does not work."""
+    release = release_for(tools.major)
+    subject = MlirSubject(tools, release, _LIMITS)
+    with ThreadPoolExecutor() as pool:
+        lacking = pool.submit(absent_passes, tools, release), pool.submit(absent_ops, tools, release)
+        syntax, kernel = pool.submit(_refused_syntax, subject), pool.submit(_kernel_problem, subject)
+        (passes, ops), flags, problem = (
+            (future.result() for future in lacking),
+            syntax.result(),
+            kernel.result(),
+        )
+    notes = [f"MLIR {tools.version} is not a known release, so it is treated as MLIR {release.major}."]
+    for what, names in (("passes", passes), ("ops", ops), ("syntax", [f.replace("_", " ") for f in flags])):
+        if names:
+            notes.append(f"It lacks these {what}, which are left out: {', '.join(names)}.")
+    if problem:
+        notes.append(f"A simple kernel does not compile, so expect little from kernels: {problem}")
+    if len(notes) == 1:
+        notes.append("The self-check found nothing amiss.")
+    narrowed = replace(release, missing=frozenset((*passes, *ops)), **dict.fromkeys(flags, False))  # type: ignore[arg-type]
+    return narrowed, tuple(notes)
+
+
+def absent_passes(tools: MlirTools, release: Release) -> list[str]:
+    """The passes that `release` should have, and `--help` does not list."""
+    listing = process.run([tools.opt, "--help"], seconds=VERSION_SECONDS).stdout.decode(errors="replace")
+    listed = set(re.findall(r"^ +--([\w-]+)", listing, re.MULTILINE))
+    expected = [name for name in vocabulary.PASSES if release.has_pass(name)]
+    # A wrapper need not pass --help on.
+    return [name for name in expected if release.spell(name) not in listed] if "cse" in listed else []
+
+
+def absent_ops(tools: MlirTools, release: Release) -> list[str]:
+    """The ops that `release` should have, and the parser calls unknown."""
+    expected = [name for name in vocabulary.OPS if release.has_op(name)] if release.kernels else []
+    chunks = "// -----\n".join(f"{release.spell(name)} ]\n" for name in expected)
+    said = process.run([tools.opt, "--split-input-file"], chunks.encode(), seconds=VERSION_SECONDS).stderr
+    unknown = set(re.findall(r"custom op '([\w.]+)' is unknown", said))
+    unknown |= set(re.findall(r"not found for custom op '([\w.]+)'", said))
+    return sorted(name for name in expected if release.spell(name) in unknown)
+
+
+def sample(flag: str) -> str:
+    arguments = "%v: vector<4xi32>, %i: index, %x: i32, %f: f32, %m: memref<4xi32>"
+    return f"module {{\nfunc.func @f({arguments}) {{\n{SAMPLES[flag]}\nreturn\n}}\n}}\n"
+
+
+def _refused_syntax(subject: MlirSubject) -> list[str]:
+    release = subject.release
+    flags = [flag for flag in SAMPLES if getattr(release, flag) and release.kernels]
+    sources = [_BASICS, *map(sample, flags)]
+    basics, *traces = subject.run([Recipe(release.spell(source), (Optimize(),)) for source in sources])
+    if basics.halt and basics.halt.how == "unparsed":
+        raise ToolError(
+            f"{subject.tools.opt} does not parse a simple function in the syntax of MLIR {release.major}, "
+            f"so it cannot be tested: {_problem(basics)}"
+        )
+    return [
+        flag for flag, trace in zip(flags, traces, strict=True) if trace.halt and trace.halt.how == "unparsed"
+    ]
+
+
+def _kernel_problem(subject: MlirSubject) -> str | None:
+    release = subject.release
+    if not release.kernels:
+        return None
+    if subject.tools.translate is None:
+        return "there is no mlir-translate beside mlir-opt"
+    passes = release.pipeline("convert-gpu-to-spirv", "spirv.module(spirv-lower-abi-attrs,spirv-update-vce)")
+    recipe = Recipe(release.spell(_KERNEL), (Optimize((passes,)), CutModule(), Serialize()))
+    return _problem(subject.run([recipe])[0])
+
+
+def _problem(trace: Trace) -> str | None:
+    halt = trace.halt
+    return halt and f"{halt.tool}: {halt.how}: {diagnostics.headline(halt.diagnostic)}"

@@ -1,0 +1,30 @@
+"""Reading MLIR's diagnostics."""
+
+import re
+
+_TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
+
+
+def first_error(diagnostics: str) -> str:
+    """The first error's line, with its place; else the first line."""
+    lines = diagnostics.strip().splitlines() or [""]
+    return next((line for line in lines if "error: " in line), lines[0])
+
+
+def headline(diagnostics: str) -> str:
+    """The first error, without its place."""
+    return first_error(diagnostics).split("error: ", 1)[-1].strip()
+
+
+def key(diagnostics: str) -> str:
+    """The first error, free of the case's own types, names and numbers."""
+    text = re.split(r",? but (?:got|found|provided)\b|: '?[!(]", headline(diagnostics))[0]
+    text = text.replace("->", "to")
+    while (flatter := re.sub(r"<[^<>]*>", "", text)) != text:
+        text = flatter
+    text = re.sub(r"\bspv\.", "spirv.", text)
+    # Long lists of what an operand may be change from release to release.
+    text = re.sub(r"(must be) .{40,}", r"\1 of another type", text)
+    text = re.sub(_TYPE, "T", text)
+    text = re.sub(r"[%@^][\w.$-]+", "X", text)
+    return re.sub(r"(?<![A-Za-z])-?\d+", "N", text)[:200]
