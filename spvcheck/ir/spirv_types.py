@@ -83,6 +83,18 @@ class MatrixType(SpirvType):
 
 
 @dataclass(frozen=True)
+class CooperativeMatrixType(SpirvType):
+    rows: int
+    columns: int
+    element: Type
+    scope: str
+    use: str
+
+    def __str__(self) -> str:
+        return f"!spirv.coopmatrix<{self.rows}x{self.columns}x{self.element}, {self.scope}, {self.use}>"
+
+
+@dataclass(frozen=True)
 class ImageType(SpirvType):
     element: Type
     dim: str = "Dim2D"
@@ -108,7 +120,7 @@ class SampledImageType(SpirvType):
 def parts(type: Type) -> tuple[Type, ...]:
     """The types that a builtin or SPIR-V type is directly made of."""
     match type:
-        case ArrayType() | RuntimeArrayType() | ImageType():
+        case ArrayType() | RuntimeArrayType() | ImageType() | CooperativeMatrixType():
             return (type.element,)
         case VectorType() | ComplexType() | TensorType() | MemRefType():
             return (type.element,)

@@ -79,9 +79,37 @@ class TensorType(Type):
     shape: tuple[Size, ...] | None
     """None is unranked."""
     element: Type
+    encoding: str | None = None
+    """The text of an attribute that no lowering here reads."""
 
     def __str__(self) -> str:
-        return f"tensor<{_dimensions(self.shape)}{self.element}>"
+        encoding = f", {self.encoding}" if self.encoding else ""
+        return f"tensor<{_dimensions(self.shape)}{self.element}{encoding}>"
+
+
+@dataclass(frozen=True)
+class TupleType(Type):
+    members: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return f"tuple<{', '.join(map(str, self.members))}>"
+
+
+@dataclass(frozen=True)
+class NoneType(Type):
+    def __str__(self) -> str:
+        return "none"
+
+
+@dataclass(frozen=True)
+class FunctionType(Type):
+    inputs: tuple[Type, ...]
+    results: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        results = ", ".join(map(str, self.results))
+        bare = len(self.results) == 1 and not isinstance(self.results[0], FunctionType)
+        return f"({', '.join(map(str, self.inputs))}) -> {results if bare else f'({results})'}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,130 @@
+"""The version, capabilities and extensions that a SPIR-V type needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from spvcheck.ir import grammar
+from spvcheck.ir.spirv_types import (
+    CooperativeMatrixType,
+    ImageType,
+    MatrixType,
+    PointerType,
+    RuntimeArrayType,
+    parts,
+)
+from spvcheck.ir.target import MLIR_SPELLINGS, Target
+from spvcheck.ir.types import BF16, FloatType, IntegerType, Type, VectorType
+
+_STORAGE = {
+    ("StorageBuffer", 8): "StorageBuffer8BitAccess",
+    ("StorageBuffer", 16): "StorageBuffer16BitAccess",
+    ("Uniform", 8): "UniformAndStorageBuffer8BitAccess",
+    ("Uniform", 16): "StorageUniform16",
+    ("PushConstant", 8): "StoragePushConstant8",
+    ("PushConstant", 16): "StoragePushConstant16",
+    ("Input", 16): "StorageInputOutput16",
+    ("Output", 16): "StorageInputOutput16",
+}
+
+
+@dataclass(frozen=True)
+class Need:
+    """One requirement: any of `capabilities`, and before `version` any of `extensions`."""
+
+    cause: str
+    capabilities: tuple[str, ...] = ()
+    extensions: tuple[str, ...] = ()
+    version: grammar.Version | None = (1, 0)
+    """None if no version does without an extension."""
+
+    def met_by(self, target: Target) -> bool:
+        if self.capabilities and not any(map(target.allows, self.capabilities)):
+            return False
+        in_core = self.version is not None and self.version <= target.version
+        return in_core or not self.extensions or any(map(target.has_extension, self.extensions))
+
+    def __str__(self) -> str:
+        core = [f"v{self.version[0]}.{self.version[1]}"] if self.version and self.version > (1, 0) else []
+        groups = [group for group in (self.capabilities, (*core, *self.extensions)) if group]
+        return ", with ".join(" or ".join(group) for group in groups)
+
+
+@cache
+def capability_need(cause: str, name: str) -> Need:
+    """A capability, with the version or extension that brings it."""
+    entry = grammar.enumerant("Capability", name)
+    return Need(cause, (MLIR_SPELLINGS.get(name, name),), entry.extensions, entry.version)
+
+
+@cache
+def storage_class_need(name: str) -> Need | None:
+    entry = grammar.enumerant("StorageClass", name)
+    needless = not entry.capabilities and not entry.extensions
+    return None if needless else Need(name, entry.capabilities, entry.extensions, entry.version)
+
+
+def scalar_needs(scalar: IntegerType | FloatType, storage_class: str | None) -> tuple[Need, ...]:
+    """For a scalar of SPIR-V, held in that class or (None) as a value.
+
+    Where a class has a storage capability, that replaces the arithmetic one.
+    """
+    if scalar.width in (1, 32):
+        return ()
+    cause, kind = scalar_cause(scalar), "Int" if isinstance(scalar, IntegerType) else "Float"
+    stored = _STORAGE.get((storage_class or "", scalar.width))
+    if scalar == BF16:
+        encoding = capability_need(cause, "BFloat16TypeKHR")
+        return (encoding, capability_need(cause, stored)) if stored else (encoding,)
+    return (capability_need(cause, stored or f"{kind}{scalar.width}"),)
+
+
+def scalar_cause(scalar: IntegerType | FloatType) -> str:
+    if scalar == BF16:
+        return "bf16"
+    return f"{scalar.width}-bit {'integers' if isinstance(scalar, IntegerType) else 'floats'}"
+
+
+def is_spirv_scalar(type: Type) -> bool:
+    if isinstance(type, IntegerType):
+        return type.width in (1, 8, 16, 32, 64)
+    return isinstance(type, FloatType) and type.name in ("f16", "bf16", "f32", "f64")
+
+
+def is_native(scalar: IntegerType | FloatType, storage_class: str | None, target: Target) -> bool:
+    return is_spirv_scalar(scalar) and all(
+        need.met_by(target) for need in scalar_needs(scalar, storage_class)
+    )
+
+
+def long_vector_need() -> Need:
+    return capability_need("vectors of 8 or 16 lanes", "Vector16")
+
+
+def needs(type: Type) -> tuple[Need, ...]:
+    """Everything that a SPIR-V type needs, outermost first."""
+    return tuple(dict.fromkeys(_needs(type, None)))
+
+
+def _needs(type: Type, storage_class: str | None) -> Iterator[Need]:
+    match type:
+        case IntegerType() | FloatType() if is_spirv_scalar(type):
+            yield from scalar_needs(type, storage_class)
+        case VectorType() if type.lanes > 4:
+            yield long_vector_need()
+        case RuntimeArrayType():
+            yield capability_need("runtime arrays", "Shader")
+        case MatrixType():
+            yield capability_need("matrices", "Matrix")
+        case CooperativeMatrixType():
+            yield capability_need("cooperative matrices", "CooperativeMatrixKHR")
+        case ImageType():
+            for kind, name in (("Dim", type.dim.removeprefix("Dim")), ("ImageFormat", type.format)):
+                if capabilities := grammar.enumerant(kind, name).capabilities:
+                    yield Need(f"{name} images", capabilities)
+        case PointerType():
+            storage_class = type.storage_class
+            if need := storage_class_need(storage_class):
+                yield need
+    for part in parts(type):
+        yield from _needs(part, storage_class)

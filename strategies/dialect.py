@@ -1,0 +1,50 @@
+"""Strategies for the SPIR-V dialect's own types."""
+
+from hypothesis import strategies as st
+
+from spvcheck.ir.spirv_types import (
+    ArrayType,
+    ImageType,
+    MatrixType,
+    PointerType,
+    RuntimeArrayType,
+    SampledImageType,
+    StructMember,
+    StructType,
+)
+from spvcheck.ir.types import F16, F32, F64, I1, I8, I16, I32, I64, IntegerType, Type, VectorType
+
+_SCALARS = (F32, I32, I8, I16, I64, F16, F64, I1, IntegerType(32, "u"))
+_LEAVES = st.sampled_from((*_SCALARS, *(VectorType((n,), scalar) for n in (2, 3, 4) for scalar in _SCALARS)))
+_CLASSES = st.sampled_from(("StorageBuffer", "Uniform", "Workgroup", "Function", "Private", "CrossWorkgroup"))
+_STRIDES = st.sampled_from((None, 4, 16, 12, 1))
+_KINDS = st.sampled_from(("array", "runtime array", "pointer", "struct", "matrix", "image"))
+
+
+def spirv_types(*, max_depth: int = 3) -> st.SearchStrategy[Type]:
+    """Arrays, pointers, structs, matrices and images that MLIR parses. Their layouts may be wrong."""
+    if max_depth < 1:
+        raise ValueError(f"max_depth must be at least 1, not {max_depth}")
+    return _spirv_types(max_depth)
+
+
+@st.composite
+def _spirv_types(draw: st.DrawFn, depth: int) -> Type:
+    def part() -> Type:
+        return draw(_spirv_types(depth - 1) if depth > 1 and draw(st.integers(0, 1)) else _LEAVES)
+
+    match draw(_KINDS):
+        case "array":
+            return ArrayType(draw(st.sampled_from((1, 2, 3, 5, 2**31))), part(), draw(_STRIDES))
+        case "runtime array":
+            return RuntimeArrayType(part(), draw(_STRIDES))
+        case "pointer":
+            return PointerType(part(), draw(_CLASSES))
+        case "struct":
+            step, count = draw(_STRIDES), draw(st.integers(1, 3))
+            return StructType(tuple(StructMember(part(), step and step * i) for i in range(count)))
+        case "matrix":
+            column = VectorType((draw(st.integers(2, 4)),), draw(st.sampled_from((F32, F16, F64))))
+            return MatrixType(draw(st.integers(2, 4)), column)
+    image = ImageType(draw(st.sampled_from((F32, I32))), draw(st.sampled_from(("Dim2D", "Dim1D", "Cube"))))
+    return SampledImageType(image) if draw(st.integers(0, 1)) else image
