@@ -1,6 +1,6 @@
 """Running spirv-val in the environment that a target stands for."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from spvcheck.errors import ToolError
 from spvcheck.ir.target import Target
@@ -8,6 +8,7 @@ from spvcheck.toolchain import process
 from spvcheck.toolchain.discovery import SpirvTools
 
 SECONDS = 60
+NEWEST_VERSION = (1, 6)
 
 LAYOUT_FLAGS = {
     "uniformBufferStandardLayout": "--uniform-buffer-standard-layout",
@@ -34,10 +35,18 @@ def environment(version: tuple[int, int], *, vulkan: bool) -> str:
     return _VULKAN.get(version[1], "vulkan1.3") if vulkan else f"spv{version[0]}.{min(version[1], 6)}"
 
 
-def arguments(binary: bytes, target: Target, features: Iterable[str] = ()) -> list[str]:
+def arguments(
+    binary: bytes,
+    target: Target,
+    features: Collection[str] = (),
+    *,
+    vulkan: bool | None = None,
+    lowest: tuple[int, int] = (1, 0),
+) -> list[str]:
     """The flags for a binary. One that is newer than its target is judged by its own version."""
     declared = (1, binary[5]) if len(binary) > 6 and binary[6] == 1 else target.version
-    name = environment(max(target.version, declared), vulkan=not target.is_kernel)
+    vulkan = not target.is_kernel if vulkan is None else vulkan
+    name = environment(max(target.version, declared, lowest), vulkan=vulkan)
     return ["--target-env", name, *(flag for feature, flag in LAYOUT_FLAGS.items() if feature in features)]
 
 

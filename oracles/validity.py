@@ -1,0 +1,196 @@
+"""A binary must be valid, and stay within its target. One error must not hide the next."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.target import Target
+from spvcheck.oracles import excision, repairs
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind
+from spvcheck.toolchain import validator
+from spvcheck.toolchain.complaint import Complaint
+from spvcheck.toolchain.validator import LAYOUT_FLAGS, Validator, ValidatorFailedError
+
+MOST_ROUNDS = 24
+
+_LAYOUT = re.compile(r"(Structure id \d+) .* must follow .* layout rules: (.*)")
+_FORBIDDEN = re.compile(r"Capability \w+ is not allowed by Vulkan|declared extension .* Vulkan")
+
+
+@dataclass(frozen=True)
+class Validity:
+    judgements: tuple[Judgement, ...]
+    runnable: bytes | None
+    """The binary with repairs that keep its meaning; the original if those do not suffice; None if garbled."""
+    features: frozenset[str]
+    """The optional layout features of Vulkan that it needs."""
+    valid: bool
+    """Whether `runnable` passes the validator, given those features."""
+
+
+def examine(
+    binary: bytes, target: Target, bench: Bench, *, requirements: bool = False, vulkan: bool | None = None
+) -> Validity:
+    """Find every error.
+
+    With `requirements`, a missing capability, extension or version is of that kind. `vulkan` says whether
+    Vulkan's rules apply; by default they do unless the target has the Kernel capability.
+    """
+    search = _Search(
+        bench.validator, target, not target.is_kernel if vulkan is None else vulkan, requirements
+    )
+    try:
+        return search.run(binary)
+    except ValidatorFailedError as error:
+        return Validity(
+            (*search.found.values(), Doubt("inconclusive", str(error))), binary, frozenset(), False
+        )
+
+
+def outside_target(binary: Binary, target: Target) -> Iterator[Failure]:
+    beyond = [f"capability {name}" for name in sorted(binary.capabilities) if not target.allows(name)]
+    beyond += [f"extension {name}" for name in sorted(binary.extensions) if not target.has_extension(name)]
+    if binary.version > target.version:
+        beyond.append("version {}.{}".format(*binary.version))
+    for what in beyond:
+        key = "version" if what.startswith("version") else what
+        message = f"the binary declares {what}, which the target does not have"
+        yield Failure("requirements", "within-target", key, message, target.vce, what)
+
+
+class _Search:
+    """Validates, gets past the error by a repair, a flag or a cut, and validates again."""
+
+    def __init__(self, tool: Validator, target: Target, vulkan: bool, requirements: bool) -> None:
+        self.found: dict[tuple[str, str], Failure] = {}
+        self._tool, self._target, self._requirements = tool, target, requirements
+        self._vulkan = vulkan
+        self._lowest = target.version
+        self._features: frozenset[str] = frozenset()
+        self._answers: dict[tuple[bytes, tuple[str, ...]], Complaint | None] = {}
+        self._our_doing: list[str] = []
+        self._undefined: set[int | None] = set()
+        self._cut = False
+        self._met: set[str] = set()
+
+    def run(self, data: bytes) -> Validity:
+        try:
+            original = Binary.decode(data)
+        except MalformedError:
+            if complaint := self._ask(data):
+                self._report(complaint, data)
+            return Validity(
+                tuple(self.found.values()), None if complaint else data, frozenset(), not complaint
+            )
+        self.found = {(one.property, one.key): one for one in outside_target(original, self._target)}
+        binary, current, valid = original, data, False
+        for _ in range(MOST_ROUNDS):
+            complaint = self._ask(current)
+            valid = complaint is None and not self._cut
+            following = complaint and self._get_past(complaint, binary, current)
+            if following is None:
+                break
+            if following is not binary:
+                binary, current = following, following.encode()
+        return Validity(tuple(self.found.values()), current if valid else data, self._features, valid)
+
+    def _flags(self, data: bytes, features: frozenset[str]) -> list[str]:
+        return validator.arguments(data, self._target, features, vulkan=self._vulkan, lowest=self._lowest)
+
+    def _ask(self, data: bytes, *features: str) -> Complaint | None:
+        flags = tuple(self._flags(data, self._features.union(features)))
+        if (data, flags) not in self._answers:
+            error = self._tool.first_error(data, flags)
+            self._answers[data, flags] = Complaint.parse(error) if error else None
+        return self._answers[data, flags]
+
+    def _get_past(self, complaint: Complaint, binary: Binary, data: bytes) -> Binary | None:
+        if self._vulkan and _FORBIDDEN.search(complaint.message):
+            # Either the target allowed it, or `outside_target` has said so. A later Vulkan may take it.
+            self._vulkan = self._lowest < validator.NEWEST_VERSION
+            self._lowest = validator.NEWEST_VERSION
+            return binary
+        if _LAYOUT.search(complaint.message) and self._relax_layout(complaint, data):
+            return binary
+        place = complaint.place(binary)
+        if not self._is_our_doing(complaint, binary, place):
+            self._report(complaint, data)
+        repeated = complaint.key in self._met
+        self._met.add(complaint.key)
+        try:
+            if repair := repairs.repair(binary, complaint.message, self._target):
+                self._our_doing += filter(None, [repair.may_cause])
+                return repair.binary
+            return None if place is None else self._excise(complaint, binary, place, repeated)
+        except IndexError:
+            # An instruction lacks operands, which the validator has just reported.
+            return None
+
+    def _relax_layout(self, complaint: Complaint, data: bytes) -> bool:
+        """Find the weakest feature under which this struct is valid."""
+        struct, reason = _layout_error(complaint)
+        for feature in LAYOUT_FLAGS:
+            irrelevant = feature.startswith("uniform") and " Uniform " not in complaint.message
+            if (
+                irrelevant
+                or feature in self._features
+                or _layout_error(self._ask(data, feature))[0] == struct
+            ):
+                continue
+            key = f"{feature}: {Complaint(reason, '', 0).key.removeprefix('member N ')}"
+            message = f"the layout is valid only with Vulkan's optional {feature}: {reason}"
+            evidence = self._evidence(complaint, data) | {"feature": feature}
+            expected = "a layout that every Vulkan device takes"
+            failure = Failure("portability", "portable-layout", key, message, expected, reason, evidence)
+            self.found.setdefault((failure.property, key), failure)
+            self._features |= {feature}
+            return True
+        return False
+
+    def _excise(self, complaint: Complaint, binary: Binary, place: int, repeated: bool) -> Binary | None:
+        places = excision.alike(binary, place) if repeated else [place]
+        if "logical pointer" in complaint.message:
+            # The fault is the pointer's, and every other use of it would be reported as well.
+            places += [at for at, one in enumerate(binary.instructions) if one.result in complaint.ids()]
+        smaller = excision.excise(binary, places)
+        if smaller is not None:
+            self._cut = True
+            self._undefined |= {one.result for one in {*smaller.find("OpUndef")} - {*binary.find("OpUndef")}}
+        return smaller
+
+    def _is_our_doing(self, complaint: Complaint, binary: Binary, place: int | None) -> bool:
+        if any(re.search(pattern, complaint.message) for pattern in self._our_doing):
+            return True
+        if place is None:
+            return self._cut
+        instruction = binary.instructions[place]
+        # OpUndef has the type of what it replaced, so its users can only object to what defines it.
+        objects = re.search(r"[Cc]onstant|[Uu]ndef|must (?:come from|be the result)", complaint.message)
+        used = {instruction.operands[position] for position in instruction.uses()} if objects else set()
+        return not self._undefined.isdisjoint({instruction.result, *used})
+
+    def _report(self, complaint: Complaint, data: bytes) -> None:
+        lacking = self._requirements and repairs.REQUIREMENT.search(complaint.message)
+        kind: Kind = "requirements" if lacking else "invalid-binary"
+        evidence = self._evidence(complaint, data)
+        message = f"spirv-val: {complaint.message}"
+        failure = Failure(kind, "valid-binary", complaint.key, message, "a valid binary", message, evidence)
+        self.found.setdefault((failure.property, failure.key), failure)
+
+    def _evidence(self, complaint: Complaint, data: bytes) -> dict[str, object]:
+        return {
+            "diagnostic": complaint.message,
+            "instruction": complaint.instruction,
+            "spirv_val_arguments": self._flags(data, self._features),
+            # spirv-val on the original shows these first, as it stops at one error.
+            "hidden_by": [
+                one.evidence["diagnostic"] for one in self.found.values() if one.property == "valid-binary"
+            ],
+        }
+
+
+def _layout_error(complaint: Complaint | None) -> tuple[str, str]:
+    found = complaint and _LAYOUT.search(complaint.message)
+    return (found[1], found[2]) if found else ("", "")

@@ -1,0 +1,51 @@
+"""Reading an error of spirv-val."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from spvcheck.ir.binary import Binary
+
+_INCIDENTAL = tuple(
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"'?\d+\[%[^\]]*\]'?|%\w+|'[^' ]*'|\"[^\"]*\"", "X"),
+        (r"\s*(?:<id>|\b[Ii][Dd] <\d+>|\b[Ii][Dd]:? \d+|<\d+>|\(\d+\))", ""),
+        (r"(VUID-[\w-]+)|\b\d+(?:\.\d+)?(?:st|nd|rd|th)?\b", lambda found: found[1] or "N"),
+        (r"\s+", " "),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Complaint:
+    message: str
+    """The first line, without its place."""
+    instruction: str
+    """The offending instruction as the validator shows it, if it does."""
+    line: int
+
+    @classmethod
+    def parse(cls, error: str) -> Self:
+        place = re.match(r"error: (?:line (\d+): |\d+: )?", error)
+        message, *rest = error[place.end() if place else 0 :].splitlines() or [""]
+        shown = next((line.strip() for line in reversed(rest) if re.match(r" +(?:%\S+ = )?Op", line)), "")
+        return cls(message.strip(), shown, int(place[1] or 0) if place else 0)
+
+    @property
+    def key(self) -> str:
+        """The message without ids, names and numbers. Rule numbers, opcodes and capabilities stay."""
+        text = self.message
+        for pattern, replacement in _INCIDENTAL:
+            text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        return text.strip(" .")[:240]
+
+    def place(self, binary: Binary) -> int | None:
+        """The index of the offending instruction, which the validator counts from 1."""
+        shown = re.match(r"(?:%\S+ = )?(Op\w+)", self.instruction)
+        if shown and 0 < self.line <= len(binary.instructions):
+            return self.line - 1 if binary.instructions[self.line - 1].opname == shown[1] else None
+        return None
+
+    def ids(self) -> list[int]:
+        return [int(id) for id in re.findall(r"(\d+)\[%", self.message)]
