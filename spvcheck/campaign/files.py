@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import os
 from collections.abc import Collection
 from pathlib import Path
@@ -96,7 +95,7 @@ class Record:
 
     def seconds(self, name: str, default: float | None = None) -> float:
         value = self.stored.get(name, default)
-        if type(value) not in (int, float) or not 0 <= value < 2**63 or math.isnan(value):
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**63:
             raise self.wrong(name, "a number of seconds")
         return float(value)
 

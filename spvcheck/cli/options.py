@@ -62,7 +62,7 @@ def add_known_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def setup_from(arguments: argparse.Namespace) -> "Setup":
+def setup_from(arguments: argparse.Namespace, *, need_device: bool = True) -> "Setup":
     """Find the tools that the options name, installing what is missing."""
     from spvcheck.errors import InputError
     from spvcheck.oracles.bench import make_setup
@@ -70,7 +70,11 @@ def setup_from(arguments: argparse.Namespace) -> "Setup":
     if arguments.subject == "reference" and (arguments.mlir or arguments.mlir_opt):
         raise InputError("--subject reference runs no mlir-opt, so it takes neither --mlir nor --mlir-opt")
     return make_setup(
-        subject=arguments.subject, mlir=arguments.mlir, mlir_opt=arguments.mlir_opt, device=arguments.device
+        subject=arguments.subject,
+        mlir=arguments.mlir,
+        mlir_opt=arguments.mlir_opt,
+        device=arguments.device,
+        need_device=need_device,
     )
 
 

@@ -1,0 +1,70 @@
+"""Replaying findings on several builds, to name the first bad one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from spvcheck.campaign.finding import Finding
+from spvcheck.campaign.replay import Replayed, replay
+from spvcheck.oracles.bench import Bench, Setup
+
+
+@dataclass(frozen=True)
+class Trial:
+    version: str
+    mlir_opt: str
+    name: str
+    """The version, or the path where versions do not tell the builds apart."""
+    answer: Replayed
+
+
+@dataclass(frozen=True)
+class History:
+    finding: Finding
+    trials: tuple[Trial, ...]
+    """Oldest first."""
+
+    def where(self, reproduces: bool | None) -> list[Trial]:
+        return [trial for trial in self.trials if trial.answer.reproduces is reproduces]
+
+    @property
+    def first_bad(self) -> Trial | None:
+        return next(iter(self.where(True)), None)
+
+    @property
+    def last_good(self) -> Trial | None:
+        """The last clean build before the first bad one."""
+        earlier = self.trials[: self.trials.index(self.first_bad)] if self.first_bad else ()
+        return next((trial for trial in reversed(earlier) if trial.answer.reproduces is False), None)
+
+    @property
+    def fixed_in(self) -> Trial | None:
+        """The first clean build after the last bad one."""
+        later = self.trials[self.trials.index(self.where(True)[-1]) :] if self.first_bad else ()
+        return next((trial for trial in later if trial.answer.reproduces is False), None)
+
+    def recorded(self) -> Finding:
+        """The finding with what was learned. A version with both good and bad builds is affected."""
+        bad, good = ({trial.version for trial in self.where(answer)} for answer in (True, False))
+        affected = (set(self.finding.affected) - good) | bad
+        clean = (set(self.finding.clean) | good) - affected
+        return replace(
+            self.finding, affected=tuple(sorted(affected, key=_age)), clean=tuple(sorted(clean, key=_age))
+        )
+
+
+def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[History]:
+    """Every build is tried, as a fault may come and go. Builds of one version keep their order."""
+    versions = [setup.versions()["mlir"] for setup in setups]
+    columns = []
+    for version, setup in sorted(zip(versions, setups, strict=True), key=lambda pair: _age(pair[0])):
+        path = setup.versions()["mlir_opt"]
+        name = version if versions.count(version) == 1 else path
+        with Bench(setup) as bench:
+            columns.append([Trial(version, path, name, answer) for answer in replay(findings, bench)])
+    return [History(*pair) for pair in zip(findings, zip(*columns, strict=True), strict=True)]
+
+
+def _age(version: str) -> list[int]:
+    """A build that does not say its version is taken for the newest."""
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]] or [10**9]

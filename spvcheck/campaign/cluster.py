@@ -1,0 +1,199 @@
+"""Workers on a Dask cluster. Each thread of a Dask worker drives one worker process, as a local pool does."""
+
+import contextlib
+import logging
+import pickle
+import queue
+import secrets
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from spvcheck.campaign.events import Done, Event, Learned, Lost, Task
+from spvcheck.campaign.settings import tool_differences
+from spvcheck.campaign.worker import Worker
+from spvcheck.errors import InputError, ToolError
+from spvcheck.ir.case import Json
+from spvcheck.oracles.bench import Setup, make_setup
+
+CONNECT_SECONDS = 10
+SURVEY_SECONDS = 1
+WORKERLESS_SECONDS = 600
+IDLE_SECONDS = 60
+"""A worker process ends after this long without a task, so that a killed campaign leaves none."""
+
+
+class ClusterPool:
+    """Tasks go only to Dask workers that find, from `request`, tools of the same versions as `setup`."""
+
+    def __init__(self, address: str, setup: Setup, request: Json) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise ToolError("--scheduler needs Dask: pip install 'spvcheck[dask]'") from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        try:
+            self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except ValueError as error:
+            raise InputError(f"--scheduler {address}: {error}") from error
+        except OSError as error:
+            raise ToolError(f"cannot reach the Dask scheduler at {address}: {error}") from error
+        self._address = address
+        self._versions = setup.versions()
+        self._request = request
+        self.notes: list[str] = []
+        self._name = f"spvcheck-{secrets.token_hex(8)}"
+        self._probes: dict[str, Any] = {}
+        self._threads: dict[str, int] = {}
+        self._refused: dict[str, str] = {}
+        self._running: dict[int, tuple[str, Any]] = {}
+        self._arrivals: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._surveyed = -float(SURVEY_SECONDS)
+        self._staffed = time.monotonic()
+        self._client.subscribe_topic(self._name, lambda event: self._arrivals.put(pickle.loads(event[1])))
+
+    def has_room(self) -> bool:
+        return bool(self._room())
+
+    def submit(self, task: Task) -> None:
+        worker = self._room().most_common(1)[0][0]
+        self._running[task.number] = worker, self._send(worker, _run, self._name, pickle.dumps(task))
+
+    def receive(self, seconds: float) -> list[Event]:
+        events: list[Event] = []
+        with contextlib.suppress(queue.Empty):
+            while True:
+                if event := self._arrivals.get(timeout=seconds):
+                    events.append(event)
+                seconds = 0
+        if time.monotonic() >= self._surveyed + SURVEY_SECONDS or any(
+            f.done() for f in self._probes.values()
+        ):
+            self._survey()
+        for number, (worker, future) in list(self._running.items()):
+            if worker not in self._threads:
+                events.append(Lost(number, f"the Dask worker {worker} was lost"))
+            elif not future.done():
+                continue
+            else:
+                try:
+                    events += pickle.loads(future.result(timeout=CONNECT_SECONDS))
+                except Exception as error:  # Dask raises whatever the task or its transport did.
+                    events.append(Lost(number, f"on the Dask worker {worker}: {error!r}"))
+            del self._running[number]
+        return events
+
+    def close(self) -> None:
+        if self._client.status == "closed":
+            return
+        with contextlib.suppress(Exception):
+            self._client.run(
+                _dismiss, self._name, workers=list(self._threads), on_error="ignore", callback_timeout=2
+            )
+        with contextlib.suppress(Exception):
+            self._client.close(timeout=2)
+
+    def _room(self) -> Counter[str]:
+        return Counter(self._threads) - Counter(worker for worker, _ in self._running.values())
+
+    def _send(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            future = self._client.submit(function, *arguments, workers=[worker], pure=False)
+        except Exception as error:
+            raise self._gone(error) from error
+        future.add_done_callback(lambda _: self._arrivals.put(None))
+        return future
+
+    def _gone(self, error: Exception) -> ToolError:
+        return ToolError(
+            f"lost the Dask scheduler at {self._address} ({type(error).__name__}). Resume with --out."
+        )
+
+    def _survey(self) -> None:
+        """Notice workers that have gone, and ask those that have come for their tools."""
+        self._surveyed = time.monotonic()
+        try:
+            present: dict[str, int] = self._client.nthreads(callback_timeout=CONNECT_SECONDS)
+        except Exception as error:
+            raise self._gone(error) from error
+        self._threads = {worker: present[worker] for worker in self._threads if worker in present}
+        self._probes = {worker: probe for worker, probe in self._probes.items() if worker in present}
+        for worker in present.keys() - {*self._threads, *self._probes, *self._refused}:
+            self._probes[worker] = self._send(worker, _enlist, self._name, self._request)
+        for worker in [worker for worker, probe in self._probes.items() if probe.done()]:
+            try:
+                problem = tool_differences(self._versions, self._probes.pop(worker).result(CONNECT_SECONDS))
+            except Exception as error:
+                problem = str(error)
+            if problem:
+                self._refused[worker] = problem
+                self.notes.append(f"Refused the Dask worker {worker}, whose tool versions differ: {problem}")
+            else:
+                self._threads[worker] = present[worker]
+        if self._threads or self._probes:
+            self._staffed = self._surveyed
+        elif present:
+            raise ToolError(f"every Dask worker was refused: {self._refused[next(iter(present))]}")
+        elif self._surveyed > self._staffed + WORKERLESS_SECONDS:
+            raise ToolError(f"the Dask scheduler has had no worker for {WORKERLESS_SECONDS} s")
+
+
+@dataclass
+class _Crew:
+    """One campaign's worker processes under one Dask worker."""
+
+    setup: Setup
+    idle: list[Worker] = field(default_factory=list)
+    dismissed: bool = False
+
+
+_crews: dict[str, _Crew] = {}
+_crews_lock = threading.Lock()
+
+
+def _enlist(name: str, request: Json) -> Json:
+    setup = make_setup(**request)
+    with _crews_lock:
+        _crews.setdefault(name, _Crew(setup))
+    return setup.versions()
+
+
+def _run(name: str, pickled: bytes) -> bytes:
+    """Events are published as they come. Those that must not be missed are also the result."""
+    from distributed import get_worker
+
+    crew = _crews[name]
+    with _crews_lock:
+        worker = crew.idle.pop() if crew.idle else None
+    if worker and not worker.fit:
+        worker.close()
+    if not worker or not worker.fit:
+        worker = Worker(crew.setup, IDLE_SECONDS)
+    kept: list[Event] = []
+    try:
+        worker.submit(pickle.loads(pickled))
+        while worker.number is not None and not crew.dismissed:
+            worker.connection.poll(0.1)
+            for event in worker.receive():
+                if isinstance(event, Learned | Done | Lost):
+                    kept.append(event)
+                if not isinstance(event, Done | Lost):
+                    get_worker().log_event(name, pickle.dumps(event))
+    finally:
+        with _crews_lock:
+            if crew.dismissed or worker.number is not None:
+                worker.close()
+            else:
+                crew.idle.append(worker)
+    return pickle.dumps(kept)
+
+
+def _dismiss(name: str) -> None:
+    with _crews_lock:
+        if crew := _crews.pop(name, None):
+            crew.dismissed = True
+            for worker in crew.idle:
+                worker.close()

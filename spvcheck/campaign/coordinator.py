@@ -1,0 +1,264 @@
+"""Running a campaign: handing out units, and keeping what comes back."""
+
+import contextlib
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress, Task
+from spvcheck.campaign.finding import Finding, ranked
+from spvcheck.campaign.folder import remove_drafts, write_campaign
+from spvcheck.campaign.ledger import Ledger
+from spvcheck.campaign.plan import Slot, horizon
+from spvcheck.campaign.settings import Settings, Shard, tool_differences, unit_sizes
+from spvcheck.campaign.sketch import fingerprint
+from spvcheck.campaign.store import Store
+from spvcheck.campaign.summary import Summary, mention
+from spvcheck.campaign.tally import Tally
+from spvcheck.campaign.tasks import Replay, Unit
+from spvcheck.errors import InputError, ToolError
+from spvcheck.oracles.bench import Setup
+
+POLL_SECONDS = 0.1
+SAVE_SECONDS = 1
+PUBLISH_SECONDS = 30
+ATTEMPTS = 3
+HOPELESS_UNITS = 15
+"""A run whose first units all end in errors alone is given up."""
+
+
+class Watcher(Protocol):
+    def note(self, text: str) -> None: ...
+
+    def found(self, finding: Finding) -> None: ...
+
+    def advanced(self, verdicts: dict[str, Counter[str]], seconds: float) -> None:
+        """The verdicts by family, and the time that this run has taken."""
+
+
+class Campaign:
+    """Starts or resumes the campaign in a folder. The caller holds the folder's lock."""
+
+    def __init__(
+        self, folder: Path, store: Store, setup: Setup, settings: Settings, known: Sequence[Finding] = ()
+    ) -> None:
+        self.folder = folder
+        self._store = store
+        self._setup = setup
+        stored = store.get("settings")
+        self.resumed = stored is not None
+        self.settings = settings.resumed(stored, folder) if stored else settings.started()
+        if stored and (changed := tool_differences(stored.get("tools", dict), setup.versions())):
+            raise InputError(
+                f"{folder} was started with other tools: {changed}. "
+                f"To compare the two, give another --out with --known {folder}."
+            )
+        self._shard = self.settings.shard or Shard()
+        self.sizes, left_out = unit_sizes(self.settings.families, setup.release)
+        self.notes = [*setup.notes, *left_out]
+        self._state = store.load()
+        self._ledger = Ledger(folder, known)
+        self._patterns = {
+            pattern: unit
+            for pattern, unit in store.patterns().items()
+            if pattern.doubt or pattern.id in self._ledger.findings
+        }
+        self._waiting: deque[Task] = deque()
+        self._running: dict[int, Task] = {}
+        self._attempts: Counter[int] = Counter()
+        self._progress: dict[int, Progress] = {}
+        self._replays = 0
+        self._barren_units: int | None = 0
+        self._earlier_seconds = self._state.seconds
+        remove_drafts(folder)
+        store.put("settings", {**self.settings.to_json(), "tools": setup.versions()})
+
+    @property
+    def findings(self) -> list[Finding]:
+        return ranked(self._ledger.findings.values())
+
+    def quota(self, cases: int) -> int:
+        return self._shard.share(cases)
+
+    def run(
+        self,
+        pool: Pool,
+        watcher: Watcher,
+        *,
+        seconds: float | None,
+        cases: int | None,
+        stopped: Callable[[], bool] = lambda: False,
+    ) -> Summary:
+        """Test until the time is up, the cases are done or `stopped` says so. Closes the pool."""
+        try:
+            with contextlib.closing(pool):
+                self._work(pool, watcher, seconds, cases, stopped)
+        except (OSError, ToolError):
+            # On a full disk this fails too, and the first error is the one to tell.
+            with contextlib.suppress(OSError, ToolError):
+                self._store.save(self._state)
+                self._publish()
+            raise
+        self._store.save(self._state)
+        self._keep_drafts(watcher)
+        return self._publish()
+
+    def _work(
+        self,
+        pool: Pool,
+        watcher: Watcher,
+        seconds: float | None,
+        cases: int | None,
+        stopped: Callable[[], bool],
+    ) -> None:
+        started = time.monotonic()
+        saved, published = 0.0, -float(PUBLISH_SECONDS)
+        self._queue_replays()
+        slots = self._state.plan.slots(self.sizes, None if cases is None else self.quota(cases))
+        slot = next(slots, None)
+        while (slot or self._waiting or self._running) and not stopped():
+            while pool.has_room() and (self._waiting or (slot and self._ready(slot))):
+                if slot and not self._waiting:
+                    self._waiting.append(self._unit(slot, exact=cases is not None))
+                    slot = next(slots, None)
+                task = self._waiting.popleft()
+                self._running[task.number] = task
+                pool.submit(task)
+            events = pool.receive(POLL_SECONDS)
+            elapsed = time.monotonic() - started
+            self._state.seconds = self._earlier_seconds + elapsed
+            for event in events:
+                self._take(event, watcher)
+            while pool.notes:
+                self.notes.append(pool.notes.pop(0))
+                watcher.note(self.notes[-1])
+            watcher.advanced(self._verdicts(), elapsed)
+            if (seconds is not None and elapsed >= seconds) or self._barren_units == HOPELESS_UNITS:
+                return
+            if events and elapsed >= saved + SAVE_SECONDS:
+                self._store.save(self._state)
+                saved = elapsed
+            if elapsed >= published + PUBLISH_SECONDS:
+                self._publish()
+                published = elapsed
+
+    def _queue_replays(self) -> None:
+        for name in self.sizes:
+            if known := tuple(one for one in self._ledger.known.values() if one.family == name):
+                self._replays += 1
+                self._waiting.append(Replay(-self._replays, known))
+
+    def _ready(self, slot: Slot) -> bool:
+        needed = horizon(slot.number)
+        return needed == 0 or (self._state.plan.frontier >= needed and not self._replays)
+
+    def _unit(self, slot: Slot, *, exact: bool) -> Unit:
+        below = horizon(slot.number)
+        patterns = self._ledger.known_patterns(replayed=below > 0)
+        patterns += [pattern for pattern, unit in self._patterns.items() if unit < below]
+        return Unit(
+            number=slot.number,
+            family=slot.family,
+            seed=fingerprint([self.settings.seed, str(self._shard), slot.number]) >> 1,
+            ordinal=slot.ordinal * self._shard.count + self._shard.index - 1,
+            count=slot.count,
+            patterns=tuple(patterns),
+            target=self.settings.target,
+            emulate=self.settings.emulate,
+            early=below == 0,
+            exact=exact,
+        )
+
+    def _take(self, event: Event, watcher: Watcher) -> None:
+        if event.number not in self._running:
+            return
+        met: list[str] = []
+        match event:
+            case Progress():
+                self._progress[event.number] = event
+                met = list(event.tally.hits)
+            case Learned():
+                self._learn(event, watcher)
+            case Done():
+                self._finish(event)
+                met = [*event.tally.hits, *(one.id for one in event.replayed if one.reproduces)]
+            case Lost():
+                self._retry(event)
+        for finding in self._ledger.meet_known(met, self._state.seconds):
+            watcher.found(finding)
+
+    def _learn(self, event: Learned, watcher: Watcher) -> None:
+        if event.finding and (finding := self._ledger.add(event.finding, self._state.seconds)):
+            watcher.found(finding)
+        if event.number < self._patterns.get(event.pattern, event.number + 1):
+            self._patterns[event.pattern] = event.number
+            self._store.add_pattern(event.pattern, event.number)
+
+    def _finish(self, done: Done) -> None:
+        task = self._running.pop(done.number)
+        self._progress.pop(done.number, None)
+        if isinstance(task, Replay):
+            self._ledger.replays.update({one.id: one.reproduces for one in done.replayed})
+            self._replays -= 1
+            return
+        self._state.plan.finish(done.number, done.tally.total())
+        self._state.tally.add(done.tally)
+        if done.tally.total("error") < done.tally.total():
+            self._barren_units = None
+        elif self._barren_units is not None:
+            self._barren_units = min(HOPELESS_UNITS, self._barren_units + 1)
+
+    def _retry(self, lost: Lost) -> None:
+        task = self._running[lost.number]
+        self._attempts[lost.number] += 1
+        if self._attempts[lost.number] < ATTEMPTS:
+            self._waiting.append(self._running.pop(lost.number))
+            return
+        tally = Tally()
+        if isinstance(task, Unit):
+            tally.count_errors(task.family, task.count, lost.reason)
+        self._finish(Done(lost.number, tally))
+
+    def _tallies(self) -> list[Tally]:
+        """Unfinished units are shown but never stored, as a resumed campaign runs them again."""
+        return [self._state.tally, *(progress.tally for progress in self._progress.values())]
+
+    def _verdicts(self) -> dict[str, Counter[str]]:
+        verdicts: dict[str, Counter[str]] = {name: Counter() for name in self.sizes}
+        for tally in self._tallies():
+            for name, counts in tally.verdicts.items():
+                verdicts.setdefault(name, Counter()).update(counts)
+        return verdicts
+
+    def _keep_drafts(self, watcher: Watcher) -> None:
+        """Report unreduced crashes and hangs where silence would mislead. Their ids are not final."""
+        for progress in self._progress.values():
+            for draft in progress.drafts:
+                findings = self._ledger.findings.values()
+                seen = any((one.property, one.key) == (draft.property, draft.key) for one in findings)
+                if not seen and (draft.kind == "hang" or all(one.known for one in findings)):
+                    draft = replace(draft, title=f"{draft.title} (not reduced)")
+                    watcher.found(self._ledger.add(draft, self._state.seconds) or draft)
+
+    def _publish(self) -> Summary:
+        tally = Tally()
+        for part in self._tallies():
+            tally.add(part)
+        summary = Summary(
+            seed=self.settings.seed or 0,
+            shards=(str(self._shard),),
+            seconds=self._state.seconds,
+            subject=self._setup.subject,
+            tools=self._setup.versions(),
+            tally=tally,
+            fixed=[mention(finding) for finding in self._ledger.absent(False)],
+            untried=[mention(finding) for finding in self._ledger.absent(None)],
+            notes=tuple(self.notes),
+        )
+        self._ledger.recount(tally.hits)
+        self._ledger.flush()
+        write_campaign(self.folder, summary.to_json(self.findings), self.findings)
+        return summary

@@ -1,0 +1,72 @@
+"""What workers are given, and what they send back. Every event names its task by number."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from spvcheck.campaign.finding import Finding
+from spvcheck.campaign.patterns import Pattern
+from spvcheck.campaign.replay import Replayed
+from spvcheck.campaign.tally import Tally
+from spvcheck.oracles.bench import Bench
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a unit has tested so far. It counts only if the campaign stops before the unit is done."""
+
+    number: int
+    tally: Tally
+    drafts: tuple[Finding, ...] = ()
+    """Failures like none before, as they stand before reduction."""
+
+
+@dataclass(frozen=True)
+class Learned:
+    number: int
+    pattern: Pattern
+    finding: Finding | None
+
+
+@dataclass(frozen=True)
+class Done:
+    number: int
+    tally: Tally = field(default_factory=Tally)
+    replayed: tuple[Replayed, ...] = ()
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The task's worker died."""
+
+    number: int
+    reason: str
+
+
+Event = Progress | Learned | Done | Lost
+Emit = Callable[[Event], None]
+
+
+class Task(Protocol):
+    @property
+    def number(self) -> int: ...
+
+    def run(self, bench: Bench, emit: Emit) -> Done:
+        """Never raises for a fault of a family or a tool."""
+
+
+class Pool(Protocol):
+    """Local workers, or a cluster's. Each task ends in one `Done` or one `Lost`."""
+
+    notes: list[str]
+    """Lines for the user, which the campaign takes away."""
+
+    def has_room(self) -> bool: ...
+
+    def submit(self, task: Task) -> None: ...
+
+    def receive(self, seconds: float) -> list[Event]:
+        """The events that have come, after waiting at most `seconds` for one."""
+
+    def close(self) -> None:
+        """Stop every task at once."""

@@ -1,0 +1,123 @@
+"""A campaign's folder: its lock, its findings and its reports."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from spvcheck.campaign import finding as finding_file
+from spvcheck.campaign.files import json_text, write_text
+from spvcheck.campaign.finding import Finding, read_finding
+from spvcheck.errors import InputError
+from spvcheck.ir.case import Json
+
+SUMMARY = "summary.json"
+FINDINGS = "findings"
+DEFAULT_PARENT = Path("spvcheck-out")
+
+
+def fresh_folder() -> Path:
+    """A new, empty folder under spvcheck-out/, named by the time."""
+    name = time.strftime("%Y%m%d-%H%M%S")
+    DEFAULT_PARENT.mkdir(exist_ok=True)
+    suffix, attempt = "", 1
+    while True:
+        with contextlib.suppress(FileExistsError):
+            (DEFAULT_PARENT / (name + suffix)).mkdir()
+            return DEFAULT_PARENT / (name + suffix)
+        attempt += 1
+        suffix = f"-{attempt}"
+
+
+@contextlib.contextmanager
+def locked(folder: Path, *, create: bool = False) -> Iterator[None]:
+    """Hold the folder itself: nothing is written to it, and the lock ends with the process."""
+    try:
+        if create and not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except (NotADirectoryError, FileExistsError):
+        raise InputError(f"{folder}: not a folder") from None
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder} is in use by another spvcheck") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def finding_paths(path: Path) -> list[Path]:
+    """Each finding.json of a finding, a folder of findings, or a campaign."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    if not path.is_dir():
+        return [path]
+    if (path / finding_file.FILE).exists():
+        return [path / finding_file.FILE]
+    patterns = (f"*/{finding_file.FILE}", f"{FINDINGS}/*/{finding_file.FILE}")
+    found = sorted(file for each in patterns for file in path.glob(each) if file.parent.name[0] != ".")
+    visible = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
+    if not found and visible and not (path / SUMMARY).exists() and not (path / FINDINGS).is_dir():
+        raise InputError(f"{path}: neither a campaign nor a folder of findings (no {finding_file.FILE})")
+    return found
+
+
+def read_findings(paths: Iterable[Path]) -> list[Finding]:
+    """The findings in these folders, each id once."""
+    findings: dict[str, Finding] = {}
+    for path in paths:
+        for finding in map(read_finding, finding_paths(path)):
+            findings.setdefault(finding.id, finding)
+    return list(findings.values())
+
+
+def campaign_findings(folder: Path) -> list[Finding]:
+    return read_findings([folder / FINDINGS]) if any((folder / FINDINGS).glob("*/*.json")) else []
+
+
+def write_finding(place: Path, finding: Finding) -> None:
+    """Write a finding's own folder. A new one appears with all its files at once."""
+    from spvcheck.campaign.report import finding_files
+
+    files = {**finding_files(finding), finding_file.FILE: json_text(finding.to_json())}
+    if place.is_dir():
+        _write_files(place, files)
+        return
+    draft = place.with_name(f".{place.name}.part")
+    try:
+        draft.mkdir(parents=True, exist_ok=True)
+        _write_files(draft, files)
+        draft.rename(place)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_campaign(folder: Path, summary: Json, findings: Sequence[Finding]) -> None:
+    """Write the summary and the pages. The findings' own folders are written apart."""
+    from spvcheck.campaign.report import campaign_files
+
+    (folder / FINDINGS).mkdir(exist_ok=True)
+    write_text(folder / SUMMARY, json_text(summary))
+    _write_files(folder, campaign_files(summary, findings))
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove the half-written files of a run that was killed."""
+    for pattern in (".*.part", f"{FINDINGS}/.*.part", f"{FINDINGS}/*/.*.part"):
+        for draft in list(folder.glob(pattern)):
+            if draft.is_dir():
+                shutil.rmtree(draft)
+            else:
+                draft.unlink()
+
+
+def _write_files(folder: Path, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        write_text(folder / name, text)

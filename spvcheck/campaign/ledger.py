@@ -1,0 +1,84 @@
+"""A running campaign's findings: which are new, which are still there, and which have been fixed."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from spvcheck.campaign.finding import Finding
+from spvcheck.campaign.folder import FINDINGS, campaign_findings, write_finding
+from spvcheck.campaign.patterns import Pattern, pattern_of
+
+
+def joined(earlier: Finding, later: Finding) -> Finding:
+    """One finding from two of the same id. The smaller case is kept, whichever came first."""
+    smaller = min(earlier, later, key=lambda one: (len(one.recipe.source), one.recipe.source))
+    bisected = later if later.affected or later.clean else earlier
+    return replace(
+        smaller,
+        count=earlier.count,
+        known=earlier.known or later.known,
+        first_seen=min(earlier.first_seen, later.first_seen),
+        affected=bisected.affected,
+        clean=bisected.clean,
+    )
+
+
+class Ledger:
+    """A finding is on disk from the moment that it is added. Its count follows at each `flush`."""
+
+    def __init__(self, folder: Path, known: Sequence[Finding]) -> None:
+        self._folder = folder
+        self._written = {finding.id: finding for finding in campaign_findings(folder)}
+        carried = {id: finding for id, finding in self._written.items() if finding.known}
+        self.known = carried | {finding.id: finding for finding in known}
+        self.findings = {id: replace(one, known=id in self.known) for id, one in self._written.items()}
+        self.replays: dict[str, bool | None] = {}
+        # A finding counts once even if the unit that found it never finished.
+        self._floors = {id: min(1, finding.count) for id, finding in self._written.items()}
+
+    def known_patterns(self, *, replayed: bool) -> list[Pattern]:
+        """Once replayed, a fixed finding no longer explains a failure, nor steers cases away."""
+        return [
+            pattern_of(finding)
+            for id, finding in self.known.items()
+            if not replayed or self.replays.get(id) is not False
+        ]
+
+    def add(self, finding: Finding, seconds: float) -> Finding | None:
+        """Returns the finding if the campaign did not have it."""
+        finding = replace(finding, known=finding.id in self.known, first_seen=seconds)
+        earlier = self.findings.get(finding.id)
+        if finding.known:
+            history = self.known[finding.id]
+            finding = replace(finding, affected=history.affected, clean=history.clean)
+        self._floors[finding.id] = max(self._floors.get(finding.id, 0), finding.count)
+        self.findings[finding.id] = joined(earlier, finding) if earlier else finding
+        self._write(self.findings[finding.id])
+        return None if earlier else finding
+
+    def meet_known(self, ids: Iterable[str], seconds: float) -> list[Finding]:
+        """Take in the known findings among these, which were hit or replayed."""
+        met = [self.known[id] for id in ids if id in self.known and id not in self.findings]
+        return [added for finding in met if (added := self.add(replace(finding, count=0), seconds))]
+
+    def absent(self, answer: bool | None) -> list[Finding]:
+        """Known findings that were not met, and whose replay gave this answer."""
+        return [
+            finding
+            for id, finding in self.known.items()
+            if id not in self.findings and self.replays.get(id) is answer
+        ]
+
+    def recount(self, hits: Counter[str]) -> None:
+        for id, finding in self.findings.items():
+            self.findings[id] = replace(finding, count=max(hits[id], self._floors[id]))
+
+    def flush(self) -> None:
+        for finding in self.findings.values():
+            self._write(finding)
+
+    def _write(self, finding: Finding) -> None:
+        if self._written.get(finding.id) != finding:
+            write_finding(self._folder / FINDINGS / finding.id, finding)
+            self._written[finding.id] = finding

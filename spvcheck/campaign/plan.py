@@ -1,0 +1,111 @@
+"""Which units a campaign runs, in which order, and what each may know of the earlier ones."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from spvcheck.campaign.files import Record
+from spvcheck.ir.case import Json
+
+CYCLE = ("types", "kernels", "modules", "kernels", "kernels")
+RAMP = 16
+"""Units grow to their full size over this many, so that the commonest faults are learned cheaply."""
+FIRST_LAG = 6
+
+
+def horizon(number: int) -> int:
+    """Unit `number` knows what the units below this found, and waits for them.
+
+    The lag grows with the number, so that any count of workers is soon busy. A fault that first shows late
+    is rare, and so it is seldom reduced twice during the lag.
+    """
+    return max(0, number - number // 3 - FIRST_LAG + 1)
+
+
+@dataclass(frozen=True)
+class Slot:
+    number: int
+    family: str
+    ordinal: int
+    count: int
+
+
+@dataclass
+class Plan:
+    """Units are numbered as they are first handed out. Those not in `pending` are done."""
+
+    issued: int = 0
+    turn: int = 0
+    ordinals: Counter[str] = field(default_factory=Counter)
+    tested: Counter[str] = field(default_factory=Counter)
+    pending: dict[int, Slot] = field(default_factory=dict)
+
+    @property
+    def frontier(self) -> int:
+        """Every unit below this is done."""
+        return min(self.pending, default=self.issued)
+
+    def slots(self, sizes: Mapping[str, int], cases: int | None) -> Iterator[Slot]:
+        """What is left to do: first the units that an earlier run left. `sizes` are full units, by family."""
+        left = self._fit(sizes, cases)
+        assigned = self.tested.copy()
+        for slot in left:
+            assigned[slot.family] += slot.count
+        yield from left
+        quotas = None if cases is None else _quotas(sizes, cases)
+        while cases is None or assigned.total() < cases:
+            name = CYCLE[self.turn % len(CYCLE)]
+            self.turn += 1
+            if name not in sizes:
+                continue
+            count = max(1, sizes[name] * min(RAMP, self.issued + 2) // RAMP)
+            if cases is not None and quotas is not None:
+                count = min(count, quotas[name] - assigned[name], cases - assigned.total())
+            if count > 0:
+                slot = self.pending[self.issued] = Slot(self.issued, name, self.ordinals[name], count)
+                self.issued += 1
+                self.ordinals[name] += 1
+                assigned[name] += count
+                yield slot
+
+    def finish(self, number: int, tested: int) -> None:
+        self.tested[self.pending.pop(number).family] += tested
+
+    def _fit(self, sizes: Mapping[str, int], cases: int | None) -> list[Slot]:
+        """Trim the pending units to this run's families and total."""
+        kept: list[Slot] = []
+        for _, slot in sorted(self.pending.items()):
+            count = slot.count
+            if cases is not None:
+                count = min(count, cases - self.tested.total() - sum(one.count for one in kept))
+            if slot.family in sizes and count > 0:
+                kept.append(replace(slot, count=count))
+        self.pending = {slot.number: slot for slot in kept}
+        return kept
+
+    def to_json(self) -> Json:
+        return {**vars(self), "pending": [vars(slot) for slot in self.pending.values()]}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Plan":
+        slots = [
+            Slot(one.count("number"), one.get("family", str), one.count("ordinal"), one.count("count"))
+            for one in record.records("pending")
+        ]
+        return cls(
+            record.count("issued"),
+            record.count("turn"),
+            Counter(record.counts("ordinals")),
+            Counter(record.counts("tested")),
+            {slot.number: slot for slot in slots},
+        )
+
+
+def _quotas(sizes: Mapping[str, int], cases: int) -> dict[str, int]:
+    """Shares of the cases that keep to the shares of the time, and leave no family out."""
+    weights = {name: size * CYCLE.count(name) for name, size in sizes.items()}
+    least = min(8, cases // len(sizes))
+    rest = cases - least * len(sizes)
+    quotas = {name: least + rest * weight // sum(weights.values()) for name, weight in weights.items()}
+    quotas[max(sorted(weights), key=weights.__getitem__)] += cases - sum(quotas.values())
+    return quotas

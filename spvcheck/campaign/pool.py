@@ -1,0 +1,44 @@
+"""Workers on this machine."""
+
+from multiprocessing.connection import wait
+
+from spvcheck.campaign.events import Event, Task
+from spvcheck.campaign.worker import Worker
+from spvcheck.oracles.bench import Setup
+
+
+class LocalPool:
+    """Starts workers as they are needed, up to `jobs`, and replaces those that die or grow."""
+
+    def __init__(self, setup: Setup, jobs: int) -> None:
+        self.notes: list[str] = []
+        self._setup = setup
+        self._jobs = jobs
+        self._workers: list[Worker] = []
+
+    def has_room(self) -> bool:
+        return len(self._busy()) < self._jobs
+
+    def submit(self, task: Task) -> None:
+        for worker in [one for one in self._workers if one.number is None]:
+            if worker.fit:
+                worker.submit(task)
+                return
+            worker.close()
+            self._workers.remove(worker)
+        self._workers.append(Worker(self._setup))
+        self._workers[-1].submit(task)
+
+    def receive(self, seconds: float) -> list[Event]:
+        busy = self._busy()
+        wait([worker.connection for worker in busy], seconds)
+        return [event for worker in busy for event in worker.receive()]
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.kill()
+        for worker in self._workers:
+            worker.close()
+
+    def _busy(self) -> list[Worker]:
+        return [worker for worker in self._workers if worker.number is not None]

@@ -1,0 +1,95 @@
+"""Running findings again, on whatever tools a bench has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spvcheck import families
+from spvcheck.campaign.finding import Finding
+from spvcheck.campaign.patterns import COSTLY
+from spvcheck.campaign.reduction import same_fault
+from spvcheck.errors import InputError
+from spvcheck.families.family import Family
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt, Result
+
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Replayed:
+    id: str
+    reproduces: bool | None
+    """None if it could not be tried."""
+    reason: str
+
+
+def replay(findings: Sequence[Finding], bench: Bench) -> list[Replayed]:
+    """An answer for each finding, in order. Each family's findings run as one batch."""
+    answers: dict[int, Replayed] = {}
+    for name in dict.fromkeys(finding.family for finding in findings):
+        family = families.family(name)
+        cases = {}
+        for index, finding in enumerate(findings):
+            if finding.family != name:
+                continue
+            if not family.supports(bench.release):
+                answers[index] = Replayed(finding.id, None, f"{name} cannot be tested on this subject")
+                continue
+            try:
+                cases[index] = stored_case(finding)
+            except InputError as error:
+                answers[index] = Replayed(finding.id, None, str(error))
+        results = _examine(family, list(cases.values()), bench) if cases else []
+        for (index, case), result in zip(cases.items(), results, strict=True):
+            answers[index] = _answer(findings[index], family, case, result, bench)
+    return [answers[index] for index in range(len(findings))]
+
+
+def stored_case(finding: Finding) -> Any:
+    try:
+        return families.family(finding.family).from_json(finding.case)
+    except _UNREADABLE as error:
+        raise InputError(f"{finding.id}: its case cannot be read: {describe_error(error)}") from error
+
+
+def describe_error(error: Exception) -> str:
+    said = " ".join(str(error).split())
+    return said if type(error).__module__ == InputError.__module__ else f"{type(error).__name__}: {said}"
+
+
+def _examine(family: Family[Any], cases: list[Any], bench: Bench) -> list[Result]:
+    """A case that the family cannot handle, as an edited file may hold, costs only its own answer."""
+    try:
+        return family.examine(cases, bench)
+    except Exception as error:
+        if len(cases) == 1:
+            return [Result((Doubt("error", describe_error(error)),))]
+    return [_examine(family, [case], bench)[0] for case in cases]
+
+
+def _answer(finding: Finding, family: Family[Any], case: Any, result: Result, bench: Bench) -> Replayed:
+    failure = next(same_fault(finding.failure, result), None)
+    if failure is None and finding.kind == "crash":
+        # Frames and assertions differ from build to build, and the case is as small as can be.
+        failure = next((one for one in result.failures if one.kind == "crash"), None)
+    if failure is not None:
+        judgement = family.confirm(case, failure, bench)
+        if isinstance(judgement, Doubt):
+            return Replayed(finding.id, None, judgement.reason)
+        return Replayed(finding.id, True, judgement.message)
+
+    doubts = {one.verdict: one.reason for one in result.judgements if isinstance(one, Doubt)}
+    if "error" in doubts:
+        return Replayed(finding.id, None, doubts["error"])
+    if "rejected" in doubts:
+        return Replayed(finding.id, False, f"rejected: {doubts['rejected']}")
+    not_run = finding.kind == "wrong-result" and not result.executed
+    if "inconclusive" in doubts and (not_run or finding.kind == "layout"):
+        return Replayed(finding.id, None, doubts["inconclusive"])
+    for other in result.failures:
+        if not_run or (other.kind in (*COSTLY, "invalid-ir") and finding.kind not in (*COSTLY, "invalid-ir")):
+            return Replayed(finding.id, None, f"another fault comes first: {other.message}")
+    if result.failures:
+        return Replayed(finding.id, False, f"it fails in another way: {result.failures[0].message}")
+    return Replayed(finding.id, False, "the property holds")

@@ -1,0 +1,99 @@
+"""What makes a campaign the same campaign when it is resumed."""
+
+import secrets
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from spvcheck import families
+from spvcheck.campaign.files import Record
+from spvcheck.errors import InputError, ToolError
+from spvcheck.ir.case import Json
+from spvcheck.ir.parser import parse_target
+from spvcheck.ir.target import Target
+from spvcheck.toolchain.releases import Release
+
+_PLACES = ("mlir_opt",)
+"""Entries of `Setup.versions()` that say where a tool is, not what it is."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int = 1
+    count: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+    def share(self, cases: int) -> int:
+        return (cases + self.count - self.index) // self.count
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None, and no families, leave the choice to the campaign that is being resumed, or to the default."""
+
+    seed: int | None = None
+    shard: Shard | None = None
+    target: Target | None = None
+    emulate: bool | None = None
+    families: tuple[str, ...] = ()
+
+    def started(self) -> "Settings":
+        seed = secrets.randbelow(2**32) if self.seed is None else self.seed
+        return replace(self, seed=seed, shard=self.shard or Shard())
+
+    def resumed(self, stored: Record, folder: Path) -> "Settings":
+        target = stored.optional("target", str)
+        earlier = Settings(
+            seed=stored.count("seed"),
+            shard=Shard(stored.count("shard"), stored.count("shards")),
+            target=parse_target(target) if target else None,
+            emulate=stored.optional("emulate", bool),
+            families=self.families or stored.texts("families"),
+        )
+        for name in ("seed", "shard", "target", "emulate"):
+            given, kept = getattr(self, name), getattr(earlier, name)
+            if given is not None and given != kept:
+                option = "--no-emulate" if name == "emulate" else f"--{name}"
+                how = f"without {option}" if kept is None else f"with {option} {kept}"
+                raise InputError(f"{folder} was started {how}. Leave {option} out, or give another --out.")
+        return earlier
+
+    def to_json(self) -> Json:
+        shard = self.shard or Shard()
+        return {
+            "seed": self.seed,
+            "shard": shard.index,
+            "shards": shard.count,
+            "target": str(self.target) if self.target else None,
+            "emulate": self.emulate,
+            "families": list(self.families),
+        }
+
+
+def unit_sizes(asked: tuple[str, ...], release: Release | None) -> tuple[dict[str, int], list[str]]:
+    """The full unit of each family that will be tested, and a note for each that is left out."""
+    subject = f"MLIR {release.major}" if release else "the reference"
+    sizes, notes = {}, []
+    for name in families.NAMES:
+        if asked and name not in asked:
+            continue
+        family = families.family(name)
+        if family.supports(release):
+            sizes[name] = family.unit_size
+        elif asked:
+            raise InputError(f"--family {name}: {name} cannot be tested on {subject}")
+        else:
+            notes.append(f"Left out: {name} cannot be tested on {subject}.")
+    if not sizes:
+        raise ToolError(f"no family can be tested on {subject}")
+    return sizes, notes
+
+
+def tool_differences(ours: Json, theirs: Json) -> str:
+    """Empty where two `Setup.versions()` name the same tools."""
+    return "; ".join(
+        f"{name} is {theirs.get(name, 'absent')}, not {ours.get(name, 'absent')}"
+        for name in sorted(ours.keys() | theirs.keys())
+        if name not in _PLACES and ours.get(name) != theirs.get(name)
+    )

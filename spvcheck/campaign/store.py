@@ -1,0 +1,143 @@
+"""What `fuzz` needs in order to resume, in SQLite. The findings themselves are plain files."""
+
+import contextlib
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spvcheck.campaign.files import FORMAT, Record
+from spvcheck.campaign.finding import KINDS
+from spvcheck.campaign.folder import SUMMARY
+from spvcheck.campaign.patterns import Pattern
+from spvcheck.campaign.plan import Plan
+from spvcheck.campaign.tally import DOUBTS, Tally
+from spvcheck.errors import InputError, ToolError
+from spvcheck.ir.case import Json
+from spvcheck.oracles.verdict import Doubt
+
+FILE = "campaign.sqlite"
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE patterns (pattern TEXT PRIMARY KEY, unit INTEGER NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+@dataclass
+class State:
+    """The units that are done, and their counts. It is saved in one transaction, so the two agree."""
+
+    plan: Plan = field(default_factory=Plan)
+    tally: Tally = field(default_factory=Tally)
+    seconds: float = 0.0
+
+
+def require_campaign(folder: Path) -> None:
+    """Refuse a folder that is neither empty nor a campaign's."""
+    if not (folder / FILE).exists() and any(entry.name != "lost+found" for entry in folder.iterdir()):
+        what = "a campaign that can be resumed" if (folder / SUMMARY).exists() else "a campaign"
+        raise InputError(f"{folder} is not empty, and is not {what} (it has no {FILE})")
+
+
+class Store:
+    """Open only under the folder's lock. It starts a campaign in an empty folder, and in no other."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE
+        require_campaign(folder)
+        with self._guarded():
+            self._database = sqlite3.connect(self._path)
+        try:
+            with self._guarded():
+                self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
+        (version,) = self._database.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise InputError(f"{self._path}: format {version} is from a newer spvcheck")
+        if version != FORMAT:
+            if self._database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise InputError(f"{self._path}: not spvcheck's")
+            self._database.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def get(self, name: str) -> Record | None:
+        with self._guarded():
+            row = self._database.execute("SELECT value FROM state WHERE name = ?", [name]).fetchone()
+        return self._record(row[0]) if row else None
+
+    def put(self, name: str, value: Json) -> None:
+        with self._guarded(), self._database:
+            self._database.execute("REPLACE INTO state VALUES (?, ?)", [name, json.dumps(value)])
+
+    def load(self) -> State:
+        record = self.get("progress")
+        if record is None:
+            return State()
+        tally = Tally.from_record(record.record("tally"))
+        tally.hits = Counter(record.counts("hits"))
+        return State(Plan.from_record(record.record("plan")), tally, record.seconds("seconds"))
+
+    def save(self, state: State) -> None:
+        plan, tally = state.plan.to_json(), state.tally.to_json()
+        self.put(
+            "progress", {"plan": plan, "tally": tally, "hits": state.tally.hits, "seconds": state.seconds}
+        )
+
+    def patterns(self) -> dict[Pattern, int]:
+        """Each pattern, with the lowest unit that found it."""
+        with self._guarded():
+            rows = self._database.execute("SELECT pattern, unit FROM patterns").fetchall()
+        return {_pattern(self._record(text)): unit for text, unit in rows}
+
+    def add_pattern(self, pattern: Pattern, unit: int) -> None:
+        stored = {
+            **vars(pattern),
+            "blame": sorted(pattern.blame),
+            "doubt": pattern.doubt and vars(pattern.doubt),
+        }
+        with self._guarded(), self._database:
+            self._database.execute("REPLACE INTO patterns VALUES (?, ?)", [json.dumps(stored), unit])
+
+    def _record(self, text: str) -> Record:
+        try:
+            return Record(json.loads(text), str(self._path))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self._path} is damaged: {error}") from error
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise ToolError(f"{self._path}: {error}") from error
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{self._path} is damaged: {error}") from error
+
+
+def _pattern(record: Record) -> Pattern:
+    doubt = None
+    if record.stored.get("doubt"):
+        doubt = Doubt(
+            record.record("doubt").choice("verdict", DOUBTS), record.record("doubt").get("reason", str)
+        )
+    return Pattern(
+        id=record.get("id", str),
+        family=record.get("family", str),
+        kind=record.choice("kind", KINDS),
+        property=record.get("property", str),
+        key=record.get("key", str),
+        blame=frozenset(record.texts("blame")),
+        doubt=doubt,
+    )

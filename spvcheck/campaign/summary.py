@@ -1,0 +1,110 @@
+"""summary.json: what a campaign tested and found."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from spvcheck import __version__
+from spvcheck.campaign.files import FORMAT, Record, read_record
+from spvcheck.campaign.finding import KINDS, Finding, ranked
+from spvcheck.campaign.folder import SUMMARY
+from spvcheck.campaign.tally import Tally, commonest
+from spvcheck.campaign.triage import NOT_REDUCED
+from spvcheck.errors import InputError
+from spvcheck.ir.case import Json
+
+MANY_ERRORS = 0.01
+MANY_CASES = 50
+
+
+@dataclass(frozen=True)
+class Summary:
+    seed: int
+    shards: tuple[str, ...]
+    seconds: float
+    subject: str
+    tools: Json
+    tally: Tally
+    fixed: list[Json] = field(default_factory=list)
+    untried: list[Json] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
+
+    def why_nothing_was_tested(self) -> str | None:
+        tally = self.tally
+        if tally.total("pass") or tally.total("fail"):
+            return None
+        if not tally.total():
+            return "no case was finished"
+        if tally.total("rejected") and not tally.total("error") and tally.total() < MANY_CASES:
+            return None
+        verdict = max(tally.reasons, key=lambda name: tally.reasons[name].total(), default="error")
+        reason = next(iter(commonest(tally.reasons[verdict])), "no reason was given")
+        return f"none of {tally.total():,} cases passed or failed; most were `{verdict}`: {reason}"
+
+    def warnings(self) -> list[str]:
+        said = []
+        for name, verdicts in sorted(self.tally.verdicts.items()):
+            if verdicts["error"] > MANY_ERRORS * verdicts.total():
+                said.append(
+                    f"WARNING: {verdicts['error']:,} of {verdicts.total():,} {name} ended in `error` "
+                    "and were not tested."
+                )
+        if said and (reasons := commonest(self.tally.reasons["error"], 1)):
+            said.append(f"WARNING: the commonest error: {next(iter(reasons))}")
+        if unreduced := self.tally.reasons["inconclusive"][NOT_REDUCED.reason]:
+            said.append(f"Failing cases not yet reduced: {unreduced:,}. Resuming with --out finishes them.")
+        return said
+
+    def to_json(self, findings: Iterable[Finding]) -> Json:
+        ordered = ranked(findings)
+        counts = self.tally.to_json()
+        sketches = counts.pop("sketches")
+        return {
+            "format": FORMAT,
+            "spvcheck": __version__,
+            "seed": self.seed,
+            "shards": list(self.shards),
+            "seconds": round(self.seconds, 2),
+            "subject": self.subject,
+            "tools": self.tools,
+            **counts,
+            "findings": [finding.brief() for finding in ordered],
+            "new": [finding.id for finding in ordered if not finding.known],
+            "still_there": [finding.id for finding in ordered if finding.known],
+            "fixed": self.fixed,
+            "untried": self.untried,
+            "notes": list(dict.fromkeys([*self.notes, *self.warnings()])),
+            "sketches": sketches,
+        }
+
+
+def mention(finding: Finding) -> Json:
+    """An entry of `fixed` or `untried`."""
+    return {"id": finding.id, "kind": finding.kind, "property": finding.property, "title": finding.title}
+
+
+def read_summary(folder: Path) -> Summary:
+    if not (folder / SUMMARY).exists():
+        problem = f"not a campaign (it has no {SUMMARY})" if folder.exists() else "no such folder"
+        raise InputError(f"{folder}: {problem}")
+    record = read_record(folder / SUMMARY)
+    summary = Summary(
+        seed=record.count("seed"),
+        shards=record.texts("shards"),
+        seconds=record.seconds("seconds"),
+        subject=record.choice("subject", ("mlir", "reference")),
+        tools=record.get("tools", dict),
+        tally=Tally.from_record(record),
+        fixed=_mentions(record.records("fixed")),
+        untried=_mentions(record.records("untried")),
+    )
+    # Warnings are worked out again from the counts.
+    warnings = summary.warnings()
+    return replace(summary, notes=tuple(note for note in record.texts("notes") if note not in warnings))
+
+
+def _mentions(records: Sequence[Record]) -> list[Json]:
+    return [
+        {"kind": one.choice("kind", KINDS), **{key: one.get(key, str) for key in ("id", "property", "title")}}
+        for one in records
+    ]

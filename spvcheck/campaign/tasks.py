@@ -1,0 +1,160 @@
+"""The work that a campaign hands out. A task's findings depend on its fields and the tools alone."""
+
+import random
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from spvcheck import families
+from spvcheck.campaign.events import Done, Emit, Learned, Progress
+from spvcheck.campaign.finding import Finding
+from spvcheck.campaign.patterns import COSTLY, Pattern
+from spvcheck.campaign.replay import Replayed, describe_error, replay
+from spvcheck.campaign.sketch import fingerprint
+from spvcheck.campaign.tally import Tally
+from spvcheck.campaign.triage import Outcome, Triage
+from spvcheck.families.family import Brief, Case, Family
+from spvcheck.ir.target import Target
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt
+
+EXTRA_DRAWS = 4
+UNSTEERED_PER_UNIT = 0.25
+"""How many cases that probably crash are let through: the blame may be wider than the fault."""
+FIRST_BATCH = 16
+FLOOD = 6
+"""This many crashes in a unit, or one hang, are a flood."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    number: int
+    family: str
+    seed: int
+    ordinal: int
+    """Its place among the units of its family."""
+    count: int
+    patterns: tuple[Pattern, ...] = ()
+    target: Target | None = None
+    emulate: bool | None = None
+    early: bool = False
+    """Whether too little has come back yet to rule out a flood of crashes."""
+    exact: bool = True
+    """Whether every case must be tested, even in a flood."""
+
+    def run(self, bench: Bench, emit: Emit) -> Done:
+        drawn = Tally()
+        outcomes: list[Outcome[Any]] = []
+        try:
+            self._test(families.family(self.family), bench, emit, drawn, outcomes)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            reason = f"{describe_error(error)} ({Path(place.filename).name}:{place.lineno})"
+            for outcome in outcomes:
+                for suspect in outcome.suspects:
+                    suspect.cause = suspect.cause or Doubt("error", reason)
+            drawn.count_errors(self.family, self.count - len(outcomes), reason)
+        drawn.count_outcomes(self.family, outcomes)
+        return Done(self.number, drawn)
+
+    def _test(
+        self, family: Family[Case], bench: Bench, emit: Emit, drawn: Tally, outcomes: list[Outcome[Case]]
+    ) -> None:
+        chance = random.Random(self.seed)
+
+        def learned(pattern: Pattern, finding: Finding | None) -> None:
+            emit(Learned(self.number, pattern, finding))
+
+        def progressed() -> None:
+            so_far = Tally()
+            so_far.add(drawn)
+            so_far.count_outcomes(self.family, outcomes)
+            emit(Progress(self.number, so_far, _drafts(triage, outcomes)))
+
+        triage = Triage(family, bench, self.patterns, learned, progressed)
+        cases, steered = self._draw(family, bench, chance)
+        # Where crashes may flood, batches start small: each crash takes a fresh start of the tools.
+        size = len(cases) if steered and not self.early else FIRST_BATCH
+        while len(outcomes) < len(cases):
+            batch = triage.examine(cases[len(outcomes) : len(outcomes) + size])
+            drawn.count_cases(family, [outcome.case for outcome in batch])
+            outcomes += batch
+            flooded = _flooded(outcomes)
+            unexplained = any(one.cause is None for outcome in batch for one in outcome.suspects)
+            if unexplained or len(outcomes) < len(cases):
+                progressed()
+            if flooded and not self.exact:
+                break
+            if flooded:
+                triage.settle(outcomes)
+            size = FIRST_BATCH if _flooded(batch) else 4 * size
+        audit = chance.random() < 1 / (10 + self.ordinal / 10)
+        triage.settle(outcomes, chance if audit else None)
+
+    def _draw(self, family: Family[Case], bench: Bench, chance: random.Random) -> tuple[list[Case], bool]:
+        """The cases, and whether they keep clear of all known crashes and hangs."""
+        brief = Brief(self.seed, self.ordinal, self.count, bench.release, self.target, self.emulate)
+        costly = [one for one in self.patterns if one.kind in COSTLY and one.family == self.family]
+        blames = [pattern.blame for pattern in costly if pattern.blame]
+        steerable = len(blames) == len(costly)
+        if not blames:
+            return family.draw(brief), steerable
+
+        kept: dict[Case, None] = {}
+        avoided: dict[Case, None] = {}
+        lenient = chance.random() < UNSTEERED_PER_UNIT and all(one.kind != "hang" for one in costly)
+        for attempt in range(EXTRA_DRAWS + 1):
+            for case in family.draw(brief):
+                traits = family.traits(case, None)
+                if not any(blame <= traits for blame in blames):
+                    kept[case] = None
+                elif lenient:
+                    kept[case], lenient = None, False
+                else:
+                    avoided[case] = None
+            if len(kept) >= self.count:
+                return list(kept)[: self.count], steerable
+            wanted = (self.count - len(kept)) * (len(kept) + len(avoided)) // max(1, len(kept))
+            # Another ordinal too, as it may decide which ops are enabled.
+            brief = replace(
+                brief,
+                seed=fingerprint([self.seed, attempt]) >> 1,
+                number=brief.number + attempt,
+                count=min(self.count, wanted + wanted // 4 + 2),
+            )
+        return list({**kept, **avoided})[: self.count], False
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Try known findings again. Their numbers are negative."""
+
+    number: int
+    findings: tuple[Finding, ...]
+
+    def run(self, bench: Bench, emit: Emit) -> Done:
+        try:
+            return Done(self.number, replayed=tuple(replay(self.findings, bench)))
+        except Exception as error:
+            reason = describe_error(error)
+            return Done(self.number, replayed=tuple(Replayed(one.id, None, reason) for one in self.findings))
+
+
+def _flooded(outcomes: Sequence[Outcome[Case]]) -> bool:
+    kinds = [suspect.failure.kind for outcome in outcomes for suspect in outcome.suspects]
+    return "hang" in kinds or kinds.count("crash") >= FLOOD
+
+
+def _drafts(triage: Triage[Case], outcomes: Sequence[Outcome[Case]]) -> tuple[Finding, ...]:
+    """One for each crash or hang like none before. These need no cross-check, and are slow to reduce."""
+    firsts = {
+        (suspect.failure.property, suspect.failure.key): suspect
+        for outcome in reversed(outcomes)
+        for suspect in outcome.suspects
+        if suspect.failure.kind in COSTLY
+        and suspect.cause is None
+        and not triage.patterns.has_group(suspect.failure)
+    }
+    return tuple(triage.describe(suspect.case, suspect.failure) for suspect in firsts.values())

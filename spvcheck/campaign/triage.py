@@ -1,0 +1,192 @@
+"""The one path from cases to findings: examine, attribute, else reduce, confirm and identify."""
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic
+
+from spvcheck.campaign.finding import Finding, identify
+from spvcheck.campaign.patterns import Pattern, Patterns
+from spvcheck.campaign.reduction import Reduction, advance, same_fault
+from spvcheck.families.family import Case, Family
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt, Failure, Result, Verdict
+
+NOT_REPEATED = Doubt("inconclusive", "the failure did not repeat when its case ran alone")
+NOT_REDUCED = Doubt("inconclusive", "stopped before the failure was reduced")
+
+
+@dataclass(eq=False)
+class Suspect(Generic[Case]):
+    """One failure of one case, and what it has been put down to."""
+
+    case: Case
+    failure: Failure
+    cause: Pattern | Doubt | None = None
+    traits: frozenset[str] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Case]):
+    case: Case
+    result: Result
+    suspects: list[Suspect[Case]] = field(default_factory=list)
+
+    @property
+    def finding_ids(self) -> list[str]:
+        causes = (suspect.cause for suspect in self.suspects)
+        return list(dict.fromkeys(one.id for one in causes if isinstance(one, Pattern) and not one.doubt))
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        said = [*self.result.judgements, *(suspect.cause or NOT_REDUCED for suspect in self.suspects)]
+        doubts = (one.doubt if isinstance(one, Pattern) else one for one in said)
+        return [one for one in doubts if isinstance(one, Doubt)]
+
+    @property
+    def verdict(self) -> Verdict:
+        """`fail` only where a failure ended in a finding."""
+        if not self.suspects:
+            return self.result.verdict
+        return "fail" if self.finding_ids else Result(tuple(self.doubts)).verdict
+
+
+class Triage(Generic[Case]):
+    """`learned` hears of each cause as soon as it is reduced: with its finding, or None if in doubt.
+
+    `progressed` is called whenever more failures have been given a cause.
+    """
+
+    def __init__(
+        self,
+        family: Family[Case],
+        bench: Bench,
+        patterns: Iterable[Pattern] = (),
+        learned: Callable[[Pattern, Finding | None], None] = lambda pattern, finding: None,
+        progressed: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.findings: dict[str, Finding] = {}
+        self.patterns = Patterns(patterns)
+        self._family = family
+        self._bench = bench
+        self._learned = learned
+        self._progressed = progressed
+
+    def judge(self, cases: Sequence[Case]) -> list[Outcome[Case]]:
+        outcomes = self.examine(cases)
+        self.settle(outcomes)
+        return outcomes
+
+    def examine(self, cases: Sequence[Case]) -> list[Outcome[Case]]:
+        """Ask the oracles, and attribute the failures that known patterns explain."""
+        results = self._family.examine(cases, self._bench) if cases else []
+        outcomes = [
+            Outcome(case, result, [Suspect(case, failure) for failure in result.failures])
+            for case, result in zip(cases, results, strict=True)
+        ]
+        for outcome in outcomes:
+            for suspect in outcome.suspects:
+                self._attribute(suspect)
+        return outcomes
+
+    def settle(self, outcomes: Iterable[Outcome[Case]], audit: random.Random | None = None) -> None:
+        """Give every failure a cause. With `audit`, also reduce one that has one, lest it hide another."""
+        suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
+        unexplained = [suspect for suspect in suspects if suspect.cause is None]
+        # A hang in a shared batch would hold up the others.
+        quick = [suspect for suspect in unexplained if suspect.failure.kind != "hang"]
+        self._reduce(quick, _audited(suspects, audit) if audit else None)
+        self._reduce([suspect for suspect in unexplained if suspect.failure.kind == "hang"], None)
+
+    def describe(self, case: Case, failure: Failure) -> Finding:
+        """The finding that a case makes as it stands."""
+        blame = self._family.blame(case, failure)
+        release = self._bench.release
+        return Finding(
+            id=identify(failure.property, failure.key, blame),
+            family=self._family.name,
+            blame=tuple(sorted(blame)),
+            title=self._family.title(case, failure),
+            case=self._family.to_json(case),
+            failure=failure,
+            recipe=self._family.recipe(case, release),
+            release=release.major if release else None,
+            tools=self._bench.versions(),
+        )
+
+    def _traits(self, suspect: Suspect[Case]) -> frozenset[str]:
+        if suspect.traits is None:
+            suspect.traits = self._family.traits(suspect.case, suspect.failure)
+        return suspect.traits
+
+    def _attribute(self, suspect: Suspect[Case]) -> None:
+        if self.patterns.has_group(suspect.failure):
+            suspect.cause = self.patterns.match(suspect.failure, self._traits(suspect))
+
+    def _reduce(self, unexplained: list[Suspect[Case]], audited: Suspect[Case] | None) -> None:
+        """Reduce one failure of each property and key at a time: its pattern may explain the rest."""
+        queues: dict[tuple[str, str], list[Suspect[Case]]] = {}
+        for suspect in sorted(unexplained, key=lambda one: -len(self._traits(one))):
+            queues.setdefault((suspect.failure.property, suspect.failure.key), []).append(suspect)
+        running: dict[Suspect[Case], Reduction[Case]] = {}
+
+        def start_next(queue: list[Suspect[Case]], *, wary: bool = False) -> None:
+            for suspect in queue:
+                self._attribute(suspect)
+            while queue:
+                suspect = queue.pop()
+                if wary and suspect.cause is None and not self._alone(suspect.case, suspect.failure):
+                    suspect.cause = NOT_REPEATED
+                if suspect.cause is None:
+                    running[suspect] = Reduction(self._family, suspect.case, suspect.failure, self._unknown)
+                    return
+
+        for queue in queues.values():
+            start_next(queue)
+        if audited:
+            running[audited] = Reduction(self._family, audited.case, audited.failure)
+        while running:
+            advance(self._family, list(running.values()), self._bench)
+            for suspect in [suspect for suspect, reduction in running.items() if reduction.finished]:
+                suspect.cause = self._conclude(running.pop(suspect))
+                if suspect is not audited:
+                    queue = queues[suspect.failure.property, suspect.failure.key]
+                    start_next(queue, wary=suspect.cause is NOT_REPEATED)
+                self._progressed()
+
+    def _unknown(self, case: Case, failure: Failure) -> bool:
+        """Keeps an unexplained failure from slipping into a known one, which would hide it."""
+        if not self.patterns.has_group(failure):
+            return True
+        return self.patterns.match(failure, self._family.traits(case, failure)) is None
+
+    def _alone(self, case: Case, failure: Failure) -> Failure | None:
+        return next(same_fault(failure, self._family.examine([case], self._bench)[0]), None)
+
+    def _conclude(self, reduction: Reduction[Case]) -> Pattern | Doubt:
+        case, failure = reduction.case, reduction.failure
+        if not self._alone(case, failure):
+            return NOT_REPEATED
+        judgement = self._family.confirm(case, failure, self._bench)
+        # The pattern has to match what `examine` says, whatever `confirm` adds.
+        blame = self._family.blame(case, failure)
+        id = identify(failure.property, failure.key, blame)
+        doubt = judgement if isinstance(judgement, Doubt) else None
+        pattern = Pattern(id, self._family.name, failure.kind, failure.property, failure.key, blame, doubt)
+        finding = None
+        if isinstance(judgement, Failure):
+            finding = self.describe(case, judgement)
+            pattern = replace(pattern, id=finding.id)
+            self.findings.setdefault(finding.id, finding)
+        self.patterns.add(pattern)
+        self._learned(pattern, finding)
+        return pattern
+
+
+def _audited(suspects: Sequence[Suspect[Case]], chance: random.Random) -> Suspect[Case] | None:
+    """An attributed failure. Each pattern has the same chance, so that floods do not take every audit."""
+    by_pattern: dict[str, list[Suspect[Case]]] = {}
+    for suspect in suspects:
+        if isinstance(suspect.cause, Pattern) and suspect.failure.kind != "hang":
+            by_pattern.setdefault(suspect.cause.id, []).append(suspect)
+    return chance.choice(by_pattern[chance.choice(sorted(by_pattern))]) if by_pattern else None

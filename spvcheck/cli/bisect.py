@@ -1,0 +1,134 @@
+"""`spvcheck bisect`."""
+
+import argparse
+from pathlib import Path
+
+from spvcheck.campaign.bisection import History, Trial, bisect
+from spvcheck.campaign.finding import FILE, read_finding
+from spvcheck.campaign.folder import (
+    FINDINGS,
+    SUMMARY,
+    campaign_findings,
+    finding_paths,
+    locked,
+    write_campaign,
+    write_finding,
+)
+from spvcheck.campaign.replay import stored_case
+from spvcheck.campaign.summary import read_summary
+from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
+from spvcheck.cli.replay import WORDS
+from spvcheck.errors import InputError
+from spvcheck.oracles.bench import make_setup
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", metavar="DIR", type=Path, help="a finding, a folder of findings or a campaign"
+    )
+    parser.add_argument(
+        "--mlir",
+        dest="builds",
+        metavar="N",
+        type=options.whole_number(1),
+        action="append",
+        help="a release to try (repeatable)",
+    )
+    parser.add_argument(
+        "--mlir-opt",
+        dest="builds",
+        metavar="PATH",
+        action="append",
+        help="a build to try (repeatable; builds of one version oldest first)",
+    )
+    parser.add_argument("--no-write", action="store_true", help="do not record the releases in the findings")
+    options.add_device_option(parser)
+    options.add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not arguments.builds:
+        raise InputError("name the builds to try, like --mlir 19 --mlir 22 --mlir-opt build/bin/mlir-opt")
+    paths = finding_paths(arguments.folder)
+    findings = [read_finding(path) for path in paths]
+    if not findings:
+        display.note("There are no findings to bisect.")
+        return NOTHING_NEW
+    for finding in findings:
+        stored_case(finding)
+    setups = [
+        make_setup(
+            mlir=build if isinstance(build, int) else None,
+            mlir_opt=build if isinstance(build, str) else None,
+            device=arguments.device,
+            need_device=False,
+        )
+        for build in dict.fromkeys(arguments.builds)
+    ]
+    histories = bisect(findings, setups)
+    if not arguments.no_write:
+        try:
+            _record(arguments.folder, paths, histories)
+        except (InputError, OSError) as error:
+            display.note(f"The releases were not recorded: {error}")
+    for history in histories:
+        (_print_json if arguments.json else _show)(history)
+    if any(history.first_bad for history in histories):
+        return FOUND
+    return NOTHING_NEW if all(history.where(False) for history in histories) else COULD_NOT
+
+
+def _record(folder: Path, paths: list[Path], histories: list[History]) -> None:
+    home = paths[0].resolve().parent.parent
+    campaign = home.parent if home.name == FINDINGS and (home.parent / SUMMARY).exists() else None
+    with locked(campaign or (folder if folder.is_dir() else folder.parent)):
+        for path, history in zip(paths, histories, strict=True):
+            if path.name == FILE and history.recorded() != history.finding:
+                write_finding(path.parent, history.recorded())
+        if campaign:
+            findings = campaign_findings(campaign)
+            write_campaign(campaign, read_summary(campaign).to_json(findings), findings)
+
+
+def _name(trial: Trial | None) -> str | None:
+    return trial.name if trial else None
+
+
+def _print_json(history: History) -> None:
+    display.print_json(
+        {
+            **history.finding.brief(),
+            "first_bad": _name(history.first_bad),
+            "last_good": _name(history.last_good),
+            "fixed_in": _name(history.fixed_in),
+            "releases": [
+                {
+                    "version": trial.version,
+                    "mlir_opt": trial.mlir_opt,
+                    "reproduces": trial.answer.reproduces,
+                    "reason": trial.answer.reason,
+                }
+                for trial in history.trials
+            ],
+        }
+    )
+
+
+def _show(history: History) -> None:
+    out = display.console()
+    out.print(display.plain(f"{history.finding.title} ({history.finding.id})"), style="bold")
+    width = max(len(trial.name) for trial in history.trials)
+    for trial in history.trials:
+        word, style = WORDS[trial.answer.reproduces]
+        said = "clean" if trial.answer.reproduces is False else word
+        if trial.answer.reproduces is None:
+            said += f": {trial.answer.reason}"
+        out.print(display.plain(f"  {trial.name:<{width}}  {said}"), style=style)
+    if history.first_bad is None:
+        verdict = "No build that was tried shows it."
+    elif history.last_good is None:
+        verdict = f"First bad: {history.first_bad.name}, or an earlier one."
+    else:
+        verdict = f"First bad: {history.first_bad.name}. Last good: {history.last_good.name}."
+    fixed = f" Fixed in {history.fixed_in.name}." if history.fixed_in else ""
+    out.print(display.plain(f"  {verdict}{fixed}"))

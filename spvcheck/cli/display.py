@@ -1,0 +1,130 @@
+"""What commands print about findings and campaigns. Text from tools and files is never taken as markup."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from spvcheck.campaign.finding import Finding, ranked
+from spvcheck.campaign.folder import FINDINGS
+from spvcheck.campaign.summary import Summary
+from spvcheck.campaign.tally import VERDICTS
+from spvcheck.cli import FOUND, NOTHING_NEW
+from spvcheck.errors import ToolError
+from spvcheck.ir.case import Json
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Wraps lines only on a terminal, so that logs can be searched."""
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return _Console(
+        stderr=stderr,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        soft_wrap=False,
+        width=None if terminal else 10_000,
+    )
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, which here means a finding."""
+        raise BrokenPipeError
+
+
+def plain(text: str) -> str:
+    """One line, with no codes that would steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def print_json(value: Json) -> None:
+    print(json.dumps(value), flush=True)
+
+
+def note(text: str) -> None:
+    console(stderr=True).print(plain(text), style="bold red" if text.startswith("WARNING") else None)
+
+
+def kind_style(finding: Finding) -> str:
+    return "dim" if finding.known else "yellow" if finding.kind == "portability" else "bold red"
+
+
+def exit_status(findings: Sequence[Finding]) -> int:
+    return NOTHING_NEW if all(finding.known for finding in findings) else FOUND
+
+
+def describe_tools(tools: Json) -> str:
+    subject = f"MLIR {tools['mlir']}" if "mlir" in tools else "the reference"
+    return f"{subject} on {tools['device']}" if "device" in tools else subject
+
+
+def show_campaign(folder: Path, summary: Summary, findings: Sequence[Finding], *, as_json: bool) -> None:
+    stored = summary.to_json(findings)
+    if as_json:
+        for finding in ranked(findings):
+            print_json({**finding.brief(), "folder": str(folder / FINDINGS / finding.id)})
+        shown = {name: value for name, value in stored.items() if name not in ("sketches", "coverage")}
+        print_json({**shown, "folder": str(folder)})
+    else:
+        _print_campaign(folder, stored, ranked(findings))
+    for warning in summary.warnings():
+        note(warning)
+
+
+def campaign_status(summary: Summary, findings: Sequence[Finding]) -> int:
+    if exit_status(findings) == NOTHING_NEW and (why := summary.why_nothing_was_tested()):
+        raise ToolError(f"nothing was tested: {plain(why)}")
+    return exit_status(findings)
+
+
+def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> None:
+    out = console()
+    if findings:
+        table = Table("", "Kind", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        table.add_column("Cases", justify="right")
+        table.add_column("Finding, and its folder", overflow="fold")
+        for finding in findings:
+            place = Text(plain(str(folder / FINDINGS / finding.id)), "dim")
+            table.add_row(
+                "known" if finding.known else "new",
+                Text(finding.kind, kind_style(finding)),
+                f"{finding.count:,}",
+                Text.assemble(plain(finding.title), "\n", place),
+            )
+        out.print()
+        _print_table(out, table)
+    for label in ("fixed", "untried"):
+        for one in stored[label]:
+            out.print(
+                plain(f"{label}: {one['title']} ({one['id']})"), style="green" if label == "fixed" else None
+            )
+
+    table = Table("Family", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in ("distinct", *VERDICTS, "executed"):
+        table.add_column(heading, justify="right")
+    for name, counts in stored["families"].items():
+        numbers = [stored["cases"][name], *counts["verdicts"].values(), counts["executed"]]
+        table.add_row(plain(name), *(f"{number:,}" for number in numbers))
+    out.print()
+    _print_table(out, table)
+    standing = f"{len(stored['new'])} new"
+    if stored["still_there"] or stored["fixed"]:
+        standing += f", {len(stored['still_there'])} still there, {len(stored['fixed'])} fixed"
+    tested = f"{describe_tools(stored['tools'])}, seed {stored['seed']}, {stored['seconds']:.0f} s"
+    out.print(plain(f"Findings: {standing}. Tested {tested}."), style="bold")
+    out.print(plain(f"Report: {folder / 'index.html'}"), soft_wrap=True)
+
+
+def _print_table(out: Console, table: Table) -> None:
+    for line in out.render_lines(table, pad=False):
+        text = Text.assemble(*((part.text, part.style or "") for part in line))
+        text.rstrip()
+        out.print(text)
+    out.print()

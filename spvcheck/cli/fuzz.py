@@ -1,0 +1,136 @@
+"""`spvcheck fuzz`."""
+
+import argparse
+import contextlib
+import os
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from spvcheck import families
+from spvcheck.campaign.coordinator import Campaign
+from spvcheck.campaign.events import Pool
+from spvcheck.campaign.folder import fresh_folder, locked, read_findings
+from spvcheck.campaign.pool import LocalPool
+from spvcheck.campaign.settings import Settings, Shard, unit_sizes
+from spvcheck.campaign.store import Store, require_campaign
+from spvcheck.cli import options
+from spvcheck.cli.display import campaign_status, describe_tools, show_campaign
+from spvcheck.cli.progress import Progress
+from spvcheck.errors import InputError
+from spvcheck.ir.parser import parse_target
+from spvcheck.oracles.bench import Setup
+
+DEFAULT_SECONDS = 60
+MAX_JOBS = 1024
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--time", type=options.duration, help="the budget of this run, like 90s or 8h (default: 60s)"
+    )
+    parser.add_argument(
+        "--cases", metavar="N", type=options.whole_number(1), help="the total, across resumptions and shards"
+    )
+    parser.add_argument("--seed", metavar="N", type=options.whole_number(0), help="(default: a random one)")
+    parser.add_argument(
+        "--jobs", metavar="N", type=options.whole_number(1, MAX_JOBS), help="workers (default: all cores)"
+    )
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        help="resumes a campaign that is there (default: a new folder under spvcheck-out/)",
+    )
+    parser.add_argument(
+        "--family", choices=families.NAMES, action="append", default=[], help="repeatable (default: all)"
+    )
+    options.add_known_option(parser)
+    parser.add_argument("--shard", metavar="I/N", type=_shard, help="run part I of N, for `merge` to join")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of a Dask scheduler")
+    options.add_target_options(parser)
+    options.add_tool_options(parser)
+    options.add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.scheduler is not None and arguments.jobs:
+        raise InputError("--jobs is for local workers; with --scheduler, each thread of a Dask worker is one")
+    settings = Settings(
+        seed=arguments.seed,
+        shard=arguments.shard,
+        target=None if arguments.target is None else parse_target(arguments.target),
+        emulate=None if arguments.emulate else False,
+        families=tuple(dict.fromkeys(arguments.family)),
+    )
+    known = read_findings(arguments.known)
+    seconds = arguments.time or (None if arguments.cases else DEFAULT_SECONDS)
+    if arguments.out and arguments.out.is_dir():
+        with locked(arguments.out):
+            require_campaign(arguments.out)
+    # Whatever may be refused comes before the folder is made.
+    setup = options.setup_from(arguments)
+    unit_sizes(settings.families, setup.release)
+    with contextlib.ExitStack() as held:
+        progress = Progress(seconds)
+        pool = held.enter_context(contextlib.closing(_pool(arguments, setup)))
+        folder = arguments.out or fresh_folder()
+        held.enter_context(locked(folder, create=True))
+        store = held.enter_context(contextlib.closing(Store(folder)))
+        campaign = Campaign(folder, store, setup, settings, known)
+        stop = held.enter_context(_stop_on_signals())
+        progress.note(
+            f"{'Resuming' if campaign.resumed else 'Testing'} {describe_tools(setup.versions())} "
+            f"with seed {campaign.settings.seed}, in {folder}"
+        )
+        for note in campaign.notes:
+            progress.note(note)
+        progress.cases = arguments.cases and campaign.quota(arguments.cases)
+        with progress:
+            summary = campaign.run(
+                pool, progress, seconds=seconds, cases=arguments.cases, stopped=stop.is_set
+            )
+        if stop.is_set():
+            progress.note(f"Stopped. `spvcheck fuzz --out {folder}` resumes.")
+    show_campaign(folder, summary, campaign.findings, as_json=arguments.json)
+    return campaign_status(summary, campaign.findings)
+
+
+def _pool(arguments: argparse.Namespace, setup: Setup) -> Pool:
+    if arguments.scheduler is None:
+        return LocalPool(setup, arguments.jobs or len(os.sched_getaffinity(0)))
+    from spvcheck.campaign.cluster import ClusterPool
+
+    # Each machine finds its own tools, as this one did.
+    request = {
+        "subject": setup.subject,
+        "mlir": arguments.mlir,
+        "mlir_opt": setup.mlir.opt if setup.mlir and arguments.mlir_opt else None,
+        "device": arguments.device,
+    }
+    return ClusterPool(arguments.scheduler, setup, request)
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    """Signals only ask for a stop, so that none can cut a report short."""
+    stop = threading.Event()
+    asked = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Not under nohup.
+        asked.append(signal.SIGHUP)
+    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in asked}
+    try:
+        yield stop
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _shard(text: str) -> Shard:
+    """Shard 0 is shard N, so that matrices that count from 0 work too."""
+    match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", text)
+    if not match or not int(match[1]) <= int(match[2]) > 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, such as 2/4")
+    return Shard(int(match[1]) or int(match[2]), int(match[2]))

@@ -1,0 +1,32 @@
+"""`spvcheck merge`."""
+
+import argparse
+from pathlib import Path
+
+from spvcheck.campaign.folder import FINDINGS, locked, write_campaign, write_finding
+from spvcheck.campaign.merge import merge
+from spvcheck.cli import display, options
+from spvcheck.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folders", metavar="DIR", type=Path, nargs="+", help="a shard's or a campaign's folder"
+    )
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
+    options.add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    out = arguments.out
+    summary, findings = merge(arguments.folders)
+    with locked(out, create=True):
+        if any(out.iterdir()):
+            raise InputError(f"{out} is not empty. Give --out a new folder.")
+        for finding in findings:
+            write_finding(out / FINDINGS / finding.id, finding)
+        write_campaign(out, summary.to_json(findings), findings)
+    for note in summary.notes:
+        display.note(note)
+    display.show_campaign(out, summary, findings, as_json=arguments.json)
+    return display.campaign_status(summary, findings)

@@ -1,0 +1,46 @@
+"""`spvcheck replay`."""
+
+import argparse
+from pathlib import Path
+
+from rich.text import Text
+
+from spvcheck.campaign.folder import read_findings
+from spvcheck.campaign.replay import replay, stored_case
+from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
+from spvcheck.oracles.bench import Bench
+
+WORDS = {True: ("reproduces", "bold red"), False: ("gone", "green"), None: ("untried", "yellow")}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folders", metavar="DIR", type=Path, nargs="+", help="a finding, a folder of findings or a campaign"
+    )
+    options.add_known_option(parser)
+    options.add_tool_options(parser)
+    options.add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    findings = read_findings(arguments.folders)
+    known = {finding.id for finding in read_findings(arguments.known)}
+    if not findings:
+        display.note("There are no findings to replay.")
+        return NOTHING_NEW
+    for finding in findings:
+        stored_case(finding)
+    with Bench(options.setup_from(arguments, need_device=False)) as bench:
+        answers = replay(findings, bench)
+    out = display.console()
+    for finding, answer in zip(findings, answers, strict=True):
+        if arguments.json:
+            said = {"reproduces": answer.reproduces, "reason": answer.reason, "known": finding.id in known}
+            display.print_json({**finding.brief(), **said})
+        else:
+            word, style = WORDS[answer.reproduces]
+            out.print(Text.assemble((f"{word:<11}", style), display.plain(f"{finding.title} ({finding.id})")))
+            out.print(f"{'':<11}{display.plain(answer.reason)}", style="dim")
+    if any(answer.reproduces and answer.id not in known for answer in answers):
+        return FOUND
+    return COULD_NOT if any(answer.reproduces is None for answer in answers) else NOTHING_NEW
