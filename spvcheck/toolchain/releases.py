@@ -39,6 +39,8 @@ class Release:
     overflow_flags: bool = True
     """`overflow<nsw>` on addi, subi, muli and shli."""
     truncation_flags: bool = True
+    number_min_max: bool = True
+    """maxnumf and minnumf, also as kinds of reduction and of atomic."""
     fastmath_flags: bool = True
     integer_loops: bool = True
     """Whether `scf.for` counts in integers as well as in `index`."""
@@ -47,6 +49,8 @@ class Release:
     bf16_members: bool = True
     """Whether SPIR-V dialect types may hold bf16."""
     struct_decorations: bool = True
+    aliasing_decorations: bool = True
+    """Whether a PhysicalStorageBuffer argument takes, and needs, an Aliased or Restrict decoration."""
     newest_version: tuple[int, int] = (1, 6)
 
     # How things are written.
@@ -130,7 +134,7 @@ _20 = replace(_21, major=20, truncation_flags=False, bf16_members=False)
 _19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
 _17 = replace(
     _19, major=17, gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
-    dynamic_positions=False, overflow_flags=False, extract_names_result=False,
+    dynamic_positions=False, overflow_flags=False, number_min_max=False, extract_names_result=False, aliasing_decorations=False,
     renamed=(
         ("arith.maximumf", "arith.maxf"), ("arith.minimumf", "arith.minf"),
         ("maximumf", "maxf"), ("minimumf", "minf"),
