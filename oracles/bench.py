@@ -8,10 +8,10 @@ from typing import Any, Self
 from spvcheck import __version__
 from spvcheck.errors import InputError
 from spvcheck.subjects.mlir import MlirSubject, require_translate
-from spvcheck.subjects.selfcheck import self_check
+from spvcheck.subjects.selfcheck import is_known, self_check
 from spvcheck.toolchain import discovery
 from spvcheck.toolchain.discovery import MlirTools, SpirvTools, VulkanRuntime
-from spvcheck.toolchain.releases import RELEASES, Release
+from spvcheck.toolchain.releases import Release, release_for
 from spvcheck.toolchain.validator import Validator
 from spvcheck.toolchain.vulkan import DeviceInfo, Runner, choose_device, list_devices
 
@@ -65,16 +65,13 @@ def make_setup(
         tools = discovery.find_mlir(mlir, mlir_opt)
         if need_device:
             require_translate(tools)
-        release, notes = (RELEASES[tools.major], ()) if is_known(tools) and tools.major else self_check(tools)
-        setup = replace(setup, mlir=tools, release=release, notes=notes)
+        setup = replace(setup, mlir=tools, release=release_for(tools.major))
+        if not is_known(tools):
+            check = self_check(tools)
+            setup = replace(setup, release=check.release, notes=check.notes)
     if need_device or device is not None:
         setup = _with_devices(replace(setup, spirv=discovery.find_spirv_tools()), device)
     return setup
-
-
-def is_known(tools: MlirTools) -> bool:
-    """Whether this is a release in the table. A build from between releases says "git"."""
-    return tools.major in RELEASES and "git" not in tools.version
 
 
 def _with_devices(setup: Setup, name: str | None) -> Setup:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from spvcheck.ir import grammar
-from spvcheck.ir.binary import Binary, Instruction, name, string_words
+from spvcheck.ir.binary import Binary, Field, Instruction, name, string_words
 from spvcheck.ir.target import Target
 
 REQUIREMENT = re.compile(
@@ -60,7 +60,7 @@ def _add_storage_semantics(binary: Binary, message: str, target: Target) -> Repa
     return Repair(edited, "UniformMemory|WorkgroupMemory")
 
 
-def _semantics(instruction: Instruction) -> list[tuple[str, int, int]]:
+def _semantics(instruction: Instruction) -> list[Field]:
     if not instruction.opname.startswith(("OpAtomic", "OpControlBarrier", "OpMemoryBarrier")):
         return []
     return [field for field in instruction.fields() if field.kind == "IdMemorySemantics"]
@@ -143,7 +143,7 @@ def _with_capabilities(binary: Binary, capabilities: Iterable[str]) -> Repair:
     added = tuple(Instruction("OpCapability", (entry.value,)) for entry in entries)
     names = "|".join(entry.name for entry in entries)
     # Some rules hold only where a capability is declared, and say so.
-    caused = rf"(?:[Cc]apability|operand) (?:{names})\b.* (?:requires|is not allowed)|(?:If|[Ww]hen) .*(?:{names})\b"
+    caused = rf"(?:[Cc]apability|operand) (?:{names})\b.* requires|(?:If|[Ww]hen) .*(?:{names})\b"
     return Repair(replace(binary, instructions=added + binary.instructions), caused)
 
 

@@ -15,7 +15,6 @@ from spvcheck.toolchain.validator import LAYOUT_FLAGS, Validator, ValidatorFaile
 
 MOST_ROUNDS = 24
 
-_LAYOUT = re.compile(r"(Structure id \d+) .* must follow .* layout rules: (.*)")
 _FORBIDDEN = re.compile(r"Capability \w+ is not allowed by Vulkan|declared extension .* Vulkan")
 
 
@@ -23,7 +22,7 @@ _FORBIDDEN = re.compile(r"Capability \w+ is not allowed by Vulkan|declared exten
 class Validity:
     judgements: tuple[Judgement, ...]
     runnable: bytes | None
-    """The binary with repairs that keep its meaning; the original if those do not suffice; None if garbled."""
+    """With repairs that keep its meaning; the original if those do not suffice; None if it is garbled."""
     features: frozenset[str]
     """The optional layout features of Vulkan that it needs."""
     valid: bool
@@ -89,7 +88,7 @@ class _Search:
         for _ in range(MOST_ROUNDS):
             complaint = self._ask(current)
             valid = complaint is None and not self._cut
-            following = complaint and self._get_past(complaint, binary, current)
+            following = self._get_past(complaint, binary, current) if complaint else None
             if following is None:
                 break
             if following is not binary:
@@ -112,8 +111,11 @@ class _Search:
             self._vulkan = self._lowest < validator.NEWEST_VERSION
             self._lowest = validator.NEWEST_VERSION
             return binary
-        if _LAYOUT.search(complaint.message) and self._relax_layout(complaint, data):
-            return binary
+        if complaint.is_about_layout:
+            if self._relax_layout(complaint, data):
+                return binary
+            # What is wrong even under the loosest rules is the fault.
+            complaint = self._ask(data, "scalarBlockLayout") or complaint
         place = complaint.place(binary)
         if not self._is_our_doing(complaint, binary, place):
             self._report(complaint, data)
@@ -129,17 +131,16 @@ class _Search:
             return None
 
     def _relax_layout(self, complaint: Complaint, data: bytes) -> bool:
-        """Find the weakest feature under which this struct is valid."""
-        struct, reason = _layout_error(complaint)
+        """Find the weakest feature under which the type that the complaint is about is valid."""
         for feature in LAYOUT_FLAGS:
             irrelevant = feature.startswith("uniform") and " Uniform " not in complaint.message
-            if (
-                irrelevant
-                or feature in self._features
-                or _layout_error(self._ask(data, feature))[0] == struct
-            ):
+            if irrelevant or feature in self._features:
                 continue
-            key = f"{feature}: {Complaint(reason, '', 0).key.removeprefix('member N ')}"
+            remaining = self._ask(data, feature)
+            if remaining and remaining.is_about_layout and remaining.line == complaint.line:
+                continue
+            reason = complaint.message
+            key = f"{feature}: {'stride' if 'stride' in reason.lower() else 'offset'}"
             message = f"the layout is valid only with Vulkan's optional {feature}: {reason}"
             evidence = self._evidence(complaint, data) | {"feature": feature}
             expected = "a layout that every Vulkan device takes"
@@ -189,8 +190,3 @@ class _Search:
                 one.evidence["diagnostic"] for one in self.found.values() if one.property == "valid-binary"
             ],
         }
-
-
-def _layout_error(complaint: Complaint | None) -> tuple[str, str]:
-    found = complaint and _LAYOUT.search(complaint.message)
-    return (found[1], found[2]) if found else ("", "")

@@ -49,7 +49,7 @@ class Instruction:
         return self._leading("IdResultType")
 
     def fields(self) -> list[Field]:
-        """The operands by kind, with the parameters of enumerants. Words beyond the grammar's are left out."""
+        """The operands by kind, with the parameters of enumerants. Surplus words are left out."""
         fields: list[Field] = []
         position = 0
         pending = list(reversed(grammar.instruction(self.opname).operands))

@@ -108,13 +108,13 @@ class MlirSubject:
         arguments = step.arguments if isinstance(step, Optimize) else ()
         parsing = tuple(argument for argument in arguments if argument.lstrip("-") in _PARSER_FLAGS)
         if step == Optimize(parsing):
-            return dict.fromkeys(failed, "input") | causes
+            return {number: causes.get(number, "input") for number in failed}
         causes |= {number: "input" for number, outcome in again(parsing) if outcome.how == "failed"}
         if isinstance(step, Optimize) and not any("verify-each" in argument for argument in arguments):
             for number, outcome in again((*arguments, "--verify-each=false")):
                 if diagnostics.headline(outcome.diagnostic) != diagnostics.headline(failed[number]):
                     causes[number] = "verifier"
-        return dict.fromkeys(failed, "rejected") | causes
+        return {number: causes.get(number, "rejected") for number in failed}
 
     def _command(self, step: Optimize | Serialize | Deserialize) -> Command:
         if isinstance(step, Optimize):

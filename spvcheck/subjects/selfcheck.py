@@ -2,7 +2,8 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from spvcheck.errors import ToolError
 from spvcheck.ir.target import DEFAULT_TARGET, PRESETS
@@ -11,7 +12,7 @@ from spvcheck.subjects.mlir import MlirSubject
 from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Trace
 from spvcheck.toolchain import diagnostics, process, vocabulary
 from spvcheck.toolchain.discovery import VERSION_SECONDS, MlirTools
-from spvcheck.toolchain.releases import Release, release_for
+from spvcheck.toolchain.releases import RELEASES, Release, release_for
 
 _LIMITS = Limits(batch=VERSION_SECONDS, lone=VERSION_SECONDS)
 _ABI = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
@@ -39,6 +40,7 @@ SAMPLES = {
     "dynamic_positions": "%r = vector.extract %v[%i] : i32 from vector<4xi32>",
     "poison_positions": "%r = vector.extract %v[-1] : i32 from vector<4xi32>",
     "overflow_flags": "%r = arith.addi %x, %x overflow<nsw> : i32",
+    "number_min_max": "%r = arith.maxnumf %f, %f : f32",
     "truncation_flags": "%r = arith.trunci %x overflow<nsw> : i32 to i8",
     "fastmath_flags": "%r = arith.addf %f, %f fastmath<fast> : f32",
     "integer_loops": "scf.for %k = %x to %x step %x : i32 {\n}",
@@ -49,31 +51,53 @@ SAMPLES = {
 }
 
 
-def self_check(tools: MlirTools) -> tuple[Release, tuple[str, ...]]:
-    """The nearest known release, narrowed to what this build has; and lines that say what does not work."""
+@dataclass(frozen=True)
+class SelfCheck:
+    release: Release
+    """The nearest known release, narrowed to what this build has."""
+    identity: str
+    problems: tuple[str, ...]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (self.identity, *(self.problems or ["The self-check found nothing amiss."]))
+
+
+def is_known(tools: MlirTools) -> bool:
+    """Whether this is a release in the table. A build from between releases says "git"."""
+    return tools.major in RELEASES and "git" not in tools.version
+
+
+def self_check(tools: MlirTools) -> SelfCheck:
+    """Raises ToolError for a program that cannot be tested at all."""
     release = release_for(tools.major)
     subject = MlirSubject(tools, release, _LIMITS)
     with ThreadPoolExecutor() as pool:
-        lacking = pool.submit(absent_passes, tools, release), pool.submit(absent_ops, tools, release)
-        syntax, kernel = pool.submit(_refused_syntax, subject), pool.submit(_kernel_problem, subject)
-        (passes, ops), flags, problem = (
-            (future.result() for future in lacking),
-            syntax.result(),
-            kernel.result(),
+        passes, ops = pool.submit(_absent_passes, tools, release), pool.submit(_absent_ops, tools, release)
+        flags, kernel = pool.submit(_refused_syntax, subject), pool.submit(_kernel_problem, subject)
+    lacking = {
+        "syntax": [flag.replace("_", " ") for flag in flags.result()],
+        "passes": passes.result(),
+        "ops": ops.result(),
+    }
+    problems = [
+        f"Left out, as it lacks them ({what}): {', '.join(names)}."
+        for what, names in lacking.items()
+        if names
+    ]
+    if problem := kernel.result():
+        problems.append(f"A simple kernel does not compile, so expect little from kernels: {problem}")
+    switched_off: dict[str, Any] = dict.fromkeys(flags.result(), False)
+    narrowed = replace(release, missing=frozenset(passes.result() + ops.result()), **switched_off)
+    identity = f"MLIR {release.major} is a known release."
+    if not is_known(tools):
+        identity = (
+            f"Version {tools.version} is not a known release, so it is treated as MLIR {release.major}."
         )
-    notes = [f"MLIR {tools.version} is not a known release, so it is treated as MLIR {release.major}."]
-    for what, names in (("passes", passes), ("ops", ops), ("syntax", [f.replace("_", " ") for f in flags])):
-        if names:
-            notes.append(f"It lacks these {what}, which are left out: {', '.join(names)}.")
-    if problem:
-        notes.append(f"A simple kernel does not compile, so expect little from kernels: {problem}")
-    if len(notes) == 1:
-        notes.append("The self-check found nothing amiss.")
-    narrowed = replace(release, missing=frozenset((*passes, *ops)), **dict.fromkeys(flags, False))  # type: ignore[arg-type]
-    return narrowed, tuple(notes)
+    return SelfCheck(narrowed, identity, tuple(problems))
 
 
-def absent_passes(tools: MlirTools, release: Release) -> list[str]:
+def _absent_passes(tools: MlirTools, release: Release) -> list[str]:
     """The passes that `release` should have, and `--help` does not list."""
     listing = process.run([tools.opt, "--help"], seconds=VERSION_SECONDS).stdout.decode(errors="replace")
     listed = set(re.findall(r"^ +--([\w-]+)", listing, re.MULTILINE))
@@ -82,7 +106,7 @@ def absent_passes(tools: MlirTools, release: Release) -> list[str]:
     return [name for name in expected if release.spell(name) not in listed] if "cse" in listed else []
 
 
-def absent_ops(tools: MlirTools, release: Release) -> list[str]:
+def _absent_ops(tools: MlirTools, release: Release) -> list[str]:
     """The ops that `release` should have, and the parser calls unknown."""
     expected = [name for name in vocabulary.OPS if release.has_op(name)] if release.kernels else []
     chunks = "// -----\n".join(f"{release.spell(name)} ]\n" for name in expected)
@@ -102,9 +126,9 @@ def _refused_syntax(subject: MlirSubject) -> list[str]:
     flags = [flag for flag in SAMPLES if getattr(release, flag) and release.kernels]
     sources = [_BASICS, *map(sample, flags)]
     basics, *traces = subject.run([Recipe(release.spell(source), (Optimize(),)) for source in sources])
-    if basics.halt and basics.halt.how == "unparsed":
+    if basics.halt and basics.halt.how in ("unparsed", "invalid-ir"):
         raise ToolError(
-            f"{subject.tools.opt} does not parse a simple function in the syntax of MLIR {release.major}, "
+            f"{subject.tools.opt} does not read and print a simple function of MLIR {release.major}, "
             f"so it cannot be tested: {_problem(basics)}"
         )
     return [
@@ -125,4 +149,4 @@ def _kernel_problem(subject: MlirSubject) -> str | None:
 
 def _problem(trace: Trace) -> str | None:
     halt = trace.halt
-    return halt and f"{halt.tool}: {halt.how}: {diagnostics.headline(halt.diagnostic)}"
+    return f"{halt.tool}: {halt.how}: {diagnostics.headline(halt.diagnostic)}" if halt else None

@@ -22,7 +22,7 @@ def command(step: Step, release: Release) -> list[str]:
             opening = editing.opening(step, release.prefix)
             return ["sed", "-e", f"/^module /s/$/ {opening}/", "-e", "s/^}$/} }/"]
         case CutModule():
-            # Print aliases. Gather lines up to the brace that is indented like the module, then skip the rest.
+            # Print aliases. Gather lines up to the brace indented like the module, then skip the rest.
             script = (
                 "/^[#!]/p", rf"/^ *{release.prefix}\.module /!d", ":a", "N", r"/^\( *\)[^ ].*\n\1}$/!ba", "p",
                 ":b", "n", "bb",

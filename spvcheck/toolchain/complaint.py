@@ -12,6 +12,7 @@ _INCIDENTAL = tuple(
         (r"'?\d+\[%[^\]]*\]'?|%\w+|'[^' ]*'|\"[^\"]*\"", "X"),
         (r"\s*(?:<id>|\b[Ii][Dd] <\d+>|\b[Ii][Dd]:? \d+|<\d+>|\(\d+\))", ""),
         (r"(VUID-[\w-]+)|\b\d+(?:\.\d+)?(?:st|nd|rd|th)?\b", lambda found: found[1] or "N"),
+        (r"^.* must follow [\w ]+ layout rules: | Instantiated via .* layout rules", ""),
         (r"\s+", " "),
     )
 )
@@ -37,8 +38,12 @@ class Complaint:
         """The message without ids, names and numbers. Rule numbers, opcodes and capabilities stay."""
         text = self.message
         for pattern, replacement in _INCIDENTAL:
-            text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+            text = pattern.sub(replacement, text)
         return text.strip(" .")[:240]
+
+    @property
+    def is_about_layout(self) -> bool:
+        return "layout rules" in self.message
 
     def place(self, binary: Binary) -> int | None:
         """The index of the offending instruction, which the validator counts from 1."""

@@ -8,6 +8,36 @@ def _spans(table: dict[Span, str]) -> dict[str, Span]:
 
 
 OPS = _spans({
+    (13, None): """
+        arith.addf arith.addi arith.andi arith.bitcast arith.ceildivsi arith.ceildivui arith.cmpf arith.cmpi
+        arith.constant arith.divf arith.divsi arith.divui arith.extf arith.extsi arith.extui
+        arith.floordivsi arith.fptosi arith.fptoui arith.index_cast arith.maxsi arith.maxui arith.minsi
+        arith.minui arith.mulf arith.muli arith.negf arith.ori arith.remf arith.remsi arith.remui
+        arith.select arith.shli arith.shrsi arith.shrui arith.sitofp arith.subf arith.subi arith.truncf
+        arith.trunci arith.uitofp arith.xori cf.assert cf.br cf.cond_br cf.switch complex.abs complex.add
+        complex.angle complex.atan2 complex.conj complex.constant complex.cos complex.create complex.div
+        complex.eq complex.exp complex.expm1 complex.im complex.log complex.log1p complex.mul complex.neg
+        complex.neq complex.pow complex.re complex.rsqrt complex.sign complex.sin complex.sqrt complex.sub
+        complex.tan complex.tanh func.call func.call_indirect func.constant func.func func.return math.atan
+        math.atan2 math.ceil math.copysign math.cos math.ctlz math.ctpop math.cttz math.erf math.exp
+        math.exp2 math.expm1 math.floor math.fma math.log math.log10 math.log1p math.log2 math.powf
+        math.round math.rsqrt math.sin math.sqrt math.tan math.tanh memref.alloc memref.alloca
+        memref.alloca_scope memref.alloca_scope.return memref.assume_alignment memref.atomic_rmw
+        memref.atomic_yield memref.cast memref.collapse_shape memref.copy memref.dealloc memref.dim
+        memref.dma_start memref.dma_wait memref.expand_shape memref.generic_atomic_rmw memref.get_global
+        memref.global memref.load memref.prefetch memref.rank memref.reinterpret_cast memref.reshape
+        memref.store memref.subview memref.transpose memref.view scf.condition scf.execute_region scf.for
+        scf.if scf.parallel scf.reduce scf.reduce.return scf.while scf.yield tensor.cast
+        tensor.collapse_shape tensor.dim tensor.expand_shape tensor.extract tensor.extract_slice
+        tensor.from_elements tensor.generate tensor.insert tensor.insert_slice tensor.pad
+        tensor.parallel_insert_slice tensor.rank tensor.reshape tensor.splat tensor.yield vector.bitcast
+        vector.broadcast vector.compressstore vector.constant_mask vector.contract vector.create_mask
+        vector.expandload vector.extract vector.extract_strided_slice vector.fma vector.gather vector.insert
+        vector.insert_strided_slice vector.load vector.maskedload vector.maskedstore vector.multi_reduction
+        vector.outerproduct vector.print vector.reduction vector.scan vector.scatter vector.shape_cast
+        vector.shuffle vector.store vector.transfer_read vector.transfer_write vector.transpose
+        vector.type_cast vector.vscale vector.yield
+    """,
     (15, 15): "math.abs vector.extract_map vector.insert_map",
     (15, 16): "scf.foreach_thread",
     (15, 17): "arith.maxf arith.minf memref.tensor_store",
@@ -40,7 +70,7 @@ OPS = _spans({
     """,
     (22, None): "complex.powi math.clampf math.sincos memref.distinct_objects ub.unreachable",
 })  # fmt: skip
-"""Source ops that some release from 15 on lacks. Every release has the others."""
+"""Ops of the source dialects. Only releases from 15 on were asked."""
 
 PASSES = _spans({
     (13, 14): "convert-std-to-spirv",

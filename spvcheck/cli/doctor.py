@@ -1,0 +1,119 @@
+"""`spvcheck doctor`: the tools, their versions, the devices, and what is missing."""
+
+import argparse
+import json
+import platform
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from typing import Literal
+
+from spvcheck import __version__
+from spvcheck.cli import COULD_NOT, NOTHING_NEW
+from spvcheck.cli.options import add_json_option, add_tool_options
+from spvcheck.errors import ToolError
+from spvcheck.subjects.mlir import require_translate
+from spvcheck.subjects.selfcheck import self_check
+from spvcheck.toolchain import discovery
+from spvcheck.toolchain.vulkan import choose_device, list_devices
+
+LIBRARIES = ("hypothesis", "z3-solver", "numpy", "ml_dtypes")
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    status: Literal["ok", "limited", "missing"]
+    """Only `missing` stops a campaign."""
+    version: str | None = None
+    path: str | None = None
+    detail: str | None = None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--install", action="store_true", help="fetch what is missing into the user's cache")
+    add_tool_options(parser)
+    add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    surveys: dict[str, Callable[[argparse.Namespace], Iterator[Item]]] = {
+        "python": _python,
+        "mlir-opt": _mlir,
+        "spirv-val": _spirv_tools,
+        "vulkan": _vulkan,
+    }
+    if arguments.subject == "reference":
+        del surveys["mlir-opt"]
+    items: list[Item] = []
+    for name, survey in surveys.items():
+        try:
+            for item in survey(arguments):
+                items.append(item)
+        except ToolError as error:
+            items.append(Item(name, "missing", detail=str(error)))
+    missing = [item.name for item in items if item.status == "missing"]
+    if arguments.json:
+        print("\n".join(json.dumps(asdict(item)) for item in items))
+    else:
+        _show(items)
+        print(f"\nMissing: {', '.join(missing)}." if missing else "\nEverything that is needed is there.")
+    return COULD_NOT if missing else NOTHING_NEW
+
+
+def _python(arguments: argparse.Namespace) -> Iterator[Item]:
+    yield Item("spvcheck", "ok", __version__, detail=f"on Python {platform.python_version()}")
+    for library in LIBRARIES:
+        try:
+            yield Item(library, "ok", metadata.version(library))
+        except metadata.PackageNotFoundError:
+            yield Item(library, "missing", detail="install spvcheck again with its dependencies")
+
+
+def _mlir(arguments: argparse.Namespace) -> Iterator[Item]:
+    tools = discovery.find_mlir(arguments.mlir, arguments.mlir_opt, install=arguments.install)
+    yield Item("mlir-opt", "ok", tools.version, tools.opt, "with assertions" if tools.assertions else None)
+    try:
+        yield Item("mlir-translate", "ok", path=require_translate(tools))
+    except ToolError as error:
+        yield Item("mlir-translate", "missing", detail=str(error))
+    if tools.runner:
+        yield Item("mlir-runner", "ok", path=tools.runner)
+    else:
+        yield Item(
+            "mlir-runner", "limited", detail="not found: wrong results get no second opinion from the CPU"
+        )
+    try:
+        check = self_check(tools)
+    except ToolError as error:
+        yield Item("self-check", "missing", detail=str(error))
+    else:
+        yield Item("self-check", "limited" if check.problems else "ok", detail="\n".join(check.notes))
+
+
+def _spirv_tools(arguments: argparse.Namespace) -> Iterator[Item]:
+    tools = discovery.find_spirv_tools(install=arguments.install)
+    numbers = tuple(int(part) for part in tools.version.split(".") if part.isdecimal())
+    if numbers >= discovery.OLDEST_SPIRV_TOOLS:
+        yield Item("spirv-val", "ok", tools.version, tools.val)
+    else:
+        yield Item("spirv-val", "limited", tools.version, tools.val, "an old validator misses rules")
+
+
+def _vulkan(arguments: argparse.Namespace) -> Iterator[Item]:
+    runtime = discovery.find_vulkan(install=arguments.install)
+    devices = list_devices(runtime)
+    yield Item("vulkan", "ok", path=runtime.loader)
+    chosen = choose_device(devices, arguments.device)
+    for device in devices:
+        detail = f"{device.name}: {device.kind}, {device.driver}{' (chosen)' if device == chosen else ''}"
+        yield Item("device", "ok", device.api_version, detail=detail)
+
+
+def _show(items: list[Item]) -> None:
+    name_width = max(len(item.name) for item in items)
+    version_width = max(len(item.version or "") for item in items)
+    for item in items:
+        start = f"{item.status:<7}  {item.name:<{name_width}}  {item.version or '':<{version_width}}  "
+        lines = "\n".join(filter(None, (item.path, item.detail)))
+        print((start + lines.replace("\n", "\n" + " " * len(start))).rstrip())
