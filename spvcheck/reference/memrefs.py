@@ -115,7 +115,7 @@ def _length(memref: MemRefType, slot: Type, decisions: Decisions) -> int:
 
     if 0 in shape:
         length = layout.slots(layout.customary_span(shape, strides, offset), customary_bits, slot_bits)
-        if not 0 < length <= MAX_LENGTH:
+        if 0 in strides or not 0 < length <= MAX_LENGTH:
             raise Refusal("the memref is empty, and a SPIR-V array has at least one element")
         decisions.note(f"The memref is empty, but its layout spans an array of {length}.")
         return length

@@ -1,0 +1,101 @@
+"""Which traits can be to blame for a failure, and the title that they give it."""
+
+from spvcheck.families.types.traits import type_traits
+from spvcheck.ir.case import TypeCase
+from spvcheck.oracles.verdict import Failure
+
+_CONTAINERS = frozenset({"memref", "tensor"})
+_ONLY = {
+    "no-wrap": _CONTAINERS | {"huge"},
+    "length": _CONTAINERS | {"huge", "empty", "boolean", "sub-byte"},
+    "image-format": _CONTAINERS | {"Image"},
+}
+"""For some properties, the only traits that tell causes apart."""
+_NEVER = {"target-allows": frozenset({"integer", "narrow integer", "narrow float"})}
+"""For others, those that never do."""
+
+_HEADLINES = {
+    "in-bounds": "The array is too short",
+    "no-overlap": "Elements overlap",
+    "no-wrap": "Positions wrap at the index width",
+    "length": "The array has length 0",
+    "alignment": "The array is misaligned",
+    "explicit-layout": "A layout decoration is missing",
+    "valid-type": "The result is no SPIR-V type",
+    "keeps-values": "The result cannot hold every value",
+    "emulation-off": "A type is widened although emulation is off",
+    "image-format": "The image's format does not fit its elements",
+    "memory-space": "The storage class is wrong",
+    "target-allows": "The result needs a capability that the target lacks",
+    "no-crash": "Type conversion crashes",
+    "terminates": "Type conversion hangs",
+    "valid-ir": "Type conversion makes invalid IR",
+}
+
+# Each phrase, with the more general traits that it makes needless. A trait without a phrase is shown as it is.
+_PHRASES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "boolean": ("i1 elements", ("integer", "narrow integer")),
+    "sub-byte": ("sub-byte integers", ("integer", "narrow integer", "not native")),
+    "odd width": ("a scalar width that SPIR-V lacks", ("not native", "narrow integer", "narrow float")),
+    "f8": ("8-bit floats", ("narrow float", "not native")),
+    "bf16": ("bf16", ("narrow float",)),
+    "narrow float": ("16-bit floats", ()),
+    "narrow integer": ("narrow integers", ("integer",)),
+    "index": ("index elements", ("integer",)),
+    "integer": ("integers", ()),
+    "wide": ("more than 32 bits a scalar", ()),
+    "signedness": ("signed or unsigned elements", ()),
+    "1 lane": ("one-element vectors", ("vector",)),
+    "3 lanes": ("3-lane vectors", ("vector",)),
+    "long vector": ("vectors of 8 or 16 lanes", ("vector",)),
+    "odd length": ("a vector length that SPIR-V lacks", ("vector",)),
+    "scalable": ("scalable vectors", ("vector",)),
+    "n-D vector": ("n-D vectors", ("vector",)),
+    "0-D vector": ("0-D vectors", ("vector", "1 lane")),
+    "vector": ("vectors", ()),
+    "complex": ("complex numbers", ()),
+    "empty": ("no elements", ()),
+    "huge": ("a huge extent", ()),
+    "dynamic shape": ("a dynamic shape", ()),
+    "unranked": ("no rank", ()),
+    "interleaved": ("interleaved strides", ("layout", "several dimensions")),
+    "not strided": ("a layout that is not strided", ("layout", "affine map")),
+    "dynamic layout": ("a dynamic layout", ("layout",)),
+    "invalid layout": ("an invalid layout", ("layout",)),
+    "affine map": ("an affine map", ("layout",)),
+    "layout": ("a stride or offset", ()),
+    "unmapped space": ("a memory space that has no storage class", ()),
+    "Uniform": ("the Uniform class", ()),
+    "Image": ("the Image class", ("no explicit layout",)),
+    "Input or Output": ("the Input or Output class", ("no explicit layout",)),
+    "no explicit layout": ("a class that has no explicit layout", ()),
+    "not native": ("no native support", ()),
+    "OpenCL": ("an OpenCL target", ()),
+}
+
+
+def traits(case: TypeCase, failure: Failure | None) -> frozenset[str]:
+    found = type_traits(case.type, case.target, case.options)
+    return found - _NEVER.get(failure.property, frozenset()) if failure else found
+
+
+def blame(case: TypeCase, failure: Failure) -> frozenset[str]:
+    found = traits(case, failure)
+    return found & _ONLY.get(failure.property, found)
+
+
+def title(case: TypeCase, failure: Failure) -> str:
+    blamed = blame(case, failure)
+    implied = {general for trait in blamed for general in _PHRASES.get(trait, ("", ()))[1]}
+    shown = blamed - implied - _CONTAINERS
+    phrases = [
+        *sorted(shown - _PHRASES.keys()),
+        *(_PHRASES[trait][0] for trait in _PHRASES if trait in shown),
+    ]
+    listed = " and ".join(filter(None, (", ".join(phrases[:-1]), *phrases[-1:])))
+    container = "".join(f"a {name}" for name in blamed & _CONTAINERS)
+    subject = " with ".join(filter(None, (container, listed))) or str(case.type)
+    headline = _HEADLINES.get(failure.property, failure.property)
+    if failure.kind == "portability":
+        headline = f"The stride is valid only with {failure.key}"
+    return f"{headline} for {subject}"

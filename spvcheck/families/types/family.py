@@ -1,0 +1,119 @@
+"""Joins the types family's strategies, probe, oracles and reductions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+from hypothesis import strategies as st
+
+from spvcheck.errors import InputError
+from spvcheck.families.family import Brief, Family
+from spvcheck.families.types import causes, judging, probe, reduction
+from spvcheck.ir.case import Json, Options, TypeCase
+from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.target import Target
+from spvcheck.ir.types import MemRefType, ScalarType, TensorType
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.reference import spaces
+from spvcheck.reference.elements import scalar_of
+from spvcheck.strategies.sampling import samples
+from spvcheck.strategies.targets import options, targets
+from spvcheck.strategies.types import types
+from spvcheck.subjects.recipe import Recipe
+from spvcheck.toolchain.releases import NEWEST, Release
+
+T = TypeVar("T")
+
+TARGETS_PER_TYPE = 6
+"""Drawing a type costs more than testing it, so each is tested under several targets."""
+
+_FUNCTION_INDEX_WIDTH = 32
+"""MLIR's function pass has no option for another."""
+
+
+class TypesFamily(Family[TypeCase]):
+    name = "types"
+    unit_size = 3000
+
+    def supports(self, release: Release | None) -> bool:
+        return True
+
+    def draw(self, brief: Brief) -> list[TypeCase]:
+        drawn_types, settings = _spellable(samples(types(), brief.seed), brief.release), _settings(brief)
+        per_module = max(1, min(probe.PER_MODULE, brief.count // TARGETS_PER_TYPE))
+        cases: dict[TypeCase, None] = {}
+        while len(cases) < brief.count:
+            batch = list(islice(drawn_types, per_module))
+            for target, chosen in islice(settings, TARGETS_PER_TYPE):
+                cases.update(dict.fromkeys(TypeCase(type, target, chosen) for type in batch))
+        return list(islice(cases, brief.count))
+
+    def examine(self, cases: Sequence[TypeCase], bench: Bench) -> list[Result]:
+        if bench.mlir is None:
+            return [judging.judge_reference(case) for case in cases]
+        askable = [case for case in cases if case.options.index_width == _FUNCTION_INDEX_WIDTH]
+        answers = iter(probe.ask(askable, bench.mlir))
+        results = []
+        for case in cases:
+            if case.options.index_width == _FUNCTION_INDEX_WIDTH:
+                opencl = probe.uses_opencl_spaces(case.target, bench.mlir.release)
+                results.append(judging.judge_answer(case, next(answers), opencl=opencl))
+            else:
+                results.append(Result((Doubt("inconclusive", "the function pass has a 32-bit index only"),)))
+        return results
+
+    def recipe(self, case: TypeCase, release: Release | None) -> Recipe:
+        return probe.recipe([case], release or NEWEST)
+
+    def smaller(self, case: TypeCase, failure: Failure) -> Iterable[TypeCase]:
+        return reduction.smaller(case, failure)
+
+    def traits(self, case: TypeCase, failure: Failure | None) -> frozenset[str]:
+        return causes.traits(case, failure)
+
+    def blame(self, case: TypeCase, failure: Failure) -> frozenset[str]:
+        return causes.blame(case, failure)
+
+    def title(self, case: TypeCase, failure: Failure) -> str:
+        return causes.title(case, failure)
+
+    def coverage(self, case: TypeCase) -> Iterable[tuple[str, str]]:
+        source = case.type
+        scalar = scalar_of(source.element if isinstance(source, MemRefType | TensorType) else source)
+        if isinstance(scalar, ScalarType):
+            yield "type", str(scalar)
+        if not isinstance(source, ScalarType):
+            yield "type", type(source).__name__.removesuffix("Type").lower()
+        if isinstance(source, MemRefType):
+            yield "storage class", spaces.storage_class(source.space, opencl=case.target.is_kernel) or "none"
+
+    def to_json(self, case: TypeCase) -> Json:
+        return {
+            "type": str(case.type),
+            "target": case.target.vce,
+            "emulate": case.options.emulate,
+            "index_width": case.options.index_width,
+        }
+
+    def from_json(self, stored: Json) -> TypeCase:
+        chosen = Options(bool(stored["emulate"]), int(stored["index_width"]))
+        return TypeCase(parse_type(stored["type"]), parse_target(stored["target"]), chosen)
+
+
+def _spellable(stream: Iterator[T], release: Release | None) -> Iterator[T]:
+    return (value for value in stream if release is None or release.can_spell(str(value)))
+
+
+def _settings(brief: Brief) -> Iterator[tuple[Target, Options]]:
+    release = brief.release
+    if brief.target and release and not release.can_spell(str(brief.target)):
+        raise InputError(f"MLIR {release.major} does not know all of the target {brief.target.vce}")
+    drawn = st.just(brief.target) if brief.target else targets(unusual=True)
+    widths = (_FUNCTION_INDEX_WIDTH,) if release else (32, 64)
+    for target, chosen in zip(
+        _spellable(samples(drawn, brief.seed + 1), release),
+        samples(options(index_widths=widths), brief.seed + 2),
+        strict=True,
+    ):
+        yield target, Options(chosen.emulate if brief.emulate is None else brief.emulate, chosen.index_width)

@@ -1,0 +1,99 @@
+"""Asks a real MLIR what it makes of types, many to a module."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from spvcheck.ir.case import Options, TypeCase
+from spvcheck.ir.spirv_types import PointerType, SpirvType, StructType, walk
+from spvcheck.ir.target import Target
+from spvcheck.ir.types import MemRefType
+from spvcheck.reference import spaces
+from spvcheck.subjects.mlir import MlirSubject
+from spvcheck.subjects.recipe import Halt, Optimize, Recipe, Trace
+from spvcheck.toolchain.releases import Release
+
+PER_MODULE = 64
+
+_MAP_SPACES = "map-memref-spirv-storage-class"
+_CONVERTED = re.compile(r'spirv\.func @f(\d+)\((?:%arg0: )?(.*?)(?: \{spirv\.decoration[^{}]*\})?\) "')
+_ALIASED = " {spirv.decoration = #spirv.decoration<Aliased>}"
+
+
+@dataclass(frozen=True)
+class Answer:
+    type: str | None
+    """The argument's type after conversion; None if its function was left alone."""
+    halt: Halt | None = None
+
+
+def uses_opencl_spaces(target: Target, release: Release) -> bool:
+    return target.is_kernel and release.has_pass(_MAP_SPACES)
+
+
+def recipe(cases: Sequence[TypeCase], release: Release) -> Recipe:
+    """One function for each of these cases, which share their target and options."""
+    target, options = cases[0].target, cases[0].options
+    functions = "".join(
+        f"  func.func @f{number}(%arg0: {case.type}{_attributes(case, release)}) {{\n    return\n  }}\n"
+        for number, case in enumerate(cases)
+    )
+    source = f"module attributes {{spirv.target_env = {target}}} {{\n{functions}}}\n"
+    passes = ["convert-func-to-spirv" + ("" if options.emulate else "{emulate-lt-32-bit-scalar-types=false}")]
+    if release.has_pass(_MAP_SPACES):
+        passes.insert(0, _MAP_SPACES + ("{client-api=opencl}" if target.is_kernel else ""))
+    return Recipe(release.spell(source), (Optimize((release.pipeline(*passes),)),))
+
+
+def ask(cases: Sequence[TypeCase], subject: MlirSubject) -> list[Answer]:
+    """A module that halts says nothing of its functions, so they are asked again one by one."""
+    answers: dict[int, Answer] = {}
+    packs = _pack(cases)
+    while packs:
+        traces = subject.run([recipe([cases[n] for n in pack], subject.release) for pack in packs])
+        halted = []
+        for pack, trace in zip(packs, traces, strict=True):
+            if trace.halt and len(pack) > 1:
+                halted += [[number] for number in pack]
+            else:
+                answers.update(zip(pack, _read(trace, len(pack), subject.release), strict=True))
+        packs = halted
+    return [answers[number] for number in range(len(cases))]
+
+
+def _attributes(case: TypeCase, release: Release) -> str:
+    """A function may take a physical pointer only if it says whether that aliases."""
+    storage_class = case.type.storage_class if isinstance(case.type, PointerType) else None
+    if isinstance(case.type, MemRefType):
+        storage_class = spaces.storage_class(case.type.space, opencl=case.target.is_kernel)
+    return _ALIASED if storage_class == "PhysicalStorageBuffer" and release.aliasing_decorations else ""
+
+
+def _pack(cases: Sequence[TypeCase]) -> list[list[int]]:
+    groups: dict[tuple[Target, Options], list[int]] = defaultdict(list)
+    packs = []
+    for number, case in enumerate(cases):
+        if _goes_alone(case):
+            packs.append([number])
+        else:
+            groups[case.target, case.options].append(number)
+    for group in groups.values():
+        packs += [group[start : start + PER_MODULE] for start in range(0, len(group), PER_MODULE)]
+    return packs
+
+
+def _goes_alone(case: TypeCase) -> bool:
+    """An unmapped space fails its whole module, and two structs cannot share a name in one."""
+    type = case.type
+    if isinstance(type, MemRefType):
+        unmapped = spaces.storage_class(type.space, opencl=case.target.is_kernel) is None
+        return unmapped or (spaces.number(type.space) or 0) > 10
+    return isinstance(type, SpirvType) and any(isinstance(one, StructType) and one.name for one in walk(type))
+
+
+def _read(trace: Trace, count: int, release: Release) -> list[Answer]:
+    if trace.halt:
+        return [Answer(None, trace.halt)] * count
+    converted = dict(_CONVERTED.findall(release.unspell(str(trace.outputs[0]))))
+    return [Answer(converted.get(str(number))) for number in range(count)]
