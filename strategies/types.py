@@ -42,7 +42,7 @@ from spvcheck.ir.types import (
 )
 from spvcheck.reference.layout import is_nested
 from spvcheck.reference.spaces import VULKAN_SPACES
-from spvcheck.strategies.dialect import spirv_types
+from spvcheck.strategies.spirv_types import spirv_types
 
 T = TypeVar("T")
 

@@ -1,6 +1,7 @@
 """Which traits can be to blame for a failure, and the title that they give it."""
 
 from spvcheck.families.types.traits import type_traits
+from spvcheck.ir import grammar
 from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.verdict import Failure
 
@@ -8,7 +9,8 @@ _CONTAINERS = frozenset({"memref", "tensor"})
 _ONLY = {
     "no-wrap": _CONTAINERS | {"huge"},
     "length": _CONTAINERS | {"huge", "empty", "boolean", "sub-byte"},
-    "image-format": _CONTAINERS | {"Image"},
+    "image-format": frozenset[str](),
+    "valid-type": frozenset[str](),
 }
 """For some properties, the only traits that tell causes apart."""
 _NEVER = {"target-allows": frozenset({"integer", "narrow integer", "narrow float"})}
@@ -36,7 +38,7 @@ _HEADLINES = {
 _PHRASES: dict[str, tuple[str, tuple[str, ...]]] = {
     "boolean": ("i1 elements", ("integer", "narrow integer")),
     "sub-byte": ("sub-byte integers", ("integer", "narrow integer", "not native")),
-    "odd width": ("a scalar width that SPIR-V lacks", ("not native", "narrow integer", "narrow float")),
+    "odd width": ("a scalar width that SPIR-V lacks", ("not native", "integer")),
     "f8": ("8-bit floats", ("narrow float", "not native")),
     "bf16": ("bf16", ("narrow float",)),
     "narrow float": ("16-bit floats", ()),
@@ -65,9 +67,10 @@ _PHRASES: dict[str, tuple[str, tuple[str, ...]]] = {
     "affine map": ("an affine map", ("layout",)),
     "layout": ("a stride or offset", ()),
     "unmapped space": ("a memory space that has no storage class", ()),
-    "Uniform": ("the Uniform class", ()),
-    "Image": ("the Image class", ("no explicit layout",)),
-    "Input or Output": ("the Input or Output class", ("no explicit layout",)),
+    **{
+        name: (f"the {name} class", ("no explicit layout",))
+        for name in (*sorted(grammar.names("StorageClass")), "Input or Output")
+    },
     "no explicit layout": ("a class that has no explicit layout", ()),
     "not native": ("no native support", ()),
     "OpenCL": ("an OpenCL target", ()),
@@ -85,7 +88,7 @@ def blame(case: TypeCase, failure: Failure) -> frozenset[str]:
 
 
 def title(case: TypeCase, failure: Failure) -> str:
-    blamed = blame(case, failure)
+    blamed = traits(case, failure)
     implied = {general for trait in blamed for general in _PHRASES.get(trait, ("", ()))[1]}
     shown = blamed - implied - _CONTAINERS
     phrases = [

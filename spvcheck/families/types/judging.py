@@ -7,7 +7,7 @@ from spvcheck.ir.case import TypeCase
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.spirv_types import SpirvType
 from spvcheck.ir.types import Type
-from spvcheck.oracles import completion, elements, layout, spaces
+from spvcheck.oracles import completion, elements, layout, storage_class
 from spvcheck.oracles.positions import Undecided
 from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
 from spvcheck.reference.lowering import lower
@@ -61,7 +61,7 @@ def _judge(case: TypeCase, lowered: Type, *, opencl: bool) -> tuple[Judgement, .
     if _for_crashes_only(case.type):
         return ()
     found = [
-        *spaces.judge(case.type, lowered, opencl=opencl),
+        *storage_class.judge(case.type, lowered, opencl=opencl),
         *elements.judge(case.type, lowered, case.target, case.options),
     ]
     # Positions mean nothing in an image, or in slots that cannot hold the elements.

@@ -141,10 +141,11 @@ def _scalar(scalar: Type) -> Iterator[str]:
         return
     if scalar.width > 32:
         yield "wide"
-    if not is_spirv_scalar(scalar) and not is_sub_byte(scalar) and not is_f8(scalar):
+    odd = not is_spirv_scalar(scalar) and not is_sub_byte(scalar) and not is_f8(scalar)
+    if odd:
         yield "odd width"
     if isinstance(scalar, FloatType):
-        if scalar.width < 32:
+        if scalar.width < 32 and not odd:
             yield "narrow float"
         if scalar == BF16 or is_f8(scalar):
             yield "bf16" if scalar == BF16 else "f8"
@@ -152,7 +153,7 @@ def _scalar(scalar: Type) -> Iterator[str]:
     yield "integer"
     if scalar.signedness:
         yield "signedness"
-    if scalar.width < 32:
+    if scalar.width < 32 and not odd:
         yield "narrow integer"
     if is_bool(scalar) or is_sub_byte(scalar):
         yield "boolean" if is_bool(scalar) else "sub-byte"
