@@ -103,7 +103,8 @@ class Campaign:
                 self._publish()
             raise
         self._store.save(self._state)
-        self._keep_drafts(watcher)
+        if not stopped():
+            self._keep_drafts(watcher)
         return self._publish()
 
     def _work(
@@ -152,12 +153,11 @@ class Campaign:
                 self._waiting.append(Replay(-self._replays, known))
 
     def _ready(self, slot: Slot) -> bool:
-        needed = horizon(slot.number)
-        return needed == 0 or (self._state.plan.frontier >= needed and not self._replays)
+        return not self._replays and self._state.plan.frontier >= horizon(slot.number)
 
     def _unit(self, slot: Slot, *, exact: bool) -> Unit:
         below = horizon(slot.number)
-        patterns = self._ledger.known_patterns(replayed=below > 0)
+        patterns = self._ledger.known_patterns()
         patterns += [pattern for pattern, unit in self._patterns.items() if unit < below]
         return Unit(
             number=slot.number,
@@ -234,7 +234,7 @@ class Campaign:
         return verdicts
 
     def _keep_drafts(self, watcher: Watcher) -> None:
-        """Report unreduced crashes and hangs where silence would mislead. Their ids are not final."""
+        """When time runs out, report unreduced crashes and hangs where silence would mislead."""
         for progress in self._progress.values():
             for draft in progress.drafts:
                 findings = self._ledger.findings.values()

@@ -37,13 +37,9 @@ class Ledger:
         # A finding counts once even if the unit that found it never finished.
         self._floors = {id: min(1, finding.count) for id, finding in self._written.items()}
 
-    def known_patterns(self, *, replayed: bool) -> list[Pattern]:
-        """Once replayed, a fixed finding no longer explains a failure, nor steers cases away."""
-        return [
-            pattern_of(finding)
-            for id, finding in self.known.items()
-            if not replayed or self.replays.get(id) is not False
-        ]
+    def known_patterns(self) -> list[Pattern]:
+        """A fixed finding no longer explains a failure, nor steers cases away."""
+        return [pattern_of(one) for id, one in self.known.items() if self.replays.get(id) is not False]
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""

@@ -28,7 +28,7 @@ def replay(findings: Sequence[Finding], bench: Bench) -> list[Replayed]:
     """An answer for each finding, in order. Each family's findings run as one batch."""
     answers: dict[int, Replayed] = {}
     for name in dict.fromkeys(finding.family for finding in findings):
-        family = families.family(name)
+        family = families.load(name)
         cases = {}
         for index, finding in enumerate(findings):
             if finding.family != name:
@@ -48,7 +48,7 @@ def replay(findings: Sequence[Finding], bench: Bench) -> list[Replayed]:
 
 def stored_case(finding: Finding) -> Any:
     try:
-        return families.family(finding.family).from_json(finding.case)
+        return families.load(finding.family).from_json(finding.case)
     except _UNREADABLE as error:
         raise InputError(f"{finding.id}: its case cannot be read: {describe_error(error)}") from error
 

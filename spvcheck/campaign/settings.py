@@ -78,7 +78,7 @@ def unit_sizes(asked: tuple[str, ...], release: Release | None) -> tuple[dict[st
     for name in families.NAMES:
         if asked and name not in asked:
             continue
-        family = families.family(name)
+        family = families.load(name)
         if family.supports(release):
             sizes[name] = family.unit_size
         elif asked:

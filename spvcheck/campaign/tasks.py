@@ -48,7 +48,7 @@ class Unit:
         drawn = Tally()
         outcomes: list[Outcome[Any]] = []
         try:
-            self._test(families.family(self.family), bench, emit, drawn, outcomes)
+            self._test(families.load(self.family), bench, emit, drawn, outcomes)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"{describe_error(error)} ({Path(place.filename).name}:{place.lineno})"
@@ -92,6 +92,10 @@ class Unit:
             size = FIRST_BATCH if _flooded(batch) else 4 * size
         audit = chance.random() < 1 / (10 + self.ordinal / 10)
         triage.settle(outcomes, chance if audit else None)
+        # Another family's crash steers this one too, once it has been seen here.
+        for cause in dict.fromkeys(suspect.cause for outcome in outcomes for suspect in outcome.suspects):
+            if isinstance(cause, Pattern) and cause.kind in COSTLY and cause.family != self.family:
+                learned(replace(cause, family=self.family), None)
 
     def _draw(self, family: Family[Case], bench: Bench, chance: random.Random) -> tuple[list[Case], bool]:
         """The cases, and whether they keep clear of all known crashes and hangs."""

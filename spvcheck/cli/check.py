@@ -70,7 +70,7 @@ def _judge(
     cases: list[TypeCase], bench: Bench, known: list[Finding]
 ) -> list[tuple[Outcome[TypeCase], list[Finding]]]:
     """Each input is reduced by itself, so that its findings do not depend on the other inputs."""
-    family = families.family("types")
+    family = families.load("types")
     outcomes = Triage(family, bench).examine(cases)
     known_patterns = Patterns(map(pattern_of, known))
     known_by_id = {finding.id: finding for finding in known}

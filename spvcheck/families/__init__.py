@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 NAMES = ("types", "kernels", "modules")
 
 
-def family(name: str) -> "Family[Any]":
+def load(name: str) -> "Family[Any]":
     """Import a family on first use, so that commands start quickly."""
     found: Family[Any] = import_module(f"{__name__}.{name}").FAMILY
     return found
