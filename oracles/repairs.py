@@ -79,6 +79,16 @@ def _merge_types(binary: Binary, message: str, target: Target) -> Repair:
     return Repair(replace(binary, instructions=tuple(kept)))
 
 
+def _drop_repeated_decorations(binary: Binary, message: str, target: Target) -> Repair:
+    first = {one: place for place, one in reversed(list(enumerate(binary.instructions)))}
+    kept = (
+        one
+        for place, one in enumerate(binary.instructions)
+        if one.opname not in ("OpDecorate", "OpMemberDecorate") or first[one] == place
+    )
+    return Repair(replace(binary, instructions=tuple(kept)))
+
+
 def _fix_interfaces(binary: Binary, message: str, target: Target) -> Repair:
     """List, once each, the variables that this version wants and that some function uses."""
     wanted = [
@@ -178,6 +188,7 @@ def _substitute(instruction: Instruction, positions: Iterable[int], ids: dict[in
 _REPAIRS: tuple[tuple[str, Callable[[Binary, str, Target], Repair | None]], ...] = (
     (r"Memory Semantics.*storage class", _add_storage_semantics),
     (r"Duplicate non-aggregate type", _merge_types),
+    (r"decorated with .* multiple times", _drop_repeated_decorations),
     (r"not listed as an interface|OpEntryPoint interface", _fix_interfaces),
     (r"8- or 16-bit", _add_arithmetic),
     (r"[Rr]equires? .*SPV_", _add_extension),

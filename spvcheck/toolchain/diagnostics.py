@@ -24,7 +24,7 @@ def key(diagnostics: str) -> str:
         text = flatter
     text = re.sub(r"\bspv\.", "spirv.", text)
     # Long lists of what an operand may be change from release to release.
-    text = re.sub(r"(must be) .{40,}", r"\1 of another type", text)
+    text = re.sub(r"(#\d+ must be) .*", r"\1 of another type", text)
     text = re.sub(_TYPE, "T", text)
     text = re.sub(r"[%@^][\w.$-]+", "X", text)
     return re.sub(r"(?<![A-Za-z])-?\d+", "N", text)[:200]

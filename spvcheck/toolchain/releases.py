@@ -18,6 +18,8 @@ class Release:
     kernels: bool = True
     modules: bool = True
     gpu_pass_lowers_scf_and_vector: bool = True
+    function_kernels: bool = True
+    """Whether a `func.func` that uses memref arguments gets through the passes of each dialect."""
     wide_index: bool = True
     """Whether the GPU, memref and index passes all take `use-64bit-index`."""
     kernel_flavour: bool = True
@@ -134,7 +136,8 @@ _20 = replace(_21, major=20, truncation_flags=False, bf16_members=False)
 _19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
 _17 = replace(
     _19, major=17, gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
-    dynamic_positions=False, overflow_flags=False, number_min_max=False, extract_names_result=False, aliasing_decorations=False,
+    dynamic_positions=False, overflow_flags=False, number_min_max=False,
+    extract_names_result=False, aliasing_decorations=False,
     renamed=(
         ("arith.maximumf", "arith.maxf"), ("arith.minimumf", "arith.minf"),
         ("maximumf", "maxf"), ("minimumf", "minf"),
@@ -142,7 +145,8 @@ _17 = replace(
 )  # fmt: skip
 _16 = replace(_17, major=16, leading_scalable_dimensions=False, integer_loops=False)
 _15 = replace(
-    _16, major=15, kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
+    _16, major=15, function_kernels=False,
+    kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
     fastmath_flags=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
     workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",
     renamed=(

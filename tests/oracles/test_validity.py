@@ -70,6 +70,7 @@ REPAIRABLE = {
     "Semantics": ("%int 72", "%int 8"),
     "Int16": (";types", ";types\n%short = OpTypeInt 16 0"),
     "Duplicate": (";types", ";types\n%again = OpTypeInt 32 0\n%two = OpConstant %again 2"),
+    "multiple times": ("OpDecorate %block Block", "OpDecorate %block Block\n" * 2),
     "interface": ('"main" %id', '"main"'),
     "scalarBlockLayout": ("ArrayStride 16", "ArrayStride 12"),
 }

@@ -17,7 +17,7 @@ from spvcheck.toolchain import process
 FINISH = "spirv.module(spirv-lower-abi-attrs,spirv-update-vce)"
 ABI = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
 ADD = "%y = arith.addi %x, %x : i32"
-UNLOWERED = "%f = arith.sitofp %x : i32 to f80\n%y = arith.fptosi %f : f80 to i32"
+UNLOWERED = "%y = math.ctpop %x : i32"
 
 
 def body(type, ops):
@@ -86,8 +86,8 @@ def test_a_batch_gives_what_lone_runs_give(bench):
         gpu_kernel(release, 5),
         gpu_kernel(release, ops=UNLOWERED),
         gpu_kernel(release, ops="%y = arith.addi %x : i32"),
-        func_kernel(release, 6),
-        func_kernel(release, ops="%y = math.ctpop %x : i32"),
+        (func_kernel if release.function_kernels else gpu_kernel)(release, 6),
+        (func_kernel if release.function_kernels else gpu_kernel)(release, ops=UNLOWERED),
         Recipe("module attributes {test.a = affine_map<(d) -> (d * 2)>} {\n}", (Optimize(),)),
         Recipe("module @named {\n}\n", (Optimize(),)),
         plain(1),
@@ -192,7 +192,9 @@ def test_a_missing_serializer_is_named(bench):
 
 def test_stock_tools_give_the_same_binary(bench):
     release, tools = bench.release, bench.mlir.tools
-    recipes = [gpu_kernel(release), func_kernel(release)]
+    recipes = [gpu_kernel(release)]
+    if release.function_kernels:
+        recipes.append(func_kernel(release))
     if release.kernel_module_nested:
         recipes.append(gpu_kernel(release, target="opencl"))
     programs = {"mlir-opt": tools.opt, "mlir-translate": tools.translate, "sed": "sed"}

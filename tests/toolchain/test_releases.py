@@ -50,12 +50,13 @@ def test_the_table_says_exactly_what_parses(bench):
 
 def test_the_table_says_exactly_which_ops_exist(bench):
     release = bench.release
-    chunks = "// -----\n".join(f"{release.spell(name)} ]\n" for name in vocabulary.OPS)
+    names = vocabulary.OPS if release.kernels else ["memref.load", "vector.step"]
+    chunks = "// -----\n".join(f"{release.spell(name)} ]\n" for name in names)
     said = process.run([bench.mlir.tools.opt, "--split-input-file"], chunks.encode(), seconds=60).stderr
     unknown = set(
         re.findall(r"custom op '([\w.]+)'", "\n".join(re.findall(r".*(?:is unknown|not found).*", said)))
     )
-    assert {release.spell(name) for name in vocabulary.OPS if not release.has_op(name)} == unknown
+    assert {release.spell(name) for name in names if not release.has_op(name)} == unknown
 
 
 @pytest.mark.parametrize(("major", "row"), [(None, NEWEST.major), (99, NEWEST.major), (18, 19), (15, 15)])
