@@ -1,0 +1,110 @@
+"""The host's side of a kernel's buffers: data laid out as the binary declares, among guard bytes."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from math import prod
+
+import numpy as np
+
+from spvcheck.ir.case import Options
+from spvcheck.ir.kernel import extents, scalar_of
+from spvcheck.ir.spirv_types import ArrayType, PointerType, RuntimeArrayType, StructType
+from spvcheck.ir.types import FloatType, IntegerType, MemRefType, ScalarType, VectorType
+from spvcheck.reference import layout
+from spvcheck.reference.kernels.inputs import width_of
+from spvcheck.reference.ops.definition import Bits, wrap
+from spvcheck.reference.ops.reals import DTYPES, Array, format_of
+from spvcheck.reference.placement import element_bits
+
+GUARD_BYTES = 64
+LARGEST_BYTES = 1 << 16
+
+
+class UnplaceableError(Exception):
+    """The host cannot tell where the binary expects a memref's elements."""
+
+
+@dataclass(frozen=True)
+class HostBuffer:
+    source: ScalarType
+    source_width: int
+    stored: IntegerType | FloatType
+    """The type that the binary keeps each scalar in; for packed ones, of just their own bits."""
+    starts: tuple[int, ...]
+    """The first bit of each scalar, in row-major order."""
+    size: int
+
+    @property
+    def _gaps(self) -> int:
+        return (1 << 8 * self.size) - 1 - sum((1 << self.stored.width) - 1 << start for start in self.starts)
+
+    def encode(self, bits: Array) -> list[bytes]:
+        """One row of source bits for each trial. All else is guard bytes."""
+        if isinstance(self.stored, FloatType) and isinstance(self.source, FloatType):
+            bits = format_of(self.stored).to_bits(format_of(self.source).from_bits(bits))
+        elif self.source_width > 1:
+            bits = wrap(Bits(bits, self.source_width).s, self.stored.width)
+        wholes = (bits << np.array(self.starts, object)).sum(axis=1) | _guard(self.size) & self._gaps
+        return [whole.to_bytes(self.size, "little") for whole in wholes]
+
+    def decode(self, contents: Sequence[bytes]) -> Array:
+        """One row for each trial: the values of floats, and the bits of all else."""
+        wholes = np.array([[int.from_bytes(content, "little")] for content in contents], object)
+        bits = wrap(wholes >> np.array(self.starts, object), self.stored.width)
+        if isinstance(self.stored, FloatType):
+            return format_of(self.stored).from_bits(bits)
+        bits = wrap(bits != 0 if self.source_width == 1 else bits, self.source_width)
+        return format_of(self.source).from_bits(bits) if isinstance(self.source, FloatType) else bits
+
+    def first_stray(self, contents: Sequence[bytes]) -> tuple[int, int] | None:
+        """The trial and the byte of the first change that belongs to no element."""
+        gaps, guard = self._gaps, _guard(self.size)
+        for trial, content in enumerate(contents):
+            if changed := (int.from_bytes(content, "little") ^ guard) & gaps:
+                return trial, ((changed & -changed).bit_length() - 1) // 8
+        return None
+
+
+@cache
+def _guard(size: int) -> int:
+    return random.Random(size).getrandbits(8 * size)
+
+
+def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> HostBuffer:
+    """Strides come from the binary. Its length does not: the buffer holds whatever the source can reach."""
+    members = declared.pointee.members if isinstance(declared.pointee, StructType) else ()
+    array = members[0].type if len(members) == 1 else None
+    if not isinstance(array, ArrayType | RuntimeArrayType) or not array.stride:
+        raise UnplaceableError(f"{memref} is not declared as one array with a stride")
+    slot, source, lanes = array.element, scalar_of(memref), prod(extents(memref.element))
+    stored = slot.element if isinstance(slot, VectorType) else slot
+    if not isinstance(stored, IntegerType | FloatType) or prod(extents(slot)) != lanes or stored.width < 8:
+        raise UnplaceableError(f"{memref.element} is declared as {slot}")
+    if isinstance(stored, FloatType) and not (isinstance(source, FloatType) and stored.name in DTYPES):
+        raise UnplaceableError(f"{memref.element} is declared as {slot}")
+
+    shape = extents(memref)[: len(memref.shape or ())]
+    strides, offset = layout.strides_and_offset(replace(memref, shape=shape)) or ((), None)
+    if offset is None or None in strides:
+        raise UnplaceableError(f"{memref} has no static strides")
+    positions = [offset + int(np.dot(index, strides)) for index in np.ndindex(*shape)]  # type: ignore[arg-type]
+    bits, slot_bits = element_bits(memref.element, slot, options), stored.width * lanes
+    per_slot = max(slot_bits // bits, 1)
+    if per_slot > 1:
+        stored = IntegerType(bits)
+    base = members[0].offset or 0
+    firsts = [8 * (base + p // per_slot * array.stride) + p % per_slot * bits for p in positions]
+    starts = tuple(first + lane * stored.width for first in firsts for lane in range(lanes))
+    reach = (
+        base
+        + max(array.length if isinstance(array, ArrayType) else 0, max(positions) // per_slot + 1)
+        * array.stride
+    )
+    if reach > LARGEST_BYTES or array.stride * 8 < slot_bits:
+        raise UnplaceableError(f"{memref} is declared too large, or with overlapping elements")
+    guard = 0 if declared.storage_class == "PushConstant" else GUARD_BYTES
+    return HostBuffer(
+        source, width_of(source, options.index_width), stored, starts, layout.round_up(reach + guard, 16)
+    )

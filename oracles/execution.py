@@ -1,0 +1,106 @@
+"""On a Vulkan device a kernel must leave the bytes that the interpreter does, and touch no others."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from spvcheck.ir.binary import Binary, variables
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.spirv_types import PointerType
+from spvcheck.ir.types import MemRefType
+from spvcheck.oracles import comparison
+from spvcheck.oracles.buffers import UnplaceableError, host_buffer
+from spvcheck.oracles.comparison import Mismatch
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement
+from spvcheck.reference.kernels.assembler import ENTRY
+from spvcheck.reference.kernels.interpreter import interpret, obstacle
+from spvcheck.reference.kernels.plumbing import Program, expand
+from spvcheck.reference.ops.memory import PUSH_CONSTANT
+from spvcheck.toolchain.vulkan import Job, Ran, Resource, Runner
+
+PROPERTY = "same-result"
+MOST_TRIALS = 24
+
+_KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
+    "StorageBuffer": "storage", "Uniform": "uniform", "PushConstant": "push",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Execution:
+    judgements: tuple[Judgement, ...]
+    ran: bool = False
+
+
+def declared_types(program: Program, binary: Binary) -> list[PointerType | None]:
+    """How the binary declares each of the kernel's buffers."""
+    found = variables(binary)
+    bound = {variable.binding: variable.type for variable in found}
+    pushed = next((variable.type for variable in found if variable.storage_class == "PushConstant"), None)
+    spaces = [b.memref.type.space for b in program.buffers if isinstance(b.memref.type, MemRefType)]
+    return [pushed if space == PUSH_CONSTANT else bound.get(binding) for binding, space in enumerate(spaces)]
+
+
+def execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: Runner) -> Execution:
+    with np.errstate(all="ignore"):
+        try:
+            return _execute(case, binary, features, runner)
+        except UnplaceableError as error:
+            return _not_run(str(error))
+
+
+def _not_run(reason: str) -> Execution:
+    return Execution((Doubt("inconclusive", f"not run: {reason}"),))
+
+
+def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: Runner) -> Execution:
+    if reason := obstacle(case):
+        return _not_run(reason)
+    expectation, program, width = interpret(case), expand(case), case.options.index_width
+    trials = np.flatnonzero(expectation.promised)[:MOST_TRIALS]
+    if not len(trials):
+        defined = expectation.defined.any()
+        return _not_run("Vulkan promises no result" if defined else "the source is undefined for every input")
+
+    hosts, resources, contents = [], [], []
+    for binding, declared in enumerate(declared_types(program, Binary.decode(binary))):
+        buffer = program.buffers[binding]
+        assert isinstance(buffer.memref.type, MemRefType)
+        if declared is None or declared.storage_class not in _KINDS:
+            raise UnplaceableError("an argument has no buffer in the binary")
+        hosts.append(host_buffer(buffer.memref.type, declared, case.options))
+        resources.append(Resource(_KINDS[declared.storage_class], binding))
+        contents.append(hosts[-1].encode(comparison.initial_bits(buffer, expectation, trials, width)))
+    if not hosts:
+        return _not_run("the kernel has no buffers")
+    outcome = runner.run(Job(binary, ENTRY, tuple(resources), list(zip(*contents, strict=True)), features))
+    if not isinstance(outcome, Ran):
+        return _not_run(outcome.reason)
+
+    finals = list(zip(*outcome.trials, strict=True))
+    decoded = [host.decode(final) for host, final in zip(hosts, finals, strict=True)]
+    found = comparison.mismatches(program.buffers, decoded, expectation, trials, width)
+    for number, (host, final) in enumerate(zip(hosts, finals, strict=True)):
+        if stray := host.first_stray(final):
+            place = f"byte {stray[1]} of argument {number}, which belongs to no element,"
+            value = program.buffers[number].values[-1]
+            found.append(Mismatch(int(trials[stray[0]]), value, place, "unchanged", "overwritten"))
+    failures = [
+        Failure(
+            "wrong-result",
+            PROPERTY,
+            "",
+            f"{mismatch.place} is {mismatch.actual}, and must be {mismatch.expected}",
+            mismatch.expected,
+            mismatch.actual,
+            {
+                "value": mismatch.value.id,
+                "trial": mismatch.trial,
+                "inputs": comparison.shown_inputs(program.buffers, expectation, mismatch.trial, width),
+                "device": runner.device.name,
+            },
+        )
+        for mismatch in found[:3]
+    ]
+    return Execution(tuple(failures), ran=True)

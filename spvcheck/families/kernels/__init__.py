@@ -1,0 +1,80 @@
+"""The kernels family: programs that are compiled, validated and run."""
+
+from collections.abc import Iterable, Sequence
+
+from spvcheck.families.family import Brief, Family
+from spvcheck.families.kernels import drawing, judging, pipelines, shrinking, traits
+from spvcheck.ir import kernel
+from spvcheck.ir.case import Json
+from spvcheck.ir.kernel import KernelCase, scalar_of, values_of, walk
+from spvcheck.ir.types import MemRefType
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Failure, Judgement, Result
+from spvcheck.reference import spaces
+from spvcheck.reference.ops import OPS
+from spvcheck.subjects.recipe import Recipe
+from spvcheck.toolchain.releases import NEWEST, Release
+
+_VERBS = {
+    "wrong-result": "gives a wrong result",
+    "crash": "crashes the compiler",
+    "hang": "hangs the compiler",
+}
+
+
+class Kernels(Family[KernelCase]):
+    name = "kernels"
+    unit_size = 64
+
+    def supports(self, release: Release | None) -> bool:
+        return release is None or release.kernels
+
+    def draw(self, brief: Brief) -> list[KernelCase]:
+        return drawing.draw(brief)
+
+    def examine(self, cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
+        return judging.examine(cases, bench)
+
+    def recipe(self, case: KernelCase, release: Release | None) -> Recipe:
+        return pipelines.recipe(case, release or NEWEST)
+
+    def smaller(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
+        return shrinking.smaller(case, failure)
+
+    def traits(self, case: KernelCase, failure: Failure | None) -> frozenset[str]:
+        return traits.traits(case, shrinking.suspects(case, failure))
+
+    def blame(self, case: KernelCase, failure: Failure) -> frozenset[str]:
+        """A diagnostic names its cause by itself. A wrong result or a stack trace does not."""
+        return traits.blame(case) & self.traits(case, failure) if failure.kind in _VERBS else frozenset()
+
+    def title(self, case: KernelCase, failure: Failure) -> str:
+        culprit = traits.described(traits.blame(case))
+        return (
+            f"{culprit} {_VERBS[failure.kind]}" if failure.kind in _VERBS else f"{culprit}: {failure.message}"
+        )
+
+    def confirm(self, case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
+        return judging.confirm(case, failure, bench) if failure.kind == "wrong-result" else failure
+
+    def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
+        ops = list(walk(case.ops))
+        types = {value.type for op in ops for value in values_of(op)}
+        memrefs = [type_ for type_ in types if isinstance(type_, MemRefType)]
+        return {
+            *(("op", op.name) for op in ops if op.name in OPS),
+            *(("type", str(scalar_of(type_))) for type_ in types),
+            *(
+                ("storage class", str(spaces.storage_class(m.space, opencl=case.target.is_kernel)))
+                for m in memrefs
+            ),
+        }
+
+    def to_json(self, case: KernelCase) -> Json:
+        return kernel.to_json(case)
+
+    def from_json(self, stored: Json) -> KernelCase:
+        return kernel.from_json(stored)
+
+
+FAMILY = Kernels()

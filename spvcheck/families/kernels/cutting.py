@@ -1,0 +1,137 @@
+"""Reductions that take ops out of a kernel. A value that loses its op becomes an input, pinned to what it was."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spvcheck.ir.kernel import (
+    ARGUMENT,
+    INPUT,
+    OUTPUT,
+    KernelCase,
+    Op,
+    Region,
+    Value,
+    scalar_of,
+    values_of,
+    walk,
+)
+from spvcheck.ir.types import INDEX, FloatType, MemRefType, TensorType
+from spvcheck.reference.kernels import editing
+from spvcheck.reference.kernels.editing import Ops
+from spvcheck.reference.kernels.interpreter import interpret, obstacle
+from spvcheck.reference.ops.memory import ALLOCATORS
+from spvcheck.reference.ops.reals import format_of
+
+_SOURCES = (INPUT, ARGUMENT, *ALLOCATORS.values())
+
+
+class Cutter:
+    def __init__(self, case: KernelCase, trial: int | None) -> None:
+        """`trial` is the input vector that showed the fault, if one did."""
+        self.case = case
+        self.bits = {} if trial is None or obstacle(case) else _bits(case, trial)
+        self.makers = {value: op for op in walk(case.ops) for value in op.results}
+        self.work = [op for op in walk(case.ops) if op.name not in (*_SOURCES, OUTPUT)]
+
+    def finish(self, ops: Sequence[Op]) -> KernelCase:
+        """Supply what the ops lack, drop what they do not need, and pin the inputs."""
+        ops = editing.prune(ops)
+        defined = {
+            value
+            for op in walk(ops)
+            for value in (*op.results, *(a for r in op.regions for a in r.arguments))
+        }
+        lacking = {value: None for op in walk(ops) for value in values_of(op) if value not in defined}
+        ops = (*map(self._source, lacking), *ops)
+        supplied = sorted(op.result.id for op in ops if op.name in (INPUT, ARGUMENT))
+        pinned = tuple((number, self.bits[number]) for number in supplied if number in self.bits)
+        return replace(self.case, ops=ops, pinned=pinned)
+
+    def _source(self, value: Value) -> Op:
+        maker = self.makers.get(value)
+        if maker and (maker.name in _SOURCES or isinstance(value.type, TensorType)):
+            return maker
+        if isinstance(value.type, MemRefType):
+            return Op(ARGUMENT, (), (value,))
+        bits = self.bits.get(value.id, (0,))
+        # An index that was small stays small in the other trials, or they would nearly all be undefined.
+        return Op(INPUT, (), (value,), (0, bits[0]) if value.type == INDEX and bits[0] < 64 else ())
+
+    def alone(self, *ops: Op) -> KernelCase:
+        """Just these ops, the last one's results shown."""
+        shown = [Op(OUTPUT, (v,)) for v in ops[-1].results if not isinstance(v.type, MemRefType | TensorType)]
+        return self.finish([*ops, *shown])
+
+    def isolations(self, ops: Sequence[Op]) -> Iterator[KernelCase]:
+        """Each op alone, and then each with one that feeds it: most faults need no more."""
+        work = [op for op in walk(ops) if op in self.work]
+        for op in work:
+            if op.name != "arith.constant":
+                yield self.alone(op)
+        for op in work:
+            for feeder in dict.fromkeys(self.makers.get(value) for value in op.operands):
+                if feeder in self.work and feeder is not None:
+                    yield self.alone(feeder, op)
+
+    def without(self, unwanted: Sequence[Op]) -> KernelCase:
+        return self.finish(editing.rewrite(self.case.ops, lambda op: [] if op in unwanted else [op]))
+
+    def deletions(self) -> Iterator[KernelCase]:
+        """Halves, quarters and so on of the top-level ops, then each nested one."""
+        ops = [op for op in self.case.ops if op.name not in _SOURCES]
+        size = len(ops)
+        while size > 1:
+            size = (size + 1) // 2
+            for start in reversed(range(0, len(ops), size)):
+                yield self.without(ops[start : start + size])
+        for op in self.work:
+            if op not in ops:
+                yield self.without([op])
+
+    def shortcuts(self) -> Iterator[KernelCase]:
+        """Show an earlier value, pass an operand on in a result's place, or open a region up."""
+        for op in self.work:
+            for result in op.results:
+                if op in self.case.ops and not isinstance(result.type, MemRefType | TensorType):
+                    yield self.finish(editing.slice_of(self.case.ops, result))
+                for operand in dict.fromkeys(op.operands):
+                    if operand.type == result.type and len(op.results) == 1:
+                        yield self._replaced(op, (), [operand])
+            for region in op.regions:
+                if [value.type for value in region.yields[-len(op.results) :]] == [
+                    v.type for v in op.results
+                ]:
+                    yield self._replaced(op, region.ops, region.yields[-len(op.results) :])
+                yield self._replaced(op, region.ops, op.results)
+            for position in range(len(op.results) if op.name in ("scf.if", "scf.for") else 0):
+                yield self.finish(self._swap(op, [_without_carried(op, position)]))
+
+    def _swap(self, old: Op, new: Sequence[Op]) -> Ops:
+        return editing.rewrite(self.case.ops, lambda op: new if op == old else [op])
+
+    def _replaced(self, op: Op, body: Sequence[Op], results: Sequence[Value]) -> KernelCase:
+        return self.finish(
+            editing.substitute(self._swap(op, body), dict(zip(op.results, results, strict=False)))
+        )
+
+
+def _without_carried(op: Op, position: int) -> Op:
+    def drop(values: tuple[Value, ...]) -> tuple[Value, ...]:
+        at = len(values) - len(op.results) + position
+        return values[:at] + values[at + 1 :]
+
+    looping = op.name == "scf.for"
+    regions = [Region(drop(r.arguments) if looping else (), r.ops, drop(r.yields)) for r in op.regions]
+    return Op(op.name, drop(op.operands) if looping else op.operands, drop(op.results), (), tuple(regions))
+
+
+def _bits(case: KernelCase, trial: int) -> dict[int, tuple[int, ...]]:
+    expectation, found = interpret(case), {}
+    with np.errstate(all="ignore"):
+        for value, array in expectation.values.items():
+            scalar = scalar_of(value.type)
+            bits = format_of(scalar).to_bits(array["value"]) if isinstance(scalar, FloatType) else array
+            found[value.id] = tuple(np.ravel(expectation.inputs.get(value.id, bits)[trial]).tolist())
+    return found

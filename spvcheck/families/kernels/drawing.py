@@ -1,0 +1,106 @@
+"""A unit's kernels. Each batch enables its own few ops, targets and options, so rare ones get their turn."""
+
+import random
+from collections.abc import Iterator
+from itertools import islice
+
+from hypothesis import strategies as st
+
+from spvcheck.families.family import Brief
+from spvcheck.families.kernels import pipelines
+from spvcheck.ir.case import Options
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.target import Target
+from spvcheck.reference.ops import OPS
+from spvcheck.strategies.kernels import kernels, memory_kernels
+from spvcheck.strategies.sampling import samples
+from spvcheck.strategies.targets import targets
+from spvcheck.toolchain.releases import NEWEST, Release
+
+_BATCH = 16
+_KINDS = ("memory", "tame", "tame", "wild", "tame", "tame", "tame", "tame")
+
+
+def draw(brief: Brief) -> list[KernelCase]:
+    source = random.Random(brief.seed)
+    drawn: dict[KernelCase, None] = {}
+    # Few targets a unit: each set of capabilities needs a Vulkan device of its own.
+    vulkan = (
+        [brief.target] if brief.target else list(islice(samples(targets(client="vulkan"), brief.seed), 2))
+    )
+    for batch in range(64 + brief.count):
+        kind = (
+            _KINDS[(brief.number * (brief.count // _BATCH or 1) + batch) % len(_KINDS)]
+            if brief.release
+            else "memory"
+        )
+        for case in islice(_batch(kind, vulkan, brief, source), _BATCH):
+            if len(drawn) == brief.count:
+                return list(drawn)
+            if brief.release is None or brief.release.can_spell(pipelines.recipe(case, NEWEST).source):
+                drawn[case] = None
+    return list(drawn)
+
+
+def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random) -> Iterator[KernelCase]:
+    release = brief.release
+    wide = (release is None or release.wide_index) and brief.emulate is None and source.random() < 0.1
+    wide = wide and (brief.target is None or brief.target.allows("Int64"))
+    options = Options(brief.emulate is None and (wide or source.random() > 0.08), 64 if wide else 32)
+    choices = st.sampled_from(vulkan)
+    if (
+        release
+        and release.kernel_flavour
+        and not brief.target
+        and source.random() < (0.25 if kind == "wild" else 0.03)
+    ):
+        choices = targets(client="opencl")
+    if kind == "memory" or release is None:
+        strategy = memory_kernels(
+            targets=choices, options=st.just(options), push_constants=release is None or source.random() < 0.1
+        )
+    else:
+        without = lacking(release) | {
+            name for name in OPS if wide and name.split(".")[0] in pipelines.BEYOND_GPU_PASS
+        }
+        names = [name for name, op in OPS.items() if name not in without and (kind == "wild" or not op.rare)]
+        strategy = kernels(
+            ops=_swarm(names, source),
+            targets=choices,
+            options=st.just(options),
+            max_ops=source.choice((2, 3) if kind == "wild" else (2, 4, 4, 8, 12)),
+            wild=kind == "wild",
+            without=without,
+        )
+    return samples(strategy, source.getrandbits(64))
+
+
+def lacking(release: Release) -> set[str]:
+    """The ops and forms of ops that a release cannot parse, or has no pass for."""
+    forms = {
+        "overflow flags": release.overflow_flags,
+        "dynamic positions": release.dynamic_positions,
+        "integer loops": release.integer_loops,
+        "poison lanes": release.poison_positions,
+    }
+    ops = {
+        name
+        for name in OPS
+        if not release.has_op(name) or not release.has_pass(f"convert-{name.split('.')[0]}-to-spirv")
+    }
+    return ops | {form for form, known in forms.items() if not known}
+
+
+def _swarm(names: list[str], source: random.Random) -> list[str]:
+    """A few ops from a few dialects. Small dialects, whose ops have many forms, count as much as large ones."""
+    by_dialect: dict[str, list[str]] = {}
+    for name in names:
+        by_dialect.setdefault(name.split(".")[0], []).append(name)
+    weights = [
+        {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}.get(d, 0.5)
+        for d in by_dialect
+    ]
+    chosen = source.choices(list(by_dialect.values()), weights, k=source.choice((1, 2, 3)))
+    return list(
+        dict.fromkeys(source.choice(group) for group in chosen for _ in range(source.choice((2, 3, 5))))
+    )

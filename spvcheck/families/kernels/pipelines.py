@@ -1,0 +1,65 @@
+"""The ways from a kernel to a binary."""
+
+from spvcheck.ir.kernel import KernelCase, Route, walk
+from spvcheck.reference.kernels import text
+from spvcheck.reference.kernels.plumbing import Program, expand
+from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Step, WrapModule
+from spvcheck.toolchain.releases import Release
+
+# In this order: the tensor pass needs its constants unconverted, and the scf pass converts much else too.
+_DIALECTS = ("tensor", "complex", "math", "index", "vector", "memref", "arith", "scf", "func")
+_WITH_EMULATION_OPTION = ("tensor", "arith", "func")
+_NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false emulate-unsupported-float-types=false}"
+_WIDE = "{use-64bit-index=true}"
+
+BEYOND_GPU_PASS = ("tensor", "complex", "math", "func")
+
+
+def dialects(program: Program) -> set[str]:
+    return {op.name.partition(".")[0] for op in walk(program.ops)}
+
+
+def route(case: KernelCase, program: Program, release: Release) -> Route:
+    """The case's own route, unless the GPU pass cannot take it."""
+    beyond = {*BEYOND_GPU_PASS, *(() if release.gpu_pass_lowers_scf_and_vector else ("scf", "vector"))}
+    possible = case.options.emulate and not dialects(program) & beyond
+    return "func" if case.route == "gpu" and not possible and case.options.index_width == 32 else case.route
+
+
+def recipe(case: KernelCase, release: Release) -> Recipe:
+    program = expand(case)
+    finishing = f"spirv.module({','.join((*case.passes, 'spirv-lower-abi-attrs', 'spirv-update-vce'))})"
+    mapping = []
+    if release.has_pass("map-memref-spirv-storage-class"):
+        mapping = [
+            "map-memref-spirv-storage-class" + ("{client-api=opencl}" if case.target.is_kernel else "")
+        ]
+
+    def run(*passes: str) -> Step:
+        return Optimize((release.pipeline(*passes),))
+
+    chosen = route(case, program, release)
+    if chosen == "gpu":
+        width = _WIDE if case.options.index_width == 64 else ""
+        passes = mapping if case.target.is_kernel else []
+        if "index" in dialects(program):
+            passes.append(f"gpu.module(convert-index-to-spirv{width})")
+        if case.target.is_kernel and release.kernel_module_nested:
+            finishing = f"gpu.module({finishing})"
+        source, steps = (
+            text.gpu_module(program, case.target),
+            [run(*passes, f"convert-gpu-to-spirv{width}", finishing)],
+        )
+    else:
+        present = dialects(program) | {"func", "arith"}
+        options = dict.fromkeys(() if case.options.emulate else _WITH_EMULATION_OPTION, _NOT_EMULATING)
+        passes = [
+            f"convert-{name}-to-spirv{options.get(name, '')}"
+            for name in _DIALECTS
+            if release.has_pass(f"convert-{name}-to-spirv")
+            and (name in present or (chosen == "func" and name != "scf"))
+        ]
+        wrap = WrapModule("Physical32", "OpenCL") if case.target.is_kernel else WrapModule()
+        source = text.function_module(program, case.target)
+        steps = [run(*mapping, *passes, "reconcile-unrealized-casts"), wrap, run(finishing)]
+    return Recipe(release.spell(source), (*steps, CutModule(), Serialize()))

@@ -1,0 +1,94 @@
+"""The order in which a kernel's reductions are tried, and what counts as smaller."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from spvcheck.families.kernels import simplifying, traits
+from spvcheck.families.kernels.cutting import Cutter
+from spvcheck.ir.case import Options
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, walk
+from spvcheck.ir.target import DEFAULT_TARGET
+from spvcheck.ir.types import MemRefType, Type, VectorType
+from spvcheck.oracles.verdict import Failure
+from spvcheck.reference.kernels import editing
+from spvcheck.reference.ops import OPS
+from spvcheck.reference.ops.memory import ALLOCATORS
+from spvcheck.reference.ops.vectors import DYNAMIC
+
+_HOST = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
+_ROUTES = ("gpu", "lean", "func")
+
+
+def suspects(case: KernelCase, failure: Failure | None) -> tuple[Op, ...]:
+    """The ops that can have had a part in the failure."""
+    number = failure.evidence.get("value") if failure else None
+    wrong: list[Value] = [value for op in case.ops for value in op.results if value.id == number]
+    return editing.slice_of(case.ops, wrong[0]) if wrong else case.ops
+
+
+def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
+    bound, seen = weight(case), set()
+    for candidate in _candidates(case, failure):
+        if (
+            candidate not in seen
+            and candidate.ops
+            and editing.is_scoped(candidate.ops)
+            and weight(candidate) < bound
+        ):
+            seen.add(candidate)
+            yield candidate
+
+
+def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
+    cutter, ops = Cutter(case, failure.evidence.get("trial")), suspects(case, failure)
+    pinned = cutter.finish(case.ops) if cutter.bits else case
+    if len(cutter.work) > 2:
+        yield from cutter.isolations(ops)
+    yield cutter.finish(ops)
+    for op in case.ops:
+        if op.name == INPUT and len(case.ops) > 2:
+            yield cutter.alone(op)
+    yield from cutter.deletions()
+    yield from cutter.shortcuts()
+    for simplify in (simplifying.settings, simplifying.types, simplifying.memrefs, simplifying.attributes):
+        yield from simplify(pinned)
+    yield replace(pinned, route="lean")
+    if case.seed is None:
+        yield from simplifying.inputs(case)
+    elif cutter.bits and len(cutter.work) <= 8:
+        # Last, since the other trials help every reduction above.
+        yield replace(pinned, seed=None)
+
+
+def weight(case: KernelCase) -> tuple[int, ...]:
+    """Native types are plainer than emulated ones, so that emulation is blamed only where it matters."""
+    ops, types = list(walk(case.ops)), simplifying.types_in(case)
+    target = case.target
+    return (
+        sum(op.name not in _HOST for op in ops),
+        sum(len(op.results) for op in ops if op.regions) + sum(op.name == OUTPUT for op in ops),
+        len(traits.setting_traits(case)) + (case.options != Options()),
+        sum(DYNAMIC in op.attributes for op in ops),
+        max((len(traits.qualities(type_, target)) for type_ in types), default=0),
+        sum(_plainness(value.type, case) for op in ops for value in op.results),
+        sum(
+            OPS[op.name].variants.index(op.attributes[0])
+            for op in ops
+            if op.name in OPS and OPS[op.name].variants
+        ),
+        len(target.capabilities) + len(target.extensions) + (target.version != DEFAULT_TARGET.version),
+        _ROUTES.index(case.route),
+        len(ops),
+        case.seed is not None,
+        sum(min(bits, 2) for _, scalars in case.pinned for bits in scalars) if case.seed is None else 0,
+    )
+
+
+def _plainness(type_: Type, case: KernelCase) -> int:
+    scalar = scalar_of(type_)
+    ladder = simplifying.INTEGERS if scalar in simplifying.INTEGERS else simplifying.FLOATS
+    cost = 16 * len(traits.qualities(type_, case.target)) + (ladder.index(scalar) if scalar in ladder else 8)
+    if isinstance(type_, MemRefType):
+        cost += len(str(type_.layout or "")) + (type_.space if isinstance(type_.space, int) else 0)
+        type_ = type_.element
+    return cost + (type_.lanes if isinstance(type_, VectorType) else 0)

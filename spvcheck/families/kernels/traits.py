@@ -1,0 +1,177 @@
+"""What in a kernel can be to blame, in words. The plainest form of anything has no trait."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from spvcheck.ir.case import Options
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, values_of, walk
+from spvcheck.ir.target import Target
+from spvcheck.ir.types import I1, INDEX, ComplexType, FloatType, IntegerType, MemRefType, Type, VectorType
+from spvcheck.reference import layout, requirements, spaces
+from spvcheck.reference.ops import OPS
+from spvcheck.reference.ops.definition import spell_cast
+from spvcheck.reference.ops.memory import ALLOCATORS
+from spvcheck.reference.ops.vectors import DYNAMIC, POISON
+
+EMULATED = "emulated integers"
+
+_PLUMBING = {INPUT: "memref.load", OUTPUT: "memref.store"}
+_SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
+
+
+def is_emulated(type_: Type, target: Target) -> bool:
+    """Whether the target lacks the scalar, as a value or in this memref's storage class."""
+    scalar = scalar_of(type_)
+    place = (
+        spaces.storage_class(type_.space, opencl=target.is_kernel) if isinstance(type_, MemRefType) else None
+    )
+    return isinstance(scalar, IntegerType | FloatType) and not requirements.is_native(scalar, place, target)
+
+
+@lru_cache(maxsize=4096)
+def qualities(type_: Type, target: Target) -> frozenset[str]:
+    found = set(_scalar_qualities(type_, target))
+    if isinstance(type_, MemRefType):
+        found.update(_memref_qualities(type_, target))
+        type_ = type_.element
+    if isinstance(type_, VectorType):
+        found.update(_vector_qualities(type_))
+    return frozenset(found | ({"complex numbers"} if isinstance(type_, ComplexType) else set()))
+
+
+def _scalar_qualities(type_: Type, target: Target) -> Iterator[str]:
+    scalar = scalar_of(type_)
+    if not isinstance(scalar, IntegerType | FloatType) or scalar == I1:
+        yield str(scalar)
+        return
+    kind, plainest = ("integers", "i8") if isinstance(scalar, IntegerType) else ("floats", "f16")
+    if scalar.width > 32:
+        yield f"wide {kind}"
+    if scalar.width < 32:
+        yield f"narrow {kind}"
+    if isinstance(scalar, IntegerType) and scalar.signedness:
+        yield "integers with a signedness"
+    if scalar.width < 8:
+        yield f"sub-byte {kind}"
+    elif scalar.width == 8 and kind == "floats":
+        yield "8-bit floats"
+    elif scalar.width not in (8, 32, 64) and str(scalar) != plainest:
+        yield str(scalar).lstrip("su")
+    if is_emulated(type_, target):
+        yield f"emulated {kind}" if scalar.width < 32 else f"{kind} that the target lacks"
+
+
+def _vector_qualities(vector: VectorType) -> Iterator[str]:
+    yield "vectors"
+    if vector.scalable:
+        yield "scalable vectors"
+    if len(vector.shape) != 1:
+        yield "n-D vectors" if vector.shape else "0-D vectors"
+    elif vector.lanes != 2:
+        yield {1: "one lane", 3: "three lanes", 4: "four lanes"}.get(vector.lanes, "more than four lanes")
+
+
+def _memref_qualities(memref: MemRefType, target: Target) -> Iterator[str]:
+    shape = memref.shape or ()
+    if memref.space:
+        yield "memory that is no storage buffer"
+    if len(shape) != 1:
+        yield "several dimensions" if shape else "rank 0"
+    if None in shape:
+        yield "a dynamic shape"
+    strides, offset = layout.strides_and_offset(memref) or ((), 0)
+    if offset != 0:
+        yield "an offset"
+    if strides != layout.row_major(shape):
+        yield "strides"
+
+
+def _data(op: Op) -> list[Value]:
+    """The values that an op works on, without its indices and conditions."""
+    values = values_of(op)
+    if op.name in OPS and OPS[op.name].spell is spell_cast:
+        return values
+    data = [value for value in values if scalar_of(value.type) not in (INDEX, I1)]
+    data = data or [value for value in values if value.type != INDEX and value not in op.results] or values
+    return data
+
+
+def op_traits(op: Op, target: Target) -> set[str]:
+    name = _PLUMBING.get(op.name, op.name)
+    types = [value.type for value in _data(op)]
+    if op.name in _PLUMBING and not isinstance(types[0], VectorType | ComplexType):
+        types.append(MemRefType((1,), types[0]))
+    found = {quality for type_ in types for quality in qualities(type_, target)}
+    if op.name in OPS and (variants := OPS[op.name].variants) and op.attributes[0] != variants[0]:
+        found.add(f"`{op.attributes[0]}`")
+    if op.name in ("vector.extract", "vector.insert", "vector.shuffle"):
+        found |= {
+            words
+            for mark, words in ((DYNAMIC, "a dynamic position"), (POISON, "poison"))
+            if mark in op.attributes
+        }
+    return {name, *(f"{name}: {quality}" for quality in found)}
+
+
+def _companion(op: Op, target: Target) -> str:
+    """Ops that leave an emulated integer's upper bits in disorder are many, and all alike to the next one."""
+    if op.name != "arith.trunci" and any(EMULATED in qualities(v.type, target) for v in op.results):
+        return (
+            "with an emulated constant" if op.name == "arith.constant" else "with a computed emulated integer"
+        )
+    return f"with {op.name}"
+
+
+def setting_traits(case: KernelCase) -> set[str]:
+    flags = {
+        "with emulation off": case.options.emulate != Options.emulate,
+        "with a 64-bit index": case.options.index_width != Options.index_width,
+        "with an OpenCL target": case.target.is_kernel,
+    }
+    return {words for words, holds in flags.items() if holds} | {f"with --{name}" for name in case.passes}
+
+
+def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
+    found = setting_traits(case)
+    for op in walk(ops):
+        found |= op_traits(op, case.target) | {_companion(op, case.target)}
+    return frozenset(found)
+
+
+def culprit(case: KernelCase) -> Op | None:
+    """In a reduced kernel: the last op that does more than fetch, keep or hand back a value."""
+    ops = list(walk(case.ops))
+    working = [op for op in ops if op.name not in _SUPPORTING]
+    beyond_memory = [
+        op for op in working if op.name not in _PLUMBING.values() and op.name != "arith.constant"
+    ]
+    return (beyond_memory or working or ops or [None])[-1]
+
+
+def blame(case: KernelCase) -> frozenset[str]:
+    root = culprit(case)
+    if root is None:
+        return frozenset(setting_traits(case))
+    accesses = [op for op in walk(case.ops) if any(isinstance(v.type, MemRefType) for v in op.operands)]
+    indices = {value for op in accesses for value in op.operands if value.type == INDEX}
+    # What makes a while loop end is there in every one.
+    routine = [*walk([root])] if root.name == "scf.while" else [root]
+    others = [
+        op
+        for op in walk(case.ops)
+        if op not in routine
+        and op.name not in (*_SUPPORTING, *_PLUMBING.values())
+        and not indices & {*op.results}
+    ]
+    return frozenset(
+        op_traits(root, case.target) | {_companion(op, case.target) for op in others} | setting_traits(case)
+    )
+
+
+def described(blamed: frozenset[str]) -> str:
+    """Such as "arith.shrui (emulated integers, vectors), with arith.trunci"."""
+    names = sorted(trait for trait in blamed if ": " not in trait and not trait.startswith("with "))
+    found = {trait.partition(": ")[2] for trait in blamed if ": " in trait}
+    found -= {f"narrow {kind}" for kind in ("integers", "floats") if f"emulated {kind}" in found}
+    head = " ".join(names or ["a kernel"]) + (f" ({', '.join(sorted(found))})" if found else "")
+    return ", ".join([head, *sorted(trait for trait in blamed if trait.startswith("with "))])

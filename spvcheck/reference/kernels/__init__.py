@@ -1,0 +1,1 @@
+"""Interpreting, printing and emitting kernels. What each op means is in `reference.ops`."""

@@ -1,0 +1,117 @@
+"""What a kernel must compute, for all its input vectors at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spvcheck.ir.kernel import (
+    ARGUMENT,
+    INPUT,
+    OUTPUT,
+    KernelCase,
+    Op,
+    Region,
+    Value,
+    extents,
+    scalar_of,
+    values_of,
+    walk,
+)
+from spvcheck.ir.types import FloatType, MemRefType, Type, VectorType
+from spvcheck.reference.kernels.inputs import Inputs, inputs_of, width_of
+from spvcheck.reference.ops import OPS, reals
+from spvcheck.reference.ops.casts import from_bits
+from spvcheck.reference.ops.reals import Array
+
+
+@dataclass(frozen=True)
+class Expectation:
+    inputs: Inputs
+    values: dict[Value, Array]
+    """Every value, memrefs as they are at the end. In a region: from the last time that it ran."""
+    defined: Array
+    """The trials without undefined behaviour or poison."""
+    promised: Array
+    """The defined trials whose floats stay within what Vulkan promises."""
+
+
+def obstacle(case: KernelCase) -> str | None:
+    """What keeps the kernel from being interpreted, if anything."""
+    for op in walk(case.ops):
+        if op.name in OPS and OPS[op.name].meaning is None:
+            return f"{op.name} is only compiled"
+        for value in values_of(op):
+            type_ = value.type.element if isinstance(value.type, MemRefType) else value.type
+            scalar = scalar_of(type_)
+            if isinstance(scalar, FloatType) and scalar.name not in reals.DTYPES:
+                return f"{scalar} is only compiled"
+            if isinstance(type_, VectorType) and type_.scalable:
+                return "scalable vectors are only compiled"
+    return None
+
+
+def interpret(case: KernelCase) -> Expectation:
+    with np.errstate(all="ignore"):
+        machine = _Machine(inputs_of(case), case.options.index_width)
+        machine.run(Region((), case.ops, ()), ())
+    defined = ~machine.is_undefined
+    return Expectation(machine.inputs, machine.values, defined, defined & ~machine.is_unpromised)
+
+
+class _Machine:
+    def __init__(self, inputs: Inputs, index_width: int) -> None:
+        self.inputs, self.index_width = inputs, index_width
+        self.trials = max(map(len, inputs.values()), default=1)
+        self.values: dict[Value, Array] = {}
+        self.active: Array = np.ones(self.trials, bool)
+        self.is_undefined: Array = np.zeros(self.trials, bool)
+        self.is_unpromised: Array = np.zeros(self.trials, bool)
+        self._written: dict[int, tuple[Array, Array]] = {}
+
+    def width(self, type_: Type) -> int:
+        return width_of(scalar_of(type_), self.index_width)
+
+    def undefined(self, where: Array | bool) -> None:
+        self.is_undefined |= self._trials_with(where)
+
+    def unpromised(self, where: Array | bool) -> None:
+        self.is_unpromised |= self._trials_with(where)
+
+    def _trials_with(self, where: Array | bool) -> Array:
+        lanes = np.asarray(where, bool)
+        trials: Array = self.active & (
+            lanes.any(axis=tuple(range(1, lanes.ndim))) if lanes.ndim > 1 else lanes
+        )
+        return trials
+
+    def allocate(self, type_: Type) -> Array:
+        shape = (self.trials, *extents(type_))
+        memory = np.zeros(shape, reals.REAL if isinstance(scalar_of(type_), FloatType) else object)
+        self._written[id(memory)] = (memory, np.zeros(shape, bool))
+        return memory
+
+    def written(self, memory: Array) -> Array:
+        return self._written.setdefault(id(memory), (memory, np.ones(memory.shape, bool)))[1]
+
+    def run(self, region: Region, arguments: Sequence[Array], where: Array | bool = True) -> list[Array]:
+        outer, self.active = self.active, self.active & where
+        self.values.update(zip(region.arguments, arguments, strict=True))
+        for op in region.ops:
+            for value, array in zip(op.results, self._evaluate(op), strict=True):
+                scalar = scalar_of(value.type)
+                if isinstance(scalar, FloatType) and not isinstance(value.type, MemRefType):
+                    self.unpromised(reals.format_of(scalar).unpromised(array))
+                self.values[value] = array
+        self.active = outer
+        return [self.values[value] for value in region.yields]
+
+    def _evaluate(self, op: Op) -> Sequence[Array]:
+        if op.name == OUTPUT:
+            return ()
+        if op.name in (INPUT, ARGUMENT):
+            return [from_bits(scalar_of(op.result.type), self.inputs[op.result.id].copy())]
+        meaning = OPS[op.name].meaning
+        assert meaning is not None
+        results = meaning(self, op, *(self.values[operand] for operand in op.operands))
+        return [results] if isinstance(results, np.ndarray) else results

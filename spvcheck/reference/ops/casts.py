@@ -1,0 +1,143 @@
+"""Ops that turn one scalar type into another, lane by lane."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from spvcheck.ir.kernel import Op, scalar_of
+from spvcheck.ir.types import (
+    BF16,
+    F16,
+    F32,
+    F64,
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    INDEX,
+    FloatType,
+    IntegerType,
+    ScalarType,
+)
+from spvcheck.reference.ops import reals
+from spvcheck.reference.ops.definition import (
+    Builder,
+    Machine,
+    Meaning,
+    OpDef,
+    bits,
+    float_format,
+    like,
+    spell_cast,
+    wrap,
+)  # fmt: skip
+from spvcheck.reference.ops.floats import stepped
+from spvcheck.reference.ops.reals import Array
+
+Relation = Callable[[ScalarType, ScalarType], bool]
+
+_COMMON = (I32, F32, INDEX, I8, I16, F16, I1)
+_ALL = (*_COMMON, I64, F64, BF16)
+
+
+def _cast(name: str, relation: Relation, meaning: Meaning) -> OpDef:
+    def build(b: Builder, op: OpDef) -> None:
+        # The kernel's own types where they fit, so that casts join its chains.
+        own = (b.integer(), b.floating(), b.integer(), b.floating())
+        others = _ALL if b.wild else _COMMON
+        pairs = [(s, t) for s in own for t in own if relation(s, t)]
+        pairs += [pair for s in own for t in others for pair in ((s, t), (t, s)) if relation(*pair)][:6]
+        source, target = b.pick(pairs or [(s, t) for s in others for t in others if relation(s, t)])
+        type_ = source if name.startswith("index.") else b.shaped(source)
+        b.emit(name, [b.value(type_)], [like(type_, target)])
+
+    def fits(op: Op) -> bool:
+        return relation(scalar_of(op.operands[0].type), scalar_of(op.result.type))
+
+    return OpDef(name, build, spell_cast, meaning, fits=fits, lanewise=True)
+
+
+def _widens(kind: type[IntegerType] | type[FloatType]) -> Relation:
+    return lambda s, t: isinstance(s, kind) and isinstance(t, kind) and s.width < t.width
+
+
+def _narrows(kind: type[IntegerType] | type[FloatType]) -> Relation:
+    return lambda s, t: _widens(kind)(t, s)
+
+
+def _between(source: type[ScalarType], target: type[ScalarType]) -> Relation:
+    return lambda s, t: isinstance(s, source) and isinstance(t, target)
+
+
+def _to_or_from_index(s: ScalarType, t: ScalarType) -> bool:
+    return INDEX in (s, t) and (isinstance(s, IntegerType) or isinstance(t, IntegerType))
+
+
+def _same_width(s: ScalarType, t: ScalarType) -> bool:
+    sized = IntegerType | FloatType
+    return isinstance(s, sized) and isinstance(t, sized) and s != t and s.width == t.width
+
+
+def _resize(reading: str) -> Meaning:
+    return lambda m, op, x: wrap(getattr(bits(m, op.operands[0], x), reading), m.width(op.result.type))
+
+
+def _to_float(reading: str) -> Meaning:
+    def run(m: Machine, op: Op, x: Array) -> Array:
+        numbers = getattr(bits(m, op.operands[0], x), reading)
+        near = reals.exactly(numbers.astype(np.float64))
+        near["error"] = np.where(abs(numbers) > 2**53, near["magnitude"] * 2.0**-52, 0.0)
+        return float_format(op.result).convert(near)
+
+    return run
+
+
+def _to_integer(*, signed: bool) -> Meaning:
+    def run(m: Machine, op: Op, x: Array) -> Array:
+        width = m.width(op.result.type)
+        whole = stepped(m, np.trunc, x)
+        low = -(2.0 ** (width - 1)) if signed else 0.0
+        inside = (whole >= low) & (whole < low + 2.0**width)
+        m.undefined(~inside)
+        return wrap(np.frompyfunc(int, 1, 1)(np.where(inside, whole, 0)), width)
+
+    return run
+
+
+def bits_of(m: Machine, type_: ScalarType, x: Array) -> Array:
+    """The bits of scalars. Those of an inexact float are not promised, nor is the sign of a zero."""
+    if not isinstance(type_, FloatType):
+        return x
+    m.unpromised((x["error"] > 0) | (x["value"] == 0))
+    return reals.format_of(type_).to_bits(x["value"])
+
+
+def from_bits(type_: ScalarType, x: Array) -> Array:
+    return reals.exactly(reals.format_of(type_).from_bits(x)) if isinstance(type_, FloatType) else x
+
+
+def _bitcast(m: Machine, op: Op, x: Array) -> Array:
+    return from_bits(scalar_of(op.result.type), bits_of(m, scalar_of(op.operands[0].type), x))
+
+
+def _convert(m: Machine, op: Op, x: Array) -> Array:
+    return float_format(op.result).convert(x)
+
+
+OPS = [
+    _cast("arith.extsi", _widens(IntegerType), _resize("s")),
+    _cast("arith.extui", _widens(IntegerType), _resize("u")),
+    _cast("arith.trunci", _narrows(IntegerType), _resize("u")),
+    _cast("arith.index_cast", _to_or_from_index, _resize("s")),
+    _cast("arith.index_castui", _to_or_from_index, _resize("u")),
+    _cast("index.casts", _to_or_from_index, _resize("s")),
+    _cast("index.castu", _to_or_from_index, _resize("u")),
+    _cast("arith.extf", _widens(FloatType), _convert),
+    _cast("arith.truncf", _narrows(FloatType), _convert),
+    _cast("arith.sitofp", _between(IntegerType, FloatType), _to_float("s")),
+    _cast("arith.uitofp", _between(IntegerType, FloatType), _to_float("u")),
+    _cast("arith.fptosi", _between(FloatType, IntegerType), _to_integer(signed=True)),
+    _cast("arith.fptoui", _between(FloatType, IntegerType), _to_integer(signed=False)),
+    _cast("arith.bitcast", _same_width, _bitcast),
+]

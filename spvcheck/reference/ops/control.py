@@ -1,0 +1,154 @@
+"""Branches, loops and calls. A call holds its callee's body as a region that sees nothing outside."""
+
+from collections.abc import Sequence
+
+from spvcheck.ir.kernel import Op, Value
+from spvcheck.ir.types import I1, I32, INDEX, FloatType, Type
+from spvcheck.reference.ops.definition import Bits, Builder, Machine, OpDef, listed, types_of, wrap
+from spvcheck.reference.ops.integers import choose
+from spvcheck.reference.ops.reals import Array
+
+TRIP_LIMIT = 40
+"""Trials that loop for longer are dropped: some drivers cut long loops short without a word."""
+
+
+def _carried(b: Builder, counts: Sequence[int]) -> list[Type]:
+    return [b.shaped(b.scalar()) for _ in range(b.pick(counts))]
+
+
+def _any_of(b: Builder, types: Sequence[Type]) -> list[Value]:
+    return [b.value(type_) for type_ in types]
+
+
+def _merge(where: Array, new: Sequence[Array], old: Sequence[Array]) -> list[Array]:
+    return [choose(where, yes, no) for yes, no in zip(new, old, strict=True)]
+
+
+def _arrow(op: Op) -> str:
+    return f" -> ({types_of(op.results)})" if op.results else ""
+
+
+def _bindings(names: Sequence[Value], values: Sequence[Value]) -> str:
+    return listed(f"{name} = {value}" for name, value in zip(names, values, strict=True))
+
+
+def _build_if(b: Builder, op: OpDef) -> None:
+    types, condition = _carried(b, (1, 2, 1, 0)), b.value(I1)
+    b.emit(op.name, [condition], types, regions=[b.region([], lambda: _any_of(b, types)) for _ in range(2)])
+
+
+def _if(m: Machine, op: Op, condition: Array) -> list[Array]:
+    taken = condition.astype(bool)
+    return _merge(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
+
+
+def _build_for(b: Builder, op: OpDef) -> None:
+    counter = b.pick((INDEX, INDEX, b.integer())) if b.offers("integer loops") else INDEX
+    if counter != INDEX and counter.width < 8:  # type: ignore[union-attr]
+        counter = I32
+    bounds = [b.value(counter, within) for within in (b.pick(((0, 1), (-3, 2))), (-1, 5), (1, 3))]
+    types = _carried(b, (1, 2, 1, 3, 0))
+    start = _any_of(b, types)
+    b.emit(
+        op.name, [*bounds, *start], types, regions=[b.region([counter, *types], lambda *_: _any_of(b, types))]
+    )
+
+
+def _spell_for(op: Op) -> str:
+    (counter, *carried), (low, high, step, *start) = op.regions[0].arguments, op.operands
+    header = f"{counter} = {low} to {high} step {step}"
+    header += f" iter_args({_bindings(carried, start)}){_arrow(op)}" if carried else ""
+    return header + ("" if counter.type == INDEX else f" : {counter.type}") + " {0}"
+
+
+def _for(m: Machine, op: Op, *operands: Array) -> list[Array]:
+    width = m.width(op.operands[0].type)
+    counter, high, step = (Bits(bound, width).s for bound in operands[:3])
+    m.undefined(step <= 0)
+    carried = list(operands[3:])
+    for _ in range(TRIP_LIMIT):
+        running = (counter < high) & (step > 0) & m.active
+        if not running.any():
+            return carried
+        carried = _merge(running, m.run(op.regions[0], [wrap(counter, width), *carried], running), carried)
+        counter = counter + step
+        m.undefined(running & (counter >= 1 << width - 1))
+    m.unpromised(counter < high)
+    return carried
+
+
+def _build_while(b: Builder, op: OpDef) -> None:
+    """A counter makes it end. The two regions may carry different types."""
+    before = _carried(b, (1, 0, 2))
+    after = before if b.pick((True, False)) else _carried(b, (1, 2))
+    start, limit = [b.value(I32, (0, 1)), *_any_of(b, before)], b.value(I32, (0, 4))
+
+    def test(counter: Value, *_: Value) -> list[Value]:
+        (going,) = b.emit("arith.cmpi", [counter, limit], [I1], ["slt"])
+        if b.pick((False, False, True)):
+            (going,) = b.emit("arith.andi", [going, b.value(I1)], [I1])
+        return [going, counter, *_any_of(b, after)]
+
+    def advance(counter: Value, *_: Value) -> list[Value]:
+        return [*b.emit("arith.addi", [counter, b.constant(I32, 1)], [I32], [""]), *_any_of(b, before)]
+
+    b.emit(
+        op.name,
+        start,
+        [I32, *after],
+        regions=[b.region([I32, *before], test), b.region([I32, *after], advance)],
+    )
+
+
+def _spell_while(op: Op) -> str:
+    bindings = _bindings(op.regions[0].arguments, op.operands)
+    return f"({bindings}) : ({types_of(op.operands)}) -> ({types_of(op.results)}) {{0}} do {{1}}"
+
+
+def _while(m: Machine, op: Op, *start: Array) -> list[Array]:
+    carried, running = list(start), m.active
+    results = [m.allocate(result.type) for result in op.results]
+    for _ in range(TRIP_LIMIT):
+        condition, *passed = m.run(op.regions[0], carried, running)
+        results = _merge(running, passed, results)
+        running = running & condition.astype(bool)
+        if not running.any():
+            break
+        carried = m.run(op.regions[1], passed, running)
+    m.unpromised(running)
+    return results
+
+
+def _build_call(b: Builder, op: OpDef) -> None:
+    results = _carried(b, (1, 1, 1, 0, 2) if b.wild else (1,))
+    types = [*results, *_carried(b, (1, 0, 2))]
+    operands = _any_of(b, types)
+    b.emit(
+        op.name, operands, results, regions=[b.region(types, lambda *_: _any_of(b, results), isolated=True)]
+    )
+
+
+def _counts_in_integers(op: Op) -> bool:
+    counter = op.operands[0].type
+    return counter != I1 and not isinstance(counter, FloatType)
+
+
+OPS = [
+    OpDef(
+        "scf.if",
+        _build_if,
+        lambda op: f"{op.operands[0]}{_arrow(op)} {{0}} else {{1}}",
+        _if,
+        fits=lambda op: op.operands[0].type == I1,
+    ),
+    OpDef("scf.for", _build_for, _spell_for, _for, fits=_counts_in_integers),
+    OpDef(
+        "scf.while", _build_while, _spell_while, _while, fits=lambda op: op.regions[0].yields[0].type == I1
+    ),
+    OpDef(
+        "func.call",
+        _build_call,
+        lambda op: f"{{0}}({listed(op.operands)}) : ({types_of(op.operands)}) -> ({types_of(op.results)})",
+        lambda m, op, *operands: m.run(op.regions[0], operands),
+    ),
+]

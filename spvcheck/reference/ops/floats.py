@@ -1,0 +1,250 @@
+"""Float ops of the arith and math dialects, each held to the precision that Vulkan gives it."""
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from spvcheck.ir.kernel import Op, scalar_of
+from spvcheck.ir.types import F32, I1
+from spvcheck.reference.ops import reals
+from spvcheck.reference.ops.definition import (
+    Builder,
+    Machine,
+    OpDef,
+    float_format,
+    like,
+    spell_comparison,
+    spell_uniform,
+    wrap,
+)  # fmt: skip
+from spvcheck.reference.ops.reals import Array, Format
+
+Function = Callable[[Array], Array]
+Tolerance = Callable[[Format, Array, Array], Array | float]
+"""From the format, the operand and the exact result to the device's greatest error."""
+
+
+def _entry(name: str, arity: int, meaning: Callable[..., Array], *, rare: bool = False) -> OpDef:
+    """An op whose operands and result share a type. Its meaning takes the machine and the format first."""
+
+    def build(b: Builder, op: OpDef) -> None:
+        type_ = b.shaped(b.floating())
+        b.emit(name, [b.value(type_) for _ in range(arity)], [type_])
+
+    def run(m: Machine, op: Op, *operands: Array) -> Array:
+        return meaning(m, float_format(op.result), *operands)
+
+    return OpDef(name, build, spell_uniform, run, lanewise=True, rare=rare)
+
+
+def _ulp(f: Format) -> float:
+    """Relative. Vulkan asks no more of doubles than of singles."""
+    return max(f.epsilon, reals.format_of(F32).epsilon)
+
+
+def _narrow(f: Format) -> bool:
+    return f.epsilon > reals.format_of(F32).epsilon
+
+
+def _negate(x: Array) -> Array:
+    return reals.with_value(x, -x["value"])
+
+
+def _divide(m: Machine, f: Format, a: Array, b: Array) -> Array:
+    least = abs(b["value"]) - b["error"]
+    m.unpromised((least < f.tiny) | (abs(b["value"]) > 1 / f.tiny))
+    exact = a["value"] / b["value"]
+    carried = (a["error"] + abs(exact) * b["error"]) / least
+    return f.approximate(exact, carried + 2.5 * _ulp(f) * (a["magnitude"] / least + carried))
+
+
+def _remainder(m: Machine, f: Format, a: Array, b: Array) -> Array:
+    """Vulkan allows x - y * trunc(x / y), which jumps where the quotient is near an integer."""
+    whole = stepped(m, np.trunc, _divide(m, f, a, b))
+    error = a["error"] + abs(whole) * b["error"] + 4 * _ulp(f) * a["magnitude"]
+    return f.approximate(np.fmod(a["value"], b["value"]), error)
+
+
+def fused(f: Format, a: Array, b: Array, c: Array) -> Array:
+    """Rounded once in the source, and perhaps twice on the device."""
+
+    def exact(x: float, y: float, z: float) -> float:
+        return float(Fraction(x) * Fraction(y) + Fraction(z)) if abs(x * y) + abs(z) < 1e300 else x * y + z
+
+    result = f.add(f.multiply(a, b), c)
+    value = f.round(np.frompyfunc(exact, 3, 1)(a["value"], b["value"], c["value"]).astype(np.float64))
+    result["error"] += abs(value - result["value"])
+    result["value"] = value
+    return result
+
+
+def stepped(m: Machine, step: Function, x: Array) -> Array:
+    """A step function, which is promised only where the operand's error cannot reach a step."""
+    low, high = reals.bounds(x)
+    m.unpromised(step(low) != step(high))
+    return step(x["value"])
+
+
+def _round_away(x: Array) -> Array:
+    return np.where(abs(x - np.trunc(x)) >= 0.5, np.trunc(x) + np.sign(x), np.trunc(x))
+
+
+def _rounding(name: str, step: Function, *, rare: bool = False) -> OpDef:
+    return _entry(name, 1, lambda m, f, x: reals.exactly(stepped(m, step, x)), rare=rare)
+
+
+def _copysign(m: Machine, f: Format, a: Array, b: Array) -> Array:
+    m.unpromised(abs(b["value"]) <= b["error"])
+    return reals.with_value(a, np.copysign(a["value"], b["value"]))
+
+
+def _inherited(f: Format, x: Array, y: Array) -> Array:
+    """Above what the formulas come to by which Vulkan defines these, on the domains below."""
+    return (2**-4 if _narrow(f) else 2**-8) * (1 + abs(y))
+
+
+def _exponential(f: Format, x: Array, y: Array) -> Array:
+    bound: Array = (3 + 2 * abs(x)) * _ulp(f) * y
+    return bound
+
+
+def _logarithmic(f: Format, x: Array, y: Array) -> Array:
+    # One more rounding and a scaled absolute error, since other bases are reached by a product.
+    return 5 * _ulp(f) * abs(y) + (2**-6 if _narrow(f) else 2**-20)
+
+
+def _periodic(f: Format, x: Array, y: Array) -> float:
+    return 2**-7 if _narrow(f) else 2**-11
+
+
+def _smooth(
+    name: str, function: Function, tolerance: Tolerance, low: float, high: float, *, rare: bool = False
+) -> OpDef:
+    def meaning(m: Machine, f: Format, x: Array) -> Array:
+        value, (least, most) = x["value"], reals.bounds(x)
+        m.unpromised((least < low) | (most > high) | (x["error"] > abs(value) / 256))
+        exact = function(value)
+        carried = np.maximum(abs(function(least) - exact), abs(function(most) - exact))
+        return f.approximate(exact, 2 * carried + tolerance(f, value, exact))
+
+    return _entry(f"math.{name}", 1, meaning, rare=rare)
+
+
+def _erf(x: Array) -> Array:
+    return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64)
+
+
+def _power(m: Machine, f: Format, base: Array, exponent: Array) -> Array:
+    x, y = base["value"], exponent["value"]
+    m.unpromised(
+        (base["error"] > 0) | (exponent["error"] > 0) | (abs(x) < 1 / 16) | (abs(x) > 64) | (abs(y) > 8)
+    )
+    exact = np.power(x, y)
+    return f.approximate(exact, abs(exact) * (2**-2 if _narrow(f) else 2**-12))
+
+
+def _atan2(m: Machine, f: Format, y: Array, x: Array) -> Array:
+    for side in (x, y):
+        m.unpromised((side["error"] > 0) | (abs(side["value"]) < 1 / 64) | (abs(side["value"]) > 64))
+    exact = np.arctan2(y["value"], x["value"])
+    return f.approximate(exact, _inherited(f, exact, exact))
+
+
+def _extremum(pick: Callable[[Array, Array], Array]) -> Callable[[Format, Array, Array], Array]:
+    return lambda f, a, b: reals.either(pick(a["value"], b["value"]), a, b)
+
+
+FLOAT_MEANINGS: dict[str, Callable[[Format, Array, Array], Array]] = {
+    "addf": Format.add,
+    "subf": lambda f, a, b: f.add(a, _negate(b)),
+    "mulf": Format.multiply,
+    "maximumf": _extremum(np.maximum),
+    "minimumf": _extremum(np.minimum),
+    "maxnumf": _extremum(np.fmax),
+    "minnumf": _extremum(np.fmin),
+}
+
+_RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_PREDICATES = (*(order + name for order in "ou" for name in _RELATIONS), "ord", "uno", "true", "false")
+
+
+def _compare(m: Machine, op: Op, a: Array, b: Array) -> Array:
+    predicate = op.attributes[0]
+    unordered = np.isnan(a["value"]) | np.isnan(b["value"])
+    if predicate in ("true", "false"):
+        return wrap(np.full(a.shape, predicate == "true"), 1)
+    if predicate in ("ord", "uno"):
+        return wrap(unordered == (predicate == "uno"), 1)
+    error = a["error"] + b["error"]
+    m.unpromised((error > 0) & (abs(a["value"] - b["value"]) <= error))
+    return wrap(
+        np.where(unordered, predicate[0] == "u", _RELATIONS[predicate[1:]](a["value"], b["value"])), 1
+    )
+
+
+def _build_test(b: Builder, op: OpDef) -> None:
+    type_ = b.shaped(b.floating())
+    operands = [b.value(type_) for _ in range(2 if op.variants else 1)]
+    b.emit(op.name, operands, [like(type_, I1)], [b.pick(op.variants)] if op.variants else [])
+
+
+def _gives_truth(op: Op) -> bool:
+    return scalar_of(op.result.type) == I1
+
+
+def _classification(name: str, test: Function) -> OpDef:
+    def run(m: Machine, op: Op, x: Array) -> Array:
+        return wrap(test(x["value"]), 1)
+
+    return OpDef(f"math.{name}", _build_test, spell_uniform, run, fits=_gives_truth, lanewise=True)
+
+
+def _plain(name: str, meaning: Callable[[Format, Array, Array], Array]) -> OpDef:
+    return _entry(f"arith.{name}", 2, lambda m, f, a, b: meaning(f, a, b))
+
+
+OPS = [
+    *(_plain(name, meaning) for name, meaning in FLOAT_MEANINGS.items()),
+    _entry("arith.negf", 1, lambda m, f, x: _negate(x)),
+    _entry("arith.divf", 2, _divide),
+    _entry("arith.remf", 2, _remainder),
+    OpDef("arith.cmpf", _build_test, spell_comparison, _compare, _PREDICATES, _gives_truth, lanewise=True),
+    _entry("math.absf", 1, lambda m, f, x: reals.with_value(x, abs(x["value"]))),
+    _entry("math.copysign", 2, _copysign),
+    _entry("math.fma", 3, lambda m, f, a, b, c: fused(f, a, b, c)),
+    _entry("math.powf", 2, _power),
+    _entry("math.atan2", 2, _atan2, rare=True),
+    _rounding("math.floor", np.floor),
+    _rounding("math.ceil", np.ceil),
+    _rounding("math.round", _round_away),
+    _rounding("math.roundeven", np.rint),
+    _rounding("math.trunc", np.trunc, rare=True),
+    _classification("isnan", np.isnan),
+    _classification("isinf", np.isinf),
+    _classification("isfinite", np.isfinite),
+    _smooth("sqrt", np.sqrt, lambda f, x, y: 5 * _ulp(f) * y, 2**-14, 2**14),
+    _smooth("rsqrt", lambda x: 1 / np.sqrt(x), lambda f, x, y: 2 * _ulp(f) * y, 2**-14, 2**14),
+    _smooth("exp", np.exp, _exponential, -64, 64),
+    _smooth("exp2", np.exp2, _exponential, -64, 64, rare=True),
+    _smooth("log", np.log, _logarithmic, 2**-14, 2**30),
+    _smooth("log2", np.log2, _logarithmic, 2**-14, 2**30),
+    _smooth("log10", np.log10, _logarithmic, 2**-14, 2**30),
+    _smooth("sin", np.sin, _periodic, -math.pi, math.pi),
+    _smooth("cos", np.cos, _periodic, -math.pi, math.pi),
+    _smooth("tan", np.tan, _inherited, -1, 1),
+    _smooth("asin", np.arcsin, _inherited, -0.9, 0.9),
+    _smooth("acos", np.arccos, _inherited, -0.9, 0.9),
+    _smooth("atan", np.arctan, _inherited, -64, 64),
+    _smooth("sinh", np.sinh, _inherited, -4, 4),
+    _smooth("cosh", np.cosh, _inherited, -4, 4),
+    _smooth("tanh", np.tanh, _inherited, -4, 4),
+    _smooth("asinh", np.arcsinh, _inherited, -2, 8),
+    _smooth("acosh", np.arccosh, _inherited, 1.25, 8),
+    _smooth("atanh", np.arctanh, _inherited, -0.75, 0.75),
+    _smooth("expm1", np.expm1, _inherited, -4, 4),
+    _smooth("log1p", np.log1p, _inherited, -0.75, 1024),
+    _smooth("erf", _erf, _inherited, -4, 4, rare=True),
+]

@@ -1,0 +1,270 @@
+"""Ops on memrefs. At run time a memref is the array of its elements, whatever its layout."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spvcheck.ir.kernel import Op, Value, extents, scalar_of
+from spvcheck.ir.types import INDEX, FloatType, IntegerType, MemRefType, StridedLayout, VectorType
+from spvcheck.reference.ops.definition import (
+    Access,
+    Builder,
+    Machine,
+    OpDef,
+    bits,
+    float_format,
+    listed,
+    spell_cast,
+    wrap,
+)  # fmt: skip
+from spvcheck.reference.ops.floats import FLOAT_MEANINGS
+from spvcheck.reference.ops.integers import INTEGER_MEANINGS, choose
+from spvcheck.reference.ops.reals import Array
+
+BUFFER, GENERIC, WORKGROUP, UNIFORM, PRIVATE, FUNCTION, PUSH_CONSTANT = None, 1, 3, 4, 5, 6, 7
+"""Memory spaces by number, which every release reads."""
+
+ALLOCATORS = {WORKGROUP: "memref.alloc", FUNCTION: "memref.alloca"}
+
+_INTEGER_ATOMICS = {
+    "addi": "addi", "ori": "ori", "andi": "andi", "maxs": "maxsi", "maxu": "maxui",
+    "mins": "minsi", "minu": "minui", "muli": "muli", "assign": "",
+}  # fmt: skip
+_FLOAT_ATOMICS = ("addf", "mulf", "maximumf", "minimumf")
+
+
+def subscript(m: Machine, array: Array, indices: Sequence[Array]) -> tuple[Array, ...]:
+    """A NumPy subscript for one element in each trial. Indices out of bounds are undefined."""
+    inside = []
+    for index, size in zip(indices, array.shape[1:], strict=False):
+        m.undefined(index >= size)
+        inside.append((index % size).astype(np.intp))
+    return (np.arange(m.trials), *inside)
+
+
+def _load(m: Machine, op: Op, memory: Array, *indices: Array) -> Array:
+    where = subscript(m, memory, indices)
+    m.undefined(~m.written(memory)[where])
+    return memory[where]
+
+
+def _store(m: Machine, op: Op, value: Array, memory: Array, *indices: Array) -> tuple[()]:
+    where = subscript(m, memory, indices)
+    memory[where] = choose(m.active, value, memory[where])
+    written = m.written(memory)
+    written[where] = choose(m.active, np.ones(value.shape, bool), written[where])
+    return ()
+
+
+def _atomic(m: Machine, op: Op, value: Array, memory: Array, *indices: Array) -> Array:
+    kind, old = op.attributes[0], _load(m, op, memory, *indices)
+    if kind == "assign":
+        new = value
+    elif kind in _FLOAT_ATOMICS:
+        new = FLOAT_MEANINGS[kind](float_format(op.result), old, value)
+        m.unpromised(float_format(op.result).unpromised(new))
+    else:
+        exact = INTEGER_MEANINGS[_INTEGER_ATOMICS[kind]](bits(m, op.result, old), bits(m, op.result, value))
+        new = wrap(exact, m.width(op.result.type))
+    _store(m, op, new, memory, *indices)
+    return old
+
+
+def _run_of(op: Op, vector: Value, indices: Sequence[Array]) -> list[Sequence[Array]] | None:
+    """The indices of each lane, or None where the memref's elements are the vectors themselves."""
+    (memref,) = (value.type for value in op.operands if isinstance(value.type, MemRefType))
+    if memref.element == vector.type:
+        return None
+    return [[*indices[:-1], indices[-1] + lane] for lane in range(extents(vector.type)[0])]
+
+
+def _vector_load(m: Machine, op: Op, memory: Array, *indices: Array) -> Array:
+    lanes = _run_of(op, op.result, indices)
+    if lanes is None:
+        return _load(m, op, memory, *indices)
+    return np.stack([_load(m, op, memory, *lane) for lane in lanes], axis=1)
+
+
+def _vector_store(m: Machine, op: Op, value: Array, memory: Array, *indices: Array) -> tuple[()]:
+    lanes = _run_of(op, op.operands[0], indices)
+    if lanes is None:
+        return _store(m, op, value, memory, *indices)
+    for number, lane in enumerate(lanes):
+        _store(m, op, value[:, number], memory, *lane)
+    return ()
+
+
+def _build_load(b: Builder, op: OpDef) -> None:
+    memref = b.memref(access="read")
+    b.emit(op.name, b.place(memref, "read"), [memref.element])
+
+
+def _build_store(b: Builder, op: OpDef) -> None:
+    memref = b.memref(access="write")
+    b.emit(op.name, [b.value(memref.element), *b.place(memref, "write")], [])
+
+
+def _build_atomic(b: Builder, op: OpDef) -> None:
+    if b.wild and b.pick((False, True)):
+        element, kind = b.floating(), b.pick(_FLOAT_ATOMICS)
+        return _emit_atomic(b, op, element, kind)
+    integer = b.integer(index=False)
+    assert isinstance(integer, IntegerType)
+    return _emit_atomic(b, op, integer, b.pick(list(_INTEGER_ATOMICS)[: None if b.wild else 7]))
+
+
+def _emit_atomic(b: Builder, op: OpDef, element: IntegerType | FloatType, kind: str) -> None:
+    b.emit(op.name, [b.value(element), *b.place(b.memref(element), "update")], [element], [kind])
+
+
+def _atomic_fits(op: Op) -> bool:
+    return isinstance(op.result.type, FloatType if op.attributes[0] in _FLOAT_ATOMICS else IntegerType)
+
+
+def _vector_place(b: Builder, access: Access) -> tuple[VectorType, tuple[Value, ...]]:
+    vector = b.vector(b.scalar(), flat=True)
+    vector, space = replace(vector, scalable=frozenset()), b.memref(access=access).space
+    if b.pick((False, False, False, True)):
+        return vector, b.place(MemRefType((b.pick((2, 3)),), vector, None, space), access)
+    shape = (*b.pick(((), (), (2,))), vector.lanes + b.pick((2, 0, 1, 5)))
+    return vector, b.place(MemRefType(shape, vector.element, None, space), access, vector.lanes)
+
+
+def _build_vector_load(b: Builder, op: OpDef) -> None:
+    vector, place = _vector_place(b, "read")
+    b.emit(op.name, place, [vector])
+
+
+def _build_vector_store(b: Builder, op: OpDef) -> None:
+    vector, place = _vector_place(b, "write")
+    b.emit(op.name, [b.value(vector), *place], [])
+
+
+def _spell_place(place: Sequence[Value]) -> str:
+    return f"{place[0]}[{listed(place[1:])}] : {place[0].type}"
+
+
+def _spell_atomic(op: Op) -> str:
+    value, memref, *indices = op.operands
+    types = f"({value.type}, {memref.type}) -> {value.type}"
+    return f"{op.attributes[0]} {value}, {memref}[{listed(indices)}] : {types}"
+
+
+def _allocator(space: int) -> OpDef:
+    def build(b: Builder, op: OpDef) -> None:
+        memref = b.memref()
+        shape = extents(memref)[: len(memref.shape or ())]
+        local = MemRefType(shape, memref.element, None, space)
+        b.emit("memref.load", b.place(local, "read"), [local.element])
+
+    return OpDef(
+        ALLOCATORS[space],
+        build,
+        lambda op: f"() : {op.result.type}",
+        lambda m, op: m.allocate(op.result.type),
+    )
+
+
+def _build_dealloc(b: Builder, op: OpDef) -> None:
+    """On a memref of its own, which nothing can use afterwards."""
+    element = b.scalar()
+    (memref,) = b.emit("memref.alloc", [], [MemRefType((2,), element, None, WORKGROUP)])
+    place = [memref, b.value(INDEX, (0, 1))]
+    b.emit("memref.store", [b.value(element), *place], [])
+    b.emit("memref.load", place, [element])
+    b.emit(op.name, [memref], [])
+
+
+def _read_through(b: Builder, op: OpDef, source: Value, view: MemRefType, *operands: Value) -> None:
+    (cast,) = b.emit(op.name, [source, *operands], [view])
+    indices = [b.value(INDEX, (0, size - 1)) for size in extents(view)[: len(view.shape or ())]]
+    b.emit("memref.load", [cast, *indices], [view.element])
+
+
+def _flat(b: Builder, size: int | None, layout: StridedLayout | None = None) -> MemRefType:
+    return MemRefType((size,), b.scalar(), layout)
+
+
+def _build_cast(b: Builder, op: OpDef) -> None:
+    source = _flat(b, b.pick((None, 3)))
+    shape = b.pick(((None,), (3,))) if b.wild else source.shape
+    _read_through(b, op, b.place(source, "read")[0], replace(source, shape=shape, layout=StridedLayout((1,))))
+
+
+def _build_space_cast(b: Builder, op: OpDef) -> None:
+    source = replace(_flat(b, 3), space=b.pick((BUFFER, WORKGROUP, FUNCTION)))
+    _read_through(b, op, b.place(source, "write")[0], replace(source, space=GENERIC))
+
+
+def _build_reinterpret(b: Builder, op: OpDef) -> None:
+    source, offset = _flat(b, None), b.pick((0, 1, None))
+    operands = [b.value(INDEX, (0, 1))] if offset is None else []
+    view = replace(source, shape=(2,), layout=StridedLayout((1,), offset))
+    if b.pick((True, False)):
+        view = replace(view, shape=(None,))
+        operands.append(b.constant(INDEX, 2))
+    _read_through(b, op, b.place(source, "read")[0], view, *operands)
+
+
+def _spell_reinterpret(op: Op) -> str:
+    view, dynamic = op.result.type, iter(op.operands[1:])
+    assert isinstance(view, MemRefType) and isinstance(view.layout, StridedLayout) and view.shape
+    offset, size = (
+        next(dynamic) if static is None else static for static in (view.layout.offset, view.shape[0])
+    )
+    return f"{op.operands[0]} to offset: [{offset}], sizes: [{size}], strides: [1] : {op.operands[0].type} to {view}"
+
+
+OPS = [
+    OpDef("memref.load", _build_load, lambda op: _spell_place(op.operands), _load),
+    OpDef(
+        "memref.store",
+        _build_store,
+        lambda op: f"{op.operands[0]}, {_spell_place(op.operands[1:])}",
+        _store,
+        effects=True,
+    ),
+    OpDef(
+        "memref.atomic_rmw",
+        _build_atomic,
+        _spell_atomic,
+        _atomic,
+        (*_INTEGER_ATOMICS, *_FLOAT_ATOMICS),
+        _atomic_fits,
+        effects=True,
+    ),
+    _allocator(WORKGROUP),
+    _allocator(FUNCTION),
+    OpDef(
+        "memref.dealloc",
+        _build_dealloc,
+        lambda op: f"{op.operands[0]} : {op.operands[0].type}",
+        lambda m, op, memory: (),
+        effects=True,
+    ),
+    OpDef("memref.cast", _build_cast, spell_cast, lambda m, op, memory: memory),
+    OpDef("memref.memory_space_cast", _build_space_cast, spell_cast, None, rare=True),
+    OpDef("memref.reinterpret_cast", _build_reinterpret, _spell_reinterpret, None, rare=True),
+    OpDef(
+        "memref.extract_aligned_pointer_as_index",
+        lambda b, op: b.emit(op.name, b.place(b.memref(), "write")[:1], [INDEX]),
+        lambda op: f"{op.operands[0]} : {op.operands[0].type} -> index",
+        None,
+        fits=lambda op: scalar_of(op.result.type) == INDEX,
+        rare=True,
+    ),
+    OpDef(
+        "vector.load",
+        _build_vector_load,
+        lambda op: f"{_spell_place(op.operands)}, {op.result.type}",
+        _vector_load,
+    ),
+    OpDef(
+        "vector.store",
+        _build_vector_store,
+        lambda op: f"{op.operands[0]}, {_spell_place(op.operands[1:])}, {op.operands[0].type}",
+        _vector_store,
+        effects=True,
+    ),
+]

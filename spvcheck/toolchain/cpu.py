@@ -1,0 +1,57 @@
+"""Lowering functions for the CPU, and running their `@main` with mlir-runner."""
+
+import re
+from functools import cache
+
+from spvcheck.toolchain import diagnostics, process
+from spvcheck.toolchain.discovery import MlirTools
+
+SECONDS = 30
+
+_PREPARATION = ("convert-vector-to-scf", "convert-scf-to-cf", "arith-expand")
+_LAST = ("convert-ub-to-llvm", "reconcile-unrealized-casts")
+# The first reads the index width from the module. The second serves builds that lack that pass or option.
+_PIPELINES = (
+    ("convert-vector-to-llvm", "convert-to-llvm=dynamic=true"),
+    (
+        "convert-math-to-llvm", "convert-math-to-libm", "convert-complex-to-llvm", "convert-vector-to-llvm",
+        *(f"{name}-to-llvm=index-bitwidth={{}}" for name in (
+            "convert-memref", "finalize-memref", "convert-index", "convert-arith", "convert-func", "convert-cf",
+        )),
+    ),
+)  # fmt: skip
+
+
+class UnavailableError(Exception):
+    """There is no mlir-runner, or it cannot run this source."""
+
+
+def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = False) -> str:
+    """What `@main` prints."""
+    if tools.runner is None:
+        raise UnavailableError("there is no mlir-runner beside mlir-opt")
+    layout = f"dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<index, {index_width} : i32>>"
+    source = f"module attributes {{{layout}}} {{\n{functions}\n}}\n".encode()
+    first = ("one-shot-bufferize",) if tensors else ()
+    for pipeline in _PIPELINES:
+        passes = [
+            one for one in (*first, *_PREPARATION, *pipeline, *_LAST) if one.split("=")[0] in _passes(tools)
+        ]
+        done = process.run(
+            [tools.opt, *(f"--{one.format(index_width)}" for one in passes)], source, seconds=SECONDS
+        )
+        if done.status == 0:
+            # mlir-runner does not know the dialect of the layout attribute.
+            lowered = re.sub(rb"(?m)^module attributes .* \{$", b"module {", done.stdout)
+            done = process.run(
+                [tools.runner, "-e", "main", "--entry-point-result=void"], lowered, seconds=SECONDS
+            )
+        if done.status == 0:
+            return done.stdout.decode(errors="replace")
+    raise UnavailableError(diagnostics.headline(done.stderr) or f"it ended with status {done.status}")
+
+
+@cache
+def _passes(tools: MlirTools) -> frozenset[str]:
+    listing = process.run([tools.opt, "--help"], seconds=SECONDS).stdout.decode(errors="replace")
+    return frozenset(re.findall(r"--([\w-]+)", listing))

@@ -1,0 +1,278 @@
+"""Assembles a kernel op by op. Each op's entry in the table asks for what it needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import count
+from math import prod
+from typing import Any, TypeVar
+
+from hypothesis import strategies as st
+
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, Op, Region, Value, extents, scalar_of, values_of, walk
+from spvcheck.ir.types import (
+    F32,
+    I1,
+    I32,
+    INDEX,
+    ComplexType,
+    FloatType,
+    IndexType,
+    IntegerType,
+    MemRefType,
+    ScalarType,
+    StridedLayout,
+    TensorType,
+    Type,
+    VectorType,
+)
+from spvcheck.reference.kernels.inputs import pools
+from spvcheck.reference.ops import OPS
+from spvcheck.reference.ops.definition import Access, like
+from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, FUNCTION, WORKGROUP
+
+T = TypeVar("T")
+
+_DEPTH = 2
+
+
+@cache
+def _below(size: int) -> st.SearchStrategy[int]:
+    return st.integers(0, size - 1)
+
+
+def pick(draw: st.DrawFn, options: Sequence[T]) -> T:
+    """Shrinks towards the first. Much faster than building a `sampled_from` for every choice."""
+    return options[draw(_below(len(options))) if len(options) > 1 else 0]
+
+
+@dataclass(frozen=True)
+class Palette:
+    """The few types of one kernel: with few, one op's results fit the next one's operands."""
+
+    integers: tuple[IntegerType | IndexType, ...] = (I32,)
+    floats: tuple[FloatType, ...] = (F32,)
+    vectors: tuple[VectorType, ...] = (VectorType((2,), I32),)
+    """Only their shapes count."""
+    lanewise: bool = False
+    """Whether ops that take scalars or vectors mostly get vectors."""
+
+
+@dataclass
+class _Scope:
+    visible: list[Value]
+    isolated: bool = False
+    ops: list[Op] = field(default_factory=list)
+    stored: dict[Value, list[tuple[Value, ...]]] = field(default_factory=dict)
+    """For a local memref, the indices that are sure to hold a value."""
+
+
+class KernelBuilder:
+    def __init__(
+        self, draw: st.DrawFn, palette: Palette, ops: Sequence[str], offered: frozenset[str], *, wild: bool
+    ) -> None:
+        self.draw, self.palette, self.names, self.offered, self.wild = draw, palette, ops, offered, wild
+        self._ids = count()
+        self._scopes = [_Scope([])]
+
+    def pick(self, options: Sequence[T]) -> T:
+        return pick(self.draw, options)
+
+    def offers(self, feature: str) -> bool:
+        return feature in self.offered
+
+    def add_op(self) -> None:
+        names = [name for name in self.names if self._allowed(name)]
+        if names:
+            definition = OPS[self.pick(names)]
+            definition.build(self, definition)
+
+    def _allowed(self, name: str) -> bool:
+        if name.startswith(("scf.", "func.")):
+            return len(self._scopes) <= _DEPTH
+        return not (self._scopes[-1].isolated and name.startswith(("memref.", "vector.load", "vector.store")))
+
+    @property
+    def ops(self) -> tuple[Op, ...]:
+        return tuple(self._scopes[0].ops)
+
+    def finish(self) -> tuple[Op, ...]:
+        """The ops, with an output for every result that nothing uses, and for some that are used."""
+        ops = list(self.ops)
+        used = {value for op in walk(ops) for value in values_of(op) if value not in op.results}
+        for op in self.ops:
+            for value in op.results:
+                shown = value not in used or (op.operands and self.pick((False, False, False, True)))
+                if shown and not isinstance(value.type, MemRefType | TensorType):
+                    ops.append(Op(OUTPUT, (value,)))
+        return tuple(ops)
+
+    # Types.
+
+    def integer(self, *, index: bool = True) -> IntegerType | IndexType:
+        return self.pick([type_ for type_ in self.palette.integers if index or type_ != INDEX] or [I32])
+
+    def floating(self) -> FloatType:
+        return self.pick(self.palette.floats)
+
+    def scalar(self) -> ScalarType:
+        return self.integer() if self.pick((True, True, False)) else self.floating()
+
+    def vector(self, element: ScalarType, *, flat: bool = False) -> VectorType:
+        shapes = [vector for vector in self.palette.vectors if not flat or len(vector.shape) == 1]
+        model = self.pick(shapes or Palette.vectors)
+        return VectorType(model.shape, element, model.scalable)
+
+    def shaped(self, element: ScalarType) -> Type:
+        return (
+            self.vector(element)
+            if self.palette.lanewise and self.pick((False, True, True, True))
+            else element
+        )
+
+    def memref(self, element: Type | None = None, *, access: Access = "update") -> MemRefType:
+        known = [value.type for value in self._scopes[-1].visible if isinstance(value.type, MemRefType)]
+        known = [memref for memref in known if element in (None, memref.element) and not memref.layout]
+        if known and self.pick((True, True, False)):
+            return self.pick(known)
+        spaces = (BUFFER, BUFFER, WORKGROUP, *([FUNCTION] if access != "update" or self.wild else []))
+        shape, space = self.pick(((4,), (5,), (1,), (2, 3), ())), self.pick(spaces)
+        padded = space is BUFFER and len(shape) == 1 and self.pick((False, False, False, True))
+        return MemRefType(shape, element or self.scalar(), StridedLayout((2,), 1) if padded else None, space)
+
+    # Values.
+
+    def value(self, type_: Type, within: tuple[int, int] | None = None) -> Value:
+        if within is not None:
+            return self._confined(type_, *within)
+        scope = self._scopes[-1]
+        known = [value for value in scope.visible if value.type == type_]
+        source = self.pick(("input", "latest", "latest", "latest", "known", "known", "constant", "converted"))
+        if known and source in ("latest", "known"):
+            return known[-1] if source == "latest" else self.pick(known)
+        if source in ("converted", "latest") and (converted := self._converted(type_)):
+            return converted
+        if source == "constant" or scope.isolated:
+            return self.pick(known) if known and source != "constant" else self.constant(type_)
+        return self.from_host(INPUT, type_)
+
+    def _converted(self, type_: Type) -> Value | None:
+        """A value of another type, cast to this one: emulated upper bits depend on where a value is from."""
+        if not isinstance(type_, ScalarType | VectorType):
+            return None
+        target, source = scalar_of(type_), self.pick((I32, *self.palette.integers))
+        if isinstance(target, FloatType):
+            name = "arith.sitofp" if source != INDEX else None
+        elif target == source:
+            name = None
+        elif isinstance(target, IndexType) or isinstance(source, IndexType):
+            name = "arith.index_cast"
+        elif target == I1:
+            operands = [self.value(like(type_, source)) for _ in range(2)]
+            return self.emit("arith.cmpi", operands, [type_], [self.pick(("slt", "eq", "ugt"))])[0]
+        else:
+            name = (
+                "arith.trunci" if target.width < source.width else self.pick(("arith.extsi", "arith.extui"))
+            )
+        if name is None:
+            return None
+        known = [value for value in self._scopes[-1].visible if value.type == like(type_, source)]
+        if not known and self._scopes[-1].isolated:
+            return None
+        operand = known[-1] if known else self.from_host(INPUT, like(type_, source))
+        return self.emit(name, [operand], [type_])[0]
+
+    def _confined(self, type_: Type, low: int, high: int) -> Value:
+        source = self.pick(("input", "input", "input", "constant", "computed"))
+        if source == "computed" and low == 0 and 0 < high < 127 and scalar_of(type_) != I1:
+            return self.emit("arith.remui", [self.value(type_), self.constant(type_, high + 1)], [type_])[0]
+        if source == "constant" or self._scopes[-1].isolated:
+            return self.constant(type_, self.pick(range(low, high + 1)))
+        return self.from_host(INPUT, type_, low, high)
+
+    def constant(self, type_: Type, number: int | None = None) -> Value:
+        scalar, size = scalar_of(type_), prod(extents(type_))
+        if number is not None:
+            scalars = [number % (1 << (32 if isinstance(scalar, IndexType) else scalar.width))] * size
+        else:
+            pool = pools(scalar, 32)[self.pick(("small", "signed", "edge", "edge", "noise"))][:256]
+            splat = isinstance(type_, VectorType) and (type_.scalable or self.pick((True, False, False)))
+            scalars = (
+                [self.pick(list(pool))] * size
+                if splat
+                else [self.pick(list(pool)) for _ in range(min(size, 12))]
+            )
+            scalars = [scalars[position % len(scalars)] for position in range(size)]
+        if scalar == INDEX:
+            scalars = [bits - (bits >> 31 << 32) for bits in scalars]
+        name = "complex.constant" if isinstance(type_, ComplexType) else "arith.constant"
+        return self.emit(name, [], [type_], scalars)[0]
+
+    def from_host(self, name: str, type_: Type, *attributes: int) -> Value:
+        """An op at the top level, whose result every open region sees."""
+        value = Value(next(self._ids), type_)
+        self._scopes[0].ops.append(Op(name, (), (value,), attributes))
+        for scope in self._scopes:
+            scope.visible.append(value)
+        return value
+
+    def place(self, memref: MemRefType, access: Access, lanes: int = 1) -> tuple[Value, ...]:
+        scope = self._scopes[-1]
+        maker = ALLOCATORS.get(memref.space, ARGUMENT) if isinstance(memref.space, int) else ARGUMENT
+        known = [value for value in scope.visible if value.type == memref]
+        value = (
+            self.pick(known) if known and self.pick((True, True, False)) else self.from_host(maker, memref)
+        )
+        if maker == ARGUMENT:
+            return (value, *self.indices(memref, lanes))
+        stored = scope.stored.setdefault(value, [])
+        if access != "write" and lanes > 1:
+            return self._filled(value, memref, lanes)
+        if access == "write" or not stored:
+            stored.append(self.indices(memref, lanes))
+            if access == "write":
+                return (value, *stored[-1])
+            self.emit("memref.store", [self.value(memref.element), value, *stored[-1]], [])
+        return (value, *self.pick(stored))
+
+    def _filled(self, value: Value, memref: MemRefType, lanes: int) -> tuple[Value, ...]:
+        """A place at the start of a row, whose first `lanes` elements have been stored."""
+        row = self.indices(memref)[:-1]
+        columns = [self.constant(INDEX, column) for column in range(lanes)]
+        for column in columns:
+            self.emit("memref.store", [self.value(memref.element), value, *row, column], [])
+        return (value, *row, columns[0])
+
+    def indices(self, memref: MemRefType, lanes: int = 1) -> tuple[Value, ...]:
+        sizes = extents(memref)[: len(memref.shape or ())]
+        last = [size - (lanes if axis == len(sizes) - 1 else 1) for axis, size in enumerate(sizes)]
+        return tuple(self.value(INDEX, (0, high)) for high in last)
+
+    # Ops.
+
+    def region(
+        self, arguments: Sequence[Type], finish: Callable[..., Sequence[Value]], *, isolated: bool = False
+    ) -> Region:
+        outer, values = self._scopes[-1], tuple(Value(next(self._ids), type_) for type_ in arguments)
+        scope = _Scope([*(() if isolated else outer.visible), *values], isolated or outer.isolated)
+        scope.stored = {memref: list(places) for memref, places in outer.stored.items()}
+        self._scopes.append(scope)
+        for _ in range(self.pick((1, 2, 0, 3))):
+            self.add_op()
+        yields = tuple(finish(*values))
+        self._scopes.pop()
+        return Region(values, tuple(scope.ops), yields)
+
+    def emit(
+        self,
+        name: str,
+        operands: Sequence[Value],
+        results: Sequence[Type],
+        attributes: Sequence[Any] = (),
+        regions: Sequence[Region] = (),
+    ) -> tuple[Value, ...]:
+        values = tuple(Value(next(self._ids), type_) for type_ in results)
+        self._scopes[-1].ops.append(Op(name, tuple(operands), values, tuple(attributes), tuple(regions)))
+        # Views and memrefs that will be freed belong to the entry that made them.
+        self._scopes[-1].visible += [value for value in values if not isinstance(value.type, MemRefType)]
+        return values
