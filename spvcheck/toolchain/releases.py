@@ -33,6 +33,9 @@ class Release:
     """Whether memrefs carry `#spirv.storage_class`. If not, conversion reads numeric spaces itself."""
     strided_attribute: bool = True
     zero_strides: bool = True
+    wide_offsets: bool = True
+    wide_dimensions: bool = True
+    """Whether a dimension (and above, a strided layout's offset) may have more than 32 bits."""
     rank0_and_scalable_vectors: bool = True
     leading_scalable_dimensions: bool = True
     dynamic_positions: bool = True
@@ -147,6 +150,7 @@ _16 = replace(_17, major=16, leading_scalable_dimensions=False, integer_loops=Fa
 _15 = replace(
     _16, major=15, function_kernels=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
+    wide_offsets=False,
     fastmath_flags=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
     workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",
     renamed=(
@@ -162,7 +166,7 @@ _14 = replace(
         ("convert-func-to-spirv", "convert-std-to-spirv"),
     ),
 )  # fmt: skip
-_13 = replace(_14, major=13, rank0_and_scalable_vectors=False)
+_13 = replace(_14, major=13, wide_dimensions=False, rank0_and_scalable_vectors=False)
 
 RELEASES = {release.major: release for release in (_13, _14, _15, _16, _17, _19, _20, _21, _22)}
 NEWEST = RELEASES[max(RELEASES)]

@@ -12,6 +12,11 @@ NUMBERED_CLASSES = {
     "AtomicCounter": 12, "Image": 13, "PhysicalStorageBuffer": 20,
 }  # fmt: skip
 
+_ABOVE_32_BITS = (
+    r"(?:\d{11,}|[5-9]\d{9}|4[3-9]\d{8}|429[5-9]\d{6}|42949[7-9]\d{4}|429496[89]\d{3}|4294967[3-9]\d\d"
+    r"|429496729[6-9])"
+)
+
 FORMS = {
     flag: re.compile(pattern)
     for flag, pattern in {
@@ -19,6 +24,8 @@ FORMS = {
             rf"#spirv\.storage_class<(?!(?:{'|'.join(NUMBERED_CLASSES)})>)|#gpu\.address_space"
         ),
         "strided_attribute": r"strided<[^>]*-",
+        "wide_offsets": rf"strided<[^>]*offset: {_ABOVE_32_BITS}",
+        "wide_dimensions": rf"[<x]{_ABOVE_32_BITS}x",
         "zero_strides": r"strided<\[(?:[^\]]*, ?)?0[,\]]",
         "rank0_and_scalable_vectors": r"vector<(?:[a-z]|[\dx]*\[)",
         "leading_scalable_dimensions": r"vector<[\dx]*\[\d+\]x[\d\[]",
