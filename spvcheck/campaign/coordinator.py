@@ -12,6 +12,7 @@ from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress,
 from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.folder import remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
+from spvcheck.campaign.patterns import COSTLY, Patterns
 from spvcheck.campaign.plan import Slot, horizon
 from spvcheck.campaign.settings import Settings, Shard, tool_differences, unit_sizes
 from spvcheck.campaign.sketch import fingerprint
@@ -117,13 +118,14 @@ class Campaign:
     ) -> None:
         started = time.monotonic()
         saved, published = 0.0, -float(PUBLISH_SECONDS)
+        exact = cases is not None
         self._queue_replays()
         slots = self._state.plan.slots(self.sizes, None if cases is None else self.quota(cases))
         slot = next(slots, None)
         while (slot or self._waiting or self._running) and not stopped():
-            while pool.has_room() and (self._waiting or (slot and self._ready(slot))):
+            while pool.has_room() and (self._waiting or (slot and self._ready(slot, exact=exact))):
                 if slot and not self._waiting:
-                    self._waiting.append(self._unit(slot, exact=cases is not None))
+                    self._waiting.append(self._unit(slot, exact=exact))
                     slot = next(slots, None)
                 task = self._waiting.popleft()
                 self._running[task.number] = task
@@ -152,13 +154,22 @@ class Campaign:
                 self._replays += 1
                 self._waiting.append(Replay(-self._replays, known))
 
-    def _ready(self, slot: Slot) -> bool:
-        return not self._replays and self._state.plan.frontier >= horizon(slot.number)
+    def _ready(self, slot: Slot, *, exact: bool) -> bool:
+        awaited = (number for number in self._state.plan.pending if number < horizon(slot.number))
+        return not self._replays and all(
+            not exact and number in self._progress and self._progress[number].steers_no_further
+            for number in awaited
+        )
 
     def _unit(self, slot: Slot, *, exact: bool) -> Unit:
         below = horizon(slot.number)
         patterns = self._ledger.known_patterns()
-        patterns += [pattern for pattern, unit in self._patterns.items() if unit < below]
+        # Only crashes and hangs decide the cases. A timed run knows the rest at once, and so reduces less.
+        patterns += [
+            pattern
+            for pattern, unit in self._patterns.items()
+            if unit < below or not (exact or pattern.kind in COSTLY)
+        ]
         return Unit(
             number=slot.number,
             family=slot.family,
@@ -247,6 +258,10 @@ class Campaign:
         tally = Tally()
         for part in self._tallies():
             tally.add(part)
+        patterns = Patterns([*self._ledger.known_patterns(), *self._patterns])
+        for progress in self._progress.values():
+            progress.explain(patterns, tally)
+        self._ledger.meet_known(tally.hits, self._state.seconds)
         summary = Summary(
             seed=self.settings.seed or 0,
             shards=(str(self._shard),),

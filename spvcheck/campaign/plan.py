@@ -40,11 +40,6 @@ class Plan:
     tested: Counter[str] = field(default_factory=Counter)
     pending: dict[int, Slot] = field(default_factory=dict)
 
-    @property
-    def frontier(self) -> int:
-        """Every unit below this is done."""
-        return min(self.pending, default=self.issued)
-
     def slots(self, sizes: Mapping[str, int], cases: int | None) -> Iterator[Slot]:
         """What is left to do: first the units that an earlier run left. `sizes` are full units, by family."""
         left = self._fit(sizes, cases)

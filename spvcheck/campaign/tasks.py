@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from spvcheck import families
-from spvcheck.campaign.events import Done, Emit, Learned, Progress
+from spvcheck.campaign.events import Done, Emit, Learned, Progress, Symptom
 from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.patterns import COSTLY, Pattern
 from spvcheck.campaign.replay import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.tally import Tally
-from spvcheck.campaign.triage import Outcome, Triage
+from spvcheck.campaign.triage import NOT_REDUCED, Outcome, Suspect, Triage
 from spvcheck.families.family import Brief, Case, Family
 from spvcheck.ir.target import Target
 from spvcheck.oracles.bench import Bench
@@ -71,7 +71,15 @@ class Unit:
             so_far = Tally()
             so_far.add(drawn)
             so_far.count_outcomes(self.family, outcomes)
-            emit(Progress(self.number, so_far, _drafts(triage, outcomes)))
+            costly = [one for outcome in outcomes for one in outcome.suspects if one.failure.kind in COSTLY]
+            # Another family's crash steers this one too, once it has been seen here.
+            for cause in dict.fromkeys(suspect.cause for suspect in costly):
+                if isinstance(cause, Pattern) and cause.family != self.family:
+                    learned(replace(cause, family=self.family), None)
+            final = len(outcomes) == len(cases) and all(suspect.cause for suspect in costly)
+            emit(
+                Progress(self.number, so_far, _drafts(triage, costly), _unexplained(triage, outcomes), final)
+            )
 
         triage = Triage(family, bench, self.patterns, learned, progressed)
         cases, steered = self._draw(family, bench, chance)
@@ -82,20 +90,14 @@ class Unit:
             drawn.count_cases(family, [outcome.case for outcome in batch])
             outcomes += batch
             flooded = _flooded(outcomes)
-            unexplained = any(one.cause is None for outcome in batch for one in outcome.suspects)
-            if unexplained or len(outcomes) < len(cases):
-                progressed()
             if flooded and not self.exact:
-                break
+                del cases[len(outcomes) :]
+            progressed()
             if flooded:
                 triage.settle(outcomes)
             size = FIRST_BATCH if _flooded(batch) else 4 * size
         audit = chance.random() < 1 / (10 + self.ordinal / 10)
         triage.settle(outcomes, chance if audit else None)
-        # Another family's crash steers this one too, once it has been seen here.
-        for cause in dict.fromkeys(suspect.cause for outcome in outcomes for suspect in outcome.suspects):
-            if isinstance(cause, Pattern) and cause.kind in COSTLY and cause.family != self.family:
-                learned(replace(cause, family=self.family), None)
 
     def _draw(self, family: Family[Case], bench: Bench, chance: random.Random) -> tuple[list[Case], bool]:
         """The cases, and whether they keep clear of all known crashes and hangs."""
@@ -151,14 +153,19 @@ def _flooded(outcomes: Sequence[Outcome[Case]]) -> bool:
     return "hang" in kinds or kinds.count("crash") >= FLOOD
 
 
-def _drafts(triage: Triage[Case], outcomes: Sequence[Outcome[Case]]) -> tuple[Finding, ...]:
+def _drafts(triage: Triage[Case], costly: Sequence[Suspect[Case]]) -> tuple[Finding, ...]:
     """One for each crash or hang like none before. These need no cross-check, and are slow to reduce."""
     firsts = {
         (suspect.failure.property, suspect.failure.key): suspect
-        for outcome in reversed(outcomes)
-        for suspect in outcome.suspects
-        if suspect.failure.kind in COSTLY
-        and suspect.cause is None
-        and not triage.patterns.has_group(suspect.failure)
+        for suspect in reversed(costly)
+        if suspect.cause is None and not triage.patterns.has_group(suspect.failure)
     }
     return tuple(triage.describe(suspect.case, suspect.failure) for suspect in firsts.values())
+
+
+def _unexplained(triage: Triage[Case], outcomes: Sequence[Outcome[Case]]) -> tuple[tuple[Symptom, ...], ...]:
+    return tuple(
+        tuple((replace(one.failure, evidence={}), triage.traits(one)) for one in outcome.suspects)
+        for outcome in outcomes
+        if outcome.suspects and outcome.verdict == "inconclusive" and outcome.doubts[0] is NOT_REDUCED
+    )

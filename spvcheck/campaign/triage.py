@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Generic
 
 from spvcheck.campaign.finding import Finding, identify
-from spvcheck.campaign.patterns import Pattern, Patterns
+from spvcheck.campaign.patterns import COSTLY, Pattern, Patterns
 from spvcheck.campaign.reduction import Reduction, advance, same_fault
 from spvcheck.families.family import Case, Family
 from spvcheck.oracles.bench import Bench
@@ -39,7 +39,7 @@ class Outcome(Generic[Case]):
 
     @property
     def doubts(self) -> list[Doubt]:
-        said = [*self.result.judgements, *(suspect.cause or NOT_REDUCED for suspect in self.suspects)]
+        said = [*(suspect.cause or NOT_REDUCED for suspect in self.suspects), *self.result.judgements]
         doubts = (one.doubt if isinstance(one, Pattern) else one for one in said)
         return [one for one in doubts if isinstance(one, Doubt)]
 
@@ -114,19 +114,19 @@ class Triage(Generic[Case]):
             tools=self._bench.versions(),
         )
 
-    def _traits(self, suspect: Suspect[Case]) -> frozenset[str]:
+    def traits(self, suspect: Suspect[Case]) -> frozenset[str]:
         if suspect.traits is None:
             suspect.traits = self._family.traits(suspect.case, suspect.failure)
         return suspect.traits
 
     def _attribute(self, suspect: Suspect[Case]) -> None:
         if self.patterns.has_group(suspect.failure):
-            suspect.cause = self.patterns.match(suspect.failure, self._traits(suspect))
+            suspect.cause = self.patterns.match(suspect.failure, self.traits(suspect))
 
     def _reduce(self, unexplained: list[Suspect[Case]], audited: Suspect[Case] | None) -> None:
         """Reduce one failure of each property and key at a time: its pattern may explain the rest."""
         queues: dict[tuple[str, str], list[Suspect[Case]]] = {}
-        for suspect in sorted(unexplained, key=lambda one: -len(self._traits(one))):
+        for suspect in sorted(unexplained, key=lambda one: -len(self.traits(one))):
             queues.setdefault((suspect.failure.property, suspect.failure.key), []).append(suspect)
         running: dict[Suspect[Case], Reduction[Case]] = {}
 
@@ -187,6 +187,6 @@ def _audited(suspects: Sequence[Suspect[Case]], chance: random.Random) -> Suspec
     """An attributed failure. Each pattern has the same chance, so that floods do not take every audit."""
     by_pattern: dict[str, list[Suspect[Case]]] = {}
     for suspect in suspects:
-        if isinstance(suspect.cause, Pattern) and suspect.failure.kind != "hang":
+        if isinstance(suspect.cause, Pattern) and suspect.failure.kind not in COSTLY:
             by_pattern.setdefault(suspect.cause.id, []).append(suspect)
     return chance.choice(by_pattern[chance.choice(sorted(by_pattern))]) if by_pattern else None

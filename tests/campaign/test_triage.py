@@ -1,0 +1,151 @@
+import random
+from dataclasses import replace
+
+import pytest
+from campaign.toy import SETUP
+
+from spvcheck.campaign.finding import identify
+from spvcheck.campaign.patterns import Pattern, Patterns
+from spvcheck.campaign.reduction import MAX_HANG_STEPS
+from spvcheck.campaign.replay import replay
+from spvcheck.campaign.triage import NOT_REPEATED, Triage
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt, Failure, Result
+
+BENCH = Bench(SETUP)
+
+
+def pattern(letters, key="key"):
+    return Pattern(identify("layout", key, letters), "types", "layout", "layout", key, frozenset(letters))
+
+
+def titles(triage):
+    return sorted(finding.title for finding in triage.findings.values())
+
+
+def test_each_cause_is_one_finding_and_every_failure_has_one(toy):
+    toy.plant("xy")
+    toy.plant("q")
+    triage = Triage(toy, BENCH)
+    outcomes = triage.judge(["bxcy", "good", "yyxde", "bqcd", "qqq"])
+    assert titles(triage) == ["q", "xy"]
+    assert [outcome.verdict for outcome in outcomes] == ["fail", "pass", "fail", "fail", "fail"]
+    xy, q = pattern("xy").id, pattern("q").id
+    assert [outcome.finding_ids for outcome in outcomes] == [[xy], [], [xy], [q], [q]]
+
+
+def test_a_flood_is_reduced_once(toy):
+    toy.plant("x")
+    words = [f"x{a}{b}" for a in "bcdefg" for b in "hijklm"]
+    Triage(toy, BENCH).judge(words)
+    assert sum(map(len, toy.batches[1:])) < len(words) / 2
+
+
+def test_failures_share_their_batches(toy):
+    for letter in "uvwxyz":
+        toy.plant(letter, key=letter)
+    Triage(toy, BENCH).judge(["bcdefgu"])
+    alone = len(toy.batches)
+    toy.batches.clear()
+    Triage(toy, BENCH).judge([f"bcdefg{letter}" for letter in "uvwxyz"])
+    assert len(toy.batches) == alone + 5  # Each is run once by itself at the end.
+
+
+def test_a_known_pattern_explains_without_reduction(toy):
+    toy.plant("x")
+    (outcome,) = Triage(toy, BENCH, [pattern("x")]).judge(["bxc"])
+    assert (outcome.finding_ids, len(toy.batches)) == ([pattern("x").id], 1)
+
+
+def test_the_most_specific_pattern_wins_and_keys_are_kept_apart():
+    patterns = Patterns([pattern("x"), pattern("xy"), pattern("xyz", key="other")])
+    failure = Failure("layout", "layout", "key", "")
+    assert patterns.match(failure, frozenset("xyz")) == pattern("xy")
+    assert patterns.match(failure, frozenset("yz")) is None
+
+
+def test_a_reduction_does_not_slip_into_a_known_fault(toy):
+    toy.plant("a")
+    toy.plant("xy")
+    triage = Triage(toy, BENCH, [pattern("a")])
+    triage.judge(["xby"])
+    assert titles(triage) == ["xy"]
+
+
+def test_an_audit_finds_a_fault_that_a_pattern_swallowed(toy):
+    toy.plant("xyz")
+    triage = Triage(toy, BENCH, [pattern("x")])
+    outcomes = triage.examine(["xbyz"])
+    triage.settle(outcomes)
+    assert titles(triage) == []
+    triage.settle(outcomes, random.Random(0))
+    assert titles(triage) == ["xyz"]
+    assert outcomes[0].finding_ids == [pattern("xyz").id]
+
+
+def test_a_doubted_failure_is_no_finding_and_is_reduced_once(toy):
+    toy.plant("x")
+    confirmed = []
+    toy.confirm = lambda case, failure, bench: confirmed.append(case) or Doubt("error", "the CPU agrees")
+    triage = Triage(toy, BENCH)
+    outcomes = triage.judge(["bx", "cx"]) + triage.judge(["dx"])
+    assert [outcome.verdict for outcome in outcomes] == ["error"] * 3
+    assert (confirmed, triage.findings) == (["x"], {})
+
+
+def test_confirmation_adds_its_evidence(toy):
+    toy.plant("x")
+    toy.confirm = lambda case, failure, bench: replace(failure, evidence={"cpu": "agrees"})
+    triage = Triage(toy, BENCH)
+    triage.judge(["bx"])
+    assert [finding.failure.evidence for finding in triage.findings.values()] == [{"cpu": "agrees"}]
+
+
+def test_a_failure_that_needs_its_batch_is_inconclusive(toy):
+    toy.plant("x")
+    examine = toy.examine
+    toy.examine = lambda cases, bench: examine(cases, bench) if len(cases) > 1 else [Result()]
+    triage = Triage(toy, BENCH)
+    outcomes = triage.judge(["bx", "cx"])
+    assert [(one.verdict, one.doubts) for one in outcomes] == [("inconclusive", [NOT_REPEATED])] * 2
+    assert not triage.findings
+
+
+def test_a_hang_is_tried_alone_and_only_a_few_times(toy):
+    toy.plant("x", kind="hang")
+    Triage(toy, BENCH).judge(["bcdefghijklmnopqrstuvwx"])
+    assert {len(batch) for batch in toy.batches} == {1}
+    assert sum("x" in batch[0] for batch in toy.batches) == MAX_HANG_STEPS + 2
+
+
+def test_an_id_depends_on_the_cause_alone():
+    assert identify("in bounds", "k", ["b", "a"]) == identify("in bounds", "k", {"a", "b"})
+    assert len({identify("p", "k", "a"), identify("p", "ka", ""), identify("p", "k", "b")}) == 3
+    assert identify("../<b>", "k", []).startswith("b-")
+
+
+@pytest.mark.parametrize(
+    ("kind", "now", "expected"),
+    [
+        ("layout", Failure("layout", "layout", "key", ""), True),
+        ("layout", None, False),
+        ("layout", Failure("layout", "layout", "other", ""), False),
+        ("layout", Doubt("rejected", ""), False),
+        ("layout", Doubt("error", ""), None),
+        ("layout", Doubt("inconclusive", ""), None),
+        ("layout", Failure("crash", "crash", "key", ""), None),
+        ("crash", Failure("crash", "crash", "other frames", ""), True),
+        ("wrong-result", Failure("invalid-binary", "valid", "key", ""), None),
+    ],
+)
+def test_replay_tells_gone_from_untried(toy, kind, now, expected):
+    finding = Triage(toy, BENCH).describe("x", Failure(kind, kind, "key", ""))
+    toy.failures = lambda word: (now,) if now else ()
+    assert [answer.reproduces for answer in replay([finding], BENCH)] == [expected]
+
+
+def test_an_unreadable_case_costs_only_its_own_replay(toy):
+    toy.plant("x")
+    good = Triage(toy, BENCH).describe("x", toy.failures("x")[0])
+    findings = [replace(good, case={}), good, replace(good, case={"word": 7})]
+    assert [answer.reproduces for answer in replay(findings, BENCH)] == [None, True, None]

@@ -1,0 +1,135 @@
+"""A family of words, with faults planted by their letters, and a pool that runs in this process."""
+
+import copy
+import random
+import string
+from contextlib import closing
+
+from spvcheck.campaign.coordinator import Campaign
+from spvcheck.campaign.events import Lost
+from spvcheck.campaign.folder import locked
+from spvcheck.campaign.settings import Settings
+from spvcheck.campaign.store import Store
+from spvcheck.families.family import Family
+from spvcheck.oracles.bench import Bench, Setup
+from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.subjects.recipe import Optimize, Recipe
+
+SETUP = Setup("reference")
+
+
+class Toy(Family):
+    name = "types"
+    unit_size = 64
+
+    def __init__(self):
+        self.faults = []
+        self.batches = []
+        self.drawn = []
+
+    def named(self, name):
+        twin = copy.copy(self)
+        twin.name = name
+        return twin
+
+    def plant(self, letters, kind="layout", key="key"):
+        """Words with all these letters fail."""
+        self.faults.append((set(letters), kind, key))
+
+    def supports(self, release):
+        return True
+
+    def draw(self, brief):
+        chance = random.Random(brief.seed)
+        words = {}
+        while len(words) < brief.count:
+            words["".join(chance.choices(string.ascii_lowercase, k=8))] = None
+        self.drawn.extend(words)
+        return list(words)
+
+    def examine(self, cases, bench):
+        self.batches.append(list(cases))
+        return [Result(self.failures(word)) for word in cases]
+
+    def failures(self, word):
+        broken = {(kind, key) for letters, kind, key in self.faults if letters <= set(word)}
+        return tuple(Failure(kind, kind, key, f"{word} fails") for kind, key in sorted(broken))
+
+    def recipe(self, case, release):
+        return Recipe(f"module @{case} {{}}\n", (Optimize(("--canonicalize",)),))
+
+    def smaller(self, case, failure):
+        yield from (case[:index] + case[index + 1 :] for index in range(len(case)))
+        yield from (case.replace(letter, "a") for letter in sorted(set(case) - {"a"}))
+
+    def traits(self, case, failure):
+        return frozenset(case)
+
+    def blame(self, case, failure):
+        return frozenset(case)
+
+    def title(self, case, failure):
+        return "".join(sorted(set(case)))
+
+    def coverage(self, case):
+        return [("op", letter) for letter in case]
+
+    def to_json(self, case):
+        return {"word": case}
+
+    def from_json(self, stored):
+        return stored["word"]
+
+
+class ShuffledPool:
+    """Holds up to `jobs` tasks and delivers their events in a random order. `loses` picks tasks to lose."""
+
+    def __init__(self, jobs=1, loses=lambda task: False):
+        self.notes = []
+        self.tasks = []
+        self.most_at_once = 0
+        self._jobs = jobs
+        self._loses = loses
+        self._streams = []
+        self._chance = random.Random(jobs)
+
+    def has_room(self):
+        return len(self._streams) < self._jobs
+
+    def submit(self, task):
+        self.tasks.append(task)
+        events = []
+        done = task.run(Bench(SETUP), events.append)
+        self._streams.append([*events, Lost(task.number, "it was killed") if self._loses(task) else done])
+        self.most_at_once = max(self.most_at_once, len(self._streams))
+
+    def receive(self, seconds):
+        event = self._chance.choice(self._streams).pop(0)
+        self._streams = [stream for stream in self._streams if stream]
+        return [event]
+
+    def close(self):
+        self._streams = []
+
+
+class Silent:
+    def note(self, text): ...
+
+    def found(self, finding): ...
+
+    def advanced(self, verdicts, seconds): ...
+
+
+def run_campaign(folder, cases, *, pool=None, known=(), stop_after=None, seconds=None, **settings):
+    """The summary and the findings. `stop_after` counts events."""
+    polls = iter(range(stop_after or 10**9))
+    with locked(folder, create=True), closing(Store(folder)) as store:
+        campaign = Campaign(folder, store, SETUP, Settings(**{"seed": 1, **settings}), known)
+        summary = campaign.run(
+            pool or ShuffledPool(),
+            Silent(),
+            seconds=seconds,
+            cases=cases,
+            stopped=lambda: next(polls, None) is None,
+        )
+    return summary.to_json(campaign.findings), campaign.findings
