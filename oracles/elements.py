@@ -70,9 +70,9 @@ def _image_format(image: ImageType) -> Failure | None:
     if format in ("Unknown", image_format(element)):
         return None
     bits = "".join(filter(str.isdigit, format.partition("G")[0]))[:2]
-    if isinstance(element, _Scalar) and not is_bool(element) and element.width <= int(bits or 0):
-        if isinstance(element, IntegerType) == format.endswith("i"):
-            return None
+    fits = isinstance(element, _Scalar) and not is_bool(element) and element.width <= int(bits or 0)
+    if fits and isinstance(element, IntegerType) == format.endswith("i"):
+        return None
     return _wrong("image-format", "", f"an image of {element} has the format {format}", image)
 
 
@@ -147,9 +147,10 @@ def _has_another_way(scalar: _Scalar, storage_class: str | None, target: Target)
         return False
     if storage_class == "PhysicalStorageBuffer":
         return requirements.is_native(scalar, "StorageBuffer", target)
-    if storage_class == "Workgroup" and scalar.width < 32:
-        if target.allows(f"WorkgroupMemoryExplicitLayout{scalar.width}BitAccessKHR"):
-            return True
+    if storage_class == "Workgroup" and target.allows(
+        f"WorkgroupMemoryExplicitLayout{scalar.width}BitAccessKHR"
+    ):
+        return True
     if target.is_kernel:  # Only Vulkan insists on a storage capability beside the arithmetic one.
         half_buffer = storage_class and scalar == FloatType("f16") and target.allows("Float16Buffer")
         return bool(half_buffer) or requirements.is_native(scalar, None, target)

@@ -57,8 +57,8 @@ _INTEGERS = (
 _FLOATS = tuple(map(FloatType, FLOAT_WIDTHS))
 _SMALL = (1, 2, 3, 4, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33)
 _HUGE = (
-    2**16, 2**16 + 1, 2**28, 2**29, 2**30, 2**30 + 1, 2**31 - 1, 2**31, 2**31 + 1, 2**32 - 1, 2**32, 2**32 + 1,
-    2**32 + 3, 2**33, 2**34 + 4, 2**40,
+    2**16, 2**16 + 1, 2**28, 2**29, 2**30, 2**30 + 1, 2**31 - 1, 2**31, 2**31 + 1, 2**32 - 1, 2**32,
+    2**32 + 1, 2**32 + 3, 2**33, 2**34 + 4, 2**40,
 )  # fmt: skip
 _VECTOR_SHAPES = (
     (2,), (3,), (4,), (2,), (3,), (4,), (2,), (3,), (4,), (1,), (1,), (8,), (16,), (), (5,), (32,), (2, 2),
@@ -170,13 +170,13 @@ def layouts(
     offset = draw(_choices((1, 2, 3, 5, 9) if kind == "offset" else (0, 0, 0, 1, 3, 5)))
     if not small and draw(_chance(12)):
         far = draw(_choices(_HUGE))
-        if order and draw(_chance(2)):
+        if draw(_chance(2)) and len(order) > 0:
             strides[order[-1]] = max(far, strides[order[-1]] * sizes[order[-1]] + sum(strides) * max(sizes))
         else:
             offset = far
     if max(strides, default=0) >= 2**62:
         return None
-    if not sound and draw(_chance(4)):
+    if not sound and draw(_chance(6)):
         return _unsound_layout(draw, strides, offset)
     if draw(_chance(4)) and not (affine := linear_map(tuple(strides), offset)).is_identity:
         return affine

@@ -54,7 +54,7 @@ def _version(text: str) -> Version | None:
 
 
 def _entry(row: dict[str, Any]) -> Entry:
-    value = row.get("opcode", row.get("value"))
+    value = row["opcode"] if "opcode" in row else row["value"]
     return Entry(
         name=row.get("opname") or row["enumerant"],
         value=int(value, 0) if isinstance(value, str) else value,
@@ -71,7 +71,11 @@ def _entry(row: dict[str, Any]) -> Entry:
 
 
 def _index(entries: Iterable[Entry]) -> dict[str | int, Entry]:
-    return {key: entry for entry in entries for key in (entry.name, entry.value, *entry.aliases)}
+    index: dict[str | int, Entry] = {}
+    for entry in entries:
+        index[entry.value] = entry
+        index.update(dict.fromkeys((entry.name, *entry.aliases), entry))
+    return index
 
 
 def category(kind: str) -> str:

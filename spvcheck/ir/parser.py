@@ -28,7 +28,7 @@ from spvcheck.ir.types import (
 )
 
 MAX_INTEGER_WIDTH = 2**24 - 1
-MAX_RANK = 256
+MAX_RANK = 128
 
 _INTEGER = re.compile(r"([su]?)i([0-9]+)")
 _SIGNEDNESS: dict[str, Signedness] = {"": "", "s": "s", "u": "u"}

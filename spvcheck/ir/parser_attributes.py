@@ -135,7 +135,8 @@ class _AffineReader:
         total = self._operand()
         while True:
             start = scanner.position
-            operator = "*" if scanner.accept("*") else next(filter(scanner.accept_word, _PRODUCTS), None)
+            named = (name for name in _PRODUCTS if scanner.accept_word(name))
+            operator: Operator | None = "*" if scanner.accept("*") else next(named, None)
             if operator is None:
                 return total
             right = self._operand()

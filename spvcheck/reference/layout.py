@@ -34,7 +34,7 @@ def strides_and_offset(memref: MemRefType) -> Strides | None:
             return strides, offset
         case AffineLayout() as affine if not affine.is_identity:
             terms = _linear(affine.results[0]) if len(affine.results) == 1 else None
-            if terms is None:
+            if terms is None or any(abs(value or 0) >= 2**63 for value in terms.values()):
                 return None
             return tuple(terms.get(Dimension(d), 0) for d in range(affine.dimensions)), terms.get(None, 0)
     return row_major(memref.shape), 0

@@ -1,5 +1,6 @@
 """The reference lowering of memrefs."""
 
+from spvcheck.ir.case import Options
 from spvcheck.ir.spirv_types import (
     ArrayType,
     ImageType,
@@ -102,6 +103,15 @@ def _stride(slot: Type, storage_class: str, decisions: Decisions) -> int | None:
     return stride
 
 
+def widths(element: Type, slot: Type, options: Options) -> tuple[int, int, int]:
+    """The `bits`, `slot_bits` and `customary_bits` that size an array.
+
+    MLIR allots nothing to the gaps between booleans or sub-byte integers.
+    """
+    customary = 0 if is_bool(element) or is_sub_byte(element) else layout.storage_bits(element, options)
+    return element_bits(element, slot, options), 8 * layout.byte_size(slot), customary
+
+
 def _length(memref: MemRefType, slot: Type, decisions: Decisions) -> int:
     found = layout.strides_and_offset(memref)
     if found is None:
@@ -109,9 +119,8 @@ def _length(memref: MemRefType, slot: Type, decisions: Decisions) -> int:
     if found[1] is None or None in found[0]:
         raise Refusal("a static shape with a dynamic stride or offset has no known extent")
     shape, strides = [size or 0 for size in memref.shape or ()], [stride or 0 for stride in found[0]]
-    offset, element, options = found[1], memref.element, decisions.options
-    bits, slot_bits = element_bits(element, slot, options), 8 * layout.byte_size(slot)
-    customary_bits = 0 if is_bool(element) or is_sub_byte(element) else layout.storage_bits(element, options)
+    offset, options = found[1], decisions.options
+    bits, slot_bits, customary_bits = widths(memref.element, slot, options)
 
     if 0 in shape:
         length = layout.slots(layout.customary_span(shape, strides, offset), customary_bits, slot_bits)

@@ -34,7 +34,7 @@ _HEADLINES = {
     "valid-ir": "Type conversion makes invalid IR",
 }
 
-# Each phrase, with the more general traits that it makes needless. A trait without a phrase is shown as it is.
+# Each phrase, with the more general traits that it makes needless. Other traits are shown as they are.
 _PHRASES: dict[str, tuple[str, tuple[str, ...]]] = {
     "boolean": ("i1 elements", ("integer", "narrow integer")),
     "sub-byte": ("sub-byte integers", ("integer", "narrow integer", "not native")),
@@ -84,6 +84,8 @@ def traits(case: TypeCase, failure: Failure | None) -> frozenset[str]:
 
 def blame(case: TypeCase, failure: Failure) -> frozenset[str]:
     found = traits(case, failure)
+    if "huge" in found:  # However the extent came about.
+        found -= {"several dimensions", "layout"}
     return found & _ONLY.get(failure.property, found)
 
 

@@ -54,9 +54,8 @@ def _classify(case: TypeCase, subject: Type, reference: Type | None) -> Divergen
         if theirs.storage_class != storage_class:
             return Divergence.STORAGE_CLASS
         strided = layout.strides_and_offset(source)
-        if not ours and source.shape is not None and (not strided or None in (*strided[0], strided[1])):
-            if source.layout is not None and None not in source.shape:
-                return Divergence.UNKNOWN_EXTENT
+        if not ours and source.layout and (not strided or None in (*strided[0], strided[1])):
+            return Divergence.UNKNOWN_EXTENT
     if source.shape and 0 in source.shape and not ours:
         return Divergence.EMPTY
     if not ours:

@@ -109,7 +109,10 @@ def _settings(brief: Brief) -> Iterator[tuple[Target, Options]]:
     release = brief.release
     if brief.target and release and not release.can_spell(str(brief.target)):
         raise InputError(f"MLIR {release.major} does not know all of the target {brief.target.vce}")
-    drawn = st.just(brief.target) if brief.target else targets(unusual=True)
+    both = release is None or release.kernel_flavour
+    drawn = (
+        st.just(brief.target) if brief.target else targets(client=None if both else "vulkan", unusual=True)
+    )
     widths = (_FUNCTION_INDEX_WIDTH,) if release else (32, 64)
     for target, chosen in zip(
         _spellable(samples(drawn, brief.seed + 1), release),
