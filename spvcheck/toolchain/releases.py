@@ -27,6 +27,8 @@ class Release:
     kernel_module_nested: bool = True
     """Whether a Kernel-flavour `spirv.module` lands inside the `gpu.module`, and not beside it."""
     float_emulation_option: bool = True
+    highest_memory_space: int = 12
+    """The last number that `map-memref-spirv-storage-class` maps."""
 
     # What parses.
     storage_class_attributes: bool = True
@@ -54,6 +56,10 @@ class Release:
     bf16_members: bool = True
     """Whether SPIR-V dialect types may hold bf16."""
     struct_decorations: bool = True
+    scope_attributes: bool = True
+    """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
+    linkage_attributes: bool = True
+    fast_math_decoration: bool = True
     aliasing_decorations: bool = True
     """Whether a PhysicalStorageBuffer argument takes, and needs, an Aliased or Restrict decoration."""
     newest_version: tuple[int, int] = (1, 6)
@@ -135,10 +141,11 @@ _21 = replace(
     _22, major=21, float_emulation_option=False, unsigned_loops=False, atomic_xor=False,
     struct_decorations=False,
 )  # fmt: skip
-_20 = replace(_21, major=20, truncation_flags=False, bf16_members=False)
+_20 = replace(_21, major=20, highest_memory_space=11, truncation_flags=False, bf16_members=False)
 _19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
 _17 = replace(
-    _19, major=17, gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
+    _19, major=17, highest_memory_space=10, fast_math_decoration=False,
+    gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
     dynamic_positions=False, overflow_flags=False, number_min_max=False,
     extract_names_result=False, aliasing_decorations=False,
     renamed=(
@@ -146,9 +153,10 @@ _17 = replace(
         ("maximumf", "maxf"), ("minimumf", "minf"),
     ),
 )  # fmt: skip
-_16 = replace(_17, major=16, leading_scalable_dimensions=False, integer_loops=False)
+_16 = replace(_17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, integer_loops=False)
 _15 = replace(
-    _16, major=15, function_kernels=False,
+    _16, major=15, scope_attributes=False,
+    function_kernels=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
     wide_offsets=False,
     fastmath_flags=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),

@@ -39,6 +39,9 @@ FORMS = {
         "unsigned_loops": r"scf\.for unsigned",
         "atomic_xor": r"atomic_rmw xori",
         "bf16_members": r"!spirv\.\w+<[^\n:%]*bf16",
+        "scope_attributes": r"#spirv\.(?:scope|packed_vector_format)<|spirv\.ControlBarrier <",
+        "linkage_attributes": r"#spirv\.linkage_attributes<",
+        "fast_math_decoration": r"#spirv\.fastmath_mode<",
         "struct_decorations": r"\), ?(?:Buffer)?Block\b",
     }.items()
 }
