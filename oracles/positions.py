@@ -23,7 +23,7 @@ class Undecided(Exception):
 def reaching(shape: Shape, strides: tuple[int, ...], limit: int) -> Index | None:
     """An index whose strided sum is `limit` or more. A dynamic dimension has no bound."""
     names = _names("i", shape)
-    return _solve(names, [*_within(names, shape), f"(>= {_sum(names, strides)} {_number(limit)})"])
+    return solve(names, [*_within(names, shape), f"(>= {_sum(names, strides)} {_number(limit)})"])
 
 
 @lru_cache(maxsize=16384)
@@ -73,7 +73,7 @@ def _within(names: Sequence[str], shape: Shape) -> list[str]:
 def _solve_pair(
     first: list[str], second: list[str], shape: Shape, facts: list[str]
 ) -> tuple[Index, Index] | None:
-    found = _solve(first + second, [*_within(first, shape), *_within(second, shape), *facts])
+    found = solve(first + second, [*_within(first, shape), *_within(second, shape), *facts])
     return None if found is None else (found[: len(shape)], found[len(shape) :])
 
 
@@ -84,7 +84,7 @@ def _solver() -> z3.Solver:
     return solver
 
 
-def _solve(names: Sequence[str], facts: Sequence[str]) -> Index | None:
+def solve(names: Sequence[str], facts: Sequence[str]) -> Index | None:
     """Values that make every fact true. The facts are SMT-LIB text, which z3 reads faster than terms."""
     solver = _solver()
     declarations = "".join(f"(declare-const {name} Int)" for name in names)
