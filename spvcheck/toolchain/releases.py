@@ -83,6 +83,9 @@ class Release:
         """Whether this source op exists, under the name that `spell` gives it."""
         return name not in self.missing and self._within(vocabulary.OPS.get(self._rename(name), (0, None)))
 
+    def has_dialect_op(self, name: str) -> bool:
+        return self._within(vocabulary.DIALECT_OPS.get(name, (0, None)))
+
     def has_pass(self, name: str) -> bool:
         span = vocabulary.PASSES.get(self._rename(name), (0, None))
         return name not in self.missing and self._within(span)

@@ -72,6 +72,14 @@ OPS = _spans({
 })  # fmt: skip
 """Ops of the source dialects. Only releases from 15 on were asked."""
 
+DIALECT_OPS = _spans({
+    (16, None): "spirv.KHR.SubgroupBallot spirv.PtrCastToGeneric",
+    (20, None): "spirv.EmitVertex",
+    (21, None): "spirv.GroupNonUniformAll",
+    (22, None): "spirv.IsFinite",
+})  # fmt: skip
+"""The SPIR-V dialect's ops in generated modules that some release from 15 on lacks."""
+
 PASSES = _spans({
     (13, 14): "convert-std-to-spirv",
     (13, None): """

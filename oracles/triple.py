@@ -1,0 +1,178 @@
+"""A deduced triple must be sufficient, within the target, and minimal. spirv-val confirms each failure."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from spvcheck.ir import grammar
+from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.modules import ModuleCase
+from spvcheck.ir.target import Target
+from spvcheck.oracles import validity
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.repairs import REQUIREMENT
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
+from spvcheck.reference import deduction
+from spvcheck.reference.deduction import Demand
+from spvcheck.subjects.recipe import Trace
+from spvcheck.toolchain import diagnostics, validator
+from spvcheck.toolchain.complaint import Complaint
+
+UNENFORCED = "the triple lacks what the grammar asks for, but spirv-val does not insist"
+ALTERNATIVE = "the triple has two capabilities that each allow the same thing"
+
+_FULL_INTERFACES = (1, 4)
+_NO_TARGET = re.compile(r"missing '\w+\.target_env'")
+
+
+def judge_lookup(case: ModuleCase, trace: Trace) -> Iterator[Failure]:
+    """The nearest target is found, and the absence of any gets a diagnostic."""
+    halt = trace.halt if trace.halt and trace.halt.step == 0 else None
+    if case.placement == "absent" and case.deduces and halt is None:
+        message = "spirv-update-vce deduces a triple without any target"
+        yield Failure("requirements", "target-lookup", "absent", message, "a diagnostic", "a triple")
+    elif case.placement != "absent" and halt and _NO_TARGET.search(halt.diagnostic):
+        said = diagnostics.headline(halt.diagnostic)
+        message = f"the target on an enclosing module is not found: {said}"
+        yield Failure("requirements", "target-lookup", "not found", message, "the enclosing target", said)
+
+
+def judge(data: bytes, target: Target, bench: Bench, *, deduced: bool) -> Result:
+    """For the binary of a module that is valid, given a triple that is large enough.
+
+    It is validated with such a triple, so that no other error hides behind a missing capability. If the
+    compiler `deduced` the triple, that is judged as well.
+    """
+    try:
+        binary = Binary.decode(data)
+    except MalformedError:
+        return Result(validity.examine(data, target, bench, vulkan=False).judgements)
+    triple, demands = deduction.triple_of(binary), deduction.demands(binary)
+    enough = deduction.completed(triple, (one for one in demands if not one.optional), target)
+    completed = data if enough == triple else deduction.with_triple(binary, enough).encode()
+    checked = validity.examine(completed, enough, bench, requirements=True, vulkan=False)
+    crossed = triple.version < _FULL_INTERFACES <= enough.version
+    judgements = [one for one in checked.judgements if not _is_ours(one, deduced, crossed)]
+    if not deduced:
+        return Result(tuple(judgements))
+    judgements += validity.outside_target(binary, target)
+    trial = _Trial(Binary.decode(checked.runnable or completed), triple, enough, demands, target, bench)
+    try:
+        judgements += (*trial.insufficient(), *(trial.excessive() if checked.valid else ()))
+    except validator.ValidatorFailedError as error:
+        judgements.append(Doubt("inconclusive", str(error)))
+    details = {"triple": triple.vce, "reference_triple": deduction.deduce(binary, target).vce}
+    return Result(tuple(judgements), divergence=min(trial.divergences, default=None), details=details)
+
+
+def judge_under_vulkan(data: bytes, target: Target, bench: Bench, about: re.Pattern[str]) -> list[Judgement]:
+    """The errors that match `about` under Vulkan's rules, not all of which the module need follow."""
+    binary = Binary.decode(data)
+    least = replace(deduction.deduce(binary, target), version=binary.version)
+    found = validity.examine(
+        deduction.with_triple(binary, least).encode(), least, bench, vulkan=True
+    ).judgements
+    return [
+        one
+        for one in found
+        if isinstance(one, Failure) and (one.kind == "portability" or about.search(one.message))
+    ]
+
+
+def _is_ours(judgement: Judgement, deduced: bool, crossed: bool) -> bool:
+    """Whether an error comes from a triple that we wrote, and not from the compiler."""
+    if not isinstance(judgement, Failure):
+        return False
+    return (judgement.kind == "requirements" and not deduced) or (crossed and "nterface" in judgement.key)
+
+
+@dataclass
+class _Trial:
+    """Tries one binary under other triples."""
+
+    binary: Binary
+    triple: Target
+    enough: Target
+    demands: list[Demand]
+    target: Target
+    bench: Bench
+    divergences: set[str] = field(default_factory=set)
+
+    def insufficient(self) -> Iterator[Failure]:
+        required = (one for one in (*self.demands, *deduction.own_demands(self.triple)) if not one.optional)
+        unmet = [demand for demand in required if not demand.met_by(self.triple)]
+        for key, demand in {self._key(demand): demand for demand in reversed(unmet)}.items():
+            lacking = self._all_but(demand, unmet)
+            complaint = self._ask(lacking)
+            if (
+                complaint is None
+                or not REQUIREMENT.search(complaint.message)
+                or complaint == self._ask(self.enough)
+            ):
+                self.divergences.add(UNENFORCED)
+                continue
+            message = f"{demand.need.cause} needs {demand.need}, which the deduced {self.triple.vce} lacks"
+            evidence = {
+                "diagnostic": complaint.message,
+                "instruction": complaint.instruction,
+                "spirv_val_arguments": self._flags(lacking),
+                "cause": demand.need.cause,
+            }
+            yield Failure(
+                "requirements", "sufficient-triple", key, message, self.enough.vce, self.triple.vce, evidence
+            )
+
+    def excessive(self) -> Iterator[Failure]:
+        everything = [*self.demands, *deduction.own_demands(self.triple)]
+        met = [demand for demand in self.demands if demand.met_by(self.triple)]
+        for capability in sorted(self.triple.capabilities):
+            others = self.triple.capabilities - {capability}
+            implied = frozenset(grammar.enumerant("Capability", capability).capabilities)
+            smaller = replace(self.triple, capabilities=others | implied)
+            if capability in grammar.implied(others) or not all(one.met_by(smaller) for one in met):
+                continue
+            if any(capability in one.need.capabilities for one in everything):
+                self.divergences.add(ALTERNATIVE)
+            else:
+                needed = self.enough.capabilities - {capability} | implied
+                yield from self._needless("capability", capability, replace(self.enough, capabilities=needed))
+        for extension in sorted(self.triple.extensions):
+            if not any(extension in one.need.extensions for one in everything):
+                fewer = self.enough.extensions - {extension}
+                yield from self._needless("extension", extension, replace(self.enough, extensions=fewer))
+        version = max(((one.need.version or (1, 0)) for one in everything), default=(1, 0))
+        if version < self.triple.version:
+            yield from self._needless(
+                "version", "{}.{}".format(*self.triple.version), replace(self.enough, version=version)
+            )
+
+    def _needless(self, what: str, name: str, without: Target) -> Iterator[Failure]:
+        if self._ask(without) is None:
+            message = (
+                f"the deduced triple has {what} {name}, which nothing needs: spirv-val accepts {without.vce}"
+            )
+            key = f"{what} {name}" if what != "version" else what
+            yield Failure("requirements", "minimal-triple", key, message, without.vce, self.triple.vce)
+
+    def _key(self, demand: Demand) -> str:
+        origin = demand.origin
+        if origin in ("op", "type") or "LinkageAttributes" in demand.need.cause:
+            # Each op and each type states its own needs.
+            origin = demand.need.cause
+        return origin
+
+    def _all_but(self, lacking: Demand, unmet: list[Demand]) -> Target:
+        """The deduced triple, with all that it lacks added but for one thing."""
+        triple = self.triple
+        for demand in unmet:
+            larger = deduction.completed(triple, [demand], self.target)
+            triple = triple if lacking.met_by(larger) else larger
+        return triple
+
+    def _flags(self, triple: Target) -> list[str]:
+        return ["--target-env", validator.environment(triple.version, vulkan=False)]
+
+    def _ask(self, triple: Target) -> Complaint | None:
+        data = deduction.with_triple(self.binary, triple).encode()
+        error = self.bench.validator.first_error(data, self._flags(triple))
+        return replace(Complaint.parse(error), line=0) if error else None

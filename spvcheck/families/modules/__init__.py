@@ -1,0 +1,136 @@
+"""SPIR-V dialect types, modules for the dialect's passes and its serializer, and memory spaces."""
+
+import random
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import islice
+
+from hypothesis.strategies import SearchStrategy
+
+from spvcheck.errors import InputError
+from spvcheck.families.family import Brief, Family
+from spvcheck.families.modules import judging, recipes, reduction, traits
+from spvcheck.families.modules.recipes import MAP_SPACES, Case
+from spvcheck.ir import stored
+from spvcheck.ir.case import Json
+from spvcheck.ir.memref_programs import SpacesCase
+from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, DialectTypeCase, ModuleCase
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
+from spvcheck.strategies.memref_programs import memref_programs
+from spvcheck.strategies.modules import module_cases
+from spvcheck.strategies.sampling import samples
+from spvcheck.subjects.recipe import Recipe
+from spvcheck.toolchain.releases import NEWEST, Release
+
+PIPELINES = (
+    ((UPDATE_VCE,), ()),
+    ((LOWER_ABI, UPDATE_VCE), (DECORATE_LAYOUT,)),
+    ((UPDATE_VCE,), (LOWER_ABI,)),
+    (("inline", "canonicalize"), ("spirv-unify-aliased-resource",)),
+    ((UPDATE_VCE,), ("spirv-rewrite-inserts",)),
+    ((), (DECORATE_LAYOUT, "canonicalize", LOWER_ABI, UPDATE_VCE)),
+)
+"""Each unit takes one row, so that its batches stay large."""
+
+_OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
+
+
+class Modules(Family[Case]):
+    name = "modules"
+    unit_size = 100
+
+    def supports(self, release: Release | None) -> bool:
+        return release is not None and release.modules
+
+    def draw(self, brief: Brief) -> list[Case]:
+        release = brief.release or NEWEST
+        knows, seeds = _knows(release), random.Random(brief.seed)
+        # A sixth are types, in every other unit, and in the others programs of memrefs.
+        side: list[SearchStrategy[Case]] = [_type_cases(dialect_types), _type_cases(near_miss_types)]
+        if brief.number % 2 != brief.number // len(PIPELINES) % 2 and release.has_pass(MAP_SPACES):
+            side = [memref_programs()]
+        main = [
+            module_cases(passes=tuple(filter(release.has_pass, passes)), knows=knows)
+            for passes in PIPELINES[brief.number % len(PIPELINES)]
+        ]
+        cases: dict[Case, None] = {}
+        for strategies, total in ((side, brief.count // 3), (main, brief.count)):
+            for left, strategy in zip(range(len(strategies), 0, -1), strategies, strict=True):
+                drawn = (_aimed(case, brief) for case in samples(strategy, seeds.getrandbits(64)))
+                fresh = (case for case in drawn if case not in cases and _is_readable(case, release))
+                for case in islice(fresh, (total - len(cases)) // left):
+                    cases[case] = None
+        return list(cases)
+
+    def examine(self, cases: Sequence[Case], bench: Bench) -> list[Result]:
+        if bench.mlir is None or not self.supports(bench.mlir.release):
+            return [Result((Doubt("inconclusive", "the subject has no SPIR-V dialect to test"),))] * len(
+                cases
+            )
+        release = bench.mlir.release
+        traces = bench.mlir.run([recipes.recipe(case, release) for case in cases])
+        return [judging.judge(case, trace, bench, release) for case, trace in zip(cases, traces, strict=True)]
+
+    def recipe(self, case: Case, release: Release | None) -> Recipe:
+        return recipes.recipe(case, release or NEWEST)
+
+    def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
+        match case:
+            case DialectTypeCase():
+                return map(DialectTypeCase, reduction.smaller_dialect_types(case.type))
+            case SpacesCase():
+                return reduction.smaller_programs(case)
+        return reduction.smaller_module_cases(case)
+
+    def traits(self, case: Case, failure: Failure | None) -> frozenset[str]:
+        return traits.traits(case)
+
+    def blame(self, case: Case, failure: Failure) -> frozenset[str]:
+        return traits.blame(case, failure)
+
+    def title(self, case: Case, failure: Failure) -> str:
+        return traits.title(case, failure)
+
+    def coverage(self, case: Case) -> Iterable[tuple[str, str]]:
+        return set(traits.coverage(case))
+
+    def to_json(self, case: Case) -> Json:
+        encoded: Json = stored.encode(case)
+        return encoded
+
+    def from_json(self, encoded: Json) -> Case:
+        case = stored.decode(encoded)
+        if not isinstance(case, Case):
+            raise InputError("the stored case is no dialect type, module or program of memrefs")
+        return case
+
+
+@cache
+def _type_cases(types: Callable[[], SearchStrategy[object]]) -> SearchStrategy[Case]:
+    return types().map(DialectTypeCase)  # type: ignore[arg-type]
+
+
+@cache
+def _knows(release: Release) -> Callable[[str], bool]:
+    @lru_cache(maxsize=1024)
+    def knows(text: str) -> bool:
+        return release.can_spell(text) and all(map(release.has_dialect_op, _OP.findall(text)))
+
+    return knows
+
+
+def _is_readable(case: Case, release: Release) -> bool:
+    return release.can_spell(recipes.source(case))
+
+
+def _aimed(case: Case, brief: Brief) -> Case:
+    return (
+        replace(case, target=brief.target) if brief.target and not isinstance(case, DialectTypeCase) else case
+    )
+
+
+FAMILY = Modules()
