@@ -34,6 +34,7 @@ from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, FUNCTION, WORKGROU
 T = TypeVar("T")
 
 _DEPTH = 2
+_NARROW = tuple(map(IntegerType, (1, 2, 4, 8, 16)))
 
 
 @cache
@@ -135,10 +136,13 @@ class KernelBuilder:
         known = [memref for memref in known if element in (None, memref.element) and not memref.layout]
         if known and self.pick((True, True, False)):
             return self.pick(known)
-        spaces = (BUFFER, BUFFER, WORKGROUP, *([FUNCTION] if access != "update" or self.wild else []))
+        element = element or self.pick((self.integer(index=self.wild), self.integer(index=False), self.floating()))
+        # MLIR packs narrow elements with atomics, and has none for a function's own memory.
+        private = self.wild or (access != "update" and element not in _NARROW)
+        spaces = (BUFFER, BUFFER, WORKGROUP, *([FUNCTION] if private else []))
         shape, space = self.pick(((4,), (5,), (1,), (2, 3), ())), self.pick(spaces)
         padded = space is BUFFER and len(shape) == 1 and self.pick((False, False, False, True))
-        return MemRefType(shape, element or self.scalar(), StridedLayout((2,), 1) if padded else None, space)
+        return MemRefType(shape, element, StridedLayout((2,), 1) if padded else None, space)
 
     # Values.
 
@@ -162,7 +166,7 @@ class KernelBuilder:
             return None
         target, source = scalar_of(type_), self.pick((I32, *self.palette.integers))
         if isinstance(target, FloatType):
-            name = "arith.sitofp" if source != INDEX else None
+            name = "arith.sitofp" if source not in (INDEX, I1) else None
         elif target == source:
             name = None
         elif isinstance(target, IndexType) or isinstance(source, IndexType):

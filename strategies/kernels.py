@@ -191,7 +191,7 @@ def _element(draw: st.DrawFn, target: Target, options: Options) -> Type:
     scalar = pick(draw, _STORED)
     form = pick(draw, (0, 0, 0, 0, 0, 2, 3, 4, 1, -1))
     element: Type = VectorType((form,), scalar) if form > 0 else scalar
-    if form < 0 and isinstance(scalar, FloatType):
+    if form < 0 and isinstance(scalar, FloatType) and scalar.width >= 32:
         element = ComplexType(scalar)
     return next((one for one in (element, scalar) if lower(MemRefType((1,), one), target, options).type), I32)
 

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ from spvcheck.families.family import Brief
 from spvcheck.families.kernels import pipelines
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.ir.target import Target
+from spvcheck.ir.target import PRESETS, Target
 from spvcheck.reference.ops import OPS
 from spvcheck.strategies.kernels import kernels, memory_kernels
 from spvcheck.strategies.sampling import samples
@@ -47,6 +48,9 @@ def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random)
     wide = (release is None or release.wide_index) and brief.emulate is None and source.random() < 0.1
     wide = wide and (brief.target is None or brief.target.allows("Int64"))
     options = Options(brief.emulate is None and (wide or source.random() > 0.08), 64 if wide else 32)
+    if not brief.target and kind != "wild":
+        coherent = [_coherent(target) for target in vulkan] if options.emulate else [PRESETS["vulkan-full"]]
+        vulkan = coherent if kind == "tame" else [*coherent, *coherent, *vulkan[:1]]
     choices = st.sampled_from(vulkan)
     if (
         release
@@ -73,6 +77,13 @@ def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random)
             without=without,
         )
     return samples(strategy, source.getrandbits(64))
+
+
+def _coherent(target: Target) -> Target:
+    """Without storage for integers that it cannot compute with: MLIR declines nearly every use of that."""
+    widths = [width for width in ("8", "16") if not target.allows(f"Int{width}")]
+    lame = {name for name in target.capabilities if "Storage" in name and any(width in name for width in widths)}
+    return replace(target, capabilities=target.capabilities - lame)
 
 
 def lacking(release: Release) -> set[str]:

@@ -7,7 +7,7 @@ three lanes, so that a fault there does not spoil every kernel. Memory-access ke
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, next_id, scalar_of
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, next_id, scalar_of, walk
 from spvcheck.ir.target import Target
 from spvcheck.ir.types import (
     BF16,
@@ -62,6 +62,9 @@ class _Plumber:
         self.case = case
         self.ids = count(next_id(case.ops))
         self.ops: list[Op] = []
+        # Before the GPU pass, index ops convert only if no other dialect touches their values.
+        wide = case.options.index_width == 64 and any(op.name.startswith("index.") for op in walk(case.ops))
+        self.index_cast = "index.casts" if wide else "arith.index_cast"
         self.positions: dict[int, Value] = {}
         self.slots: dict[tuple[str, Type], _Slots] = {}
 
@@ -135,7 +138,7 @@ class _Plumber:
         loaded = self._emit("memref.load", self._place(INPUT, carrier), carrier)
         if carrier == type_:
             return loaded
-        return self._emit("arith.index_cast" if type_ == INDEX else "arith.truncf", [loaded], type_)
+        return self._emit(self.index_cast if type_ == INDEX else "arith.truncf", [loaded], type_)
 
     def _write(self, value: Value) -> None:
         type_ = value.type
@@ -149,5 +152,5 @@ class _Plumber:
             carrier = self._carrier(type_)
             if carrier != type_:
                 assert isinstance(carrier, ScalarType)
-                value = self._emit("arith.index_cast" if type_ == INDEX else "arith.extf", [value], carrier)
+                value = self._emit(self.index_cast if type_ == INDEX else "arith.extf", [value], carrier)
             self.ops.append(Op("memref.store", (value, *self._place(OUTPUT, carrier))))

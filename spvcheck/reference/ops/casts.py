@@ -39,15 +39,18 @@ Relation = Callable[[ScalarType, ScalarType], bool]
 
 _COMMON = (I32, F32, INDEX, I8, I16, F16, I1)
 _ALL = (*_COMMON, I64, F64, BF16)
+_FOR_BOOLEANS = ("arith.extsi", "arith.extui", "arith.trunci", "arith.uitofp")
 
 
 def _cast(name: str, relation: Relation, meaning: Meaning) -> OpDef:
     def build(b: Builder, op: OpDef) -> None:
         # The kernel's own types where they fit, so that casts join its chains.
         own = (b.integer(), b.floating(), b.integer(), b.floating())
-        others = _ALL if b.wild else _COMMON
+        others: tuple[ScalarType, ...] = _ALL if b.wild else _COMMON
         pairs = [(s, t) for s in own for t in own if relation(s, t)]
         pairs += [pair for s in own for t in others for pair in ((s, t), (t, s)) if relation(*pair)][:6]
+        if not b.wild and name not in _FOR_BOOLEANS:
+            pairs, others = [pair for pair in pairs if I1 not in pair], tuple(t for t in others if t != I1)
         source, target = b.pick(pairs or [(s, t) for s in others for t in others if relation(s, t)])
         type_ = source if name.startswith("index.") else b.shaped(source)
         b.emit(name, [b.value(type_)], [like(type_, target)])

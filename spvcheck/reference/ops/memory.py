@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from spvcheck.ir.kernel import Op, Value, extents, scalar_of
-from spvcheck.ir.types import INDEX, FloatType, IntegerType, MemRefType, StridedLayout, VectorType
+from spvcheck.ir.types import I32, INDEX, FloatType, IntegerType, MemRefType, StridedLayout, VectorType
 from spvcheck.reference.ops.definition import (
     Access,
     Builder,
@@ -153,9 +153,8 @@ def _spell_atomic(op: Op) -> str:
 
 def _allocator(space: int) -> OpDef:
     def build(b: Builder, op: OpDef) -> None:
-        memref = b.memref()
-        shape = extents(memref)[: len(memref.shape or ())]
-        local = MemRefType(shape, memref.element, None, space)
+        element = b.scalar() if b.wild else b.pick((I32, b.floating()))
+        local = MemRefType(b.pick(((4,), (1,), (2, 3), ())), element, None, space)
         b.emit("memref.load", b.place(local, "read"), [local.element])
 
     return OpDef(
@@ -168,7 +167,7 @@ def _allocator(space: int) -> OpDef:
 
 def _build_dealloc(b: Builder, op: OpDef) -> None:
     """On a memref of its own, which nothing can use afterwards."""
-    element = b.scalar()
+    element = b.pick((b.integer(index=b.wild), b.floating()))
     (memref,) = b.emit("memref.alloc", [], [MemRefType((2,), element, None, WORKGROUP)])
     place = [memref, b.value(INDEX, (0, 1))]
     b.emit("memref.store", [b.value(element), *place], [])
