@@ -53,6 +53,8 @@ class ClusterPool:
         self._arrivals: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._surveyed = -float(SURVEY_SECONDS)
         self._staffed = time.monotonic()
+        self._ever_accepted = False
+        self._waiting = False
         self._client.subscribe_topic(self._name, lambda event: self._arrivals.put(pickle.loads(event[1])))
 
     def has_room(self) -> bool:
@@ -83,6 +85,7 @@ class ClusterPool:
                     events += pickle.loads(future.result(timeout=CONNECT_SECONDS))
                 except Exception as error:  # Dask raises whatever the task or its transport did.
                     events.append(Lost(number, f"on the Dask worker {worker}: {error!r}"))
+                    del self._threads[worker]  # It may have restarted, so it is enlisted again.
             del self._running[number]
         return events
 
@@ -133,12 +136,16 @@ class ClusterPool:
                 self.notes.append(f"Refused the Dask worker {worker}, whose tool versions differ: {problem}")
             else:
                 self._threads[worker] = present[worker]
+                self._ever_accepted = True
         if self._threads or self._probes:
             self._staffed = self._surveyed
-        elif present:
+        elif present and not self._ever_accepted:
             raise ToolError(f"every Dask worker was refused: {self._refused[next(iter(present))]}")
         elif self._surveyed > self._staffed + WORKERLESS_SECONDS:
             raise ToolError(f"the Dask scheduler has had no worker for {WORKERLESS_SECONDS} s")
+        elif not self._waiting:
+            self.notes.append("Waiting for a Dask worker to join.")
+        self._waiting = not (self._threads or self._probes)
 
 
 @dataclass

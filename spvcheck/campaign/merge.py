@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from spvcheck.campaign.finding import Finding, ranked
@@ -23,25 +24,28 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
     first = summaries[0]
     tally = Tally()
     findings: dict[str, Finding] = {}
-    seen: dict[tuple[int, str], Path] = {}
+    seen: dict[tuple[int, str, str], Path] = {}
     for folder, summary in zip(folders, summaries, strict=True):
         tools = {**summary.tools, **{name: first.tools[name] for name in _DEVICE if name in first.tools}}
         if differences := tool_differences(first.tools, tools):
             raise InputError(f"{folder} was run with other tools than {folders[0]}: {differences}")
-        for shard in summary.shards:
-            if (summary.seed, shard) in seen:
+        for part in product([summary.seed], summary.shards, summary.tally.verdicts):
+            if part in seen:
+                seed, shard, family = part
                 raise InputError(
-                    f"{seen[summary.seed, shard]} and {folder} both hold shard {shard} "
-                    f"of seed {summary.seed}, which would be counted twice"
+                    f"{seen[part]} and {folder} both hold the {family} of shard {shard} of seed {seed}, "
+                    "which would be counted twice"
                 )
-        seen.update({(summary.seed, shard): folder for shard in summary.shards})
+            seen[part] = folder
         tally.add(summary.tally)
         for finding in campaign_findings(folder):
             if earlier := findings.get(finding.id):
                 finding = replace(joined(earlier, finding), count=earlier.count + finding.count)
             findings[finding.id] = finding
 
-    shards = sorted({shard for _, shard in seen}, key=lambda shard: (len(shard), shard))
+    shards = sorted(
+        {shard for one in summaries for shard in one.shards}, key=lambda shard: (len(shard), shard)
+    )
     fixed = {one["id"]: one for summary in summaries for one in summary.fixed if one["id"] not in findings}
     untried = {one["id"]: one for summary in summaries for one in summary.untried}
     notes = [note for summary in summaries for note in summary.notes if not note.startswith(_MISSING)]

@@ -98,6 +98,18 @@ class Triage(Generic[Case]):
         self._reduce(quick, _audited(suspects, audit) if audit else None)
         self._reduce([suspect for suspect in unexplained if suspect.failure.kind == "hang"], None)
 
+    def settle_each(self, outcomes: Iterable[Outcome[Case]]) -> None:
+        """Reduce every failure, so that no case's findings depend on the other cases."""
+        suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
+        reductions = [Reduction(self._family, suspect.case, suspect.failure) for suspect in suspects]
+        while running := [reduction for reduction in reductions if not reduction.finished]:
+            advance(self._family, running, self._bench)
+        causes: dict[tuple[Case, Failure], Pattern | Doubt] = {}
+        for suspect, reduction in zip(suspects, reductions, strict=True):
+            if (end := (reduction.case, reduction.failure)) not in causes:
+                causes[end] = self._conclude(reduction)
+            suspect.cause = causes[end]
+
     def describe(self, case: Case, failure: Failure) -> Finding:
         """The finding that a case makes as it stands."""
         blame = self._family.blame(case, failure)

@@ -69,25 +69,26 @@ def _cases(arguments: argparse.Namespace) -> list[TypeCase]:
 def _judge(
     cases: list[TypeCase], bench: Bench, known: list[Finding]
 ) -> list[tuple[Outcome[TypeCase], list[Finding]]]:
-    """Each input is reduced by itself, so that its findings do not depend on the other inputs."""
     family = families.load("types")
-    outcomes = Triage(family, bench).examine(cases)
-    known_patterns = Patterns(map(pattern_of, known))
-    known_by_id = {finding.id: finding for finding in known}
-    answers = []
-    for outcome in outcomes:
-        triage = Triage(family, bench)
-        triage.settle([outcome])
-        found = {}
-        for finding in triage.findings.values():
-            traits = family.traits(family.from_json(finding.case), finding.failure)
-            pattern = known_patterns.match(finding.failure, traits)
-            if finding.id not in known_by_id and pattern:
-                finding = known_by_id[pattern.id]
-            found[finding.id] = replace(finding, known=finding.id in known_by_id, first_seen=0)
-        answers.append((outcome, ranked(found.values())))
-    counts = Counter(finding.id for _, found in answers for finding in found)
-    return [(outcome, [replace(one, count=counts[one.id]) for one in found]) for outcome, found in answers]
+    triage = Triage(family, bench)
+    outcomes = triage.examine(cases)
+    triage.settle_each(outcomes)
+
+    # Known findings are matched with reduced cases only, so that none can hide another fault.
+    patterns = Patterns(map(pattern_of, known))
+    known_by_id = {finding.id: replace(finding, known=True, first_seen=0) for finding in known}
+    reported = {}
+    for id, finding in triage.findings.items():
+        pattern = patterns.match(
+            finding.failure, family.traits(family.from_json(finding.case), finding.failure)
+        )
+        reported[id] = known_by_id.get(id) or (known_by_id[pattern.id] if pattern else finding)
+    found = [{reported[id].id: reported[id] for id in outcome.finding_ids} for outcome in outcomes]
+    counts = Counter(id for findings in found for id in findings)
+    return [
+        (outcome, ranked(replace(finding, count=counts[id]) for id, finding in findings.items()))
+        for outcome, findings in zip(outcomes, found, strict=True)
+    ]
 
 
 def _answer(text: str, outcome: Outcome[TypeCase], found: list[Finding], out: Path | None) -> Json:

@@ -67,12 +67,15 @@ def run(arguments: argparse.Namespace) -> int:
     )
     known = read_findings(arguments.known)
     seconds = arguments.time or (None if arguments.cases else DEFAULT_SECONDS)
-    if arguments.out and arguments.out.is_dir():
+    if arguments.out and arguments.out.exists():
         with locked(arguments.out):
             require_campaign(arguments.out)
     # Whatever may be refused comes before the folder is made.
     setup = options.setup_from(arguments)
-    unit_sizes(settings.families, setup.release)
+    if settings.families:
+        unit_sizes(settings.families, setup.release)
+    if settings.target and setup.release and not setup.release.can_spell(str(settings.target)):
+        raise InputError(f"--target: MLIR {setup.release.major} does not know all of {settings.target.vce}")
     with contextlib.ExitStack() as held:
         progress = Progress(seconds)
         pool = held.enter_context(contextlib.closing(_pool(arguments, setup)))

@@ -26,8 +26,8 @@ def finish(process):
         stdout, stderr = process.communicate(timeout=PATIENCE)
     finally:
         process.kill()
-    assert "Traceback" not in stderr
-    assert "internal error" not in stderr
+    assert "Traceback" not in stderr, stderr
+    assert "internal error" not in stderr, stderr
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 

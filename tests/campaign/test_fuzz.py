@@ -110,7 +110,7 @@ def test_a_folder_that_is_no_campaign_is_left_untouched(tmp_path, capsys):
     (tmp_path / "thesis.tex").write_text("mine")
     assert main(["fuzz", "--out", str(tmp_path)]) == 2
     assert "not a campaign" in capsys.readouterr().err
-    assert main(["fuzz", "--out", str(tmp_path / "thesis.tex"), "--subject", "reference"]) == 2
+    assert main(["fuzz", "--out", str(tmp_path / "thesis.tex")]) == 2
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("thesis.tex", "mine")]
 
 
@@ -153,17 +153,17 @@ def cluster(tmp_path):
         client = started.enter_context(Client(scheduler_file=str(file), set_as_default=False))
 
         def add_worker(**environment):
-            present = len(client.nthreads())
+            present = set(client.nthreads())
             worker = dask(
                 "worker", "--no-nanny", "--nthreads", "1", "--local-directory", tmp_path, **environment
             )
-            client.wait_for_workers(present + 1, timeout=120)
+            wait_for(lambda: set(client.nthreads()) - present)
             return worker
 
         yield client.scheduler.address, add_worker
 
 
-def test_dask_refuses_other_tools_survives_a_kill_and_equals_a_local_run(baseline, cluster, tmp_path, bench):
+def test_dask_refuses_other_tools_survives_a_kill_and_equals_a_local_run(baseline, cluster, tmp_path):
     address, add_worker = cluster
     validator = tmp_path / "spirv-val"
     validator.write_text("#!/bin/sh\necho SPIRV-Tools v2099.1\n")
@@ -175,11 +175,12 @@ def test_dask_refuses_other_tools_survives_a_kill_and_equals_a_local_run(baselin
 
     victim = add_worker()
     run = start(*CAMPAIGN, "--scheduler", address, "--out", tmp_path / "out")
-    add_worker()
     (orphan,) = wait_for(lambda: workers_of(victim.pid))
     victim.kill()
+    wait_for(lambda: is_gone(orphan))
+    add_worker()
+    add_worker()
     done = finish(run)
     assert done.returncode == 1
     assert "Refused the Dask worker" in done.stderr
     assert essence(tmp_path / "out") == essence(baseline[0])
-    wait_for(lambda: is_gone(orphan))

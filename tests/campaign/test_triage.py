@@ -72,6 +72,16 @@ def test_a_reduction_does_not_slip_into_a_known_fault(toy):
     assert titles(triage) == ["xy"]
 
 
+def test_settled_each_by_itself_no_case_explains_another(toy):
+    toy.plant("xy")
+    toy.plant("a")
+    triage = Triage(toy, BENCH)
+    outcomes = triage.examine(["yx", "axy", "bxy"])
+    triage.settle_each(outcomes)
+    for outcome in outcomes:
+        assert outcome.finding_ids == Triage(toy, BENCH).judge([outcome.case])[0].finding_ids
+
+
 def test_an_audit_finds_a_fault_that_a_pattern_swallowed(toy):
     toy.plant("xyz")
     triage = Triage(toy, BENCH, [pattern("x")])
