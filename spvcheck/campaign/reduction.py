@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Generic
 
+from spvcheck.campaign.patterns import COSTLY
 from spvcheck.families.family import Case, Family
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Failure, Result
@@ -66,7 +67,7 @@ class Reduction(Generic[Case]):
 
     def _start(self, place: int) -> None:
         # Every candidate that crashes or hangs is costly, and only the first is of use.
-        self._width = {"hang": 1, "crash": 2}.get(self.failure.kind, self._usual_width())
+        self._width = 2 if self.failure.kind in COSTLY else self._usual_width()
         self._untried = (pair for pair in self._candidates(place) if pair[1] not in self._tried)
 
     def _candidates(self, place: int) -> Iterator[tuple[int, Case]]:

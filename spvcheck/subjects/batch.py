@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from spvcheck.subjects.framing import SPLIT, Data, Framing, relocate
@@ -38,12 +38,23 @@ class Limits:
     def slowed(self, factor: float) -> "Limits":
         return Limits(self.batch * factor, self.lone * factor, self.per_kilobyte * factor)
 
+    def hurried(self) -> "Limits":
+        return Limits(self.batch / 3, self.lone / 6, self.per_kilobyte)
+
+
+@dataclass
+class History:
+    """What one build has done so far."""
+
+    hung: bool = False
+
 
 @dataclass(frozen=True)
 class Command:
     arguments: tuple[str, ...]
     framing: Framing
     limits: Limits
+    history: History = field(default_factory=History)
     wants_output: bool = True
     """If not, an input is done when it draws no error."""
 
@@ -56,10 +67,17 @@ class Command:
         while pending:
             batch = pending.pop()
             if len(batch) > 1:
-                settled, again = self._together({number: chunks[number] for number in batch})
+                settled, again = self._among_many()._together({number: chunks[number] for number in batch})
                 outcomes |= settled
                 pending += again
-        return [outcomes.get(number) or self._alone(data) for number, data in enumerate(inputs)]
+        return [
+            outcomes.get(number) or (self._among_many() if len(inputs) > 1 else self)._alone(data)
+            for number, data in enumerate(inputs)
+        ]
+
+    def _among_many(self) -> "Command":
+        """A build that has hung once will hang again. Only an input given by itself is still waited for."""
+        return replace(self, limits=self.limits.hurried()) if self.history.hung else self
 
     def _together(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
         """What one run settles, and the batches to try next. Inputs in neither are to run alone."""
@@ -109,6 +127,7 @@ class Command:
         stdin = data.encode(errors="replace") if isinstance(data, str) else data
         finished = self._start(stdin, self.limits.lone)
         if finished.timed_out:
+            self.history.hung = True
             return Outcome("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")
         if crashes.is_crash(finished.status, finished.stderr):
             ending = finished.signal or f"exit status {finished.status}"

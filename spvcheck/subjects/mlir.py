@@ -9,7 +9,7 @@ from typing import Literal
 
 from spvcheck.errors import ToolError
 from spvcheck.subjects import editing, shell
-from spvcheck.subjects.batch import USAGE_ERROR, Command, Limits, Outcome
+from spvcheck.subjects.batch import USAGE_ERROR, Command, History, Limits, Outcome
 from spvcheck.subjects.framing import Binaries, Data, Deserialized, NamedModules
 from spvcheck.subjects.recipe import (
     CutModule,
@@ -43,6 +43,7 @@ class MlirSubject:
         self.tools = tools
         self.release = release or release_for(tools.major)
         self._given_limits = limits
+        self._history = History()
 
     def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
         """Follow every recipe. Those that have reached the same step share one run of the tool."""
@@ -118,9 +119,10 @@ class MlirSubject:
 
     def _command(self, step: Optimize | Serialize | Deserialize) -> Command:
         if isinstance(step, Optimize):
-            return Command(self._opt(step.arguments), NamedModules(), self._limits)
+            return Command(self._opt(step.arguments), NamedModules(), self._limits, self._history)
         arguments = (require_translate(self.tools), *shell.command(step, self.release)[1:])
-        return Command(arguments, Binaries() if isinstance(step, Serialize) else Deserialized(), self._limits)
+        framing = Binaries() if isinstance(step, Serialize) else Deserialized()
+        return Command(arguments, framing, self._limits, self._history)
 
     def _opt(self, arguments: Sequence[str]) -> tuple[str, ...]:
         threading = "--mlir-disable-threading"

@@ -121,11 +121,11 @@ def test_a_failure_that_needs_its_batch_is_inconclusive(toy):
     assert not triage.findings
 
 
-def test_a_hang_is_tried_alone_and_only_a_few_times(toy):
+def test_a_hang_is_reduced_by_only_a_few_steps(toy):
     toy.plant("x", kind="hang")
     Triage(toy, BENCH).judge(["bcdefghijklmnopqrstuvwx"])
-    assert {len(batch) for batch in toy.batches} == {1}
-    assert sum("x" in batch[0] for batch in toy.batches) == MAX_HANG_STEPS + 2
+    assert max(map(len, toy.batches)) == 2
+    assert len(toy.batches) == MAX_HANG_STEPS + 2
 
 
 def test_an_id_depends_on_the_cause_alone():

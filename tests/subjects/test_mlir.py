@@ -177,6 +177,8 @@ def test_a_hang_is_pinned(bench, wrapper):
     traces = subject.run([plain(number) for number in range(3)])
     assert endings(traces) == [None, "hang", None]
     assert [failure.kind for failure in completion.judge(traces[1])] == ["hang"]
+    assert traces[1].halt.diagnostic == "no answer after 5 s"
+    assert subject.run([plain(1), plain(1)])[0].halt.diagnostic == "no answer after 1 s"
 
 
 def test_a_crash_that_does_not_repeat_alone_is_not_reported(bench, wrapper):
