@@ -1,0 +1,84 @@
+starts() {
+  [ -n "$2" ] || unknown "there is no $1; set $3"
+  "$2" --version >/dev/null 2>&1 </dev/null || unknown "$2 does not run"
+  printf 'Using %s\n' "$2" >&2
+}
+
+need_opt() {
+  find_opt
+  starts mlir-opt "$opt" MLIR_OPT
+  cat "$here/repro.mlir" >"$work/input" || unknown "repro.mlir cannot be read"
+}
+
+# The one that belongs to mlir-opt: beside it, or else of the same release.
+need_translate() {
+  translate=$MLIR_TRANSLATE
+  if [ -z "$translate" ]; then
+    major=$(version "$opt")
+    given=$(command -v "$opt")
+    for translate in "$(dirname "$given")/mlir-translate-$major" "$(dirname "$given")/mlir-translate" \
+      "$(dirname "$(readlink -f "$given")")/mlir-translate" "mlir-translate-$major" mlir-translate \
+      "$cache"/mlir-*/bin/mlir-translate ''; do
+      command -v "$translate" >/dev/null && [ "$(version "$translate")" = "$major" ] && break
+    done
+  fi
+  starts mlir-translate "$translate" MLIR_TRANSLATE
+}
+
+limited() {
+  if command -v timeout >/dev/null; then timeout -k 5 "$limit" "$@"; else "$@"; fi
+}
+
+first_error() { sed -n 's/^.*error: //p' "$1" | sed -n 1p; }
+
+# Runs one step on the output of the last. Sets status, ending and error.
+run() {
+  LLVM_DISABLE_SYMBOLIZATION=1 limited "$@" <"$work/input" >"$work/output" 2>"$work/said"
+  status=$?
+  cat "$work/said" >&2
+  error=$(first_error "$work/said")
+  case $status in
+    0) ending=success; mv "$work/output" "$work/input"; return ;;
+    1) ending=failure ;;
+    124) ending=hang ;;
+    125 | 126 | 127) unknown "$1 could not be run" ;;
+    *) ending=crash ;;
+  esac
+  [ "$ending" = failure ] || return
+  if grep -Eq '^LLVM ERROR: |^Stack dump|ERROR: [A-Za-z]+Sanitizer|^UNREACHABLE exec' "$work/said"; then
+    ending=crash
+  elif [ "$1" = "$opt" ] && [ -n "$error" ]; then
+    # An error that goes away with the verifier is about invalid output. Any other is a refusal.
+    limited "$@" --verify-each=false <"$work/input" >/dev/null 2>"$work/unverified"
+    [ "$(first_error "$work/unverified")" = "$error" ] || ending=invalid
+  fi
+}
+
+parses() { limited "$opt" --allow-unregistered-dialect <"$1" >/dev/null 2>&1; }
+
+# Ends the script unless the last step succeeded. A compiler may refuse an input.
+must_succeed() {
+  case $ending in
+    success)
+      [ -s "$work/input" ] && return
+      [ "$1" = sed ] && gone "no SPIR-V module is produced"
+      unknown "$1 printed nothing" ;;
+    crash | hang) unknown "another fault comes first: a $ending of $1" ;;
+  esac
+  grep -Eq "$usage" "$work/said" && unknown "$1 does not take these options"
+  parses "$here/repro.mlir" || unknown "$opt does not accept the input"
+  case $error in
+    *'failed to legalize'* | *'failed to materialize'* | *'can only contain sp'*) ;;
+    *) [ "$ending" = failure ] && { ! grep -aq 'module' "$work/input" || parses "$work/input"; } ||
+      unknown "another fault comes first: $error" ;;
+  esac
+  gone "the input is refused: $error"
+}
+
+# A crash that says $1, but none of the other words, is another crash.
+unless_said() {
+  grep -Fq -e "$1" "$work/said" || return
+  shift
+  for word; do grep -Fq -e "$word" "$work/said" && return; done
+  unknown "it crashes in another place"
+}

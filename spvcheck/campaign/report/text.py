@@ -1,0 +1,91 @@
+"""Making the text of tools and users safe for each kind of file."""
+
+import html as _html
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+# Controls, what XML forbids, and marks that reorder what a reviewer sees.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_DIRECTIVE = re.compile(
+    r"(RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE|COM|CHECK[\w{},-]*)(?=:)|(END)(?=\.)"
+)
+# Markdown would read these as markup, or a tracker as a mention, a reference or a link.
+_MARKUP = re.compile(r"[\\`*<>\[\]&~$@#!|]|(?<![^\W_])_|_(?![^\W_])|://|www\.|:\w+:|GH-\d")
+_BRACKETS = {"<": 1, ">": -1}
+
+
+def printable(value: object) -> str:
+    """Tabs and newlines stay. Other controls are spelled out."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def line(value: object) -> str:
+    return " ".join(printable(value).split())
+
+
+def html(value: object) -> str:
+    return _html.escape(printable(value))
+
+
+def shell(value: object) -> str:
+    """One word on one line."""
+    return shlex.quote(printable(value).replace("\n", " "))
+
+
+def lit_comment(value: object) -> str:
+    """One line that means nothing to lit, FileCheck, --split-input-file or --verify-diagnostics."""
+    said = _DIRECTIVE.sub(r"\g<0> ", line(value))
+    return re.sub(r"expected-(?=error|warning|remark|note)", "expected ", re.sub("-{3,}", "--", said))
+
+
+def code(value: object) -> str:
+    """A Markdown code span."""
+    said = line(value)
+    ticks = "`" * (_longest_ticks(said) + 1)
+    pad = " " if "`" in said else ""
+    return f"{ticks}{pad}{said}{pad}{ticks}" if said else ""
+
+
+def prose(value: object) -> str:
+    """Markdown for within a line, in which types and all that looks like markup are code spans."""
+    return " ".join(code(word) if _MARKUP.search(word) else word for word in _words(line(value)))
+
+
+def fenced(value: object, language: str = "text") -> str:
+    said = printable(value).rstrip("\n")
+    ticks = "`" * max(3, _longest_ticks(said) + 1)
+    return f"{ticks}{language}\n{said}\n{ticks}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A Markdown table of cells that are Markdown already."""
+    cells = [header, ["---"] * len(header), *rows]
+    escaped = ([re.sub(r"(\\*)\|", r"\1\1\\|", cell) for cell in row] for row in cells)
+    return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.3g} s"
+    return f"{seconds / 60:.3g} min" if seconds < 7200 else f"{seconds / 3600:.3g} h"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _longest_ticks(said: str) -> int:
+    return max(map(len, re.findall("`+", said)), default=0)
+
+
+def _words(said: str) -> Iterator[str]:
+    """Split at spaces, but keep `memref<2xf32, 3>` whole."""
+    words = said.split()
+    start = depth = 0
+    for end, word in enumerate(words, 1):
+        if depth or re.search(r"\w<", word):
+            depth = max(0, depth + sum(_BRACKETS.get(mark, 0) for mark in word.replace("->", "")))
+        if not depth or end == len(words):
+            yield " ".join(words[start:end])
+            start = end
