@@ -41,6 +41,10 @@ def read_space(scanner: Scanner) -> MemorySpace:
         number = scanner.integer("a memory space", 2**64 - 1)
         if scanner.accept(":"):
             type = scanner.match(_INTEGER_TYPE) or scanner.expected("an integer type")
+            width = 64 if type == "index" else int(type.partition("i")[2])
+            lowest = 0 if type[0] == "u" else -(2**width // 2)
+            if not lowest <= number < 2**width // (2 if type[0] == "s" else 1):
+                scanner.fail(f"{number} does not fit {type}", start)
             if number and type != "i64":
                 return OpaqueAttr(f"{number} : {type}")
         return (number - 2**64 if number >= 2**63 else number) or None
@@ -52,6 +56,12 @@ def read_space(scanner: Scanner) -> MemorySpace:
         return StorageClassAttr(storage_class)
     if name.startswith(("#spirv.", "#spv.")):
         scanner.unknown("attribute", name, _STORAGE_CLASS[:1], start)
+    if name.startswith("#gpu."):
+        scanner.choice("attribute", ("#gpu.address_space",))
+        scanner.expect("<")
+        space = scanner.choice("address space", ("global", "workgroup", "private", "constant"))
+        scanner.expect(">")
+        return OpaqueAttr(f"{name}<{space}>")
     if name.startswith("#"):
         text = scanner.attribute_text()
         if "." not in name and "<" not in text:

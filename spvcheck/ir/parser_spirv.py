@@ -135,7 +135,7 @@ class SpirvReader:
 
     def _image(self) -> ImageType:
         scanner = self._scanner
-        element = self._read_type()
+        element = self._part()
         scanner.expect(",")
         dims = [f"Dim{name}" if name[0].isdigit() else name for name in grammar.names("Dim")]
         old = scanner.match(_OLD_DIM)

@@ -125,7 +125,7 @@ class Scanner:
         return found
 
     def attribute_text(self) -> str:
-        """Whatever stands before the next comma or closing bracket that is not nested."""
+        """The text up to a comma or closing bracket outside it, or to the end of its own brackets or quotes."""
         start = end = self.position
         awaited: list[str] = []
         while found := _BRACKETED.match(self.text, end):
@@ -139,8 +139,10 @@ class Scanner:
             elif token in _CLOSERS.values() and token != awaited.pop():
                 self.fail(f"unbalanced '{token}'", end)
             end = found.end()
+            if not awaited and token[-1] in '>)]}"':
+                break
         self._move(end)
-        if self.at('"'):
+        if self.at('"') and (awaited or end == start):
             self.fail("this string never ends")
         if awaited or end == start:
             self.expected(f"'{awaited[-1]}'" if awaited else "an attribute")

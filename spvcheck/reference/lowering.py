@@ -37,13 +37,8 @@ class Lowering:
     """Why it was refused."""
     explanation: tuple[str, ...]
     """A sentence for each decision, in order."""
-
-    @property
-    def bytes(self) -> int | None:
-        """The size of the value, or of what it points at. None if it has no size, or a dynamic one."""
-        if self.type is None:
-            return None
-        return _size(self.type.pointee if isinstance(self.type, PointerType) else self.type)
+    bytes: int | None = None
+    """The size of the value, or of what it points at. None if it has no size, or a dynamic one."""
 
 
 def lower(type: Type, target: Target, options: Options = Options()) -> Lowering:  # noqa: B008 (frozen)
@@ -52,7 +47,9 @@ def lower(type: Type, target: Target, options: Options = Options()) -> Lowering:
         lowered = _lower(type, decisions)
     except Refusal as refusal:
         return Lowering(None, decisions.storage_class, False, str(refusal), tuple(decisions.steps))
-    return Lowering(lowered, decisions.storage_class, decisions.emulated, None, tuple(decisions.steps))
+    dynamic = isinstance(type, MemRefType) and None in (type.shape or ())
+    size = None if dynamic else _size(lowered.pointee if isinstance(lowered, PointerType) else lowered)
+    return Lowering(lowered, decisions.storage_class, decisions.emulated, None, tuple(decisions.steps), size)
 
 
 def _lower(type: Type, decisions: Decisions) -> Type:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from enum import StrEnum
 
 from spvcheck.ir.case import TypeCase
-from spvcheck.ir.types import MemRefType, TensorType, Type
+from spvcheck.ir.spirv_types import SpirvType
+from spvcheck.ir.types import ComplexType, MemRefType, ScalarType, TensorType, Type, VectorType
 from spvcheck.oracles.elements import image_in
 from spvcheck.oracles.layout import is_valid
 from spvcheck.oracles.positions import Undecided
@@ -71,6 +72,8 @@ def _classify(case: TypeCase, subject: Type, reference: Type | None) -> Divergen
 
 
 def _is_other_element(case: TypeCase, element: Type, slot: Type, storage_class: str | None) -> bool:
+    if not isinstance(element, ScalarType | VectorType | ComplexType) or isinstance(slot, SpirvType):
+        return False  # The oracles have not compared such types.
     try:
         return slot != lower_element(element, Decisions(case.target, case.options, storage_class))
     except Refusal:
