@@ -136,7 +136,9 @@ class KernelBuilder:
         known = [memref for memref in known if element in (None, memref.element) and not memref.layout]
         if known and self.pick((True, True, False)):
             return self.pick(known)
-        element = element or self.pick((self.integer(index=self.wild), self.integer(index=False), self.floating()))
+        element = element or self.pick(
+            (self.integer(index=self.wild), self.integer(index=False), self.floating())
+        )
         # MLIR packs narrow elements with atomics, and has none for a function's own memory.
         private = self.wild or (access != "update" and element not in _NARROW)
         spaces = (BUFFER, BUFFER, WORKGROUP, *([FUNCTION] if private else []))

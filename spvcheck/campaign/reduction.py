@@ -50,9 +50,9 @@ class Reduction(Generic[Case]):
         self.finished = not self._slice
         return [candidate for _, candidate in self._slice]
 
-    def learn(self, results: dict[Case, Result]) -> None:
+    def learn(self, judge: Callable[[Case, Failure], Result]) -> None:
         for place, candidate in self._slice:
-            for failure in same_fault(self.failure, results[candidate]):
+            for failure in same_fault(self.failure, judge(candidate, self.failure)):
                 if self._allowed(candidate, failure):
                     self.case, self.failure = candidate, failure
                     self._steps += 1
@@ -82,6 +82,6 @@ def advance(family: Family[Case], reductions: Sequence[Reduction[Case]], bench: 
     """Take each reduction one round further, with a single batch."""
     candidates = list(dict.fromkeys(case for reduction in reductions for case in reduction.propose()))
     if candidates:
-        results = dict(zip(candidates, family.examine(candidates, bench), strict=True))
+        judge = family.attempt(candidates, bench)
         for reduction in reductions:
-            reduction.learn(results)
+            reduction.learn(judge)

@@ -1,7 +1,7 @@
 """What campaigns, triage and reduction need from a family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -48,6 +48,14 @@ class Family(ABC, Generic[Case]):
     @abstractmethod
     def examine(self, cases: Sequence[Case], bench: Bench) -> list[Result]:
         """Lower the cases as one batch, and ask every oracle."""
+
+    def attempt(self, cases: Sequence[Case], bench: Bench) -> Callable[[Case, Failure], Result]:
+        """For reduction: lower the cases as one batch, and answer whether one shows a certain failure.
+
+        A family whose oracles are costly can ask just the one in question, and only when asked itself.
+        """
+        results = dict(zip(cases, self.examine(cases, bench), strict=True))
+        return lambda case, failure: results[case]
 
     @abstractmethod
     def recipe(self, case: Case, release: Release | None) -> Recipe:

@@ -32,6 +32,9 @@ class Value:
     def __str__(self) -> str:
         return f"%v{self.id}"
 
+    def __hash__(self) -> int:
+        return self.id
+
 
 @dataclass(frozen=True)
 class Op:

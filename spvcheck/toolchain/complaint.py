@@ -36,7 +36,8 @@ class Complaint:
     @property
     def key(self) -> str:
         """The message without ids, names and numbers. Rule numbers, opcodes and capabilities stay."""
-        text = self.message
+        # A numbered rule is one rule, whichever instruction breaks it.
+        text = re.sub(r"^(\[VUID-[\w-]+\]) \w+:", r"\1", self.message)
         for pattern, replacement in _INCIDENTAL:
             text = pattern.sub(replacement, text)
         return text.strip(" .")[:240]

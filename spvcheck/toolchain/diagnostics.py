@@ -5,6 +5,9 @@ import re
 _TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
 
 
+_MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(?:vector<(?:\d+x)*)?([a-z]\w*)>?'$")
+
+
 def first_error(diagnostics: str) -> str:
     """The first error's line, with its place; else the first line."""
     lines = diagnostics.strip().splitlines() or [""]
@@ -18,6 +21,9 @@ def headline(diagnostics: str) -> str:
 
 def key(diagnostics: str) -> str:
     """The first error, free of the case's own types, names and numbers."""
+    if misfit := _MISFIT.search(headline(diagnostics)):
+        # Whole groups of ops are sent a type that they cannot take by one and the same mistake.
+        return f"an op is given {misfit[1]}, which it does not take"
     text = re.split(r",? but (?:got|found|provided)\b|: '?[!(]", headline(diagnostics))[0]
     text = text.replace("->", "to")
     while (flatter := re.sub(r"<[^<>]*>", "", text)) != text:

@@ -1,6 +1,6 @@
 """The kernels family: programs that are compiled, validated and run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from spvcheck.families.family import Brief, Family
 from spvcheck.families.kernels import drawing, judging, pipelines, shrinking, traits
@@ -35,6 +35,9 @@ class Kernels(Family[KernelCase]):
     def examine(self, cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
         return judging.examine(cases, bench)
 
+    def attempt(self, cases: Sequence[KernelCase], bench: Bench) -> Callable[[KernelCase, Failure], Result]:
+        return judging.attempt(cases, bench)
+
     def recipe(self, case: KernelCase, release: Release | None) -> Recipe:
         return pipelines.recipe(case, release or NEWEST)
 
@@ -45,8 +48,11 @@ class Kernels(Family[KernelCase]):
         return traits.traits(case, shrinking.suspects(case, failure))
 
     def blame(self, case: KernelCase, failure: Failure) -> frozenset[str]:
-        """A diagnostic names its cause by itself. A wrong result or a stack trace does not."""
-        return traits.blame(case) & self.traits(case, failure) if failure.kind in _VERBS else frozenset()
+        """A diagnostic nearly names its cause by itself. A wrong result or a stack trace does not."""
+        if failure.kind in _VERBS:
+            return traits.blame(case) & self.traits(case, failure)
+        root = traits.culprit(case)
+        return frozenset([traits.group(root)] if root and failure.kind.startswith("invalid") else [])
 
     def title(self, case: KernelCase, failure: Failure) -> str:
         culprit = traits.described(traits.blame(case))

@@ -105,8 +105,14 @@ class Cutter:
                 ]:
                     yield self._replaced(op, region.ops, region.yields[-len(op.results) :])
                 yield self._replaced(op, region.ops, op.results)
-            for position in range(len(op.results) if op.name in ("scf.if", "scf.for") else 0):
-                yield self.finish(self._swap(op, [_without_carried(op, position)]))
+            for lighter in _carrying_less(op):
+                yield self.finish(self._swap(op, [lighter]))
+        inputs = [op.result for op in self.case.ops if op.name == INPUT]
+        firsts = {value.type: value for value in reversed(inputs)}
+        for merged in (inputs, *([value] for value in inputs)):
+            others = {value: firsts[value.type] for value in merged if value != firsts[value.type]}
+            kept = [op for op in self.case.ops if others.keys().isdisjoint(op.results)]
+            yield self.finish(editing.substitute(kept, others))
 
     def _swap(self, old: Op, new: Sequence[Op]) -> Ops:
         return editing.rewrite(self.case.ops, lambda op: new if op == old else [op])
@@ -117,14 +123,31 @@ class Cutter:
         )
 
 
-def _without_carried(op: Op, position: int) -> Op:
-    def drop(values: tuple[Value, ...]) -> tuple[Value, ...]:
-        at = len(values) - len(op.results) + position
-        return values[:at] + values[at + 1 :]
+def _carrying_less(op: Op) -> Iterator[Op]:
+    """Without one of the values that a branch or a loop carries, counted from the last."""
 
-    looping = op.name == "scf.for"
-    regions = [Region(drop(r.arguments) if looping else (), r.ops, drop(r.yields)) for r in op.regions]
-    return Op(op.name, drop(op.operands) if looping else op.operands, drop(op.results), (), tuple(regions))
+    def drop(values: tuple[Value, ...], back: int) -> tuple[Value, ...]:
+        return values[: len(values) - back] + values[len(values) - back + 1 :]
+
+    def changed(region: Region, arguments: int, yields: int) -> Region:
+        return Region(drop(region.arguments, arguments), region.ops, drop(region.yields, yields))
+
+    for back in range(1, len(op.results) + 1):
+        fewer = replace(op, results=drop(op.results, back))
+        if op.name == "scf.if":
+            yield replace(fewer, regions=tuple(changed(region, 0, back) for region in op.regions))
+        elif op.name == "scf.for":
+            yield replace(
+                fewer, operands=drop(op.operands, back), regions=(changed(op.regions[0], back, back),)
+            )
+        elif op.name == "scf.while":
+            yield replace(fewer, regions=(changed(op.regions[0], 0, back), changed(op.regions[1], back, 0)))
+    for back in range(1, len(op.operands) + 1):
+        fewer = replace(op, operands=drop(op.operands, back))
+        if op.name == "scf.while":
+            yield replace(fewer, regions=(changed(op.regions[0], back, 0), changed(op.regions[1], 0, back)))
+        elif op.name == "func.call":
+            yield replace(fewer, regions=(changed(op.regions[0], back, 0),))
 
 
 def _bits(case: KernelCase, trial: int) -> dict[int, tuple[int, ...]]:

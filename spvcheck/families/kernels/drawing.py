@@ -82,7 +82,9 @@ def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random)
 def _coherent(target: Target) -> Target:
     """Without storage for integers that it cannot compute with: MLIR declines nearly every use of that."""
     widths = [width for width in ("8", "16") if not target.allows(f"Int{width}")]
-    lame = {name for name in target.capabilities if "Storage" in name and any(width in name for width in widths)}
+    lame = {
+        name for name in target.capabilities if "Storage" in name and any(width in name for width in widths)
+    }
     return replace(target, capabilities=target.capabilities - lame)
 
 

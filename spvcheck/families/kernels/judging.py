@@ -1,6 +1,6 @@
 """Compiling kernels, and asking each oracle that applies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from spvcheck.ir.kernel import ARGUMENT, KernelCase
 from spvcheck.ir.types import MemRefType
 from spvcheck.oracles import completion, cpu, execution, validity
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind, Result
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.kernels.emitter import emit
 from spvcheck.reference.kernels.interpreter import interpret
@@ -23,9 +23,17 @@ def examine(cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
     return [_judge(case, trace, bench) for case, trace in zip(cases, compile_all(cases, bench), strict=True)]
 
 
+def attempt(cases: Sequence[KernelCase], bench: Bench) -> Callable[[KernelCase, Failure], Result]:
+    traces = dict(zip(cases, compile_all(cases, bench), strict=True))
+    return lambda case, failure: _judge(case, traces[case], bench, failure.kind)
+
+
 def compile_all(cases: Sequence[KernelCase], bench: Bench) -> list[Trace]:
     if bench.mlir:
-        return bench.mlir.run([pipelines.recipe(case, bench.mlir.release) for case in cases])
+        recipes = [pipelines.recipe(case, bench.mlir.release) for case in cases]
+        distinct = list(dict.fromkeys(recipes))
+        traces = dict(zip(distinct, bench.mlir.run(distinct), strict=True))
+        return [traces[recipe] for recipe in recipes]
     return [_reference_trace(case) for case in cases]
 
 
@@ -36,7 +44,8 @@ def _reference_trace(case: KernelCase) -> Trace:
         return Trace((), Halt("rejected", 0, "the reference", str(refusal)))
 
 
-def _judge(case: KernelCase, trace: Trace, bench: Bench) -> Result:
+def _judge(case: KernelCase, trace: Trace, bench: Bench, sought: Kind | None = None) -> Result:
+    """With `sought`, stop at the oracle that gives that kind of failure."""
     if bench.mlir and _has_unsupported_argument(case):
         faults = [
             one
@@ -46,9 +55,11 @@ def _judge(case: KernelCase, trace: Trace, bench: Bench) -> Result:
         return Result(
             tuple(faults) or (Doubt("inconclusive", "only buffers can be arguments: judged for crashes"),)
         )
-    if trace.halt or trace.binary is None:
+    if trace.halt or trace.binary is None or sought in ("crash", "hang", "invalid-ir"):
         return Result(tuple(completion.judge(trace)))
     checked = validity.examine(trace.binary, case.target, bench)
+    if sought not in (None, "wrong-result"):
+        return Result(checked.judgements)
     if case.target.is_kernel:
         return Result((*checked.judgements, Doubt("inconclusive", "not run: Vulkan takes no Kernel modules")))
     if checked.runnable is None or not (checked.valid or bench.runner.device.kind == "cpu"):

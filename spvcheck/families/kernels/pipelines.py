@@ -21,7 +21,11 @@ def dialects(program: Program) -> set[str]:
 
 def route(case: KernelCase, program: Program, release: Release) -> Route:
     """The case's own route, unless the GPU pass cannot take it."""
-    beyond = {*BEYOND_GPU_PASS, "index", *(() if release.gpu_pass_lowers_scf_and_vector else ("scf", "vector"))}
+    beyond = {
+        *BEYOND_GPU_PASS,
+        "index",
+        *(() if release.gpu_pass_lowers_scf_and_vector else ("scf", "vector")),
+    }
     possible = case.options.emulate and not dialects(program) & beyond
     return "func" if case.route == "gpu" and not possible and case.options.index_width == 32 else case.route
 
@@ -59,7 +63,8 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
         options = dict.fromkeys(() if case.options.emulate else _WITH_EMULATION_OPTION, _NOT_EMULATING)
         passes = [
             f"convert-{name}-to-spirv{options.get(name, '')}"
-            for name in names if release.has_pass(f"convert-{name}-to-spirv")
+            for name in names
+            if release.has_pass(f"convert-{name}-to-spirv")
             and (name in present or (chosen == "func" and name != "scf"))
         ]
         wrap = WrapModule("Physical32", "OpenCL") if case.target.is_kernel else WrapModule()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from spvcheck.families.kernels import simplifying, traits
 from spvcheck.families.kernels.cutting import Cutter
@@ -11,6 +12,7 @@ from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.ir.types import MemRefType, Type, VectorType
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.kernels import editing
+from spvcheck.reference.kernels.interpreter import interpret, obstacle
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC
@@ -27,7 +29,7 @@ def suspects(case: KernelCase, failure: Failure | None) -> tuple[Op, ...]:
 
 
 def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
-    bound, seen = weight(case), set()
+    bound, seen, defined = weight(case), set(), _is_defined(case)
     for candidate in _candidates(case, failure):
         if (
             candidate not in seen
@@ -36,13 +38,20 @@ def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
             and weight(candidate) < bound
         ):
             seen.add(candidate)
-            yield candidate
+            if not defined or _is_defined(candidate):
+                yield candidate
+
+
+def _is_defined(case: KernelCase) -> bool:
+    return obstacle(case) is not None or bool(interpret(case).defined.any())
 
 
 def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     cutter, ops = Cutter(case, failure.evidence.get("trial")), suspects(case, failure)
     pinned = cutter.finish(case.ops) if cutter.bits else case
-    if len(cutter.work) > 2:
+    if len(cutter.work) <= 2:
+        yield from _plainest(pinned)
+    else:
         yield from cutter.isolations(ops)
     yield cutter.finish(ops)
     for op in case.ops:
@@ -60,13 +69,23 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
         yield replace(pinned, seed=None)
 
 
+def _plainest(case: KernelCase) -> Iterator[KernelCase]:
+    """Many steps at once, towards where most reductions end."""
+    for simplify in (simplifying.memrefs, simplifying.attributes):
+        case = min((case, *simplify(case)), key=weight)
+    scalar = min((case, *islice(simplifying.types(case), 1)), key=weight)
+    for one in sorted((scalar, *simplifying.types(scalar)), key=weight)[:3]:
+        yield from islice(simplifying.settings(one), 2)
+
+
 def weight(case: KernelCase) -> tuple[int, ...]:
     """Native types are plainer than emulated ones, so that emulation is blamed only where it matters."""
     ops, types = list(walk(case.ops)), simplifying.types_in(case)
     target = case.target
     return (
         sum(op.name not in _HOST for op in ops),
-        sum(len(op.results) for op in ops if op.regions) + sum(op.name == OUTPUT for op in ops),
+        sum(len(op.results) + len(op.operands) for op in ops if op.regions)
+        + sum(op.name == OUTPUT for op in ops),
         len(traits.setting_traits(case)) + (case.options != Options()),
         sum(DYNAMIC in op.attributes for op in ops),
         max((len(traits.qualities(type_, target)) for type_ in types), default=0),

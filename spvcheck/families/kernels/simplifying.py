@@ -168,7 +168,7 @@ def _retyped(case: KernelCase, change: Callable[[Type], Type]) -> KernelCase:
 
     ops = editing.rewrite(editing.map_types(case.ops, change), constant)
     return replace(
-        case, ops=ops, pinned=tuple((number, converted(number, bits)) for number, bits in case.pinned)
+        case, ops=ops, pinned=tuple((n, converted(n, bits)) for n, bits in case.pinned if n in before)
     )
 
 

@@ -122,6 +122,16 @@ def _companion(op: Op, target: Target) -> str:
     return f"with {op.name}"
 
 
+def group(op: Op) -> str:
+    """Ops that are lowered alike, so that one diagnostic for any of them has one cause."""
+    if op.name in _SUPPORTING or op.name in _PLUMBING.values():
+        return "among loads and stores"
+    if op.name in OPS and OPS[op.name].lanewise:
+        kind = "casts" if OPS[op.name].spell is spell_cast else "ops"
+        return f"among {op.name.partition('.')[0]} {kind}"
+    return op.name
+
+
 def setting_traits(case: KernelCase) -> set[str]:
     flags = {
         "with emulation off": case.options.emulate != Options.emulate,
@@ -134,7 +144,7 @@ def setting_traits(case: KernelCase) -> set[str]:
 def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
     found = setting_traits(case)
     for op in walk(ops):
-        found |= op_traits(op, case.target) | {_companion(op, case.target)}
+        found |= op_traits(op, case.target) | {_companion(op, case.target), group(op)}
     return frozenset(found)
 
 

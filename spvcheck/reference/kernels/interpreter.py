@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,6 +24,10 @@ from spvcheck.reference.kernels.inputs import Inputs, inputs_of, width_of
 from spvcheck.reference.ops import OPS, reals
 from spvcheck.reference.ops.casts import from_bits
 from spvcheck.reference.ops.reals import Array
+
+
+MOST_TURNS = 200
+"""Of all loops together. Trials that need more are dropped: some drivers cut long loops short silently."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ def obstacle(case: KernelCase) -> str | None:
     return None
 
 
+@lru_cache(maxsize=128)
 def interpret(case: KernelCase) -> Expectation:
     with np.errstate(all="ignore"):
         machine = _Machine(inputs_of(case), case.options.index_width)
@@ -68,6 +74,7 @@ class _Machine:
         self.is_undefined: Array = np.zeros(self.trials, bool)
         self.is_unpromised: Array = np.zeros(self.trials, bool)
         self._written: dict[int, tuple[Array, Array]] = {}
+        self._turns = 0
 
     def width(self, type_: Type) -> int:
         return width_of(scalar_of(type_), self.index_width)
@@ -84,6 +91,13 @@ class _Machine:
             lanes.any(axis=tuple(range(1, lanes.ndim))) if lanes.ndim > 1 else lanes
         )
         return trials
+
+    def iterate(self, wanted: Array) -> Array:
+        self._turns += 1
+        if self._turns > MOST_TURNS:
+            self.undefined(wanted)
+        going: Array = wanted & self.active & ~self.is_undefined
+        return going
 
     def allocate(self, type_: Type) -> Array:
         shape = (self.trials, *extents(type_))

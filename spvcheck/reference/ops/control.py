@@ -8,9 +8,6 @@ from spvcheck.reference.ops.definition import Bits, Builder, Machine, OpDef, lis
 from spvcheck.reference.ops.integers import choose
 from spvcheck.reference.ops.reals import Array
 
-TRIP_LIMIT = 40
-"""Trials that loop for longer are dropped: some drivers cut long loops short without a word."""
-
 
 def _carried(b: Builder, counts: Sequence[int]) -> list[Type]:
     return [b.shaped(b.scalar()) for _ in range(b.pick(counts))]
@@ -66,14 +63,10 @@ def _for(m: Machine, op: Op, *operands: Array) -> list[Array]:
     counter, high, step = (Bits(bound, width).s for bound in operands[:3])
     m.undefined(step <= 0)
     carried = list(operands[3:])
-    for _ in range(TRIP_LIMIT):
-        running = (counter < high) & (step > 0) & m.active
-        if not running.any():
-            return carried
+    while (running := m.iterate(counter < high)).any():
         carried = _merge(running, m.run(op.regions[0], [wrap(counter, width), *carried], running), carried)
         counter = counter + step
         m.undefined(running & (counter >= 1 << width - 1))
-    m.unpromised(counter < high)
     return carried
 
 
@@ -108,15 +101,13 @@ def _spell_while(op: Op) -> str:
 def _while(m: Machine, op: Op, *start: Array) -> list[Array]:
     carried, running = list(start), m.active
     results = [m.allocate(result.type) for result in op.results]
-    for _ in range(TRIP_LIMIT):
+    while True:
         condition, *passed = m.run(op.regions[0], carried, running)
         results = _merge(running, passed, results)
-        running = running & condition.astype(bool)
+        running = m.iterate(running & condition.astype(bool))
         if not running.any():
-            break
+            return results
         carried = m.run(op.regions[1], passed, running)
-    m.unpromised(running)
-    return results
 
 
 def _build_call(b: Builder, op: OpDef) -> None:

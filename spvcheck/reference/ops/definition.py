@@ -81,6 +81,9 @@ class Machine(Protocol):
     def unpromised(self, where: Array | bool) -> None:
         """Discard the trials for which Vulkan does not promise the source's result."""
 
+    def iterate(self, wanted: Array) -> Array:
+        """The trials that take one more turn of a loop: those not yet discarded, within a limit on turns."""
+
     def allocate(self, type_: Type) -> Array: ...
 
     def written(self, memory: Array) -> Array:
