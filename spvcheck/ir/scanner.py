@@ -125,7 +125,7 @@ class Scanner:
         return found
 
     def attribute_text(self) -> str:
-        """The text up to a comma or closing bracket outside it, or to the end of its own brackets or quotes."""
+        """The text up to a comma or an outer bracket, or to the end of its own brackets or quotes."""
         start = end = self.position
         awaited: list[str] = []
         while found := _BRACKETED.match(self.text, end):

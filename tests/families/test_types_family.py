@@ -70,15 +70,24 @@ def test_the_docs_explain_each_divergence(divergence):
     ("starts", "words"),
     [
         (
-            [case("memref<9x7x1xi16, strided<[2, 9, 1], offset: 5>, 3>"), case("memref<3x3xf64, strided<[3, 2]>>", "opencl")],
+            [
+                case("memref<9x7x1xi16, strided<[2, 9, 1], offset: 5>, 3>"),
+                case("memref<3x3xi64, strided<[3, 2]>>", "opencl"),
+            ],
             "a memref with interleaved strides",
         ),
         (
-            [case("memref<4xi1, strided<[4]>>"), case("memref<2x2xi1, strided<[2, 1], offset: 9>, 6>", "opencl")],
+            [
+                case("memref<4xi1, strided<[4]>>"),
+                case("memref<2x2xi1, strided<[2, 1], offset: 9>, 6>", "opencl"),
+            ],
             "a memref with i1 elements and a stride or offset",
         ),
         (
-            [case("memref<i1, strided<[], offset: 5>>"), case("memref<vector<2xi32>, affine_map<() -> (3)>, 5>")],
+            [
+                case("memref<i1, strided<[], offset: 5>>"),
+                case("memref<vector<2xi32>, affine_map<() -> (3)>, 5>"),
+            ],
             "a memref with rank 0 and a stride or offset",
         ),
         (
@@ -90,7 +99,7 @@ def test_the_docs_explain_each_divergence(divergence):
             "a memref with 16-bit floats and no native support",
         ),
     ],
-)  # fmt: skip
+)
 def test_cases_of_one_cause_reduce_to_one_blame(bench, starts, words):
     ends = [reduced(start, bench, "in-bounds") for start in starts]
     assert len({FAMILY.blame(*end) for end in ends}) == 1

@@ -49,7 +49,10 @@ def image(element, format):
             "portability", "alignment", "uniformBufferStandardLayout",
         ),
         ("memref<2xf32, 3>", buffer("2 x f32", "Private", ""), "wrong-type", "memory-space", "for Workgroup"),
-        ("memref<2xf32, 4294967299>", buffer("2 x f32", "Workgroup", ""), "wrong-type", "memory-space", "has no"),
+        (
+            "memref<2xf32, 4294967299>", buffer("2 x f32", "Workgroup", ""),
+            "wrong-type", "memory-space", "has no storage class",
+        ),
         ("i64", "i32", "wrong-type", "keeps-values", "32 of its 64 bits"),
         ("f32", "i32", "wrong-type", "keeps-values", "mean something else"),
         ("vector<3xf32>", "vector<4xf32>", "wrong-type", "keeps-values", "3 lanes, not 4"),

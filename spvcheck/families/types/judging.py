@@ -13,6 +13,8 @@ from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
 from spvcheck.reference.lowering import lower
 from spvcheck.subjects.recipe import Trace
 
+_BEFORE_LAYOUT = ("memory-space", "valid-type", "keeps-values")
+
 
 def judge_reference(case: TypeCase) -> Result:
     lowering = lower(case.type, case.target, case.options)
@@ -64,8 +66,8 @@ def _judge(case: TypeCase, lowered: Type, *, opencl: bool) -> tuple[Judgement, .
         *storage_class.judge(case.type, lowered, opencl=opencl),
         *elements.judge(case.type, lowered, case.target, case.options),
     ]
-    # Positions mean nothing in an image, or in slots that cannot hold the elements.
-    misfit = any(isinstance(one, Failure) and one.property in ("valid-type", "keeps-values") for one in found)
+    # Positions mean nothing in an image, in the wrong memory, or in slots that cannot hold the elements.
+    misfit = any(isinstance(one, Failure) and one.property in _BEFORE_LAYOUT for one in found)
     if not misfit and elements.image_in(lowered) is None:
         found += layout.judge(case.type, lowered, case.target, case.options)
     return tuple(found)

@@ -46,8 +46,10 @@ def type_traits(type: Type, target: Target, options: Options) -> frozenset[str]:
         traits |= {*_layout(type), *_space(type, storage_class, target)}
     traits |= {*_element(element), *_scalar(scalar_of(element))}
     scalar = stored_scalar(type)
-    if isinstance(scalar, IntegerType | FloatType) and not is_native(scalar, storage_class, target):
-        traits.add("not native")
+    if isinstance(scalar, IntegerType | FloatType):
+        unknowable = "unmapped space" in traits and scalar.width != 32
+        if unknowable or not is_native(scalar, storage_class, target):
+            traits.add("not native")
     flags = {
         "OpenCL": target.is_kernel,
         "emulation off": not options.emulate,
