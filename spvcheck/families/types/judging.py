@@ -1,5 +1,7 @@
 """Puts what a subject made of a type before every oracle."""
 
+from dataclasses import replace
+
 from spvcheck.errors import InputError
 from spvcheck.families.types import divergences
 from spvcheck.families.types.probe import Answer
@@ -45,7 +47,11 @@ def judge_answer(case: TypeCase, answer: Answer, *, opencl: bool) -> Result:
         except InputError as error:
             reason = f"cannot read the subject's type: {str(error).splitlines()[0]}"
             return Result((Doubt("error", reason),), details=details)
-        judgements = _judge(case, lowered, opencl=opencl)
+        shown = {"lowered": answer.type, "reference": expected or "a refusal"}
+        judgements = tuple(
+            replace(one, evidence={**shown, **one.evidence}) if isinstance(one, Failure) else one
+            for one in _judge(case, lowered, opencl=opencl)
+        )
     settled = any(isinstance(one, Failure) or one.verdict == "error" for one in judgements)
     divergence = None if settled else divergences.explain(case, lowered, reference)
     return Result(judgements, divergence=divergence, details=details)
