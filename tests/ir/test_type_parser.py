@@ -13,6 +13,7 @@ from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.spirv_types import ArrayType
 from spvcheck.ir.target import PRESETS, Target
 from spvcheck.ir.types import F32
+from spvcheck.oracles.bench import make_setup
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.spirv_types import spirv_types
 from spvcheck.strategies.targets import targets
@@ -154,9 +155,10 @@ def test_damaged_text_is_read_or_refused(type, noise, place, lost):
         assert parse_type(str(read)) == read
 
 
-def test_the_parser_agrees_with_mlir_on_what_is_valid(bench):
+def test_the_parser_agrees_with_mlir_on_what_is_valid():
+    setup = make_setup(need_device=False)  # The default release: older ones check less.
     drawn = [*islice(samples(types(), 1), 300), *islice(samples(spirv_types(), 1), 100)]
-    originals = [text for text in map(str, drawn) if bench.release.can_spell(text)]
+    originals = [text for text in map(str, drawn) if setup.release.can_spell(text)]
     chance, pool = random.Random(1), TOKEN.findall("".join(originals))
     texts = set(originals)
     while len(texts) < 2500:
@@ -165,13 +167,13 @@ def test_the_parser_agrees_with_mlir_on_what_is_valid(bench):
         tokens[place : place + chance.randrange(2)] = chance.choices(pool, k=chance.randrange(2))
         text = "".join(tokens)
         # spvcheck reads a blank before '<' on purpose, and knows the types of every release.
-        if " <" not in text and bench.release.can_spell(text):
+        if " <" not in text and setup.release.can_spell(text):
             texts.add(text)
     ordered = sorted(texts)
     chunks = (
         f"module @m{n} attributes {{a.t = tuple<i1, {text}, i1>}} {{}}" for n, text in enumerate(ordered)
     )
-    command = [bench.mlir.tools.opt, "--split-input-file"]
+    command = [setup.mlir.opt, "--split-input-file"]
     done = subprocess.run(
         command, input="\n// -----\n".join(chunks), text=True, capture_output=True, timeout=300
     )
