@@ -87,7 +87,7 @@ def _validity(element: Type, slot: Type, storage_class: str | None) -> Failure |
     elif isinstance(slot, SpirvType):
         return None
     elif isinstance(slot, ComplexType) or not requirements.is_spirv_scalar(scalar):
-        key, problem = type(scalar).__name__, f"{slot} is no SPIR-V type"
+        key, problem = "float" if isinstance(scalar, FloatType) else "integer", f"{slot} is no SPIR-V type"
     elif is_bool(scalar) and storage_class in EXPLICIT_LAYOUT:
         key, problem = "boolean", f"a boolean has no size, so it cannot be stored in {storage_class}"
     else:
