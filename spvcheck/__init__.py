@@ -1,3 +1,45 @@
-"""spvcheck finds faults in MLIR's lowering to SPIR-V. docs/api.md names what is public."""
+"""spvcheck finds faults in MLIR's lowering to SPIR-V. docs/api.md names what is public.
+
+Each name is imported on first use. PYTEST_DONT_REWRITE
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Answer", "Checker", "Finding", "FindingError", "InputError", "Options", "Target", "ToolError",
+    "TypeCase", "lower", "parse_target", "parse_type", "register_profiles",
+]  # fmt: skip
+
+_HOMES = {
+    "campaign.finding": ("Finding",),
+    "errors": ("InputError", "ToolError"),
+    "ir.case": ("Options", "TypeCase"),
+    "ir.parser": ("parse_target", "parse_type"),
+    "ir.target": ("Target",),
+    "reference.lowering": ("lower",),
+    "testing.checker": ("Answer", "Checker", "FindingError"),
+    "testing.profiles": ("register_profiles",),
+}
+
+if TYPE_CHECKING:
+    from spvcheck.campaign.finding import Finding
+    from spvcheck.errors import InputError, ToolError
+    from spvcheck.ir.case import Options, TypeCase
+    from spvcheck.ir.parser import parse_target, parse_type
+    from spvcheck.ir.target import Target
+    from spvcheck.reference.lowering import lower
+    from spvcheck.testing.checker import Answer, Checker, FindingError
+    from spvcheck.testing.profiles import register_profiles
+else:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
