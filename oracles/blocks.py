@@ -1,6 +1,7 @@
 """The layout that a subject gave a block must hold its members inside, apart and aligned."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
 
@@ -23,6 +24,7 @@ from spvcheck.reference.layout import Rule
 PROPERTY = "block-layout"
 
 _POINTER_BYTES = 8
+_LARGEST_ALIGNMENT = 32
 _FEATURES = {"base": "scalarBlockLayout", "extended": "uniformBufferStandardLayout"}
 
 
@@ -31,28 +33,44 @@ def judge(block: StructType, storage_class: str) -> tuple[Judgement, ...]:
     """For a block whose members all have a size."""
     composites = list(_composites(block))
     missing = [failure for composite in composites for failure in _missing(composite)]
-    if any(failure.key != "no matrix stride" for failure in missing):
-        return _one_of_each(missing)
+    faults: list[Failure] = []
     try:
-        faults = [failure for composite in composites for failure in _overlaps(composite)]
-        rules: list[Rule] = ["scalar", "base", layout.default_rule(storage_class)]
-        for rule in rules:
-            # What breaks a lax rule breaks the stricter ones too, and overlaps disturb every rule.
-            faults = faults or [failure for one in composites for failure in _misalignments(one, rule)]
+        if all(failure.key == "no matrix stride" for failure in missing):
+            faults = _faults(composites, storage_class)
     except positions.Undecided as reason:
         return (Doubt("inconclusive", f"z3 gave up on the layout: {reason}"),)
-    return _one_of_each(missing + faults)
+    found = {_key(failure, block): failure for failure in reversed((*missing, *faults[:1]))}
+    return tuple(replace(failure, key=key) for key, failure in found.items())
 
 
-def _one_of_each(failures: list[Failure]) -> tuple[Failure, ...]:
-    return tuple({failure.key: failure for failure in failures}.values())
+def _faults(composites: list[Type], storage_class: str) -> list[Failure]:
+    """Innermost first, and only the worst: what breaks a lax rule breaks the stricter ones too."""
+    faults = [failure for composite in composites for failure in _overlaps(composite)]
+    rules: list[Rule] = ["scalar", "base", layout.default_rule(storage_class)]
+    for rule in rules:
+        faults = faults or [failure for one in composites for failure in _misalignments(one, rule)]
+    return faults
+
+
+def _key(failure: Failure, block: StructType) -> str:
+    """A wrong size or alignment of one kind of member shows in many ways, and is one fault."""
+    if failure.key in ("no matrix stride", _FEATURES["extended"]):
+        return failure.key
+    if (
+        any(_size(one) > WORD_LIMIT - _LARGEST_ALIGNMENT for one in _composites(block))
+        and failure.kind == "layout"
+    ):
+        return "beyond 32 bits"
+    if "!spirv.matrix" in failure.actual:
+        return "matrix" if failure.kind == "layout" else f"{_FEATURES['base']}: matrix"
+    return failure.key
 
 
 def _composites(type: Type) -> Iterator[Type]:
     if isinstance(type, StructType | ArrayType | RuntimeArrayType):
-        yield type
         for part in parts(type):
             yield from _composites(part)
+        yield type
 
 
 def _innermost(type: Type) -> Type:
@@ -113,16 +131,15 @@ def _overlaps(type: Type) -> Iterator[Failure]:
         size, count = _size(type.element), type.length if isinstance(type, ArrayType) else None
         if pair := positions.overlapping((count,), (1,), 0, 8 * size, 8 * size, type.stride or 0):
             message = f"elements {pair[0][0]} and {pair[1][0]} of {type} overlap, as each has {size} bytes"
-            yield _overlap(type, size, message)
+            yield _overlap(type, message)
     elif isinstance(type, StructType):
         for (m, first), (n, second) in combinations(enumerate(type.members), 2):
             if (byte := _shared_byte(_span(first), _span(second))) is not None:
-                yield _overlap(type, _size(type), f"members {m} and {n} of {type} both hold byte {byte}")
+                yield _overlap(type, f"members {m} and {n} of {type} both hold byte {byte}")
 
 
-def _overlap(type: Type, size: int, message: str) -> Failure:
-    key = "overlap beyond 32 bits" if size >= WORD_LIMIT else "overlap"
-    return Failure("layout", PROPERTY, key, message, "parts that lie apart, or a refusal", str(type))
+def _overlap(type: Type, message: str) -> Failure:
+    return Failure("layout", PROPERTY, "overlap", message, "parts that lie apart, or a refusal", str(type))
 
 
 def _span(member: StructMember) -> tuple[int, int | None]:

@@ -104,7 +104,8 @@ def _triple(text: str) -> tuple[frozenset[str], ...]:
 def _comparable(type: str) -> str:
     for pattern, replacement in _LOST_IN_A_BINARY:
         type = pattern.sub(replacement, type)
-    return type
+    # The order of a member's decorations means nothing.
+    return re.sub(r"\[([^\[\]]*)\]", lambda notes: f"[{', '.join(sorted(notes[1].split(', ')))}]", type)
 
 
 def _difference(before: str, after: str) -> str:

@@ -40,8 +40,8 @@ def judge_lookup(case: ModuleCase, trace: Trace) -> Iterator[Failure]:
 def judge(data: bytes, target: Target, bench: Bench, *, deduced: bool) -> Result:
     """For the binary of a module that is valid, given a triple that is large enough.
 
-    It is validated with such a triple, so that no other error hides behind a missing capability. If the
-    compiler `deduced` the triple, that is judged as well.
+    If the compiler `deduced` the triple, the binary is first validated with one that is, so that no other
+    error hides behind a missing capability. A triple that was given, and is too small, proves nothing.
     """
     try:
         binary = Binary.decode(data)
@@ -49,6 +49,8 @@ def judge(data: bytes, target: Target, bench: Bench, *, deduced: bool) -> Result
         return Result(validity.examine(data, target, bench, vulkan=False).judgements)
     triple, demands = deduction.triple_of(binary), deduction.demands(binary)
     enough = deduction.completed(triple, (one for one in demands if not one.optional), target)
+    if enough != triple and not deduced:
+        return Result()
     completed = data if enough == triple else deduction.with_triple(binary, enough).encode()
     checked = validity.examine(completed, enough, bench, requirements=True, vulkan=False)
     crossed = triple.version < _FULL_INTERFACES <= enough.version
@@ -86,6 +88,11 @@ def _is_ours(judgement: Judgement, deduced: bool, crossed: bool) -> bool:
     return (judgement.kind == "requirements" and not deduced) or (crossed and "nterface" in judgement.key)
 
 
+def _key(demand: Demand) -> str:
+    """Each op states its own needs. Other things of a kind are handled, or overlooked, together."""
+    return demand.need.cause if demand.origin == "op" else demand.origin
+
+
 @dataclass
 class _Trial:
     """Tries one binary under other triples."""
@@ -101,7 +108,7 @@ class _Trial:
     def insufficient(self) -> Iterator[Failure]:
         required = (one for one in (*self.demands, *deduction.own_demands(self.triple)) if not one.optional)
         unmet = [demand for demand in required if not demand.met_by(self.triple)]
-        for key, demand in {self._key(demand): demand for demand in reversed(unmet)}.items():
+        for key, demand in {_key(demand): demand for demand in reversed(unmet)}.items():
             lacking = self._all_but(demand, unmet)
             complaint = self._ask(lacking)
             if (
@@ -111,7 +118,7 @@ class _Trial:
             ):
                 self.divergences.add(UNENFORCED)
                 continue
-            message = f"{demand.need.cause} needs {demand.need}, which the deduced {self.triple.vce} lacks"
+            message = f"the deduced {self.triple.vce} lacks {demand.need}, for {demand.need.cause}"
             evidence = {
                 "diagnostic": complaint.message,
                 "instruction": complaint.instruction,
@@ -151,15 +158,10 @@ class _Trial:
             message = (
                 f"the deduced triple has {what} {name}, which nothing needs: spirv-val accepts {without.vce}"
             )
-            key = f"{what} {name}" if what != "version" else what
-            yield Failure("requirements", "minimal-triple", key, message, without.vce, self.triple.vce)
-
-    def _key(self, demand: Demand) -> str:
-        origin = demand.origin
-        if origin in ("op", "type") or "LinkageAttributes" in demand.need.cause:
-            # Each op and each type states its own needs.
-            origin = demand.need.cause
-        return origin
+            evidence = {"cause": name}
+            yield Failure(
+                "requirements", "minimal-triple", what, message, without.vce, self.triple.vce, evidence
+            )
 
     def _all_but(self, lacking: Demand, unmet: list[Demand]) -> Target:
         """The deduced triple, with all that it lacks added but for one thing."""

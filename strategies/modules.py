@@ -271,6 +271,8 @@ class _Builder:
     def interface_argument(self, number: int) -> Argument:
         if self.kernel:
             return Argument(f"arg{number}", self.pointer("CrossWorkgroup"))
+        if self.draw(rarely(40)):
+            return Argument(f"arg{number}", self.pointer("StorageBuffer"), number)
         where = self.pick("StorageBuffer", "StorageBuffer", "Uniform", "scalar")
         return Argument(
             f"arg{number}", self.draw(dialect.numbers()) if where == "scalar" else self.block(where), number
@@ -298,7 +300,7 @@ def _helpers(module: Module) -> list[Function]:
 def modules(
     draw: st.DrawFn, *, passes: tuple[str, ...] = (), knows: Callable[[str], bool] = _anything
 ) -> Module:
-    """Valid modules, with the things that these passes work on.
+    """Modules, nearly all of them valid, with the things that these passes work on.
 
     `knows` says whether the subject can read a piece of MLIR; ops and attributes that it cannot are left out.
     """
@@ -332,7 +334,10 @@ def odd_modules(draw: st.DrawFn) -> Module:
     )
     variable = Global("g0", PointerType(pointee, storage_class))
     body = draw(st.sampled_from(((), (Use("g0"),), (Use("g0", "load whole"),))))
-    return Module(globals=(variable,), functions=(Function("main", (), body, entry=Entry("GLCompute")),))
+    return Module(
+        globals=(variable,),
+        functions=(Function("main", (), body, entry=Entry("GLCompute", _MODES["GLCompute"][0])),),
+    )
 
 
 @st.composite

@@ -16,7 +16,8 @@ Client = Literal["vulkan", "opencl"]
 class Place:
     """In the text, `$M` is the memref and `$name` a fresh symbol."""
 
-    group: Literal["signature", "op", "block", "attribute", "inside a type"]
+    group: Literal["signature", "op", "block", "indirect"]
+    """`indirect`: no op has it as the type of an operand, a result or a function's argument."""
     text: str
     static: bool = False
     """Whether it takes only static shapes without a layout."""
@@ -53,17 +54,17 @@ PLACES: Mapping[str, Place] = {
         ),
     ),
     "block argument": Place("block", _body("cf.br ^next(%m : $M)", "^next(%v: $M):", "return", arguments="%m: $M")),
-    "unreachable block": Place("block", _body("return", "^dead(%v: $M):", "return")),
+    "unreachable block": Place("indirect", _body("return", "^dead(%v: $M):", "return")),
     "kernel argument": Place(
         "signature", "gpu.module $name {\n  gpu.func @inner(%m: $M) kernel {\n    gpu.return\n  }\n}"
     ),
     "global": Place("op", 'memref.global "private" $name : $M', True),
-    "type attribute": Place("attribute", "func.func private $name() attributes {user.note = $M}"),
-    "array attribute": Place("attribute", "func.func private $name() attributes {user.note = [3, {inner = $M}]}"),
-    "argument attribute": Place("attribute", "func.func private $name(i32 {user.note = $M})"),
-    "tuple": Place("inside a type", "func.func private $name(tuple<i32, $M>)"),
-    "function type": Place("inside a type", "func.func private $name(($M) -> i32)"),
-    "memref element": Place("inside a type", "func.func private $name(memref<7x$M, #spirv.storage_class<Function>>)"),
+    "type attribute": Place("indirect", "func.func private $name() attributes {user.note = $M}"),
+    "array attribute": Place("indirect", "func.func private $name() attributes {user.note = [3, {inner = $M}]}"),
+    "argument attribute": Place("indirect", "func.func private $name(i32 {user.note = $M})"),
+    "tuple": Place("indirect", "func.func private $name(tuple<i32, $M>)"),
+    "function type": Place("indirect", "func.func private $name(($M) -> i32)"),
+    "memref element": Place("indirect", "func.func private $name(memref<7x$M, #spirv.storage_class<Function>>)"),
 }  # fmt: skip
 
 

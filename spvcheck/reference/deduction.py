@@ -1,5 +1,6 @@
 """The version, capabilities and extensions that a binary needs, from Khronos's grammar."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ EXTENSION_VERSIONS = {
 """Extensions that cannot be used with the first version. The grammar does not say."""
 
 _VALUE_KINDS = {"IdScope": "Scope", "IdMemorySemantics": "MemorySemantics"}
+_TYPE_KINDS = ("StorageClass", "Dim", "ImageFormat", "FPEncoding")
+_STORAGE_IMAGES = {"1D": "Image1D", "Rect": "ImageRect", "Buffer": "ImageBuffer", "Cube": "ImageCubeArray"}
 _DECORATED = {"OpVariable": "variable", "OpFunction": "function", "OpSpecConstant": "constant"}
 
 
@@ -57,8 +60,9 @@ def with_triple(binary: Binary, triple: Target) -> Binary:
 
 def demands(binary: Binary) -> list[Demand]:
     """Those of the binary's content. See `own_demands` for those of its triple."""
-    definitions = binary.definitions()
-    found = (demand for one in binary.instructions for demand in _Reader(definitions).demands(one))
+    models = {name("MemoryModel", one.operands[1]) for one in binary.find("OpMemoryModel")}
+    reader = _Reader(binary.definitions(), "Vulkan" in models)
+    found = (demand for one in binary.instructions for demand in reader.demands(one))
     return [
         demand
         for demand in dict.fromkeys(found)
@@ -117,6 +121,7 @@ def _listed(origin: str, entry: grammar.Entry) -> Demand:
 @dataclass(frozen=True)
 class _Reader:
     definitions: dict[int, Instruction]
+    vulkan_memory_model: bool
 
     def demands(self, instruction: Instruction) -> Iterator[Demand]:
         opname, words = instruction.opname, instruction.operands
@@ -127,7 +132,15 @@ class _Reader:
             word = words[start]
             if kind in _VALUE_KINDS and self._defines(word) == "OpConstant":
                 kind, word = _VALUE_KINDS[kind], self.definitions[word].operands[2]
-            yield from (_listed(self._origin(kind, instruction), entry) for entry in enumerants(kind, word))
+            for entry in enumerants(kind, word):
+                yield _listed(self._origin(kind, instruction), entry)
+            if self.vulkan_memory_model and kind == "Scope" and name(kind, word) == "Device":
+                yield Demand("device scope", Need("Device scope", ("VulkanMemoryModelDeviceScope",)))
+        yield from self._of_types(instruction)
+        yield from self._beyond_the_grammar(instruction)
+
+    def _of_types(self, instruction: Instruction) -> Iterator[Demand]:
+        opname, words = instruction.opname, instruction.operands
         if opname == "OpTypePointer":
             yield from self._held(words[2], name("StorageClass", words[1]))
         elif opname == "OpTypeImage":
@@ -138,14 +151,30 @@ class _Reader:
             # A storage capability is enough to load a number or a vector and to store it again.
             only_moves = opname == "OpLoad" and self._defines(type) not in ("OpTypeStruct", "OpTypeArray")
             yield from (replace(demand, optional=only_moves) for demand in self._held(type, None))
-            if opname.startswith("OpAtomic") and self._scalar(type) == IntegerType(64):
-                yield Demand("64-bit atomic", Need(opname, ("Int64Atomics",)))
-        if opname in ("OpSDot", "OpUDot", "OpSUDot") and self._scalar(self._type_of(words[2])):
+
+    def _beyond_the_grammar(self, instruction: Instruction) -> Iterator[Demand]:
+        """What the specification says only in prose."""
+        opname, words, type = instruction.opname, instruction.operands, instruction.result_type or 0
+        if opname.startswith("OpAtomic") and self._scalar(type) == IntegerType(64):
+            yield Demand("64-bit atomic", Need(f"a 64-bit {opname}", ("Int64Atomics",)))
+        elif opname in ("OpSDot", "OpUDot", "OpSUDot") and self._scalar(self._type_of(words[2])):
             yield Demand("op", Need(opname, ("DotProductInput4x8BitPacked",)))
+        elif opname == "OpSelect" and self._defines(type) == "OpTypeVector":
+            if self._defines(self._type_of(words[2])) == "OpTypeBool":
+                yield Demand("op", Need(opname, version=(1, 4)))
+        elif opname == "OpTypeImage" and words[6] != 1:
+            # An image that may be used without a sampler needs more once it is read or written.
+            for_dim = _STORAGE_IMAGES.get(name("Dim", words[2]))
+            wanted = (for_dim, "StorageImageMultisample" * words[5], "ImageMSArray" * words[4] * words[5])
+            yield from (Demand("type", Need(opname, (one,)), optional=True) for one in wanted if one)
 
     def _origin(self, kind: str, instruction: Instruction) -> str:
+        if kind in _TYPE_KINDS:
+            return "type"
+        if "LinkageType" in (field.kind for field in instruction.fields()):
+            return "linkage"
         if kind != "Decoration":
-            return kind
+            return re.sub("(?<=[a-z])(?=[A-Z])", " ", kind).lower().replace("built in", "built-in")
         decorated = self._defines(instruction.operands[0])
         what = "type" if decorated.startswith("OpType") else _DECORATED.get(decorated, "result")
         return f"decoration of a {what}"

@@ -42,6 +42,7 @@ WRITABLE_CLASSES = ("StorageBuffer", "Workgroup", "CrossWorkgroup", "Private", "
 _SLOT = 32
 """A multiple of every alignment under every set of rules."""
 _MATRIX_LAYOUT = ("ColMajor", f"MatrixStride={_SLOT}")
+_BANNED = "the Vulkan memory model has no Coherent or Volatile"
 _REQUIRED_MODES = {
     "GLCompute": {"LocalSize"},
     "Fragment": {"OriginUpperLeft"},
@@ -134,6 +135,9 @@ def _type_flaws(type: Type, case: ModuleCase) -> Iterator[str]:
                 yield "texels have 32 bits"
         case SampledImageType(ImageType(sampler_use="NoSampler")):
             yield "a sampled image has a sampler"
+        case StructType() if case.module.memory_model == "Vulkan":
+            if any({"Coherent", "Volatile"} & set(member.decorations) for member in type.members):
+                yield _BANNED
         case ArrayType() if type.length > 2**12:
             yield "the array may exceed a limit"
 
@@ -157,6 +161,8 @@ def _variable_flaws(variable: Global, case: ModuleCase) -> Iterator[str]:
         yield from _value_flaws(pointee, case)
         if storage_class not in ("Workgroup", "CrossWorkgroup", "Private") and I1 in walk(pointee):
             yield "booleans have no representation outside the module"
+    if case.module.memory_model == "Vulkan" and {"coherent", "volatile"} & set(variable.decorations):
+        yield _BANNED
     if variable.initializer and storage_class not in ("Private", "CrossWorkgroup"):
         yield "the storage class takes no initializer"
 

@@ -11,7 +11,7 @@ from hypothesis.strategies import SearchStrategy
 
 from spvcheck.errors import InputError
 from spvcheck.families.family import Brief, Family
-from spvcheck.families.modules import judging, recipes, reduction, traits
+from spvcheck.families.modules import judging, recipes, reduction, titles, traits
 from spvcheck.families.modules.recipes import MAP_SPACES, Case
 from spvcheck.ir import stored
 from spvcheck.ir.case import Json
@@ -87,13 +87,13 @@ class Modules(Family[Case]):
         return reduction.smaller_module_cases(case)
 
     def traits(self, case: Case, failure: Failure | None) -> frozenset[str]:
-        return traits.traits(case)
+        return traits.traits(case, failure)
 
     def blame(self, case: Case, failure: Failure) -> frozenset[str]:
         return traits.blame(case, failure)
 
     def title(self, case: Case, failure: Failure) -> str:
-        return traits.title(case, failure)
+        return titles.title(case, failure)
 
     def coverage(self, case: Case) -> Iterable[tuple[str, str]]:
         return set(traits.coverage(case))

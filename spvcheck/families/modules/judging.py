@@ -20,6 +20,7 @@ from spvcheck.toolchain import diagnostics
 from spvcheck.toolchain.releases import Release
 
 _PRINTED_TYPE = re.compile(rf"{re.escape(DECLARATION)}(.*)\)$", re.MULTILINE)
+_STATED_CAUSE = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
 
 
@@ -27,10 +28,26 @@ def judge(case: Case, trace: Trace, bench: Bench, release: Release) -> Result:
     texts = [release.unspell(output) for output in trace.outputs if isinstance(output, str)]
     match case:
         case DialectTypeCase():
-            return _judge_type(case, trace, texts)
+            result = _judge_type(case, trace, texts)
         case SpacesCase():
-            return _judge_spaces(case, trace, texts, release)
-    return _judge_module(case, trace, texts, bench)
+            result = _judge_spaces(case, trace, texts, release)
+        case ModuleCase():
+            result = _judge_module(case, trace, texts, bench)
+    return replace(result, judgements=tuple(_by_cause(one, trace) for one in result.judgements))
+
+
+def _by_cause(judgement: Judgement, trace: Trace) -> Judgement:
+    """Key a failure by what stays the same wherever its cause shows."""
+    if not isinstance(judgement, Failure):
+        return judgement
+    if judgement.kind == "crash" and not _STATED_CAUSE.match(judgement.key):
+        # A pass that makes a null type is felled by whoever touches it next, so the stack names a bystander.
+        stage = "a pass" if judgement.evidence["tool"] == "mlir-opt" else "serialization"
+        evidence = {**judgement.evidence, "cause": judgement.key}
+        return replace(judgement, key="deserialization" if trace.binary else stage, evidence=evidence)
+    if judgement.property == "valid-binary" and "logical pointer" in judgement.key:
+        return replace(judgement, key="not a logical pointer")
+    return judgement
 
 
 def _judge_type(case: DialectTypeCase, trace: Trace, texts: list[str]) -> Result:

@@ -8,6 +8,7 @@ from spvcheck.ir.memref_programs import PLACES, Site, SpacesCase
 from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import (
     BLOCK_CLASSES,
+    LOWER_ABI,
     Argument,
     Entry,
     Function,
@@ -38,6 +39,7 @@ from spvcheck.reference.modules import is_coherent, laid_out
 
 T = TypeVar("T")
 
+_BOLD_TARGETS = 2
 _PLAIN_ENTRY = Entry("GLCompute", ("LocalSize 2 1 1",))
 _PLAIN_MATRIX = MatrixType(2, VectorType((2,), F32))
 
@@ -114,46 +116,93 @@ def _simpler_structs(type: StructType) -> Iterator[Type]:
 
 
 def _smaller_pointers(pointer: PointerType) -> Iterator[PointerType]:
-    """A block that has a valid layout keeps one."""
-    keeps_layout = pointer.storage_class in BLOCK_CLASSES and pointer.pointee == laid_out(pointer.pointee)
+    """A block stays a struct, and keeps a valid layout if it has one."""
+    is_block = pointer.storage_class in BLOCK_CLASSES and isinstance(pointer.pointee, StructType)
+    keeps_layout = is_block and pointer.pointee == laid_out(pointer.pointee)
     for other in smaller_types(pointer):
         if isinstance(other, PointerType) and other.storage_class == pointer.storage_class:
             other = replace(other, pointee=laid_out(other.pointee)) if keeps_layout else other
-            if other != pointer:
+            if other != pointer and (isinstance(other.pointee, StructType) or not is_block):
                 yield other
 
 
 def smaller_module_cases(case: ModuleCase) -> Iterator[ModuleCase]:
-    if len(case.passes) > 1:
-        yield from (replace(case, passes=fewer) for fewer in _without_one(case.passes))
-    yield from (replace(case, module=module) for module in _smaller_modules(case.module))
-    coherent = is_coherent(case.target)
-    targets = (target for target in _smaller_targets(case.target) if is_coherent(target) or not coherent)
-    yield from (replace(case, target=target) for target in targets)
+    module = case.module
+    yield from (replace(case, module=part) for part in dict.fromkeys(_parts_alone(module)) if part != module)
+    for passes in dict.fromkeys(((), *((name,) for name in case.passes), *_without_one(case.passes))):
+        if passes != case.passes:
+            placement = case.placement if passes else "absent"
+            lowered = module if LOWER_ABI in passes else _without_abi(module)
+            yield ModuleCase(lowered, case.target, passes, placement)
+    targets = [replace(case, target=one) for one in _smaller_targets(case.target) if _will_do(one, case)]
+    yield from targets[:_BOLD_TARGETS]
+    yield from (replace(case, module=other) for other in _smaller_modules(module))
+    yield from targets[_BOLD_TARGETS:]
     if case.placement != "module" and case.passes:
         yield replace(case, placement="module")
 
 
+def _will_do(target: Target, case: ModuleCase) -> bool:
+    """A reproducer's target should still make sense."""
+    client = "Kernel" if case.module.is_kernel else "Shader"
+    keeps_client = client in target.capabilities or client not in case.target.capabilities
+    return target != case.target and keeps_client and (is_coherent(target) or not is_coherent(case.target))
+
+
 def _smaller_targets(target: Target) -> Iterator[Target]:
-    for part in ("capabilities", "extensions"):
-        # The two that most modules need go last, so that the first cuts leave them.
-        names = sorted(
-            getattr(target, part), key=lambda name: (name in ("Shader", "Kernel", "Addresses"), name)
-        )
-        size = len(names)
-        while size:
-            for start in range(0, len(names), size):
-                yield replace(target, **{part: frozenset(names[:start] + names[start + size :])})  # type: ignore[arg-type]
-            size //= 2
+    capabilities, extensions = target.capabilities, target.extensions
+    basic = capabilities & {"Shader", "Kernel", "Addresses"}
+    for kept in (basic, capabilities & {*basic, "Int8", "Int16", "Int64", "Float16", "Float64"}):
+        yield Target(target.version, kept, extensions & {"SPV_KHR_storage_buffer_storage_class"})
+    yield from (replace(target, capabilities=basic | fewer) for fewer in _subsets(capabilities - basic))
+    yield from (replace(target, extensions=fewer) for fewer in _subsets(extensions))
+    yield from (replace(target, capabilities=capabilities - {name}) for name in sorted(basic))
     yield from (replace(target, version=(1, minor)) for minor in range(target.version[1]))
+
+
+def _subsets(names: frozenset[str]) -> Iterator[frozenset[str]]:
+    """None, each quarter alone, then all but a half, a quarter and so on."""
+    ordered, size = sorted(names), len(names)
+    yield frozenset()
+    if size > 4:
+        yield from (frozenset(ordered[size * part // 4 : size * (part + 1) // 4]) for part in range(4))
+    while size := size // 2:
+        yield from (names - set(ordered[start : start + size]) for start in range(0, len(names), size))
+
+
+def _parts_alone(module: Module) -> Iterator[Module]:
+    """The entry points with nothing, or with one declaration or statement and what that mentions."""
+    declared = [one.name for group in (module.globals, module.constants) for one in group]
+    entries = {function.name for function in module.functions if function.entry}
+    everything = {*declared, *(function.name for function in module.functions)}
+
+    def keeping(names: set[str], owner: str = "", *body: Statement) -> Module:
+        functions = tuple(replace(one, body=body if one.name == owner else ()) for one in module.functions)
+        return _without(replace(module, functions=functions), everything - entries - names)
+
+    yield keeping(set())
+    yield from (keeping({name}) for name in sorted(everything - entries))
+    for function in module.functions:
+        for statement in function.body:
+            yield keeping({function.name, statement.name}, function.name, statement)
+
+
+def _without_abi(module: Module) -> Module:
+    """Entry points that waited for the ABI pass become plain functions, beside an empty entry point."""
+    if not any(function.entry and function.entry.by_abi for function in module.functions):
+        return module
+    functions = (
+        replace(
+            one, entry=None, arguments=tuple(replace(argument, binding=None) for argument in one.arguments)
+        )
+        for one in module.functions
+    )
+    entry = Entry("Kernel") if module.is_kernel else _PLAIN_ENTRY
+    return replace(module, functions=(*functions, Function("start", entry=entry)))
 
 
 def _smaller_modules(module: Module) -> Iterator[Module]:
     functions = module.functions
-    if any(function.body for function in functions):
-        yield replace(module, functions=tuple(replace(function, body=()) for function in functions))
-    if len(module.globals) + len(module.constants) > 1:
-        yield _without(module, {one.name for one in module.globals} | {one.name for one in module.constants})
     names = [one.name for group in (functions, module.globals, module.constants) for one in group]
     yield from (_without(module, {name}) for name in names)
     yield from (
@@ -242,6 +291,8 @@ def _smaller_statements(statement: Statement) -> Iterator[Statement]:
         uses = [Use(statement.name), Use(statement.name, "load")]
         yield from uses[: uses.index(statement)] if statement in uses else uses
     elif isinstance(statement, Snippet):
+        if statement.name != "undef":
+            yield replace(statement, name="undef")
         operands = TEMPLATES[statement.name].operands
         if operands in ("any", "constant", "composite", "flat"):
             types = [

@@ -21,36 +21,44 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.reference.dialect import broken_rules
 
-_NAMED_BY_KEY = (
-    "sufficient-triple",
-    "minimal-triple",
-    "within-target",
-    "refuses-invalid-types",
-    "valid-binary",
-)
-"""Properties whose keys say where the fault is, so that no trait is needed to tell two apart."""
+_SIGNATURE, _SPEC_CONSTANT = "holder:signature", "holder:specialization constant"
 
 
-def traits(case: Case) -> frozenset[str]:
+def traits(case: Case, failure: Failure | None) -> frozenset[str]:
+    found = {f"cause:{failure.evidence['cause']}"} if failure and "cause" in failure.evidence else set()
     match case:
         case DialectTypeCase():
-            return frozenset(_type_traits(case.type))
+            found.update(_type_traits(case.type))
         case SpacesCase():
-            return frozenset(_program_traits(case))
-    found = {*_module_traits(case.module), *(f"pass:{name}" for name in case.passes)}
-    if case.passes and case.placement != "module":
-        found.add("target:absent" if case.placement == "absent" else "target:further out")
+            found.update(_program_traits(case))
+        case ModuleCase():
+            found.update(_module_traits(case.module), (f"pass:{name}" for name in case.passes))
+            if case.passes and case.placement != "module":
+                found.add("target:absent" if case.placement == "absent" else "target:further out")
     return frozenset(found)
 
 
 def blame(case: Case, failure: Failure) -> frozenset[str]:
-    if failure.property in _NAMED_BY_KEY:
-        return frozenset()
-    return traits(case)
+    """As few traits as tell causes apart: the more a key says, the less is left to them."""
+    found = traits(case, failure)
 
+    def those(*kinds: str) -> frozenset[str]:
+        return frozenset(trait for trait in found if trait.partition(":")[0] in kinds)
 
-def title(case: Case, failure: Failure) -> str:
-    return f"{failure.property}: {failure.key} {sorted(traits(case))}"
+    match failure.property:
+        case "sufficient-triple" if failure.key == "type":
+            return those("holder") or those("type") or those("cause")
+        case "minimal-triple":
+            return those("holder") or those("type") or those("cause")
+        case "sufficient-triple" | "within-target" | "refuses-invalid-types" | "block-layout":
+            return frozenset()
+        case "valid-binary":
+            return those("pass", "type", "has") | (found & {"op:call"})
+        case "no-crash":
+            # Any of the types that SPIR-V lacks will do, and in any composite.
+            odd = found & {"type:not of SPIR-V"}
+            return those("pass") | (odd or those("type", "op", "has", "target", "place") or those("cause"))
+    return those("pass", "type", "op", "has", "target", "place", "space")
 
 
 def coverage(case: Case) -> Iterator[tuple[str, str]]:
@@ -78,7 +86,7 @@ def _type_traits(type: Type) -> Iterator[str]:
             case StructReference():
                 yield "type:recursive struct"
             case StructType():
-                if part.name:
+                if part.name and StructReference(part.name) not in walk(part):
                     yield "type:named struct"
                 if not part.members:
                     yield "type:empty struct"
@@ -92,7 +100,7 @@ def _type_traits(type: Type) -> Iterator[str]:
                 yield "type:image"
             case RuntimeArrayType():
                 yield "type:runtime array"
-            case PointerType() if part is not type:
+            case PointerType() if part is not type and not isinstance(part.pointee, StructReference):
                 yield "type:inner pointer"
             case IntegerType() | FloatType() if part in (I1, BF16):
                 yield f"type:{part}"
@@ -103,13 +111,19 @@ def _module_traits(module: Module) -> Iterator[str]:
         yield from _type_traits(type)
     if any(members_of(constant.type) for constant in module.constants):
         yield "has:composite specialization constant"
-    for variable in module.globals:
-        if variable.initializer:
-            yield "has:initializer"
+    if module.constants:
+        yield _SPEC_CONSTANT
+    if any(variable.initializer for variable in module.globals):
+        yield "has:initializer"
     for function in module.functions:
+        if function.arguments or function.result:
+            yield _SIGNATURE
+        pointers = (one.type for one in function.arguments if one.binding is not None)
+        if any(isinstance(one, PointerType) and not isinstance(one.pointee, StructType) for one in pointers):
+            yield "has:interface argument that points at no struct"
         for statement in function.body:
             match statement:
-                case Snippet():
+                case Snippet() if statement.name != "undef":
                     yield f"op:{statement.name}"
                 case Call():
                     yield "op:call"
