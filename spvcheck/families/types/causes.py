@@ -85,7 +85,7 @@ def traits(case: TypeCase, failure: Failure | None) -> frozenset[str]:
 def blame(case: TypeCase, failure: Failure) -> frozenset[str]:
     found = traits(case, failure)
     if "huge" in found:  # However the extent came about.
-        found -= {"several dimensions", "layout"}
+        found -= {"several dimensions", "layout", "empty", "boolean", "sub-byte"}
     return found & _ONLY.get(failure.property, found)
 
 
