@@ -97,7 +97,7 @@ def _missing(type: Type) -> Iterator[Failure]:
 
 
 def _size(type: Type, matrix_stride: int | None = None) -> int:
-    """From the first byte to the last. A matrix without a stride counts as packed, a runtime array as one element."""
+    """From first byte to last. A matrix without a stride is packed, and a runtime array has one element."""
     match type:
         case ArrayType():
             return (type.length - 1) * (type.stride or 0) + _size(type.element, matrix_stride)

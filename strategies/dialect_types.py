@@ -144,7 +144,7 @@ def _nested(core: SearchStrategy[Type]) -> SearchStrategy[Type]:
 
 @cache
 def dialect_types() -> SearchStrategy[Type]:
-    """Types that the SPIR-V dialect has: arrays, pointers, structs (named and recursive too), matrices, images."""
+    """The dialect's types: arrays, pointers, structs (recursive too), matrices, images."""
     return st.one_of(_nested(_around(_LEAVES)), matrices() | images()).filter(
         lambda type: not dialect.broken_rules(type)
     )

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from hypothesis import strategies as st
-from hypothesis.strategies import SearchStrategy
 
-from spvcheck.ir.module_text import members_of, snippet_text
+from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import (
     BLOCK_CLASSES,
     DECORATE_LAYOUT,
@@ -26,10 +24,9 @@ from spvcheck.ir.modules import (
     Statement,
     Use,
 )
-from spvcheck.ir.snippets import TEMPLATES, Operands
+from spvcheck.ir.snippets import TEMPLATES
 from spvcheck.ir.spirv_types import (
     ArrayType,
-    MatrixType,
     PointerType,
     RuntimeArrayType,
     StructMember,
@@ -37,98 +34,22 @@ from spvcheck.ir.spirv_types import (
     StructType,
     walk,
 )
-from spvcheck.ir.types import F16, F32, F64, I1, I8, I16, I32, I64, Type, VectorType
+from spvcheck.ir.types import Type
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.modules import WRITABLE_CLASSES, laid_out
 from spvcheck.strategies import dialect_types as dialect
 from spvcheck.strategies.dialect_types import rarely
+from spvcheck.strategies.module_parts import BUILT_INS, DECORATIONS, MODES, leaves, operands, snippet_names
 from spvcheck.strategies.module_targets import module_targets
 
-_IDS, _FOUR = VectorType((3,), I32), VectorType((4,), F32)
-_COMPUTE_BUILT_INS: dict[str, Type] = {
-    "GlobalInvocationId": _IDS, "NumWorkgroups": _IDS, "LocalInvocationIndex": I32, "SubgroupSize": I32,
-    "SubgroupId": I32, "SubgroupEqMask": VectorType((4,), I32),
-}  # fmt: skip
-_BUILT_INS: dict[str, dict[str, Type]] = {
-    "GLCompute": _COMPUTE_BUILT_INS | {"DeviceIndex": I32},
-    "Kernel": _COMPUTE_BUILT_INS | {"WorkDim": I32, "GlobalSize": _IDS},
-    "Vertex": {"VertexIndex": I32, "BaseVertex": I32, "ViewIndex": I32},
-    "Fragment": {"FragCoord": _FOUR, "SampleId": I32, "ClipDistance": ArrayType(2, F32)},
-    "Geometry": {"InvocationId": I32, "PrimitiveId": I32},
-    "TessellationEvaluation": {"TessCoord": VectorType((3,), F32), "PatchVertices": I32},
-}
-_MODES = {
-    "GLCompute": (("LocalSize 2 1 1",), ("DenormPreserve 32", "RoundingModeRTE 32")),
-    "Kernel": ((), ("LocalSize 2 1 1", "LocalSizeHint 2 1 1", "ContractionOff", "SubgroupSize 8")),
-    "Vertex": ((), ("Xfb",)),
-    "Fragment": (("OriginUpperLeft",), ("EarlyFragmentTests", "DepthReplacing")),
-    "Geometry": (("InputPoints", "OutputPoints", "OutputVertices 1"), ("Invocations 2",)),
-    "TessellationEvaluation": (("Triangles",), ("SpacingEqual", "PointMode")),
-}
-"""For each execution model, the modes that it always gets and those that it may."""
-_EXPORT = 'linkage_attributes = #spirv.linkage_attributes<linkage_name = "shared", linkage_type = <Export>>'
-_DECORATIONS = {
-    "StorageBuffer": ("non_writable", "non_readable", "restrict", "aliased", "aliased", "coherent"),
-    "Input": ("flat", "no_perspective", "centroid", "sample", "relaxed_precision"),
-    "Output": ("invariant", "relaxed_precision"),
-    "Private": ("relaxed_precision", _EXPORT),
-    "CrossWorkgroup": ("volatile", "restrict", "constant", "alignment = 16 : i32", _EXPORT),
-}
-_PLACEMENTS: tuple[Placement, ...] = (*["module"] * 4, *["enclosing"] * 4, "distant", "shadowing", "absent")  # type: ignore[assignment]
+_PLACEMENTS: tuple[Placement, ...] = (
+    "module", "module", "module", "module", "enclosing", "enclosing", "enclosing", "enclosing",
+    "distant", "shadowing", "absent",
+)  # fmt: skip
 
 
 def _anything(text: str) -> bool:
     return True
-
-
-@cache
-def _leaves(kernel: bool, stored: bool) -> SearchStrategy[Type]:
-    """`stored`: for memory that is shared with the host, which holds no booleans."""
-    numbers = dialect.numbers(signed=not kernel)
-    scalars = numbers if stored else rarely(8).flatmap(lambda boolean: st.just(I1) if boolean else numbers)
-    plain = st.one_of(scalars, dialect.vectors_of(scalars))
-    pointers = st.builds(PointerType, numbers, st.just("CrossWorkgroup"))
-    special = pointers if kernel else dialect.matrices()
-    return rarely(8).flatmap(lambda wanted: special if wanted else plain)
-
-
-@cache
-def _operands(kind: Operands, kernel: bool) -> SearchStrategy[Type]:
-    lanes = st.sampled_from(((), (), (2,), (3,), (4,), *(((8,), (16,)) if kernel else ())))
-    numbers = dialect.numbers(signed=not kernel) | st.just(I1)
-
-    def shaped(*scalars: Type) -> SearchStrategy[Type]:
-        return st.builds(
-            lambda shape, one: VectorType(shape, one) if shape else one, lanes, st.sampled_from(scalars)
-        )
-
-    values = dialect.composites(_leaves(kernel, False))
-    flat = numbers | dialect.vectors_of(numbers)
-    arrays = st.builds(ArrayType, st.integers(1, 3), flat | st.builds(ArrayType, st.integers(1, 2), numbers))
-    by_kind: dict[Operands, SearchStrategy[Type]] = {
-        "any": values,
-        "constant": flat | arrays,
-        "flat": flat,
-        "composite": values.filter(lambda type: bool(members_of(type))),
-        "integers": shaped(I32, I32, I8, I16, I64),
-        "floats": shaped(F32, F32, F16, F64),
-        "f32s": shaped(F32),
-        "word": st.sampled_from((I32, I64)),
-        "i32": st.just(I32),
-        "matrix": dialect.matrices().map(lambda one: MatrixType(one.column.lanes, one.column)),
-    }
-    return by_kind[kind]
-
-
-@cache
-def _snippet_names(model: str, knows: Callable[[str], bool]) -> tuple[str, ...]:
-    flavour = "kernel" if model == "Kernel" else "shader"
-    return tuple(
-        name
-        for name, template in TEMPLATES.items()
-        if template.flavour in (None, flavour) and model in (template.models or (model,))
-        if knows(snippet_text(Snippet(name, I32)))
-    )
 
 
 @dataclass
@@ -150,7 +71,7 @@ class _Builder:
         return range(self.draw(st.sampled_from(counts)))
 
     def value(self, *, stored: bool = False, depth: int = 2) -> Type:
-        return self.draw(dialect.composites(_leaves(self.kernel, stored), depth))
+        return self.draw(dialect.composites(leaves(self.kernel, stored), depth))
 
     def linked(self, types: list[Type], storage_class: str | None) -> tuple[list[Type], str | None]:
         """Now and then a name for a struct of these types, and a pointer from it to itself."""
@@ -195,16 +116,17 @@ class _Builder:
                 "built-in",
             )
         if where == "built-in":
-            built_in = self.pick(*_BUILT_INS[self.model])
-            return Global(name, PointerType(_BUILT_INS[self.model][built_in], "Input"), built_in=built_in)
+            built_in = self.pick(*BUILT_INS[self.model])
+            return Global(name, PointerType(BUILT_INS[self.model][built_in], "Input"), built_in=built_in)
         decorations = []
-        if where in _DECORATIONS and self.draw(rarely(4)):
-            decorations.append(self.pick(*filter(self.knows, _DECORATIONS[where])).replace("shared", name))
+        if where in DECORATIONS and self.draw(rarely(4)):
+            decorations.append(self.pick(*filter(self.knows, DECORATIONS[where])).replace("shared", name))
         if where in STAGE_CLASSES:
             decorations.append(f"location = {number * 16} : i32")
         binding = number if where in ("StorageBuffer", "Uniform", "UniformConstant") else None
-        if where in ("Private", "CrossWorkgroup") and constants and self.draw(rarely(3)):
-            source = self.draw(st.sampled_from(constants))
+        scalars = [constant for constant in constants if not members_of(constant.type)]
+        if where in ("Private", "CrossWorkgroup") and scalars and self.draw(rarely(3)):
+            source = self.draw(st.sampled_from(scalars))
             return Global(name, PointerType(source.type, where), initializer=source.name)
         type = self.block(where, bare=awaits_layout) if where in BLOCK_CLASSES else self.pointer(where)
         return Global(name, type, binding, decorations=tuple(decorations))
@@ -234,7 +156,7 @@ class _Builder:
         ]
 
     def constant(self, number: int) -> SpecConstant:
-        type = self.draw(_operands("flat", self.kernel))
+        type = self.draw(operands("flat", self.kernel))
         if not members_of(type) and self.draw(rarely(4)):
             type = ArrayType(2, type)
         return SpecConstant(f"c{number}", type, number if self.draw(st.booleans()) else None)
@@ -254,8 +176,8 @@ class _Builder:
     ) -> tuple[Statement, ...]:
         body: list[Statement] = [self.use(used) for used in usable if self.draw(st.booleans())]
         for _ in self.some(0, 1, 1, 2):
-            name = self.pick(*_snippet_names(self.model, self.knows))
-            body.append(Snippet(name, self.draw(_operands(TEMPLATES[name].operands, self.kernel))))
+            name = self.pick(*snippet_names(self.model, self.knows))
+            body.append(Snippet(name, self.draw(operands(TEMPLATES[name].operands, self.kernel))))
         return (*body, *(Call(callee.name) for callee in callees if not self.draw(rarely(4))))
 
     def helper(self, module: Module) -> Function:
@@ -286,7 +208,7 @@ class _Builder:
         # Whether the interface list has other variables depends on the version, which a pass may yet choose.
         visible = [variable for variable in module.globals if variable.type.storage_class in STAGE_CLASSES]
         callees = [one for one in _helpers(module) if set(module.used_globals(one)) <= set(visible)]
-        modes, optional = _MODES[self.model]
+        modes, optional = MODES[self.model]
         extra = (self.pick(*optional),) if self.draw(rarely(3)) else ()
         body = self.body([*visible, *module.constants], callees)
         return Function(name, (), body, entry=Entry(self.model, modes + extra))
@@ -304,7 +226,7 @@ def modules(
 
     `knows` says whether the subject can read a piece of MLIR; ops and attributes that it cannot are left out.
     """
-    model = draw(st.sampled_from(("GLCompute",) * 7 + ("Kernel",) * 3 + tuple(_MODES)))
+    model = draw(st.sampled_from(("GLCompute",) * 7 + ("Kernel",) * 3 + tuple(MODES)))
     if model == "Kernel":
         module = Module(draw(st.sampled_from(("Physical64", "Physical32"))), "OpenCL")
     else:
@@ -336,7 +258,7 @@ def odd_modules(draw: st.DrawFn) -> Module:
     body = draw(st.sampled_from(((), (Use("g0"),), (Use("g0", "load whole"),))))
     return Module(
         globals=(variable,),
-        functions=(Function("main", (), body, entry=Entry("GLCompute", _MODES["GLCompute"][0])),),
+        functions=(Function("main", (), body, entry=Entry("GLCompute", MODES["GLCompute"][0])),),
     )
 
 
@@ -344,7 +266,7 @@ def odd_modules(draw: st.DrawFn) -> Module:
 def module_cases(
     draw: st.DrawFn, *, passes: tuple[str, ...] = (), knows: Callable[[str], bool] = _anything
 ) -> ModuleCase:
-    """A module (about one in ten an odd one), a target that most likely suits it, and a place for the target."""
+    """A module (one in ten is odd), a target that most likely suits it, and a place for the target."""
     module = draw(odd_modules() if draw(rarely(10)) else modules(passes=passes, knows=knows))
     target = draw(module_targets(module))
     target = replace(

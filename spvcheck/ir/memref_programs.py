@@ -53,19 +53,25 @@ PLACES: Mapping[str, Place] = {
             arguments="%i: index, %m: $M",
         ),
     ),
-    "block argument": Place("block", _body("cf.br ^next(%m : $M)", "^next(%v: $M):", "return", arguments="%m: $M")),
+    "block argument": Place(
+        "block", _body("cf.br ^next(%m : $M)", "^next(%v: $M):", "return", arguments="%m: $M")
+    ),
     "unreachable block": Place("indirect", _body("return", "^dead(%v: $M):", "return")),
     "kernel argument": Place(
         "signature", "gpu.module $name {\n  gpu.func @inner(%m: $M) kernel {\n    gpu.return\n  }\n}"
     ),
     "global": Place("op", 'memref.global "private" $name : $M', True),
     "type attribute": Place("indirect", "func.func private $name() attributes {user.note = $M}"),
-    "array attribute": Place("indirect", "func.func private $name() attributes {user.note = [3, {inner = $M}]}"),
+    "array attribute": Place(
+        "indirect", "func.func private $name() attributes {user.note = [3, {inner = $M}]}"
+    ),
     "argument attribute": Place("indirect", "func.func private $name(i32 {user.note = $M})"),
     "tuple": Place("indirect", "func.func private $name(tuple<i32, $M>)"),
     "function type": Place("indirect", "func.func private $name(($M) -> i32)"),
-    "memref element": Place("indirect", "func.func private $name(memref<7x$M, #spirv.storage_class<Function>>)"),
-}  # fmt: skip
+    "memref element": Place(
+        "indirect", "func.func private $name(memref<7x$M, #spirv.storage_class<Function>>)"
+    ),
+}
 
 
 @dataclass(frozen=True)

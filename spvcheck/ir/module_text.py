@@ -91,7 +91,7 @@ def _members(module: Module) -> list[str]:
             interface = (
                 used for used in module.used_globals(function) if used.type.storage_class in STAGE_CLASSES
             )
-            names = ", ".join(f"@{one.name}" for one in (function, *interface))
+            names = ", ".join([f"@{function.name}", *(f"@{one.name}" for one in interface)])
             lines.append(f'spirv.EntryPoint "{function.entry.model}" {names}')
             for mode, *operands in map(str.split, function.entry.modes):
                 lines.append(", ".join([f'spirv.ExecutionMode @{function.name} "{mode}"', *operands]))
@@ -102,7 +102,8 @@ def _spec_constant(constant: SpecConstant) -> Iterator[str]:
     members = members_of(constant.type)
     name = f"{constant.name}_part" if members else constant.name
     spec_id = "" if constant.spec_id is None else f" spec_id({constant.spec_id})"
-    yield f"spirv.SpecConstant @{name}{spec_id} = {_constant(members[0] if members else constant.type, count(1))}"
+    value = _constant(members[0] if members else constant.type, count(1))
+    yield f"spirv.SpecConstant @{name}{spec_id} = {value}"
     if members:
         names = ", ".join([f"@{name}"] * len(members))
         yield f"spirv.SpecConstantComposite @{constant.name} ({names}) : {constant.type}"
@@ -126,7 +127,8 @@ def _argument(argument: Argument) -> str:
     if argument.binding is None:
         return text
     storage_class = "" if isinstance(argument.type, PointerType) else ", StorageBuffer"
-    return f"{text} {{spirv.interface_var_abi = #spirv.interface_var_abi<(1, {argument.binding}){storage_class}>}}"
+    abi = f"#spirv.interface_var_abi<(1, {argument.binding}){storage_class}>"
+    return f"{text} {{spirv.interface_var_abi = {abi}}}"
 
 
 def _function(function: Function, module: Module) -> str:
@@ -251,6 +253,7 @@ def _inserts(type: Type) -> Iterator[str]:
     yield f"%part0 = spirv.Undef : {type}"
     for place, member in enumerate(members_of(type)):
         yield f"%part{place}v = spirv.Undef : {member}"
-        yield f"%part{place + 1} = spirv.CompositeInsert %part{place}v, %part{place}[{place} : i32] : {member} into {type}"
+        operands = f"%part{place}v, %part{place}[{place} : i32]"
+        yield f"%part{place + 1} = spirv.CompositeInsert {operands} : {member} into {type}"
     yield f"%p = spirv.Variable : !spirv.ptr<{type}, Function>"
     yield f'spirv.Store "Function" %p, %part{len(members_of(type))} : {type}'

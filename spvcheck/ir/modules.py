@@ -59,7 +59,7 @@ class Snippet:
 class Use:
     """A mention of a global, a specialization constant or an argument.
 
-    Through a pointer, `load` and `store` reach the last scalar, vector or pointer, and `load whole` all of it.
+    Through a pointer, `load` and `store` reach its last part, and `load whole` all of it.
     """
 
     name: str

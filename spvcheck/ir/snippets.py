@@ -78,7 +78,9 @@ TEMPLATES: Mapping[str, Template] = {
     "add without wrapping": Template("integers", "%r = spirv.IAdd %x, %x {no_signed_wrap} : $T"),
     "reverse bits": Template("integers", "%r = spirv.BitReverse %x : $T", "shader"),
     "count bits": Template("integers", "%r = spirv.BitCount %x : $T"),
-    "extract bits": Template("integers", _ONE + "%r = spirv.BitFieldUExtract %x, %i, %i : $T, i32, i32", "shader"),
+    "extract bits": Template(
+        "integers", _ONE + "%r = spirv.BitFieldUExtract %x, %i, %i : $T, i32, i32", "shader"
+    ),
     "float add": Template("floats", "%r = spirv.FAdd %x, %x : $T"),
     "uncontracted": Template("floats", "%r = spirv.FMul %x, %x {no_contraction} : $T", "shader"),
     "relaxed": Template("f32s", "%r = spirv.FMul %x, %x {relaxed_precision} : $T", "shader"),
@@ -95,7 +97,9 @@ TEMPLATES: Mapping[str, Template] = {
         _ONE + '%r = "spirv.SDot"(%i, %i) {format = #spirv.packed_vector_format<PackedVectorFormat4x8Bit>}'
         " : (i32, i32) -> $T",
     ),
-    "transpose": Template("matrix", '%m = spirv.Undef : $T\n%r = "spirv.Transpose"(%m) : ($T) -> $T', "shader"),
+    "transpose": Template(
+        "matrix", '%m = spirv.Undef : $T\n%r = "spirv.Transpose"(%m) : ($T) -> $T', "shader"
+    ),
     "generic pointer": Template(
         "word",
         _LOCAL + "%r = spirv.PtrCastToGeneric %p : !spirv.ptr<$T, Function> to !spirv.ptr<$T, Generic>",
@@ -109,7 +113,10 @@ TEMPLATES: Mapping[str, Template] = {
         "kernel",
     ),
     "control barrier": Template(
-        "i32", "spirv.ControlBarrier <Workgroup>, <Workgroup>, <AcquireRelease|WorkgroupMemory>", None, _COMPUTE
+        "i32",
+        "spirv.ControlBarrier <Workgroup>, <Workgroup>, <AcquireRelease|WorkgroupMemory>",
+        None,
+        _COMPUTE,
     ),
     "device barrier": Template("i32", _barrier("Device", "AcquireRelease|WorkgroupMemory")),
     "uniform barrier": Template("i32", _barrier("Workgroup", "AcquireRelease|UniformMemory"), "shader"),
@@ -118,7 +125,9 @@ TEMPLATES: Mapping[str, Template] = {
     "ballot": Template("i32", _TRUE + _subgroup("GroupNonUniformBallot", "%c", "(i1) -> vector<4xi32>")),
     "KHR ballot": Template("i32", _TRUE + "%r = spirv.KHR.SubgroupBallot %c : vector<4xi32>"),
     "shuffle": Template("floats", _ONE + _subgroup("GroupNonUniformShuffle", "%x, %i", "($T, i32) -> $T")),
-    "shuffle up": Template("floats", _ONE + _subgroup("GroupNonUniformShuffleUp", "%x, %i", "($T, i32) -> $T")),
+    "shuffle up": Template(
+        "floats", _ONE + _subgroup("GroupNonUniformShuffleUp", "%x, %i", "($T, i32) -> $T")
+    ),
     "reduce": Template("integers", _subgroup("GroupNonUniformIAdd", "%x", "($T) -> $T", "Reduce")),
     "scan": Template("floats", _subgroup("GroupNonUniformFMax", "%x", "($T) -> $T", "InclusiveScan")),
     "clustered reduce": Template(
@@ -129,5 +138,7 @@ TEMPLATES: Mapping[str, Template] = {
     "selection": Template("i32", _SELECTION.replace("BODY", "spirv.Branch ^merge")),
     "return from a selection": Template("i32", _SELECTION.replace("BODY", "$return")),
     "loop": Template("word", _LOOP.replace("BODY", "spirv.Branch ^continue")),
-    "loop with a break": Template("word", _LOOP.replace("BODY", "spirv.BranchConditional %c, ^continue, ^merge")),
-}  # fmt: skip
+    "loop with a break": Template(
+        "word", _LOOP.replace("BODY", "spirv.BranchConditional %c, ^continue, ^merge")
+    ),
+}

@@ -41,7 +41,7 @@ WRITABLE_CLASSES = ("StorageBuffer", "Workgroup", "CrossWorkgroup", "Private", "
 
 _SLOT = 32
 """A multiple of every alignment under every set of rules."""
-_MATRIX_LAYOUT = ("ColMajor", f"MatrixStride={_SLOT}")
+MATRIX_LAYOUT = ("ColMajor", f"MatrixStride={_SLOT}")
 _BANNED = "the Vulkan memory model has no Coherent or Volatile"
 _REQUIRED_MODES = {
     "GLCompute": {"LocalSize"},
@@ -64,9 +64,9 @@ def _laid_out(type: Type) -> tuple[Type, int]:
             members, offset = [], 0
             for member in type.members:
                 inner, size = _laid_out(member.type)
-                notes = {note for note in member.decorations if note not in _MATRIX_LAYOUT}
+                notes = {note for note in member.decorations if note not in MATRIX_LAYOUT}
                 if isinstance(_without_arrays(inner), MatrixType):
-                    notes.update(_MATRIX_LAYOUT)
+                    notes.update(MATRIX_LAYOUT)
                 members.append(StructMember(inner, offset, in_order(notes)))
                 offset += size
             return replace(type, members=tuple(members)), offset or _SLOT

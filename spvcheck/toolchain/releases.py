@@ -56,6 +56,7 @@ class Release:
     bf16_members: bool = True
     """Whether SPIR-V dialect types may hold bf16."""
     struct_decorations: bool = True
+    image_values: bool = True
     scope_attributes: bool = True
     """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
     linkage_attributes: bool = True
@@ -144,7 +145,7 @@ _21 = replace(
     _22, major=21, float_emulation_option=False, unsigned_loops=False, atomic_xor=False,
     struct_decorations=False,
 )  # fmt: skip
-_20 = replace(_21, major=20, highest_memory_space=11, truncation_flags=False, bf16_members=False)
+_20 = replace(_21, major=20, highest_memory_space=11, truncation_flags=False, bf16_members=False, image_values=False)
 _19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False,

@@ -11,12 +11,12 @@ from hypothesis.strategies import SearchStrategy
 
 from spvcheck.errors import InputError
 from spvcheck.families.family import Brief, Family
-from spvcheck.families.modules import judging, recipes, reduction, titles, traits
+from spvcheck.families.modules import judging, recipes, reduction, titles, traits, type_reduction
 from spvcheck.families.modules.recipes import MAP_SPACES, Case
 from spvcheck.ir import stored
 from spvcheck.ir.case import Json
 from spvcheck.ir.memref_programs import SpacesCase
-from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, DialectTypeCase, ModuleCase
+from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, DialectTypeCase
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt, Failure, Result
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
@@ -81,7 +81,7 @@ class Modules(Family[Case]):
     def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
         match case:
             case DialectTypeCase():
-                return map(DialectTypeCase, reduction.smaller_dialect_types(case.type))
+                return map(DialectTypeCase, type_reduction.smaller_dialect_types(case.type))
             case SpacesCase():
                 return reduction.smaller_programs(case)
         return reduction.smaller_module_cases(case)

@@ -1,13 +1,18 @@
-"""Simpler versions of the family's cases, the boldest first."""
+"""Simpler versions of modules and of programs of memrefs, the boldest first."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeVar
 
+from spvcheck.families.modules.type_reduction import (
+    PLAIN_MATRIX,
+    smaller_pointers,
+    smaller_types,
+    with_one_simpler,
+    without_one,
+)
 from spvcheck.ir.memref_programs import PLACES, Site, SpacesCase
 from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import (
-    BLOCK_CLASSES,
     LOWER_ABI,
     Argument,
     Entry,
@@ -21,115 +26,21 @@ from spvcheck.ir.modules import (
 )
 from spvcheck.ir.snippets import TEMPLATES
 from spvcheck.ir.spirv_types import (
-    ArrayType,
-    ImageType,
-    MatrixType,
     PointerType,
-    RuntimeArrayType,
-    SampledImageType,
-    SpirvType,
-    StructMember,
-    StructType,
     parts,
 )
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import F32, I32, FloatType, IntegerType, MemRefType, Type, VectorType
-from spvcheck.reference.dialect import broken_rules
-from spvcheck.reference.modules import is_coherent, laid_out
-
-T = TypeVar("T")
+from spvcheck.ir.types import F32, I32, MemRefType
+from spvcheck.reference.modules import is_coherent
 
 _BOLD_TARGETS = 2
 _PLAIN_ENTRY = Entry("GLCompute", ("LocalSize 2 1 1",))
-_PLAIN_MATRIX = MatrixType(2, VectorType((2,), F32))
-
-
-def _without_one(items: tuple[T, ...]) -> Iterator[tuple[T, ...]]:
-    return (items[:place] + items[place + 1 :] for place in range(len(items)))
-
-
-def _with_one_simpler(items: tuple[T, ...], simpler: Callable[[T], Iterator[T]]) -> Iterator[tuple[T, ...]]:
-    for place, item in enumerate(items):
-        yield from ((*items[:place], other, *items[place + 1 :]) for other in simpler(item))
-
-
-def smaller_dialect_types(type: Type) -> Iterator[Type]:
-    return (other for other in smaller_types(type) if isinstance(other, SpirvType))
-
-
-def smaller_types(type: Type) -> Iterator[Type]:
-    """They break no rule that the type does not."""
-    broken = set(broken_rules(type))
-    return (other for other in _simpler(type) if other != type and broken.issuperset(broken_rules(other)))
-
-
-def _simpler(type: Type) -> Iterator[Type]:
-    if type != I32:
-        yield I32
-    yield from parts(type)
-    match type:
-        case FloatType() if type != F32:
-            yield F32
-        case IntegerType(width, "s" | "u"):
-            yield from (other for other in (IntegerType(width), replace(type, width=32)) if other != type)
-        case VectorType():
-            if type.lanes > 2:
-                yield VectorType((2,), type.element)
-            yield from (replace(type, element=one) for one in _simpler(type.element))  # type: ignore[arg-type]
-        case ArrayType() | RuntimeArrayType():
-            if isinstance(type, RuntimeArrayType) or type.length > 1:
-                yield ArrayType(1, type.element, type.stride)
-            if isinstance(type, ArrayType) and type.length > 2:
-                yield replace(type, length=2)
-            if type.stride is not None:
-                yield replace(type, stride=None)
-            yield from (replace(type, element=one) for one in _simpler(type.element))
-        case PointerType():
-            yield from (replace(type, pointee=one) for one in _simpler(type.pointee))
-        case StructType():
-            yield from _simpler_structs(type)
-        case MatrixType() if type != _PLAIN_MATRIX:
-            yield _PLAIN_MATRIX
-        case ImageType():
-            plain = ImageType(F32)
-            for name in ("element", "dim", "depth", "arrayed", "sampling", "sampler_use", "format"):
-                if getattr(type, name) != getattr(plain, name):
-                    yield replace(type, **{name: getattr(plain, name)})
-        case SampledImageType():
-            yield from (SampledImageType(one) for one in _simpler(type.image) if isinstance(one, ImageType))
-
-
-def _simpler_structs(type: StructType) -> Iterator[Type]:
-    def simpler_member(member: StructMember) -> Iterator[StructMember]:
-        yield from (replace(member, decorations=fewer) for fewer in _without_one(member.decorations))
-        yield from (replace(member, type=one) for one in _simpler(member.type))
-
-    if len(type.members) > 1:
-        yield from (replace(type, members=fewer) for fewer in _without_one(type.members))
-    if type.name:
-        yield replace(type, name=None)
-    if type.decorations:
-        yield replace(type, decorations=())
-    if any(member.offset is not None for member in type.members):
-        yield replace(type, members=tuple(replace(member, offset=None) for member in type.members))
-    yield from (replace(type, members=members) for members in _with_one_simpler(type.members, simpler_member))
-
-
-def _smaller_pointers(pointer: PointerType) -> Iterator[PointerType]:
-    """A block stays a struct, and keeps a valid layout if it has one."""
-    is_block = pointer.storage_class in BLOCK_CLASSES and isinstance(pointer.pointee, StructType)
-    keeps_layout = is_block and pointer.pointee == laid_out(pointer.pointee)
-    for other in smaller_types(pointer):
-        if isinstance(other, PointerType) and other.storage_class == pointer.storage_class:
-            other = replace(other, pointee=laid_out(other.pointee)) if keeps_layout else other
-            if other != pointer and (isinstance(other.pointee, StructType) or not is_block):
-                yield other
 
 
 def smaller_module_cases(case: ModuleCase) -> Iterator[ModuleCase]:
     module = case.module
     yield from (replace(case, module=part) for part in dict.fromkeys(_parts_alone(module)) if part != module)
-    for passes in dict.fromkeys(((), *((name,) for name in case.passes), *_without_one(case.passes))):
+    for passes in dict.fromkeys(((), *((name,) for name in case.passes), *without_one(case.passes))):
         if passes != case.passes:
             placement = case.placement if passes else "absent"
             lowered = module if LOWER_ABI in passes else _without_abi(module)
@@ -205,11 +116,9 @@ def _smaller_modules(module: Module) -> Iterator[Module]:
     functions = module.functions
     names = [one.name for group in (functions, module.globals, module.constants) for one in group]
     yield from (_without(module, {name}) for name in names)
+    yield from (replace(module, functions=other) for other in with_one_simpler(functions, _smaller_functions))
     yield from (
-        replace(module, functions=other) for other in _with_one_simpler(functions, _smaller_functions)
-    )
-    yield from (
-        replace(module, globals=other) for other in _with_one_simpler(module.globals, _smaller_globals)
+        replace(module, globals=other) for other in with_one_simpler(module.globals, _smaller_globals)
     )
     initializers = {variable.initializer for variable in module.globals}
     for place, constant in enumerate(module.constants):
@@ -250,8 +159,8 @@ def _smaller_globals(variable: Global) -> Iterator[Global]:
     if variable.initializer:
         yield replace(variable, initializer=None)
     elif not variable.built_in:
-        yield from (replace(variable, type=type) for type in _smaller_pointers(variable.type))
-    yield from (replace(variable, decorations=fewer) for fewer in _without_one(variable.decorations))
+        yield from (replace(variable, type=type) for type in smaller_pointers(variable.type))
+    yield from (replace(variable, decorations=fewer) for fewer in without_one(variable.decorations))
     if variable.binding is not None:
         yield replace(variable, binding=None)
     if variable.type.storage_class in ("Uniform", "PushConstant"):
@@ -259,7 +168,7 @@ def _smaller_globals(variable: Global) -> Iterator[Global]:
 
 
 def _smaller_functions(function: Function) -> Iterator[Function]:
-    yield from (replace(function, body=fewer) for fewer in _without_one(function.body))
+    yield from (replace(function, body=fewer) for fewer in without_one(function.body))
     for argument in function.arguments:
         fewer = tuple(other for other in function.arguments if other is not argument)
         yield _without_mentions(replace(function, arguments=fewer), {argument.name})
@@ -271,18 +180,16 @@ def _smaller_functions(function: Function) -> Iterator[Function]:
         if entry.model not in ("GLCompute", "Kernel"):
             yield replace(function, entry=_PLAIN_ENTRY)
         yield from (
-            replace(function, entry=replace(entry, modes=fewer)) for fewer in _without_one(entry.modes)
+            replace(function, entry=replace(entry, modes=fewer)) for fewer in without_one(entry.modes)
         )
-    yield from (
-        replace(function, body=body) for body in _with_one_simpler(function.body, _smaller_statements)
-    )
-    for arguments in _with_one_simpler(function.arguments, _smaller_arguments):
+    yield from (replace(function, body=body) for body in with_one_simpler(function.body, _smaller_statements))
+    for arguments in with_one_simpler(function.arguments, _smaller_arguments):
         yield replace(function, arguments=arguments)
 
 
 def _smaller_arguments(argument: Argument) -> Iterator[Argument]:
     type = argument.type
-    types = _smaller_pointers(type) if isinstance(type, PointerType) else smaller_types(type)
+    types = smaller_pointers(type) if isinstance(type, PointerType) else smaller_types(type)
     return (replace(argument, type=other) for other in types)
 
 
@@ -299,7 +206,7 @@ def _smaller_statements(statement: Statement) -> Iterator[Statement]:
                 one for one in smaller_types(statement.type) if operands != "composite" or members_of(one)
             ]
         else:
-            plain = _PLAIN_MATRIX if operands == "matrix" else F32 if operands in ("floats", "f32s") else I32
+            plain = PLAIN_MATRIX if operands == "matrix" else F32 if operands in ("floats", "f32s") else I32
             types = [plain, *parts(statement.type)] if operands != "matrix" else [plain]
         yield from (replace(statement, type=type) for type in dict.fromkeys(types) if type != statement.type)
 
@@ -308,12 +215,12 @@ def smaller_programs(case: SpacesCase) -> Iterator[SpacesCase]:
     if len(case.sites) > 1:
         yield from (replace(case, sites=(site,)) for site in case.sites)
     if len(case.sites) > 2:
-        yield from (replace(case, sites=fewer) for fewer in _without_one(case.sites))
+        yield from (replace(case, sites=fewer) for fewer in without_one(case.sites))
     if case.target:
         yield replace(case, target=None, client="opencl" if case.opencl else "vulkan")
     if case.client != "vulkan":
         yield replace(case, client="vulkan")
-    yield from (replace(case, sites=sites) for sites in _with_one_simpler(case.sites, _smaller_sites))
+    yield from (replace(case, sites=sites) for sites in with_one_simpler(case.sites, _smaller_sites))
 
 
 def _smaller_sites(site: Site) -> Iterator[Site]:

@@ -47,8 +47,10 @@ def title(case: Case, failure: Failure) -> str:
             return f"{MAP_SPACES} {key}{given}"
         case "block-layout":
             return f"{DECORATE_LAYOUT} {_layout_fault(failure)}"
+        case "sufficient-triple" if key == "capability":
+            return f"{UPDATE_VCE} overlooks the version or extension that a capability needs ({cause})"
         case "sufficient-triple":
-            kind = "" if things or key in (cause, "type") else f" ({key})"
+            kind = "" if things or key == "type" or key.split()[0] in str(cause) else f" ({key})"
             return f"{UPDATE_VCE} overlooks the needs of {things or cause}{kind}"
         case "minimal-triple":
             return f"{UPDATE_VCE} asks for the needless {key} {cause}{given}"

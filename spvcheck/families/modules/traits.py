@@ -20,6 +20,7 @@ from spvcheck.ir.types import BF16, I1, FloatType, IntegerType, Type
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.reference.dialect import broken_rules
+from spvcheck.reference.modules import MATRIX_LAYOUT
 
 _SIGNATURE, _SPEC_CONSTANT = "holder:signature", "holder:specialization constant"
 
@@ -90,7 +91,7 @@ def _type_traits(type: Type) -> Iterator[str]:
                     yield "type:named struct"
                 if not part.members:
                     yield "type:empty struct"
-                if any(member.decorations for member in part.members):
+                if any(set(member.decorations) - set(MATRIX_LAYOUT) for member in part.members):
                     yield "type:decorated member"
             case ArrayType() if part.length > 2**12:
                 yield "type:huge array"

@@ -1,0 +1,244 @@
+"""Each oracle passes what is right, and catches a real or a planted fault."""
+
+from dataclasses import replace
+
+import pytest
+
+from spvcheck.campaign.triage import Triage
+from spvcheck.families.family import Brief
+from spvcheck.families.modules import FAMILY, PIPELINES
+from spvcheck.ir.binary import Binary
+from spvcheck.ir.memref_programs import PLACES, Site, SpacesCase
+from spvcheck.ir.modules import (
+    DECORATE_LAYOUT,
+    UPDATE_VCE,
+    DialectTypeCase,
+    Entry,
+    Function,
+    Global,
+    Module,
+    ModuleCase,
+    Snippet,
+)
+from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.spirv_types import ArrayType, PointerType
+from spvcheck.ir.target import PRESETS
+from spvcheck.ir.types import F32, I32, I64, MemRefType
+from spvcheck.oracles import blocks, round_trip, triple
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Failure
+from spvcheck.reference import deduction
+from spvcheck.reference.modules import flaw, laid_out
+from spvcheck.subjects.recipe import Halt, Trace
+
+FULL = PRESETS["vulkan-full"]
+MAIN = Function("main", entry=Entry("GLCompute", ("LocalSize 1 1 1",)))
+
+
+def holding(text, *passes, **fields):
+    variable = Global("g", parse_type(text), binding=0 if "Buffer" in text or "Uniform" in text else None)
+    return ModuleCase(Module(globals=(variable,), functions=(MAIN,)), FULL, passes, **fields)
+
+
+def said(result):
+    return [(failure.property, failure.key) for failure in result.failures]
+
+
+def examine(case, bench):
+    return FAMILY.examine([case], bench)[0]
+
+
+def binary_of(case, bench):
+    return bench.mlir.run([FAMILY.recipe(case, bench.release)])[0].binary
+
+
+@pytest.fixture
+def planted(wrapper, bench):
+    """A bench whose mlir-opt has its output rewritten."""
+
+    def make(code):
+        tools = replace(bench.setup.mlir, opt=wrapper(code))
+        return Bench(replace(bench.setup, mlir=tools))
+
+    return make
+
+
+def test_sound_cases_pass(bench):
+    buffer = (
+        "!spirv.ptr<!spirv.struct<(i16 [0], !spirv.rtarray<ui32, stride=4> [4, NonWritable])>, StorageBuffer>"
+    )
+    cases = [
+        DialectTypeCase(parse_type("!spirv.struct<list, (i32, !spirv.ptr<!spirv.struct<list>, Generic>)>")),
+        DialectTypeCase(ArrayType(0, F32)),
+        holding("!spirv.ptr<!spirv.struct<(si16 [0], f32 [32, NonWritable])>, StorageBuffer>"),
+        holding("!spirv.ptr<!spirv.struct<(i8, vector<3xf32>, f64)>, StorageBuffer>", DECORATE_LAYOUT),
+        *(holding(buffer, UPDATE_VCE, placement=where) for where in ("enclosing", "distant", "shadowing")),
+        SpacesCase(
+            tuple(Site(place, MemRefType((2,), F32, space=4)) for place in ("call", "global")), "opencl"
+        ),
+        SpacesCase((Site("nested region", MemRefType(None, F32, space=2)),)),
+    ]
+    assert [result.verdict for result in FAMILY.examine(cases, bench)] == ["pass"] * len(cases)
+
+
+def test_a_length_that_wraps_is_a_finding_and_an_odd_float_is_not(bench):
+    wraps, odd = FAMILY.examine(
+        [DialectTypeCase(ArrayType(2**32 + 1, F32)), DialectTypeCase(ArrayType(2, parse_type("f80")))], bench
+    )
+    assert said(wraps) == [("refuses-invalid-types", "an array's length fits 32 bits")]
+    assert (odd.verdict, odd.divergence) == ("pass", round_trip.LEFT_TO_THE_VALIDATOR)
+
+
+def test_a_refused_type_and_a_misprinted_one_are_caught(planted):
+    type = ArrayType(2, F32, 8)
+    assert said(round_trip.judge_acceptance(type, None, "no")) == [("accepts-valid-types", "refused")]
+    result = examine(DialectTypeCase(type), planted("out = out.replace('stride=8', 'stride=4')"))
+    assert [failure.property for failure in result.failures] == ["print-then-parse"]
+
+
+def test_what_serialization_loses_is_caught(bench):
+    case = holding("!spirv.ptr<!spirv.struct<(i16 [0], f32 [32])>, StorageBuffer>")
+    *_, before, _, after = bench.mlir.run([FAMILY.recipe(case, bench.release)])[0].outputs
+    for old, new, property in [
+        ("[32]", "[16]", "serialization-keeps-types"),
+        ("Int64, ", "", "serialization-keeps-triple"),
+    ]:
+        assert [one.property for one in round_trip.judge_serialization(before, after.replace(old, new))] == [
+            property
+        ]
+
+
+@pytest.mark.parametrize(
+    ("type", "expected"),
+    [
+        ("!spirv.ptr<i16, Private>", "v1.0, [Int16, Shader], []"),
+        (
+            "!spirv.ptr<vector<2xf16>, Output>",
+            "v1.0, [Shader, StorageInputOutput16], [SPV_KHR_16bit_storage]",
+        ),
+        (
+            "!spirv.ptr<!spirv.struct<(i8 [0], f64 [32])>, PushConstant>",
+            "v1.0, [Float64, Shader, StoragePushConstant8], [SPV_KHR_8bit_storage]",
+        ),
+    ],
+)
+def test_deduction_goes_by_storage_class(bench, type, expected):
+    binary = Binary.decode(binary_of(holding(type), bench))
+    deduced = deduction.deduce(binary, FULL)
+    assert deduced == parse_target(f"#spirv.vce<{expected}>")
+    result = triple.judge(deduction.with_triple(binary, deduced).encode(), FULL, bench, deduced=True)
+    assert result.verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("wrong", "expected"),
+    [
+        ("v1.0, [Shader], []", ("sufficient-triple", "type")),
+        ("v1.0, [Shader, Int64, Float64], []", ("minimal-triple", "capability")),
+        ("v1.0, [Shader, Int64], [SPV_KHR_8bit_storage]", ("minimal-triple", "extension")),
+        ("v1.2, [Shader, Int64], []", ("minimal-triple", "version")),
+        ("v1.0, [Shader, Int64Atomics], []", ("within-target", "capability Int64Atomics")),
+        ("v1.0, [Shader, Int64, GroupNonUniform], []", ("sufficient-triple", "capability")),
+    ],
+)
+def test_a_wrong_triple_is_caught(bench, planted, wrong, expected):
+    faulty = planted(f"out = re.sub(r'requires #spirv.vce<[^>]*>', 'requires #spirv.vce<{wrong}>', out)")
+    assert expected in said(examine(holding("!spirv.ptr<i64, Private>", UPDATE_VCE), faulty))
+
+
+def test_a_given_triple_that_is_too_small_is_not_the_compilers_fault(bench):
+    case = replace(holding("!spirv.ptr<i64, Private>"), target=PRESETS["vulkan1.1"])
+    assert examine(case, bench).verdict == "pass"
+
+
+def test_an_invalid_module_is_not_sent_to_the_validator(bench):
+    case = holding("!spirv.ptr<i1, Input>")
+    assert triple.judge(binary_of(case, bench), FULL, bench, deduced=False).failures
+    assert flaw(case)
+    assert examine(case, bench).verdict == "pass"
+
+
+def test_the_target_is_looked_up(bench):
+    absent = holding("!spirv.ptr<i32, Private>", UPDATE_VCE, placement="absent")
+    refusal = bench.mlir.run([FAMILY.recipe(absent, bench.release)])[0]
+    assert isinstance(refusal.halt, Halt)
+    assert examine(absent, bench).verdict == "rejected"
+    assert [one.key for one in triple.judge_lookup(absent, Trace(("module",)))] == ["absent"]
+    assert [one.key for one in triple.judge_lookup(replace(absent, placement="distant"), refusal)] == [
+        "not found"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("members", "storage_class", "key"),
+    [
+        ("i8 [0], vector<3xf32> [16], f32 [28]", "StorageBuffer", None),
+        ("!spirv.array<2 x f32, stride=16> [0], f32 [32]", "Uniform", None),
+        ("f64 [0], f32 [4]", "StorageBuffer", "overlap"),
+        ("!spirv.rtarray<f64, stride=4> [0]", "StorageBuffer", "overlap"),
+        ("i8 [0], f32 [2]", "StorageBuffer", "misaligned offset"),
+        ("!spirv.array<2 x f32> [0]", "StorageBuffer", "no array stride"),
+        ("!spirv.matrix<2 x vector<2xf32>> [0]", "StorageBuffer", "no matrix stride"),
+        ("!spirv.array<2 x vector<3xf32>, stride=12> [0]", "StorageBuffer", "scalarBlockLayout: stride"),
+        ("!spirv.struct<(f64 [0], f32 [8])> [0], f32 [12]", "StorageBuffer", "scalarBlockLayout: padding"),
+        ("!spirv.array<2 x f32, stride=4> [0]", "Uniform", "uniformBufferStandardLayout"),
+    ],
+)
+def test_z3_and_the_validator_agree_on_layouts(bench, members, storage_class, key):
+    case = holding(f"!spirv.ptr<!spirv.struct<({members})>, {storage_class}>")
+    block = case.module.globals[0].type.pointee
+    assert [one.key for one in blocks.judge(block, storage_class)] == ([key] if key else [])
+    assert blocks.judge(laid_out(block), storage_class) == ()
+    error = bench.validator.first_error(binary_of(case, bench), ["--target-env", "vulkan1.2"])
+    assert (error is None) == (key is None)
+
+
+def test_a_wrong_offset_from_the_layout_pass_is_caught(planted):
+    case = holding("!spirv.ptr<!spirv.struct<(f64, f32)>, StorageBuffer>", DECORATE_LAYOUT)
+    assert said(examine(case, planted("out = out.replace('f32 [8]', 'f32 [4]')"))) == [
+        ("block-layout", "overlap")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "key"),
+    [
+        ("out = out.replace('<Workgroup>', '<Private>')", "gives a wrong type"),
+        ("out = out.replace('#spirv.storage_class<Workgroup>', '3')", "leaves a space unmapped"),
+        ("out = out.replace('xi8', 'xi32') if 'Workgroup' in out else out", "gives a wrong type"),
+    ],
+)
+def test_a_wrong_map_is_caught(planted, code, key):
+    case = SpacesCase((Site("result", MemRefType((2,), F32, space=3)),))
+    assert said(examine(case, planted(code))) == [("memory-space-map", key)]
+
+
+def test_every_place_is_valid_mlir(bench):
+    cases = [SpacesCase((Site(place, MemRefType((2,), F32, space=3)),)) for place in PLACES]
+    assert {result.verdict for result in FAMILY.examine(cases, bench)} <= {"pass", "fail"}
+
+
+def test_generated_and_reduced_cases_are_valid_mlir(bench):
+    cases = [case for n in range(len(PIPELINES)) for case in FAMILY.draw(Brief(n, n, 18, bench.release))]
+    failure = Failure("crash", "no-crash", "", "")
+    cases += [other for case in cases[::12] for other in list(FAMILY.smaller(case, failure))[::5]]
+    results = FAMILY.examine(cases, bench)
+    assert [one.judgements for one in results if one.verdict == "error"] == []
+    assert sum(one.verdict == "pass" for one in results) > len(cases) / 2
+
+
+def test_one_cause_is_one_small_finding(bench):
+    def kernel(*types):
+        variables = (Global(f"g{n}", PointerType(type, "UniformConstant"), n) for n, type in enumerate(types))
+        main = Function("main", body=(Snippet("add", I64),), entry=Entry("Kernel"))
+        module = Module("Physical64", "OpenCL", globals=tuple(variables), functions=(main,))
+        return ModuleCase(
+            module, parse_target("#spirv.vce<v1.0, [Kernel, Addresses, Shader, Int64], []>"), (UPDATE_VCE,)
+        )
+
+    triage = Triage(FAMILY, bench)
+    outcomes = triage.judge([kernel(ArrayType(3, F32), I32), kernel(I64)])
+    (finding,) = triage.findings.values()
+    assert [outcome.finding_ids for outcome in outcomes] == [[finding.id]] * 2
+    assert finding.title.startswith("spirv-update-vce overlooks the needs of")
+    assert len(finding.recipe.source.splitlines()) <= 9

@@ -1,0 +1,93 @@
+"""What the generators reach, and that reduction and storage keep cases intact. No tool is needed."""
+
+import json
+from collections import Counter
+from itertools import islice
+
+import pytest
+
+from spvcheck.errors import InputError
+from spvcheck.families.family import Brief
+from spvcheck.families.modules import FAMILY, PIPELINES
+from spvcheck.ir.memref_programs import PLACES
+from spvcheck.ir.modules import LOWER_ABI, ModuleCase, Snippet
+from spvcheck.ir.snippets import TEMPLATES
+from spvcheck.ir.spirv_types import walk
+from spvcheck.ir.target import PRESETS
+from spvcheck.oracles.verdict import Failure
+from spvcheck.reference import dialect
+from spvcheck.reference.modules import flaw, is_coherent
+from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
+from spvcheck.strategies.memref_programs import memref_programs
+from spvcheck.strategies.modules import module_cases
+from spvcheck.strategies.sampling import samples
+from spvcheck.toolchain.releases import NEWEST, RELEASES
+
+ANY_FAILURE = Failure("crash", "no-crash", "", "")
+
+
+def some(strategy, count):
+    return list(islice(samples(strategy, 0), count))
+
+
+def test_dialect_types_reach_every_kind():
+    kinds = {type(part).__name__ for drawn in some(dialect_types(), 200) for part in walk(drawn)}
+    assert kinds >= {
+        "ArrayType", "RuntimeArrayType", "PointerType", "StructType", "StructReference", "MatrixType",
+        "ImageType", "SampledImageType",
+    }  # fmt: skip
+
+
+def test_near_misses_break_every_rule():
+    rules = {value for value in vars(dialect).values() if isinstance(value, dialect.Rule)}
+    assert {rule for drawn in some(near_miss_types(), 700) for rule in dialect.broken_rules(drawn)} == rules
+
+
+def test_programs_reach_every_place():
+    assert {site.place for case in some(memref_programs(), 150) for site in case.sites} == set(PLACES)
+
+
+def test_modules_are_mostly_valid_and_varied():
+    cases = some(module_cases(passes=(LOWER_ABI,)), 400)
+    assert Counter(flaw(case) for case in cases)[None] > 0.7 * len(cases)
+    assert all(is_coherent(case.target) for case in cases)
+    assert {case.placement for case in cases} == {"module", "enclosing", "distant", "shadowing", "absent"}
+    statements = (one for case in cases for function in case.module.functions for one in function.body)
+    assert len({one.name for one in statements if isinstance(one, Snippet)}) > 0.9 * len(TEMPLATES)
+
+
+@pytest.mark.parametrize("number", range(len(PIPELINES)))
+def test_a_unit_is_distinct_repeatable_and_survives_json(number):
+    brief = Brief(seed=number, number=number, count=21, release=RELEASES[15] if number % 3 else NEWEST)
+    cases = FAMILY.draw(brief)
+    assert len(set(cases)) == 21
+    assert FAMILY.draw(brief) == cases
+    assert [FAMILY.from_json(json.loads(json.dumps(FAMILY.to_json(case)))) for case in cases] == cases
+
+
+def test_the_users_target_is_used():
+    cases = FAMILY.draw(Brief(0, 0, 12, NEWEST, target=PRESETS["opencl"]))
+    assert {case.target for case in cases if isinstance(case, ModuleCase)} == {PRESETS["opencl"]}
+
+
+@pytest.mark.parametrize(
+    "stored", [{"class": "Nothing"}, {"class": "ModuleCase"}, {"class": "IndexType"}, {}]
+)
+def test_a_malformed_stored_case_is_refused(stored):
+    with pytest.raises(InputError, match="stored case"):
+        FAMILY.from_json(stored)
+
+
+@pytest.mark.parametrize("choice", [0, -1])
+def test_reduction_never_goes_in_circles(choice):
+    for case in FAMILY.draw(Brief(1, 0, 6, NEWEST)) + FAMILY.draw(Brief(1, 1, 6, NEWEST)):
+        seen = {case}
+        while smaller := list(FAMILY.smaller(case, ANY_FAILURE)):
+            assert seen.isdisjoint(smaller)
+            case = smaller[choice]
+            seen.add(case)
+
+
+def test_only_releases_with_the_dialect_are_supported():
+    assert [major for major, row in RELEASES.items() if not FAMILY.supports(row)] == [13, 14]
+    assert not FAMILY.supports(None)
