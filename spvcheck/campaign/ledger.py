@@ -43,7 +43,7 @@ class Ledger:
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""
-        finding = replace(finding, known=finding.id in self.known, first_seen=seconds)
+        finding = replace(finding, known=finding.id in self.known, first_seen=round(seconds, 2))
         earlier = self.findings.get(finding.id)
         if finding.known:
             history = self.known[finding.id]
