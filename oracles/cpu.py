@@ -44,7 +44,24 @@ _LETTERS = str.maketrans("abcdefghijklmnop", "0123456789abcdef")
 def mismatches(
     case: KernelCase, expectation: Expectation, trials: Array, subject: MlirSubject, *, exact: bool = False
 ) -> list[Mismatch]:
-    """Where the CPU differs from the interpreter. Raises `cpu.UnavailableError` if it cannot run the kernel."""
+    """Where the CPU differs from the interpreter. Raises `cpu.UnavailableError` if it cannot tell."""
+    try:
+        return _mismatches(case, expectation, trials, subject, exact, case.options.index_width)
+    except cpu.UnavailableError:
+        # Some vector ops lower only with a 64-bit index. Then agreement counts, but a difference does not.
+        if case.options.index_width == 64 or _mismatches(case, expectation, trials, subject, exact, 64):
+            raise
+        return []
+
+
+def _mismatches(
+    case: KernelCase,
+    expectation: Expectation,
+    trials: Array,
+    subject: MlirSubject,
+    exact: bool,
+    cpu_width: int,
+) -> list[Mismatch]:
     program, width = expand(case), case.options.index_width
     buffers = [replace(b, memref=Value(b.memref.id, _plain(b.memref.type))) for b in program.buffers]
     plain = Program(tuple(buffers), editing.map_types(program.ops, _plain))
@@ -57,7 +74,9 @@ def mismatches(
             [_SHOW, *text.plain_functions(plain), "func.func @main() {", *main.lines, "return }"]
         )
         tensors = any(op.name.startswith("tensor.") for op in walk(case.ops))
-        printed = cpu.run(subject.release.spell(source), subject.tools, index_width=width, tensors=tensors)
+        printed = cpu.run(
+            subject.release.spell(source), subject.tools, index_width=cpu_width, tensors=tensors
+        )
         if len(printed) != 16 * sum(bits.size for bits in starts) or printed.strip("abcdefghijklmnop"):
             raise cpu.UnavailableError("mlir-runner printed something else than the results")
         words = [

@@ -40,6 +40,12 @@ def bench():
 
 
 @pytest.fixture(scope="session")
+def old_bench():
+    with Bench(make_setup(mlir=17)) as bench:
+        yield bench
+
+
+@pytest.fixture(scope="session")
 def reference_bench():
     with Bench(make_setup(subject="reference")) as bench:
         yield bench

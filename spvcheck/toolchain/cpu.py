@@ -12,7 +12,7 @@ _PREPARATION = ("convert-vector-to-scf", "convert-scf-to-cf", "arith-expand")
 _LAST = ("convert-ub-to-llvm", "reconcile-unrealized-casts")
 # The first reads the index width from the module. The second serves builds that lack that pass or option.
 _PIPELINES = (
-    ("convert-vector-to-llvm", "convert-to-llvm=dynamic=true"),
+    ("convert-vector-to-llvm", "convert-math-to-llvm", "convert-to-llvm=dynamic=true"),
     (
         "convert-math-to-llvm", "convert-math-to-libm", "convert-complex-to-llvm", "convert-vector-to-llvm",
         *(f"{name}-to-llvm=index-bitwidth={{}}" for name in (

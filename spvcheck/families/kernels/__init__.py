@@ -1,9 +1,12 @@
 """The kernels family: programs that are compiled, validated and run."""
 
+import re
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
 from spvcheck.families.family import Brief, Family
-from spvcheck.families.kernels import drawing, judging, pipelines, shrinking, traits
+from spvcheck.families.kernels import arguments, drawing, judging, pipelines, shrinking, traits
+from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir import kernel
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of, values_of, walk
@@ -42,23 +45,35 @@ class Kernels(Family[KernelCase]):
         return pipelines.recipe(case, release or NEWEST)
 
     def smaller(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
-        return shrinking.smaller(case, failure)
+        return (arguments if failure.kind == "layout" else shrinking).smaller(case, failure)
 
     def traits(self, case: KernelCase, failure: Failure | None) -> frozenset[str]:
-        return traits.traits(case, shrinking.suspects(case, failure))
+        if failure and failure.kind == "layout":
+            return TYPES.traits(arguments.type_case(case, failure), failure)
+        ops, trial = shrinking.suspects(case, failure), failure.evidence.get("trial") if failure else None
+        return traits.traits(case, ops) | traits.trial_traits(case, ops, trial)
 
     def blame(self, case: KernelCase, failure: Failure) -> frozenset[str]:
         """A diagnostic nearly names its cause by itself. A wrong result or a stack trace does not."""
+        if failure.kind == "layout":
+            return TYPES.blame(arguments.type_case(case, failure), failure)
         if failure.kind in _VERBS:
-            return traits.blame(case) & self.traits(case, failure)
+            return traits.blame(case, failure.evidence.get("trial")) & self.traits(case, failure)
         root = traits.culprit(case)
         return frozenset([traits.group(root)] if root and failure.kind.startswith("invalid") else [])
 
     def title(self, case: KernelCase, failure: Failure) -> str:
-        culprit = traits.described(traits.blame(case))
-        return (
-            f"{culprit} {_VERBS[failure.kind]}" if failure.kind in _VERBS else f"{culprit}: {failure.message}"
-        )
+        if failure.kind == "layout":
+            return TYPES.title(arguments.type_case(case, failure), failure)
+        culprit = traits.described(traits.blame(case, failure.evidence.get("trial")))
+        if failure.kind in _VERBS:
+            return f"{culprit} {_VERBS[failure.kind]}"
+        if failure.kind == "portability":
+            return f"A kernel's binary is valid only with {failure.evidence['feature']}"
+        # What an operand may be is a long list, and what it was says enough.
+        said = re.sub(r"must be .*, but got", "cannot be", failure.actual or failure.message)
+        said = re.sub(r" (?:<id> )?'\d+(?:\[%\w+\])?'", "", said)
+        return f"{culprit}: {textwrap.shorten(said, 120, placeholder=' ...')}"
 
     def confirm(self, case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
         return judging.confirm(case, failure, bench) if failure.kind == "wrong-result" else failure

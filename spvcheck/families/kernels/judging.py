@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spvcheck.families.kernels import pipelines
+from spvcheck.families.kernels import arguments, pipelines
 from spvcheck.ir.kernel import ARGUMENT, KernelCase
 from spvcheck.ir.types import MemRefType
 from spvcheck.oracles import completion, cpu, execution, validity
@@ -58,14 +58,23 @@ def _judge(case: KernelCase, trace: Trace, bench: Bench, sought: Kind | None = N
     if trace.halt or trace.binary is None or sought in ("crash", "hang", "invalid-ir"):
         return Result(tuple(completion.judge(trace)))
     checked = validity.examine(trace.binary, case.target, bench)
-    if sought not in (None, "wrong-result"):
+    if sought not in (None, "wrong-result", "layout"):
         return Result(checked.judgements)
     if case.target.is_kernel:
         return Result((*checked.judgements, Doubt("inconclusive", "not run: Vulkan takes no Kernel modules")))
-    if checked.runnable is None or not (checked.valid or bench.runner.device.kind == "cpu"):
+    if checked.runnable is None:
         return Result(checked.judgements)
+    short = tuple(arguments.judge(case, checked.runnable))
+    # A binary that is invalid or overruns its arrays could take a real GPU's driver down with it.
+    if sought == "layout" or ((short or not checked.valid) and bench.runner.device.kind != "cpu"):
+        return Result((*checked.judgements, *short))
     ran = execution.execute(case, checked.runnable, checked.features, bench.runner)
-    return Result((*checked.judgements, *ran.judgements), executed=ran.ran)
+    said = [one if checked.valid or isinstance(one, Doubt) else _from_invalid(one) for one in ran.judgements]
+    return Result((*checked.judgements, *short, *said), executed=ran.ran)
+
+
+def _from_invalid(failure: Failure) -> Failure:
+    return replace(failure, message=f"{failure.message} (spirv-val refuses this binary too)")
 
 
 def _has_unsupported_argument(case: KernelCase) -> bool:

@@ -8,8 +8,10 @@ from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, s
 from spvcheck.ir.target import Target
 from spvcheck.ir.types import I1, INDEX, ComplexType, FloatType, IntegerType, MemRefType, Type, VectorType
 from spvcheck.reference import layout, requirements, spaces
+from spvcheck.reference.kernels.inputs import width_of
+from spvcheck.reference.kernels.interpreter import interpret
 from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.definition import spell_cast
+from spvcheck.reference.ops.definition import Bits, spell_cast
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC, POISON
 
@@ -148,6 +150,21 @@ def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
     return frozenset(found)
 
 
+def trial_traits(case: KernelCase, ops: Sequence[Op], trial: int | None) -> frozenset[str]:
+    """What the failing inputs made of the ops, so that a fault in a corner does not hide one on the main path."""
+    loops = [op for op in walk(ops) if op.name == "scf.for"]
+    if trial is None or not loops:
+        return frozenset()
+    values = interpret(case).values
+    for loop in loops:
+        if all(bound in values for bound in loop.operands[:2]):
+            width = width_of(scalar_of(loop.operands[0].type), case.options.index_width)
+            low, high = (Bits(values[bound], width).s[trial] for bound in loop.operands[:2])
+            if low >= high:
+                return frozenset(["scf.for: no iterations"])
+    return frozenset()
+
+
 def culprit(case: KernelCase) -> Op | None:
     """In a reduced kernel: the last op that does more than fetch, keep or hand back a value."""
     ops = list(walk(case.ops))
@@ -158,7 +175,7 @@ def culprit(case: KernelCase) -> Op | None:
     return (beyond_memory or working or ops or [None])[-1]
 
 
-def blame(case: KernelCase) -> frozenset[str]:
+def blame(case: KernelCase, trial: int | None = None) -> frozenset[str]:
     root = culprit(case)
     if root is None:
         return frozenset(setting_traits(case))
@@ -173,9 +190,15 @@ def blame(case: KernelCase) -> frozenset[str]:
         and op.name not in (*_SUPPORTING, *_PLUMBING.values())
         and not indices & {*op.results}
     ]
-    return frozenset(
-        op_traits(root, case.target) | {_companion(op, case.target) for op in others} | setting_traits(case)
-    )
+    own = op_traits(root, case.target) | trial_traits(case, [root], trial)
+    if root.name.startswith("vector."):
+        # Reduction cannot change the length of these ops' vectors, so it has not shown that it matters.
+        own = {
+            trait
+            for trait in own
+            if not trait.endswith(("three lanes", "four lanes")) or "more than" in trait
+        }
+    return frozenset(own | {_companion(op, case.target) for op in others} | setting_traits(case))
 
 
 def described(blamed: frozenset[str]) -> str:

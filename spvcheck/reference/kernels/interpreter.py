@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import prod
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from spvcheck.reference.ops.casts import from_bits
 from spvcheck.reference.ops.reals import Array
 
 
+MOST_SCALARS = 4096
 MOST_TURNS = 200
 """Of all loops together. Trials that need more are dropped: some drivers cut long loops short silently."""
 
@@ -51,6 +53,8 @@ def obstacle(case: KernelCase) -> str | None:
             scalar = scalar_of(type_)
             if isinstance(scalar, FloatType) and scalar.name not in reals.DTYPES:
                 return f"{scalar} is only compiled"
+            if isinstance(value.type, MemRefType) and not 0 < prod(extents(value.type)) <= MOST_SCALARS:
+                return "empty and huge memrefs are only compiled"
             if isinstance(type_, VectorType) and type_.scalable:
                 return "scalable vectors are only compiled"
     return None

@@ -1,0 +1,167 @@
+"""Real and planted faults in kernels, from the compiler to the finding."""
+
+from dataclasses import replace
+
+import pytest
+
+from spvcheck.campaign.triage import Triage
+from spvcheck.families.family import Brief
+from spvcheck.families.kernels import FAMILY, judging
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, walk
+from spvcheck.ir.parser import parse_type
+from spvcheck.ir.target import PRESETS
+from spvcheck.ir.types import F32, I8, I32, INDEX
+from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.verdict import Doubt
+from spvcheck.reference import packing
+from spvcheck.reference.kernels.interpreter import interpret
+from spvcheck.reference.ops import OPS
+from spvcheck.strategies.kernels import kernels
+from spvcheck.strategies.sampling import samples
+
+PLAIN = PRESETS["vulkan1.1"]
+
+
+def binary(name, type_, *attributes):
+    a, b, c = (Value(number, type_) for number in range(3))
+    ops = (Op(INPUT, (), (a,)), Op(INPUT, (), (b,)), Op(name, (a, b), (c,), attributes), Op(OUTPUT, (c,)))
+    return KernelCase(ops, PLAIN)
+
+
+def store_into(text):
+    memref = Value(0, parse_type(text))
+    value = Value(1, memref.type.element)
+    indices = [Value(2 + axis, INDEX) for axis in range(len(memref.type.shape))]
+    inputs = [Op(INPUT, (), (i,), (0, n - 1)) for i, n in zip(indices, memref.type.shape, strict=True)]
+    store = Op("memref.store", (value, memref, *indices))
+    return KernelCase((Op(ARGUMENT, (), (memref,)), Op(INPUT, (), (value,)), *inputs, store), PLAIN)
+
+
+def findings(cases, bench):
+    triage = Triage(FAMILY, bench)
+    triage.judge(cases)
+    return list(triage.findings.values())
+
+
+def wrong_results(cases, bench):
+    return [finding for finding in findings(cases, bench) if finding.kind == "wrong-result"]
+
+
+@pytest.fixture
+def planted(wrapper):
+    benches = []
+
+    def plant(old, new):
+        code = f"out = re.sub({old!r}, {new!r}, out) if 'spirv' in ' '.join(arguments) else out"
+        benches.append(Bench(make_setup(mlir_opt=wrapper(code))))
+        return benches[-1]
+
+    yield plant
+    for bench in benches:
+        bench.close()
+
+
+def test_a_right_kernel_runs_and_passes(bench):
+    results = FAMILY.examine([binary("arith.subi", I32, ""), binary("arith.divf", F32)], bench)
+    assert [(result.verdict, result.executed) for result in results] == [("pass", True)] * 2
+
+
+def test_a_real_emulation_fault_is_found_behind_a_validator_error(bench):
+    found = {finding.kind: finding for finding in findings([binary("arith.shrui", I8)], bench)}
+    assert "10870" in found["invalid-binary"].failure.message
+    assert found["wrong-result"].title == "arith.shrui (emulated integers) gives a wrong result"
+    assert found["wrong-result"].failure.evidence["cpu"].startswith("agrees with the interpreter")
+
+
+def test_a_rank_0_offset_gives_a_short_array_and_a_stray_store(bench):
+    (result,) = FAMILY.examine([store_into("memref<i32, strided<[], offset: 5>>")], bench)
+    assert {failure.property for failure in result.failures} == {"in-bounds", "same-result"}
+    assert any("belongs to no element" in failure.message for failure in result.failures)
+
+
+def test_a_planted_wrong_op_is_reduced_to_that_op(planted):
+    bench = planted(r"spirv\.ISub", "spirv.IAdd")
+    names = ["arith.subi", "arith.xori", "arith.muli", "arith.select", "scf.if"]
+    strategy = kernels(ops=names, min_ops=25, max_ops=25).map(
+        lambda case: replace(case, target=PRESETS["vulkan-full"], passes=())
+    )
+    cases = [case for case, _ in zip(samples(strategy, 3), range(3), strict=False)]
+    (finding,) = [one for one in wrong_results(cases, bench) if "arith.subi" in one.blame]
+    reduced = FAMILY.from_json(finding.case)
+    assert finding.blame == ("arith.subi",)
+    assert [op.name for op in walk(reduced.ops) if op.name not in (INPUT, OUTPUT)] == ["arith.subi"]
+    assert reduced.target == PLAIN
+    assert all(bits in ((0,), (1,)) for _, bits in reduced.pinned)
+
+
+def test_a_fault_in_one_predicate_is_told_from_the_others(planted):
+    bench = planted(r"spirv\.SGreaterThanEqual", "spirv.SGreaterThan")
+    a, b, c = Value(0, I32), Value(1, I32), Value(2, parse_type("i1"))
+    cases = [
+        KernelCase(
+            (
+                Op(INPUT, (), (a,)),
+                Op(INPUT, (), (b,)),
+                Op("arith.cmpi", (a, b), (c,), (p,)),
+                Op(OUTPUT, (c,)),
+            ),
+            PLAIN,
+        )
+        for p in OPS["arith.cmpi"].variants
+    ]
+    assert [finding.title for finding in wrong_results(cases, bench)] == [
+        "arith.cmpi (`sge`) gives a wrong result"
+    ]
+
+
+def test_floats_have_a_tolerance_but_no_licence(planted):
+    assert wrong_results([binary("arith.divf", F32)], planted(r"spirv\.FDiv", "spirv.FMul"))
+
+
+def test_a_planted_short_array_is_found_though_the_device_does_not_mind(planted):
+    (result,) = FAMILY.examine([store_into("memref<7xi32>")], planted(r"array<7 x", "array<6 x"))
+    assert [failure.property for failure in result.failures] == ["in-bounds"]
+
+
+def test_where_the_cpu_sides_with_the_device_the_error_is_ours(bench, monkeypatch):
+    monkeypatch.setitem(OPS, "arith.ori", replace(OPS["arith.ori"], meaning=OPS["arith.xori"].meaning))
+    interpret.cache_clear()
+    try:
+        triage = Triage(FAMILY, bench)
+        (outcome,) = triage.judge([binary("arith.ori", I32)])
+    finally:
+        interpret.cache_clear()
+    assert (outcome.verdict, triage.findings) == ("error", {})
+
+
+def test_a_second_device_says_who_is_to_blame(bench):
+    case = binary("arith.shrui", I8)
+    (failure,) = [one for one in FAMILY.examine([case], bench)[0].failures if one.kind == "wrong-result"]
+    with Bench(replace(bench.setup, second_device=bench.setup.device)) as doubled:
+        assert "the compiler is to blame" in judging.confirm(case, failure, doubled).evidence["second_device"]
+        # A failure that the second device does not share, as a driver's fault would give.
+        innocent = judging.confirm(binary("arith.shrui", I32), failure, doubled)
+        assert "a driver is to blame" in innocent.evidence["second_device"]
+
+
+def test_a_kernel_module_is_validated_and_marked_as_not_run(bench):
+    (result,) = FAMILY.examine([replace(binary("arith.xori", I32), target=PRESETS["opencl"])], bench)
+    assert not result.executed
+    assert Doubt("inconclusive", "not run: Vulkan takes no Kernel modules") in result.judgements
+
+
+def test_the_reference_is_clean(reference_bench):
+    cases = [case for seed in range(3) for case in FAMILY.draw(Brief(seed, seed, 48, None))]
+    results = FAMILY.examine(cases, reference_bench)
+    assert [result.failures for result in results if result.failures] == []
+    assert sum(result.executed for result in results) > 0.9 * len(cases)
+    classes = {name for case in cases for kind, name in FAMILY.coverage(case) if kind == "storage class"}
+    assert classes == {"StorageBuffer", "Uniform", "PushConstant", "Workgroup", "Function"}
+
+
+def test_a_packed_store_that_clears_its_neighbours_is_caught(reference_bench, monkeypatch):
+    monkeypatch.setattr(
+        packing, "store_masks", lambda value, shift, bits: (shift & 0, (value & 255) << shift)
+    )
+    (result,) = FAMILY.examine([store_into("memref<6xi8>")], reference_bench)
+    assert {failure.kind for failure in result.failures} == {"wrong-result"}

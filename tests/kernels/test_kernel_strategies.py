@@ -1,0 +1,83 @@
+"""What the kernel strategies reach, and that it is valid."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from hypothesis import find, given, settings
+
+from spvcheck.families.family import Brief
+from spvcheck.families.kernels import FAMILY
+from spvcheck.ir.kernel import INPUT, OUTPUT, walk
+from spvcheck.ir.types import F32
+from spvcheck.oracles.verdict import Failure
+from spvcheck.reference.kernels import editing
+from spvcheck.reference.ops import OPS, reals
+from spvcheck.strategies.kernels import kernels, memory_kernels
+from spvcheck.strategies.sampling import samples
+from spvcheck.subjects.recipe import Optimize, Recipe
+
+CRASH = Failure("crash", "no-crash", "", "")
+
+
+def unparsed(cases, bench):
+    recipes = [Recipe(FAMILY.recipe(case, bench.release).source, (Optimize(),)) for case in cases]
+    return [trace.halt.diagnostic for trace in bench.mlir.run(recipes) if trace.halt]
+
+
+@pytest.mark.parametrize("which", ["bench", "old_bench"])
+def test_campaigns_draw_valid_mlir(which, request):
+    bench = request.getfixturevalue(which)
+    cases = [case for unit in range(10) for case in FAMILY.draw(Brief(unit, unit, 64, bench.release))]
+    assert len(set(cases)) == 640
+    assert unparsed(cases, bench) == []
+
+
+def test_every_op_can_be_drawn_and_is_valid_in_its_wildest_forms(bench):
+    cases = []
+    for name in OPS:
+        drawn = list(islice(samples(kernels(ops=[name], max_ops=2, wild=True), 0), 4))
+        assert any(op.name == name for case in drawn for op in walk(case.ops)), name
+        known = [case for case in drawn if all(bench.release.has_op(op.name) for op in walk(case.ops))]
+        cases += [case for case in known if bench.release.can_spell(FAMILY.recipe(case, None).source)]
+    assert unparsed(cases, bench) == []
+
+
+def test_reductions_stay_valid(bench):
+    cases = [case for unit in range(2) for case in FAMILY.draw(Brief(unit, unit, 64, bench.release))]
+    smaller = [one for case in cases[::3] for one in list(FAMILY.smaller(case, CRASH))[::4]]
+    assert len(smaller) > 150
+    assert unparsed(smaller, bench) == []
+
+
+def test_most_kernels_run(bench):
+    cases = [case for unit in range(4) for case in FAMILY.draw(Brief(unit, unit, 64, bench.release))]
+    assert sum(result.executed for result in FAMILY.examine(cases, bench)) > 0.6 * len(cases)
+
+
+@settings(max_examples=60)
+@given(kernels(wild=True) | memory_kernels(push_constants=True))
+def test_kernels_are_scoped_and_survive_storage(case):
+    assert editing.is_scoped(case.ops)
+    assert FAMILY.from_json(FAMILY.to_json(case)) == case
+
+
+def test_kernels_shrink_to_one_op():
+    case = find(kernels(max_ops=4), lambda case: any(op.name == "arith.muli" for op in case.ops))
+    assert [op.name for op in case.ops] == [INPUT, INPUT, "arith.muli", OUTPUT]
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"ops": ["arith.nonsense"]}, {"ops": []}, {"min_ops": 3, "max_ops": 2}]
+)
+def test_impossible_arguments_raise(arguments):
+    with pytest.raises(ValueError, match="op"):
+        kernels(**arguments)
+
+
+def test_a_sum_is_exact_only_if_every_order_of_it_is():
+    single = reals.format_of(F32)
+    big, minus_big, one, two = (reals.exactly(np.array([value])) for value in (2.0**30, -(2.0**30), 1.0, 2.0))
+    assert single.add(one, two)["error"] == 0
+    # (big - big) + 1 is 1, but a device may compute big + (1 - big), which is 0.
+    assert single.add(single.add(big, minus_big), one)["error"] >= 1
