@@ -17,6 +17,7 @@ USAGE_ERROR = re.compile(
     r"Unknown command line argument|for the -.* option|does not refer to a registered pass|no such option"
     r"|failed to add `|failed to parse pass pipeline|Too many positional|cannot open input file"
     r"|while parsing pipeline|can't run '.*' pass manager|Can't add pass|unable to schedule pass"
+    r"|expected pass pipeline to be wrapped"
 )
 
 
@@ -78,6 +79,26 @@ class Command:
     def _among_many(self) -> "Command":
         """A build that has hung once will hang again. Only an input given by itself is still waited for."""
         return replace(self, limits=self.limits.hurried()) if self.history.hung else self
+
+    def first_death(self, inputs: Sequence[Data]) -> tuple[int, Outcome | None]:
+        """How many inputs one run gets past, and the crash or hang that ends it. That is not confirmed."""
+        chunks = [self.framing.pack(number, data) for number, data in enumerate(inputs)]
+        if None not in chunks:
+            mark = self.framing.mark
+            stdin = mark + b"".join(SPLIT + chunk + SPLIT + mark for chunk in chunks if chunk)
+            finished = self._start(stdin, self.limits.batch, "--split-input-file")
+            *passed, last = self.framing.reported_mark.split(finished.stderr)
+            if len(passed) > len(inputs):
+                return len(inputs), None
+            if passed and finished.timed_out:
+                return len(passed) - 1, Outcome(
+                    "hang", diagnostic=f"no answer after {self.limits.batch:.0f} s"
+                )
+            if passed and crashes.is_crash(finished.status, last):
+                ending = finished.signal or f"exit status {finished.status}"
+                return len(passed) - 1, Outcome("crash", diagnostic=f"{ending}\n{last}")
+        outcome = self._alone(inputs[0])
+        return (0, outcome) if outcome.how in ("crash", "hang") else (1, None)
 
     def _together(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
         """What one run settles, and the batches to try next. Inputs in neither are to run alone."""

@@ -36,7 +36,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         try:
             findings = read_findings(option.spvcheck_findings)
         except InputError as error:
-            pytest.fail(f"spvcheck: {error}", pytrace=False)
+            raise pytest.Collector.CollectError(f"spvcheck: {error}") from None
         none = pytest.param(None, id="none", marks=pytest.mark.skip(reason="no --spvcheck-findings"))
         metafunc.parametrize("finding", [pytest.param(one, id=one.id) for one in findings] or [none])
 

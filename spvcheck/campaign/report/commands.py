@@ -57,8 +57,9 @@ def fragments(finding: Finding) -> list[str]:
 
 def lines(commands: Sequence[Sequence[str]], file: str) -> list[str]:
     """A shell pipeline that starts from `file`, a command a line."""
-    spelled = [" ".join(map(argument, command)) for command in commands or [["mlir-opt"]]]
-    spelled[0] += f" {file}"
+    words = [list(map(argument, command)) for command in commands or [["mlir-opt"]]]
+    words[0].insert(len(words[0]) if words[0][0] == "sed" else 1, file)
+    spelled = [" ".join(command) for command in words]
     ends = [" \\"] * (len(spelled) - 1) + [""]
     return [
         f"{'  | ' if n else ''}{one}{end}" for n, (one, end) in enumerate(zip(spelled, ends, strict=True))

@@ -41,4 +41,9 @@ def _blocks(summary: Json, findings: list[Finding]) -> Iterator[str]:
 
 def _row(finding: Json) -> list[str]:
     count = f"{finding['count']:,}" if "count" in finding else ""
-    return [text.prose(finding["kind"]), text.prose(finding["title"][:400]), count, text.code(finding["id"])]
+    return [
+        text.prose(finding["kind"]),
+        text.prose(text.shortened(finding["title"])),
+        count,
+        text.code(finding["id"]),
+    ]

@@ -5,9 +5,10 @@ from importlib.resources import files
 
 from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.report import charts, commands, facts, picture
-from spvcheck.campaign.report.text import counted, duration, html
+from spvcheck.campaign.report.text import counted, duration, html, shortened
 from spvcheck.ir.case import Json
 
+_MAIN_AXES = ("op", "type", "storage class")
 _FILES = ("report.md", "repro.mlir", "repro.sh", "finding.json")
 
 _PAGE = """\
@@ -73,16 +74,18 @@ def _sections(summary: Json, findings: list[Finding]) -> Iterator[tuple[str, str
     if summary["coverage"]:
         columns = "".join(
             f"<div><h3>By {html(axis)} ({len(counts)})</h3>{charts.bars(counts)}</div>"
-            for axis, counts in summary["coverage"].items()
+            for axis, counts in sorted(
+                summary["coverage"].items(), key=lambda item: item[0] not in _MAIN_AXES
+            )
         )
         yield "Coverage", f'<p class="meta">Cases that contain each.</p><div class="columns">{columns}</div>'
     yield "Tools", _terms(facts.tools(summary["tools"]))
 
 
 def _finding(finding: Finding) -> str:
-    failure, id = finding.failure, html(finding.id)
+    failure, id, title = finding.failure, html(finding.id), shortened(finding.title)
     links = " ".join(f'<a href="findings/{id}/{name}">{name}</a>' for name in _FILES)
-    message = "" if failure.message in finding.title else f"<p>{html(failure.message)}</p>"
+    message = "" if failure.message in title else f"<p>{html(failure.message)}</p>"
     figure = ""
     if drawn := picture.read(finding):
         figure = (
@@ -99,7 +102,7 @@ def _finding(finding: Finding) -> str:
     ]
     return (
         f'<article id="{id}" class="{"known" if finding.known else "new"}">'
-        f"<h3>{_kind(finding.kind)} {html(finding.title)}</h3>{message}{figure}"
+        f"<h3>{_kind(finding.kind)} {html(title)}</h3>{message}{figure}"
         f'<p class="meta">{id} \u00b7 {html(finding.family)} \u00b7 {counted(finding.count, "case")}, '
         f"the first after {duration(finding.first_seen)} \u00b7 {links}</p>"
         f"<details><summary>Input and evidence</summary>{_terms(terms)}</details></article>"
@@ -108,7 +111,7 @@ def _finding(finding: Finding) -> str:
 
 def _mention(finding: Json) -> str:
     return (
-        f'<article class="past"><h3>{_kind(finding["kind"])} {html(finding["title"])}</h3>'
+        f'<article class="past"><h3>{_kind(finding["kind"])} {html(shortened(finding["title"]))}</h3>'
         f'<p class="meta">{html(finding["id"])}</p></article>'
     )
 

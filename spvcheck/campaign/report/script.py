@@ -10,6 +10,7 @@ from spvcheck.toolchain import crashes, process
 from spvcheck.toolchain.discovery import OLDEST_SPIRV_TOOLS
 
 _PROGRAMS = {"mlir-opt": '"$opt"', "mlir-translate": '"$translate"', "spirv-val": '"$val"', "sed": "sed"}
+_PARSER_FLAG = re.compile(r"--?(?:allow-unregistered-dialect|no-implicit-module)")
 _PATIENCE = 120
 
 _HEADER = """\
@@ -42,6 +43,7 @@ def _stock(finding: Finding) -> tuple[list[str], list[str]]:
     programs = {command[0] for command in pipeline}
     parts = ["steps"]
     body = [f"usage={text.shell(USAGE_ERROR.pattern)}", f"limit=${{TIMEOUT:-{_seconds(finding)}}}"]
+    body.append(f"parser={text.shell(' '.join(filter(_PARSER_FLAG.fullmatch, pipeline[0])))}")
     if finding.kind == "hang" or finding.key == crashes.OUT_OF_MEMORY:
         body.append(f"ulimit -d {process.MEMORY_LIMIT >> 10} 2>/dev/null")
     if finding.kind == "hang":
@@ -60,7 +62,7 @@ def _verdict(finding: Finding, last: list[str]) -> list[str]:
     if finding.kind == "invalid-binary":
         return [_if_said(commands.fragments(finding)), "judge_other_validation"]
     if finding.kind == "invalid-ir":
-        shows = [_if_said(commands.fragments(finding))]
+        shows = ["need_valid_input", _if_said(commands.fragments(finding))]
     elif finding.kind == "hang":
         shows = ['[ "$ending" = hang ] && shows "no answer after $limit s"']
     else:
@@ -76,9 +78,9 @@ def _same_crash(finding: Finding) -> list[str]:
     if assertion := re.match(r"assertion `([ -~]+)`", finding.key):
         return [f"unless_said Assertion {text.shell(assertion[1])}", shows]
     frames = finding.failure.evidence.get("frames")
-    if isinstance(frames, list) and frames and finding.key != crashes.OUT_OF_MEMORY:
+    if isinstance(frames, list) and frames and finding.key.startswith(str(frames[0])):
         names = dict.fromkeys(str(frame).rpartition("::")[2] for frame in frames[: crashes.KEY_FRAMES])
-        return [f"unless_said mlir:: Assertion {' '.join(map(text.shell, names))}", shows]
+        return [f"unless_said 'mlir::|_ZNK?4mlir' Assertion {' '.join(map(text.shell, names))}", shows]
     return [shows]
 
 

@@ -11,7 +11,7 @@ _DIRECTIVE = re.compile(
     r"(RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE|COM|CHECK[\w{},-]*)(?=:)|(END)(?=\.)"
 )
 # Markdown would read these as markup, or a tracker as a mention, a reference or a link.
-_MARKUP = re.compile(r"[\\`*<>\[\]&~$@#!|]|(?<![^\W_])_|_(?![^\W_])|://|www\.|:\w+:|GH-\d")
+_MARKUP = re.compile(r"[\\`*<>&~$@#!|]|\][(\[:]|\[\^|(?<![^\W_])_|_(?![^\W_])|://|www\.|:\w+:|GH-\d")
 _BRACKETS = {"<": 1, ">": -1}
 
 
@@ -63,6 +63,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [header, ["---"] * len(header), *rows]
     escaped = ([re.sub(r"(\\*)\|", r"\1\1\\|", cell) for cell in row] for row in cells)
     return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
+
+
+def shortened(title: str, most: int = 160) -> str:
+    """Trackers limit a title, and a diagnostic may make a long one."""
+    said = line(title)
+    return said if len(said) <= most else f"{said[:most].rsplit(' ', 1)[0]} \u2026"
 
 
 def duration(seconds: float) -> str:

@@ -5,6 +5,7 @@ starts() {
 }
 
 need_opt() {
+  form=text
   find_opt
   starts mlir-opt "$opt" MLIR_OPT
   cat "$here/repro.mlir" >"$work/input" || unknown "repro.mlir cannot be read"
@@ -19,7 +20,8 @@ need_translate() {
     for translate in "$(dirname "$given")/mlir-translate-$major" "$(dirname "$given")/mlir-translate" \
       "$(dirname "$(readlink -f "$given")")/mlir-translate" "mlir-translate-$major" mlir-translate \
       "$cache"/mlir-*/bin/mlir-translate ''; do
-      command -v "$translate" >/dev/null && [ "$(version "$translate")" = "$major" ] && break
+      command -v "$translate" >/dev/null || continue
+      if [ -z "$major" ] || [ "$(version "$translate")" = "$major" ]; then break; fi
     done
   fi
   starts mlir-translate "$translate" MLIR_TRANSLATE
@@ -38,7 +40,10 @@ run() {
   cat "$work/said" >&2
   error=$(first_error "$work/said")
   case $status in
-    0) ending=success; mv "$work/output" "$work/input"; return ;;
+    0)
+      ending=success
+      mv "$work/output" "$work/input" || unknown "cannot write to $work"
+      case $* in *--serialize-spirv) form=binary ;; *) form=text ;; esac ;;
     1) ending=failure ;;
     124) ending=hang ;;
     125 | 126 | 127) unknown "$1 could not be run" ;;
@@ -47,6 +52,10 @@ run() {
   [ "$ending" = failure ] || return
   if grep -Eq '^LLVM ERROR: |^Stack dump|ERROR: [A-Za-z]+Sanitizer|^UNREACHABLE exec' "$work/said"; then
     ending=crash
+  elif grep -Eq "$usage" "$work/said"; then
+    unknown "$1 does not take these options"
+  elif [ -s "$work/said" ] && ! grep -Eq '(error|warning|remark): |--help|option|pass' "$work/said"; then
+    ending=crash
   elif [ "$1" = "$opt" ] && [ -n "$error" ]; then
     # An error that goes away with the verifier is about invalid output. Any other is a refusal.
     limited "$@" --verify-each=false <"$work/input" >/dev/null 2>"$work/unverified"
@@ -54,7 +63,9 @@ run() {
   fi
 }
 
-parses() { limited "$opt" --allow-unregistered-dialect <"$1" >/dev/null 2>&1; }
+parses() { limited "$opt" $parser <"$1" >/dev/null 2>&1; }
+
+need_valid_input() { parses "$here/repro.mlir" || unknown "$opt does not accept the input"; }
 
 # Ends the script unless the last step succeeded. A compiler may refuse an input.
 must_succeed() {
@@ -65,19 +76,18 @@ must_succeed() {
       unknown "$1 printed nothing" ;;
     crash | hang) unknown "another fault comes first: a $ending of $1" ;;
   esac
-  grep -Eq "$usage" "$work/said" && unknown "$1 does not take these options"
-  parses "$here/repro.mlir" || unknown "$opt does not accept the input"
+  need_valid_input
   case $error in
     *'failed to legalize'* | *'failed to materialize'* | *'can only contain sp'*) ;;
-    *) [ "$ending" = failure ] && { ! grep -aq 'module' "$work/input" || parses "$work/input"; } ||
+    *) [ "$ending" = failure ] && { [ "$form" = binary ] || parses "$work/input"; } ||
       unknown "another fault comes first: $error" ;;
   esac
   gone "the input is refused: $error"
 }
 
-# A crash that says $1, but none of the other words, is another crash.
+# A crash that matches $1, but has none of the other words, is another crash.
 unless_said() {
-  grep -Fq -e "$1" "$work/said" || return
+  grep -Eq -e "$1" "$work/said" || return
   shift
   for word; do grep -Fq -e "$word" "$work/said" && return; done
   unknown "it crashes in another place"

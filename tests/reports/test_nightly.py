@@ -1,0 +1,56 @@
+"""The nightly workflow passes actionlint, and its own commands make a night's report."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+WORKFLOW = Path(__file__).parents[2] / ".github/workflows/nightly.yml"
+
+
+def test_actionlint_accepts_it():
+    assert shutil.which("actionlint"), "this test needs actionlint on PATH"
+    done = subprocess.run(["actionlint", WORKFLOW], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_it_may_post_nothing():
+    workflow = yaml.safe_load(WORKFLOW.read_text())
+    assert workflow["permissions"] == {"contents": "read"}
+    assert not any("permissions" in job for job in workflow["jobs"].values())
+
+
+def test_a_fault_fails_one_night_and_is_known_the_next(wrapper, tmp_path):
+    jobs = yaml.safe_load(WORKFLOW.read_text())["jobs"].values()
+    scripts = {step["name"]: step["run"] for job in jobs for step in job["steps"] if "run" in step}
+    # A night cut down to a few types, so that it does not depend on the clock.
+    scripts["Fuzz"] = scripts["Fuzz"].replace(
+        "spvcheck fuzz", "spvcheck fuzz --family types --cases 12 --jobs 1"
+    )
+    faulty = wrapper("if 'func.func @f0' in source: os.abort()")
+    env = {
+        **os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "SEED": "1",
+        "TIME": "1h", "SUBJECT": f"--mlir-opt={faulty}", "SHARDS": "2", "GITHUB_STEP_SUMMARY": "step.md",
+    }  # fmt: skip
+
+    def step(name, **more):
+        command = ["bash", "-eo", "pipefail", "-c", scripts[name]]
+        return subprocess.run(command, cwd=tmp_path, env=env | more, timeout=300).returncode
+
+    def night():
+        assert [step("Fuzz", SHARD=shard) for shard in "12"] == [0, 0]
+        shutil.rmtree(tmp_path / "last-night", ignore_errors=True)
+        assert step("Merge") == 0
+        shutil.rmtree(tmp_path / "shards")
+        return step("Fail on new findings"), json.loads((tmp_path / "last-night/summary.json").read_text())
+
+    status, first = night()
+    assert (status, first["shards"]) == (1, ["1/2", "2/2"])
+    assert first["new"][0] in (tmp_path / "step.md").read_text()
+    status, second = night()
+    assert (status, sorted(second["still_there"])) == (0, sorted(first["new"]))
+    assert step("Fuzz", SHARD="1", SUBJECT="--mlir-opt=absent") != 0
