@@ -163,6 +163,8 @@ class _Reader:
             if self._defines(self._type_of(words[2])) == "OpTypeBool":
                 yield Demand("op", Need(opname, version=(1, 4)))
         elif opname == "OpTypeImage" and words[6] != 1:
+            if words[5] and words[6] == 2 and name("Dim", words[2]) != "SubpassData":
+                yield Demand("type", Need("a multisampled storage image", ("StorageImageMultisample",)))
             # An image that may be used without a sampler needs more once it is read or written.
             for_dim = _STORAGE_IMAGES.get(name("Dim", words[2]))
             wanted = (for_dim, "StorageImageMultisample" * words[5], "ImageMSArray" * words[4] * words[5])

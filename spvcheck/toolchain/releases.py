@@ -145,7 +145,9 @@ _21 = replace(
     _22, major=21, float_emulation_option=False, unsigned_loops=False, atomic_xor=False,
     struct_decorations=False,
 )  # fmt: skip
-_20 = replace(_21, major=20, highest_memory_space=11, truncation_flags=False, bf16_members=False, image_values=False)
+_20 = replace(
+    _21, major=20, highest_memory_space=11, truncation_flags=False, bf16_members=False, image_values=False,
+)  # fmt: skip
 _19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False,

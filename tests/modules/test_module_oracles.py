@@ -126,7 +126,7 @@ def test_deduction_goes_by_storage_class(bench, type, expected):
     binary = Binary.decode(binary_of(holding(type), bench))
     deduced = deduction.deduce(binary, FULL)
     assert deduced == parse_target(f"#spirv.vce<{expected}>")
-    result = triple.judge(deduction.with_triple(binary, deduced).encode(), FULL, bench, deduced=True)
+    result = triple.judge(deduction.with_triple(binary, deduced).encode(), deduced, bench, deduced=True)
     assert result.verdict == "pass"
 
 

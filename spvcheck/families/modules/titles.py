@@ -4,6 +4,7 @@ import re
 
 from spvcheck.families.modules import traits
 from spvcheck.families.modules.recipes import MAP_SPACES, Case
+from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.modules import DECORATE_LAYOUT, UPDATE_VCE, ModuleCase
 from spvcheck.oracles.verdict import Failure
 
@@ -34,6 +35,8 @@ def title(case: Case, failure: Failure) -> str:
     given = f", given {things}" if things else ""
     cause, key = failure.evidence.get("cause"), failure.key
     actor = " then ".join(case.passes) if isinstance(case, ModuleCase) else ""
+    if isinstance(case, SpacesCase):
+        actor = MAP_SPACES
     match failure.property:
         case "refuses-invalid-types":
             return f"The SPIR-V dialect's parser does not check that {key}"
@@ -66,7 +69,8 @@ def title(case: Case, failure: Failure) -> str:
             return f"{actor or 'mlir-opt'} {verb}{given}{where}"
     said = re.sub(r" ?(?:<id> )?(?:'\d+\[%[^']*'|id <\d+>)", "", str(failure.evidence.get("diagnostic", key)))
     what = "IR" if failure.kind == "invalid-ir" else "SPIR-V"
-    return f"{actor or 'Serialization'} gives invalid {what}{given}: {said.partition('. ')[0]}"
+    actor = actor or ("Printing" if failure.kind == "invalid-ir" else "Serialization")
+    return f"{actor} gives invalid {what}{given}: {said.partition('. ')[0]}"
 
 
 def _layout_fault(failure: Failure) -> str:
