@@ -20,7 +20,7 @@ from spvcheck.reference.ops.memory import PUSH_CONSTANT
 from spvcheck.toolchain.vulkan import Job, Ran, Resource, Runner
 
 PROPERTY = "same-result"
-MOST_TRIALS = 24
+MOST_TRIALS = 32
 
 _KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
     "StorageBuffer": "storage", "Uniform": "uniform", "PushConstant": "push",

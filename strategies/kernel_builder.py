@@ -209,6 +209,8 @@ class KernelBuilder:
                 else [self.pick(list(pool)) for _ in range(min(size, 12))]
             )
             scalars = [scalars[position % len(scalars)] for position in range(size)]
+        if isinstance(scalar, FloatType) and scalar.width > 64:
+            scalars = [bits % 2**63 for bits in scalars]  # Older releases cannot read longer ones.
         if scalar == INDEX:
             scalars = [bits - (bits >> 31 << 32) for bits in scalars]
         name = "complex.constant" if isinstance(type_, ComplexType) else "arith.constant"

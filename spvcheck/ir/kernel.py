@@ -61,7 +61,7 @@ class Region:
 class KernelCase:
     ops: tuple[Op, ...]
     target: Target
-    options: Options = Options()
+    options: Options = Options()  # noqa: RUF009 (frozen)
     route: Route = "gpu"
     passes: tuple[str, ...] = ()
     """Passes of the SPIR-V dialect that run after the conversion, and must not change results."""

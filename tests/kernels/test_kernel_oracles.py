@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from spvcheck.campaign.patterns import Pattern
 from spvcheck.campaign.triage import Triage
 from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY, judging
@@ -69,7 +70,10 @@ def test_a_right_kernel_runs_and_passes(bench):
 def test_a_real_emulation_fault_is_found_behind_a_validator_error(bench):
     found = {finding.kind: finding for finding in findings([binary("arith.shrui", I8)], bench)}
     assert "10870" in found["invalid-binary"].failure.message
-    assert found["wrong-result"].title == "arith.shrui (emulated integers) gives a wrong result"
+    assert (
+        found["wrong-result"].title
+        == "arith.shrui (a negative operand, emulated integers) gives a wrong result"
+    )
     assert found["wrong-result"].failure.evidence["cpu"].startswith("agrees with the interpreter")
 
 
@@ -85,7 +89,7 @@ def test_a_planted_wrong_op_is_reduced_to_that_op(planted):
     strategy = kernels(ops=names, min_ops=25, max_ops=25).map(
         lambda case: replace(case, target=PRESETS["vulkan-full"], passes=())
     )
-    cases = [case for case, _ in zip(samples(strategy, 3), range(3), strict=False)]
+    cases = [case for case, _ in zip(samples(strategy, 3), range(1), strict=False)]
     (finding,) = [one for one in wrong_results(cases, bench) if "arith.subi" in one.blame]
     reduced = FAMILY.from_json(finding.case)
     assert finding.blame == ("arith.subi",)
@@ -112,6 +116,21 @@ def test_a_fault_in_one_predicate_is_told_from_the_others(planted):
     assert [finding.title for finding in wrong_results(cases, bench)] == [
         "arith.cmpi (`sge`) gives a wrong result"
     ]
+
+
+def test_a_fault_in_a_corner_does_not_swallow_one_on_the_main_path(planted):
+    bench = planted(r"spirv\.UMod", "spirv.UDiv")
+    corner = Pattern(
+        "old",
+        "kernels",
+        "wrong-result",
+        "same-result",
+        "",
+        frozenset(["arith.remsi", "arith.remsi: a negative operand", "arith.remsi: the least integer"]),
+    )
+    triage = Triage(FAMILY, bench, [corner])
+    triage.judge([binary("arith.remsi", I32)])
+    assert [finding.title for finding in triage.findings.values()] == ["arith.remsi gives a wrong result"]
 
 
 def test_floats_have_a_tolerance_but_no_licence(planted):

@@ -1,4 +1,4 @@
-"""Reductions that take ops out of a kernel. A value that loses its op becomes an input, pinned to what it was."""
+"""Reductions that take ops out. A value that loses its op becomes an input, pinned to what it was."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

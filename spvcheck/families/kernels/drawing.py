@@ -105,7 +105,7 @@ def lacking(release: Release) -> set[str]:
 
 
 def _swarm(names: list[str], source: random.Random) -> list[str]:
-    """A few ops from a few dialects. Small dialects, whose ops have many forms, count as much as large ones."""
+    """A few ops from a few dialects. Small dialects, whose ops have many forms, weigh above their size."""
     by_dialect: dict[str, list[str]] = {}
     for name in names:
         by_dialect.setdefault(name.split(".")[0], []).append(name)

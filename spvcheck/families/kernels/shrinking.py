@@ -9,9 +9,10 @@ from spvcheck.families.kernels.cutting import Cutter
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, walk
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.ir.types import MemRefType, Type, VectorType
+from spvcheck.ir.types import I1, MemRefType, Type, VectorType
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.kernels import editing
+from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.kernels.interpreter import interpret, obstacle
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.memory import ALLOCATORS
@@ -80,15 +81,13 @@ def _plainest(case: KernelCase) -> Iterator[KernelCase]:
 
 def weight(case: KernelCase) -> tuple[int, ...]:
     """Native types are plainer than emulated ones, so that emulation is blamed only where it matters."""
-    ops, types = list(walk(case.ops)), simplifying.types_in(case)
-    target = case.target
+    ops, target = list(walk(case.ops)), case.target
     return (
         sum(op.name not in _HOST for op in ops),
         sum(len(op.results) + len(op.operands) for op in ops if op.regions)
         + sum(op.name == OUTPUT for op in ops),
         len(traits.setting_traits(case)) + (case.options != Options()),
         sum(DYNAMIC in op.attributes for op in ops),
-        max((len(traits.qualities(type_, target)) for type_ in types), default=0),
         sum(_plainness(value.type, case) for op in ops for value in op.results),
         sum(
             OPS[op.name].variants.index(op.attributes[0])
@@ -99,7 +98,20 @@ def weight(case: KernelCase) -> tuple[int, ...]:
         _ROUTES.index(case.route),
         len(ops),
         case.seed is not None,
-        sum(min(bits, 2) for _, scalars in case.pinned for bits in scalars) if case.seed is None else 0,
+        sum(_oddness(op, case) for op in case.ops if op.name in (INPUT, ARGUMENT) and case.seed is None),
+    )
+
+
+def _oddness(op: Op, case: KernelCase) -> int:
+    """Of the pinned input. Positive numbers are plainer than negative ones, and the least is the oddest."""
+    scalar = scalar_of(op.result.type)
+    plain, sign = (
+        simplifying.plain_bits(scalar, case.options.index_width),
+        1 << width_of(scalar, case.options.index_width) - 1,
+    )
+    return sum(
+        (plain.index(bits) if bits in plain else 8) + 16 * (bits >= sign > 1) + 16 * (bits == sign > 1)
+        for bits in dict(case.pinned).get(op.result.id, ())
     )
 
 
@@ -107,6 +119,8 @@ def _plainness(type_: Type, case: KernelCase) -> int:
     scalar = scalar_of(type_)
     ladder = simplifying.INTEGERS if scalar in simplifying.INTEGERS else simplifying.FLOATS
     cost = 16 * len(traits.qualities(type_, case.target)) + (ladder.index(scalar) if scalar in ladder else 8)
+    if scalar == I1:
+        cost += 32  # As much as an emulated byte, which is what it is kept in.
     if isinstance(type_, MemRefType):
         cost += len(str(type_.layout or "")) + (type_.space if isinstance(type_.space, int) else 0)
         type_ = type_.element

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from math import prod
 
 import numpy as np
@@ -260,12 +261,27 @@ def attributes(case: KernelCase) -> Iterator[KernelCase]:
 
 
 def inputs(case: KernelCase) -> Iterator[KernelCase]:
-    """With the pinned input vector alone: all but one value set to zero, then each."""
+    """With the pinned input vector alone: all but one value set to zero, then each made small."""
     pinned = dict(case.pinned)
     for kept in (None, *pinned):
         yield replace(
             case, pinned=tuple((n, bits if n == kept else (0,) * len(bits)) for n, bits in case.pinned)
         )
-    for number, bits in pinned.items():
-        for plain in (0, 1):
-            yield replace(case, pinned=tuple((pinned | {number: (plain,) * len(bits)}).items()))
+    for op in case.ops:
+        if op.name in (INPUT, ARGUMENT) and (bits := pinned.get(op.result.id)):
+            scalar = scalar_of(op.result.type)
+            choices = [(plain,) * len(bits) for plain in plain_bits(scalar, case.options.index_width)]
+            if op.name == INPUT and not op.attributes and not isinstance(scalar, FloatType):
+                size = 1 << width_of(scalar, case.options.index_width)
+                choices += [tuple(min(n, (size - n) % (size // 2 or 1)) for n in bits)]
+                choices += [tuple(n + (n == size // 2 > 1) for n in bits)]
+            for choice in choices[: 2 if op.name == ARGUMENT else None]:
+                yield replace(case, pinned=tuple((pinned | {op.result.id: choice}).items()))
+
+
+@cache
+def plain_bits(scalar: ScalarType, index_width: int) -> tuple[int, ...]:
+    """The values that read best in a report, in order."""
+    if not isinstance(scalar, FloatType):
+        return tuple(dict.fromkeys(n % (1 << width_of(scalar, index_width)) for n in (0, 1, 2, -1, -3)))
+    return tuple(reals.format_of(scalar).to_bits(np.array([0.0, 1.0, 2.0, -1.0])).tolist())

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, values_of, walk
 from spvcheck.ir.target import Target
@@ -17,6 +19,8 @@ from spvcheck.reference.ops.vectors import DYNAMIC, POISON
 
 EMULATED = "emulated integers"
 
+_NO_TURNS = ("no iterations",)
+_SIGNS = ("a negative operand", "the least integer")
 _PLUMBING = {INPUT: "memref.load", OUTPUT: "memref.store"}
 _SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
 
@@ -150,19 +154,34 @@ def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
     return frozenset(found)
 
 
-def trial_traits(case: KernelCase, ops: Sequence[Op], trial: int | None) -> frozenset[str]:
-    """What the failing inputs made of the ops, so that a fault in a corner does not hide one on the main path."""
-    loops = [op for op in walk(ops) if op.name == "scf.for"]
-    if trial is None or not loops:
-        return frozenset()
-    values = interpret(case).values
-    for loop in loops:
-        if all(bound in values for bound in loop.operands[:2]):
-            width = width_of(scalar_of(loop.operands[0].type), case.options.index_width)
-            low, high = (Bits(values[bound], width).s[trial] for bound in loop.operands[:2])
-            if low >= high:
-                return frozenset(["scf.for: no iterations"])
-    return frozenset()
+def trial_traits(case: KernelCase, ops: Sequence[Op], trial: int | None) -> set[str]:
+    """What the failing inputs gave each op, so that a fault in a corner does not hide a commoner one."""
+    if trial is None:
+        return set()
+    values, found = interpret(case).values, set()
+    for op in walk(ops):
+        corners = (
+            _NO_TURNS if op.name == "scf.for" else _SIGNS if op.name in OPS and OPS[op.name].lanewise else ()
+        )
+        # In a region an op may have run many times, with operands that are gone.
+        if corners and op in ops:
+            integers = [value for value in op.operands if not isinstance(scalar_of(value.type), FloatType)]
+            widths = [width_of(scalar_of(value.type), case.options.index_width) for value in integers]
+            operands = [
+                Bits(np.ravel(values[v][trial]), width) for v, width in zip(integers, widths, strict=True)
+            ]
+            corners = tuple(_corners(op, operands))
+        found.update(f"{op.name}: {corner}" for corner in corners)
+    return found
+
+
+def _corners(op: Op, operands: Sequence[Bits]) -> Iterator[str]:
+    if op.name == "scf.for":
+        yield from _NO_TURNS if operands[0].s >= operands[1].s else ()
+        return
+    for operand in operands:
+        if operand.width > 1 and min(operand.s) < 0:
+            yield from _SIGNS if min(operand.s) == -(1 << operand.width - 1) else _SIGNS[:1]
 
 
 def culprit(case: KernelCase) -> Op | None:
@@ -190,7 +209,10 @@ def blame(case: KernelCase, trial: int | None = None) -> frozenset[str]:
         and op.name not in (*_SUPPORTING, *_PLUMBING.values())
         and not indices & {*op.results}
     ]
-    own = op_traits(root, case.target) | trial_traits(case, [root], trial)
+    own = op_traits(root, case.target)
+    if not others and root in case.ops:
+        # Only here has reduction tried other values for the very operands.
+        own |= trial_traits(case, [root], trial)
     if root.name.startswith("vector."):
         # Reduction cannot change the length of these ops' vectors, so it has not shown that it matters.
         own = {
@@ -206,5 +228,6 @@ def described(blamed: frozenset[str]) -> str:
     names = sorted(trait for trait in blamed if ": " not in trait and not trait.startswith("with "))
     found = {trait.partition(": ")[2] for trait in blamed if ": " in trait}
     found -= {f"narrow {kind}" for kind in ("integers", "floats") if f"emulated {kind}" in found}
+    found -= set(_SIGNS[:1] if _SIGNS[1] in found else ())
     head = " ".join(names or ["a kernel"]) + (f" ({', '.join(sorted(found))})" if found else "")
     return ", ".join([head, *sorted(trait for trait in blamed if trait.startswith("with "))])

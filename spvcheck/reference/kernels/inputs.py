@@ -20,6 +20,9 @@ Inputs = dict[int, Array]
 _PLAN = ("small",) * 4 + ("signed", "edge", "signed", "noise", "mixed", "edge", "mixed", "small") * 6
 
 
+_ALIKE = (3, 9, 14, 21)
+
+
 def width_of(type_: ScalarType, index_width: int) -> int:
     return index_width if isinstance(type_, IndexType) else type_.width
 
@@ -72,6 +75,8 @@ def inputs_of(case: KernelCase) -> Inputs:
 def _draw(op: Op, case: KernelCase) -> Array:
     count = prod(extents(op.result.type))
     picks = np.random.RandomState([case.seed or 0, op.result.id]).randint(1 << 30, size=(TRIALS, count))
+    # Independent draws seldom meet, so in a few trials every value of a type gets the same one.
+    picks[_ALIKE, :] = ((case.seed or 0) * 7 + 3) * (np.array(_ALIKE)[:, None] + 1)
     if op.attributes:
         low, high = op.attributes
         return (low + picks % (high - low + 1)).astype(object)

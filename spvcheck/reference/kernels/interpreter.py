@@ -26,7 +26,6 @@ from spvcheck.reference.ops import OPS, reals
 from spvcheck.reference.ops.casts import from_bits
 from spvcheck.reference.ops.reals import Array
 
-
 MOST_SCALARS = 4096
 MOST_TURNS = 200
 """Of all loops together. Trials that need more are dropped: some drivers cut long loops short silently."""
