@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "Run every oracle that applies on the given types",
     "lower": "Show the reference lowering of a type, and why",
     "prove": "Prove the reference's layout theorems with z3",
+    "reduce": "Shrink a failing input, keeping its fault",
     "replay": "Run findings again",
     "bisect": "Replay findings across releases and name the first bad one",
     "report": "Render a campaign's reports again",

@@ -72,6 +72,15 @@ class MlirSubject:
                     waiting[following[0]].append(number)
         return [Trace(tuple(made), halts.get(number)) for number, made in enumerate(outputs)]
 
+    def first_death(self, step: Optimize, sources: Sequence[str]) -> tuple[int, Halt | None]:
+        """How many sources one run gets past, and what ends it. For reducers, which need no more."""
+        survivors, outcome = self._command(step).first_death(sources)
+        if outcome is None:
+            return survivors, None
+        return survivors, Halt(
+            "hang" if outcome.how == "hang" else "crash", 0, "mlir-opt", outcome.diagnostic
+        )
+
     def _take(self, step: Step, inputs: Sequence[Data], places: Sequence[int]) -> list[Data | Halt]:
         if isinstance(step, CutModule | WrapModule):
             return [self._edit(step, str(text), place) for text, place in zip(inputs, places, strict=True)]

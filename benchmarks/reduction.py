@@ -1,0 +1,187 @@
+"""Reduces each file of benchmarks/reduction/ with spvcheck and, if asked, with mlir-reduce and Shrink Ray.
+
+    python benchmarks/reduction.py [--mlir-reduce mlir-reduce-22] [--shrinkray PATH] [FILE ...]
+
+The rivals' test is a shell script that asks this process over a pipe. So they have spvcheck's own
+oracles, and do not pay for starting Python or a Vulkan device. Prints a JSON line for each run.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import resource
+import select
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from spvcheck.campaign import user_file
+from spvcheck.errors import InputError
+from spvcheck.families.files import judging, reading, runline
+from spvcheck.oracles import completion
+from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.subjects.batch import ENVIRONMENT
+from spvcheck.subjects.recipe import Halt, Optimize, Recipe, Trace
+from spvcheck.toolchain import crashes, diagnostics, process
+
+RELEASE = 22
+RATIO, MOST_SECONDS = 10, 100
+
+SCRIPT = """#!/bin/sh
+cp "$1" {folder}/candidate
+echo > {folder}/ask
+read answer < {folder}/answer
+[ "$answer" = yes ] && exit {interesting}
+exit {boring}
+"""
+
+
+class Test:
+    """Whether a text shows the fault of the original, through the same passes."""
+
+    def __init__(self, original: str, kind: str, bench: Bench) -> None:
+        self.bench, self.subject = bench, judging.subject_of(bench)
+        self.request = user_file.Request(runline.read(original), kind=kind)
+        self.fault = user_file.survey(reading.Chunk("input", original, 1), self.request, bench).faults[0]
+
+    def __call__(self, text: str) -> bool:
+        """One run of mlir-opt settles nearly every candidate."""
+        sought, step = self.fault.failure, self.request.steps[0]
+        assert isinstance(step, Optimize)
+        command = [self.subject.tools.opt, "--mlir-disable-threading", *step.arguments]
+        done = process.run(command, text.encode(), seconds=12, env=ENVIRONMENT)
+        if crashes.is_crash(done.status, done.stderr):
+            (crash,) = completion.judge(
+                Trace((), Halt("crash", 0, "mlir-opt", f"{done.signal}\n{done.stderr}"))
+            )
+            return judging.same_place(sought, crash)  # type: ignore[arg-type]
+        if sought.kind == "crash" or bool(done.status) != (sought.kind == "invalid-ir"):
+            return False
+        if done.status and diagnostics.key(done.stderr) != sought.key:
+            return False
+        if sought.kind != "wrong-result":
+            return bool(
+                judging.shows(Recipe(text, self.fault.case.steps), self.fault.case, sought, self.bench)
+            )
+        try:
+            return bool(user_file.survey(reading.Chunk("input", text, 1), self.request, self.bench).faults)
+        except InputError:
+            return False
+
+
+@contextlib.contextmanager
+def timed(row: dict[str, object]) -> Iterator[None]:
+    def cpu() -> float:
+        both = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        return sum(usage.ru_utime + usage.ru_stime for usage in both)
+
+    wall, spent = time.monotonic(), cpu()
+    yield
+    row |= {"wall": round(time.monotonic() - wall, 1), "cpu": round(cpu() - spent, 1)}
+
+
+def size(text: str, bench: Bench) -> dict[str, object]:
+    """Ops, and bytes as mlir-opt prints the text."""
+    printed = reading.tidy(text, judging.subject_of(bench)) or text
+    return {"ops": user_file.count_ops(Recipe(text, ()), bench), "bytes": len(printed.encode())}
+
+
+def ours(path: Path, kind: str, bench: Bench) -> dict[str, object]:
+    row: dict[str, object] = {"input": path.stem, "tool": "spvcheck"}
+    command = [sys.executable, "-m", "spvcheck", "reduce", str(path), "-o", "-", "--kind", kind]
+    with timed(row):
+        done = subprocess.run([*command, "--mlir", str(RELEASE)], capture_output=True, text=True, check=False)
+    if not done.stdout:
+        sys.exit(f"{path}: {done.stderr}")
+    return row | size(done.stdout, bench) | {"before": size(path.read_text(), bench)}
+
+
+def rival(tool: str, program: str, path: Path, test: Test, seconds: float) -> dict[str, object]:
+    """Its result is what it writes, or the last text that passed the test if it is stopped or fails."""
+    best, tests = path.read_text(), 0
+    row: dict[str, object] = {"input": path.stem, "tool": tool}
+    with tempfile.TemporaryDirectory() as name, timed(row):
+        folder = Path(name)
+        script, file = folder / "test.sh", folder / "input.mlir"
+        file.write_text(best)
+        command = [
+            program,
+            str(script),
+            str(file),
+            "--parallelism=1",
+            "--ui=basic",
+            "--no-history",
+            "--timeout=0",
+        ]
+        if tool == "mlir-reduce":
+            command = [
+                program,
+                str(file),
+                f"--reduction-tree=traversal-mode=0 test={script}",
+                "-o",
+                "out.mlir",
+            ]
+        yes = int(tool == "mlir-reduce")
+        script.write_text(SCRIPT.format(folder=shlex.quote(name), interesting=yes, boring=1 - yes))
+        script.chmod(0o755)
+        for pipe in ("ask", "answer"):
+            os.mkfifo(folder / pipe)
+        ask, answer = (os.open(folder / pipe, os.O_RDWR) for pipe in ("ask", "answer"))
+        quiet = subprocess.DEVNULL
+        child = subprocess.Popen(
+            command, cwd=folder, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+        )
+        deadline = time.monotonic() + seconds
+        while child.poll() is None and time.monotonic() < deadline:
+            if select.select([ask], [], [], 0.05)[0]:
+                os.read(ask, 1)
+                text, tests = (folder / "candidate").read_text(errors="replace"), tests + 1
+                shown = test(text)
+                best = text if shown and len(text) < len(best) else best
+                os.write(answer, b"yes\n" if shown else b"no\n")
+        row |= {"tests": tests, "stopped": child.poll() is None, "status": child.poll()}
+        if child.poll() is None:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            os.write(answer, b"no\n")
+        elif child.returncode == 0:
+            best = (folder / "out.mlir" if tool == "mlir-reduce" else file).read_text(errors="replace")
+        os.close(ask)
+        os.close(answer)
+    return row | size(best, test.bench)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "files", type=Path, nargs="*", default=sorted(Path(__file__).with_suffix("").glob("*.mlir"))
+    )
+    parser.add_argument("--mlir-reduce")
+    parser.add_argument("--shrinkray")
+    parser.add_argument(
+        "--ours", type=Path, help="the output of an earlier run, to take spvcheck's rows from"
+    )
+    arguments = parser.parse_args()
+    with Bench(make_setup(mlir=RELEASE)) as bench:
+        rows = {}
+        earlier = map(json.loads, arguments.ours.read_text().splitlines() if arguments.ours else ())
+        known = {row["input"]: row for row in earlier if row["tool"] == "spvcheck"}
+        for path in arguments.files:
+            rows[path] = known.get(path.stem) or ours(path, path.name.partition(".")[0], bench)
+            print(json.dumps(rows[path]), flush=True)
+        os.nice(10)
+        for tool, program in (("Shrink Ray", arguments.shrinkray), ("mlir-reduce", arguments.mlir_reduce)):
+            for path, row in rows.items() if program else ():
+                test = Test(path.read_text(), path.name.partition(".")[0], bench)
+                seconds = min(RATIO * float(str(row["wall"])), MOST_SECONDS)
+                print(json.dumps(rival(tool, program, path, test, seconds)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

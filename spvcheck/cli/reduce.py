@@ -1,0 +1,246 @@
+"""`spvcheck reduce`."""
+
+import argparse
+import contextlib
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from spvcheck.campaign import user_file
+from spvcheck.campaign.files import write_text
+from spvcheck.campaign.finding import FILE, KINDS, Finding, identify, read_finding
+from spvcheck.campaign.report.text import lit_comment
+from spvcheck.campaign.user_file import Fault, Request, Shrinking, Survey
+from spvcheck.cli import FOUND, NOTHING_NEW, display, options
+from spvcheck.errors import InputError
+from spvcheck.families.files import judging, reading, runline
+from spvcheck.ir.case import Json
+from spvcheck.ir.parser import parse_target
+from spvcheck.oracles.bench import Bench
+from spvcheck.subjects.recipe import Recipe, Serialize
+
+STANDARD = "-"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input", metavar="FILE", help="MLIR text, a finding's folder, or - for standard input"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        required=True,
+        help="where the result goes, or - for standard output",
+    )
+    parser.add_argument(
+        "--passes",
+        metavar="'--PASS …'",
+        help="arguments for mlir-opt (default: the file's RUN line, else chosen from its contents)",
+    )
+    parser.add_argument(
+        "--kind", choices=KINDS, metavar="KIND", help="the kind of fault to keep (default: the gravest)"
+    )
+    options.add_target_options(parser)
+    options.add_tool_options(parser)
+    options.add_json_option(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.subject != "mlir":
+        raise InputError("`reduce` needs an mlir-opt: the reference subject does not read files")
+    text, finding = _read(arguments)
+    chunks = [] if finding else reading.chunks(text, _name(arguments))
+    _check_output(arguments)
+    steps = runline.read(text) if arguments.passes is None else (runline.given(arguments.passes),)
+    target = None if arguments.target is None else parse_target(arguments.target)
+    request = Request(steps, target, arguments.emulate, arguments.kind)
+    setup = options.setup_from(arguments, need_device=False)
+    for note in setup.notes:
+        display.note(note)
+    started = time.monotonic()
+    with Bench(setup) as bench:
+        line, found = (
+            (1, user_file.survey_finding(finding, bench))
+            if finding
+            else _first_failing(chunks, request, bench)
+        )
+        answer: Json = {
+            "input": arguments.input,
+            "output": None,
+            "finding": None,
+            "notes": list(dict.fromkeys(found.notes)),
+        }
+        if not found.faults:
+            _say(
+                answer,
+                f"{_name(arguments)} shows no fault, so nothing was written.",
+                answer["notes"],
+                arguments,
+            )
+            return NOTHING_NEW
+        shrinking, interrupted = Shrinking(found.faults[0], bench), False
+        if sys.stderr.isatty():
+            display.note(
+                f"Reducing {found.ops} ops: {found.faults[0].failure.message}. Ctrl-C keeps the best so far."
+            )
+        try:
+            with _stoppable():
+                shrinking.run()
+        except KeyboardInterrupt:
+            interrupted = True
+        fault, recipe = shrinking.best()
+        ops = user_file.count_ops(recipe, bench)
+        _write(_text(fault, recipe, bench), arguments.output)
+    others = {f"{one.failure.kind}: {one.failure.message}": None for one in found.faults[1:]}
+    answer |= {
+        "output": arguments.output, "finding": _brief(fault), "line": line, "ops_before": found.ops, "ops": ops,
+        "seconds": round(time.monotonic() - started, 2), "interrupted": interrupted, "other_faults": list(others),
+    }  # fmt: skip
+    details = [f"{fault.failure.kind}: {answer['finding']['title']}"]
+    details += [f"from the chunk at line {line}"] if len(chunks) > 1 else []
+    details += [f"the input also shows (see --kind) {other}" for other in others]
+    how = "Interrupted, having reduced" if interrupted else "Reduced"
+    _say(
+        answer,
+        f"{how} {found.ops} ops to {ops} in {answer['seconds']:.1f} s: {arguments.output}",
+        details,
+        arguments,
+    )
+    return 128 + signal.SIGINT if interrupted else FOUND
+
+
+def _name(arguments: argparse.Namespace) -> str:
+    return "standard input" if arguments.input == STANDARD else str(arguments.input)
+
+
+def _read(arguments: argparse.Namespace) -> tuple[str, Finding | None]:
+    """The text, or the finding if that is what the input is and no option changes how it is compiled."""
+    if arguments.input == STANDARD:
+        return reading.read_text(sys.stdin.buffer, _name(arguments)), None
+    path = Path(arguments.input)
+    whole = path.is_dir() or path.name == FILE
+    stored = path / FILE if path.is_dir() else path.with_name(FILE)
+    if whole and not stored.is_file():
+        raise InputError(f"{path}: not a finding's folder, as there is no {stored}")
+    finding = read_finding(stored) if whole or (path.name == "repro.mlir" and stored.is_file()) else None
+    if finding and whole:
+        text = finding.recipe.source
+    else:
+        try:
+            with path.open("rb") as stream:
+                text = reading.read_text(stream, str(path))
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
+    if finding is None:
+        return text, None
+    unedited = _code(text) == _code(finding.recipe.source)
+    if unedited and (arguments.passes, arguments.target, arguments.kind, arguments.emulate) == (
+        None,
+        None,
+        None,
+        True,
+    ):
+        return text, finding
+    return text, None
+
+
+def _code(text: str) -> list[str]:
+    return re.sub(r"//.*", "", text).split()
+
+
+def _check_output(arguments: argparse.Namespace) -> None:
+    """Before the work, so that none is wasted."""
+    if arguments.output == STANDARD:
+        if arguments.json:
+            raise InputError("--json needs standard output for itself: give -o a file")
+        return
+    output = Path(arguments.output).resolve()
+    if output.is_dir():
+        raise InputError(f"{arguments.output}: a folder; -o takes a file")
+    if output.exists():
+        source = Path(arguments.input)
+        inputs = [source / FILE, source / "repro.mlir"] if source.is_dir() else [source]
+        known = (
+            [os.fstat(0)] if arguments.input == STANDARD else [one.stat() for one in inputs if one.exists()]
+        )
+        if output.is_file() and any(os.path.samestat(one, output.stat()) for one in known):
+            raise InputError(f"{arguments.output}: that is the input, which is never overwritten")
+    if not output.parent.is_dir():
+        raise InputError(f"{arguments.output}: there is no folder {output.parent}")
+    if not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise InputError(f"{arguments.output}: permission denied")
+
+
+def _first_failing(chunks: list[reading.Chunk], request: Request, bench: Bench) -> tuple[int, Survey]:
+    """A chunk that does not parse is an error only if no other shows a fault."""
+    errors, notes = [], []
+    for chunk in chunks:
+        try:
+            found = user_file.survey(chunk, request, bench)
+        except InputError as error:
+            errors.append(error)
+            continue
+        if found.faults:
+            return chunk.line, found
+        notes += [f"line {chunk.line}: {note}" if len(chunks) > 1 else note for note in found.notes]
+    if errors:
+        raise errors[0]
+    return 1, Survey(notes=notes)
+
+
+@contextlib.contextmanager
+def _stoppable() -> Iterator[None]:
+    """SIGTERM, as from a CI job's time limit, acts as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _text(fault: Fault, recipe: Recipe, bench: Bench) -> str:
+    failure, subject = fault.failure, judging.subject_of(bench)
+    comments = [
+        f"Reduced by spvcheck with MLIR {subject.tools.version}.",
+        f"{failure.kind}: {failure.message}",
+    ]
+    if inputs := failure.evidence.get("inputs"):
+        comments += [f"Given {name} = {data}" for name, data in inputs.items()]
+    notes = "".join(f"// {lit_comment(comment)}\n" for comment in comments)
+    flags = failure.evidence.get("spirv_val_arguments")
+    validating = [["spirv-val", *flags, "-"]] if flags is not None and recipe.steps[-1] == Serialize() else []
+    return f"{runline.write(recipe, subject.release, *validating)}\n{notes}\n{recipe.source}"
+
+
+def _write(text: str, output: str) -> None:
+    path = Path(output)
+    if output == STANDARD:
+        sys.stdout.write(text)
+    elif path.exists() and not path.is_file():
+        # A device or a pipe is written to, and not replaced.
+        path.write_text(text)
+    else:
+        write_text(path.resolve(), text)
+
+
+def _brief(fault: Fault) -> Json:
+    family, case, failure = fault.family, fault.case, fault.failure
+    return {
+        "id": identify(failure.property, failure.key, family.blame(case, failure)),
+        "kind": failure.kind, "property": failure.property, "title": family.title(case, failure),
+        "count": 1, "known": False, "key": failure.key, "message": failure.message,
+    }  # fmt: skip
+
+
+def _say(answer: Json, headline: str, details: list[str], arguments: argparse.Namespace) -> None:
+    if arguments.json:
+        display.print_json(answer)
+        return
+    out = display.console(stderr=arguments.output == STANDARD)
+    for line in (headline, *(f"  {detail}" for detail in details)):
+        out.print(display.plain(line), soft_wrap=True)

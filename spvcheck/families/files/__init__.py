@@ -1,0 +1,110 @@
+"""The files family: modules that users bring, with any ops. It is reduced, and never drawn."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from spvcheck.families.family import Brief, Family
+from spvcheck.families.files import judging, runline, simplifying
+from spvcheck.families.files.case import FileCase
+from spvcheck.families.files.cutting import Cutter
+from spvcheck.families.files.editing import SCALAR
+from spvcheck.ir.case import Json
+from spvcheck.ir.generic import defined_by, walk
+from spvcheck.ir.generic_reader import read_generic
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.subjects import shell
+from spvcheck.subjects.recipe import Recipe, Serialize
+from spvcheck.toolchain.releases import NEWEST, Release
+
+_FRAME = re.compile(r"\.(?:module(?:_end)?|func|[Rr]eturn(?:Value)?|yield|condition)$")
+
+
+class Files(Family[FileCase]):
+    name = "files"
+    unit_size = 512
+
+    def supports(self, release: Release | None) -> bool:
+        return release is not None
+
+    def draw(self, brief: Brief) -> list[FileCase]:
+        raise ValueError("files come from users, and cannot be drawn")
+
+    def examine(self, cases: Sequence[FileCase], bench: Bench) -> list[Result]:
+        return judging.examine(cases, bench)
+
+    def attempt(self, cases: Sequence[FileCase], bench: Bench) -> Callable[[FileCase, Failure], Result]:
+        return judging.attempt(cases, bench)
+
+    def recipe(self, case: FileCase, release: Release | None) -> Recipe:
+        return case.recipe
+
+    def smaller(self, case: FileCase, failure: Failure) -> Iterable[FileCase]:
+        """Only the verifier knows which of these are valid. The others come back as doubts."""
+        bound, seen, overruns = weight(case), {case}, simplifying.overruns(case.module)
+        for candidate in _candidates(case, failure):
+            if candidate not in seen and weight(candidate) < bound:
+                seen.add(candidate)
+                if simplifying.overruns(candidate.module) <= overruns:
+                    yield candidate
+
+    def traits(self, case: FileCase, failure: Failure | None) -> frozenset[str]:
+        return frozenset(op.name for op in walk(case.module) if not _FRAME.search(op.name))
+
+    def blame(self, case: FileCase, failure: Failure) -> frozenset[str]:
+        return self.traits(case, failure) if failure.kind in ("crash", "hang") else frozenset()
+
+    def title(self, case: FileCase, failure: Failure) -> str:
+        culprits = ", ".join(sorted(self.traits(case, failure))[:4])
+        return f"{culprits}: {failure.message}" if culprits else failure.message
+
+    def coverage(self, case: FileCase) -> Iterable[tuple[str, str]]:
+        return {("op", name) for name in self.traits(case, None)}
+
+    def to_json(self, case: FileCase) -> Json:
+        body = case.recipe.source.split("\n", 1)[1].removesuffix("}\n")
+        attributes = [list(pair) for pair in case.module.attributes]
+        return {"body": body, "attributes": attributes, "commands": shell.commands(case.recipe, NEWEST)}
+
+    def from_json(self, stored: Json) -> FileCase:
+        module = read_generic(f'"builtin.module"() ({{\n{stored["body"]}}}) : () -> ()')
+        attributes = tuple((name, text) for name, text in stored["attributes"])
+        return FileCase(replace(module, attributes=attributes), runline.steps_of(stored["commands"]))
+
+
+def _candidates(case: FileCase, failure: Failure) -> Iterator[FileCase]:
+    module, cutter = case.module, Cutter(case.module)
+    # Where nothing tells one crash from another, bring in no type and no target that the file lacked.
+    bold = not judging.is_nameless(failure) or bool(judging.addresses(failure))
+    binary = Serialize() in case.steps
+    # The capabilities that hand-written SPIR-V needs are the user's to provide, not the compiler's.
+    written = binary and any(op.name.startswith(("spirv.", "spv.")) for op in cutter.ops)
+    for modules in (
+        cutter.isolations(),
+        cutter.pairs(),
+        cutter.deletions(),
+        cutter.shortcuts(),
+        cutter.signatures(),
+        simplifying.shapes(module, vectors=bold),
+        simplifying.attributes(module, targets=bold and not written, requirements=bold and not binary),
+        simplifying.elements(module) if bold else (),
+    ):
+        yield from (FileCase(one, case.steps) for one in modules)
+    yield from (FileCase(module, steps) for steps in simplifying.passes(case.steps, finished=binary))
+
+
+def weight(case: FileCase) -> tuple[int, ...]:
+    ops, source = list(walk(case.module)), case.recipe.source
+    types = " ".join(value.type for op in ops for value in defined_by(op))
+    return (
+        len(ops),
+        sum(not op.name.lower().endswith(".constant") for op in ops),
+        len(repr(case.steps)),
+        sum(map(simplifying.oddness, SCALAR.findall(types))),
+        len(source),
+        sum(int(digits[:30]) for digits in re.findall(r"(?<![%\d])\d+", source)),
+    )
+
+
+FAMILY = Files()

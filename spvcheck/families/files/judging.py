@@ -1,0 +1,99 @@
+"""Judging any module for crashes, hangs, invalid IR and invalid binaries."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from spvcheck.errors import InputError
+from spvcheck.families.files.case import FileCase, target_text
+from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.parser import parse_target
+from spvcheck.ir.target import DEFAULT_TARGET, Target
+from spvcheck.oracles import completion, validity
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.subjects.mlir import MlirSubject
+from spvcheck.subjects.recipe import Optimize, Recipe, Trace
+
+_FRAME = re.compile(r"^\s*#?\d+ +(?:\S+ +)?0x[0-9a-f]*([0-9a-f]{3})\b", re.MULTILINE)
+# The signal handler's four frames, and three of the crash itself.
+_FRAMES_COMPARED = 7
+
+
+def subject_of(bench: Bench) -> MlirSubject:
+    if bench.mlir is None:
+        raise InputError("the reference subject does not read files")
+    return bench.mlir
+
+
+def examine(cases: Sequence[FileCase], bench: Bench) -> list[Result]:
+    traces = subject_of(bench).run([case.recipe for case in cases])
+    return [judge(case, trace, bench) for case, trace in zip(cases, traces, strict=True)]
+
+
+def judge(case: FileCase, trace: Trace, bench: Bench) -> Result:
+    if trace.halt or trace.binary is None:
+        return Result(tuple(completion.judge(trace)))
+    judgements = validity.examine(trace.binary, _target(case, trace.binary), bench).judgements
+    # A module that has no entry point is the user's doing, and not the compiler's.
+    return Result(
+        tuple(
+            one for one in judgements if not (isinstance(one, Failure) and "No OpEntryPoint" in one.message)
+        )
+    )
+
+
+def _target(case: FileCase, data: bytes) -> Target:
+    """The file's own, else whatever the binary declares."""
+    try:
+        return parse_target(target_text(case.module) or "")
+    except InputError:
+        try:
+            binary = Binary.decode(data)
+        except MalformedError:
+            return DEFAULT_TARGET
+        return Target(binary.version, frozenset(binary.capabilities), frozenset(binary.extensions))
+
+
+def attempt(cases: Sequence[FileCase], bench: Bench) -> Callable[[FileCase, Failure], Result]:
+    """Compiles only when asked: that case, and those after it that take the same steps.
+
+    Where a crash or a hang is sought, a run ends at the first one, since they are costly.
+    """
+    subject = subject_of(bench)
+    traces: dict[FileCase, Trace] = {}
+
+    def answer(case: FileCase, sought: Failure) -> Result:
+        if case not in traces:
+            batch = [one for one in cases[cases.index(case) :] if one.steps == case.steps]
+            step = case.steps[0]
+            if sought.kind in ("crash", "hang") and case.steps == (step,) and isinstance(step, Optimize):
+                survivors, halt = subject.first_death(step, [one.recipe.source for one in batch])
+                made = [Trace(())] * survivors + ([Trace((), halt)] if halt else [])
+            else:
+                made = subject.run([one.recipe for one in batch])
+            traces.update(zip(batch, made, strict=False))
+        return judge(case, traces[case], bench)
+
+    return answer
+
+
+def shows(recipe: Recipe, case: FileCase, sought: Failure, bench: Bench) -> Failure | None:
+    """The fault as another spelling of the case shows it, alone in a process."""
+    (trace,) = subject_of(bench).run([recipe])
+    return next((one for one in judge(case, trace, bench).failures if same_place(sought, one)), None)
+
+
+def same_place(one: Failure, other: Failure) -> bool:
+    """Whether two failures are one fault. Crashes that name no cause must have the same stack, too."""
+    if (one.property, one.key) != (other.property, other.key):
+        return False
+    return not is_nameless(one) or addresses(one) == addresses(other)
+
+
+def is_nameless(failure: Failure) -> bool:
+    return failure.kind == "crash" and failure.key == failure.evidence.get("ending")
+
+
+def addresses(failure: Failure) -> list[str]:
+    """The top frames' offsets in their pages: all that address-space randomisation leaves alone."""
+    return _FRAME.findall(failure.evidence.get("stderr", ""))[:_FRAMES_COMPARED]
