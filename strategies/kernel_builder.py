@@ -186,7 +186,7 @@ class KernelBuilder:
         if not known and self._scopes[-1].isolated:
             return None
         operand = known[-1] if known else self.from_host(INPUT, like(type_, source))
-        return self.emit(name, [operand], [type_])[0]
+        return self.emit(name, [operand], [type_], OPS[name].variants[:1])[0]
 
     def _confined(self, type_: Type, low: int, high: int) -> Value:
         source = self.pick(("input", "input", "input", "constant", "computed"))

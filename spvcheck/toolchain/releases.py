@@ -46,6 +46,8 @@ class Release:
     overflow_flags: bool = True
     """`overflow<nsw>` on addi, subi, muli and shli."""
     truncation_flags: bool = True
+    rounding_modes: bool = True
+    """On `arith.truncf`."""
     number_min_max: bool = True
     """maxnumf and minnumf, also as kinds of reduction and of atomic."""
     fastmath_flags: bool = True
@@ -152,7 +154,7 @@ _19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False,
     gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
-    dynamic_positions=False, overflow_flags=False, number_min_max=False,
+    dynamic_positions=False, overflow_flags=False, rounding_modes=False, number_min_max=False,
     extract_names_result=False, aliasing_decorations=False,
     renamed=(
         ("arith.maximumf", "arith.maxf"), ("arith.minimumf", "arith.minf"),

@@ -34,6 +34,7 @@ FORMS = {
         "overflow_flags": r" overflow<",
         "number_min_max": r"\b(?:max|min)numf\b",
         "truncation_flags": r"arith\.trunci \S+ overflow<",
+        "rounding_modes": r"arith\.truncf \S+ [a-z]",
         "fastmath_flags": r" fastmath<",
         "integer_loops": r"scf\.for .* : i\d+ \{",
         "unsigned_loops": r"scf\.for unsigned",

@@ -1,7 +1,8 @@
 """The interpreter against MLIR's own lowering for the CPU, op by op."""
 
+import os
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 import pytest
@@ -9,18 +10,23 @@ from hypothesis import strategies as st
 
 from spvcheck.families.kernels.drawing import lacking
 from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import scalar_of, values_of, walk
+from spvcheck.ir.kernel import KernelCase, Op, Value, extents, next_id, scalar_of, values_of, walk
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import BF16, IntegerType
+from spvcheck.ir.types import BF16, F16, F32, I32, IntegerType, VectorType
 from spvcheck.oracles import cpu
+from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.interpreter import interpret
 from spvcheck.reference.ops import OPS, integers
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
+from spvcheck.toolchain.discovery import find_mlir
+from spvcheck.toolchain.releases import RELEASES, release_for
 
 # libm's results are not the correctly rounded ones, nor need NumPy's be.
-APPROXIMATE = """sqrt rsqrt exp exp2 log log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh asinh
-acosh atanh expm1 log1p erf powf""".split()
+APPROXIMATE = (
+    "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan",
+    "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "expm1", "log1p", "erf", "powf",
+)  # fmt: skip
 # The CPU may fuse these, or reduce in another order.
 REARRANGED = ("vector.fma", "math.fma", "vector.reduction")
 
@@ -48,11 +54,28 @@ def instances(name, release, index_width=32):
     return (case for case in samples(strategy, 1) if suits_cpu(case, name))
 
 
+def without_isinf(case):
+    """MLIR cannot lower `math.isinf` for the CPU. It holds where `isfinite` and `isnan` are both false."""
+    numbers = count(next_id(case.ops))
+
+    def change(op):
+        if op.name != "math.isinf":
+            return [op]
+        finite, nan = (Value(next(numbers), op.result.type) for _ in range(2))
+        return [
+            Op("math.isfinite", op.operands, (finite,)),
+            Op("math.isnan", op.operands, (nan,)),
+            Op("arith.cmpi", (finite, nan), op.results, ("eq",)),
+        ]
+
+    return replace(case, ops=editing.rewrite(case.ops, change))
+
+
 def differences(case, name, bench):
     expectation = interpret(case)
     exact = name.removeprefix("math.") not in APPROXIMATE and name not in REARRANGED
     trials = np.flatnonzero(expectation.defined if exact else expectation.promised)[:16]
-    return cpu.mismatches(case, expectation, trials, bench.mlir, exact=exact)
+    return cpu.mismatches(without_isinf(case), expectation, trials, bench.mlir, exact=exact)
 
 
 def usable(case):
@@ -60,13 +83,17 @@ def usable(case):
     return promised.sum() >= min(4, len(promised))
 
 
-def bench_with(name, bench, old_bench):
-    return bench if bench.release.has_op(name) else old_bench
+def ops_on_hand():
+    """Those with a meaning that the default release has, or else the old one."""
+    default = release_for(find_mlir(int(os.environ.get("SPVCHECK_TEST_MLIR") or 0) or None).major)
+    return [
+        name for name, op in OPS.items() if op.meaning and (default.has_op(name) or RELEASES[17].has_op(name))
+    ]
 
 
-@pytest.mark.parametrize("name", [name for name, op in OPS.items() if op.meaning])
+@pytest.mark.parametrize("name", ops_on_hand())
 def test_op_means_what_it_does_on_the_cpu(name, bench, old_bench):
-    bench = bench_with(name, bench, old_bench)
+    bench = bench if bench.release.has_op(name) else old_bench
     cases = list(islice(filter(usable, islice(instances(name, bench.release), 400)), 2))
     assert len(cases) == 2
     for case in cases:
@@ -77,6 +104,61 @@ def test_op_means_what_it_does_on_the_cpu(name, bench, old_bench):
 def test_a_64_bit_index(name, bench):
     case = next(filter(usable, instances(name, bench.release, 64)))
     assert differences(case, name, bench) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "variant", "feature"),
+    [
+        ("arith.trunci", "nsw", "truncation flags"),
+        ("arith.trunci", "nuw", "truncation flags"),
+        ("arith.maximumf", "nnan", "fastmath flags"),
+        ("scf.for", "unsigned", "unsigned loops"),
+    ],
+)
+def test_a_form_is_drawn_only_where_it_parses_and_means_what_it_does_on_the_cpu(
+    name, variant, feature, bench
+):
+    drawn = islice(instances(name, bench.release), 40)
+    cases = [
+        case for case in drawn if any(variant in op.attributes for op in walk(case.ops)) and usable(case)
+    ]
+    assert bool(cases) == (feature not in lacking(bench.release))
+    assert all(differences(case, name, bench) == [] for case in cases[:2])
+
+
+@pytest.mark.parametrize(
+    "name", ["vector.extract_strided_slice", "vector.insert_strided_slice", "vector.shuffle"]
+)
+def test_vectors_of_rank_two(name, bench):
+    def suits(case):
+        ops = list(walk(case.ops))
+        plain = all(scalar_of(value.type) in (I32, F32) for op in ops for value in values_of(op))
+        return (
+            plain
+            and any(op.name == name and extents(op.result.type)[1:] > (1,) for op in ops)
+            and usable(case)
+        )
+
+    strategy = kernels(ops=[name], max_ops=1, wild=True, without=lacking(bench.release))
+    assert differences(next(filter(suits, samples(strategy, 1))), name, bench) == []
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        ("to_nearest_even", [2048, -2048, 2052, 2]),
+        ("to_nearest_away", [2050, -2050, 2052, 2]),
+        ("toward_zero", [2048, -2048, 2050, 2]),
+        ("downward", [2048, -2050, 2050, 2]),
+        ("upward", [2050, -2048, 2052, 2]),
+    ],
+)
+def test_rounding_modes(mode, expected):
+    """By hand, since LLVM takes a mode as a promise about the CPU's state. Above 2048, f16 steps by 2."""
+    wide, narrow = Value(0, VectorType((4,), F32)), Value(1, VectorType((4,), F16))
+    bits = np.array([2049, -2049, 2051.5, 2], np.float32).view(np.uint32).tolist()
+    ops = (Op("arith.constant", (), (wide,), tuple(bits)), Op("arith.truncf", (wide,), (narrow,), (mode,)))
+    assert interpret(KernelCase(ops, PRESETS["vulkan-full"])).values[narrow]["value"][0].tolist() == expected
 
 
 def test_a_wrong_meaning_is_caught(bench, monkeypatch):

@@ -95,6 +95,11 @@ def lacking(release: Release) -> set[str]:
         "dynamic positions": release.dynamic_positions,
         "integer loops": release.integer_loops,
         "poison lanes": release.poison_positions,
+        "truncation flags": release.truncation_flags,
+        "rounding modes": release.rounding_modes,
+        "fastmath flags": release.fastmath_flags,
+        "unsigned loops": release.unsigned_loops,
+        "atomic xor": release.atomic_xor,
     }
     ops = {
         name

@@ -29,7 +29,9 @@ from spvcheck.reference.ops.definition import (
     bits,
     float_format,
     like,
+    listed,
     spell_cast,
+    types_of,
     wrap,
 )  # fmt: skip
 from spvcheck.reference.ops.floats import stepped
@@ -42,7 +44,11 @@ _ALL = (*_COMMON, I64, F64, BF16)
 _FOR_BOOLEANS = ("arith.extsi", "arith.extui", "arith.trunci", "arith.uitofp")
 
 
-def _cast(name: str, relation: Relation, meaning: Meaning) -> OpDef:
+_ROUNDING_MODES = ("", "to_nearest_even", "toward_zero", "downward", "upward", "to_nearest_away")
+_SCALE = FloatType("f8E8M0FNU")
+
+
+def _cast(name: str, relation: Relation, meaning: Meaning, variants: tuple[str, ...] = ()) -> OpDef:
     def build(b: Builder, op: OpDef) -> None:
         # The kernel's own types where they fit, so that casts join its chains.
         own = (b.integer(), b.floating(), b.integer(), b.floating())
@@ -53,12 +59,47 @@ def _cast(name: str, relation: Relation, meaning: Meaning) -> OpDef:
             pairs, others = [pair for pair in pairs if I1 not in pair], tuple(t for t in others if t != I1)
         source, target = b.pick(pairs or [(s, t) for s in others for t in others if relation(s, t)])
         type_ = source if name.startswith("index.") else b.shaped(source)
-        b.emit(name, [b.value(type_)], [like(type_, target)])
+        b.emit(name, [b.value(type_)], [like(type_, target)], [_variant(b, op)] if variants else [])
 
     def fits(op: Op) -> bool:
         return relation(scalar_of(op.operands[0].type), scalar_of(op.result.type))
 
-    return OpDef(name, build, spell_cast, meaning, fits=fits, lanewise=True)
+    return OpDef(name, build, _spell, meaning, variants, fits, lanewise=True)
+
+
+def _variant(b: Builder, op: OpDef) -> str:
+    if op.name == "arith.trunci":
+        return b.pick(("", "", "", "", *op.variants)) if b.offers("truncation flags") else ""
+    # Vulkan allows a rounding mode only on the way to a 16-bit store, so few such kernels can be run.
+    return b.pick(op.variants) if b.wild and b.offers("rounding modes") else ""
+
+
+def _spell(op: Op) -> str:
+    if not any(op.attributes):
+        return spell_cast(op)
+    (variant,) = op.attributes
+    words = f"overflow<{variant}>" if op.name == "arith.trunci" else variant
+    return f"{op.operands[0]} {words} : {op.operands[0].type} to {op.result.type}"
+
+
+def _scaling(name: str, relation: Relation) -> OpDef:
+    def build(b: Builder, op: OpDef) -> None:
+        floats = (b.floating(), F32, F16, FloatType("f4E2M1FN"))
+        source, target = b.pick([(s, t) for s in floats for t in floats if relation(s, t)])
+        type_ = b.shaped(source)
+        scale = like(type_, b.pick((_SCALE, F32)))
+        b.emit(name, [b.value(type_), b.value(scale)], [like(type_, target)])
+
+    return OpDef(
+        name,
+        build,
+        lambda op: f"{listed(op.operands)} : {types_of(op.operands)} to {op.result.type}",
+        None,
+        fits=lambda op: relation(scalar_of(op.operands[0].type), scalar_of(op.result.type)),
+        lanewise=True,
+        rare=True,
+        why_not_run="its scale is an 8-bit float, for which MLIR has no arithmetic in SPIR-V",
+    )
 
 
 def _widens(kind: type[IntegerType] | type[FloatType]) -> Relation:
@@ -84,6 +125,16 @@ def _same_width(s: ScalarType, t: ScalarType) -> bool:
 
 def _resize(reading: str) -> Meaning:
     return lambda m, op, x: wrap(getattr(bits(m, op.operands[0], x), reading), m.width(op.result.type))
+
+
+def _truncate(m: Machine, op: Op, x: Array) -> Array:
+    source = bits(m, op.operands[0], x)
+    result = bits(m, op.result, wrap(x, m.width(op.result.type)))
+    if "nsw" in op.attributes:
+        m.undefined(result.s != source.s)
+    if "nuw" in op.attributes:
+        m.undefined(result.u != source.u)
+    return result.u
 
 
 def _to_float(reading: str) -> Meaning:
@@ -128,16 +179,33 @@ def _convert(m: Machine, op: Op, x: Array) -> Array:
     return float_format(op.result).convert(x)
 
 
+def _round(m: Machine, op: Op, x: Array) -> Array:
+    """Any conversion may round either way on the device, so a mode changes the value but not the error."""
+    result, exact = _convert(m, op, x), x["value"]
+    below, above = float_format(op.result).neighbours(exact)
+    directed = {
+        "downward": below,
+        "upward": above,
+        "toward_zero": np.where(exact < 0, above, below),
+        "to_nearest_away": np.where(
+            exact - below == above - exact, np.where(exact < 0, below, above), result["value"]
+        ),
+    }
+    return reals.with_value(result, directed.get("".join(op.attributes), result["value"]))
+
+
 OPS = [
     _cast("arith.extsi", _widens(IntegerType), _resize("s")),
     _cast("arith.extui", _widens(IntegerType), _resize("u")),
-    _cast("arith.trunci", _narrows(IntegerType), _resize("u")),
+    _cast("arith.trunci", _narrows(IntegerType), _truncate, ("", "nsw", "nuw")),
     _cast("arith.index_cast", _to_or_from_index, _resize("s")),
     _cast("arith.index_castui", _to_or_from_index, _resize("u")),
     _cast("index.casts", _to_or_from_index, _resize("s")),
     _cast("index.castu", _to_or_from_index, _resize("u")),
     _cast("arith.extf", _widens(FloatType), _convert),
-    _cast("arith.truncf", _narrows(FloatType), _convert),
+    _cast("arith.truncf", _narrows(FloatType), _round, _ROUNDING_MODES),
+    _scaling("arith.scaling_extf", _widens(FloatType)),
+    _scaling("arith.scaling_truncf", _narrows(FloatType)),
     _cast("arith.sitofp", _between(IntegerType, FloatType), _to_float("s")),
     _cast("arith.uitofp", _between(IntegerType, FloatType), _to_float("u")),
     _cast("arith.fptosi", _between(FloatType, IntegerType), _to_integer(signed=True)),

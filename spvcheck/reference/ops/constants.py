@@ -95,6 +95,15 @@ OPS = [
         fits=lambda op: op.result.type == I1,
     ),
     OpDef(
+        "ub.poison",
+        lambda b, op: b.emit(op.name, [], [b.shaped(b.scalar())]),
+        lambda op: f": {op.result.type}",
+        None,
+        lanewise=True,
+        rare=True,
+        why_not_run="its result is undefined",
+    ),
+    OpDef(
         "tensor.extract",
         _build_tensor_extract,
         lambda op: f"{op.operands[0]}[{listed(op.operands[1:])}] : {op.operands[0].type}",

@@ -43,30 +43,33 @@ def _build_for(b: Builder, op: OpDef) -> None:
     counter = b.pick((INDEX, INDEX, b.integer())) if b.offers("integer loops") else INDEX
     if counter != INDEX and counter.width < 8:  # type: ignore[union-attr]
         counter = I32
-    bounds = [b.value(counter, within) for within in (b.pick(((0, 1), (-3, 2))), (-1, 5), (1, 3))]
+    reading = b.pick(("", "", *op.variants)) if b.offers("unsigned loops") else ""
+    # Read as unsigned, a negative lower bound gives no turns, and a negative upper one too many.
+    ranges = (b.pick(((0, 1), (-3, 2))), (0 if reading else -1, 5), (1, 3))
+    bounds = [b.value(counter, within) for within in ranges]
     types = _carried(b, (1, 2, 1, 3, 0))
     start = _any_of(b, types)
-    b.emit(
-        op.name, [*bounds, *start], types, regions=[b.region([counter, *types], lambda *_: _any_of(b, types))]
-    )
+    body = b.region([counter, *types], lambda *_: _any_of(b, types))
+    b.emit(op.name, [*bounds, *start], types, [reading], [body])
 
 
 def _spell_for(op: Op) -> str:
     (counter, *carried), (low, high, step, *start) = op.regions[0].arguments, op.operands
-    header = f"{counter} = {low} to {high} step {step}"
+    header = f"{'unsigned ' if any(op.attributes) else ''}{counter} = {low} to {high} step {step}"
     header += f" iter_args({_bindings(carried, start)}){_arrow(op)}" if carried else ""
     return header + ("" if counter.type == INDEX else f" : {counter.type}") + " {0}"
 
 
 def _for(m: Machine, op: Op, *operands: Array) -> list[Array]:
     width = m.width(op.operands[0].type)
-    counter, high, step = (Bits(bound, width).s for bound in operands[:3])
-    m.undefined(step <= 0)
+    unsigned = any(op.attributes)
+    counter, high, step = (bound if unsigned else Bits(bound, width).s for bound in operands[:3])
+    m.undefined(Bits(operands[2], width).s <= 0)
     carried = list(operands[3:])
     while (running := m.iterate(counter < high)).any():
         carried = _merge(running, m.run(op.regions[0], [wrap(counter, width), *carried], running), carried)
         counter = counter + step
-        m.undefined(running & (counter >= 1 << width - 1))
+        m.undefined(running & (counter >= 1 << (width if unsigned else width - 1)))
     return carried
 
 
@@ -132,7 +135,7 @@ OPS = [
         _if,
         fits=lambda op: op.operands[0].type == I1,
     ),
-    OpDef("scf.for", _build_for, _spell_for, _for, fits=_counts_in_integers),
+    OpDef("scf.for", _build_for, _spell_for, _for, ("", "unsigned"), _counts_in_integers),
     OpDef(
         "scf.while", _build_while, _spell_while, _while, fits=lambda op: op.regions[0].yields[0].type == I1
     ),

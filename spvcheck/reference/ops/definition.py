@@ -95,7 +95,10 @@ class Machine(Protocol):
 Meaning = Callable[..., Array | Sequence[Array]]
 """From the machine, the op and its operands to its result or results."""
 
-FEATURES = ("overflow flags", "dynamic positions", "integer loops", "poison lanes")
+FEATURES = (
+    "overflow flags", "truncation flags", "fastmath flags", "rounding modes", "dynamic positions",
+    "poison lanes", "integer loops", "unsigned loops", "atomic xor",
+)  # fmt: skip
 """Forms of ops that older releases cannot parse."""
 
 
@@ -118,6 +121,8 @@ class OpDef:
     """Whether it may change memory."""
     rare: bool = False
     """Whether it is left to wild kernels, because no release gets it to run."""
+    why_not_run: str = ""
+    """For an op without a meaning: the reason that the coverage table gives."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +158,12 @@ def float_format(value: Value) -> Format:
 def like(type_: Type, element: ScalarType) -> Type:
     """A scalar or vector type with another element."""
     return VectorType(type_.shape, element, type_.scalable) if isinstance(type_, VectorType) else element
+
+
+def fixed_vector(b: Builder, *, flat: bool = False) -> VectorType:
+    """A vector type without scalable dimensions."""
+    vector = b.vector(b.scalar(), flat=flat)
+    return VectorType(vector.shape, vector.element)
 
 
 def listed(items: Iterable[object]) -> str:

@@ -16,6 +16,7 @@ from spvcheck.reference.ops.definition import (
     OpDef,
     float_format,
     like,
+    listed,
     spell_comparison,
     spell_uniform,
     wrap,
@@ -206,8 +207,27 @@ def _plain(name: str, meaning: Callable[[Format, Array, Array], Array]) -> OpDef
     return _entry(f"arith.{name}", 2, lambda m, f, a, b: meaning(f, a, b))
 
 
+def _flagged(name: str) -> OpDef:
+    """A minimum or maximum. With `nnan`, MLIR leaves out its guards against NaN."""
+
+    def build(b: Builder, op: OpDef) -> None:
+        type_, flag = b.shaped(b.floating()), b.pick(("", *op.variants)) if b.offers("fastmath flags") else ""
+        b.emit(op.name, [b.value(type_), b.value(type_)], [type_], [flag])
+
+    def spell(op: Op) -> str:
+        return f"{listed(op.operands)}{' fastmath<nnan>' if any(op.attributes) else ''} : {op.result.type}"
+
+    def run(m: Machine, op: Op, a: Array, b: Array) -> Array:
+        if any(op.attributes):
+            m.undefined(np.isnan(a["value"]) | np.isnan(b["value"]))
+        return FLOAT_MEANINGS[name](float_format(op.result), a, b)
+
+    return OpDef(f"arith.{name}", build, spell, run, ("", "nnan"), lanewise=True)
+
+
 OPS = [
-    *(_plain(name, meaning) for name, meaning in FLOAT_MEANINGS.items()),
+    *(_plain(name, FLOAT_MEANINGS[name]) for name in ("addf", "subf", "mulf")),
+    *map(_flagged, ("maximumf", "minimumf", "maxnumf", "minnumf")),
     _entry("arith.negf", 1, lambda m, f, x: _negate(x)),
     _entry("arith.divf", 2, _divide),
     _entry("arith.remf", 2, _remainder),

@@ -29,9 +29,10 @@ ALLOCATORS = {WORKGROUP: "memref.alloc", FUNCTION: "memref.alloca"}
 
 _INTEGER_ATOMICS = {
     "addi": "addi", "ori": "ori", "andi": "andi", "maxs": "maxsi", "maxu": "maxui",
-    "mins": "minsi", "minu": "minui", "muli": "muli", "assign": "",
+    "mins": "minsi", "minu": "minui", "muli": "muli", "assign": "", "xori": "xori",
 }  # fmt: skip
-_FLOAT_ATOMICS = ("addf", "mulf", "maximumf", "minimumf")
+_FLOAT_ATOMICS = ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf")
+_NO_POINTERS = "it casts or offsets a pointer, which Vulkan's logical addressing does not allow"
 
 
 def subscript(m: Machine, array: Array, indices: Sequence[Array]) -> tuple[Array, ...]:
@@ -95,23 +96,29 @@ def _vector_store(m: Machine, op: Op, value: Array, memory: Array, *indices: Arr
     return ()
 
 
+def _hints(b: Builder) -> list[str]:
+    """They become memory operands. Releases that do not know one take it for any other attribute."""
+    return b.pick(([], [], ["nontemporal = true"], ["alignment = 1 : i64"])) if b.wild else []
+
+
 def _build_load(b: Builder, op: OpDef) -> None:
     memref = b.memref(access="read")
-    b.emit(op.name, b.place(memref, "read"), [memref.element])
+    b.emit(op.name, b.place(memref, "read"), [memref.element], _hints(b))
 
 
 def _build_store(b: Builder, op: OpDef) -> None:
     memref = b.memref(access="write")
-    b.emit(op.name, [b.value(memref.element), *b.place(memref, "write")], [])
+    b.emit(op.name, [b.value(memref.element), *b.place(memref, "write")], [], _hints(b))
 
 
 def _build_atomic(b: Builder, op: OpDef) -> None:
     if b.wild and b.pick((False, True)):
-        element, kind = b.floating(), b.pick(_FLOAT_ATOMICS)
-        return _emit_atomic(b, op, element, kind)
+        kinds = [kind for kind in _FLOAT_ATOMICS if b.offers(f"arith.{kind}")] or ["addf"]
+        return _emit_atomic(b, op, b.floating(), b.pick(kinds))
     integer = b.integer(index=False)
     assert isinstance(integer, IntegerType)
-    return _emit_atomic(b, op, integer, b.pick(list(_INTEGER_ATOMICS)[: None if b.wild else 7]))
+    kinds = [kind for kind in _INTEGER_ATOMICS if kind != "xori" or b.offers("atomic xor")]
+    return _emit_atomic(b, op, integer, b.pick(kinds if b.wild else kinds[:7]))
 
 
 def _emit_atomic(b: Builder, op: OpDef, element: IntegerType | FloatType, kind: str) -> None:
@@ -141,8 +148,9 @@ def _build_vector_store(b: Builder, op: OpDef) -> None:
     b.emit(op.name, [b.value(vector), *place], [])
 
 
-def _spell_place(place: Sequence[Value]) -> str:
-    return f"{place[0]}[{listed(place[1:])}] : {place[0].type}"
+def _spell_place(place: Sequence[Value], hints: Sequence[str] = ()) -> str:
+    attributes = f" {{{listed(hints)}}}" if hints else ""
+    return f"{place[0]}[{listed(place[1:])}]{attributes} : {place[0].type}"
 
 
 def _spell_atomic(op: Op) -> str:
@@ -208,19 +216,22 @@ def _build_reinterpret(b: Builder, op: OpDef) -> None:
 
 def _spell_reinterpret(op: Op) -> str:
     view, dynamic = op.result.type, iter(op.operands[1:])
-    assert isinstance(view, MemRefType) and isinstance(view.layout, StridedLayout) and view.shape
+    assert isinstance(view, MemRefType)
+    assert isinstance(view.layout, StridedLayout)
+    assert view.shape
     offset, size = (
         next(dynamic) if static is None else static for static in (view.layout.offset, view.shape[0])
     )
-    return f"{op.operands[0]} to offset: [{offset}], sizes: [{size}], strides: [1] : {op.operands[0].type} to {view}"
+    window = f"offset: [{offset}], sizes: [{size}], strides: [1]"
+    return f"{op.operands[0]} to {window} : {op.operands[0].type} to {view}"
 
 
 OPS = [
-    OpDef("memref.load", _build_load, lambda op: _spell_place(op.operands), _load),
+    OpDef("memref.load", _build_load, lambda op: _spell_place(op.operands, op.attributes), _load),
     OpDef(
         "memref.store",
         _build_store,
-        lambda op: f"{op.operands[0]}, {_spell_place(op.operands[1:])}",
+        lambda op: f"{op.operands[0]}, {_spell_place(op.operands[1:], op.attributes)}",
         _store,
         effects=True,
     ),
@@ -243,8 +254,17 @@ OPS = [
         effects=True,
     ),
     OpDef("memref.cast", _build_cast, spell_cast, lambda m, op, memory: memory),
-    OpDef("memref.memory_space_cast", _build_space_cast, spell_cast, None, rare=True),
-    OpDef("memref.reinterpret_cast", _build_reinterpret, _spell_reinterpret, None, rare=True),
+    OpDef(
+        "memref.memory_space_cast", _build_space_cast, spell_cast, None, rare=True, why_not_run=_NO_POINTERS
+    ),
+    OpDef(
+        "memref.reinterpret_cast",
+        _build_reinterpret,
+        _spell_reinterpret,
+        None,
+        rare=True,
+        why_not_run=_NO_POINTERS,
+    ),
     OpDef(
         "memref.extract_aligned_pointer_as_index",
         lambda b, op: b.emit(op.name, b.place(b.memref(), "write")[:1], [INDEX]),
@@ -252,6 +272,7 @@ OPS = [
         None,
         fits=lambda op: scalar_of(op.result.type) == INDEX,
         rare=True,
+        why_not_run=_NO_POINTERS,
     ),
     OpDef(
         "vector.load",

@@ -39,6 +39,13 @@ class Format:
     def round(self, exact: Array) -> Array:
         return exact.astype(self.dtype).astype(np.float64)
 
+    def neighbours(self, exact: Array) -> tuple[Array, Array]:
+        """The nearest numbers of this format that are not above, and not below."""
+        near = exact.astype(self.dtype)
+        less, more = (np.nextafter(near, np.full_like(near, end)) for end in (-self.largest, self.largest))
+        rounded, less, more = (one.astype(np.float64) for one in (near, less, more))
+        return np.where(rounded > exact, less, rounded), np.where(rounded < exact, more, rounded)
+
     def to_bits(self, values: Array) -> Array:
         stored = values.astype(self.dtype)
         return stored.view(f"u{stored.itemsize}").astype(object)

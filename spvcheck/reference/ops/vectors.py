@@ -13,6 +13,7 @@ from spvcheck.reference.ops.definition import (
     Machine,
     OpDef,
     bits,
+    fixed_vector,
     float_format,
     listed,
     spell_cast,
@@ -37,18 +38,13 @@ _FLOAT_KINDS = {"add": "addf", "mul": "mulf"} | {
 }
 
 
-def _fixed(b: Builder, *, flat: bool = False) -> VectorType:
-    vector = b.vector(b.scalar(), flat=flat)
-    return VectorType(vector.shape, vector.element)
-
-
 def _poison(b: Builder) -> list[int]:
     return [POISON] if b.wild and b.offers("poison lanes") else []
 
 
 def _position(b: Builder) -> tuple[VectorType, Type, list[int | str], list[Value]]:
     """A vector, the part of it that a position selects, the position, and its dynamic indices."""
-    vector = _fixed(b)
+    vector = fixed_vector(b)
     if not vector.shape:
         vector = VectorType((1,), vector.element)
     depth = len(vector.shape) - b.pick(range(len(vector.shape)))
@@ -99,7 +95,7 @@ def _build_insert(b: Builder, op: OpDef) -> None:
 
 
 def _build_element(b: Builder, op: OpDef) -> None:
-    vector, index = _fixed(b, flat=True), b.pick((I32, INDEX, b.integer()))
+    vector, index = fixed_vector(b, flat=True), b.pick((I32, INDEX, b.integer()))
     if not isinstance(index, IndexType) and index.width < 8:
         index = I32
     place = [b.value(vector), b.value(index, (0, vector.lanes - 1))]
@@ -133,9 +129,13 @@ def _broadcast(m: Machine, op: Op, x: Array) -> Array:
 
 
 def _build_shuffle(b: Builder, op: OpDef) -> None:
-    first = _fixed(b, flat=True)
-    second, result = (VectorType(b.vector(first.element, flat=True).shape, first.element) for _ in range(2))
-    mask = [b.pick([*range(first.lanes + second.lanes), *_poison(b)]) for _ in range(result.lanes)]
+    model = fixed_vector(b)
+    first = VectorType(model.shape or (1,), model.element)
+    second, result = (
+        VectorType((b.vector(first.element, flat=True).lanes, *first.shape[1:]), first.element)
+        for _ in range(2)
+    )
+    mask = [b.pick([*range(first.shape[0] + second.shape[0]), *_poison(b)]) for _ in range(result.shape[0])]
     b.emit(op.name, [b.value(first), b.value(second)], [result], mask)
 
 
@@ -169,37 +169,12 @@ def _bitcast(m: Machine, op: Op, x: Array) -> Array:
     return from_bits(scalar_of(result), np.stack(parts, axis=1))
 
 
-def _build_slice(b: Builder, op: OpDef) -> None:
-    whole = _fixed(b, flat=True)
-    part = VectorType((b.pick(range(1, whole.lanes + 1)),), whole.element)
-    offset = [b.pick(range(whole.lanes - part.lanes + 1))]
-    if op.name == "vector.extract_strided_slice":
-        b.emit(op.name, [b.value(whole)], [part], offset)
-    else:
-        b.emit(op.name, [b.value(part), b.value(whole)], [whole], offset)
-
-
-def _spell_extract_slice(op: Op) -> str:
-    slice_ = f"offsets = [{op.attributes[0]}], sizes = [{extents(op.result.type)[0]}], strides = [1]"
-    return f"{op.operands[0]} {{{slice_}}} : {op.operands[0].type} to {op.result.type}"
-
-
-def _spell_insert_slice(op: Op) -> str:
-    slice_ = f"offsets = [{op.attributes[0]}], strides = [1]"
-    return f"{listed(op.operands)} {{{slice_}}} : {op.operands[0].type} into {op.result.type}"
-
-
-def _insert_slice(m: Machine, op: Op, part: Array, whole: Array) -> Array:
-    start = op.attributes[0]
-    return np.concatenate([whole[:, :start], part, whole[:, start + part.shape[1] :]], axis=1)
-
-
 def _kinds(type_: Type) -> dict[str, str]:
     return _FLOAT_KINDS if isinstance(type_, FloatType) else _INTEGER_KINDS
 
 
 def _build_reduction(b: Builder, op: OpDef) -> None:
-    vector = _fixed(b, flat=True)
+    vector = fixed_vector(b, flat=True)
     kinds = [kind for kind, step in _kinds(vector.element).items() if b.offers(f"arith.{step}")]
     kind = b.pick(
         [kind for kind in kinds if b.wild or kind not in ("and", "or", "xor", "minnumf", "maxnumf")]
@@ -229,17 +204,17 @@ def _build_fma(b: Builder, op: OpDef) -> None:
 
 
 def _build_from_elements(b: Builder, op: OpDef) -> None:
-    vector = _fixed(b)
+    vector = fixed_vector(b)
     b.emit(op.name, [b.value(vector.element) for _ in range(vector.lanes)], [vector])
 
 
 def _build_to_elements(b: Builder, op: OpDef) -> None:
-    vector = _fixed(b)
+    vector = fixed_vector(b)
     b.emit(op.name, [b.value(vector)], [vector.element] * vector.lanes)
 
 
 def _build_shape_cast(b: Builder, op: OpDef) -> None:
-    source = _fixed(b) if b.wild else VectorType((1,), b.scalar())
+    source = fixed_vector(b) if b.wild else VectorType((1,), b.scalar())
     shapes = [(source.lanes,), (1, source.lanes), (source.lanes, 1)][: None if b.wild else 1]
     b.emit(op.name, [b.value(source)], [VectorType(b.pick(shapes) if source.shape else (), source.element)])
 
@@ -271,7 +246,8 @@ OPS = [
         "vector.extract",
         _build_extract,
         lambda op: (
-            f"{op.operands[0]}{_spell_position(op, op.operands[1:])} : {op.result.type} from {op.operands[0].type}"
+            f"{op.operands[0]}{_spell_position(op, op.operands[1:])}"
+            f" : {op.result.type} from {op.operands[0].type}"
         ),
         _extract,
     ),
@@ -279,7 +255,8 @@ OPS = [
         "vector.insert",
         _build_insert,
         lambda op: (
-            f"{listed(op.operands[:2])} {_spell_position(op, op.operands[2:])} : {op.operands[0].type} into {op.result.type}"
+            f"{listed(op.operands[:2])} {_spell_position(op, op.operands[2:])}"
+            f" : {op.operands[0].type} into {op.result.type}"
         ),
         _insert,
     ),
@@ -300,13 +277,6 @@ OPS = [
         _bitcast,
         fits=lambda op: _bit_count(op.operands[0].type) == _bit_count(op.result.type) is not None,
     ),
-    OpDef(
-        "vector.extract_strided_slice",
-        _build_slice,
-        _spell_extract_slice,
-        lambda m, op, x: x[:, op.attributes[0] :][:, : extents(op.result.type)[0]],
-    ),
-    OpDef("vector.insert_strided_slice", _build_slice, _spell_insert_slice, _insert_slice),
     OpDef(
         "vector.reduction",
         _build_reduction,
