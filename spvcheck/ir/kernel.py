@@ -70,6 +70,10 @@ class KernelCase:
     pinned: tuple[tuple[int, tuple[int, ...]], ...] = ()
     """The first input vector: for a value's id, the bits of its scalars in row-major order."""
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """How Hypothesis shows it. In full, it would bury the reproducer under pages of fields."""
+        printer.text(f"<kernel of {', '.join(op.name for op in walk(self.ops))} for {self.target.vce}>")
+
 
 def walk(ops: Sequence[Op]) -> Iterator[Op]:
     """Every op, nested ones before the op that holds them."""

@@ -31,7 +31,7 @@ def test_a_fault_fails_one_night_and_is_known_the_next(wrapper, tmp_path):
     scripts["Fuzz"] = scripts["Fuzz"].replace(
         "spvcheck fuzz", "spvcheck fuzz --family types --cases 12 --jobs 1"
     )
-    faulty = wrapper("if 'func.func @f0' in source: os.abort()")
+    faulty = wrapper(r"""out = re.sub(r'(spirv.func @f\d+\(%arg0: ).*?\) "', r'\1i128) "', out)""")
     env = {
         **os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "SEED": "1",
         "TIME": "1h", "SUBJECT": f"--mlir-opt={faulty}", "SHARDS": "2", "GITHUB_STEP_SUMMARY": "step.md",
@@ -41,16 +41,16 @@ def test_a_fault_fails_one_night_and_is_known_the_next(wrapper, tmp_path):
         command = ["bash", "-eo", "pipefail", "-c", scripts[name]]
         return subprocess.run(command, cwd=tmp_path, env=env | more, timeout=300).returncode
 
-    def night():
-        assert [step("Fuzz", SHARD=shard) for shard in "12"] == [0, 0]
+    def night(*shards):
+        assert [step("Fuzz", SHARD=shard) for shard in shards] == [0] * len(shards)
         shutil.rmtree(tmp_path / "last-night", ignore_errors=True)
         assert step("Merge") == 0
         shutil.rmtree(tmp_path / "shards")
         return step("Fail on new findings"), json.loads((tmp_path / "last-night/summary.json").read_text())
 
-    status, first = night()
+    status, first = night("1", "2")
     assert (status, first["shards"]) == (1, ["1/2", "2/2"])
     assert first["new"][0] in (tmp_path / "step.md").read_text()
-    status, second = night()
+    status, second = night("1")
     assert (status, sorted(second["still_there"])) == (0, sorted(first["new"]))
     assert step("Fuzz", SHARD="1", SUBJECT="--mlir-opt=absent") != 0
