@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spvcheck.ir.memref_programs import SpacesCase
+from spvcheck.ir.memref_programs import PLACES, SpacesCase
 from spvcheck.ir.types import MemRefType, StorageClassAttr
-from spvcheck.oracles.verdict import Failure, Judgement
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement
 from spvcheck.reference import spaces
 
 PROPERTY = "memory-space-map"
@@ -27,7 +27,9 @@ def judge(
     classes = {site.type: storage_class(case, site.type, highest) for site in case.sites}
     unmapped = [type for type, found in classes.items() if found is None]
     if after is None:
-        if not unmapped:
+        if not unmapped and any(PLACES[site.place].group == "indirect" for site in case.sites):
+            yield Doubt("rejected", diagnostic)
+        elif not unmapped:
             message = f"every memory space is in {client}'s map, but the pass refuses: {diagnostic}"
             yield Failure(
                 "wrong-type", PROPERTY, "refuses a mapped space", message, "storage classes", diagnostic

@@ -24,7 +24,7 @@ from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.spirv_types import ArrayType, PointerType
 from spvcheck.ir.target import PRESETS
 from spvcheck.ir.types import F32, I32, I64, MemRefType
-from spvcheck.oracles import blocks, round_trip, triple
+from spvcheck.oracles import blocks, round_trip, spaces, triple
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import deduction
@@ -211,6 +211,12 @@ def test_a_wrong_offset_from_the_layout_pass_is_caught(planted):
 def test_a_wrong_map_is_caught(planted, code, key):
     case = SpacesCase((Site("result", MemRefType((2,), F32, space=3)),))
     assert said(examine(case, planted(code))) == [("memory-space-map", key)]
+
+
+def test_an_unmapped_space_must_be_refused_and_a_mapped_one_must_not(bench):
+    wide, plain = (SpacesCase((Site("argument", MemRefType((2,), F32, space=n)),)) for n in (2**33 + 5, 5))
+    assert said(examine(wide, bench)) == [("memory-space-map", "maps an unmapped space")]
+    assert [one.key for one in spaces.judge(plain, str(plain), None, 12)] == ["refuses a mapped space"]
 
 
 def test_every_place_is_valid_mlir(bench):

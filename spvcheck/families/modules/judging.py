@@ -21,6 +21,8 @@ from spvcheck.toolchain.releases import Release
 
 _PRINTED_TYPE = re.compile(rf"{re.escape(DECLARATION)}(.*)\)$", re.MULTILINE)
 _STATED_CAUSE = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
+_LOGICAL_POINTER = re.compile("logical pointer")
+_NARROW_ARITHMETIC = re.compile("width-only conversions")
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
 
 
@@ -45,7 +47,7 @@ def _by_cause(judgement: Judgement, trace: Trace) -> Judgement:
         stage = "a pass" if judgement.evidence["tool"] == "mlir-opt" else "serialization"
         evidence = {**judgement.evidence, "cause": judgement.key}
         return replace(judgement, key="deserialization" if trace.binary else stage, evidence=evidence)
-    if judgement.property == "valid-binary" and "logical pointer" in judgement.key:
+    if judgement.property == "valid-binary" and _says(judgement, _LOGICAL_POINTER):
         return replace(judgement, key="not a logical pointer")
     return judgement
 
@@ -87,14 +89,17 @@ def _judge_module(case: ModuleCase, trace: Trace, texts: list[str], bench: Bench
         return Result(tuple(judgements))
     result = triple.judge(trace.binary, case.target, bench, deduced=case.deduces)
     # The layouts that z3 has refused need no second finding.
-    said = [one for one in result.judgements if not (layouts and _is_about_layout(one))]
-    if DECORATE_LAYOUT in case.passes and not layouts and not said and not case.target.is_kernel:
+    said = [one for one in result.judgements if not (layouts and _says(one, _LAYOUT_ERROR))]
+    if any(_says(one, _LOGICAL_POINTER) for one in said):
+        # A cast of a pointer is also taken for arithmetic on the narrow numbers behind it.
+        said = [one for one in said if not _says(one, _NARROW_ARITHMETIC)]
+    if case.passes == (DECORATE_LAYOUT,) and not (layouts or said or case.target.is_kernel):
         said += triple.judge_under_vulkan(trace.binary, case.target, bench, _LAYOUT_ERROR)
     return replace(result, judgements=(*judgements, *said))
 
 
-def _is_about_layout(judgement: Judgement) -> bool:
-    return isinstance(judgement, Failure) and bool(_LAYOUT_ERROR.search(judgement.message))
+def _says(judgement: Judgement, pattern: re.Pattern[str]) -> bool:
+    return isinstance(judgement, Failure) and bool(pattern.search(judgement.message))
 
 
 def _judge_layouts(case: ModuleCase, text: str) -> Iterator[Judgement]:

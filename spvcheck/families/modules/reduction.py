@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 from spvcheck.families.modules.type_reduction import (
     PLAIN_MATRIX,
@@ -13,6 +14,7 @@ from spvcheck.families.modules.type_reduction import (
 from spvcheck.ir.memref_programs import PLACES, Site, SpacesCase
 from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import (
+    DECORATE_LAYOUT,
     LOWER_ABI,
     Argument,
     Entry,
@@ -31,9 +33,10 @@ from spvcheck.ir.spirv_types import (
 )
 from spvcheck.ir.target import Target
 from spvcheck.ir.types import F32, I32, MemRefType
-from spvcheck.reference.modules import is_coherent
+from spvcheck.reference.modules import awaits_layout, is_coherent, laid_out
 
 _BOLD_TARGETS = 2
+_FEW = 6
 _PLAIN_ENTRY = Entry("GLCompute", ("LocalSize 2 1 1",))
 
 
@@ -44,11 +47,13 @@ def smaller_module_cases(case: ModuleCase) -> Iterator[ModuleCase]:
         if passes != case.passes:
             placement = case.placement if passes else "absent"
             lowered = module if LOWER_ABI in passes else _without_abi(module)
+            if DECORATE_LAYOUT in case.passes and DECORATE_LAYOUT not in passes:
+                lowered = replace(lowered, globals=tuple(map(_with_layout, lowered.globals)))
             yield ModuleCase(lowered, case.target, passes, placement)
     targets = [replace(case, target=one) for one in _smaller_targets(case.target) if _will_do(one, case)]
     yield from targets[:_BOLD_TARGETS]
     yield from (replace(case, module=other) for other in _smaller_modules(module))
-    yield from targets[_BOLD_TARGETS:]
+    yield from targets
     if case.placement != "module" and case.passes:
         yield replace(case, placement="module")
 
@@ -72,13 +77,17 @@ def _smaller_targets(target: Target) -> Iterator[Target]:
 
 
 def _subsets(names: frozenset[str]) -> Iterator[frozenset[str]]:
-    """None, each quarter alone, then all but a half, a quarter and so on."""
+    """Many go only by halves and quarters, as each step that succeeds costs a round of the tools."""
     ordered, size = sorted(names), len(names)
     yield frozenset()
-    if size > 4:
-        yield from (frozenset(ordered[size * part // 4 : size * (part + 1) // 4]) for part in range(4))
-    while size := size // 2:
-        yield from (names - set(ordered[start : start + size]) for start in range(0, len(names), size))
+    if size > _FEW:
+        quarters = [frozenset(ordered[size * part // 4 : size * (part + 1) // 4]) for part in range(4)]
+        yield from quarters
+        yield from (first | second for first, second in combinations(quarters, 2))
+        yield from (names - quarter for quarter in quarters)
+    elif size > 1:
+        yield from (frozenset({name}) for name in ordered)
+        yield from (names - {name} for name in ordered)
 
 
 def _parts_alone(module: Module) -> Iterator[Module]:
@@ -96,6 +105,15 @@ def _parts_alone(module: Module) -> Iterator[Module]:
     for function in module.functions:
         for statement in function.body:
             yield keeping({function.name, statement.name}, function.name, statement)
+
+
+def _with_layout(variable: Global) -> Global:
+    pointer = variable.type
+    return (
+        replace(variable, type=replace(pointer, pointee=laid_out(pointer.pointee)))
+        if awaits_layout(pointer)
+        else variable
+    )
 
 
 def _without_abi(module: Module) -> Module:
