@@ -40,6 +40,7 @@ class Release:
     """Whether a dimension (and above, a strided layout's offset) may have more than 32 bits."""
     rank0_and_scalable_vectors: bool = True
     leading_scalable_dimensions: bool = True
+    rank0_shape_casts: bool = True
     dynamic_positions: bool = True
     """In `vector.extract` and `vector.insert`."""
     poison_positions: bool = True
@@ -161,7 +162,10 @@ _17 = replace(
         ("maximumf", "maxf"), ("minimumf", "minf"),
     ),
 )  # fmt: skip
-_16 = replace(_17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, integer_loops=False)
+_16 = replace(
+    _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, integer_loops=False,
+    rank0_shape_casts=False,
+)  # fmt: skip
 _15 = replace(
     _16, major=15, scope_attributes=False,
     function_kernels=False,

@@ -154,7 +154,7 @@ def _to_integer(*, signed: bool) -> Meaning:
         low = -(2.0 ** (width - 1)) if signed else 0.0
         inside = (whole >= low) & (whole < low + 2.0**width)
         m.undefined(~inside)
-        return wrap(np.frompyfunc(int, 1, 1)(np.where(inside, whole, 0)), width)
+        return wrap(np.asarray(np.frompyfunc(int, 1, 1)(np.where(inside, whole, 0))), width)
 
     return run
 

@@ -31,7 +31,7 @@ def _divisor(numbers: Array) -> Array:
 
 def _quotient(a: Bits, b: Bits) -> Array:
     size = abs(a.s) // _divisor(abs(b.s))
-    return np.where((a.s < 0) == (b.s < 0), size, -size)
+    return np.asarray(np.where((a.s < 0) == (b.s < 0), size, -size))
 
 
 def _by_zero(a: Bits, b: Bits) -> Array:
@@ -39,7 +39,7 @@ def _by_zero(a: Bits, b: Bits) -> Array:
 
 
 def _by_zero_or_overflow(a: Bits, b: Bits) -> Array:
-    return np.logical_or(b.u == 0, (a.s == -(1 << a.width - 1)) & (b.s == -1))
+    return np.asarray((b.u == 0) | ((a.s == -(1 << a.width - 1)) & (b.s == -1)))
 
 
 def _oversized(a: Bits, b: Bits) -> Array:
@@ -164,7 +164,7 @@ def _unary(name: str, meaning: Callable[[int, int], int], *, rare: bool = False)
 
     def run(m: Machine, op: Op, operand: Array) -> Array:
         width = m.width(op.result.type)
-        return wrap(np.frompyfunc(meaning, 2, 1)(operand, width), width)
+        return wrap(np.asarray(np.frompyfunc(meaning, 2, 1)(operand, width)), width)
 
     return OpDef(name, build, spell_uniform, run, fits=_not_index, lanewise=True, rare=rare)
 

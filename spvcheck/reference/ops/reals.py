@@ -51,7 +51,8 @@ class Format:
         return stored.view(f"u{stored.itemsize}").astype(object)
 
     def from_bits(self, bits: Array) -> Array:
-        return bits.astype(f"u{np.dtype(self.dtype).itemsize}").view(self.dtype).astype(np.float64)
+        stored: Array = bits.astype(f"u{np.dtype(self.dtype).itemsize}").view(self.dtype)
+        return stored.astype(np.float64)
 
     def unpromised(self, x: Array) -> Array:
         """Where Vulkan promises nothing: NaN, infinities, possible overflow, and denormals."""
@@ -88,7 +89,7 @@ class Format:
 
 @cache
 def format_of(type_: FloatType) -> Format:
-    info = ml_dtypes.finfo(DTYPES[type_.name])
+    info = ml_dtypes.finfo(DTYPES[type_.name])  # type: ignore[no-untyped-call]
     return Format(DTYPES[type_.name], float(info.eps), float(info.smallest_normal), float(info.max))
 
 

@@ -214,9 +214,14 @@ def _build_to_elements(b: Builder, op: OpDef) -> None:
 
 
 def _build_shape_cast(b: Builder, op: OpDef) -> None:
-    source = fixed_vector(b) if b.wild else VectorType((1,), b.scalar())
-    shapes = [(source.lanes,), (1, source.lanes), (source.lanes, 1)][: None if b.wild else 1]
-    b.emit(op.name, [b.value(source)], [VectorType(b.pick(shapes) if source.shape else (), source.element)])
+    """MLIR lowers a cast between one lane and rank 0. It folds one that changes nothing."""
+    model = fixed_vector(b) if b.wild else VectorType((1,), b.scalar())
+    ranked = [(model.lanes,), *([model.shape or (1,), (1, model.lanes), (model.lanes, 1)] if b.wild else [])]
+    pairs = [(source, result) for source in ranked[:2] for result in ranked]
+    if model.lanes == 1 and b.offers("rank-0 casts"):
+        pairs = [((1,), ()), ((), (1,)), *pairs]
+    source, result = (VectorType(shape, model.element) for shape in b.pick(pairs))
+    b.emit(op.name, [b.value(source)], [result])
 
 
 def _build_weave(b: Builder, op: OpDef) -> None:
