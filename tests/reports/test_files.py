@@ -78,6 +78,14 @@ def test_hostile_text_stays_in_comments(bench):
     assert re.findall(r"RUN:|CHECK:|XFAIL:|END\.|-----", text) == ["RUN:"]
 
 
+def test_an_input_holds_no_directives(bench):
+    source = 'module attributes {a.b = "RUN: x CHECK-NOT: y"} {\n  // RUN: x\n}\n'
+    text = finding_files(samples.written(recipe=Recipe(source, COMPILE[:1])))["repro.mlir"]
+    assert re.findall(r"RUN:|CHECK-NOT:", text) == ["RUN:"]
+    printed = subprocess.check_output([bench.mlir.tools.opt], input=text, text=True)
+    assert '"RUN: x CHECK-NOT: y"' in printed
+
+
 def structure(markdown):
     """The blocks and the inline markup, other than text and code."""
     tokens = MARKDOWN.parse(markdown)

@@ -31,7 +31,7 @@ def render(finding: Finding) -> str:
     if printed:
         literal = "{LITERAL}" if "{{" in printed or "[[" in printed else ""
         header.append(f"// CHECK-NOT{literal}: {text.lit_comment(printed)}")
-    return "\n".join([*header, finding.recipe.source.rstrip("\n"), ""])
+    return "\n".join([*header, text.lit_source(finding.recipe.source).rstrip("\n"), ""])
 
 
 def wrong_text(finding: Finding) -> str | None:

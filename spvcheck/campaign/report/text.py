@@ -39,6 +39,17 @@ def lit_comment(value: object) -> str:
     return re.sub(r"expected-(?=error|warning|remark|note)", "expected ", re.sub("-{3,}", "--", said))
 
 
+def lit_source(source: str) -> str:
+    """The same IR, in whose strings and comments lit and FileCheck find no directive."""
+
+    def defuse(found: re.Match[str]) -> str:
+        if found[0].startswith("//"):
+            return _DIRECTIVE.sub(r"\g<0> ", found[0])
+        return _DIRECTIVE.sub(lambda word: f"{word[0][:-1]}\\{ord(word[0][-1]):02X}", found[0])
+
+    return re.sub(r'"(?:[^"\\\n]|\\.)*"|//.*', defuse, source)
+
+
 def code(value: object) -> str:
     """A Markdown code span."""
     said = line(value)
