@@ -34,6 +34,7 @@ class Reduction(Generic[Case]):
         self.failure = failure
         self.finished = False
         self._family = family
+        self._stages = [family.smaller, family.finer]
         self._allowed = allowed
         self._tried = {case}
         self._rounds = 0
@@ -47,6 +48,10 @@ class Reduction(Generic[Case]):
         self._rounds += 1
         spent = self._rounds > MAX_ROUNDS or (self.failure.kind == "hang" and self._steps >= MAX_HANG_STEPS)
         self._slice = [] if spent else sorted(islice(self._untried, self._width), key=lambda pair: pair[0])
+        if not self._slice and len(self._stages) > 1:
+            del self._stages[0]
+            self._start(0)
+            return self.propose()
         self.finished = not self._slice
         return [candidate for _, candidate in self._slice]
 
@@ -72,7 +77,7 @@ class Reduction(Generic[Case]):
 
     def _candidates(self, place: int) -> Iterator[tuple[int, Case]]:
         """From where the last step succeeded, as the likes of the earlier ones have just failed."""
-        candidates = enumerate(self._family.smaller(self.case, self.failure))
+        candidates = enumerate(self._stages[0](self.case, self.failure))
         earlier = list(islice(candidates, place))
         yield from candidates
         yield from earlier

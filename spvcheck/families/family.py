@@ -65,6 +65,10 @@ class Family(ABC, Generic[Case]):
     def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
         """Valid, strictly simpler cases, the boldest first. Following them must come to an end."""
 
+    def finer(self, case: Case, failure: Failure) -> Iterable[Case]:
+        """Like `smaller`, for last touches: once one is taken, `smaller` is not asked again."""
+        return ()
+
     @abstractmethod
     def traits(self, case: Case, failure: Failure | None) -> frozenset[str]:
         """Everything about a case that could be to blame for this failure, or (None) for any."""

@@ -47,6 +47,9 @@ class Kernels(Family[KernelCase]):
     def smaller(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
         return (arguments if failure.kind == "layout" else shrinking).smaller(case, failure)
 
+    def finer(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
+        return shrinking.finer(case, failure)
+
     def traits(self, case: KernelCase, failure: Failure | None) -> frozenset[str]:
         if failure and failure.kind == "layout":
             return TYPES.traits(arguments.type_case(case, failure), failure)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,8 +16,11 @@ from spvcheck.reference.elements import Refusal
 from spvcheck.reference.kernels.emitter import emit
 from spvcheck.reference.kernels.interpreter import interpret
 from spvcheck.reference.ops.memory import BUFFER, UNIFORM
-from spvcheck.subjects.recipe import Halt, Trace
+from spvcheck.subjects.recipe import Halt, Recipe, Trace
 from spvcheck.toolchain.cpu import UnavailableError
+
+_MOST_RECENT = 400
+_RECENT: WeakKeyDictionary[Bench, dict[Recipe, Trace]] = WeakKeyDictionary()
 
 
 def examine(cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
@@ -24,17 +28,24 @@ def examine(cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
 
 
 def attempt(cases: Sequence[KernelCase], bench: Bench) -> Callable[[KernelCase, Failure], Result]:
-    traces = dict(zip(cases, compile_all(cases, bench), strict=True))
+    """Candidates that differ from earlier ones in their inputs alone are not compiled again."""
+    recent = _RECENT.setdefault(bench, {})
+    if len(recent) > _MOST_RECENT:
+        recent.clear()
+    traces = dict(zip(cases, compile_all(cases, bench, recent), strict=True))
     return lambda case, failure: _judge(case, traces[case], bench, failure.kind)
 
 
-def compile_all(cases: Sequence[KernelCase], bench: Bench) -> list[Trace]:
-    if bench.mlir:
-        recipes = [pipelines.recipe(case, bench.mlir.release) for case in cases]
-        distinct = list(dict.fromkeys(recipes))
-        traces = dict(zip(distinct, bench.mlir.run(distinct), strict=True))
-        return [traces[recipe] for recipe in recipes]
-    return [_reference_trace(case) for case in cases]
+def compile_all(
+    cases: Sequence[KernelCase], bench: Bench, known: dict[Recipe, Trace] | None = None
+) -> list[Trace]:
+    if bench.mlir is None:
+        return [_reference_trace(case) for case in cases]
+    traces = {} if known is None else known
+    recipes = [pipelines.recipe(case, bench.mlir.release) for case in cases]
+    fresh = [recipe for recipe in dict.fromkeys(recipes) if recipe not in traces]
+    traces.update(zip(fresh, bench.mlir.run(fresh), strict=True))
+    return [traces[recipe] for recipe in recipes]
 
 
 def _reference_trace(case: KernelCase) -> Trace:

@@ -1,8 +1,8 @@
 """The order in which a kernel's reductions are tried, and what counts as smaller."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from spvcheck.families.kernels import simplifying, traits
 from spvcheck.families.kernels.cutting import Cutter
@@ -30,16 +30,24 @@ def suspects(case: KernelCase, failure: Failure | None) -> tuple[Op, ...]:
 
 
 def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
-    bound, seen, defined = weight(case), set(), _is_defined(case)
-    for candidate in _candidates(case, failure):
-        if (
-            candidate not in seen
-            and candidate.ops
-            and editing.is_scoped(candidate.ops)
-            and weight(candidate) < bound
-        ):
+    return _lighter(case, _candidates(case, failure))
+
+
+def finer(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
+    """Keep just the failing input vector, and make it plain. Until now the others have helped."""
+    cutter = Cutter(case, failure.evidence.get("trial"))
+    if not cutter.bits:
+        return iter(())
+    pinned = replace(cutter.finish(case.ops), seed=None)
+    return _lighter(case, chain(simplifying.inputs(pinned), [pinned]))
+
+
+def _lighter(case: KernelCase, candidates: Iterable[KernelCase]) -> Iterator[KernelCase]:
+    bound, seen, defined = weight(case), {case}, _is_defined(case)
+    for candidate in candidates:
+        if candidate not in seen and candidate.ops and editing.is_scoped(candidate.ops):
             seen.add(candidate)
-            if not defined or _is_defined(candidate):
+            if weight(candidate) < bound and (not defined or _is_defined(candidate)):
                 yield candidate
 
 
@@ -52,31 +60,26 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     pinned = cutter.finish(case.ops) if cutter.bits else case
     if len(cutter.work) <= 2:
         yield from _plainest(pinned)
-    else:
-        yield from cutter.isolations(ops)
+    inputs = {op.result.type: op for op in ops if op.name == INPUT}
+    pieces = [*map(cutter.alone, inputs.values()), *(cutter.isolations(ops) if len(cutter.work) > 1 else ())]
+    # With plain settings, pieces share one run of the tools, and most are then as small as they get.
+    yield from map(simplifying.plainly_set, pieces)
     yield cutter.finish(ops)
-    for op in case.ops:
-        if op.name == INPUT and len(case.ops) > 2:
-            yield cutter.alone(op)
     yield from cutter.deletions()
     yield from cutter.shortcuts()
     for simplify in (simplifying.settings, simplifying.types, simplifying.memrefs, simplifying.attributes):
         yield from simplify(pinned)
     yield replace(pinned, route="lean")
-    if case.seed is None:
-        yield from simplifying.inputs(case)
-    elif cutter.bits and len(cutter.work) <= 8:
-        # Last, since the other trials help every reduction above.
-        yield replace(pinned, seed=None)
 
 
-def _plainest(case: KernelCase) -> Iterator[KernelCase]:
+def _plainest(case: KernelCase) -> list[KernelCase]:
     """Many steps at once, towards where most reductions end."""
     for simplify in (simplifying.memrefs, simplifying.attributes):
         case = min((case, *simplify(case)), key=weight)
     scalar = min((case, *islice(simplifying.types(case), 1)), key=weight)
-    for one in sorted((scalar, *simplifying.types(scalar)), key=weight)[:3]:
-        yield from islice(simplifying.settings(one), 2)
+    return sorted(
+        dict.fromkeys(map(simplifying.plainly_set, (scalar, *simplifying.types(scalar)))), key=weight
+    )[:8]
 
 
 def weight(case: KernelCase) -> tuple[int, ...]:

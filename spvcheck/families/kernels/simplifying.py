@@ -60,6 +60,12 @@ def types_in(case: KernelCase) -> list[Type]:
     return list(dict.fromkeys(value.type for op in walk(case.ops) for value in values_of(op)))
 
 
+def plainly_set(case: KernelCase) -> KernelCase:
+    """With no options or passes, and just those of its capabilities that its types use."""
+    plain = replace(case, options=Options(), passes=(), route="gpu")
+    return replace(plain, target=_with_capabilities(plain, native=False))
+
+
 def settings(case: KernelCase) -> Iterator[KernelCase]:
     plain = replace(case, options=Options(), passes=(), route="gpu")
     needed = _with_capabilities(case, native=True)
