@@ -11,7 +11,7 @@ _DIRECTIVE = re.compile(
     r"(RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|DEFINE|COM|CHECK[\w{},-]*)(?=:)|(END)(?=\.)"
 )
 # Markdown would read these as markup, or a tracker as a mention, a reference or a link.
-_MARKUP = re.compile(r"[\\`*<>&~$@#!|]|\][(\[:]|\[\^|(?<![^\W_])_|_(?![^\W_])|://|www\.|:\w+:|GH-\d")
+_MARKUP = re.compile(r"[\\`*<>&~$@#!|]|\][(\[:]|\[\^|(?<![^\W_])_|_(?![^\W_])|://|www\.|\w::\w|:\w+:|GH-\d")
 _BRACKETS = {"<": 1, ">": -1}
 
 
@@ -60,7 +60,9 @@ def code(value: object) -> str:
 
 def prose(value: object) -> str:
     """Markdown for within a line, in which types and all that looks like markup are code spans."""
-    return " ".join(code(word) if _MARKUP.search(word) else word for word in _words(line(value)))
+    return " ".join(
+        code(word) if word != "<" and _MARKUP.search(word) else word for word in _words(line(value))
+    )
 
 
 def fenced(value: object, language: str = "text") -> str:
