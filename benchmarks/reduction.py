@@ -34,9 +34,10 @@ RELEASE = 22
 RATIO, MOST_SECONDS = 10, 100
 
 SCRIPT = """#!/bin/sh
-cp "$1" {folder}/candidate
-echo > {folder}/ask
-read answer < {folder}/answer
+cp "$1" {folder}/$$
+printf %10d $$ > {folder}/ask
+# A test that was cancelled leaves its answer behind.
+until [ "$asker" = $$ ]; do read asker answer || exit {boring}; done < {folder}/answer
 [ "$answer" = yes ] && exit {interesting}
 exit {boring}
 """
@@ -117,6 +118,7 @@ def rival(tool: str, program: str, path: Path, test: Test, seconds: float) -> di
             "--parallelism=1",
             "--ui=basic",
             "--no-history",
+            "--input-type=arg",
             "--timeout=0",
         ]
         if tool == "mlir-reduce":
@@ -133,27 +135,28 @@ def rival(tool: str, program: str, path: Path, test: Test, seconds: float) -> di
         for pipe in ("ask", "answer"):
             os.mkfifo(folder / pipe)
         ask, answer = (os.open(folder / pipe, os.O_RDWR) for pipe in ("ask", "answer"))
-        quiet = subprocess.DEVNULL
+        quiet, log = subprocess.DEVNULL, os.open(folder / "log", os.O_WRONLY | os.O_CREAT)
         child = subprocess.Popen(
-            command, cwd=folder, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+            command, cwd=folder, stdin=quiet, stdout=log, stderr=log, start_new_session=True
         )
         deadline = time.monotonic() + seconds
         while child.poll() is None and time.monotonic() < deadline:
             if select.select([ask], [], [], 0.05)[0]:
-                os.read(ask, 1)
-                text, tests = (folder / "candidate").read_text(errors="replace"), tests + 1
+                asker = os.read(ask, 10).decode().strip()
+                text, tests = (folder / asker).read_text(errors="replace"), tests + 1
                 shown = test(text)
                 best = text if shown and len(text) < len(best) else best
-                os.write(answer, b"yes\n" if shown else b"no\n")
+                os.write(answer, f"{asker} {'yes' if shown else 'no'}\n".encode())
         row |= {"tests": tests, "stopped": child.poll() is None, "status": child.poll()}
         if child.poll() is None:
             os.killpg(child.pid, signal.SIGKILL)
             child.wait()
-            os.write(answer, b"no\n")
         elif child.returncode == 0:
             best = (folder / "out.mlir" if tool == "mlir-reduce" else file).read_text(errors="replace")
-        os.close(ask)
-        os.close(answer)
+        else:
+            row["said"] = (folder / "log").read_text(errors="replace")[-2000:]
+        for descriptor in (ask, answer, log):
+            os.close(descriptor)
     return row | size(best, test.bench)
 
 

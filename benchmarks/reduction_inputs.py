@@ -1,9 +1,10 @@
-"""Writes benchmarks/reduction/: generated kernels of about 200 ops, each with one fault of MLIR 22 buried in it.
+"""Writes benchmarks/reduction/: generated kernels of about 200 ops, each hiding a fault of MLIR 22.
 
-python benchmarks/reduction_inputs.py
+python benchmarks/reduction_inputs.py [NAME ...]
 """
 
 import random
+import sys
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
@@ -31,9 +32,9 @@ KERNELS = families.load("kernels")
 # A file is named for its kind of fault. Its route, then ops: name, operand types, result type, attributes.
 FAULTS = {
     "crash.store-i4": ("gpu", [("vector.store", "vector<2xi4> memref<16xi4> index", "")]),
-    "crash.log2-f8": ("func", [("math.log2", "f8E4M3FN", "f8E4M3FN")]),
     "crash.shuffle": ("gpu", [("vector.shuffle", "vector<2xi32> vector<1xi32>", "vector<2xi32>", -1, 2)]),
     "invalid-ir.bool-subi": ("gpu", [("arith.subi", "i1 i1", "i1", "")]),
+    "invalid-ir.bool-reduction": ("gpu", [("vector.reduction", "vector<4xi1>", "i1", "mul")]),
     "invalid-ir.powf-bf16": ("func", [("math.powf", "bf16 bf16", "bf16")]),
     "invalid-ir.load-vectors": ("gpu", [("vector.load", "memref<3xvector<4xf32>> index", "vector<4xf32>")]),
     "invalid-binary.pointer-cast": ("gpu", [("vector.load", "memref<8xf32> index", "vector<4xf32>")]),
@@ -98,7 +99,7 @@ def main() -> None:
     with Bench(make_setup(mlir=22)) as bench:
         assert bench.release
         pieces = clean_pieces(bench)
-        for name in FAULTS:
+        for name in sys.argv[1:] or FAULTS:
             case = bury(name, pieces)
             (result,) = KERNELS.examine([case], bench)
             print(name, [f"{one.kind}: {one.key}" for one in result.failures] or result.judgements)

@@ -1,6 +1,6 @@
 """Finding the fault that a user's file shows, and reducing the file to a text that still shows it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -155,18 +155,24 @@ class Shrinking:
         self._bench = bench
         self._history = [fault]
 
-    def run(self, progressed: Callable[[], None] = lambda: None) -> None:
+    def run(self) -> None:
         first = self._history[0]
         reduction: Reduction[Any] = Reduction(first.family, first.case, first.failure)
         if isinstance(first.case, FileCase):
-            reduction = _FileReduction(
-                first.family, first.case, first.failure, lambda _, one: judging.same_place(first.failure, one)
-            )
+            reduction = _FileReduction(first.family, first.case, first.failure, self._allowed)
         while not reduction.finished:
             advance(first.family, [reduction], self._bench)
             if reduction.case is not self._history[-1].case:
                 self._history.append(Fault(first.family, reduction.case, reduction.failure))
-                progressed()
+
+    def _allowed(self, case: FileCase, failure: Failure) -> bool:
+        """An ill-formed candidate that crashes the parser or the verifier shows another fault."""
+        if not judging.same_place(self._history[0].failure, failure):
+            return False
+        return failure.kind not in ("crash", "hang") or self._tidy(case) is not None
+
+    def _tidy(self, case: FileCase) -> str | None:
+        return reading.tidy(case.recipe.source, judging.subject_of(self._bench), _parser_flags(case.steps))
 
     def best(self) -> tuple[Fault, Recipe]:
         """The smallest case whose very text shows the fault once more, alone."""
@@ -179,9 +185,8 @@ class Shrinking:
         family, case, bench = fault.family, fault.case, self._bench
         recipe = family.recipe(case, bench.release)
         if isinstance(case, FileCase):
-            # Custom form does not always read back. Without it, the candidate may have crashed the parser.
-            custom = reading.tidy(recipe.source, judging.subject_of(bench), _parser_flags(case.steps))
-            for text in (replace(recipe, source=custom), recipe) if custom else ():
+            # Custom form does not always read back.
+            for text in (replace(recipe, source=self._tidy(case) or recipe.source), recipe):
                 if failure := judging.shows(text, case, fault.failure, bench):
                     yield failure, text
             return

@@ -98,8 +98,9 @@ def run(arguments: argparse.Namespace) -> int:
         _write(_text(fault, recipe, bench), arguments.output)
     others = {f"{one.failure.kind}: {one.failure.message}": None for one in found.faults[1:]}
     answer |= {
-        "output": arguments.output, "finding": _brief(fault), "line": line, "ops_before": found.ops, "ops": ops,
-        "seconds": round(time.monotonic() - started, 2), "interrupted": interrupted, "other_faults": list(others),
+        "output": arguments.output, "finding": _brief(fault), "line": line,
+        "ops_before": found.ops, "ops": ops, "seconds": round(time.monotonic() - started, 2),
+        "interrupted": interrupted, "other_faults": list(others),
     }  # fmt: skip
     details = [f"{fault.failure.kind}: {answer['finding']['title']}"]
     details += [f"from the chunk at line {line}"] if len(chunks) > 1 else []

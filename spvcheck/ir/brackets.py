@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 Span = tuple[int, int]
 
@@ -39,5 +40,5 @@ def items(text: str) -> list[str]:
 
 
 def _between(text: str, marks: list[int]) -> list[Span]:
-    spans = [(before + 1, after) for before, after in zip(marks, marks[1:], strict=False)]
+    spans = [(before + 1, after) for before, after in pairwise(marks)]
     return [(start, end) for start, end in spans if text[start:end].strip()]

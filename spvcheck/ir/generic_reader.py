@@ -1,4 +1,4 @@
-"""Reading what `mlir-opt --mlir-print-op-generic --mlir-print-local-scope` prints: an op or a label a line."""
+"""Reading what `mlir-opt --mlir-print-op-generic --mlir-print-local-scope` prints, a line at a time."""
 
 import re
 from collections import ChainMap

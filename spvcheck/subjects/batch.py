@@ -97,6 +97,8 @@ class Command:
             if passed and crashes.is_crash(finished.status, last):
                 ending = finished.signal or f"exit status {finished.status}"
                 return len(passed) - 1, Outcome("crash", diagnostic=f"{ending}\n{last}")
+            if len(inputs) > 1:
+                return self.first_death(inputs[: len(inputs) // 2])
         outcome = self._alone(inputs[0])
         return (0, outcome) if outcome.how in ("crash", "hang") else (1, None)
 

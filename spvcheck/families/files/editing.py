@@ -1,4 +1,4 @@
-"""Changing generic IR so that every value stays defined. Whether it is well-typed is the verifier's affair."""
+"""Changing generic IR so that values stay defined. Whether it is well-typed is left to the verifier."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence

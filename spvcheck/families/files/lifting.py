@@ -56,7 +56,7 @@ class UnliftableError(Exception):
 
 
 def lift(case: FileCase, custom: str, release: Release) -> list[KernelCase]:
-    """The kernel with plain buffers as inputs and outputs, and then as it stands. `custom` is its custom form."""
+    """The kernel with plain buffers as inputs and outputs, then as it is. `custom` is its custom form."""
     try:
         lifter = _Lifter(case.module, custom, release)
         literal = _settings(case, lifter.kernel(), lifter.entry, release)
@@ -71,7 +71,7 @@ def lift(case: FileCase, custom: str, release: Release) -> list[KernelCase]:
 
 
 def parts(case: KernelCase) -> Iterator[KernelCase]:
-    """What feeds each result, alone: a long kernel is undefined for nearly every input, and its parts are not."""
+    """What feeds each result, alone: a long kernel is undefined for most inputs, and its parts are not."""
     for op in case.ops:
         if op.name == OUTPUT or op.name == ARGUMENT:
             ops = editing.slice_of(case.ops, (op.operands or op.results)[0])

@@ -1,4 +1,4 @@
-"""From a user's bytes to generic IR. The subject's own mlir-opt parses the text, so any syntax of its works."""
+"""From a user's bytes to generic IR. The subject's own mlir-opt parses the text, so any syntax works."""
 
 import json
 import re
@@ -95,11 +95,8 @@ def _print(chunk: Chunk, subject: MlirSubject, *flags: str) -> str:
     command = [subject.tools.opt, "--mlir-disable-threading", *flags]
     finished = process.run(command, stdin, seconds=PARSE_SECONDS, env=ENVIRONMENT)
     if finished.timed_out or crashes.is_crash(finished.status, finished.stderr):
-        how = (
-            "hangs"
-            if finished.timed_out
-            else f"crashes ({crashes.key(f'{finished.signal}{chr(10)}{finished.stderr}')})"
-        )
+        key = crashes.key(f"{finished.signal}\n{finished.stderr}")
+        how = "hangs" if finished.timed_out else f"crashes ({key})"
         raise InputError(f"{chunk.file}:{chunk.line}: mlir-opt {how} as it reads this, before any pass runs")
     if finished.status:
         said = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", diagnostics.first_error(finished.stderr)[:600])

@@ -53,16 +53,8 @@ def steps_of(commands: Sequence[Sequence[str]]) -> tuple[Step, ...]:
     for command in commands:
         tool, line = "".join(command[:1]), " ".join(command)
         if re.fullmatch(r"mlir-opt(?:-\d+)?", tool):
-            words = " ".join(map(shlex.quote, command[1:]))
-            steps.append(
-                Optimize(
-                    _arguments(
-                        shlex.split(
-                            re.sub(r"(?:^| )(?:%s|-o (?:-|/dev/null)|2>&1|'2>&1')(?= |$)", " ", words)
-                        )
-                    )
-                )
-            )
+            words = re.sub("\0(?:%s|-o\0(?:-|/dev/null)|2>&1)(?=\0|$)", "", "\0".join(command)).split("\0")
+            steps.append(Optimize(_arguments(words[1:])))
         elif tool == "sed":
             steps.append(WrapModule(*found.groups()) if (found := _WRAP.search(line)) else CutModule())
         elif tool.startswith("mlir-translate") and "serialize-spirv" in line:
@@ -81,7 +73,7 @@ def given(passes: str) -> Optimize:
     for argument in arguments:
         if not argument.startswith("--") or _OF_OUTPUT.fullmatch(argument):
             raise InputError(
-                f"--passes: {argument!r} is not a pass. Write them as for mlir-opt: '--convert-gpu-to-spirv --cse'"
+                f"--passes: {argument!r} is not a pass. Write them like '--convert-gpu-to-spirv --cse'"
             )
     return Optimize(arguments)
 

@@ -70,7 +70,7 @@ def shapes(module: Operation, *, vectors: bool) -> Iterator[Operation]:
 def _plainer(type_: str) -> Iterator[str]:
     if shape := _SHAPE.match(type_):
         sizes, rest = shape[2].split("x")[:-1], type_[shape.end() :]
-        element = brackets.items(rest[:-1])[0]
+        element = "".join(brackets.items(rest[:-1])[:1])
         for fewer in ([], ["1"], sizes[1:], [size.strip("[]").replace("?", "1") for size in sizes]):
             for tail in (f"{element}>", rest):
                 yield f"{shape[1]}<{''.join(f'{size}x' for size in fewer)}{tail}"
@@ -187,7 +187,7 @@ def attributes(module: Operation, *, targets: bool, requirements: bool) -> Itera
 
 
 def passes(steps: tuple[Step, ...], *, finished: bool) -> Iterator[tuple[Step, ...]]:
-    """Fewer passes and options. A binary is only valid if `finished` by the ABI and VCE passes: keep those."""
+    """Fewer passes and options. A valid binary must be `finished` by the ABI and VCE passes: keep those."""
 
     def needed(arguments: tuple[str, ...]) -> list[str]:
         return [name for name in _FINISHING.findall(" ".join(arguments)) if finished or name.startswith("-")]
