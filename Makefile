@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RELEASES := 13 14 15 16 17 19 20 21 22
 
-.PHONY: fuzz test test-releases lint clean
+.PHONY: fuzz test test-releases test-browser lint clean
 
 # Exit status 1 means that faults were found, which is this target's job.
 fuzz: $(VENV)/installed
@@ -15,6 +15,9 @@ test: $(VENV)/installed-dev
 
 test-releases: $(VENV)/installed-dev
 	SPVCHECK_TEST_RELEASES="$(RELEASES)" $(BIN)/pytest -n auto tests/releases $(ARGS)
+
+test-browser: $(VENV)/installed-dev
+	$(BIN)/pytest -m browser tests/reports $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

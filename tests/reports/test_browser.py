@@ -7,9 +7,12 @@ import re
 import shutil
 import subprocess
 
+import pytest
 from reports import samples
 
 from spvcheck.campaign.folder import write_campaign, write_finding
+
+pytestmark = pytest.mark.browser
 
 FLAGS = (
     "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import yaml
 
+from spvcheck.toolchain import install
+
 WORKFLOW = Path(__file__).parents[2] / ".github/workflows/nightly.yml"
 
 
 def test_actionlint_accepts_it():
-    assert shutil.which("actionlint"), "this test needs actionlint on PATH"
-    done = subprocess.run(["actionlint", WORKFLOW], capture_output=True, text=True, timeout=60)
+    prefix = install.ensure("actionlint", ["actionlint"], what="actionlint", otherwise="")
+    done = subprocess.run([prefix / "bin/actionlint", WORKFLOW], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout) == (0, "")
 
 
