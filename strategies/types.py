@@ -159,7 +159,13 @@ def layouts(
     `sound` layouts are static, with positive strides that do not alias. Others may also be dynamic,
     tiled, aliasing or negative. `small` ones keep gaps and offsets to a few elements.
     """
-    kind = draw(_choices(("identity", "padded", "permuted", "interleaved", "offset")))
+    kinds = (
+        "identity",
+        "padded",
+        "offset",
+        *(("permuted", "interleaved", "interleaved") if len(shape) > 1 else ()),
+    )
+    kind = draw(_choices(kinds))
     if kind == "identity":
         return None
     sizes = [size or 1 for size in shape]

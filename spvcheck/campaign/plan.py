@@ -8,6 +8,8 @@ from spvcheck.campaign.files import Record
 from spvcheck.ir.case import Json
 
 CYCLE = ("types", "kernels", "modules", "kernels", "kernels")
+OPENING = ("types", "kernels", "types", "modules", "types")
+"""Types are the quickest to test and to reduce, so the first few seconds are mostly theirs."""
 RAMP = 16
 """Units grow to their full size over this many, so that the commonest faults are learned cheaply."""
 FIRST_LAG = 6
@@ -49,7 +51,7 @@ class Plan:
         yield from left
         quotas = None if cases is None else _quotas(sizes, cases)
         while cases is None or assigned.total() < cases:
-            name = CYCLE[self.turn % len(CYCLE)]
+            name = (OPENING if self.turn < len(OPENING) else CYCLE)[self.turn % len(CYCLE)]
             self.turn += 1
             if name not in sizes:
                 continue

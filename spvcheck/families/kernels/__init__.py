@@ -74,7 +74,8 @@ class Kernels(Family[KernelCase]):
         if failure.kind == "portability":
             return f"A kernel's binary is valid only with {failure.evidence['feature']}"
         # What an operand may be is a long list, and what it was says enough.
-        said = re.sub(r"must be .*, but got", "cannot be", failure.actual or failure.message)
+        said = (failure.actual or failure.message).removeprefix("spirv-val: ")
+        said = re.sub(r"must be .*, but got", "cannot be", said)
         said = re.sub(r" (?:<id> )?'\d+(?:\[%\w+\])?'", "", said)
         return f"{culprit}: {textwrap.shorten(said, 120, placeholder=' ...')}"
 

@@ -132,6 +132,8 @@ def group(op: Op) -> str:
     """Ops that are lowered alike, so that one diagnostic for any of them has one cause."""
     if op.name in _SUPPORTING or op.name in _PLUMBING.values():
         return "among loads and stores"
+    if op.name in ("vector.load", "vector.store"):
+        return "among vector loads and stores"
     if op.name in OPS and OPS[op.name].lanewise:
         kind = "casts" if OPS[op.name].spell is spell_cast else "ops"
         return f"among {op.name.partition('.')[0]} {kind}"
