@@ -7,7 +7,18 @@ three lanes, so that a fault there does not spoil every kernel. Memory-access ke
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, next_id, scalar_of, walk
+from spvcheck.ir.kernel import (
+    ARGUMENT,
+    INPUT,
+    OUTPUT,
+    KernelCase,
+    Op,
+    Value,
+    extents,
+    next_id,
+    scalar_of,
+    walk,
+)
 from spvcheck.ir.target import Target
 from spvcheck.ir.types import (
     BF16,
@@ -94,7 +105,7 @@ class _Plumber:
 
     def _carrier(self, type_: Type) -> Type:
         """The element type of the buffer that a value travels in."""
-        if isinstance(type_, VectorType) and not self._by_lane(type_):
+        if isinstance(type_, VectorType | ComplexType) and not self._by_lane(type_):
             return type_
         scalar = scalar_of(type_)
         if isinstance(scalar, IndexType):
@@ -104,16 +115,18 @@ class _Plumber:
         return scalar
 
     @staticmethod
-    def _by_lane(vector: VectorType) -> bool:
+    def _by_lane(vector: VectorType | ComplexType) -> bool:
         """Vectors that SPIR-V lacks go whole, which keeps a report short; so do those that surely work."""
+        if isinstance(vector, ComplexType):
+            return vector.element.width < 32
         if len(vector.shape) != 1 or vector.lanes > 4 or vector.scalable:
             return False
         return vector.lanes in (1, 3) or isinstance(vector.element, IndexType) or vector.element.width < 32
 
     def _pieces(self, type_: Type) -> int:
-        if isinstance(type_, VectorType) and self._by_lane(type_):
-            return type_.lanes
-        return 2 if isinstance(type_, ComplexType) else 1
+        return (
+            extents(type_)[0] if isinstance(type_, VectorType | ComplexType) and self._by_lane(type_) else 1
+        )
 
     def _emit(self, name: str, operands: list[Value], result: Type, *attributes: int) -> Value:
         self.ops.append(Op(name, tuple(operands), (Value(next(self.ids), result),), attributes))
@@ -127,7 +140,7 @@ class _Plumber:
         return [slots.memref, self.positions[slots.used - 1]]
 
     def _read(self, type_: Type) -> Value:
-        if isinstance(type_, ComplexType):
+        if isinstance(type_, ComplexType) and self._by_lane(type_):
             return self._emit("complex.create", [self._read(type_.element) for _ in range(2)], type_)
         if isinstance(type_, VectorType) and self._by_lane(type_):
             vector = self._emit("vector.broadcast", [self._read(type_.element)], type_)
@@ -142,7 +155,7 @@ class _Plumber:
 
     def _write(self, value: Value) -> None:
         type_ = value.type
-        if isinstance(type_, ComplexType):
+        if isinstance(type_, ComplexType) and self._by_lane(type_):
             for part in ("complex.re", "complex.im"):
                 self._write(self._emit(part, [value], type_.element))
         elif isinstance(type_, VectorType) and self._by_lane(type_):
