@@ -76,10 +76,21 @@ def _run(words: list[str]) -> int:
         # Only the chosen command is imported, so that each starts as quickly as it can.
         command = import_module(f"{__name__}.{words[0]}")
         command.add_arguments(parsers[words[0]])
-        arguments = parsers[words[0]].parse_intermixed_args(words[1:])
+        arguments = parsers[words[0]].parse_intermixed_args(_attach_passes(words[1:]))
     except SystemExit as stop:
         return int(stop.code or 0)
     return int(command.run(arguments))
+
+
+def _attach_passes(words: list[str]) -> list[str]:
+    """argparse would take the value in `--passes --cse` for an option of ours."""
+    attached: list[str] = []
+    for word in words:
+        if attached[-1:] == ["--passes"]:
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
 
 
 def _complain(message: str, status: int) -> int:

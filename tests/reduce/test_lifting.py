@@ -30,7 +30,11 @@ def lift(source, steps, bench):
 
 def outline(ops):
     return [
-        (op.name, op.attributes, [str(value.type) for value in (*op.operands, *op.results)])
+        (
+            op.name,
+            [one for one in op.attributes if one != ""],
+            [str(value.type) for value in (*op.operands, *op.results)],
+        )
         for op in walk(ops)
         if op.name != ARGUMENT
     ]

@@ -146,7 +146,7 @@ if "--cse" in arguments:
             os.kill(os.getpid(), signal.SIGSEGV)
 """
     )
-    _, answer, text = reduce(UNMODELLED, "--passes=--cse", opt=opt)
+    _, answer, text = reduce(UNMODELLED, "--passes", "--cse", opt=opt)
     assert answer["finding"]["key"] == "SIGSEGV"
     assert ops(text) == ["func.func", "memref.prefetch"]
     assert "memref<i32>" in text

@@ -45,6 +45,7 @@ _USUAL_PASSES = re.compile(
 _POSITIONS = ("static_position", "position", "mask", "offsets")
 _UNDERSTOOD = re.compile(
     r"value|pred(?:icate)?|kind|overflowFlags|callee|sizes|strides|nontemporal|operand_?[sS]egment_?[sS]izes"
+    r"|roundingmode|unsignedCmp"
 )
 _LITERAL = re.compile(r"true|false|0x[0-9A-F]+|-?\d[\d.]*(?:[eE][-+]?\d+)?")
 MOST_SCALARS = 1 << 16
@@ -163,8 +164,9 @@ class _Lifter:
         name = self._names.get(op.name, op.name)
         if name not in OPS:
             raise UnliftableError(f"the reference does not model {op.name}")
+        flags = tuple(f"<{flag}>" for flag in ("none", *OPS[name].variants))
         for key, text in (*op.properties, *op.attributes):
-            if not (_UNDERSTOOD.fullmatch(key) or key in _POSITIONS or text.endswith("<none>")):
+            if not (_UNDERSTOOD.fullmatch(key) or key in _POSITIONS or text.endswith(flags)):
                 raise UnliftableError(f"the reference does not model `{key}` on {op.name}")
         regions = tuple(self._region(blocks, values) for blocks in op.regions)
         if name == "func.call":
