@@ -98,7 +98,7 @@ def _scaling(name: str, relation: Relation) -> OpDef:
         fits=lambda op: relation(scalar_of(op.operands[0].type), scalar_of(op.result.type)),
         lanewise=True,
         rare=True,
-        why_not_run="its scale is an 8-bit float, for which MLIR has no arithmetic in SPIR-V",
+        why_not_run="no release lowers it, and the interpreter has no meaning for it",
     )
 
 
