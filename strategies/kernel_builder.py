@@ -79,6 +79,9 @@ class KernelBuilder:
     def pick(self, options: Sequence[T]) -> T:
         return pick(self.draw, options)
 
+    def _mostly(self) -> bool:
+        return self.pick((True, True, False))
+
     def offers(self, feature: str) -> bool:
         return feature in self.offered
 
@@ -117,7 +120,7 @@ class KernelBuilder:
         return self.pick(self.palette.floats)
 
     def scalar(self) -> ScalarType:
-        return self.integer() if self.pick((True, True, False)) else self.floating()
+        return self.integer() if self._mostly() else self.floating()
 
     def vector(self, element: ScalarType, *, flat: bool = False) -> VectorType:
         shapes = [vector for vector in self.palette.vectors if not flat or len(vector.shape) == 1]
@@ -134,7 +137,7 @@ class KernelBuilder:
     def memref(self, element: Type | None = None, *, access: Access = "update") -> MemRefType:
         known = [value.type for value in self._scopes[-1].visible if isinstance(value.type, MemRefType)]
         known = [memref for memref in known if element in (None, memref.element) and not memref.layout]
-        if known and self.pick((True, True, False)):
+        if known and self._mostly():
             return self.pick(known)
         element = element or self.pick(
             (self.integer(index=self.wild), self.integer(index=False), self.floating())
@@ -228,9 +231,7 @@ class KernelBuilder:
         scope = self._scopes[-1]
         maker = ALLOCATORS.get(memref.space, ARGUMENT) if isinstance(memref.space, int) else ARGUMENT
         known = [value for value in scope.visible if value.type == memref]
-        value = (
-            self.pick(known) if known and self.pick((True, True, False)) else self.from_host(maker, memref)
-        )
+        value = self.pick(known) if known and self._mostly() else self.from_host(maker, memref)
         if maker == ARGUMENT:
             return (value, *self.indices(memref, lanes))
         stored = scope.stored.setdefault(value, [])

@@ -24,6 +24,7 @@ from spvcheck.ir.types import (
     IndexType,
     IntegerType,
     MemRefType,
+    ScalarType,
     Type,
     VectorType,
 )
@@ -49,7 +50,7 @@ _WILD_VECTORS = (
     ),
     VectorType((2,), I32, frozenset([0])),
 )
-_STORED = (
+_STORED: tuple[ScalarType, ...] = (
     I32, F32, I8, I16, I1, F16, _I4, _I2, BF16, I64, F64, INDEX, I8, I16, F16,
     IntegerType(8, "s"), IntegerType(16, "u"), IntegerType(32, "u"), _EIGHT_BIT_FLOATS[0],
 )  # fmt: skip
@@ -137,7 +138,7 @@ def _palette(draw: st.DrawFn, target: Target, options: Options, *, wild: bool) -
     floats: tuple[FloatType, ...] = _WILD_FLOATS
     vectors = _WILD_VECTORS if wild else _VECTORS
     if not wild:
-        common = (I32, I8, I16, I64, I32, I8, I16, INDEX, I8, I32, _I4, I1)
+        common = (*(I32, I8, I16, I64, I32, I8, I16, INDEX, I8, I32) * 2, _I4, I1)
         integers = tuple(type_ for type_ in common if lower(type_, target, options).type)
         floats = tuple(
             type_ for type_ in (F32, F16, F64, F32, F16, F32, BF16) if lower(type_, target, options).type

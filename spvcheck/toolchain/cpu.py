@@ -16,7 +16,8 @@ _PIPELINES = (
     (
         "convert-math-to-llvm", "convert-math-to-libm", "convert-complex-to-llvm", "convert-vector-to-llvm",
         *(f"{name}-to-llvm=index-bitwidth={{}}" for name in (
-            "convert-memref", "finalize-memref", "convert-index", "convert-arith", "convert-func", "convert-cf",
+            "convert-memref", "finalize-memref", "convert-index", "convert-arith", "convert-func",
+            "convert-cf",
         )),
     ),
 )  # fmt: skip

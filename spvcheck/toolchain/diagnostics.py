@@ -5,7 +5,7 @@ import re
 _TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
 
 
-_MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(?:vector<(?:\d+x)*)?([a-z]\w*)>?'$")
+_MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(vector<[\d\[\]x]*x)?([a-z]\w*)>?'$")
 
 
 def first_error(diagnostics: str) -> str:
@@ -23,14 +23,21 @@ def key(diagnostics: str) -> str:
     """The first error, free of the case's own types, names and numbers."""
     if misfit := _MISFIT.search(headline(diagnostics)):
         # Whole groups of ops are sent a type that they cannot take by one and the same mistake.
-        return f"an op is given {misfit[1]}, which it does not take"
+        return f"an op is given {_misfit(*misfit.groups())}, which it does not take"
     text = re.split(r",? but (?:got|found|provided)\b|: '?[!(]", headline(diagnostics))[0]
     text = text.replace("->", "to")
     while (flatter := re.sub(r"<[^<>]*>", "", text)) != text:
         text = flatter
     text = re.sub(r"\bspv\.", "spirv.", text)
+    text = re.sub(r"'spirv\.Atomic\w+'", "an atomic", text)
     # Long lists of what an operand may be change from release to release.
     text = re.sub(r"(#\d+ must be) .*", r"\1 of another type", text)
     text = re.sub(_TYPE, "T", text)
     text = re.sub(r"[%@^][\w.$-]+", "X", text)
     return re.sub(r"(?<![A-Za-z])-?\d+", "N", text)[:200]
+
+
+def _misfit(vector: str | None, scalar: str) -> str:
+    if "[" in (vector or ""):
+        return "a scalable vector"
+    return scalar if re.fullmatch(r"i(1|8|16|32|64)|b?f(16|32|64)", scalar) else "a scalar that SPIR-V lacks"

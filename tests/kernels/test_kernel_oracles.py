@@ -77,6 +77,18 @@ def test_a_real_emulation_fault_is_found_behind_a_validator_error(bench):
     assert found["wrong-result"].failure.evidence["cpu"].startswith("agrees with the interpreter")
 
 
+def test_ops_that_trip_over_one_maker_s_upper_bits_are_one_finding(bench):
+    wide, cut, other, result = Value(0, I32), Value(1, I8), Value(2, I8), Value(3, I8)
+    start = (Op(INPUT, (), (wide,)), Op(INPUT, (), (other,)), Op("arith.trunci", (wide,), (cut,), ("",)))
+    cases = [
+        KernelCase((*start, Op(name, (cut, other), (result,)), Op(OUTPUT, (result,))), PLAIN)
+        for name in ("arith.maxsi", "arith.minsi", "arith.divsi")
+    ]
+    assert [finding.title for finding in wrong_results(cases, bench)] == [
+        "arith.trunci leaves wrong upper bits in an emulated integer, so arith.cmpi gives a wrong result"
+    ]
+
+
 def test_a_rank_0_offset_gives_a_short_array_and_a_stray_store(bench):
     (result,) = FAMILY.examine([store_into("memref<i32, strided<[], offset: 5>>")], bench)
     assert {failure.property for failure in result.failures} == {"in-bounds", "same-result"}

@@ -9,7 +9,7 @@ from hypothesis import find, given, settings
 from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.kernel import INPUT, OUTPUT, walk
-from spvcheck.ir.types import F32
+from spvcheck.ir.types import F16, F32
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.ops import OPS, reals
@@ -73,6 +73,13 @@ def test_kernels_shrink_to_one_op():
 def test_impossible_arguments_raise(arguments):
     with pytest.raises(ValueError, match="op"):
         kernels(**arguments)
+
+
+def test_a_product_is_promised_only_if_no_order_of_it_overflows():
+    half = reals.format_of(F16)
+    zero, large = (reals.exactly(np.array([value])) for value in (0.0, 300.0))
+    assert not half.unpromised(half.multiply(zero, large))
+    assert half.unpromised(half.multiply(half.multiply(zero, large), large))
 
 
 def test_a_sum_is_exact_only_if_every_order_of_it_is():

@@ -1,11 +1,9 @@
 """The kernels family: programs that are compiled, validated and run."""
 
-import re
-import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
 from spvcheck.families.family import Brief, Family
-from spvcheck.families.kernels import arguments, drawing, judging, pipelines, shrinking, traits
+from spvcheck.families.kernels import arguments, causes, drawing, judging, pipelines, shrinking, traits
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir import kernel
 from spvcheck.ir.case import Json
@@ -17,12 +15,6 @@ from spvcheck.reference import spaces
 from spvcheck.reference.ops import OPS
 from spvcheck.subjects.recipe import Recipe
 from spvcheck.toolchain.releases import NEWEST, Release
-
-_VERBS = {
-    "wrong-result": "gives a wrong result",
-    "crash": "crashes the compiler",
-    "hang": "hangs the compiler",
-}
 
 
 class Kernels(Family[KernelCase]):
@@ -45,7 +37,7 @@ class Kernels(Family[KernelCase]):
         return pipelines.recipe(case, release or NEWEST)
 
     def smaller(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
-        return (arguments if failure.kind == "layout" else shrinking).smaller(case, failure)
+        return (arguments.smaller if failure.kind == "layout" else shrinking.smaller)(case, failure)
 
     def finer(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
         return shrinking.finer(case, failure)
@@ -57,27 +49,14 @@ class Kernels(Family[KernelCase]):
         return traits.traits(case, ops) | traits.trial_traits(case, ops, trial)
 
     def blame(self, case: KernelCase, failure: Failure) -> frozenset[str]:
-        """A diagnostic nearly names its cause by itself. A wrong result or a stack trace does not."""
         if failure.kind == "layout":
             return TYPES.blame(arguments.type_case(case, failure), failure)
-        if failure.kind in _VERBS:
-            return traits.blame(case, failure.evidence.get("trial")) & self.traits(case, failure)
-        root = traits.culprit(case)
-        return frozenset([traits.group(root)] if root and failure.kind.startswith("invalid") else [])
+        return causes.blame(case, failure) & self.traits(case, failure)
 
     def title(self, case: KernelCase, failure: Failure) -> str:
         if failure.kind == "layout":
             return TYPES.title(arguments.type_case(case, failure), failure)
-        culprit = traits.described(traits.blame(case, failure.evidence.get("trial")))
-        if failure.kind in _VERBS:
-            return f"{culprit} {_VERBS[failure.kind]}"
-        if failure.kind == "portability":
-            return f"A kernel's binary is valid only with {failure.evidence['feature']}"
-        # What an operand may be is a long list, and what it was says enough.
-        said = (failure.actual or failure.message).removeprefix("spirv-val: ")
-        said = re.sub(r"must be .*, but got", "cannot be", said)
-        said = re.sub(r" (?:<id> )?'\d+(?:\[%\w+\])?'", "", said)
-        return f"{culprit}: {textwrap.shorten(said, 120, placeholder=' ...')}"
+        return causes.title(case, failure)
 
     def confirm(self, case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
         return judging.confirm(case, failure, bench) if failure.kind == "wrong-result" else failure

@@ -13,14 +13,16 @@ from spvcheck.ir.kernel import (
     Op,
     Region,
     Value,
+    next_id,
     scalar_of,
     values_of,
     walk,
 )
-from spvcheck.ir.types import INDEX, FloatType, MemRefType, TensorType
+from spvcheck.ir.types import I1, INDEX, FloatType, MemRefType, TensorType
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.editing import Ops
 from spvcheck.reference.kernels.interpreter import interpret, obstacle
+from spvcheck.reference.ops.definition import like
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.reals import format_of
 
@@ -28,16 +30,20 @@ _SOURCES = (INPUT, ARGUMENT, *ALLOCATORS.values())
 
 
 class Cutter:
-    def __init__(self, case: KernelCase, trial: int | None) -> None:
-        """`trial` is the input vector that showed the fault, if one did."""
-        self.case = case
+    def __init__(self, case: KernelCase, trial: int | None, *, keep_unused: bool = False) -> None:
+        """`trial` is the input vector that showed the fault, if one did. An unused op can be at fault too."""
+        self.case, self.keep_unused = case, keep_unused
         self.bits = {} if trial is None or obstacle(case) else _bits(case, trial)
         self.makers = {value: op for op in walk(case.ops) for value in op.results}
         self.work = [op for op in walk(case.ops) if op.name not in (*_SOURCES, OUTPUT)]
 
     def finish(self, ops: Sequence[Op]) -> KernelCase:
         """Supply what the ops lack, drop what they do not need, and pin the inputs."""
-        ops = editing.prune(ops)
+        if self.keep_unused:
+            used = {value for op in walk(ops) for value in values_of(op) if value not in op.results}
+            ops = [op for op in ops if op.name not in _SOURCES or op.result in used]
+        else:
+            ops = editing.prune(ops)
         defined = {
             value
             for op in walk(ops)
@@ -63,6 +69,13 @@ class Cutter:
         """Just these ops, the last one's results shown."""
         shown = [Op(OUTPUT, (v,)) for v in ops[-1].results if not isinstance(v.type, MemRefType | TensorType)]
         return self.finish([*ops, *shown])
+
+    def compared(self, op: Op) -> KernelCase:
+        """The op alone, and whether its result equals an input that is pinned to the same."""
+        made, number = op.result, next_id(self.case.ops)
+        twin, same = Value(number, made.type), Value(number + 1, like(made.type, I1))
+        self.bits[twin.id] = self.bits.get(made.id, (0,))
+        return self.alone(op, Op("arith.cmpi", (made, twin), (same,), ("eq",)))
 
     def isolations(self, ops: Sequence[Op]) -> Iterator[KernelCase]:
         """Each op alone, and then each with one that feeds it: most faults need no more."""

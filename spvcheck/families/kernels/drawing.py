@@ -19,7 +19,9 @@ from spvcheck.strategies.targets import targets
 from spvcheck.toolchain.releases import NEWEST, Release
 
 _BATCH = 16
-_KINDS = ("memory", "tame", "tame", "wild", "tame", "tame", "tame", "tame")
+_KINDS = ("memory", "tame", "tame", "wild", *("tame",) * 3, "memory", *("tame",) * 5)
+_WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}
+"""Small dialects, whose ops have many forms, weigh above their size."""
 
 
 def draw(brief: Brief) -> list[KernelCase]:
@@ -47,7 +49,7 @@ def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random)
     release = brief.release
     wide = (release is None or release.wide_index) and brief.emulate is None and source.random() < 0.1
     wide = wide and (brief.target is None or brief.target.allows("Int64"))
-    options = Options(brief.emulate is None and (wide or source.random() > 0.08), 64 if wide else 32)
+    options = Options(brief.emulate is None and (wide or source.random() > 0.05), 64 if wide else 32)
     if not brief.target and kind != "wild":
         coherent = [_coherent(target) for target in vulkan] if options.emulate else [PRESETS["vulkan-full"]]
         vulkan = coherent if kind == "tame" else [*coherent, *coherent, *vulkan[:1]]
@@ -56,7 +58,7 @@ def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random)
         release
         and release.kernel_flavour
         and not brief.target
-        and source.random() < (0.25 if kind == "wild" else 0.03)
+        and source.random() < (0.25 if kind == "wild" else 0.02)
     ):
         choices = targets(client="opencl")
     if kind == "memory" or release is None:
@@ -69,10 +71,10 @@ def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random)
         }
         names = [name for name, op in OPS.items() if name not in without and (kind == "wild" or not op.rare)]
         strategy = kernels(
-            ops=_swarm(names, source),
+            ops=_everything(names) if kind == "wild" else _swarm(names, source),
             targets=choices,
             options=st.just(options),
-            max_ops=source.choice((2, 3) if kind == "wild" else (2, 4, 4, 8, 12)),
+            max_ops=source.choice((2, 5, 10) if kind == "wild" else (2, 4, 4, 8, 12)),
             wild=kind == "wild",
             without=without,
         )
@@ -110,16 +112,24 @@ def lacking(release: Release) -> set[str]:
     return ops | {form for form, known in forms.items() if not known}
 
 
-def _swarm(names: list[str], source: random.Random) -> list[str]:
-    """A few ops from a few dialects. Small dialects, whose ops have many forms, weigh above their size."""
-    by_dialect: dict[str, list[str]] = {}
+def _by_dialect(names: list[str]) -> tuple[list[list[str]], list[float]]:
+    groups: dict[str, list[str]] = {}
     for name in names:
-        by_dialect.setdefault(name.split(".")[0], []).append(name)
-    weights = [
-        {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}.get(d, 0.5)
-        for d in by_dialect
+        groups.setdefault(name.split(".")[0], []).append(name)
+    return list(groups.values()), [_WEIGHTS.get(dialect, 0.5) for dialect in groups]
+
+
+def _swarm(names: list[str], source: random.Random) -> list[str]:
+    """A few ops from a few dialects."""
+    chosen = source.choices(*_by_dialect(names), k=source.choice((1, 2, 3)))
+    picks = (source.choice(group) for group in chosen for _ in range(source.choice((2, 3, 5))))
+    return list(dict.fromkeys(picks))
+
+
+def _everything(names: list[str]) -> list[str]:
+    """Wild kernels are few, so each may have any op. Odd types trouble lanewise ops all alike."""
+    return [
+        name
+        for name in names
+        for _ in range(1 if OPS[name].lanewise else 8 if OPS[name].effects or "load" in name else 4)
     ]
-    chosen = source.choices(list(by_dialect.values()), weights, k=source.choice((1, 2, 3)))
-    return list(
-        dict.fromkeys(source.choice(group) for group in chosen for _ in range(source.choice((2, 3, 5))))
-    )

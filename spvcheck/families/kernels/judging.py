@@ -15,7 +15,7 @@ from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind, Result
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.kernels.emitter import emit
 from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops.memory import BUFFER, UNIFORM
+from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, UNIFORM
 from spvcheck.subjects.recipe import Halt, Recipe, Trace
 from spvcheck.toolchain.cpu import UnavailableError
 
@@ -80,11 +80,16 @@ def _judge(case: KernelCase, trace: Trace, bench: Bench, sought: Kind | None = N
     if sought == "layout" or ((short or not checked.valid) and bench.runner.device.kind != "cpu"):
         return Result((*checked.judgements, *short))
     ran = execution.execute(case, checked.runnable, checked.features, bench.runner)
-    said = [one if checked.valid or isinstance(one, Doubt) else _from_invalid(one) for one in ran.judgements]
+    said = [
+        one if checked.valid or isinstance(one, Doubt) else _if_invalid(one, case) for one in ran.judgements
+    ]
     return Result((*checked.judgements, *short, *said), executed=ran.ran)
 
 
-def _from_invalid(failure: Failure) -> Failure:
+def _if_invalid(failure: Failure, case: KernelCase) -> Judgement:
+    """Buffers have a declared layout, which gives even a cast pointer a meaning. Local memory has none."""
+    if any(op.name in ALLOCATORS.values() for op in case.ops):
+        return Doubt("inconclusive", "an invalid binary with local memory gave a wrong result")
     return replace(failure, message=f"{failure.message} (spirv-val refuses this binary too)")
 
 

@@ -7,7 +7,7 @@ from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Ste
 from spvcheck.toolchain.releases import Release
 
 # In this order: the tensor pass needs its constants unconverted, and the scf pass converts much else too.
-_DIALECTS = ("tensor", "complex", "math", "index", "vector", "memref", "arith", "scf", "func")
+_DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "scf", "func")
 _WITH_EMULATION_OPTION = ("tensor", "arith", "func")
 _NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false emulate-unsupported-float-types=false}"
 _WIDE = "{use-64bit-index=true}"

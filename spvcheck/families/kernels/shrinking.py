@@ -19,6 +19,7 @@ from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC
 
 _HOST = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
+_HINTED = ("memref.load", "memref.store")
 _ROUTES = ("gpu", "lean", "func")
 
 
@@ -65,6 +66,11 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     # With plain settings, pieces share one run of the tools, and most are then as small as they get.
     yield from map(simplifying.plainly_set, pieces)
     yield cutter.finish(ops)
+    if failure.kind == "wrong-result":
+        yield from (cutter.compared(op) for op in cutter.work[:-1] if traits.disorder(op, case.target))
+    if editing.prune(case.ops) != case.ops:
+        cutter = Cutter(case, failure.evidence.get("trial"), keep_unused=True)
+        yield from (cutter.alone(op) for op in cutter.work if op.regions)
     yield from cutter.deletions()
     yield from cutter.shortcuts()
     for simplify in (simplifying.settings, simplifying.types, simplifying.memrefs, simplifying.attributes):
@@ -85,12 +91,15 @@ def _plainest(case: KernelCase) -> list[KernelCase]:
 def weight(case: KernelCase) -> tuple[int, ...]:
     """Native types are plainer than emulated ones, so that emulation is blamed only where it matters."""
     ops, target = list(walk(case.ops)), case.target
+    work = [op for op in ops if op.name not in _HOST]
     return (
-        sum(op.name not in _HOST for op in ops),
+        len(work),
         sum(len(op.results) + len(op.operands) for op in ops if op.regions)
         + sum(op.name == OUTPUT for op in ops),
         len(traits.setting_traits(case)) + (case.options != Options()),
-        sum(DYNAMIC in op.attributes for op in ops),
+        sum(DYNAMIC in op.attributes or (op.name in _HINTED and bool(op.attributes)) for op in ops),
+        # One comparison is the plainest way to see an emulated integer's upper bits.
+        any(traits.disorder(op, target) for op in work[:-1]) and work[-1].name != "arith.cmpi",
         sum(_plainness(value.type, case) for op in ops for value in op.results),
         sum(
             OPS[op.name].variants.index(op.attributes[0])

@@ -120,7 +120,8 @@ def types(case: KernelCase) -> Iterator[KernelCase]:
         yield from (_retyped(case, lambda type_, to=shape: _reshaped(type_, to)) for shape in _SHAPES)  # type: ignore[misc]
     for old in dict.fromkeys(map(scalar_of, present)):
         ladder = FLOATS if isinstance(old, FloatType) else INTEGERS
-        for new in ladder[: ladder.index(old)] if old in ladder else ladder:
+        signed = [IntegerType(8, old.signedness)] if isinstance(old, IntegerType) and old.signedness else []
+        for new in ladder[: ladder.index(old)] if old in ladder else (*ladder, *signed):
             if _may_replace(case, old, new):
                 changed = _retyped(case, lambda type_, old=old, new=new: editing.with_scalar(type_, old, new))  # type: ignore[misc]
                 if all(OPS[op.name].fits(op) for op in walk(changed.ops) if op.name in OPS):
@@ -261,6 +262,8 @@ def attributes(case: KernelCase) -> Iterator[KernelCase]:
             for variant in variants[: variants.index(op.attributes[0])]:
                 if OPS[op.name].fits(changed := replace(op, attributes=(variant,))):
                     yield swapped(op, changed)
+        if op.name in ("memref.load", "memref.store") and op.attributes:
+            yield swapped(op, replace(op, attributes=()))
         if DYNAMIC in op.attributes:
             operands = op.operands[: -op.attributes.count(DYNAMIC)]
             yield swapped(op, replace(op, operands=operands, attributes=(0,) * len(op.attributes)))

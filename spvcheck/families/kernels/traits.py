@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-import numpy as np
-
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, values_of, walk
 from spvcheck.ir.target import Target
@@ -13,16 +11,18 @@ from spvcheck.reference import layout, requirements, spaces
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.kernels.interpreter import interpret
 from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.definition import Bits, spell_cast
+from spvcheck.reference.ops.definition import Bits
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC, POISON
 
-EMULATED = "emulated integers"
+LACKING = "a scalar that SPIR-V lacks"
+ACCESS = "memref.load or store"
+SIGNS = ("a negative operand", "the least integer")
+SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
+PLAIN_ACCESSES = (INPUT, OUTPUT, "memref.load", "memref.store")
+"""One place computes the address for them all."""
 
 _NO_TURNS = ("no iterations",)
-_SIGNS = ("a negative operand", "the least integer")
-_PLUMBING = {INPUT: "memref.load", OUTPUT: "memref.store"}
-_SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
 
 
 def is_emulated(type_: Type, target: Target) -> bool:
@@ -95,7 +95,7 @@ def _memref_qualities(memref: MemRefType, target: Target) -> Iterator[str]:
 def _data(op: Op) -> list[Value]:
     """The values that an op works on, without its indices and conditions."""
     values = values_of(op)
-    if op.name in OPS and OPS[op.name].spell is spell_cast:
+    if _is_cast(op):
         return values
     data = [value for value in values if scalar_of(value.type) not in (INDEX, I1)]
     data = data or [value for value in values if value.type != INDEX and value not in op.results] or values
@@ -103,9 +103,9 @@ def _data(op: Op) -> list[Value]:
 
 
 def op_traits(op: Op, target: Target) -> set[str]:
-    name = _PLUMBING.get(op.name, op.name)
+    name = ACCESS if op.name in PLAIN_ACCESSES else op.name
     types = [value.type for value in _data(op)]
-    if op.name in _PLUMBING and not isinstance(types[0], VectorType | ComplexType):
+    if op.name in (INPUT, OUTPUT) and not isinstance(types[0], VectorType | ComplexType):
         types.append(MemRefType((1,), types[0]))
     found = {quality for type_ in types for quality in qualities(type_, target)}
     if op.name in OPS and (variants := OPS[op.name].variants) and op.attributes[0] != variants[0]:
@@ -116,26 +116,38 @@ def op_traits(op: Op, target: Target) -> set[str]:
             for mark, words in ((DYNAMIC, "a dynamic position"), (POISON, "poison"))
             if mark in op.attributes
         }
+    if not all(requirements.is_spirv_scalar(scalar_of(type_)) for type_ in types):
+        found.add(LACKING)
     return {name, *(f"{name}: {quality}" for quality in found)}
 
 
-def _companion(op: Op, target: Target) -> str:
-    """Ops that leave an emulated integer's upper bits in disorder are many, and all alike to the next one."""
-    if op.name != "arith.trunci" and any(EMULATED in qualities(v.type, target) for v in op.results):
-        return (
-            "with an emulated constant" if op.name == "arith.constant" else "with a computed emulated integer"
-        )
-    return f"with {op.name}"
+def disorder(op: Op, target: Target) -> str | None:
+    """How an op may leave an emulated integer's upper bits unlike those of a loaded one.
+
+    Many ops then go wrong on that value, but one change to its maker would mend them all.
+    """
+    computes = op.name in OPS and (OPS[op.name].lanewise or op.name == "vector.reduction")
+    emulated = any("emulated integers" in qualities(value.type, target) for value in op.results)
+    if not computes or not emulated or op.name == "arith.select":
+        return None
+    maker = op.name if op.name == "arith.trunci" else "a cast" if _is_cast(op) else "arithmetic"
+    return f"{maker} leaves wrong upper bits in an emulated integer"
+
+
+def _is_cast(op: Op) -> bool:
+    """Whether it turns each lane into another type."""
+    unary = op.name in OPS and OPS[op.name].lanewise and len(op.operands) == 1
+    return unary and op.operands[0].type != op.result.type and not op.name.startswith("math.")
 
 
 def group(op: Op) -> str:
     """Ops that are lowered alike, so that one diagnostic for any of them has one cause."""
-    if op.name in _SUPPORTING or op.name in _PLUMBING.values():
+    if op.name in (*SUPPORTING, *PLAIN_ACCESSES):
         return "among loads and stores"
     if op.name in ("vector.load", "vector.store"):
         return "among vector loads and stores"
     if op.name in OPS and OPS[op.name].lanewise:
-        kind = "casts" if OPS[op.name].spell is spell_cast else "ops"
+        kind = "casts" if _is_cast(op) else "ops"
         return f"among {op.name.partition('.')[0]} {kind}"
     return op.name
 
@@ -151,8 +163,17 @@ def setting_traits(case: KernelCase) -> set[str]:
 
 def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
     found = setting_traits(case)
+    consumed = {
+        value
+        for op in walk(ops)
+        if op.name not in PLAIN_ACCESSES
+        for value in values_of(op)
+        if value not in op.results
+    }
     for op in walk(ops):
-        found |= op_traits(op, case.target) | {_companion(op, case.target), group(op)}
+        found |= op_traits(op, case.target) | {f"with {op.name}", group(op)}
+        if consumed.intersection(op.results) and (words := disorder(op, case.target)):
+            found.add(words)
     return frozenset(found)
 
 
@@ -160,17 +181,19 @@ def trial_traits(case: KernelCase, ops: Sequence[Op], trial: int | None) -> set[
     """What the failing inputs gave each op, so that a fault in a corner does not hide a commoner one."""
     if trial is None:
         return set()
-    values, found = interpret(case).values, set()
+    values = interpret(case).values
+    found: set[str] = set()
     for op in walk(ops):
-        corners = (
-            _NO_TURNS if op.name == "scf.for" else _SIGNS if op.name in OPS and OPS[op.name].lanewise else ()
+        corners: tuple[str, ...] = (
+            _NO_TURNS if op.name == "scf.for" else SIGNS if op.name in OPS and OPS[op.name].lanewise else ()
         )
         # In a region an op may have run many times, with operands that are gone.
         if corners and op in ops:
             integers = [value for value in op.operands if not isinstance(scalar_of(value.type), FloatType)]
             widths = [width_of(scalar_of(value.type), case.options.index_width) for value in integers]
             operands = [
-                Bits(np.ravel(values[v][trial]), width) for v, width in zip(integers, widths, strict=True)
+                Bits(values[v][trial : trial + 1].ravel(), width)
+                for v, width in zip(integers, widths, strict=True)
             ]
             corners = tuple(_corners(op, operands))
         found.update(f"{op.name}: {corner}" for corner in corners)
@@ -179,57 +202,9 @@ def trial_traits(case: KernelCase, ops: Sequence[Op], trial: int | None) -> set[
 
 def _corners(op: Op, operands: Sequence[Bits]) -> Iterator[str]:
     if op.name == "scf.for":
-        yield from _NO_TURNS if operands[0].s >= operands[1].s else ()
+        low, high = (bound.u if any(op.attributes) else bound.s for bound in operands[:2])
+        yield from _NO_TURNS if low >= high else ()
         return
     for operand in operands:
         if operand.width > 1 and min(operand.s) < 0:
-            yield from _SIGNS if min(operand.s) == -(1 << operand.width - 1) else _SIGNS[:1]
-
-
-def culprit(case: KernelCase) -> Op | None:
-    """In a reduced kernel: the last op that does more than fetch, keep or hand back a value."""
-    ops = list(walk(case.ops))
-    working = [op for op in ops if op.name not in _SUPPORTING]
-    beyond_memory = [
-        op for op in working if op.name not in _PLUMBING.values() and op.name != "arith.constant"
-    ]
-    return (beyond_memory or working or ops or [None])[-1]
-
-
-def blame(case: KernelCase, trial: int | None = None) -> frozenset[str]:
-    root = culprit(case)
-    if root is None:
-        return frozenset(setting_traits(case))
-    accesses = [op for op in walk(case.ops) if any(isinstance(v.type, MemRefType) for v in op.operands)]
-    indices = {value for op in accesses for value in op.operands if value.type == INDEX}
-    # What makes a while loop end is there in every one.
-    routine = [*walk([root])] if root.name == "scf.while" else [root]
-    others = [
-        op
-        for op in walk(case.ops)
-        if op not in routine
-        and op.name not in (*_SUPPORTING, *_PLUMBING.values())
-        and not indices & {*op.results}
-    ]
-    own = op_traits(root, case.target)
-    if not others and root in case.ops:
-        # Only here has reduction tried other values for the very operands.
-        own |= trial_traits(case, [root], trial)
-    if root.name.startswith("vector."):
-        # Reduction cannot change the length of these ops' vectors, so it has not shown that it matters.
-        own = {
-            trait
-            for trait in own
-            if not trait.endswith(("three lanes", "four lanes")) or "more than" in trait
-        }
-    return frozenset(own | {_companion(op, case.target) for op in others} | setting_traits(case))
-
-
-def described(blamed: frozenset[str]) -> str:
-    """Such as "arith.shrui (emulated integers, vectors), with arith.trunci"."""
-    names = sorted(trait for trait in blamed if ": " not in trait and not trait.startswith("with "))
-    found = {trait.partition(": ")[2] for trait in blamed if ": " in trait}
-    found -= {f"narrow {kind}" for kind in ("integers", "floats") if f"emulated {kind}" in found}
-    found -= set(_SIGNS[:1] if _SIGNS[1] in found else ())
-    head = " ".join(names or ["a kernel"]) + (f" ({', '.join(sorted(found))})" if found else "")
-    return ", ".join([head, *sorted(trait for trait in blamed if trait.startswith("with "))])
+            yield from SIGNS if min(operand.s) == -(1 << operand.width - 1) else SIGNS[:1]

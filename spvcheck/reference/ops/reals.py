@@ -2,7 +2,8 @@
 
 Each carries its bit-exact `value` and a bound on the device's `error`. Vulkan may rearrange sums and
 products, so a result counts as exact only if every rearrangement is: `magnitude` is the expression
-evaluated on absolute values, and `grain` is a power of two that divides every term.
+evaluated on absolute values, and `grain` is a power of two that divides every term. `most` and
+`least` are the largest and the smallest product of some of its factors, which must not overflow or flush.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from spvcheck.ir.types import FloatType
 
 Array = NDArray[Any]
 
-REAL = np.dtype([(name, np.float64) for name in ("value", "error", "magnitude", "grain")])
+REAL = np.dtype([(name, np.float64) for name in ("value", "error", "magnitude", "grain", "most", "least")])
 
 DTYPES: dict[str, Any] = {
     "f16": np.float16, "f32": np.float32, "f64": np.float64, "bf16": ml_dtypes.bfloat16,
@@ -81,7 +82,10 @@ class Format:
     def multiply(self, a: Array, b: Array) -> Array:
         error = a["error"] * b["magnitude"] + b["error"] * a["magnitude"] + a["error"] * b["error"]
         grain = np.nan_to_num(a["grain"] * b["grain"], nan=0.0, posinf=np.inf)
-        return self.settle(a["value"] * b["value"], error, a["magnitude"] * b["magnitude"], grain)
+        product = self.settle(a["value"] * b["value"], error, a["magnitude"] * b["magnitude"], grain)
+        product["most"], product["least"] = a["most"] * b["most"], a["least"] * b["least"]
+        product["error"][(product["most"] > self.largest) | (product["least"] < self.tiny)] = np.inf
+        return product
 
     def convert(self, x: Array) -> Array:
         return self.settle(x["value"], x["error"], x["magnitude"], x["grain"])
@@ -103,7 +107,9 @@ def exactly(values: Array) -> Array:
 
 def with_value(x: Array, value: Array) -> Array:
     """`x` with another sign."""
-    return _real(value, x["error"], x["magnitude"], x["grain"])
+    signed = x.copy()
+    signed["value"] = value
+    return signed
 
 
 def either(value: Array, a: Array, b: Array) -> Array:
@@ -119,4 +125,5 @@ def bounds(x: Array) -> tuple[Array, Array]:
 def _real(value: Array, error: Array | float, magnitude: Array, grain: Array | float) -> Array:
     real = np.empty(value.shape, REAL)
     real["value"], real["error"], real["magnitude"], real["grain"] = value, error, magnitude, grain
+    real["most"], real["least"] = np.maximum(magnitude, 1), np.where(value == 0, 1, np.minimum(abs(value), 1))
     return real

@@ -1,0 +1,94 @@
+"""Which traits of a reduced kernel name the cause of its failure, and the title that they give it."""
+
+import re
+import textwrap
+
+from spvcheck.families.kernels import traits
+from spvcheck.families.kernels.traits import LACKING, PLAIN_ACCESSES, SIGNS, SUPPORTING
+from spvcheck.ir.kernel import KernelCase, Op, walk
+from spvcheck.ir.types import INDEX, MemRefType
+from spvcheck.oracles.verdict import Failure
+
+_VERBS = {
+    "wrong-result": "gives a wrong result",
+    "crash": "crashes the compiler",
+    "hang": "hangs the compiler",
+}
+_FORMS = ("vectors", "one lane", "more than four lanes", "n-D vectors", "0-D vectors", "scalable vectors")
+
+
+def culprit(case: KernelCase) -> Op:
+    """The last op that does more than fetch, keep or hand back a value."""
+    ops = list(walk(case.ops))
+    working = [op for op in ops if op.name not in SUPPORTING]
+    computing = [op for op in working if op.name not in (*PLAIN_ACCESSES, "arith.constant")]
+    return (computing or working or ops)[-1]
+
+
+def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
+    """A diagnostic nearly names its cause by itself. A wrong result or a stack trace does not."""
+    root = culprit(case)
+    if failure.kind not in _VERBS:
+        # A type that should never have been made is one fault, whichever op is then given it.
+        by_type = failure.key.startswith("an op is given") and " i1," not in failure.key
+        return frozenset([traits.group(root)] if failure.kind.startswith("invalid") and not by_type else [])
+    if failure.kind == "wrong-result" and (words := _disorder(case)):
+        return frozenset([words])
+    found = _particulars(case, failure)
+    if failure.kind != "wrong-result":
+        found.discard("with an OpenCL target")
+        if f"{root.name}: {LACKING}" in found:
+            found = {one for one in found if one.partition(": ")[2] in ("", LACKING, *_FORMS)}
+    return frozenset(found)
+
+
+def title(case: KernelCase, failure: Failure) -> str:
+    if failure.kind == "wrong-result" and (words := _disorder(case)):
+        return f"{words}, so {culprit(case).name} gives a wrong result"
+    if failure.kind == "portability":
+        return f"A kernel's binary is valid only with {failure.evidence['feature']}"
+    subject = _described(_particulars(case, failure))
+    if failure.kind in _VERBS:
+        return f"{subject} {_VERBS[failure.kind]}"
+    # What an operand may be is a long list, and what it was says enough.
+    said = (failure.actual or failure.message).removeprefix("spirv-val: ")
+    said = re.sub(r"must be .*, but got", "cannot be", said)
+    said = re.sub(r" (?:<id> )?'(\d+)(?:\[%\w+\])?'", r" %\1", said)
+    return f"{subject}: {textwrap.shorten(said, 120, placeholder=' ...')}"
+
+
+def _companions(case: KernelCase) -> list[Op]:
+    """The ops beside the culprit that reduction could not remove."""
+    root, ops = culprit(case), list(walk(case.ops))
+    accesses = [op for op in ops if any(isinstance(value.type, MemRefType) for value in op.operands)]
+    indices = {value for op in accesses for value in op.operands if value.type == INDEX}
+    # What makes a while loop end is there in every one.
+    routine = [*walk([root])] if root.name == "scf.while" else [root]
+    others = [op for op in ops if op not in routine and op.name not in (*SUPPORTING, *PLAIN_ACCESSES)]
+    return [op for op in others if indices.isdisjoint(op.results)]
+
+
+def _disorder(case: KernelCase) -> str | None:
+    return next(filter(None, (traits.disorder(op, case.target) for op in _companions(case))), None)
+
+
+def _particulars(case: KernelCase, failure: Failure) -> set[str]:
+    root, companions = culprit(case), _companions(case)
+    found = traits.op_traits(root, case.target)
+    if not companions and root in case.ops:
+        # Only here has reduction tried other values for the very operands.
+        found |= traits.trial_traits(case, [root], failure.evidence.get("trial"))
+    if root.name.startswith("vector."):
+        # Reduction cannot change the length of these ops' vectors, so it has not shown that it matters.
+        found -= {f"{root.name}: three lanes", f"{root.name}: four lanes"}
+    return found | {f"with {op.name}" for op in companions} | traits.setting_traits(case)
+
+
+def _described(blamed: set[str]) -> str:
+    """Such as "arith.shrui (emulated integers, vectors), with --canonicalize"."""
+    (name,) = (trait for trait in blamed if ": " not in trait and not trait.startswith("with "))
+    found = {trait.partition(": ")[2] for trait in blamed if ": " in trait} - {LACKING}
+    found -= {f"narrow {kind}" for kind in ("integers", "floats") if f"emulated {kind}" in found}
+    found -= set(SIGNS[:1] if SIGNS[1] in found else ())
+    head = name + (f" ({', '.join(sorted(found))})" if found else "")
+    return ", ".join([head, *sorted(trait for trait in blamed if trait.startswith("with "))])
