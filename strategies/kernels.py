@@ -190,7 +190,8 @@ _MIDDLES: tuple[tuple[int | None, ...], ...] = (
 
 def _element(draw: st.DrawFn, target: Target, options: Options) -> Type:
     scalar = pick(draw, _STORED)
-    form = pick(draw, (0, 0, 0, 0, 0, 2, 3, 4, 1, -1))
+    long = (8, 16) * 3 if target.allows("Vector16") else ()
+    form = pick(draw, (0, 0, 0, 0, 0, 2, 3, 4, 1, -1, *long))
     element: Type = VectorType((form,), scalar) if form > 0 else scalar
     if form < 0 and isinstance(scalar, FloatType) and scalar.width >= 32:
         element = ComplexType(scalar)

@@ -18,8 +18,9 @@ from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import targets
 from spvcheck.toolchain.releases import NEWEST, Release
 
-_BATCH = 16
+_BATCH = 8
 _KINDS = ("memory", "tame", "tame", "wild", *("tame",) * 3, "memory", *("tame",) * 5)
+_OPENCL = {"tame": 0.015, "memory": 0.1, "wild": 0.25}
 _WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}
 """Small dialects, whose ops have many forms, weigh above their size."""
 
@@ -54,12 +55,7 @@ def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random)
         coherent = [_coherent(target) for target in vulkan] if options.emulate else [PRESETS["vulkan-full"]]
         vulkan = coherent if kind == "tame" else [*coherent, *coherent, *vulkan[:1]]
     choices = st.sampled_from(vulkan)
-    if (
-        release
-        and release.kernel_flavour
-        and not brief.target
-        and source.random() < (0.25 if kind == "wild" else 0.02)
-    ):
+    if release and release.kernel_flavour and not brief.target and source.random() < _OPENCL[kind]:
         choices = targets(client="opencl")
     if kind == "memory" or release is None:
         strategy = memory_kernels(

@@ -57,8 +57,9 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
     else:
         present = dialects(program) | {"func", "arith"}
         names: tuple[str, ...] = _DIALECTS
-        if not release.function_kernels:
-            # The scf pass then stands in for the memref, arith and func passes, which it includes.
+        if not release.gpu_pass_lowers_scf_and_vector:
+            # These releases cannot leave casts between the memref, arith and func passes. The scf pass
+            # includes all three.
             names, present = ("scf", *(name for name in names if name != "scf")), present | {"scf"}
         options = dict.fromkeys(() if case.options.emulate else _WITH_EMULATION_OPTION, _NOT_EMULATING)
         passes = [

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from spvcheck.families.kernels import simplifying, traits
+from spvcheck.families.kernels import pipelines, simplifying, traits
 from spvcheck.families.kernels.cutting import Cutter
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, walk
@@ -14,9 +14,11 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.kernels.interpreter import interpret, obstacle
+from spvcheck.reference.kernels.plumbing import expand
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC
+from spvcheck.toolchain.releases import NEWEST
 
 _HOST = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
 _HINTED = ("memref.load", "memref.store")
@@ -31,7 +33,13 @@ def suspects(case: KernelCase, failure: Failure | None) -> tuple[Op, ...]:
 
 
 def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
-    return _lighter(case, _candidates(case, failure))
+    case = _routed(case)
+    return _lighter(case, map(_routed, _candidates(case, failure)))
+
+
+def _routed(case: KernelCase) -> KernelCase:
+    """With the route that it really takes, which must not change just because an op goes."""
+    return replace(case, route=pipelines.route(case, expand(case), NEWEST))
 
 
 def finer(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
@@ -65,6 +73,8 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     pieces = [*map(cutter.alone, inputs.values()), *(cutter.isolations(ops) if len(cutter.work) > 1 else ())]
     # With plain settings, pieces share one run of the tools, and most are then as small as they get.
     yield from map(simplifying.plainly_set, pieces)
+    if case.route != "gpu" and failure.kind != "wrong-result":
+        yield from pieces
     yield cutter.finish(ops)
     if failure.kind == "wrong-result":
         yield from (cutter.compared(op) for op in cutter.work[:-1] if traits.disorder(op, case.target))
