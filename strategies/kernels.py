@@ -126,7 +126,11 @@ def _kernels(
 ) -> KernelCase:
     chosen = draw(options)
     target = _target_for(draw(targets), chosen)
-    builder = KernelBuilder(draw, _palette(draw, target, chosen, wild=wild), names, offered, wild=wild)
+    palette = _palette(draw, target, chosen, wild=wild)
+    if "rank-0 casts" not in offered:
+        # Such releases refuse 0-D vectors in many other ops too.
+        palette = replace(palette, vectors=tuple(one for one in palette.vectors if one.shape) or _VECTORS)
+    builder = KernelBuilder(draw, palette, names, offered, wild=wild)
     for _ in range(pick(draw, sizes)):
         builder.add_op()
     passes = pick(draw, ((),) * 5 + (SPIRV_PASSES[:1], SPIRV_PASSES, SPIRV_PASSES[2:]))

@@ -12,6 +12,7 @@ from spvcheck.families.kernels import pipelines
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.target import PRESETS, Target
+from spvcheck.reference.kernels.interpreter import interpret, obstacle
 from spvcheck.reference.ops import OPS
 from spvcheck.strategies.kernels import kernels, memory_kernels
 from spvcheck.strategies.sampling import samples
@@ -41,9 +42,16 @@ def draw(brief: Brief) -> list[KernelCase]:
         for case in islice(_batch(kind, vulkan, brief, source), _BATCH):
             if len(drawn) == brief.count:
                 return list(drawn)
+            if kind == "tame" and not _has_result(case) and source.random() < 0.9:
+                continue
             if brief.release is None or brief.release.can_spell(pipelines.recipe(case, NEWEST).source):
                 drawn[case] = None
     return list(drawn)
+
+
+def _has_result(case: KernelCase) -> bool:
+    """Kernels that no input suits are good for crashes only, so a few of them are enough."""
+    return obstacle(case) is None and bool(interpret(case).promised.any())
 
 
 def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random) -> Iterator[KernelCase]:
