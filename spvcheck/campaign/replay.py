@@ -11,7 +11,7 @@ from spvcheck.campaign.reduction import same_fault
 from spvcheck.errors import InputError
 from spvcheck.families.family import Family
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Result
+from spvcheck.oracles.verdict import Doubt, Kind, Result
 
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -88,8 +88,15 @@ def _answer(finding: Finding, family: Family[Any], case: Any, result: Result, be
     if "inconclusive" in doubts and (not_run or finding.kind == "layout"):
         return Replayed(finding.id, None, doubts["inconclusive"])
     for other in result.failures:
-        if not_run or (other.kind in (*COSTLY, "invalid-ir") and finding.kind not in (*COSTLY, "invalid-ir")):
+        if not_run or _hides(other.kind, finding.kind):
             return Replayed(finding.id, None, f"another fault comes first: {other.message}")
     if result.failures:
         return Replayed(finding.id, False, f"it fails in another way: {result.failures[0].message}")
     return Replayed(finding.id, False, "the property holds")
+
+
+def _hides(other: Kind, wanted: Kind) -> bool:
+    """Whether a fault of the `other` kind can stop the compiler before the `wanted` one would show."""
+    if other in COSTLY:
+        return other != wanted
+    return other == "invalid-ir" and wanted not in (*COSTLY, "invalid-ir")
