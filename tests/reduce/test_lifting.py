@@ -49,6 +49,11 @@ def test_generated_kernels_come_back(bench):
         assert (lifted.target.version, lifted.passes) == (case.target.version, case.passes)
 
 
+def test_a_tensor_argument_is_refused(bench):
+    with pytest.raises(lifting.UnliftableError, match="takes a tensor"):
+        lift("func.func @k(%t: tensor<4xi32>) {\n  return\n}", (), bench)
+
+
 def test_plain_buffers_become_inputs_and_outputs(bench):
     hosted, _ = lift(COPY.replace("FLAGS", ""), (), bench)
     assert [op.name for op in hosted.ops] == [INPUT, "arith.addf", OUTPUT]

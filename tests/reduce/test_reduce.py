@@ -10,6 +10,7 @@ import pytest
 
 from spvcheck.campaign import user_file
 from spvcheck.cli import main
+from spvcheck.cli.reduce import TYPES_UNJUDGED
 
 TARGET = (
     "spirv.target_env = #spirv.target_env<#spirv.vce<v1.3, [Shader, Int64, Float64], "
@@ -123,12 +124,12 @@ def test_a_wrong_result_shrinks_and_names_its_inputs(reduce):
 
 def test_a_sound_kernel_runs_and_nothing_is_written(reduce):
     status, answer, text = reduce(kernel(""), "--target", "vulkan1.1")
-    assert (status, answer["finding"], answer["notes"], text) == (0, None, [], False)
+    assert (status, answer["finding"], answer["notes"], text) == (0, None, [TYPES_UNJUDGED], False)
 
 
 def test_results_that_cannot_be_judged_are_said_to_be_so(reduce):
     _, answer, _ = reduce(kernel("%id = gpu.thread_id x"))
-    assert answer["notes"] == ["results were not checked: the reference does not model gpu.thread_id"]
+    assert answer["notes"][0] == "results were not checked: the reference does not model gpu.thread_id"
 
 
 def test_a_crash_without_symbols_keeps_its_stack(reduce, wrapper):

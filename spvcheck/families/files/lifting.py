@@ -28,7 +28,16 @@ from spvcheck.ir.kernel import (
 )
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.ir.types import FloatType, IndexType, MemRefType, ScalarType, StorageClassAttr, Type, VectorType
+from spvcheck.ir.types import (
+    FloatType,
+    IndexType,
+    MemRefType,
+    ScalarType,
+    StorageClassAttr,
+    TensorType,
+    Type,
+    VectorType,
+)
 from spvcheck.reference import spaces
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.interpreter import interpret, obstacle
@@ -125,6 +134,8 @@ class _Lifter:
         sources = [
             Op(ARGUMENT if isinstance(v.type, MemRefType) else INPUT, (), (v,)) for v in body.arguments
         ]
+        if any(isinstance(v.type, TensorType) for v in body.arguments):
+            raise UnliftableError("it takes a tensor, which no buffer can pass in")
         if not all(isinstance(v.type, ScalarType | VectorType) for v in body.yields):
             raise UnliftableError("it returns more than scalars and vectors")
         return (*sources, *body.ops, *(Op(OUTPUT, (value,)) for value in body.yields))
