@@ -225,6 +225,7 @@ def _install_mlir(release: int | None, install: bool) -> MlirTools:
         what="mlir-opt" if release is None else f"MLIR {release}",
         otherwise=f"install the system's (Debian: mlir-{release or 'N'}-tools), or give --mlir-opt a build",
         install=install,
+        options="" if release is None else f"--mlir {release}",
     )
     opt = str(prefix / "bin/mlir-opt")
     try:

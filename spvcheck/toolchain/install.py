@@ -44,15 +44,19 @@ def installed(pattern: str) -> list[Path]:
         return []
 
 
-def ensure(name: str, specs: Sequence[str], *, what: str, otherwise: str, install: bool = True) -> Path:
+def ensure(
+    name: str, specs: Sequence[str], *, what: str, otherwise: str, install: bool = True, options: str = ""
+) -> Path:
     """The environment `name`, installed from `specs` if need be.
 
     A failure says that `what` is missing, and `otherwise` completes "..., or " with another way to get it.
+    `options` are those that `spvcheck doctor --install` needs in order to fetch it.
     """
     prefix = cache_folder() / "tools" / name
     if installed(name):
         return prefix
-    advice = f"Run `spvcheck doctor --install` with network access, or {otherwise}."
+    command = f"spvcheck doctor --install {options}".strip()
+    advice = f"Run `{command}` with network access, or {otherwise}."
     if os.environ.get("SPVCHECK_OFFLINE", "") not in ("", "0"):
         raise ToolError(f"{what} is missing, and SPVCHECK_OFFLINE forbids installing it. {advice}")
     if not install:

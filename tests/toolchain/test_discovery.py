@@ -160,3 +160,8 @@ def test_a_missing_tool_says_how_to_get_it(path, tmp_path, monkeypatch, find):
     with pytest.raises(ToolError, match=r"is missing\. Run `spvcheck doctor --install`"):
         find(install=False)
     assert not (tmp_path / "cache").exists()
+
+
+def test_the_advice_for_a_missing_release_installs_that_release(path):
+    with pytest.raises(ToolError, match="`spvcheck doctor --install --mlir 21`"):
+        find_mlir(21)
