@@ -12,6 +12,7 @@ from reports import samples
 from reports.samples import COMPILE, HOSTILE, SHADER
 
 from spvcheck.campaign.report import campaign_files, finding_files, picture
+from spvcheck.campaign.report.text import prose
 from spvcheck.oracles.verdict import Failure
 from spvcheck.subjects.recipe import Recipe
 
@@ -177,3 +178,9 @@ def test_a_campaign_that_tested_nothing_does_not_look_clean():
     assert "Nothing was tested" in files["summary.md"]
     assert "Nothing was tested" in files["index.html"]
     assert "No new findings" in campaign_files(samples.summary([]), [])["summary.md"]
+
+
+def test_a_quoted_name_in_a_title_is_one_code_span():
+    title = "arith.cmpf (`ogt`, vectors) and arith.shli (`nsw`): wrong"
+    assert prose(title) == title
+    assert prose("`a`@b") == "`` `a`@b ``"

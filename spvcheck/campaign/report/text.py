@@ -12,6 +12,8 @@ _DIRECTIVE = re.compile(
 )
 # Markdown would read these as markup, or a tracker as a mention, a reference or a link.
 _MARKUP = re.compile(r"[\\`*<>&~$@#!|]|\][(\[:]|\[\^|(?<![^\W_])_|_(?![^\W_])|://|www\.|\w::\w|:\w+:|GH-\d")
+# A title quotes a name, such as a predicate, as a code span already.
+_QUOTED = re.compile(r"\(?`\w+`\)?[,:]?")
 _BRACKETS = {"<": 1, ">": -1}
 
 
@@ -61,7 +63,8 @@ def code(value: object) -> str:
 def prose(value: object) -> str:
     """Markdown for within a line, in which types and all that looks like markup are code spans."""
     return " ".join(
-        code(word) if word != "<" and _MARKUP.search(word) else word for word in _words(line(value))
+        word if word == "<" or _QUOTED.fullmatch(word) or not _MARKUP.search(word) else code(word)
+        for word in _words(line(value))
     )
 
 
