@@ -127,8 +127,7 @@ def _kernels(
     chosen = draw(options)
     target = _target_for(draw(targets), chosen)
     palette = _palette(draw, target, chosen, wild=wild)
-    if "rank-0 casts" not in offered:
-        # Such releases refuse 0-D vectors in many other ops too.
+    if "rank-0 vectors" not in offered:
         palette = replace(palette, vectors=tuple(one for one in palette.vectors if one.shape) or _VECTORS)
     builder = KernelBuilder(draw, palette, names, offered, wild=wild)
     for _ in range(pick(draw, sizes)):

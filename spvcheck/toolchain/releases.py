@@ -40,6 +40,8 @@ class Release:
     """Whether a dimension (and above, a strided layout's offset) may have more than 32 bits."""
     rank0_and_scalable_vectors: bool = True
     leading_scalable_dimensions: bool = True
+    rank0_arithmetic: bool = True
+    """Whether arith and math ops take 0-D vectors."""
     rank0_shape_casts: bool = True
     dynamic_positions: bool = True
     """In `vector.extract` and `vector.insert`."""
@@ -153,7 +155,8 @@ _20 = replace(
 )  # fmt: skip
 _19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
 _17 = replace(
-    _19, major=17, highest_memory_space=10, fast_math_decoration=False,
+    _19, major=17, rank0_arithmetic=False,
+    highest_memory_space=10, fast_math_decoration=False,
     gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
     dynamic_positions=False, overflow_flags=False, rounding_modes=False, number_min_max=False,
     extract_names_result=False, aliasing_decorations=False,

@@ -106,6 +106,7 @@ def lacking(release: Release) -> set[str]:
         "fastmath flags": release.fastmath_flags,
         "unsigned loops": release.unsigned_loops,
         "atomic xor": release.atomic_xor,
+        "rank-0 vectors": release.rank0_arithmetic,
         "rank-0 casts": release.rank0_shape_casts,
     }
     ops = {

@@ -97,7 +97,7 @@ Meaning = Callable[..., Array | Sequence[Array]]
 
 FEATURES = (
     "overflow flags", "truncation flags", "fastmath flags", "rounding modes", "dynamic positions",
-    "poison lanes", "integer loops", "unsigned loops", "atomic xor", "rank-0 casts",
+    "poison lanes", "integer loops", "unsigned loops", "atomic xor", "rank-0 casts", "rank-0 vectors",
 )  # fmt: skip
 """Forms of ops that older releases cannot parse."""
 
