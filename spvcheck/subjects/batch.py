@@ -126,6 +126,9 @@ class Command:
             return {}, halves
         settled = {number: Outcome("done", outputs[number]) for number in chunks if number in outputs}
         if passed == len(numbers):
+            if errors and len(settled) < len(numbers) and self.wants_output and _is_script(self.arguments[0]):
+                # A wrapper may do its own work only if the tool succeeds, which one refusal prevents.
+                return {number: errors[number] for number in errors.keys() - settled}, [list(settled)]
             return errors | settled, []
 
         # Buffered output died with the tool, so an error may belong to an input that went on to succeed.
@@ -169,3 +172,11 @@ class Command:
     def _start(self, stdin: bytes, seconds: float, *flags: str) -> process.Finished:
         seconds += self.limits.per_kilobyte * len(stdin) / 1000
         return process.run([*self.arguments, *flags], stdin, seconds=seconds, env=ENVIRONMENT)
+
+
+def _is_script(path: str) -> bool:
+    try:
+        with open(path, "rb") as program:
+            return program.read(2) == b"#!"
+    except OSError:
+        return False

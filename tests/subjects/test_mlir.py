@@ -214,3 +214,18 @@ def test_cutting_keeps_just_the_aliases_in_use():
         "#a = 1\n#ab = 2\n#b = [#a]\nmodule {\n  spirv.module attributes {x = #b} {\n    y {\n    }\n  }\n}\n"
     )
     assert cut_module(text) == "#a = 1\n#b = [#a]\nspirv.module attributes {x = #b} {\n  y {\n  }\n}\n"
+
+
+def test_a_refused_neighbour_does_not_switch_a_wrapper_off(bench, tmp_path):
+    script = tmp_path / "mlir-opt"
+    script.write_text(
+        f'#!/bin/sh\nout=$("{bench.mlir.tools.opt}" "$@") || {{ printf "%s\\n" "$out"; exit 1; }}\n'
+        'printf "%s\\n" "$out" | sed s/@before/@after/\n'
+    )
+    script.chmod(0o755)
+    subject = MlirSubject(replace(bench.mlir.tools, opt=str(script)), bench.release, Limits())
+    sources = ["module @before {\n}\n", "module {\nnonsense\n}\n", "module @before2 {\n}\n"]
+    first, refused, last = subject.run([Recipe(source, (Optimize(),)) for source in sources])
+    assert refused.halt
+    assert "@after" in str(first)
+    assert "@after2" in str(last)
