@@ -128,7 +128,8 @@ def test_a_pass_that_breaks_the_verifier_is_told_from_one_that_declines(bench):
     traces = bench.mlir.run([gpu_kernel(release, ops=subtract), no_target, unserializable, unknown_pass] * 2)
     assert endings(traces) == ["invalid-ir", "rejected", "rejected", "unparsed"] * 2
     (failure,) = completion.judge(traces[0])
-    assert (failure.kind, failure.key.split()[0]) == ("invalid-ir", "'spirv.ISub'")
+    assert (failure.kind, failure.key) == ("invalid-ir", "an op is given i1, which it does not take")
+    assert "'spirv.ISub'" in failure.message
     assert [doubt.verdict for trace in traces[1:4] for doubt in completion.judge(trace)] == [
         "rejected", "rejected", "error",
     ]  # fmt: skip
