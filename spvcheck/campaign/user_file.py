@@ -1,6 +1,7 @@
 """Finding the fault that a user's file shows, and reducing the file to a text that still shows it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,9 +12,11 @@ from spvcheck.campaign.replay import stored_case
 from spvcheck.errors import InputError, ToolError
 from spvcheck.families.family import Family
 from spvcheck.families.files import FAMILY, judging, pipelines, reading, runline
-from spvcheck.families.files.case import FileCase
+from spvcheck.families.files.case import FileCase, target_text
+from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.generic import Operation, walk
-from spvcheck.ir.target import Target
+from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt, Failure, Result
 from spvcheck.subjects.batch import USAGE_ERROR
@@ -23,6 +26,7 @@ from spvcheck.subjects.recipe import Optimize, Recipe, Step
 OPS_PER_BATCH = 6000
 WIDEST = 64
 
+_TYPE_KINDS = ("layout", "wrong-type", "requirements", "portability")
 _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
 
 
@@ -80,7 +84,10 @@ def survey(chunk: reading.Chunk, request: Request, bench: Bench) -> Survey:
     halted = any(fault.failure.kind in ("crash", "hang") for fault in found.faults)
     if request.kind == "wrong-result" or (request.kind is None and not halted):
         _run_as_kernel(cases[0], found, bench)
-    found.faults.sort(key=lambda fault: KINDS.index(fault.failure.kind))
+    if request.kind not in ("crash", "hang", "wrong-result") and not halted:
+        found.faults += _type_faults(module, request, bench)
+    # The file's own faults come before its types', which its passes may never convert.
+    found.faults.sort(key=lambda fault: (isinstance(fault.case, TypeCase), KINDS.index(fault.failure.kind)))
     unwanted = [fault for fault in found.faults if request.kind not in (None, fault.failure.kind)]
     found.notes += [f"it shows a fault of kind {one.failure.kind}: {one.failure.message}" for one in unwanted]
     found.faults = [fault for fault in found.faults if fault not in unwanted]
@@ -102,6 +109,19 @@ def _up_to(case: FileCase, failure: Failure) -> FileCase:
 
 def _reasons(result: Result) -> list[str]:
     return [f"{one.verdict}: {one.reason}" for one in result.judgements if isinstance(one, Doubt)]
+
+
+def _type_faults(module: Operation, request: Request, bench: Bench) -> Iterator[Fault]:
+    """Of the types in its functions' signatures, each lowered alone under the file's target."""
+    family, functions = families.load("types"), [op for op in walk(module) if op.is_function]
+    cases = []
+    for text in dict.fromkeys(value.type for op in functions for value in op.blocks[0].arguments):
+        # A type or a target that only the subject can read is left to the other oracles.
+        with suppress(InputError):
+            target = parse_target(target_text(module) or DEFAULT_TARGET.vce)
+            cases.append(TypeCase(parse_type(text), target, Options(request.emulate)))
+    for case, result in zip(cases, family.examine(cases, bench), strict=True):
+        yield from (Fault(family, case, one) for one in result.failures if one.kind in _TYPE_KINDS)
 
 
 def _run_as_kernel(case: FileCase, found: Survey, bench: Bench) -> None:

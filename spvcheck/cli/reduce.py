@@ -24,7 +24,6 @@ from spvcheck.oracles.bench import Bench
 from spvcheck.subjects.recipe import Recipe, Serialize
 
 STANDARD = "-"
-TYPES_UNJUDGED = "converted types and their layouts were not judged: `spvcheck check TYPE` does that"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,7 +76,6 @@ def run(arguments: argparse.Namespace) -> int:
             "notes": list(dict.fromkeys(found.notes)),
         }
         if not found.faults:
-            answer["notes"] += [] if finding else [TYPES_UNJUDGED]
             _say(
                 answer,
                 f"{_name(arguments)} shows no fault, so nothing was written.",

@@ -10,7 +10,6 @@ import pytest
 
 from spvcheck.campaign import user_file
 from spvcheck.cli import main
-from spvcheck.cli.reduce import TYPES_UNJUDGED
 
 TARGET = (
     "spirv.target_env = #spirv.target_env<#spirv.vce<v1.3, [Shader, Int64, Float64], "
@@ -124,7 +123,7 @@ def test_a_wrong_result_shrinks_and_names_its_inputs(reduce):
 
 def test_a_sound_kernel_runs_and_nothing_is_written(reduce):
     status, answer, text = reduce(kernel(""), "--target", "vulkan1.1")
-    assert (status, answer["finding"], answer["notes"], text) == (0, None, [TYPES_UNJUDGED], False)
+    assert (status, answer["finding"], answer["notes"], text) == (0, None, [], False)
 
 
 def test_results_that_cannot_be_judged_are_said_to_be_so(reduce):
@@ -208,3 +207,11 @@ def test_the_input_is_never_overwritten(reduce, tmp_path):
     status, said, text = reduce(BOOL_SUBI, output=tmp_path / "link.mlir")
     assert (status, text) == (2, BOOL_SUBI)
     assert "never overwritten" in said
+
+
+def test_a_layout_fault_in_an_argument_is_reduced(reduce):
+    source = "func.func @k(%fine: i32, %a: memref<5x7xf32, strided<[2, 5]>>) { return }"
+    status, answer, text = reduce(source, "--target", "vulkan1.1")
+    assert (status, answer["finding"]["property"]) == (1, "in-bounds")
+    assert "strided" in text
+    assert "5x7" not in text
