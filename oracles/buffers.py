@@ -85,6 +85,9 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
     if isinstance(stored, FloatType) and not (isinstance(source, FloatType) and stored.name in DTYPES):
         raise UnplaceableError(f"{memref.element} is declared as {slot}")
 
+    if stored.width < width_of(source, options.index_width):
+        raise UnplaceableError(f"{memref.element} is declared narrower than it is")
+
     shape = extents(memref)[: len(memref.shape or ())]
     strides, offset = layout.strides_and_offset(replace(memref, shape=shape)) or ((), None)
     if offset is None or None in strides:

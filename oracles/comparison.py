@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from spvcheck.ir.kernel import OUTPUT, Value, extents, scalar_of
+from spvcheck.ir.kernel import INPUT, OUTPUT, Value, extents, scalar_of
 from spvcheck.ir.types import FloatType
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.kernels.interpreter import Expectation
@@ -21,7 +21,8 @@ _UNWRITTEN = int.from_bytes(b"\x5a" * 32)
 @dataclass(frozen=True)
 class Mismatch:
     trial: int
-    value: Value
+    value: Value | None
+    """None where the kernel should not have written at all, so that any op may be the cause."""
     place: str
     expected: str
     actual: str
@@ -75,9 +76,17 @@ def mismatches(
                 place = _place(number, buffer, start + column)
                 error = expected["error"][row, column] if isinstance(scalar, FloatType) and not exact else 0
                 shown = f"{wanted[row, column]}" + (f" ± {error:.3g}" if error else "")
-                found.append(Mismatch(int(trials[row]), value, place, shown, f"{got[row, column]}"))
+                found.append(
+                    Mismatch(
+                        int(trials[row]),
+                        None if buffer.role == INPUT else value,
+                        place,
+                        shown,
+                        f"{got[row, column]}",
+                    )
+                )
             start += expected.shape[1]
-    return sorted(found, key=lambda mismatch: (mismatch.value.id, mismatch.trial))
+    return sorted(found, key=lambda mismatch: (mismatch.value.id if mismatch.value else -1, mismatch.trial))
 
 
 def _place(number: int, buffer: Buffer, position: int) -> str:

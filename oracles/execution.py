@@ -84,8 +84,7 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
     for number, (host, final) in enumerate(zip(hosts, finals, strict=True)):
         if stray := host.first_stray(final):
             place = f"byte {stray[1]} of argument {number}, which belongs to no element,"
-            value = program.buffers[number].values[-1]
-            found.append(Mismatch(int(trials[stray[0]]), value, place, "unchanged", "overwritten"))
+            found.append(Mismatch(int(trials[stray[0]]), None, place, "unchanged", "overwritten"))
     failures = [
         Failure(
             "wrong-result",
@@ -95,7 +94,7 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
             mismatch.expected,
             mismatch.actual,
             {
-                "value": mismatch.value.id,
+                "value": mismatch.value and mismatch.value.id,
                 "trial": mismatch.trial,
                 "inputs": comparison.shown_inputs(program.buffers, expectation, mismatch.trial, width),
                 "device": runner.device.name,

@@ -95,6 +95,21 @@ def test_a_rank_0_offset_gives_a_short_array_and_a_stray_store(bench):
     assert any("belongs to no element" in failure.message for failure in result.failures)
 
 
+def test_a_write_to_the_wrong_buffer_is_still_blamed_on_an_op(planted):
+    """A finding with no blame would explain every later wrong result."""
+    bench = planted(r"addressof @kernel_arg_1", "addressof @kernel_arg_0")
+    source, sink = (Value(number, parse_type("memref<i32>")) for number in range(2))
+    ops = (
+        Op(ARGUMENT, (), (source,)),
+        Op(ARGUMENT, (), (sink,)),
+        Op("arith.constant", (), (Value(2, I32),), (7,)),
+    )
+    copy = (Op("memref.store", (Value(2, I32), sink)), Op("memref.store", (Value(2, I32), source)))
+    found = wrong_results([KernelCase((*ops, *copy), PLAIN)], bench)
+    assert found
+    assert all("memref.load or store" in finding.blame for finding in found)
+
+
 def test_a_planted_wrong_op_is_reduced_to_that_op(planted):
     bench = planted(r"spirv\.ISub", "spirv.IAdd")
     names = ["arith.subi", "arith.xori", "arith.muli", "arith.select", "scf.if"]

@@ -51,7 +51,7 @@ class Kernels(Family[KernelCase]):
     def blame(self, case: KernelCase, failure: Failure) -> frozenset[str]:
         if failure.kind == "layout":
             return TYPES.blame(arguments.type_case(case, failure), failure)
-        return causes.blame(case, failure) & self.traits(case, failure)
+        return causes.blame(case, failure)
 
     def title(self, case: KernelCase, failure: Failure) -> str:
         if failure.kind == "layout":

@@ -29,7 +29,9 @@ def suspects(case: KernelCase, failure: Failure | None) -> tuple[Op, ...]:
     """The ops that can have had a part in the failure."""
     number = failure.evidence.get("value") if failure else None
     wrong: list[Value] = [value for op in case.ops for value in op.results if value.id == number]
-    return editing.slice_of(case.ops, wrong[0]) if wrong else case.ops
+    ops = editing.slice_of(case.ops, wrong[0]) if wrong else ()
+    # An argument that nothing should have written to is a slice of one op, which explains nothing.
+    return ops if len(ops) > 1 else case.ops
 
 
 def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
