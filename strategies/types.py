@@ -159,12 +159,7 @@ def layouts(
     `sound` layouts are static, with positive strides that do not alias. Others may also be dynamic,
     tiled, aliasing or negative. `small` ones keep gaps and offsets to a few elements.
     """
-    kinds = (
-        "identity",
-        "padded",
-        "offset",
-        *(("permuted", "interleaved", "interleaved") if len(shape) > 1 else ()),
-    )
+    kinds = ("identity", "padded", "permuted", "offset", *("interleaved",) * (2 if len(shape) > 1 else 0))
     kind = draw(_choices(kinds))
     if kind == "identity":
         return None

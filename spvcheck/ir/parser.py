@@ -177,8 +177,16 @@ class _TypeReader:
         element = self.type()
         if isinstance(element, TensorType | MemRefType | TupleType | NoneType | FunctionType):
             scanner.fail("a tensor cannot hold this type", start)
-        encoded = shape is not None and scanner.accept(",")
-        return TensorType(shape, element, scanner.attribute_text() if encoded else None)
+        # MLIR takes a comma with no encoding after it.
+        if not scanner.accept(",") or scanner.at(">"):
+            return TensorType(shape, element)
+        start = scanner.position
+        encoding = scanner.attribute_text()
+        if shape is None:
+            scanner.fail("an unranked tensor has no encoding", start)
+        if re.match(r"\w+\s*=", encoding):
+            scanner.fail("expected an attribute as the encoding", start)
+        return TensorType(shape, element, encoding)
 
     def _memref(self) -> Type:
         scanner = self._scanner

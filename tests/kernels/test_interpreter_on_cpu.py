@@ -12,7 +12,7 @@ from spvcheck.families.kernels.drawing import lacking
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase, Op, Value, extents, next_id, scalar_of, values_of, walk
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import BF16, F16, F32, I32, IntegerType, VectorType
+from spvcheck.ir.types import BF16, F16, F32, I32, INDEX, IntegerType, VectorType
 from spvcheck.oracles import cpu
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.interpreter import interpret
@@ -38,6 +38,8 @@ def suits_cpu(case, name):
     tiny = {t for t in types if isinstance(scalar_of(t), IntegerType) and scalar_of(t).width < 8}
     if any(scalar_of(t) == BF16 for t in types) or not any(op.name == name for op in ops):
         return False
+    if name in ("vector.deinterleave", "vector.interleave", "arith.addui_extended"):
+        return INDEX not in map(scalar_of, types)  # Their CPU lowering forgets to convert it.
     in_memory = name in ("vector.load", "vector.store", "memref.atomic_rmw")
     return not (in_memory and tiny)
 

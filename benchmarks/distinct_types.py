@@ -1,0 +1,47 @@
+"""Puts distinct generated types before mlir-opt and the reference, each under one drawn target.
+
+    python benchmarks/distinct_types.py [--types 100000] [--mlir 22]
+
+A campaign tests each type under six targets, and counts the pairs. This counts the types.
+"""
+
+import argparse
+from collections import Counter
+from itertools import count
+
+from spvcheck.campaign.triage import Triage
+from spvcheck.families.family import Brief
+from spvcheck.families.types import FAMILY
+from spvcheck.oracles.bench import Bench, make_setup
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--types", type=int, default=100_000)
+    parser.add_argument("--mlir", type=int, default=22)
+    arguments = parser.parse_args()
+    benches = [
+        Bench(make_setup(subject, arguments.mlir, need_device=False)) for subject in ("mlir", "reference")
+    ]
+    triages = [Triage(FAMILY, bench) for bench in benches]
+    tallies = [Counter(), Counter()]
+    seen = set()
+    for unit in count():
+        if len(seen) == arguments.types:
+            break
+        cases = []
+        for case in FAMILY.draw(Brief(3 * unit, unit, 12_000, benches[0].release)):
+            if case.type not in seen and len(seen) < arguments.types:
+                seen.add(case.type)
+                cases.append(case)
+        for triage, tally in zip(triages, tallies, strict=True):
+            for outcome in triage.judge(cases):
+                tally.update(filter(None, (outcome.verdict, outcome.result.divergence)))
+    for bench, triage, tally in zip(benches, triages, tallies, strict=True):
+        print(bench.versions().get("mlir", "reference"), dict(tally))
+        for finding in triage.findings.values():
+            print(" ", finding.id, finding.title)
+
+
+if __name__ == "__main__":
+    main()
