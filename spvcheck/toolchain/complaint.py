@@ -36,8 +36,10 @@ class Complaint:
     @property
     def key(self) -> str:
         """The message without ids, names and numbers. Rule numbers, opcodes and capabilities stay."""
-        # A numbered rule is one rule, whichever instruction breaks it.
-        text = re.sub(r"^(\[VUID-[\w-]+\]) \w+:", r"\1", self.message)
+        # A rule is one rule, whichever instruction breaks it.
+        text = re.sub(r"^(\[VUID-[\w-]+\]) \w+:|^Atomic\w+:", r"\1", self.message)
+        if "logical pointer" in text:
+            return "not a logical pointer"
         for pattern, replacement in _INCIDENTAL:
             text = pattern.sub(replacement, text)
         return text.strip(" .")[:240]

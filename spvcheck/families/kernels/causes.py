@@ -18,11 +18,13 @@ _FORMS = ("vectors", "one lane", "more than four lanes", "n-D vectors", "0-D vec
 
 
 def culprit(case: KernelCase) -> Op:
-    """The last op that does more than fetch, keep or hand back a value."""
+    """The last op that does more than fetch, keep or hand back a value; else the least plain access."""
     ops = list(walk(case.ops))
     working = [op for op in ops if op.name not in SUPPORTING]
     computing = [op for op in working if op.name not in (*PLAIN_ACCESSES, "arith.constant")]
-    return (computing or working or ops)[-1]
+    if computing or not working:
+        return (computing or ops)[-1]
+    return max(reversed(working), key=lambda op: len(traits.op_traits(op, case.target)))
 
 
 def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
@@ -81,6 +83,9 @@ def _particulars(case: KernelCase, failure: Failure) -> set[str]:
     if root.name.startswith("vector."):
         # Reduction cannot change the length of these ops' vectors, so it has not shown that it matters.
         found -= {f"{root.name}: three lanes", f"{root.name}: four lanes"}
+    if root.name.endswith(".bitcast"):
+        # Nor can it change one side's type without the other's.
+        found -= {f"{root.name}: {quality}" for quality in ("one lane", "i16", "bf16")}
     return found | {f"with {op.name}" for op in companions} | traits.setting_traits(case)
 
 

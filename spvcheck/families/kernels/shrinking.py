@@ -30,8 +30,9 @@ def suspects(case: KernelCase, failure: Failure | None) -> tuple[Op, ...]:
     number = failure.evidence.get("value") if failure else None
     wrong: list[Value] = [value for op in case.ops for value in op.results if value.id == number]
     ops = editing.slice_of(case.ops, wrong[0]) if wrong else ()
-    # An argument that nothing should have written to is a slice of one op, which explains nothing.
-    return ops if len(ops) > 1 else case.ops
+    # A stray store lies outside the slice. Local memrefs have no guard bytes to give it away.
+    exposed = len(ops) <= 1 or any(op.name in ALLOCATORS.values() for op in ops)
+    return case.ops if exposed else ops
 
 
 def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:

@@ -45,6 +45,7 @@ from spvcheck.reference import layout, requirements, spaces
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.ops import OPS, reals
+from spvcheck.reference.ops.definition import Bits, wrap
 from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, WORKGROUP
 from spvcheck.reference.ops.vectors import DYNAMIC
 
@@ -189,11 +190,10 @@ def _recoded(bits: tuple[int, ...], old: Type, new: Type, index_width: int) -> t
             return (0,) * size
         with np.errstate(all="ignore"):
             return tuple(reals.format_of(target).to_bits(reals.format_of(source).from_bits(numbers)).tolist())
-    width = width_of(source, index_width)
-    return tuple(
-        ((n + (1 << width - 1)) % (1 << width) - (1 << width - 1)) % (1 << width_of(target, index_width))
-        for n in numbers
-    )
+    old_bits, width = Bits(numbers, width_of(source, index_width)), width_of(target, index_width)
+    # The least integer is a corner at every width.
+    least = (old_bits.s == -(1 << old_bits.width - 1)) & (old_bits.width > 1)
+    return tuple(wrap(np.where(least, np.array(1 << width - 1, object), old_bits.s), width).tolist())
 
 
 def memrefs(case: KernelCase) -> Iterator[KernelCase]:

@@ -21,7 +21,6 @@ from spvcheck.toolchain.releases import Release
 
 _PRINTED_TYPE = re.compile(rf"{re.escape(DECLARATION)}(.*)\)$", re.MULTILINE)
 _STATED_CAUSE = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
-_LOGICAL_POINTER = re.compile("logical pointer")
 _NARROW_ARITHMETIC = re.compile("width-only conversions")
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
 
@@ -47,8 +46,6 @@ def _by_cause(judgement: Judgement, trace: Trace) -> Judgement:
         stage = "a pass" if judgement.evidence["tool"] == "mlir-opt" else "serialization"
         evidence = {**judgement.evidence, "cause": judgement.key}
         return replace(judgement, key="deserialization" if trace.binary else stage, evidence=evidence)
-    if judgement.property == "valid-binary" and _says(judgement, _LOGICAL_POINTER):
-        return replace(judgement, key="not a logical pointer")
     return judgement
 
 
