@@ -21,6 +21,7 @@ from spvcheck.toolchain.releases import Release
 
 _PRINTED_TYPE = re.compile(rf"{re.escape(DECLARATION)}(.*)\)$", re.MULTILINE)
 _STATED_CAUSE = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
+_LOGICAL_POINTER = re.compile("logical pointer")
 _NARROW_ARITHMETIC = re.compile("width-only conversions")
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
 
