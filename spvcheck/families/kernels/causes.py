@@ -4,7 +4,7 @@ import re
 import textwrap
 
 from spvcheck.families.kernels import traits
-from spvcheck.families.kernels.traits import LACKING, PLAIN_ACCESSES, SIGNS, SUPPORTING
+from spvcheck.families.kernels.traits import LACKING, PLAIN_ACCESSES, REPACKED, SIGNS, SUPPORTING
 from spvcheck.ir.kernel import KernelCase, Op, walk
 from spvcheck.ir.types import INDEX, MemRefType
 from spvcheck.oracles.verdict import Failure
@@ -37,6 +37,14 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
     if failure.kind == "wrong-result" and (words := _disorder(case)):
         return frozenset([words])
     found = _particulars(case, failure)
+    if (
+        root.name.startswith("vector.")
+        and f"{root.name}: {REPACKED}" in found
+        and failure.kind == "wrong-result"
+    ):
+        # These ops address whole vectors, and so go wrong alike on every such element.
+        return frozenset([root.name, f"{root.name}: {REPACKED}"])
+    found = {trait for trait in found if not trait.endswith(REPACKED)}
     if failure.kind != "wrong-result":
         found.discard("with an OpenCL target")
         if f"{root.name}: {LACKING}" in found:
@@ -92,7 +100,7 @@ def _particulars(case: KernelCase, failure: Failure) -> set[str]:
 def _described(blamed: set[str]) -> str:
     """Such as "arith.shrui (emulated integers, vectors), with --canonicalize"."""
     (name,) = (trait for trait in blamed if ": " not in trait and not trait.startswith("with "))
-    found = {trait.partition(": ")[2] for trait in blamed if ": " in trait} - {LACKING}
+    found = {trait.partition(": ")[2] for trait in blamed if ": " in trait} - {LACKING, REPACKED}
     found -= {f"narrow {kind}" for kind in ("integers", "floats") if f"emulated {kind}" in found}
     found -= set(SIGNS[:1] if SIGNS[1] in found else ())
     head = name + (f" ({', '.join(sorted(found))})" if found else "")

@@ -16,6 +16,7 @@ from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC, POISON
 
 LACKING = "a scalar that SPIR-V lacks"
+REPACKED = "elements that are stored as another type"
 ACCESS = "memref.load or store"
 SIGNS = ("a negative operand", "the least integer")
 SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
@@ -92,6 +93,10 @@ def _memref_qualities(memref: MemRefType, target: Target) -> Iterator[str]:
         yield "strides"
 
 
+def _is_repacked(memref: MemRefType, target: Target) -> bool:
+    return scalar_of(memref) == I1 or is_emulated(memref, target)
+
+
 def _data(op: Op) -> list[Value]:
     """The values that an op works on, without its indices and conditions."""
     values = values_of(op)
@@ -116,6 +121,8 @@ def op_traits(op: Op, target: Target) -> set[str]:
             for mark, words in ((DYNAMIC, "a dynamic position"), (POISON, "poison"))
             if mark in op.attributes
         }
+    if any(isinstance(type_, MemRefType) and _is_repacked(type_, target) for type_ in types):
+        found.add(REPACKED)
     if not all(requirements.is_spirv_scalar(scalar_of(type_)) for type_ in types):
         found.add(LACKING)
     return {name, *(f"{name}: {quality}" for quality in found)}
