@@ -8,6 +8,7 @@ from spvcheck.campaign.patterns import Pattern
 from spvcheck.campaign.triage import Triage
 from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY, judging
+from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, walk
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import PRESETS
@@ -203,6 +204,11 @@ def test_the_reference_is_clean(reference_bench):
     assert sum(result.executed for result in results) > 0.9 * len(cases)
     classes = {name for case in cases for kind, name in FAMILY.coverage(case) if kind == "storage class"}
     assert classes == {"StorageBuffer", "Uniform", "PushConstant", "Workgroup", "Function"}
+
+
+def test_the_reference_declares_int64_for_a_wide_index_alone(reference_bench):
+    case = replace(store_into("memref<i32>"), target=PRESETS["vulkan-full"], options=Options(index_width=64))
+    assert FAMILY.examine([case], reference_bench)[0].verdict == "pass"
 
 
 def test_a_packed_store_that_clears_its_neighbours_is_caught(reference_bench, monkeypatch):

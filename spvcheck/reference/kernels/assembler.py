@@ -81,6 +81,7 @@ class Assembler:
         )
 
     def constant(self, type_: IntegerType, number: int) -> "Register":
+        self._needs += requirements.needs(type_)
         words = [number >> shift & 0xFFFFFFFF for shift in range(0, type_.width, 32)]
         return Register(self, type_, self._declare("OpConstant", self.type(type_), *words))
 
