@@ -32,7 +32,7 @@ def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = F
     if tools.runner is None:
         raise UnavailableError("there is no mlir-runner beside mlir-opt")
     layout = f"dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<index, {index_width} : i32>>"
-    source = f"module attributes {{{layout}}} {{\n{functions}\n}}\n".encode()
+    source = f"module attributes {{{layout}}} {{\nfunc.func private @width(index)\n{functions}\n}}\n".encode()
     first = ("one-shot-bufferize",) if tensors else ()
     for pipeline in _PIPELINES:
         passes = [
@@ -41,6 +41,8 @@ def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = F
         done = process.run(
             [tools.opt, *(f"--{one.format(index_width)}" for one in passes)], source, seconds=SECONDS
         )
+        if done.status == 0 and f"@width(i{index_width})".encode() not in done.stdout:
+            continue  # This build ignores the width that it was given.
         if done.status == 0:
             # mlir-runner does not know the dialect of the layout attribute.
             lowered = re.sub(rb"(?m)^module attributes .* \{$", b"module {", done.stdout)
@@ -49,7 +51,9 @@ def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = F
             )
         if done.status == 0:
             return done.stdout.decode(errors="replace")
-    raise UnavailableError(diagnostics.headline(done.stderr) or f"it ended with status {done.status}")
+    raise UnavailableError(
+        diagnostics.headline(done.stderr) or f"it cannot run with a {index_width}-bit index"
+    )
 
 
 @cache

@@ -1,6 +1,7 @@
 """The interpreter against MLIR's own lowering for the CPU, op by op."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
 
@@ -12,13 +13,14 @@ from spvcheck.families.kernels.drawing import lacking
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase, Op, Value, extents, next_id, scalar_of, values_of, walk
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import BF16, F16, F32, I32, INDEX, IntegerType, VectorType
+from spvcheck.ir.types import BF16, F16, F32, I32, IntegerType, VectorType
 from spvcheck.oracles import cpu
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.interpreter import interpret
 from spvcheck.reference.ops import OPS, integers
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
+from spvcheck.toolchain.cpu import UnavailableError
 from spvcheck.toolchain.discovery import find_mlir
 from spvcheck.toolchain.releases import RELEASES, release_for
 
@@ -38,8 +40,6 @@ def suits_cpu(case, name):
     tiny = {t for t in types if isinstance(scalar_of(t), IntegerType) and scalar_of(t).width < 8}
     if any(scalar_of(t) == BF16 for t in types) or not any(op.name == name for op in ops):
         return False
-    if name in ("vector.deinterleave", "vector.interleave", "arith.addui_extended"):
-        return INDEX not in map(scalar_of, types)  # Their CPU lowering forgets to convert it.
     in_memory = name in ("vector.load", "vector.store", "memref.atomic_rmw")
     return not (in_memory and tiny)
 
@@ -80,6 +80,13 @@ def differences(case, name, bench):
     return cpu.mismatches(without_isinf(case), expectation, trials, bench.mlir, exact=exact)
 
 
+def answers(cases, name, bench):
+    """The CPU lowering declines some types, such as vectors of a 32-bit index."""
+    for case in cases:
+        with suppress(UnavailableError):
+            yield differences(case, name, bench)
+
+
 def usable(case):
     promised = interpret(case).promised
     return promised.sum() >= min(4, len(promised))
@@ -96,10 +103,8 @@ def ops_on_hand():
 @pytest.mark.parametrize("name", ops_on_hand())
 def test_op_means_what_it_does_on_the_cpu(name, bench, old_bench):
     bench = bench if bench.release.has_op(name) else old_bench
-    cases = list(islice(filter(usable, islice(instances(name, bench.release), 400)), 2))
-    assert len(cases) == 2
-    for case in cases:
-        assert differences(case, name, bench) == []
+    cases = islice(filter(usable, islice(instances(name, bench.release), 400)), 12)
+    assert list(islice(answers(cases, name, bench), 2)) == [[], []]
 
 
 @pytest.mark.parametrize("name", ["index.mul", "index.shru", "arith.index_castui", "index.sizeof"])
