@@ -68,7 +68,10 @@ class KernelCase:
     seed: int | None = 0
     """Makes up the input vectors. With None, the pinned one is the only one."""
     pinned: tuple[tuple[int, tuple[int, ...]], ...] = ()
-    """The first input vector: for a value's id, the bits of its scalars in row-major order."""
+        """The first input vector: for a value's id, the bits of its scalars in row-major order."""
+    prove: bool = False
+    """Whether the prover is asked too."""
+
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """How Hypothesis shows it. In full, it would bury the reproducer under pages of fields."""
@@ -121,6 +124,8 @@ def to_json(case: KernelCase) -> Json:
         "passes": list(case.passes),
         "seed": case.seed,
         "pinned": {str(value): list(bits) for value, bits in case.pinned},
+        **({"prove": True} if case.prove else {}),
+
     }
 
 
@@ -171,4 +176,6 @@ def from_json(stored: Json) -> KernelCase:
         tuple(stored["passes"]),
         stored["seed"],
         tuple(sorted((int(number), tuple(bits)) for number, bits in stored["pinned"].items())),
+        stored.get("prove", False),
+
     )
