@@ -68,10 +68,9 @@ class KernelCase:
     seed: int | None = 0
     """Makes up the input vectors. With None, the pinned one is the only one."""
     pinned: tuple[tuple[int, tuple[int, ...]], ...] = ()
-        """The first input vector: for a value's id, the bits of its scalars in row-major order."""
+    """The first input vector: for a value's id, the bits of its scalars in row-major order."""
     prove: bool = False
     """Whether the prover is asked too."""
-
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """How Hypothesis shows it. In full, it would bury the reproducer under pages of fields."""
@@ -125,7 +124,6 @@ def to_json(case: KernelCase) -> Json:
         "seed": case.seed,
         "pinned": {str(value): list(bits) for value, bits in case.pinned},
         **({"prove": True} if case.prove else {}),
-
     }
 
 
@@ -177,5 +175,4 @@ def from_json(stored: Json) -> KernelCase:
         stored["seed"],
         tuple(sorted((int(number), tuple(bits)) for number, bits in stored["pinned"].items())),
         stored.get("prove", False),
-
     )
