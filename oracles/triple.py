@@ -81,6 +81,21 @@ def judge_under_vulkan(data: bytes, target: Target, bench: Bench, about: re.Patt
     ]
 
 
+def explained(failure: Failure, data: bytes | None) -> Failure:
+    """A validator's error, with the need that the deduction overlooked if that is what it is about."""
+    if data is None or not REQUIREMENT.search(failure.message):
+        return failure
+    try:
+        binary = Binary.decode(data)
+    except MalformedError:
+        return failure
+    triple, named = deduction.triple_of(binary), set(re.findall(r"\w+", failure.message))
+    for demand in deduction.demands(binary):
+        if not demand.met_by(triple) and named & {*demand.need.capabilities, *demand.need.extensions}:
+            return replace(failure, evidence={**failure.evidence, "overlooked": _key(demand)})
+    return failure
+
+
 def _is_ours(judgement: Judgement, deduced: bool, crossed: bool) -> bool:
     """Whether an error comes from a triple that we wrote, and not from the compiler."""
     if not isinstance(judgement, Failure):

@@ -115,7 +115,7 @@ class Triage(Generic[Case]):
         blame = self._family.blame(case, failure)
         release = self._bench.release
         return Finding(
-            id=identify(failure.property, failure.key, blame),
+            id=identify(*self._family.cause(failure, blame)),
             family=self._family.name,
             blame=tuple(sorted(blame)),
             title=self._family.title(case, failure),
@@ -182,7 +182,7 @@ class Triage(Generic[Case]):
         judgement = self._family.confirm(case, failure, self._bench)
         # The pattern has to match what `examine` says, whatever `confirm` adds.
         blame = self._family.blame(case, failure)
-        id = identify(failure.property, failure.key, blame)
+        id = identify(*self._family.cause(failure, blame))
         doubt = judgement if isinstance(judgement, Doubt) else None
         pattern = Pattern(id, self._family.name, failure.kind, failure.property, failure.key, blame, doubt)
         finding = None

@@ -232,7 +232,7 @@ def _write(text: str, output: str) -> None:
 def _brief(fault: Fault) -> Json:
     family, case, failure = fault.family, fault.case, fault.failure
     return {
-        "id": identify(failure.property, failure.key, family.blame(case, failure)),
+        "id": identify(*family.cause(failure, family.blame(case, failure))),
         "kind": failure.kind, "property": failure.property, "title": family.title(case, failure),
         "count": 1, "known": False, "key": failure.key, "message": failure.message,
     }  # fmt: skip

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from spvcheck.families.cause import Cause, cause_of
 from spvcheck.ir.case import Json
 from spvcheck.ir.target import Target
 from spvcheck.oracles.bench import Bench
@@ -77,9 +78,13 @@ class Family(ABC, Generic[Case]):
     def blame(self, case: Case, failure: Failure) -> frozenset[str]:
         """The traits of a reduced case that name the cause.
 
-        With the failure's property and key they are a finding's identity. A later failure with that
-        property and key, whose traits include these, is taken for the same finding.
+        A later failure with the same property and key, whose traits include these, is taken for the same
+        finding without being reduced.
         """
+
+    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
+        """A finding's identity. Symptoms that one change to the compiler would mend may share one."""
+        return cause_of(failure, blame)
 
     @abstractmethod
     def title(self, case: Case, failure: Failure) -> str:

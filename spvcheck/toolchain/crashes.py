@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from spvcheck.toolchain import diagnostics
 
@@ -41,6 +42,15 @@ _PLUMBING = re.compile(
     r"llvm::(?:sys::|report_|llvm_unreachable|function_ref|unique_function|detail::)|std::|_|operator\b"
     r"|(?:Crash(?:Recovery)?)?SignalHandler|(?:g?raise|gsignal|abort|pthread_kill|main)$"
 )
+# Frames that read or build IR for any caller, and die of what they are given.
+_ACCESSOR = re.compile(
+    r"llvm::|(?:\w+::)*(?:\w*(?:Type|Attr|Attribute|Op|Range|Storage|Uniquer|Builder|Impl)|Value|Operation)::\w+$"
+)
+# Frames that run any pattern or pass, whose own frames have no names in most builds, or check its output.
+_DRIVER = re.compile(
+    r"Pattern|Rewriter|ConversionTarget|Pass|[Ww]alk|[Vv]erif|[Ff]old|[Pp]rint|Greed|OptMain"
+)
+_STATED_KEY = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
 
 
 def is_crash(status: int, stderr: str) -> bool:
@@ -62,6 +72,25 @@ def key(report: str) -> str:
     if cycle := sorted(name for name, count in counts.items() if count >= RUNAWAY):
         return f"endless recursion in {', '.join(cycle[:1])}"
     return " < ".join(list(counts)[:KEY_FRAMES]) or report.partition("\n")[0]
+
+
+def is_stated(key: str) -> bool:
+    """Whether a key says what went wrong, and not just where."""
+    return bool(_STATED_KEY.match(key))
+
+
+def site(names: Sequence[str]) -> str:
+    """The innermost frame that does work of its own, if any."""
+    return next((name for name in names if not _ACCESSOR.match(name)), "")
+
+
+def place(names: Sequence[str]) -> str | None:
+    """The function at fault and the call that it died in, unless the stack leaves the function open."""
+    found = site(names)
+    if not found or _DRIVER.search(found):
+        return None
+    depth = names.index(found)
+    return " < ".join(names[max(0, depth - 1) : depth + 1])
 
 
 def frames(report: str) -> list[str]:

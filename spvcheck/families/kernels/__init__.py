@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from spvcheck.families.cause import Cause
 from spvcheck.families.family import Brief, Family
 from spvcheck.families.kernels import arguments, causes, drawing, judging, pipelines, shrinking, traits
 from spvcheck.families.types import FAMILY as TYPES
@@ -9,6 +10,7 @@ from spvcheck.ir import kernel
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of, values_of, walk
 from spvcheck.ir.types import MemRefType
+from spvcheck.oracles import triple
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Failure, Judgement, Result
 from spvcheck.reference import spaces
@@ -53,12 +55,17 @@ class Kernels(Family[KernelCase]):
             return TYPES.blame(arguments.type_case(case, failure), failure)
         return causes.blame(case, failure)
 
+    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
+        return (TYPES.cause if failure.kind == "layout" else causes.cause)(failure, blame)
+
     def title(self, case: KernelCase, failure: Failure) -> str:
         if failure.kind == "layout":
             return TYPES.title(arguments.type_case(case, failure), failure)
         return causes.title(case, failure)
 
     def confirm(self, case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
+        if failure.kind == "invalid-binary":
+            return triple.explained(failure, judging.compile_all([case], bench)[0].binary)
         return judging.confirm(case, failure, bench) if failure.kind == "wrong-result" else failure
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""The lengths of a kernel's buffers, checked apart from what runs in them.
+"""The lengths of a kernel's buffers and local arrays, checked apart from what runs in them.
 
 A fault here is a type's, so the types family reduces and names it, and both find the same finding.
 """
@@ -7,34 +7,61 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from spvcheck.families.types import FAMILY as TYPES
-from spvcheck.ir.binary import Binary
+from spvcheck.ir.binary import Binary, variables
 from spvcheck.ir.case import TypeCase
-from spvcheck.ir.kernel import ARGUMENT, KernelCase, Op, Value
-from spvcheck.ir.types import MemRefType
+from spvcheck.ir.kernel import ARGUMENT, KernelCase, Op, Value, walk
+from spvcheck.ir.spirv_types import PointerType
+from spvcheck.ir.types import MemRefType, Type
 from spvcheck.oracles import execution, layout
 from spvcheck.oracles.verdict import Failure
+from spvcheck.reference import spaces
 from spvcheck.reference.kernels.plumbing import expand
+from spvcheck.reference.ops.memory import ALLOCATORS
+from spvcheck.reference.placement import array_in
 
 
 def judge(case: KernelCase, binary: bytes) -> Iterator[Failure]:
-    program = expand(case)
-    declared = execution.declared_types(program, Binary.decode(binary))
-    for number, (buffer, lowered) in enumerate(zip(program.buffers, declared, strict=True)):
-        for one in layout.judge(buffer.memref.type, lowered, case.target, case.options) if lowered else ():
+    decoded = Binary.decode(binary)
+    declared = [*execution.declared_types(expand(case), decoded), *_declared_locals(case, decoded)]
+    for number, (memref, lowered) in enumerate(zip(_memrefs(case), declared, strict=True)):
+        for one in layout.judge(memref, lowered, case.target, case.options) if lowered else ():
             # Alignment is the validator's to judge.
             if isinstance(one, Failure) and one.kind == "layout" and one.property != "alignment":
                 yield replace(one, evidence={**one.evidence, "argument": number})
 
 
+def _locals(case: KernelCase) -> list[MemRefType]:
+    made = (op.result.type for op in walk(case.ops) if op.name in ALLOCATORS.values())
+    return [memref for memref in made if isinstance(memref, MemRefType)]
+
+
+def _memrefs(case: KernelCase) -> list[Type]:
+    return [*(buffer.memref.type for buffer in expand(case).buffers), *_locals(case)]
+
+
+def _declared_locals(case: KernelCase, binary: Binary) -> list[PointerType | None]:
+    """Only their order says which variable is which, so a class is judged only if it has them all."""
+    classes = [spaces.storage_class(memref.space, opencl=case.target.is_kernel) for memref in _locals(case)]
+    if not classes:
+        return []
+    arrays = [one for one in variables(binary) if (array := array_in(one.type)) and array.in_struct]
+    # Shared variables are numbered in their names, and those of a function have none.
+    arrays.sort(key=lambda one: (len(one.name), one.name))
+    pools = {name: [one.type for one in arrays if one.storage_class == name] for name in classes}
+    whole = {name: iter(pool) for name, pool in pools.items() if len(pool) == classes.count(name)}
+    return [next(whole[name]) if name in whole else None for name in classes]
+
+
 def type_case(case: KernelCase, failure: Failure) -> TypeCase:
-    return TypeCase(expand(case).buffers[failure.evidence["argument"]].memref.type, case.target, case.options)
+    return TypeCase(_memrefs(case)[failure.evidence["argument"]], case.target, case.options)
 
 
 def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
-    """Kernels that have the one argument, and do nothing."""
+    """Kernels that have the one memref, and do nothing."""
     own = type_case(case, failure)
     for one in (own, *TYPES.smaller(own, failure)):
         if isinstance(one.type, MemRefType) and one.type.shape is not None:
-            bare = KernelCase((Op(ARGUMENT, (), (Value(0, one.type),)),), one.target, one.options)
+            maker = ALLOCATORS.get(spaces.number(one.type.space) or 0, ARGUMENT)
+            bare = KernelCase((Op(maker, (), (Value(0, one.type),)),), one.target, one.options)
             if bare != case:
                 yield bare

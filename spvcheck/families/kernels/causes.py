@@ -3,8 +3,17 @@
 import re
 import textwrap
 
+from spvcheck.families.cause import Cause, cause_of
 from spvcheck.families.kernels import traits
-from spvcheck.families.kernels.traits import LACKING, PLAIN_ACCESSES, REPACKED, SIGNS, SUPPORTING
+from spvcheck.families.kernels.traits import (
+    AMONG_ACCESSES,
+    LACKING,
+    ON_BYTE_FLOATS,
+    PLAIN_ACCESSES,
+    REPACKED,
+    SIGNS,
+    SUPPORTING,
+)
 from spvcheck.ir.kernel import KernelCase, Op, walk
 from spvcheck.ir.types import INDEX, MemRefType
 from spvcheck.oracles.verdict import Failure
@@ -15,6 +24,15 @@ _VERBS = {
     "hang": "hangs the compiler",
 }
 _FORMS = ("vectors", "one lane", "more than four lanes", "n-D vectors", "0-D vectors", "scalable vectors")
+_WIDTHS = (
+    "narrow integers",
+    "narrow floats",
+    "wide integers",
+    "wide floats",
+    "sub-byte integers",
+    "i16",
+    "bf16",
+)
 
 
 def culprit(case: KernelCase) -> Op:
@@ -30,6 +48,9 @@ def culprit(case: KernelCase) -> Op:
 def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
     """A diagnostic nearly names its cause by itself. A wrong result or a stack trace does not."""
     root = culprit(case)
+    if failure.kind in ("crash", "invalid-ir") and traits.computes_on_byte_floats(root, case.target):
+        # A crash keeps its op, so that generation steers past just that.
+        return frozenset([ON_BYTE_FLOATS, *([root.name] if failure.kind == "crash" else [])])
     if failure.kind not in _VERBS:
         # A type that should never have been made is one fault, whichever op is then given it.
         by_type = failure.key.startswith("an op is given") and " i1," not in failure.key
@@ -50,6 +71,15 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
         if f"{root.name}: {LACKING}" in found:
             found = {one for one in found if one.partition(": ")[2] in ("", LACKING, *_FORMS)}
     return frozenset(found)
+
+
+def cause(failure: Failure, blame: frozenset[str]) -> Cause:
+    if ON_BYTE_FLOATS in blame:
+        return Cause(failure.property, "", frozenset([ON_BYTE_FLOATS]))
+    if failure.evidence.get("overlooked", "type") != "type":
+        return Cause("sufficient-triple", failure.evidence["overlooked"])
+    # Every kernel has accesses, so they do not tell its failure from a module's.
+    return cause_of(failure, blame - {AMONG_ACCESSES} if failure.kind == "invalid-binary" else blame)
 
 
 def title(case: KernelCase, failure: Failure) -> str:
@@ -94,6 +124,11 @@ def _particulars(case: KernelCase, failure: Failure) -> set[str]:
     if root.name.endswith(".bitcast"):
         # Nor can it change one side's type without the other's.
         found -= {f"{root.name}: {quality}" for quality in ("one lane", "i16", "bf16")}
+    emulated = [f"{root.name}: emulated {kind}" for kind in ("floats", "integers")]
+    if (traits.is_cast(root) or root.name == "vector.bitcast") and found.intersection(emulated):
+        # What a cast gets wrong is the container, whatever it holds and whatever is on the other side.
+        found -= {f"{root.name}: {quality}" for quality in _WIDTHS}
+        found -= {emulated[1]} if emulated[0] in found else set()
     return found | {f"with {op.name}" for op in companions} | traits.setting_traits(case)
 
 

@@ -17,6 +17,9 @@ from spvcheck.reference.ops.vectors import DYNAMIC, POISON
 
 LACKING = "a scalar that SPIR-V lacks"
 REPACKED = "elements that are stored as another type"
+RESIZED = "a change of the container's width"
+ON_BYTE_FLOATS = "computing on 8-bit floats"
+AMONG_ACCESSES = "among loads and stores"
 ACCESS = "memref.load or store"
 SIGNS = ("a negative operand", "the least integer")
 SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
@@ -100,7 +103,7 @@ def _is_repacked(memref: MemRefType, target: Target) -> bool:
 def _data(op: Op) -> list[Value]:
     """The values that an op works on, without its indices and conditions."""
     values = values_of(op)
-    if _is_cast(op):
+    if is_cast(op):
         return values
     data = [value for value in values if scalar_of(value.type) not in (INDEX, I1)]
     data = data or [value for value in values if value.type != INDEX and value not in op.results] or values
@@ -123,9 +126,21 @@ def op_traits(op: Op, target: Target) -> set[str]:
         }
     if any(isinstance(type_, MemRefType) and _is_repacked(type_, target) for type_ in types):
         found.add(REPACKED)
+    if is_cast(op) and len({_container_width(type_, target) for type_ in types}) > 1:
+        found |= {RESIZED} if any(is_emulated(type_, target) for type_ in types) else set()
     if not all(requirements.is_spirv_scalar(scalar_of(type_)) for type_ in types):
         found.add(LACKING)
     return {name, *(f"{name}: {quality}" for quality in found)}
+
+
+def _container_width(type_: Type, target: Target) -> int:
+    return 32 if is_emulated(type_, target) else width_of(scalar_of(type_), 32)
+
+
+def computes_on_byte_floats(op: Op, target: Target) -> bool:
+    """These become integers, which no float instruction takes. Each op then breaks in its own way."""
+    computes = op.name in OPS and (OPS[op.name].lanewise or op.name in ("vector.fma", "vector.reduction"))
+    return computes and any("8-bit floats" in qualities(value.type, target) for value in values_of(op))
 
 
 def disorder(op: Op, target: Target) -> str | None:
@@ -137,11 +152,11 @@ def disorder(op: Op, target: Target) -> str | None:
     emulated = any("emulated integers" in qualities(value.type, target) for value in op.results)
     if not computes or not emulated or op.name == "arith.select":
         return None
-    maker = op.name if op.name == "arith.trunci" else "a cast" if _is_cast(op) else "arithmetic"
+    maker = op.name if op.name == "arith.trunci" else "a cast" if is_cast(op) else "arithmetic"
     return f"{maker} leaves wrong upper bits in an emulated integer"
 
 
-def _is_cast(op: Op) -> bool:
+def is_cast(op: Op) -> bool:
     """Whether it turns each lane into another type."""
     unary = op.name in OPS and OPS[op.name].lanewise and len(op.operands) == 1
     return unary and op.operands[0].type != op.result.type and not op.name.startswith("math.")
@@ -150,11 +165,11 @@ def _is_cast(op: Op) -> bool:
 def group(op: Op) -> str:
     """Ops that are lowered alike, so that one diagnostic for any of them has one cause."""
     if op.name in (*SUPPORTING, *PLAIN_ACCESSES):
-        return "among loads and stores"
+        return AMONG_ACCESSES
     if op.name in ("vector.load", "vector.store"):
         return "among vector loads and stores"
     if op.name in OPS and OPS[op.name].lanewise:
-        kind = "casts" if _is_cast(op) else "ops"
+        kind = "casts" if is_cast(op) else "ops"
         return f"among {op.name.partition('.')[0]} {kind}"
     return op.name
 
@@ -179,6 +194,8 @@ def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
     }
     for op in walk(ops):
         found |= op_traits(op, case.target) | {f"with {op.name}", group(op)}
+        if computes_on_byte_floats(op, case.target):
+            found.add(ON_BYTE_FLOATS)
         if consumed.intersection(op.results) and (words := disorder(op, case.target)):
             found.add(words)
     return frozenset(found)

@@ -10,6 +10,7 @@ from itertools import islice
 from hypothesis.strategies import SearchStrategy
 
 from spvcheck.errors import InputError
+from spvcheck.families.cause import Cause
 from spvcheck.families.family import Brief, Family
 from spvcheck.families.modules import judging, recipes, reduction, titles, traits, type_reduction
 from spvcheck.families.modules.recipes import MAP_SPACES, Case
@@ -91,6 +92,9 @@ class Modules(Family[Case]):
 
     def blame(self, case: Case, failure: Failure) -> frozenset[str]:
         return traits.blame(case, failure)
+
+    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
+        return traits.cause(failure, blame)
 
     def title(self, case: Case, failure: Failure) -> str:
         return titles.title(case, failure)

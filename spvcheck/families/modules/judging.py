@@ -16,11 +16,10 @@ from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.modules import awaits_layout, flaw
 from spvcheck.subjects.recipe import Trace
-from spvcheck.toolchain import diagnostics
+from spvcheck.toolchain import crashes, diagnostics
 from spvcheck.toolchain.releases import Release
 
 _PRINTED_TYPE = re.compile(rf"{re.escape(DECLARATION)}(.*)\)$", re.MULTILINE)
-_STATED_CAUSE = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
 _LOGICAL_POINTER = re.compile("logical pointer")
 _NARROW_ARITHMETIC = re.compile("width-only conversions")
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
@@ -42,7 +41,7 @@ def _by_cause(judgement: Judgement, trace: Trace) -> Judgement:
     """Key a failure by what stays the same wherever its cause shows."""
     if not isinstance(judgement, Failure):
         return judgement
-    if judgement.kind == "crash" and not _STATED_CAUSE.match(judgement.key):
+    if judgement.kind == "crash" and not crashes.is_stated(judgement.key):
         # A pass that makes a null type is felled by whoever touches it next, so the stack names a bystander.
         stage = "a pass" if judgement.evidence["tool"] == "mlir-opt" else "serialization"
         evidence = {**judgement.evidence, "cause": judgement.key}

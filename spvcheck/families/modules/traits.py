@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from spvcheck.families.cause import Cause
 from spvcheck.families.modules.recipes import MAP_SPACES, Case
 from spvcheck.ir.memref_programs import PLACES, SpacesCase
 from spvcheck.ir.module_text import members_of
-from spvcheck.ir.modules import Call, DialectTypeCase, Module, ModuleCase, Snippet, Use
+from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE, Call, DialectTypeCase, Module, ModuleCase, Snippet, Use
 from spvcheck.ir.spirv_types import (
     ArrayType,
     ImageType,
@@ -21,8 +22,11 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.modules import MATRIX_LAYOUT
+from spvcheck.toolchain import crashes
 
 _SIGNATURE, _SPEC_CONSTANT = "holder:signature", "holder:specialization constant"
+_FINISHING = frozenset(f"pass:{name}" for name in (LOWER_ABI, UPDATE_VCE))
+_SIZELESS = frozenset({"type:image", "type:inner pointer"})
 
 
 def traits(case: Case, failure: Failure | None) -> frozenset[str]:
@@ -60,6 +64,19 @@ def blame(case: Case, failure: Failure) -> frozenset[str]:
             odd = found & {"type:not of SPIR-V"}
             return those("pass") | (odd or those("type", "op", "has", "target", "place") or those("cause"))
     return those("pass", "type", "op", "has", "target", "place", "space")
+
+
+def cause(failure: Failure, blame: frozenset[str]) -> Cause:
+    if failure.property == "valid-binary":
+        # Every kernel goes through these passes too, and one broken rule is then one finding.
+        return Cause(failure.property, failure.key, blame - _FINISHING)
+    if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
+        # Whichever pass got there. Such a place has a branch for each kind of type, and each can be missing.
+        kinds = {"type:sizeless" if one in _SIZELESS else one for one in blame if one.startswith("type:")}
+        return Cause(
+            failure.property, failure.key if crashes.is_stated(failure.key) else place, frozenset(kinds)
+        )
+    return Cause(failure.property, failure.key, blame)
 
 
 def coverage(case: Case) -> Iterator[tuple[str, str]]:

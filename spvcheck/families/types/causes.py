@@ -1,5 +1,6 @@
 """Which traits can be to blame for a failure, and the title that they give it."""
 
+from spvcheck.families.cause import Cause, cause_of
 from spvcheck.families.types.traits import type_traits
 from spvcheck.ir import grammar
 from spvcheck.ir.case import TypeCase
@@ -87,6 +88,12 @@ def blame(case: TypeCase, failure: Failure) -> frozenset[str]:
     if "huge" in found:  # However the extent came about.
         found -= {"several dimensions", "layout", "empty", "boolean", "sub-byte"}
     return found & _ONLY.get(failure.property, found)
+
+
+def cause(failure: Failure, blame: frozenset[str]) -> Cause:
+    if failure.property == "length" and "huge" in blame:  # A length that wraps may well wrap to 0.
+        return Cause("in-bounds", failure.key, blame)
+    return cause_of(failure, blame)
 
 
 def title(case: TypeCase, failure: Failure) -> str:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from hypothesis import strategies as st
 
 from spvcheck.errors import InputError
+from spvcheck.families.cause import Cause
 from spvcheck.families.family import Brief, Family
 from spvcheck.families.types import causes, judging, probe, reduction
 from spvcheck.ir.case import Json, Options, TypeCase
@@ -74,6 +75,9 @@ class TypesFamily(Family[TypeCase]):
 
     def blame(self, case: TypeCase, failure: Failure) -> frozenset[str]:
         return causes.blame(case, failure)
+
+    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
+        return causes.cause(failure, blame)
 
     def title(self, case: TypeCase, failure: Failure) -> str:
         return causes.title(case, failure)
