@@ -6,6 +6,7 @@ import textwrap
 from spvcheck.families.cause import Cause, cause_of
 from spvcheck.families.kernels import traits
 from spvcheck.families.kernels.traits import (
+    ACCESS,
     AMONG_ACCESSES,
     LACKING,
     ON_BYTE_FLOATS,
@@ -24,6 +25,7 @@ _VERBS = {
     "hang": "hangs the compiler",
 }
 _FORMS = ("vectors", "one lane", "more than four lanes", "n-D vectors", "0-D vectors", "scalable vectors")
+_REPACKED_ACCESS = f"{ACCESS}: {REPACKED}"
 _WIDTHS = (
     "narrow integers",
     "narrow floats",
@@ -54,7 +56,10 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
     if failure.kind not in _VERBS:
         # A type that should never have been made is one fault, whichever op is then given it.
         by_type = failure.key.startswith("an op is given") and " i1," not in failure.key
-        return frozenset([traits.group(root)] if failure.kind.startswith("invalid") and not by_type else [])
+        if by_type or not failure.kind.startswith("invalid"):
+            return frozenset()
+        # Every kernel has plain accesses, so they alone would explain any op's breach of the same rule.
+        return frozenset({traits.group(root)} | traits.op_traits(root, case.target) & {_REPACKED_ACCESS})
     if failure.kind == "wrong-result" and (words := _disorder(case)):
         return frozenset([words])
     found = _particulars(case, failure)
@@ -78,6 +83,7 @@ def cause(failure: Failure, blame: frozenset[str]) -> Cause:
         return Cause(failure.property, "", frozenset([ON_BYTE_FLOATS]))
     if failure.evidence.get("overlooked", "type") != "type":
         return Cause("sufficient-triple", failure.evidence["overlooked"])
+    blame -= {_REPACKED_ACCESS}
     # Every kernel has accesses, so they do not tell its failure from a module's.
     return cause_of(failure, blame - {AMONG_ACCESSES} if failure.kind == "invalid-binary" else blame)
 
@@ -127,7 +133,10 @@ def _particulars(case: KernelCase, failure: Failure) -> set[str]:
     emulated = [f"{root.name}: emulated {kind}" for kind in ("floats", "integers")]
     if (traits.is_cast(root) or root.name == "vector.bitcast") and found.intersection(emulated):
         # What a cast gets wrong is the container, whatever it holds and whatever is on the other side.
-        found -= {f"{root.name}: {quality}" for quality in _WIDTHS}
+        found -= {
+            f"{root.name}: {quality}"
+            for quality in (*_WIDTHS, *([LACKING] if failure.kind == "wrong-result" else []))
+        }
         found -= {emulated[1]} if emulated[0] in found else set()
     return found | {f"with {op.name}" for op in companions} | traits.setting_traits(case)
 

@@ -76,7 +76,8 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     pieces = [*map(cutter.alone, inputs.values()), *(cutter.isolations(ops) if len(cutter.work) > 1 else ())]
     # With plain settings, pieces share one run of the tools, and most are then as small as they get.
     yield from map(simplifying.plainly_set, pieces)
-    if case.route != "gpu" and failure.kind != "wrong-result":
+    unusual = case.route != "gpu" or case.target.version != DEFAULT_TARGET.version
+    if unusual and failure.kind != "wrong-result":
         yield from pieces
     yield cutter.finish(ops)
     if failure.kind == "wrong-result":
