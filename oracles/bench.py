@@ -1,6 +1,6 @@
 """What is tested and with which tools: resolved once, and started in each worker as it is needed."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -105,7 +105,7 @@ class Bench:
     def validator(self) -> Validator:
         spirv = self.setup.spirv or discovery.find_spirv_tools()
         self.setup = replace(self.setup, spirv=spirv)
-        return Validator(spirv)
+        return self._started.enter_context(closing(Validator(spirv)))
 
     @cached_property
     def runner(self) -> Runner:
@@ -129,4 +129,6 @@ class Bench:
     def _start(self, device: DeviceInfo | None) -> Runner | None:
         if device is None or self.setup.vulkan is None:
             return None
-        return self._started.enter_context(Runner(self.setup.vulkan, device))
+        # A GPU's driver may compile by the features that are enabled. Lavapipe compiles by the binary alone.
+        runner = Runner(self.setup.vulkan, device, exact_features=device.kind != "cpu")
+        return self._started.enter_context(runner)

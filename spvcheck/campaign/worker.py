@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from spvcheck.campaign.events import Event, Task
     from spvcheck.oracles.bench import Setup
 
-MAX_RESIDENT = 350 << 20
+MAX_RESIDENT = 220 << 20
 """A worker that has grown past this is replaced between tasks."""
 MAX_SILENCE = 1800
 """Seconds without a word, after which a worker is taken to be stuck."""

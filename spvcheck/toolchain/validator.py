@@ -1,11 +1,14 @@
 """Running spirv-val in the environment that a target stands for."""
 
+import contextlib
+import weakref
 from collections.abc import Collection, Iterable
 
 from spvcheck.errors import ToolError
 from spvcheck.ir.target import Target
-from spvcheck.toolchain import process
+from spvcheck.toolchain import process, validator_server
 from spvcheck.toolchain.discovery import SpirvTools
+from spvcheck.toolchain.validator_server import NoAnswerError, Server
 
 SECONDS = 60
 NEWEST_VERSION = (1, 6)
@@ -16,6 +19,7 @@ LAYOUT_FLAGS = {
 }
 """Vulkan's optional layout features, the weakest first."""
 
+_MAGIC = b"\x03\x02\x23\x07"
 _VULKAN = {
     0: "vulkan1.0",
     1: "vulkan1.1",
@@ -53,9 +57,21 @@ def arguments(
 class Validator:
     def __init__(self, tools: SpirvTools) -> None:
         self.tools = tools
+        self._library = validator_server.library_of(tools.val)
+        self._server: Server | None = None
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
 
     def first_error(self, binary: bytes, flags: Iterable[str]) -> str | None:
         """All that spirv-val says of the first error, or None for a valid binary."""
+        flags = tuple(flags)
+        # spirv-val reads its input in ways of its own where that is not plainly a binary.
+        if binary.startswith(_MAGIC) and len(binary) % 4 == 0 and validator_server.knows(flags):
+            with contextlib.suppress(NoAnswerError):
+                error: str | None = self._running().ask((binary, flags), SECONDS)
+                return error
         finished = process.run([self.tools.val, *flags, "-"], binary, seconds=SECONDS)
         if finished.status == 0:
             return None
@@ -64,6 +80,23 @@ class Validator:
             ending = "hung" if finished.timed_out else f"ended with {finished.signal or finished.status}"
             raise ValidatorFailedError(f"spirv-val {ending}")
         return finished.stderr[start:].rstrip()
+
+    def _running(self) -> Server:
+        if self._server and self._server.alive:
+            return self._server
+        # A library that does not load, or is of another version, is not tried again.
+        library, self._library = self._library, None
+        if library is None:
+            raise NoAnswerError
+        self.close()
+        self._server = Server(library)
+        weakref.finalize(self, self._server.close)
+        process.limit(self._server.pid, memory=process.MEMORY_LIMIT)
+        if self.tools.version not in self._server.ask(None, SECONDS):
+            self.close()
+            raise NoAnswerError
+        self._library = library
+        return self._server
 
     def disassemble(self, binary: bytes) -> str:
         """The binary as text, or as much of it as can be read."""

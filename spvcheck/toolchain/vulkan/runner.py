@@ -8,7 +8,7 @@ from spvcheck.toolchain.vulkan.jobs import DeviceInfo, DriverError, Job, Lost, R
 from spvcheck.toolchain.vulkan.link import Link
 
 # How much a child may grow after its first job. Drivers leak.
-GROWTH_BYTES = 190 << 20
+GROWTH_BYTES = 50 << 20
 
 
 class Runner:

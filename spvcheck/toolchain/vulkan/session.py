@@ -6,8 +6,8 @@ from spvcheck.toolchain.vulkan.jobs import DriverError, Job, Lost, Ran, Unsuppor
 from spvcheck.toolchain.vulkan.logical import LogicalDevice
 from spvcheck.toolchain.vulkan.physical import PhysicalDevice
 
-# On lavapipe, each takes about 13 MB.
-KEPT_DEVICES = 12
+# Each takes megabytes: about 13 on lavapipe.
+KEPT_DEVICES = 4
 
 
 class Session:
