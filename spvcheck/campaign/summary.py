@@ -14,7 +14,6 @@ from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
 
 MANY_ERRORS = 0.01
-MANY_CASES = 50
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,6 @@ class Summary:
             return None
         if not tally.total():
             return "no case was finished"
-        if tally.total("rejected") and not tally.total("error") and tally.total() < MANY_CASES:
-            return None
         verdict = max(tally.reasons, key=lambda name: tally.reasons[name].total(), default="error")
         reason = next(iter(commonest(tally.reasons[verdict])), "no reason was given")
         return f"none of {tally.total():,} cases passed or failed; most were `{verdict}`: {reason}"

@@ -88,6 +88,11 @@ def run(arguments: argparse.Namespace) -> int:
             f"{'Resuming' if campaign.resumed else 'Testing'} {describe_tools(setup.versions())} "
             f"with seed {campaign.settings.seed}, in {folder}"
         )
+        if arguments.shard and arguments.seed is None and not campaign.resumed:
+            progress.note(
+                "--shard without --seed: each shard picks its own seed. They can still be merged, "
+                "but only one --seed for all makes the whole campaign repeatable."
+            )
         for note in campaign.notes:
             progress.note(note)
         progress.cases = arguments.cases and campaign.quota(arguments.cases)
