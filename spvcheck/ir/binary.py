@@ -4,6 +4,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from spvcheck.ir import grammar
@@ -91,6 +92,7 @@ class Binary:
     generator: int = 0
 
     @classmethod
+    @lru_cache(maxsize=8)
     def decode(cls, data: bytes) -> Self:
         if len(data) < 20 or len(data) % 4 or data[:4] != struct.pack("<I", MAGIC):
             raise MalformedError("the binary is not whole words under a SPIR-V header")

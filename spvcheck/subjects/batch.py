@@ -126,7 +126,7 @@ class Command:
             return {}, halves
         settled = {number: Outcome("done", outputs[number]) for number in chunks if number in outputs}
         if passed == len(numbers):
-            if errors and len(settled) < len(numbers) and self.wants_output and _is_script(self.arguments[0]):
+            if errors and len(settled) < len(numbers) and self.wants_output and is_script(self.arguments[0]):
                 # A wrapper may do its own work only if the tool succeeds, which one refusal prevents.
                 return {number: errors[number] for number in errors.keys() - settled}, [list(settled)]
             return errors | settled, []
@@ -174,7 +174,7 @@ class Command:
         return process.run([*self.arguments, *flags], stdin, seconds=seconds, env=ENVIRONMENT)
 
 
-def _is_script(path: str) -> bool:
+def is_script(path: str) -> bool:
     try:
         with open(path, "rb") as program:
             return program.read(2) == b"#!"

@@ -4,12 +4,13 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
 from spvcheck.errors import ToolError
-from spvcheck.subjects import editing, shell
-from spvcheck.subjects.batch import USAGE_ERROR, Command, History, Limits, Outcome
+from spvcheck.subjects import editing, embedding, shell
+from spvcheck.subjects.batch import USAGE_ERROR, Command, History, Limits, Outcome, is_script
 from spvcheck.subjects.framing import Binaries, Data, Deserialized, NamedModules
 from spvcheck.subjects.recipe import (
     CutModule,
@@ -34,6 +35,7 @@ _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only conta
 _PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
 
 _Cause = Literal["rejected", "usage", "input", "verifier"]
+_Work = tuple[Step, Data]
 
 
 class MlirSubject:
@@ -44,32 +46,36 @@ class MlirSubject:
         self.release = release or release_for(tools.major)
         self._given_limits = limits
         self._history = History()
+        # A wrapper may act on the passes that it sees in its arguments.
+        self._embeds = self.release.embedded_pipelines and not is_script(tools.opt)
 
     def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
-        """Follow every recipe. Those that have reached the same step share one run of the tool."""
+        """Follow every recipe. Those that have reached the same tool share one run of it, where they can."""
         outputs: list[list[Data]] = [[] for _ in recipes]
-        halts: dict[int, Halt] = {}
-        waiting: dict[Step, list[int]] = defaultdict(list)
-        for number, recipe in enumerate(recipes):
-            if recipe.steps:
-                waiting[recipe.steps[0]].append(number)
+        stops: dict[int, tuple[_Work, Outcome | Halt]] = {}
+        waiting = [number for number, recipe in enumerate(recipes) if recipe.steps]
+
+        def left(number: int) -> tuple[Step, ...]:
+            return recipes[number].steps[len(outputs[number]) :]
+
         while waiting:
             # The step with the most work after it goes first, so that later ones gather more recipes.
-            step = max(
-                waiting, key=lambda s: max(len(recipes[n].steps) - len(outputs[n]) for n in waiting[s])
-            )
-            numbers = waiting.pop(step)
-            inputs = [
-                outputs[number][-1] if outputs[number] else recipes[number].source for number in numbers
-            ]
-            places = [len(outputs[number]) for number in numbers]
-            for number, result in zip(numbers, self._take(step, inputs, places), strict=True):
-                if isinstance(result, Halt):
-                    halts[number] = result
-                    continue
-                outputs[number].append(result)
-                if following := recipes[number].steps[len(outputs[number]) :]:
-                    waiting[following[0]].append(number)
+            first = self._sharing(max(map(left, waiting), key=len)[0])
+            numbers = [number for number in waiting if self._sharing(left(number)[0]) == first]
+            work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].source) for n in numbers]
+            for number, one, outcome in zip(numbers, work, self._take(work), strict=True):
+                if isinstance(outcome, Outcome) and outcome.how == "done":
+                    outputs[number].append(outcome.output)
+                else:
+                    stops[number] = one, outcome
+            waiting = [number for number in waiting if number not in stops and left(number)]
+        causes = self._causes(
+            {n: (*work, stop.diagnostic) for n, (work, stop) in stops.items() if stop.how == "failed"}
+        )
+        halts = {
+            number: self._halt(step, stop, causes.get(number), len(outputs[number]))
+            for number, ((step, _), stop) in stops.items()
+        }
         return [Trace(tuple(made), halts.get(number)) for number, made in enumerate(outputs)]
 
     def first_death(self, step: Optimize, sources: Sequence[str]) -> tuple[int, Halt | None]:
@@ -81,50 +87,88 @@ class MlirSubject:
             "hang" if outcome.how == "hang" else "crash", 0, "mlir-opt", outcome.diagnostic
         )
 
-    def _take(self, step: Step, inputs: Sequence[Data], places: Sequence[int]) -> list[Data | Halt]:
-        if isinstance(step, CutModule | WrapModule):
-            return [self._edit(step, str(text), place) for text, place in zip(inputs, places, strict=True)]
-        tool = shell.command(step, self.release)[0]
-        outcomes = self._command(step).run(inputs)
-        failed = {n: outcome.diagnostic for n, outcome in enumerate(outcomes) if outcome.how == "failed"}
-        causes = self._causes(step, inputs, failed)
-        return [
-            _result(outcome, causes.get(number), places[number], tool)
-            for number, outcome in enumerate(outcomes)
-        ]
+    def _sharing(self, step: Step) -> Step | None:
+        """Equal for steps that one run can take."""
+        return None if self._embeds and isinstance(step, Optimize) and embedding.footer(step) else step
 
-    def _edit(self, step: CutModule | WrapModule, text: str, place: int) -> str | Halt:
+    def _take(self, work: Sequence[_Work]) -> Sequence[Outcome | Halt]:
+        step = work[0][0]
+        if isinstance(step, CutModule | WrapModule):
+            return [self._edit(step, str(text)) for _, text in work]
+        if isinstance(step, Optimize):
+            return self._optimize([(one, str(text)) for one, text in work if isinstance(one, Optimize)])
+        return self._command(step).run([data for _, data in work])
+
+    def _optimize(self, work: Sequence[tuple[Optimize, str]], *, wants_output: bool = True) -> list[Outcome]:
+        """Starting mlir-opt costs as much as ten kernels, so different pipelines share a start too."""
+
+        def run(step: Optimize, texts: dict[int, str]) -> dict[int, Outcome]:
+            history = self._history if wants_output else History()
+            command = Command(self._opt(step.arguments), NamedModules(), self._limits, history, wants_output)
+            return dict(zip(texts, command.run(list(texts.values())), strict=True))
+
+        outcomes: dict[int, Outcome] = {}
+        if self._embeds:
+            embedded = {
+                n: whole for n, (step, text) in enumerate(work) if (whole := embedding.embed(step, text))
+            }
+            if len({work[number][0] for number in embedded}) > 1:
+                outcomes = {
+                    number: outcome
+                    for number, outcome in run(embedding.STEP, embedded).items()
+                    if not embedding.is_to_blame(outcome.diagnostic)
+                }
+        rest: dict[Optimize, dict[int, str]] = defaultdict(dict)
+        for number, (step, text) in enumerate(work):
+            if number not in outcomes:
+                rest[step][number] = text
+        for step, texts in rest.items():
+            outcomes |= run(step, texts)
+        return [outcomes[number] for number in range(len(work))]
+
+    def _edit(self, step: CutModule | WrapModule, text: str) -> Outcome | Halt:
         try:
             if isinstance(step, CutModule):
-                return editing.cut_module(text)
-            return editing.wrap_module(text, step, self.release.prefix)
+                return Outcome("done", editing.cut_module(text))
+            return Outcome("done", editing.wrap_module(text, step, self.release.prefix))
         except editing.UnconvertedError as error:
-            return Halt("rejected", place, "mlir-opt", str(error))
+            return Halt("rejected", 0, "mlir-opt", str(error))
 
-    def _causes(self, step: Step, inputs: Sequence[Data], failed: dict[int, str]) -> dict[int, _Cause]:
-        """Why each failed. Where the diagnostic does not say, run again without passes, or unverified."""
-        causes: dict[int, _Cause] = {}
-        for number, said in failed.items():
+    def _causes(self, failed: dict[int, tuple[Step, Data, str]]) -> dict[int, _Cause]:
+        """Why each failed. Where the diagnostic does not say, run again without passes, and unverified."""
+        causes: dict[int, _Cause] = dict.fromkeys(failed, "rejected")
+        parses: dict[int, tuple[Optimize, str]] = {}
+        unverified: dict[int, tuple[Optimize, str]] = {}
+        for number, (step, text, said) in failed.items():
+            arguments = step.arguments if isinstance(step, Optimize) else ()
+            parsing = Optimize(tuple(one for one in arguments if one.lstrip("-") in _PARSER_FLAGS))
             if USAGE_ERROR.search(said):
                 causes[number] = "usage"
             elif isinstance(step, Deserialize) or not said or _DECLINED.search(diagnostics.first_error(said)):
-                causes[number] = "rejected"
+                continue
+            elif step == parsing:
+                causes[number] = "input"
+            else:
+                parses[number] = parsing, str(text)
+                if isinstance(step, Optimize) and not any("verify-each" in one for one in arguments):
+                    unverified[number] = Optimize((*arguments, embedding.UNVERIFIED)), str(text)
+        again = self._optimize([*parses.values(), *unverified.values()], wants_output=False)
+        for number, outcome in zip(unverified, again[len(parses) :], strict=True):
+            if diagnostics.headline(outcome.diagnostic) != diagnostics.headline(failed[number][2]):
+                causes[number] = "verifier"
+        return causes | {n: "input" for n, one in zip(parses, again, strict=False) if one.how == "failed"}
 
-        def again(arguments: Sequence[str]) -> list[tuple[int, Outcome]]:
-            unclear = [number for number in failed if number not in causes]
-            command = Command(self._opt(arguments), NamedModules(), self._limits, wants_output=False)
-            return list(zip(unclear, command.run([inputs[number] for number in unclear]), strict=True))
-
-        arguments = step.arguments if isinstance(step, Optimize) else ()
-        parsing = tuple(argument for argument in arguments if argument.lstrip("-") in _PARSER_FLAGS)
-        if step == Optimize(parsing):
-            return {number: causes.get(number, "input") for number in failed}
-        causes |= {number: "input" for number, outcome in again(parsing) if outcome.how == "failed"}
-        if isinstance(step, Optimize) and not any("verify-each" in argument for argument in arguments):
-            for number, outcome in again((*arguments, "--verify-each=false")):
-                if diagnostics.headline(outcome.diagnostic) != diagnostics.headline(failed[number]):
-                    causes[number] = "verifier"
-        return {number: causes.get(number, "rejected") for number in failed}
+    def _halt(self, step: Step, stop: Outcome | Halt, cause: _Cause | None, place: int) -> Halt:
+        if isinstance(stop, Halt):
+            return replace(stop, step=place)
+        assert isinstance(step, Optimize | Serialize | Deserialize)
+        tool = shell.command(step, self.release)[0]
+        if stop.how == "crash" or stop.how == "hang":
+            return Halt(stop.how, place, tool, stop.diagnostic)
+        if cause == "rejected":
+            return Halt("rejected", place, tool, stop.diagnostic or "a pass failed without a diagnostic")
+        ours = cause == "usage" or (cause == "input" and place == 0)
+        return Halt("unparsed" if ours else "invalid-ir", place, tool, stop.diagnostic)
 
     def _command(self, step: Optimize | Serialize | Deserialize) -> Command:
         if isinstance(step, Optimize):
@@ -153,14 +197,3 @@ def require_translate(tools: MlirTools) -> str:
             "or put one of the same release beside mlir-opt."
         )
     return tools.translate
-
-
-def _result(outcome: Outcome, cause: _Cause | None, place: int, tool: str) -> Data | Halt:
-    if outcome.how == "done":
-        return outcome.output
-    if outcome.how == "crash" or outcome.how == "hang":
-        return Halt(outcome.how, place, tool, outcome.diagnostic)
-    if cause == "rejected":
-        return Halt("rejected", place, tool, outcome.diagnostic or "a pass failed without a diagnostic")
-    ours = cause == "usage" or (cause == "input" and place == 0)
-    return Halt("unparsed" if ours else "invalid-ir", place, tool, outcome.diagnostic)

@@ -80,6 +80,8 @@ class Release:
 
     # How the tools are driven.
     anchored_pipeline: bool = True
+    embedded_pipelines: bool = True
+    """Whether, under `--run-reproducer`, each chunk of a split input may name its own pipeline."""
     translate_flags: tuple[str, ...] = ("--no-implicit-module",)
 
     missing: frozenset[str] = frozenset()
@@ -167,7 +169,7 @@ _17 = replace(
 )  # fmt: skip
 _16 = replace(
     _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, integer_loops=False,
-    rank0_shape_casts=False,
+    rank0_shape_casts=False, embedded_pipelines=False,
 )  # fmt: skip
 _15 = replace(
     _16, major=15, scope_attributes=False,

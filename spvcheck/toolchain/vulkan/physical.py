@@ -81,6 +81,13 @@ class PhysicalDevice:
         if missing := names - self._offers:
             raise UnsupportedError(f"the device lacks {', '.join(sorted(missing))}")
         self._check_limits(job, needs.local_size, needs.shared_bytes)
+        return self._with_prerequisites(names)
+
+    def all_features(self) -> frozenset[str]:
+        """Every feature that the device has and a job could need, with their extensions."""
+        return self._with_prerequisites(set(self._features))
+
+    def _with_prerequisites(self, names: set[str]) -> frozenset[str]:
         for table in (features.IMPLIES, EXTENSION_OF, features.DEPENDS_ON):
             names |= {table[name] for name in names if name in table}
         return frozenset(n for n in names - self._promoted if n in self._features or n.startswith("VK_"))

@@ -15,7 +15,7 @@ class Runner:
     """Runs jobs on `device`, one at a time, each within `seconds`. Use one runner for each thread.
 
     Each job gets a logical device with just the features that it needs. With `exact_features=False`, one
-    device with the features of all jobs so far serves instead, which is much faster where they vary.
+    device with all of them serves instead, which is much faster where they vary.
     """
 
     def __init__(

@@ -26,7 +26,7 @@ class Session:
 
     def _device(self, enabled: frozenset[str]) -> LogicalDevice:
         if not self._exact:
-            enabled = enabled.union(*self._devices)
+            enabled = enabled.union(*self._devices or [self._physical.all_features()])
         device = self._devices.pop(enabled, None)
         if len(self._devices) >= (KEPT_DEVICES if self._exact else 1):
             self._devices.pop(next(iter(self._devices))).close()
