@@ -85,8 +85,11 @@ def campaign_findings(folder: Path) -> list[Finding]:
 def write_finding(place: Path, finding: Finding) -> None:
     """Write a finding's own folder. A new one appears with all its files at once."""
     from spvcheck.campaign.report import finding_files
+    from spvcheck.campaign.report.privacy import public_finding
 
-    files = {**finding_files(finding), finding_file.FILE: json_text(finding.to_json())}
+    # The key stays whole, as a replay compares it.
+    stored = {**public_finding(finding).to_json(), "key": finding.key}
+    files = {**finding_files(finding), finding_file.FILE: json_text(stored)}
     if place.is_dir():
         _write_files(place, files)
         return

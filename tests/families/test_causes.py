@@ -1,0 +1,116 @@
+"""One finding for each cause, on real faults that show in several ways."""
+
+from dataclasses import replace
+
+import pytest
+
+from spvcheck import families
+from spvcheck.campaign.triage import Triage
+from spvcheck.families.cause import cause_of
+from spvcheck.ir.case import TypeCase
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value
+from spvcheck.ir.modules import DECORATE_LAYOUT, Entry, Function, Global, Module, ModuleCase
+from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.target import PRESETS
+from spvcheck.ir.types import INDEX
+from spvcheck.oracles.verdict import Failure
+
+PLAIN, FULL = PRESETS["vulkan1.1"], PRESETS["vulkan-full"]
+
+
+def ids(family, case, bench, kind):
+    """Each case is triaged apart, as two campaigns would meet it."""
+    triage = Triage(families.load(family), bench)
+    triage.judge([case])
+    return {finding.id for finding in triage.findings.values() if finding.kind == kind}
+
+
+def computing(name, operands, result, *attributes, target=PLAIN):
+    values = [Value(number, parse_type(text)) for number, text in enumerate([*operands, result])]
+    op = Op(name, tuple(values[:-1]), (values[-1],), attributes)
+    return KernelCase((*(Op(INPUT, (), (one,)) for one in op.operands), op, Op(OUTPUT, op.results)), target)
+
+
+def crash(*frames):
+    return Failure("crash", "no-crash", " < ".join(frames[:3]), "", evidence={"frames": list(frames)})
+
+
+def test_an_extension_is_one_finding_for_every_wider_type(bench):
+    target = parse_target("#spirv.vce<v1.3, [Shader, Int16, Int64], [SPV_KHR_storage_buffer_storage_class]>")
+    first, second = (
+        ids("kernels", computing("arith.extui", ["i8"], wide, target=target), bench, "wrong-result")
+        for wide in ("i16", "i64")
+    )
+    assert len(first) == 1
+    assert first == second
+
+
+@pytest.mark.parametrize(("maker", "space"), [("memref.alloc", ", 3"), ("memref.alloca", ", 6")])
+def test_a_short_local_array_is_the_finding_of_its_type(bench, maker, space):
+    sound, short = (parse_type(f"memref<3x3xi32{layout}{space}>") for layout in ("", ", strided<[2, 3]>"))
+    index, value, loaded = Value(0, INDEX), Value(1, sound.element), Value(2, sound.element)
+    ops = (
+        Op(INPUT, (), (index,), (0, 2)),
+        Op(INPUT, (), (value,)),
+        Op(maker, (), (Value(3, sound),)),
+        Op(maker, (), (Value(4, short),)),
+        *(Op("memref.store", (value, one, index, index)) for one in (Value(3, sound), Value(4, short))),
+        Op("memref.load", (Value(4, short), index, index), (loaded,)),
+        Op(OUTPUT, (loaded,)),
+    )
+    of_type = ids("types", TypeCase(replace(short, space=None), PLAIN), bench, "layout")
+    assert len(of_type) == 1
+    assert ids("kernels", KernelCase(ops, PLAIN), bench, "layout") == of_type
+
+
+def test_one_overlooked_need_is_one_finding_for_every_op(bench):
+    target = replace(PLAIN, extensions=PLAIN.extensions | {"SPV_KHR_no_integer_wrap_decoration"})
+    cases = [
+        computing(name, ["i32", "i32"], "i32", flag, target=target)
+        for name, flag in (("arith.addi", "nsw"), ("arith.shli", "nuw"))
+    ]
+    first, second = (ids("kernels", case, bench, "invalid-binary") for case in cases)
+    assert [id.rpartition("-")[0] for id in first] == ["sufficient-triple"]
+    assert first == second
+
+
+def test_two_ops_that_break_one_rule_are_two_findings(bench):
+    memref, index, value = Value(0, parse_type("memref<2xi32>")), Value(1, INDEX), Value(2, parse_type("i32"))
+    start = (Op(ARGUMENT, (), (memref,)), Op(INPUT, (), (index,), (0, 1)), Op(INPUT, (), (value,)))
+    atomic = Op("memref.atomic_rmw", (value, memref, index), (Value(3, value.type),), ("addi",))
+    triage = Triage(families.load("kernels"), bench)
+    triage.judge([computing("arith.xori", ["i8", "i8"], "i8")])
+    triage.judge([KernelCase((*start, atomic), PLAIN)])
+    assert sum("10870" in finding.key for finding in triage.findings.values()) == 2
+
+
+def test_members_without_a_size_are_one_crash_of_the_layout_code(bench):
+    members = (
+        "!spirv.ptr<i32, PhysicalStorageBuffer>",
+        "!spirv.image<f32, Dim2D, NoDepth, NonArrayed, SingleSampled, SamplerUnknown, Unknown>",
+    )
+    main = Function("main", entry=Entry("GLCompute", ("LocalSize 1 1 1",)))
+    variables = [
+        Global("g", parse_type(f"!spirv.ptr<!spirv.struct<({one})>, StorageBuffer>")) for one in members
+    ]
+    cases = [
+        ModuleCase(Module(globals=(one,), functions=(main,)), FULL, (DECORATE_LAYOUT,)) for one in variables
+    ]
+    found = [ids("modules", case, bench, "crash") for case in cases]
+    assert len(found[0]) == 1
+    assert found[0] == found[1]
+
+
+def test_a_stack_that_names_the_place_outweighs_the_blame():
+    through_a_signature = crash("Type::getContext", "VectorType::get", "TypeConverter::convertType", "f")
+    through_an_op = crash("VectorType::get", "TypeConverter::convertType", "g")
+    assert cause_of(through_a_signature, frozenset("a")) == cause_of(through_an_op, frozenset("b"))
+    elsewhere = crash("MemRefType::getShape", "TypeConverter::convertType")
+    assert cause_of(elsewhere, frozenset("b")) != cause_of(through_an_op, frozenset("b"))
+
+
+def test_in_a_nameless_pattern_the_blame_decides():
+    checking = ("spirv::SPIRVType::getExtensions", "SPIRVConversionTarget::isLegalOp")
+    one, other = crash("spirv::ScalarType::classof", *checking), crash("TypeRange::begin", *checking)
+    assert cause_of(one, frozenset("a")) == cause_of(other, frozenset("a"))
+    assert cause_of(one, frozenset("a")) != cause_of(one, frozenset("b"))
