@@ -106,6 +106,7 @@ def _may_wrap(source: Type, placed: Placement, addresses: int) -> bool:
     return roomy and isinstance(source, MemRefType) and None not in placed.shape
 
 
+@lru_cache(maxsize=128)
 def _out_of_bounds(placed: Placement, index: Index) -> Failure:
     position = placed.position(index)
     slot = placed.slot(position)

@@ -73,15 +73,36 @@ class Instruction:
 
     def uses(self) -> list[int]:
         """The positions of the words that name other instructions' results."""
-        return [start for kind, start, _ in self.fields() if kind.startswith("Id") and kind != "IdResult"]
+        if (positions := _plain_uses(self.opname, len(self.operands))) is not None:
+            return list(positions)
+        return _uses(self.fields())
 
     def string(self, start: int) -> str:
         words = self.operands[start:]
         return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
 
     def _leading(self, kind: str) -> int | None:
-        leading = zip(grammar.instruction(self.opname).operands[:2], self.operands, strict=False)
-        return next((word for operand, word in leading if operand.kind == kind), None)
+        position = _leading_position(self.opname, kind)
+        return self.operands[position] if position is not None and position < len(self.operands) else None
+
+
+def _uses(fields: Sequence[Field]) -> list[int]:
+    return [start for kind, start, _ in fields if kind.startswith("Id") and kind != "IdResult"]
+
+
+@lru_cache(maxsize=4096)
+def _plain_uses(opname: str, words: int) -> tuple[int, ...] | None:
+    """None unless the words are all ids and integers, whose places do not depend on their values."""
+    fields = Instruction(opname, (0,) * words).fields()
+    plain = all(kind.startswith("Id") or kind == "LiteralInteger" for kind, _, _ in fields)
+    return tuple(_uses(fields)) if plain else None
+
+
+@lru_cache(maxsize=4096)
+def _leading_position(opname: str, kind: str) -> int | None:
+    return next(
+        (n for n, one in enumerate(grammar.instruction(opname).operands[:2]) if one.kind == kind), None
+    )
 
 
 @dataclass(frozen=True)
@@ -147,6 +168,7 @@ def string_words(text: str) -> tuple[int, ...]:
     return struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
 
 
+@lru_cache(maxsize=1024)
 def name(kind: str, value: int) -> str:
     """An enumerant's name, or its number where the grammar has none."""
     return next((entry.name for entry in enumerants(kind, value)), str(value))

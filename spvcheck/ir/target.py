@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from spvcheck.ir import grammar
 
@@ -28,12 +29,12 @@ class Target:
         core = grammar.extensions().get(name)
         return core is not None and core <= self.version
 
-    @property
+    @cached_property
     def is_kernel(self) -> bool:
         """Whether it follows OpenCL's conventions and not Vulkan's."""
         return self.allows("Kernel")
 
-    @property
+    @cached_property
     def vce(self) -> str:
         capabilities = ", ".join(sorted(MLIR_SPELLINGS.get(name, name) for name in self.capabilities))
         extensions = ", ".join(sorted(self.extensions))

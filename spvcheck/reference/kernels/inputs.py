@@ -1,6 +1,7 @@
 """Input vectors for a kernel, from the plainest to the wildest."""
 
 import random
+import threading
 from functools import cache
 from math import prod
 
@@ -21,6 +22,8 @@ _PLAN = ("small",) * 4 + ("signed", "edge", "signed", "noise", "mixed", "edge", 
 
 
 _ALIKE = (3, 9, 14, 21)
+# Seeding a generator again is twenty times cheaper than making one.
+_SOURCE, _SOURCE_LOCK = np.random.RandomState(), threading.Lock()
 
 
 def width_of(type_: ScalarType, index_width: int) -> int:
@@ -74,7 +77,9 @@ def inputs_of(case: KernelCase) -> Inputs:
 
 def _draw(op: Op, case: KernelCase) -> Array:
     count = prod(extents(op.result.type))
-    picks = np.random.RandomState([case.seed or 0, op.result.id]).randint(1 << 30, size=(TRIALS, count))
+    with _SOURCE_LOCK:
+        _SOURCE.seed([case.seed or 0, op.result.id])
+        picks = _SOURCE.randint(1 << 30, size=(TRIALS, count))
     # Independent draws seldom meet, so in a few trials every value of a type gets the same one.
     picks[_ALIKE, :] = ((case.seed or 0) * 7 + 3) * (np.array(_ALIKE)[:, None] + 1)
     if op.attributes:
