@@ -40,10 +40,10 @@ SPIRV_PASSES = ("canonicalize", "inline", "spirv-rewrite-inserts")
 
 _I2, _I4 = IntegerType(2), IntegerType(4)
 _EIGHT_BIT_FLOATS = tuple(map(FloatType, ("f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E8M0FNU")))
-_WILD_INTEGERS = (I32, I1, I8, _I4, I64, INDEX, I16, _I2, IntegerType(24), IntegerType(128))
-_WILD_FLOATS = (F32, F16, BF16, F64, *_EIGHT_BIT_FLOATS[:2], F32, FloatType("f128"), FloatType("f4E2M1FN"))
-_VECTORS = tuple(VectorType((lanes,), I32) for lanes in (2, 3, 4, 1, 2, 4))
-_WILD_VECTORS = (
+WILD_INTEGERS = (I32, I1, I8, _I4, I64, INDEX, I16, _I2, IntegerType(24), IntegerType(128))
+WILD_FLOATS = (F32, F16, BF16, F64, *_EIGHT_BIT_FLOATS[:2], F32, FloatType("f128"), FloatType("f4E2M1FN"))
+VECTORS = tuple(VectorType((lanes,), I32) for lanes in (2, 3, 4, 1, 2, 4))
+WILD_VECTORS = (
     *(
         VectorType(shape, I32)
         for shape in ((2,), (1,), (3,), (4,), (5,), (8,), (16,), (), (2, 2), (1, 3), (1, 1))
@@ -128,7 +128,7 @@ def _kernels(
     target = _target_for(draw(targets), chosen)
     palette = _palette(draw, target, chosen, wild=wild)
     if "rank-0 vectors" not in offered:
-        palette = replace(palette, vectors=tuple(one for one in palette.vectors if one.shape) or _VECTORS)
+        palette = replace(palette, vectors=tuple(one for one in palette.vectors if one.shape) or VECTORS)
     builder = KernelBuilder(draw, palette, names, offered, wild=wild)
     for _ in range(pick(draw, sizes)):
         builder.add_op()
@@ -137,9 +137,9 @@ def _kernels(
 
 
 def _palette(draw: st.DrawFn, target: Target, options: Options, *, wild: bool) -> Palette:
-    integers: tuple[IntegerType | IndexType, ...] = _WILD_INTEGERS
-    floats: tuple[FloatType, ...] = _WILD_FLOATS
-    vectors = _WILD_VECTORS if wild else _VECTORS
+    integers: tuple[IntegerType | IndexType, ...] = WILD_INTEGERS
+    floats: tuple[FloatType, ...] = WILD_FLOATS
+    vectors = WILD_VECTORS if wild else VECTORS
     if not wild:
         common = (*(I32, I8, I16, I64, I32, I8, I16, INDEX, I8, I32) * 2, _I4, I1)
         integers = tuple(type_ for type_ in common if lower(type_, target, options).type)

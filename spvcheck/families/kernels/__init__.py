@@ -21,13 +21,13 @@ from spvcheck.toolchain.releases import NEWEST, Release
 
 class Kernels(Family[KernelCase]):
     name = "kernels"
-    unit_size = 64
+    unit_size = 96
 
     def supports(self, release: Release | None) -> bool:
         return release is None or release.kernels
 
     def draw(self, brief: Brief) -> list[KernelCase]:
-        return drawing.draw(brief)
+        return drawing.draw(brief, self.unit_size)
 
     def examine(self, cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
         return judging.examine(cases, bench)

@@ -1,52 +1,93 @@
-"""A unit's kernels. Each batch enables its own few ops, targets and options, so rare ones get their turn."""
+"""A unit's kernels: sweeps that take ops and types in turn, and batches that each mix their own few ops."""
 
 import random
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import cycle, islice
 
 from hypothesis import strategies as st
 
 from spvcheck.families.family import Brief
-from spvcheck.families.kernels import pipelines
+from spvcheck.families.kernels import pipelines, turns
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.target import PRESETS, Target
 from spvcheck.reference.kernels.interpreter import interpret, obstacle
 from spvcheck.reference.ops import OPS
-from spvcheck.strategies.kernels import kernels, memory_kernels
+from spvcheck.strategies.kernels import SPIRV_PASSES, kernels, memory_kernels
+from spvcheck.strategies.launches import launch_kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import targets
 from spvcheck.toolchain.releases import NEWEST, Release
 
-_BATCH = 8
-_KINDS = ("memory", "tame", "tame", "wild", *("tame",) * 3, "memory", *("tame",) * 5)
-_OPENCL = {"tame": 0.015, "memory": 0.1, "wild": 0.25}
+_BATCH = 4
+_SHARES = {"sweep": 25, "wild sweep": 8, "memory": 8, "launch": 1, "folded": 3, "wild": 3, "tame": 16}
+_OPENCL = {"tame": 0.04, "memory": 0.12, "wild": 0.3}
 _WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}
 """Small dialects, whose ops have many forms, weigh above their size."""
+_PASSES = (SPIRV_PASSES[:1], SPIRV_PASSES, ("spirv-canonicalize-gl", "cse"), SPIRV_PASSES[2:])
+"""A unit takes one row, as each costs a start of the tools."""
+_WEBGPU = "spirv-webgpu-prepare"
 
 
-def draw(brief: Brief) -> list[KernelCase]:
+def draw(brief: Brief, unit_size: int) -> list[KernelCase]:
     source = random.Random(brief.seed)
-    drawn: dict[KernelCase, None] = {}
+    shares = _SHARES if brief.release else {"memory": 1}
+    strides = {kind: max(1, share * unit_size // sum(shares.values())) for kind, share in shares.items()}
     # Few targets a unit: each set of capabilities needs a Vulkan device of its own.
     vulkan = (
         [brief.target] if brief.target else list(islice(samples(targets(client="vulkan"), brief.seed), 2))
     )
-    for batch in range(64 + brief.count):
-        kind = (
-            _KINDS[(brief.number * (brief.count // _BATCH or 1) + batch) % len(_KINDS)]
-            if brief.release
-            else "memory"
-        )
-        for case in islice(_batch(kind, vulkan, brief, source), _BATCH):
-            if len(drawn) == brief.count:
-                return list(drawn)
-            if kind == "tame" and not _has_result(case) and source.random() < 0.9:
-                continue
-            if brief.release is None or brief.release.can_spell(pipelines.recipe(case, NEWEST).source):
-                drawn[case] = None
+    streams = {kind: _stream(kind, brief.number * strides[kind], vulkan, brief, source) for kind in shares}
+    drawn: dict[KernelCase, None] = {}
+    for kind in islice(cycle(_mixed(strides, brief.count)), 256 + 16 * brief.count):
+        if len(drawn) == brief.count:
+            break
+        case = next(streams[kind], None)
+        if case and (brief.release is None or brief.release.can_spell(pipelines.recipe(case, NEWEST).source)):
+            drawn[case] = None
     return list(drawn)
+
+
+def _mixed(strides: dict[str, int], count: int) -> list[str]:
+    """The kinds of a full unit, evenly spread. A small one gives more to sweeps, whose turn is not soon back."""
+    hurry = {"sweep": min(2.0, max(1.0, sum(strides.values()) / max(1, count)))}
+    places = [
+        ((number + 0.5) / stride / hurry.get(kind, 1), kind)
+        for kind, stride in strides.items()
+        for number in range(stride)
+    ]
+    return [kind for _, kind in sorted(places)]
+
+
+def _stream(
+    kind: str, start: int, vulkan: list[Target], brief: Brief, source: random.Random
+) -> Iterator[KernelCase]:
+    release = brief.release
+    without = frozenset(lacking(release) if release else ())
+    if kind == "sweep":
+        yield from (_for_webgpu(case, brief, source) for case in turns.tame(start, brief, without, source))
+    elif kind == "wild sweep":
+        yield from turns.wild(start, brief, without, source)
+    elif kind == "folded":
+        yield from turns.folded(brief, without, source) if "func.call" not in without else ()
+    elif kind == "launch":
+        if release and release.has_op("gpu.global_id") and brief.emulate is None:
+            target = brief.target or source.choice((turns.NATIVE, turns.EMULATING))
+            yield from samples(launch_kernels(target), source.getrandbits(64))
+    else:
+        passes = tuple(filter((release or NEWEST).has_pass, _PASSES[brief.number % len(_PASSES)]))
+        while True:
+            for case in islice(_batch(kind, vulkan, brief, source), _BATCH):
+                if kind != "tame" or _has_result(case) or source.random() < 0.1:
+                    yield replace(case, passes=passes) if case.passes else case
+
+
+def _for_webgpu(case: KernelCase, brief: Brief, source: random.Random) -> KernelCase:
+    """That pass spells out extended arithmetic. It also assumes away NaN, so it is kept from floats."""
+    extended = any(op.name.endswith("_extended") for op in case.ops)
+    wanted = extended and (brief.release or NEWEST).has_pass(_WEBGPU) and source.random() < 0.4
+    return replace(case, passes=(_WEBGPU,)) if wanted else case
 
 
 def _has_result(case: KernelCase) -> bool:
@@ -73,9 +114,9 @@ def _batch(kind: str, vulkan: list[Target], brief: Brief, source: random.Random)
         without = lacking(release) | {
             name for name in OPS if wide and name.split(".")[0] in pipelines.BEYOND_GPU_PASS
         }
-        names = [name for name, op in OPS.items() if name not in without and (kind == "wild" or not op.rare)]
+        names = [name for name, op in OPS.items() if name not in without and not op.rare]
         strategy = kernels(
-            ops=_everything(names) if kind == "wild" else _swarm(names, source),
+            ops=turns.wild_order(frozenset(without)) if kind == "wild" else _swarm(names, source),
             targets=choices,
             options=st.just(options),
             max_ops=source.choice((2, 5, 10) if kind == "wild" else (2, 4, 4, 8, 12)),
@@ -129,12 +170,3 @@ def _swarm(names: list[str], source: random.Random) -> list[str]:
     chosen = source.choices(*_by_dialect(names), k=source.choice((1, 2, 3)))
     picks = (source.choice(group) for group in chosen for _ in range(source.choice((2, 3, 5))))
     return list(dict.fromkeys(picks))
-
-
-def _everything(names: list[str]) -> list[str]:
-    """Wild kernels are few, so each may have any op. Odd types trouble lanewise ops all alike."""
-    return [
-        name
-        for name in names
-        for _ in range(1 if OPS[name].lanewise else 8 if OPS[name].effects or "load" in name else 4)
-    ]
