@@ -1,0 +1,112 @@
+"""Says why a planted fault survives, at a fraction of the cost of a campaign for each.
+
+    python benchmarks/planted_survey.py [--known DIR] [PATTERN ...]
+
+It draws and compiles the cases of a typical minute once. For each fault it prints how many cases the fault
+changes (none: the generators are blind), how many of a sample of those fail anew (none: the oracles are), and
+how many of these no known finding would be blamed for (none: a finding is too wide).
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from planted import FAULTS
+from planted.fault import Fault
+from planted.wrapper import install
+from planted_faults import RELEASE, chosen_faults
+from watching import stored_findings
+
+from spvcheck import families
+from spvcheck.campaign.patterns import Patterns, pattern_of
+from spvcheck.families.family import Brief, Family
+from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.subjects.recipe import Optimize
+
+Run = tuple[tuple[str, ...], str, str]
+"""The arguments, the input and the output of one run of mlir-opt."""
+
+
+def draw(family: Family[Any], count: int, seed: int, bench: Bench) -> list[Any]:
+    cases: list[Any] = []
+    while (left := count - len(cases)) > 0:
+        number = len(cases) // family.unit_size
+        cases += family.draw(
+            Brief(seed << 20 | number << 2, number, min(left, family.unit_size), bench.release)
+        )
+    return cases
+
+
+def runs(family: Family[Any], cases: Sequence[Any], bench: Bench) -> Iterator[list[Run]]:
+    """For each case, the runs of mlir-opt that succeed."""
+    assert bench.mlir
+    recipes = []
+    for recipe in (family.recipe(case, bench.release) for case in cases):
+        last = max(number for number, step in enumerate(recipe.steps) if isinstance(step, Optimize))
+        recipes.append(replace(recipe, steps=recipe.steps[: last + 1]))
+    for recipe, trace in zip(recipes, bench.mlir.run(recipes), strict=True):
+        steps = zip(recipe.steps, (recipe.source, *trace.outputs), trace.outputs, strict=False)
+        yield [
+            (step.arguments, str(read), str(made)) for step, read, made in steps if isinstance(step, Optimize)
+        ]
+
+
+def is_changed(fault: Fault, case_runs: Sequence[Run]) -> bool:
+    texts = (read if fault.reads else made for arguments, read, made in case_runs if fault.acts_in(arguments))
+    return any(fault.rewrite(text) != text for text in texts)
+
+
+def judge(
+    family: Family[Any], cases: Sequence[Any], real: Bench, planted: Bench, known: Patterns
+) -> tuple[int, int]:
+    """How many of the cases fail anew, and how many of those in a way that is not known."""
+    anew = unknown = 0
+    results = zip(cases, family.examine(cases, real), family.examine(cases, planted), strict=True)
+    for case, before, after in results:
+        earlier = {(failure.property, failure.key) for failure in before.failures}
+        fresh = [failure for failure in after.failures if (failure.property, failure.key) not in earlier]
+        anew += bool(fresh)
+        unknown += any(not known.match(failure, family.traits(case, failure)) for failure in fresh)
+    return anew, unknown
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("faults", nargs="*", metavar="PATTERN", help="such as 'scf.*' (default: all)")
+    parser.add_argument("--known", type=Path, help="a campaign on the real compiler")
+    for name, count in (("kernels", 1500), ("types", 20000), ("modules", 500)):
+        parser.add_argument(f"--{name}", type=int, default=count, help=f"(default: {count})")
+    parser.add_argument("--sample", type=int, default=8, help="changed cases to judge in each family")
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    names = chosen_faults(parser, arguments.faults)
+    known = Patterns(map(pattern_of, stored_findings(arguments.known)) if arguments.known else ())
+
+    with Bench(make_setup(mlir=RELEASE)) as real, TemporaryDirectory() as folder:
+        assert real.mlir
+        compiled = {}
+        for family in map(families.load, ("kernels", "types", "modules")):
+            cases = draw(family, getattr(arguments, family.name), arguments.seed, real)
+            compiled[family] = list(zip(cases, runs(family, cases, real), strict=True))
+        # The path stays the same, and so one bench serves every fault.
+        with Bench(make_setup(mlir_opt=install(names[0], real.mlir.tools.opt, folder))) as planted:
+            for name in names:
+                install(name, real.mlir.tools.opt, folder)
+                columns = []
+                for family, pairs in compiled.items():
+                    if changed := [case for case, made in pairs if is_changed(FAULTS[name], made)]:
+                        sample = changed[:: max(1, len(changed) // max(1, arguments.sample))][
+                            : arguments.sample
+                        ]
+                        anew, unknown = judge(family, sample, real, planted, known)
+                        columns.append(
+                            f"{family.name} {len(changed)}: {anew}/{len(sample)} fail, {unknown} new"
+                        )
+                print(f"{name:51} {'; '.join(columns) or 'NO CASE CHANGED'}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
