@@ -5,6 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Protocol
 
@@ -12,8 +13,9 @@ from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress,
 from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.folder import remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
-from spvcheck.campaign.patterns import COSTLY, Patterns
+from spvcheck.campaign.patterns import COSTLY, Pattern, Patterns
 from spvcheck.campaign.plan import Slot, horizon
+from spvcheck.campaign.reducing import Reduce, Timesheet
 from spvcheck.campaign.settings import Settings, Shard, tool_differences, unit_sizes
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.store import Store
@@ -72,6 +74,9 @@ class Campaign:
         self._attempts: Counter[int] = Counter()
         self._progress: dict[int, Progress] = {}
         self._replays = 0
+        self._chores = count(-1, -1)
+        self._timesheet = Timesheet()
+        self._explaining = Patterns(self._patterns)
         self._barren_units: int | None = 0
         self._earlier_seconds = self._state.seconds
         remove_drafts(folder)
@@ -120,17 +125,23 @@ class Campaign:
         saved, published = 0.0, -float(PUBLISH_SECONDS)
         exact = cases is not None
         self._queue_replays()
+        self._state.backlog.match(self._explaining, self._state.tally)
         slots = self._state.plan.slots(self.sizes, None if cases is None else self.quota(cases))
         slot = next(slots, None)
-        while (slot or self._waiting or self._running) and not stopped():
-            while pool.has_room() and (self._waiting or (slot and self._ready(slot, exact=exact))):
-                if slot and not self._waiting:
-                    self._waiting.append(self._unit(slot, exact=exact))
-                    slot = next(slots, None)
-                task = self._waiting.popleft()
+        while (slot or self._waiting or self._running or self._state.backlog.entries) and not stopped():
+            while pool.has_room():
+                ready = slot is not None and self._ready(slot, exact=exact)
+                task = (
+                    self._waiting.popleft() if self._waiting else self._reduction(urgent=exact or not ready)
+                )
+                if task is None and slot and ready:
+                    task, slot = self._unit(slot, exact=exact), next(slots, None)
+                if task is None:
+                    break
                 self._running[task.number] = task
                 pool.submit(task)
             events = pool.receive(POLL_SECONDS)
+            self._timesheet.charge(self._running.values())
             elapsed = time.monotonic() - started
             self._state.seconds = self._earlier_seconds + elapsed
             for event in events:
@@ -150,9 +161,22 @@ class Campaign:
 
     def _queue_replays(self) -> None:
         for name in self.sizes:
-            if known := tuple(one for one in self._ledger.known.values() if one.family == name):
-                self._replays += 1
-                self._waiting.append(Replay(-self._replays, known))
+            known = [one for one in self._ledger.known.values() if one.family == name]
+            for costly in (False, True):
+                if part := tuple(one for one in known if (one.kind in COSTLY) == costly):
+                    self._replays += 1
+                    self._waiting.append(Replay(next(self._chores), part))
+
+    def _reduction(self, *, urgent: bool) -> Reduce | None:
+        backlog, running = self._state.backlog, self._running.values()
+        if self._replays or not backlog.entries or not (urgent or self._timesheet.is_due(backlog)):
+            return None
+        patterns = self._all_patterns()
+        chosen = self._timesheet.next_picks(backlog, running, self._explaining, len(patterns))
+        return Reduce(next(self._chores), chosen[0], tuple(chosen[1]), patterns) if chosen else None
+
+    def _all_patterns(self) -> tuple[Pattern, ...]:
+        return (*self._ledger.known_patterns(), *self._patterns)
 
     def _ready(self, slot: Slot, *, exact: bool) -> bool:
         awaited = (number for number in self._state.plan.pending if number < horizon(slot.number))
@@ -207,6 +231,8 @@ class Campaign:
         if event.number < self._patterns.get(event.pattern, event.number + 1):
             self._patterns[event.pattern] = event.number
             self._store.add_pattern(event.pattern, event.number)
+            self._explaining.add(event.pattern)
+            self._state.backlog.match(self._explaining, self._state.tally)
 
     def _finish(self, done: Done) -> None:
         task = self._running.pop(done.number)
@@ -214,9 +240,17 @@ class Campaign:
         if isinstance(task, Replay):
             self._ledger.replays.update({one.id: one.reproduces for one in done.replayed})
             self._replays -= 1
+            if not self._replays:
+                self._explaining = Patterns(self._all_patterns())
+                self._state.backlog.match(self._explaining, self._state.tally)
+            return
+        if isinstance(task, Reduce):
+            for pick, cause in zip(task.picks, done.causes, strict=True):
+                self._state.backlog.settle(pick, cause, self._state.tally)
             return
         self._state.plan.finish(done.number, done.tally.total())
         self._state.tally.add(done.tally)
+        self._state.backlog.add(done.unreduced, self._explaining, self._state.tally)
         if done.tally.total("error") < done.tally.total():
             self._barren_units = None
         elif self._barren_units is not None:
@@ -231,7 +265,7 @@ class Campaign:
         tally = Tally()
         if isinstance(task, Unit):
             tally.count_errors(task.family, task.count, lost.reason)
-        self._finish(Done(lost.number, tally))
+        self._finish(task.failed(lost.reason) if isinstance(task, Reduce) else Done(lost.number, tally))
 
     def _tallies(self) -> list[Tally]:
         """Unfinished units are shown but never stored, as a resumed campaign runs them again."""
@@ -258,9 +292,9 @@ class Campaign:
         tally = Tally()
         for part in self._tallies():
             tally.add(part)
-        patterns = Patterns([*self._ledger.known_patterns(), *self._patterns])
         for progress in self._progress.values():
-            progress.explain(patterns, tally)
+            for entry in progress.unreduced:
+                entry.matched(self._explaining, tally)
         self._ledger.meet_known(tally.hits, self._state.seconds)
         summary = Summary(
             seed=self.settings.seed or 0,

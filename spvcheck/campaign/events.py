@@ -1,20 +1,16 @@
 """What workers are given, and what they send back. Every event names its task by number."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from spvcheck.campaign.backlog import Unreduced
 from spvcheck.campaign.finding import Finding
-from spvcheck.campaign.patterns import Pattern, Patterns
+from spvcheck.campaign.patterns import Pattern
 from spvcheck.campaign.replay import Replayed
 from spvcheck.campaign.tally import Tally
-from spvcheck.campaign.triage import NOT_REDUCED
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Failure
-
-Symptom = tuple[Failure, frozenset[str]]
-"""A failure and its traits."""
+from spvcheck.oracles.verdict import Doubt
 
 
 @dataclass(frozen=True)
@@ -25,20 +21,9 @@ class Progress:
     tally: Tally
     drafts: tuple[Finding, ...] = ()
     """Crashes and hangs like none before, as they stand before reduction."""
-    unexplained: tuple[tuple[Symptom, ...], ...] = ()
-    """The failures of each case that the tally counts as not yet reduced."""
+    unreduced: tuple[Unreduced, ...] = ()
     steers_no_further: bool = False
     """Whether every crash and hang of the unit has its pattern."""
-
-    def explain(self, patterns: Patterns, total: Tally) -> None:
-        """Correct a total that includes this tally, for failures that other units have reduced."""
-        for symptoms in self.unexplained:
-            causes = [patterns.match(failure, traits) for failure, traits in symptoms]
-            if ids := {cause.id for cause in causes if cause and not cause.doubt}:
-                (family,) = self.tally.verdicts
-                total.verdicts[family].update(inconclusive=-1, fail=1)
-                total.reasons["inconclusive"] -= Counter([NOT_REDUCED.reason])
-                total.hits.update(ids)
 
 
 @dataclass(frozen=True)
@@ -53,6 +38,10 @@ class Done:
     number: int
     tally: Tally = field(default_factory=Tally)
     replayed: tuple[Replayed, ...] = ()
+    unreduced: tuple[Unreduced, ...] = ()
+    """For the backlog."""
+    causes: tuple[Pattern | Doubt, ...] = ()
+    """Of the failures that were taken from the backlog, in order."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from spvcheck.ir.case import Json
 CYCLE = ("types", "kernels", "modules", "kernels", "kernels")
 OPENING = ("types", "kernels", "types", "modules", "types")
 """Types are the quickest to test and to reduce, so the first few seconds are mostly theirs."""
-RAMP = 16
+RAMP = 8
 """Units grow to their full size over this many, so that the commonest faults are learned cheaply."""
 FIRST_LAG = 6
 
@@ -55,7 +55,7 @@ class Plan:
             self.turn += 1
             if name not in sizes:
                 continue
-            count = max(1, sizes[name] * min(RAMP, self.issued + 2) // RAMP)
+            count = max(1, sizes[name] * min(RAMP, self.issued + 1) // RAMP)
             if cases is not None and quotas is not None:
                 count = min(count, quotas[name] - assigned[name], cases - assigned.total())
             if count > 0:

@@ -13,7 +13,7 @@ from spvcheck.oracles.verdict import Failure, Result
 MAX_ROUNDS = 400
 MAX_HANG_STEPS = 12
 SMALLEST_SLICE = 12
-SLICES_PER_UNIT = 32
+SLICES_PER_UNIT = 64
 
 
 def same_fault(failure: Failure, result: Result) -> Iterator[Failure]:

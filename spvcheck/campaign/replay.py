@@ -1,7 +1,8 @@
 """Running findings again, on whatever tools a bench has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from spvcheck import families
@@ -11,7 +12,7 @@ from spvcheck.campaign.reduction import same_fault
 from spvcheck.errors import InputError
 from spvcheck.families.family import Family
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Kind, Result
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind, Result
 
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -24,8 +25,11 @@ class Replayed:
     reason: str
 
 
-def replay(findings: Sequence[Finding], bench: Bench) -> list[Replayed]:
-    """An answer for each finding, in order. Each family's findings run as one batch."""
+def replay(findings: Sequence[Finding], bench: Bench, *, confirm: bool = True) -> list[Replayed]:
+    """An answer for each finding, in order. Without `confirm`, the costly cross-checks are not run again.
+
+    Each family's findings run as one batch, but for crashes and hangs, which would only break it.
+    """
     answers: dict[int, Replayed] = {}
     for name in dict.fromkeys(finding.family for finding in findings):
         family = families.load(name)
@@ -40,9 +44,11 @@ def replay(findings: Sequence[Finding], bench: Bench) -> list[Replayed]:
                 cases[index] = stored_case(finding)
             except InputError as error:
                 answers[index] = Replayed(finding.id, None, str(error))
-        results = _examine(family, list(cases.values()), bench) if cases else []
-        for (index, case), result in zip(cases.items(), results, strict=True):
-            answers[index] = _answer(findings[index], family, case, result, bench)
+        lone = [[index] for index in cases if findings[index].kind in COSTLY]
+        for batch in filter(None, [[index for index in cases if findings[index].kind not in COSTLY], *lone]):
+            for index, result in zip(batch, _examine(family, [cases[n] for n in batch], bench), strict=True):
+                check = partial(family.confirm, cases[index], bench=bench) if confirm else None
+                answers[index] = _answer(findings[index], result, check)
     return [answers[index] for index in range(len(findings))]
 
 
@@ -68,13 +74,13 @@ def _examine(family: Family[Any], cases: list[Any], bench: Bench) -> list[Result
     return [_examine(family, [case], bench)[0] for case in cases]
 
 
-def _answer(finding: Finding, family: Family[Any], case: Any, result: Result, bench: Bench) -> Replayed:
+def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:
     failure = next(same_fault(finding.failure, result), None)
     if failure is None and finding.kind == "crash":
         # Frames and assertions differ from build to build, and the case is as small as can be.
         failure = next((one for one in result.failures if one.kind == "crash"), None)
     if failure is not None:
-        judgement = family.confirm(case, failure, bench)
+        judgement = confirm(failure) if confirm else failure
         if isinstance(judgement, Doubt):
             return Replayed(finding.id, None, judgement.reason)
         return Replayed(finding.id, True, judgement.message)

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spvcheck.campaign.backlog import Backlog, Unreduced, stored_doubt
 from spvcheck.campaign.files import FORMAT, Record
 from spvcheck.campaign.finding import KINDS
 from spvcheck.campaign.folder import SUMMARY
 from spvcheck.campaign.patterns import Pattern
 from spvcheck.campaign.plan import Plan
-from spvcheck.campaign.tally import DOUBTS, Tally
+from spvcheck.campaign.tally import Tally
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
-from spvcheck.oracles.verdict import Doubt
 
 FILE = "campaign.sqlite"
 
@@ -36,6 +36,7 @@ class State:
     plan: Plan = field(default_factory=Plan)
     tally: Tally = field(default_factory=Tally)
     seconds: float = 0.0
+    backlog: Backlog = field(default_factory=Backlog)
 
 
 def require_campaign(folder: Path) -> None:
@@ -87,13 +88,16 @@ class Store:
             return State()
         tally = Tally.from_record(record.record("tally"))
         tally.hits = Counter(record.counts("hits"))
-        return State(Plan.from_record(record.record("plan")), tally, record.seconds("seconds"))
+        backlog = Backlog(
+            map(Unreduced.from_record, record.records("backlog") if "backlog" in record.stored else ())
+        )
+        return State(Plan.from_record(record.record("plan")), tally, record.seconds("seconds"), backlog)
 
     def save(self, state: State) -> None:
         plan, tally = state.plan.to_json(), state.tally.to_json()
-        self.put(
-            "progress", {"plan": plan, "tally": tally, "hits": state.tally.hits, "seconds": state.seconds}
-        )
+        backlog = [entry.to_json() for entry in state.backlog.entries.values()]
+        counts = {"tally": tally, "hits": state.tally.hits, "seconds": state.seconds}
+        self.put("progress", {"plan": plan, **counts, "backlog": backlog})
 
     def patterns(self) -> dict[Pattern, int]:
         """Each pattern, with the lowest unit that found it."""
@@ -127,11 +131,6 @@ class Store:
 
 
 def _pattern(record: Record) -> Pattern:
-    doubt = None
-    if record.stored.get("doubt"):
-        doubt = Doubt(
-            record.record("doubt").choice("verdict", DOUBTS), record.record("doubt").get("reason", str)
-        )
     return Pattern(
         id=record.get("id", str),
         family=record.get("family", str),
@@ -139,5 +138,5 @@ def _pattern(record: Record) -> Pattern:
         property=record.get("property", str),
         key=record.get("key", str),
         blame=frozenset(record.texts("blame")),
-        doubt=doubt,
+        doubt=stored_doubt(record),
     )

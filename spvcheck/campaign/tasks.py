@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from spvcheck import families
-from spvcheck.campaign.events import Done, Emit, Learned, Progress, Symptom
+from spvcheck.campaign.backlog import Unreduced, unreduced
+from spvcheck.campaign.events import Done, Emit, Learned, Progress
 from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.patterns import COSTLY, Pattern
 from spvcheck.campaign.replay import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.tally import Tally
-from spvcheck.campaign.triage import NOT_REDUCED, Outcome, Suspect, Triage
+from spvcheck.campaign.triage import Outcome, Suspect, Triage
 from spvcheck.families.family import Brief, Case, Family
 from spvcheck.ir.target import Target
 from spvcheck.oracles.bench import Bench
@@ -42,13 +43,14 @@ class Unit:
     early: bool = False
     """Whether too little has come back yet to rule out a flood of crashes."""
     exact: bool = True
-    """Whether every case must be tested, even in a flood."""
+    """Whether every case must be tested, even in a flood, and every failure reduced by the unit itself."""
 
     def run(self, bench: Bench, emit: Emit) -> Done:
         drawn = Tally()
         outcomes: list[Outcome[Any]] = []
+        left: tuple[Unreduced, ...] = ()
         try:
-            self._test(families.load(self.family), bench, emit, drawn, outcomes)
+            left = self._test(families.load(self.family), bench, emit, drawn, outcomes)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"{describe_error(error)} ({Path(place.filename).name}:{place.lineno})"
@@ -57,11 +59,11 @@ class Unit:
                     suspect.cause = suspect.cause or Doubt("error", reason)
             drawn.count_errors(self.family, self.count - len(outcomes), reason)
         drawn.count_outcomes(self.family, outcomes)
-        return Done(self.number, drawn)
+        return Done(self.number, drawn, unreduced=left)
 
     def _test(
         self, family: Family[Case], bench: Bench, emit: Emit, drawn: Tally, outcomes: list[Outcome[Case]]
-    ) -> None:
+    ) -> tuple[Unreduced, ...]:
         chance = random.Random(self.seed)
 
         def learned(pattern: Pattern, finding: Finding | None) -> None:
@@ -77,9 +79,8 @@ class Unit:
                 if isinstance(cause, Pattern) and cause.family != self.family:
                     learned(replace(cause, family=self.family), None)
             final = len(outcomes) == len(cases) and all(suspect.cause for suspect in costly)
-            emit(
-                Progress(self.number, so_far, _drafts(triage, costly), _unexplained(triage, outcomes), final)
-            )
+            left = tuple(unreduced(family, triage, outcomes))
+            emit(Progress(self.number, so_far, _drafts(triage, costly), left, final))
 
         triage = Triage(family, bench, self.patterns, learned, progressed)
         cases, steered = self._draw(family, bench, chance)
@@ -94,10 +95,23 @@ class Unit:
                 del cases[len(outcomes) :]
             progressed()
             if flooded:
-                triage.settle(outcomes)
+                triage.settle(self._to_settle(outcomes))
             size = FIRST_BATCH if _flooded(batch) else 4 * size
         audit = chance.random() < 1 / (10 + self.ordinal / 10)
-        triage.settle(outcomes, chance if audit else None)
+        triage.settle(self._to_settle(outcomes), chance if audit else None)
+        return tuple(unreduced(family, triage, outcomes))
+
+    def _to_settle(self, outcomes: list[Outcome[Case]]) -> list[Outcome[Case]]:
+        """Crashes and hangs steer later units, so they never wait in the backlog."""
+        if self.exact:
+            return outcomes
+        return [
+            replace(
+                outcome, suspects=[one for one in outcome.suspects if one.cause or one.failure.kind in COSTLY]
+            )
+            for outcome in outcomes
+            if outcome.suspects
+        ]
 
     def _draw(self, family: Family[Case], bench: Bench, chance: random.Random) -> tuple[list[Case], bool]:
         """The cases, and whether they keep clear of all known crashes and hangs."""
@@ -142,7 +156,7 @@ class Replay:
 
     def run(self, bench: Bench, emit: Emit) -> Done:
         try:
-            return Done(self.number, replayed=tuple(replay(self.findings, bench)))
+            return Done(self.number, replayed=tuple(replay(self.findings, bench, confirm=False)))
         except Exception as error:
             reason = describe_error(error)
             return Done(self.number, replayed=tuple(Replayed(one.id, None, reason) for one in self.findings))
@@ -161,11 +175,3 @@ def _drafts(triage: Triage[Case], costly: Sequence[Suspect[Case]]) -> tuple[Find
         if suspect.cause is None and not triage.patterns.has_group(suspect.failure)
     }
     return tuple(triage.describe(suspect.case, suspect.failure) for suspect in firsts.values())
-
-
-def _unexplained(triage: Triage[Case], outcomes: Sequence[Outcome[Case]]) -> tuple[tuple[Symptom, ...], ...]:
-    return tuple(
-        tuple((replace(one.failure, evidence={}), triage.traits(one)) for one in outcome.suspects)
-        for outcome in outcomes
-        if outcome.suspects and outcome.verdict == "inconclusive" and outcome.doubts[0] is NOT_REDUCED
-    )

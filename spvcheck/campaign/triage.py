@@ -89,13 +89,15 @@ class Triage(Generic[Case]):
                 self._attribute(suspect)
         return outcomes
 
-    def settle(self, outcomes: Iterable[Outcome[Case]], audit: random.Random | None = None) -> None:
+    def settle(
+        self, outcomes: Iterable[Outcome[Case]], audit: random.Random | None = None, *, abreast: int = 1
+    ) -> None:
         """Give every failure a cause. With `audit`, also reduce one that has one, lest it hide another."""
         suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
         unexplained = [suspect for suspect in suspects if suspect.cause is None]
         # A hang in a shared batch would hold up the others.
         quick = [suspect for suspect in unexplained if suspect.failure.kind != "hang"]
-        self._reduce(quick, _audited(suspects, audit) if audit else None)
+        self._reduce(quick, _audited(suspects, audit) if audit else None, abreast)
         self._reduce([suspect for suspect in unexplained if suspect.failure.kind == "hang"], None)
 
     def settle_each(self, outcomes: Iterable[Outcome[Case]]) -> None:
@@ -135,8 +137,10 @@ class Triage(Generic[Case]):
         if self.patterns.has_group(suspect.failure):
             suspect.cause = self.patterns.match(suspect.failure, self.traits(suspect))
 
-    def _reduce(self, unexplained: list[Suspect[Case]], audited: Suspect[Case] | None) -> None:
-        """Reduce one failure of each property and key at a time: its pattern may explain the rest."""
+    def _reduce(
+        self, unexplained: list[Suspect[Case]], audited: Suspect[Case] | None, abreast: int = 1
+    ) -> None:
+        """Reduce `abreast` failures of each property and key at a time: they may explain the rest."""
         queues: dict[tuple[str, str], list[Suspect[Case]]] = {}
         for suspect in sorted(unexplained, key=lambda one: -len(self.traits(one))):
             queues.setdefault((suspect.failure.property, suspect.failure.key), []).append(suspect)
@@ -153,7 +157,7 @@ class Triage(Generic[Case]):
                     running[suspect] = Reduction(self._family, suspect.case, suspect.failure, self._unknown)
                     return
 
-        for queue in queues.values():
+        for queue in [*queues.values()] * abreast:
             start_next(queue)
         if audited:
             running[audited] = Reduction(self._family, audited.case, audited.failure)

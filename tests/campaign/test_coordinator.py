@@ -148,8 +148,8 @@ def test_an_exception_costs_one_unit_and_is_said_loudly(toy, tmp_path):
     draw = toy.draw
     toy.draw = lambda brief: draw(brief) if brief.number != 1 else 1 / 0
     summary, _ = run_campaign(tmp_path, 600, families=("types",))
-    assert summary["verdicts"]["error"] == 12
-    assert summary["verdicts"]["pass"] == 588
+    assert summary["verdicts"]["error"] == 16
+    assert summary["verdicts"]["pass"] == 584
     assert any("WARNING" in note and "ZeroDivisionError" in note for note in summary["notes"])
 
 
@@ -196,9 +196,8 @@ def test_a_timed_run_draws_the_same_cases_with_any_workers(faulty, tmp_path):
     for jobs in (1, 7):
         pool = ShuffledPool(jobs)
         run_campaign(tmp_path / str(jobs), None, pool=pool, stop_after=250)
-        steering.append(
-            [(one.seed, {p for p in one.patterns if p.kind == "crash"}) for one in pool.tasks[:30]]
-        )
+        units = [task for task in pool.tasks if task.number >= 0][:30]
+        steering.append([(one.seed, {p for p in one.patterns if p.kind == "crash"}) for one in units])
     assert steering[0] == steering[1]
     assert steering[0][29][1]
 

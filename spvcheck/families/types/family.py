@@ -35,7 +35,7 @@ _FUNCTION_INDEX_WIDTH = 32
 
 class TypesFamily(Family[TypeCase]):
     name = "types"
-    unit_size = 3000
+    unit_size = 6000
 
     def supports(self, release: Release | None) -> bool:
         return True

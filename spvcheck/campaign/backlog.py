@@ -1,0 +1,174 @@
+"""Failures that wait to be reduced. A timed run goes on testing meanwhile, and reduces each cause once."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count, zip_longest
+from typing import NamedTuple
+
+from spvcheck.campaign.files import Record
+from spvcheck.campaign.finding import KINDS
+from spvcheck.campaign.patterns import Pattern, Patterns
+from spvcheck.campaign.tally import DOUBTS, REASON_LENGTH, Tally
+from spvcheck.campaign.triage import Outcome, Triage
+from spvcheck.families.family import Case, Family
+from spvcheck.ir.case import Json
+from spvcheck.oracles.verdict import Doubt, Failure
+
+ABREAST = 4
+"""The most failures of one group that are reduced together. They may prove to have one cause."""
+
+Group = tuple[str, str]
+"""A property and a key."""
+
+
+class Symptom(NamedTuple):
+    failure: Failure
+    """Only its kind, property and key."""
+    traits: frozenset[str]
+
+    @property
+    def group(self) -> Group:
+        return self.failure.property, self.failure.key
+
+
+@dataclass(frozen=True)
+class Unreduced:
+    """A case with failures that have no cause yet, and how a tally counts it so far."""
+
+    family: str
+    case: str
+    """As JSON."""
+    symptoms: tuple[Symptom, ...]
+    ids: frozenset[str]
+    doubt: Doubt | None
+    """None if it counts as `fail`, for the findings with these ids."""
+
+    def explained(self, cause_of: Callable[[Symptom], Pattern | Doubt | None], tally: Tally) -> "Unreduced":
+        """Without the symptoms that have a cause now. Corrects the tally to match."""
+        causes = {symptom: cause for symptom in self.symptoms if (cause := cause_of(symptom))}
+        if not causes:
+            return self
+        left = tuple(symptom for symptom in self.symptoms if symptom not in causes)
+        ids = self.ids | {one.id for one in causes.values() if isinstance(one, Pattern) and not one.doubt}
+        doubt = None if ids else self.doubt
+        if not ids and not left:
+            last = [*causes.values()][-1]
+            doubt = last.doubt if isinstance(last, Pattern) else last
+        tally.hits.update(ids - self.ids)
+        for counted, change in ((self.doubt, -1), (doubt, 1)):
+            tally.verdicts[self.family][counted.verdict if counted else "fail"] += change
+            if counted:
+                tally.reasons[counted.verdict] += Counter({counted.reason[:REASON_LENGTH]: change})
+        return replace(self, symptoms=left, ids=ids, doubt=doubt)
+
+    def matched(self, patterns: Patterns, tally: Tally) -> "Unreduced":
+        return self.explained(lambda symptom: patterns.match(*symptom), tally)
+
+    def to_json(self) -> Json:
+        return {
+            "family": self.family,
+            "case": self.case,
+            "symptoms": [
+                {"kind": one.kind, "property": one.property, "key": one.key, "traits": list(traits)}
+                for one, traits in self.symptoms
+            ],
+            "ids": list(self.ids),
+            "doubt": self.doubt and vars(self.doubt),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Unreduced":
+        symptoms = tuple(
+            Symptom(
+                Failure(one.choice("kind", KINDS), one.get("property", str), one.get("key", str), ""),
+                frozenset(one.texts("traits")),
+            )
+            for one in record.records("symptoms")
+        )
+        ids = frozenset(record.texts("ids"))
+        return cls(record.get("family", str), record.get("case", str), symptoms, ids, stored_doubt(record))
+
+
+def stored_doubt(record: Record) -> Doubt | None:
+    if not record.stored.get("doubt"):
+        return None
+    return Doubt(record.record("doubt").choice("verdict", DOUBTS), record.record("doubt").get("reason", str))
+
+
+def unreduced(
+    family: Family[Case], triage: Triage[Case], outcomes: Iterable[Outcome[Case]]
+) -> Iterator[Unreduced]:
+    for outcome in outcomes:
+        symptoms = dict.fromkeys(
+            Symptom(Failure(one.failure.kind, one.failure.property, one.failure.key, ""), triage.traits(one))
+            for one in outcome.suspects
+            if one.cause is None
+        )
+        if symptoms:
+            case, verdict = json.dumps(family.to_json(outcome.case)), outcome.verdict
+            doubt = next((one for one in outcome.doubts if one.verdict == verdict), None)
+            yield Unreduced(family.name, case, tuple(symptoms), frozenset(outcome.finding_ids), doubt)
+
+
+class Pick(NamedTuple):
+    """A failure to reduce."""
+
+    entry: int
+    case: str
+    symptom: Symptom
+
+
+class Backlog:
+    def __init__(self, entries: Iterable[Unreduced] = ()) -> None:
+        self._numbers = count()
+        self.entries = {next(self._numbers): entry for entry in entries}
+
+    def add(self, entries: Iterable[Unreduced], patterns: Patterns, tally: Tally) -> None:
+        for entry in entries:
+            self._keep(next(self._numbers), entry.matched(patterns, tally))
+
+    def match(self, patterns: Patterns, tally: Tally) -> None:
+        for number, entry in list(self.entries.items()):
+            self._keep(number, entry.matched(patterns, tally))
+
+    def settle(self, pick: Pick, cause: Pattern | Doubt, tally: Tally) -> None:
+        if entry := self.entries.get(pick.entry):
+            self._keep(pick.entry, entry.explained({pick.symptom: cause}.get, tally))
+
+    def choose(self, family: str, most: int, taken: Collection[Group], patterns: Patterns) -> list[Pick]:
+        """The smallest failure of each group that is not `taken`, the most promising groups first.
+
+        A group that tends to have many causes gives a few more, which are unlike each other.
+        """
+        groups: dict[Group, list[Pick]] = defaultdict(list)
+        for number, entry in self.entries.items():
+            for symptom in entry.symptoms:
+                if entry.family == family and symptom.group not in taken:
+                    groups[symptom.group].append(Pick(number, entry.case, symptom))
+
+        def promise(picks: list[Pick]) -> tuple[bool, bool, int]:
+            failure = picks[0].symptom.failure
+            return failure.kind != "wrong-result", patterns.has_group(failure), KINDS.index(failure.kind)
+
+        columns = [_unlike(picks) for picks in sorted(groups.values(), key=promise)[:most]]
+        return [pick for row in zip_longest(*columns) for pick in row if pick][:most]
+
+    def _keep(self, number: int, entry: Unreduced) -> None:
+        self.entries[number] = entry
+        if not entry.symptoms:
+            del self.entries[number]
+
+
+def _unlike(picks: list[Pick]) -> list[Pick]:
+    """Where a failure has a key, such as a validator's rule, that mostly tells its cause already."""
+    most = 1 if picks[0].symptom.failure.key else ABREAST
+    chosen: list[Pick] = []
+    for pick in sorted(picks, key=lambda one: (len(one.symptom.traits), len(one.case))):
+        ours = pick.symptom.traits
+        if len(chosen) < most and all(
+            2 * len(ours & one.symptom.traits) < len(ours | one.symptom.traits) for one in chosen
+        ):
+            chosen.append(pick)
+    return chosen

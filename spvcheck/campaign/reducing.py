@@ -1,0 +1,93 @@
+"""When a timed run turns to its backlog, and the task that reduces a part of it."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from spvcheck import families
+from spvcheck.campaign.backlog import Backlog, Pick
+from spvcheck.campaign.events import Done, Emit, Learned, Task
+from spvcheck.campaign.patterns import Pattern, Patterns
+from spvcheck.campaign.replay import describe_error
+from spvcheck.campaign.triage import NOT_REPEATED, Outcome, Suspect, Triage
+from spvcheck.families.family import Case, Family
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt
+
+SHARE = 1 / 3
+"""Of the workers' time, while there is a backlog."""
+LONGEST_BACKLOG = 1500
+"""Beyond this many cases, reducing goes before testing, so that memory stays flat."""
+FIRST_WIDTH, WIDEST = 2, 16
+"""Reductions in one task. They share each start of the tools, but a few end sooner."""
+
+
+@dataclass(frozen=True)
+class Reduce:
+    """Its number is negative."""
+
+    number: int
+    family: str
+    picks: tuple[Pick, ...]
+    patterns: tuple[Pattern, ...]
+
+    def run(self, bench: Bench, emit: Emit) -> Done:
+        try:
+            return Done(self.number, causes=self._causes(families.load(self.family), bench, emit))
+        except Exception as error:
+            return self.failed(describe_error(error))
+
+    def failed(self, reason: str) -> Done:
+        return Done(self.number, causes=(Doubt("error", reason),) * len(self.picks))
+
+    def _causes(self, family: Family[Case], bench: Bench, emit: Emit) -> tuple[Pattern | Doubt, ...]:
+        triage = Triage(family, bench, self.patterns, lambda *learned: emit(Learned(self.number, *learned)))
+        stored = list(dict.fromkeys(pick.case for pick in self.picks))
+        examined = triage.examine([family.from_json(json.loads(case)) for case in stored])
+        outcomes = []
+        for pick in self.picks:
+            outcome = examined[stored.index(pick.case)]
+            alike: list[Suspect[Case]] = [
+                one
+                for one in outcome.suspects
+                if (one.failure.property, one.failure.key) == pick.symptom.group
+            ]
+            alike.sort(key=lambda one: triage.traits(one) != pick.symptom.traits)
+            outcomes.append(Outcome(outcome.case, outcome.result, alike[:1]))
+        triage.settle(outcomes, abreast=len(outcomes))
+        return tuple((one.suspects[0].cause if one.suspects else None) or NOT_REPEATED for one in outcomes)
+
+
+class Timesheet:
+    """How the workers' time has gone, in this run."""
+
+    def __init__(self) -> None:
+        self._testing = 0.0
+        self._reducing: dict[str, float] = defaultdict(float)
+        self._read = time.monotonic()
+
+    def charge(self, running: Collection[Task]) -> None:
+        """For the time since the last call."""
+        earlier, self._read = self._read, time.monotonic()
+        for task in running:
+            if isinstance(task, Reduce):
+                self._reducing[task.family] += self._read - earlier
+            else:
+                self._testing += self._read - earlier
+
+    def is_due(self, backlog: Backlog) -> bool:
+        reducing = sum(self._reducing.values())
+        return reducing <= SHARE * (reducing + self._testing) or len(backlog.entries) > LONGEST_BACKLOG
+
+    def next_picks(
+        self, backlog: Backlog, running: Collection[Task], patterns: Patterns, learned: int
+    ) -> tuple[str, list[Pick]] | None:
+        """From the family that has had the least time. `learned` counts the causes that are known."""
+        taken = {pick.symptom.group for task in running if isinstance(task, Reduce) for pick in task.picks}
+        waiting = sorted({entry.family for entry in backlog.entries.values()})
+        for family in sorted(waiting, key=lambda name: self._reducing[name]):
+            if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, patterns):
+                return family, picks
+        return None

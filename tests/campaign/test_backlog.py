@@ -1,0 +1,64 @@
+"""A run without `--cases` leaves failures in a backlog, and reduces them beside its testing."""
+
+from campaign.toy import ShuffledPool, run_campaign
+
+from spvcheck.campaign import reducing
+from spvcheck.campaign.reducing import Reduce, Timesheet
+from spvcheck.campaign.triage import NOT_REDUCED, NOT_REPEATED
+
+
+def never_due(monkeypatch):
+    monkeypatch.setattr(Timesheet, "is_due", lambda self, backlog: False)
+
+
+def test_testing_goes_on_and_a_resumed_run_reduces_the_backlog(toy, tmp_path, monkeypatch):
+    toy.plant("x")
+    toy.plant("qr", key="another")
+    never_due(monkeypatch)
+    before, findings = run_campaign(tmp_path, None, stop_after=40)
+    assert not findings
+    assert before["reasons"]["inconclusive"][NOT_REDUCED.reason] > 50
+
+    after, findings = run_campaign(tmp_path, 1)
+    assert sorted(one.title for one in findings) == ["qr", "x"]
+    assert after["verdicts"]["inconclusive"] == 0
+    tested = toy.drawn[: sum(after["verdicts"].values())]
+    assert after["verdicts"]["fail"] == sum(bool(toy.failures(word)) for word in tested)
+    assert {one.title: one.count for one in findings}["x"] == sum("x" in word for word in tested)
+
+
+def test_no_two_workers_reduce_one_cause(toy, tmp_path):
+    for letter in "wxyz":
+        toy.plant(letter, key=letter)
+    pool = ShuffledPool(6)
+    _, findings = run_campaign(tmp_path, None, pool=pool, stop_after=400)
+    picks = [pick for task in pool.tasks if isinstance(task, Reduce) for pick in task.picks]
+    assert len(findings) == 4
+    assert len({pick.symptom.group for pick in picks}) == len(picks)
+
+
+def test_a_long_backlog_goes_before_testing(toy, tmp_path, monkeypatch):
+    toy.plant("x")
+    monkeypatch.setattr(reducing, "SHARE", -1)
+    monkeypatch.setattr(reducing, "LONGEST_BACKLOG", 10)
+    assert [one.title for one in run_campaign(tmp_path, None, stop_after=60)[1]] == ["x"]
+
+
+def test_a_failure_that_does_not_come_again_is_no_finding(toy, tmp_path, monkeypatch):
+    toy.plant("x")
+    never_due(monkeypatch)
+    run_campaign(tmp_path, None, stop_after=12)
+    toy.faults.clear()
+    summary, findings = run_campaign(tmp_path, 1)
+    assert not findings
+    assert list(summary["reasons"]["inconclusive"]) == [NOT_REPEATED.reason]
+
+
+def test_a_reduction_that_keeps_killing_workers_is_an_error(toy, tmp_path, monkeypatch):
+    toy.plant("x")
+    never_due(monkeypatch)
+    run_campaign(tmp_path, None, stop_after=12)
+    toy.faults.clear()
+    summary, _ = run_campaign(tmp_path, 1, pool=ShuffledPool(loses=lambda task: isinstance(task, Reduce)))
+    assert list(summary["reasons"]["error"]) == ["it was killed"]
+    assert summary["verdicts"]["inconclusive"] == 0
