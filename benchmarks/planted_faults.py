@@ -60,9 +60,8 @@ def main() -> None:
     known = arguments.known or [arguments.out / "baseline"]
     if not arguments.known:
         options = ["--mlir", RELEASE, "--seed", arguments.seed + 1, *jobs]
-        print(
-            f"The real compiler has {len(list(watch(known[0], arguments.baseline_seconds, options)))} findings."
-        )
+        baseline = list(watch(known[0], arguments.baseline_seconds, options))
+        print(f"The real compiler has {len(baseline)} findings.")
     options = ["--seed", arguments.seed, *jobs, *(part for folder in known for part in ("--known", folder))]
 
     times = []

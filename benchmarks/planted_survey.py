@@ -24,6 +24,7 @@ from spvcheck import families
 from spvcheck.campaign.patterns import Patterns, pattern_of
 from spvcheck.families.family import Brief, Family
 from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.verdict import Failure
 from spvcheck.subjects.recipe import Optimize
 
 Run = tuple[tuple[str, ...], str, str]
@@ -59,6 +60,10 @@ def is_changed(fault: Fault, case_runs: Sequence[Run]) -> bool:
     return any(fault.rewrite(text) != text for text in texts)
 
 
+def _symptom(failure: Failure) -> tuple[str, str]:
+    return failure.property, failure.key or failure.message
+
+
 def judge(
     family: Family[Any], cases: Sequence[Any], real: Bench, planted: Bench, known: Patterns
 ) -> tuple[int, int]:
@@ -66,8 +71,8 @@ def judge(
     anew = unknown = 0
     results = zip(cases, family.examine(cases, real), family.examine(cases, planted), strict=True)
     for case, before, after in results:
-        earlier = {(failure.property, failure.key) for failure in before.failures}
-        fresh = [failure for failure in after.failures if (failure.property, failure.key) not in earlier]
+        earlier = set(map(_symptom, before.failures))
+        fresh = [failure for failure in after.failures if _symptom(failure) not in earlier]
         anew += bool(fresh)
         unknown += any(not known.match(failure, family.traits(case, failure)) for failure in fresh)
     return anew, unknown

@@ -1,4 +1,4 @@
-"""How a finding is recognised as one of tests/known_faults: by its kind, its minimal case and its evidence."""
+"""How a finding is recognised as one of tests/known_faults: by its kind, minimal case and evidence."""
 
 import re
 from dataclasses import dataclass

@@ -75,6 +75,7 @@ class KernelBuilder:
         self.draw, self.palette, self.names, self.offered, self.wild = draw, palette, ops, offered, wild
         self._ids = count()
         self._scopes = [_Scope([])]
+        self._given: Value | None = None
 
     def pick(self, options: Sequence[T]) -> T:
         return pick(self.draw, options)
@@ -152,10 +153,15 @@ class KernelBuilder:
     # Values.
 
     def value(self, type_: Type, within: tuple[int, int] | None = None) -> Value:
-        if within is not None:
-            return self._confined(type_, *within)
+        self._given = self._any(type_) if within is None else self._confined(type_, *within)
+        return self._given
+
+    def _any(self, type_: Type) -> Value:
         scope = self._scopes[-1]
         known = [value for value in scope.visible if value.type == type_]
+        # With one value on both sides, most ops fold away, and their operands' order does not show.
+        if self._given in known and self.pick((True,) * 7 + (False,)):
+            known.remove(self._given)
         source = self.pick(("input", "latest", "latest", "latest", "known", "known", "constant", "converted"))
         if known and source in ("latest", "known"):
             return known[-1] if source == "latest" else self.pick(known)

@@ -81,7 +81,11 @@ class _Builder:
         return types, name
 
     def block(self, storage_class: str, *, bare: bool = False) -> PointerType:
-        types = [self.value(stored=True, depth=2 if bare else 1) for _ in self.some(1, 2, 2, 3)]
+        # An offset goes wrong by what comes before it, so blocks that await a layout have more members.
+        counts, depths = ((2, 3, 4, 6), (0, 0, 1, 1, 2)) if bare else ((1, 2, 2, 3), (1,))
+        types = [
+            self.value(stored=True, depth=self.draw(st.sampled_from(depths))) for _ in self.some(*counts)
+        ]
         if bare and self.draw(rarely(12)):
             types.insert(
                 0,
@@ -234,7 +238,8 @@ def modules(
         module = Module(addressing, draw(st.sampled_from(("GLSL450",) * 4 + ("Vulkan", "Simple"))))
     build = _Builder(draw, passes, knows, model, module.addressing == "PhysicalStorageBuffer64")
     constants = tuple(map(build.constant, build.some(0, 0, 0, 1, 2)))
-    variables = [build.variable(number, constants) for number in build.some(0, 1, 1, 2, 2, 3)]
+    counts = (1, 2, 3) if DECORATE_LAYOUT in passes else (0, 1, 1, 2, 2, 3)
+    variables = [build.variable(number, constants) for number in build.some(*counts)]
     variables = list({variable.built_in or variable.name: variable for variable in variables}.values())
     if model != "Kernel" and "spirv-unify-aliased-resource" in passes and draw(st.booleans()):
         variables += build.aliases(3)

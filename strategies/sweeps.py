@@ -25,8 +25,8 @@ T = TypeVar("T")
 _IN_REGIONS = {False: ("arith.xori", "arith.subi"), True: ("arith.subf",)}
 """By whether the type is a float: ops that make every turn of a loop, and either branch, show."""
 _CONVERSIONS = (
-    "extsi", "extui", "trunci", "extf", "truncf", "itofp", "fptosi", "fptoui", "bitcast", "index_cast", "castu",
-    "castui", "casts",
+    "extsi", "extui", "trunci", "extf", "truncf", "itofp", "fptosi", "fptoui", "bitcast", "index_cast",
+    "castu", "castui", "casts",
 )  # fmt: skip
 """How the names of ops end that take one type and give another."""
 

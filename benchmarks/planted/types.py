@@ -10,6 +10,8 @@ _LAYOUT, _VCE, _MAP = (
 _ARGUMENT = r"(spirv\.func @\w+\(%arg0: )"
 _BYTES = ("Shader, StorageBuffer8BitAccess", ", SPV_KHR_8bit_storage")
 
+_SHORTS = ("Shader, StoragePushConstant16", ", SPV_KHR_16bit_storage")
+
 
 def _variable(type_: str, pass_: str, *target: str, where: str = "StorageBuffer") -> Example:
     return module(f"spirv.GlobalVariable @g : !spirv.ptr<!spirv.struct<({type_})>, {where}>", pass_, *target)
@@ -66,7 +68,7 @@ FAULTS = [
     _dropped("requirements.no-int16", "Int16", _variable("i16", _VCE, where="Private")),
     _dropped("requirements.no-8-bit-extension", "SPV_KHR_8bit_storage", _variable("i8", _VCE, *_BYTES)),
     _dropped("requirements.no-push-constant-16", "StoragePushConstant16",
-             _variable("i16", _VCE, "Shader, StoragePushConstant16", ", SPV_KHR_16bit_storage", where="PushConstant")),
+             _variable("i16", _VCE, *_SHORTS, where="PushConstant")),
     _dropped("requirements.no-group-arithmetic", "GroupNonUniformArithmetic", module(_SUM, _VCE, _GROUPS)),
     Fault("requirements.version-1.3-is-1.2", r"(requires #spirv\.vce<)v1\.3", r"\1v1.2",
           module(_SUM, _VCE, _GROUPS), passes=_VCE),

@@ -14,7 +14,8 @@ from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.bench import Bench, make_setup
 
-AREAS = "types layouts classes requirements constants arith index math vector memref scf tensor complex ub gpu func"
+AREAS = """types layouts classes requirements constants
+arith index math vector memref scf tensor complex ub gpu func"""
 
 
 def compiled(opt, example):

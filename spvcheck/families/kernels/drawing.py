@@ -50,7 +50,7 @@ def draw(brief: Brief, unit_size: int) -> list[KernelCase]:
 
 
 def _mixed(strides: dict[str, int], count: int) -> list[str]:
-    """The kinds of a full unit, evenly spread. A small one gives more to sweeps, whose turn is not soon back."""
+    """The kinds of a full unit, evenly spread. A small one favours sweeps, whose turns are rare."""
     hurry = {"sweep": min(2.0, max(1.0, sum(strides.values()) / max(1, count)))}
     places = [
         ((number + 0.5) / stride / hurry.get(kind, 1), kind)
