@@ -3,20 +3,20 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from math import prod
 
 import numpy as np
 
 from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import extents, scalar_of
-from spvcheck.ir.spirv_types import ArrayType, PointerType, RuntimeArrayType, StructType
+from spvcheck.ir.kernel import extents, scalar_of, shape_of
+from spvcheck.ir.spirv_types import PointerType
 from spvcheck.ir.types import FloatType, IntegerType, MemRefType, ScalarType, VectorType
 from spvcheck.reference import layout
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.ops.definition import Bits, wrap
 from spvcheck.reference.ops.reals import DTYPES, Array, format_of
-from spvcheck.reference.placement import element_bits
+from spvcheck.reference.placement import array_in, placement
 
 GUARD_BYTES = 64
 LARGEST_BYTES = 1 << 16
@@ -36,7 +36,7 @@ class HostBuffer:
     """The first bit of each scalar, in row-major order."""
     size: int
 
-    @property
+    @cached_property
     def _gaps(self) -> int:
         return (1 << 8 * self.size) - 1 - sum((1 << self.stored.width) - 1 << start for start in self.starts)
 
@@ -72,13 +72,13 @@ def _guard(size: int) -> int:
     return random.Random(size).getrandbits(8 * size)
 
 
+@lru_cache(maxsize=512)
 def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> HostBuffer:
     """Strides come from the binary. Its length does not: the buffer holds whatever the source can reach."""
-    members = declared.pointee.members if isinstance(declared.pointee, StructType) else ()
-    array = members[0].type if len(members) == 1 else None
-    if not isinstance(array, ArrayType | RuntimeArrayType) or not array.stride:
+    array = array_in(declared)
+    if array is None or not array.in_struct or not array.stride:
         raise UnplaceableError(f"{memref} is not declared as one array with a stride")
-    slot, source, lanes = array.element, scalar_of(memref), prod(extents(memref.element))
+    slot, source, lanes = array.slot, scalar_of(memref), prod(extents(memref.element))
     stored = slot.element if isinstance(slot, VectorType) else slot
     if not isinstance(stored, IntegerType | FloatType) or prod(extents(slot)) != lanes or stored.width < 8:
         raise UnplaceableError(f"{memref.element} is declared as {slot}")
@@ -88,23 +88,16 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
     if stored.width < width_of(source, options.index_width):
         raise UnplaceableError(f"{memref.element} is declared narrower than it is")
 
-    shape = extents(memref)[: len(memref.shape or ())]
-    strides, offset = layout.strides_and_offset(replace(memref, shape=shape)) or ((), None)
-    if offset is None or None in strides:
+    placed = placement(replace(memref, shape=shape_of(memref)), array, options)
+    if placed is None or placed.offset is None or None in placed.strides:
         raise UnplaceableError(f"{memref} has no static strides")
-    positions = [offset + int(np.dot(index, strides)) for index in np.ndindex(*shape)]  # type: ignore[arg-type]
-    bits, slot_bits = element_bits(memref.element, slot, options), stored.width * lanes
-    per_slot = max(slot_bits // bits, 1)
-    if per_slot > 1:
-        stored = IntegerType(bits)
-    base = members[0].offset or 0
-    firsts = [8 * (base + p // per_slot * array.stride) + p % per_slot * bits for p in positions]
+    positions = [placed.position(index) for index in np.ndindex(*shape_of(memref))]
+    slot_bits, base = stored.width * lanes, array.offset or 0
+    if 2 * placed.bits <= slot_bits:
+        stored = IntegerType(placed.bits)
+    firsts = [8 * base + placed.bit(position) for position in positions]
     starts = tuple(first + lane * stored.width for first in firsts for lane in range(lanes))
-    reach = (
-        base
-        + max(array.length if isinstance(array, ArrayType) else 0, max(positions) // per_slot + 1)
-        * array.stride
-    )
+    reach = base + max(array.length or 0, placed.slot(max(positions)) + 1) * array.stride
     if reach > LARGEST_BYTES or array.stride * 8 < slot_bits:
         raise UnplaceableError(f"{memref} is declared too large, or with overlapping elements")
     guard = 0 if declared.storage_class == "PushConstant" else GUARD_BYTES

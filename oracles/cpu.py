@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from spvcheck.ir.kernel import KernelCase, Op, Value, extents, scalar_of, walk
+from spvcheck.ir.kernel import KernelCase, Op, Value, extents, scalar_of, shape_of, walk
 from spvcheck.ir.types import ComplexType, FloatType, IndexType, IntegerType, MemRefType, Type, VectorType
 from spvcheck.oracles import comparison
 from spvcheck.oracles.comparison import Mismatch
@@ -45,6 +45,8 @@ def mismatches(
     case: KernelCase, expectation: Expectation, trials: Array, subject: MlirSubject, *, exact: bool = False
 ) -> list[Mismatch]:
     """Where the CPU differs from the interpreter. Raises `cpu.UnavailableError` if it cannot tell."""
+    if case.launch.invocations > 1:
+        raise cpu.UnavailableError("the CPU runs one invocation only")
     try:
         return _mismatches(case, expectation, trials, subject, exact, case.options.index_width)
     except cpu.UnavailableError:
@@ -101,7 +103,7 @@ def _plain(type_: Type) -> Type:
     if isinstance(scalar, IntegerType):
         type_ = editing.with_scalar(type_, scalar, IntegerType(scalar.width))
     if isinstance(type_, MemRefType):
-        return MemRefType(extents(type_)[: len(type_.shape or ())], type_.element)
+        return MemRefType(shape_of(type_), type_.element)
     return type_
 
 

@@ -60,6 +60,8 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
     expectation, program, width = interpret(case), expand(case), case.options.index_width
     trials = np.flatnonzero(expectation.promised)[:MOST_TRIALS]
     if not len(trials):
+        if expectation.races:
+            return _not_run("its invocations race")
         defined = expectation.defined.any()
         return _not_run("Vulkan promises no result" if defined else "the source is undefined for every input")
 
@@ -74,7 +76,8 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
         contents.append(hosts[-1].encode(comparison.initial_bits(buffer, expectation, trials, width)))
     if not hosts:
         return _not_run("the kernel has no buffers")
-    outcome = runner.run(Job(binary, ENTRY, tuple(resources), list(zip(*contents, strict=True)), features))
+    given = list(zip(*contents, strict=True))
+    outcome = runner.run(Job(binary, ENTRY, tuple(resources), given, features, case.launch.groups))
     if not isinstance(outcome, Ran):
         return _not_run(outcome.reason)
 
@@ -85,21 +88,17 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
         if stray := host.first_stray(final):
             place = f"byte {stray[1]} of argument {number}, which belongs to no element,"
             found.append(Mismatch(int(trials[stray[0]]), None, place, "unchanged", "overwritten"))
-    failures = [
-        Failure(
-            "wrong-result",
-            PROPERTY,
-            "",
-            f"{mismatch.place} is {mismatch.actual}, and must be {mismatch.expected}",
-            mismatch.expected,
-            mismatch.actual,
-            {
-                "value": mismatch.value and mismatch.value.id,
-                "trial": mismatch.trial,
-                "inputs": comparison.shown_inputs(program.buffers, expectation, mismatch.trial, width),
-                "device": runner.device.name,
-            },
-        )
-        for mismatch in found[:3]
-    ]
-    return Execution(tuple(failures), ran=True)
+    failures = []
+    for mismatch in found[:3]:
+        inputs = comparison.shown_inputs(program.buffers, expectation, mismatch.trial, width)
+        failures.append(failure_of(mismatch, {"inputs": inputs, "device": runner.device.name}))
+    racing = [Doubt("inconclusive", "its invocations race for some inputs")] if expectation.races else []
+    return Execution((*failures, *racing), ran=True)
+
+
+def failure_of(mismatch: Mismatch, evidence: dict[str, object]) -> Failure:
+    message = f"{mismatch.place} is {mismatch.actual}, and must be {mismatch.expected}"
+    where = {"value": mismatch.value and mismatch.value.id, "trial": mismatch.trial}
+    return Failure(
+        "wrong-result", PROPERTY, "", message, mismatch.expected, mismatch.actual, where | evidence
+    )

@@ -117,7 +117,7 @@ def finding_from(record: Record) -> Finding:
         raise record.wrong("id", "up to 100 letters, digits and hyphens")
     return Finding(
         id=record.get("id", str),
-        family=record.choice("family", families.NAMES),
+        family=record.choice("family", (*families.NAMES, "files")),
         blame=tuple(sorted(record.texts("blame"))),
         title=record.get("title", str),
         case=record.get("case", dict),

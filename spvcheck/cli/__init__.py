@@ -15,7 +15,7 @@ NOTHING_NEW, FOUND, BAD_INPUT, COULD_NOT = range(4)
 
 COMMANDS = {
     "fuzz": "Run a campaign against an mlir-opt",
-    "check": "Run every oracle that applies on the given types",
+    "check": "Run every oracle that applies on the given files and types",
     "lower": "Show the reference lowering of a type, and why",
     "prove": "Prove the reference's layout theorems with z3",
     "reduce": "Shrink a failing input, keeping its fault",

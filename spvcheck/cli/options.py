@@ -47,6 +47,12 @@ def add_device_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_prove_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-prove", dest="prove", action="store_false", help="only test kernels, and do not ask z3"
+    )
+
+
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON Lines, and nothing else, on stdout")
 

@@ -13,8 +13,9 @@ from pathlib import Path
 from spvcheck.campaign import user_file
 from spvcheck.campaign.files import write_text
 from spvcheck.campaign.finding import FILE, KINDS, Finding, identify, read_finding
+from spvcheck.campaign.inspection import Fault, Request
 from spvcheck.campaign.report.text import lit_comment
-from spvcheck.campaign.user_file import Fault, Request, Shrinking, Survey
+from spvcheck.campaign.user_file import Shrinking, Survey
 from spvcheck.cli import FOUND, NOTHING_NEW, display, options
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kind", choices=KINDS, metavar="KIND", help="the kind of fault to keep (default: the gravest)"
     )
+    options.add_prove_option(parser)
     options.add_target_options(parser)
     options.add_tool_options(parser)
     options.add_json_option(parser)
@@ -58,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     _check_output(arguments)
     steps = runline.read(text) if arguments.passes is None else (runline.given(arguments.passes),)
     target = None if arguments.target is None else parse_target(arguments.target)
-    request = Request(steps, target, arguments.emulate, arguments.kind)
+    request = Request(steps, target, arguments.emulate, arguments.prove)
     setup = options.setup_from(arguments, need_device=False)
     for note in setup.notes:
         display.note(note)
@@ -67,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         line, found = (
             (1, user_file.survey_finding(finding, bench))
             if finding
-            else _first_failing(chunks, request, bench)
+            else _first_failing(chunks, request, arguments.kind, bench)
         )
         answer: Json = {
             "input": arguments.input,
@@ -129,14 +131,7 @@ def _read(arguments: argparse.Namespace) -> tuple[str, Finding | None]:
     if whole and not stored.is_file():
         raise InputError(f"{path}: not a finding's folder, as there is no {stored}")
     finding = read_finding(stored) if whole or (path.name == "repro.mlir" and stored.is_file()) else None
-    if finding and whole:
-        text = finding.recipe.source
-    else:
-        try:
-            with path.open("rb") as stream:
-                text = reading.read_text(stream, str(path))
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from error
+    text = finding.recipe.source if finding and whole else reading.read_file(path)
     if finding is None:
         return text, None
     unedited = _code(text) == _code(finding.recipe.source)
@@ -177,12 +172,14 @@ def _check_output(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.output}: permission denied")
 
 
-def _first_failing(chunks: list[reading.Chunk], request: Request, bench: Bench) -> tuple[int, Survey]:
+def _first_failing(
+    chunks: list[reading.Chunk], request: Request, kind: str | None, bench: Bench
+) -> tuple[int, Survey]:
     """A chunk that does not parse is an error only if no other shows a fault."""
     errors, notes = [], []
     for chunk in chunks:
         try:
-            found = user_file.survey(chunk, request, bench)
+            found = user_file.survey(chunk, request, bench, kind)
         except InputError as error:
             errors.append(error)
             continue

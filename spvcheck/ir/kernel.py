@@ -7,7 +7,8 @@ the host fills and reads back.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from math import prod
 from typing import Any, Literal
 
 from spvcheck.ir.case import Json, Options
@@ -58,6 +59,16 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Launch:
+    workgroup: tuple[int, int, int] = (1, 1, 1)
+    groups: tuple[int, int, int] = (1, 1, 1)
+
+    @property
+    def invocations(self) -> int:
+        return prod(self.workgroup) * prod(self.groups)
+
+
+@dataclass(frozen=True)
 class KernelCase:
     ops: tuple[Op, ...]
     target: Target
@@ -71,6 +82,14 @@ class KernelCase:
     """The first input vector: for a value's id, the bits of its scalars in row-major order."""
     prove: bool = False
     """Whether the prover is asked too."""
+    launch: Launch = Launch()
+    before: tuple[str, ...] = ()
+    """Arguments for a run of mlir-opt ahead of the conversion, which must not change results either."""
+
+    def __hash__(self) -> int:
+        """Of a few parts only: caches ask often, and hashing every op costs as much as they save."""
+        names = tuple((op.name, op.results, op.attributes) for op in self.ops)
+        return hash((names, self.target, self.seed, self.pinned))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """How Hypothesis shows it. In full, it would bury the reproducer under pages of fields."""
@@ -112,6 +131,11 @@ def extents(type_: Type) -> tuple[int, ...]:
     return ()
 
 
+def shape_of(memref: MemRefType) -> tuple[int, ...]:
+    """At run time, and without the lanes of its elements."""
+    return extents(memref)[: len(memref.shape or ())]
+
+
 def to_json(case: KernelCase) -> Json:
     return {
         "types": {str(value.id): str(value.type) for op in walk(case.ops) for value in values_of(op)},
@@ -124,6 +148,8 @@ def to_json(case: KernelCase) -> Json:
         "seed": case.seed,
         "pinned": {str(value): list(bits) for value, bits in case.pinned},
         **({"prove": True} if case.prove else {}),
+        **({"launch": [*map(list, astuple(case.launch))]} if case.launch != Launch() else {}),
+        **({"before": list(case.before)} if case.before else {}),
     }
 
 
@@ -175,4 +201,6 @@ def from_json(stored: Json) -> KernelCase:
         stored["seed"],
         tuple(sorted((int(number), tuple(bits)) for number, bits in stored["pinned"].items())),
         stored.get("prove", False),
+        Launch(*((x, y, z) for x, y, z in stored.get("launch", ()))),
+        tuple(stored.get("before", ())),
     )

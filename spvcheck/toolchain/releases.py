@@ -18,6 +18,8 @@ class Release:
     kernels: bool = True
     modules: bool = True
     gpu_pass_lowers_scf_and_vector: bool = True
+    casts_between_passes: bool = True
+    """Whether the memref, arith and func passes can run one after the other, leaving casts for the next."""
     function_kernels: bool = True
     """Whether a `func.func` that uses memref arguments gets through the passes of each dialect."""
     wide_index: bool = True
@@ -159,6 +161,7 @@ _19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
 _17 = replace(
     _19, major=17, rank0_arithmetic=False,
     highest_memory_space=10, fast_math_decoration=False,
+    casts_between_passes=False,
     gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
     dynamic_positions=False, overflow_flags=False, rounding_modes=False, number_min_max=False,
     extract_names_result=False, aliasing_decorations=False,

@@ -10,7 +10,7 @@ from spvcheck.families.files.case import FileCase
 from spvcheck.families.files.cutting import Cutter
 from spvcheck.families.files.editing import SCALAR
 from spvcheck.ir.case import Json
-from spvcheck.ir.generic import defined_by, walk
+from spvcheck.ir.generic import defined_by, module_text, walk
 from spvcheck.ir.generic_reader import read_generic
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Failure, Result
@@ -63,14 +63,16 @@ class Files(Family[FileCase]):
         return {("op", name) for name in self.traits(case, None)}
 
     def to_json(self, case: FileCase) -> Json:
-        body = case.recipe.source.split("\n", 1)[1].removesuffix("}\n")
+        body = module_text(case.module).split("\n", 1)[1].removesuffix("}\n")
         attributes = [list(pair) for pair in case.module.attributes]
-        return {"body": body, "attributes": attributes, "commands": shell.commands(case.recipe, NEWEST)}
+        commands = shell.commands(case.recipe, NEWEST)
+        return {"body": body, "attributes": attributes, "commands": commands, "text": case.text}
 
     def from_json(self, stored: Json) -> FileCase:
         module = read_generic(f'"builtin.module"() ({{\n{stored["body"]}}}) : () -> ()')
         attributes = tuple((name, text) for name, text in stored["attributes"])
-        return FileCase(replace(module, attributes=attributes), runline.steps_of(stored["commands"]))
+        steps = runline.steps_of(stored["commands"])
+        return FileCase(replace(module, attributes=attributes), steps, stored.get("text"))
 
 
 def _candidates(case: FileCase, failure: Failure) -> Iterator[FileCase]:
@@ -81,6 +83,7 @@ def _candidates(case: FileCase, failure: Failure) -> Iterator[FileCase]:
     # The capabilities that hand-written SPIR-V needs are the user's to provide, not the compiler's.
     written = binary and any(op.name.startswith(("spirv.", "spv.")) for op in cutter.ops)
     for modules in (
+        [module] if case.text else [],
         cutter.isolations(),
         cutter.pairs(),
         cutter.deletions(),
@@ -91,7 +94,7 @@ def _candidates(case: FileCase, failure: Failure) -> Iterator[FileCase]:
         simplifying.elements(module) if bold else (),
     ):
         yield from (FileCase(one, case.steps) for one in modules)
-    yield from (FileCase(module, steps) for steps in simplifying.passes(case.steps, finished=binary))
+    yield from (replace(case, steps=steps) for steps in simplifying.passes(case.steps, finished=binary))
 
 
 def weight(case: FileCase) -> tuple[int, ...]:
@@ -102,6 +105,7 @@ def weight(case: FileCase) -> tuple[int, ...]:
         sum(not op.name.lower().endswith(".constant") for op in ops),
         len(repr(case.steps)),
         sum(map(simplifying.oddness, SCALAR.findall(types))),
+        case.text is not None,
         len(source),
         sum(int(digits[:30]) for digits in re.findall(r"(?<![%\d])\d+", source)),
     )

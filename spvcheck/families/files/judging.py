@@ -4,19 +4,24 @@ import re
 from collections.abc import Callable, Sequence
 
 from spvcheck.errors import InputError
+from spvcheck.families.files import authorship
 from spvcheck.families.files.case import FileCase, target_text
 from spvcheck.ir.binary import Binary, MalformedError
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import DEFAULT_TARGET, Target
-from spvcheck.oracles import completion, validity
+from spvcheck.oracles import completion, triple, validity
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
 from spvcheck.subjects.mlir import MlirSubject
-from spvcheck.subjects.recipe import Optimize, Recipe, Trace
+from spvcheck.subjects.recipe import Optimize, Recipe, Serialize, Trace
 
 _FRAME = re.compile(r"^\s*#?\d+ +(?:\S+ +)?0x[0-9a-f]*([0-9a-f]{3})\b", re.MULTILINE)
 # The signal handler's four frames, and three of the crash itself.
 _FRAMES_COMPARED = 7
+_UNFINISHED = re.compile(
+    r"no spirv\.module was produced|must have 'vce_triple'|unhandled.*(?:entry_point|interface_var)"
+)
+_NO_ENTRY_POINTS = Doubt("inconclusive", "not validated: no pass has made its entry points")
 
 
 def subject_of(bench: Bench) -> MlirSubject:
@@ -31,15 +36,32 @@ def examine(cases: Sequence[FileCase], bench: Bench) -> list[Result]:
 
 
 def judge(case: FileCase, trace: Trace, bench: Bench) -> Result:
-    if trace.halt or trace.binary is None:
-        return Result(tuple(completion.judge(trace)))
-    judgements = validity.examine(trace.binary, _target(case, trace.binary), bench).judgements
-    # A module that has no entry point is the user's doing, and not the compiler's.
+    """The details say whether the steps ask for a binary, and whether the passes left too much undone
+    for one. `disowned` has the property and the key of each error that may be the user's own.
+    """
+    judgements = list(completion.judge(trace))
+    unfinished = bool(trace.halt and _UNFINISHED.search(trace.halt.diagnostic))
+    if trace.binary is not None:
+        unfinished = ".entry_point_abi" in str(trace.outputs[trace.outputs.index(trace.binary) - 1])
+        # A module that cannot be read back has a binary all the same.
+        judgements = [one for one in judgements if isinstance(one, Failure) and one.kind != "invalid-ir"]
+        judgements += [_NO_ENTRY_POINTS] if unfinished else _validated(case, trace.binary, bench)
+    doubts = {one: authorship.doubt(case, one) for one in judgements if isinstance(one, Failure)}
+    said = [(doubts[one] or one) if isinstance(one, Failure) else one for one in judgements]
     return Result(
-        tuple(
-            one for one in judgements if not (isinstance(one, Failure) and "No OpEntryPoint" in one.message)
-        )
+        tuple(one for one in said if one is not authorship.LIBRARY),
+        details={
+            "serializes": Serialize() in case.steps,
+            "unfinished": unfinished,
+            "disowned": [(one.property, one.key) for one, doubt in doubts.items() if doubt],
+        },
     )
+
+
+def _validated(case: FileCase, binary: bytes, bench: Bench) -> Sequence[Judgement]:
+    if authorship.is_written(case):
+        return triple.judge(binary, _target(case, binary), bench, deduced=authorship.deduces(case)).judgements
+    return validity.examine(binary, _target(case, binary), bench).judgements
 
 
 def _target(case: FileCase, data: bytes) -> Target:

@@ -1,8 +1,13 @@
 """Choosing the steps for a module whose user named none."""
 
-from spvcheck.families.files.case import target_text
+import re
+from dataclasses import replace
+
+from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, is_spirv_module, target_text
 from spvcheck.ir.generic import Operation, walk
-from spvcheck.subjects.recipe import CutModule, Optimize, Serialize, Step, WrapModule
+from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE
+from spvcheck.oracles.verdict import Failure
+from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Serialize, Step, WrapModule
 from spvcheck.toolchain.releases import Release
 
 Steps = tuple[Step, ...]
@@ -12,7 +17,8 @@ TO_BINARY = (CutModule(), Serialize())
 _DIALECTS = ("tensor", "complex", "math", "index", "vector", "memref", "arith", "scf", "cf", "ub", "func")
 _NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false emulate-unsupported-float-types=false}"
 _MAPPING = "map-memref-spirv-storage-class"
-_FINISHING = "spirv.module(spirv-lower-abi-attrs,spirv-update-vce)"
+_FINISHING = f"spirv.module({LOWER_ABI},{UPDATE_VCE})"
+_BLOCK = re.compile(r"!\w+\.ptr<!\w+\.struct<.*, (?:StorageBuffer|Uniform|PushConstant)>")
 
 
 def choices(module: Operation, release: Release, *, emulate: bool = True) -> list[Steps]:
@@ -42,14 +48,40 @@ def choices(module: Operation, release: Release, *, emulate: bool = True) -> lis
             found.append(
                 (run(*(mapping if opencl else []), *before, "convert-gpu-to-spirv", finishing), *TO_BINARY)
             )
-    if "spirv.module" in names:
-        if all(op.get("vce_triple") for op in ops if op.name == f"{release.prefix}.module"):
-            found.append((Optimize(), *TO_BINARY))
-        found.append((run(_FINISHING), *TO_BINARY))
-    if "func.func" in names or not found:
+    if written := [op for op in ops if is_spirv_module(op)]:
+        found += _for_spirv_modules(written, release)
+    # Beside a kernel, functions are the host's or its callees.
+    if ("func.func" in names and not any(map(is_kernel, ops))) or not found:
         wrap = WrapModule("Physical32", "OpenCL") if opencl else WrapModule()
-        entry = any(op.get(f"{release.prefix}.entry_point_abi") is not None for op in ops)
+        entry = any(map(entry_point_abi, ops))
         rest = (wrap, run(_FINISHING), *TO_BINARY) if entry and "gpu.module" not in names else ()
         for wanted in (dialects | {"arith", "func"}, dialects | set(_DIALECTS) - {"scf", "cf", "ub"}):
             found.append((run(*mapping, *conversions(wanted), "reconcile-unrealized-casts"), *rest))
     return list(dict.fromkeys(found))
+
+
+def _for_spirv_modules(modules: list[Operation], release: Release) -> list[Steps]:
+    """A triple that the user gave is kept. The passes that would replace it run too, but make no binary."""
+    ops = [op for module in modules for op in walk(module)]
+    pointers = [op.get("type") or "" for op in ops if op.name.endswith(".GlobalVariable")]
+    bare = any(_BLOCK.fullmatch(one) and not re.search(r"\[\d", one) for one in pointers)
+    layouts = [[DECORATE_LAYOUT], []] if bare and release.has_pass(DECORATE_LAYOUT) else [[]]
+
+    def run(*passes: str) -> Steps:
+        return (Optimize((release.pipeline(*passes),)), *TO_BINARY)
+
+    if not all(module.get("vce_triple") for module in modules):
+        return [run(*first, _FINISHING) for first in layouts]
+    abi = [f"spirv.module({LOWER_ABI})"] if any(map(entry_point_abi, ops)) else []
+    as_written = (Optimize(), *TO_BINARY, Deserialize())
+    return [*(run(*first, *abi) if first or abi else as_written for first in layouts), run(_FINISHING)[:1]]
+
+
+def given(steps: Steps, *, translate: bool) -> Steps:
+    """The user's own steps. After a lone run of mlir-opt, a `spirv.module` that it made is serialized."""
+    return (*steps, *TO_BINARY) if len(steps) == 1 and isinstance(steps[0], Optimize) and translate else steps
+
+
+def up_to(case: FileCase, failure: Failure) -> FileCase:
+    """Without the steps after the one that fails."""
+    return replace(case, steps=case.steps[: failure.evidence.get("step", len(case.steps)) + 1])

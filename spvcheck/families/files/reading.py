@@ -2,13 +2,16 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import BinaryIO
 
 from spvcheck.errors import InputError, ToolError
 from spvcheck.families.files import editing
-from spvcheck.families.files.case import TARGET
-from spvcheck.ir.generic import Operation
+from spvcheck.families.files.case import TARGET, own_target
+from spvcheck.ir.generic import Operation, walk
 from spvcheck.ir.generic_reader import read_generic
 from spvcheck.ir.target import Target
 from spvcheck.subjects.batch import ENVIRONMENT
@@ -21,6 +24,17 @@ PARSE_SECONDS = 60
 
 _SPLIT = re.compile(r"^[ \t]*// -----+[ \t]*$", re.MULTILINE)
 _GENERIC = ("--mlir-print-op-generic", "--mlir-print-local-scope")
+_CUSTOM = _GENERIC[1:]
+_CUSTOM_LINE = re.compile(r"^ *(?:%[^=\n]* = )?([\w.]+)(.*)", re.MULTILINE)
+_END = re.compile(
+    r'^(?:"(?:builtin\.)?module"\(\) \( ?\{\n(?:\^bb0:\n)?\}\)|(?:builtin\.)?module attributes)'
+    r" \{spvcheck\.end = (\d+) : i64\} *(?:: \(\) -> \(\)|\{\n\})$",
+    re.MULTILINE,
+)
+
+
+class ExpectedError(InputError):
+    """mlir-opt refuses a chunk that has an `expected-error` comment."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,42 @@ class Chunk:
     text: str
     line: int
     """Of the file, where the chunk starts."""
+    run_lines: str = ""
+    """Those of the whole file."""
+
+    @property
+    def expects_error(self) -> bool:
+        return bool(re.search(r"//.*\bexpected-error", self.text))
+
+
+@dataclass(frozen=True)
+class Parsed:
+    chunk: Chunk
+    module: Operation
+    custom: str
+    """As mlir-opt prints it; empty if it cannot."""
+
+    @property
+    def source(self) -> str:
+        """The user's text. The module that MLIR would put around it is written out, which batches need."""
+        code = re.sub(r"//.*", "", self.chunk.text).strip()
+        if re.match(r'"?(?:builtin\.)?module\b', code) or re.search(
+            r"^\s*(?:[#!][\w.$-]+\s*=|\{-#)", code, re.M
+        ):
+            return self.chunk.text.strip() + "\n"
+        return f"module {{\n{self.chunk.text}\n}}\n"
+
+    def line_of(self, op: Operation) -> str:
+        """What follows an op's name in custom form, which names what generic form only numbers."""
+        return self._lines.get(id(op), "")
+
+    @cached_property
+    def _lines(self) -> dict[int, str]:
+        printed: dict[str, list[str]] = {}
+        for name, rest in _CUSTOM_LINE.findall(self.custom):
+            printed.setdefault(name, []).append(rest)
+        lines = {name: iter(rests) for name, rests in printed.items()}
+        return {id(op): next(lines[op.name], "") for op in walk(self.module) if op.name in lines}
 
 
 def read_text(stream: BinaryIO, name: str) -> str:
@@ -46,18 +96,48 @@ def read_text(stream: BinaryIO, name: str) -> str:
 def chunks(text: str, name: str) -> list[Chunk]:
     """The parts between `// -----` lines that hold more than comments."""
     found, line = [], 1
+    run_lines = "\n".join(re.findall(r"^[ \t]*// *RUN:.*", text, re.MULTILINE))
     for part in _SPLIT.split(text):
         if re.sub(r"//.*", "", part).strip():
-            found.append(Chunk(name, part, line))
+            found.append(Chunk(name, part, line, run_lines))
         line += part.count("\n")
     if not found:
         raise InputError(f"{name}: empty, or only comments")
     return found
 
 
+def read_file(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            return read_text(stream, str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
 def normalise(chunk: Chunk, subject: MlirSubject, flags: tuple[str, ...] = ()) -> Operation:
     """The chunk's top module, without locations, aliases or a name."""
-    printed = _print(chunk, subject, *flags, *_GENERIC)
+    return _module(_print(chunk, subject, *flags, *_GENERIC), chunk, subject)
+
+
+def parse_all(
+    chunks: Sequence[Chunk], subject: MlirSubject, flags: tuple[str, ...] = ()
+) -> list[Parsed | InputError]:
+    """Two runs of mlir-opt serve all chunks that parse. Each other one runs alone, for its diagnostic."""
+    generic, custom = (_print_all(chunks, subject, *flags, *form) for form in (_GENERIC, _CUSTOM))
+    parsed: list[Parsed | InputError] = []
+    for number, chunk in enumerate(chunks):
+        try:
+            if generic.get(number) == "" and chunk.expects_error:
+                raise ExpectedError(f"{chunk.file}:{chunk.line}: mlir-opt refuses it, as it expects")
+            printed = generic.get(number) or _print(chunk, subject, *flags, *_GENERIC)
+            module = _module(printed, chunk, subject)
+            parsed.append(Parsed(chunk, module, custom.get(number) or tidy(chunk.text, subject, flags) or ""))
+        except InputError as error:
+            parsed.append(error)
+    return parsed
+
+
+def _module(printed: str, chunk: Chunk, subject: MlirSubject) -> Operation:
     try:
         module = read_generic(printed)
     except RecursionError:
@@ -67,10 +147,24 @@ def normalise(chunk: Chunk, subject: MlirSubject, flags: tuple[str, ...] = ()) -
     return module.set("sym_name", None)
 
 
+def _print_all(chunks: Sequence[Chunk], subject: MlirSubject, *flags: str) -> dict[int, str]:
+    """By number: empty for a chunk that was refused, and absent where the run does not tell."""
+    numbers = [number for number, chunk in enumerate(chunks) if "// ---" not in chunk.text]
+    if len(numbers) < 2:
+        return {}
+    marked = (f"{chunks[n].text}\n// -----\nmodule attributes {{spvcheck.end = {n}}} {{}}\n" for n in numbers)
+    command = [subject.tools.opt, "--mlir-disable-threading", "--split-input-file", *flags]
+    stdin = "// -----\n".join(marked).encode(errors="replace")
+    printed = process.run(command, stdin, seconds=PARSE_SECONDS, env=ENVIRONMENT).stdout
+    parts = _END.split(_SPLIT.sub("", printed.decode(errors="replace")))
+    ends = [int(number) for number in parts[1::2]]
+    return dict(zip(ends, map(str.strip, parts[::2]), strict=False)) if ends == numbers[: len(ends)] else {}
+
+
 def tidy(source: str, subject: MlirSubject, flags: tuple[str, ...] = ()) -> str | None:
     """In custom form, if mlir-opt can print that."""
     try:
-        return _print(Chunk("", source, 1), subject, *flags, "--mlir-print-local-scope").strip() + "\n"
+        return _print(Chunk("", source, 1), subject, *flags, *_CUSTOM).strip() + "\n"
     except InputError:
         return None
 
@@ -82,6 +176,7 @@ def with_target(module: Operation, target: Target, release: Release) -> Operatio
         raise InputError(f"--target: MLIR {release.major} does not know all of {target.vce}")
 
     def change(op: Operation) -> Operation:
+        op = op.set("targets", f"[{text}]") if op.get("targets") and own_target(op) else op
         return replace(
             op, attributes=tuple((k, text if TARGET.fullmatch(k) else v) for k, v in op.attributes)
         )
@@ -100,7 +195,7 @@ def _print(chunk: Chunk, subject: MlirSubject, *flags: str) -> str:
         raise InputError(f"{chunk.file}:{chunk.line}: mlir-opt {how} as it reads this, before any pass runs")
     if finished.status:
         said = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", diagnostics.first_error(finished.stderr)[:600])
-        raise InputError(
+        raise (ExpectedError if chunk.expects_error else InputError)(
             said.replace("<stdin>", chunk.file, 1) if said.startswith("<stdin>") else f"{chunk.file}: {said}"
         )
     return finished.stdout.decode(errors="replace")

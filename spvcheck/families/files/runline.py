@@ -78,6 +78,33 @@ def given(passes: str) -> Optimize:
     return Optimize(arguments)
 
 
+def passes(steps: Sequence[Step]) -> list[tuple[str, str]]:
+    """Each pass with its options, in order, whether it is a flag or part of a pipeline."""
+    found: list[tuple[str, str]] = []
+    for argument in (word for step in steps if isinstance(step, Optimize) for word in step.arguments):
+        name, _, value = argument.removeprefix("--").partition("=")
+        if name == "pass-pipeline":
+            found += re.findall(r"([\w.-]++)(?:\s*\{([^}]*)\}|(?!\s*\())", value)
+        elif argument != UNREGISTERED and not name.startswith(("mlir-", "verify-")):
+            found.append((name, value))
+    return found
+
+
+def parser_flags(steps: Sequence[Step], text: str = "") -> tuple[str, ...]:
+    """What the steps, or a RUN line of the text, ask of the parser."""
+    asked = any(isinstance(step, Optimize) and UNREGISTERED in step.arguments for step in steps)
+    return (UNREGISTERED,) if asked or any(UNREGISTERED[1:] in line for line in _RUN.findall(text)) else ()
+
+
+def with_flags(steps: Sequence[Step], flags: tuple[str, ...]) -> tuple[Step, ...]:
+    return tuple(
+        Optimize((*step.arguments, *(flag for flag in flags if flag not in step.arguments)))
+        if isinstance(step, Optimize)
+        else step
+        for step in steps
+    )
+
+
 def _arguments(words: Sequence[str]) -> tuple[str, ...]:
     """Each with two dashes and its value attached, and without those that only serve MLIR's test runner."""
     arguments: list[str] = []

@@ -21,6 +21,8 @@ def dialects(program: Program) -> set[str]:
 
 def route(case: KernelCase, program: Program, release: Release) -> Route:
     """The case's own route, unless the GPU pass cannot take it."""
+    if "gpu" in dialects(program):
+        return "gpu"
     beyond = {
         *BEYOND_GPU_PASS,
         "index",
@@ -48,6 +50,8 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
         passes = mapping if case.target.is_kernel else []
         if "index" in dialects(program):
             passes.append(f"gpu.module(convert-index-to-spirv{width})")
+        if "gpu" in dialects(program) and (others := dialects(program).intersection(BEYOND_GPU_PASS)):
+            passes += [f"gpu.module(convert-{name}-to-spirv)" for name in _DIALECTS if name in others]
         if case.target.is_kernel and release.kernel_module_nested:
             finishing = f"gpu.module({finishing})"
         source, steps = (
@@ -57,9 +61,8 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
     else:
         present = dialects(program) | {"func", "arith"}
         names: tuple[str, ...] = _DIALECTS
-        if not release.gpu_pass_lowers_scf_and_vector:
-            # These releases cannot leave casts between the memref, arith and func passes. The scf pass
-            # includes all three.
+        if not release.casts_between_passes:
+            # The scf pass includes those of memref, arith and func.
             names, present = ("scf", *(name for name in names if name != "scf")), present | {"scf"}
         options = dict.fromkeys(() if case.options.emulate else _WITH_EMULATION_OPTION, _NOT_EMULATING)
         passes = [
@@ -71,4 +74,5 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
         wrap = WrapModule("Physical32", "OpenCL") if case.target.is_kernel else WrapModule()
         source = text.function_module(program, case.target)
         steps = [run(*mapping, *passes, "reconcile-unrealized-casts"), wrap, run(finishing)]
-    return Recipe(release.spell(source), (*steps, CutModule(), Serialize()))
+    ahead = [Optimize(case.before)] if case.before else []
+    return Recipe(release.spell(source), (*ahead, *steps, CutModule(), Serialize()))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from spvcheck.families.kernels import pipelines, simplifying, traits
+from spvcheck.families.kernels import launching, pipelines, simplifying, traits
 from spvcheck.families.kernels.cutting import Cutter
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, walk
@@ -68,6 +68,7 @@ def _is_defined(case: KernelCase) -> bool:
 
 
 def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
+    yield from launching.plainer(case)
     cutter, ops = Cutter(case, failure.evidence.get("trial")), suspects(case, failure)
     pinned = cutter.finish(case.ops) if cutter.bits else case
     if len(cutter.work) <= 2:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from spvcheck.families.kernels import launching
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, values_of, walk
 from spvcheck.ir.target import Target
@@ -180,7 +181,8 @@ def setting_traits(case: KernelCase) -> set[str]:
         "with a 64-bit index": case.options.index_width != Options.index_width,
         "with an OpenCL target": case.target.is_kernel,
     }
-    return {words for words, holds in flags.items() if holds} | {f"with --{name}" for name in case.passes}
+    found = {words for words, holds in flags.items() if holds} | launching.traits(case)
+    return found | {f"with --{name}" for name in case.passes}
 
 
 def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:

@@ -14,7 +14,7 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
-from spvcheck.reference.ops import OPS
+from spvcheck.reference.ops import ALL_OPS
 
 Ops = tuple[Op, ...]
 
@@ -68,7 +68,8 @@ def uses(op: Op) -> set[Value]:
 
 
 def has_effects(op: Op) -> bool:
-    return any(one.name == OUTPUT or (one.name in OPS and OPS[one.name].effects) for one in walk([op]))
+    names = (one.name for one in walk([op]))
+    return any(name == OUTPUT or (name in ALL_OPS and ALL_OPS[name].effects) for name in names)
 
 
 def prune(ops: Sequence[Op], wanted: Sequence[Value] = ()) -> Ops:

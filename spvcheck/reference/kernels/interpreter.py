@@ -1,49 +1,26 @@
 """What a kernel must compute, for all its input vectors at once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 
 import numpy as np
 
-from spvcheck.ir.kernel import (
-    ARGUMENT,
-    INPUT,
-    OUTPUT,
-    KernelCase,
-    Op,
-    Region,
-    Value,
-    extents,
-    scalar_of,
-    values_of,
-    walk,
-)
-from spvcheck.ir.types import FloatType, MemRefType, Type, VectorType
-from spvcheck.reference.kernels.inputs import Inputs, inputs_of, width_of
+from spvcheck.ir.kernel import KernelCase, Region, extents, scalar_of, values_of, walk
+from spvcheck.ir.types import FloatType, MemRefType, VectorType
+from spvcheck.reference.kernels.inputs import inputs_of
+from spvcheck.reference.kernels.invocations import MOST_INVOCATIONS, interpret_launch
+from spvcheck.reference.kernels.machine import Expectation, Interpreter
 from spvcheck.reference.ops import OPS, reals
-from spvcheck.reference.ops.casts import from_bits
-from spvcheck.reference.ops.reals import Array
+
+__all__ = ["MOST_SCALARS", "Expectation", "interpret", "obstacle"]
 
 MOST_SCALARS = 4096
-MOST_TURNS = 200
-"""Of all loops together. Trials that need more are dropped: some drivers cut long loops short silently."""
-
-
-@dataclass(frozen=True)
-class Expectation:
-    inputs: Inputs
-    values: dict[Value, Array]
-    """Every value, memrefs as they are at the end. In a region: from the last time that it ran."""
-    defined: Array
-    """The trials without undefined behaviour or poison."""
-    promised: Array
-    """The defined trials whose floats stay within what Vulkan promises."""
 
 
 def obstacle(case: KernelCase) -> str | None:
     """What keeps the kernel from being interpreted, if anything."""
+    if case.launch.invocations > MOST_INVOCATIONS:
+        return f"launches of over {MOST_INVOCATIONS} invocations are only compiled"
     for op in walk(case.ops):
         if op.name in OPS and OPS[op.name].meaning is None:
             return f"{op.name} is only compiled"
@@ -59,76 +36,12 @@ def obstacle(case: KernelCase) -> str | None:
     return None
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=256)
 def interpret(case: KernelCase) -> Expectation:
     with np.errstate(all="ignore"):
-        machine = _Machine(inputs_of(case), case.options.index_width)
+        if case.launch.invocations > 1:
+            return interpret_launch(case, inputs_of(case))
+        machine = Interpreter(inputs_of(case), case.options.index_width)
         machine.run(Region((), case.ops, ()), ())
     defined = ~machine.is_undefined
     return Expectation(machine.inputs, machine.values, defined, defined & ~machine.is_unpromised)
-
-
-class _Machine:
-    def __init__(self, inputs: Inputs, index_width: int) -> None:
-        self.inputs, self.index_width = inputs, index_width
-        self.trials = max(map(len, inputs.values()), default=1)
-        self.values: dict[Value, Array] = {}
-        self.active: Array = np.ones(self.trials, bool)
-        self.is_undefined: Array = np.zeros(self.trials, bool)
-        self.is_unpromised: Array = np.zeros(self.trials, bool)
-        self._written: dict[int, tuple[Array, Array]] = {}
-        self._turns = 0
-
-    def width(self, type_: Type) -> int:
-        return width_of(scalar_of(type_), self.index_width)
-
-    def undefined(self, where: Array | bool) -> None:
-        self.is_undefined |= self._trials_with(where)
-
-    def unpromised(self, where: Array | bool) -> None:
-        self.is_unpromised |= self._trials_with(where)
-
-    def _trials_with(self, where: Array | bool) -> Array:
-        lanes = np.asarray(where, bool)
-        trials: Array = self.active & (
-            lanes.any(axis=tuple(range(1, lanes.ndim))) if lanes.ndim > 1 else lanes
-        )
-        return trials
-
-    def iterate(self, wanted: Array) -> Array:
-        self._turns += 1
-        if self._turns > MOST_TURNS:
-            self.undefined(wanted)
-        going: Array = wanted & self.active & ~self.is_undefined
-        return going
-
-    def allocate(self, type_: Type) -> Array:
-        shape = (self.trials, *extents(type_))
-        memory = np.zeros(shape, reals.REAL if isinstance(scalar_of(type_), FloatType) else object)
-        self._written[id(memory)] = (memory, np.zeros(shape, bool))
-        return memory
-
-    def written(self, memory: Array) -> Array:
-        return self._written.setdefault(id(memory), (memory, np.ones(memory.shape, bool)))[1]
-
-    def run(self, region: Region, arguments: Sequence[Array], where: Array | bool = True) -> list[Array]:
-        outer, self.active = self.active, self.active & where
-        self.values.update(zip(region.arguments, arguments, strict=True))
-        for op in region.ops:
-            for value, array in zip(op.results, self._evaluate(op), strict=True):
-                scalar = scalar_of(value.type)
-                if isinstance(scalar, FloatType) and not isinstance(value.type, MemRefType):
-                    self.unpromised(reals.format_of(scalar).unpromised(array))
-                self.values[value] = array
-        self.active = outer
-        return [self.values[value] for value in region.yields]
-
-    def _evaluate(self, op: Op) -> Sequence[Array]:
-        if op.name == OUTPUT:
-            return ()
-        if op.name in (INPUT, ARGUMENT):
-            return [from_bits(scalar_of(op.result.type), self.inputs[op.result.id].copy())]
-        meaning = OPS[op.name].meaning
-        assert meaning is not None
-        results = meaning(self, op, *(self.values[operand] for operand in op.operands))
-        return [results] if isinstance(results, np.ndarray) else results

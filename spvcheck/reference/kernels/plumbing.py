@@ -5,6 +5,7 @@ three lanes, so that a fault there does not spoil every kernel. Memory-access ke
 """
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count
 
 from spvcheck.ir.kernel import (
@@ -50,6 +51,7 @@ class Program:
 
     buffers: tuple[Buffer, ...]
     ops: tuple[Op, ...]
+    workgroup: tuple[int, int, int] = (1, 1, 1)
 
 
 def native_half(target: Target) -> bool:
@@ -57,6 +59,7 @@ def native_half(target: Target) -> bool:
     return target.allows("Float16") and (stored or target.is_kernel)
 
 
+@lru_cache(maxsize=512)
 def expand(case: KernelCase) -> Program:
     return _Plumber(case).program()
 
@@ -101,7 +104,7 @@ class _Plumber:
                 self._write(op.operands[0])
             elif op.name != ARGUMENT:
                 self.ops.append(op)
-        return Program(tuple(buffers), tuple(self.ops))
+        return Program(tuple(buffers), tuple(self.ops), self.case.launch.workgroup)
 
     def _carrier(self, type_: Type) -> Type:
         """The element type of the buffer that a value travels in."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from spvcheck.ir.kernel import Op, Region, Value
 from spvcheck.ir.target import Target
 from spvcheck.reference.kernels.plumbing import Program
-from spvcheck.reference.ops import OPS
+from spvcheck.reference.ops import ALL_OPS
 from spvcheck.reference.ops.definition import listed, types_of
 
 
@@ -14,7 +14,7 @@ def gpu_module(program: Program, target: Target) -> str:
     printer = Printer()
     body = printer.body(program.ops, "gpu.return")
     arguments = _declare(buffer.memref for buffer in program.buffers)
-    kernel = f"gpu.func @kernel({arguments}) kernel attributes {{{_entry_point(target)}}} {body}"
+    kernel = f"gpu.func @kernel({arguments}) kernel attributes {{{_entry_point(program, target)}}} {body}"
     inner = f"gpu.module @kernels {_block([*printer.callees, kernel])}"
     return _renumber(
         f"module attributes {{gpu.container_module, spirv.target_env = {target}}} {_block([inner])}\n"
@@ -26,7 +26,7 @@ def function_module(program: Program, target: Target) -> str:
     body = printer.body(program.ops, "return")
     abi = "" if target.is_kernel else " {{spirv.interface_var_abi = #spirv.interface_var_abi<(0, {})>}}"
     arguments = listed(_declare([b.memref]) + abi.format(number) for number, b in enumerate(program.buffers))
-    kernel = f"func.func @kernel({arguments}) attributes {{{_entry_point(target)}}} {body}"
+    kernel = f"func.func @kernel({arguments}) attributes {{{_entry_point(program, target)}}} {body}"
     return _renumber(
         f"module attributes {{spirv.target_env = {target}}} {_block([*printer.callees, kernel])}\n"
     )
@@ -47,7 +47,7 @@ class Printer:
         return _block([*map(self._op, ops), terminator], label)
 
     def _op(self, op: Op) -> str:
-        text = OPS[op.name].spell(op)
+        text = ALL_OPS[op.name].spell(op)
         if op.regions:
             text = text.format(*(self._region(op, region) for region in op.regions))
         assignment = f"{listed(op.results)} = " if op.results else ""
@@ -67,8 +67,8 @@ class Printer:
         return self.body(region.ops, _terminator("scf.yield", region.yields), label)
 
 
-def _entry_point(target: Target) -> str:
-    size = "" if target.is_kernel else "workgroup_size = [1, 1, 1]"
+def _entry_point(program: Program, target: Target) -> str:
+    size = "" if target.is_kernel else f"workgroup_size = [{listed(program.workgroup)}]"
     return f"spirv.entry_point_abi = #spirv.entry_point_abi<{size}>"
 
 

@@ -1,0 +1,225 @@
+"""Asking every oracle that applies about users' files. All chunks share each run of the tools.
+
+A chunk is compiled as it was written, and each of its units alone. A unit is also restated as cases of the
+families that campaigns draw: its signature as types, its body as a kernel, a `spirv.module` as an outline.
+These bring oracles of their own. Where one fails as the file does, it stands for the file, so that the
+finding is the one that a campaign makes.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from spvcheck import families
+from spvcheck.errors import InputError
+from spvcheck.families.family import Family
+from spvcheck.families.files import FAMILY as FILES
+from spvcheck.families.files import judging, outline, pipelines, reading, runline
+from spvcheck.families.files.case import FileCase, is_kernel, is_spirv_module
+from spvcheck.families.files.reading import Parsed
+from spvcheck.families.files.units import Unit, units
+from spvcheck.ir.case import Options, TypeCase
+from spvcheck.ir.generic import Operation, walk
+from spvcheck.ir.parser import parse_type
+from spvcheck.ir.spirv_types import SpirvType
+from spvcheck.ir.target import Target
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.subjects.batch import USAGE_ERROR
+from spvcheck.subjects.recipe import Step
+from spvcheck.toolchain.releases import Release
+
+if TYPE_CHECKING:
+    from spvcheck.campaign.running import Run
+
+# An outline has the file's types but not its ops, so only what is said of types holds for the file too.
+_OF_TYPES_ALONE = ("layout", "wrong-type", "portability")
+_BEST_FIRST = ("pass", "fail", "inconclusive", "rejected", "error")
+
+
+@dataclass(frozen=True)
+class Request:
+    steps: tuple[Step, ...] = ()
+    """The user's. With none, they are chosen from the contents."""
+    target: Target | None = None
+    emulate: bool = True
+    prove: bool = True
+
+
+@dataclass(frozen=True)
+class Fault:
+    family: Family[Any]
+    case: Any
+    failure: Failure
+
+    def is_like(self, other: Failure) -> bool:
+        """A stack names whoever trips over a fault, so another spelling may crash elsewhere."""
+        same = (self.failure.property, self.failure.key) == (other.property, other.key)
+        return same or self.failure.kind == other.kind == "crash"
+
+
+@dataclass
+class Examined:
+    """A unit, or (None) what is left of a chunk."""
+
+    unit: Unit | None
+    cases: list[FileCase]
+    faults: list[Fault] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    run: "Run | None" = None
+    twins: list[Fault] = field(default_factory=list)
+    """Failures of restatements, which count only if the file's own text has them too."""
+
+
+def inspect(chunks: Sequence[Parsed], request: Request, bench: Bench) -> list[list[Examined]]:
+    """For each chunk: its units, and last the chunk itself."""
+    release = judging.subject_of(bench).release
+    plans = [_plan(parsed, request, bench) for parsed in chunks]
+    own = examine(FILES, (case for plan in plans for one in plan for case in one.cases), bench)
+    named = [(one, parsed) for parsed, plan in zip(chunks, plans, strict=True) for one in plan if one.unit]
+    for one, _ in named:
+        one.doubts = _own_doubts([own[case] for case in one.cases], request)
+    _add_types([one for one, _ in named], request, bench)
+    _add_outlines(named, own, release, bench)
+    _add_runs(named, request, bench)
+    for *members, rest in plans:
+        for one in members:
+            _add_own(one, own, one.twins, [])
+        shown = [failure for one in members for case in one.cases for failure in own[case].failures]
+        _add_own(rest, own, [twin for one in members for twin in one.twins], shown)
+        if not members:
+            rest.doubts = _own_doubts([own[rest.cases[0]]], request) or [
+                Doubt("inconclusive", "it holds no kernel, function or spirv.module: judged for crashes")
+            ]
+    return plans
+
+
+def examine(family: Family[Any], cases: Iterable[Any], bench: Bench) -> dict[Any, Result]:
+    distinct = list(dict.fromkeys(cases))
+    return dict(zip(distinct, family.examine(distinct, bench) if distinct else [], strict=True))
+
+
+def choices(module: Operation, request: Request, bench: Bench) -> list[tuple[Step, ...]]:
+    subject = judging.subject_of(bench)
+    if request.steps:
+        return [pipelines.given(request.steps, translate=subject.tools.translate is not None)]
+    return pipelines.choices(module, subject.release, emulate=request.emulate)
+
+
+def refuse_unknown_passes(result: Result) -> None:
+    for one in result.judgements:
+        if isinstance(one, Doubt) and USAGE_ERROR.search(one.reason):
+            raise InputError(f"mlir-opt does not take these passes: {one.reason.partition('input: ')[2]}")
+
+
+def type_cases(unit: Unit, request: Request, release: Release) -> list[TypeCase]:
+    """Its signature's types, each alone under its target. What only the subject can read is left out."""
+    cases = []
+    for text in dict.fromkeys(unit.signature):
+        with suppress(InputError):
+            type_ = parse_type(release.unspell(text))
+            if unit.target and not isinstance(type_, SpirvType):
+                cases.append(TypeCase(type_, unit.target, Options(request.emulate)))
+    return cases
+
+
+def _plan(parsed: Parsed, request: Request, bench: Bench) -> list[Examined]:
+    subject = judging.subject_of(bench)
+    module, text = parsed.module, parsed.source
+    if request.target:
+        module, text = reading.with_target(module, request.target, subject.release), ""
+    flags = runline.parser_flags(request.steps, parsed.chunk.run_lines)
+    # Only the first `spirv.module` of a text is serialized, and it may have another's target.
+    several = sum(op.name == "gpu.module" or is_spirv_module(op) for op in walk(module)) > 1
+
+    def cases(module: Operation, text: str = "", *, short: bool = False) -> list[FileCase]:
+        ways = (runline.with_flags(steps, flags) for steps in choices(module, request, bench))
+        return [FileCase(module, steps[:1] if short else steps, text or None) for steps in ways]
+
+    whole, found = cases(module, text, short=several), units(parsed, subject.release, request.target)
+    alone = len(found) == 1 and found[0].complete and not several
+    members = [Examined(unit, whole if alone else cases(unit.module)) for unit in found]
+    if not request.steps and (steps := runline.read(parsed.chunk.run_lines)) and runline.passes(steps):
+        steps = steps[:1] if several else pipelines.given(steps, translate=bool(subject.tools.translate))
+        whole = [*whole, FileCase(module, steps, text or None)]
+    return [*members, Examined(None, whole)]
+
+
+def _own_doubts(results: Sequence[Result], request: Request) -> list[Doubt]:
+    """Of the way to compile it that went best. Passes that the user named need not lead to a binary."""
+    if request.steps:
+        refuse_unknown_passes(results[0])
+    counted = [one for one in results if one.details.get("serializes")] or results
+    best = min(counted, key=lambda result: _BEST_FIRST.index(result.verdict))
+    if request.steps and best.details.get("unfinished"):
+        return []
+    return [one for one in best.judgements if isinstance(one, Doubt)]
+
+
+def _add_own(one: Examined, own: dict[FileCase, Result], twins: list[Fault], shown: list[Failure]) -> None:
+    """`shown` are failures that have been put down to a unit already."""
+    for case in one.cases:
+        for failure in own[case].failures:
+            fault = Fault(FILES, pipelines.up_to(case, failure), failure)
+            if not any(map(fault.is_like, (*shown, *(other.failure for other in one.faults)))):
+                one.faults += [twin for twin in twins if twin.is_like(failure)] or [fault]
+
+
+def _add_types(named: Sequence[Examined], request: Request, bench: Bench) -> None:
+    names = " ".join(name for name, _ in runline.passes(request.steps))
+    converts = not request.steps or "-to-spirv" in names
+    if not converts and "map-memref-spirv-storage-class" not in names:
+        return
+    family, release = families.load("types"), judging.subject_of(bench).release
+    cases = [type_cases(one.unit, request, release) if one.unit else [] for one in named]
+    results = examine(family, (case for group in cases for case in group), bench)
+    for one, group in zip(named, cases, strict=True):
+        faults = (Fault(family, case, failure) for case in group for failure in results[case].failures)
+        one.faults += [fault for fault in faults if converts or fault.failure.property == "memory-space"]
+        if one.unit and not one.unit.op.blocks:
+            # A declaration has nothing but its types.
+            said = (judgement for case in group for judgement in results[case].judgements)
+            one.doubts += [doubt for doubt in said if isinstance(doubt, Doubt)][:1]
+
+
+def _add_outlines(
+    named: Sequence[tuple[Examined, Parsed]], own: dict[FileCase, Result], release: Release, bench: Bench
+) -> None:
+    outlined = [
+        (one, own[case], restated)
+        for one, parsed in named
+        if one.unit and is_spirv_module(one.unit.op)
+        for case in one.cases
+        for restated in outline.outlines(one.unit, parsed, case.steps, release)
+    ]
+    if not outlined:
+        return
+    family = families.load("modules")
+    results = examine(family, (restated for _, _, restated in outlined), bench)
+    for one, result, restated in outlined:
+        for failure in results[restated].failures:
+            # The modules family judges only what it knows to be valid, which settles whose error it is.
+            settled = (failure.property, failure.key) in result.details["disowned"]
+            counts = settled or failure.kind in _OF_TYPES_ALONE
+            (one.faults if counts else one.twins).append(Fault(family, restated, failure))
+
+
+def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, bench: Bench) -> None:
+    refused = {
+        id(one) for one, _ in named if request.steps and Result(tuple(one.doubts)).verdict == "rejected"
+    }
+    bodies = [(one, one.unit, parsed) for one, parsed in named if one.unit and one.unit.op.is_function]
+    bodies = [body for body in bodies if id(body[0]) not in refused]
+    if not bodies:
+        return
+    # NumPy and Vulkan are slow to load.
+    from spvcheck.campaign.running import run_all
+
+    runs = run_all([(unit, parsed) for _, unit, parsed in bodies], request, bench)
+    for (one, unit, _), run in zip(bodies, runs, strict=True):
+        one.run = run
+        one.faults += run.faults
+        one.twins += run.twins
+        # A plain function is compiled to the end only once it is wrapped.
+        one.doubts = [*([] if run.executed and not is_kernel(unit.op) else one.doubts), *run.doubts]

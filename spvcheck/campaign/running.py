@@ -1,0 +1,140 @@
+"""Running users' functions as kernels, without blaming them for what the wrapping does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from spvcheck import families
+from spvcheck.campaign.inspection import Fault, Request, examine
+from spvcheck.families.files import hosting, judging, wrapping
+from spvcheck.families.files.case import is_kernel
+from spvcheck.families.files.lifting import UnliftableError
+from spvcheck.families.files.reading import Parsed
+from spvcheck.families.files.units import Unit
+from spvcheck.ir.case import Json
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Doubt, Failure, Result
+
+MOST_PARTS = 64
+
+_ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
+
+
+@dataclass
+class Run:
+    kernel: KernelCase | None = None
+    executed: bool = False
+    proof: Json | None = None
+    faults: list[Fault] = field(default_factory=list)
+    twins: list[Fault] = field(default_factory=list)
+    """Failures to compile that the wrapping may have caused."""
+    doubts: list[Doubt] = field(default_factory=list)
+
+
+def run_all(functions: Sequence[tuple[Unit, Parsed]], request: Request, bench: Bench) -> list[Run]:
+    """Three batches: the kernels, the parts of those that did not do well, and controls for failures."""
+    family, runs = families.load("kernels"), [_wrapped(*one, request, bench) for one in functions]
+    results = examine(family, (run.kernel for run in runs if run.kernel), bench)
+    parts = [_parts(run.kernel, results[run.kernel]) if run.kernel else [] for run in runs]
+    results |= examine(family, (part for group in parts for part in group), bench)
+    failed = [_failures(run.kernel, group, results) for run, group in zip(runs, parts, strict=True)]
+    controls = (one for group in failed for case, failure in group for one in _controls(case, failure))
+    results |= examine(family, (one for one in controls if one not in results), bench)
+    for (unit, _), run, group in zip(functions, runs, failed, strict=True):
+        if run.kernel is None:
+            continue
+        whole = results[run.kernel]
+        run.executed, run.proof = whole.executed, whole.details.get("proof")
+        run.doubts = [_as_ours(one) for one in whole.judgements if isinstance(one, Doubt)]
+        for case, failure in group:
+            _attribute(Fault(family, case, failure), run, results, wrapped=not is_kernel(unit.op))
+    return runs
+
+
+def first_wrong_result(unit: Unit, parsed: Parsed, request: Request, bench: Bench) -> Fault | str | None:
+    """For a reduction: the smallest part that gives a wrong result; else why none ran, if none did."""
+    family, run = families.load("kernels"), _wrapped(unit, parsed, request, bench)
+    if run.kernel is None:
+        return next((one.reason.removeprefix("not run: ") for one in run.doubts), None)
+    wholes, results = [run.kernel], []
+    if run.kernel.launch.invocations == 1:
+        wholes.insert(0, replace(run.kernel, ops=hosting.hosted(run.kernel.ops)))
+    # Small kernels reach a device sooner than whole ones, and leave less to reduce.
+    for whole in dict.fromkeys(wholes):
+        kernels = list(dict.fromkeys([*sorted(hosting.parts(whole), key=lambda one: len(one.ops)), whole]))
+        judge = family.attempt(kernels, bench)
+        for kernel in kernels:
+            results.append(judge(kernel, _ANY_WRONG_RESULT))
+            if wrong := [one for one in results[-1].failures if one.kind == "wrong-result"]:
+                return Fault(family, kernel, wrong[0])
+    if any(result.executed for result in results):
+        return None
+    return next((one.reason for one in results[-1].judgements if isinstance(one, Doubt)), "it does not run")
+
+
+def _wrapped(unit: Unit, parsed: Parsed, request: Request, bench: Bench) -> Run:
+    release = judging.subject_of(bench).release
+    try:
+        kernel = wrapping.wrap(unit, parsed, release, request.steps, emulate=request.emulate)
+    except UnliftableError as error:
+        return Run(doubts=[Doubt("inconclusive", f"not run: {error}")])
+    if not kernel.ops:
+        return Run()
+    return Run(replace(kernel, prove=request.prove))
+
+
+def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:
+    """One op that is refused, undefined or wrong must not hide what another does."""
+    compiled_only = kernel.target.is_kernel and result.verdict == "inconclusive"
+    wrong = any(one.kind == "wrong-result" for one in result.failures)
+    if compiled_only or (result.executed and not wrong):
+        return []
+    parts = list(islice(dict.fromkeys(hosting.parts(kernel)), MOST_PARTS))
+    return parts if len(parts) > 1 else []
+
+
+def _failures(
+    kernel: KernelCase | None, parts: list[KernelCase], results: dict[KernelCase, Result]
+) -> list[tuple[KernelCase, Failure]]:
+    """One of each property and key from each part, and from the whole where no part shows it."""
+    found = {(part, one.property, one.key): one for part in parts for one in results[part].failures[::-1]}
+    shown = {(property, key) for _, property, key in found}
+    for one in results[kernel].failures[::-1] if kernel else ():
+        if kernel and (one.property, one.key) not in shown:
+            found[kernel, one.property, one.key] = one
+    return [(case, failure) for (case, _, _), failure in found.items()]
+
+
+def _controls(case: KernelCase, failure: Failure) -> list[KernelCase]:
+    if failure.kind == "wrong-result":
+        return [echo] if (echo := hosting.echo(case)).ops else []
+    return [hosting.unobserved(case), hosting.plumbing_in(case)]
+
+
+def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result], *, wrapped: bool) -> None:
+    """A `gpu.func` has a binary of its own, so only a `wrapped` function's is judged in its place."""
+    case, failure = fault.case, fault.failure
+    shown = [[one for one in results[c].failures if fault.is_like(one)] for c in _controls(case, failure)]
+    if failure.kind == "wrong-result":
+        if not any(shown):
+            run.faults.append(fault)
+            return
+        reason = "its results cannot be judged: values of its types come back changed from an empty kernel"
+    else:
+        without_outputs, without_ops = shown
+        if wrapped and without_outputs and not without_ops:
+            run.faults.append(Fault(fault.family, hosting.unobserved(case), without_outputs[0]))
+            return
+        run.twins.append(fault)
+        if run.executed or case != run.kernel or run.doubts:
+            return
+        reason = f"not run: as a kernel that hands its results back, {failure.message}"
+    run.doubts.append(Doubt("inconclusive", reason))
+
+
+def _as_ours(doubt: Doubt) -> Doubt:
+    """A user's op can have a form that the reference does not write as the subject reads it."""
+    if doubt.verdict == "error" and "does not accept its input" in doubt.reason:
+        return Doubt("inconclusive", f"not run: the reference cannot restate it: {doubt.reason}")
+    return doubt

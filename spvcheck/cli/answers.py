@@ -1,0 +1,110 @@
+"""What `spvcheck check` prints of each input, as JSON and for people."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.text import Text
+
+from spvcheck.campaign.checking import Answer, Input
+from spvcheck.campaign.folder import FINDINGS
+from spvcheck.campaign.inspection import Examined
+from spvcheck.campaign.tally import VERDICTS
+from spvcheck.cli import display
+from spvcheck.families.files.reading import Chunk
+from spvcheck.ir.case import Json
+
+_STYLES = {"pass": "green", "fail": "bold red", "error": "bold red"}
+_EXTENTS = ("proved", "tested", "compiled")
+
+
+def record(name: str, given: Input, answer: Answer, out: Path | None) -> Json:
+    findings = [
+        {
+            **finding.brief(),
+            "message": answer.messages[finding.id],
+            "folder": str(out / FINDINGS / finding.id) if out else None,
+        }
+        for finding in answer.findings
+    ]
+    found: Json = {"input": name, "verdict": answer.verdict, "findings": findings}
+    if answer.result:
+        found |= {key: answer.result.details.get(key) for key in ("subject_type", "reference_type")}
+        found["divergence"] = answer.result.divergence
+    if isinstance(given, Chunk):
+        found |= {"line": given.line, "units": [_unit(*pair) for pair in answer.units]}
+    return found | {"reason": answer.reason}
+
+
+def _unit(examined: Examined, answer: Answer) -> Json:
+    assert examined.unit
+    run = examined.run
+    proof, launch = run and run.proof, run and run.kernel and run.kernel.launch
+    proved = proof and proof["answer"] == "proved"
+    return {
+        "name": examined.unit.name,
+        "op": examined.unit.op.name,
+        "verdict": answer.verdict,
+        "findings": [finding.id for finding in answer.findings],
+        "checked": "proved" if proved else "tested" if run and run.executed else "compiled",
+        "proof": proof,
+        "workgroup": list(launch.workgroup) if launch else None,
+        "groups": list(launch.groups) if launch else None,
+        "reason": answer.reason,
+        "notes": list(dict.fromkeys(one.reason for one in answer.doubts if one.reason != answer.reason)),
+    }
+
+
+def show(answer: Json) -> None:
+    out = display.console()
+    place = " ".join(answer["input"].split()) + (f":{answer['line']}" if answer.get("line", 1) > 1 else "")
+    out.print(Text.assemble(_verdict(answer), ": ", display.plain(place)), soft_wrap=True)
+    for unit in answer.get("units", ()):
+        name = f"{unit['op']} @{unit['name']}" if unit["name"] else unit["op"]
+        said = display.plain(f"{name}: {'; '.join(_remarks(unit))}")
+        out.print(Text.assemble("  ", _verdict(unit, 15), said), soft_wrap=True)
+    lines = [] if answer.get("units") else [("reason", answer["reason"])]
+    if "subject_type" in answer:
+        lines[:0] = [
+            ("subject", answer["subject_type"] or "no type"),
+            ("reference", answer["reference_type"] or "refused"),
+            ("divergence", answer["divergence"]),
+        ]
+    for finding in answer["findings"]:
+        lines += [
+            (finding["kind"], f"{finding['title']} ({'known: ' * finding['known']}{finding['id']})"),
+            ("", finding["message"]),
+            ("", finding["folder"]),
+        ]
+    for label, said in lines:
+        if said:
+            out.print(f"  {label:<15}{display.plain(said)}", soft_wrap=True)
+
+
+def sum_up(answers: Sequence[Json]) -> None:
+    units = [unit for answer in answers for unit in answer.get("units", ())]
+    if len(units) > 1:
+        verdicts, extents = (Counter(unit[key] for unit in units) for key in ("verdict", "checked"))
+        counts = ", ".join(f"{verdicts[name]} {name}" for name in VERDICTS if verdicts[name])
+        how = "{} proved, {} only tested, {} only compiled".format(*(extents[name] for name in _EXTENTS))
+        display.console().print(f"{len(units)} kernels, functions and modules: {counts}; {how}.")
+
+
+def _verdict(answer: Json, width: int = 0) -> tuple[str, str]:
+    return answer["verdict"].ljust(width), _STYLES.get(answer["verdict"], "yellow")
+
+
+def _remarks(unit: Json) -> Iterator[str]:
+    proof = unit["proof"]
+    if unit["checked"] == "proved":
+        yield f"proved ({proof['detail']})" if proof["detail"] else "proved"
+    else:
+        yield f"only {unit['checked']}" if unit["verdict"] != "fail" else unit["checked"]
+        if proof:
+            yield f"{'refuted' if proof['answer'] == 'refuted' else 'not proved'}: {proof['detail']}"
+    if unit["workgroup"] and {*unit["workgroup"], *unit["groups"]} != {1}:
+        yield "{} workgroups of {}".format(
+            *("x".join(map(str, unit[key])) for key in ("groups", "workgroup"))
+        )
+    yield from filter(None, (unit["reason"], *unit["notes"]))
+    yield from unit["findings"]

@@ -1,0 +1,91 @@
+"""Telling the compiler's errors from the user's. MLIR's verifier lets much through that SPIR-V forbids."""
+
+import re
+
+from spvcheck.errors import InputError
+from spvcheck.families.files import runline
+from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, is_spirv_module, target_text
+from spvcheck.ir.generic import Operation, split_signature, walk
+from spvcheck.ir.modules import UPDATE_VCE
+from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.types import MemRefType
+from spvcheck.oracles.repairs import REQUIREMENT
+from spvcheck.oracles.verdict import Doubt, Failure
+from spvcheck.reference import spaces
+from spvcheck.reference.modules import is_coherent
+
+LIBRARY = Doubt("inconclusive", "the module has no entry point")
+"""A module need not have one, so this goes unsaid."""
+
+_HALF_CONVERTED = re.compile(
+    r"expects parent op|does not reference a valid function|must appear in a|not found in nearest symbol"
+    r"|(?:return|Return\w*)' op|entry block must have"
+)
+_BEYOND_THE_TEXT = re.compile(
+    r"Duplicate non-aggregate|Id is 0|has not been defined|defined more than once|[Ff]orward referenced"
+    r"|requires a previous definition|is out of bound|multiple times|invalid layout section|OpPhi"
+    r"|does not dominate|appears in the binary before|End of input|Invalid (?:opcode|instruction|SPIR-V)"
+    r"|type.* does not match|is not a type"
+)
+"""What the dialect cannot express, or its verifier refuses: ids, sections, dominance and operands' types."""
+_ASKED_FOR = re.compile(
+    r"cannot store to Uniform|storage class is read-only|LocalSize|WorkgroupSize|return type is not void"
+    r"|targeted by both an OpEntryPoint|VulkanMemoryModel(?:KHR)? capability|[Aa] Linkage"
+    r"|must have a LinkageAttributes|call graph with cycles"
+)
+"""What a kernel's own attributes and ops can ask for, though Vulkan forbids it."""
+
+
+def is_written(case: FileCase) -> bool:
+    """Whether the SPIR-V is the user's own, and not made by a conversion."""
+    ops = list(walk(case.module))
+    return any(map(is_spirv_module, ops)) and not any(map(is_kernel, ops))
+
+
+def deduces(case: FileCase) -> bool:
+    return UPDATE_VCE in dict(runline.passes(case.steps))
+
+
+def doubt(case: FileCase, failure: Failure) -> Doubt | None:
+    """What to say in the place of a failure that need not be the compiler's."""
+    if failure.kind == "invalid-ir" and _HALF_CONVERTED.search(failure.actual):
+        return Doubt("rejected", f"the passes convert only a part of it: {failure.actual}")
+    if failure.property not in ("valid-binary", "portable-layout"):
+        return None
+    if "No OpEntryPoint" in failure.message:
+        return LIBRARY
+    if _BEYOND_THE_TEXT.search(failure.message):
+        return None
+    entries = [op for op in walk(case.module) if op.is_function and (entry_point_abi(op) or is_kernel(op))]
+    if is_written(case):
+        if entries and re.search("listed as an interface|OpEntryPoint interfaces", failure.message):
+            return None
+    elif not (
+        _ASKED_FOR.search(failure.message)
+        or any(map(_takes_no_buffer, entries))
+        or (REQUIREMENT.search(failure.message) and not (deduces(case) and _has_coherent_target(case)))
+    ):
+        return None
+    return Doubt("inconclusive", f"the input itself may be invalid: {failure.message}")
+
+
+def _takes_no_buffer(function: Operation) -> bool:
+    """MLIR gives every argument a binding, which Vulkan allows only on buffers."""
+    classes = re.findall(r"\), (\w+)>", function.get("arg_attrs") or "")
+    for text in split_signature(function.get("function_type") or "() -> ()")[0]:
+        try:
+            type_ = parse_type(text)
+        except InputError:
+            return True
+        if isinstance(type_, MemRefType):
+            classes.append(spaces.storage_class(type_.space, opencl=False))
+        elif text.startswith("!"):
+            return True
+    return not {"StorageBuffer", "Uniform", "CrossWorkgroup"}.issuperset(classes)
+
+
+def _has_coherent_target(case: FileCase) -> bool:
+    try:
+        return is_coherent(parse_target(target_text(case.module) or ""))
+    except InputError:
+        return False
