@@ -135,7 +135,7 @@ def _is_shapeless(op: Op) -> bool:
     if op.name in (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values(), *_CONSTANTS, "memref.load", "memref.store"):
         return True
     return (
-        OPS[op.name].lanewise
+        (op.name in OPS and OPS[op.name].lanewise)
         or bool(op.regions)
         or not any(isinstance(v.type, VectorType) for v in values_of(op))
     )
