@@ -6,6 +6,10 @@ from typing import Self
 
 from spvcheck.ir.binary import Binary
 
+LOGICAL_POINTER = "not a logical pointer"
+NARROW_ARITHMETIC = "width-only conversions"
+"""A cast of a pointer is also taken for arithmetic on the narrow numbers behind it."""
+
 _INCIDENTAL = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -39,7 +43,7 @@ class Complaint:
         # A rule is one rule, whichever instruction breaks it.
         text = re.sub(r"^(\[VUID-[\w-]+\]) \w+:|^Atomic\w+:", r"\1", self.message)
         if "logical pointer" in text:
-            return "not a logical pointer"
+            return LOGICAL_POINTER
         for pattern, replacement in _INCIDENTAL:
             text = pattern.sub(replacement, text)
         return text.strip(" .")[:240]

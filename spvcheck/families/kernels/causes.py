@@ -8,8 +8,10 @@ from spvcheck.families.kernels import traits
 from spvcheck.families.kernels.traits import (
     ACCESS,
     AMONG_ACCESSES,
+    AMONG_VECTOR_ACCESSES,
     LACKING,
     ON_BYTE_FLOATS,
+    OVERLOOKING,
     PLAIN_ACCESSES,
     REPACKED,
     SIGNS,
@@ -18,6 +20,7 @@ from spvcheck.families.kernels.traits import (
 from spvcheck.ir.kernel import KernelCase, Op, walk
 from spvcheck.ir.types import INDEX, MemRefType
 from spvcheck.oracles.verdict import Failure
+from spvcheck.toolchain import complaint, crashes
 
 _VERBS = {
     "wrong-result": "gives a wrong result",
@@ -53,6 +56,8 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
     if failure.kind in ("crash", "invalid-ir") and traits.computes_on_byte_floats(root, case.target):
         # A crash keeps its op, so that generation steers past just that.
         return frozenset([ON_BYTE_FLOATS, *([root.name] if failure.kind == "crash" else [])])
+    if failure.kind in ("wrong-result", "invalid-ir") and (words := traits.overlooking(root, case.target)):
+        return frozenset([words])
     if failure.kind not in _VERBS:
         # A type that should never have been made is one fault, whichever op is then given it.
         by_type = failure.key.startswith("an op is given") and " i1," not in failure.key
@@ -62,15 +67,7 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
         return frozenset({traits.group(root)} | traits.op_traits(root, case.target) & {_REPACKED_ACCESS})
     if failure.kind == "wrong-result" and (words := _disorder(case)):
         return frozenset([words])
-    found = _particulars(case, failure)
-    if (
-        root.name.startswith("vector.")
-        and f"{root.name}: {REPACKED}" in found
-        and failure.kind == "wrong-result"
-    ):
-        # These ops address whole vectors, and so go wrong alike on every such element.
-        return frozenset([root.name, f"{root.name}: {REPACKED}"])
-    found = {trait for trait in found if not trait.endswith(REPACKED)}
+    found = {trait for trait in _particulars(case, failure) if not trait.endswith(REPACKED)}
     if failure.kind != "wrong-result":
         found.discard("with an OpenCL target")
         if f"{root.name}: {LACKING}" in found:
@@ -81,6 +78,10 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
 def cause(failure: Failure, blame: frozenset[str]) -> Cause:
     if ON_BYTE_FLOATS in blame:
         return Cause(failure.property, "", frozenset([ON_BYTE_FLOATS]))
+    if any(trait.endswith(OVERLOOKING) for trait in blame):
+        return Cause(failure.property, "", blame)
+    if AMONG_VECTOR_ACCESSES in blame and complaint.NARROW_ARITHMETIC in failure.key:
+        return Cause(failure.property, complaint.LOGICAL_POINTER, blame)
     if failure.evidence.get("overlooked", "type") != "type":
         return Cause("sufficient-triple", failure.evidence["overlooked"])
     blame -= {_REPACKED_ACCESS}
@@ -94,6 +95,8 @@ def title(case: KernelCase, failure: Failure) -> str:
     if failure.kind == "portability":
         return f"A kernel's binary is valid only with {failure.evidence['feature']}"
     subject = _described(_particulars(case, failure))
+    if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
+        return f"The compiler crashes in {place.replace(' < ', ', called by ')}, given {subject}"
     if failure.kind in _VERBS:
         return f"{subject} {_VERBS[failure.kind]}"
     # What an operand may be is a long list, and what it was says enough.

@@ -21,6 +21,8 @@ REPACKED = "elements that are stored as another type"
 RESIZED = "a change of the container's width"
 ON_BYTE_FLOATS = "computing on 8-bit floats"
 AMONG_ACCESSES = "among loads and stores"
+AMONG_VECTOR_ACCESSES = "among vector loads and stores"
+OVERLOOKING = "overlooks how its elements are stored"
 ACCESS = "memref.load or store"
 SIGNS = ("a negative operand", "the least integer")
 SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
@@ -144,6 +146,14 @@ def computes_on_byte_floats(op: Op, target: Target) -> bool:
     return computes and any("8-bit floats" in qualities(value.type, target) for value in values_of(op))
 
 
+def overlooking(op: Op, target: Target) -> str | None:
+    """These ops address whole elements, and so go wrong alike on every one that is kept as another type."""
+    if op.name not in ("vector.load", "vector.store", "memref.atomic_rmw"):
+        return None
+    odd = any(scalar_of(value.type) == I1 or is_emulated(value.type, target) for value in _data(op))
+    return f"{group(op)}: {OVERLOOKING}" if odd else None
+
+
 def disorder(op: Op, target: Target) -> str | None:
     """How an op may leave an emulated integer's upper bits unlike those of a loaded one.
 
@@ -165,10 +175,10 @@ def is_cast(op: Op) -> bool:
 
 def group(op: Op) -> str:
     """Ops that are lowered alike, so that one diagnostic for any of them has one cause."""
-    if op.name in (*SUPPORTING, *PLAIN_ACCESSES):
+    if op.name in (*SUPPORTING, *PLAIN_ACCESSES, "arith.constant"):
         return AMONG_ACCESSES
     if op.name in ("vector.load", "vector.store"):
-        return "among vector loads and stores"
+        return AMONG_VECTOR_ACCESSES
     if op.name in OPS and OPS[op.name].lanewise:
         kind = "casts" if is_cast(op) else "ops"
         return f"among {op.name.partition('.')[0]} {kind}"
@@ -196,6 +206,7 @@ def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
     }
     for op in walk(ops):
         found |= op_traits(op, case.target) | {f"with {op.name}", group(op)}
+        found.update(filter(None, [overlooking(op, case.target)]))
         if computes_on_byte_floats(op, case.target):
             found.add(ON_BYTE_FLOATS)
         if consumed.intersection(op.results) and (words := disorder(op, case.target)):

@@ -18,6 +18,7 @@ from spvcheck.ir import stored
 from spvcheck.ir.case import Json
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, DialectTypeCase
+from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt, Failure, Result
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
@@ -85,6 +86,8 @@ class Modules(Family[Case]):
                 return map(DialectTypeCase, type_reduction.smaller_dialect_types(case.type))
             case SpacesCase():
                 return reduction.smaller_programs(case)
+        if failure.property == "sufficient-triple":
+            return reduction.smaller_allowing(case, parse_target(failure.expected))
         return reduction.smaller_module_cases(case)
 
     def traits(self, case: Case, failure: Failure | None) -> frozenset[str]:

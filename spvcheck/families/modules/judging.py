@@ -16,12 +16,12 @@ from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.modules import awaits_layout, flaw
 from spvcheck.subjects.recipe import Trace
-from spvcheck.toolchain import crashes, diagnostics
+from spvcheck.toolchain import complaint, crashes, diagnostics
 from spvcheck.toolchain.releases import Release
 
 _PRINTED_TYPE = re.compile(rf"{re.escape(DECLARATION)}(.*)\)$", re.MULTILINE)
 _LOGICAL_POINTER = re.compile("logical pointer")
-_NARROW_ARITHMETIC = re.compile("width-only conversions")
+_NARROW_ARITHMETIC = re.compile(complaint.NARROW_ARITHMETIC)
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
 
 
@@ -88,7 +88,6 @@ def _judge_module(case: ModuleCase, trace: Trace, texts: list[str], bench: Bench
     # The layouts that z3 has refused need no second finding.
     said = [one for one in result.judgements if not (layouts and _says(one, _LAYOUT_ERROR))]
     if any(_says(one, _LOGICAL_POINTER) for one in said):
-        # A cast of a pointer is also taken for arithmetic on the narrow numbers behind it.
         said = [one for one in said if not _says(one, _NARROW_ARITHMETIC)]
     if case.passes == (DECORATE_LAYOUT,) and not (layouts or said or case.target.is_kernel):
         said += triple.judge_under_vulkan(trace.binary, case.target, bench, _LAYOUT_ERROR)

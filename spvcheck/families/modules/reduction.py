@@ -58,6 +58,23 @@ def smaller_module_cases(case: ModuleCase) -> Iterator[ModuleCase]:
         yield replace(case, placement="module")
 
 
+def smaller_allowing(case: ModuleCase, needed: Target) -> Iterator[ModuleCase]:
+    """With a target that allows what the module needs: one that does not looks like the user's mistake."""
+
+    def widened(target: Target) -> Target:
+        return Target(
+            max(target.version, needed.version),
+            target.capabilities | {name for name in needed.capabilities if not target.allows(name)},
+            target.extensions | {name for name in needed.extensions if not target.has_extension(name)},
+        )
+
+    if widened(case.target) != case.target:
+        yield replace(case, target=widened(case.target))
+    for one in smaller_module_cases(case):
+        if one.target == case.target or widened(one.target) == one.target:
+            yield one
+
+
 def _will_do(target: Target, case: ModuleCase) -> bool:
     """A reproducer's target should still make sense."""
     client = "Kernel" if case.module.is_kernel else "Shader"
