@@ -203,8 +203,10 @@ class Campaign:
             patterns=tuple(patterns),
             target=self.settings.target,
             emulate=self.settings.emulate,
+            prove=self.settings.prove is not False,
             early=below == 0,
             exact=exact,
+            audits=exact or (below > 0 and not self._state.backlog.entries),
         )
 
     def _take(self, event: Event, watcher: Watcher) -> None:

@@ -12,6 +12,7 @@ from spvcheck.campaign.reduction import same_fault
 from spvcheck.errors import InputError
 from spvcheck.families.family import Family
 from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind, Result
 
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -90,7 +91,10 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
         return Replayed(finding.id, None, doubts["error"])
     if "rejected" in doubts:
         return Replayed(finding.id, False, f"rejected: {doubts['rejected']}")
-    not_run = finding.kind == "wrong-result" and not result.executed
+    answer = result.details.get("proof", {})
+    if finding.property == DEFINED and answer.get("answer") != "proved":
+        return Replayed(finding.id, None, answer.get("detail", "the prover was not asked"))
+    not_run = finding.kind == "wrong-result" and not result.executed and answer.get("answer") != "proved"
     if "inconclusive" in doubts and (not_run or finding.kind == "layout"):
         return Replayed(finding.id, None, doubts["inconclusive"])
     for other in result.failures:

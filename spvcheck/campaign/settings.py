@@ -37,6 +37,7 @@ class Settings:
     target: Target | None = None
     emulate: bool | None = None
     families: tuple[str, ...] = ()
+    prove: bool | None = None
 
     def started(self) -> "Settings":
         seed = secrets.randbelow(2**32) if self.seed is None else self.seed
@@ -50,11 +51,12 @@ class Settings:
             target=parse_target(target) if target else None,
             emulate=stored.optional("emulate", bool),
             families=self.families or stored.texts("families"),
+            prove=stored.optional("prove", bool),
         )
-        for name in ("seed", "shard", "target", "emulate"):
+        for name in ("seed", "shard", "target", "emulate", "prove"):
             given, kept = getattr(self, name), getattr(earlier, name)
             if given is not None and given != kept:
-                option = "--no-emulate" if name == "emulate" else f"--{name}"
+                option = f"--no-{name}" if name in ("emulate", "prove") else f"--{name}"
                 how = f"without {option}" if kept is None else f"with {option} {kept}"
                 raise InputError(f"{folder} was started {how}. Leave {option} out, or give another --out.")
         return earlier
@@ -67,6 +69,7 @@ class Settings:
             "shards": shard.count,
             "target": str(self.target) if self.target else None,
             "emulate": self.emulate,
+            "prove": self.prove,
             "families": list(self.families),
         }
 

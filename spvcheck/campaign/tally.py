@@ -32,6 +32,8 @@ class Tally:
     sketches: defaultdict[str, Sketch] = field(default_factory=lambda: defaultdict(Sketch))
     coverage: defaultdict[str, Counter[str]] = field(default_factory=_counters)
     divergences: Counter[str] = field(default_factory=Counter)
+    proofs: Counter[str] = field(default_factory=Counter)
+    """Kernels by the prover's answer."""
     reasons: defaultdict[str, Counter[str]] = field(default_factory=_counters)
     hits: Counter[str] = field(default_factory=Counter)
     """Failing cases by finding."""
@@ -50,6 +52,8 @@ class Tally:
             verdict = outcome.verdict if outcome.result.judgements else "pass"
             self.verdicts[family][verdict] += 1
             self.executed[family] += outcome.result.executed
+            if proof := outcome.result.details.get("proof"):
+                self.proofs[proof["answer"]] += 1
             if outcome.result.divergence:
                 self.divergences[outcome.result.divergence] += 1
             if verdict == "fail":
@@ -74,6 +78,7 @@ class Tally:
             _add_bounded(self.reasons[verdict], counts, KEPT_VALUES)
         _add_bounded(self.divergences, other.divergences, KEPT_VALUES)
         self.executed.update(other.executed)
+        self.proofs.update(other.proofs)
         self.hits.update(other.hits)
 
     def to_json(self) -> Json:
@@ -91,6 +96,7 @@ class Tally:
                 for name in names
             },
             "coverage": {axis: commonest(self.coverage[axis]) for axis in sorted(self.coverage)},
+            "proofs": commonest(self.proofs),
             "divergences": commonest(self.divergences),
             "reasons": {verdict: commonest(self.reasons[verdict], KEPT_REASONS) for verdict in DOUBTS},
             "sketches": {name: self.sketches[name].to_json() for name in names},
@@ -99,6 +105,7 @@ class Tally:
     @classmethod
     def from_record(cls, record: Record) -> "Tally":
         tally = cls(divergences=Counter(record.counts("divergences")))
+        tally.proofs.update(record.counts("proofs") if "proofs" in record.stored else {})
         families = record.record("families")
         for name in families.stored:
             verdicts = families.record(name).record("verdicts")

@@ -44,6 +44,9 @@ class Unit:
     """Whether too little has come back yet to rule out a flood of crashes."""
     exact: bool = True
     """Whether every case must be tested, even in a flood, and every failure reduced by the unit itself."""
+    prove: bool = True
+    audits: bool = True
+    """Whether it may reduce a failure that has a cause already, lest that hide another."""
 
     def run(self, bench: Bench, emit: Emit) -> Done:
         drawn = Tally()
@@ -97,7 +100,7 @@ class Unit:
             if flooded:
                 triage.settle(self._to_settle(outcomes))
             size = FIRST_BATCH if _flooded(batch) else 4 * size
-        audit = chance.random() < 1 / (10 + self.ordinal / 10)
+        audit = self.audits and chance.random() < 1 / (10 + self.ordinal / 10)
         triage.settle(self._to_settle(outcomes), chance if audit else None)
         return tuple(unreduced(family, triage, outcomes))
 
@@ -115,7 +118,9 @@ class Unit:
 
     def _draw(self, family: Family[Case], bench: Bench, chance: random.Random) -> tuple[list[Case], bool]:
         """The cases, and whether they keep clear of all known crashes and hangs."""
-        brief = Brief(self.seed, self.ordinal, self.count, bench.release, self.target, self.emulate)
+        brief = Brief(
+            self.seed, self.ordinal, self.count, bench.release, self.target, self.emulate, self.prove
+        )
         costly = [one for one in self.patterns if one.kind in COSTLY and one.family == self.family]
         blames = [pattern.blame for pattern in costly if pattern.blame]
         steerable = len(blames) == len(costly)

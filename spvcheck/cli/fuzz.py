@@ -50,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_known_option(parser)
     parser.add_argument("--shard", metavar="I/N", type=_shard, help="run part I of N, for `merge` to join")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of a Dask scheduler")
+    parser.add_argument("--no-prove", dest="prove", action="store_false", help="ask z3 about no kernel")
     options.add_target_options(parser)
     options.add_tool_options(parser)
     options.add_json_option(parser)
@@ -64,6 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
         target=None if arguments.target is None else parse_target(arguments.target),
         emulate=None if arguments.emulate else False,
         families=tuple(dict.fromkeys(arguments.family)),
+        prove=None if arguments.prove else False,
     )
     known = read_findings(arguments.known)
     seconds = arguments.time or (None if arguments.cases else DEFAULT_SECONDS)

@@ -31,6 +31,8 @@ class Brief:
     """The user's `--target`."""
     emulate: bool | None = None
     """False under `--no-emulate`; None leaves it to vary."""
+    prove: bool = True
+    """False under `--no-prove`."""
 
 
 class Family(ABC, Generic[Case]):

@@ -210,7 +210,7 @@ class Variable:
 
 def variables(binary: Binary) -> list[Variable]:
     """Every variable, global or local, with strides and offsets. Integers come back signless."""
-    reader = _TypeReader(binary)
+    reader = TypeReader(binary)
     found = []
     for instruction in binary.find("OpVariable"):
         if len(instruction.operands) >= 3 and isinstance(
@@ -226,7 +226,7 @@ def variables(binary: Binary) -> list[Variable]:
     return found
 
 
-class _TypeReader:
+class TypeReader:
     def __init__(self, binary: Binary) -> None:
         self._definitions = binary.definitions()
         self.names = {one.operands[0]: one.string(1) for one in binary.find("OpName") if one.operands}
@@ -234,6 +234,9 @@ class _TypeReader:
         for opname, size in (("OpDecorate", 1), ("OpMemberDecorate", 2)):
             for words in (one.operands for one in binary.find(opname) if len(one.operands) > size):
                 self._decorations[words[:size]][name("Decoration", words[size])] = words[size + 1 :]
+
+    def decorations(self, target: int) -> dict[str, Sequence[int]]:
+        return self._decorations[target,]
 
     def decoration(self, target: int, what: str) -> int | None:
         return next(iter(self._decorations[target,].get(what, ())), None)

@@ -17,7 +17,7 @@ from spvcheck.oracles.bench import Bench, make_setup
 from spvcheck.oracles.verdict import Doubt
 from spvcheck.reference import packing
 from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops import OPS
+from spvcheck.reference.ops import ALL_OPS, OPS
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 
@@ -90,10 +90,10 @@ def test_ops_that_trip_over_one_maker_s_upper_bits_are_one_finding(bench):
     ]
 
 
-def test_a_rank_0_offset_gives_a_short_array_and_a_stray_store(bench):
+def test_a_rank_0_offset_gives_a_short_array_which_explains_the_stray_store(bench):
     (result,) = FAMILY.examine([store_into("memref<i32, strided<[], offset: 5>>")], bench)
-    assert {failure.property for failure in result.failures} == {"in-bounds", "same-result"}
-    assert any("belongs to no element" in failure.message for failure in result.failures)
+    assert {failure.property for failure in result.failures} == {"in-bounds"}
+    assert result.executed
 
 
 def test_a_write_to_the_wrong_buffer_is_still_blamed_on_an_op(planted):
@@ -171,7 +171,7 @@ def test_a_planted_short_array_is_found_though_the_device_does_not_mind(planted)
 
 
 def test_where_the_cpu_sides_with_the_device_the_error_is_ours(bench, monkeypatch):
-    monkeypatch.setitem(OPS, "arith.ori", replace(OPS["arith.ori"], meaning=OPS["arith.xori"].meaning))
+    monkeypatch.setitem(ALL_OPS, "arith.ori", replace(OPS["arith.ori"], meaning=OPS["arith.xori"].meaning))
     interpret.cache_clear()
     try:
         triage = Triage(FAMILY, bench)

@@ -16,13 +16,25 @@ _LABELS = {
     "hidden_by": "Errors that spirv-val stops at first",
     "feature": "Device feature needed",
     "inputs": "Inputs",
+    "undefined": "Undefined in the binary",
+    "not_run": "Not run on a device",
     "device": "Device",
     "cpu": "MLIR's CPU lowering",
     "second_device": "Second device",
     "frames": "Stack, innermost first",
     "stderr": "Standard error",
 }
-_TOLD_ELSEWHERE = {"picture", "index", "tool", "step", "ending", "spirv_val_arguments", "value", "trial"}
+_TOLD_ELSEWHERE = {
+    "picture",
+    "index",
+    "tool",
+    "step",
+    "ending",
+    "spirv_val_arguments",
+    "value",
+    "trial",
+    "counterexample",
+}
 
 
 def evidence(finding: Finding) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.report import commands, facts, picture, text
 from spvcheck.ir.case import Json
+from spvcheck.oracles.proof import DEFINED
 
 _WHY = {
     "crash": "A tool must answer with a result or a diagnostic.",
@@ -32,7 +33,13 @@ def _blocks(finding: Finding) -> Iterator[str]:
     yield text.fenced(finding.recipe.source, "mlir")
     yield "## Command"
     yield text.fenced("\n".join(commands.lines(commands.pipeline(finding), "repro.mlir")), "sh")
-    if finding.kind == "wrong-result":
+    if "not_run" in failure.evidence or finding.property == DEFINED:
+        yield (
+            "Then follow the binary's instructions, as SPIR-V specifies them, for the inputs below. "
+            "spvcheck's prover did so"
+            + (", and the binary was not run." if "not_run" in failure.evidence else ".")
+        )
+    elif finding.kind == "wrong-result":
         yield "Then run the binary on a Vulkan device with the inputs below. Argument i is set 0, binding i."
     yield "## What goes wrong"
     yield f"{text.code(finding.property)} fails: {text.prose(failure.message)}"
@@ -42,7 +49,9 @@ def _blocks(finding: Finding) -> Iterator[str]:
     }
     if any(sides.values()):
         yield "\n".join(f"- **{side}:** {text.prose(said)}" for side, said in sides.items() if said)
-    if finding.kind in _WHY:
+    if finding.property == DEFINED:
+        yield f"{_WHY['wrong-result']} No validator can see this fault, and no wrong bytes were seen."
+    elif finding.kind in _WHY:
         yield _WHY[finding.kind]
     if evidence := list(_evidence(finding)):
         yield from ["## Evidence", *evidence]
@@ -59,7 +68,8 @@ def _blocks(finding: Finding) -> Iterator[str]:
 
 
 def _involved(finding: Finding) -> Json:
-    ran = finding.kind == "wrong-result"
+    judged_by_running = finding.kind == "wrong-result" or finding.property == DEFINED
+    ran = judged_by_running and "not_run" not in finding.failure.evidence
     return {name: said for name, said in finding.tools.items() if ran or name not in ("device", "driver")}
 
 

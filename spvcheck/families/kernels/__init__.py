@@ -1,10 +1,22 @@
 """The kernels family: programs that are compiled, validated and run."""
 
+import random
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from spvcheck.families.cause import Cause
 from spvcheck.families.family import Brief, Family
-from spvcheck.families.kernels import arguments, causes, drawing, judging, pipelines, shrinking, traits
+from spvcheck.families.kernels import (
+    arguments,
+    causes,
+    drawing,
+    judging,
+    pipelines,
+    shrinking,
+    traits,
+    witnesses,
+)
+from spvcheck.families.kernels.witnesses import as_tested
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir import kernel
 from spvcheck.ir.case import Json
@@ -12,11 +24,15 @@ from spvcheck.ir.kernel import KernelCase, scalar_of, values_of, walk
 from spvcheck.ir.types import MemRefType
 from spvcheck.oracles import triple
 from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.verdict import Failure, Judgement, Result
 from spvcheck.reference import spaces
 from spvcheck.reference.ops import OPS
 from spvcheck.subjects.recipe import Recipe
 from spvcheck.toolchain.releases import NEWEST, Release
+
+PROVED_OPS = 0.5
+"""A kernel goes to the prover with this chance, divided by its ops. That takes about a tenth of the time."""
 
 
 class Kernels(Family[KernelCase]):
@@ -27,7 +43,13 @@ class Kernels(Family[KernelCase]):
         return release is None or release.kernels
 
     def draw(self, brief: Brief) -> list[KernelCase]:
-        return drawing.draw(brief, self.unit_size)
+        cases, chance = drawing.draw(brief, self.unit_size), random.Random(f"prove {brief.seed}")
+        return [
+            replace(case, prove=True)
+            if brief.prove and chance.random() * len([*walk(case.ops)]) < PROVED_OPS
+            else case
+            for case in cases
+        ]
 
     def examine(self, cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
         return judging.examine(cases, bench)
@@ -39,21 +61,25 @@ class Kernels(Family[KernelCase]):
         return pipelines.recipe(case, release or NEWEST)
 
     def smaller(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
-        return (arguments.smaller if failure.kind == "layout" else shrinking.smaller)(case, failure)
+        return (arguments.smaller if failure.kind == "layout" else shrinking.smaller)(
+            *as_tested(case, failure)
+        )
 
     def finer(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
-        return shrinking.finer(case, failure)
+        return shrinking.finer(*as_tested(case, failure))
 
     def traits(self, case: KernelCase, failure: Failure | None) -> frozenset[str]:
         if failure and failure.kind == "layout":
             return TYPES.traits(arguments.type_case(case, failure), failure)
+        if failure:
+            case, failure = as_tested(case, failure)
         ops, trial = shrinking.suspects(case, failure), failure.evidence.get("trial") if failure else None
         return traits.traits(case, ops) | traits.trial_traits(case, ops, trial)
 
     def blame(self, case: KernelCase, failure: Failure) -> frozenset[str]:
         if failure.kind == "layout":
             return TYPES.blame(arguments.type_case(case, failure), failure)
-        return causes.blame(case, failure)
+        return causes.blame(*as_tested(case, failure))
 
     def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
         return (TYPES.cause if failure.kind == "layout" else causes.cause)(failure, blame)
@@ -61,12 +87,17 @@ class Kernels(Family[KernelCase]):
     def title(self, case: KernelCase, failure: Failure) -> str:
         if failure.kind == "layout":
             return TYPES.title(arguments.type_case(case, failure), failure)
-        return causes.title(case, failure)
+        title = causes.title(*as_tested(case, failure))
+        return witnesses.undefined_title(title, failure) if failure.property == DEFINED else title
 
     def confirm(self, case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
+        if failure.property == DEFINED:
+            return failure
         if failure.kind == "invalid-binary":
             return triple.explained(failure, judging.compile_all([case], bench)[0].binary)
-        return judging.confirm(case, failure, bench) if failure.kind == "wrong-result" else failure
+        return (
+            judging.confirm(*as_tested(case, failure), bench) if failure.kind == "wrong-result" else failure
+        )
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
         ops = list(walk(case.ops))

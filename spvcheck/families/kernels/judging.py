@@ -6,18 +6,23 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from spvcheck.families.kernels import arguments, pipelines
+from spvcheck.families.kernels import arguments, pipelines, witnesses
 from spvcheck.ir.kernel import ARGUMENT, KernelCase
 from spvcheck.ir.types import MemRefType
-from spvcheck.oracles import completion, cpu, execution, validity
+from spvcheck.oracles import completion, cpu, execution, proof, validity
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind, Result
+from spvcheck.oracles.execution import Execution
+from spvcheck.oracles.proof import Proof
+from spvcheck.oracles.validity import Validity
+from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.kernels.emitter import emit
 from spvcheck.reference.kernels.interpreter import interpret
 from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, UNIFORM
+from spvcheck.reference.spirv.invocation import OUT_OF_BOUNDS
 from spvcheck.subjects.recipe import Halt, Recipe, Trace
 from spvcheck.toolchain.cpu import UnavailableError
+from spvcheck.toolchain.vulkan import Runner
 
 _MOST_RECENT = 400
 _RECENT: WeakKeyDictionary[Bench, dict[Recipe, Trace]] = WeakKeyDictionary()
@@ -33,7 +38,7 @@ def attempt(cases: Sequence[KernelCase], bench: Bench) -> Callable[[KernelCase, 
     if len(recent) > _MOST_RECENT:
         recent.clear()
     traces = dict(zip(cases, compile_all(cases, bench, recent), strict=True))
-    return lambda case, failure: _judge(case, traces[case], bench, failure.kind)
+    return lambda case, failure: _judge(case, traces[case], bench, failure)
 
 
 def compile_all(
@@ -55,8 +60,17 @@ def _reference_trace(case: KernelCase) -> Trace:
         return Trace((), Halt("rejected", 0, "the reference", str(refusal)))
 
 
-def _judge(case: KernelCase, trace: Trace, bench: Bench, sought: Kind | None = None) -> Result:
+def _judge(case: KernelCase, trace: Trace, bench: Bench, sought: Failure | None = None) -> Result:
     """With `sought`, stop at the oracle that gives that kind of failure."""
+    result = _ask_oracles(case, trace, bench, sought)
+    if case.prove and "proof" not in result.details:
+        reason = "there is no valid binary with a sound layout"
+        return replace(result, details={"proof": Proof("inconclusive", reason).to_json()})
+    return result
+
+
+def _ask_oracles(case: KernelCase, trace: Trace, bench: Bench, sought: Failure | None) -> Result:
+    kind = sought and ("wrong-result" if sought.property == proof.DEFINED else sought.kind)
     if bench.mlir and _has_unsupported_argument(case):
         faults = [
             one
@@ -66,24 +80,73 @@ def _judge(case: KernelCase, trace: Trace, bench: Bench, sought: Kind | None = N
         return Result(
             tuple(faults) or (Doubt("inconclusive", "only buffers can be arguments: judged for crashes"),)
         )
-    if trace.halt or trace.binary is None or sought in ("crash", "hang", "invalid-ir"):
+    if trace.halt or trace.binary is None or kind in ("crash", "hang", "invalid-ir"):
         return Result(tuple(completion.judge(trace)))
     checked = validity.examine(trace.binary, case.target, bench)
-    if sought not in (None, "wrong-result", "layout"):
+    if kind not in (None, "wrong-result", "layout") or checked.runnable is None:
         return Result(checked.judgements)
-    if case.target.is_kernel:
-        return Result((*checked.judgements, Doubt("inconclusive", "not run: Vulkan takes no Kernel modules")))
-    if checked.runnable is None:
-        return Result(checked.judgements)
-    short = tuple(arguments.judge(case, checked.runnable))
-    # A binary that is invalid or overruns its arrays could take a real GPU's driver down with it.
-    if sought == "layout" or ((short or not checked.valid) and bench.runner.device.kind != "cpu"):
+    short = _short_arrays(case, checked)
+    if kind == "layout" or (short and sought):
         return Result((*checked.judgements, *short))
-    ran = execution.execute(case, checked.runnable, checked.features, bench.runner)
+    ran = _run(case, checked, lambda: bench.runner, overruns=bool(short))
+    if short:
+        # Whatever else goes wrong, the array is its cause.
+        return Result((*checked.judgements, *short), executed=ran.ran)
     said = [
         one if checked.valid or isinstance(one, Doubt) else _if_invalid(one, case) for one in ran.judgements
     ]
-    return Result((*checked.judgements, *short, *said), executed=ran.ran)
+    tested = Result((*checked.judgements, *said), executed=ran.ran)
+    return _with_proof(case, checked, tested, bench, sought) if case.prove else tested
+
+
+def _short_arrays(case: KernelCase, checked: Validity) -> tuple[Failure, ...]:
+    return (
+        ()
+        if case.target.is_kernel or not checked.runnable
+        else tuple(arguments.judge(case, checked.runnable))
+    )
+
+
+def _run(case: KernelCase, checked: Validity, runner: Callable[[], Runner], *, overruns: bool) -> Execution:
+    """A binary that is invalid or overruns its arrays could take a real GPU's driver down with it."""
+    if case.target.is_kernel:
+        reason = "Vulkan takes no Kernel modules"
+    elif checked.runnable is None or ((overruns or not checked.valid) and runner().device.kind != "cpu"):
+        reason = "a binary that is invalid or overruns an array is run only on a CPU device"
+    else:
+        return execution.execute(case, checked.runnable, checked.features, runner())
+    return Execution((Doubt("inconclusive", f"not run: {reason}"),))
+
+
+def ask_prover(case: KernelCase, checked: Validity, bench: Bench, *, pinned_only: bool = False) -> Proof:
+    if not checked.valid or checked.runnable is None:
+        return Proof("inconclusive", "the binary is invalid")
+
+    def run(pinned: KernelCase, overruns: bool) -> Execution:
+        return _run(pinned, checked, lambda: bench.runner, overruns=overruns)
+
+    return proof.prove(case, checked.runnable, run, pinned_only=pinned_only)
+
+
+def _with_proof(
+    case: KernelCase, checked: Validity, tested: Result, bench: Bench, sought: Failure | None
+) -> Result:
+    """A reduction asks the prover only if the prover met the fault, and only while the device will not do."""
+    if sought and proof.COUNTEREXAMPLE not in sought.evidence:
+        return tested
+    if wrong := [one for one in tested.failures if one.kind == "wrong-result"]:
+        if sought:
+            return replace(tested, judgements=tuple(witnesses.with_witness(case, one) for one in wrong))
+        return replace(tested, details={"proof": proof.refuted(wrong, ran=True).to_json()})
+    # A reduction ends by making its one input plainer, which other inputs must not undo.
+    settled = sought is not None and case.seed is None
+    if sought and settled and not witnesses.needs_prover(sought):
+        return tested
+    answer = ask_prover(case, checked, bench, pinned_only=settled)
+    said = tested.judgements if answer.answer == "inconclusive" else checked.judgements
+    return Result(
+        (*said, *answer.failures), tested.executed or answer.ran, details={"proof": answer.to_json()}
+    )
 
 
 def _if_invalid(failure: Failure, case: KernelCase) -> Judgement:
@@ -102,6 +165,7 @@ def _has_unsupported_argument(case: KernelCase) -> bool:
 def confirm(case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
     """Ask the CPU whether the interpreter is right, and a second device whether the driver is."""
     evidence = dict(failure.evidence)
+    judge = "the binary" if proof.NOT_RUN in evidence else "the device"
     if bench.mlir:
         try:
             differing = cpu.mismatches(case, interpret(case), np.array([evidence["trial"]]), bench.mlir)
@@ -109,24 +173,26 @@ def confirm(case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
             evidence["cpu"] = f"could not run it: {error}"
         else:
             if any(one.actual == failure.actual for one in differing):
-                return Doubt(
-                    "error", f"the CPU agrees with the device, not the interpreter: {failure.message}"
-                )
+                return Doubt("error", f"the CPU agrees with {judge}, not the interpreter: {failure.message}")
             if differing:
                 return Doubt(
-                    "inconclusive", f"the interpreter, the CPU and the device all differ: {failure.message}"
+                    "inconclusive", f"the interpreter, the CPU and {judge} all differ: {failure.message}"
                 )
-            evidence["cpu"] = "agrees with the interpreter, and not with the device"
-    if bench.second_runner:
+            evidence["cpu"] = f"agrees with the interpreter, and not with {judge}"
+    if other := bench.second_runner:
         (trace,) = compile_all([case], bench)
         checked = validity.examine(trace.binary or b"", case.target, bench)
-        if checked.runnable and (checked.valid or bench.second_runner.device.kind == "cpu"):
-            second = execution.execute(case, checked.runnable, checked.features, bench.second_runner)
-            name = bench.second_runner.device.name
-            if second.ran and not second.judgements:
-                evidence["second_device"] = (
-                    f"{name} gives the right result: a driver is to blame, or the binary is undefined"
-                )
-            elif second.ran:
-                evidence["second_device"] = f"{name} is wrong too: the compiler is to blame"
+        overruns = bool(_short_arrays(case, checked)) or str(evidence.get(proof.UNDEFINED)).endswith(
+            OUT_OF_BOUNDS
+        )
+        second, name = _run(case, checked, lambda: other, overruns=overruns), other.device.name
+        if second.ran and not second.judgements:
+            blamed = (
+                "the binary is undefined, or the prover is wrong"
+                if judge == "the binary"
+                else "a driver is to blame, or the binary is undefined"
+            )
+            evidence["second_device"] = f"{name} gives the right result: {blamed}"
+        elif second.ran:
+            evidence["second_device"] = f"{name} is wrong too: the compiler is to blame"
     return replace(failure, evidence=evidence)

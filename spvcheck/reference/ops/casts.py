@@ -36,6 +36,9 @@ from spvcheck.reference.ops.definition import (
 )  # fmt: skip
 from spvcheck.reference.ops.floats import stepped
 from spvcheck.reference.ops.reals import Array
+from spvcheck.reference.ops.symbolic import Prover, encoding, lanewise
+from spvcheck.reference.symbolic.floats import Converted, is_zero
+from spvcheck.reference.symbolic.terms import Term
 
 Relation = Callable[[ScalarType, ScalarType], bool]
 
@@ -48,7 +51,13 @@ _ROUNDING_MODES = ("", "to_nearest_even", "toward_zero", "downward", "upward", "
 _SCALE = FloatType("f8E8M0FNU")
 
 
-def _cast(name: str, relation: Relation, meaning: Meaning, variants: tuple[str, ...] = ()) -> OpDef:
+def _cast(
+    name: str,
+    relation: Relation,
+    meaning: Meaning,
+    prove: Callable[..., Term],
+    variants: tuple[str, ...] = (),
+) -> OpDef:
     def build(b: Builder, op: OpDef) -> None:
         # The kernel's own types where they fit, so that casts join its chains.
         own = (b.integer(), b.floating(), b.integer(), b.floating())
@@ -64,7 +73,7 @@ def _cast(name: str, relation: Relation, meaning: Meaning, variants: tuple[str, 
     def fits(op: Op) -> bool:
         return relation(scalar_of(op.operands[0].type), scalar_of(op.result.type))
 
-    return OpDef(name, build, _spell, meaning, variants, fits, lanewise=True)
+    return OpDef(name, build, _spell, meaning, variants, fits, lanewise=True, symbolic=lanewise(prove))
 
 
 def _variant(b: Builder, op: OpDef) -> str:
@@ -194,21 +203,75 @@ def _round(m: Machine, op: Op, x: Array) -> Array:
     return reals.with_value(result, directed.get("".join(op.attributes), result["value"]))
 
 
+def _prove_signed(m: Prover, op: Op, x: Term) -> Term:
+    return x.sext(m.width(op.result.type))
+
+
+def _prove_unsigned(m: Prover, op: Op, x: Term) -> Term:
+    result = x.zext(m.width(op.result.type))
+    for flag, extend in (("nsw", result.sext), ("nuw", result.zext)):
+        if flag in op.attributes:
+            m.undefined(~extend(x.width).eq(x))
+    return result
+
+
+def _settled(m: Prover, op: Op, converted: Converted) -> Term:
+    """A narrow float may be kept at a greater precision, and a device need not follow a rounding mode."""
+    m.unpromised(~converted.fits)
+    if converted.value.width < 32 or any(op.attributes):
+        m.unpromised(~converted.exact, "exact conversions to 16-bit floats or in a rounding mode")
+    return converted.value
+
+
+def _prove_conversion(m: Prover, op: Op, x: Term) -> Term:
+    return _settled(m, op, encoding(op.result).from_float(x, encoding(op.operands[0])))
+
+
+def _prove_to_float(*, signed: bool) -> Callable[..., Term]:
+    return lambda m, op, x: _settled(m, op, encoding(op.result).from_integer(x, signed=signed))
+
+
+def _prove_to_integer(*, signed: bool) -> Callable[..., Term]:
+    def prove(m: Prover, op: Op, x: Term) -> Term:
+        converted = encoding(op.operands[0]).to_integer(x, m.width(op.result.type), signed=signed)
+        m.undefined(~converted.fits)
+        return converted.value
+
+    return prove
+
+
+def prove_bits(m: Prover, op: Op, x: Term) -> Term:
+    """A scalar of the first operand, as bits."""
+    if isinstance(scalar_of(op.operands[0].type), FloatType):
+        m.unpromised(is_zero(x), "no zero whose sign is looked at")
+    return x
+
+
 OPS = [
-    _cast("arith.extsi", _widens(IntegerType), _resize("s")),
-    _cast("arith.extui", _widens(IntegerType), _resize("u")),
-    _cast("arith.trunci", _narrows(IntegerType), _truncate, ("", "nsw", "nuw")),
-    _cast("arith.index_cast", _to_or_from_index, _resize("s")),
-    _cast("arith.index_castui", _to_or_from_index, _resize("u")),
-    _cast("index.casts", _to_or_from_index, _resize("s")),
-    _cast("index.castu", _to_or_from_index, _resize("u")),
-    _cast("arith.extf", _widens(FloatType), _convert),
-    _cast("arith.truncf", _narrows(FloatType), _round, _ROUNDING_MODES),
+    _cast("arith.extsi", _widens(IntegerType), _resize("s"), _prove_signed),
+    _cast("arith.extui", _widens(IntegerType), _resize("u"), _prove_unsigned),
+    _cast("arith.trunci", _narrows(IntegerType), _truncate, _prove_unsigned, ("", "nsw", "nuw")),
+    _cast("arith.index_cast", _to_or_from_index, _resize("s"), _prove_signed),
+    _cast("arith.index_castui", _to_or_from_index, _resize("u"), _prove_unsigned),
+    _cast("index.casts", _to_or_from_index, _resize("s"), _prove_signed),
+    _cast("index.castu", _to_or_from_index, _resize("u"), _prove_unsigned),
+    _cast("arith.extf", _widens(FloatType), _convert, _prove_conversion),
+    _cast("arith.truncf", _narrows(FloatType), _round, _prove_conversion, _ROUNDING_MODES),
     _scaling("arith.scaling_extf", _widens(FloatType)),
     _scaling("arith.scaling_truncf", _narrows(FloatType)),
-    _cast("arith.sitofp", _between(IntegerType, FloatType), _to_float("s")),
-    _cast("arith.uitofp", _between(IntegerType, FloatType), _to_float("u")),
-    _cast("arith.fptosi", _between(FloatType, IntegerType), _to_integer(signed=True)),
-    _cast("arith.fptoui", _between(FloatType, IntegerType), _to_integer(signed=False)),
-    _cast("arith.bitcast", _same_width, _bitcast),
+    _cast("arith.sitofp", _between(IntegerType, FloatType), _to_float("s"), _prove_to_float(signed=True)),
+    _cast("arith.uitofp", _between(IntegerType, FloatType), _to_float("u"), _prove_to_float(signed=False)),
+    _cast(
+        "arith.fptosi",
+        _between(FloatType, IntegerType),
+        _to_integer(signed=True),
+        _prove_to_integer(signed=True),
+    ),
+    _cast(
+        "arith.fptoui",
+        _between(FloatType, IntegerType),
+        _to_integer(signed=False),
+        _prove_to_integer(signed=False),
+    ),
+    _cast("arith.bitcast", _same_width, _bitcast, prove_bits),
 ]

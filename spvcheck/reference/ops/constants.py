@@ -8,9 +8,11 @@ from spvcheck.ir.kernel import Op, extents, scalar_of
 from spvcheck.ir.types import I1, INDEX, ComplexType, FloatType, IndexType, ScalarType, TensorType
 from spvcheck.reference.ops import reals
 from spvcheck.reference.ops.casts import from_bits
-from spvcheck.reference.ops.definition import Builder, Machine, OpDef, listed, spell_uniform, wrap
+from spvcheck.reference.ops.definition import Builder, Machine, OpDef, listed, moving, spell_uniform, wrap
 from spvcheck.reference.ops.memory import subscript
 from spvcheck.reference.ops.reals import Array
+from spvcheck.reference.ops.symbolic import Prover, read
+from spvcheck.reference.symbolic.terms import TRUE, constant
 
 
 def literal(type_: ScalarType, bits: int) -> str:
@@ -51,6 +53,11 @@ def _constant(m: Machine, op: Op) -> Array:
     return np.repeat(from_bits(scalar_of(type_), bits).reshape(1, *extents(type_)), m.trials, axis=0)
 
 
+def _prove_constant(m: Prover, op: Op) -> Array:
+    terms = [constant(bits, m.width(op.result.type)) for bits in op.attributes]
+    return np.array(terms, object).reshape(1, *extents(op.result.type))
+
+
 def _build_tensor_extract(b: Builder, op: OpDef) -> None:
     sizes = (2, 3, 1, 0, 17) if b.wild else (2, 3, 1)
     shape = tuple(b.pick(sizes) for _ in range(b.pick((1, 1, 2, 2, 3, 0))))
@@ -66,6 +73,13 @@ def _tensor_extract(m: Machine, op: Op, tensor: Array, *indices: Array) -> Array
     return tensor[subscript(m, tensor, indices)]
 
 
+def _prove_tensor_extract(m: Prover, op: Op, tensor: Array, *indices: Array) -> Array:
+    if tensor.size == 0:
+        m.undefined(TRUE)
+        return m.allocate(op.result.type)
+    return read(m, tensor, indices)
+
+
 def _build_complex(b: Builder, op: OpDef) -> None:
     element = b.floating()
     b.emit(op.name, [b.value(element), b.value(element)], [ComplexType(element)])
@@ -76,22 +90,30 @@ def _part(name: str, position: int) -> OpDef:
         element = b.floating()
         b.emit(name, [b.value(ComplexType(element))], [element])
 
-    return OpDef(name, build, spell_uniform, lambda m, op, pair: pair[:, position])
+    return moving(name, build, spell_uniform, lambda m, op, pair: pair[:, position])
 
 
 OPS = [
-    OpDef("arith.constant", lambda b, op: b.constant(b.shaped(b.scalar())), _spell_constant, _constant),
+    OpDef(
+        "arith.constant",
+        lambda b, op: b.constant(b.shaped(b.scalar())),
+        _spell_constant,
+        _constant,
+        symbolic=_prove_constant,
+    ),
     OpDef(
         "index.constant",
         lambda b, op: b.emit(op.name, [], [INDEX], [b.pick((0, 1, -1, 7, 2**31 - 1, -(2**31)))]),
         lambda op: str(op.attributes[0]),
         _constant,
+        symbolic=_prove_constant,
     ),
     OpDef(
         "index.bool.constant",
         lambda b, op: b.emit(op.name, [], [I1], [b.pick((0, 1))]),
         lambda op: literal(I1, op.attributes[0]),
         _constant,
+        symbolic=_prove_constant,
         fits=lambda op: op.result.type == I1,
     ),
     OpDef(
@@ -108,11 +130,16 @@ OPS = [
         _build_tensor_extract,
         lambda op: f"{op.operands[0]}[{listed(op.operands[1:])}] : {op.operands[0].type}",
         _tensor_extract,
+        symbolic=_prove_tensor_extract,
     ),
     OpDef(
-        "complex.constant", lambda b, op: b.constant(ComplexType(b.floating())), _spell_constant, _constant
+        "complex.constant",
+        lambda b, op: b.constant(ComplexType(b.floating())),
+        _spell_constant,
+        _constant,
+        symbolic=_prove_constant,
     ),
-    OpDef(
+    moving(
         "complex.create",
         _build_complex,
         lambda op: f"{listed(op.operands)} : {op.result.type}",

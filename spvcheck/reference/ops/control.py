@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from spvcheck.ir.kernel import Op, Value
-from spvcheck.ir.types import I1, I32, INDEX, FloatType, Type
-from spvcheck.reference.ops.definition import Bits, Builder, Machine, OpDef, listed, types_of, wrap
+from spvcheck.ir.types import I1, I32, INDEX, FloatType, IntegerType, Type
+from spvcheck.reference.ops.definition import Bits, Builder, Machine, OpDef, listed, moving, types_of, wrap
 from spvcheck.reference.ops.integers import choose
 from spvcheck.reference.ops.reals import Array
+from spvcheck.reference.ops.symbolic import Prover, either, held
+from spvcheck.reference.symbolic.integers import wraps
+from spvcheck.reference.symbolic.terms import FALSE, TRUE, Term
 
 
 def _carried(b: Builder, counts: Sequence[int]) -> list[Type]:
@@ -39,13 +42,26 @@ def _if(m: Machine, op: Op, condition: Array) -> list[Array]:
     return _merge(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
 
 
+def _either(when: Term, new: Sequence[Array], old: Sequence[Array]) -> list[Array]:
+    return [either(when, yes, no) for yes, no in zip(new, old, strict=True)]
+
+
+def _prove_if(m: Prover, op: Op, condition: Array) -> list[Array]:
+    (taken,) = condition
+    if taken.known is not None:
+        return m.run(op.regions[1 - taken.known], [])
+    return _either(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
+
+
 def _build_for(b: Builder, op: OpDef) -> None:
-    counter = b.pick((INDEX, INDEX, b.integer())) if b.offers("integer loops") else INDEX
+    counter = b.pick((INDEX, b.integer())) if b.offers("integer loops") else INDEX
     if counter != INDEX and counter.width < 8:  # type: ignore[union-attr]
         counter = I32
     reading = b.pick(("", "", *op.variants)) if b.offers("unsigned loops") else ""
-    # Read as unsigned, a negative lower bound gives no turns, and a negative upper one too many.
-    ranges = (b.pick(((0, 1), (-3, 2))), (0 if reading else -1, 5), (1, 3))
+    # Most loops are sure to turn, and some cross the place where the two readings of the counter differ.
+    seam = 1 << counter.width - 1 if reading and isinstance(counter, IntegerType) else 0
+    crossing = ((seam - 3, seam - 1), (seam, seam + 3)) if seam or not reading else ((0, 1), (4, 7))
+    ranges = (*b.pick((((0, 1), (2, 5)), crossing, crossing, ((0, 2), (0 if reading else -1, 5)))), (1, 3))
     bounds = [b.value(counter, within) for within in ranges]
     types = _carried(b, (1, 2, 1, 3, 0))
     start = _any_of(b, types)
@@ -70,6 +86,17 @@ def _for(m: Machine, op: Op, *operands: Array) -> list[Array]:
         carried = _merge(running, m.run(op.regions[0], [wrap(counter, width), *carried], running), carried)
         counter = counter + step
         m.undefined(running & (counter >= 1 << (width if unsigned else width - 1)))
+    return carried
+
+
+def _prove_for(m: Prover, op: Op, *operands: Array) -> list[Array]:
+    (counter,), (high,), (step,), *carried = operands
+    signed, running, grant = not any(op.attributes), TRUE, m.turns()
+    m.undefined(step.slt(1))
+    while (running := grant(running & (counter.slt(high) if signed else counter.ult(high)))) is not FALSE:
+        carried = _either(running, m.run(op.regions[0], [held(counter), *carried], running), carried)
+        m.undefined(running & wraps(Term.__add__, counter, step, signed=signed))
+        counter += step
     return carried
 
 
@@ -113,6 +140,17 @@ def _while(m: Machine, op: Op, *start: Array) -> list[Array]:
         carried = m.run(op.regions[1], passed, running)
 
 
+def _prove_while(m: Prover, op: Op, *start: Array) -> list[Array]:
+    carried, running, grant = list(start), TRUE, m.turns()
+    results = [m.allocate(result.type) for result in op.results]
+    while True:
+        (condition,), *passed = m.run(op.regions[0], carried, running)
+        results = _either(running, passed, results)
+        if (running := grant(running & condition)) is FALSE:
+            return results
+        carried = m.run(op.regions[1], passed, running)
+
+
 def _build_call(b: Builder, op: OpDef) -> None:
     results = _carried(b, (1, 1, 1, 0, 2) if b.wild else (1,))
     types = [*results, *_carried(b, (1, 0, 2))]
@@ -134,12 +172,20 @@ OPS = [
         lambda op: f"{op.operands[0]}{_arrow(op)} {{0}} else {{1}}",
         _if,
         fits=lambda op: op.operands[0].type == I1,
-    ),
-    OpDef("scf.for", _build_for, _spell_for, _for, ("", "unsigned"), _counts_in_integers),
-    OpDef(
-        "scf.while", _build_while, _spell_while, _while, fits=lambda op: op.regions[0].yields[0].type == I1
+        symbolic=_prove_if,
     ),
     OpDef(
+        "scf.for", _build_for, _spell_for, _for, ("", "unsigned"), _counts_in_integers, symbolic=_prove_for
+    ),
+    OpDef(
+        "scf.while",
+        _build_while,
+        _spell_while,
+        _while,
+        fits=lambda op: op.regions[0].yields[0].type == I1,
+        symbolic=_prove_while,
+    ),
+    moving(
         "func.call",
         _build_call,
         lambda op: f"{{0}}({listed(op.operands)}) : ({types_of(op.operands)}) -> ({types_of(op.results)})",

@@ -1,4 +1,4 @@
-"""What an op's entry holds, and the two parties that it talks to: the generator and the interpreter."""
+"""What an op's entry holds, and two parties that it talks to: the generator and the interpreter."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from spvcheck.ir.kernel import Op, Region, Value, scalar_of
 from spvcheck.ir.types import FloatType, IndexType, IntegerType, MemRefType, ScalarType, Type, VectorType
 from spvcheck.reference.ops.reals import Array, Format, format_of
+from spvcheck.reference.ops.symbolic import Symbolic
 
 T = TypeVar("T")
 
@@ -123,6 +124,15 @@ class OpDef:
     """Whether it is left to wild kernels, because no release gets it to run."""
     why_not_run: str = ""
     """For an op without a meaning: the reason that the coverage table gives."""
+    symbolic: Symbolic | None = None
+    """Its meaning for the prover. Without one, no kernel that has the op is proved."""
+
+
+def moving(
+    name: str, build: Callable[[Builder, OpDef], object], spell: Callable[[Op], str], meaning: Meaning
+) -> OpDef:
+    """An op that only moves scalars about, so that its meaning serves the prover as it is."""
+    return OpDef(name, build, spell, meaning, symbolic=meaning)
 
 
 @dataclass(frozen=True)

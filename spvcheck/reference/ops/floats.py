@@ -1,6 +1,5 @@
 """Float ops of the arith and math dialects, each held to the precision that Vulkan gives it."""
 
-import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
@@ -22,14 +21,26 @@ from spvcheck.reference.ops.definition import (
     wrap,
 )  # fmt: skip
 from spvcheck.reference.ops.reals import Array, Format
+from spvcheck.reference.ops.symbolic import Prover, encoding, lanewise
+from spvcheck.reference.symbolic import floats as terms
+from spvcheck.reference.symbolic.floats import Encoding
+from spvcheck.reference.symbolic.terms import Term
 
 Function = Callable[[Array], Array]
-Tolerance = Callable[[Format, Array, Array], Array | float]
-"""From the format, the operand and the exact result to the device's greatest error."""
 
 
-def _entry(name: str, arity: int, meaning: Callable[..., Array], *, rare: bool = False) -> OpDef:
-    """An op whose operands and result share a type. Its meaning takes the machine and the format first."""
+def float_op(
+    name: str,
+    arity: int,
+    meaning: Callable[..., Array],
+    *,
+    prove: Callable[..., Term] | None = None,
+    rare: bool = False,
+) -> OpDef:
+    """An op whose operands and result share a type. Its meaning takes the machine and the format first.
+
+    Without `prove`, the prover leaves it uninterpreted.
+    """
 
     def build(b: Builder, op: OpDef) -> None:
         type_ = b.shaped(b.floating())
@@ -38,15 +49,42 @@ def _entry(name: str, arity: int, meaning: Callable[..., Array], *, rare: bool =
     def run(m: Machine, op: Op, *operands: Array) -> Array:
         return meaning(m, float_format(op.result), *operands)
 
-    return OpDef(name, build, spell_uniform, run, lanewise=True, rare=rare)
+    return OpDef(
+        name,
+        build,
+        spell_uniform,
+        run,
+        lanewise=True,
+        rare=rare,
+        symbolic=lanewise(prove or prove_arithmetic),
+    )
 
 
-def _ulp(f: Format) -> float:
+def prove_arithmetic(m: Prover, op: Op, *operands: Term) -> Term:
+    return prove_step(m, op, op.name.partition(".")[2], *operands)
+
+
+def prove_step(m: Prover, op: Op, function: str, *operands: Term) -> Term:
+    """One float op, by its name without the dialect, on scalars of the type that `op` gives."""
+    kind = encoding(op.result)
+    if function.startswith(("min", "max")):
+        return (terms.lesser_of if function.startswith("min") else terms.greater_of)(*operands)
+    result = kind.apply(function, *operands)
+    m.unpromised(~kind.is_ordinary(result))
+    return result
+
+
+def _prove_copysign(m: Prover, op: Op, a: Term, b: Term) -> Term:
+    m.unpromised(terms.is_zero(b), "no zero whose sign is looked at")
+    return terms.with_sign(a, b.sign)
+
+
+def ulp(f: Format) -> float:
     """Relative. Vulkan asks no more of doubles than of singles."""
     return max(f.epsilon, reals.format_of(F32).epsilon)
 
 
-def _narrow(f: Format) -> bool:
+def is_narrow(f: Format) -> bool:
     return f.epsilon > reals.format_of(F32).epsilon
 
 
@@ -59,13 +97,13 @@ def _divide(m: Machine, f: Format, a: Array, b: Array) -> Array:
     m.unpromised((least < f.tiny) | (abs(b["value"]) > 1 / f.tiny))
     exact = a["value"] / b["value"]
     carried = (a["error"] + abs(exact) * b["error"]) / least
-    return f.approximate(exact, carried + 2.5 * _ulp(f) * (a["magnitude"] / least + carried))
+    return f.approximate(exact, carried + 2.5 * ulp(f) * (a["magnitude"] / least + carried))
 
 
 def _remainder(m: Machine, f: Format, a: Array, b: Array) -> Array:
     """Vulkan allows x - y * trunc(x / y), which jumps where the quotient is near an integer."""
     whole = stepped(m, np.trunc, _divide(m, f, a, b))
-    error = a["error"] + abs(whole) * b["error"] + 4 * _ulp(f) * a["magnitude"]
+    error = a["error"] + abs(whole) * b["error"] + 4 * ulp(f) * a["magnitude"]
     return f.approximate(np.fmod(a["value"], b["value"]), error)
 
 
@@ -94,7 +132,7 @@ def _round_away(x: Array) -> Array:
 
 
 def _rounding(name: str, step: Function, *, rare: bool = False) -> OpDef:
-    return _entry(name, 1, lambda m, f, x: reals.exactly(stepped(m, step, x)), rare=rare)
+    return float_op(name, 1, lambda m, f, x: reals.exactly(stepped(m, step, x)), rare=rare)
 
 
 def _copysign(m: Machine, f: Format, a: Array, b: Array) -> Array:
@@ -102,40 +140,9 @@ def _copysign(m: Machine, f: Format, a: Array, b: Array) -> Array:
     return reals.with_value(a, np.copysign(a["value"], b["value"]))
 
 
-def _inherited(f: Format, x: Array, y: Array) -> Array:
+def inherited(f: Format, x: Array, y: Array) -> Array:
     """Above what the formulas come to by which Vulkan defines these, on the domains below."""
-    return (2**-4 if _narrow(f) else 2**-8) * (1 + abs(y))
-
-
-def _exponential(f: Format, x: Array, y: Array) -> Array:
-    bound: Array = (3 + 2 * abs(x)) * _ulp(f) * y
-    return bound
-
-
-def _logarithmic(f: Format, x: Array, y: Array) -> Array:
-    # One more rounding and a scaled absolute error, since other bases are reached by a product.
-    return 5 * _ulp(f) * abs(y) + (2**-6 if _narrow(f) else 2**-20)
-
-
-def _periodic(f: Format, x: Array, y: Array) -> float:
-    return 2**-7 if _narrow(f) else 2**-11
-
-
-def _smooth(
-    name: str, function: Function, tolerance: Tolerance, low: float, high: float, *, rare: bool = False
-) -> OpDef:
-    def meaning(m: Machine, f: Format, x: Array) -> Array:
-        value, (least, most) = x["value"], reals.bounds(x)
-        m.unpromised((least < low) | (most > high) | (x["error"] > abs(value) / 256))
-        exact = function(value)
-        carried = np.maximum(abs(function(least) - exact), abs(function(most) - exact))
-        return f.approximate(exact, 2 * carried + tolerance(f, value, exact))
-
-    return _entry(f"math.{name}", 1, meaning, rare=rare)
-
-
-def _erf(x: Array) -> Array:
-    return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64)
+    return (2**-4 if is_narrow(f) else 2**-8) * (1 + abs(y))
 
 
 def _power(m: Machine, f: Format, base: Array, exponent: Array) -> Array:
@@ -144,14 +151,14 @@ def _power(m: Machine, f: Format, base: Array, exponent: Array) -> Array:
         (base["error"] > 0) | (exponent["error"] > 0) | (abs(x) < 1 / 16) | (abs(x) > 64) | (abs(y) > 8)
     )
     exact = np.power(x, y)
-    return f.approximate(exact, abs(exact) * (2**-2 if _narrow(f) else 2**-12))
+    return f.approximate(exact, abs(exact) * (2**-2 if is_narrow(f) else 2**-12))
 
 
 def _atan2(m: Machine, f: Format, y: Array, x: Array) -> Array:
     for side in (x, y):
         m.unpromised((side["error"] > 0) | (abs(side["value"]) < 1 / 64) | (abs(side["value"]) > 64))
     exact = np.arctan2(y["value"], x["value"])
-    return f.approximate(exact, _inherited(f, exact, exact))
+    return f.approximate(exact, inherited(f, exact, exact))
 
 
 def _extremum(pick: Callable[[Array, Array], Array]) -> Callable[[Format, Array, Array], Array]:
@@ -196,15 +203,18 @@ def _gives_truth(op: Op) -> bool:
     return scalar_of(op.result.type) == I1
 
 
-def _classification(name: str, test: Function) -> OpDef:
+def _classification(name: str, test: Function, holds: Callable[[Encoding, Term], Term]) -> OpDef:
     def run(m: Machine, op: Op, x: Array) -> Array:
         return wrap(test(x["value"]), 1)
 
-    return OpDef(f"math.{name}", _build_test, spell_uniform, run, fits=_gives_truth, lanewise=True)
+    symbolic = lanewise(lambda m, op, x: holds(encoding(op.operands[0]), x))
+    return OpDef(
+        f"math.{name}", _build_test, spell_uniform, run, fits=_gives_truth, lanewise=True, symbolic=symbolic
+    )
 
 
 def _plain(name: str, meaning: Callable[[Format, Array, Array], Array]) -> OpDef:
-    return _entry(f"arith.{name}", 2, lambda m, f, a, b: meaning(f, a, b))
+    return float_op(f"arith.{name}", 2, lambda m, f, a, b: meaning(f, a, b))
 
 
 def _flagged(name: str) -> OpDef:
@@ -222,49 +232,43 @@ def _flagged(name: str) -> OpDef:
             m.undefined(np.isnan(a["value"]) | np.isnan(b["value"]))
         return FLOAT_MEANINGS[name](float_format(op.result), a, b)
 
-    return OpDef(f"arith.{name}", build, spell, run, ("", "nnan"), lanewise=True)
+    return OpDef(
+        f"arith.{name}", build, spell, run, ("", "nnan"), lanewise=True, symbolic=lanewise(prove_arithmetic)
+    )
 
 
 OPS = [
     *(_plain(name, FLOAT_MEANINGS[name]) for name in ("addf", "subf", "mulf")),
     *map(_flagged, ("maximumf", "minimumf", "maxnumf", "minnumf")),
-    _entry("arith.negf", 1, lambda m, f, x: _negate(x)),
-    _entry("arith.divf", 2, _divide),
-    _entry("arith.remf", 2, _remainder),
-    OpDef("arith.cmpf", _build_test, spell_comparison, _compare, _PREDICATES, _gives_truth, lanewise=True),
-    _entry("math.absf", 1, lambda m, f, x: reals.with_value(x, abs(x["value"]))),
-    _entry("math.copysign", 2, _copysign),
-    _entry("math.fma", 3, lambda m, f, a, b, c: fused(f, a, b, c)),
-    _entry("math.powf", 2, _power),
-    _entry("math.atan2", 2, _atan2, rare=True),
+    float_op("arith.negf", 1, lambda m, f, x: _negate(x), prove=lambda m, op, x: terms.negate(x)),
+    float_op("arith.divf", 2, _divide),
+    float_op("arith.remf", 2, _remainder),
+    OpDef(
+        "arith.cmpf",
+        _build_test,
+        spell_comparison,
+        _compare,
+        _PREDICATES,
+        _gives_truth,
+        lanewise=True,
+        symbolic=lanewise(lambda m, op, a, b: encoding(op.operands[0]).compare(op.attributes[0], a, b)),
+    ),
+    float_op(
+        "math.absf",
+        1,
+        lambda m, f, x: reals.with_value(x, abs(x["value"])),
+        prove=lambda m, op, x: terms.absolute(x),
+    ),
+    float_op("math.copysign", 2, _copysign, prove=_prove_copysign),
+    float_op("math.fma", 3, lambda m, f, a, b, c: fused(f, a, b, c)),
+    float_op("math.powf", 2, _power),
+    float_op("math.atan2", 2, _atan2, rare=True),
     _rounding("math.floor", np.floor),
     _rounding("math.ceil", np.ceil),
     _rounding("math.round", _round_away),
     _rounding("math.roundeven", np.rint),
     _rounding("math.trunc", np.trunc, rare=True),
-    _classification("isnan", np.isnan),
-    _classification("isinf", np.isinf),
-    _classification("isfinite", np.isfinite),
-    _smooth("sqrt", np.sqrt, lambda f, x, y: 5 * _ulp(f) * y, 2**-14, 2**14),
-    _smooth("rsqrt", lambda x: 1 / np.sqrt(x), lambda f, x, y: 2 * _ulp(f) * y, 2**-14, 2**14),
-    _smooth("exp", np.exp, _exponential, -64, 64),
-    _smooth("exp2", np.exp2, _exponential, -64, 64, rare=True),
-    _smooth("log", np.log, _logarithmic, 2**-14, 2**30),
-    _smooth("log2", np.log2, _logarithmic, 2**-14, 2**30),
-    _smooth("log10", np.log10, _logarithmic, 2**-14, 2**30),
-    _smooth("sin", np.sin, _periodic, -math.pi, math.pi),
-    _smooth("cos", np.cos, _periodic, -math.pi, math.pi),
-    _smooth("tan", np.tan, _inherited, -1, 1),
-    _smooth("asin", np.arcsin, _inherited, -0.9, 0.9),
-    _smooth("acos", np.arccos, _inherited, -0.9, 0.9),
-    _smooth("atan", np.arctan, _inherited, -64, 64),
-    _smooth("sinh", np.sinh, _inherited, -4, 4),
-    _smooth("cosh", np.cosh, _inherited, -4, 4),
-    _smooth("tanh", np.tanh, _inherited, -4, 4),
-    _smooth("asinh", np.arcsinh, _inherited, -2, 8),
-    _smooth("acosh", np.arccosh, _inherited, 1.25, 8),
-    _smooth("atanh", np.arctanh, _inherited, -0.75, 0.75),
-    _smooth("expm1", np.expm1, _inherited, -4, 4),
-    _smooth("log1p", np.log1p, _inherited, -0.75, 1024),
-    _smooth("erf", _erf, _inherited, -4, 4, rare=True),
+    _classification("isnan", np.isnan, Encoding.is_nan),
+    _classification("isinf", np.isinf, Encoding.is_infinite),
+    _classification("isfinite", np.isfinite, Encoding.is_finite),
 ]

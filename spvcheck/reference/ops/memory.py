@@ -1,26 +1,29 @@
 """Ops on memrefs. At run time a memref is the array of its elements, whatever its layout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from spvcheck.ir.kernel import Op, Value, extents, scalar_of
-from spvcheck.ir.types import I32, INDEX, FloatType, IntegerType, MemRefType, StridedLayout, VectorType
+from spvcheck.ir.kernel import Op, Value, extents
+from spvcheck.ir.types import I32, INDEX, FloatType, IntegerType, MemRefType, VectorType
 from spvcheck.reference.ops.definition import (
     Access,
     Builder,
     Machine,
+    Meaning,
     OpDef,
     bits,
     float_format,
     listed,
-    spell_cast,
+    moving,
     wrap,
 )  # fmt: skip
-from spvcheck.reference.ops.floats import FLOAT_MEANINGS
-from spvcheck.reference.ops.integers import INTEGER_MEANINGS, choose
+from spvcheck.reference.ops.floats import FLOAT_MEANINGS, prove_step
+from spvcheck.reference.ops.integers import INTEGER_MEANINGS, INTEGER_OPERATIONS, choose
 from spvcheck.reference.ops.reals import Array
+from spvcheck.reference.ops.symbolic import Prover, held, read, write
+from spvcheck.reference.symbolic.terms import TRUE, all_of
 
 BUFFER, GENERIC, WORKGROUP, UNIFORM, PRIVATE, FUNCTION, PUSH_CONSTANT = None, 1, 3, 4, 5, 6, 7
 """Memory spaces by number, which every release reads."""
@@ -32,7 +35,6 @@ _INTEGER_ATOMICS = {
     "mins": "minsi", "minu": "minui", "muli": "muli", "assign": "", "xori": "xori",
 }  # fmt: skip
 _FLOAT_ATOMICS = ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf")
-_NO_POINTERS = "it casts or offsets a pointer, which Vulkan's logical addressing does not allow"
 
 
 def subscript(m: Machine, array: Array, indices: Sequence[Array]) -> tuple[Array, ...]:
@@ -72,6 +74,27 @@ def _atomic(m: Machine, op: Op, value: Array, memory: Array, *indices: Array) ->
     return old
 
 
+def _prove_load(m: Prover, op: Op, memory: Array, *indices: Array) -> Array:
+    m.undefined(~all_of(read(m, m.written(memory), indices).flat))
+    return read(m, memory, indices)
+
+
+def _prove_store(m: Prover, op: Op, value: Array, memory: Array, *indices: Array) -> tuple[()]:
+    write(m, memory, indices, value, m.active)
+    write(m, m.written(memory), indices, np.full(value.shape, TRUE, object), m.active)
+    return ()
+
+
+def _prove_atomic(m: Prover, op: Op, value: Array, memory: Array, *indices: Array) -> Array:
+    kind, old = op.attributes[0], _prove_load(m, op, memory, *indices)
+    if kind in _FLOAT_ATOMICS:
+        value = held(prove_step(m, op, kind, old[0], value[0]))
+    elif kind != "assign":
+        value = held(INTEGER_OPERATIONS[_INTEGER_ATOMICS[kind]](old[0], value[0]))
+    _prove_store(m, op, value, memory, *indices)
+    return old
+
+
 def _run_of(op: Op, vector: Value, indices: Sequence[Array]) -> list[Sequence[Array]] | None:
     """The indices of each lane, or None where the memref's elements are the vectors themselves."""
     (memref,) = (value.type for value in op.operands if isinstance(value.type, MemRefType))
@@ -80,20 +103,26 @@ def _run_of(op: Op, vector: Value, indices: Sequence[Array]) -> list[Sequence[Ar
     return [[*indices[:-1], indices[-1] + lane] for lane in range(extents(vector.type)[0])]
 
 
-def _vector_load(m: Machine, op: Op, memory: Array, *indices: Array) -> Array:
-    lanes = _run_of(op, op.result, indices)
-    if lanes is None:
-        return _load(m, op, memory, *indices)
-    return np.stack([_load(m, op, memory, *lane) for lane in lanes], axis=1)
+def _vector_load(load: Callable[..., Array]) -> Meaning:
+    def run(m: object, op: Op, memory: Array, *indices: Array) -> Array:
+        lanes = _run_of(op, op.result, indices)
+        if lanes is None:
+            return load(m, op, memory, *indices)
+        return np.stack([load(m, op, memory, *lane) for lane in lanes], axis=1)
+
+    return run
 
 
-def _vector_store(m: Machine, op: Op, value: Array, memory: Array, *indices: Array) -> tuple[()]:
-    lanes = _run_of(op, op.operands[0], indices)
-    if lanes is None:
-        return _store(m, op, value, memory, *indices)
-    for number, lane in enumerate(lanes):
-        _store(m, op, value[:, number], memory, *lane)
-    return ()
+def _vector_store(store: Callable[..., tuple[()]]) -> Meaning:
+    def run(m: object, op: Op, value: Array, memory: Array, *indices: Array) -> tuple[()]:
+        lanes = _run_of(op, op.operands[0], indices)
+        if lanes is None:
+            return store(m, op, value, memory, *indices)
+        for number, lane in enumerate(lanes):
+            store(m, op, value[:, number], memory, *lane)
+        return ()
+
+    return run
 
 
 def _hints(b: Builder) -> list[str]:
@@ -165,7 +194,7 @@ def _allocator(space: int) -> OpDef:
         local = MemRefType(b.pick(((4,), (1,), (2, 3), ())), element, None, space)
         b.emit("memref.load", b.place(local, "read"), [local.element])
 
-    return OpDef(
+    return moving(
         ALLOCATORS[space],
         build,
         lambda op: f"() : {op.result.type}",
@@ -183,56 +212,20 @@ def _build_dealloc(b: Builder, op: OpDef) -> None:
     b.emit(op.name, [memref], [])
 
 
-def _read_through(b: Builder, op: OpDef, source: Value, view: MemRefType, *operands: Value) -> None:
-    (cast,) = b.emit(op.name, [source, *operands], [view])
-    indices = [b.value(INDEX, (0, size - 1)) for size in extents(view)[: len(view.shape or ())]]
-    b.emit("memref.load", [cast, *indices], [view.element])
-
-
-def _flat(b: Builder, size: int | None, layout: StridedLayout | None = None) -> MemRefType:
-    return MemRefType((size,), b.scalar(), layout)
-
-
-def _build_cast(b: Builder, op: OpDef) -> None:
-    source = _flat(b, b.pick((None, 3)))
-    shape = b.pick(((None,), (3,))) if b.wild else source.shape
-    _read_through(b, op, b.place(source, "read")[0], replace(source, shape=shape, layout=StridedLayout((1,))))
-
-
-def _build_space_cast(b: Builder, op: OpDef) -> None:
-    source = replace(_flat(b, 3), space=b.pick((BUFFER, WORKGROUP, FUNCTION)))
-    _read_through(b, op, b.place(source, "write")[0], replace(source, space=GENERIC))
-
-
-def _build_reinterpret(b: Builder, op: OpDef) -> None:
-    source, offset = _flat(b, None), b.pick((0, 1, None))
-    operands = [b.value(INDEX, (0, 1))] if offset is None else []
-    view = replace(source, shape=(2,), layout=StridedLayout((1,), offset))
-    if b.pick((True, False)):
-        view = replace(view, shape=(None,))
-        operands.append(b.constant(INDEX, 2))
-    _read_through(b, op, b.place(source, "read")[0], view, *operands)
-
-
-def _spell_reinterpret(op: Op) -> str:
-    view, dynamic = op.result.type, iter(op.operands[1:])
-    assert isinstance(view, MemRefType)
-    assert isinstance(view.layout, StridedLayout)
-    assert view.shape
-    offset, size = (
-        next(dynamic) if static is None else static for static in (view.layout.offset, view.shape[0])
-    )
-    window = f"offset: [{offset}], sizes: [{size}], strides: [1]"
-    return f"{op.operands[0]} to {window} : {op.operands[0].type} to {view}"
-
-
 OPS = [
-    OpDef("memref.load", _build_load, lambda op: _spell_place(op.operands, op.attributes), _load),
+    OpDef(
+        "memref.load",
+        _build_load,
+        lambda op: _spell_place(op.operands, op.attributes),
+        _load,
+        symbolic=_prove_load,
+    ),
     OpDef(
         "memref.store",
         _build_store,
         lambda op: f"{op.operands[0]}, {_spell_place(op.operands[1:], op.attributes)}",
         _store,
+        symbolic=_prove_store,
         effects=True,
     ),
     OpDef(
@@ -242,6 +235,7 @@ OPS = [
         _atomic,
         (*_INTEGER_ATOMICS, *_FLOAT_ATOMICS),
         _atomic_fits,
+        symbolic=_prove_atomic,
         effects=True,
     ),
     _allocator(WORKGROUP),
@@ -251,40 +245,25 @@ OPS = [
         _build_dealloc,
         lambda op: f"{op.operands[0]} : {op.operands[0].type}",
         lambda m, op, memory: (),
+        symbolic=lambda m, op, memory: (),
         effects=True,
     ),
-    OpDef("memref.cast", _build_cast, spell_cast, lambda m, op, memory: memory),
-    OpDef(
-        "memref.memory_space_cast", _build_space_cast, spell_cast, None, rare=True, why_not_run=_NO_POINTERS
-    ),
-    OpDef(
-        "memref.reinterpret_cast",
-        _build_reinterpret,
-        _spell_reinterpret,
-        None,
-        rare=True,
-        why_not_run=_NO_POINTERS,
-    ),
-    OpDef(
-        "memref.extract_aligned_pointer_as_index",
-        lambda b, op: b.emit(op.name, b.place(b.memref(), "write")[:1], [INDEX]),
-        lambda op: f"{op.operands[0]} : {op.operands[0].type} -> index",
-        None,
-        fits=lambda op: scalar_of(op.result.type) == INDEX,
-        rare=True,
-        why_not_run=_NO_POINTERS,
-    ),
+]
+
+VECTOR_OPS = [
     OpDef(
         "vector.load",
         _build_vector_load,
         lambda op: f"{_spell_place(op.operands)}, {op.result.type}",
-        _vector_load,
+        _vector_load(_load),
+        symbolic=_vector_load(_prove_load),
     ),
     OpDef(
         "vector.store",
         _build_vector_store,
         lambda op: f"{op.operands[0]}, {_spell_place(op.operands[1:])}, {op.operands[0].type}",
-        _vector_store,
+        _vector_store(_store),
+        symbolic=_vector_store(_prove_store),
         effects=True,
     ),
 ]

@@ -2,7 +2,7 @@
 
 from spvcheck.ir.kernel import Op, Value, extents
 from spvcheck.ir.types import VectorType
-from spvcheck.reference.ops.definition import Builder, Machine, OpDef, fixed_vector, listed
+from spvcheck.reference.ops.definition import Builder, Machine, OpDef, fixed_vector, listed, moving
 from spvcheck.reference.ops.reals import Array
 
 
@@ -45,6 +45,8 @@ def _insert(m: Machine, op: Op, part: Array, whole: Array) -> Array:
 
 
 OPS = [
-    OpDef("vector.extract_strided_slice", _build, _spell_extract, lambda m, op, x: x[_window(op, op.result)]),
-    OpDef("vector.insert_strided_slice", _build, _spell_insert, _insert),
+    moving(
+        "vector.extract_strided_slice", _build, _spell_extract, lambda m, op, x: x[_window(op, op.result)]
+    ),
+    moving("vector.insert_strided_slice", _build, _spell_insert, _insert),
 ]

@@ -1,41 +1,31 @@
-"""Ops of the vector dialect that do not touch memory."""
+"""Ops of the vector dialect that move lanes about."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
 from spvcheck.ir.kernel import Op, Value, extents, scalar_of
-from spvcheck.ir.types import F16, F32, I8, I16, I32, INDEX, FloatType, IndexType, Type, VectorType
-from spvcheck.reference.ops.casts import bits_of, from_bits
+from spvcheck.ir.types import I32, INDEX, IndexType, Type, VectorType
+from spvcheck.reference.ops import combining
 from spvcheck.reference.ops.definition import (
     Builder,
     Machine,
     OpDef,
-    bits,
     fixed_vector,
-    float_format,
     listed,
+    moving,
     spell_cast,
     spell_uniform,
     types_of,
-    wrap,
 )  # fmt: skip
-from spvcheck.reference.ops.floats import FLOAT_MEANINGS, fused
-from spvcheck.reference.ops.integers import INTEGER_MEANINGS
 from spvcheck.reference.ops.memory import subscript
 from spvcheck.reference.ops.reals import Array
+from spvcheck.reference.ops.symbolic import Prover, held, read, write
+from spvcheck.reference.symbolic.terms import TRUE, constant
 
 DYNAMIC = "?"
 """In a position: the next index operand."""
 POISON = -1
-
-_INTEGER_KINDS = {"add": "addi", "mul": "muli", "and": "andi", "or": "ori", "xor": "xori"} | {
-    kind: kind for kind in ("minsi", "minui", "maxsi", "maxui")
-}
-_FLOAT_KINDS = {"add": "addf", "mul": "mulf"} | {
-    kind: kind for kind in ("minimumf", "maximumf", "minnumf", "maxnumf")
-}
 
 
 def _poison(b: Builder) -> list[int]:
@@ -81,6 +71,23 @@ def _extract(m: Machine, op: Op, vector: Array, *indices: Array) -> Array:
 def _insert(m: Machine, op: Op, part: Array, vector: Array, *indices: Array) -> Array:
     result = vector.copy()
     result[_select(m, op, vector, indices)] = part
+    return result
+
+
+def _steps(op: Op, indices: Sequence[Array]) -> Sequence[Array]:
+    dynamic = iter(indices)
+    return [
+        next(dynamic) if step == DYNAMIC else held(constant(step, 32)) for step in op.attributes
+    ] or indices
+
+
+def _prove_extract(m: Prover, op: Op, vector: Array, *indices: Array) -> Array:
+    return read(m, vector, _steps(op, indices))
+
+
+def _prove_insert(m: Prover, op: Op, part: Array, vector: Array, *indices: Array) -> Array:
+    result = vector.copy()
+    write(m, result, _steps(op, indices), part, TRUE)
     return result
 
 
@@ -141,66 +148,16 @@ def _build_shuffle(b: Builder, op: OpDef) -> None:
 
 def _shuffle(m: Machine, op: Op, first: Array, second: Array) -> Array:
     m.undefined(POISON in op.attributes)
+    return _shuffled(op, first, second)
+
+
+def _prove_shuffle(m: Prover, op: Op, first: Array, second: Array) -> Array:
+    m.undefined(constant(POISON in op.attributes, 1))
+    return _shuffled(op, first, second)
+
+
+def _shuffled(op: Op, first: Array, second: Array) -> Array:
     return np.concatenate([first, second], axis=1)[:, list(op.attributes)]
-
-
-def _bit_count(type_: Type) -> int | None:
-    element = scalar_of(type_)
-    return None if isinstance(element, IndexType) else element.width * extents(type_)[0]
-
-
-def _build_bitcast(b: Builder, op: OpDef) -> None:
-    element = b.pick((b.integer(index=False), b.floating()))
-    source = VectorType(b.vector(element, flat=True).shape, element)
-    total = _bit_count(source) or 0
-    candidates = [b.integer(index=False), b.floating(), I32, F32, I16, F16, I8]
-    results = [VectorType((total // t.width,), t) for t in candidates if t != INDEX and total % t.width == 0]  # type: ignore[union-attr]
-    fitting = [result for result in results if result != source and result.lanes <= (16 if b.wild else 4)]
-    b.emit(op.name, [b.value(source)], [b.pick(fitting or [source])])
-
-
-def _bitcast(m: Machine, op: Op, x: Array) -> Array:
-    """Lower lanes hold the less significant bits, as in SPIR-V and on little-endian hosts."""
-    source, result = op.operands[0].type, op.result.type
-    lanes = bits_of(m, scalar_of(source), x)
-    whole = sum(lanes[:, lane] << lane * m.width(source) for lane in range(lanes.shape[1]))
-    width = m.width(result)
-    parts = [wrap(np.asarray(whole) >> lane * width, width) for lane in range(extents(result)[0])]
-    return from_bits(scalar_of(result), np.stack(parts, axis=1))
-
-
-def _kinds(type_: Type) -> dict[str, str]:
-    return _FLOAT_KINDS if isinstance(type_, FloatType) else _INTEGER_KINDS
-
-
-def _build_reduction(b: Builder, op: OpDef) -> None:
-    vector = fixed_vector(b, flat=True)
-    kinds = [kind for kind, step in _kinds(vector.element).items() if b.offers(f"arith.{step}")]
-    kind = b.pick(
-        [kind for kind in kinds if b.wild or kind not in ("and", "or", "xor", "minnumf", "maxnumf")]
-    )
-    start = [b.value(vector.element)] if kind in ("add", "mul") and b.pick((False, True)) else []
-    b.emit(op.name, [b.value(vector), *start], [vector.element], [kind])
-
-
-def _reduction(m: Machine, op: Op, vector: Array, *start: Array) -> Array:
-    name = _kinds(op.result.type)[op.attributes[0]]
-
-    def step(a: Array, b: Array) -> Array:
-        if name in FLOAT_MEANINGS:
-            partial = FLOAT_MEANINGS[name](float_format(op.result), a, b)
-            m.unpromised(float_format(op.result).unpromised(partial))
-            return partial
-        return wrap(
-            INTEGER_MEANINGS[name](bits(m, op.result, a), bits(m, op.result, b)), m.width(op.result.type)
-        )
-
-    return reduce(step, [*start, *vector.T])
-
-
-def _build_fma(b: Builder, op: OpDef) -> None:
-    vector = b.vector(b.floating())
-    b.emit(op.name, [b.value(vector) for _ in range(3)], [vector])
 
 
 def _build_from_elements(b: Builder, op: OpDef) -> None:
@@ -255,6 +212,7 @@ OPS = [
             f" : {op.result.type} from {op.operands[0].type}"
         ),
         _extract,
+        symbolic=_prove_extract,
     ),
     OpDef(
         "vector.insert",
@@ -264,63 +222,48 @@ OPS = [
             f" : {op.operands[0].type} into {op.result.type}"
         ),
         _insert,
+        symbolic=_prove_insert,
     ),
-    OpDef("vector.extractelement", _build_element, _spell_element, _extract),
-    OpDef("vector.insertelement", _build_element, _spell_element, _insert),
-    OpDef("vector.broadcast", _build_broadcast, spell_cast, _broadcast),
-    OpDef("vector.splat", _build_broadcast, _spell_result, _broadcast),
+    OpDef("vector.extractelement", _build_element, _spell_element, _extract, symbolic=_prove_extract),
+    OpDef("vector.insertelement", _build_element, _spell_element, _insert, symbolic=_prove_insert),
+    moving("vector.broadcast", _build_broadcast, spell_cast, _broadcast),
+    moving("vector.splat", _build_broadcast, _spell_result, _broadcast),
     OpDef(
         "vector.shuffle",
         _build_shuffle,
         lambda op: f"{listed(op.operands)} [{listed(op.attributes)}] : {types_of(op.operands)}",
         _shuffle,
+        symbolic=_prove_shuffle,
     ),
-    OpDef(
-        "vector.bitcast",
-        _build_bitcast,
-        spell_cast,
-        _bitcast,
-        fits=lambda op: _bit_count(op.operands[0].type) == _bit_count(op.result.type) is not None,
-    ),
-    OpDef(
-        "vector.reduction",
-        _build_reduction,
-        lambda op: (
-            f"<{op.attributes[0]}>, {listed(op.operands)} : {op.operands[0].type} into {op.result.type}"
-        ),
-        _reduction,
-        tuple(_INTEGER_KINDS | _FLOAT_KINDS),
-        fits=lambda op: (
-            op.attributes[0] in _kinds(op.result.type)
-            and (len(op.operands) == 1 or op.attributes[0] in ("add", "mul"))
-        ),
-    ),
-    OpDef("vector.fma", _build_fma, spell_uniform, lambda m, op, *abc: fused(float_format(op.result), *abc)),
-    OpDef(
+    *combining.OPS,
+    moving(
         "vector.from_elements",
         _build_from_elements,
         _spell_result,
         lambda m, op, *lanes: _reshape(m, op, np.stack(lanes, axis=1)),
     ),
-    OpDef(
+    moving(
         "vector.to_elements",
         _build_to_elements,
         spell_uniform,
         lambda m, op, x: list(x.reshape(m.trials, -1).T),
     ),
-    OpDef("vector.shape_cast", _build_shape_cast, spell_cast, _reshape),
-    OpDef(
+    moving("vector.shape_cast", _build_shape_cast, spell_cast, _reshape),
+    moving(
         "vector.interleave",
         _build_weave,
         _spell_arrow,
         lambda m, op, a, b: _reshape(m, op, np.stack([a, b], axis=2)),
     ),
-    OpDef("vector.deinterleave", _build_weave, _spell_arrow, lambda m, op, x: (x[:, 0::2], x[:, 1::2])),
+    moving("vector.deinterleave", _build_weave, _spell_arrow, lambda m, op, x: (x[:, 0::2], x[:, 1::2])),
     OpDef(
         "vector.step",
         lambda b, op: b.emit(op.name, [], [b.vector(INDEX, flat=True)]),
         lambda op: f": {op.result.type}",
         lambda m, op: np.tile(np.arange(extents(op.result.type)[0]).astype(object), (m.trials, 1)),
         fits=lambda op: scalar_of(op.result.type) == INDEX,
+        symbolic=lambda m, op: np.array(
+            [[constant(lane, m.width(INDEX)) for lane in range(extents(op.result.type)[0])]], object
+        ),
     ),
 ]

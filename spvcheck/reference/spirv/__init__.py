@@ -1,0 +1,1 @@
+"""What a SPIR-V binary does in one invocation, as terms."""
