@@ -16,8 +16,8 @@ from spvcheck.families.family import Case, Family
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt
 
-SHARE = 1 / 3
-"""Of the workers' time, while there is a backlog."""
+SHARE, LATER_SHARE = 1 / 4, 1 / 2
+"""Of the workers' time, while there is a backlog: in a run's first minute, and after it."""
 LONGEST_BACKLOG = 1500
 """Beyond this many cases, reducing goes before testing, so that memory stays flat."""
 FIRST_WIDTH, WIDEST = 2, 16
@@ -66,7 +66,7 @@ class Timesheet:
     def __init__(self) -> None:
         self._testing = 0.0
         self._reducing: dict[str, float] = defaultdict(float)
-        self._read = time.monotonic()
+        self._started = self._read = time.monotonic()
 
     def charge(self, running: Collection[Task]) -> None:
         """For the time since the last call."""
@@ -79,7 +79,8 @@ class Timesheet:
 
     def is_due(self, backlog: Backlog) -> bool:
         reducing = sum(self._reducing.values())
-        return reducing <= SHARE * (reducing + self._testing) or len(backlog.entries) > LONGEST_BACKLOG
+        share = SHARE if self._read - self._started < 60 else LATER_SHARE
+        return reducing <= share * (reducing + self._testing) or len(backlog.entries) > LONGEST_BACKLOG
 
     def next_picks(
         self, backlog: Backlog, running: Collection[Task], patterns: Patterns, learned: int

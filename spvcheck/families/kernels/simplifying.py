@@ -82,8 +82,10 @@ def settings(case: KernelCase) -> Iterator[KernelCase]:
     target = case.target
     yield replace(case, target=replace(target, version=DEFAULT_TARGET.version))
     yield replace(case, target=PRESETS["opencl"] if target.is_kernel else DEFAULT_TARGET)
-    for name in sorted(target.capabilities - {"Shader", "Kernel", "Addresses"}):
-        yield replace(case, target=_extended(replace(target, capabilities=target.capabilities - {name})))
+    names = sorted(target.capabilities - {"Shader", "Kernel", "Addresses"})
+    half = len(names) // 2
+    for gone in [*([names[half:], names[:half]] if half > 1 else []), *([name] for name in names)]:
+        yield replace(case, target=_extended(replace(target, capabilities=target.capabilities - set(gone))))
 
 
 def _with_capabilities(case: KernelCase, *, native: bool) -> Target:

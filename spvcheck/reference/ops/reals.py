@@ -8,9 +8,9 @@ evaluated on absolute values, and `grain` is a power of two that divides every t
 
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,12 +20,12 @@ Array = NDArray[Any]
 
 REAL = np.dtype([(name, np.float64) for name in ("value", "error", "magnitude", "grain", "most", "least")])
 
-DTYPES: dict[str, Any] = {
-    "f16": np.float16, "f32": np.float32, "f64": np.float64, "bf16": ml_dtypes.bfloat16,
-    "f8E4M3FN": ml_dtypes.float8_e4m3fn, "f8E5M2": ml_dtypes.float8_e5m2, "f8E4M3": ml_dtypes.float8_e4m3,
-    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz, "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "f8E4M3B11FNUZ": ml_dtypes.float8_e4m3b11fnuz, "f8E3M4": ml_dtypes.float8_e3m4,
-    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
+DTYPES = {
+    "f16": "float16", "f32": "float32", "f64": "float64", "bf16": "bfloat16",
+    "f8E4M3FN": "float8_e4m3fn", "f8E5M2": "float8_e5m2", "f8E4M3": "float8_e4m3",
+    "f8E5M2FNUZ": "float8_e5m2fnuz", "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E4M3B11FNUZ": "float8_e4m3b11fnuz", "f8E3M4": "float8_e3m4",
+    "f8E8M0FNU": "float8_e8m0fnu",
 }  # fmt: skip
 """The float kinds that can be interpreted."""
 
@@ -93,8 +93,11 @@ class Format:
 
 @cache
 def format_of(type_: FloatType) -> Format:
-    info = ml_dtypes.finfo(DTYPES[type_.name])  # type: ignore[no-untyped-call]
-    return Format(DTYPES[type_.name], float(info.eps), float(info.smallest_normal), float(info.max))
+    # Importing ml_dtypes takes most of a second, so it waits for a kind that numpy lacks.
+    library = np if hasattr(np, DTYPES[type_.name]) else import_module("ml_dtypes")
+    dtype = getattr(library, DTYPES[type_.name])
+    info = library.finfo(dtype)
+    return Format(dtype, float(info.eps), float(info.smallest_normal), float(info.max))
 
 
 def exactly(values: Array) -> Array:
