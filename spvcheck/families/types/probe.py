@@ -49,15 +49,15 @@ def recipe(cases: Sequence[TypeCase], release: Release) -> Recipe:
 def ask(cases: Sequence[TypeCase], subject: MlirSubject) -> list[Answer]:
     """A module that halts says nothing of its functions, so they are asked again one by one."""
     answers: dict[int, Answer] = {}
-    packs = _pack(cases)
+    packs = pack(cases)
     while packs:
-        traces = subject.run([recipe([cases[n] for n in pack], subject.release) for pack in packs])
+        traces = subject.run([recipe([cases[n] for n in one], subject.release) for one in packs])
         halted = []
-        for pack, trace in zip(packs, traces, strict=True):
-            if trace.halt and len(pack) > 1:
-                halted += [[number] for number in pack]
+        for one, trace in zip(packs, traces, strict=True):
+            if trace.halt and len(one) > 1:
+                halted += [[number] for number in one]
             else:
-                answers.update(zip(pack, _read(trace, len(pack), subject.release), strict=True))
+                answers.update(zip(one, _read(trace, len(one), subject.release), strict=True))
         packs = halted
     return [answers[number] for number in range(len(cases))]
 
@@ -70,7 +70,7 @@ def _attributes(case: TypeCase, release: Release) -> str:
     return _ALIASED if storage_class == "PhysicalStorageBuffer" and release.aliasing_decorations else ""
 
 
-def _pack(cases: Sequence[TypeCase]) -> list[list[int]]:
+def pack(cases: Sequence[TypeCase]) -> list[list[int]]:
     groups: dict[tuple[Target, Options], list[int]] = defaultdict(list)
     packs = []
     for number, case in enumerate(cases):
