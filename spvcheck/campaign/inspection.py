@@ -114,9 +114,9 @@ def refuse_unknown_passes(result: Result) -> None:
 
 
 def type_cases(unit: Unit, request: Request, release: Release) -> list[TypeCase]:
-    """Its signature's types, each alone under its target. What only the subject can read is left out."""
+    """Its types, each alone under its target. What only the subject can read is left out."""
     cases = []
-    for text in dict.fromkeys(unit.signature):
+    for text in unit.types:
         with suppress(InputError):
             type_ = parse_type(release.unspell(text))
             if unit.target and not isinstance(type_, SpirvType):

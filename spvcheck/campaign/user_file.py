@@ -64,11 +64,7 @@ def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | Non
     halted = any(fault.failure.kind in ("crash", "hang") for fault in found.faults)
     if kind == "wrong-result" or (kind not in ("crash", "hang") and not halted):
         parsed = reading.Parsed(chunk, written, reading.tidy(chunk.text, subject, flags) or "")
-        functions = [
-            one
-            for one in units(parsed, subject.release, request.target)
-            if one.signature or one.op.is_function
-        ]
+        functions = units(parsed, subject.release, request.target)
         if kind in (None, "wrong-result"):
             _run_as_kernels([one for one in functions if one.op.is_function], parsed, request, found, bench)
         if kind != "wrong-result":

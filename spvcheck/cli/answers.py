@@ -95,16 +95,17 @@ def _verdict(answer: Json, width: int = 0) -> tuple[str, str]:
 
 
 def _remarks(unit: Json) -> Iterator[str]:
-    proof = unit["proof"]
+    proof, failed = unit["proof"], unit["verdict"] == "fail"
+    yield from unit["findings"]
     if unit["checked"] == "proved":
-        yield f"proved ({proof['detail']})" if proof["detail"] else "proved"
-    else:
-        yield f"only {unit['checked']}" if unit["verdict"] != "fail" else unit["checked"]
-        if proof:
-            yield f"{'refuted' if proof['answer'] == 'refuted' else 'not proved'}: {proof['detail']}"
+        yield f"results proved {proof['detail']}"
+    elif proof and proof["answer"] == "refuted":
+        yield f"refuted {proof['detail']}"
+    elif not failed or unit["checked"] == "tested":
+        yield f"only {unit['checked']}"
+        yield from [f"not proved: {proof['detail']}"] if proof and unit["checked"] == "tested" else []
     if unit["workgroup"] and {*unit["workgroup"], *unit["groups"]} != {1}:
         yield "{} workgroups of {}".format(
             *("x".join(map(str, unit[key])) for key in ("groups", "workgroup"))
         )
-    yield from filter(None, (unit["reason"], *unit["notes"]))
-    yield from unit["findings"]
+    yield from [] if failed else filter(None, (unit["reason"], *unit["notes"]))

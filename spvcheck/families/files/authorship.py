@@ -6,7 +6,7 @@ from spvcheck.errors import InputError
 from spvcheck.families.files import runline
 from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, is_spirv_module, target_text
 from spvcheck.ir.generic import Operation, split_signature, walk
-from spvcheck.ir.modules import UPDATE_VCE
+from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.types import MemRefType
 from spvcheck.oracles.repairs import REQUIREMENT
@@ -18,9 +18,10 @@ LIBRARY = Doubt("inconclusive", "the module has no entry point")
 """A module need not have one, so this goes unsaid."""
 
 _HALF_CONVERTED = re.compile(
-    r"expects parent op|does not reference a valid function|must appear in a|not found in nearest symbol"
-    r"|(?:return|Return\w*)' op|entry block must have"
+    r"^'(?!sp(?:ir)?v\.)[\w.]+' op|expects parent op|must appear in a|type mismatch for bb argument"
+    r"|not found in nearest symbol|must be decorated either|remark: "
 )
+"""Complaints about an op that was left as it was among converted ones, or about what the user left out."""
 _BEYOND_THE_TEXT = re.compile(
     r"Duplicate non-aggregate|Id is 0|has not been defined|defined more than once|[Ff]orward referenced"
     r"|requires a previous definition|is out of bound|multiple times|invalid layout section|OpPhi"
@@ -29,7 +30,7 @@ _BEYOND_THE_TEXT = re.compile(
 )
 """What the dialect cannot express, or its verifier refuses: ids, sections, dominance and operands' types."""
 _ASKED_FOR = re.compile(
-    r"cannot store to Uniform|storage class is read-only|LocalSize|WorkgroupSize|return type is not void"
+    r"cannot store to Uniform|storage class is read-only|LocalSize|return type is not void"
     r"|targeted by both an OpEntryPoint|VulkanMemoryModel(?:KHR)? capability|[Aa] Linkage"
     r"|must have a LinkageAttributes|call graph with cycles"
 )
@@ -48,7 +49,8 @@ def deduces(case: FileCase) -> bool:
 
 def doubt(case: FileCase, failure: Failure) -> Doubt | None:
     """What to say in the place of a failure that need not be the compiler's."""
-    if failure.kind == "invalid-ir" and _HALF_CONVERTED.search(failure.actual):
+    converts = any(name.endswith(("-to-spirv", LOWER_ABI)) for name, _ in runline.passes(case.steps))
+    if failure.kind == "invalid-ir" and converts and _HALF_CONVERTED.search(failure.actual):
         return Doubt("rejected", f"the passes convert only a part of it: {failure.actual}")
     if failure.property not in ("valid-binary", "portable-layout"):
         return None

@@ -124,7 +124,7 @@ class _Lifter:
             if not named or (len(named) > 1 and named[1]) or (not named[0] and "overflow" in words):
                 raise UnliftableError(f"the reference does not model this kind of {name}")
             return (named[0],)
-        if (value := op.get("value")) is not None:
+        if (value := op.get("value")) is not None and name.endswith(".constant"):
             return _bits(value, results[0].type)
         position = next((text for key in _POSITIONS if (text := op.get(key))), "")
         numbers = [int(number) for number in re.findall(r"-?\d+", re.sub(r"\bi\d+", "", position))]

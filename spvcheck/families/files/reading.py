@@ -97,7 +97,10 @@ def chunks(text: str, name: str) -> list[Chunk]:
     """The parts between `// -----` lines that hold more than comments."""
     found, line = [], 1
     run_lines = "\n".join(re.findall(r"^[ \t]*// *RUN:.*", text, re.MULTILINE))
-    for part in _SPLIT.split(text):
+    parts = _SPLIT.split(text)
+    # A test that is not run in pieces may have such lines inside its module.
+    nested = any(code.count("{") != code.count("}") for code in (re.sub(r"//.*", "", one) for one in parts))
+    for part in [text] if nested and run_lines and "split-input-file" not in run_lines else parts:
         if re.sub(r"//.*", "", part).strip():
             found.append(Chunk(name, part, line, run_lines))
         line += part.count("\n")

@@ -35,9 +35,11 @@ class Unit:
         return symbol(self.op.get("sym_name")) or None
 
     @property
-    def signature(self) -> list[str]:
+    def types(self) -> list[str]:
+        """Those of its signature, and of the memory that it allocates."""
         inputs, results = split_signature(self.op.get("function_type") or "() -> ()")
-        return [*inputs, *results]
+        made = (one.results[0].type for one in walk(self.op) if one.name in ("memref.alloc", "memref.alloca"))
+        return list(dict.fromkeys([*inputs, *results, *made]))
 
 
 def symbol(text: str | None) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from math import prod
 
@@ -13,6 +14,7 @@ from spvcheck.families.files.case import is_kernel
 from spvcheck.families.files.lifting import UnliftableError
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit
+from spvcheck.families.kernels import pipelines
 from spvcheck.families.kernels.traits import is_emulated
 from spvcheck.ir.case import Options
 from spvcheck.ir.generic import split_signature
@@ -32,7 +34,7 @@ from spvcheck.ir.kernel import (
     values_of,
     walk,
 )
-from spvcheck.ir.target import Target
+from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.ir.types import F32, I1, I32, INDEX, MemRefType, TensorType, Type
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.inputs import pools
@@ -68,20 +70,33 @@ def wrap(
         raise UnliftableError("kernels do not run on this release")
     try:
         body = lifting.lift(unit, parsed, release)
-        case = KernelCase((), unit.target, Options(emulate), "gpu" if is_kernel(unit.op) else "lean")
+        case = KernelCase(
+            (), _runnable(unit.target), Options(emulate), "gpu" if is_kernel(unit.op) else "lean"
+        )
         case = _with_passes(case, body, steps) if steps else case
         launches = [Launch(unit.workgroup, groups) for groups in _grids(unit, body)]
         choices = [replace(case, ops=_Wrapper(unit, body, one).ops(), launch=one) for one in launches]
-        return next(filter(_runs, _variants(choices)), choices[0])
+        case = next(filter(_runs, _variants(choices)), choices[0])
+        pipelines.recipe(case, release)
+        return case
     except _MISFITS as error:
         raise UnliftableError("it uses a form of an op that the reference does not model") from error
+
+
+def _runnable(target: Target) -> Target:
+    """Tests name just the capabilities that they are about, and an entry point with buffers needs more."""
+    if target.is_kernel:
+        return replace(target, capabilities=target.capabilities | {"Addresses"})
+    shader = frozenset() if target.allows("Shader") else DEFAULT_TARGET.capabilities
+    return Target(target.version, target.capabilities | shader, target.extensions | DEFAULT_TARGET.extensions)
 
 
 def _variants(choices: list[KernelCase]) -> Iterator[KernelCase]:
     """As it is, and then in ways that more inputs suit."""
     yield from choices
     for case in choices:
-        yield replace(case, ops=editing.map_types(case.ops, lambda type_: _roomy(type_, case)))  # noqa: B023
+        roomy = editing.map_types(case.ops, partial(_roomy, case))
+        yield from (replace(case, ops=ops) for ops in (roomy, tuple(map(_small, roomy))))
     if choices[0].launch == Launch():
         yield replace(choices[0], ops=hosting.hosted(choices[0].ops))
 
@@ -90,7 +105,16 @@ def _runs(case: KernelCase) -> bool:
     return not obstacle(case) and (interpret(case).races or bool(interpret(case).defined.any()))
 
 
-def _roomy(type_: Type, case: KernelCase) -> Type:
+def _small(op: Op) -> Op:
+    """Several free indices that add up to a subscript are seldom all small at once."""
+    return (
+        replace(op, attributes=op.attributes or (0, 1))
+        if op.name == INPUT and op.result.type == INDEX
+        else op
+    )
+
+
+def _roomy(case: KernelCase, type_: Type) -> Type:
     """A dynamic size is small at run time. Where that is too small, a larger static one stands in."""
     if not isinstance(type_, MemRefType) or not type_.shape or type_.shape[0] is not None:
         return type_
