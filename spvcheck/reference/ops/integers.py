@@ -84,7 +84,10 @@ _BINARY: list[tuple[str, str, Binary, Operation, _Undefined | None]] = [
         "ceildivui", "ceildivu", lambda a, b: -(-a.u // _divisor(b.u)),
         lambda a, b: ite(a.eq(0), a, (a - 1) // b + 1), _BY_ZERO,
     ),
-    ("ceildivsi", "ceildivs", lambda a, b: -(-a.s // _divisor(b.s)), _rounded_quotient(up=True), _OR_OVERFLOW),
+    (
+        "ceildivsi", "ceildivs", lambda a, b: -(-a.s // _divisor(b.s)),
+        _rounded_quotient(up=True), _OR_OVERFLOW,
+    ),
     ("floordivsi", "floordivs", lambda a, b: a.s // _divisor(b.s), _rounded_quotient(up=False), _OR_OVERFLOW),
 ]  # fmt: skip
 INTEGER_MEANINGS = {name: meaning for name, _, meaning, _, _ in _BINARY}
