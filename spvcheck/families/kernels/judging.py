@@ -9,7 +9,7 @@ import numpy as np
 from spvcheck.families.kernels import arguments, pipelines, witnesses
 from spvcheck.ir.kernel import ARGUMENT, KernelCase
 from spvcheck.ir.types import MemRefType
-from spvcheck.oracles import completion, cpu, execution, proof, validity
+from spvcheck.oracles import completion, contract, cpu, execution, proof, validity
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.execution import Execution
 from spvcheck.oracles.proof import Proof
@@ -83,6 +83,7 @@ def _ask_oracles(case: KernelCase, trace: Trace, bench: Bench, sought: Failure |
     if trace.halt or trace.binary is None or kind in ("crash", "hang", "invalid-ir"):
         return Result(tuple(completion.judge(trace)))
     checked = validity.examine(trace.binary, case.target, bench)
+    checked = replace(checked, judgements=(*checked.judgements, *contract.judge(trace.binary)))
     if kind not in (None, "wrong-result", "layout") or checked.runnable is None:
         return Result(checked.judgements)
     short = _short_arrays(case, checked)
