@@ -1,4 +1,4 @@
-"""Kernels that put one op through all its variants and shapes, side by side, on one type.
+"""Kernels that put one op through all its variants and shapes, side by side.
 
 Independent draws leave most combinations of op, variant, type and shape untried for minutes. A campaign
 takes these kernels in turn instead.
@@ -22,8 +22,6 @@ from spvcheck.strategies.sampling import samples
 
 T = TypeVar("T")
 
-_IN_REGIONS = {False: ("arith.xori", "arith.subi"), True: ("arith.subf",)}
-"""By whether the type is a float: ops that make every turn of a loop, and either branch, show."""
 _CONVERSIONS = (
     "extsi", "extui", "trunci", "extf", "truncf", "itofp", "fptosi", "fptoui", "bitcast", "index_cast",
     "castu", "castui", "casts",
@@ -34,11 +32,12 @@ _CONVERSIONS = (
 @dataclass(frozen=True)
 class Sweep:
     op: str
-    scalar: ScalarType
+    scalars: tuple[ScalarType, ...]
+    """The types that it is used on: integers, or floats."""
     palette: Palette
-    """The vectors, and the types that go with `scalar` in ops that take two."""
+    """The vectors, and the types that go with these in ops that take two."""
     uses: int
-    """How many times the op is used on scalars. A lanewise one is used as often again on vectors."""
+    """How many times the op is used on each. A lanewise one is used as often again on vectors."""
     wild: bool = False
     folded: bool = False
     """Whether operands are constants that only inlining reveals, which leaves folding to SPIR-V's ops."""
@@ -50,21 +49,27 @@ class _Sweeper(KernelBuilder):
     """Deals its choices like cards, so that none comes again before all have come."""
 
     def __init__(self, draw: st.DrawFn, sweep: Sweep, offered: frozenset[str]) -> None:
-        fillers = _IN_REGIONS[isinstance(sweep.scalar, FloatType)]
-        super().__init__(draw, sweep.palette, fillers, offered, wild=sweep.wild)
-        self.sweep, self.on_vectors = sweep, False
+        # Regions get ops that make every turn of a loop, and either branch, show.
+        fillers = ("arith.subf",) if isinstance(sweep.scalars[0], FloatType) else ("arith.xori", "arith.subi")
+        super().__init__(
+            draw, sweep.palette, fillers[: 1 if I1 in sweep.scalars else 2], offered, wild=sweep.wild
+        )
+        self.sweep, self.own, self.on_vectors = sweep, sweep.scalars[0], False
         self.asked: Counter[object] = Counter()
         """What the current use of the op has asked for."""
         self._decks: dict[object, list[int]] = {}
         self._operands: dict[object, Value] = {}
 
     def pick(self, options: Sequence[T]) -> T:
-        deck = self._decks.setdefault((len(options), str(options[0]), str(options[-1])), [])
+        # A use that makes the same choice twice has two decks, or it would never choose alike.
+        choice = (len(options), str(options[0]), str(options[-1]))
+        self.asked[choice] += 1
+        deck = self._decks.setdefault((self.own, choice, self.asked[choice]), [])
         deck += () if deck else range(len(options))
         return options[deck.pop(pick(self.draw, range(len(deck))))]
 
-    def use(self, *, on_vectors: bool) -> None:
-        self.asked, self.on_vectors = Counter(), on_vectors
+    def use(self, own: ScalarType, *, on_vectors: bool) -> None:
+        self.asked, self.own, self.on_vectors = Counter(), own, on_vectors
         definition = OPS[self.sweep.op]
         definition.build(self, definition)
 
@@ -74,18 +79,18 @@ class _Sweeper(KernelBuilder):
         return self.asked[kind] == 1 or len(self._scopes) > 1 or not self.sweep.op.endswith(_CONVERSIONS)
 
     def integer(self, *, index: bool = True) -> IntegerType | IndexType:
-        own = self.sweep.scalar
+        own = self.own
         if self._is_first(IntegerType) and not isinstance(own, FloatType) and (index or own != INDEX):
             return own
         return super().integer(index=index)
 
     def floating(self) -> FloatType:
-        own = self.sweep.scalar
+        own = self.own
         return own if self._is_first(FloatType) and isinstance(own, FloatType) else super().floating()
 
     def scalar(self) -> ScalarType:
         self.asked.update((IntegerType, FloatType))
-        return self.sweep.scalar
+        return self.own
 
     def shaped(self, element: ScalarType) -> Type:
         if not self.on_vectors:
@@ -97,6 +102,8 @@ class _Sweeper(KernelBuilder):
 
     def value(self, type_: Type, within: tuple[int, int] | None = None) -> Value:
         """The operands of one use all differ. Uses share them, and so are undefined in the same trials."""
+        if within is not None and not (self.wild or self.sweep.folded or self._scopes[-1].isolated):
+            return self.from_host(INPUT, type_, *within)
         if within is not None or len(self._scopes) > 1:
             return super().value(type_, within)
         if self.sweep.folded and self.pick((True, True, True, True, False)):
@@ -113,18 +120,19 @@ class _Sweeper(KernelBuilder):
 def swept(draw: st.DrawFn, sweep: Sweep, offered: frozenset[str]) -> tuple[Op, ...]:
     builder = _Sweeper(draw, sweep, offered)
     lanewise = OPS[sweep.op].lanewise and not sweep.op.startswith("index.")
-    for number in range(sweep.uses * (1 + lanewise)):
-        builder.use(on_vectors=number >= sweep.uses if lanewise else number % 3 == 2)
+    for scalar in sweep.scalars:
+        for number in range(sweep.uses * (1 + lanewise)):
+            builder.use(scalar, on_vectors=number >= sweep.uses if lanewise else number % 3 == 2)
     ops = builder.finish()
     # The upper bits of an emulated integer show only when another op reads them.
     results = [
-        value for op in ops if op.name == sweep.op for value in op.results if value.type == sweep.scalar
+        value for op in ops if op.name == sweep.op for value in op.results if value.type == builder.own
     ]
-    if not (sweep.compared and results and isinstance(sweep.scalar, IntegerType)):
+    if not (sweep.compared and results and isinstance(builder.own, IntegerType)):
         return ops
     made = len(builder.ops)
-    operands = [builder.pick(results), builder.from_host(INPUT, sweep.scalar)]
-    compared = builder.emit("arith.cmpi", operands, [I1], [builder.pick(("slt", "eq", "ult"))])
+    operands = [builder.pick(results), builder.from_host(INPUT, builder.own)]
+    compared = builder.emit("arith.cmpi", operands, [I1], [builder.pick(("slt", "eq"))])
     return (*ops, *builder.ops[made:], Op(OUTPUT, compared))
 
 
@@ -135,7 +143,7 @@ def usual_uses(name: str) -> int:
         return min(len(op.variants), 14 if op.lanewise else 7)
     if name.startswith("scf."):
         return 3
-    return 1 if op.lanewise and not name.endswith((*_CONVERSIONS, "select")) else 4
+    return 1 if op.lanewise and not name.endswith((*_CONVERSIONS, "select")) else 3
 
 
 @cache
@@ -144,8 +152,8 @@ def takes(name: str) -> tuple[bool, bool]:
 
     @st.composite
     def asked(draw: st.DrawFn) -> Counter[object]:
-        builder = _Sweeper(draw, Sweep(name, I32, Palette(), 1), frozenset((*OPS, *FEATURES)))
-        builder.use(on_vectors=False)
+        builder = _Sweeper(draw, Sweep(name, (I32,), Palette(), 1), frozenset((*OPS, *FEATURES)))
+        builder.use(I32, on_vectors=False)
         return builder.asked
 
     (kinds,) = islice(samples(asked(), 0), 1)

@@ -23,32 +23,32 @@ from spvcheck.strategies.sweeps import Sweep, swept, takes, usual_uses
 NATIVE, EMULATING = replace(PRESETS["vulkan-full"], version=(1, 3)), PRESETS["vulkan1.1"]
 ENOUGH_TRIALS = 6
 
-Setting = tuple[ScalarType, Target]
+Setting = tuple[tuple[ScalarType, ...], Target]
 
-_SOON: tuple[Setting, ...] = (
-    *((scalar, NATIVE) for scalar in (I32, F32, I8, F16, I64, F64, I16, I1)), (I8, EMULATING),
+_ROUNDS: tuple[Setting, ...] = (
+    ((I32, I8), NATIVE), ((F32, F16), NATIVE), ((I8,), EMULATING), ((I64, I16), NATIVE), ((F64,), NATIVE),
+    ((I1,), NATIVE), ((IntegerType(4),), EMULATING), ((I16,), EMULATING), ((F16,), EMULATING),
+    ((INDEX,), NATIVE),
 )  # fmt: skip
-_LATER: tuple[Setting, ...] = (
-    (I16, EMULATING), (IntegerType(4), EMULATING), (F16, EMULATING), (INDEX, NATIVE),
-)  # fmt: skip
+"""Types share a kernel only where a compiler is likely to take both or neither."""
+_ONE_WIDTH = ("math.ctlz", "memref.atomic_rmw")
+"""Compilers or devices take these at some widths only."""
+_LANES = VECTORS[:3]
+"""Some ops decline one lane, so that is left to wild sweeps and to mixed kernels."""
 _FLAGS = frozenset({"overflow flags", "truncation flags"})
 """One flagged use makes every trial that wraps undefined, for the other uses too."""
 
 
-def _settings(name: str, settings: tuple[Setting, ...]) -> list[Setting]:
-    return [setting for setting in settings if takes(name)[isinstance(setting[0], FloatType)]]
-
-
 @cache
 def order(without: frozenset[str]) -> list[tuple[str, Setting]]:
-    """Each op with each of its types. An op's turns are evenly spread, and the commoner types come first."""
+    """Every op with its first types, then every op with its second, and so on."""
     source, turns = random.Random(0), []
     for name in (name for name in OPS if name not in without):
-        soon, later = _settings(name, _SOON) or [(I32, NATIVE)], _settings(name, _LATER)
-        for start, settings in ((0, soon[:1]),) if OPS[name].rare else ((0, soon), (1, later)):
-            phase = source.random()
-            for place, setting in enumerate(source.sample(settings, len(settings))):
-                turns.append((start + (place + phase) / len(settings), name, setting))
+        suited = [
+            (types, target) for types, target in _ROUNDS if takes(name)[isinstance(types[0], FloatType)]
+        ]
+        for number, setting in enumerate(suited[: 1 if OPS[name].rare else None] or _ROUNDS[:1]):
+            turns.append((number + source.random(), name, setting))
     return [(name, setting) for _, name, setting in sorted(turns, key=lambda turn: turn[0])]
 
 
@@ -93,26 +93,31 @@ def _runnable(
     fold: bool = False,
 ) -> KernelCase | None:
     """Made smaller until enough inputs suit it. None if the user's target lacks the type."""
-    scalar, target, options = setting[0], brief.target or setting[1], Options(brief.emulate is None)
+    target, options = brief.target or setting[1], Options(brief.emulate is None)
+    scalars = tuple(type_ for type_ in setting[0] if lower(type_, target, options).type)
     integers = tuple(type_ for type_ in (I32, I8, I64, I16) if lower(type_, target, options).type)
     floats = tuple(type_ for type_ in (F32, F16, F64) if lower(type_, target, options).type)
-    if not (integers and floats and lower(scalar, target, options).type):
+    if not (integers and floats and scalars):
         return None
+    if name in _ONE_WIDTH:
+        scalars = scalars[:1]
+    if name == "arith.select" and not brief.target:
+        target = replace(target, version=(1, 4))  # The first in which one condition chooses between vectors.
     if source.random() < 0.8:
         without |= _FLAGS
     sweep = Sweep(
-        name, scalar, Palette(integers, floats, VECTORS), max(usual_uses(name), 3 * fold), folded=fold
+        name, scalars, Palette(integers, floats, _LANES), max(usual_uses(name), 3 * fold), folded=fold
     )
     if OPS[name].lanewise:
-        sweep = replace(sweep, palette=Palette(integers, floats, (source.choice(VECTORS[:3]),)))
-    sweep = replace(sweep, compared=target == EMULATING)
-    for _ in range(3):
+        sweep = replace(sweep, palette=Palette(integers, floats, (source.choice(_LANES),)))
+    sweep = replace(sweep, compared=setting[1] == EMULATING)
+    for kept in (scalars, (source.choice(scalars),), ()):
         case = _case(sweep, target, options, source.choice(("gpu", "gpu", "func")), without, source)
         if obstacle(case):
             break
         if (promised := interpret(case).promised).sum() >= min(ENOUGH_TRIALS, len(promised)):
             break
-        sweep = replace(sweep, uses=(sweep.uses + 1) // 2, palette=Palette(integers, floats))
+        sweep = replace(sweep, scalars=kept, uses=(sweep.uses + 1) // 2, palette=Palette(integers, floats))
     return case
 
 
@@ -125,7 +130,7 @@ def wild(start: int, brief: Brief, without: frozenset[str], source: random.Rando
         integers, floats = ((I32,), (F32,)) if odd == "shapes" else (WILD_INTEGERS[1:], WILD_FLOATS[1:])
         scalars: tuple[ScalarType, ...] = (*integers * takes(name)[0], *floats * takes(name)[1])
         palette = Palette(integers, floats, VECTORS if odd == "type" else odd_vectors)
-        sweep = Sweep(name, source.choice(scalars), palette, source.choice((1, 2, 3)), wild=True)
+        sweep = Sweep(name, (source.choice(scalars),), palette, source.choice((1, 2, 3)), wild=True)
         target = brief.target or source.choice((NATIVE, EMULATING, EMULATING))
         route: Route = source.choice(("gpu", "func", "func"))
         yield _case(sweep, target, Options(brief.emulate is None), route, without, source)

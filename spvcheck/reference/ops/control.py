@@ -57,7 +57,7 @@ def _build_for(b: Builder, op: OpDef) -> None:
     counter = b.pick((INDEX, b.integer())) if b.offers("integer loops") else INDEX
     if counter != INDEX and counter.width < 8:  # type: ignore[union-attr]
         counter = I32
-    reading = b.pick(("", "", *op.variants)) if b.offers("unsigned loops") else ""
+    reading = b.pick(op.variants) if b.offers("unsigned loops") else ""
     # Most loops are sure to turn, and some cross the place where the two readings of the counter differ.
     seam = 1 << counter.width - 1 if reading and isinstance(counter, IntegerType) else 0
     crossing = ((seam - 3, seam - 1), (seam, seam + 3)) if seam or not reading else ((0, 1), (4, 7))

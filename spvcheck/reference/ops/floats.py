@@ -196,7 +196,8 @@ def _compare(m: Machine, op: Op, a: Array, b: Array) -> Array:
 def _build_test(b: Builder, op: OpDef) -> None:
     type_ = b.shaped(b.floating())
     operands = [b.value(type_) for _ in range(2 if op.variants else 1)]
-    b.emit(op.name, operands, [like(type_, I1)], [b.pick(op.variants)] if op.variants else [])
+    variants = [one for one in op.variants if b.wild or one not in ("true", "false")]  # MLIR declines those.
+    b.emit(op.name, operands, [like(type_, I1)], [b.pick(variants)] if variants else [])
 
 
 def _gives_truth(op: Op) -> bool:

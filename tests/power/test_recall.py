@@ -1,0 +1,31 @@
+"""The recall benchmark recognises the known faults, tells them apart, and stops when it has them."""
+
+from contextlib import closing
+from math import inf
+
+import pytest
+from recall import FOLDER, first_seen, known_faults
+from recall_signs import SIGNS
+from watching import seconds_spent, stored_findings, watch
+
+
+def test_every_known_fault_has_a_sign():
+    assert [fault.name for fault in known_faults()] == list(SIGNS)
+
+
+@pytest.mark.parametrize("name", SIGNS)
+def test_a_sign_fits_its_own_faults_input_and_few_others(name):
+    fitting = [other for other in SIGNS if SIGNS[name].fits((FOLDER / f"{other}.mlir").read_text())]
+    assert name in fitting
+    assert SIGNS[name].said or len(fitting) <= 3
+
+
+def test_a_campaign_is_stopped_once_its_faults_are_found_and_can_be_scored_again(bench, tmp_path):
+    faults = {fault.name: fault for fault in known_faults()}
+    sought, folder = [faults["uniform-stride"]], tmp_path / "campaign"
+    options = ["--mlir-opt", bench.mlir.tools.opt, "--family", "types", "--seed", 1, "--jobs", 1]
+    with closing(watch(folder, 600, options)) as findings:
+        times = first_seen(sought, findings, "live")
+    assert times["uniform-stride"] <= seconds_spent(folder) < 600
+    again = first_seen([*sought, faults["emulated-shrui"]], stored_findings(folder), "stored")
+    assert again == times | {"emulated-shrui": inf}

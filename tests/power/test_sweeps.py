@@ -1,0 +1,73 @@
+"""A campaign's first kernels reach every op and predicate, and show the faults that are planted there."""
+
+import random
+from itertools import islice
+
+import pytest
+from planted.wrapper import install
+
+from spvcheck.families.family import Brief
+from spvcheck.families.kernels import FAMILY, turns
+from spvcheck.families.kernels.drawing import lacking
+from spvcheck.ir.kernel import walk
+from spvcheck.ir.target import PRESETS
+from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.reference.kernels import editing
+from spvcheck.reference.kernels.interpreter import interpret
+from spvcheck.reference.ops import OPS
+from spvcheck.strategies.launches import launch_kernels
+from spvcheck.strategies.sampling import samples
+
+
+def brief(bench, unit=0, **fields):
+    return Brief(unit, unit, FAMILY.unit_size, bench.release, **fields)
+
+
+def first_sweep(op, bench):
+    without = frozenset(lacking(bench.release))
+    place = [name for name, _ in turns.order(without)].index(op)
+    return next(turns.tame(place, brief(bench), without, random.Random(0)))
+
+
+def test_the_first_units_reach_every_op_and_integer_predicate(bench):
+    units = range(-(-512 // FAMILY.unit_size))
+    cases = [case for unit in units for case in FAMILY.draw(brief(bench, unit))]
+    ops = [op for case in cases for op in walk(case.ops)]
+    assert {op.name for op in ops} >= set(OPS) - lacking(bench.release)
+    for name in ("arith.cmpi", "index.cmp"):
+        assert {op.attributes[0] for op in ops if op.name == name} == set(OPS[name].variants)
+    assert all(editing.is_scoped(case.ops) for case in cases)
+
+
+def test_every_kind_of_kernel_keeps_to_the_users_settings(bench):
+    target = PRESETS["vulkan1.0"]
+    cases = FAMILY.draw(brief(bench, target=target, emulate=False))
+    assert len(cases) == FAMILY.unit_size
+    assert {(case.target, case.options.emulate) for case in cases} == {(target, False)}
+    assert cases == FAMILY.draw(brief(bench, target=target, emulate=False))
+
+
+def test_launches_never_race():
+    for case in islice(samples(launch_kernels(turns.NATIVE), 0), 20):
+        assert interpret(case).promised.all()
+
+
+@pytest.mark.parametrize(
+    ("fault", "op", "broken"),
+    [
+        ("arith.vector-ule-is-signed", "arith.cmpi", "same-result"),
+        ("arith.float-ule-is-strict", "arith.cmpf", "same-result"),
+        ("vector.maxui-reduction-is-signed", "vector.reduction", "same-result"),
+        ("memref.atomic-add-spans-one-workgroup", None, "atomic-scope"),
+        ("gpu.thread-y-is-x", None, "same-result"),
+        ("gpu.fourth-binding-is-third", None, "own-binding"),
+    ],
+)
+def test_a_planted_fault_breaks_a_property_that_holds_without_it(fault, op, broken, bench, tmp_path):
+    cases = [first_sweep(op, bench)] if op else list(islice(samples(launch_kernels(turns.NATIVE), 0), 24))
+
+    def properties(subject):
+        return {failure.property for result in FAMILY.examine(cases, subject) for failure in result.failures}
+
+    with Bench(make_setup(mlir_opt=install(fault, bench.mlir.tools.opt, tmp_path))) as planted:
+        assert broken in properties(planted) - properties(bench)
