@@ -1,6 +1,6 @@
 """Looking for inputs that break a kernel's obligations: among its own input vectors, and then with z3."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import shake_128
 
@@ -39,19 +39,12 @@ class Search:
         self.undecided: str | None = None
         """After the search: why it has not ruled everything out."""
         self._obligations, self._inputs = obligations, obligations.source.inputs
-        expectation = interpret(case)
-        vectors = [
-            {
-                term.name: bits
-                for id, terms in self._inputs.items()
-                for term, bits in zip(terms, np.ravel(expectation.inputs[id][trial]).tolist(), strict=True)
-            }
-            for trial in ([0] if pinned_only else _spread(np.flatnonzero(expectation.promised).tolist()))
-        ]
+        self._expectation = interpret(case)
+        self._trials = [0] if pinned_only else np.flatnonzero(self._expectation.promised).tolist()
         variables = [term for terms in self._inputs.values() for term in terms]
         self._defined = obligations.source.premise
         if pinned_only:
-            self._defined &= all_of(term.eq(vectors[0][term.name]) for term in variables)
+            self._defined &= all_of(term.eq(bits) for term, bits in self._vector(0).items())
         self._premise = self._defined & ~obligations.unfinished
         goals = (term for goal in obligations.goals for term in (goal.broken, goal.seen))
         cells = (cell for cells in obligations.after for cell in cells) if obligations.goals else ()
@@ -59,8 +52,8 @@ class Search:
         if len(self._terms) > MOST_TERMS:
             raise UnmodelledError(f"the kernel and its binary come to more than {MOST_TERMS} terms")
         self._samples: list[Values] = []
-        for salt, vector in enumerate(vectors):
-            if (sample := self._evaluate(vector, salt))[self._premise] != 0:
+        for trial in _spread(self._trials):
+            if (sample := _simulate(self._terms, self._vector(trial), trial))[self._premise] != 0:
                 self._samples.append(sample)
                 if not obligations.goals:
                     break
@@ -76,25 +69,34 @@ class Search:
             if broken := [goal for goal in goals if sample[goal.broken] == 1]:
                 yield self._found(broken[0], sample)
                 break
-        whole = self._premise & any_of(goal.broken for goal in goals)
-        if len(goals) < 2 or self._solver.check(whole, abstract=True, share=0.25).result != "unsat":
-            for goal in goals:
-                yield from self._attack(goal)
+        yield from self._attack(goals)
         if self.undecided is None:
             self.undecided = self._what_is_left()
 
-    def _attack(self, goal: Goal) -> Iterator[Counterexample]:
-        claim = self._premise & goal.broken
-        for abstract in (True, False) if any(map(is_hard, ordered([claim]))) else (False,):
-            answer = self._solver.check(claim, abstract=abstract, share=0.5 if abstract else 1)
-            if answer.result == "unsat":
+    def _attack(self, goals: Sequence[Goal]) -> Iterator[Counterexample]:
+        """All at once with products left free, which mostly suffices. Else in parts, and at last exactly."""
+        claim = self._premise & any_of(goal.broken for goal in goals)
+        terms = ordered([claim])
+        answer = self._solver.check(claim, abstract=True, share=0.5)
+        if answer.result == "unsat":
+            return
+        model = answer.model if answer.result == "sat" else None
+        if model is None or (any(map(is_hard, terms)) and _simulate(terms, model)[claim] == 0):
+            if len(goals) > 1 and self._solver.effort > 0:
+                yield from self._attack(goals[: len(goals) // 2])
+                yield from self._attack(goals[len(goals) // 2 :])
                 return
-            values = self._evaluate(answer.model, None) if answer.result == "sat" else None
-            if values and (not abstract or 0 not in (values[self._premise], values[goal.broken])):
-                self.undecided = "a counterexample was not confirmed"
-                yield self._found(goal, values)
-                return
-        self.undecided = self.undecided or "z3 reached its limit"
+            vectors = map(self._vector, self._trials if self._solver.effort > 0 else ())
+            model = next((one for one in vectors if _simulate(terms, one)[claim] == 1), None)
+        if model is None:
+            answer = self._solver.check(claim)
+            model = answer.model if answer.result == "sat" else None
+        if model is not None:
+            self.undecided = "a counterexample was not confirmed"
+            values = _simulate(self._terms, model)
+            yield self._found(max(goals, key=lambda goal: (0, None, 1).index(values[goal.broken])), values)
+        elif answer.result != "unsat":
+            self.undecided = self.undecided or "z3 reached its limit"
 
     def _what_is_left(self) -> str | None:
         if self._solver.check(self._defined & self._obligations.unfinished).result != "unsat":
@@ -107,10 +109,11 @@ class Search:
             "unknown": "a proof may be vacuous: no input is known for which the source is defined",
         }[self._solver.check(self._defined).result]
 
-    def _evaluate(self, given: Mapping[str, int], salt: int | None) -> Values:
-        """What is not given is noise, or without `salt` zero."""
-        other: Callable[[Term], int] = (lambda term: 0) if salt is None else (lambda term: _noise(term, salt))
-        return evaluate(self._terms, lambda term: given[term.name] if term.name in given else other(term))
+    def _vector(self, trial: int) -> dict[Term, int]:
+        given, vector = self._expectation.inputs, {}
+        for id in self._inputs:
+            vector |= self._obligations.source.assignment(id, np.ravel(given[id][trial]).tolist())
+        return vector
 
     def _found(self, goal: Goal, values: Values) -> Counterexample:
         # Undefined behaviour explains whatever else goes wrong.
@@ -131,13 +134,14 @@ class Search:
             suspects = [term for term in terms if reasons[term] == why]
             for other in (lambda term: 0, lambda term: -1, lambda term: 1, lambda term: _noise(term, -1)):
                 changed = values | {term: other(term) for term in suspects}
-                if evaluate(terms, _reader(changed))[goal.seen] != values[goal.seen]:
+                if _simulate(terms, changed)[goal.seen] != values[goal.seen]:
                     return why
         return None
 
 
-def _reader(values: Values) -> Callable[[Term], int]:
-    return lambda term: values[term] or 0
+def _simulate(terms: Sequence[Term], given: Mapping[Term, int | None], salt: int = 0) -> Values:
+    """Variables that are not given are noise."""
+    return evaluate(terms, lambda term: _noise(term, salt) if (bits := given.get(term)) is None else bits)
 
 
 def _noise(term: Term, salt: int) -> int:

@@ -7,7 +7,7 @@ the lemma that equal operands give equal results. Uninterpreted functions are al
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, islice
+from itertools import combinations, islice, permutations
 from typing import Literal
 
 from spvcheck.reference.symbolic.evaluation import Values, ordered
@@ -25,8 +25,8 @@ _TESTS = {"eq": "=", "ult": "bvult", "slt": "bvslt"}
 @dataclass(frozen=True)
 class Answer:
     result: Literal["sat", "unsat", "unknown"]
-    model: dict[str, int] = field(default_factory=dict)
-    """By the variables' names. Those that are left out may be anything."""
+    model: dict[Term, int] = field(default_factory=dict)
+    """For every variable of the claim."""
 
 
 class Solver:
@@ -44,17 +44,19 @@ class Solver:
         import z3
 
         # A context of its own keeps an answer from depending on earlier queries.
-        solver = z3.SolverFor("QF_BV", ctx=z3.Context())
-        solver.from_string(script(claim & all_of(self._lemmas(ordered([claim]))), abstract=abstract))
+        context = z3.Context()
+        # The first follows whole words through memory. The second is quicker inside arithmetic.
+        solver = z3.SimpleSolver(ctx=context) if abstract else z3.SolverFor("QF_BV", ctx=context)
+        terms = ordered([claim])
+        solver.from_string(script(claim & all_of(self._lemmas(terms)), abstract=abstract))
         solver.set(rlimit=limit, timeout=1000 * BACKSTOP_SECONDS, ctrl_c=False)
         result, statistics = solver.check(), solver.statistics()
         self.effort -= int(statistics.get_key_value("rlimit count"))
         if result != z3.sat:
             return Answer("unsat" if result == z3.unsat else "unknown")
         model = solver.model()
-        return Answer(
-            "sat", {one.name(): model[one].as_long() for one in model.decls() if z3.is_bv(model[one])}
-        )
+        found = {one.name(): model[one].as_long() for one in model.decls() if z3.is_bv(model[one])}
+        return Answer("sat", {term: found.get(term.name, 0) for term in terms if term.op == "variable"})
 
     def _lemmas(self, terms: Sequence[Term]) -> Iterator[Term]:
         """Facts about products, quotients and uninterpreted functions. All are true of the real ones."""
@@ -69,6 +71,19 @@ class Solver:
         for group in groups.values():
             lemmas = (self._congruence(a, b) for a, b in combinations(group, 2))
             yield from islice((lemma for lemma in lemmas if lemma is not None), MOST_LEMMAS)
+        steps = (self._next_quotient(a, b) for a, b in permutations(groups["udiv", ""], 2))
+        yield from islice((lemma for lemma in steps if lemma is not None), MOST_LEMMAS)
+
+    def _next_quotient(self, a: Term, b: Term) -> Term | None:
+        """A quotient that rounds up is mostly computed from a neighbour of its dividend."""
+        pairs = ((sample.get(a), sample.get(b)) for sample in self._samples)
+        if a.width != b.width or all(
+            x is not None and y is not None and x - y not in (0, 1) for x, y in pairs
+        ):
+            return None
+        (dividend, divisor), (lesser, other) = a.args, b.args
+        follows = dividend.eq(lesser + 1) & ~dividend.eq(0) & divisor.eq(other) & ~divisor.eq(0)
+        return ~follows | a.eq(b + (dividend % divisor).eq(0).zext(a.width))
 
     def _congruence(self, a: Term, b: Term) -> Term | None:
         if a.op == "opaque":

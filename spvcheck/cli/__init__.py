@@ -17,7 +17,7 @@ COMMANDS = {
     "fuzz": "Run a campaign against an mlir-opt",
     "check": "Run every oracle that applies on the given files and types",
     "lower": "Show the reference lowering of a type, and why",
-    "prove": "Prove the reference's layout theorems with z3",
+    "prove": "Prove the layout theorems, or an mlir-opt's integer ops, with z3",
     "reduce": "Shrink a failing input, keeping its fault",
     "replay": "Run findings again",
     "bisect": "Replay findings across releases and name the first bad one",

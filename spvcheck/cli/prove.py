@@ -1,24 +1,42 @@
-"""`spvcheck prove`: the reference's layout theorems."""
+"""`spvcheck prove`: the reference's layout theorems, or with `--ops` an mlir-opt's integer ops."""
 
 import argparse
 import json
 import time
 
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW
-from spvcheck.cli.options import add_json_option, duration
+from spvcheck.cli.options import add_json_option, add_tool_options, duration, whole_number
 from spvcheck.errors import InputError
 from spvcheck.ir.scanner import suggestion
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("names", metavar="THEOREM", nargs="*", help="those to prove (default: all)")
     parser.add_argument(
-        "--timeout", metavar="TIME", type=duration, default=30.0, help="for each query (default: 30s)"
+        "names", metavar="NAME", nargs="*", help="the theorems or ops to prove (default: all)"
     )
+    parser.add_argument(
+        "--timeout", metavar="TIME", type=duration, help="for each query of a theorem (default: 30s)"
+    )
+    parser.add_argument(
+        "--ops", action="store_true", help="prove how an mlir-opt lowers each integer op and cast"
+    )
+    parser.add_argument(
+        "--jobs", metavar="N", type=whole_number(1, 1024), help="for --ops (default: all cores)"
+    )
+    add_tool_options(parser)
     add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.ops:
+        from spvcheck.cli import matrix
+
+        if arguments.timeout:
+            raise InputError("--timeout is for theorems: --ops limits z3 by a count of its work")
+        return matrix.run(arguments)
+    for option in ("mlir", "mlir_opt", "device", "jobs"):
+        if getattr(arguments, option):
+            raise InputError(f"--{option.replace('_', '-')} goes with --ops: the theorems need no tool")
     from spvcheck.oracles.theorems import prove, theorems
 
     known = {theorem.name: theorem for theorem in theorems()}
@@ -29,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     outcomes = set()
     for name in arguments.names or known:
         started = time.monotonic()
-        proof = prove(known[name], arguments.timeout)
+        proof = prove(known[name], arguments.timeout or 30.0)
         seconds = round(time.monotonic() - started, 2)
         outcomes.add(proof.outcome)
         if arguments.json:

@@ -121,7 +121,8 @@ def _run(case: KernelCase, checked: Validity, runner: Callable[[], Runner], *, o
 
 def ask_prover(case: KernelCase, checked: Validity, bench: Bench, *, pinned_only: bool = False) -> Proof:
     if not checked.valid or checked.runnable is None:
-        return Proof("inconclusive", "the binary is invalid")
+        errors = [one.message for one in checked.judgements if isinstance(one, Failure)]
+        return Proof("inconclusive", ": ".join(["the binary is invalid", *errors[-1:]]))
 
     def run(pinned: KernelCase, overruns: bool) -> Execution:
         return _run(pinned, checked, lambda: bench.runner, overruns=overruns)

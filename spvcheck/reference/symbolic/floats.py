@@ -14,6 +14,7 @@ from spvcheck.reference.symbolic.terms import (
     constant,
     ite,
     opaque,
+    significant,
 )
 
 _EXPONENT_BITS = 16
@@ -80,11 +81,12 @@ class Encoding:
 
     def from_integer(self, x: Term, *, signed: bool) -> Converted:
         size = integers.magnitude(x) if signed else x
-        top, exponent = size, constant(x.width - 1, _EXPONENT_BITS)
-        for step in (1 << bit for bit in reversed(range((x.width - 1).bit_length()))):
-            empty = top.bits(x.width - step, step).eq(0)
+        size = size.zext(significant(size) or 1)
+        top, exponent = size, constant(size.width - 1, _EXPONENT_BITS)
+        for step in (1 << bit for bit in reversed(range((size.width - 1).bit_length()))):
+            empty = top.bits(size.width - step, step).eq(0)
             top, exponent = ite(empty, top << step, top), ite(empty, exponent - step, exponent)
-        return self._rounded(x.sign if signed else FALSE, top, exponent, x.eq(0), TRUE, size)
+        return self._rounded(x.sign if signed else FALSE, top, exponent, size.eq(0), TRUE, size)
 
     def from_float(self, x: Term, source: "Encoding") -> Converted:
         return self._rounded(x.sign, *source._unpacked(x), is_zero(x), source.is_ordinary(x), x)

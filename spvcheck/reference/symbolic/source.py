@@ -11,7 +11,16 @@ from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.ops import ALL_OPS
 from spvcheck.reference.ops.reals import Array
 from spvcheck.reference.symbolic.floats import ENCODINGS
-from spvcheck.reference.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, all_of, constant, variable
+from spvcheck.reference.symbolic.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    UnmodelledError,
+    all_of,
+    any_of,
+    constant,
+    variable,
+)
 
 MOST_TURNS = 8
 """Of each run of a loop, counting only turns that depend on the inputs."""
@@ -28,10 +37,11 @@ class Source:
         self.values: dict[Value, Array] = {}
         """Memrefs as they are at the end."""
         self.inputs: dict[int, list[Term]] = {}
-        """For each value that the host supplies, a variable for each of its scalars."""
+        """For each value that the host supplies, its scalars."""
         self.limits: dict[str, None] = {}
         """In words, how the premise narrows the inputs for which the source is defined."""
         self._index_width, self._steps = case.options.index_width, 0
+        self._free: dict[int, tuple[int, list[Term]]] = {}
         self._premises: dict[Term, None] = {}
         self._written: dict[int, tuple[Array, Array]] = {}
         self.run(Region((), case.ops, ()), ())
@@ -40,6 +50,11 @@ class Source:
     def premise(self) -> Term:
         """The inputs that a proof speaks of."""
         return all_of(self._premises)
+
+    def assignment(self, id: int, bits: Sequence[int]) -> dict[Term, int]:
+        """The values of the variables that give an input these scalars."""
+        low, free = self._free[id]
+        return {one: (number - low) % (1 << one.width) for one, number in zip(free, bits, strict=True)}
 
     def width(self, type_: Type) -> int:
         return width_of(scalar_of(type_), self._index_width)
@@ -100,12 +115,19 @@ class Source:
 
     def _supplied(self, op: Op) -> Array:
         value, width = op.result, self.width(op.result.type)
-        terms = [variable(f"input {value.id}.{at}", width) for at in range(prod(extents(value.type)))]
+        low, high = op.attributes or (0, (1 << width) - 1)
+        span = min(high - low, (1 << width) - 1)
+        # As few bits as its range needs keep the arithmetic on an index small.
+        free = [
+            variable(f"input {value.id}.{at}", span.bit_length() or 1)
+            for at in range(prod(extents(value.type)))
+        ]
+        terms = [one.zext(width) + low for one in free]
         self.inputs[value.id] = terms
+        self._free[value.id] = low, free
+        if span < (1 << width) - 1:
+            self.limits["inputs within their declared ranges"] = None
+            self.undefined(any_of(constant(span, one.width).ult(one) for one in free))
         if None in (getattr(value.type, "shape", None) or ()):
             self.limits["dynamic dimensions of the size that is run"] = None
-        if op.attributes:
-            low, high = op.attributes
-            for term in terms if high - low < (1 << width) - 1 else ():
-                self.unpromised(~(term - low).ult(high - low + 1), "inputs within their declared ranges")
         return np.array(terms, object).reshape(1, *extents(value.type))

@@ -266,7 +266,7 @@ def _are_opposite(a: Term, b: Term) -> bool:
 
 def _narrowed(op: str, a: Term, b: Term) -> Term | None:
     """The same operation without the upper bits that both operands only carry along."""
-    if op != "slt" and (width := max(_significant(a), _significant(b), 1)) < a.width:
+    if op != "slt" and (width := max(significant(a), significant(b), 1)) < a.width:
         narrow = combine(op, a.bits(0, width), b.bits(0, width))
         return narrow if op in _TESTS else narrow.zext(a.width)
     if op in _TESTS and (width := max(_signed_width(a), _signed_width(b))) < a.width:
@@ -274,7 +274,8 @@ def _narrowed(op: str, a: Term, b: Term) -> Term | None:
     return None
 
 
-def _significant(x: Term) -> int:
+def significant(x: Term) -> int:
+    """Its width without the upper bits that are plainly zero."""
     top = x.args[-1] if x.op == "concat" else x
     return x.width - top.width + top.number.bit_length() if top.op == "constant" else x.width
 

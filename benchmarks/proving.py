@@ -1,0 +1,129 @@
+"""How many loop-free integer kernels of up to 20 ops the prover decides within 2 s, and whether it is right.
+
+Every kernel that is proved is also run on the device, on fresh inputs. Exits 1 if under 90% are decided in
+time, or if a proved kernel mismatches.
+"""
+
+import argparse
+import random
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from hypothesis import strategies as st
+
+from spvcheck.cli import options
+from spvcheck.families.kernels import arguments, drawing, judging, pipelines
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, scalar_of, values_of, walk
+from spvcheck.ir.target import PRESETS
+from spvcheck.ir.types import FloatType
+from spvcheck.oracles import execution, validity
+from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.verdict import Failure
+from spvcheck.reference.kernels.interpreter import interpret, obstacle
+from spvcheck.reference.ops import OPS, floats, functions
+from spvcheck.strategies.kernels import kernels
+from spvcheck.strategies.sampling import samples
+from spvcheck.toolchain.releases import NEWEST, Release
+
+MOST_OPS = 20
+SECONDS = 2.0
+TARGET = 0.9
+SEEDS = 3
+"""How often a proved kernel is run, each time on up to 32 input vectors."""
+
+_LOOPS = ("scf.for", "scf.while")
+
+
+def size(case: KernelCase) -> int:
+    return sum(op.name not in (INPUT, OUTPUT, ARGUMENT) for op in walk(case.ops))
+
+
+def is_wanted(case: KernelCase) -> bool:
+    types = {scalar_of(value.type) for op in walk(case.ops) for value in values_of(op)}
+    if size(case) > MOST_OPS or any(isinstance(type_, FloatType) for type_ in types) or obstacle(case):
+        return False
+    return bool(interpret(case).promised.any())
+
+
+def draw(seed: int, release: Release) -> Iterator[KernelCase]:
+    """Each size as often as any other, half of them with narrow integers emulated."""
+    chance = random.Random(seed)
+    without = drawing.lacking(release) | set(_LOOPS)
+    unwanted = without | {op.name for op in (*floats.OPS, *functions.OPS)}
+    names = [name for name, op in OPS.items() if not op.rare and name not in unwanted]
+    targets = st.sampled_from([PRESETS["vulkan1.1"], PRESETS["vulkan-full"]])
+    drawn_by_size = dict.fromkeys(range(1, MOST_OPS, 5), 0)
+    while True:
+        least = min(drawn_by_size, key=drawn_by_size.__getitem__)
+        strategy = kernels(
+            ops=chance.sample(names, 12),
+            targets=targets,
+            min_ops=1 + least // 3,
+            max_ops=least + 3,
+            without=without,
+        )
+        drawn = islice(samples(strategy, chance.getrandbits(64)), 24)
+        wanted = (case for case in drawn if least <= size(case) < least + 5 and is_wanted(case))
+        spelt = (case for case in wanted if release.can_spell(pipelines.recipe(case, NEWEST).source))
+        for case in islice(spelt, 2):
+            drawn_by_size[least] += 1
+            yield case
+
+
+def measure(cases: list[KernelCase], bench: Bench) -> Iterator[tuple[KernelCase, str, float]]:
+    for case, trace in zip(cases, judging.compile_all(cases, bench), strict=True):
+        checked = (
+            None if trace.halt or not trace.binary else validity.examine(trace.binary, case.target, bench)
+        )
+        if not (checked and checked.valid and checked.runnable) or any(
+            arguments.judge(case, checked.runnable)
+        ):
+            continue
+        started = time.monotonic()
+        proof = judging.ask_prover(case, checked, bench)
+        seconds = time.monotonic() - started
+        answer = f"inconclusive: {proof.detail}" if proof.answer == "inconclusive" else proof.answer
+        for seed in range(SEEDS if answer == "proved" else 0):
+            fresh = replace(case, seed=1 << 16 | seed)
+            ran = execution.execute(fresh, checked.runnable, checked.features, bench.runner)
+            if any(isinstance(one, Failure) for one in ran.judgements):
+                answer = "proved, yet it mismatches"
+        yield case, answer, seconds
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernels", type=options.whole_number(1), default=400, help="(default: 400)")
+    parser.add_argument("--seed", type=options.whole_number(0), default=0)
+    options.add_tool_options(parser)
+    given = parser.parse_args()
+    with Bench(options.setup_from(given)) as bench:
+        cases = list(islice(draw(given.seed, bench.release or NEWEST), given.kernels))
+        rows = list(measure(cases, bench))
+        print(f"MLIR {bench.versions().get('mlir')} on {bench.runner.device.name}")
+    print(f"{len(rows)} of {len(cases)} kernels have a valid binary with a sound layout")
+    if not rows:
+        return 1
+    answers = Counter(answer for _, answer, _ in rows)
+    for answer, count in answers.most_common():
+        print(f"{count:>6}  {answer}")
+    in_time = [
+        (size(case), answer in ("proved", "refuted") and took <= SECONDS) for case, answer, took in rows
+    ]
+    for least in range(1, MOST_OPS, 5):
+        band = [decided for ops, decided in in_time if least <= ops < least + 5]
+        print(f"{least:>2} to {least + 4:>2} ops: {sum(band)} of {len(band)} decided within {SECONDS:g} s")
+    share, times = sum(decided for _, decided in in_time) / len(rows), sorted(took for _, _, took in rows)
+    mismatches = answers["proved, yet it mismatches"]
+    print(f"decided within {SECONDS:g} s: {share:.1%} (target {TARGET:.0%})")
+    print(f"seconds: median {times[len(times) // 2]:.3f}, longest {times[-1]:.2f}")
+    print(f"proved kernels that mismatch on the device: {mismatches}")
+    return int(share < TARGET or mismatches > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
