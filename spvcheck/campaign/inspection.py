@@ -6,6 +6,7 @@ These bring oracles of their own. Where one fails as the file does, it stands fo
 finding is the one that a campaign makes.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from spvcheck.families.files import FAMILY as FILES
 from spvcheck.families.files import judging, outline, pipelines, reading, runline
 from spvcheck.families.files.case import FileCase, is_kernel, is_spirv_module
 from spvcheck.families.files.reading import Parsed
-from spvcheck.families.files.units import Unit, units
+from spvcheck.families.files.units import Unit, runnable, units
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.generic import Operation, walk
 from spvcheck.ir.parser import parse_type
@@ -83,6 +84,8 @@ def inspect(chunks: Sequence[Parsed], request: Request, bench: Bench) -> list[li
     _add_types([one for one, _ in named], request, bench)
     _add_outlines(named, own, release, bench)
     _add_runs(named, request, bench)
+    if not request.steps:
+        own |= _add_libraries([one for one, _ in named], request, bench)
     for *members, rest in plans:
         for one in members:
             _add_own(one, own, one.twins, [])
@@ -140,7 +143,10 @@ def _plan(parsed: Parsed, request: Request, bench: Bench) -> list[Examined]:
     whole, found = cases(module, text, short=several), units(parsed, subject.release, request.target)
     alone = len(found) == 1 and found[0].complete and not several
     members = [Examined(unit, whole if alone else cases(unit.module)) for unit in found]
-    if not request.steps and (steps := runline.read(parsed.chunk.run_lines)) and runline.passes(steps):
+    steps = runline.read(parsed.chunk.run_lines)
+    # MLIR's test passes may print anything.
+    names = [name for name, _ in runline.passes(steps)]
+    if not request.steps and names and not any(re.match("test-(?!convert)", name) for name in names):
         steps = steps[:1] if several else pipelines.given(steps, translate=bool(subject.tools.translate))
         whole = [*whole, FileCase(module, steps, text or None)]
     return [*members, Examined(None, whole)]
@@ -223,3 +229,16 @@ def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, bench:
         one.twins += run.twins
         # A plain function is compiled to the end only once it is wrapped.
         one.doubts = [*([] if run.executed and not is_kernel(unit.op) else one.doubts), *run.doubts]
+
+
+def _add_libraries(named: Sequence[Examined], request: Request, bench: Bench) -> dict[FileCase, Result]:
+    """A plain function that cannot be wrapped is validated in a module without an entry point."""
+    release, added = judging.subject_of(bench).release, []
+    for one in named:
+        if one.run and not one.run.kernel and one.unit and one.unit.target and not is_kernel(one.unit.op):
+            with suppress(InputError):
+                module = reading.with_target(one.unit.module, runnable(one.unit.target), release)
+                steps = pipelines.choices(module, release, emulate=request.emulate, library=True)[-1]
+                added.append(FileCase(module, steps))
+                one.cases = [*one.cases, added[-1]]
+    return examine(FILES, added, bench)

@@ -4,8 +4,8 @@ from itertools import islice
 
 import pytest
 
-from spvcheck.families.files import lifting, reading
-from spvcheck.families.files.case import FileCase
+from spvcheck.families.files import hosting, lifting, reading, wrapping
+from spvcheck.families.files.units import units
 from spvcheck.families.kernels import drawing, pipelines
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, walk
 from spvcheck.reference.kernels.plumbing import expand
@@ -24,8 +24,8 @@ COPY = """func.func @k(%a: memref<4xf32>, %b: memref<4xf32>) {
 
 
 def lift(source, steps, bench):
-    module = reading.normalise(reading.Chunk("a.mlir", source, 1), bench.mlir)
-    return lifting.lift(FileCase(module, steps), reading.tidy(source, bench.mlir), bench.release)
+    (parsed,) = reading.parse_all([reading.Chunk("a.mlir", source, 1)], bench.mlir)
+    return wrapping.wrap(units(parsed, bench.release)[-1], parsed, bench.release, steps)
 
 
 def outline(ops):
@@ -44,20 +44,23 @@ def test_generated_kernels_come_back(bench):
     strategy = kernels(min_ops=10, max_ops=14, without=drawing.lacking(bench.release))
     for case in islice(samples(strategy, 3), 12):
         recipe = pipelines.recipe(case, bench.release)
-        lifted = lift(recipe.source, recipe.steps, bench)[-1]
+        lifted = hosting.unobserved(lift(recipe.source, recipe.steps, bench))
         assert outline(lifted.ops) == outline(expand(case).ops)
         assert (lifted.target.version, lifted.passes) == (case.target.version, case.passes)
 
 
-def test_a_tensor_argument_is_refused(bench):
-    with pytest.raises(lifting.UnliftableError, match="takes a tensor"):
-        lift("func.func @k(%t: tensor<4xi32>) {\n  return\n}", (), bench)
+def test_a_tensor_argument_becomes_a_constant(bench):
+    lifted = lift("func.func @k(%t: tensor<2xi32>) -> tensor<2xi32> { return %t : tensor<2xi32> }", (), bench)
+    assert [op.name for op in lifted.ops] == [
+        "arith.constant",
+        *["arith.constant", "tensor.extract", OUTPUT] * 2,
+    ]
 
 
 def test_plain_buffers_become_inputs_and_outputs(bench):
-    hosted, _ = lift(COPY.replace("FLAGS", ""), (), bench)
-    assert [op.name for op in hosted.ops] == [INPUT, "arith.addf", OUTPUT]
-    assert hosted.ops[1].operands == hosted.ops[0].results * 2
+    hosted = hosting.hosted(lift(COPY.replace("FLAGS", ""), (), bench).ops)
+    assert [op.name for op in hosted] == [INPUT, "arith.addf", OUTPUT]
+    assert hosted[1].operands == hosted[0].results * 2
 
 
 @pytest.mark.parametrize(
@@ -65,4 +68,4 @@ def test_plain_buffers_become_inputs_and_outputs(bench):
 )
 def test_what_would_change_the_meaning_is_not_dropped(bench, flags, passes, reason):
     with pytest.raises(lifting.UnliftableError, match=reason):
-        lift(COPY.replace("FLAGS", flags), (Optimize(passes),), bench)
+        lift(COPY.replace("FLAGS", flags), (Optimize(passes),) if passes else (), bench)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from spvcheck import families
+from spvcheck.families.cause import Cause
 from spvcheck.families.family import Brief, Family
 from spvcheck.families.files import judging, runline, simplifying
 from spvcheck.families.files.case import FileCase
@@ -12,8 +14,9 @@ from spvcheck.families.files.editing import SCALAR
 from spvcheck.ir.case import Json
 from spvcheck.ir.generic import defined_by, module_text, walk
 from spvcheck.ir.generic_reader import read_generic
+from spvcheck.oracles import triple
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.oracles.verdict import Failure, Judgement, Result
 from spvcheck.subjects import shell
 from spvcheck.subjects.recipe import Recipe, Serialize
 from spvcheck.toolchain.releases import NEWEST, Release
@@ -54,6 +57,17 @@ class Files(Family[FileCase]):
 
     def blame(self, case: FileCase, failure: Failure) -> frozenset[str]:
         return self.traits(case, failure) if failure.kind in ("crash", "hang") else frozenset()
+
+    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
+        """A broken rule is the same finding here as in a drawn kernel."""
+        if failure.kind == "invalid-binary":
+            return families.load("kernels").cause(failure, blame)
+        return super().cause(failure, blame)
+
+    def confirm(self, case: FileCase, failure: Failure, bench: Bench) -> Judgement:
+        if failure.kind != "invalid-binary":
+            return failure
+        return triple.explained(failure, judging.subject_of(bench).run([case.recipe])[0].binary)
 
     def title(self, case: FileCase, failure: Failure) -> str:
         culprits = ", ".join(sorted(self.traits(case, failure))[:4])

@@ -35,6 +35,8 @@ _ASKED_FOR = re.compile(
     r"|must have a LinkageAttributes|call graph with cycles"
 )
 """What a kernel's own attributes and ops can ask for, though Vulkan forbids it."""
+_OF_A_SIGNATURE = re.compile(r"-bit|[Ll]ayout|Block|[Pp]ointer operand|Vector16|components")
+"""What a function may bring on by taking values that, as a kernel, it would load from buffers."""
 
 
 def is_written(case: FileCase) -> bool:
@@ -65,6 +67,11 @@ def doubt(case: FileCase, failure: Failure) -> Doubt | None:
     elif not (
         _ASKED_FOR.search(failure.message)
         or any(map(_takes_no_buffer, entries))
+        or (not entries and _OF_A_SIGNATURE.search(failure.message))
+        or (
+            "WorkgroupSize" in failure.message
+            and any("[" not in (entry_point_abi(op) or "") for op in entries)
+        )
         or (REQUIREMENT.search(failure.message) and not (deduces(case) and _has_coherent_target(case)))
     ):
         return None

@@ -42,7 +42,8 @@ def judge(case: FileCase, trace: Trace, bench: Bench) -> Result:
     judgements = list(completion.judge(trace))
     unfinished = bool(trace.halt and _UNFINISHED.search(trace.halt.diagnostic))
     if trace.binary is not None:
-        unfinished = ".entry_point_abi" in str(trace.outputs[trace.outputs.index(trace.binary) - 1])
+        serialized = str(trace.outputs[trace.outputs.index(trace.binary) - 1])
+        unfinished = ".entry_point_abi" in serialized and ".EntryPoint " not in serialized
         # A module that cannot be read back has a binary all the same.
         judgements = [one for one in judgements if isinstance(one, Failure) and one.kind != "invalid-ir"]
         judgements += [_NO_ENTRY_POINTS] if unfinished else _validated(case, trace.binary, bench)

@@ -135,6 +135,11 @@ class _Lifter:
 
 def _bits(text: str, type_: Type) -> tuple[int, ...]:
     scalar, lanes = scalar_of(type_), prod(extents(type_))
+    if packed := re.match(r'dense<"0x([0-9A-F]*)">', text):
+        # Large constants are printed as their bytes.
+        data, size = bytes.fromhex(packed[1]), 8 if isinstance(scalar, IndexType) else scalar.width // 8
+        if size and len(data) == size * lanes:
+            return tuple(int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size))
     literals = _LITERAL.findall(SCALAR.sub("", re.sub(r" : \w+<.*", "", text)))
     if '"' in text or "resource" in text or "sparse" in text or len(literals) not in (1, lanes):
         raise UnliftableError("a constant is not written out element by element")

@@ -21,8 +21,13 @@ _FINISHING = f"spirv.module({LOWER_ABI},{UPDATE_VCE})"
 _BLOCK = re.compile(r"!\w+\.ptr<!\w+\.struct<.*, (?:StorageBuffer|Uniform|PushConstant)>")
 
 
-def choices(module: Operation, release: Release, *, emulate: bool = True) -> list[Steps]:
-    """Each way to compile what the module holds, the likeliest first."""
+def choices(
+    module: Operation, release: Release, *, emulate: bool = True, library: bool = False
+) -> list[Steps]:
+    """Each way to compile what the module holds, the likeliest first.
+
+    Plain functions become a binary only if one is an entry point, or as a `library`.
+    """
     ops = list(walk(module))
     names = {release.unspell(op.name) for op in ops}
     dialects = {name.partition(".")[0] for name in names}
@@ -53,7 +58,7 @@ def choices(module: Operation, release: Release, *, emulate: bool = True) -> lis
     # Beside a kernel, functions are the host's or its callees.
     if ("func.func" in names and not any(map(is_kernel, ops))) or not found:
         wrap = WrapModule("Physical32", "OpenCL") if opencl else WrapModule()
-        entry = any(map(entry_point_abi, ops))
+        entry = library or any(map(entry_point_abi, ops))
         rest = (wrap, run(_FINISHING), *TO_BINARY) if entry and "gpu.module" not in names else ()
         for wanted in (dialects | {"arith", "func"}, dialects | set(_DIALECTS) - {"scf", "cf", "ub"}):
             found.append((run(*mapping, *conversions(wanted), "reconcile-unrealized-casts"), *rest))

@@ -47,6 +47,14 @@ def symbol(text: str | None) -> str:
     return (text or "").removeprefix("@").strip('"')
 
 
+def runnable(target: Target) -> Target:
+    """Tests name just the capabilities that they are about, and an entry point with buffers needs more."""
+    if target.is_kernel:
+        return replace(target, capabilities=target.capabilities | {"Addresses"})
+    shader = frozenset() if target.allows("Shader") else DEFAULT_TARGET.capabilities
+    return Target(target.version, target.capabilities | shader, target.extensions | DEFAULT_TARGET.extensions)
+
+
 def units(parsed: Parsed, release: Release, target: Target | None = None) -> list[Unit]:
     """Beside kernels, functions are the host's or callees, and are no units. `target` replaces the file's."""
     places = list(_members(parsed.module, ()))
@@ -84,7 +92,8 @@ def _unit(
     workgroup = _extent(*stated) or launch[1] or (1, 1, 1)
     groups = launch[0] or _extent(op.get("known_grid_size"), op.get("gpu.known_grid_size"))
     alone = _without_target(op)
-    if is_kernel(op) and not entry_point_abi(op):
+    sizeless = is_kernel(op) and not (stated[0] and (_extent(stated[0]) or "Kernel" in text))
+    if sizeless:
         abi = release.spell(f"#spirv.entry_point_abi<workgroup_size = {list(workgroup)}>")
         alone = alone.set(f"{release.prefix}.entry_point_abi", abi)
     members = [*_referred_to(op, around[0]), alone]
@@ -94,14 +103,16 @@ def _unit(
         members = [_holding(_without_target(around[0]), [*members, *ends])]
         attributes.insert(0, ("gpu.container_module", ""))
     module = _holding(Operation("builtin.module", attributes=tuple(attributes)), members)
-    complete = own is not None and len(around) == 1 + is_kernel(op) and bool(stated[0] or not is_kernel(op))
+    complete = own is not None and len(around) == 1 + is_kernel(op) and not sizeless
     return Unit(op, module, _target(text), complete, workgroup, groups)
 
 
 def _fallback(op: Operation, parsed: Parsed) -> Target:
     """For a unit without a target: the triple that it requires, else a preset of its flavour."""
-    opencl = re.search(r"\bOpenCL\b", parsed.line_of(op)) and is_spirv_module(op)
-    return _target(op.get("vce_triple") or "") or (PRESETS["opencl"] if opencl else DEFAULT_TARGET)
+    if not is_spirv_module(op):
+        return DEFAULT_TARGET
+    preset = "opencl" if re.search(r"\bOpenCL\b", parsed.line_of(op)) else "vulkan-full"
+    return _target(op.get("vce_triple") or "") or PRESETS[preset]
 
 
 def _target(text: str) -> Target | None:

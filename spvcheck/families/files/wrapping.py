@@ -13,7 +13,7 @@ from spvcheck.families.files import hosting, lifting, runline
 from spvcheck.families.files.case import is_kernel
 from spvcheck.families.files.lifting import UnliftableError
 from spvcheck.families.files.reading import Parsed
-from spvcheck.families.files.units import Unit
+from spvcheck.families.files.units import Unit, runnable
 from spvcheck.families.kernels import pipelines
 from spvcheck.families.kernels.traits import is_emulated
 from spvcheck.ir.case import Options
@@ -34,8 +34,10 @@ from spvcheck.ir.kernel import (
     values_of,
     walk,
 )
-from spvcheck.ir.target import DEFAULT_TARGET, Target
+from spvcheck.ir.target import Target
 from spvcheck.ir.types import F32, I1, I32, INDEX, MemRefType, TensorType, Type
+from spvcheck.oracles.layout import is_valid
+from spvcheck.oracles.positions import Undecided
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.inputs import pools
 from spvcheck.reference.kernels.interpreter import MOST_SCALARS, interpret, obstacle
@@ -71,24 +73,27 @@ def wrap(
     try:
         body = lifting.lift(unit, parsed, release)
         case = KernelCase(
-            (), _runnable(unit.target), Options(emulate), "gpu" if is_kernel(unit.op) else "lean"
+            (), runnable(unit.target), Options(emulate), "gpu" if is_kernel(unit.op) else "lean"
         )
         case = _with_passes(case, body, steps) if steps else case
         launches = [Launch(unit.workgroup, groups) for groups in _grids(unit, body)]
         choices = [replace(case, ops=_Wrapper(unit, body, one).ops(), launch=one) for one in launches]
         case = next(filter(_runs, _variants(choices)), choices[0])
+        _refuse_undefined_memory(case)
         pipelines.recipe(case, release)
         return case
-    except _MISFITS as error:
+    except (*_MISFITS, Undecided) as error:
         raise UnliftableError("it uses a form of an op that the reference does not model") from error
 
 
-def _runnable(target: Target) -> Target:
-    """Tests name just the capabilities that they are about, and an entry point with buffers needs more."""
-    if target.is_kernel:
-        return replace(target, capabilities=target.capabilities | {"Addresses"})
-    shader = frozenset() if target.allows("Shader") else DEFAULT_TARGET.capabilities
-    return Target(target.version, target.capabilities | shader, target.extensions | DEFAULT_TARGET.extensions)
+def _refuse_undefined_memory(case: KernelCase) -> None:
+    """The interpreter gives these a meaning that the source does not have."""
+    for op in walk(case.ops):
+        for memref in (value.type for value in values_of(op) if isinstance(value.type, MemRefType)):
+            if memref.space == UNIFORM and editing.has_effects(replace(op, regions=())):
+                raise UnliftableError(f"{op.name} writes to uniform memory")
+            if memref.layout and not is_valid(replace(memref, shape=shape_of(memref))):
+                raise UnliftableError(f"{memref} has a layout that MLIR documents as invalid")
 
 
 def _variants(choices: list[KernelCase]) -> Iterator[KernelCase]:

@@ -1,0 +1,25 @@
+import json
+
+import pytest
+
+from spvcheck.cli import main
+
+
+@pytest.fixture
+def check(tmp_path, capsys, bench):
+    """Takes texts, paths and options. Returns the status, the JSON lines and standard error."""
+
+    def run(*words, opt=bench.mlir.tools.opt):
+        arguments = []
+        for number, word in enumerate(words):
+            if isinstance(word, bytes) or (isinstance(word, str) and "\n" in word):
+                path = tmp_path / f"in{number}.mlir"
+                path.write_bytes(word if isinstance(word, bytes) else word.encode())
+                word = path
+            arguments.append(str(word))
+        capsys.readouterr()
+        status = main(["check", *arguments, "--json", "--mlir-opt", opt])
+        said = capsys.readouterr()
+        return status, [json.loads(line) for line in said.out.splitlines()], said.err
+
+    return run

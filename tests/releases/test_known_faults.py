@@ -1,0 +1,87 @@
+"""`check` finds each known fault, and that fault, with nothing but its file.
+
+The default release and 17 are asked about the faults that they are listed with, or lie between. Each release
+in $SPVCHECK_TEST_RELEASES is asked about those that were written for it.
+"""
+
+import csv
+import json
+import os
+import re
+from pathlib import Path
+
+from spvcheck.cli import main
+
+FOLDER = Path(__file__).parent.parent / "known_faults"
+with (FOLDER / "faults.tsv").open() as table:
+    ROWS = list(csv.DictReader(table, delimiter="\t"))
+
+SIGNS = {
+    "odd-width-vector": "crash .*scalar width",
+    "load-bad-length": "crash .*vector.load",
+    "load-unit-vector": "crash .*vector.load",
+    "dynamic-insert": "crash .*vector.insert",
+    "recursive-struct": "crash .*recursive struct",
+    "empty-tensor": "layout .*length 0",
+    "empty-bool-memref": "layout .*length 0",
+    "tensor-length-wraps": "layout .*tensor.*huge",
+    "bool-arith": "invalid-ir .*ISub",
+    "i64-truncated": "wrong-type .*i64 becomes i32",
+    "narrow-extui": "wrong-result .*arith.extui",
+    "narrow-uitofp": "wrong-result .*arith.uitofp",
+    "narrow-atomic": "wrong-result .*atomic_rmw",
+    "memory-space-int": "wrong-type .*4294967299",
+    "logical-pointer-cast": "invalid-binary .*logical pointer",
+    "entry-interface": "invalid-binary .*not listed as an interface",
+    "duplicate-int-type": "invalid-binary .*Duplicate",
+    "binding-capability": "requirements .*lacks Shader",
+    "capability-version": "requirements .*lacks v1.3",
+    "layout-matrix-member": "(crash|layout) .*matrix",
+    "abi-no-target-env": "crash .*no target",
+    "rank0-offset": "layout .*element 5",
+    "emulated-trunci-compare": "wrong-result .*arith.trunci",
+    "emulated-overflow-compare": "wrong-result .*upper bits",
+    "emulated-shrui": "wrong-result .*arith.shrui",
+    "emulated-f16-overlap": "layout .*array of 4",
+    "narrow-store-semantics": "invalid-binary .*Memory Semantics",
+    "vec3-stride": "portability .*scalarBlockLayout",
+    "uniform-stride": "portability .*uniformBufferStandardLayout",
+    "interface-list-version": "invalid-binary .*1.3 or earlier",
+    "load-i4-vector": "crash .*vector.(load|store)",
+    "vector8-reparse": "invalid-ir .*vector length",
+    "interleaved-strides": "layout .*element 10 of an array of 9",
+    "strided-bool": "layout .*position 12",
+    "memref-length-wraps": "layout .*array of 1",
+    "f8-without-int8": "requirements .*8-bit",
+}
+
+
+def missed(rows, major, capsys):
+    assert rows
+    assert (
+        main(["check", *(str(FOLDER / f"{row['id']}.mlir") for row in rows), "--json", f"--mlir={major}"])
+        == 1
+    )
+    answers = map(json.loads, capsys.readouterr().out.splitlines())
+    said = {
+        row["id"]: "\n".join("{kind} {title} {message}".format(**one) for one in answer["findings"])
+        for row, answer in zip(rows, answers, strict=True)
+    }
+    return {name: text for name, text in said.items() if not re.search(SIGNS[name], text)}
+
+
+def test_the_default_release_shows_its_faults(bench, capsys):
+    major = bench.release.major
+    assert missed([row for row in ROWS if str(major) in row["affected"].split()], major, capsys) == {}
+
+
+def test_an_old_release_shows_the_faults_of_the_releases_around_it(capsys):
+    rows = [row for row in ROWS if {"16", "19"} <= set(row["affected"].split()) and row["release"] != "22"]
+    assert missed(rows, 17, capsys) == {}
+
+
+def test_each_listed_release_shows_the_faults_that_were_written_for_it(capsys):
+    assert {row["id"] for row in ROWS} == set(SIGNS) == {path.stem for path in FOLDER.glob("*.mlir")}
+    for major in os.environ.get("SPVCHECK_TEST_RELEASES", "").split():
+        if rows := [row for row in ROWS if row["release"] == major]:
+            assert missed(rows, major, capsys) == {}, major
