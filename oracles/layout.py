@@ -37,7 +37,7 @@ def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iter
         return [Doubt("inconclusive", f"z3 gave up on the layout: {reason}")]
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=2048)
 def is_valid(source: Type) -> bool:
     """False for what MLIR parses but forbids: strides below 1, a negative offset, or aliasing.
 

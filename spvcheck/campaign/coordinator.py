@@ -204,7 +204,7 @@ class Campaign:
             target=self.settings.target,
             emulate=self.settings.emulate,
             prove=self.settings.prove is not False,
-            early=below == 0,
+            early=below == 0 and (exact or not self._state.plan.tested[slot.family]),
             exact=exact,
             audits=exact or (below > 0 and not self._state.backlog.entries),
         )

@@ -10,8 +10,8 @@ from spvcheck.ir.case import Json
 CYCLE = ("types", "kernels", "modules", "kernels", "kernels")
 OPENING = ("types", "kernels", "types", "modules", "types")
 """Types are the quickest to test and to reduce, so the first few seconds are mostly theirs."""
-RAMP = 8
-"""Units grow to their full size over this many, so that the commonest faults are learned cheaply."""
+RAMP = (8, 2)
+"""A family's first units are this many times smaller, so that the commonest faults are learned soon."""
 FIRST_LAG = 6
 
 
@@ -55,11 +55,12 @@ class Plan:
             self.turn += 1
             if name not in sizes:
                 continue
-            count = max(1, sizes[name] * min(RAMP, self.issued + 1) // RAMP)
+            ordinal = self.ordinals[name]
+            count = max(1, sizes[name] // (RAMP[ordinal] if ordinal < len(RAMP) else 1))
             if cases is not None and quotas is not None:
                 count = min(count, quotas[name] - assigned[name], cases - assigned.total())
             if count > 0:
-                slot = self.pending[self.issued] = Slot(self.issued, name, self.ordinals[name], count)
+                slot = self.pending[self.issued] = Slot(self.issued, name, ordinal, count)
                 self.issued += 1
                 self.ordinals[name] += 1
                 assigned[name] += count

@@ -3,18 +3,19 @@
 from multiprocessing.connection import wait
 
 from spvcheck.campaign.events import Event, Task
+from spvcheck.campaign.plan import FIRST_LAG
 from spvcheck.campaign.worker import Worker
 from spvcheck.oracles.bench import Setup
 
 
 class LocalPool:
-    """Starts workers as they are needed, up to `jobs`, and replaces those that die or grow."""
+    """Starts a few workers at once and more as they are needed, up to `jobs`. Replaces those that die or grow."""
 
     def __init__(self, setup: Setup, jobs: int) -> None:
         self.notes: list[str] = []
         self._setup = setup
         self._jobs = jobs
-        self._workers: list[Worker] = []
+        self._workers = [Worker(setup) for _ in range(min(jobs, FIRST_LAG))]
 
     def has_room(self) -> bool:
         return len(self._busy()) < self._jobs

@@ -16,13 +16,14 @@ EXACT_LIMIT = 4096
 INDEX_BITS = 16
 """The standard error is 1.04 / 2**(INDEX_BITS / 2), or 0.4%."""
 
+_ENCODER = json.JSONEncoder(sort_keys=True)
 _REGISTERS = 1 << INDEX_BITS
 _RANK_BITS = 64 - INDEX_BITS
 
 
 def fingerprint(value: object) -> int:
     """64 bits that depend on a JSON value alone, unlike `hash`."""
-    return int.from_bytes(hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8).digest())
+    return int.from_bytes(hashlib.blake2b(_ENCODER.encode(value).encode(), digest_size=8).digest())
 
 
 class Sketch:

@@ -99,7 +99,7 @@ class Unit:
             progressed()
             if flooded:
                 triage.settle(self._to_settle(outcomes))
-            size = FIRST_BATCH if _flooded(batch) else 4 * size
+            size = FIRST_BATCH if _flooded(batch) else 8 * size
         audit = self.audits and chance.random() < 1 / (10 + self.ordinal / 10)
         triage.settle(self._to_settle(outcomes), chance if audit else None)
         return tuple(unreduced(family, triage, outcomes))

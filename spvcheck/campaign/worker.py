@@ -1,6 +1,7 @@
 """A worker process: both its ends. It runs one task at a time, and goes when its parent does."""
 
 import contextlib
+import gc
 import os
 import resource
 import socket
@@ -134,7 +135,13 @@ def main() -> None:
     """The child. Its arguments are a socket and the parent's process id."""
     connection = Connection(int(sys.argv[1]))
     threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
+    # The collector's usual pace costs a tenth of the time, and a batch's objects hold few cycles.
+    gc.set_threshold(50_000, 5, 5)
+    from spvcheck import families
     from spvcheck.oracles.bench import Bench
+
+    families.load("types")  # With most of what the others need, while the parent is still getting ready.
+    gc.freeze()
 
     with contextlib.suppress(EOFError, ConnectionError):
         setup, idle_seconds = connection.recv()

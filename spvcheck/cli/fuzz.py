@@ -74,13 +74,13 @@ def run(arguments: argparse.Namespace) -> int:
             require_campaign(arguments.out)
     # Whatever may be refused comes before the folder is made.
     setup = options.setup_from(arguments)
-    if settings.families:
-        unit_sizes(settings.families, setup.release)
     if settings.target and setup.release and not setup.release.can_spell(str(settings.target)):
         raise InputError(f"--target: MLIR {setup.release.major} does not know all of {settings.target.vce}")
     with contextlib.ExitStack() as held:
         progress = Progress(seconds)
         pool = held.enter_context(contextlib.closing(_pool(arguments, setup)))
+        if settings.families:
+            unit_sizes(settings.families, setup.release)
         folder = arguments.out or fresh_folder()
         held.enter_context(locked(folder, create=True))
         store = held.enter_context(contextlib.closing(Store(folder)))

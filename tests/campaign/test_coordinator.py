@@ -148,8 +148,8 @@ def test_an_exception_costs_one_unit_and_is_said_loudly(toy, tmp_path):
     draw = toy.draw
     toy.draw = lambda brief: draw(brief) if brief.number != 1 else 1 / 0
     summary, _ = run_campaign(tmp_path, 600, families=("types",))
-    assert summary["verdicts"]["error"] == 16
-    assert summary["verdicts"]["pass"] == 584
+    assert summary["verdicts"]["error"] == 32
+    assert summary["verdicts"]["pass"] == 568
     assert any("WARNING" in note and "ZeroDivisionError" in note for note in summary["notes"])
 
 

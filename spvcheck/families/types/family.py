@@ -1,7 +1,7 @@
 """Joins the types family's strategies, probe, oracles and reductions."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import TypeVar
 
 from hypothesis import strategies as st
@@ -26,8 +26,10 @@ from spvcheck.toolchain.releases import NEWEST, Release
 
 T = TypeVar("T")
 
-TARGETS_PER_TYPE = 6
-"""Drawing a type costs more than testing it, so each is tested under several targets."""
+TARGETS_PER_TYPE = 10
+"""Drawing a type and solving its queries cost more than testing it, so each meets several targets."""
+TARGETS_PER_LONE_TYPE = 3
+"""For one that needs a module of its own, which costs as much as ten other types."""
 
 _FUNCTION_INDEX_WIDTH = 32
 """MLIR's function pass has no option for another."""
@@ -46,8 +48,10 @@ class TypesFamily(Family[TypeCase]):
         cases: dict[TypeCase, None] = {}
         while len(cases) < brief.count:
             batch = list(islice(drawn_types, per_module))
-            for target, chosen in islice(settings, TARGETS_PER_TYPE):
-                cases.update(dict.fromkeys(TypeCase(type, target, chosen) for type in batch))
+            for turn, (target, chosen) in enumerate(islice(settings, TARGETS_PER_TYPE)):
+                crossed = (TypeCase(type, target, chosen) for type in batch)
+                kept = crossed if turn < TARGETS_PER_LONE_TYPE else filterfalse(probe.goes_alone, crossed)
+                cases.update(dict.fromkeys(kept))
         return list(islice(cases, brief.count))
 
     def examine(self, cases: Sequence[TypeCase], bench: Bench) -> list[Result]:

@@ -74,7 +74,7 @@ def pack(cases: Sequence[TypeCase]) -> list[list[int]]:
     groups: dict[tuple[Target, Options], list[int]] = defaultdict(list)
     packs = []
     for number, case in enumerate(cases):
-        if _goes_alone(case):
+        if goes_alone(case):
             packs.append([number])
         else:
             groups[case.target, case.options].append(number)
@@ -83,7 +83,7 @@ def pack(cases: Sequence[TypeCase]) -> list[list[int]]:
     return packs
 
 
-def _goes_alone(case: TypeCase) -> bool:
+def goes_alone(case: TypeCase) -> bool:
     """An unmapped space fails its whole module, and two structs cannot share a name in one."""
     type = case.type
     if isinstance(type, MemRefType):

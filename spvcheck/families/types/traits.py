@@ -34,7 +34,7 @@ from spvcheck.reference.requirements import is_native, is_spirv_scalar
 HUGE = 2**31
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=2048)
 def type_traits(type: Type, target: Target, options: Options) -> frozenset[str]:
     traits = set()
     element, storage_class = type, None
