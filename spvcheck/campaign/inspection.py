@@ -16,7 +16,7 @@ from spvcheck import families
 from spvcheck.errors import InputError
 from spvcheck.families.family import Family
 from spvcheck.families.files import FAMILY as FILES
-from spvcheck.families.files import judging, outline, pipelines, reading, runline
+from spvcheck.families.files import authorship, judging, outline, pipelines, reading, runline
 from spvcheck.families.files.case import FileCase, is_kernel, is_spirv_module
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit, runnable, units
@@ -235,7 +235,9 @@ def _add_libraries(named: Sequence[Examined], request: Request, bench: Bench) ->
     """A plain function that cannot be wrapped is validated in a module without an entry point."""
     release, added = judging.subject_of(bench).release, []
     for one in named:
-        if one.run and not one.run.kernel and one.unit and one.unit.target and not is_kernel(one.unit.op):
+        if not one.run or one.run.kernel or not one.unit or not one.unit.target:
+            continue
+        if not is_kernel(one.unit.op) and not authorship.is_written(one.unit.module):
             with suppress(InputError):
                 module = reading.with_target(one.unit.module, runnable(one.unit.target), release)
                 steps = pipelines.choices(module, release, emulate=request.emulate, library=True)[-1]

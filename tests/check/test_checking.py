@@ -10,7 +10,17 @@ from spvcheck.cli import main
 
 SOUND = "func.func @sound(%a: i32, %b: i32) -> i32 {\n  %0 = arith.addi %a, %b : i32\n  return %0 : i32\n}\n"
 BOOL_SUBI = "func.func @bool(%a: i1, %b: i1) {\n  %0 = arith.subi %a, %b : i1\n  return\n}\n"
-SHRUI = "func.func @shift(%a: i8, %b: i8) {\n  %0 = arith.muli %a, %b : i8\n  %1 = arith.shrui %a, %b : i8\n  return\n}\n"
+SHRUI = """func.func @shift(%a: i8, %b: i8) {
+  %0 = arith.muli %a, %b : i8
+  %1 = arith.shrui %a, %b : i8
+  return
+}
+"""
+UNMODELLED = """func.func @odd(%m: memref<4xi32>) {
+  memref.copy %m, %m : memref<4xi32> to memref<4xi32>
+  return
+}
+"""
 TARGET = (
     "spirv.target_env = #spirv.target_env<#spirv.vce<v1.3, [Shader], "
     "[SPV_KHR_storage_buffer_storage_class]>, #spirv.resource_limits<>>"
@@ -37,7 +47,8 @@ COPY = """%c0 = arith.constant 0 : index
 CORRECT = {
     "an alias and a location": (
         '!pair = vector<2xf32>\n#here = loc("x":1:2)\n'
-        "func.func @f(%a: !pair) -> !pair {\n  %0 = arith.negf %a : !pair loc(#here)\n  return %0 : !pair\n}\n",
+        "func.func @f(%a: !pair) -> !pair {\n"
+        "  %0 = arith.negf %a : !pair loc(#here)\n  return %0 : !pair\n}\n",
         "pass",
     ),
     "bytes, whose stores into our buffers are invalid": (
@@ -106,8 +117,7 @@ def test_correct_files_raise_no_alarm(check):
 
 
 def test_each_function_is_judged_and_named_and_findings_replay(check, tmp_path, bench):
-    unmodelled = "func.func @odd(%m: memref<4xi32>) {\n  memref.copy %m, %m : memref<4xi32> to memref<4xi32>\n  return\n}\n"
-    source, out = SOUND + BOOL_SUBI + SHRUI + unmodelled, tmp_path / "out"
+    source, out = SOUND + BOOL_SUBI + SHRUI + UNMODELLED, tmp_path / "out"
     status, (answer,), _ = check(source, "--out", out)
     kinds = {finding["id"]: finding["kind"] for finding in answer["findings"]}
     assert status == 1
@@ -135,15 +145,15 @@ def test_a_fault_in_an_op_that_is_not_modelled_is_found_and_kept(check, tmp_path
 
 
 def test_a_function_that_cannot_be_run_is_validated(check):
-    source = """func.func @f(%a: i32) -> i32 {
-  %0 = arith.addi %a, %a overflow<nsw> : i32
+    source = """func.func @f(%m: memref<4xi32>, %i: index, %x: i32) -> i32 {
+  %0 = memref.atomic_rmw addi %x, %m[%i] : (i32, memref<4xi32>) -> i32
   cf.br ^next
 ^next:
   return %0 : i32
 }
 """
     _, (answer,), _ = check(source)
-    assert "NoSignedWrap" in answer["findings"][0]["message"]
+    assert "Memory Semantics" in answer["findings"][0]["message"]
     assert answer["units"][0]["notes"] == ["not run: it branches between blocks"]
 
 

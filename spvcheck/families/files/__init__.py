@@ -7,7 +7,7 @@ from dataclasses import replace
 from spvcheck import families
 from spvcheck.families.cause import Cause
 from spvcheck.families.family import Brief, Family
-from spvcheck.families.files import judging, runline, simplifying
+from spvcheck.families.files import authorship, judging, runline, simplifying
 from spvcheck.families.files.case import FileCase
 from spvcheck.families.files.cutting import Cutter
 from spvcheck.families.files.editing import SCALAR
@@ -95,7 +95,7 @@ def _candidates(case: FileCase, failure: Failure) -> Iterator[FileCase]:
     bold = not judging.is_nameless(failure) or bool(judging.addresses(failure))
     binary = Serialize() in case.steps
     # The capabilities that hand-written SPIR-V needs are the user's to provide, not the compiler's.
-    written = binary and any(op.name.startswith(("spirv.", "spv.")) for op in cutter.ops)
+    written = binary and authorship.is_written(module)
     for modules in (
         [module] if case.text else [],
         cutter.isolations(),

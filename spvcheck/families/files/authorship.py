@@ -4,7 +4,7 @@ import re
 
 from spvcheck.errors import InputError
 from spvcheck.families.files import runline
-from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, is_spirv_module, target_text
+from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, target_text
 from spvcheck.ir.generic import Operation, split_signature, walk
 from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
 from spvcheck.ir.parser import parse_target, parse_type
@@ -35,14 +35,14 @@ _ASKED_FOR = re.compile(
     r"|must have a LinkageAttributes|call graph with cycles"
 )
 """What a kernel's own attributes and ops can ask for, though Vulkan forbids it."""
+_UNSTRUCTURED = re.compile("structured|[Bb]ack-edge|construct")
 _OF_A_SIGNATURE = re.compile(r"-bit|[Ll]ayout|Block|[Pp]ointer operand|Vector16|components")
 """What a function may bring on by taking values that, as a kernel, it would load from buffers."""
 
 
-def is_written(case: FileCase) -> bool:
-    """Whether the SPIR-V is the user's own, and not made by a conversion."""
-    ops = list(walk(case.module))
-    return any(map(is_spirv_module, ops)) and not any(map(is_kernel, ops))
+def is_written(module: Operation) -> bool:
+    """Whether any of the SPIR-V is the user's own, and not made by a conversion."""
+    return any(op.name.startswith(("spirv.", "spv.")) for op in walk(module))
 
 
 def deduces(case: FileCase) -> bool:
@@ -61,12 +61,13 @@ def doubt(case: FileCase, failure: Failure) -> Doubt | None:
     if _BEYOND_THE_TEXT.search(failure.message):
         return None
     entries = [op for op in walk(case.module) if op.is_function and (entry_point_abi(op) or is_kernel(op))]
-    if is_written(case):
+    if is_written(case.module):
         if entries and re.search("listed as an interface|OpEntryPoint interfaces", failure.message):
             return None
     elif not (
         _ASKED_FOR.search(failure.message)
         or any(map(_takes_no_buffer, entries))
+        or (_UNSTRUCTURED.search(failure.message) and any(op.successors for op in walk(case.module)))
         or (not entries and _OF_A_SIGNATURE.search(failure.message))
         or (
             "WorkgroupSize" in failure.message

@@ -60,7 +60,7 @@ def judge(case: FileCase, trace: Trace, bench: Bench) -> Result:
 
 
 def _validated(case: FileCase, binary: bytes, bench: Bench) -> Sequence[Judgement]:
-    if authorship.is_written(case):
+    if authorship.is_written(case.module):
         return triple.judge(binary, _target(case, binary), bench, deduced=authorship.deduces(case)).judgements
     return validity.examine(binary, _target(case, binary), bench).judgements
 
