@@ -194,6 +194,7 @@ class Campaign:
             for pattern, unit in self._patterns.items()
             if unit < below or not (exact or pattern.kind in COSTLY)
         ]
+        crashing = any(one.kind in COSTLY and one.family == slot.family for one in self._patterns)
         return Unit(
             number=slot.number,
             family=slot.family,
@@ -204,7 +205,7 @@ class Campaign:
             target=self.settings.target,
             emulate=self.settings.emulate,
             prove=self.settings.prove is not False,
-            early=below == 0 and (exact or not self._state.plan.tested[slot.family]),
+            early=below == 0 and (exact or not self._state.plan.tested[slot.family] or crashing),
             exact=exact,
             audits=exact or (below > 0 and not self._state.backlog.entries),
         )

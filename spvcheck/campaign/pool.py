@@ -9,7 +9,7 @@ from spvcheck.oracles.bench import Setup
 
 
 class LocalPool:
-    """Starts a few workers at once and more as they are needed, up to `jobs`. Replaces those that die or grow."""
+    """Starts a few workers at once and more as needed, up to `jobs`. Replaces those that die or grow."""
 
     def __init__(self, setup: Setup, jobs: int) -> None:
         self.notes: list[str] = []
