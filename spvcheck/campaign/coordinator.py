@@ -4,12 +4,10 @@ import contextlib
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Protocol
 
-from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress, Task
+from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress, Task, Watcher
 from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.folder import remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
@@ -31,15 +29,6 @@ PUBLISH_SECONDS = 30
 ATTEMPTS = 3
 HOPELESS_UNITS = 15
 """A run whose first units all end in errors alone is given up."""
-
-
-class Watcher(Protocol):
-    def note(self, text: str) -> None: ...
-
-    def found(self, finding: Finding) -> None: ...
-
-    def advanced(self, verdicts: dict[str, Counter[str]], seconds: float) -> None:
-        """The verdicts by family, and the time that this run has taken."""
 
 
 class Campaign:
@@ -73,7 +62,7 @@ class Campaign:
         self._running: dict[int, Task] = {}
         self._attempts: Counter[int] = Counter()
         self._progress: dict[int, Progress] = {}
-        self._replays = 0
+        self._replays: set[int] = set()
         self._chores = count(-1, -1)
         self._timesheet = Timesheet()
         self._explaining = Patterns(self._patterns)
@@ -110,7 +99,9 @@ class Campaign:
             raise
         self._store.save(self._state)
         if not stopped():
-            self._keep_drafts(watcher)
+            drafts = [draft for progress in self._progress.values() for draft in progress.drafts]
+            for finding in self._ledger.keep_drafts(drafts, self._state.seconds):
+                watcher.found(finding)
         return self._publish()
 
     def _work(
@@ -124,7 +115,7 @@ class Campaign:
         started = time.monotonic()
         saved, published = 0.0, -float(PUBLISH_SECONDS)
         exact = cases is not None
-        self._queue_replays()
+        self._queue_replays(exact=exact)
         self._state.backlog.match(self._explaining, self._state.tally)
         slots = self._state.plan.slots(self.sizes, None if cases is None else self.quota(cases))
         slot = next(slots, None)
@@ -159,13 +150,16 @@ class Campaign:
                 self._publish()
                 published = elapsed
 
-    def _queue_replays(self) -> None:
+    def _queue_replays(self, *, exact: bool) -> None:
+        """Units wait for them. A timed run does not wait to see a known hang last its whole time again."""
         for name in self.sizes:
             known = [one for one in self._ledger.known.values() if one.family == name]
-            for costly in (False, True):
-                if part := tuple(one for one in known if (one.kind in COSTLY) == costly):
-                    self._replays += 1
-                    self._waiting.append(Replay(next(self._chores), part))
+            for costly in (None, *COSTLY):
+                if part := tuple(
+                    one for one in known if (one.kind if one.kind in COSTLY else None) == costly
+                ):
+                    self._waiting.append(task := Replay(next(self._chores), part))
+                    self._replays |= {task.number} if exact or costly != "hang" else set()
 
     def _reduction(self, *, urgent: bool) -> Reduce | None:
         backlog, running = self._state.backlog, self._running.values()
@@ -242,7 +236,7 @@ class Campaign:
         self._progress.pop(done.number, None)
         if isinstance(task, Replay):
             self._ledger.replays.update({one.id: one.reproduces for one in done.replayed})
-            self._replays -= 1
+            self._replays.discard(done.number)
             if not self._replays:
                 self._explaining = Patterns(self._all_patterns())
                 self._state.backlog.match(self._explaining, self._state.tally)
@@ -280,16 +274,6 @@ class Campaign:
             for name, counts in tally.verdicts.items():
                 verdicts.setdefault(name, Counter()).update(counts)
         return verdicts
-
-    def _keep_drafts(self, watcher: Watcher) -> None:
-        """When time runs out, report unreduced crashes and hangs where silence would mislead."""
-        for progress in self._progress.values():
-            for draft in progress.drafts:
-                findings = self._ledger.findings.values()
-                seen = any((one.property, one.key) == (draft.property, draft.key) for one in findings)
-                if not seen and (draft.kind == "hang" or all(one.known for one in findings)):
-                    draft = replace(draft, title=f"{draft.title} (not reduced)")
-                    watcher.found(self._ledger.add(draft, self._state.seconds) or draft)
 
     def _publish(self) -> Summary:
         tally = Tally()
