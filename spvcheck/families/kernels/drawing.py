@@ -21,7 +21,11 @@ from spvcheck.strategies.targets import targets
 from spvcheck.toolchain.releases import NEWEST, Release
 
 _BATCH = 4
-_SHARES = {"sweep": 25, "wild sweep": 8, "memory": 8, "launch": 1, "folded": 3, "wild": 3, "tame": 16}
+_SHARES = {"sweep": 14, "wild sweep": 7, "memory": 11, "launch": 1, "folded": 5, "wild": 4, "tame": 22}
+_EARLY_SHARES = {"sweep": 38, "wild sweep": 7, "memory": 7, "launch": 1, "folded": 1, "wild": 1, "tame": 9}
+"""Until every sweep has had its turn. After that, ops that meet each other have more to show."""
+_SMALL_UNITS = 2
+"""A campaign's first units are too small for their turns, so they take those that come last."""
 _OPENCL = {"tame": 0.04, "memory": 0.12, "wild": 0.3}
 _WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}
 """Small dialects, whose ops have many forms, weigh above their size."""
@@ -32,15 +36,14 @@ _WEBGPU = "spirv-webgpu-prepare"
 
 def draw(brief: Brief, unit_size: int) -> list[KernelCase]:
     source = random.Random(brief.seed)
-    shares = _SHARES if brief.release else {"memory": 1}
-    strides = {kind: max(1, share * unit_size // sum(shares.values())) for kind, share in shares.items()}
+    strides, starts = _schedule(brief, unit_size)
     # Few targets a unit: each set of capabilities needs a Vulkan device of its own.
     vulkan = (
         [brief.target] if brief.target else list(islice(samples(targets(client="vulkan"), brief.seed), 2))
     )
-    streams = {kind: _stream(kind, brief.number * strides[kind], vulkan, brief, source) for kind in shares}
+    streams = {kind: _stream(kind, starts.get(kind, 0), vulkan, brief, source) for kind in strides}
     drawn: dict[KernelCase, None] = {}
-    for kind in islice(cycle(_mixed(strides, brief.count)), 256 + 16 * brief.count):
+    for kind in islice(cycle(_mixed(strides)), 256 + 16 * brief.count):
         if len(drawn) == brief.count:
             break
         case = next(streams[kind], None)
@@ -49,14 +52,26 @@ def draw(brief: Brief, unit_size: int) -> list[KernelCase]:
     return list(drawn)
 
 
-def _mixed(strides: dict[str, int], count: int) -> list[str]:
-    """The kinds of a full unit, evenly spread. A small one favours sweeps, whose turns are rare."""
-    hurry = {"sweep": min(2.0, max(1.0, sum(strides.values()) / max(1, count)))}
-    places = [
-        ((number + 0.5) / stride / hurry.get(kind, 1), kind)
-        for kind, stride in strides.items()
-        for number in range(stride)
-    ]
+def _schedule(brief: Brief, unit_size: int) -> tuple[dict[str, int], dict[str, int]]:
+    """How many kernels of each kind a full unit has, and how many the units before this one had."""
+    if brief.release is None:
+        return {"memory": unit_size}, {}
+    early, later = (
+        {kind: max(1, share * unit_size // sum(shares.values())) for kind, share in shares.items()}
+        for shares in (_EARLY_SHARES, _SHARES)
+    )
+    first_pass = -(-len(turns.order(frozenset(lacking(brief.release)))) // early["sweep"])
+    number = brief.number - _SMALL_UNITS
+    starts = {
+        kind: min(number, first_pass) * early[kind] + max(0, number - first_pass) * later[kind]
+        for kind in early
+    }
+    return early if number < first_pass else later, starts
+
+
+def _mixed(strides: dict[str, int]) -> list[str]:
+    """The kinds of a full unit, evenly spread."""
+    places = [((number + 0.5) / stride, kind) for kind, stride in strides.items() for number in range(stride)]
     return [kind for _, kind in sorted(places)]
 
 
