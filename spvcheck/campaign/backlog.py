@@ -125,6 +125,10 @@ class Backlog:
         self._numbers = count()
         self.entries = {next(self._numbers): entry for entry in entries}
 
+    @property
+    def families(self) -> set[str]:
+        return {entry.family for entry in self.entries.values()}
+
     def add(self, entries: Iterable[Unreduced], patterns: Patterns, tally: Tally) -> None:
         for entry in entries:
             self._keep(next(self._numbers), entry.matched(patterns, tally))

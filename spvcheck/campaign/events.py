@@ -1,5 +1,6 @@
 """What workers are given, and what they send back. Every event names its task by number."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -79,3 +80,12 @@ class Pool(Protocol):
 
     def close(self) -> None:
         """Stop every task at once."""
+
+
+class Watcher(Protocol):
+    def note(self, text: str) -> None: ...
+
+    def found(self, finding: Finding) -> None: ...
+
+    def advanced(self, verdicts: dict[str, Counter[str]], seconds: float) -> None:
+        """The verdicts by family, and the time that this run has taken."""

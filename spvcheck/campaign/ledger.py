@@ -1,7 +1,7 @@
 """A running campaign's findings: which are new, which are still there, and which have been fixed."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,6 +57,15 @@ class Ledger:
         """Take in the known findings among these, which were hit or replayed."""
         met = [self.known[id] for id in ids if id in self.known and id not in self.findings]
         return [added for finding in met if (added := self.add(replace(finding, count=0), seconds))]
+
+    def keep_drafts(self, drafts: Iterable[Finding], seconds: float) -> Iterator[Finding]:
+        """When time runs out, take in unreduced crashes and hangs where silence would mislead."""
+        for draft in drafts:
+            findings = self.findings.values()
+            seen = any((one.property, one.key) == (draft.property, draft.key) for one in findings)
+            if not seen and (draft.kind == "hang" or all(one.known for one in findings)):
+                draft = replace(draft, title=f"{draft.title} (not reduced)")
+                yield self.add(draft, seconds) or draft
 
     def absent(self, answer: bool | None) -> list[Finding]:
         """Known findings that were not met, and whose replay gave this answer."""

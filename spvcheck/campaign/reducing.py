@@ -16,8 +16,10 @@ from spvcheck.families.family import Case, Family
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt
 
-SHARE, LATER_SHARE = 1 / 4, 1 / 2
-"""Of the workers' time, while there is a backlog: in a run's first minute, and after it."""
+SHARE = 1 / 2
+"""Of the workers' time, while there is a backlog."""
+OPENING_SHARE, OPENING_SECONDS = 1 / 4, 60
+"""For each family with a backlog, at first. Nearly all failures are new then, yet a short run must test."""
 LONGEST_BACKLOG = 1500
 """Beyond this many cases, reducing goes before testing, so that memory stays flat."""
 FIRST_WIDTH, WIDEST = 2, 16
@@ -79,7 +81,9 @@ class Timesheet:
 
     def is_due(self, backlog: Backlog) -> bool:
         reducing = sum(self._reducing.values())
-        share = SHARE if self._read - self._started < 60 else LATER_SHARE
+        share = SHARE
+        if self._read - self._started < OPENING_SECONDS:
+            share = min(share, OPENING_SHARE * len(backlog.families))
         return reducing <= share * (reducing + self._testing) or len(backlog.entries) > LONGEST_BACKLOG
 
     def next_picks(
@@ -87,8 +91,7 @@ class Timesheet:
     ) -> tuple[str, list[Pick]] | None:
         """From the family that has had the least time. `learned` counts the causes that are known."""
         taken = {pick.symptom.group for task in running if isinstance(task, Reduce) for pick in task.picks}
-        waiting = sorted({entry.family for entry in backlog.entries.values()})
-        for family in sorted(waiting, key=lambda name: self._reducing[name]):
+        for family in sorted(backlog.families, key=lambda name: (self._reducing[name], name)):
             if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, patterns):
                 return family, picks
         return None

@@ -210,6 +210,11 @@ class Variable:
 
 def variables(binary: Binary) -> list[Variable]:
     """Every variable, global or local, with strides and offsets. Integers come back signless."""
+    return list(_variables(binary))
+
+
+@lru_cache(maxsize=4)
+def _variables(binary: Binary) -> list[Variable]:
     reader = TypeReader(binary)
     found = []
     for instruction in binary.find("OpVariable"):

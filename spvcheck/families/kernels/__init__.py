@@ -94,7 +94,7 @@ class Kernels(Family[KernelCase]):
         if failure.property == DEFINED:
             return failure
         if failure.kind == "invalid-binary":
-            return triple.explained(failure, judging.compile_all([case], bench)[0].binary)
+            return triple.explained(failure, judging.reduced_trace(case, bench).binary)
         return (
             judging.confirm(*as_tested(case, failure), bench) if failure.kind == "wrong-result" else failure
         )

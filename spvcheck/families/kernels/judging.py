@@ -41,6 +41,11 @@ def attempt(cases: Sequence[KernelCase], bench: Bench) -> Callable[[KernelCase, 
     return lambda case, failure: _judge(case, traces[case], bench, failure)
 
 
+def reduced_trace(case: KernelCase, bench: Bench) -> Trace:
+    """A reduction has mostly just compiled it."""
+    return compile_all([case], bench, dict(_RECENT.get(bench, {})))[0]
+
+
 def compile_all(
     cases: Sequence[KernelCase], bench: Bench, known: dict[Recipe, Trace] | None = None
 ) -> list[Trace]:
@@ -182,7 +187,7 @@ def confirm(case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
                 )
             evidence["cpu"] = f"agrees with the interpreter, and not with {judge}"
     if other := bench.second_runner:
-        (trace,) = compile_all([case], bench)
+        trace = reduced_trace(case, bench)
         checked = validity.examine(trace.binary or b"", case.target, bench)
         overruns = bool(_short_arrays(case, checked)) or str(evidence.get(proof.UNDEFINED)).endswith(
             OUT_OF_BOUNDS

@@ -1,5 +1,7 @@
 """The ways from a kernel to a binary."""
 
+from functools import lru_cache
+
 from spvcheck.ir.kernel import KernelCase, Route, walk
 from spvcheck.reference.kernels import text
 from spvcheck.reference.kernels.plumbing import Program, expand
@@ -32,6 +34,7 @@ def route(case: KernelCase, program: Program, release: Release) -> Route:
     return "func" if case.route == "gpu" and not possible and case.options.index_width == 32 else case.route
 
 
+@lru_cache(maxsize=256)
 def recipe(case: KernelCase, release: Release) -> Recipe:
     program = expand(case)
     finishing = f"spirv.module({','.join((*case.passes, 'spirv-lower-abi-attrs', 'spirv-update-vce'))})"
