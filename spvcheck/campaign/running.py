@@ -18,6 +18,9 @@ from spvcheck.oracles.verdict import Doubt, Failure, Result
 
 MOST_PARTS = 64
 
+_CHANGED_IN_TRANSIT = Doubt(
+    "inconclusive", "its results cannot be judged: values of its types come back changed from an empty kernel"
+)
 _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
 
 
@@ -49,6 +52,8 @@ def run_all(functions: Sequence[tuple[Unit, Parsed]], request: Request, bench: B
         run.doubts = [_as_ours(one) for one in whole.judgements if isinstance(one, Doubt)]
         for case, failure in group:
             _attribute(Fault(family, case, failure), run, results, wrapped=not is_kernel(unit.op))
+        if whole.failures and not (run.executed or run.doubts):
+            run.doubts.append(Doubt("inconclusive", f"not run: as a kernel, {whole.failures[0].message}"))
     return runs
 
 
@@ -116,21 +121,16 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result], *, wra
     """A `gpu.func` has a binary of its own, so only a `wrapped` function's is judged in its place."""
     case, failure = fault.case, fault.failure
     shown = [[one for one in results[c].failures if fault.is_like(one)] for c in _controls(case, failure)]
-    if failure.kind == "wrong-result":
-        if not any(shown):
-            run.faults.append(fault)
-            return
-        reason = "its results cannot be judged: values of its types come back changed from an empty kernel"
-    else:
+    if failure.kind != "wrong-result":
         without_outputs, without_ops = shown
         if wrapped and without_outputs and not without_ops:
             run.faults.append(Fault(fault.family, hosting.unobserved(case), without_outputs[0]))
-            return
-        run.twins.append(fault)
-        if run.executed or case != run.kernel or run.doubts:
-            return
-        reason = f"not run: as a kernel that hands its results back, {failure.message}"
-    run.doubts.append(Doubt("inconclusive", reason))
+        else:
+            run.twins.append(fault)
+    elif any(shown):
+        run.doubts.append(_CHANGED_IN_TRANSIT)
+    else:
+        run.faults.append(fault)
 
 
 def _as_ours(doubt: Doubt) -> Doubt:

@@ -20,8 +20,6 @@ class Release:
     gpu_pass_lowers_scf_and_vector: bool = True
     casts_between_passes: bool = True
     """Whether the memref, arith and func passes can run one after the other, leaving casts for the next."""
-    function_kernels: bool = True
-    """Whether a `func.func` that uses memref arguments gets through the passes of each dialect."""
     wide_index: bool = True
     """Whether the GPU, memref and index passes all take `use-64bit-index`."""
     kernel_flavour: bool = True
@@ -176,7 +174,6 @@ _16 = replace(
 )  # fmt: skip
 _15 = replace(
     _16, major=15, scope_attributes=False,
-    function_kernels=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
     wide_offsets=False,
     fastmath_flags=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),

@@ -50,7 +50,7 @@ def test_lower_imports_nothing_heavy():
         ("fuzz --mlir 19 --subject reference", "takes neither"),
         ("fuzz --subject reference --family modules", "cannot be tested on the reference"),
         ("check memref<4xf33>", "^"),
-        ("check kernel.mlir", "does not read files"),
+        ("check kernel.mlir", "No such file"),
         ("replay absent", "absent: no such"),
         ("bisect .", "name the builds"),
         ("report .", "not a campaign"),

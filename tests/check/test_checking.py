@@ -6,7 +6,12 @@ import sys
 
 import pytest
 
+from spvcheck import families
+from spvcheck.campaign.triage import Triage
 from spvcheck.cli import main
+from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value
+from spvcheck.ir.target import DEFAULT_TARGET
+from spvcheck.ir.types import I8
 
 SOUND = "func.func @sound(%a: i32, %b: i32) -> i32 {\n  %0 = arith.addi %a, %b : i32\n  return %0 : i32\n}\n"
 BOOL_SUBI = "func.func @bool(%a: i1, %b: i1) {\n  %0 = arith.subi %a, %b : i1\n  return\n}\n"
@@ -133,6 +138,20 @@ def test_each_function_is_judged_and_named_and_findings_replay(check, tmp_path, 
     assert "memref.copy" in answer["units"][3]["reason"]
     assert main(["replay", str(out), "--mlir-opt", bench.mlir.tools.opt]) == 1
     assert check(BOOL_SUBI, "--known", out)[0] == 0
+
+
+def test_a_fault_has_the_id_that_a_campaign_gives_it(check, bench):
+    a, b, shifted = (Value(number, I8) for number in range(3))
+    ops = (
+        Op(INPUT, (), (a,)),
+        Op(INPUT, (), (b,)),
+        Op("arith.shrui", (a, b), (shifted,)),
+        Op(OUTPUT, (shifted,)),
+    )
+    triage = Triage(families.load("kernels"), bench)
+    triage.judge([KernelCase(ops, DEFAULT_TARGET)])
+    drawn = [id for id, finding in triage.findings.items() if finding.kind == "wrong-result"]
+    assert [finding["id"] for finding in check(SHRUI, "--no-prove")[1][0]["findings"]] == drawn != []
 
 
 def test_a_fault_in_an_op_that_is_not_modelled_is_found_and_kept(check, tmp_path, bench):

@@ -86,8 +86,8 @@ def test_a_batch_gives_what_lone_runs_give(bench):
         gpu_kernel(release, 5),
         gpu_kernel(release, ops=UNLOWERED),
         gpu_kernel(release, ops="%y = arith.addi %x : i32"),
-        (func_kernel if release.function_kernels else gpu_kernel)(release, 6),
-        (func_kernel if release.function_kernels else gpu_kernel)(release, ops=UNLOWERED),
+        (func_kernel if release.major > 15 else gpu_kernel)(release, 6),
+        (func_kernel if release.major > 15 else gpu_kernel)(release, ops=UNLOWERED),
         Recipe("module attributes {test.a = affine_map<(d) -> (d * 2)>} {\n}", (Optimize(),)),
         Recipe("module @named {\n}\n", (Optimize(),)),
         plain(1),
@@ -196,7 +196,7 @@ def test_a_missing_serializer_is_named(bench):
 def test_stock_tools_give_the_same_binary(bench):
     release, tools = bench.release, bench.mlir.tools
     recipes = [gpu_kernel(release)]
-    if release.function_kernels:
+    if release.major > 15:
         recipes.append(func_kernel(release))
     if release.kernel_module_nested:
         recipes.append(gpu_kernel(release, target="opencl"))
