@@ -21,6 +21,7 @@ from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.sweeps import Sweep, swept, takes, usual_uses
 
 NATIVE, EMULATING = replace(PRESETS["vulkan-full"], version=(1, 3)), PRESETS["vulkan1.1"]
+OPENCL = replace(PRESETS["opencl"], capabilities=PRESETS["opencl"].capabilities | {"Float16", "Float64"})
 ENOUGH_TRIALS = 6
 
 Setting = tuple[tuple[ScalarType, ...], Target]
@@ -124,6 +125,7 @@ def _runnable(
 def wild(start: int, brief: Brief, without: frozenset[str], source: random.Random) -> Iterator[KernelCase]:
     """Mostly odd shapes or an odd type, not both: whichever is refused first hides the other."""
     names = wild_order(without)
+    opencl = [OPENCL] if brief.release and brief.release.kernel_flavour else []
     odd_vectors = tuple(one for one in WILD_VECTORS if one.shape or "rank-0 vectors" not in without)
     for place in count(start):
         name, odd = names[place % len(names)], source.choice(("shapes", "shapes", "type", "type", "both"))
@@ -131,7 +133,7 @@ def wild(start: int, brief: Brief, without: frozenset[str], source: random.Rando
         scalars: tuple[ScalarType, ...] = (*integers * takes(name)[0], *floats * takes(name)[1])
         palette = Palette(integers, floats, VECTORS if odd == "type" else odd_vectors)
         sweep = Sweep(name, (source.choice(scalars),), palette, source.choice((1, 2, 3)), wild=True)
-        target = brief.target or source.choice((NATIVE, EMULATING, EMULATING))
+        target = brief.target or source.choice((NATIVE, EMULATING, EMULATING, *opencl))
         route: Route = source.choice(("gpu", "func", "func"))
         yield _case(sweep, target, Options(brief.emulate is None), route, without, source)
 

@@ -1,4 +1,4 @@
-"""Ops that tell invocations apart, or make them wait for each other. They come from users' files only."""
+"""Ops that tell invocations apart, or make them wait for each other."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ OF_THE_GRID = ("gpu.block_id", "gpu.global_id", "gpu.grid_dim")
 
 
 def _never_drawn(b: Builder, op: OpDef) -> None:
-    raise ValueError(f"{op.name} means little in one invocation, which is all that a drawn kernel has")
+    raise ValueError(f"{op.name} means little in one invocation: `launch_kernels` draws it")
 
 
 def _alone(m: Machine, op: Op) -> Array:
