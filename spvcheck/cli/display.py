@@ -114,6 +114,8 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
         table.add_row(plain(name), *(f"{number:,}" for number in numbers))
     out.print()
     _print_table(out, table)
+    if proofs := stored.get("proofs"):
+        out.print(plain(f"Prover: {', '.join(f'{count:,} {answer}' for answer, count in proofs.items())}."))
     standing = f"{len(stored['new'])} new"
     if stored["still_there"] or stored["fixed"]:
         standing += f", {len(stored['still_there'])} still there, {len(stored['fixed'])} fixed"

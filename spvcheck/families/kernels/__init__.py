@@ -21,7 +21,7 @@ from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir import kernel
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of, values_of, walk
-from spvcheck.ir.types import MemRefType
+from spvcheck.ir.types import FloatType, MemRefType
 from spvcheck.oracles import triple
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.proof import DEFINED
@@ -31,8 +31,16 @@ from spvcheck.reference.ops import OPS
 from spvcheck.subjects.recipe import Recipe
 from spvcheck.toolchain.releases import NEWEST, Release
 
-PROVED_OPS = 0.5
-"""A kernel goes to the prover with this chance, divided by its ops. That takes about a tenth of the time."""
+QUICK_PROOFS, SLOW_PROOFS = 1 / 8, 1 / 120
+"""The shares of kernels that go to the prover. Together they take about a tenth of the family's time."""
+
+
+def _proved_share(case: KernelCase) -> float:
+    """Floats, memrefs and loops make a proof some fifteen times as costly."""
+    ops = list(walk(case.ops))
+    types = {value.type for op in ops for value in op.results}
+    slow = any(isinstance(type_, MemRefType) or isinstance(scalar_of(type_), FloatType) for type_ in types)
+    return SLOW_PROOFS if slow or any(op.name in ("scf.for", "scf.while") for op in ops) else QUICK_PROOFS
 
 
 class Kernels(Family[KernelCase]):
@@ -45,9 +53,7 @@ class Kernels(Family[KernelCase]):
     def draw(self, brief: Brief) -> list[KernelCase]:
         cases, chance = drawing.draw(brief, self.unit_size), random.Random(f"prove {brief.seed}")
         return [
-            replace(case, prove=True)
-            if brief.prove and chance.random() * len([*walk(case.ops)]) < PROVED_OPS
-            else case
+            replace(case, prove=True) if brief.prove and chance.random() < _proved_share(case) else case
             for case in cases
         ]
 

@@ -93,11 +93,14 @@ def _prove_for(m: Prover, op: Op, *operands: Array) -> list[Array]:
     (counter,), (high,), (step,), *carried = operands
     signed, running, grant = not any(op.attributes), TRUE, m.turns()
     m.undefined(step.slt(1))
+    results = carried
     while (running := grant(running & (counter.slt(high) if signed else counter.ult(high)))) is not FALSE:
-        carried = _either(running, m.run(op.regions[0], [held(counter), *carried], running), carried)
+        # The next turn matters only if this one was taken, so it need not choose among the earlier ones.
+        carried = m.run(op.regions[0], [held(counter), *carried], running)
+        results = _either(running, carried, results)
         m.undefined(running & wraps(Term.__add__, counter, step, signed=signed))
         counter += step
-    return carried
+    return results
 
 
 def _build_while(b: Builder, op: OpDef) -> None:

@@ -1,0 +1,312 @@
+"""Proofs and refutations of whole kernels, from the compiler to the finding."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+from spvcheck import cli
+from spvcheck.campaign.replay import replay
+from spvcheck.campaign.report import issue
+from spvcheck.campaign.triage import Triage
+from spvcheck.families.family import Brief
+from spvcheck.families.kernels import FAMILY, judging
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Launch, Op, Region, Value, walk
+from spvcheck.ir.parser import parse_type
+from spvcheck.ir.target import PRESETS
+from spvcheck.ir.types import F32, I8, I16, I32, INDEX
+from spvcheck.oracles import validity
+from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.proof import DEFINED
+from spvcheck.reference import packing
+from spvcheck.reference.ops import ALL_OPS
+from spvcheck.toolchain.vulkan import Unsupported
+
+PLAIN, OPENCL = PRESETS["vulkan1.1"], PRESETS["opencl"]
+NEEDLE = 0x2BADF00D
+
+
+def chain(type_, *names, target=PLAIN):
+    """Each op takes the last result and a new input."""
+    values = [Value(number, type_) for number in range(2 * len(names) + 1)]
+    ops = [Op(INPUT, (), (values[0],))]
+    for name, left, right, result in zip(names, values[::2], values[1::2], values[2::2], strict=False):
+        ops += [Op(INPUT, (), (right,)), Op(name, (left, right), (result,), ALL_OPS[name].variants[:1])]
+    return KernelCase((*ops, Op(OUTPUT, (values[-1],))), target, prove=True)
+
+
+def examined(case, bench):
+    (result,) = FAMILY.examine([case], bench)
+    return result, result.details["proof"]["answer"], result.details["proof"]["detail"]
+
+
+def semantic_findings(cases, bench):
+    triage = Triage(FAMILY, bench)
+    triage.judge(cases)
+    return [one for one in triage.findings.values() if one.property in ("same-result", DEFINED)]
+
+
+@pytest.fixture
+def planted(wrapper):
+    """Replaces `%r = spirv.OP %a, %b : i32` by lines in which `@` makes a name of their own."""
+    with ExitStack() as benches:
+
+        def plant(op, *lines):
+            new = "\n    ".join(lines).replace("%r", r"%\1").replace("%a", r"\2").replace("%b", r"\3")
+            old, new = rf"%(\w+) = spirv\.{op} (%\w+), (%\w+) : i32", new.replace("@", r"%planted\1_")
+            code = f"out = re.sub({old!r}, {new!r}, out)"
+            return benches.enter_context(Bench(make_setup(mlir_opt=wrapper(code))))
+
+        yield plant
+
+
+def needle(planted):
+    return planted(
+        "BitwiseXor",
+        f"@needle = spirv.Constant {NEEDLE} : i32",
+        "@hit = spirv.IEqual %a, @needle : i32",
+        "@right = spirv.BitwiseXor %a, %b : i32",
+        "%r = spirv.Select @hit, %b, @right : i1, i32",
+    )
+
+
+def oversized(planted, *rest):
+    return planted(
+        "BitwiseOr",
+        "@far = spirv.Constant 32 : i32",
+        "@zero = spirv.Constant 0 : i32",
+        "@lost = spirv.ShiftLeftLogical @zero, @far : i32, i32",
+        "@right = spirv.BitwiseOr %a, %b : i32",
+        *rest,
+    )
+
+
+def test_emulated_products_and_quotients_are_proved(bench):
+    for case in (
+        chain(I16, "arith.divsi", "arith.muli"),
+        chain(I8, "arith.muli", "arith.addi", "arith.muli"),
+    ):
+        result, answer, _ = examined(case, bench)
+        assert (answer, result.executed) == ("proved", True)
+
+
+def test_a_fault_for_one_32_bit_input_is_refuted_with_that_input(planted, bench):
+    faulty, case = needle(planted), chain(I32, "arith.xori")
+    assert FAMILY.examine([replace(case, prove=False)], faulty)[0].verdict == "pass"
+    result, answer, detail = examined(case, faulty)
+    (failure,) = result.failures
+    assert (answer, failure.kind, failure.property, failure.key) == (
+        "refuted",
+        "wrong-result",
+        "same-result",
+        "",
+    )
+    assert failure.evidence["counterexample"]["0"] == [NEEDLE]
+    assert failure.evidence["device"] == faulty.runner.device.name
+    assert str(NEEDLE) in detail
+    assert examined(case, bench)[1] == "proved"
+
+
+def test_such_a_fault_is_reduced_stored_and_replayed(planted, bench):
+    faulty = needle(planted)
+    (finding,) = semantic_findings(
+        [chain(I32, "arith.addi", "arith.subi", "arith.xori", "arith.addi")], faulty
+    )
+    reduced = FAMILY.from_json(json.loads(json.dumps(finding.case)))
+    assert finding.title == "arith.xori gives a wrong result"
+    assert [op.name for op in walk(reduced.ops) if op.name not in (INPUT, OUTPUT)] == ["arith.xori"]
+    assert (NEEDLE,) in dict(reduced.pinned).values()
+    assert [replay([finding], one)[0].reproduces for one in (faulty, bench)] == [True, False]
+
+
+def test_an_undefined_binary_with_the_right_bytes_is_reported_as_just_that(planted, bench):
+    faulty = oversized(planted, "%r = spirv.BitwiseOr @right, @lost : i32")
+    (finding,) = semantic_findings([chain(I32, "arith.ori"), chain(I32, "arith.addi", "arith.ori")], faulty)
+    assert (finding.kind, finding.property) == ("invalid-binary", DEFINED)
+    assert (
+        finding.title == "arith.ori gives an undefined binary: OpShiftLeftLogical shifts by the width or more"
+    )
+    assert "the device happens to give the right bytes" in issue.render(finding)
+    assert [replay([finding], one)[0].reproduces for one in (faulty, bench)] == [True, False]
+
+
+def test_an_undefined_value_that_is_discarded_is_no_fault(planted):
+    harmless = oversized(
+        planted,
+        "@never = spirv.ULessThan %a, @zero : i32",
+        "%r = spirv.Select @never, @lost, @right : i1, i32",
+    )
+    assert examined(chain(I32, "arith.ori"), harmless)[1] == "proved"
+
+
+def test_undefined_behaviour_is_a_fault_though_its_result_is_discarded(planted):
+    faulty = planted("BitwiseOr", "@unused = spirv.UDiv %a, %b : i32", "%r = spirv.BitwiseOr %a, %b : i32")
+    (failure,) = examined(chain(I32, "arith.ori"), faulty)[0].failures
+    assert (failure.property, failure.key) == (DEFINED, "OpUDiv divides by zero")
+
+
+def test_a_kernel_module_is_proved_without_being_run(bench):
+    result, answer, _ = examined(chain(I32, "arith.divsi", "arith.maxsi", target=OPENCL), bench)
+    assert (answer, result.verdict, result.executed) == ("proved", "pass", False)
+
+
+def test_a_wrong_kernel_module_is_reported_as_not_run(planted, bench):
+    faulty = planted(r"CL\.s_max", "%r = spirv.CL.u_max %a, %b : i32")
+    (finding,) = semantic_findings([chain(I32, "arith.addi", "arith.maxsi", target=OPENCL)], faulty)
+    assert (finding.kind, finding.property, finding.key) == ("wrong-result", "same-result", "")
+    assert "(not run: Vulkan takes no Kernel modules)" in finding.failure.message
+    assert "with an OpenCL target" in finding.blame
+    report = issue.render(finding)
+    assert "the binary was not run" in report
+    assert "run the binary on a Vulkan device" not in report
+    assert [replay([finding], one)[0].reproduces for one in (faulty, bench)] == [True, False]
+
+
+def test_a_width_that_the_device_lacks_is_judged_without_it(planted, monkeypatch):
+    faulty = needle(planted)
+    monkeypatch.setattr(faulty.runner, "run", lambda job: Unsupported("the device lacks shaderInt64"))
+    result, answer, _ = examined(chain(I32, "arith.xori"), faulty)
+    assert (answer, result.executed) == ("refuted", False)
+    assert result.failures[0].evidence["not_run"] == "the device lacks shaderInt64"
+
+
+def test_float_arithmetic_that_merely_differs_is_inconclusive(bench):
+    a, b = Value(0, F32), Value(1, F32)
+    case = KernelCase((Op(INPUT, (), (a,)), Op("math.log2", (a,), (b,)), Op(OUTPUT, (b,))), PLAIN, prove=True)
+    result, answer, detail = examined(case, bench)
+    assert (result.verdict, answer) == ("pass", "inconclusive")
+    assert "uninterpreted" in detail
+    assert examined(chain(F32, "arith.mulf", "arith.subf"), bench)[1] == "proved"
+
+
+def summing(low, high):
+    start, stop, step, counter = (Value(number, INDEX) for number in range(4))
+    first, carried, doubled, result = (Value(number, I32) for number in range(4, 8))
+    body = Region((counter, carried), (Op("arith.addi", (carried, first), (doubled,), ("",)),), (doubled,))
+    ops = (
+        Op("arith.constant", (), (start,), (0,)),
+        Op(INPUT, (), (stop,), (low, high)),
+        Op("arith.constant", (), (step,), (1,)),
+        Op(INPUT, (), (first,)),
+        Op("scf.for", (start, stop, step, first), (result,), ("",), (body,)),
+    )
+    return KernelCase((*ops, Op(OUTPUT, (result,))), PLAIN, prove=True)
+
+
+def test_a_loop_is_proved_to_a_stated_bound_and_never_vacuously(bench):
+    _, answer, detail = examined(summing(1, 100), bench)
+    assert answer == "proved"
+    assert "up to 8 turns of each loop" in detail
+    _, answer, detail = examined(summing(50, 100), bench)
+    assert answer == "inconclusive"
+    assert "vacuous" in detail
+
+
+def test_an_op_without_a_symbolic_meaning_is_named(bench, monkeypatch):
+    monkeypatch.setitem(ALL_OPS, "arith.subi", replace(ALL_OPS["arith.subi"], symbolic=None))
+    result, answer, detail = examined(chain(I32, "arith.subi"), bench)
+    assert (result.verdict, answer, detail) == ("pass", "inconclusive", "arith.subi has no symbolic meaning")
+
+
+def test_a_launch_of_several_invocations_is_not_proved(bench):
+    _, answer, detail = examined(replace(chain(I32, "arith.subi"), launch=Launch((2, 1, 1))), bench)
+    assert answer == "inconclusive"
+    assert "one invocation" in detail
+
+
+def proof_of(case, bench):
+    """Without the device's having had the first word."""
+    (trace,) = judging.compile_all([case], bench)
+    return judging.ask_prover(case, validity.examine(trace.binary, case.target, bench), bench)
+
+
+def store_into(text):
+    memref, index = Value(0, parse_type(text)), Value(2, INDEX)
+    value = Value(1, memref.type.element)
+    inputs = (Op(ARGUMENT, (), (memref,)), Op(INPUT, (), (value,)), Op(INPUT, (), (index,)))
+    return KernelCase((*inputs, Op("memref.store", (value, memref, index))), PLAIN, prove=True)
+
+
+def test_a_packed_store_must_leave_the_gaps_between_elements(reference_bench, monkeypatch):
+    case = store_into("memref<3xi8, strided<[4]>>")
+    assert proof_of(case, reference_bench).answer == "proved"
+    monkeypatch.setattr(
+        packing, "store_masks", lambda value, shift, bits: (shift & 0, (value & 255) << shift)
+    )
+    assert "belongs to no element" in proof_of(case, reference_bench).detail
+
+
+def test_an_access_past_a_local_array_is_refuted(wrapper):
+    local, index, value, back = (
+        Value(0, parse_type("memref<7xi32, 3>")),
+        Value(1, INDEX),
+        Value(2, I32),
+        Value(3, I32),
+    )
+    ops = (Op("memref.alloc", (), (local,)), Op(INPUT, (), (index,)), Op(INPUT, (), (value,)))
+    ops += (
+        Op("memref.store", (value, local, index)),
+        Op("memref.load", (local, index), (back,)),
+        Op(OUTPUT, (back,)),
+    )
+    with Bench(make_setup(mlir_opt=wrapper("out = out.replace('array<7 x', 'array<6 x')"))) as faulty:
+        (failure,) = proof_of(KernelCase(ops, PLAIN), faulty).failures
+    assert failure.evidence["counterexample"]["1"] == [6]
+    assert "is out of bounds" in failure.evidence.get("undefined", failure.key)
+
+
+@pytest.mark.parametrize("subject", ["bench", "reference_bench"])
+def test_no_kernel_that_is_proved_mismatches(subject, request):
+    bench = request.getfixturevalue(subject)
+    drawn = FAMILY.draw(Brief(7, 1, 64, bench.release, PLAIN, prove=False))
+    cases = [case for case in drawn if len(list(walk(case.ops))) < 11][:16]
+    proved = 0
+    for case, trace, tested in zip(
+        cases, judging.compile_all(cases, bench), FAMILY.examine(cases, bench), strict=True
+    ):
+        if trace.binary and not trace.halt and tested.executed:
+            proof = judging.ask_prover(case, validity.examine(trace.binary, case.target, bench), bench)
+            proved += proof.answer == "proved"
+            assert proof.answer != "proved" or all(one.kind != "wrong-result" for one in tested.failures)
+            assert proof.answer != "refuted" or bench.mlir
+    assert proved >= 5
+
+
+def test_a_campaign_proves_a_fixed_share_unless_told_not_to(bench):
+    brief = Brief(3, 1, 96, bench.release)
+    drawn = FAMILY.draw(brief)
+    assert 0 < sum(case.prove for case in drawn) < len(drawn) / 3
+    assert drawn == FAMILY.draw(brief)
+    assert FAMILY.draw(replace(brief, prove=False)) == [replace(case, prove=False) for case in drawn]
+
+
+def test_the_sweep_prints_a_matrix_and_its_rows(bench, capsys):
+    tool = ["prove", "--ops", "--mlir-opt", bench.mlir.tools.opt, "--jobs", "1"]
+    assert cli.main([*tool, "--json", "arith.shrui"]) == 1
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    answers = {(row["type"], row["emulated"], row["operands"]): row["answer"] for row in rows}
+    assert (answers["i8", False, "load"], answers["i8", True, "load"]) == ("proved", "refuted")
+    assert {origin for _, _, origin in answers} == {"load", "truncation", "overflow"}
+    assert cli.main([*tool, "index.add"]) == 0
+    assert ["index.add", "+++"] in [line.split() for line in capsys.readouterr().out.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--ops", "arith.shru"], "arith.shrui"),
+        (["--jobs", "2"], "goes with --ops"),
+        (["--ops", "--timeout", "1"], "count"),
+    ],
+)
+def test_the_sweep_s_bad_usage_is_explained(words, said, capsys):
+    assert cli.main(["prove", *words]) == 2
+    assert said in capsys.readouterr().err
+
+
+def test_the_op_table_does_not_import_z3():
+    code = "import sys, spvcheck.oracles.proof; sys.exit('z3' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

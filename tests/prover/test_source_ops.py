@@ -1,0 +1,74 @@
+"""The symbolic meaning of each source op, against the interpreter."""
+
+from dataclasses import replace
+from itertools import islice
+from zlib import crc32
+
+import numpy as np
+import pytest
+
+from spvcheck.ir.kernel import ARGUMENT, OUTPUT, scalar_of, values_of, walk
+from spvcheck.ir.types import FloatType
+from spvcheck.reference.kernels.interpreter import interpret, obstacle
+from spvcheck.reference.ops import ALL_OPS, OPS
+from spvcheck.reference.ops.reals import format_of
+from spvcheck.reference.symbolic.evaluation import evaluate, ordered
+from spvcheck.reference.symbolic.source import Source
+from spvcheck.reference.symbolic.terms import UnmodelledError
+from spvcheck.strategies.kernels import kernels
+from spvcheck.strategies.sampling import samples
+
+MODELLED = [name for name, op in OPS.items() if op.symbolic]
+
+
+def compare(case):
+    """How many scalars were compared. Where the interpreter computes floats, the prover may know none."""
+    source, expectation = Source(case), interpret(case)
+    shown = [(op.operands or op.results)[0] for op in case.ops if op.name in (OUTPUT, ARGUMENT)]
+    premise = source.premise
+    terms = ordered([premise, *(term for value in shown for term in source.values[value].flat)])
+    floats = any(isinstance(scalar_of(v.type), FloatType) for op in walk(case.ops) for v in values_of(op))
+    compared = 0
+    for trial in range(0, len(expectation.defined), 1 if len(terms) < 60 else 5):
+        given = {}
+        for id in source.inputs:
+            given |= source.assignment(id, np.ravel(expectation.inputs[id][trial]).tolist())
+        values = evaluate(terms, given.__getitem__)
+        if values[premise] == 0:
+            assert floats or not expectation.defined[trial] or any("loop" in one for one in source.limits)
+            continue
+        assert expectation.defined[trial] or values[premise] is None
+        for value in shown if values[premise] or expectation.promised[trial] else ():
+            scalar, expected = scalar_of(value.type), expectation.values[value][trial : trial + 1].ravel()
+            for term, wanted in zip(source.values[value].flat, expected, strict=True):
+                if (bits := values[term]) is not None and isinstance(scalar, FloatType):
+                    (got,) = format_of(scalar).from_bits(np.array([bits], object))
+                    assert got == wanted["value"] or np.isnan([got, wanted["value"]]).all()
+                elif bits is not None:
+                    assert bits == wanted
+                compared += bits is not None or term.op == "opaque"
+    return compared
+
+
+def test_every_op_that_is_interpreted_has_a_symbolic_meaning():
+    assert [name for name, op in ALL_OPS.items() if op.meaning and not op.symbolic] == []
+
+
+@pytest.mark.parametrize("name", MODELLED)
+def test_an_op_means_the_same_to_prover_and_interpreter(name):
+    count, compared = 3 + len(OPS[name].variants) + 8 * (OPS[name].spell is OPS["arith.extf"].spell), 0
+    for wild in (False, True):
+        for case in islice(samples(kernels(ops=[name], max_ops=1, wild=wild), crc32(name.encode())), count):
+            try:
+                with np.errstate(all="ignore"):
+                    compared += 0 if obstacle(case) else compare(case)
+            except UnmodelledError as error:
+                assert "computing with f8" in str(error)  # noqa: PT017 (only some draws have such floats)
+    assert compared
+
+
+def test_a_wrong_symbolic_meaning_would_be_noticed(monkeypatch):
+    wrong = replace(OPS["arith.divui"], symbolic=OPS["arith.divsi"].symbolic)
+    monkeypatch.setitem(ALL_OPS, "arith.divui", wrong)
+    with pytest.raises(AssertionError):
+        sum(map(compare, islice(samples(kernels(ops=["arith.divui"], max_ops=1), 0), 4)))
