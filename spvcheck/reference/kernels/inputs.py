@@ -84,7 +84,7 @@ def _draw(op: Op, case: KernelCase) -> Array:
     picks[_ALIKE, :] = ((case.seed or 0) * 7 + 3) * (np.array(_ALIKE)[:, None] + 1)
     if op.attributes:
         low, high = op.attributes
-        return np.asarray(low + picks % (high - low + 1)).astype(object)
+        return np.asarray(low + (picks % (high - low + 1)).astype(object))
     pool, starts, sizes = _by_trial(scalar_of(op.result.type), case.options.index_width)
     drawn: Array = pool[starts + picks % sizes]
     return drawn

@@ -60,7 +60,7 @@ def _build_for(b: Builder, op: OpDef) -> None:
     reading = b.pick(op.variants) if b.offers("unsigned loops") else ""
     # Most loops are sure to turn, and some cross the place where the two readings of the counter differ.
     seam = 1 << counter.width - 1 if reading and isinstance(counter, IntegerType) else 0
-    crossing = ((seam - 3, seam - 1), (seam, seam + 3)) if seam or not reading else ((0, 1), (4, 7))
+    crossing = ((seam - 3, seam - 1), (-seam, 3 - seam)) if seam or not reading else ((0, 1), (4, 7))
     ranges = (*b.pick((((0, 1), (2, 5)), crossing, crossing, ((0, 2), (0 if reading else -1, 5)))), (1, 3))
     bounds = [b.value(counter, within) for within in ranges]
     types = _carried(b, (1, 2, 1, 3, 0))
