@@ -9,7 +9,19 @@ from typing import Any, TypeVar
 
 from hypothesis import strategies as st
 
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, Op, Region, Value, extents, scalar_of, values_of, walk
+from spvcheck.ir.kernel import (
+    ARGUMENT,
+    INPUT,
+    OUTPUT,
+    Op,
+    Region,
+    Value,
+    extents,
+    scalar_of,
+    shape_of,
+    values_of,
+    walk,
+)
 from spvcheck.ir.types import (
     F32,
     I1,
@@ -259,7 +271,7 @@ class KernelBuilder:
         return (value, *row, columns[0])
 
     def indices(self, memref: MemRefType, lanes: int = 1) -> tuple[Value, ...]:
-        sizes = extents(memref)[: len(memref.shape or ())]
+        sizes = shape_of(memref)
         last = [size - (lanes if axis == len(sizes) - 1 else 1) for axis, size in enumerate(sizes)]
         return tuple(self.value(INDEX, (0, high)) for high in last)
 

@@ -49,6 +49,8 @@ def run_all(functions: Sequence[tuple[Unit, Parsed]], request: Request, bench: B
             continue
         whole = results[run.kernel]
         run.executed, run.proof = whole.executed, whole.details.get("proof")
+        if run.proof and run.proof["answer"] == "proved" and _takes_tensors(unit):
+            run.proof = {**run.proof, "detail": f"{run.proof['detail']}, for one value of each tensor"}
         run.doubts = [_as_ours(one) for one in whole.judgements if isinstance(one, Doubt)]
         for case, failure in group:
             _attribute(Fault(family, case, failure), run, results, wrapped=not is_kernel(unit.op))
@@ -87,6 +89,10 @@ def _wrapped(unit: Unit, parsed: Parsed, request: Request, bench: Bench) -> Run:
     if not kernel.ops:
         return Run()
     return Run(replace(kernel, prove=request.prove))
+
+
+def _takes_tensors(unit: Unit) -> bool:
+    return any(value.type.startswith("tensor") for value in unit.op.blocks[0].arguments)
 
 
 def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:

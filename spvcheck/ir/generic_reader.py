@@ -54,7 +54,7 @@ class _Reader:
         rest = line[head.end() :]
         properties, rest = _dictionary(rest, "<{")
         regions = []
-        while rest in ("({", "}, {"):
+        while rest.replace(" ", "") in ("({", "},{"):
             regions.append(self._region())
             rest = self._lines.pop()
         attributes, rest = _dictionary(rest.removeprefix("})").lstrip(), "{")

@@ -25,7 +25,7 @@ from spvcheck.toolchain.releases import Release
 _POSITIONS = ("static_position", "position", "mask", "offsets")
 _UNDERSTOOD = re.compile(
     r"value|pred(?:icate)?|kind|overflowFlags|callee|sizes|strides|nontemporal|operand_?[sS]egment_?[sS]izes"
-    r"|roundingmode|unsignedCmp|dimension|alignment"
+    r"|roundingmode|unsignedCmp|dimension|upper_bound|alignment"
 )
 _OF_TENSORS = ("arith.constant", "tensor.extract")
 _SPACES: dict[str | None, int | None] = {

@@ -35,6 +35,10 @@ def choices(
     mapping = [_MAPPING + ("{client-api=opencl}" if opencl else "")] if release.has_pass(_MAPPING) else []
 
     def run(*passes: str) -> Step:
+        if not release.kernels and not any("(" in name for name in passes):
+            # Here some conversions run on functions, and only as flags are they nested for us.
+            flags = (re.sub(r"\{(.*)\}", r"=\1", release.pipeline(name).partition("=")[2]) for name in passes)
+            return Optimize(tuple(f"--{flag}" for flag in flags if release.has_pass(flag)))
         return Optimize((release.pipeline(*passes),))
 
     def conversions(wanted: set[str]) -> list[str]:

@@ -18,6 +18,7 @@ from spvcheck.ir.kernel import (
     Value,
     extents,
     scalar_of,
+    shape_of,
     values_of,
     walk,
 )
@@ -214,7 +215,7 @@ def _is_viewed(case: KernelCase, memref: Value) -> bool:
 
 
 def _plainer(memref: MemRefType) -> Iterator[MemRefType]:
-    shape = extents(memref)[: len(memref.shape or ())]
+    shape = shape_of(memref)
     flat = (min(prod(shape), 8),) if len(shape) != 1 else shape
     yield MemRefType(flat, memref.element)
     yield replace(memref, space=BUFFER)

@@ -71,7 +71,7 @@ class _Shared:
             crowd, rows = self.crowd, np.flatnonzero(self.crowd.active)
             kinds = np.full(len(rows), crowd.access)
             self.accesses.append(np.stack([self.elements(where[1:])[rows], rows, crowd.epochs[rows], kinds]))
-        return self.cells[(self.owners, *where[1:])]
+        return np.asarray(self.cells[(self.owners, *where[1:])])
 
     def __setitem__(self, where: tuple[Array, ...], values: Array) -> None:
         """Not noted as an access: a store reads first, to keep what inactive rows hold."""
@@ -151,7 +151,7 @@ class Crowd(Interpreter):
             # If they meet they race, and what they leave is never looked at.
             return super().evaluate(op)
         self.access = 2 + _COMMUTING.index(op.attributes[0])
-        where, update = subscript(self, memory, indices), OPS[op.name].meaning
+        where, update = subscript(self, cast(Array, memory), indices), OPS[op.name].meaning
         assert update
         old, elements, pooled, outer = memory[where], memory.elements(where[1:]), value.copy(), self.active
         rows = np.flatnonzero(outer)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from spvcheck.ir.kernel import Op, Value, extents, scalar_of
+from spvcheck.ir.kernel import Op, Value, scalar_of, shape_of
 from spvcheck.ir.types import INDEX, MemRefType, StridedLayout
 from spvcheck.reference.ops.definition import Builder, OpDef, moving, spell_cast
 from spvcheck.reference.ops.memory import BUFFER, FUNCTION, GENERIC, WORKGROUP
@@ -12,7 +12,7 @@ _NO_POINTERS = "it casts or offsets a pointer, which Vulkan's logical addressing
 
 def _read_through(b: Builder, op: OpDef, source: Value, view: MemRefType, *operands: Value) -> None:
     (cast,) = b.emit(op.name, [source, *operands], [view])
-    indices = [b.value(INDEX, (0, size - 1)) for size in extents(view)[: len(view.shape or ())]]
+    indices = [b.value(INDEX, (0, size - 1)) for size in shape_of(view)]
     b.emit("memref.load", [cast, *indices], [view.element])
 
 
