@@ -45,7 +45,7 @@ def instances(
 class _Scripted:
     """A `Builder` that follows a script of choices, and then takes each first option."""
 
-    wild = False
+    wild = True
 
     def __init__(
         self, script: Sequence[int], integers: Sequence[IntegerType | IndexType], without: Collection[str]

@@ -31,12 +31,12 @@ from spvcheck.reference.ops import OPS
 from spvcheck.subjects.recipe import Recipe
 from spvcheck.toolchain.releases import NEWEST, Release
 
-QUICK_PROOFS, SLOW_PROOFS = 1 / 8, 1 / 120
+QUICK_PROOFS, SLOW_PROOFS = 1 / 6, 1 / 60
 """The shares of kernels that go to the prover. Together they take about a tenth of the family's time."""
 
 
 def _proved_share(case: KernelCase) -> float:
-    """Floats, memrefs and loops make a proof some fifteen times as costly."""
+    """Floats, memrefs and loops make a proof costlier, and less often decided."""
     ops = list(walk(case.ops))
     types = {value.type for op in ops for value in op.results}
     slow = any(isinstance(type_, MemRefType) or isinstance(scalar_of(type_), FloatType) for type_ in types)

@@ -11,6 +11,8 @@ from spvcheck.families.kernels import drawing, judging
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value, next_id, scalar_of
 from spvcheck.ir.target import PRESETS
 from spvcheck.ir.types import (
+    F16,
+    F32,
     I1,
     I8,
     I16,
@@ -81,7 +83,7 @@ def _cells_of(ops: tuple[Op, ...]) -> Iterator[Cell]:
     given, made = scalar_of(operands[-1].type), scalar_of(op.result.type)
     is_cast = len(operands) == 1 and given != made and not op.name.startswith("math.")
     subject = next((one for one in _SUBJECTS if one == given or (is_cast and one == made)), None)
-    if subject is None:
+    if subject is None or not {given, made} <= {*_SUBJECTS, F32, F16}:
         return
     words = [str(word) for word in op.attributes if word]
     words += [f"to {made}" if subject == given else f"from {given}"] if is_cast else []
