@@ -44,7 +44,9 @@ class Search:
         variables = [term for terms in self._inputs.values() for term in terms]
         self._defined = obligations.source.premise
         if pinned_only:
-            self._defined &= all_of(term.eq(bits) for term, bits in self._vector(0).items())
+            self._defined &= all_of(
+                map(Term.eq, variables, (n for id in self._inputs for n in self._bits(id, 0)))
+            )
         self._premise = self._defined & ~obligations.unfinished
         goals = (term for goal in obligations.goals for term in (goal.broken, goal.seen))
         cells = (cell for cells in obligations.after for cell in cells) if obligations.goals else ()
@@ -110,10 +112,11 @@ class Search:
         }[self._solver.check(self._defined).result]
 
     def _vector(self, trial: int) -> dict[Term, int]:
-        given, vector = self._expectation.inputs, {}
-        for id in self._inputs:
-            vector |= self._obligations.source.assignment(id, np.ravel(given[id][trial]).tolist())
-        return vector
+        parts = (self._obligations.source.assignment(id, self._bits(id, trial)) for id in self._inputs)
+        return {term: bits for part in parts for term, bits in part.items()}
+
+    def _bits(self, id: int, trial: int) -> list[int]:
+        return list(np.ravel(self._expectation.inputs[id][trial]).tolist())
 
     def _found(self, goal: Goal, values: Values) -> Counterexample:
         # Undefined behaviour explains whatever else goes wrong.
@@ -132,9 +135,9 @@ class Search:
         reasons = {term: self._obligations.undefined_values.get(term) for term in terms}
         for why in dict.fromkeys(filter(None, reasons.values())):
             suspects = [term for term in terms if reasons[term] == why]
-            for other in (lambda term: 0, lambda term: -1, lambda term: 1, lambda term: _noise(term, -1)):
-                changed = values | {term: other(term) for term in suspects}
-                if _simulate(terms, changed)[goal.seen] != values[goal.seen]:
+            for other in (0, -1, 1, None):
+                changed = values | dict.fromkeys(suspects, other)
+                if _simulate(terms, changed, -1)[goal.seen] != values[goal.seen]:
                     return why
         return None
 

@@ -92,17 +92,18 @@ def _ask_oracles(case: KernelCase, trace: Trace, bench: Bench, sought: Failure |
     if kind not in (None, "wrong-result", "layout") or checked.runnable is None:
         return Result(checked.judgements)
     short = _short_arrays(case, checked)
-    if kind == "layout" or (short and sought):
+    # The host makes room for what a buffer's array lacks. Whatever follows a short local one is its doing.
+    spoiled = any(arguments.is_local(case, one) for one in short)
+    if kind == "layout" or (spoiled and sought):
         return Result((*checked.judgements, *short))
     ran = _run(case, checked, lambda: bench.runner, overruns=bool(short))
-    if short:
-        # Whatever else goes wrong, the array is its cause.
+    if spoiled:
         return Result((*checked.judgements, *short), executed=ran.ran)
     said = [
         one if checked.valid or isinstance(one, Doubt) else _if_invalid(one, case) for one in ran.judgements
     ]
-    tested = Result((*checked.judgements, *said), executed=ran.ran)
-    return _with_proof(case, checked, tested, bench, sought) if case.prove else tested
+    tested = Result((*checked.judgements, *short, *said), executed=ran.ran)
+    return _with_proof(case, checked, tested, bench, sought) if case.prove and not short else tested
 
 
 def _short_arrays(case: KernelCase, checked: Validity) -> tuple[Failure, ...]:

@@ -133,7 +133,7 @@ def answers(cases: Sequence[KernelCase], setup: Setup, jobs: int) -> list[tuple[
 
 
 def _answer_all(setup: Setup, cases: Sequence[KernelCase]) -> list[tuple[str, str]]:
-    found = []
+    found: list[tuple[str, str]] = []
     with Bench(setup) as bench:
         for start in range(0, len(cases), _BATCH):
             batch = cases[start : start + _BATCH]

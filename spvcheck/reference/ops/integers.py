@@ -67,7 +67,7 @@ _BINARY: list[tuple[str, str, Binary, Operation, _Undefined | None]] = [
     ("subi", "sub", lambda a, b: a.u - b.u, Term.__sub__, None),
     ("muli", "mul", lambda a, b: a.u * b.u, Term.__mul__, None),
     ("andi", "and", lambda a, b: a.u & b.u, Term.__and__, None),
-    ("ori", "or", lambda a, b: a.u | b.u, Term.__or__, None),
+    ("ori", "or", lambda a, b: a.u | b.u, operator.or_, None),
     ("xori", "xor", lambda a, b: a.u ^ b.u, Term.__xor__, None),
     ("maxsi", "maxs", lambda a, b: np.maximum(a.s, b.s), terms.signed_max, None),
     ("maxui", "maxu", lambda a, b: np.maximum(a.u, b.u), terms.unsigned_max, None),

@@ -73,7 +73,8 @@ def read(m: Prover, array: Array, indices: Sequence[Array]) -> Array:
     part = None
     for where, when in _places(m, array, indices):
         part = array[where].copy() if part is None else either(when, array[where], part)
-    return array[(slice(None), *(0 for _ in indices))].copy() if part is None else part
+    first: tuple[slice | int, ...] = (slice(None), *[0] * len(indices))
+    return array[first].copy() if part is None else part
 
 
 def write(m: Prover, array: Array, indices: Sequence[Array], part: Array, condition: Term) -> None:
@@ -87,7 +88,8 @@ def _places(
     axes = []
     for (index,), size in zip(indices, array.shape[1:], strict=False):
         m.undefined(is_oversized(index, size))
-        choices = ((at, index.eq(at)) for at in range(min(size, 1 << index.width)))
+        reach = range(min(size, 1 << index.width))
+        choices = ((at, index.eq(at)) for at in (reach if index.known is None else reach[index.known :][:1]))
         axes.append([(at, when) for at, when in choices if when is not FALSE])
     for steps in product(*axes):
         yield (slice(None), *(at for at, _ in steps)), all_of(when for _, when in steps)

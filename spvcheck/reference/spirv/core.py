@@ -195,7 +195,7 @@ CORE: dict[str, Meaning] = {
     "OpShiftRightLogical": _shift(Term.__rshift__),
     "OpShiftRightArithmetic": _shift(Term.ashr),
     **dict.fromkeys(("OpBitwiseAnd", "OpLogicalAnd"), plain(Term.__and__)),
-    **dict.fromkeys(("OpBitwiseOr", "OpLogicalOr"), plain(Term.__or__)),
+    **dict.fromkeys(("OpBitwiseOr", "OpLogicalOr"), plain(lambda a, b: a | b)),
     **dict.fromkeys(("OpBitwiseXor", "OpLogicalNotEqual"), plain(Term.__xor__)),
     **dict.fromkeys(("OpNot", "OpLogicalNot"), plain(Term.__invert__)),
     **dict.fromkeys(("OpIEqual", "OpLogicalEqual"), plain(ORDERS["eq"])),

@@ -38,6 +38,7 @@ class Invocation:
         self._definitions = binary.definitions()
         self._functions = flow.functions(binary)
         self._vulkan = "Kernel" not in binary.capabilities
+        self._globals: dict[int, Value] = {}
         self._read: dict[int, Type] = {}
         entries = list(binary.find("OpEntryPoint"))
         if len(entries) != 1:
@@ -56,8 +57,7 @@ class Invocation:
 
     def run(self, buffers: Mapping[int, Cells]) -> dict[int, Cells]:
         """From what each buffer holds, by the id of its variable or parameter, to what it ends with."""
-        state = State(TRUE, {}, dict(buffers))
-        self._globals = state.values
+        state = State(TRUE, self._globals, dict(buffers))
         for id, cells in buffers.items():
             state.values[id] = Pointer(id, len(cells), self._pointee(id))
         for one in takewhile(lambda one: one.opname != "OpFunction", self._binary.instructions):

@@ -21,7 +21,7 @@ ATOMICS: dict[str, Callable[..., Term]] = {
     "OpAtomicIAdd": Term.__add__,
     "OpAtomicISub": Term.__sub__,
     "OpAtomicAnd": Term.__and__,
-    "OpAtomicOr": Term.__or__,
+    "OpAtomicOr": lambda old, value: old | value,
     "OpAtomicXor": Term.__xor__,
     "OpAtomicSMin": integers.signed_min,
     "OpAtomicSMax": integers.signed_max,
@@ -62,7 +62,7 @@ class Pointer:
 
     def cast(self, pointee: Type) -> "Pointer":
         """Only where both types are the same scalars side by side."""
-        if _packed_scalar(pointee) != _packed_scalar(self.pointee):
+        if _packed_scalar(pointee) != _packed_scalar(self.pointee) or size_of(pointee) > self.size:
             raise UnmodelledError(f"a cast of a pointer to {self.pointee} is not modelled")
         fitting = tuple((at, when) for at, when in self.places if at + size_of(pointee) <= self.size)
         return replace(self, pointee=pointee, places=fitting)

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Region, Value, extents, scalar_of
-from spvcheck.ir.types import Type
+from spvcheck.ir.types import INDEX, Type
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.ops import ALL_OPS
 from spvcheck.reference.ops.reals import Array
@@ -89,9 +89,7 @@ class Source:
 
     def run(self, region: Region, arguments: Sequence[Array], when: Term = TRUE) -> list[Array]:
         outer, self.active = self.active, self.active & when
-        self._steps += 1 + len(region.ops)
-        if self._steps > MOST_STEPS:
-            raise UnmodelledError(f"the source takes more than {MOST_STEPS} steps")
+        self._spend(1 + len(region.ops))
         self.values.update(zip(region.arguments, arguments, strict=True))
         for op in region.ops:
             for value, array in zip(op.results, self._evaluate(op), strict=True):
@@ -102,6 +100,11 @@ class Source:
         self.active = outer
         return [self.values[value] for value in region.yields]
 
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MOST_STEPS:
+            raise UnmodelledError(f"the source takes more than {MOST_STEPS} steps")
+
     def _evaluate(self, op: Op) -> Sequence[Array]:
         if op.name == OUTPUT:
             return ()
@@ -110,7 +113,11 @@ class Source:
         symbolic = ALL_OPS[op.name].symbolic
         if symbolic is None:
             raise UnmodelledError(f"{op.name} has no symbolic meaning")
-        results = symbolic(self, op, *(self.values[operand] for operand in op.operands))
+        operands = [self.values[operand] for operand in op.operands]
+        if any(one.type == INDEX and self.values[one][0].known is None for one in op.operands):
+            # An index that is not known stands for every element.
+            self._spend(max(array.size for array in operands) // 16)
+        results = symbolic(self, op, *operands)
         return [results] if isinstance(results, np.ndarray) else results
 
     def _supplied(self, op: Op) -> Array:
