@@ -61,6 +61,8 @@ def test_a_short_local_array_is_the_finding_of_its_type(bench, maker, space):
     of_type = ids("types", TypeCase(replace(short, space=None), PLAIN), bench, "layout")
     assert len(of_type) == 1
     assert ids("kernels", KernelCase(ops, PLAIN), bench, "layout") == of_type
+    (result,) = families.load("kernels").examine([KernelCase(ops, PLAIN)], bench)
+    assert [failure.kind for failure in result.failures] == ["layout"]
 
 
 def test_one_overlooked_need_is_one_finding_for_every_op(bench):

@@ -90,10 +90,10 @@ def test_ops_that_trip_over_one_maker_s_upper_bits_are_one_finding(bench):
     ]
 
 
-def test_a_rank_0_offset_gives_a_short_array_which_explains_the_stray_store(bench):
+def test_a_rank_0_offset_gives_a_short_array_and_a_stray_store(bench):
     (result,) = FAMILY.examine([store_into("memref<i32, strided<[], offset: 5>>")], bench)
-    assert {failure.property for failure in result.failures} == {"in-bounds"}
-    assert result.executed
+    assert {failure.property for failure in result.failures} == {"in-bounds", "same-result"}
+    assert any("belongs to no element" in failure.message for failure in result.failures)
 
 
 def test_a_write_to_the_wrong_buffer_is_still_blamed_on_an_op(planted):

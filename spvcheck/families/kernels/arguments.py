@@ -52,6 +52,10 @@ def _declared_locals(case: KernelCase, binary: Binary) -> list[PointerType | Non
     return [next(whole[name]) if name in whole else None for name in classes]
 
 
+def is_local(case: KernelCase, failure: Failure) -> bool:
+    return bool(failure.evidence["argument"] >= len(expand(case).buffers))
+
+
 def type_case(case: KernelCase, failure: Failure) -> TypeCase:
     return TypeCase(_memrefs(case)[failure.evidence["argument"]], case.target, case.options)
 
