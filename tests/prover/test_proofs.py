@@ -13,7 +13,7 @@ from spvcheck.campaign.replay import replay
 from spvcheck.campaign.report import issue
 from spvcheck.campaign.triage import Triage
 from spvcheck.families.family import Brief
-from spvcheck.families.kernels import FAMILY, judging
+from spvcheck.families.kernels import FAMILY, judging, sweep
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Launch, Op, Region, Value, walk
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import PRESETS
@@ -131,6 +131,16 @@ def test_an_undefined_binary_with_the_right_bytes_is_reported_as_just_that(plant
     )
     assert "the device happens to give the right bytes" in issue.render(finding)
     assert [replay([finding], one)[0].reproduces for one in (faulty, bench)] == [True, False]
+
+
+def test_one_maker_s_upper_bits_are_one_undefined_binary_for_every_shift(bench):
+    names = ["arith.shli", "arith.shrsi"]
+    wanted = [
+        cell for cell in sweep.cells(names, bench.release) if cell.emulated and cell.origin == "overflow"
+    ]
+    found = semantic_findings([cell.case for cell in wanted if cell.type == I8 and not cell.form], bench)
+    (title,) = [one.title for one in found if one.property == DEFINED]
+    assert title.endswith("shifts by the width or more")
 
 
 def test_an_undefined_value_that_is_discarded_is_no_fault(planted):

@@ -85,9 +85,12 @@ class Kernels(Family[KernelCase]):
     def blame(self, case: KernelCase, failure: Failure) -> frozenset[str]:
         if failure.kind == "layout":
             return TYPES.blame(arguments.type_case(case, failure), failure)
-        return causes.blame(*as_tested(case, failure))
+        blame = causes.blame(*as_tested(case, failure))
+        return witnesses.undefined_blame(blame) if failure.property == DEFINED else blame
 
     def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
+        if failure.property == DEFINED:
+            return witnesses.undefined_cause(failure, blame)
         return (TYPES.cause if failure.kind == "layout" else causes.cause)(failure, blame)
 
     def title(self, case: KernelCase, failure: Failure) -> str:

@@ -142,7 +142,8 @@ def _with_proof(
     """A reduction asks the prover only if the prover met the fault, and only while the device will not do."""
     if sought and proof.COUNTEREXAMPLE not in sought.evidence:
         return tested
-    if wrong := [one for one in tested.failures if one.kind == "wrong-result"]:
+    wrong = [one for one in tested.failures if one.kind == "wrong-result"]
+    if wrong and not (sought and sought.property == proof.DEFINED):
         if sought:
             return replace(tested, judgements=tuple(witnesses.with_witness(case, one) for one in wrong))
         return replace(tested, details={"proof": proof.refuted(wrong, ran=True).to_json()})
