@@ -11,12 +11,13 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 
 from hypothesis import strategies as st
 
 from spvcheck.cli import options
-from spvcheck.families.kernels import arguments, drawing, judging, pipelines
+from spvcheck.families.family import Brief
+from spvcheck.families.kernels import FAMILY, arguments, drawing, judging, pipelines
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, scalar_of, values_of, walk
 from spvcheck.ir.target import PRESETS
 from spvcheck.ir.types import FloatType
@@ -46,10 +47,17 @@ def is_wanted(case: KernelCase) -> bool:
     types = {scalar_of(value.type) for op in walk(case.ops) for value in values_of(op)}
     if size(case) > MOST_OPS or any(isinstance(type_, FloatType) for type_ in types) or obstacle(case):
         return False
-    return bool(interpret(case).promised.any())
+    return not any(op.name in _LOOPS for op in walk(case.ops)) and bool(interpret(case).promised.any())
 
 
-def draw(seed: int, release: Release) -> Iterator[KernelCase]:
+def of_a_campaign(seed: int, release: Release) -> Iterator[KernelCase]:
+    """As `fuzz` draws them: mostly small, and many that only move memory."""
+    for number in count():
+        drawn = FAMILY.draw(Brief(seed << 20 | number, number, FAMILY.unit_size, release, prove=False))
+        yield from filter(is_wanted, drawn)
+
+
+def by_size(seed: int, release: Release) -> Iterator[KernelCase]:
     """Each size as often as any other, half of them with narrow integers emulated."""
     chance = random.Random(seed)
     without = drawing.lacking(release) | set(_LOOPS)
@@ -95,22 +103,15 @@ def measure(cases: list[KernelCase], bench: Bench) -> Iterator[tuple[KernelCase,
         yield case, answer, seconds
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kernels", type=options.whole_number(1), default=400, help="(default: 400)")
-    parser.add_argument("--seed", type=options.whole_number(0), default=0)
-    options.add_tool_options(parser)
-    given = parser.parse_args()
-    with Bench(options.setup_from(given)) as bench:
-        cases = list(islice(draw(given.seed, bench.release or NEWEST), given.kernels))
-        rows = list(measure(cases, bench))
-        print(f"MLIR {bench.versions().get('mlir')} on {bench.runner.device.name}")
+def report(cases: list[KernelCase], bench: Bench) -> bool:
+    """Whether the targets are met."""
+    rows = list(measure(cases, bench))
     print(f"{len(rows)} of {len(cases)} kernels have a valid binary with a sound layout")
     if not rows:
-        return 1
+        return False
     answers = Counter(answer for _, answer, _ in rows)
-    for answer, count in answers.most_common():
-        print(f"{count:>6}  {answer}")
+    for answer, number in answers.most_common():
+        print(f"{number:>6}  {answer}")
     in_time = [
         (size(case), answer in ("proved", "refuted") and took <= SECONDS) for case, answer, took in rows
     ]
@@ -122,7 +123,23 @@ def main() -> int:
     print(f"decided within {SECONDS:g} s: {share:.1%} (target {TARGET:.0%})")
     print(f"seconds: median {times[len(times) // 2]:.3f}, longest {times[-1]:.2f}")
     print(f"proved kernels that mismatch on the device: {mismatches}")
-    return int(share < TARGET or mismatches > 0)
+    return share >= TARGET and not mismatches
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--kernels", type=options.whole_number(1), default=300, help="of each sample (default: 300)"
+    )
+    parser.add_argument("--seed", type=options.whole_number(0), default=0)
+    options.add_tool_options(parser)
+    given, met = parser.parse_args(), True
+    with Bench(options.setup_from(given)) as bench:
+        print(f"MLIR {bench.versions().get('mlir')} on {bench.runner.device.name}")
+        for heading, draw in (("As a campaign draws them", of_a_campaign), ("Evenly by size", by_size)):
+            print(f"\n{heading}", flush=True)
+            met &= report(list(islice(draw(given.seed, bench.release or NEWEST), given.kernels)), bench)
+    return int(not met)
 
 
 if __name__ == "__main__":

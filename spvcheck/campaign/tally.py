@@ -52,7 +52,7 @@ class Tally:
             verdict = outcome.verdict if outcome.result.judgements else "pass"
             self.verdicts[family][verdict] += 1
             self.executed[family] += outcome.result.executed
-            if proof := outcome.result.details.get("proof"):
+            if verdict != "rejected" and (proof := outcome.result.details.get("proof")):
                 self.proofs[proof["answer"]] += 1
             if outcome.result.divergence:
                 self.divergences[outcome.result.divergence] += 1

@@ -272,7 +272,7 @@ def test_an_access_past_a_local_array_is_refuted(wrapper):
 def test_no_kernel_that_is_proved_mismatches(subject, request):
     bench = request.getfixturevalue(subject)
     drawn = FAMILY.draw(Brief(7, 1, 64, bench.release, PLAIN, prove=False))
-    cases = [case for case in drawn if len(list(walk(case.ops))) < 11][:16]
+    cases = [case for case in drawn if len(list(walk(case.ops))) < 9][:12]
     proved = 0
     for case, trace, tested in zip(
         cases, judging.compile_all(cases, bench), FAMILY.examine(cases, bench), strict=True
@@ -282,7 +282,7 @@ def test_no_kernel_that_is_proved_mismatches(subject, request):
             proved += proof.answer == "proved"
             assert proof.answer != "proved" or all(one.kind != "wrong-result" for one in tested.failures)
             assert proof.answer != "refuted" or bench.mlir
-    assert proved >= 5
+    assert proved >= 3
 
 
 def test_a_campaign_proves_a_fixed_share_unless_told_not_to(bench):

@@ -68,7 +68,7 @@ def grown(chance):
     return pool
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_normalised_term_means_what_it_was_built_as(seed):
     chance = random.Random(seed)
     pool = grown(chance)

@@ -37,6 +37,8 @@ QUICK_PROOFS, SLOW_PROOFS = 1 / 6, 1 / 60
 
 def _proved_share(case: KernelCase) -> float:
     """Floats, memrefs and loops make a proof costlier, and less often decided."""
+    if case.launch.invocations > 1:
+        return 0
     ops = list(walk(case.ops))
     types = {value.type for op in ops for value in op.results}
     slow = any(isinstance(type_, MemRefType) or isinstance(scalar_of(type_), FloatType) for type_ in types)
