@@ -54,10 +54,11 @@ def _prove_if(m: Prover, op: Op, condition: Array) -> list[Array]:
 
 
 def _build_for(b: Builder, op: OpDef) -> None:
-    counter = b.pick((INDEX, b.integer())) if b.offers("integer loops") else INDEX
+    reading = b.pick(op.variants) if b.offers("unsigned loops") else ""
+    counters = (INDEX, *(b.integer(),) * (4 if reading else 1))
+    counter = b.pick(counters) if b.offers("integer loops") else INDEX
     if counter != INDEX and counter.width < 8:  # type: ignore[union-attr]
         counter = I32
-    reading = b.pick(op.variants) if b.offers("unsigned loops") else ""
     # Most loops are sure to turn, and some cross the place where the two readings of the counter differ.
     seam = 1 << counter.width - 1 if reading and isinstance(counter, IntegerType) else 0
     crossing = ((seam - 3, seam - 1), (-seam, 3 - seam)) if seam or not reading else ((0, 1), (4, 7))
