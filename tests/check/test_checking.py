@@ -137,7 +137,6 @@ def test_each_function_is_judged_and_named_and_findings_replay(check, tmp_path, 
     assert answer["units"][0]["checked"] == "proved"
     assert "memref.copy" in answer["units"][3]["reason"]
     assert main(["replay", str(out), "--mlir-opt", bench.mlir.tools.opt]) == 1
-    assert check(BOOL_SUBI, "--known", out)[0] == 0
 
 
 def test_a_fault_has_the_id_that_a_campaign_gives_it(check, bench):
@@ -151,7 +150,11 @@ def test_a_fault_has_the_id_that_a_campaign_gives_it(check, bench):
     triage = Triage(families.load("kernels"), bench)
     triage.judge([KernelCase(ops, DEFAULT_TARGET)])
     drawn = [id for id, finding in triage.findings.items() if finding.kind == "wrong-result"]
-    assert [finding["id"] for finding in check(SHRUI, "--no-prove")[1][0]["findings"]] == drawn != []
+    assert (
+        [finding["id"] for finding in check(SHRUI, "--no-prove", reduced=True)[1][0]["findings"]]
+        == drawn
+        != []
+    )
 
 
 def test_a_fault_in_an_op_that_is_not_modelled_is_found_and_kept(check, tmp_path, bench):

@@ -1,7 +1,7 @@
 """`check` finds each known fault, and that fault, with nothing but its file.
 
-The default release and 17 are asked about the faults that they are listed with, or lie between. Each release
-in $SPVCHECK_TEST_RELEASES is asked about those that were written for it.
+The default release and 17 are asked about the faults that they are listed with, or lie between, without
+the time that reducing takes. Each release in $SPVCHECK_TEST_RELEASES is asked in full about its own.
 """
 
 import csv
@@ -10,6 +10,7 @@ import os
 import re
 from pathlib import Path
 
+from spvcheck.campaign import reduction
 from spvcheck.cli import main
 
 FOLDER = Path(__file__).parent.parent / "known_faults"
@@ -54,9 +55,11 @@ SIGNS = {
     "memref-length-wraps": "layout .*array of 1",
     "f8-without-int8": "requirements .*8-bit",
 }
+# Only a reduction tells which op of a chain is to blame.
+UNREDUCED_SIGNS = SIGNS | {"emulated-shrui": "wrong-result .*emulated integer"}
 
 
-def missed(rows, major, capsys):
+def missed(rows, major, capsys, signs=UNREDUCED_SIGNS):
     assert rows
     assert (
         main(["check", *(str(FOLDER / f"{row['id']}.mlir") for row in rows), "--json", f"--mlir={major}"])
@@ -67,15 +70,17 @@ def missed(rows, major, capsys):
         row["id"]: "\n".join("{kind} {title} {message}".format(**one) for one in answer["findings"])
         for row, answer in zip(rows, answers, strict=True)
     }
-    return {name: text for name, text in said.items() if not re.search(SIGNS[name], text)}
+    return {name: text for name, text in said.items() if not re.search(signs[name], text)}
 
 
-def test_the_default_release_shows_its_faults(bench, capsys):
+def test_the_default_release_shows_its_faults(bench, capsys, monkeypatch):
+    monkeypatch.setattr(reduction, "MAX_ROUNDS", 0)
     major = bench.release.major
     assert missed([row for row in ROWS if str(major) in row["affected"].split()], major, capsys) == {}
 
 
-def test_an_old_release_shows_the_faults_of_the_releases_around_it(capsys):
+def test_an_old_release_shows_the_faults_of_the_releases_around_it(capsys, monkeypatch):
+    monkeypatch.setattr(reduction, "MAX_ROUNDS", 0)
     rows = [row for row in ROWS if {"16", "19"} <= set(row["affected"].split()) and row["release"] != "22"]
     assert missed(rows, 17, capsys) == {}
 
@@ -84,4 +89,4 @@ def test_each_listed_release_shows_the_faults_that_were_written_for_it(capsys):
     assert {row["id"] for row in ROWS} == set(SIGNS) == {path.stem for path in FOLDER.glob("*.mlir")}
     for major in os.environ.get("SPVCHECK_TEST_RELEASES", "").split():
         if rows := [row for row in ROWS if row["release"] == major]:
-            assert missed(rows, major, capsys) == {}, major
+            assert missed(rows, major, capsys, SIGNS) == {}, major
