@@ -62,6 +62,14 @@ class Shader(Assembler):
     def act(self, opname, *operands):
         self._body.append(Instruction(opname, operands))
 
+    def fresh(self, count):
+        return [next(self._ids) for _ in range(count)]
+
+    def block(self, label, *, from_here=False):
+        if from_here:
+            self.act("OpBranch", label)
+        self.act("OpLabel", label)
+
     def _all(self, type_, number):
         lanes = [self.constant(I32, number).id] * size_of(type_)
         return self._declare("OpConstantComposite", self.type(type_), *lanes) if extents(type_) else lanes[0]
