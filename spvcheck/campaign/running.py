@@ -14,6 +14,7 @@ from spvcheck.families.files.units import Unit
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.verdict import Doubt, Failure, Result
 
 MOST_PARTS = 64
@@ -95,10 +96,14 @@ def _takes_tensors(unit: Unit) -> bool:
     return any(value.type.startswith("tensor") for value in unit.op.blocks[0].arguments)
 
 
+def _is_about_results(failure: Failure) -> bool:
+    return failure.kind == "wrong-result" or failure.property == DEFINED
+
+
 def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:
     """One op that is refused, undefined or wrong must not hide what another does."""
     compiled_only = kernel.target.is_kernel and result.verdict == "inconclusive"
-    wrong = any(one.kind == "wrong-result" for one in result.failures)
+    wrong = any(map(_is_about_results, result.failures))
     if compiled_only or (result.executed and not wrong):
         return []
     parts = list(islice(dict.fromkeys(hosting.parts(kernel)), MOST_PARTS))
@@ -118,7 +123,7 @@ def _failures(
 
 
 def _controls(case: KernelCase, failure: Failure) -> list[KernelCase]:
-    if failure.kind == "wrong-result":
+    if _is_about_results(failure):
         return [echo] if (echo := hosting.echo(case)).ops else []
     return [hosting.unobserved(case), hosting.plumbing_in(case)]
 
@@ -127,7 +132,7 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result], *, wra
     """A `gpu.func` has a binary of its own, so only a `wrapped` function's is judged in its place."""
     case, failure = fault.case, fault.failure
     shown = [[one for one in results[c].failures if fault.is_like(one)] for c in _controls(case, failure)]
-    if failure.kind != "wrong-result":
+    if not _is_about_results(failure):
         without_outputs, without_ops = shown
         if wrapped and without_outputs and not without_ops:
             run.faults.append(Fault(fault.family, hosting.unobserved(case), without_outputs[0]))

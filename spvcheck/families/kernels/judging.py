@@ -140,6 +140,9 @@ def _with_proof(
     case: KernelCase, checked: Validity, tested: Result, bench: Bench, sought: Failure | None
 ) -> Result:
     """A reduction asks the prover only if the prover met the fault, and only while the device will not do."""
+    if sought and "trial" not in sought.evidence:
+        # Any wrong result is sought, and none has been met yet.
+        sought = None
     if sought and proof.COUNTEREXAMPLE not in sought.evidence:
         return tested
     wrong = [one for one in tested.failures if one.kind == "wrong-result"]
