@@ -41,7 +41,7 @@ class Complaint:
     def key(self) -> str:
         """The message without ids, names and numbers. Rule numbers, opcodes and capabilities stay."""
         # A rule is one rule, whichever instruction breaks it.
-        text = re.sub(r"^(\[VUID-[\w-]+\]) \w+:|^Atomic\w+:", r"\1", self.message)
+        text = re.sub(r"^(\[VUID-[\w-]+\]) \w+:|^(?:Op)?(?:Atomic|Group)\w+:", r"\1", self.message)
         if "logical pointer" in text:
             return LOGICAL_POINTER
         for pattern, replacement in _INCIDENTAL:
