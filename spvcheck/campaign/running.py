@@ -61,13 +61,14 @@ def run_all(functions: Sequence[tuple[Unit, Parsed]], request: Request, bench: B
 
 
 def first_wrong_result(unit: Unit, parsed: Parsed, request: Request, bench: Bench) -> Fault | str | None:
-    """For a reduction: the smallest part that gives a wrong result; else why none ran, if none did."""
+    """For a reduction: the smallest part that is wrong, or else undefined; else why none ran, if none did."""
     family, run = families.load("kernels"), _wrapped(unit, parsed, request, bench)
     if run.kernel is None:
         return next((one.reason.removeprefix("not run: ") for one in run.doubts), None)
     wholes, results = [run.kernel], []
     if run.kernel.launch.invocations == 1:
         wholes.insert(0, replace(run.kernel, ops=hosting.hosted(run.kernel.ops)))
+    undefined: list[Fault] = []
     # Small kernels reach a device sooner than whole ones, and leave less to reduce.
     for whole in dict.fromkeys(wholes):
         kernels = list(dict.fromkeys([*sorted(hosting.parts(whole), key=lambda one: len(one.ops)), whole]))
@@ -76,6 +77,11 @@ def first_wrong_result(unit: Unit, parsed: Parsed, request: Request, bench: Benc
             results.append(judge(kernel, _ANY_WRONG_RESULT))
             if wrong := [one for one in results[-1].failures if one.kind == "wrong-result"]:
                 return Fault(family, kernel, wrong[0])
+            undefined += [
+                Fault(family, kernel, one) for one in results[-1].failures if one.property == DEFINED
+            ]
+    if undefined:
+        return undefined[0]
     if any(result.executed for result in results):
         return None
     return next((one.reason for one in results[-1].judgements if isinstance(one, Doubt)), "it does not run")

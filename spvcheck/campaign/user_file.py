@@ -65,7 +65,7 @@ def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | Non
     if kind == "wrong-result" or (kind not in ("crash", "hang") and not halted):
         parsed = reading.Parsed(chunk, written, reading.tidy(chunk.text, subject, flags) or "")
         functions = units(parsed, subject.release, request.target)
-        if kind in (None, "wrong-result"):
+        if kind in (None, "wrong-result", "invalid-binary"):
             _run_as_kernels([one for one in functions if one.op.is_function], parsed, request, found, bench)
         if kind != "wrong-result":
             found.faults += _type_faults(functions, request, bench)

@@ -1,4 +1,4 @@
-"""The prover in `fuzz`, and `prove --ops`."""
+"""The prover in `fuzz`, `check` and `reduce`, and `prove --ops`."""
 
 import json
 import subprocess
@@ -47,3 +47,17 @@ def test_the_sweep_s_bad_usage_is_explained(words, said, capsys):
 def test_the_op_table_does_not_import_z3():
     code = "import sys, spvcheck.oracles.proof; sys.exit('z3' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_check_and_reduce_keep_an_undefined_binary(bench, tmp_path, capsys):
+    path, reduced = tmp_path / "rems.mlir", tmp_path / "reduced.mlir"
+    path.write_text(
+        "func.func @f(%a: index, %b: index) -> index {\n"
+        "  %s = index.add %a, %b\n  %r = index.rems %s, %b\n  return %r : index\n}\n"
+    )
+    tool = ["--mlir-opt", bench.mlir.tools.opt]
+    assert cli.main(["check", str(path), "--json", *tool]) == 1
+    assert [one["property"] for one in json.loads(capsys.readouterr().out)["findings"]] == ["defined-binary"]
+    cli.main(["reduce", str(path), "-o", str(reduced), *tool])
+    assert "index.rems" in reduced.read_text()
+    assert "index.add" not in reduced.read_text()
