@@ -135,7 +135,7 @@ def main() -> None:
     """The child. Its arguments are a socket and the parent's process id."""
     connection = Connection(int(sys.argv[1]))
     threading.Thread(target=_end_with, args=[int(sys.argv[2])], daemon=True).start()
-    # The collector's usual pace costs a tenth of the time, and a batch's objects hold few cycles.
+    # The collector's usual pace costs a tenth of the time.
     gc.set_threshold(50_000, 5, 5)
     from spvcheck import families
     from spvcheck.oracles.bench import Bench
@@ -148,6 +148,7 @@ def main() -> None:
         with Bench(setup) as bench:
             while connection.poll(idle_seconds):
                 connection.send(connection.recv().run(bench, connection.send))
+                gc.collect()  # A finished task's outcomes hang on a cycle.
     _end()
 
 
