@@ -8,6 +8,7 @@ from spvcheck.campaign.patterns import COSTLY
 from spvcheck.families.family import Case, Family
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.subjects.mlir import MlirSubject
 
 # Limits are in rounds and steps, never in seconds, so that a reduction is the same on every machine.
 MAX_ROUNDS = 400
@@ -43,6 +44,10 @@ class Reduction(Generic[Case]):
         self._slice: list[tuple[int, Case]] = []
         self._start(0)
 
+    @property
+    def dies_at_once(self) -> bool:
+        return self.failure.kind == "crash" and self.failure.evidence.get("step") == 0
+
     def propose(self) -> list[Case]:
         """The next candidates. There are none once the reduction has finished."""
         self._rounds += 1
@@ -72,7 +77,7 @@ class Reduction(Generic[Case]):
 
     def _start(self, place: int) -> None:
         # Every candidate that crashes or hangs is costly, and only the first is of use.
-        self._width = 2 if self.failure.kind in COSTLY else self._usual_width()
+        self._width = 2 if self.failure.kind in COSTLY and not self.dies_at_once else self._usual_width()
         self._untried = (pair for pair in self._candidates(place) if pair[1] not in self._tried)
 
     def _candidates(self, place: int) -> Iterator[tuple[int, Case]]:
@@ -84,9 +89,30 @@ class Reduction(Generic[Case]):
 
 
 def advance(family: Family[Case], reductions: Sequence[Reduction[Case]], bench: Bench) -> None:
-    """Take each reduction one round further, with a single batch."""
+    """Take each reduction one round further. All but crashes share a single batch."""
+    if subject := bench.mlir:
+        for reduction in [one for one in reductions if one.dies_at_once]:
+            reduction.learn(_screened(family, reduction.propose(), subject, bench))
+        reductions = [one for one in reductions if not one.dies_at_once]
     candidates = list(dict.fromkeys(case for reduction in reductions for case in reduction.propose()))
     if candidates:
         judge = family.attempt(candidates, bench)
         for reduction in reductions:
             reduction.learn(judge)
+
+
+def _screened(
+    family: Family[Case], candidates: list[Case], subject: MlirSubject, bench: Bench
+) -> Callable[[Case, Failure], Result]:
+    """One run of the first step clears the candidates up to one that crashes. Only that one is examined."""
+    recipes = [family.recipe(case, subject.release) for case in candidates]
+    cleared, suspect = 0, -1
+
+    def judge(case: Case, failure: Failure) -> Result:
+        nonlocal cleared, suspect
+        place = candidates.index(case)
+        if place >= cleared and place != suspect:
+            cleared = suspect = place + subject.survivors(recipes[place:])
+        return Result() if place < cleared else family.attempt([case], bench)(case, failure)
+
+    return judge

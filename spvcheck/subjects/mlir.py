@@ -87,6 +87,20 @@ class MlirSubject:
             "hang" if outcome.how == "hang" else "crash", 0, "mlir-opt", outcome.diagnostic
         )
 
+    def survivors(self, recipes: Sequence[Recipe]) -> int:
+        """How many recipes, from the first on, one run sees through their first step without dying."""
+        sharing = self._sharing(recipes[0].steps[0])
+        sources: list[str] = []
+        for recipe in recipes:
+            step = recipe.steps[0]
+            if not isinstance(step, Optimize) or self._sharing(step) != sharing:
+                break
+            if (source := recipe.source if sharing else embedding.embed(step, recipe.source)) is None:
+                break
+            sources.append(source)
+        step = sharing or embedding.STEP
+        return self.first_death(step, sources)[0] if sources and isinstance(step, Optimize) else 0
+
     def _sharing(self, step: Step) -> Step | None:
         """Equal for steps that one run can take."""
         return None if self._embeds and isinstance(step, Optimize) and embedding.footer(step) else step
