@@ -62,8 +62,9 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
     if not len(trials):
         if expectation.races:
             return _not_run("its invocations race")
-        defined = expectation.defined.any()
-        return _not_run("Vulkan promises no result" if defined else "the source is undefined for every input")
+        if expectation.defined.any():
+            return _not_run("Vulkan promises no result")
+        return _not_run("the source is undefined, or loops too long, for every input that was tried")
 
     hosts, resources, contents = [], [], []
     for binding, declared in enumerate(declared_types(program, Binary.decode(binary))):

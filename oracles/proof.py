@@ -102,7 +102,7 @@ def _confirm(case: KernelCase, found: Counterexample, obligations: Obligations, 
         judge = "the interpreter" if not_run else "the device"
         return Proof(
             "inconclusive",
-            f"{judge} sees no fault for {_shown(inputs)}" if found.certain else unsure,
+            f"{judge} sees no fault for the counterexample {_shown(inputs)}" if found.certain else unsure,
             ran=ran.ran,
         )
     witness = {COUNTEREXAMPLE: {str(id): list(bits) for id, bits in found.pinned}}

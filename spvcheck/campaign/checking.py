@@ -94,7 +94,7 @@ def _conclude(answers: Sequence[Answer], bench: Bench, known: Sequence[Finding])
         for fault in answer.faults:
             answer.doubts += outcomes[fault].doubts
             for finding in (findings[id] for id in outcomes[fault].finding_ids):
-                answer.messages.setdefault(finding.id, fault.failure.message)
+                answer.messages.setdefault(finding.id, fault.retold or fault.failure.message)
     for answer in answers:
         for _, unit in answer.units:
             answer.doubts += unit.doubts

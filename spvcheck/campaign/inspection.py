@@ -53,6 +53,8 @@ class Fault:
     family: Family[Any]
     case: Any
     failure: Failure
+    retold: str | None = None
+    """The message in the terms of the user's function, where the case is a kernel that wraps it."""
 
     def is_like(self, other: Failure) -> bool:
         """A stack names whoever trips over a fault, so another spelling may crash elsewhere."""

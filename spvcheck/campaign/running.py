@@ -6,7 +6,7 @@ from itertools import islice
 
 from spvcheck import families
 from spvcheck.campaign.inspection import Fault, Request, examine
-from spvcheck.families.files import hosting, judging, wrapping
+from spvcheck.families.files import hosting, judging, retelling, wrapping
 from spvcheck.families.files.case import is_kernel
 from spvcheck.families.files.lifting import UnliftableError
 from spvcheck.families.files.reading import Parsed
@@ -14,8 +14,10 @@ from spvcheck.families.files.units import Unit
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.reference.kernels.interpreter import interpret
+from spvcheck.reference.symbolic.source import NO_POISON, WITHIN_RANGES
 
 MOST_PARTS = 64
 
@@ -28,6 +30,8 @@ _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
 @dataclass
 class Run:
     kernel: KernelCase | None = None
+    names: retelling.Names = field(default_factory=dict)
+    limits: tuple[str, ...] = ()
     executed: bool = False
     proof: Json | None = None
     faults: list[Fault] = field(default_factory=list)
@@ -49,15 +53,31 @@ def run_all(functions: Sequence[tuple[Unit, Parsed]], request: Request, bench: B
         if run.kernel is None:
             continue
         whole = results[run.kernel]
-        run.executed, run.proof = whole.executed, whole.details.get("proof")
-        if run.proof and run.proof["answer"] == "proved" and _takes_tensors(unit):
-            run.proof = {**run.proof, "detail": f"{run.proof['detail']}, for one value of each tensor"}
+        run.executed = whole.executed
         run.doubts = [_as_ours(one) for one in whole.judgements if isinstance(one, Doubt)]
         for case, failure in group:
             _attribute(Fault(family, case, failure), run, results, wrapped=not is_kernel(unit.op))
+        if "proof" in whole.details:
+            run.proof = _proof(run, Proof(**whole.details["proof"])).to_json()
         if whole.failures and not (run.executed or run.doubts):
             run.doubts.append(Doubt("inconclusive", f"not run: as a kernel, {whole.failures[0].message}"))
     return runs
+
+
+def _proof(run: Run, of_kernel: Proof) -> Proof:
+    """What the kernel's proof, and the faults of its parts, say of the function."""
+    for fault in run.faults:
+        if _is_about_results(fault.failure):
+            return Proof(
+                "refuted", f"for {retelling.inputs(fault.case, fault.failure, run.names)}: {fault.retold}"
+            )
+    if _CHANGED_IN_TRANSIT in run.doubts:
+        return Proof("inconclusive", "a fault cannot be told from the wrapping's")
+    if of_kernel.answer != "proved":
+        return of_kernel
+    # A user declares no ranges: the wrapping keeps subscripts in bounds, or says what more it did.
+    detail = of_kernel.detail.replace(WITHIN_RANGES, "subscripts within their bounds")
+    return Proof("proved", "; with ".join([detail, *run.limits]))
 
 
 def first_wrong_result(unit: Unit, parsed: Parsed, request: Request, bench: Bench) -> Fault | str | None:
@@ -90,16 +110,12 @@ def first_wrong_result(unit: Unit, parsed: Parsed, request: Request, bench: Benc
 def _wrapped(unit: Unit, parsed: Parsed, request: Request, bench: Bench) -> Run:
     release = judging.subject_of(bench).release
     try:
-        kernel = wrapping.wrap(unit, parsed, release, request.steps, emulate=request.emulate)
+        wrapped = wrapping.wrap(unit, parsed, release, request.steps, emulate=request.emulate)
     except UnliftableError as error:
         return Run(doubts=[Doubt("inconclusive", f"not run: {error}")])
-    if not kernel.ops:
+    if not wrapped.kernel.ops:
         return Run()
-    return Run(replace(kernel, prove=request.prove))
-
-
-def _takes_tensors(unit: Unit) -> bool:
-    return any(value.type.startswith("tensor") for value in unit.op.blocks[0].arguments)
+    return Run(replace(wrapped.kernel, prove=request.prove), wrapped.names, wrapped.limits)
 
 
 def _is_about_results(failure: Failure) -> bool:
@@ -110,10 +126,17 @@ def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:
     """One op that is refused, undefined or wrong must not hide what another does."""
     compiled_only = kernel.target.is_kernel and result.verdict == "inconclusive"
     wrong = any(map(_is_about_results, result.failures))
-    if compiled_only or (result.executed and not wrong):
+    passed = result.executed or result.details.get("proof", {}).get("answer") == "proved"
+    if compiled_only or (passed and not wrong and not _leaves_inputs_out(kernel, result)):
         return []
     parts = list(islice(dict.fromkeys(hosting.parts(kernel)), MOST_PARTS))
     return parts if len(parts) > 1 else []
+
+
+def _leaves_inputs_out(kernel: KernelCase, result: Result) -> bool:
+    """Inputs for which one op is undefined are still good for the ops that do not depend on it."""
+    poisoned = NO_POISON in result.details.get("proof", {}).get("detail", "")
+    return kernel.launch.invocations == 1 and (poisoned or not interpret(kernel).defined.all())
 
 
 def _failures(
@@ -147,7 +170,7 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result], *, wra
     elif any(shown):
         run.doubts.append(_CHANGED_IN_TRANSIT)
     else:
-        run.faults.append(fault)
+        run.faults.append(replace(fault, retold=retelling.message(case, failure, run.names)))
 
 
 def _as_ours(doubt: Doubt) -> Doubt:

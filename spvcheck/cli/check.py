@@ -106,6 +106,8 @@ def _is_path(word: str) -> bool:
 
 def _chunks(name: str, path: Path | None) -> list[tuple[str, Input]]:
     shown = name if path else "standard input"
+    if not path and sys.stdin is None:
+        return [(name, InputError("standard input is closed"))]
     try:
         text = reading.read_file(path) if path else reading.read_text(sys.stdin.buffer, shown)
         return [(name, chunk) for chunk in reading.chunks(text, shown)]

@@ -96,7 +96,10 @@ def test_races_and_divergent_barriers_are_inconclusive(check):
     )
     assert [(unit["verdict"], unit["reason"]) for unit in units] == [
         *[("inconclusive", "not run: its invocations race")] * 3,
-        ("inconclusive", "not run: the source is undefined for every input"),
+        (
+            "inconclusive",
+            "not run: the source is undefined, or loops too long, for every input that was tried",
+        ),
     ]
 
 

@@ -25,7 +25,7 @@ COPY = """func.func @k(%a: memref<4xf32>, %b: memref<4xf32>) {
 
 def lift(source, steps, bench):
     (parsed,) = reading.parse_all([reading.Chunk("a.mlir", source, 1)], bench.mlir)
-    return wrapping.wrap(units(parsed, bench.release)[-1], parsed, bench.release, steps)
+    return wrapping.wrap(units(parsed, bench.release)[-1], parsed, bench.release, steps).kernel
 
 
 def outline(ops):

@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice
 from math import prod
 
 import numpy as np
 
-from spvcheck.families.files import hosting, lifting, runline
+from spvcheck.families.files import hosting, lifting, retelling, runline
 from spvcheck.families.files.case import is_kernel
 from spvcheck.families.files.lifting import UnliftableError
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit, runnable
 from spvcheck.families.kernels import pipelines
 from spvcheck.families.kernels.traits import is_emulated
+from spvcheck.ir import generic
 from spvcheck.ir.case import Options
-from spvcheck.ir.generic import split_signature
 from spvcheck.ir.kernel import (
     ARGUMENT,
     INPUT,
@@ -62,9 +62,17 @@ _ALSO_LOWERS = {"gpu": ("arith", "memref", "scf", "vector"), "scf": ("arith", "m
 _MISFITS = (ValueError, LookupError, TypeError, AssertionError, ArithmeticError, AttributeError)
 
 
+@dataclass(frozen=True)
+class Wrapped:
+    kernel: KernelCase
+    names: retelling.Names
+    limits: tuple[str, ...]
+    """In words, how the kernel says less than the function. A proof holds only with these."""
+
+
 def wrap(
     unit: Unit, parsed: Parsed, release: Release, steps: Sequence[Step] = (), *, emulate: bool = True
-) -> KernelCase:
+) -> Wrapped:
     """`steps` are the user's own, if any. Raises UnliftableError."""
     if unit.target is None:
         raise UnliftableError("the reference does not know all of its target")
@@ -78,10 +86,10 @@ def wrap(
         case = _with_passes(case, body, steps) if steps else case
         launches = [Launch(unit.workgroup, groups) for groups in _grids(unit, body)]
         choices = [replace(case, ops=_Wrapper(unit, body, one).ops(), launch=one) for one in launches]
-        case = next(filter(_runs, _variants(choices)), choices[0])
+        case, limits = next((one for one in _variants(choices) if _runs(one[0])), (choices[0], ()))
         _refuse_undefined_memory(case)
         pipelines.recipe(case, release)
-        return case
+        return Wrapped(case, retelling.names(body), (*limits, *_limits(body)))
     except (*_MISFITS, Undecided) as error:
         raise UnliftableError("it uses a form of an op that the reference does not model") from error
 
@@ -96,14 +104,34 @@ def _refuse_undefined_memory(case: KernelCase) -> None:
                 raise UnliftableError(f"{memref} has a layout that MLIR documents as invalid")
 
 
-def _variants(choices: list[KernelCase]) -> Iterator[KernelCase]:
-    """As it is, and then in ways that more inputs suit."""
-    yield from choices
+def _variants(choices: list[KernelCase]) -> Iterator[tuple[KernelCase, tuple[str, ...]]]:
+    """As it is, and then in ways that more inputs suit, each with its limits."""
+    yield from ((case, ()) for case in choices)
     for case in choices:
         roomy = editing.map_types(case.ops, partial(_roomy, case))
-        yield from (replace(case, ops=ops) for ops in (roomy, tuple(map(_small, roomy))))
+        static = ("a static size in the place of a dynamic one",) * (roomy != case.ops)
+        yield replace(case, ops=roomy), static
+        yield replace(case, ops=tuple(map(_small, roomy))), (*static, "index arguments of 0 or 1")
     if choices[0].launch == Launch():
-        yield replace(choices[0], ops=hosting.hosted(choices[0].ops))
+        hosted = replace(choices[0], ops=hosting.hosted(choices[0].ops))
+        yield hosted, ("spvcheck's own loads and stores in the place of those at constant indices",)
+
+
+def _limits(body: Region) -> Iterator[str]:
+    used = {value for op in walk(body.ops) for value in op.operands}
+    tensors = [value for op in body.ops for value in op.results if isinstance(value.type, TensorType)]
+    if any(isinstance(value.type, TensorType) for value in body.arguments):
+        yield "one value of each tensor"
+    if any(
+        prod(extents(one.type)) > MOST_SHOWN_ELEMENTS
+        for one in tensors
+        if one in body.yields or one not in used
+    ):
+        yield f"only the first {MOST_SHOWN_ELEMENTS} elements of a tensor compared"
+    if any(isinstance(value.type, MemRefType) for value in body.yields):
+        yield "no returned memref compared"
+    if any(op.name.startswith("gpu.") and op.results for op in walk(body.ops)):
+        yield "a launch of one invocation"
 
 
 def _runs(case: KernelCase) -> bool:
@@ -130,6 +158,8 @@ def _roomy(case: KernelCase, type_: Type) -> Type:
 def _grids(unit: Unit, body: Region) -> list[tuple[int, int, int]]:
     if unit.groups:
         return [unit.groups]
+    if any(op.name in OF_THE_GRID and op.get("upper_bound") for op in generic.walk(unit.op)):
+        return [(1, 1, 1)]
     asked = {op.attributes[0] for op in walk(body.ops) if op.name in OF_THE_GRID}
     x, y, z = (DEFAULT_GROUPS if axis in asked else 1 for axis in AXES)
     return list(dict.fromkeys([(x, y, z), (1, 1, 1)]))
@@ -142,7 +172,9 @@ def _with_passes(case: KernelCase, body: Region, steps: Sequence[Step]) -> Kerne
         at: found[1] for at, (name, _) in enumerate(passes) if (found := _CONVERSION.fullmatch(name))
     }
     if not conversions:
-        raise UnliftableError(f"no conversion to SPIR-V is among the passes: {' '.join(dict(passes))}")
+        raise UnliftableError(
+            f"no conversion to SPIR-V is among the passes: {' '.join(dict(passes)) or 'none'}"
+        )
     if None in conversions.values():
         raise UnliftableError("kernels are not run through convert-to-spirv")
     lowered = {one for name in conversions.values() for one in (name, *_ALSO_LOWERS.get(name, ()))}
@@ -170,7 +202,7 @@ class _Wrapper:
         self._ops: list[Op] = []
 
     def ops(self) -> tuple[Op, ...]:
-        body, declared = self._body, len(split_signature(self._unit.op.get("function_type") or "")[0])
+        body, declared = self._body, len(generic.split_signature(self._unit.op.get("function_type") or "")[0])
         self._ops += map(self._source, body.arguments[:declared])
         # A gpu.func's workgroup and private memory follows its arguments.
         moved = {op.result: self._in_buffer(op.result) for op in self._ops if op.name == ARGUMENT}

@@ -211,7 +211,7 @@ def _prove_unsigned(m: Prover, op: Op, x: Term) -> Term:
     result = x.zext(m.width(op.result.type))
     for flag, extend in (("nsw", result.sext), ("nuw", result.zext)):
         if flag in op.attributes:
-            m.undefined(~extend(x.width).eq(x))
+            m.poison(~extend(x.width).eq(x))
     return result
 
 
@@ -234,7 +234,7 @@ def _prove_to_float(*, signed: bool) -> Callable[..., Term]:
 def _prove_to_integer(*, signed: bool) -> Callable[..., Term]:
     def prove(m: Prover, op: Op, x: Term) -> Term:
         converted = encoding(op.operands[0]).to_integer(x, m.width(op.result.type), signed=signed)
-        m.undefined(~converted.fits)
+        m.poison(~converted.fits)
         return converted.value
 
     return prove

@@ -75,7 +75,7 @@ def _tensor_extract(m: Machine, op: Op, tensor: Array, *indices: Array) -> Array
 
 def _prove_tensor_extract(m: Prover, op: Op, tensor: Array, *indices: Array) -> Array:
     if tensor.size == 0:
-        m.undefined(TRUE)
+        m.poison(TRUE)
         return m.allocate(op.result.type)
     return read(m, tensor, indices)
 

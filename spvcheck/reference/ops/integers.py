@@ -144,9 +144,9 @@ def _binary(
 
     def prove(m: Prover, op: Op, a: Term, b: Term) -> Term:
         if undefined:
-            m.undefined(undefined.symbolic(a, b))
+            (m.poison if undefined is _OVERSIZED else m.undefined)(undefined.symbolic(a, b))
         if signed and op.attributes[0]:
-            m.undefined(terms.wraps(operation, a, b, signed=op.attributes[0] == "nsw"))
+            m.poison(terms.wraps(operation, a, b, signed=op.attributes[0] == "nsw"))
         return operation(a, b)
 
     variants = ("", "nsw", "nuw") if signed else ()

@@ -24,7 +24,10 @@ class Prover(Protocol):
     def width(self, type_: Type) -> int: ...
 
     def undefined(self, when: Term) -> None:
-        """Leave out the inputs for which this op is undefined, or gives poison."""
+        """Leave out the inputs for which this op is undefined."""
+
+    def poison(self, when: Term) -> None:
+        """Leave out those for which it gives poison. The source may yet be defined, so a proof says so."""
 
     def unpromised(self, when: Term, limit: str = ...) -> None:
         """Leave out the inputs of which Vulkan promises nothing. `limit` says what is left."""

@@ -21,6 +21,7 @@ from spvcheck.reference.ops.definition import (
 from spvcheck.reference.ops.memory import subscript
 from spvcheck.reference.ops.reals import Array
 from spvcheck.reference.ops.symbolic import Prover, held, read, write
+from spvcheck.reference.symbolic.integers import is_oversized
 from spvcheck.reference.symbolic.terms import TRUE, constant
 
 DYNAMIC = "?"
@@ -74,20 +75,21 @@ def _insert(m: Machine, op: Op, part: Array, vector: Array, *indices: Array) -> 
     return result
 
 
-def _steps(op: Op, indices: Sequence[Array]) -> Sequence[Array]:
+def _steps(m: Prover, op: Op, vector: Array, indices: Sequence[Array]) -> Sequence[Array]:
     dynamic = iter(indices)
-    return [
-        next(dynamic) if step == DYNAMIC else held(constant(step, 32)) for step in op.attributes
-    ] or indices
+    steps = [next(dynamic) if step == DYNAMIC else held(constant(step, 32)) for step in op.attributes]
+    for (step,), size in zip(steps or indices, vector.shape[1:], strict=False):
+        m.poison(is_oversized(step, size))
+    return steps or indices
 
 
 def _prove_extract(m: Prover, op: Op, vector: Array, *indices: Array) -> Array:
-    return read(m, vector, _steps(op, indices))
+    return read(m, vector, _steps(m, op, vector, indices))
 
 
 def _prove_insert(m: Prover, op: Op, part: Array, vector: Array, *indices: Array) -> Array:
     result = vector.copy()
-    write(m, result, _steps(op, indices), part, TRUE)
+    write(m, result, _steps(m, op, vector, indices), part, TRUE)
     return result
 
 
@@ -152,7 +154,7 @@ def _shuffle(m: Machine, op: Op, first: Array, second: Array) -> Array:
 
 
 def _prove_shuffle(m: Prover, op: Op, first: Array, second: Array) -> Array:
-    m.undefined(constant(POISON in op.attributes, 1))
+    m.poison(constant(POISON in op.attributes, 1))
     return _shuffled(op, first, second)
 
 

@@ -25,6 +25,7 @@ from spvcheck.reference.symbolic.terms import (
 MOST_TURNS = 8
 """Of each run of a loop, counting only turns that depend on the inputs."""
 MOST_STEPS = 4000
+NO_POISON, WITHIN_RANGES = "no poison in any value", "inputs within their declared ranges"
 
 
 class Source:
@@ -61,6 +62,9 @@ class Source:
 
     def undefined(self, when: Term) -> None:
         self._premises[~(self.active & when)] = None
+
+    def poison(self, when: Term) -> None:
+        self.unpromised(when, NO_POISON)
 
     def unpromised(self, when: Term, limit: str = "floats that are zero or normal") -> None:
         if when is not FALSE:
@@ -133,7 +137,7 @@ class Source:
         self.inputs[value.id] = terms
         self._free[value.id] = low, free
         if span < (1 << width) - 1:
-            self.limits["inputs within their declared ranges"] = None
+            self.limits[WITHIN_RANGES] = None
             self.undefined(any_of(constant(span, one.width).ult(one) for one in free))
         if None in (getattr(value.type, "shape", None) or ()):
             self.limits["dynamic dimensions of the size that is run"] = None
