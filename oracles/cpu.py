@@ -66,7 +66,7 @@ def _mismatches(
 ) -> list[Mismatch]:
     program, width = expand(case), case.options.index_width
     buffers = [replace(b, memref=Value(b.memref.id, _plain(b.memref.type))) for b in program.buffers]
-    plain = Program(tuple(buffers), editing.map_types(program.ops, _plain))
+    plain = Program(tuple(buffers), editing.rewrite(editing.map_types(program.ops, _plain), _independent))
     with np.errstate(all="ignore"):
         starts = [comparison.initial_bits(buffer, expectation, trials, width) for buffer in program.buffers]
         main = _Main()
@@ -95,6 +95,11 @@ def _numbers(buffer: Buffer, bits: Array, index_width: int) -> Array:
     if isinstance(scalar, FloatType):
         return format_of(scalar).from_bits(bits)
     return wrap(bits, index_width) if isinstance(scalar, IndexType) else bits
+
+
+def _independent(op: Op) -> list[Op]:
+    """Both lowerings of `index.ceildivs` spell it out by one formula, so neither can check the other."""
+    return [replace(op, name="arith.ceildivsi") if op.name == "index.ceildivs" else op]
 
 
 def _plain(type_: Type) -> Type:

@@ -217,3 +217,10 @@ def test_a_packed_store_that_clears_its_neighbours_is_caught(reference_bench, mo
     )
     (result,) = FAMILY.examine([store_into("memref<6xi8>")], reference_bench)
     assert {failure.kind for failure in result.failures} == {"wrong-result"}
+
+
+def test_a_formula_that_both_lowerings_share_is_checked_by_another_op(bench):
+    case = replace(binary("index.ceildivs", INDEX), seed=None, pinned=((0, (1 << 31,)), (1, (2,))))
+    (finding,) = wrong_results([case], bench)
+    assert finding.title.startswith("index.ceildivs")
+    assert finding.failure.evidence["cpu"].startswith("agrees with the interpreter")

@@ -130,6 +130,9 @@ def _particulars(case: KernelCase, failure: Failure) -> set[str]:
     if root.name.startswith("vector."):
         # Reduction cannot change the length of these ops' vectors, so it has not shown that it matters.
         found -= {f"{root.name}: three lanes", f"{root.name}: four lanes"}
+    if root.regions:
+        # Nor the type of what a loop or branch carries, where that is also the type of its bounds.
+        found -= {f"{root.name}: {quality}" for quality in ("index", "i1", LACKING)}
     if root.name.endswith(".bitcast"):
         # Nor can it change one side's type without the other's.
         found -= {f"{root.name}: {quality}" for quality in ("one lane", "i16", "bf16")}

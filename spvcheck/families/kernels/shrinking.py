@@ -90,6 +90,9 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     yield from cutter.shortcuts()
     for simplify in (simplifying.settings, simplifying.types, simplifying.memrefs, simplifying.attributes):
         yield from simplify(pinned)
+    if case.target != DEFAULT_TARGET:
+        # An element that is emulated in one storage class may be native in a plainer one.
+        yield from (replace(one, target=DEFAULT_TARGET) for one in simplifying.memrefs(pinned))
     yield replace(pinned, route="lean")
 
 
