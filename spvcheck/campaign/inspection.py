@@ -226,6 +226,9 @@ def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, bench:
 
     runs = run_all([(unit, parsed) for _, unit, parsed in bodies], request, bench)
     for (one, unit, _), run in zip(bodies, runs, strict=True):
+        if is_kernel(unit.op) and Result(tuple(one.doubts)).verdict == "rejected" and not run.faults:
+            # What was run is a restatement, of which the compiler's refusal leaves nothing to say.
+            run.executed, run.proof = False, None
         one.run = run
         one.faults += run.faults
         one.twins += run.twins

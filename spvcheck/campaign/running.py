@@ -17,7 +17,8 @@ from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.verdict import Doubt, Failure, Result
 from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.symbolic.source import NO_POISON, WITHIN_RANGES
+from spvcheck.reference.symbolic.source import WITHIN_RANGES, Source
+from spvcheck.reference.symbolic.terms import TRUE
 
 MOST_PARTS = 64
 
@@ -126,17 +127,19 @@ def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:
     """One op that is refused, undefined or wrong must not hide what another does."""
     compiled_only = kernel.target.is_kernel and result.verdict == "inconclusive"
     wrong = any(map(_is_about_results, result.failures))
-    passed = result.executed or result.details.get("proof", {}).get("answer") == "proved"
-    if compiled_only or (passed and not wrong and not _leaves_inputs_out(kernel, result)):
+    proved = result.details.get("proof", {}).get("answer") == "proved"
+    passed = (result.executed or proved) and not wrong
+    if compiled_only or (passed and not _leaves_inputs_out(kernel, proved=proved)):
         return []
     parts = list(islice(dict.fromkeys(hosting.parts(kernel)), MOST_PARTS))
     return parts if len(parts) > 1 else []
 
 
-def _leaves_inputs_out(kernel: KernelCase, result: Result) -> bool:
+def _leaves_inputs_out(kernel: KernelCase, *, proved: bool) -> bool:
     """Inputs for which one op is undefined are still good for the ops that do not depend on it."""
-    poisoned = NO_POISON in result.details.get("proof", {}).get("detail", "")
-    return kernel.launch.invocations == 1 and (poisoned or not interpret(kernel).defined.all())
+    if proved:
+        return Source(kernel).premise is not TRUE
+    return kernel.launch.invocations == 1 and not interpret(kernel).defined.all()
 
 
 def _failures(

@@ -40,6 +40,8 @@ def _unit(examined: Examined, answer: Answer) -> Json:
     assert examined.unit
     run = examined.run
     proof, launch = run and run.proof, run and run.kernel and run.kernel.launch
+    if proof and proof["answer"] == "refuted" and not answer.findings:
+        proof = {"answer": "inconclusive", "detail": "a counterexample was not confirmed"}
     proved = proof and proof["answer"] == "proved"
     return {
         "name": examined.unit.name,

@@ -2,6 +2,9 @@
 
 import sys
 
+from spvcheck.families.kernels import FAMILY
+from spvcheck.oracles.verdict import Doubt
+
 NEEDLE = 0x2BADF00D
 WRONG_ONCE = "out = re.sub({!r}, {!r}, out)".format(
     r"%(\w+) = spirv\.BitwiseXor (%\w+), (%\w+) : i32",
@@ -19,9 +22,11 @@ func.func @mixed(%f: f32, %b: i32, %a: i32) -> (f32, i32, i32) {
   %0 = arith.xori %a, %b : i32
   return %f, %b, %0 : f32, i32, i32
 }
-func.func @beside_a_shift(%a: i32, %b: i32) {
+func.func @beside_a_quotient(%a: i32, %b: i32) {
   %0 = arith.xori %a, %b : i32
-  %1 = arith.shli %b, %a : i32
+  %needle = arith.constant NEEDLE : i32
+  %rest = arith.subi %a, %needle : i32
+  %1 = arith.divui %b, %rest : i32
   return
 }
 func.func @lanes(%m: memref<2xi32>, %b: i32) -> (i32, vector<2xi32>) {
@@ -32,7 +37,7 @@ func.func @lanes(%m: memref<2xi32>, %b: i32) -> (i32, vector<2xi32>) {
   %w = vector.insert %x, %v[1] : i32 into vector<2xi32>
   return %b, %w : i32, vector<2xi32>
 }
-"""
+""".replace("NEEDLE", str(NEEDLE))
 LIMITED = {
     "no poison": """func.func @guarded(%a: i32, %b: i32, %far: i1) -> i32 {
   %s = arith.shli %a, %b : i32
@@ -62,13 +67,20 @@ def test_a_refutation_names_the_functions_own_arguments_and_results(check, wrapp
     status, (answer,), _ = check(FAULTY, opt=wrapper(WRONG_ONCE))
     proofs = [unit["proof"] for unit in answer["units"]]
     assert (status, [proof["answer"] for proof in proofs]) == (1, ["refuted"] * 3)
-    mixed, beside_a_shift, lanes = (proof["detail"] for proof in proofs)
+    mixed, beside_a_quotient, lanes = (proof["detail"] for proof in proofs)
     assert f"argument 2 = {NEEDLE}: result 2 is " in mixed
-    assert beside_a_shift.startswith(f"for argument 0 = {NEEDLE}, argument 1 = ")
-    assert ": the result of arith.xori is " in beside_a_shift
+    assert beside_a_quotient.startswith(f"for argument 0 = {NEEDLE}, argument 1 = ")
+    assert ": the result of arith.xori is " in beside_a_quotient
     assert f", {NEEDLE}], argument 1 = " in lanes
     assert ": result 1 at [1] is " in lanes
     assert answer["findings"][0]["message"].startswith("result 2 is ")
+
+
+def test_a_counterexample_that_the_cpu_disputes_refutes_nothing(check, wrapper, monkeypatch):
+    monkeypatch.setattr(FAMILY, "confirm", lambda *_: Doubt("inconclusive", "all differ"))
+    _, (answer,), _ = check(FAULTY.partition("func.func @beside")[0], opt=wrapper(WRONG_ONCE))
+    (unit,) = answer["units"]
+    assert (unit["verdict"], unit["proof"]["answer"]) == ("inconclusive", "inconclusive")
 
 
 def test_a_proof_names_all_that_it_leaves_out(check):
@@ -85,6 +97,20 @@ def test_a_grid_is_not_made_up_beyond_a_stated_bound(check):
         LIMITED["a launch of one invocation"].replace("thread_id x", "block_id x upper_bound 1")
     )
     assert answer["units"][0]["groups"] == [1, 1, 1]
+
+
+def test_an_entry_point_without_bindings_is_the_authors_omission(check):
+    abi = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
+    status, (answer,), _ = check(f"func.func @entry(%x: i32) attributes {{{abi}}} {{\n  return\n}}")
+    assert (status, answer["findings"]) == (0, [])
+
+
+def test_a_kernel_that_is_refused_is_not_proved(check):
+    abi = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
+    bound = "%x: i32 {spirv.interface_var_abi = #spirv.interface_var_abi<(0, 0), StorageBuffer>}"
+    half = f"gpu.func @k({bound}, %y: i32) kernel attributes {{{abi}}} {{ gpu.return }}"
+    _, (answer,), _ = check(f"gpu.module @m {{\n{half}\n}}")
+    assert [(unit["verdict"], unit["checked"]) for unit in answer["units"]] == [("rejected", "compiled")]
 
 
 def test_closed_standard_input_is_bad_input(check, monkeypatch):

@@ -61,6 +61,8 @@ def doubt(case: FileCase, failure: Failure) -> Doubt | None:
     if _BEYOND_THE_TEXT.search(failure.message):
         return None
     entries = [op for op in walk(case.module) if op.is_function and (entry_point_abi(op) or is_kernel(op))]
+    if "parameter count is not zero" in failure.message and any(map(_lacks_bindings, entries)):
+        return Doubt("inconclusive", "an argument of the entry point has no interface_var_abi")
     if is_written(case.module):
         if entries and re.search("listed as an interface|OpEntryPoint interfaces", failure.message):
             return None
@@ -77,6 +79,13 @@ def doubt(case: FileCase, failure: Failure) -> Doubt | None:
     ):
         return None
     return Doubt("inconclusive", f"the input itself may be invalid: {failure.message}")
+
+
+def _lacks_bindings(function: Operation) -> bool:
+    """Only the GPU pass makes bindings up."""
+    arguments = split_signature(function.get("function_type") or "() -> ()")[0]
+    bound = (function.get("arg_attrs") or "").count("interface_var_abi<")
+    return function.name == "func.func" and bound < len(arguments)
 
 
 def _takes_no_buffer(function: Operation) -> bool:

@@ -38,7 +38,7 @@ def message(case: KernelCase, failure: Failure, named: Names) -> str:
         buffer = buffers[int(found[1])]
         if buffer.role == ARGUMENT:
             name = named.get(buffer.values[0].id, "an unused value")
-            return name if found[2] is None else f"{name} at [{found[2]}]"
+            return f"{name} at [{found[2]}]" if found[2] else name
         if found[2] is None:
             return "a buffer that stands for arguments or results"
         at = int(np.ravel_multi_index(tuple(map(int, found[2].split(", "))), extents(buffer.memref.type)))

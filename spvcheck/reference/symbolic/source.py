@@ -25,7 +25,7 @@ from spvcheck.reference.symbolic.terms import (
 MOST_TURNS = 8
 """Of each run of a loop, counting only turns that depend on the inputs."""
 MOST_STEPS = 4000
-NO_POISON, WITHIN_RANGES = "no poison in any value", "inputs within their declared ranges"
+WITHIN_RANGES = "inputs within their declared ranges"
 
 
 class Source:
@@ -64,7 +64,7 @@ class Source:
         self._premises[~(self.active & when)] = None
 
     def poison(self, when: Term) -> None:
-        self.unpromised(when, NO_POISON)
+        self.unpromised(when, "no poison in any value")
 
     def unpromised(self, when: Term, limit: str = "floats that are zero or normal") -> None:
         if when is not FALSE:
