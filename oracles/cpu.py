@@ -2,12 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 import numpy as np
 
-from spvcheck.ir.kernel import KernelCase, Op, Value, extents, scalar_of, shape_of, walk
-from spvcheck.ir.types import ComplexType, FloatType, IndexType, IntegerType, MemRefType, Type, VectorType
+from spvcheck.ir.kernel import KernelCase, Op, Value, extents, next_id, scalar_of, shape_of, walk
+from spvcheck.ir.types import (
+    I1,
+    INDEX,
+    ComplexType,
+    FloatType,
+    IndexType,
+    IntegerType,
+    MemRefType,
+    Type,
+    VectorType,
+)
 from spvcheck.oracles import comparison
 from spvcheck.oracles.comparison import Mismatch
 from spvcheck.reference.kernels import editing, text
@@ -66,7 +77,9 @@ def _mismatches(
 ) -> list[Mismatch]:
     program, width = expand(case), case.options.index_width
     buffers = [replace(b, memref=Value(b.memref.id, _plain(b.memref.type))) for b in program.buffers]
-    plain = Program(tuple(buffers), editing.rewrite(editing.map_types(program.ops, _plain), _independent))
+    ids = count(max(next_id(program.ops), *(buffer.memref.id + 1 for buffer in buffers), 0))
+    ops = editing.rewrite(editing.map_types(program.ops, _plain), partial(_independent, ids))
+    plain = Program(tuple(buffers), ops)
     with np.errstate(all="ignore"):
         starts = [comparison.initial_bits(buffer, expectation, trials, width) for buffer in program.buffers]
         main = _Main()
@@ -97,9 +110,23 @@ def _numbers(buffer: Buffer, bits: Array, index_width: int) -> Array:
     return wrap(bits, index_width) if isinstance(scalar, IndexType) else bits
 
 
-def _independent(op: Op) -> list[Op]:
-    """Both lowerings of `index.ceildivs` spell it out by one formula, so neither can check the other."""
-    return [replace(op, name="arith.ceildivsi") if op.name == "index.ceildivs" else op]
+def _independent(ids: Iterator[int], op: Op) -> list[Op]:
+    """Both lowerings of `index.ceildivs` use one formula, as older ones of `arith.ceildivsi` do."""
+    if op.name != "index.ceildivs":
+        return [op]
+    ops: list[Op] = []
+
+    def emit(name: str, *operands: Value, type_: Type = INDEX, attribute: int | str | None = None) -> Value:
+        ops.append(Op(name, operands, (Value(next(ids), type_),), () if attribute is None else (attribute,)))
+        return ops[-1].result
+
+    zero, one = (emit("arith.constant", attribute=number) for number in (0, 1))
+    quotient, rest = (emit(name, *op.operands) for name in ("arith.divsi", "arith.remsi"))
+    inexact = emit("arith.cmpi", rest, zero, type_=I1, attribute="ne")
+    positive = emit("arith.cmpi", emit("arith.xori", *op.operands), zero, type_=I1, attribute="sge")
+    cut_short = emit("arith.andi", inexact, positive, type_=I1)
+    rounded_up = emit("arith.addi", quotient, one, attribute="")
+    return [*ops, Op("arith.select", (cut_short, rounded_up, quotient), op.results)]
 
 
 def _plain(type_: Type) -> Type:

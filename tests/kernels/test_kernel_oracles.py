@@ -219,7 +219,7 @@ def test_a_packed_store_that_clears_its_neighbours_is_caught(reference_bench, mo
     assert {failure.kind for failure in result.failures} == {"wrong-result"}
 
 
-def test_a_formula_that_both_lowerings_share_is_checked_by_another_op(bench):
+def test_a_formula_that_both_lowerings_share_is_checked_by_other_ops(bench):
     case = replace(binary("index.ceildivs", INDEX), seed=None, pinned=((0, (1 << 31,)), (1, (2,))))
     (finding,) = wrong_results([case], bench)
     assert finding.title.startswith("index.ceildivs")
