@@ -187,6 +187,8 @@ class KernelBuilder:
         """A value of another type, cast to this one: emulated upper bits depend on where a value is from."""
         if not isinstance(type_, ScalarType | VectorType):
             return None
+        if isinstance(type_, VectorType) and not type_.shape and not self.offers("rank-0 vectors"):
+            return None
         target, source = scalar_of(type_), self.pick((I32, *self.palette.integers))
         if isinstance(target, FloatType):
             name = "arith.sitofp" if source not in (INDEX, I1) else None

@@ -179,12 +179,17 @@ def test_the_parser_agrees_with_mlir_on_what_is_valid():
     )
     theirs = {ordered[int(number)] for number in re.findall(r"module @m(\d+)", done.stdout)}
     assert len(originals) * 0.9 < len(theirs) < len(ordered) / 2
-    assert set(filter(_parses, ordered)) == theirs
+    ours = set(filter(_parses, ordered))
+    assert ours <= theirs
+    # MLIR does not check a struct's members, which the modules family reports.
+    assert [
+        text for text in theirs - ours if "!spirv.struct" not in text or not _parses(text, strict=False)
+    ] == []
 
 
-def _parses(text):
+def _parses(text, strict=True):
     try:
-        parse_type(text)
+        parse_type(text, strict=strict)
     except InputError:
         return False
     return True

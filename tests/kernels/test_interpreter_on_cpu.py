@@ -103,7 +103,7 @@ def ops_on_hand():
 @pytest.mark.parametrize("name", ops_on_hand())
 def test_op_means_what_it_does_on_the_cpu(name, bench, old_bench):
     bench = bench if bench.release.has_op(name) else old_bench
-    cases = islice(filter(usable, islice(instances(name, bench.release), 400)), 12)
+    cases = islice(filter(usable, islice(instances(name, bench.release), 800)), 40)
     assert list(islice(answers(cases, name, bench), 2)) == [[], []]
 
 
@@ -173,7 +173,7 @@ def test_a_wrong_meaning_is_caught(bench, monkeypatch):
     monkeypatch.setitem(OPS, "arith.divsi", replace(OPS["arith.divsi"], meaning=floored.meaning))
     interpret.cache_clear()
     try:
-        cases = islice(filter(usable, instances("arith.divsi", bench.release)), 4)
+        cases = islice(filter(usable, instances("arith.divsi", bench.release)), 20)
         assert any(differences(case, "arith.divsi", bench) for case in cases)
     finally:
         interpret.cache_clear()

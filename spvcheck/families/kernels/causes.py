@@ -71,6 +71,8 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
     if failure.kind != "wrong-result":
         found.discard("with an OpenCL target")
         if f"{root.name}: {LACKING}" in found:
+            # Whichever op had to make the value.
+            found -= {f"with {op.name}" for op in _companions(case)}
             found = {one for one in found if one.partition(": ")[2] in ("", LACKING, *_FORMS)}
     return frozenset(found)
 

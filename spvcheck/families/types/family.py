@@ -30,6 +30,8 @@ TARGETS_PER_TYPE = 10
 """Drawing a type and solving its queries cost more than testing it, so each meets several targets."""
 TARGETS_PER_LONE_TYPE = 3
 """For one that needs a module of its own, which costs as much as ten other types."""
+FEWEST_TYPES = 32
+"""In a small batch, more types do more than more targets."""
 
 _FUNCTION_INDEX_WIDTH = 32
 """MLIR's function pass has no option for another."""
@@ -44,7 +46,7 @@ class TypesFamily(Family[TypeCase]):
 
     def draw(self, brief: Brief) -> list[TypeCase]:
         drawn_types, settings = _spellable(samples(types(), brief.seed), brief.release), _settings(brief)
-        per_module = max(1, min(probe.PER_MODULE, brief.count // TARGETS_PER_TYPE))
+        per_module = min(probe.PER_MODULE, max(brief.count // TARGETS_PER_TYPE, FEWEST_TYPES))
         cases: dict[TypeCase, None] = {}
         while len(cases) < brief.count:
             batch = list(islice(drawn_types, per_module))
