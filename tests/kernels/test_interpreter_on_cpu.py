@@ -17,7 +17,7 @@ from spvcheck.ir.types import BF16, F16, F32, I32, IntegerType, VectorType
 from spvcheck.oracles import cpu
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops import OPS, integers
+from spvcheck.reference.ops import ALL_OPS, OPS, integers
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.toolchain.cpu import UnavailableError
@@ -170,10 +170,10 @@ def test_rounding_modes(mode, expected):
 
 def test_a_wrong_meaning_is_caught(bench, monkeypatch):
     floored = next(op for op in integers.OPS if op.name == "arith.floordivsi")
-    monkeypatch.setitem(OPS, "arith.divsi", replace(OPS["arith.divsi"], meaning=floored.meaning))
+    monkeypatch.setitem(ALL_OPS, "arith.divsi", replace(OPS["arith.divsi"], meaning=floored.meaning))
     interpret.cache_clear()
     try:
-        cases = islice(filter(usable, instances("arith.divsi", bench.release)), 20)
+        cases = islice(filter(usable, instances("arith.divsi", bench.release)), 8)
         assert any(differences(case, "arith.divsi", bench) for case in cases)
     finally:
         interpret.cache_clear()
