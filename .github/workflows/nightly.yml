@@ -62,6 +62,7 @@ jobs:
           spvcheck fuzz "$SUBJECT" --seed "$SEED" --time "$TIME" --shard "$SHARD/$SHARDS" \
             "${known[@]}" --out "shards/shard-$SHARD" || [ $? -eq 1 ]
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
         with:
           name: shard-${{ matrix.shard }}
           path: shards
@@ -89,7 +90,7 @@ jobs:
           merge-multiple: true
       - name: Merge
         run: |
-          spvcheck merge shards/* --out last-night || [ $? -eq 1 ]
+          spvcheck merge shards/* --out last-night || [ -f last-night/summary.md ]
           cat last-night/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         with:

@@ -13,13 +13,14 @@ from spvcheck.campaign.folder import remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
 from spvcheck.campaign.patterns import COSTLY, Pattern, Patterns
 from spvcheck.campaign.plan import Slot, horizon
-from spvcheck.campaign.reducing import Reduce, Timesheet
+from spvcheck.campaign.reducing import Reduce, Timesheet, overtime
 from spvcheck.campaign.settings import Settings, Shard, tool_differences, unit_sizes
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Summary, mention
 from spvcheck.campaign.tally import Tally
 from spvcheck.campaign.tasks import Replay, Unit
+from spvcheck.campaign.underway import Underway
 from spvcheck.errors import InputError, ToolError
 from spvcheck.oracles.bench import Setup
 
@@ -61,7 +62,7 @@ class Campaign:
         self._waiting: deque[Task] = deque()
         self._running: dict[int, Task] = {}
         self._attempts: Counter[int] = Counter()
-        self._progress: dict[int, Progress] = {}
+        self._underway = Underway(self._state)
         self._replays: set[int] = set()
         self._chores = count(-1, -1)
         self._timesheet = Timesheet()
@@ -97,11 +98,12 @@ class Campaign:
                 self._store.save(self._state)
                 self._publish()
             raise
+        drafts = [] if stopped() else self._underway.drafts
+        if cases is None:
+            self._underway.keep_failures(self._explaining)
         self._store.save(self._state)
-        if not stopped():
-            drafts = [draft for progress in self._progress.values() for draft in progress.drafts]
-            for finding in self._ledger.keep_drafts(drafts, self._state.seconds):
-                watcher.found(finding)
+        for finding in self._ledger.keep_drafts(drafts, self._state.seconds):
+            watcher.found(finding)
         return self._publish()
 
     def _work(
@@ -114,7 +116,7 @@ class Campaign:
     ) -> None:
         started = time.monotonic()
         saved, published = 0.0, -float(PUBLISH_SECONDS)
-        exact = cases is not None
+        exact, late = cases is not None, False
         self._queue_replays(exact=exact)
         self._state.backlog.match(self._explaining, self._state.tally)
         slots = self._state.plan.slots(self.sizes, None if cases is None else self.quota(cases))
@@ -140,15 +142,26 @@ class Campaign:
             while pool.notes:
                 self.notes.append(pool.notes.pop(0))
                 watcher.note(self.notes[-1])
-            watcher.advanced(self._verdicts(), elapsed)
-            if (seconds is not None and elapsed >= seconds) or self._barren_units == HOPELESS_UNITS:
+            watcher.advanced(self._underway.verdicts(self.sizes), elapsed)
+            if self._barren_units == HOPELESS_UNITS:
                 return
+            if seconds is not None and elapsed >= seconds:
+                if elapsed >= seconds + overtime(seconds) or not self._undecided():
+                    return
+                if not late:
+                    watcher.note(f"Time is up. Reducing failures for up to {overtime(seconds):.0f} s more.")
+                slot, late = None, True
             if events and elapsed >= saved + SAVE_SECONDS:
                 self._store.save(self._state)
                 saved = elapsed
             if elapsed >= published + PUBLISH_SECONDS:
                 self._publish()
                 published = elapsed
+
+    def _undecided(self) -> bool:
+        """Whether there is nothing new to report, but for failures that are still to be reduced."""
+        new = self._underway.drafts or any(not one.known for one in self._ledger.findings.values())
+        return not new and self._underway.unreduced(self._explaining) > 0
 
     def _queue_replays(self, *, exact: bool) -> None:
         """Units wait for them. A timed run does not wait to see a known hang last its whole time again."""
@@ -174,10 +187,7 @@ class Campaign:
 
     def _ready(self, slot: Slot, *, exact: bool) -> bool:
         awaited = (number for number in self._state.plan.pending if number < horizon(slot.number))
-        return not self._replays and all(
-            not exact and number in self._progress and self._progress[number].steers_no_further
-            for number in awaited
-        )
+        return not self._replays and all(not exact and self._underway.steers_no_further(n) for n in awaited)
 
     def _unit(self, slot: Slot, *, exact: bool) -> Unit:
         below = horizon(slot.number)
@@ -210,7 +220,7 @@ class Campaign:
         met: list[str] = []
         match event:
             case Progress():
-                self._progress[event.number] = event
+                self._underway.units[event.number] = event
                 met = list(event.tally.hits)
             case Learned():
                 self._learn(event, watcher)
@@ -233,7 +243,7 @@ class Campaign:
 
     def _finish(self, done: Done) -> None:
         task = self._running.pop(done.number)
-        self._progress.pop(done.number, None)
+        self._underway.units.pop(done.number, None)
         if isinstance(task, Replay):
             self._ledger.replays.update({one.id: one.reproduces for one in done.replayed})
             self._replays.discard(done.number)
@@ -245,9 +255,7 @@ class Campaign:
             for pick, cause in zip(task.picks, done.causes, strict=True):
                 self._state.backlog.settle(pick, cause, self._state.tally)
             return
-        self._state.plan.finish(done.number, done.tally.total())
-        self._state.tally.add(done.tally)
-        self._state.backlog.add(done.unreduced, self._explaining, self._state.tally)
+        self._state.finish(done.number, done.tally, done.unreduced, self._explaining)
         if done.tally.total("error") < done.tally.total():
             self._barren_units = None
         elif self._barren_units is not None:
@@ -264,24 +272,8 @@ class Campaign:
             tally.count_errors(task.family, task.count, lost.reason)
         self._finish(task.failed(lost.reason) if isinstance(task, Reduce) else Done(lost.number, tally))
 
-    def _tallies(self) -> list[Tally]:
-        """Unfinished units are shown but never stored, as a resumed campaign runs them again."""
-        return [self._state.tally, *(progress.tally for progress in self._progress.values())]
-
-    def _verdicts(self) -> dict[str, Counter[str]]:
-        verdicts: dict[str, Counter[str]] = {name: Counter() for name in self.sizes}
-        for tally in self._tallies():
-            for name, counts in tally.verdicts.items():
-                verdicts.setdefault(name, Counter()).update(counts)
-        return verdicts
-
     def _publish(self) -> Summary:
-        tally = Tally()
-        for part in self._tallies():
-            tally.add(part)
-        for progress in self._progress.values():
-            for entry in progress.unreduced:
-                entry.matched(self._explaining, tally)
+        tally = self._underway.tally(self._explaining)
         self._ledger.meet_known(tally.hits, self._state.seconds)
         summary = Summary(
             seed=self.settings.seed or 0,
@@ -293,6 +285,7 @@ class Campaign:
             fixed=[mention(finding) for finding in self._ledger.absent(False)],
             untried=[mention(finding) for finding in self._ledger.absent(None)],
             notes=tuple(self.notes),
+            unreduced=self._underway.unreduced(self._explaining),
         )
         self._ledger.recount(tally.hits)
         self._ledger.flush()

@@ -54,6 +54,7 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
         shards=tuple(shards),
         seconds=sum(summary.seconds for summary in summaries),
         tally=tally,
+        unreduced=sum(summary.unreduced for summary in summaries),
         fixed=list(fixed.values()),
         untried=[one for id, one in untried.items() if id not in findings and id not in fixed],
         notes=tuple(dict.fromkeys([*notes, *_missing(shards)])),

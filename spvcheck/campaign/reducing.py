@@ -11,7 +11,7 @@ from spvcheck.campaign.backlog import Backlog, Pick
 from spvcheck.campaign.events import Done, Emit, Learned, Task
 from spvcheck.campaign.patterns import Pattern, Patterns
 from spvcheck.campaign.replay import describe_error
-from spvcheck.campaign.triage import NOT_REPEATED, Outcome, Suspect, Triage
+from spvcheck.campaign.triage import IRREDUCIBLE, NOT_REPEATED, Outcome, Suspect, Triage
 from spvcheck.families.family import Case, Family
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt
@@ -24,6 +24,11 @@ LONGEST_BACKLOG = 1500
 """Beyond this many cases, reducing goes before testing, so that memory stays flat."""
 FIRST_WIDTH, WIDEST = 2, 16
 """Reductions in one task. They share each start of the tools, but a few end sooner."""
+
+
+def overtime(budget: float) -> float:
+    """How long a run with nothing new may go on reducing after its deadline, to learn its exit status."""
+    return min(10 + budget / 20, 300)
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Reduce:
             return self.failed(describe_error(error))
 
     def failed(self, reason: str) -> Done:
-        return Done(self.number, causes=(Doubt("error", reason),) * len(self.picks))
+        return Done(self.number, causes=(Doubt("error", IRREDUCIBLE + reason),) * len(self.picks))
 
     def _causes(self, family: Family[Case], bench: Bench, emit: Emit) -> tuple[Pattern | Doubt, ...]:
         triage = Triage(family, bench, self.patterns, lambda *learned: emit(Learned(self.number, *learned)))

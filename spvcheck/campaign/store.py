@@ -4,7 +4,7 @@ import contextlib
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from spvcheck.campaign.backlog import Backlog, Unreduced, stored_doubt
 from spvcheck.campaign.files import FORMAT, Record
 from spvcheck.campaign.finding import KINDS
 from spvcheck.campaign.folder import SUMMARY
-from spvcheck.campaign.patterns import Pattern
+from spvcheck.campaign.patterns import Pattern, Patterns
 from spvcheck.campaign.plan import Plan
 from spvcheck.campaign.tally import Tally
 from spvcheck.errors import InputError, ToolError
@@ -37,6 +37,11 @@ class State:
     tally: Tally = field(default_factory=Tally)
     seconds: float = 0.0
     backlog: Backlog = field(default_factory=Backlog)
+
+    def finish(self, unit: int, tally: Tally, unreduced: Iterable[Unreduced], patterns: Patterns) -> None:
+        self.plan.finish(unit, tally.total())
+        self.tally.add(tally)
+        self.backlog.add(unreduced, patterns, self.tally)
 
 
 def require_campaign(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """summary.json: what a campaign tested and found."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,11 +10,12 @@ from spvcheck.campaign.files import FORMAT, Record, read_record
 from spvcheck.campaign.finding import KINDS, Finding, ranked
 from spvcheck.campaign.folder import SUMMARY
 from spvcheck.campaign.tally import Tally, commonest
-from spvcheck.campaign.triage import NOT_REDUCED
+from spvcheck.campaign.triage import IRREDUCIBLE, NOT_REDUCED
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
 
 MANY_ERRORS = 0.01
+_UNREDUCED = "Failing cases not yet reduced:"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Summary:
     fixed: list[Json] = field(default_factory=list)
     untried: list[Json] = field(default_factory=list)
     notes: tuple[str, ...] = ()
+    unreduced: int = 0
+    """Cases with a failure that has no cause yet, whatever their verdict."""
 
     def why_nothing_was_tested(self) -> str | None:
         tally = self.tally
@@ -48,8 +52,12 @@ class Summary:
                 )
         if said and (reasons := commonest(self.tally.reasons["error"], 1)):
             said.append(f"WARNING: the commonest error: {next(iter(reasons))}")
-        if unreduced := self.tally.reasons["inconclusive"][NOT_REDUCED.reason]:
-            said.append(f"Failing cases not yet reduced: {unreduced:,}. Resuming with --out finishes them.")
+        lost = Counter({why: n for why, n in self.tally.reasons["error"].items() if IRREDUCIBLE in why})
+        if lost:
+            why = next(iter(commonest(lost)))
+            said.append(f"WARNING: findings may be missing. In {lost.total():,} of the cases, {why}")
+        if self.unreduced:
+            said.append(f"{_UNREDUCED} {self.unreduced:,}. They may hold new findings.")
         return said
 
     def to_json(self, findings: Iterable[Finding]) -> Json:
@@ -70,6 +78,7 @@ class Summary:
             "still_there": [finding.id for finding in ordered if finding.known],
             "fixed": self.fixed,
             "untried": self.untried,
+            "unreduced": self.unreduced,
             "notes": list(dict.fromkeys([*self.notes, *self.warnings()])),
             "sketches": sketches,
         }
@@ -85,19 +94,23 @@ def read_summary(folder: Path) -> Summary:
         problem = f"not a campaign (it has no {SUMMARY})" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {problem}")
     record = read_record(folder / SUMMARY)
+    tally = Tally.from_record(record)
+    counted = tally.reasons["inconclusive"][NOT_REDUCED.reason]
     summary = Summary(
         seed=record.count("seed"),
         shards=record.texts("shards"),
         seconds=record.seconds("seconds"),
         subject=record.choice("subject", ("mlir", "reference")),
         tools=record.get("tools", dict),
-        tally=Tally.from_record(record),
+        tally=tally,
         fixed=_mentions(record.records("fixed")),
         untried=_mentions(record.records("untried")),
+        unreduced=record.count("unreduced") if "unreduced" in record.stored else counted,
     )
     # Warnings are worked out again from the counts.
     warnings = summary.warnings()
-    return replace(summary, notes=tuple(note for note in record.texts("notes") if note not in warnings))
+    notes = (one for one in record.texts("notes") if one not in warnings and not one.startswith(_UNREDUCED))
+    return replace(summary, notes=tuple(notes))
 
 
 def _mentions(records: Sequence[Record]) -> list[Json]:

@@ -15,7 +15,7 @@ from spvcheck.campaign.patterns import COSTLY, Pattern
 from spvcheck.campaign.replay import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.tally import Tally
-from spvcheck.campaign.triage import Outcome, Suspect, Triage
+from spvcheck.campaign.triage import IRREDUCIBLE, Outcome, Suspect, Triage
 from spvcheck.families.family import Brief, Case, Family
 from spvcheck.ir.target import Target
 from spvcheck.oracles.bench import Bench
@@ -59,7 +59,7 @@ class Unit:
             reason = f"{describe_error(error)} ({Path(place.filename).name}:{place.lineno})"
             for outcome in outcomes:
                 for suspect in outcome.suspects:
-                    suspect.cause = suspect.cause or Doubt("error", reason)
+                    suspect.cause = suspect.cause or Doubt("error", IRREDUCIBLE + reason)
             drawn.count_errors(self.family, self.count - len(outcomes), reason)
         drawn.count_outcomes(self.family, outcomes)
         return Done(self.number, drawn, unreduced=left)

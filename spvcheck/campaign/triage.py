@@ -14,6 +14,8 @@ from spvcheck.oracles.verdict import Doubt, Failure, Result, Verdict
 
 NOT_REPEATED = Doubt("inconclusive", "the failure did not repeat when its case ran alone")
 NOT_REDUCED = Doubt("inconclusive", "stopped before the failure was reduced")
+IRREDUCIBLE = "a failure could not be reduced: "
+"""Begins the reason of an `error` that may hide a finding."""
 
 
 @dataclass(eq=False)

@@ -79,9 +79,15 @@ def show_campaign(folder: Path, summary: Summary, findings: Sequence[Finding], *
 
 
 def campaign_status(summary: Summary, findings: Sequence[Finding]) -> int:
-    if exit_status(findings) == NOTHING_NEW and (why := summary.why_nothing_was_tested()):
+    if exit_status(findings) == FOUND:
+        return FOUND
+    if summary.unreduced:
+        raise ToolError(
+            "cannot tell whether anything is new until the campaign is resumed: failures are left"
+        )
+    if why := summary.why_nothing_was_tested():
         raise ToolError(f"nothing was tested: {plain(why)}")
-    return exit_status(findings)
+    return NOTHING_NEW
 
 
 def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> None:
@@ -116,7 +122,7 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
     _print_table(out, table)
     if proofs := stored.get("proofs"):
         out.print(plain(f"Prover: {', '.join(f'{count:,} {answer}' for answer, count in proofs.items())}."))
-    standing = f"{len(stored['new'])} new"
+    standing = f"{len(stored['new'])} new{' so far' if stored['unreduced'] else ''}"
     if stored["still_there"] or stored["fixed"]:
         standing += f", {len(stored['still_there'])} still there, {len(stored['fixed'])} fixed"
     tested = f"{describe_tools(stored['tools'])}, seed {stored['seed']}, {stored['seconds']:.0f} s"

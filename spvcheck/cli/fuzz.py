@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import os
 import re
+import shlex
 import signal
 import threading
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from spvcheck.campaign.pool import LocalPool
 from spvcheck.campaign.settings import Settings, Shard, unit_sizes
 from spvcheck.campaign.store import Store, require_campaign
 from spvcheck.cli import options
-from spvcheck.cli.display import campaign_status, describe_tools, show_campaign
+from spvcheck.cli.display import campaign_status, describe_tools, note, show_campaign
 from spvcheck.cli.progress import Progress
 from spvcheck.errors import InputError
 from spvcheck.ir.parser import parse_target
@@ -95,17 +96,33 @@ def run(arguments: argparse.Namespace) -> int:
                 "--shard without --seed: each shard picks its own seed. They can still be merged, "
                 "but only one --seed for all makes the whole campaign repeatable."
             )
-        for note in campaign.notes:
-            progress.note(note)
+        for text in campaign.notes:
+            progress.note(text)
         progress.cases = arguments.cases and campaign.quota(arguments.cases)
         with progress:
             summary = campaign.run(
                 pool, progress, seconds=seconds, cases=arguments.cases, stopped=stop.is_set
             )
-        if stop.is_set():
-            progress.note(f"Stopped. `spvcheck fuzz --out {folder}` resumes.")
     show_campaign(folder, summary, campaign.findings, as_json=arguments.json)
+    if stop.is_set():
+        note(f"Stopped. To resume: {_again(arguments, folder, arguments.cases)}")
+    if summary.unreduced and not (stop.is_set() and arguments.cases):
+        note(f"To reduce what is left: {_again(arguments, folder, arguments.cases or 1)}")
     return campaign_status(summary, campaign.findings)
+
+
+def _again(arguments: argparse.Namespace, folder: Path, cases: int | None) -> str:
+    """The command that resumes the campaign, with the options that its folder does not remember."""
+    words = ["spvcheck", "fuzz", "--out", str(folder)]
+    given = [
+        ("--subject", None if arguments.subject == "mlir" else arguments.subject),
+        ("--mlir", arguments.mlir),
+        ("--mlir-opt", arguments.mlir_opt),
+        ("--device", arguments.device),
+        *(("--known", path) for path in arguments.known),
+        ("--cases", cases),
+    ]
+    return shlex.join(words + [word for name, value in given if value for word in (name, str(value))])
 
 
 def _pool(arguments: argparse.Namespace, setup: Setup) -> Pool:

@@ -4,7 +4,7 @@ from campaign.toy import ShuffledPool, run_campaign
 
 from spvcheck.campaign import reducing
 from spvcheck.campaign.reducing import Reduce, Timesheet
-from spvcheck.campaign.triage import NOT_REDUCED, NOT_REPEATED
+from spvcheck.campaign.triage import IRREDUCIBLE, NOT_REDUCED, NOT_REPEATED
 
 
 def never_due(monkeypatch):
@@ -60,5 +60,6 @@ def test_a_reduction_that_keeps_killing_workers_is_an_error(toy, tmp_path, monke
     run_campaign(tmp_path, None, stop_after=12)
     toy.faults.clear()
     summary, _ = run_campaign(tmp_path, 1, pool=ShuffledPool(loses=lambda task: isinstance(task, Reduce)))
-    assert list(summary["reasons"]["error"]) == ["it was killed"]
+    assert list(summary["reasons"]["error"]) == [IRREDUCIBLE + "it was killed"]
+    assert any("findings may be missing" in note for note in summary["notes"])
     assert summary["verdicts"]["inconclusive"] == 0

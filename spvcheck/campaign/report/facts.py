@@ -65,9 +65,18 @@ def subject(summary: Json) -> str:
 
 def headline(summary: Json, findings: list[Finding]) -> str:
     new = sum(not finding.known for finding in findings)
+    if undecided(summary, findings):
+        return (
+            f"{text.counted(summary['unreduced'], 'failing case')} still to be reduced in {subject(summary)}"
+        )
     if not new and not tested_anything(summary):
         return f"Nothing was tested on {subject(summary)}"
     return f"{text.counted(new, 'new finding') if new else 'No new findings'} in {subject(summary)}"
+
+
+def undecided(summary: Json, findings: list[Finding]) -> bool:
+    """Whether nothing is new so far, but unreduced failures may be."""
+    return bool(summary.get("unreduced")) and all(finding.known for finding in findings)
 
 
 def tested_anything(summary: Json) -> bool:

@@ -39,7 +39,9 @@ def render(summary: Json, findings: list[Finding]) -> str:
             SubElement(add("families", name), "system-out").text = said
         else:
             add("families", name, "error" if verdicts["error"] else "skipped", f"nothing was tested: {said}")
-    if not facts.tested_anything(summary):
+    if facts.undecided(summary, findings):
+        add("campaign", "reduced-failures", "error", facts.headline(summary, findings))
+    elif not facts.tested_anything(summary):
         add("campaign", "tested-something", "error", "no case passed or failed")
 
     counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}

@@ -1,0 +1,104 @@
+"""How a campaign ends: its status must never say "nothing new" over a failure that it has seen."""
+
+import json
+import shlex
+
+import pytest
+from campaign.toy import SETUP, ShuffledPool, run_campaign
+
+from spvcheck.campaign import coordinator
+from spvcheck.campaign.merge import merge
+from spvcheck.campaign.reducing import Timesheet
+from spvcheck.campaign.settings import Shard
+from spvcheck.campaign.tasks import Replay, Unit
+from spvcheck.cli import fuzz, main
+from spvcheck.oracles.verdict import Doubt, Result
+
+
+@pytest.fixture(autouse=True)
+def testing_comes_first(monkeypatch):
+    monkeypatch.setattr(Timesheet, "is_due", lambda self, backlog: False)
+
+
+@pytest.fixture
+def command(toy, monkeypatch, capsys):
+    """Runs `spvcheck` on the toy family, in this process. Gives the status and standard error."""
+    monkeypatch.setattr(fuzz, "LocalPool", lambda setup, jobs: ShuffledPool())
+    monkeypatch.setattr(fuzz.options, "setup_from", lambda arguments: SETUP)
+    return lambda *words: (main([*map(str, words)]), capsys.readouterr().err)
+
+
+def test_a_run_with_nothing_new_reduces_past_its_deadline_until_it_has_a_finding(toy, tmp_path):
+    toy.plant("")
+    pool = ShuffledPool()
+    summary, findings = run_campaign(tmp_path, None, pool=pool, seconds=0)
+    assert len(findings) == 1
+    assert summary["unreduced"] == 0
+    assert sum(isinstance(task, Unit) for task in pool.tasks) == 1
+
+
+def test_failures_that_outlast_the_overtime_are_status_3_and_the_advice_reduces_them(
+    toy, command, tmp_path, monkeypatch
+):
+    toy.plant("")
+    out = tmp_path / "a night"
+    monkeypatch.setattr(coordinator, "overtime", lambda budget: 0)
+    monkeypatch.setattr(fuzz.options, "duration", lambda text: 1e-9)
+    status, said = command("fuzz", "--time", "1s", "--subject", "reference", "--out", out)
+    assert status == command("report", out)[0] == 3
+    assert "cannot tell" in said
+    assert "still to be reduced" in (out / "summary.md").read_text()
+    assert 'errors="1"' in (out / "junit.xml").read_text()
+
+    left = json.loads((out / "summary.json").read_text())["unreduced"]
+    advice = shlex.split(said.partition("To reduce what is left: spvcheck ")[2].splitlines()[0])
+    assert advice == ["fuzz", "--out", str(out), "--subject", "reference", "--cases", "1"]
+    assert command(*advice)[0] == 1
+    assert json.loads((out / "summary.json").read_text())["verdicts"]["fail"] == left > 1
+
+
+def test_a_known_failure_of_a_case_does_not_hide_its_unreduced_one(toy, command, tmp_path):
+    toy.plant("x")
+    _, known = run_campaign(tmp_path / "first", 100)
+    toy.plant("xy", key="another")
+    shards = [tmp_path / "1", tmp_path / "2"]
+    summaries = [
+        run_campaign(path, None, known=known, stop_after=60, shard=Shard(int(path.name), 2))[0]
+        for path in shards
+    ]
+    assert all(one["unreduced"] and not one["verdicts"]["inconclusive"] for one in summaries)
+    assert merge(shards)[0].unreduced == sum(one["unreduced"] for one in summaries)
+    assert command("merge", *shards, "--out", tmp_path / "all")[0] == 3
+
+
+def test_a_campaign_whose_cases_were_all_rejected_is_status_3(toy, command, tmp_path):
+    toy.examine = lambda cases, bench: [Result((Doubt("rejected", "no such op"),)) for _ in cases]
+    status, said = command("fuzz", "--cases", 30, "--out", tmp_path)
+    assert status == 3
+    assert "none of 30 cases passed or failed; most were `rejected`: no such op" in said
+
+
+@pytest.mark.parametrize("seed", [(), ("--seed", 1)])
+def test_a_shard_without_a_seed_gets_a_note(command, tmp_path, seed):
+    status, said = command("fuzz", "--cases", 6, "--shard", "1/2", *seed, "--out", tmp_path)
+    assert status == 0
+    assert ("--shard without --seed" in said) == (not seed)
+
+
+class SlowToReplay(ShuffledPool):
+    """No replay ever ends."""
+
+    def submit(self, task):
+        if not isinstance(task, Replay):
+            super().submit(task)
+
+    def receive(self, seconds):
+        return super().receive(seconds) if self._streams else []
+
+
+@pytest.mark.parametrize(("cases", "starts"), [(None, True), (100, False)])
+def test_only_a_timed_run_starts_while_a_known_hang_is_replayed(toy, tmp_path, cases, starts):
+    toy.plant("x", kind="hang")
+    _, known = run_campaign(tmp_path / "first", 100)
+    summary, _ = run_campaign(tmp_path / "second", cases, pool=SlowToReplay(), known=known, stop_after=20)
+    assert (summary["verdicts"]["pass"] > 0) == starts
