@@ -116,3 +116,17 @@ def test_in_a_nameless_pattern_the_blame_decides():
     one, other = crash("spirv::ScalarType::classof", *checking), crash("TypeRange::begin", *checking)
     assert cause_of(one, frozenset("a")) == cause_of(other, frozenset("a"))
     assert cause_of(one, frozenset("a")) != cause_of(one, frozenset("b"))
+
+
+def test_a_wrong_fold_is_one_finding_whatever_makes_the_operand_constant(bench):
+    x, zero, low, carry = (Value(n, parse_type(text)) for n, text in enumerate(("i32", "i32", "i32", "i1")))
+    found = []
+    for maker, attributes, passes in (
+        ("arith.subi", ("",), ("inline",)),
+        ("arith.xori", (), ("canonicalize",)),
+    ):
+        ops = (Op(INPUT, (), (x,)), Op(maker, (x, x), (zero,), attributes))
+        ops += (Op("arith.addui_extended", (x, zero), (low, carry)), Op(OUTPUT, (low,)))
+        found.append(ids("kernels", KernelCase(ops, PLAIN, passes=passes), bench, "wrong-result"))
+    assert len(found[0]) == 1
+    assert found[0] == found[1]

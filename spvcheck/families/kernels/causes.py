@@ -20,6 +20,7 @@ from spvcheck.families.kernels.traits import (
 from spvcheck.ir.kernel import KernelCase, Op, walk
 from spvcheck.ir.types import INDEX, MemRefType
 from spvcheck.oracles.verdict import Failure
+from spvcheck.reference.ops import OPS
 from spvcheck.toolchain import complaint, crashes
 
 _VERBS = {
@@ -29,6 +30,7 @@ _VERBS = {
 }
 _FORMS = ("vectors", "one lane", "more than four lanes", "n-D vectors", "0-D vectors", "scalable vectors")
 _REPACKED_ACCESS = f"{ACCESS}: {REPACKED}"
+_FOLDING = frozenset(f"with --{name}" for name in ("inline", "canonicalize", "spirv-canonicalize-gl"))
 _WIDTHS = (
     "narrow integers",
     "narrow floats",
@@ -86,6 +88,10 @@ def cause(failure: Failure, blame: frozenset[str]) -> Cause:
         return Cause(failure.property, complaint.LOGICAL_POINTER, blame)
     if failure.evidence.get("overlooked", "type") != "type":
         return Cause("sufficient-triple", failure.evidence["overlooked"])
+    if blame & _FOLDING:
+        # Each of these passes folds ops, and the ops beside the culprit only make its operands constant.
+        beside = {f"with {name}" for name in OPS}
+        return cause_of(failure, blame - _FOLDING - beside | {"folded"})
     blame -= {_REPACKED_ACCESS}
     # Every kernel has accesses, so they do not tell its failure from a module's.
     return cause_of(failure, blame - {AMONG_ACCESSES} if failure.kind == "invalid-binary" else blame)

@@ -1,5 +1,6 @@
 """Compiling kernels, and asking each oracle that applies."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -24,6 +25,7 @@ from spvcheck.subjects.recipe import Halt, Recipe, Trace
 from spvcheck.toolchain.cpu import UnavailableError
 from spvcheck.toolchain.vulkan import Runner
 
+_CONTROL_FLOW = re.compile(r"OpPhi|dominate|merge block|construct")
 _MOST_RECENT = 400
 _RECENT: WeakKeyDictionary[Bench, dict[Recipe, Trace]] = WeakKeyDictionary()
 
@@ -100,7 +102,8 @@ def _ask_oracles(case: KernelCase, trace: Trace, bench: Bench, sought: Failure |
     if spoiled:
         return Result((*checked.judgements, *short), executed=ran.ran)
     said = [
-        one if checked.valid or isinstance(one, Doubt) else _if_invalid(one, case) for one in ran.judgements
+        one if checked.valid or isinstance(one, Doubt) else _if_invalid(one, case, checked)
+        for one in ran.judgements
     ]
     tested = Result((*checked.judgements, *short, *said), executed=ran.ran)
     return _with_proof(case, checked, tested, bench, sought) if case.prove and not short else tested
@@ -161,10 +164,12 @@ def _with_proof(
     )
 
 
-def _if_invalid(failure: Failure, case: KernelCase) -> Judgement:
+def _if_invalid(failure: Failure, case: KernelCase, checked: Validity) -> Judgement:
     """Buffers have a declared layout, which gives even a cast pointer a meaning. Local memory has none."""
     if any(op.name in ALLOCATORS.values() for op in case.ops):
         return Doubt("inconclusive", "an invalid binary with local memory gave a wrong result")
+    if any(isinstance(one, Failure) and _CONTROL_FLOW.search(one.key) for one in checked.judgements):
+        return Doubt("inconclusive", "a binary with invalid control flow gave a wrong result")
     return replace(failure, message=f"{failure.message} (spirv-val refuses this binary too)")
 
 
