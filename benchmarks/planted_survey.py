@@ -21,7 +21,7 @@ from planted_faults import RELEASE, chosen_faults
 from watching import stored_findings
 
 from spvcheck import families
-from spvcheck.campaign.patterns import Patterns, pattern_of
+from spvcheck.campaign.patterns import Patterns, patterns_of
 from spvcheck.families.family import Brief, Family
 from spvcheck.oracles.bench import Bench, make_setup
 from spvcheck.oracles.verdict import Failure
@@ -88,7 +88,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     names = chosen_faults(parser, arguments.faults)
-    known = Patterns(map(pattern_of, stored_findings(arguments.known)) if arguments.known else ())
+    known = Patterns(patterns_of(stored_findings(arguments.known)) if arguments.known else ())
 
     with Bench(make_setup(mlir=RELEASE)) as real, TemporaryDirectory() as folder:
         assert real.mlir

@@ -8,7 +8,7 @@ from typing import Any
 from spvcheck import families
 from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.inspection import Examined, Fault, Request, examine, inspect
-from spvcheck.campaign.patterns import Patterns, pattern_of
+from spvcheck.campaign.patterns import Patterns, patterns_of
 from spvcheck.campaign.triage import Outcome, Suspect, Triage
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
@@ -113,7 +113,7 @@ def _triage(
         fault: Outcome(fault.case, Result((fault.failure,)), [Suspect(fault.case, fault.failure)])
         for fault in faults
     }
-    patterns = Patterns(map(pattern_of, known))
+    patterns = Patterns(patterns_of(known))
     known_by_id = {finding.id: replace(finding, known=True, first_seen=0) for finding in known}
     reported: dict[str, Finding] = {}
     for family in dict.fromkeys(fault.family for fault in outcomes):

@@ -5,9 +5,9 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from spvcheck import families
 from spvcheck.campaign.files import FORMAT, Record, read_record
@@ -26,6 +26,16 @@ _STEPS: dict[str, type[Step]] = {
     "deserialize": Deserialize,
 }
 _STEP_NAMES = {step: name for name, step in _STEPS.items()}
+
+
+class Sign(NamedTuple):
+    """One way in which a cause shows."""
+
+    family: str
+    kind: Kind
+    property: str
+    key: str
+    blame: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,16 @@ class Finding:
     """The versions, like "19.1.7", on which `bisect` saw it, oldest first."""
     clean: tuple[str, ...] = ()
     """The versions on which `bisect` did not."""
+    other_signs: tuple[Sign, ...] = ()
+    """Those of other reduced cases that had this id, sorted."""
+
+    @builtins.property
+    def signs(self) -> tuple[Sign, ...]:
+        return (Sign(self.family, self.kind, self.property, self.key, self.blame), *self.other_signs)
+
+    def with_signs_of(self, *others: "Finding") -> "Finding":
+        signs = {sign for one in (self, *others) for sign in one.signs}
+        return replace(self, other_signs=tuple(sorted(signs - {self.signs[0]})))
 
     @builtins.property
     def kind(self) -> Kind:
@@ -82,6 +102,7 @@ class Finding:
             **self.brief(),
             "key": self.key,
             "blame": list(self.blame),
+            "other_signs": [{**sign._asdict(), "blame": list(sign.blame)} for sign in self.other_signs],
             "message": self.failure.message,
             "expected": self.failure.expected,
             "actual": self.failure.actual,
@@ -138,6 +159,19 @@ def finding_from(record: Record) -> Finding:
         first_seen=record.seconds("first_seen", 0),
         affected=record.texts("affected", []),
         clean=record.texts("clean", []),
+        other_signs=tuple(
+            map(_sign, record.records("other_signs") if "other_signs" in record.stored else ())
+        ),
+    )
+
+
+def _sign(record: Record) -> Sign:
+    return Sign(
+        record.choice("family", families.NAMES),
+        record.choice("kind", KINDS),
+        record.get("property", str),
+        record.get("key", str),
+        tuple(sorted(record.texts("blame"))),
     )
 
 

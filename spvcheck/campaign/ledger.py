@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.folder import FINDINGS, campaign_findings, write_finding
-from spvcheck.campaign.patterns import Pattern, pattern_of
+from spvcheck.campaign.patterns import Pattern, patterns_of
 
 
 def joined(earlier: Finding, later: Finding) -> Finding:
@@ -15,7 +15,7 @@ def joined(earlier: Finding, later: Finding) -> Finding:
     smaller = min(earlier, later, key=lambda one: (len(one.recipe.source), one.recipe.source))
     bisected = later if later.affected or later.clean else earlier
     return replace(
-        smaller,
+        smaller.with_signs_of(earlier, later),
         count=earlier.count,
         known=earlier.known or later.known,
         first_seen=min(earlier.first_seen, later.first_seen),
@@ -39,7 +39,7 @@ class Ledger:
 
     def known_patterns(self) -> list[Pattern]:
         """A fixed finding no longer explains a failure, nor steers cases away."""
-        return [pattern_of(one) for id, one in self.known.items() if self.replays.get(id) is not False]
+        return patterns_of(one for id, one in self.known.items() if self.replays.get(id) is not False)
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""
@@ -47,7 +47,7 @@ class Ledger:
         earlier = self.findings.get(finding.id)
         if finding.known:
             history = self.known[finding.id]
-            finding = replace(finding, affected=history.affected, clean=history.clean)
+            finding = replace(finding.with_signs_of(history), affected=history.affected, clean=history.clean)
         self._floors[finding.id] = max(self._floors.get(finding.id, 0), finding.count)
         self.findings[finding.id] = joined(earlier, finding) if earlier else finding
         self._write(self.findings[finding.id])

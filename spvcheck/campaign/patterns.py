@@ -22,9 +22,12 @@ class Pattern:
     """Set where the cross-checks did not confirm the failure: its likes get this verdict."""
 
 
-def pattern_of(finding: Finding) -> Pattern:
-    blame = frozenset(finding.blame)
-    return Pattern(finding.id, finding.family, finding.kind, finding.property, finding.key, blame)
+def patterns_of(findings: Iterable[Finding]) -> list[Pattern]:
+    return [
+        Pattern(finding.id, sign.family, sign.kind, sign.property, sign.key, frozenset(sign.blame))
+        for finding in findings
+        for sign in finding.signs
+    ]
 
 
 class Patterns:

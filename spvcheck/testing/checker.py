@@ -12,7 +12,7 @@ from hypothesis import currently_in_test_context, event
 from spvcheck import families
 from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.folder import FINDINGS, SUMMARY, read_findings, write_finding
-from spvcheck.campaign.patterns import pattern_of
+from spvcheck.campaign.patterns import patterns_of
 from spvcheck.campaign.replay import replay
 from spvcheck.campaign.report import finding_files
 from spvcheck.campaign.triage import Outcome, Triage
@@ -136,7 +136,7 @@ class Checker:
         if not family.supports(self.bench.release):
             return [Answer("inconclusive", reason=f"{name} cannot be tested on this subject")] * len(cases)
         if name not in self._triages:
-            patterns = [pattern_of(finding) for finding in self._known.values() if finding.family == name]
+            patterns = [one for one in patterns_of(self._known.values()) if one.family == name]
             self._triages[name] = Triage(family, self.bench, patterns)
         triage = self._triages[name]
         outcomes = triage.judge(cases)

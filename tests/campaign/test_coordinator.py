@@ -8,6 +8,7 @@ from campaign.toy import ShuffledPool, run_campaign
 from spvcheck.campaign import folder
 from spvcheck.campaign.coordinator import ATTEMPTS, HOPELESS_UNITS
 from spvcheck.campaign.merge import merge
+from spvcheck.campaign.patterns import Patterns, patterns_of
 from spvcheck.campaign.plan import Plan, horizon
 from spvcheck.campaign.settings import Shard
 from spvcheck.campaign.summary import read_summary
@@ -211,3 +212,17 @@ def test_at_a_stop_other_units_findings_explain_unreduced_failures(toy, tmp_path
         assert sum(one.count for one in findings) == summary["verdicts"]["fail"]
         assert not (findings and summary["verdicts"]["inconclusive"])
     assert findings
+
+
+def test_a_known_finding_explains_every_way_in_which_its_cause_has_shown(toy, tmp_path, monkeypatch):
+    toy.plant("xy", key="one")
+    toy.plant("qr", key="other")
+    monkeypatch.setattr(type(toy), "cause", lambda self, failure, blame: ("layout", "", frozenset()))
+    run_campaign(tmp_path / "first", 2000)
+    (finding,) = folder.campaign_findings(tmp_path / "first")
+    assert {(sign.key, sign.blame) for sign in finding.signs} == {("one", ("x", "y")), ("other", ("q", "r"))}
+
+    known = Patterns(patterns_of([finding]))
+    assert {known.match(toy.failures(word)[0], frozenset(word)).id for word in ("bxy", "bqr")} == {finding.id}
+    _, (carried,) = run_campaign(tmp_path / "second", 2000, known=[finding], seed=2)
+    assert (carried.known, set(carried.signs)) == (True, set(finding.signs))
