@@ -77,6 +77,10 @@ def _examine(family: Family[Any], cases: list[Any], bench: Bench) -> list[Result
 
 def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:
     failure = next(same_fault(finding.failure, result), None)
+    if failure is None:
+        # Another version of spvcheck may have keyed the same words differently.
+        said = finding.property, finding.failure.message
+        failure = next((one for one in result.failures if (one.property, one.message) == said), None)
     if failure is None and finding.kind == "crash":
         # Frames and assertions differ from build to build, and the case is as small as can be.
         failure = next((one for one in result.failures if one.kind == "crash"), None)
@@ -106,7 +110,9 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
 
 
 def _hides(other: Kind, wanted: Kind) -> bool:
-    """Whether a fault of the `other` kind can stop the compiler before the `wanted` one would show."""
+    """Whether a fault of the `other` kind can keep the `wanted` one from showing."""
+    if (other, wanted) == ("layout", "wrong-result"):
+        return True  # The results of a kernel whose array is too short are put down to that.
     if other in COSTLY:
         return other != wanted
     return other == "invalid-ir" and wanted not in (*COSTLY, "invalid-ir")

@@ -29,4 +29,6 @@ def run(arguments: argparse.Namespace) -> int:
     for note in summary.notes:
         display.note(note)
     display.show_campaign(out, summary, findings, as_json=arguments.json)
+    if summary.unreduced:
+        display.note("To reduce what is left, resume those shards as their runs said, and merge again.")
     return display.campaign_status(summary, findings)
