@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spvcheck.campaign import user_file
+from spvcheck.campaign.inspection import Fault, Request
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
 from spvcheck.oracles import completion
@@ -48,8 +49,11 @@ class Test:
 
     def __init__(self, original: str, kind: str, bench: Bench) -> None:
         self.bench, self.subject = bench, judging.subject_of(bench)
-        self.request = user_file.Request(runline.read(original), kind=kind)
-        self.fault = user_file.survey(reading.Chunk("input", original, 1), self.request, bench).faults[0]
+        self.request, self.kind = Request(runline.read(original)), kind
+        self.fault = self._faults(original)[0]
+
+    def _faults(self, text: str) -> list[Fault]:
+        return user_file.survey(reading.Chunk("input", text, 1), self.request, self.bench, self.kind).faults
 
     def __call__(self, text: str) -> bool:
         """One run of mlir-opt settles nearly every candidate."""
@@ -71,7 +75,7 @@ class Test:
                 judging.shows(Recipe(text, self.fault.case.steps), self.fault.case, sought, self.bench)
             )
         try:
-            return bool(user_file.survey(reading.Chunk("input", text, 1), self.request, self.bench).faults)
+            return bool(self._faults(text))
         except InputError:
             return False
 
