@@ -15,7 +15,7 @@ from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Json
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red"}
-_EXTENTS = ("proved", "tested", "compiled")
+_EXTENTS = ("proved", "refuted", "only tested", "only compiled")
 
 
 def record(name: str, given: Input, answer: Answer, out: Path | None) -> Json:
@@ -86,10 +86,16 @@ def show(answer: Json) -> None:
 def sum_up(answers: Sequence[Json]) -> None:
     units = [unit for answer in answers for unit in answer.get("units", ())]
     if len(units) > 1:
-        verdicts, extents = (Counter(unit[key] for unit in units) for key in ("verdict", "checked"))
+        verdicts, extents = Counter(unit["verdict"] for unit in units), Counter(map(_extent, units))
         counts = ", ".join(f"{verdicts[name]} {name}" for name in VERDICTS if verdicts[name])
-        how = "{} proved, {} only tested, {} only compiled".format(*(extents[name] for name in _EXTENTS))
+        how = ", ".join(f"{extents[name]} {name}" for name in _EXTENTS)
         display.console().print(f"{len(units)} kernels, functions and modules: {counts}; {how}.")
+
+
+def _extent(unit: Json) -> str:
+    """One of `_EXTENTS`."""
+    answer = unit["proof"] and unit["proof"]["answer"]
+    return answer if answer in ("proved", "refuted") else f"only {unit['checked']}"
 
 
 def _verdict(answer: Json, width: int = 0) -> tuple[str, str]:
@@ -97,14 +103,14 @@ def _verdict(answer: Json, width: int = 0) -> tuple[str, str]:
 
 
 def _remarks(unit: Json) -> Iterator[str]:
-    proof, failed = unit["proof"], unit["verdict"] == "fail"
+    proof, extent, failed = unit["proof"], _extent(unit), unit["verdict"] == "fail"
     yield from unit["findings"]
-    if unit["checked"] == "proved":
+    if extent == "proved":
         yield f"results proved {proof['detail']}"
-    elif proof and proof["answer"] == "refuted":
+    elif extent == "refuted":
         yield f"refuted {proof['detail']}"
     elif not failed or unit["checked"] == "tested":
-        yield f"only {unit['checked']}"
+        yield extent
         yield from [f"not proved: {proof['detail']}"] if proof and unit["checked"] == "tested" else []
     if unit["workgroup"] and {*unit["workgroup"], *unit["groups"]} != {1}:
         yield "{} workgroups of {}".format(

@@ -253,3 +253,10 @@ def test_people_are_told_what_was_proved_and_what_only_tested(tmp_path, capsys, 
     for flags, words in (([], "results proved"), (["--no-prove"], "only tested")):
         assert main(["check", str(path), "--mlir-opt", bench.mlir.tools.opt, *flags]) == 0
         assert re.search(rf"pass +func\.func @sound: {words}", capsys.readouterr().out)
+
+
+def test_the_summary_counts_a_refuted_function_as_refuted(tmp_path, capsys, bench):
+    path = tmp_path / "in.mlir"
+    path.write_text(SOUND + SHRUI)
+    assert main(["check", str(path), "--mlir-opt", bench.mlir.tools.opt]) == 1
+    assert "1 pass, 1 fail; 1 proved, 1 refuted, 0 only tested, 0 only compiled." in capsys.readouterr().out
