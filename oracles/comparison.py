@@ -9,7 +9,7 @@ import numpy as np
 from spvcheck.ir.kernel import INPUT, OUTPUT, Value, extents, scalar_of
 from spvcheck.ir.types import FloatType
 from spvcheck.reference.kernels.inputs import width_of
-from spvcheck.reference.kernels.interpreter import Expectation
+from spvcheck.reference.kernels.machine import Expectation
 from spvcheck.reference.kernels.plumbing import Buffer
 from spvcheck.reference.ops.definition import Bits, wrap
 from spvcheck.reference.ops.reals import Array, format_of

@@ -22,7 +22,7 @@ from spvcheck.ir.types import (
 from spvcheck.oracles import comparison
 from spvcheck.oracles.comparison import Mismatch
 from spvcheck.reference.kernels import editing, text
-from spvcheck.reference.kernels.interpreter import Expectation
+from spvcheck.reference.kernels.machine import Expectation
 from spvcheck.reference.kernels.plumbing import Buffer, Program, expand
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.definition import listed, types_of, wrap

@@ -158,9 +158,6 @@ class Binary:
         return frozenset(instruction.string(0) for instruction in self.find("OpExtension"))
 
 
-decode = Binary.decode
-
-
 def string_words(text: str) -> tuple[int, ...]:
     """A literal string as operand words."""
     data = text.encode()
@@ -205,7 +202,6 @@ class Variable:
     storage_class: str
     binding: int | None
     type: PointerType
-    descriptor_set: int | None = None
 
 
 def variables(binary: Binary) -> list[Variable]:
@@ -222,12 +218,8 @@ def _variables(binary: Binary) -> list[Variable]:
             type := reader.read(instruction.operands[0]), PointerType
         ):
             result = instruction.operands[1]
-            binding, descriptor_set = (
-                reader.decoration(result, what) for what in ("Binding", "DescriptorSet")
-            )
-            found.append(
-                Variable(reader.names.get(result, ""), type.storage_class, binding, type, descriptor_set)
-            )
+            binding = reader.decoration(result, "Binding")
+            found.append(Variable(reader.names.get(result, ""), type.storage_class, binding, type))
     return found
 
 

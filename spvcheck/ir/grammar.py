@@ -14,7 +14,6 @@ Version = tuple[int, int]
 class Operand:
     kind: str
     quantifier: Literal["", "?", "*"] = ""
-    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,6 @@ class Entry:
     aliases: tuple[str, ...]
     version: Version | None
     """The first version that has it without an extension; None if no version does."""
-    last_version: Version | None
     capabilities: tuple[str, ...]
     """Any one of these enables it. For a capability: all that it implies directly."""
     extensions: tuple[str, ...]
@@ -60,11 +58,10 @@ def _entry(row: dict[str, Any]) -> Entry:
         value=int(value, 0) if isinstance(value, str) else value,
         aliases=tuple(row.get("aliases", ())),
         version=_version(row.get("version", "1.0")),
-        last_version=_version(row.get("lastVersion", "None")),
         capabilities=tuple(row.get("capabilities", ())),
         extensions=tuple(row.get("extensions", ())),
         operands=tuple(
-            Operand(operand["kind"], operand.get("quantifier", ""), operand.get("name", ""))
+            Operand(operand["kind"], operand.get("quantifier", ""))
             for operand in row.get("operands", row.get("parameters", ()))
         ),
     )

@@ -119,7 +119,7 @@ def find_vulkan(*, install: bool = True) -> VulkanRuntime:
     return VulkanRuntime(str(loader), str(manifest))
 
 
-def find_validation_layer(*, install: bool = True) -> str:
+def find_validation_layer() -> str:
     """The folder that holds the manifest of the Khronos validation layer."""
     try:
         prefix = ensure(
@@ -127,7 +127,6 @@ def find_validation_layer(*, install: bool = True) -> str:
             ["vulkan-validation-layers"],
             what="the Vulkan validation layer",
             otherwise="install the system's (Debian: vulkan-validationlayers)",
-            install=install,
         )
     except ToolError:
         for manifest in _system_manifests("explicit_layer.d/VkLayer_khronos_validation.json"):

@@ -98,12 +98,6 @@ class Validator:
         self._library = library
         return self._server
 
-    def disassemble(self, binary: bytes) -> str:
-        """The binary as text, or as much of it as can be read."""
-        return process.run([self.tools.disassembler, "-"], binary, seconds=SECONDS).stdout.decode(
-            errors="replace"
-        )
-
     def assemble(self, text: str, version: tuple[int, int]) -> bytes:
         flags = ("--target-env", environment(version, vulkan=False), "-o", "-", "-")
         finished = process.run([self.tools.assembler, *flags], text.encode(), seconds=SECONDS)

@@ -43,7 +43,7 @@ def type_traits(type: Type, target: Target, options: Options) -> frozenset[str]:
         element = type.element
     if isinstance(type, MemRefType):
         storage_class = spaces.storage_class(type.space, opencl=target.is_kernel)
-        traits |= {*_layout(type), *_space(type, storage_class, target)}
+        traits |= {*_layout(type), *_space(storage_class, target)}
     traits |= {*_element(element), *_scalar(scalar_of(element))}
     scalar = stored_scalar(type)
     if isinstance(scalar, IntegerType | FloatType):
@@ -104,7 +104,7 @@ def _layout(memref: MemRefType) -> Iterator[str]:
         yield "interleaved"
 
 
-def _space(memref: MemRefType, storage_class: str | None, target: Target) -> Iterator[str]:
+def _space(storage_class: str | None, target: Target) -> Iterator[str]:
     if storage_class is None:
         yield "unmapped space"
     elif storage_class == spaces.storage_class(None, opencl=target.is_kernel):

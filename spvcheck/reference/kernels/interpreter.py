@@ -12,8 +12,6 @@ from spvcheck.reference.kernels.invocations import MOST_INVOCATIONS, interpret_l
 from spvcheck.reference.kernels.machine import Expectation, Interpreter
 from spvcheck.reference.ops import OPS, reals
 
-__all__ = ["MOST_SCALARS", "Expectation", "interpret", "obstacle"]
-
 MOST_SCALARS = 4096
 
 

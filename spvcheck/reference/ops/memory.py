@@ -25,7 +25,7 @@ from spvcheck.reference.ops.reals import Array
 from spvcheck.reference.ops.symbolic import Prover, held, read, write
 from spvcheck.reference.symbolic.terms import TRUE, all_of
 
-BUFFER, GENERIC, WORKGROUP, UNIFORM, PRIVATE, FUNCTION, PUSH_CONSTANT = None, 1, 3, 4, 5, 6, 7
+BUFFER, GENERIC, WORKGROUP, UNIFORM, FUNCTION, PUSH_CONSTANT = None, 1, 3, 4, 6, 7
 """Memory spaces by number, which every release reads."""
 
 ALLOCATORS = {WORKGROUP: "memref.alloc", FUNCTION: "memref.alloca"}

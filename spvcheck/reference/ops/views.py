@@ -16,8 +16,8 @@ def _read_through(b: Builder, op: OpDef, source: Value, view: MemRefType, *opera
     b.emit("memref.load", [cast, *indices], [view.element])
 
 
-def _flat(b: Builder, size: int | None, layout: StridedLayout | None = None) -> MemRefType:
-    return MemRefType((size,), b.scalar(), layout)
+def _flat(b: Builder, size: int | None) -> MemRefType:
+    return MemRefType((size,), b.scalar())
 
 
 def _build_cast(b: Builder, op: OpDef) -> None:
