@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from spvcheck.ir.binary import Binary, variables
+from spvcheck.ir.binary import Binary
+from spvcheck.ir.declarations import variables
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.spirv_types import PointerType
 from spvcheck.ir.types import MemRefType

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from spvcheck.ir.binary import Binary, MalformedError, variables
+from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.declarations import variables
 from spvcheck.ir.target import Target
 from spvcheck.oracles import excision, validity
 from spvcheck.toolchain.validator import arguments

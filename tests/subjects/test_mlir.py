@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 
 from spvcheck.errors import ToolError
-from spvcheck.ir.binary import Binary, variables
+from spvcheck.ir.binary import Binary
+from spvcheck.ir.declarations import variables
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles import completion
 from spvcheck.subjects import shell

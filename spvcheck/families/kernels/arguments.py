@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from spvcheck.families.types import FAMILY as TYPES
-from spvcheck.ir.binary import Binary, variables
+from spvcheck.ir.binary import Binary
 from spvcheck.ir.case import TypeCase
+from spvcheck.ir.declarations import variables
 from spvcheck.ir.kernel import ARGUMENT, KernelCase, Op, Value, walk
 from spvcheck.ir.spirv_types import PointerType
 from spvcheck.ir.types import MemRefType, Type

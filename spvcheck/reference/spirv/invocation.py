@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
-from spvcheck.ir.binary import Binary, Instruction, TypeReader, name
+from spvcheck.ir.binary import Binary, Instruction, name
+from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.spirv_types import PointerType
 from spvcheck.ir.types import Type
 from spvcheck.reference.spirv import flow

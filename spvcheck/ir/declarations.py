@@ -1,0 +1,121 @@
+"""The types and variables that a SPIR-V binary declares."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from spvcheck.ir.binary import Binary, Instruction, name
+from spvcheck.ir.spirv_types import (
+    ArrayType,
+    MatrixType,
+    PointerType,
+    RuntimeArrayType,
+    StructMember,
+    StructReference,
+    StructType,
+)
+from spvcheck.ir.types import I1, FloatType, IntegerType, ScalarType, Type, VectorType
+
+_ENCODED_FLOATS = {0: "bf16", 4214: "f8E4M3FN", 4215: "f8E5M2"}
+
+
+@dataclass(frozen=True)
+class UnreadType(Type):
+    """A type that holds no data, such as an image, or whose declaration is broken."""
+
+    opname: str
+
+    def __str__(self) -> str:
+        return self.opname
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    storage_class: str
+    binding: int | None
+    type: PointerType
+
+
+def variables(binary: Binary) -> list[Variable]:
+    """Every variable, global or local, with strides and offsets. Integers come back signless."""
+    return list(_variables(binary))
+
+
+@lru_cache(maxsize=4)
+def _variables(binary: Binary) -> list[Variable]:
+    reader = TypeReader(binary)
+    found = []
+    for instruction in binary.find("OpVariable"):
+        if len(instruction.operands) >= 3 and isinstance(
+            type := reader.read(instruction.operands[0]), PointerType
+        ):
+            result = instruction.operands[1]
+            binding = reader.decoration(result, "Binding")
+            found.append(Variable(reader.names.get(result, ""), type.storage_class, binding, type))
+    return found
+
+
+class TypeReader:
+    def __init__(self, binary: Binary) -> None:
+        self._definitions = binary.definitions()
+        self.names = {one.operands[0]: one.string(1) for one in binary.find("OpName") if one.operands}
+        self._decorations: dict[tuple[int, ...], dict[str, Sequence[int]]] = defaultdict(dict)
+        for opname, size in (("OpDecorate", 1), ("OpMemberDecorate", 2)):
+            for words in (one.operands for one in binary.find(opname) if len(one.operands) > size):
+                self._decorations[words[:size]][name("Decoration", words[size])] = words[size + 1 :]
+
+    def decorations(self, target: int) -> dict[str, Sequence[int]]:
+        return self._decorations[target,]
+
+    def decoration(self, target: int, what: str) -> int | None:
+        return next(iter(self._decorations[target,].get(what, ())), None)
+
+    def read(self, id: int, enclosing: tuple[int, ...] = ()) -> Type:
+        instruction = self._definitions.get(id, Instruction("OpNop"))
+        if id in enclosing and instruction.opname == "OpTypeStruct":
+            return StructReference(self.names.get(id, f"struct{id}"))
+        if enclosing.count(id) > 1:
+            return UnreadType(instruction.opname)
+
+        def part(inner: int) -> Type:
+            return self.read(inner, (*enclosing, id))
+
+        match instruction.opname, instruction.operands[1:]:
+            case "OpTypeBool", ():
+                return I1
+            case "OpTypeInt", (width, _):
+                return IntegerType(width)
+            case "OpTypeFloat", (16 | 32 | 64 as width,):
+                return FloatType(f"f{width}")
+            case "OpTypeFloat", (_, encoding) if encoding in _ENCODED_FLOATS:
+                return FloatType(_ENCODED_FLOATS[encoding])
+            case "OpTypeVector", (inner, lanes) if isinstance(element := part(inner), ScalarType):
+                return VectorType((lanes,), element)
+            case "OpTypeMatrix", (inner, columns) if isinstance(column := part(inner), VectorType):
+                return MatrixType(columns, column)
+            case "OpTypeArray", (inner, size) if (length := self._constant(size)) is not None:
+                return ArrayType(length, part(inner), self.decoration(id, "ArrayStride"))
+            case "OpTypeRuntimeArray", (inner,):
+                return RuntimeArrayType(part(inner), self.decoration(id, "ArrayStride"))
+            case "OpTypePointer", (storage_class, inner):
+                return PointerType(part(inner), name("StorageClass", storage_class))
+            case "OpTypeStruct", members:
+                read = tuple(self._member(id, number, part(inner)) for number, inner in enumerate(members))
+                return StructType(read, self.names.get(id), _spelt(self._decorations[id,]))
+        return UnreadType(instruction.opname)
+
+    def _member(self, id: int, number: int, type: Type) -> StructMember:
+        decorations = dict(self._decorations[id, number])
+        return StructMember(type, next(iter(decorations.pop("Offset", ())), None), _spelt(decorations))
+
+    def _constant(self, id: int) -> int | None:
+        instruction = self._definitions.get(id)
+        if instruction is None or instruction.opname not in ("OpConstant", "OpSpecConstant"):
+            return None
+        return sum(word << 32 * number for number, word in enumerate(instruction.operands[2:]))
+
+
+def _spelt(decorations: dict[str, Sequence[int]]) -> tuple[str, ...]:
+    return tuple(f"{what}={words[0]}" if words else what for what, words in decorations.items())
