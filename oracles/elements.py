@@ -19,10 +19,11 @@ from spvcheck.ir.types import (
     TensorType,
     Type,
     VectorType,
+    lane_of,
 )
 from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.reference import requirements
-from spvcheck.reference.elements import VECTOR_LENGTHS, is_bool, scalar_of
+from spvcheck.reference.elements import VECTOR_LENGTHS, is_bool
 from spvcheck.reference.memrefs import image_format
 from spvcheck.reference.placement import array_in
 from spvcheck.reference.spaces import EXPLICIT_LAYOUT
@@ -46,10 +47,10 @@ def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iter
         return []
     storage_class = lowered.storage_class if isinstance(lowered, PointerType) else None
     failure = _validity(element, slot, storage_class) or _values(element, slot, options)
-    scalar = scalar_of(slot)
+    scalar = lane_of(slot)
     if failure is None and isinstance(scalar, _Scalar):
         failure = (
-            _emulation(scalar_of(element), scalar, options)
+            _emulation(lane_of(element), scalar, options)
             or _allowed_scalar(scalar, storage_class, target)
             or _allowed_lanes(slot, target)
         )
@@ -77,7 +78,7 @@ def _image_format(image: ImageType) -> Failure | None:
 
 
 def _validity(element: Type, slot: Type, storage_class: str | None) -> Failure | None:
-    scalar = scalar_of(slot)
+    scalar = lane_of(slot)
     if any(isinstance(type, VectorType) and type.scalable for type in (element, slot)):
         key, problem = "scalable", f"SPIR-V has no scalable vectors, yet {element} becomes {slot}"
     elif isinstance(slot, VectorType) and len(slot.shape) != 1:
@@ -100,7 +101,7 @@ def _lanes(type: Type) -> int:
 
 
 def _values(element: Type, slot: Type, options: Options) -> Failure | None:
-    source, held = scalar_of(element), scalar_of(slot)
+    source, held = lane_of(element), lane_of(slot)
     if not isinstance(source, ScalarType) or not isinstance(held, _Scalar):
         return None
     width = options.index_width if isinstance(source, IndexType) else source.width

@@ -7,12 +7,11 @@ from typing import Any
 
 from spvcheck.ir.case import Options
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import MemRefType, TensorType, Type, VectorType
+from spvcheck.ir.types import MemRefType, TensorType, Type, VectorType, lane_of
 from spvcheck.oracles import positions
 from spvcheck.oracles.positions import Index, Undecided
 from spvcheck.oracles.verdict import Doubt, Failure, Judgement
 from spvcheck.reference import layout
-from spvcheck.reference.elements import scalar_of
 from spvcheck.reference.memrefs import breaks_layout_rules
 from spvcheck.reference.placement import Array, Placement, array_in, placement
 from spvcheck.reference.requirements import is_spirv_scalar
@@ -57,7 +56,7 @@ def is_valid(source: Type) -> bool:
 
 
 def _has_size(slot: Type) -> bool:
-    return is_spirv_scalar(scalar_of(slot)) and layout.byte_size(slot) > 0
+    return is_spirv_scalar(lane_of(slot)) and layout.byte_size(slot) > 0
 
 
 def _elements(source: MemRefType | TensorType, array: Array, options: Options) -> Iterator[Failure]:

@@ -1,9 +1,8 @@
 """Draws where elements lie in an array, as text: a row for each slot, and a cell for each position."""
 
 from spvcheck.ir.case import Options
-from spvcheck.ir.types import MemRefType, TensorType, Type
+from spvcheck.ir.types import MemRefType, TensorType, Type, lane_of
 from spvcheck.reference import layout
-from spvcheck.reference.elements import scalar_of
 from spvcheck.reference.placement import Placement, array_in, placement
 from spvcheck.reference.requirements import is_spirv_scalar
 
@@ -18,7 +17,7 @@ def draw(source: Type, lowered: Type, options: Options) -> list[str]:
     if (
         not isinstance(source, MemRefType | TensorType)
         or not array
-        or not is_spirv_scalar(scalar_of(array.slot))
+        or not is_spirv_scalar(lane_of(array.slot))
     ):
         return []
     placed = placement(source, array, options)

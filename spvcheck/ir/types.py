@@ -161,6 +161,11 @@ class MemRefType(Type):
         return f"memref<{_dimensions(self.shape)}{self.element}{attributes}>"
 
 
+def lane_of(type: Type) -> Type:
+    """The element of a vector or complex number; any other type itself."""
+    return type.element if isinstance(type, VectorType | ComplexType) else type
+
+
 def _size(size: Size) -> str:
     return "?" if size is None else str(size)
 

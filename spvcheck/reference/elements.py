@@ -50,11 +50,6 @@ def is_f8(type: Type) -> bool:
     return isinstance(type, FloatType) and type.width == 8
 
 
-def scalar_of(type: Type) -> Type:
-    """The element of a vector or complex number; any other type itself."""
-    return type.element if isinstance(type, VectorType | ComplexType) else type
-
-
 def lower_element(type: Type, decisions: Decisions) -> IntegerType | FloatType | VectorType:
     match type:
         case IntegerType() | FloatType() | IndexType():

@@ -12,7 +12,16 @@ from spvcheck.ir.spirv_types import (
     StructType,
 )
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import FloatType, IndexType, IntegerType, MemRefType, TensorType, Type, VectorType
+from spvcheck.ir.types import (
+    FloatType,
+    IndexType,
+    IntegerType,
+    MemRefType,
+    TensorType,
+    Type,
+    VectorType,
+    lane_of,
+)
 from spvcheck.reference import layout
 from spvcheck.reference.elements import (
     Decisions,
@@ -21,7 +30,6 @@ from spvcheck.reference.elements import (
     is_sub_byte,
     lower_element,
     lower_scalar,
-    scalar_of,
 )
 from spvcheck.reference.memrefs import MAX_LENGTH, lower_memref
 from spvcheck.reference.requirements import is_spirv_scalar
@@ -88,7 +96,7 @@ def _lower_tensor(tensor: TensorType, decisions: Decisions) -> Type:
 def _size(type: Type) -> int | None:
     match type:
         case IntegerType() | FloatType() | VectorType():
-            scalar = scalar_of(type)
+            scalar = lane_of(type)
             return layout.byte_size(type) if is_spirv_scalar(scalar) and not is_bool(scalar) else None
         case ArrayType():
             size = _size(type.element)

@@ -21,9 +21,10 @@ from spvcheck.ir.types import (
     Size,
     Type,
     VectorType,
+    lane_of,
 )
 from spvcheck.reference import layout, requirements, spaces
-from spvcheck.reference.elements import Decisions, Refusal, is_bool, is_sub_byte, lower_element, scalar_of
+from spvcheck.reference.elements import Decisions, Refusal, is_bool, is_sub_byte, lower_element
 from spvcheck.reference.placement import element_bits
 
 MAX_LENGTH = 2**32 - 1
@@ -73,7 +74,7 @@ def lower_memref(memref: MemRefType, decisions: Decisions) -> Type:
 
 
 def _lower_slot(shape: tuple[Size, ...], element: Type, decisions: Decisions) -> Type:
-    scalar = scalar_of(element)
+    scalar = lane_of(element)
     if is_bool(element):
         decisions.note("A boolean has no size in SPIR-V, so it is stored as a byte.")
         element = I8

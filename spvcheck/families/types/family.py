@@ -13,11 +13,10 @@ from spvcheck.families.types import causes, judging, probe, reduction
 from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import MemRefType, ScalarType, TensorType
+from spvcheck.ir.types import MemRefType, ScalarType, TensorType, lane_of
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt, Failure, Result
 from spvcheck.reference import spaces
-from spvcheck.reference.elements import scalar_of
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types
@@ -90,7 +89,7 @@ class TypesFamily(Family[TypeCase]):
 
     def coverage(self, case: TypeCase) -> Iterable[tuple[str, str]]:
         source = case.type
-        scalar = scalar_of(source.element if isinstance(source, MemRefType | TensorType) else source)
+        scalar = lane_of(source.element if isinstance(source, MemRefType | TensorType) else source)
         if isinstance(scalar, ScalarType):
             yield "type", str(scalar)
         if not isinstance(source, ScalarType):

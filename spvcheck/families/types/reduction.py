@@ -23,10 +23,10 @@ from spvcheck.ir.types import (
     TensorType,
     Type,
     VectorType,
+    lane_of,
 )
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import layout, requirements, spaces
-from spvcheck.reference.elements import scalar_of
 
 Shape = tuple[Size, ...]
 
@@ -60,7 +60,7 @@ def smaller(case: TypeCase, failure: Failure) -> list[TypeCase]:
 def _weight(case: TypeCase) -> tuple[int, int, int]:
     """Orders cases that have the same traits."""
     type, target = case.type, case.target
-    scalar = scalar_of(type.element if isinstance(type, MemRefType | TensorType) else type)
+    scalar = lane_of(type.element if isinstance(type, MemRefType | TensorType) else type)
     size = len(str(type)) + 100 * (_SCALARS.index(scalar) if scalar in _SCALARS else len(_SCALARS))
     numbers: list[Size] = []
     if isinstance(type, MemRefType | TensorType):

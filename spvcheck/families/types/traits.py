@@ -24,11 +24,12 @@ from spvcheck.ir.types import (
     TensorType,
     Type,
     VectorType,
+    lane_of,
 )
 from spvcheck.oracles.layout import is_valid
 from spvcheck.oracles.positions import Undecided
 from spvcheck.reference import layout, spaces
-from spvcheck.reference.elements import VECTOR_LENGTHS, is_bool, is_f8, is_sub_byte, scalar_of
+from spvcheck.reference.elements import VECTOR_LENGTHS, is_bool, is_f8, is_sub_byte
 from spvcheck.reference.requirements import is_native, is_spirv_scalar
 
 HUGE = 2**31
@@ -44,7 +45,7 @@ def type_traits(type: Type, target: Target, options: Options) -> frozenset[str]:
     if isinstance(type, MemRefType):
         storage_class = spaces.storage_class(type.space, opencl=target.is_kernel)
         traits |= {*_layout(type), *_space(storage_class, target)}
-    traits |= {*_element(element), *_scalar(scalar_of(element))}
+    traits |= {*_element(element), *_scalar(lane_of(element))}
     scalar = stored_scalar(type)
     if isinstance(scalar, IntegerType | FloatType):
         unknowable = "unmapped space" in traits and scalar.width != 32
@@ -60,7 +61,7 @@ def type_traits(type: Type, target: Target, options: Options) -> frozenset[str]:
 
 def stored_scalar(type: Type) -> Type:
     """The innermost element, with a byte for a boolean in memory."""
-    scalar = scalar_of(type.element if isinstance(type, MemRefType | TensorType) else type)
+    scalar = lane_of(type.element if isinstance(type, MemRefType | TensorType) else type)
     return I8 if isinstance(type, MemRefType) and is_bool(scalar) else scalar
 
 

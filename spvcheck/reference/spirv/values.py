@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spvcheck.ir.spirv_types import ArrayType, StructType
-from spvcheck.ir.types import FloatType, IntegerType, Type, VectorType
+from spvcheck.ir.types import FloatType, IntegerType, Type, VectorType, lane_of
 from spvcheck.reference.symbolic.floats import Encoding, encoding_of
 from spvcheck.reference.symbolic.terms import FALSE, Term, UnmodelledError, ite, variable
 
@@ -96,18 +96,18 @@ class Site:
 
     @property
     def width(self) -> int:
-        scalar = _lane(self.type)
+        scalar = lane_of(self.type)
         if not isinstance(scalar, IntegerType | FloatType):
             raise UnmodelledError(f"{self.name} giving {self.type} is not modelled")
         return scalar.width
 
     @property
     def encoding(self) -> Encoding:
-        return encoding_of(_lane(self.type))
+        return encoding_of(lane_of(self.type))
 
     @property
     def operand_encoding(self) -> Encoding:
-        return encoding_of(_lane(self.operand_type))
+        return encoding_of(lane_of(self.operand_type))
 
     def undefined_behaviour(self, when: Term, why: str) -> None:
         self.hazards.forbid(f"{self.name} {why}", self.reached & when)
@@ -116,10 +116,6 @@ class Site:
         if when is FALSE:
             return otherwise
         return ite(when, self.hazards.arbitrary(f"{self.name} {why}", otherwise.width), otherwise)
-
-
-def _lane(type_: Type) -> Type:
-    return type_.element if isinstance(type_, VectorType) else type_
 
 
 Meaning = Callable[..., Value]
