@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from spvcheck.errors import ToolError
 from spvcheck.families.kernels.drawing import lacking
+from spvcheck.families.passes import space_mapping
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import Target
 from spvcheck.reference.kernels import text
@@ -23,7 +24,7 @@ from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.subjects.mlir import MlirSubject
 from spvcheck.subjects.recipe import Optimize, Recipe
-from spvcheck.toolchain import process
+from spvcheck.toolchain import diagnostics, process
 from spvcheck.toolchain.discovery import find_mlir
 from spvcheck.toolchain.releases import RELEASES
 
@@ -71,8 +72,7 @@ def known_ops(subject: MlirSubject) -> set[str]:
     spelled |= {old: new for new, old in subject.release.renamed if old in spelled}
     source = "\n// -----\n".join(f"{name} =" for name in spelled).encode()
     said = process.run([subject.tools.opt, "--split-input-file"], source, seconds=120).stderr
-    unknown = set(re.findall(r"custom op '([\w.]+)' is unknown", said))
-    unknown |= set(re.findall(r"not found for custom op '([\w.]+)'", said))
+    unknown = diagnostics.unknown_ops(said)
     if not unknown:
         raise ToolError(f"{subject.tools.opt} does not say which ops it lacks: {said[:200]}")
     return {name for spelling, name in spelled.items() if spelling not in unknown}
@@ -118,8 +118,7 @@ def _count(name: str, output: object) -> int:
 
 def _lowered_for(subject: MlirSubject, names: Iterable[str], target: Target) -> set[str]:
     release = subject.release
-    mapping = "map-memref-spirv-storage-class" + ("{client-api=opencl}" if target.is_kernel else "")
-    first = [mapping] if release.has_pass("map-memref-spirv-storage-class") else []
+    first = space_mapping(release, opencl=target.is_kernel)
 
     def counts(trials: Sequence[tuple[str, str]], passes: Iterable[str]) -> list[int | None]:
         recipes = [

@@ -13,6 +13,7 @@ from spvcheck.ir.spirv_types import (
     StructMember,
     StructType,
     parts,
+    without_arrays,
 )
 from spvcheck.ir.types import Type
 from spvcheck.oracles import positions
@@ -25,7 +26,6 @@ PROPERTY = "block-layout"
 
 _POINTER_BYTES = 8
 _LARGEST_ALIGNMENT = 32
-_FEATURES = {"base": "scalarBlockLayout", "extended": "uniformBufferStandardLayout"}
 
 
 @lru_cache(maxsize=4096)
@@ -54,7 +54,7 @@ def _faults(composites: list[Type], storage_class: str) -> list[Failure]:
 
 def _key(failure: Failure, block: StructType) -> str:
     """A wrong size or alignment of one kind of member shows in many ways, and is one fault."""
-    if failure.key in ("no matrix stride", _FEATURES["extended"]):
+    if failure.key in ("no matrix stride", layout.RELAXED_BY["extended"]):
         return failure.key
     if (
         any(_size(one) > WORD_LIMIT - _LARGEST_ALIGNMENT for one in _composites(block))
@@ -62,7 +62,7 @@ def _key(failure: Failure, block: StructType) -> str:
     ):
         return "beyond 32 bits"
     if "!spirv.matrix" in failure.actual:
-        return "matrix" if failure.kind == "layout" else f"{_FEATURES['base']}: matrix"
+        return "matrix" if failure.kind == "layout" else f"{layout.RELAXED_BY['base']}: matrix"
     return failure.key
 
 
@@ -71,10 +71,6 @@ def _composites(type: Type) -> Iterator[Type]:
         for part in parts(type):
             yield from _composites(part)
         yield type
-
-
-def _innermost(type: Type) -> Type:
-    return _innermost(type.element) if isinstance(type, ArrayType | RuntimeArrayType) else type
 
 
 def _matrix_stride(member: StructMember) -> int | None:
@@ -89,7 +85,7 @@ def _missing(type: Type) -> Iterator[Failure]:
     for member in type.members if isinstance(type, StructType) else ():
         if member.offset is None:
             lacks.append("offset")
-        if isinstance(_innermost(member.type), MatrixType) and _matrix_stride(member) is None:
+        if isinstance(without_arrays(member.type), MatrixType) and _matrix_stride(member) is None:
             lacks.append("matrix stride")
     for what in lacks:
         message = f"{type} has no {what}, and Vulkan requires an explicit layout in a block"
@@ -183,7 +179,7 @@ def _misalignments(type: Type, rule: Rule) -> Iterator[Failure]:
 def _misaligned(type: Type, rule: Rule, what: str, witness: str) -> Failure:
     message = f"{type} breaks Vulkan's {rule} alignment: {witness}"
     expected = f"a layout by the {rule} rules"
-    if feature := _FEATURES.get(rule):
+    if feature := layout.RELAXED_BY.get(rule):
         # Offsets, strides and padding all suffer alike where the extended rules are not applied.
         key = feature if rule == "extended" else f"{feature}: {what}"
         message += f". It is valid only with {feature}"

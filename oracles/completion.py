@@ -8,6 +8,8 @@ from spvcheck.toolchain import crashes, diagnostics, process
 
 SHOWN_LINES = 40
 SHOWN_COLUMNS = 400
+UNPARSED = "does not accept its input"
+"""In the reason of an error: the tool cannot read the source, or its own arguments."""
 
 
 def judge(trace: Trace) -> Iterable[Judgement]:
@@ -23,7 +25,7 @@ def _judge(halt: Halt) -> Judgement:
             return Doubt("rejected", headline)
         case "unparsed":
             place = diagnostics.first_error(halt.diagnostic)[:SHOWN_COLUMNS]
-            return Doubt("error", f"{halt.tool} does not accept its input: {place}")
+            return Doubt("error", f"{halt.tool} {UNPARSED}: {place}")
         case "hang":
             message = f"{halt.tool} hangs: {headline}"
             return Failure("hang", "terminates", halt.tool, message, "an answer", headline, evidence)

@@ -19,8 +19,6 @@ from spvcheck.reference.spaces import EXPLICIT_LAYOUT
 
 PICTURED = 64
 
-_FEATURES = {"base": "scalarBlockLayout", "extended": "uniformBufferStandardLayout"}
-
 
 def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iterable[Judgement]:
     """Nothing is said of other types, of invalid layouts, or of arrays of unusual slots."""
@@ -138,7 +136,7 @@ def _alignment(array: Array) -> Iterator[Failure]:
 def _misaligned(array: Array, rule: layout.Rule, alignment: int, actual: str) -> Failure:
     message = f"{actual} of {array.slot} in {array.storage_class} breaks its {rule} alignment of {alignment}"
     expected = f"a multiple of {alignment}"
-    if feature := _FEATURES.get(rule):
+    if feature := layout.RELAXED_BY.get(rule):
         message += f", unless the device has {feature}"
         return Failure("portability", "alignment", feature, message, expected, actual, {"feature": feature})
     return Failure("layout", "alignment", rule, message, expected, actual)

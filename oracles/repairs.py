@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from spvcheck.ir import grammar
-from spvcheck.ir.binary import Binary, Field, Instruction, name, string_words
+from spvcheck.ir.binary import FULL_INTERFACES, Binary, Field, Instruction, name, string_words
 from spvcheck.ir.target import Target
 
 REQUIREMENT = re.compile(
@@ -17,7 +17,6 @@ REQUIREMENT = re.compile(
 _ORDERING_BITS = 0x1E
 _STORAGE_BITS = 0xFC0
 _BUFFERS_AND_WORKGROUP = 0x140
-_FULL_INTERFACES = (1, 4)
 _DISTINCT_TYPES = ("OpTypeStruct", "OpTypeArray", "OpTypeRuntimeArray", "OpTypePointer")
 
 
@@ -95,7 +94,7 @@ def _fix_interfaces(binary: Binary, message: str, target: Target) -> Repair:
         variable.operands[1]
         for variable in binary.find("OpVariable")
         if (storage_class := name("StorageClass", variable.operands[2])) != "Function"
-        and (binary.version >= _FULL_INTERFACES or storage_class in ("Input", "Output"))
+        and (binary.version >= FULL_INTERFACES or storage_class in ("Input", "Output"))
     ]
     instructions = []
     for instruction in binary.instructions:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from spvcheck.ir import grammar
-from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.binary import FULL_INTERFACES, Binary, MalformedError
 from spvcheck.ir.modules import ModuleCase
 from spvcheck.ir.target import Target
 from spvcheck.oracles import validity
@@ -21,7 +21,6 @@ from spvcheck.toolchain.complaint import Complaint
 UNENFORCED = "the triple lacks what the grammar asks for, but spirv-val does not insist"
 ALTERNATIVE = "the triple has two capabilities that each allow the same thing"
 
-_FULL_INTERFACES = (1, 4)
 _NO_TARGET = re.compile(r"missing '\w+\.target_env'")
 
 
@@ -53,7 +52,7 @@ def judge(data: bytes, target: Target, bench: Bench, *, deduced: bool) -> Result
         return Result()
     completed = data if enough == triple else deduction.with_triple(binary, enough).encode()
     checked = validity.examine(completed, enough, bench, requirements=True, vulkan=False)
-    crossed = triple.version < _FULL_INTERFACES <= enough.version
+    crossed = triple.version < FULL_INTERFACES <= enough.version
     judgements = [one for one in checked.judgements if not _is_ours(one, deduced, crossed)]
     if not deduced:
         return Result(tuple(judgements))

@@ -20,6 +20,7 @@ from spvcheck.families.files import authorship, judging, outline, pipelines, rea
 from spvcheck.families.files.case import FileCase, is_kernel, is_spirv_module
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit, runnable, units
+from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.generic import Operation, walk
 from spvcheck.ir.parser import parse_type
@@ -177,7 +178,7 @@ def _add_own(one: Examined, own: dict[FileCase, Result], twins: list[Fault], sho
 def _add_types(named: Sequence[Examined], request: Request, bench: Bench) -> None:
     names = " ".join(name for name, _ in runline.passes(request.steps))
     converts = not request.steps or "-to-spirv" in names
-    if not converts and "map-memref-spirv-storage-class" not in names:
+    if not converts and MAP_SPACES not in names:
         return
     family, release = families.load("types"), judging.subject_of(bench).release
     cases = [type_cases(one.unit, request, release) if one.unit else [] for one in named]

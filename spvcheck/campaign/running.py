@@ -14,6 +14,7 @@ from spvcheck.families.files.units import Unit
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.verdict import Doubt, Failure, Result
 from spvcheck.reference.kernels.interpreter import interpret
@@ -178,6 +179,6 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result], *, wra
 
 def _as_ours(doubt: Doubt) -> Doubt:
     """A user's op can have a form that the reference does not write as the subject reads it."""
-    if doubt.verdict == "error" and "does not accept its input" in doubt.reason:
+    if doubt.verdict == "error" and UNPARSED in doubt.reason:
         return Doubt("inconclusive", f"not run: the reference cannot restate it: {doubt.reason}")
     return doubt

@@ -8,6 +8,7 @@ from spvcheck import families
 from spvcheck.campaign import inspection
 from spvcheck.campaign.finding import KINDS, Finding
 from spvcheck.campaign.inspection import Fault, Request
+from spvcheck.campaign.patterns import COSTLY
 from spvcheck.campaign.reduction import Reduction, advance, same_fault
 from spvcheck.campaign.replay import stored_case
 from spvcheck.errors import ToolError
@@ -61,8 +62,8 @@ def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | Non
         found.notes += _reasons(result)
         if any(kind in (None, one.kind) for one in result.failures):
             break
-    halted = any(fault.failure.kind in ("crash", "hang") for fault in found.faults)
-    if kind == "wrong-result" or (kind not in ("crash", "hang") and not halted):
+    halted = any(fault.failure.kind in COSTLY for fault in found.faults)
+    if kind == "wrong-result" or (kind not in COSTLY and not halted):
         parsed = reading.Parsed(chunk, written, reading.tidy(chunk.text, subject, flags) or "")
         functions = units(parsed, subject.release, request.target)
         if kind in (None, "wrong-result", "invalid-binary"):
@@ -117,7 +118,7 @@ class _FileReduction(Reduction[FileCase]):
         before, self._size = self._size, _count(self.case.module)
         # After a bold step the list of candidates is another one, and the old place in it means nothing.
         super()._start(0 if self._size < before else place)
-        if len(self.case.steps) == 1 or self.failure.kind not in ("crash", "hang"):
+        if len(self.case.steps) == 1 or self.failure.kind not in COSTLY:
             self._width = self._usual_width()
 
 
@@ -142,7 +143,7 @@ class Shrinking:
         """An ill-formed candidate that crashes the parser or the verifier shows another fault."""
         if not judging.same_place(self._history[0].failure, failure):
             return False
-        return failure.kind not in ("crash", "hang") or self._tidy(case) is not None
+        return failure.kind not in COSTLY or self._tidy(case) is not None
 
     def _tidy(self, case: FileCase) -> str | None:
         return reading.tidy(

@@ -11,6 +11,7 @@ from spvcheck.campaign.checking import Input, check
 from spvcheck.campaign.folder import FINDINGS, locked, read_findings, write_finding
 from spvcheck.campaign.inspection import Request
 from spvcheck.cli import BAD_INPUT, COULD_NOT, answers, display, options
+from spvcheck.cli.options import STANDARD
 from spvcheck.errors import InputError
 from spvcheck.families.files import reading, runline
 from spvcheck.families.files.reading import Chunk
@@ -18,8 +19,6 @@ from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.bench import Bench
-
-STANDARD = "-"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

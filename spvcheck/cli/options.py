@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from spvcheck.oracles.bench import Setup
 
+STANDARD = "-"
+"""In the place of a file: standard input, or standard output."""
+
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _SPAN = r"(\d+\.?\d*|\.\d+)\s*([smhd])"
 

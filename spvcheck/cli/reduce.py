@@ -17,14 +17,13 @@ from spvcheck.campaign.inspection import Fault, Request
 from spvcheck.campaign.report.text import lit_comment
 from spvcheck.campaign.user_file import Shrinking, Survey
 from spvcheck.cli import FOUND, NOTHING_NEW, display, options
+from spvcheck.cli.options import STANDARD
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.bench import Bench
 from spvcheck.subjects.recipe import Recipe, Serialize
-
-STANDARD = "-"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

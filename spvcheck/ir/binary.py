@@ -9,6 +9,8 @@ from typing import NamedTuple, Self
 from spvcheck.ir import grammar
 
 MAGIC = 0x07230203
+FULL_INTERFACES = (1, 4)
+"""From this version on, an entry point lists every global that it uses, and not only inputs and outputs."""
 
 
 class MalformedError(ValueError):

@@ -1,5 +1,6 @@
 """Ops of any dialect, as MLIR's generic form gives them. Types and attributes stay text."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,8 @@ from spvcheck.ir import brackets
 
 Attributes = tuple[tuple[str, str], ...]
 """Names and values. A unit attribute's value is empty."""
+
+_SYMBOL = re.compile(r'@("(?:[^"\\]|\\.)*"|[\w$.-]+)')
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,21 @@ def walk(op: Operation) -> Iterator[Operation]:
 
 def defined_by(op: Operation) -> list[Value]:
     return [*op.results, *(argument for block in op.blocks for argument in block.arguments)]
+
+
+def symbol(text: str | None) -> str:
+    """The name in a `sym_name`, or in a reference to it."""
+    return (text or "").removeprefix("@").strip('"')
+
+
+def symbols_in(text: str) -> list[str]:
+    return [symbol(name) for name in _SYMBOL.findall(text)]
+
+
+def references(op: Operation) -> list[str]:
+    """The symbols that an op, and all that it holds, refer to."""
+    texts = (text for inner in walk(op) for _, text in (*inner.properties, *inner.attributes))
+    return [name for text in texts if "@" in text for name in symbols_in(text)]
 
 
 def split_signature(text: str) -> tuple[list[str], list[str]]:

@@ -110,6 +110,11 @@ def values_of(op: Op) -> list[Value]:
     return [*op.operands, *op.results, *inner]
 
 
+def used_values(ops: Sequence[Op]) -> set[Value]:
+    """Those that any op, at any depth, takes or that its regions name."""
+    return {value for op in walk(ops) for value in values_of(op) if value not in op.results}
+
+
 def next_id(ops: Sequence[Op]) -> int:
     return 1 + max((value.id for op in walk(ops) for value in values_of(op)), default=-1)
 

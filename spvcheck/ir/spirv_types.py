@@ -142,5 +142,10 @@ def walk(type: Type) -> Iterator[Type]:
         yield from walk(part)
 
 
+def without_arrays(type: Type) -> Type:
+    """The innermost element of nested arrays; any other type itself."""
+    return without_arrays(type.element) if isinstance(type, ArrayType | RuntimeArrayType) else type
+
+
 def _stride(stride: int | None) -> str:
     return "" if stride is None else f", stride={stride}"

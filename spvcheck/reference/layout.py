@@ -24,6 +24,9 @@ Number = TypeVar("Number", bound=Any)
 Rule = Literal["scalar", "base", "extended"]
 Strides = tuple[tuple[Size, ...], Size]
 
+RELAXED_BY: dict[Rule, str] = {"base": "scalarBlockLayout", "extended": "uniformBufferStandardLayout"}
+"""The optional feature of Vulkan that lifts each rule."""
+
 
 def strides_and_offset(memref: MemRefType) -> Strides | None:
     """None for an unranked memref, and for a layout that is not a sum of strided indices."""

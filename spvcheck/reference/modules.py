@@ -31,6 +31,7 @@ from spvcheck.ir.spirv_types import (
     StructType,
     parts,
     walk,
+    without_arrays,
 )
 from spvcheck.ir.target import Target
 from spvcheck.ir.types import I1, FloatType, IntegerType, Type, VectorType
@@ -65,7 +66,7 @@ def _laid_out(type: Type) -> tuple[Type, int]:
             for member in type.members:
                 inner, size = _laid_out(member.type)
                 notes = {note for note in member.decorations if note not in MATRIX_LAYOUT}
-                if isinstance(_without_arrays(inner), MatrixType):
+                if isinstance(without_arrays(inner), MatrixType):
                     notes.update(MATRIX_LAYOUT)
                 members.append(StructMember(inner, offset, in_order(notes)))
                 offset += size
@@ -155,7 +156,7 @@ def _variable_flaws(variable: Global, case: ModuleCase) -> Iterator[str]:
             yield "a block has an explicit layout"
         yield from _block_flaws(variable.type, case.module.addressing == "PhysicalStorageBuffer64")
     elif storage_class == "UniformConstant" and not case.module.is_kernel:
-        if not isinstance(_without_arrays(pointee), ImageType | SampledImageType) or _has_layout(pointee):
+        if not isinstance(without_arrays(pointee), ImageType | SampledImageType) or _has_layout(pointee):
             yield "a shader's UniformConstant variables are images"
     else:
         yield from _value_flaws(pointee, case)
@@ -249,7 +250,3 @@ def _has_layout(type: Type) -> bool:
     if isinstance(type, StructType):
         return any(member.offset is not None for member in type.members)
     return isinstance(type, ArrayType | RuntimeArrayType) and type.stride is not None
-
-
-def _without_arrays(type: Type) -> Type:
-    return _without_arrays(type.element) if isinstance(type, ArrayType | RuntimeArrayType) else type

@@ -95,8 +95,7 @@ class Command:
                     "hang", diagnostic=f"no answer after {self.limits.batch:.0f} s"
                 )
             if passed and crashes.is_crash(finished.status, last):
-                ending = finished.signal or f"exit status {finished.status}"
-                return len(passed) - 1, Outcome("crash", diagnostic=f"{ending}\n{last}")
+                return len(passed) - 1, Outcome("crash", diagnostic=f"{finished.ending}\n{last}")
             if len(inputs) > 1:
                 return self.first_death(inputs[: len(inputs) // 2])
         outcome = self._alone(inputs[0])
@@ -156,8 +155,7 @@ class Command:
             self.history.hung = True
             return Outcome("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")
         if crashes.is_crash(finished.status, finished.stderr):
-            ending = finished.signal or f"exit status {finished.status}"
-            return Outcome("crash", diagnostic=f"{ending}\n{finished.stderr}")
+            return Outcome("crash", diagnostic=f"{finished.ending}\n{finished.stderr}")
         if finished.status != 0:
             return Outcome("failed", diagnostic=finished.stderr)
         output = self.framing.whole(finished.stdout) if self.wants_output else ""

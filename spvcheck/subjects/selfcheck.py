@@ -111,8 +111,7 @@ def _absent_ops(tools: MlirTools, release: Release) -> list[str]:
     expected = [name for name in vocabulary.OPS if release.has_op(name)] if release.kernels else []
     chunks = "// -----\n".join(f"{release.spell(name)} ]\n" for name in expected)
     said = process.run([tools.opt, "--split-input-file"], chunks.encode(), seconds=VERSION_SECONDS).stderr
-    unknown = set(re.findall(r"custom op '([\w.]+)' is unknown", said))
-    unknown |= set(re.findall(r"not found for custom op '([\w.]+)'", said))
+    unknown = diagnostics.unknown_ops(said)
     return sorted(name for name in expected if release.spell(name) in unknown)
 
 

@@ -22,13 +22,12 @@ from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.modules import DialectTypeCase, ModuleCase
 from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.verdict import Verdict
 from spvcheck.toolchain.releases import NEWEST
 
 Case = TypeCase | KernelCase | ModuleCase | DialectTypeCase | SpacesCase
 Folder = str | os.PathLike[str]
-
-_UNPARSED = "does not accept its input"
 
 
 @dataclass(frozen=True)
@@ -157,7 +156,7 @@ class Checker:
     def _answer(self, outcome: Outcome[Any], triage: Triage[Any]) -> Answer:
         verdict, result, release = outcome.verdict, outcome.result, self.bench.release
         reason = next((doubt.reason for doubt in outcome.doubts if doubt.verdict == verdict), None)
-        if verdict == "error" and _UNPARSED in (reason or "") and release and release.major < NEWEST.major:
+        if verdict == "error" and UNPARSED in (reason or "") and release and release.major < NEWEST.major:
             # Strategies know no release, and may draw what an older one has no syntax for.
             verdict = "inconclusive"
         return Answer(

@@ -37,6 +37,12 @@ def key(diagnostics: str) -> str:
     return re.sub(r"(?<![A-Za-z])-?\d+", "N", text)[:200]
 
 
+def unknown_ops(diagnostics: str) -> set[str]:
+    """The ops that the parser does not know, or whose dialect it does not."""
+    patterns = (r"custom op '([\w.]+)' is unknown", r"not found for custom op '([\w.]+)'")
+    return {name for pattern in patterns for name in re.findall(pattern, diagnostics)}
+
+
 def _misfit(vector: str | None, scalar: str) -> str:
     if "[" in (vector or ""):
         return "a scalable vector"

@@ -154,7 +154,7 @@ def _version_text(program: str) -> str:
     except ToolError as error:
         raise InputError(str(error)) from error
     if finished.status != 0:
-        ending = "it timed out" if finished.timed_out else finished.signal or f"exit status {finished.status}"
+        ending = "it timed out" if finished.timed_out else finished.ending
         said = "".join(f": {line}" for line in finished.stderr.strip().splitlines()[:1])
         raise InputError(f"{program} --version failed ({ending}){said}")
     return f"{finished.stdout.decode(errors='replace')}\n{finished.stderr}"

@@ -1,6 +1,5 @@
 """Reductions that take ops, regions, blocks, results and arguments out of generic IR."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,11 +7,10 @@ from typing import TypeVar
 
 from spvcheck.families.files import editing
 from spvcheck.families.files.editing import mend, rewrite, substitute
-from spvcheck.ir.generic import Block, Operation, Value, walk
+from spvcheck.ir.generic import Block, Operation, Value, references, symbol, walk
 
 T = TypeVar("T")
 
-_SYMBOL = re.compile(r'@("(?:[^"\\]|\\.)*"|[\w$.-]+)')
 # Up to this many ops, every pair of them and every value in another's place is worth a try.
 FEW = 12
 
@@ -90,7 +88,9 @@ class Cutter:
         body = (*(op for op in ops if not editing.is_return(op) and not op.successors), *ends[:1])
         lone = replace(function, regions=((replace(function.blocks[0], ops=body),),))
         lone = editing.without_unused_arguments(mend(editing.returning(lone, returned), constants=constants))
-        return _without_unneeded(rewrite(self.module, {id(function): [lone]}), _symbol(function))
+        return _without_unneeded(
+            rewrite(self.module, {id(function): [lone]}), symbol(function.get("sym_name"))
+        )
 
     def pairs(self) -> Iterator[Operation]:
         """Each op on zeros, and with one op that feeds it."""
@@ -205,15 +205,6 @@ def _straightened(region: tuple[Block, ...]) -> Iterator[tuple[Block, ...]]:
                 yield tuple(blocks[one.label] for one in region if one.label in reached)
 
 
-def _symbol(op: Operation) -> str:
-    return (op.get("sym_name") or "").strip('"')
-
-
-def _references(op: Operation) -> set[str]:
-    texts = (text for inner in walk(op) for _, text in (*inner.properties, *inner.attributes) if "@" in text)
-    return {name.strip('"') for text in texts for name in _SYMBOL.findall(text)}
-
-
 def _without_unneeded(module: Operation, root: str) -> Operation:
     """Keeps a symbol, those that it refers to, and the nameless ops that refer to it, like an entry point."""
 
@@ -221,7 +212,7 @@ def _without_unneeded(module: Operation, root: str) -> Operation:
         inner = [one for block in op.blocks for one in block.ops]
         return [m for one in inner for m in (members(one) if one.name.endswith(".module") else [one])]
 
-    outline = [(op, _symbol(op), _references(op)) for op in members(module)]
+    outline = [(op, symbol(op.get("sym_name")), set(references(op))) for op in members(module)]
     needed: set[str] = set()
     wanted = {root}.union(*(names for _, name, names in outline if not name and root in names))
     while wanted != needed:

@@ -11,8 +11,9 @@ import numpy as np
 from spvcheck.errors import InputError
 from spvcheck.families.files.editing import SCALAR
 from spvcheck.families.files.reading import Parsed
-from spvcheck.families.files.units import Unit, symbol
+from spvcheck.families.files.units import Unit
 from spvcheck.ir import generic
+from spvcheck.ir.generic import symbol
 from spvcheck.ir.kernel import Op, Region, Value, extents, scalar_of
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.types import FloatType, IndexType, MemRefType, TensorType, Type

@@ -8,8 +8,8 @@ from spvcheck.errors import InputError
 from spvcheck.families.files import runline
 from spvcheck.families.files.case import entry_point_abi
 from spvcheck.families.files.reading import Parsed
-from spvcheck.families.files.units import Unit, symbol
-from spvcheck.ir.generic import Operation, split_signature, walk
+from spvcheck.families.files.units import Unit
+from spvcheck.ir.generic import Operation, split_signature, symbol, walk
 from spvcheck.ir.modules import (
     DECORATE_LAYOUT,
     UPDATE_VCE,

@@ -4,10 +4,11 @@ import re
 from dataclasses import replace
 
 from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, is_spirv_module, target_text
+from spvcheck.families.passes import conversion, module_wrapping, space_mapping
 from spvcheck.ir.generic import Operation, walk
 from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE
 from spvcheck.oracles.verdict import Failure
-from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Serialize, Step, WrapModule
+from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Serialize, Step
 from spvcheck.toolchain.releases import Release
 
 Steps = tuple[Step, ...]
@@ -15,8 +16,6 @@ Steps = tuple[Step, ...]
 TO_BINARY = (CutModule(), Serialize())
 
 _DIALECTS = ("tensor", "complex", "math", "index", "vector", "memref", "arith", "scf", "cf", "ub", "func")
-_NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false emulate-unsupported-float-types=false}"
-_MAPPING = "map-memref-spirv-storage-class"
 _FINISHING = f"spirv.module({LOWER_ABI},{UPDATE_VCE})"
 _BLOCK = re.compile(r"!\w+\.ptr<!\w+\.struct<.*, (?:StorageBuffer|Uniform|PushConstant)>")
 
@@ -32,7 +31,7 @@ def choices(
     names = {release.unspell(op.name) for op in ops}
     dialects = {name.partition(".")[0] for name in names}
     opencl = "Kernel" in (target_text(module) or "")
-    mapping = [_MAPPING + ("{client-api=opencl}" if opencl else "")] if release.has_pass(_MAPPING) else []
+    mapping = space_mapping(release, opencl=opencl)
 
     def run(*passes: str) -> Step:
         if not release.kernels and not any("(" in name for name in passes):
@@ -43,8 +42,7 @@ def choices(
 
     def conversions(wanted: set[str]) -> list[str]:
         return [
-            f"convert-{name}-to-spirv"
-            + ("" if emulate or name not in ("tensor", "arith", "func") else _NOT_EMULATING)
+            conversion(name, emulate=emulate)
             for name in _DIALECTS
             if name in wanted and release.has_pass(f"convert-{name}-to-spirv")
         ]
@@ -61,7 +59,7 @@ def choices(
         found += _for_spirv_modules(written, release)
     # Beside a kernel, functions are the host's or its callees.
     if ("func.func" in names and not any(map(is_kernel, ops))) or not found:
-        wrap = WrapModule("Physical32", "OpenCL") if opencl else WrapModule()
+        wrap = module_wrapping(opencl=opencl)
         entry = library or any(map(entry_point_abi, ops))
         rest = (wrap, run(_FINISHING), *TO_BINARY) if entry and "gpu.module" not in names else ()
         for wanted in (dialects | {"arith", "func"}, dialects | set(_DIALECTS) - {"scf", "cf", "ub"}):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from spvcheck.errors import InputError
 from spvcheck.families.files.case import TARGET, entry_point_abi, is_kernel, is_spirv_module, own_target
 from spvcheck.families.files.reading import Parsed
-from spvcheck.ir.generic import Block, Operation, split_signature, walk
+from spvcheck.ir.generic import Block, Operation, references, split_signature, symbol, symbols_in, walk
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import DEFAULT_TARGET, PRESETS, Target
 from spvcheck.toolchain.releases import Release
@@ -15,7 +15,6 @@ from spvcheck.toolchain.releases import Release
 Extent = tuple[int, int, int]
 
 _CONTAINERS = ("builtin.module", "module", "gpu.module")
-_SYMBOL = re.compile(r'@("(?:[^"\\]|\\.)*"|[\w$.-]+)')
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,6 @@ class Unit:
         inputs, results = split_signature(self.op.get("function_type") or "() -> ()")
         made = (one.results[0].type for one in walk(self.op) if one.name in ("memref.alloc", "memref.alloca"))
         return list(dict.fromkeys([*inputs, *results, *made]))
-
-
-def symbol(text: str | None) -> str:
-    """The name in a `sym_name`, or in a reference to it."""
-    return (text or "").removeprefix("@").strip('"')
 
 
 def runnable(target: Target) -> Target:
@@ -136,8 +130,7 @@ def _referred_to(op: Operation, container: Operation) -> list[Operation]:
     named = {symbol(one.get("sym_name")): one for one in container.blocks[0].ops if one is not op}
     found, waiting = [], [] if is_spirv_module(op) else [op]
     while waiting:
-        texts = (text for one in walk(waiting.pop()) for _, text in (*one.properties, *one.attributes))
-        for name in map(symbol, _SYMBOL.findall(" ".join(texts))):
+        for name in references(waiting.pop()):
             if name in named:
                 waiting.append(named.pop(name))
                 found.append(waiting[-1])
@@ -157,10 +150,7 @@ def _launch(kernel: Operation, container: Operation, module: Operation) -> list[
     """The grid and the block of the kernel's first `gpu.launch_func`, where they are constants."""
     name = [symbol(one.get("sym_name")) for one in (container, kernel)]
     for op in walk(module) if is_kernel(kernel) else ():
-        if (
-            op.name == "gpu.launch_func"
-            and list(map(symbol, _SYMBOL.findall(op.get("kernel") or ""))) == name
-        ):
+        if op.name == "gpu.launch_func" and symbols_in(op.get("kernel") or "") == name:
             constants = {
                 one.results[0]: (one.get("value") or "").partition(" ")[0]
                 for one in walk(module)

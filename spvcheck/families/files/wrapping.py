@@ -31,6 +31,7 @@ from spvcheck.ir.kernel import (
     next_id,
     scalar_of,
     shape_of,
+    used_values,
     values_of,
     walk,
 )
@@ -212,7 +213,7 @@ class _Wrapper:
                 raise UnliftableError(f"the reference does not model the attribution {value.type}")
             self._ops.append(Op(ALLOCATORS[WORKGROUP], (), (value,)))
         self._ops += body.ops
-        used = {value for op in walk(body.ops) for value in values_of(op) if value not in op.results}
+        used = used_values(body.ops)
         # Tests of a conversion drop their results, which are then all that there is to look at.
         unused = [(op, value) for op in body.ops for value in op.results if value not in used]
         if self._launch == Launch():

@@ -15,6 +15,7 @@ from spvcheck.ir.kernel import (
     Value,
     next_id,
     scalar_of,
+    used_values,
     values_of,
     walk,
 )
@@ -40,7 +41,7 @@ class Cutter:
     def finish(self, ops: Sequence[Op]) -> KernelCase:
         """Supply what the ops lack, drop what they do not need, and pin the inputs."""
         if self.keep_unused:
-            used = {value for op in walk(ops) for value in values_of(op) if value not in op.results}
+            used = used_values(ops)
             ops = [op for op in ops if op.name not in _SOURCES or op.result in used]
         else:
             ops = editing.prune(ops)

@@ -2,16 +2,16 @@
 
 from functools import lru_cache
 
+from spvcheck.families.passes import conversion, module_wrapping, space_mapping
 from spvcheck.ir.kernel import KernelCase, Route, walk
+from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
 from spvcheck.reference.kernels import text
 from spvcheck.reference.kernels.plumbing import Program, expand
-from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Step, WrapModule
+from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Step
 from spvcheck.toolchain.releases import Release
 
 # In this order: the tensor pass needs its constants unconverted, and the scf pass converts much else too.
 _DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "scf", "func")
-_WITH_EMULATION_OPTION = ("tensor", "arith", "func")
-_NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false emulate-unsupported-float-types=false}"
 _WIDE = "{use-64bit-index=true}"
 
 BEYOND_GPU_PASS = ("tensor", "complex", "math", "func")
@@ -37,12 +37,8 @@ def route(case: KernelCase, program: Program, release: Release) -> Route:
 @lru_cache(maxsize=256)
 def recipe(case: KernelCase, release: Release) -> Recipe:
     program = expand(case)
-    finishing = f"spirv.module({','.join((*case.passes, 'spirv-lower-abi-attrs', 'spirv-update-vce'))})"
-    mapping = []
-    if release.has_pass("map-memref-spirv-storage-class"):
-        mapping = [
-            "map-memref-spirv-storage-class" + ("{client-api=opencl}" if case.target.is_kernel else "")
-        ]
+    finishing = f"spirv.module({','.join((*case.passes, LOWER_ABI, UPDATE_VCE))})"
+    mapping = space_mapping(release, opencl=case.target.is_kernel)
 
     def run(*passes: str) -> Step:
         return Optimize((release.pipeline(*passes),))
@@ -67,14 +63,13 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
         if not release.casts_between_passes:
             # The scf pass includes those of memref, arith and func.
             names, present = ("scf", *(name for name in names if name != "scf")), present | {"scf"}
-        options = dict.fromkeys(() if case.options.emulate else _WITH_EMULATION_OPTION, _NOT_EMULATING)
         passes = [
-            f"convert-{name}-to-spirv{options.get(name, '')}"
+            conversion(name, emulate=case.options.emulate)
             for name in names
             if release.has_pass(f"convert-{name}-to-spirv")
             and (name in present or (chosen == "func" and name != "scf"))
         ]
-        wrap = WrapModule("Physical32", "OpenCL") if case.target.is_kernel else WrapModule()
+        wrap = module_wrapping(opencl=case.target.is_kernel)
         source = text.function_module(program, case.target)
         steps = [run(*mapping, *passes, "reconcile-unrealized-casts"), wrap, run(finishing)]
     ahead = [Optimize(case.before)] if case.before else []

@@ -17,6 +17,7 @@ from spvcheck.ir.kernel import (
     Op,
     Value,
     extents,
+    next_id,
     scalar_of,
     shape_of,
     values_of,
@@ -237,7 +238,7 @@ def _with_memref(case: KernelCase, old: Value, memref: MemRefType) -> KernelCase
     """Where the rank changes, each place gets a new index, anywhere in the new shape."""
     new, rank = Value(old.id, memref), len(memref.shape or ())
     fresh: dict[tuple[Value, ...], Value] = {}
-    first = 1 + max(value.id for op in walk(case.ops) for value in values_of(op))
+    first = next_id(case.ops)
 
     def change(op: Op) -> list[Op]:
         if new in op.results:

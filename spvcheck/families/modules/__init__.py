@@ -13,7 +13,8 @@ from spvcheck.errors import InputError
 from spvcheck.families.cause import Cause
 from spvcheck.families.family import Brief, Family
 from spvcheck.families.modules import judging, recipes, reduction, titles, traits, type_reduction
-from spvcheck.families.modules.recipes import MAP_SPACES, Case
+from spvcheck.families.modules.recipes import Case
+from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir import stored
 from spvcheck.ir.case import Json
 from spvcheck.ir.memref_programs import SpacesCase

@@ -1,5 +1,6 @@
 """The text and the steps of each kind of case."""
 
+from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.module_text import case_text
 from spvcheck.ir.modules import DECORATE_LAYOUT, DialectTypeCase, ModuleCase
@@ -8,7 +9,6 @@ from spvcheck.toolchain.releases import Release
 
 Case = DialectTypeCase | ModuleCase | SpacesCase
 
-MAP_SPACES = "map-memref-spirv-storage-class"
 DECLARATION = "func.func private @f("
 
 

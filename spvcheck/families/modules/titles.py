@@ -3,7 +3,8 @@
 import re
 
 from spvcheck.families.modules import traits
-from spvcheck.families.modules.recipes import MAP_SPACES, Case
+from spvcheck.families.modules.recipes import Case
+from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.modules import DECORATE_LAYOUT, UPDATE_VCE, ModuleCase
 from spvcheck.oracles.verdict import Failure

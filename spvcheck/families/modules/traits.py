@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from spvcheck.families.cause import Cause
-from spvcheck.families.modules.recipes import MAP_SPACES, Case
+from spvcheck.families.modules.recipes import Case
+from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.memref_programs import PLACES, SpacesCase
 from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE, Call, DialectTypeCase, Module, ModuleCase, Snippet, Use

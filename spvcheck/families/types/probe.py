@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from spvcheck.families.passes import MAP_SPACES, space_mapping
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.spirv_types import PointerType, SpirvType, StructType, walk
 from spvcheck.ir.target import Target
@@ -16,9 +17,9 @@ from spvcheck.toolchain.releases import Release
 
 PER_MODULE = 64
 
-_MAP_SPACES = "map-memref-spirv-storage-class"
 _CONVERTED = re.compile(r'spirv\.func @f(\d+)\((?:%arg0: )?(.*?)(?: \{spirv\.decoration[^{}]*\})?\) "')
 _ALIASED = " {spirv.decoration = #spirv.decoration<Aliased>}"
+_NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false}"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Answer:
 
 
 def uses_opencl_spaces(target: Target, release: Release) -> bool:
-    return target.is_kernel and release.has_pass(_MAP_SPACES)
+    return target.is_kernel and release.has_pass(MAP_SPACES)
 
 
 def recipe(cases: Sequence[TypeCase], release: Release) -> Recipe:
@@ -40,10 +41,9 @@ def recipe(cases: Sequence[TypeCase], release: Release) -> Recipe:
         for number, case in enumerate(cases)
     )
     source = f"module attributes {{spirv.target_env = {target}}} {{\n{functions}}}\n"
-    passes = ["convert-func-to-spirv" + ("" if options.emulate else "{emulate-lt-32-bit-scalar-types=false}")]
-    if release.has_pass(_MAP_SPACES):
-        passes.insert(0, _MAP_SPACES + ("{client-api=opencl}" if target.is_kernel else ""))
-    return Recipe(release.spell(source), (Optimize((release.pipeline(*passes),)),))
+    conversion = "convert-func-to-spirv" + ("" if options.emulate else _NOT_EMULATING)
+    mapping = space_mapping(release, opencl=target.is_kernel)
+    return Recipe(release.spell(source), (Optimize((release.pipeline(*mapping, conversion),)),))
 
 
 def ask(cases: Sequence[TypeCase], subject: MlirSubject) -> list[Answer]:

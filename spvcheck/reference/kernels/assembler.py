@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from spvcheck.ir import grammar
-from spvcheck.ir.binary import Binary, Instruction, string_words
+from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, string_words
 from spvcheck.ir.spirv_types import ArrayType, PointerType, RuntimeArrayType, StructType
 from spvcheck.ir.target import Target
 from spvcheck.ir.types import BF16, I32, FloatType, IntegerType, Type, VectorType
@@ -107,7 +107,7 @@ class Assembler:
     def finish(self) -> bytes:
         void = self._declare("OpTypeVoid")
         signature, function, label = self._declare("OpTypeFunction", void), next(self._ids), next(self._ids)
-        interface = self._globals if self.target.version >= (1, 4) else []
+        interface = self._globals if self.target.version >= FULL_INTERFACES else []
         entry = (enum("ExecutionModel", "GLCompute"), function, *string_words(ENTRY), *interface)
         instructions = (
             *self._requirements(),

@@ -10,7 +10,16 @@ from typing import Any, cast
 
 import numpy as np
 
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Region, scalar_of, values_of, walk
+from spvcheck.ir.kernel import (
+    ARGUMENT,
+    INPUT,
+    OUTPUT,
+    KernelCase,
+    Op,
+    Region,
+    scalar_of,
+    used_values,
+)
 from spvcheck.ir.types import MemRefType
 from spvcheck.reference.kernels.inputs import Inputs
 from spvcheck.reference.kernels.machine import Expectation, Interpreter
@@ -88,7 +97,7 @@ class Crowd(Interpreter):
         self.access = _READ
         self._rows = np.arange(self.trials)
         self._shared: list[_Shared] = []
-        self._used = {v for op in walk(case.ops) for v in values_of(op) if v not in op.results}
+        self._used = used_values(case.ops)
         self._hands_back = any(op.name == OUTPUT for op in case.ops)
 
     def written(self, memory: Array) -> Array:

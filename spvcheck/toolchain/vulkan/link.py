@@ -5,7 +5,6 @@ of the same libraries, and a broken system driver must not take lavapipe with it
 """
 
 import os
-import resource
 import socket
 import subprocess
 import tempfile
@@ -78,22 +77,11 @@ class Link:
 
     def _cause_of_death(self) -> str:
         self._child.kill()  # This does not change the status of a child that is already dying.
-        status = self._child.wait()
-        ending = process.Finished(status, b"", "").signal or f"exit status {status}"
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 400))
-        last_lines = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        return ": ".join([f"the driver crashed ({ending})", *last_lines])
+        return process.obituary("the driver crashed", self._child.wait(), self._log)
 
     @property
     def alive(self) -> bool:
         return self._child.poll() is None
-
-    def resident_bytes(self) -> int:
-        try:
-            with open(f"/proc/{self.pid}/statm", "rb") as statm:
-                return int(statm.read().split()[1]) * resource.getpagesize()
-        except OSError:
-            return 0
 
     def close(self) -> None:
         self._child.kill()

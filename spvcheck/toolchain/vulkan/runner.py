@@ -3,6 +3,7 @@
 from typing import Self
 
 from spvcheck.errors import ToolError
+from spvcheck.toolchain import process
 from spvcheck.toolchain.discovery import VulkanRuntime, find_validation_layer
 from spvcheck.toolchain.vulkan.jobs import DeviceInfo, DriverError, Job, Lost, Ran, Unsupported
 from spvcheck.toolchain.vulkan.link import Link
@@ -73,6 +74,6 @@ class Runner:
         return link
 
     def _has_grown(self, link: Link) -> bool:
-        resident = link.resident_bytes()
+        resident = process.resident_bytes(link.pid)
         self._ceiling = self._ceiling or resident + GROWTH_BYTES
         return resident > self._ceiling

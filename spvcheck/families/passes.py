@@ -1,0 +1,24 @@
+"""The passes, options and steps that the recipes of several families share."""
+
+from spvcheck.subjects.recipe import WrapModule
+from spvcheck.toolchain.releases import Release
+
+MAP_SPACES = "map-memref-spirv-storage-class"
+
+_WITH_EMULATION_OPTION = ("tensor", "arith", "func")
+_NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false emulate-unsupported-float-types=false}"
+
+
+def space_mapping(release: Release, *, opencl: bool) -> list[str]:
+    """The pass that gives memrefs their storage classes, if the release has it."""
+    return [MAP_SPACES + ("{client-api=opencl}" if opencl else "")] if release.has_pass(MAP_SPACES) else []
+
+
+def conversion(dialect: str, *, emulate: bool) -> str:
+    """A dialect's pass, with emulation off where that is asked for and the pass has the option."""
+    options = "" if emulate or dialect not in _WITH_EMULATION_OPTION else _NOT_EMULATING
+    return f"convert-{dialect}-to-spirv{options}"
+
+
+def module_wrapping(*, opencl: bool) -> WrapModule:
+    return WrapModule("Physical32", "OpenCL") if opencl else WrapModule()
