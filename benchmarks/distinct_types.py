@@ -2,7 +2,7 @@
 
     python benchmarks/distinct_types.py [--types 100000] [--mlir 22]
 
-A campaign tests each type under six targets, and counts the pairs. This counts the types.
+A campaign tests each type under several targets, and counts the pairs. This counts the types.
 """
 
 import argparse

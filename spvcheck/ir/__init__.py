@@ -1,1 +1,1 @@
-"""Types, targets and kernels as frozen values; parsing and printing."""
+"""Types, targets, kernels, modules and binaries as frozen values; parsing and printing."""

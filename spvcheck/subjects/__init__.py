@@ -1,1 +1,1 @@
-"""What is tested: a real mlir-opt, or the reference lowering."""
+"""Recipes, and running them in batches on a real mlir-opt."""

@@ -1,4 +1,4 @@
-"""The files family: modules that users bring, with any ops. It is reduced, and never drawn."""
+"""The files family: modules that users bring, with any ops. They are checked and reduced, and never drawn."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

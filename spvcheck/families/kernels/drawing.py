@@ -30,14 +30,14 @@ _OPENCL = {"tame": 0.04, "memory": 0.12, "wild": 0.3}
 _WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}
 """Small dialects, whose ops have many forms, weigh above their size."""
 _PASSES = (SPIRV_PASSES[:1], SPIRV_PASSES, ("spirv-canonicalize-gl", "cse"), SPIRV_PASSES[2:])
-"""A unit takes one row, as each costs a start of the tools."""
+"""A unit takes one row: where pipelines cannot share a start of mlir-opt, each costs one."""
 _WEBGPU = "spirv-webgpu-prepare"
 
 
 def draw(brief: Brief, unit_size: int) -> list[KernelCase]:
     source = random.Random(brief.seed)
     strides, starts = _schedule(brief, unit_size)
-    # Few targets a unit: each set of capabilities needs a Vulkan device of its own.
+    # Few targets a unit: on a GPU, each set of features needs a logical device of its own.
     vulkan = (
         [brief.target] if brief.target else list(islice(samples(targets(client="vulkan"), brief.seed), 2))
     )

@@ -1,4 +1,4 @@
-"""Reductions for what only kernels from users' files have: a launch, and passes before the conversion."""
+"""Reductions for what few kernels have: a launch, and passes before the conversion."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ from spvcheck.reference.ops.launch import AXES, BARRIER, IDS
 
 
 def plainer(case: KernelCase) -> Iterator[KernelCase]:
-    """Most faults need neither, and are then the very findings that a campaign makes."""
+    """Most faults need neither, and are then the very findings that plain kernels make."""
     if case.launch != Launch() or any(op.name in (*IDS, BARRIER) for op in walk(case.ops)):
         yield _one_invocation(case)
     if case.before:

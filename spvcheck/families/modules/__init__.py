@@ -52,7 +52,7 @@ class Modules(Family[Case]):
     def draw(self, brief: Brief) -> list[Case]:
         release = brief.release or NEWEST
         knows, seeds = _knows(release), random.Random(brief.seed)
-        # A sixth are types, in every other unit, and in the others programs of memrefs.
+        # A third of a unit are types or, in half of the units, programs of memrefs.
         side: list[SearchStrategy[Case]] = [_type_cases(dialect_types), _type_cases(near_miss_types)]
         if brief.number % 2 != brief.number // len(PIPELINES) % 2 and release.has_pass(MAP_SPACES):
             side = [memref_programs()]
