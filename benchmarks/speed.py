@@ -22,6 +22,7 @@ from pathlib import Path
 import psutil
 from footprint import sample
 from speed_baselines import bare_rate, usual_rate
+from watching import ran_its_course
 
 from spvcheck.oracles.bench import Setup, make_setup
 
@@ -121,7 +122,7 @@ class Benchmark:
                     coordinator, worker, _ = sample(watched)
                     peaks = max(peaks[0], coordinator), max(peaks[1], worker)
                     time.sleep(0.5)
-                if fuzz.returncode not in (0, 1):
+                if not ran_its_course(fuzz.returncode, folder):
                     log.seek(0)
                     sys.exit(f"the campaign ended with status {fuzz.returncode}:\n{log.read()}")
             summary = json.loads((folder / "summary.json").read_text())

@@ -31,6 +31,13 @@ def seconds_spent(folder: Path) -> float:
     return float(json.loads(summary.read_text())["seconds"]) if summary.exists() else 0.0
 
 
+def ran_its_course(status: int, folder: Path) -> bool:
+    """Status 3 also ends a sound run that has nothing new, and had no time to reduce all its failures."""
+    summary = folder / "summary.json"
+    unreduced = summary.exists() and json.loads(summary.read_text()).get("unreduced", 0) > 0
+    return status in (0, 1) or (status == 3 and unreduced)
+
+
 def watch(folder: Path, seconds: float, options: Sequence[object]) -> Iterator[Finding]:
     """Findings, until the campaign in `folder` has run this long in all. Closing the iterator stops it."""
     seen: set[Path] = set()
@@ -51,6 +58,6 @@ def watch(folder: Path, seconds: float, options: Sequence[object]) -> Iterator[F
                 yield from stored_findings(folder, seen)
         finally:
             campaign.terminate()
-    if campaign.returncode not in (0, 1):
+    if not ran_its_course(campaign.returncode, folder):
         sys.exit(f"the campaign ended with status {campaign.returncode}: see {log}")
     yield from stored_findings(folder, seen)
