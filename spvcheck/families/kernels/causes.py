@@ -92,6 +92,9 @@ def cause(failure: Failure, blame: frozenset[str]) -> Cause:
         # Each of these passes folds ops, and the ops beside the culprit only make its operands constant.
         beside = {f"with {name}" for name in OPS}
         return cause_of(failure, blame - _FOLDING - beside | {"folded"})
+    if failure.kind == "crash" and any(trait.endswith(LACKING) for trait in blame):
+        # Reduction cannot give most vector ops another shape, and the scalar alone explains the crash.
+        blame = frozenset(trait for trait in blame if trait.partition(": ")[2] not in _FORMS[1:])
     blame -= {_REPACKED_ACCESS}
     # Every kernel has accesses, so they do not tell its failure from a module's.
     return cause_of(failure, blame - {AMONG_ACCESSES} if failure.kind == "invalid-binary" else blame)

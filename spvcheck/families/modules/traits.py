@@ -59,7 +59,7 @@ def blame(case: Case, failure: Failure) -> frozenset[str]:
         case "sufficient-triple" | "within-target" | "refuses-invalid-types" | "block-layout":
             return frozenset()
         case "valid-binary":
-            return those("pass", "type", "has") | (found & {"op:call"})
+            return those("pass") | (found & {"op:call"} or those("type", "has"))
         case "no-crash":
             # Any of the types that SPIR-V lacks will do, and in any composite.
             odd = found & {"type:not of SPIR-V"}
