@@ -11,17 +11,22 @@ from spvcheck.campaign.patterns import Pattern, patterns_of
 
 
 def joined(earlier: Finding, later: Finding) -> Finding:
-    """One finding from two of the same id. The smaller case is kept, whichever came first."""
-    smaller = min(earlier, later, key=lambda one: (len(one.recipe.source), one.recipe.source))
+    """One finding from two of the same id. The plainer case is kept, whichever came first."""
+    plainer = min(earlier, later, key=_oddness)
     bisected = later if later.affected or later.clean else earlier
     return replace(
-        smaller.with_signs_of(earlier, later),
+        plainer.with_signs_of(earlier, later),
         count=earlier.count,
         known=earlier.known or later.known,
         first_seen=min(earlier.first_seen, later.first_seen),
         affected=bisected.affected,
         clean=bisected.clean,
     )
+
+
+def _oddness(finding: Finding) -> tuple[int, int, int, str]:
+    """Blame and title name whatever reduction could not make plain, which misleads more than length does."""
+    return len(finding.blame), len(finding.title), len(finding.recipe.source), finding.recipe.source
 
 
 class Ledger:
