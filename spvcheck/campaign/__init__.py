@@ -1,1 +1,1 @@
-"""Workers, the store, triage, reduction and reports."""
+"""Workers, the store, triage, reduction, reports, and the checking of users' files."""

@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import os
-import resource
 import socket
 import subprocess
 import sys
@@ -15,8 +14,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from spvcheck.campaign import strays
 from spvcheck.errors import ToolError
+from spvcheck.toolchain import process
 from spvcheck.toolchain.install import python_command
-from spvcheck.toolchain.process import Finished
 
 if TYPE_CHECKING:
     from spvcheck.campaign.events import Event, Task
@@ -60,9 +59,7 @@ class Worker:
         """Whether it can take another task."""
         if self._closed or self._process.poll() is not None:
             return False
-        with contextlib.suppress(OSError), open(f"/proc/{self._process.pid}/statm", "rb") as statm:
-            return int(statm.read().split()[1]) * resource.getpagesize() < MAX_RESIDENT
-        return True
+        return process.resident_bytes(self._process.pid) < MAX_RESIDENT
 
     def submit(self, task: "Task") -> None:
         self.number, self._heard = task.number, time.monotonic()
@@ -112,11 +109,7 @@ class Worker:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(0.5)
         self._process.kill()
-        status = self._process.wait()
-        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 400))
-        last_lines = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
-        ending = Finished(status, b"", "").signal or f"exit status {status}"
-        return ": ".join([f"a worker died ({ending})", *last_lines])
+        return process.obituary("a worker died", self._process.wait(), self._log)
 
 
 def _environment(scratch: str) -> dict[str, str]:

@@ -15,6 +15,7 @@ _MARKUP = re.compile(r"[\\`*<>&~$@#!|]|\][(\[:]|\[\^|(?<![^\W_])_|_(?![^\W_])|:/
 # A title quotes a name, such as a predicate, as a code span already.
 _QUOTED = re.compile(r"\(?`\w+`\)?[,:]?")
 _BRACKETS = {"<": 1, ">": -1}
+_LONGEST_TITLE = 160
 
 
 def printable(value: object) -> str:
@@ -81,10 +82,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
 
 
-def shortened(title: str, most: int = 160) -> str:
+def shortened(title: str) -> str:
     """Trackers limit a title, and a diagnostic may make a long one."""
     said = line(title)
-    return said if len(said) <= most else f"{said[:most].rsplit(' ', 1)[0]} \u2026"
+    return said if len(said) <= _LONGEST_TITLE else f"{said[:_LONGEST_TITLE].rsplit(' ', 1)[0]} \u2026"
 
 
 def duration(seconds: float) -> str:
