@@ -18,6 +18,7 @@ from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Recipe, S
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FILE = "finding.json"
 
+_FAMILIES = (*families.NAMES, "files")
 _STEPS: dict[str, type[Step]] = {
     "optimize": Optimize,
     "cut-module": CutModule,
@@ -138,7 +139,7 @@ def finding_from(record: Record) -> Finding:
         raise record.wrong("id", "up to 100 letters, digits and hyphens")
     return Finding(
         id=record.get("id", str),
-        family=record.choice("family", (*families.NAMES, "files")),
+        family=record.choice("family", _FAMILIES),
         blame=tuple(sorted(record.texts("blame"))),
         title=record.get("title", str),
         case=record.get("case", dict),
@@ -167,7 +168,7 @@ def finding_from(record: Record) -> Finding:
 
 def _sign(record: Record) -> Sign:
     return Sign(
-        record.choice("family", families.NAMES),
+        record.choice("family", _FAMILIES),
         record.choice("kind", KINDS),
         record.get("property", str),
         record.get("key", str),

@@ -141,3 +141,11 @@ def test_report_renders_again_what_was_deleted(campaign):
             path.unlink()
     assert main(["report", str(campaign)]) == 1
     assert {path: path.read_bytes() for path in files} == files
+
+
+def test_a_finding_that_a_users_file_showed_too_reads_back(campaign):
+    (path,) = finding_paths(campaign)
+    drawn = read_finding(path)
+    both = drawn.with_signs_of(replace(drawn, family="files"))
+    path.write_text(json_text(both.to_json()))
+    assert read_finding(path).signs == both.signs != drawn.signs
