@@ -130,3 +130,12 @@ def test_a_wrong_fold_is_one_finding_whatever_makes_the_operand_constant(bench):
         found.append(ids("kernels", KernelCase(ops, PLAIN, passes=passes), bench, "wrong-result"))
     assert len(found[0]) == 1
     assert found[0] == found[1]
+
+
+def test_an_unwritten_result_of_a_loop_is_one_finding_whether_or_not_the_device_shows_it():
+    kernels, never = families.load("kernels"), frozenset({"scf.for", "scf.for: no iterations"})
+    wrong = Failure("wrong-result", "same-result", "", "")
+    undefined = Failure("invalid-binary", "defined-binary", "a variable is read before it is written", "")
+    assert kernels.cause(undefined, never) == kernels.cause(wrong, never)
+    negative = frozenset({"index.rems", "index.rems: a negative operand"})
+    assert kernels.cause(undefined, negative) != kernels.cause(wrong, negative)

@@ -10,6 +10,7 @@ from spvcheck.families.kernels import (
     arguments,
     causes,
     drawing,
+    identity,
     judging,
     pipelines,
     shrinking,
@@ -91,9 +92,7 @@ class Kernels(Family[KernelCase]):
         return witnesses.undefined_blame(blame) if failure.property == DEFINED else blame
 
     def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
-        if failure.property == DEFINED:
-            return witnesses.undefined_cause(failure, blame)
-        return (TYPES.cause if failure.kind == "layout" else causes.cause)(failure, blame)
+        return (TYPES.cause if failure.kind == "layout" else identity.cause)(failure, blame)
 
     def title(self, case: KernelCase, failure: Failure) -> str:
         if failure.kind == "layout":

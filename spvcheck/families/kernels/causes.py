@@ -3,15 +3,11 @@
 import re
 import textwrap
 
-from spvcheck.families.cause import Cause, cause_of
 from spvcheck.families.kernels import traits
 from spvcheck.families.kernels.traits import (
     ACCESS,
-    AMONG_ACCESSES,
-    AMONG_VECTOR_ACCESSES,
     LACKING,
     ON_BYTE_FLOATS,
-    OVERLOOKING,
     PLAIN_ACCESSES,
     REPACKED,
     SIGNS,
@@ -20,17 +16,15 @@ from spvcheck.families.kernels.traits import (
 from spvcheck.ir.kernel import KernelCase, Op, walk
 from spvcheck.ir.types import INDEX, MemRefType
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reference.ops import OPS
-from spvcheck.toolchain import complaint, crashes
+from spvcheck.toolchain import crashes
 
 _VERBS = {
     "wrong-result": "gives a wrong result",
     "crash": "crashes the compiler",
     "hang": "hangs the compiler",
 }
-_FORMS = ("vectors", "one lane", "more than four lanes", "n-D vectors", "0-D vectors", "scalable vectors")
-_REPACKED_ACCESS = f"{ACCESS}: {REPACKED}"
-_FOLDING = frozenset(f"with --{name}" for name in ("inline", "canonicalize", "spirv-canonicalize-gl"))
+FORMS = ("vectors", "one lane", "more than four lanes", "n-D vectors", "0-D vectors", "scalable vectors")
+REPACKED_ACCESS = f"{ACCESS}: {REPACKED}"
 _WIDTHS = (
     "narrow integers",
     "narrow floats",
@@ -66,7 +60,7 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
         if by_type or not failure.kind.startswith("invalid"):
             return frozenset()
         # Every kernel has plain accesses, so they alone would explain any op's breach of the same rule.
-        return frozenset({traits.group(root)} | traits.op_traits(root, case.target) & {_REPACKED_ACCESS})
+        return frozenset({traits.group(root)} | traits.op_traits(root, case.target) & {REPACKED_ACCESS})
     if failure.kind == "wrong-result" and (words := _disorder(case)):
         return frozenset([words])
     found = {trait for trait in _particulars(case, failure) if not trait.endswith(REPACKED)}
@@ -75,29 +69,8 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
         if f"{root.name}: {LACKING}" in found:
             # Whichever op had to make the value.
             found -= {f"with {op.name}" for op in _companions(case)}
-            found = {one for one in found if one.partition(": ")[2] in ("", LACKING, *_FORMS)}
+            found = {one for one in found if one.partition(": ")[2] in ("", LACKING, *FORMS)}
     return frozenset(found)
-
-
-def cause(failure: Failure, blame: frozenset[str]) -> Cause:
-    if ON_BYTE_FLOATS in blame:
-        return Cause(failure.property, "", frozenset([ON_BYTE_FLOATS]))
-    if any(trait.endswith(OVERLOOKING) for trait in blame):
-        return Cause(failure.property, "", blame)
-    if AMONG_VECTOR_ACCESSES in blame and complaint.NARROW_ARITHMETIC in failure.key:
-        return Cause(failure.property, complaint.LOGICAL_POINTER, blame)
-    if failure.evidence.get("overlooked", "type") != "type":
-        return Cause("sufficient-triple", failure.evidence["overlooked"])
-    if blame & _FOLDING:
-        # Each of these passes folds ops, and the ops beside the culprit only make its operands constant.
-        beside = {f"with {name}" for name in OPS}
-        return cause_of(failure, blame - _FOLDING - beside | {"folded"})
-    if failure.kind == "crash" and any(trait.endswith(LACKING) for trait in blame):
-        # Reduction cannot give most vector ops another shape, and the scalar alone explains the crash.
-        blame = frozenset(trait for trait in blame if trait.partition(": ")[2] not in _FORMS[1:])
-    blame -= {_REPACKED_ACCESS}
-    # Every kernel has accesses, so they do not tell its failure from a module's.
-    return cause_of(failure, blame - {AMONG_ACCESSES} if failure.kind == "invalid-binary" else blame)
 
 
 def title(case: KernelCase, failure: Failure) -> str:

@@ -29,7 +29,8 @@ SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
 PLAIN_ACCESSES = (INPUT, OUTPUT, "memref.load", "memref.store")
 """One place computes the address for them all."""
 
-_NO_TURNS = ("no iterations",)
+NO_TURNS = "no iterations"
+DISORDER = "leaves wrong upper bits in an emulated integer"
 
 
 def is_emulated(type_: Type, target: Target) -> bool:
@@ -45,7 +46,7 @@ def is_emulated(type_: Type, target: Target) -> bool:
 def qualities(type_: Type, target: Target) -> frozenset[str]:
     found = set(_scalar_qualities(type_, target))
     if isinstance(type_, MemRefType):
-        found.update(_memref_qualities(type_, target))
+        found.update(_memref_qualities(type_))
         type_ = type_.element
     if isinstance(type_, VectorType):
         found.update(_vector_qualities(type_))
@@ -84,7 +85,7 @@ def _vector_qualities(vector: VectorType) -> Iterator[str]:
         yield {1: "one lane", 3: "three lanes", 4: "four lanes"}.get(vector.lanes, "more than four lanes")
 
 
-def _memref_qualities(memref: MemRefType, target: Target) -> Iterator[str]:
+def _memref_qualities(memref: MemRefType) -> Iterator[str]:
     shape = memref.shape or ()
     if memref.space:
         yield "memory that is no storage buffer"
@@ -164,7 +165,7 @@ def disorder(op: Op, target: Target) -> str | None:
     if not computes or not emulated or op.name == "arith.select":
         return None
     maker = op.name if op.name == "arith.trunci" else "a cast" if is_cast(op) else "arithmetic"
-    return f"{maker} leaves wrong upper bits in an emulated integer"
+    return f"{maker} {DISORDER}"
 
 
 def is_cast(op: Op) -> bool:
@@ -222,7 +223,7 @@ def trial_traits(case: KernelCase, ops: Sequence[Op], trial: int | None) -> set[
     found: set[str] = set()
     for op in walk(ops):
         corners: tuple[str, ...] = (
-            _NO_TURNS if op.name == "scf.for" else SIGNS if op.name in OPS and OPS[op.name].lanewise else ()
+            (NO_TURNS,) if op.name == "scf.for" else SIGNS if op.name in OPS and OPS[op.name].lanewise else ()
         )
         # In a region an op may have run many times, with operands that are gone.
         if corners and op in ops:
@@ -240,7 +241,7 @@ def trial_traits(case: KernelCase, ops: Sequence[Op], trial: int | None) -> set[
 def _corners(op: Op, operands: Sequence[Bits]) -> Iterator[str]:
     if op.name == "scf.for":
         low, high = (bound.u if any(op.attributes) else bound.s for bound in operands[:2])
-        yield from _NO_TURNS if low >= high else ()
+        yield from (NO_TURNS,) if low >= high else ()
         return
     for operand in operands:
         if operand.width > 1 and min(operand.s) < 0:

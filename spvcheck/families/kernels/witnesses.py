@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from spvcheck.families.cause import Cause
-from spvcheck.families.kernels.traits import ACCESS, SIGNS
+from spvcheck.families.kernels.traits import SIGNS
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.proof import COUNTEREXAMPLE, DEFINED, NOT_RUN
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.kernels.interpreter import interpret
 from spvcheck.reference.ops import ALL_OPS
-from spvcheck.reference.spirv.invocation import OUT_OF_BOUNDS
 
 
 def as_tested(case: KernelCase, failure: Failure) -> tuple[KernelCase, Failure]:
@@ -43,13 +41,6 @@ def undefined_blame(as_wrong_result: frozenset[str]) -> frozenset[str]:
     """The key says what the operands were like, so neither their signs nor their makers tell causes apart."""
     makers = {f"with {name}" for name in ALL_OPS}
     return frozenset(trait for trait in as_wrong_result - makers if not trait.endswith(SIGNS))
-
-
-def undefined_cause(failure: Failure, blame: frozenset[str]) -> Cause:
-    """A short array, or the maker of an emulated integer, is one cause whichever instruction meets it."""
-    if failure.key.endswith(OUT_OF_BOUNDS):
-        return Cause(DEFINED, OUT_OF_BOUNDS, blame)
-    return Cause(DEFINED, "" if blame.isdisjoint({*ALL_OPS, ACCESS}) else failure.key, blame)
 
 
 def undefined_title(as_wrong_result: str, failure: Failure) -> str:
