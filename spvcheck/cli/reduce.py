@@ -123,6 +123,8 @@ def _name(arguments: argparse.Namespace) -> str:
 def _read(arguments: argparse.Namespace) -> tuple[str, Finding | None]:
     """The text, or the finding if that is what the input is and no option changes how it is compiled."""
     if arguments.input == STANDARD:
+        if sys.stdin is None:
+            raise InputError("standard input is closed")
         return reading.read_text(sys.stdin.buffer, _name(arguments)), None
     path = Path(arguments.input)
     whole = path.is_dir() or path.name == FILE

@@ -122,7 +122,8 @@ def next_id(ops: Sequence[Op]) -> int:
 def scalar_of(type_: Type) -> ScalarType:
     while isinstance(type_, VectorType | ComplexType | TensorType | MemRefType):
         type_ = type_.element
-    assert isinstance(type_, ScalarType)
+    if not isinstance(type_, ScalarType):
+        raise TypeError(f"{type_} is not made of scalars")
     return type_
 
 

@@ -78,7 +78,7 @@ class _Lifter:
         try:
             type_ = parse_type(self._release.unspell(text))
             scalar_of(type_)
-        except (InputError, AssertionError):
+        except (InputError, TypeError):
             raise UnliftableError(f"the reference does not model values of type {text}") from None
         if isinstance(type_, MemRefType | TensorType) and type_.shape is None:
             raise UnliftableError(f"{text} has no rank")
