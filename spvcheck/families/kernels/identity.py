@@ -35,6 +35,9 @@ def cause(failure: Failure, blame: frozenset[str]) -> Cause:
         return Cause("sufficient-triple", failure.evidence["overlooked"])
     if blame & _FOLDING:
         return cause_of(failure, _folded(blame))
+    if failure.kind == "hang" and has(traits.LACKING):
+        # Any op that just passes such a value on can leave casts that go round in a circle.
+        return Cause(failure.property, failure.key, frozenset([traits.LACKING]))
     if failure.kind == "crash" and has(traits.LACKING):
         # Reduction cannot give most vector ops another shape, and the scalar alone explains the crash.
         blame = frozenset(trait for trait in blame if trait.partition(": ")[2] not in FORMS[1:])
