@@ -14,6 +14,7 @@ from spvcheck.families.family import Family
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind, Result
+from spvcheck.toolchain import crashes
 
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -48,6 +49,8 @@ def replay(findings: Sequence[Finding], bench: Bench, *, confirm: bool = True) -
         lone = [[index] for index in cases if findings[index].kind in COSTLY]
         for batch in filter(None, [[index for index in cases if findings[index].kind not in COSTLY], *lone]):
             for index, result in zip(batch, _examine(family, [cases[n] for n in batch], bench), strict=True):
+                if findings[index].kind == "crash":
+                    result = _until_crash(family, cases[index], bench, result)
                 check = partial(family.confirm, cases[index], bench=bench) if confirm else None
                 answers[index] = _answer(findings[index], result, check)
     return [answers[index] for index in range(len(findings))]
@@ -73,6 +76,14 @@ def _examine(family: Family[Any], cases: list[Any], bench: Bench) -> list[Result
         if len(cases) == 1:
             return [Result((Doubt("error", describe_error(error)),))]
     return [_examine(family, [case], bench)[0] for case in cases]
+
+
+def _until_crash(family: Family[Any], case: Any, bench: Bench, result: Result) -> Result:
+    for _ in range(crashes.TRIES - 1):
+        if any(one.kind in COSTLY for one in result.failures):
+            break
+        (result,) = _examine(family, [case], bench)
+    return result
 
 
 def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:

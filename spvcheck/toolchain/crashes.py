@@ -8,6 +8,8 @@ from spvcheck.toolchain import diagnostics
 
 OUT_OF_MEMORY = "out of memory"
 KEY_FRAMES = 3
+# A crash can depend on where memory happens to lie, so it counts as gone only after this many runs.
+TRIES = 8
 # A function that is on the stack this often is taken to recurse without end.
 RUNAWAY = 16
 

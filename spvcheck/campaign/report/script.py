@@ -55,7 +55,8 @@ def _stock(finding: Finding) -> tuple[list[str], list[str]]:
     body.append("")
     for command in before:
         body += [f"run {_call(command)}", f"must_succeed {_call(command[:1])}"]
-    return parts, [*body, f"run {_call(last)}", *_verdict(finding, last)]
+    runner = f"run_until_crash {crashes.TRIES}" if finding.kind == "crash" else "run"
+    return parts, [*body, f"{runner} {_call(last)}", *_verdict(finding, last)]
 
 
 def _verdict(finding: Finding, last: list[str]) -> list[str]:

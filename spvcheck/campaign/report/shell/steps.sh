@@ -63,6 +63,16 @@ run() {
   fi
 }
 
+# Runs a step up to $1 times, as a crash can depend on where memory happens to lie.
+run_until_crash() {
+  tries=$1 given=$form
+  shift
+  cp "$work/input" "$work/given" || unknown "cannot write to $work"
+  while run "$@"; [ "$ending" != crash ] && [ "$ending" != hang ] && [ $((tries -= 1)) -gt 0 ]; do
+    cp "$work/given" "$work/input" && form=$given
+  done
+}
+
 parses() { limited "$opt" $parser <"$1" >/dev/null 2>&1; }
 
 need_valid_input() { parses "$here/repro.mlir" || unknown "$opt does not accept the input"; }
