@@ -71,6 +71,9 @@ def cause(failure: Failure, blame: frozenset[str]) -> Cause:
     if failure.property == "valid-binary":
         # Every kernel goes through these passes too, and one broken rule is then one finding.
         return Cause(failure.property, failure.key, blame - _FINISHING)
+    if failure.property == "minimal-triple" and blame and all(one.startswith("type:") for one in blame):
+        # One place says what a type needs, whether it says too much or too little.
+        return Cause("sufficient-triple", "type", blame)
     if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
         # Whichever pass got there. Such a place has a branch for each kind of type, and each can be missing.
         kinds = {"type:sizeless" if one in _SIZELESS else one for one in blame if one.startswith("type:")}
