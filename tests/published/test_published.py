@@ -1,0 +1,58 @@
+"""The findings in reports/ are true, indexed, and a baseline for `--known`."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from campaign.commands import TOOLS, lines, spvcheck
+
+from spvcheck.campaign.folder import read_findings
+from spvcheck.campaign.replay import replay
+from spvcheck.oracles.bench import Bench, make_setup
+
+FOLDER = Path(__file__).parents[2] / "reports"
+FINDINGS = read_findings([FOLDER])
+
+
+def majors(versions):
+    return {int(version.partition(".")[0]) for version in versions}
+
+
+def test_each_replays_where_it_is_affected_and_nowhere_that_is_clean(bench):
+    major = bench.release.major
+    judged = [one for one in FINDINGS if major in majors((*one.affected, *one.clean))]
+    assert len(judged) > 0.8 * len(FINDINGS)
+    answers = {answer.id: answer.reproduces for answer in replay(judged, bench, confirm=False)}
+    assert answers == {one.id: major in majors(one.affected) for one in judged}
+
+
+def test_the_index_has_each_once_with_its_kind_and_releases():
+    index = (FOLDER / "README.md").read_text()
+    rows = re.findall(r"\| \[([\w-]+)\]\(([\w-]+)/report\.md\) \| ([\d, ]+) \|", index)
+    listed = [(id, kind, {int(major) for major in releases.split(",")}) for kind, id, releases in rows]
+    assert sorted(listed) == sorted((one.id, one.kind, majors(one.affected)) for one in FINDINGS)
+
+
+def test_as_known_they_explain_what_a_campaign_meets(bench, tmp_path):
+    options = ("--family", "types", "--cases", 1500, "--seed", 4, "--jobs", 1, "--json", *TOOLS)
+    *findings, summary = lines(spvcheck("fuzz", "--known", FOLDER, "--out", tmp_path, *options).stdout)
+    assert sum(one["known"] and one["count"] > 0 for one in findings) >= 8
+    # Other releases have faults of their own, and lack some of these.
+    if bench.release.major == FINDINGS[0].release:
+        assert ([one["title"] for one in findings if not one["known"]], summary["fixed"]) == ([], [])
+
+
+def test_a_crash_that_shows_only_now_and_then_is_not_taken_for_fixed(wrapper, tmp_path):
+    (finding,) = [one for one in FINDINGS if one.kind == "crash" and "named struct" in one.title]
+    tally = tmp_path / "runs"
+    seldom = wrapper(
+        f"""if "decorate" in " ".join(arguments):
+    print(file=open({str(tally)!r}, "a"), flush=True)
+    done.returncode, done.stderr, out = -11 * (os.path.getsize({str(tally)!r}) % 5 == 0), "", source"""
+    )
+    with Bench(make_setup(mlir_opt=seldom)) as flaky:
+        assert replay([finding], flaky)[0].reproduces
+    tally.unlink()
+    script = subprocess.run(["sh", FOLDER / finding.id / "repro.sh"], env={**os.environ, "MLIR_OPT": seldom})
+    assert (script.returncode, tally.stat().st_size) == (1, 5)
