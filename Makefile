@@ -17,7 +17,7 @@ test-releases: $(VENV)/installed-dev
 	SPVCHECK_TEST_RELEASES="$(RELEASES)" $(BIN)/pytest -n auto tests/releases $(ARGS)
 
 test-browser: $(VENV)/installed-dev
-	$(BIN)/pytest -m browser tests/reports $(ARGS)
+	$(BIN)/pytest -m browser tests/rendering $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

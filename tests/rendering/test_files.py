@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from reports import samples
-from reports.samples import COMPILE, HOSTILE, SHADER
+from rendering import samples
+from rendering.samples import COMPILE, HOSTILE, SHADER
 
 from spvcheck.campaign.report import campaign_files, finding_files, picture
 from spvcheck.campaign.report.text import prose

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 import pytest
-from reports import samples
+from rendering import samples
 
 from spvcheck.campaign.folder import write_campaign, write_finding
 

@@ -5,8 +5,8 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from reports import samples
-from reports.samples import COMPILE, SHADER
+from rendering import samples
+from rendering.samples import COMPILE, SHADER
 
 from spvcheck.oracles.verdict import Failure
 from spvcheck.subjects.recipe import Optimize, Recipe
