@@ -88,7 +88,7 @@ def _until_crash(family: Family[Any], case: Any, bench: Bench, result: Result) -
 
 def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:
     failure = next(same_fault(finding.failure, result), None)
-    if failure is None:
+    if failure is None and finding.failure.message:
         # Another version of spvcheck may have keyed the same words differently.
         said = finding.property, finding.failure.message
         failure = next((one for one in result.failures if (one.property, one.message) == said), None)

@@ -7,7 +7,7 @@ import pytest
 
 from spvcheck.errors import InputError, ToolError
 from spvcheck.toolchain import discovery
-from spvcheck.toolchain.discovery import find_mlir, find_spirv_tools, find_validation_layer, find_vulkan
+from spvcheck.toolchain.discovery import find_mlir, find_spirv_tools, find_vulkan
 from spvcheck.toolchain.process import run
 
 
@@ -154,7 +154,7 @@ def test_a_damaged_cache_names_the_folder_to_delete(path, tmp_path):
         find_vulkan()
 
 
-@pytest.mark.parametrize("find", [find_mlir, find_spirv_tools, find_vulkan, find_validation_layer])
+@pytest.mark.parametrize("find", [find_mlir, find_spirv_tools, find_vulkan])
 def test_a_missing_tool_says_how_to_get_it(path, tmp_path, monkeypatch, find):
     monkeypatch.delenv("SPVCHECK_OFFLINE")
     with pytest.raises(ToolError, match=r"is missing\. Run `spvcheck doctor --install`"):

@@ -67,9 +67,9 @@ run() {
 run_until_crash() {
   tries=$1 given=$form
   shift
-  cp "$work/input" "$work/given" || unknown "cannot write to $work"
+  cat "$work/input" >"$work/given" || unknown "cannot write to $work"
   while run "$@"; [ "$ending" != crash ] && [ "$ending" != hang ] && [ $((tries -= 1)) -gt 0 ]; do
-    cp "$work/given" "$work/input" && form=$given
+    cat "$work/given" >"$work/input" && form=$given
   done
 }
 
