@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from spvcheck.campaign.files import Record
 from spvcheck.ir.case import Json
 
-CYCLE = ("types", "kernels", "modules", "kernels", "kernels")
-OPENING = ("types", "kernels", "types", "modules", "types")
-"""Types are the quickest to test and to reduce, so the first few seconds are mostly theirs."""
+CYCLE = ("kernels", "modules", "kernels", "kernels", "types")
+OPENING = ("types", "kernels", "types", "modules", "kernels")
+"""Types are the quickest to test and to reduce, so they go first."""
 RAMP = (8, 2)
 """A family's first units are this many times smaller, so that the commonest faults are learned soon."""
 FIRST_LAG = 6

@@ -3,6 +3,7 @@
 import random
 import traceback
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -160,8 +161,10 @@ class Replay:
     findings: tuple[Finding, ...]
 
     def run(self, bench: Bench, emit: Emit) -> Done:
+        hangs = all(finding.kind == "hang" for finding in self.findings)
         try:
-            return Done(self.number, replayed=tuple(replay(self.findings, bench, confirm=False)))
+            with bench.mlir.hurrying() if hangs and bench.mlir else nullcontext():
+                return Done(self.number, replayed=tuple(replay(self.findings, bench, confirm=False)))
         except Exception as error:
             reason = describe_error(error)
             return Done(self.number, replayed=tuple(Replayed(one.id, None, reason) for one in self.findings))

@@ -3,7 +3,8 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -86,6 +87,16 @@ class MlirSubject:
         return survivors, Halt(
             "hang" if outcome.how == "hang" else "crash", 0, "mlir-opt", outcome.diagnostic
         )
+
+    @contextmanager
+    def hurrying(self) -> Iterator[None]:
+        """With the shorter time limits that do for a hang which has been seen before."""
+        usual = self._limits
+        self._limits = usual.hurried()
+        try:
+            yield
+        finally:
+            self._limits = usual
 
     def survivors(self, recipes: Sequence[Recipe]) -> int:
         """How many recipes, from the first on, one run sees through their first step without dying."""
