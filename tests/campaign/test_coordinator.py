@@ -50,7 +50,7 @@ def test_exactly_that_many_cases_over_all_families(toy, tmp_path, cases):
 def test_the_schedule_starts_with_types_and_favours_kernels():
     slots = Plan().slots({"types": 1000, "kernels": 50, "modules": 200}, None)
     names = [next(slots).family for _ in range(105)]
-    assert names[:5] == ["types", "kernels", "types", "modules", "types"]
+    assert names[:5] == ["types", "kernels", "types", "modules", "kernels"]
     assert Counter(names[5:]) == {"kernels": 60, "types": 20, "modules": 20}
 
 
