@@ -63,7 +63,10 @@ def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | Non
         if any(kind in (None, one.kind) for one in result.failures):
             break
     halted = any(fault.failure.kind in COSTLY for fault in found.faults)
-    if kind == "wrong-result" or (kind not in COSTLY and not halted):
+    shown = any(kind in (None, fault.failure.kind) for fault in found.faults)
+    if kind == "wrong-result" or (kind not in COSTLY and not halted and not (shown and kind)):
+        # Proving a large kernel takes longer than reducing the fault that is already at hand.
+        request = replace(request, prove=request.prove and not shown)
         parsed = reading.Parsed(chunk, written, reading.tidy(chunk.text, subject, flags) or "")
         functions = units(parsed, subject.release, request.target)
         if kind in (None, "wrong-result", "invalid-binary"):
@@ -110,6 +113,11 @@ class _FileReduction(Reduction[FileCase]):
     """Candidates are small, and a batch ends at its first crash, so batches are wide from the start."""
 
     _size = 0
+
+    @property
+    def dies_at_once(self) -> bool:
+        """The files family screens its candidates itself."""
+        return False
 
     def _usual_width(self) -> int:
         return max(4, min(WIDEST, OPS_PER_BATCH // self._size))
