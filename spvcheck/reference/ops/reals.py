@@ -8,9 +8,9 @@ evaluated on absolute values, and `grain` is a power of two that divides every t
 
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -93,10 +93,8 @@ class Format:
 
 @cache
 def format_of(type_: FloatType) -> Format:
-    # Importing ml_dtypes takes most of a second, so it waits for a kind that numpy lacks.
-    library = np if hasattr(np, DTYPES[type_.name]) else import_module("ml_dtypes")
-    dtype = getattr(library, DTYPES[type_.name])
-    info = library.finfo(dtype)
+    dtype = np.dtype(DTYPES[type_.name]).type  # Importing ml_dtypes has taught numpy the other names.
+    info = ml_dtypes.finfo(dtype)
     return Format(dtype, float(info.eps), float(info.smallest_normal), float(info.max))
 
 
