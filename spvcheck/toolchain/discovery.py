@@ -39,7 +39,6 @@ class MlirTools:
 class SpirvTools:
     val: str
     assembler: str
-    disassembler: str
     version: str
 
 
@@ -74,7 +73,7 @@ def find_spirv_tools(*, install: bool = True) -> SpirvTools:
             "spirv-tools",
             [f"spirv-tools >={oldest}"],
             what=f"SPIRV-Tools {oldest} or later",
-            otherwise="set SPVCHECK_SPIRV_VAL to a spirv-val with spirv-as and spirv-dis beside it",
+            otherwise="set SPVCHECK_SPIRV_VAL to a spirv-val with spirv-as beside it",
             install=install,
         )
         return str(prefix / "bin" / name)
@@ -94,8 +93,7 @@ def find_spirv_tools(*, install: bool = True) -> SpirvTools:
             version = _spirv_version(val)
         except InputError as error:
             raise _damaged(error, val) from error
-    assembler, disassembler = (_beside(val, [name]) or ours(name) for name in ("spirv-as", "spirv-dis"))
-    return SpirvTools(val, assembler, disassembler, version)
+    return SpirvTools(val, _beside(val, ["spirv-as"]) or ours("spirv-as"), version)
 
 
 def find_vulkan(*, install: bool = True) -> VulkanRuntime:
