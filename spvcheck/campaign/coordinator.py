@@ -9,7 +9,7 @@ from pathlib import Path
 
 from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress, Task, Watcher
 from spvcheck.campaign.finding import Finding, ranked
-from spvcheck.campaign.folder import remove_drafts, write_campaign
+from spvcheck.campaign.folder import keep_untried, remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
 from spvcheck.campaign.patterns import COSTLY, Pattern, Patterns
 from spvcheck.campaign.plan import Slot, horizon
@@ -104,7 +104,9 @@ class Campaign:
         self._store.save(self._state)
         for finding in self._ledger.keep_drafts(drafts, self._state.seconds):
             watcher.found(finding)
-        return self._publish()
+        summary = self._publish()
+        keep_untried(self.folder, self._ledger.absent(None))
+        return summary
 
     def _work(
         self,

@@ -16,6 +16,7 @@ from spvcheck.ir.case import Json
 
 SUMMARY = "summary.json"
 FINDINGS = "findings"
+UNTRIED = "untried"
 DEFAULT_PARENT = Path("spvcheck-out")
 
 
@@ -78,8 +79,23 @@ def read_findings(paths: Iterable[Path]) -> list[Finding]:
     return list(findings.values())
 
 
-def campaign_findings(folder: Path) -> list[Finding]:
-    return read_findings([folder / FINDINGS]) if any((folder / FINDINGS).glob("*/*.json")) else []
+def read_known(paths: Sequence[Path]) -> list[Finding]:
+    """A baseline: these findings, and those that a campaign among them knew of but could not try."""
+    untried = [one for path in paths for one in campaign_findings(path, UNTRIED)]
+    return list({one.id: one for one in (*untried, *read_findings(paths))}.values())
+
+
+def campaign_findings(folder: Path, part: str = FINDINGS) -> list[Finding]:
+    return read_findings([folder / part]) if any((folder / part).glob("[!.]*/*.json")) else []
+
+
+def keep_untried(folder: Path, findings: Sequence[Finding]) -> None:
+    """Hold just these, so that the campaign can be the next one's baseline without losing any."""
+    for finding in findings:
+        write_finding(folder / UNTRIED / finding.id, finding)
+    for finding in campaign_findings(folder, UNTRIED):
+        if all(finding.id != one.id for one in findings):
+            shutil.rmtree(folder / UNTRIED / finding.id, ignore_errors=True)
 
 
 def write_finding(place: Path, finding: Finding) -> None:
@@ -113,7 +129,8 @@ def write_campaign(folder: Path, summary: Json, findings: Sequence[Finding]) -> 
 
 def remove_drafts(folder: Path) -> None:
     """Remove the half-written files of a run that was killed."""
-    for pattern in (".*.part", f"{FINDINGS}/.*.part", f"{FINDINGS}/*/.*.part"):
+    within = (f"{part}/{pattern}" for part in (FINDINGS, UNTRIED) for pattern in (".*.part", "*/.*.part"))
+    for pattern in (".*.part", *within):
         for draft in list(folder.glob(pattern)):
             if draft.is_dir():
                 shutil.rmtree(draft)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spvcheck.campaign.finding import Finding
-from spvcheck.campaign.folder import FINDINGS, campaign_findings, write_finding
+from spvcheck.campaign.folder import FINDINGS, UNTRIED, campaign_findings, write_finding
 from spvcheck.campaign.patterns import Pattern, patterns_of
 
 
@@ -36,7 +36,7 @@ class Ledger:
         self._folder = folder
         self._written = {finding.id: finding for finding in campaign_findings(folder)}
         carried = {id: finding for id, finding in self._written.items() if finding.known}
-        self.known = carried | {finding.id: finding for finding in known}
+        self.known = carried | {one.id: one for one in (*campaign_findings(folder, UNTRIED), *known)}
         self.findings = {id: replace(one, known=id in self.known) for id, one in self._written.items()}
         self.replays: dict[str, bool | None] = {}
         # A finding counts once even if the unit that found it never finished.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spvcheck.campaign.checking import Input, check
-from spvcheck.campaign.folder import FINDINGS, locked, read_findings, write_finding
+from spvcheck.campaign.folder import FINDINGS, locked, read_known, write_finding
 from spvcheck.campaign.inspection import Request
 from spvcheck.cli import BAD_INPUT, COULD_NOT, answers, display, options
 from spvcheck.cli.options import STANDARD
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise inputs[0]
     if arguments.subject != "mlir" and any(isinstance(one, Chunk) for one in inputs):
         raise InputError("files need an mlir-opt: the reference subject reads only types")
-    known = read_findings(arguments.known)
+    known = read_known(arguments.known)
     setup = options.setup_from(arguments, need_device=False)
     for note in setup.notes:
         display.note(note)

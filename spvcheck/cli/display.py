@@ -19,6 +19,9 @@ from spvcheck.cli import FOUND, NOTHING_NEW
 from spvcheck.errors import ToolError
 from spvcheck.ir.case import Json
 
+MOST_UNTRIED = 5
+"""A run of one family leaves all the others' known findings untried."""
+
 
 def console(*, stderr: bool = False) -> Console:
     """Wraps lines only on a terminal, so that logs can be searched."""
@@ -106,11 +109,12 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
             )
         out.print()
         _print_table(out, table)
-    for label in ("fixed", "untried"):
-        for one in stored[label]:
-            out.print(
-                plain(f"{label}: {one['title']} ({one['id']})"), style="green" if label == "fixed" else None
-            )
+    for one in stored["fixed"]:
+        out.print(plain(f"fixed: {one['title']} ({one['id']})"), style="green")
+    for one in stored["untried"][:MOST_UNTRIED]:
+        out.print(plain(f"untried: {one['title']} ({one['id']})"))
+    if (more := len(stored["untried"]) - MOST_UNTRIED) > 0:
+        out.print(f"untried: {more} more, which the report lists")
 
     table = Table("Family", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in ("distinct", *VERDICTS, "executed"):

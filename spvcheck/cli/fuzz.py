@@ -13,7 +13,7 @@ from pathlib import Path
 from spvcheck import families
 from spvcheck.campaign.coordinator import Campaign
 from spvcheck.campaign.events import Pool
-from spvcheck.campaign.folder import fresh_folder, locked, read_findings
+from spvcheck.campaign.folder import fresh_folder, locked, read_known
 from spvcheck.campaign.pool import LocalPool
 from spvcheck.campaign.settings import Settings, Shard, unit_sizes
 from spvcheck.campaign.store import Store, require_campaign
@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
         families=tuple(dict.fromkeys(arguments.family)),
         prove=None if arguments.prove else False,
     )
-    known = read_findings(arguments.known)
+    known = read_known(arguments.known)
     seconds = arguments.time or (None if arguments.cases else DEFAULT_SECONDS)
     if arguments.out and arguments.out.exists():
         with locked(arguments.out):

@@ -3,7 +3,15 @@
 import argparse
 from pathlib import Path
 
-from spvcheck.campaign.folder import FINDINGS, locked, write_campaign, write_finding
+from spvcheck.campaign.folder import (
+    FINDINGS,
+    UNTRIED,
+    campaign_findings,
+    keep_untried,
+    locked,
+    write_campaign,
+    write_finding,
+)
 from spvcheck.campaign.merge import merge
 from spvcheck.cli import display, options
 from spvcheck.errors import InputError
@@ -25,6 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError(f"{out} is not empty. Give --out a new folder.")
         for finding in findings:
             write_finding(out / FINDINGS / finding.id, finding)
+        untried = {one.id: one for folder in arguments.folders for one in campaign_findings(folder, UNTRIED)}
+        keep_untried(out, [untried[one["id"]] for one in summary.untried if one["id"] in untried])
         write_campaign(out, summary.to_json(findings), findings)
     for note in summary.notes:
         display.note(note)

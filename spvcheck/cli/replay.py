@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.text import Text
 
-from spvcheck.campaign.folder import read_findings
+from spvcheck.campaign.folder import read_findings, read_known
 from spvcheck.campaign.replay import replay, stored_case
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
 from spvcheck.oracles.bench import Bench
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     findings = read_findings(arguments.folders)
-    known = {finding.id for finding in read_findings(arguments.known)}
+    known = {finding.id for finding in read_known(arguments.known)}
     if not findings:
         display.note("There are no findings to replay.")
         return NOTHING_NEW

@@ -11,7 +11,7 @@ from hypothesis import currently_in_test_context, event
 
 from spvcheck import families
 from spvcheck.campaign.finding import Finding, ranked
-from spvcheck.campaign.folder import FINDINGS, SUMMARY, read_findings, write_finding
+from spvcheck.campaign.folder import FINDINGS, SUMMARY, read_known, write_finding
 from spvcheck.campaign.patterns import patterns_of
 from spvcheck.campaign.replay import replay
 from spvcheck.campaign.report import finding_files
@@ -80,7 +80,7 @@ class Checker:
         if (mlir is not None) + (mlir_opt is not None) + (subject == "reference") > 1:
             raise InputError("choose one of a release, an mlir-opt and the reference subject")
         folders = [Path(known)] if isinstance(known, str | os.PathLike) else [Path(one) for one in known]
-        self._known = {one.id: replace(one, known=True) for one in read_findings(folders)}
+        self._known = {one.id: replace(one, known=True) for one in read_known(folders)}
         self._out = None if out is None else _findings_folder(Path(out), folders)
         program = None if mlir_opt is None else os.fspath(mlir_opt)
         self.bench = Bench(make_setup(subject, mlir, program, device, need_device=False))
