@@ -128,8 +128,11 @@ class MlirSubject:
         """Starting mlir-opt costs as much as ten kernels, so different pipelines share a start too."""
 
         def run(step: Optimize, texts: dict[int, str]) -> dict[int, Outcome]:
-            history = self._history if wants_output else History()
-            command = Command(self._opt(step.arguments), NamedModules(), self._limits, history, wants_output)
+            # A run that only explains a refusal is not waited for long: unverified IR may well hang.
+            limits, history = (
+                (self._limits, self._history) if wants_output else (self._limits.hurried(), History())
+            )
+            command = Command(self._opt(step.arguments), NamedModules(), limits, history, wants_output)
             return dict(zip(texts, command.run(list(texts.values())), strict=True))
 
         outcomes: dict[int, Outcome] = {}

@@ -31,21 +31,30 @@ _RECENT: WeakKeyDictionary[Bench, dict[Recipe, Trace]] = WeakKeyDictionary()
 
 
 def examine(cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
-    return [_judge(case, trace, bench) for case, trace in zip(cases, compile_all(cases, bench), strict=True)]
+    # A lone case is mostly the end of a reduction, whose trace the cross-checks will ask for.
+    compiled: dict[Recipe, Trace] = {}
+    traces = compile_all(cases, bench, compiled)
+    if len(cases) == 1:
+        _recent(bench).update(compiled)
+    return [_judge(case, trace, bench) for case, trace in zip(cases, traces, strict=True)]
 
 
 def attempt(cases: Sequence[KernelCase], bench: Bench) -> Callable[[KernelCase, Failure], Result]:
     """Candidates that differ from earlier ones in their inputs alone are not compiled again."""
-    recent = _RECENT.setdefault(bench, {})
-    if len(recent) > _MOST_RECENT:
-        recent.clear()
-    traces = dict(zip(cases, compile_all(cases, bench, recent), strict=True))
+    traces = dict(zip(cases, compile_all(cases, bench, _recent(bench)), strict=True))
     return lambda case, failure: _judge(case, traces[case], bench, failure)
 
 
 def reduced_trace(case: KernelCase, bench: Bench) -> Trace:
     """A reduction has mostly just compiled it."""
     return compile_all([case], bench, dict(_RECENT.get(bench, {})))[0]
+
+
+def _recent(bench: Bench) -> dict[Recipe, Trace]:
+    recent = _RECENT.setdefault(bench, {})
+    if len(recent) > _MOST_RECENT:
+        recent.clear()
+    return recent
 
 
 def compile_all(

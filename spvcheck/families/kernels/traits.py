@@ -100,8 +100,8 @@ def _memref_qualities(memref: MemRefType) -> Iterator[str]:
         yield "strides"
 
 
-def _is_repacked(memref: MemRefType, target: Target) -> bool:
-    return scalar_of(memref) == I1 or is_emulated(memref, target)
+def _is_repacked(type_: Type, target: Target) -> bool:
+    return scalar_of(type_) == I1 or is_emulated(type_, target)
 
 
 def _data(op: Op) -> list[Value]:
@@ -151,7 +151,7 @@ def overlooking(op: Op, target: Target) -> str | None:
     """These ops address whole elements, and so go wrong alike on every one that is kept as another type."""
     if op.name not in ("vector.load", "vector.store", "memref.atomic_rmw"):
         return None
-    odd = any(scalar_of(value.type) == I1 or is_emulated(value.type, target) for value in _data(op))
+    odd = any(_is_repacked(value.type, target) for value in _data(op))
     return f"{group(op)}: {OVERLOOKING}" if odd else None
 
 
