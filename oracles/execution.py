@@ -1,6 +1,6 @@
 """On a Vulkan device a kernel must leave the bytes that the interpreter does, and touch no others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,18 +10,21 @@ from spvcheck.ir.declarations import variables
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.spirv_types import PointerType
 from spvcheck.ir.types import MemRefType
-from spvcheck.oracles import comparison
+from spvcheck.oracles import comparison, turn_limit
 from spvcheck.oracles.buffers import UnplaceableError, host_buffer
 from spvcheck.oracles.comparison import Mismatch
 from spvcheck.oracles.verdict import Doubt, Failure, Judgement
 from spvcheck.reference.kernels.assembler import ENTRY
 from spvcheck.reference.kernels.interpreter import interpret, obstacle
+from spvcheck.reference.kernels.machine import MOST_TURNS
 from spvcheck.reference.kernels.plumbing import Program, expand
 from spvcheck.reference.ops.memory import PUSH_CONSTANT
 from spvcheck.toolchain.vulkan import Job, Ran, Resource, Runner
 
 PROPERTY = "same-result"
 MOST_TRIALS = 32
+DEVICE_TURNS = 5 * MOST_TURNS
+"""The binary's loops are cut short after this many, which no trial that is run comes near in the source."""
 
 _KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
     "StorageBuffer": "storage", "Uniform": "uniform", "PushConstant": "push",
@@ -79,7 +82,10 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
     if not hosts:
         return _not_run("the kernel has no buffers")
     given = list(zip(*contents, strict=True))
-    outcome = runner.run(Job(binary, ENTRY, tuple(resources), given, features, case.launch.groups))
+    job = Job(
+        turn_limit.limited(binary, DEVICE_TURNS), ENTRY, tuple(resources), given, features, case.launch.groups
+    )
+    outcome = runner.run(job)
     if not isinstance(outcome, Ran):
         return _not_run(outcome.reason)
 
@@ -90,12 +96,28 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
         if stray := host.first_stray(final):
             place = f"byte {stray[1]} of argument {number}, which belongs to no element,"
             found.append(Mismatch(int(trials[stray[0]]), None, place, "unchanged", "overwritten"))
+    endless = _cut_short(job, binary, outcome, runner) if found else []
     failures = []
     for mismatch in found[:3]:
         inputs = comparison.shown_inputs(program.buffers, expectation, mismatch.trial, width)
-        failures.append(failure_of(mismatch, {"inputs": inputs, "device": runner.device.name}))
+        failure = failure_of(mismatch, {"inputs": inputs, "device": runner.device.name})
+        if mismatch.trial in trials[endless]:
+            said = f"{failure.message} (a loop had not ended after {DEVICE_TURNS} turns, and was cut short)"
+            failure = replace(failure, message=said)
+        failures.append(failure)
     racing = [Doubt("inconclusive", "its invocations race for some inputs")] if expectation.races else []
     return Execution((*failures, *racing), ran=True)
+
+
+def _cut_short(job: Job, binary: bytes, outcome: Ran, runner: Runner) -> list[int]:
+    """The places of the trials whose results depend on where the loops are cut."""
+    if job.binary == binary:
+        return []
+    longer = runner.run(replace(job, binary=turn_limit.limited(binary, DEVICE_TURNS + 1)))
+    others = longer.trials if isinstance(longer, Ran) else outcome.trials
+    return [
+        place for place, (one, other) in enumerate(zip(outcome.trials, others, strict=True)) if one != other
+    ]
 
 
 def failure_of(mismatch: Mismatch, evidence: dict[str, object]) -> Failure:

@@ -27,6 +27,7 @@ _CONVERSIONS = (
     "castu", "castui", "casts",
 )  # fmt: skip
 """How the names of ops end that take one type and give another."""
+_PARTIAL_CONVERSIONS = ("fptosi", "fptoui")
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class _Sweeper(KernelBuilder):
         return replace(self._shape, element=element)
 
     def value(self, type_: Type, within: tuple[int, int] | None = None) -> Value:
-        """The operands of one use all differ. Uses share them, and so are undefined in the same trials."""
+        """The operands of one use all differ. Uses share them, but for casts, whose domains differ."""
         if within is not None and not (self.wild or self.sweep.folded or self._scopes[-1].isolated):
             return self.from_host(INPUT, type_, *within)
         if within is not None or len(self._scopes) > 1:
@@ -111,7 +112,7 @@ class _Sweeper(KernelBuilder):
             return self.emit("func.call", [constant], [type_], regions=[Region((inner,), (), (inner,))])[0]
         self.asked[type_] += 1
         key = (type_, self.asked[type_])
-        if key not in self._operands:
+        if key not in self._operands or self.sweep.op.endswith(_PARTIAL_CONVERSIONS):
             self._operands[key] = self.from_host(INPUT, type_)
         return self._operands[key]
 

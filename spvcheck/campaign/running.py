@@ -17,7 +17,7 @@ from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.verdict import Doubt, Failure, Result
-from spvcheck.reference.kernels.interpreter import interpret
+from spvcheck.reference.kernels.interpreter import defined_as_drawn
 from spvcheck.reference.symbolic.source import WITHIN_RANGES, Source
 from spvcheck.reference.symbolic.terms import TRUE
 
@@ -140,7 +140,7 @@ def _leaves_inputs_out(kernel: KernelCase, *, proved: bool) -> bool:
     """Inputs for which one op is undefined are still good for the ops that do not depend on it."""
     if proved:
         return Source(kernel).premise is not TRUE
-    return kernel.launch.invocations == 1 and not interpret(kernel).defined.all()
+    return kernel.launch.invocations == 1 and not defined_as_drawn(kernel).all()
 
 
 def _failures(

@@ -13,12 +13,16 @@ from spvcheck.ir.types import I1, MemRefType, Type, VectorType
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.inputs import width_of
-from spvcheck.reference.kernels.interpreter import interpret, obstacle
+from spvcheck.reference.kernels.interpreter import defined_as_drawn, obstacle
+from spvcheck.reference.kernels.machine import MOST_TURNS
 from spvcheck.reference.kernels.plumbing import expand
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC
 from spvcheck.toolchain.releases import NEWEST
+
+FEW_TURNS = 24
+"""Many cuts leave a loop endless. Where a kernel does with this many turns, so must its candidates."""
 
 _HOST = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
 _HINTED = ("memref.load", "memref.store")
@@ -55,16 +59,17 @@ def finer(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
 
 
 def _lighter(case: KernelCase, candidates: Iterable[KernelCase]) -> Iterator[KernelCase]:
-    bound, seen, defined = weight(case), {case}, _is_defined(case)
+    bound, seen = weight(case), {case}
+    turns = next((turns for turns in (FEW_TURNS, MOST_TURNS) if _is_defined(case, turns)), None)
     for candidate in candidates:
         if candidate not in seen and candidate.ops and editing.is_scoped(candidate.ops):
             seen.add(candidate)
-            if weight(candidate) < bound and (not defined or _is_defined(candidate)):
+            if weight(candidate) < bound and (turns is None or _is_defined(candidate, turns)):
                 yield candidate
 
 
-def _is_defined(case: KernelCase) -> bool:
-    return obstacle(case) is not None or bool(interpret(case).defined.any())
+def _is_defined(case: KernelCase, most_turns: int) -> bool:
+    return obstacle(case) is not None or bool(defined_as_drawn(case, most_turns).any())
 
 
 def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:

@@ -7,12 +7,16 @@ import numpy as np
 
 from spvcheck.ir.kernel import KernelCase, Region, extents, scalar_of, values_of, walk
 from spvcheck.ir.types import FloatType, MemRefType, VectorType
-from spvcheck.reference.kernels.inputs import inputs_of
+from spvcheck.reference.kernels.inputs import Inputs, inputs_of
 from spvcheck.reference.kernels.invocations import MOST_INVOCATIONS, interpret_launch
-from spvcheck.reference.kernels.machine import Expectation, Interpreter
+from spvcheck.reference.kernels.machine import MOST_TURNS, Expectation, Interpreter
+from spvcheck.reference.kernels.salvage import salvaged
 from spvcheck.reference.ops import OPS, reals
+from spvcheck.reference.ops.reals import Array
 
 MOST_SCALARS = 4096
+ENOUGH_SHARE, MOST_SALVAGES = 0.6, 2
+"""Spoiled trials are salvaged until this share of all is promised, or this many times."""
 
 
 def obstacle(case: KernelCase) -> str | None:
@@ -36,10 +40,26 @@ def obstacle(case: KernelCase) -> str | None:
 
 @lru_cache(maxsize=256)
 def interpret(case: KernelCase) -> Expectation:
-    with np.errstate(all="ignore"):
-        if case.launch.invocations > 1:
+    if case.launch.invocations > 1:
+        with np.errstate(all="ignore"):
             return interpret_launch(case, inputs_of(case))
-        machine = Interpreter(inputs_of(case), case.options.index_width)
+    machine = _run(case, inputs_of(case))
+    for _ in range(MOST_SALVAGES if machine.trials > 1 else 0):
+        if machine.turns_left < 0 or machine.promised.mean() >= ENOUGH_SHARE:
+            break
+        machine = _run(case, salvaged(case.ops, machine, keep_first=bool(case.pinned)))
+    return Expectation(machine.inputs, machine.values, ~machine.is_undefined, machine.promised)
+
+
+def defined_as_drawn(case: KernelCase, most_turns: int = MOST_TURNS) -> Array:
+    """Which trials are defined before any is salvaged."""
+    if case.launch.invocations > 1:
+        return interpret(case).defined
+    return ~_run(case, inputs_of(case), most_turns).is_undefined
+
+
+def _run(case: KernelCase, inputs: Inputs, most_turns: int = MOST_TURNS) -> Interpreter:
+    machine = Interpreter(inputs, case.options.index_width, most_turns=most_turns)
+    with np.errstate(all="ignore"):
         machine.run(Region((), case.ops, ()), ())
-    defined = ~machine.is_undefined
-    return Expectation(machine.inputs, machine.values, defined, defined & ~machine.is_unpromised)
+    return machine

@@ -31,7 +31,9 @@ class Expectation:
 
 
 class Interpreter:
-    def __init__(self, inputs: Inputs, index_width: int, copies: int = 1) -> None:
+    def __init__(
+        self, inputs: Inputs, index_width: int, copies: int = 1, most_turns: int = MOST_TURNS
+    ) -> None:
         self.inputs, self.index_width = inputs, index_width
         self.trials = max(map(len, inputs.values()), default=1) * copies
         self.values: dict[Value, Array] = {}
@@ -39,7 +41,14 @@ class Interpreter:
         self.is_undefined: Array = np.zeros(self.trials, bool)
         self.is_unpromised: Array = np.zeros(self.trials, bool)
         self._written: dict[int, tuple[Array, Array]] = {}
-        self._turns = 0
+        self.spoiled: dict[int, list[Array]] = {}
+        """By the `id` of an outermost op: the trials or lanes that it made undefined or unpromised."""
+        self.turns_left = most_turns
+        self._outermost: Op | None = None
+
+    @property
+    def promised(self) -> Array:
+        return ~self.is_undefined & ~self.is_unpromised
 
     def width(self, type_: Type) -> int:
         return width_of(scalar_of(type_), self.index_width)
@@ -55,11 +64,15 @@ class Interpreter:
         trials: Array = self.active & (
             lanes.any(axis=tuple(range(1, lanes.ndim))) if lanes.ndim > 1 else lanes
         )
+        if trials.any():
+            self.spoiled.setdefault(id(self._outermost), []).append(
+                lanes if lanes.ndim > 1 and self.active.all() else trials
+            )
         return trials
 
     def iterate(self, wanted: Array) -> Array:
-        self._turns += 1
-        if self._turns > MOST_TURNS:
+        self.turns_left -= 1
+        if self.turns_left < 0:
             self.undefined(wanted)
         going: Array = wanted & self.active & ~self.is_undefined
         return going
@@ -76,13 +89,15 @@ class Interpreter:
     def run(self, region: Region, arguments: Sequence[Array], where: Array | bool = True) -> list[Array]:
         outer, self.active = self.active, self.active & where
         self.values.update(zip(region.arguments, arguments, strict=True))
+        enclosing = self._outermost
         for op in region.ops:
+            self._outermost = enclosing or op
             for value, array in zip(op.results, self.evaluate(op), strict=True):
                 scalar = scalar_of(value.type)
                 if isinstance(scalar, FloatType) and not isinstance(value.type, MemRefType):
                     self.unpromised(reals.format_of(scalar).unpromised(array))
                 self.values[value] = array
-        self.active = outer
+        self.active, self._outermost = outer, enclosing
         return [self.values[value] for value in region.yields]
 
     def evaluate(self, op: Op) -> Sequence[Array]:

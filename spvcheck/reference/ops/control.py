@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from spvcheck.ir.kernel import Op, Value
+from spvcheck.ir.kernel import Op, Value, scalar_of
 from spvcheck.ir.types import I1, I32, INDEX, FloatType, IntegerType, Type
 from spvcheck.reference.ops.definition import Bits, Builder, Machine, OpDef, listed, moving, types_of, wrap
 from spvcheck.reference.ops.integers import choose
@@ -53,6 +53,17 @@ def _prove_if(m: Prover, op: Op, condition: Array) -> list[Array]:
     return _either(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
 
 
+def _advanced(b: Builder, carried: Value, turn: Value) -> Value:
+    """Most often a running sum, in which a turn too many or a wrong counter shows."""
+    scalar = scalar_of(carried.type)
+    floating = isinstance(scalar, FloatType)
+    name = "arith.addf" if floating else "arith.addi"
+    if scalar == I1 or not b.offers(name) or not b.pick((False, True, True)):
+        return b.value(carried.type)
+    step = turn if turn.type == carried.type else b.value(carried.type)
+    return b.emit(name, [carried, step], [carried.type], [] if floating else [""])[0]
+
+
 def _build_for(b: Builder, op: OpDef) -> None:
     reading = b.pick(op.variants) if b.offers("unsigned loops") else ""
     counters = (INDEX, *(b.integer(),) * (4 if reading else 1))
@@ -64,9 +75,9 @@ def _build_for(b: Builder, op: OpDef) -> None:
     crossing = ((seam - 3, seam - 1), (-seam, 3 - seam)) if seam or not reading else ((0, 1), (4, 7))
     ranges = (*b.pick((((0, 1), (2, 5)), crossing, crossing, ((0, 2), (0 if reading else -1, 5)))), (1, 3))
     bounds = [b.value(counter, within) for within in ranges]
-    types = _carried(b, (1, 2, 1, 3, 0))
+    types = [*_carried(b, (1, 2, 1, 3, 0)), *b.pick(((), (counter,)))]
     start = _any_of(b, types)
-    body = b.region([counter, *types], lambda *_: _any_of(b, types))
+    body = b.region([counter, *types], lambda turn, *carried: [_advanced(b, one, turn) for one in carried])
     b.emit(op.name, [*bounds, *start], types, [reading], [body])
 
 

@@ -94,7 +94,8 @@ class Format:
 @cache
 def format_of(type_: FloatType) -> Format:
     dtype = np.dtype(DTYPES[type_.name]).type  # Importing ml_dtypes has taught numpy the other names.
-    info = ml_dtypes.finfo(dtype)
+    finfo: Any = ml_dtypes.finfo  # Only some of its releases have annotations.
+    info = finfo(dtype)
     return Format(dtype, float(info.eps), float(info.smallest_normal), float(info.max))
 
 

@@ -1,0 +1,69 @@
+"""What keeps a kernel's inputs from being wasted: salvaged trials, and loops that end."""
+
+from dataclasses import replace
+
+import pytest
+
+from spvcheck.families.kernels import FAMILY, judging
+from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Region, Value
+from spvcheck.ir.target import PRESETS
+from spvcheck.ir.types import I32, VectorType
+from spvcheck.oracles import turn_limit, validity
+from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.reference.kernels.inputs import inputs_of
+from spvcheck.reference.kernels.interpreter import defined_as_drawn, interpret
+
+PLAIN = PRESETS["vulkan1.1"]
+
+
+def shift():
+    a, b, c = (Value(number, VectorType((4,), I32)) for number in range(3))
+    ops = (Op(INPUT, (), (a,)), Op(INPUT, (), (b,)), Op("arith.shrsi", (a, b), (c,)), Op(OUTPUT, (c,)))
+    return KernelCase(ops, PLAIN, seed=1)
+
+
+def counting_loop():
+    low, high, step, start, counter, carried, total, result = (Value(number, I32) for number in range(8))
+    body = Region((counter, carried), (Op("arith.addi", (carried, step), (total,), ("",)),), (total,))
+    ranges = {low: (0, 1), high: (2, 5), step: (1, 2), start: ()}
+    inputs = [Op(INPUT, (), (value,), within) for value, within in ranges.items()]
+    loop = Op("scf.for", tuple(ranges), (result,), ("",), (body,))
+    return KernelCase((*inputs, loop, Op(OUTPUT, (result,))), PLAIN, seed=1)
+
+
+def test_only_the_lanes_at_fault_are_replaced():
+    case = shift()
+    drawn, salvaged = inputs_of(case), interpret(case).inputs
+    assert defined_as_drawn(case).mean() < 0.4
+    assert interpret(case).defined.all()
+    fitting = drawn[1] < 32
+    assert all((salvaged[number] == drawn[number])[fitting].all() for number in (0, 1))
+
+
+def test_a_pinned_input_is_kept_even_if_it_is_undefined():
+    expectation = interpret(replace(shift(), pinned=((0, (1, 1, 1, 1)), (1, (0, 0, 0, 40)))))
+    assert list(expectation.inputs[1][0]) == [0, 0, 0, 40]
+    assert list(expectation.defined[:2]) == [False, True]
+
+
+def test_a_limited_loop_is_valid_and_gives_the_same_results(bench):
+    (trace,) = judging.compile_all([counting_loop()], bench)
+    limited = turn_limit.limited(trace.binary, 1000)
+    assert limited != trace.binary
+    assert validity.examine(limited, PLAIN, bench).judgements == ()
+    (result,) = FAMILY.examine([counting_loop()], bench)
+    assert (result.verdict, result.executed) == ("pass", True)
+
+
+@pytest.mark.parametrize(
+    ("comparison", "endless"), [(r"SLessThanEqual \1, \1", True), (r"SLessThanEqual \1, \2", False)]
+)
+def test_a_loop_that_is_made_endless_is_a_wrong_result(wrapper, comparison, endless):
+    new = f"spirv.{comparison}"
+    with Bench(
+        make_setup(mlir_opt=wrapper(f"out = re.sub(r'spirv.SLessThan (%\\w+), (%\\w+)', {new!r}, out)"))
+    ) as bench:
+        (result,) = FAMILY.examine([counting_loop()], bench)
+    assert {(one.kind, "had not ended" in one.message) for one in result.failures} == {
+        ("wrong-result", endless)
+    }
