@@ -68,7 +68,13 @@ class Command:
         while pending:
             batch = pending.pop()
             if len(batch) > 1:
-                settled, again = self._among_many()._together({number: chunks[number] for number in batch})
+                command = self._among_many()
+                take = (
+                    command._wrapped
+                    if self.wants_output and is_script(self.arguments[0])
+                    else command._together
+                )
+                settled, again = take({number: chunks[number] for number in batch})
                 outcomes |= settled
                 pending += again
         return [
@@ -101,6 +107,19 @@ class Command:
         outcome = self._alone(inputs[0])
         return (0, outcome) if outcome.how in ("crash", "hang") else (1, None)
 
+    def _wrapped(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
+        """Like `_together`. A wrapper may act only if the tool succeeds, which marks and refusals prevent."""
+        finished = self._start(SPLIT.join(chunks.values()), self.limits.batch, "--split-input-file")
+        outputs = self.framing.unpack(finished.stdout, list(chunks), not finished.timed_out) or {}
+        if finished.status == 0 and outputs.keys() == chunks.keys():
+            return {number: Outcome("done", output) for number, output in outputs.items()}, []
+        doubtful = {number: chunk for number, chunk in chunks.items() if number not in outputs} or chunks
+        settled, again = self._together(doubtful)
+        sound = [n for n in chunks if n not in doubtful or (n in settled and settled[n].how == "done")]
+        if len(sound) == len(chunks):
+            return settled, again
+        return {number: one for number, one in settled.items() if one.how != "done"}, [*again, sound]
+
     def _together(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
         """What one run settles, and the batches to try next. Inputs in neither are to run alone."""
         numbers = list(chunks)
@@ -125,9 +144,6 @@ class Command:
             return {}, halves
         settled = {number: Outcome("done", outputs[number]) for number in chunks if number in outputs}
         if passed == len(numbers):
-            if errors and len(settled) < len(numbers) and self.wants_output and is_script(self.arguments[0]):
-                # A wrapper may do its own work only if the tool succeeds, which one refusal prevents.
-                return {number: errors[number] for number in errors.keys() - settled}, [list(settled)]
             return errors | settled, []
 
         # Buffered output died with the tool, so an error may belong to an input that went on to succeed.

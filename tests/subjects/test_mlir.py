@@ -218,16 +218,18 @@ def test_cutting_keeps_just_the_aliases_in_use():
     assert cut_module(text) == "#a = 1\n#b = [#a]\nspirv.module attributes {x = #b} {\n  y {\n  }\n}\n"
 
 
-def test_a_refused_neighbour_does_not_switch_a_wrapper_off(bench, tmp_path):
+@pytest.mark.parametrize("neighbour", ["", "nonsense"])
+def test_a_batch_does_not_switch_off_a_wrapper_that_acts_only_on_success(bench, tmp_path, runs, neighbour):
     script = tmp_path / "mlir-opt"
     script.write_text(
         f'#!/bin/sh\nout=$("{bench.mlir.tools.opt}" "$@") || {{ printf "%s\\n" "$out"; exit 1; }}\n'
-        'printf "%s\\n" "$out" | sed s/@before/@after/\n'
+        'printf "%s\\n" "$out" | sed s/before/after/\n'
     )
     script.chmod(0o755)
     subject = MlirSubject(replace(bench.mlir.tools, opt=str(script)), bench.release, Limits())
-    sources = ["module @before {\n}\n", "module {\nnonsense\n}\n", "module @before2 {\n}\n"]
-    first, refused, last = subject.run([Recipe(source, (Optimize(),)) for source in sources])
-    assert refused.halt
-    assert "@after" in str(first)
-    assert "@after2" in str(last)
+    sources = [f"module attributes {{test.before = {n}}} {{\n}}\n" for n in range(9)]
+    sources.append(f"module {{\n{neighbour}\n}}\n")
+    *traces, last = subject.run([Recipe(source, (Optimize(),)) for source in sources])
+    assert bool(last.halt) == bool(neighbour)
+    assert all(f"test.after = {n} " in trace.outputs[0] for n, trace in enumerate(traces))
+    assert len(runs) <= 3
