@@ -16,6 +16,7 @@ from spvcheck.families.kernels.traits import (
 from spvcheck.ir.kernel import KernelCase, Op, walk
 from spvcheck.ir.types import INDEX, MemRefType
 from spvcheck.oracles.verdict import Failure
+from spvcheck.reference.ops import OPS
 from spvcheck.toolchain import crashes
 
 _VERBS = {
@@ -97,6 +98,9 @@ def _companions(case: KernelCase) -> list[Op]:
     indices = {value for op in accesses for value in op.operands if value.type == INDEX}
     # What makes a while loop end is there in every one.
     routine = [*walk([root])] if root.name == "scf.while" else [root]
+    if root.name == "scf.for":
+        # Any arithmetic will do to show how often it turned.
+        routine += [op for op in walk([root]) if op.name in OPS and OPS[op.name].lanewise]
     others = [op for op in ops if op not in routine and op.name not in (*SUPPORTING, *PLAIN_ACCESSES)]
     return [op for op in others if indices.isdisjoint(op.results)]
 
