@@ -38,6 +38,9 @@ _LANES = VECTORS[:3]
 """Some ops decline one lane, so that is left to wild sweeps and to mixed kernels."""
 _FLAGS = frozenset({"overflow flags", "truncation flags"})
 """One flagged use makes every trial that wraps undefined, for the other uses too."""
+_ODDITIES = ("shapes", "shapes", "type", "type", "type", "both", "lacking")
+"""What is odd about a wild sweep. A type that the target is lacking must be refused, or else be right."""
+_SCALARS = {"shapes": ((I32,), (F32,)), "lacking": ((I64,), (F64,))}
 
 
 @cache
@@ -127,13 +130,18 @@ def wild(start: int, brief: Brief, without: frozenset[str], source: random.Rando
     names = wild_order(without)
     opencl = [OPENCL] if brief.release and brief.release.kernel_flavour else []
     odd_vectors = tuple(one for one in WILD_VECTORS if one.shape or "rank-0 vectors" not in without)
+    shaping = [name for name in dict.fromkeys(names) if name.startswith("vector.")]
     for place in count(start):
-        name, odd = names[place % len(names)], source.choice(("shapes", "shapes", "type", "type", "both"))
-        integers, floats = ((I32,), (F32,)) if odd == "shapes" else (WILD_INTEGERS[1:], WILD_FLOATS[1:])
+        name, odd, uses = names[place % len(names)], source.choice(_ODDITIES), source.choice((1, 2, 3))
+        if place % 3 == 0 and shaping:
+            # A refusal seldom hides a crash, so one kernel can try every shape for that.
+            name, odd, uses = shaping[place // 3 % len(shaping)], "shapes", len(odd_vectors)
+        integers, floats = _SCALARS.get(odd, (WILD_INTEGERS[1:], WILD_FLOATS[1:]))
         scalars: tuple[ScalarType, ...] = (*integers * takes(name)[0], *floats * takes(name)[1])
-        palette = Palette(integers, floats, VECTORS if odd == "type" else odd_vectors)
-        sweep = Sweep(name, (source.choice(scalars),), palette, source.choice((1, 2, 3)), wild=True)
-        target = brief.target or source.choice((NATIVE, EMULATING, EMULATING, *opencl))
+        palette = Palette(integers, floats, odd_vectors if odd in ("shapes", "both") else VECTORS)
+        sweep = Sweep(name, (source.choice(scalars),), palette, uses, wild=odd != "lacking")
+        targets = (EMULATING,) if odd == "lacking" else (NATIVE, EMULATING, EMULATING, *opencl)
+        target = brief.target or source.choice(targets)
         route: Route = source.choice(("gpu", "func", "func"))
         yield _case(sweep, target, Options(brief.emulate is None), route, without, source)
 
