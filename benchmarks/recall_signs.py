@@ -52,7 +52,8 @@ SIGNS = {
     "bool-arith": Sign(
         "invalid-ir", (r"arith\.(?!cmp|select|const)\w+ %\S+, .*[ x]i1\b",), r"'spirv\.[\w.]+' op"
     ),
-    "i64-truncated": Sign("wrong-result wrong-type", (r"[ x]i64\b",), without="Int64"),
+    # One finding has both i64 and f64, and `check` gives its id for the known file.
+    "i64-truncated": Sign("wrong-result wrong-type", (r"[ x][if]64\b",), without="Int64|Float64"),
     "narrow-extui": Sign(_WRONG, (rf"arith\.extui .*{_NARROW}>? to",)),
     "narrow-uitofp": Sign(_WRONG, (rf"arith\.uitofp .*{_NARROW}",)),
     "narrow-atomic": Sign(_MISPLACED, (rf"memref\.atomic_rmw .*{_NARROW}",)),
