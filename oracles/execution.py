@@ -22,7 +22,7 @@ from spvcheck.reference.ops.memory import PUSH_CONSTANT
 from spvcheck.toolchain.vulkan import Job, Ran, Resource, Runner
 
 PROPERTY = "same-result"
-MOST_TRIALS = 32
+MOST_TRIALS, MOST_MISMATCHES = 32, 12
 DEVICE_TURNS = 5 * MOST_TURNS
 """The binary's loops are cut short after this many, which no trial that is run comes near in the source."""
 
@@ -98,7 +98,7 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
             found.append(Mismatch(int(trials[stray[0]]), None, place, "unchanged", "overwritten"))
     endless = _cut_short(job, binary, outcome, runner) if found else []
     failures = []
-    for mismatch in found[:3]:
+    for mismatch in _unlike(case, found):
         inputs = comparison.shown_inputs(program.buffers, expectation, mismatch.trial, width)
         failure = failure_of(mismatch, {"inputs": inputs, "device": runner.device.name})
         if mismatch.trial in trials[endless]:
@@ -107,6 +107,19 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
         failures.append(failure)
     racing = [Doubt("inconclusive", "its invocations race for some inputs")] if expectation.races else []
     return Execution((*failures, *racing), ran=True)
+
+
+def _unlike(case: KernelCase, found: list[Mismatch]) -> list[Mismatch]:
+    """The first for each form of op. A fault in one form must not crowd out a fault in another."""
+    forms = {
+        value: (op.name, op.attributes, *(one.type for one in (*op.operands, value)))
+        for op in case.ops
+        for value in op.results
+    }
+    firsts: dict[object, Mismatch] = {}
+    for mismatch in found:
+        firsts.setdefault(mismatch.value and forms.get(mismatch.value), mismatch)
+    return list(firsts.values())[:MOST_MISMATCHES]
 
 
 def _cut_short(job: Job, binary: bytes, outcome: Ran, runner: Runner) -> list[int]:

@@ -1,5 +1,6 @@
 """Real and planted faults in kernels, from the compiler to the finding."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -224,3 +225,20 @@ def test_a_formula_that_both_lowerings_share_is_checked_by_other_ops(bench):
     (finding,) = wrong_results([case], bench)
     assert finding.title.startswith("index.ceildivs")
     assert finding.failure.evidence["cpu"].startswith("agrees with the interpreter")
+
+
+def test_many_wrong_results_of_one_form_leave_room_for_another(planted):
+    a, b, *results = (Value(number, I32) for number in range(8))
+    names = ["arith.andi"] * 5 + ["arith.ori"]
+    work = [Op(name, (a, b), (result,)) for name, result in zip(names, results, strict=True)]
+    ops = (Op(INPUT, (), (a,)), Op(INPUT, (), (b,)), *work, *(Op(OUTPUT, (one,)) for one in results))
+    (result,) = FAMILY.examine([KernelCase(ops, PLAIN, seed=1)], planted("Bitwise(And|Or)", "BitwiseXor"))
+    assert [one.evidence["value"] for one in result.failures] == [results[0].id, results[-1].id]
+
+
+def test_a_shuffle_is_not_blamed_on_a_length_that_does_not_matter(planted):
+    a, b, c = (Value(n, parse_type(f"vector<{lanes}xi32>")) for n, lanes in enumerate((3, 4, 4)))
+    shuffle = Op("vector.shuffle", (a, b), (c,), (6, 1, 4, 2))
+    case = KernelCase((Op(INPUT, (), (a,)), Op(INPUT, (), (b,)), shuffle, Op(OUTPUT, (c,))), PLAIN, seed=1)
+    (finding,) = wrong_results([case], planted(r"VectorShuffle \[\d+", "VectorShuffle [0"))
+    assert set(re.findall(r"vector<\d+x", finding.recipe.source)) == {"vector<2x"}

@@ -116,7 +116,7 @@ def _particulars(case: KernelCase, failure: Failure) -> set[str]:
         # Only here has reduction tried other values for the very operands.
         found |= traits.trial_traits(case, [root], failure.evidence.get("trial"))
     if root.name.startswith("vector."):
-        # Reduction cannot change the length of these ops' vectors, so it has not shown that it matters.
+        # Reduction cannot change the length of most such ops' vectors, so it has not shown that it matters.
         found -= {f"{root.name}: three lanes", f"{root.name}: four lanes"}
     if root.regions:
         # Nor the type of what a loop or branch carries, where that is also the type of its bounds.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from spvcheck.families.kernels import launching, pipelines, simplifying, traits
+from spvcheck.families.kernels import launching, pipelines, resizing, simplifying, traits
 from spvcheck.families.kernels.cutting import Cutter
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, walk
@@ -95,6 +95,7 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     yield from cutter.shortcuts()
     for simplify in (simplifying.settings, simplifying.types, simplifying.memrefs, simplifying.attributes):
         yield from simplify(pinned)
+    yield from resizing.shorter(pinned)
     if case.target != DEFAULT_TARGET:
         # An element that is emulated in one storage class may be native in a plainer one.
         yield from (replace(one, target=DEFAULT_TARGET) for one in simplifying.memrefs(pinned))

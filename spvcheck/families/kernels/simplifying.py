@@ -120,21 +120,21 @@ def _extended(target: Target) -> Target:
 
 def types(case: KernelCase) -> Iterator[KernelCase]:
     present = types_in(case)
-    if all(_is_shapeless(op) for op in walk(case.ops)):
-        yield _retyped(case, lambda type_: _reshaped(type_, None))
-        yield from (_retyped(case, lambda type_, to=shape: _reshaped(type_, to)) for shape in _SHAPES)  # type: ignore[misc]
+    if all(is_shapeless(op) for op in walk(case.ops)):
+        yield retyped(case, lambda type_: _reshaped(type_, None))
+        yield from (retyped(case, lambda type_, to=shape: _reshaped(type_, to)) for shape in _SHAPES)  # type: ignore[misc]
     for old in dict.fromkeys(map(scalar_of, present)):
         ladder = FLOATS if isinstance(old, FloatType) else INTEGERS
         signed = [IntegerType(8, old.signedness)] if isinstance(old, IntegerType) and old.signedness else []
         for new in ladder[: ladder.index(old)] if old in ladder else (*ladder, *signed):
             if _may_replace(case, old, new):
-                changed = _retyped(case, lambda type_, old=old, new=new: editing.with_scalar(type_, old, new))  # type: ignore[misc]
+                changed = retyped(case, lambda type_, old=old, new=new: editing.with_scalar(type_, old, new))  # type: ignore[misc]
                 if all(OPS[op.name].fits(op) for op in walk(changed.ops) if op.name in OPS):
                     yield changed
                     yield replace(changed, target=_with_capabilities(changed, native=True))
 
 
-def _is_shapeless(op: Op) -> bool:
+def is_shapeless(op: Op) -> bool:
     """Whether it stays well-typed when every vector gets one other shape, or none."""
     if op.name in (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values(), *_CONSTANTS, "memref.load", "memref.store"):
         return True
@@ -164,7 +164,7 @@ def _may_replace(case: KernelCase, old: ScalarType, new: ScalarType) -> bool:
     )
 
 
-def _retyped(case: KernelCase, change: Callable[[Type], Type]) -> KernelCase:
+def retyped(case: KernelCase, change: Callable[[Type], Type]) -> KernelCase:
     before = {value.id: value.type for op in walk(case.ops) for value in op.results}
 
     def converted(number: int, bits: tuple[int, ...]) -> tuple[int, ...]:
