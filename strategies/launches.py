@@ -24,7 +24,7 @@ def launch_kernels(draw: st.DrawFn, target: Target) -> KernelCase:
         return b.emit("arith.index_cast", b.emit(b.pick(IDS), [], [INDEX], [b.pick(AXES)]), [element])[0]
 
     own = ids("gpu.global_id")
-    values = [some_id() for _ in range(b.pick((1, 2, 3)))]
+    values = [some_id() for _ in range(b.pick((1, 2, 3, 4)))]
     if b.pick((False, False, True)):
         shared = b.from_host(ALLOCATORS[WORKGROUP], MemRefType((x, y, z), element, None, WORKGROUP))
         b.emit("memref.store", [some_id(), shared, *ids("gpu.thread_id")], [])

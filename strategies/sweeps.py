@@ -28,6 +28,8 @@ _CONVERSIONS = (
 )  # fmt: skip
 """How the names of ops end that take one type and give another."""
 _PARTIAL_CONVERSIONS = ("fptosi", "fptoui")
+ONE_USE = ("vector.load", "vector.store")
+"""So many forms of these are refused that a kernel with several would hardly ever compile."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,8 @@ def usual_uses(name: str) -> int:
     op = OPS[name]
     if len(op.variants) > 6:
         return min(len(op.variants), 14 if op.lanewise else 7)
+    if name in ONE_USE:
+        return 1
     if name.startswith("scf."):
         return 3
     return 1 if op.lanewise and not name.endswith((*_CONVERSIONS, "select")) else 3

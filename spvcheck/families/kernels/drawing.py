@@ -22,7 +22,7 @@ from spvcheck.toolchain.releases import NEWEST, Release
 
 _BATCH = 4
 _SHARES = {"sweep": 14, "wild sweep": 7, "memory": 11, "launch": 1, "folded": 5, "wild": 4, "tame": 22}
-_EARLY_SHARES = {"sweep": 45, "wild sweep": 5, "memory": 7, "launch": 1, "folded": 1, "wild": 1, "tame": 4}
+_EARLY_SHARES = {"sweep": 45, "wild sweep": 5, "memory": 6, "launch": 2, "folded": 1, "wild": 1, "tame": 4}
 """Until every sweep has had its turn. After that, ops that meet each other have more to show."""
 _SMALL_UNITS = 2
 """A campaign's first units are too small for their turns, so they take those that come last."""

@@ -14,7 +14,7 @@ from spvcheck.toolchain.releases import Release
 _DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "scf", "func")
 _WIDE = "{use-64bit-index=true}"
 
-BEYOND_GPU_PASS = ("tensor", "complex", "math", "func")
+BEYOND_GPU_PASS = ("tensor", "complex", "math", "func", "ub")
 
 
 def dialects(program: Program) -> set[str]:

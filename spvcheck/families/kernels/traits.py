@@ -132,7 +132,11 @@ def op_traits(op: Op, target: Target) -> set[str]:
         found.add(REPACKED)
     if is_cast(op) and len({_container_width(type_, target) for type_ in types}) > 1:
         found |= {RESIZED} if any(is_emulated(type_, target) for type_ in types) else set()
-    if not all(requirements.is_spirv_scalar(scalar_of(type_)) for type_ in types):
+    # Every cast of an index has one, so a crash that was blamed on that would steer campaigns past them all.
+    scalars = {scalar_of(type_) for type_ in types} - (
+        {INDEX} if name.startswith("arith.index_cast") else set()
+    )
+    if not all(map(requirements.is_spirv_scalar, scalars)):
         found.add(LACKING)
     return {name, *(f"{name}: {quality}" for quality in found)}
 

@@ -18,7 +18,7 @@ from spvcheck.reference.ops.definition import FEATURES
 from spvcheck.strategies.kernel_builder import Palette
 from spvcheck.strategies.kernels import VECTORS, WILD_FLOATS, WILD_INTEGERS, WILD_VECTORS
 from spvcheck.strategies.sampling import samples
-from spvcheck.strategies.sweeps import Sweep, swept, takes, usual_uses
+from spvcheck.strategies.sweeps import ONE_USE, Sweep, swept, takes, usual_uses
 
 NATIVE, EMULATING = replace(PRESETS["vulkan-full"], version=(1, 3)), PRESETS["vulkan1.1"]
 OPENCL = replace(PRESETS["opencl"], capabilities=PRESETS["opencl"].capabilities | {"Float16", "Float64"})
@@ -32,7 +32,7 @@ _ROUNDS: tuple[Setting, ...] = (
     ((INDEX,), NATIVE),
 )  # fmt: skip
 """Types share a kernel only where a compiler is likely to take both or neither."""
-_ONE_WIDTH = ("math.ctlz", "memref.atomic_rmw")
+_ONE_WIDTH = ("math.ctlz", "memref.atomic_rmw", *ONE_USE)
 """Compilers or devices take these at some widths only."""
 _LANES = VECTORS[:3]
 """Some ops decline one lane, so that is left to wild sweeps and to mixed kernels."""
@@ -115,8 +115,10 @@ def _runnable(
     if OPS[name].lanewise:
         sweep = replace(sweep, palette=Palette(integers, floats, (source.choice(_LANES),)))
     sweep = replace(sweep, compared=setting[1] == EMULATING)
+    # One dialect at a time, a loop that carries an index or an emulated type is refused.
+    routes: tuple[Route, ...] = ("gpu",) if name.startswith("scf.") else ("gpu", "gpu", "func")
     for kept in (scalars, (source.choice(scalars),), ()):
-        case = _case(sweep, target, options, source.choice(("gpu", "gpu", "func")), without, source)
+        case = _case(sweep, target, options, source.choice(routes), without, source)
         if obstacle(case):
             break
         if (promised := interpret(case).promised).sum() >= min(ENOUGH_TRIALS, len(promised)):

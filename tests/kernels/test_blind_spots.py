@@ -1,9 +1,13 @@
-"""What keeps a kernel's inputs from being wasted: salvaged trials, and loops that end."""
+"""What keeps kernels and their inputs from being wasted."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from spvcheck.campaign.folder import read_findings
+from spvcheck.campaign.patterns import COSTLY, patterns_of
+from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY, judging
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Region, Value
 from spvcheck.ir.target import PRESETS
@@ -67,3 +71,13 @@ def test_a_loop_that_is_made_endless_is_a_wrong_result(wrapper, comparison, endl
     assert {(one.kind, "had not ended" in one.message) for one in result.failures} == {
         ("wrong-result", endless)
     }
+
+
+def test_the_published_crashes_steer_a_campaign_past_few_kernels(bench):
+    """A blame that is too wide hides whole ops, or every launch, from a run with `--known`."""
+    known = patterns_of(read_findings([Path(__file__).parents[2] / "reports"]))
+    blames = [one.blame for one in known if one.kind in COSTLY and one.family == "kernels"]
+    cases = [case for number in range(2, 6) for case in FAMILY.draw(Brief(1, number, 96, bench.release))]
+    avoided = [case for case in cases if any(blame <= FAMILY.traits(case, None) for blame in blames)]
+    assert len(avoided) < 0.03 * len(cases)
+    assert any(case.launch.invocations > 1 for case in cases if case not in avoided)
