@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Generic
 
 from spvcheck.campaign.finding import Finding, identify
@@ -188,14 +188,13 @@ class Triage(Generic[Case]):
         judgement = self._family.confirm(case, failure, self._bench)
         # The pattern has to match what `examine` says, whatever `confirm` adds.
         blame = self._family.blame(case, failure)
-        id = identify(*self._family.cause(failure, blame))
-        doubt = judgement if isinstance(judgement, Doubt) else None
-        pattern = Pattern(id, self._family.name, failure.kind, failure.property, failure.key, blame, doubt)
-        finding = None
+        finding = doubt = None
         if isinstance(judgement, Failure):
             finding = self.describe(case, judgement)
-            pattern = replace(pattern, id=finding.id)
-            self.findings.setdefault(finding.id, finding)
+            self.findings.setdefault(id := finding.id, finding)
+        else:
+            id, doubt = identify(*self._family.cause(failure, blame)), judgement
+        pattern = Pattern(id, self._family.name, failure.kind, failure.property, failure.key, blame, doubt)
         self.patterns.add(pattern)
         self._learned(pattern, finding)
         return pattern
