@@ -81,7 +81,10 @@ def ready_types(bench: Bench) -> Ready:
 
 
 def ready_kernels(bench: Bench) -> Ready:
-    """Without those that crash a tool, which would end its batch. Each binary is validated once."""
+    """Each binary is validated once. A crash would end its batch, so such kernels are left out.
+
+    Those that give invalid IR may crash in another run. They count, but the tools are spared them.
+    """
     assert bench.mlir
     family, ready, sound = families.load("kernels"), Ready(), []
     briefs = (Brief(number, number, family.unit_size, bench.release) for number in range(READY_KERNEL_UNITS))
@@ -90,7 +93,8 @@ def ready_kernels(bench: Bench) -> Ready:
     for case, recipe, trace in zip(cases, recipes, bench.mlir.run(recipes), strict=True):
         if not trace.halt or trace.halt.how not in ("crash", "hang"):
             sound.append(replace(case, prove=False))
-            ready.add(recipe, trace, bench.mlir)
+            if not trace.halt or trace.halt.how != "invalid-ir":
+                ready.add(recipe, trace, bench.mlir)
             if trace.binary:
                 ready.binaries.append((trace.binary, validator.arguments(trace.binary, case.target)))
 
