@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import count
 from math import prod
 from typing import Any, TypeVar
@@ -23,7 +22,6 @@ from spvcheck.ir.kernel import (
     walk,
 )
 from spvcheck.ir.types import (
-    F32,
     I1,
     I32,
     INDEX,
@@ -42,33 +40,12 @@ from spvcheck.reference.kernels.inputs import pools
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.definition import Access, like
 from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, FUNCTION, WORKGROUP
+from spvcheck.strategies.palette import Palette, pick
 
 T = TypeVar("T")
 
 _DEPTH = 2
 _NARROW = tuple(map(IntegerType, (1, 2, 4, 8, 16)))
-
-
-@cache
-def _below(size: int) -> st.SearchStrategy[int]:
-    return st.integers(0, size - 1)
-
-
-def pick(draw: st.DrawFn, options: Sequence[T]) -> T:
-    """Shrinks towards the first. Much faster than building a `sampled_from` for every choice."""
-    return options[draw(_below(len(options))) if len(options) > 1 else 0]
-
-
-@dataclass(frozen=True)
-class Palette:
-    """The few types of one kernel: with few, one op's results fit the next one's operands."""
-
-    integers: tuple[IntegerType | IndexType, ...] = (I32,)
-    floats: tuple[FloatType, ...] = (F32,)
-    vectors: tuple[VectorType, ...] = (VectorType((2,), I32),)
-    """Only their shapes count."""
-    lanewise: bool = False
-    """Whether ops that take scalars or vectors mostly get vectors."""
 
 
 @dataclass

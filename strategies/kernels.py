@@ -33,7 +33,8 @@ from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.definition import FEATURES
 from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, FUNCTION, PUSH_CONSTANT, UNIFORM, WORKGROUP
 from spvcheck.strategies import targets as target_strategies
-from spvcheck.strategies.kernel_builder import KernelBuilder, Palette, pick
+from spvcheck.strategies.kernel_builder import KernelBuilder
+from spvcheck.strategies.palette import Palette, pick
 from spvcheck.strategies.types import layouts
 
 SPIRV_PASSES = ("canonicalize", "inline", "spirv-rewrite-inserts")

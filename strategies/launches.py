@@ -7,7 +7,8 @@ from spvcheck.ir.target import Target
 from spvcheck.ir.types import I8, I16, I32, INDEX, MemRefType
 from spvcheck.reference.ops.launch import AXES, BARRIER, IDS
 from spvcheck.reference.ops.memory import ALLOCATORS, WORKGROUP
-from spvcheck.strategies.kernel_builder import KernelBuilder, Palette, pick
+from spvcheck.strategies.kernel_builder import KernelBuilder
+from spvcheck.strategies.palette import Palette, pick
 
 
 @st.composite

@@ -17,7 +17,8 @@ from spvcheck.ir.kernel import INPUT, OUTPUT, Op, Region, Value
 from spvcheck.ir.types import I1, I32, INDEX, FloatType, IndexType, IntegerType, ScalarType, Type, VectorType
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.definition import FEATURES
-from spvcheck.strategies.kernel_builder import KernelBuilder, Palette, pick
+from spvcheck.strategies.kernel_builder import KernelBuilder
+from spvcheck.strategies.palette import Palette, pick
 from spvcheck.strategies.sampling import samples
 
 T = TypeVar("T")

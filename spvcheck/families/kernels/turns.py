@@ -15,8 +15,8 @@ from spvcheck.reference.kernels.interpreter import interpret, obstacle
 from spvcheck.reference.lowering import lower
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.definition import FEATURES
-from spvcheck.strategies.kernel_builder import Palette
 from spvcheck.strategies.kernels import VECTORS, WILD_FLOATS, WILD_INTEGERS, WILD_VECTORS
+from spvcheck.strategies.palette import Palette
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.sweeps import ONE_USE, Sweep, swept, takes, usual_uses
 
