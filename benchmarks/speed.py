@@ -26,10 +26,12 @@ from watching import ran_its_course
 
 from spvcheck.oracles.bench import Setup, make_setup
 
-SECONDS = {"types": 15, "kernels": 30}
+REPORTS = Path(__file__).resolve().parents[1] / "reports"
+SECONDS = 60
+"""That of a default run."""
 OF_BARE = {"types": 0.15, "kernels": 0.5}
 OF_USUAL = {"types": 50, "kernels": 10}
-USUAL_SECONDS = 6
+USUAL_SECONDS = 20
 FEW_CASES = 12_000
 MEMORY_NOISE = 1.1
 """Allocators and caches of a fixed size are still settling in the short run."""
@@ -54,7 +56,6 @@ class Figure:
 
 @dataclass(frozen=True)
 class Run:
-    folder: Path
     cases: int
     seconds: float
     megabytes: int
@@ -75,15 +76,14 @@ class Benchmark:
         yield Figure(f"{name} a second, bare tools", bare)
         usual = usual_rate(name, self._setup, self._jobs, USUAL_SECONDS)
         yield Figure(f"{name} a second, the usual way", usual)
-        fresh = self._timed(name, self._jobs)
-        again = self._timed(name, self._jobs, "--known", fresh.folder, "--seed", 2)
-        for how, run in (("from scratch", fresh), ("another seed, with those findings as --known", again)):
+        for how, options in (("from scratch", ()), ("with --known reports", ("--known", REPORTS))):
+            run = self._timed(name, self._jobs, *options)
             yield Figure(f"{name} a second, {how}", run.rate)
             yield Figure("  as a share of the bare tools", run.rate / bare, least=OF_BARE[name])
             yield Figure("  times the usual way", run.rate / usual, least=OF_USUAL[name])
 
     def workers(self) -> Iterator[Figure]:
-        for name in SECONDS:
+        for name in OF_BARE:
             gain = self._timed(name, 2).rate / self._timed(name, 1).rate
             yield Figure(f"{name}, two workers against one", gain, least=1.8)
 
@@ -110,7 +110,7 @@ class Benchmark:
         return [sys.executable, *map(str, words)]
 
     def _timed(self, family: str, jobs: int, *options: object) -> Run:
-        return self._fuzz("--family", family, "--jobs", jobs, "--time", f"{SECONDS[family]}s", *options)
+        return self._fuzz("--family", family, "--jobs", jobs, "--time", f"{SECONDS}s", *options)
 
     def _fuzz(self, *options: object) -> Run:
         if options not in self._runs:
@@ -126,7 +126,7 @@ class Benchmark:
                     log.seek(0)
                     sys.exit(f"the campaign ended with status {fuzz.returncode}:\n{log.read()}")
             summary = json.loads((folder / "summary.json").read_text())
-            self._runs[options] = Run(folder, sum(summary["cases"].values()), summary["seconds"], sum(peaks))
+            self._runs[options] = Run(sum(summary["cases"].values()), summary["seconds"], sum(peaks))
         return self._runs[options]
 
     def _first_finding(self, seed: int) -> float:
