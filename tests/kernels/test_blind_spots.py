@@ -11,13 +11,15 @@ from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY, judging
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Region, Value
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import I32, VectorType
+from spvcheck.ir.types import I1, I8, I32, INDEX, VectorType
 from spvcheck.oracles import turn_limit, validity
 from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.kernels.inputs import inputs_of
 from spvcheck.reference.kernels.interpreter import defined_as_drawn, interpret
 
 PLAIN = PRESETS["vulkan1.1"]
+CRASH = Failure("crash", "no-crash", "", "")
 
 
 def shift():
@@ -81,3 +83,27 @@ def test_the_published_crashes_steer_a_campaign_past_few_kernels(bench):
     avoided = [case for case in cases if any(blame <= FAMILY.traits(case, None) for blame in blames)]
     assert len(avoided) < 0.03 * len(cases)
     assert any(case.launch.invocations > 1 for case in cases if case not in avoided)
+
+
+def casts_in_both_regions():
+    going, start, first, second = (Value(n, type_) for n, type_ in enumerate((I1, INDEX, INDEX, I8)))
+    before = Region((), (Op("index.maxu", (start, start), (first,)),), (going,))
+    after = Region((), (Op("index.castu", (start,), (second,)),), ())
+    inputs = (Op(INPUT, (), (going,)), Op(INPUT, (), (start,)))
+    return KernelCase((*inputs, Op("scf.while", (), (), (), (before, after))), PLAIN)
+
+
+def test_a_crash_in_a_loop_is_not_blamed_on_the_loop_alone():
+    blame = FAMILY.blame(casts_in_both_regions(), CRASH)
+    assert blame == {"scf.while", "with index.maxu", "with index.castu"}
+
+
+def test_a_crash_that_needs_both_regions_can_be_taken_out_of_its_loop():
+    candidates = FAMILY.smaller(casts_in_both_regions(), CRASH)
+    assert [INPUT, "index.maxu", "index.castu"] in [[op.name for op in one.ops] for one in candidates]
+
+
+def test_a_wrong_loop_is_not_blamed_on_the_operands_in_its_body():
+    failure = Failure("wrong-result", "same-result", "", "", evidence={"trial": 0})
+    blame = FAMILY.blame(counting_loop(), failure)
+    assert all(trait.startswith("scf.for") for trait in blame)

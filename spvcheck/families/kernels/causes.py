@@ -15,8 +15,7 @@ from spvcheck.families.kernels.traits import (
 )
 from spvcheck.ir.kernel import KernelCase, Op, walk
 from spvcheck.ir.types import INDEX, MemRefType
-from spvcheck.oracles.verdict import Failure
-from spvcheck.reference.ops import OPS
+from spvcheck.oracles.verdict import Failure, Kind
 from spvcheck.toolchain import crashes
 
 _VERBS = {
@@ -69,7 +68,7 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
         found.discard("with an OpenCL target")
         if f"{root.name}: {LACKING}" in found:
             # Whichever op had to make the value.
-            found -= {f"with {op.name}" for op in _companions(case)}
+            found -= {f"with {op.name}" for op in _companions(case, failure.kind)}
             found = {one for one in found if one.partition(": ")[2] in ("", LACKING, *FORMS)}
     return frozenset(found)
 
@@ -91,36 +90,36 @@ def title(case: KernelCase, failure: Failure) -> str:
     return f"{subject}: {textwrap.shorten(said, 120, placeholder=' ...')}"
 
 
-def _companions(case: KernelCase) -> list[Op]:
+def _companions(case: KernelCase, kind: Kind) -> list[Op]:
     """The ops beside the culprit that reduction could not remove."""
     root, ops = culprit(case), list(walk(case.ops))
     accesses = [op for op in ops if any(isinstance(value.type, MemRefType) for value in op.operands)]
     indices = {value for op in accesses for value in op.operands if value.type == INDEX}
-    # What makes a while loop end is there in every one.
-    routine = [*walk([root])] if root.name == "scf.while" else [root]
-    if root.name == "scf.for":
-        # Any arithmetic will do to show how often it turned.
-        routine += [op for op in walk([root]) if op.name in OPS and OPS[op.name].lanewise]
+    # Any arithmetic will do to end a loop, or to show how often it turned. A crash needs neither.
+    looped = walk([root]) if root.name in ("scf.for", "scf.while") and kind not in ("crash", "hang") else ()
+    routine = [root, *(op for op in looped if root.name == "scf.while" or traits.is_lanewise(op))]
     others = [op for op in ops if op not in routine and op.name not in (*SUPPORTING, *PLAIN_ACCESSES)]
     return [op for op in others if indices.isdisjoint(op.results)]
 
 
 def _disorder(case: KernelCase) -> str | None:
-    return next(filter(None, (traits.disorder(op, case.target) for op in _companions(case))), None)
+    companions = _companions(case, "wrong-result")
+    return next(filter(None, (traits.disorder(op, case.target) for op in companions)), None)
 
 
 def _particulars(case: KernelCase, failure: Failure) -> set[str]:
-    root, companions = culprit(case), _companions(case)
+    root, companions = culprit(case), _companions(case, failure.kind)
     found = traits.op_traits(root, case.target)
     if not companions and root in case.ops:
         # Only here has reduction tried other values for the very operands.
-        found |= traits.trial_traits(case, [root], failure.evidence.get("trial"))
+        tried = traits.trial_traits(case, [root], failure.evidence.get("trial"))
+        found |= {trait for trait in tried if trait.startswith(f"{root.name}: ")}
     if root.name.startswith("vector."):
         # Reduction cannot change the length of most such ops' vectors, so it has not shown that it matters.
         found -= {f"{root.name}: three lanes", f"{root.name}: four lanes"}
     if root.regions:
         # Nor the type of what a loop or branch carries, where that is also the type of its bounds.
-        found -= {f"{root.name}: {quality}" for quality in ("index", "i1", LACKING)}
+        found -= {f"{root.name}: {quality}" for quality in ("index", "i1", "i16", LACKING)}
     if root.name.endswith(".bitcast"):
         # Nor can it change one side's type without the other's.
         found -= {f"{root.name}: {quality}" for quality in ("one lane", "i16", "bf16")}

@@ -105,7 +105,7 @@ class Cutter:
                 yield self.without([op])
 
     def shortcuts(self) -> Iterator[KernelCase]:
-        """Show an earlier value, pass an operand on in a result's place, or open a region up."""
+        """Show an earlier value, pass an operand on in a result's place, or open regions up."""
         for op in self.work:
             for result in op.results:
                 if op in self.case.ops and not isinstance(result.type, MemRefType | TensorType):
@@ -119,6 +119,8 @@ class Cutter:
                 ]:
                     yield self._replaced(op, region.ops, region.yields[-len(op.results) :])
                 yield self._replaced(op, region.ops, op.results)
+            if len(op.regions) > 1:
+                yield self._replaced(op, [one for region in op.regions for one in region.ops], op.results)
             for lighter in _carrying_less(op):
                 yield self.finish(self._swap(op, [lighter]))
         inputs = [op.result for op in self.case.ops if op.name == INPUT]

@@ -133,9 +133,7 @@ def op_traits(op: Op, target: Target) -> set[str]:
     if is_cast(op) and len({_container_width(type_, target) for type_ in types}) > 1:
         found |= {RESIZED} if any(is_emulated(type_, target) for type_ in types) else set()
     # Every cast of an index has one, so a crash that was blamed on that would steer campaigns past them all.
-    scalars = {scalar_of(type_) for type_ in types} - (
-        {INDEX} if name.startswith("arith.index_cast") else set()
-    )
+    scalars = {scalar_of(type_) for type_ in types} - ({INDEX} if is_cast(op) else set())
     if not all(map(requirements.is_spirv_scalar, scalars)):
         found.add(LACKING)
     return {name, *(f"{name}: {quality}" for quality in found)}
@@ -147,7 +145,7 @@ def _container_width(type_: Type, target: Target) -> int:
 
 def computes_on_byte_floats(op: Op, target: Target) -> bool:
     """These become integers, which no float instruction takes. Each op then breaks in its own way."""
-    computes = op.name in OPS and (OPS[op.name].lanewise or op.name in ("vector.fma", "vector.reduction"))
+    computes = is_lanewise(op) or op.name in ("vector.fma", "vector.reduction")
     return computes and any("8-bit floats" in qualities(value.type, target) for value in values_of(op))
 
 
@@ -164,7 +162,7 @@ def disorder(op: Op, target: Target) -> str | None:
 
     Many ops then go wrong on that value, but one change to its maker would mend them all.
     """
-    computes = op.name in OPS and (OPS[op.name].lanewise or op.name == "vector.reduction")
+    computes = is_lanewise(op) or op.name == "vector.reduction"
     emulated = any("emulated integers" in qualities(value.type, target) for value in op.results)
     if not computes or not emulated or op.name == "arith.select":
         return None
@@ -172,9 +170,13 @@ def disorder(op: Op, target: Target) -> str | None:
     return f"{maker} {DISORDER}"
 
 
+def is_lanewise(op: Op) -> bool:
+    return op.name in OPS and OPS[op.name].lanewise
+
+
 def is_cast(op: Op) -> bool:
     """Whether it turns each lane into another type."""
-    unary = op.name in OPS and OPS[op.name].lanewise and len(op.operands) == 1
+    unary = is_lanewise(op) and len(op.operands) == 1
     return unary and op.operands[0].type != op.result.type and not op.name.startswith("math.")
 
 
@@ -184,7 +186,7 @@ def group(op: Op) -> str:
         return AMONG_ACCESSES
     if op.name in ("vector.load", "vector.store"):
         return AMONG_VECTOR_ACCESSES
-    if op.name in OPS and OPS[op.name].lanewise:
+    if is_lanewise(op):
         kind = "casts" if is_cast(op) else "ops"
         return f"among {op.name.partition('.')[0]} {kind}"
     return op.name
@@ -226,9 +228,7 @@ def trial_traits(case: KernelCase, ops: Sequence[Op], trial: int | None) -> set[
     values = interpret(case).values
     found: set[str] = set()
     for op in walk(ops):
-        corners: tuple[str, ...] = (
-            (NO_TURNS,) if op.name == "scf.for" else SIGNS if op.name in OPS and OPS[op.name].lanewise else ()
-        )
+        corners: tuple[str, ...] = (NO_TURNS,) if op.name == "scf.for" else SIGNS if is_lanewise(op) else ()
         # In a region an op may have run many times, with operands that are gone.
         if corners and op in ops:
             integers = [value for value in op.operands if not isinstance(scalar_of(value.type), FloatType)]
