@@ -146,13 +146,17 @@ def _plan(parsed: Parsed, request: Request, bench: Bench) -> list[Examined]:
     whole, found = cases(module, text, short=several), units(parsed, subject.release, request.target)
     alone = len(found) == 1 and found[0].complete and not several
     members = [Examined(unit, whole if alone else cases(unit.module)) for unit in found]
-    steps = runline.read(parsed.chunk.run_lines)
-    # MLIR's test passes may print anything.
-    names = [name for name, _ in runline.passes(steps)]
-    if not request.steps and names and not any(re.match("test-(?!convert)", name) for name in names):
+    if steps := _run_line(parsed, request):
         steps = steps[:1] if several else pipelines.given(steps, translate=bool(subject.tools.translate))
         whole = [*whole, FileCase(module, steps, text or None)]
     return [*members, Examined(None, whole)]
+
+
+def _run_line(parsed: Parsed, request: Request) -> tuple[Step, ...]:
+    """The file's own steps, if they are to be tried too. MLIR's test passes may print anything."""
+    steps = () if request.steps else runline.read(parsed.chunk.run_lines)
+    names = [name for name, _ in runline.passes(steps)]
+    return steps if names and not any(re.match("test-(?!convert)", name) for name in names) else ()
 
 
 def _own_doubts(results: Sequence[Result], request: Request) -> list[Doubt]:
@@ -225,7 +229,8 @@ def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, bench:
     # NumPy and Vulkan are slow to load.
     from spvcheck.campaign.running import run_all
 
-    runs = run_all([(unit, parsed) for _, unit, parsed in bodies], request, bench)
+    functions = [(unit, parsed, _run_line(parsed, request)) for _, unit, parsed in bodies]
+    runs = run_all(functions, request, bench)
     for (one, unit, _), run in zip(bodies, runs, strict=True):
         if is_kernel(unit.op) and Result(tuple(one.doubts)).verdict == "rejected" and not run.faults:
             # What was run is a restatement, of which the compiler's refusal leaves nothing to say.

@@ -20,6 +20,7 @@ from spvcheck.oracles.verdict import Doubt, Failure, Result
 from spvcheck.reference.kernels.interpreter import defined_as_drawn
 from spvcheck.reference.symbolic.source import WITHIN_RANGES, Source
 from spvcheck.reference.symbolic.terms import TRUE
+from spvcheck.subjects.recipe import Step
 
 MOST_PARTS = 64
 
@@ -42,16 +43,37 @@ class Run:
     doubts: list[Doubt] = field(default_factory=list)
 
 
-def run_all(functions: Sequence[tuple[Unit, Parsed]], request: Request, bench: Bench) -> list[Run]:
+def run_all(
+    functions: Sequence[tuple[Unit, Parsed, tuple[Step, ...]]], request: Request, bench: Bench
+) -> list[Run]:
+    """Each function comes with the steps of its RUN line. Where those do more, it is run through them too."""
+    runs = [_wrapped(unit, parsed, request, bench) for unit, parsed, _ in functions]
+    seconds = {
+        number: second
+        for number, (unit, parsed, steps) in enumerate(functions)
+        if steps and (second := _wrapped(unit, parsed, replace(request, steps=steps), bench)).kernel
+        if second.kernel != runs[number].kernel
+    }
+    units = [unit for unit, _, _ in functions]
+    _judge([*units, *(units[number] for number in seconds)], [*runs, *seconds.values()], bench)
+    for number, second in seconds.items():
+        run = runs[number]
+        if wrong := [one for one in second.faults if _is_about_results(one.failure)]:
+            run.faults += wrong
+            run.proof = second.proof
+    return runs
+
+
+def _judge(units: Sequence[Unit], runs: Sequence[Run], bench: Bench) -> None:
     """Three batches: the kernels, the parts of those that did not do well, and controls for failures."""
-    family, runs = families.load("kernels"), [_wrapped(*one, request, bench) for one in functions]
+    family = families.load("kernels")
     results = examine(family, (run.kernel for run in runs if run.kernel), bench)
     parts = [_parts(run.kernel, results[run.kernel]) if run.kernel else [] for run in runs]
     results |= examine(family, (part for group in parts for part in group), bench)
     failed = [_failures(run.kernel, group, results) for run, group in zip(runs, parts, strict=True)]
     controls = (one for group in failed for case, failure in group for one in _controls(case, failure))
     results |= examine(family, (one for one in controls if one not in results), bench)
-    for (unit, _), run, group in zip(functions, runs, failed, strict=True):
+    for unit, run, group in zip(units, runs, failed, strict=True):
         if run.kernel is None:
             continue
         whole = results[run.kernel]
@@ -63,7 +85,6 @@ def run_all(functions: Sequence[tuple[Unit, Parsed]], request: Request, bench: B
             run.proof = _proof(run, Proof(**whole.details["proof"])).to_json()
         if whole.failures and not (run.executed or run.doubts):
             run.doubts.append(Doubt("inconclusive", f"not run: as a kernel, {whole.failures[0].message}"))
-    return runs
 
 
 def _proof(run: Run, of_kernel: Proof) -> Proof:

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,8 @@ from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.bench import Bench
+
+_FILE_LIKE = re.compile(r"[^<]*/[^<]*|\w[^<]*\.\w+")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -100,7 +103,7 @@ def _is_path(word: str) -> bool:
     with contextlib.suppress(InputError):
         parse_type(word)
         return False
-    return os.path.lexists(word) or word.strip().endswith(".mlir") or ("/" in word and "<" not in word)
+    return os.path.lexists(word) or word.strip().endswith(".mlir") or bool(_FILE_LIKE.fullmatch(word))
 
 
 def _chunks(name: str, path: Path | None) -> list[tuple[str, Input]]:

@@ -208,6 +208,19 @@ def test_a_pass_ahead_of_the_conversion_is_judged_by_the_results(check, wrapper)
     assert "--cse" in answer["findings"][0]["title"]
 
 
+def test_the_passes_of_the_run_line_are_judged_by_the_results_too(check, wrapper):
+    opt = wrapper("if '--cse' in arguments: out = out.replace('arith.addi', 'arith.subi')")
+    assert check(SOUND, opt=opt)[0] == 0
+    status, (answer,), _ = check(f"// RUN: mlir-opt --cse --convert-arith-to-spirv %s\n{SOUND}", opt=opt)
+    assert (status, [finding["kind"] for finding in answer["findings"]]) == (1, ["wrong-result"])
+    assert answer["units"][0]["proof"]["answer"] == "refuted"
+
+
+def test_a_mistyped_file_name_is_not_read_as_a_type(check):
+    status, _, said = check("kernel.mlr")
+    assert (status, "kernel.mlr: No such file" in said) == (2, True)
+
+
 def test_inputs_of_all_kinds_are_answered_in_order_whatever_is_wrong_with_some(check, tmp_path, monkeypatch):
     (tmp_path / "folder" / "deep").mkdir(parents=True)
     declaration = "func.func private @f(i32)\n"
