@@ -43,7 +43,13 @@ def survey_finding(finding: Finding, bench: Bench) -> Survey:
         raise ToolError(f"{finding.family} cannot be tested on this release")
     (result,) = family.examine([case], bench)
     faults = [Fault(family, case, failure) for failure in same_fault(finding.failure, result)]
-    return Survey(faults[:1], _reasons(result), count_ops(family.recipe(case, bench.release), bench))
+    recipe = family.recipe(case, bench.release)
+    if faults and finding.family == "kernels" and finding.kind in (*COSTLY, "invalid-ir"):
+        # Such a fault needs no buffers and no entry point, which a kernel always has.
+        text = FileCase(_module(recipe, bench), recipe.steps)
+        alike = same_fault(finding.failure, judging.examine([text], bench)[0])
+        faults = [Fault(FAMILY, pipelines.up_to(text, one), one) for one in alike] or faults
+    return Survey(faults[:1], _reasons(result), count_ops(recipe, bench))
 
 
 def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | None = None) -> Survey:
@@ -183,8 +189,12 @@ class Shrinking:
 
 def count_ops(recipe: Recipe, bench: Bench) -> int:
     """All of them: modules, functions and terminators too."""
+    return _count(_module(recipe, bench))
+
+
+def _module(recipe: Recipe, bench: Bench) -> Operation:
     chunk = reading.Chunk("the reduced module", recipe.source, 1)
-    return _count(reading.normalise(chunk, judging.subject_of(bench), runline.parser_flags(recipe.steps)))
+    return reading.normalise(chunk, judging.subject_of(bench), runline.parser_flags(recipe.steps))
 
 
 def _count(module: Operation) -> int:

@@ -257,9 +257,9 @@ def _with_memref(case: KernelCase, old: Value, memref: MemRefType) -> KernelCase
 
 def attributes(case: KernelCase) -> Iterator[KernelCase]:
     def swapped(old: Op, new: Op) -> KernelCase:
-        return replace(
-            case, ops=editing.prune(editing.rewrite(case.ops, lambda op: [new if op == old else op]))
-        )
+        ops = editing.rewrite(case.ops, lambda op: [new if op == old else op])
+        # An unused op can be at fault, so only the loss of an operand is a reason to prune.
+        return replace(case, ops=ops if new.operands == old.operands else editing.prune(ops))
 
     for op in walk(case.ops):
         if op.name in OPS and (variants := OPS[op.name].variants):
