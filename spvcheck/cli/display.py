@@ -21,6 +21,8 @@ from spvcheck.ir.case import Json
 
 MOST_UNTRIED = 5
 """A run of one family leaves all the others' known findings untried."""
+MOST_KNOWN = 10
+"""More would push the new findings off the screen."""
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -95,6 +97,8 @@ def campaign_status(summary: Summary, findings: Sequence[Finding]) -> int:
 
 def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> None:
     out = console()
+    if len(stored["still_there"]) > MOST_KNOWN:
+        findings = [finding for finding in findings if not finding.known]
     if findings:
         table = Table("", "Kind", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
         table.add_column("Cases", justify="right")
