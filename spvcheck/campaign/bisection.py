@@ -48,8 +48,9 @@ class History:
         bad, good = ({trial.version for trial in self.where(answer)} for answer in (True, False))
         affected = (set(self.finding.affected) - good) | bad
         clean = (set(self.finding.clean) | good) - affected
+        masked = (set(self.finding.masked) - good) | {one.version for one in self.trials if one.answer.masked}
         return replace(
-            self.finding, affected=tuple(sorted(affected, key=_age)), clean=tuple(sorted(clean, key=_age))
+            self.finding, affected=_by_age(affected), clean=_by_age(clean), masked=_by_age(masked & clean)
         )
 
 
@@ -63,6 +64,10 @@ def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[History
         with Bench(setup) as bench:
             columns.append([Trial(version, path, name, answer) for answer in replay(findings, bench)])
     return [History(*pair) for pair in zip(findings, zip(*columns, strict=True), strict=True)]
+
+
+def _by_age(versions: set[str]) -> tuple[str, ...]:
+    return tuple(sorted(versions, key=_age))
 
 
 def _age(version: str) -> list[int]:

@@ -61,6 +61,8 @@ class Finding:
     """The versions, like "19.1.7", on which `bisect` saw it, oldest first."""
     clean: tuple[str, ...] = ()
     """The versions on which `bisect` did not."""
+    masked: tuple[str, ...] = ()
+    """Those of `clean` that refuse the case, or fail on it in another way."""
     other_signs: tuple[Sign, ...] = ()
     """Those of other reduced cases that had this id, sorted."""
 
@@ -71,6 +73,9 @@ class Finding:
     def with_signs_of(self, *others: "Finding") -> "Finding":
         signs = {sign for one in (self, *others) for sign in one.signs}
         return replace(self, other_signs=tuple(sorted(signs - {self.signs[0]})))
+
+    def with_releases_of(self, other: "Finding") -> "Finding":
+        return replace(self, affected=other.affected, clean=other.clean, masked=other.masked)
 
     @builtins.property
     def kind(self) -> Kind:
@@ -112,6 +117,7 @@ class Finding:
             "tools": self.tools,
             "affected": list(self.affected),
             "clean": list(self.clean),
+            "masked": list(self.masked),
             "case": self.case,
             "source": self.recipe.source,
             "steps": [{"step": _STEP_NAMES[type(step)], **asdict(step)} for step in self.recipe.steps],
@@ -160,6 +166,7 @@ def finding_from(record: Record) -> Finding:
         first_seen=record.seconds("first_seen", 0),
         affected=record.texts("affected", []),
         clean=record.texts("clean", []),
+        masked=record.texts("masked", []),
         other_signs=tuple(
             map(_sign, record.records("other_signs") if "other_signs" in record.stored else ())
         ),

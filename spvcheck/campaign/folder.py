@@ -58,6 +58,8 @@ def finding_paths(path: Path) -> list[Path]:
     """Each finding.json of a finding, a folder of findings, or a campaign."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
+    if path.name == "repro.mlir" and path.with_name(finding_file.FILE).exists():
+        return [path.with_name(finding_file.FILE)]
     if not path.is_dir():
         return [path]
     if (path / finding_file.FILE).exists():

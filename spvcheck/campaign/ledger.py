@@ -15,12 +15,10 @@ def joined(earlier: Finding, later: Finding) -> Finding:
     plainer = min(earlier, later, key=_oddness)
     bisected = later if later.affected or later.clean else earlier
     return replace(
-        plainer.with_signs_of(earlier, later),
+        plainer.with_signs_of(earlier, later).with_releases_of(bisected),
         count=earlier.count,
         known=earlier.known or later.known,
         first_seen=min(earlier.first_seen, later.first_seen),
-        affected=bisected.affected,
-        clean=bisected.clean,
     )
 
 
@@ -52,7 +50,7 @@ class Ledger:
         earlier = self.findings.get(finding.id)
         if finding.known:
             history = self.known[finding.id]
-            finding = replace(finding.with_signs_of(history), affected=history.affected, clean=history.clean)
+            finding = finding.with_signs_of(history).with_releases_of(history)
         self._floors[finding.id] = max(self._floors.get(finding.id, 0), finding.count)
         self.findings[finding.id] = joined(earlier, finding) if earlier else finding
         self._write(self.findings[finding.id])

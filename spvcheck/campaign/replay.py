@@ -25,6 +25,8 @@ class Replayed:
     reproduces: bool | None
     """None if it could not be tried."""
     reason: str
+    masked: bool = False
+    """Whether it is gone only in that the case is refused, or fails in another way."""
 
 
 def replay(findings: Sequence[Finding], bench: Bench, *, confirm: bool = True) -> list[Replayed]:
@@ -60,7 +62,8 @@ def stored_case(finding: Finding) -> Any:
     try:
         return families.load(finding.family).from_json(finding.case)
     except _UNREADABLE as error:
-        raise InputError(f"{finding.id}: its case cannot be read: {describe_error(error)}") from error
+        said = f"it lacks the field {error}" if isinstance(error, KeyError) else describe_error(error)
+        raise InputError(f"{finding.id}: its case cannot be read: {said}") from error
 
 
 def describe_error(error: Exception) -> str:
@@ -105,7 +108,7 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
     if "error" in doubts:
         return Replayed(finding.id, None, doubts["error"])
     if "rejected" in doubts:
-        return Replayed(finding.id, False, f"rejected: {doubts['rejected']}")
+        return Replayed(finding.id, False, f"rejected: {doubts['rejected']}", masked=True)
     answer = result.details.get("proof", {})
     if finding.property == DEFINED and answer.get("answer") != "proved":
         return Replayed(finding.id, None, answer.get("detail", "the prover was not asked"))
@@ -116,7 +119,9 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
         if not_run or _hides(other.kind, finding.kind):
             return Replayed(finding.id, None, f"another fault comes first: {other.message}")
     if result.failures:
-        return Replayed(finding.id, False, f"it fails in another way: {result.failures[0].message}")
+        return Replayed(
+            finding.id, False, f"it fails in another way: {result.failures[0].message}", masked=True
+        )
     return Replayed(finding.id, False, "the property holds")
 
 

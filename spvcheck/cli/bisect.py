@@ -120,8 +120,8 @@ def _show(history: History) -> None:
     width = max(len(trial.name) for trial in history.trials)
     for trial in history.trials:
         word, style = WORDS[trial.answer.reproduces]
-        said = "clean" if trial.answer.reproduces is False else word
-        if trial.answer.reproduces is None:
+        said = "not shown" if trial.answer.masked else "clean" if trial.answer.reproduces is False else word
+        if trial.answer.reproduces is None or trial.answer.masked:
             said += f": {trial.answer.reason}"
         out.print(display.plain(f"  {trial.name:<{width}}  {said}"), style=style)
     if history.first_bad is None:
@@ -129,6 +129,7 @@ def _show(history: History) -> None:
     elif history.last_good is None:
         verdict = f"First bad: {history.first_bad.name}, or an earlier one."
     else:
-        verdict = f"First bad: {history.first_bad.name}. Last good: {history.last_good.name}."
+        before = "Last without it" if history.last_good.answer.masked else "Last good"
+        verdict = f"First bad: {history.first_bad.name}. {before}: {history.last_good.name}."
     fixed = f" Fixed in {history.fixed_in.name}." if history.fixed_in else ""
     out.print(display.plain(f"  {verdict}{fixed}"))

@@ -10,6 +10,8 @@ from spvcheck.subjects.recipe import Serialize
 from spvcheck.toolchain.releases import release_for
 
 HALTS = ("crash", "hang", "invalid-ir")
+REFUSALS = ("invalid-binary", "requirements")
+"""The kinds that an error of the validator can show."""
 VALIDATOR = "spirv-val"
 
 _INCIDENTAL = re.compile(
@@ -41,8 +43,9 @@ def stock_tools_suffice(finding: Finding) -> bool:
     commands, evidence = pipeline(finding), finding.failure.evidence
     if finding.release is None or not commands:
         return False
-    if finding.kind == "invalid-binary":
-        return commands[-1][0] == VALIDATOR and not evidence.get("hidden_by") and bool(fragments(finding))
+    if commands[-1][0] == VALIDATOR:
+        shown_first = finding.kind in REFUSALS and not evidence.get("hidden_by")
+        return shown_first and bool(fragments(finding))
     if finding.kind == "invalid-ir" and ("the tool succeeded" in finding.key or not fragments(finding)):
         return False
     return halting_step(finding) is not None

@@ -21,6 +21,7 @@ _LABELS = {
     "device": "Device",
     "cpu": "MLIR's CPU lowering",
     "second_device": "Second device",
+    "emitted": "What the compiler emits",
     "frames": "Stack, innermost first",
     "stderr": "Standard error",
 }
@@ -42,7 +43,7 @@ def evidence(finding: Finding) -> Iterator[tuple[str, str]]:
     found = finding.failure.evidence
     for key in dict.fromkeys([*_LABELS, *found]):
         shown = _shown(found.get(key))
-        repeats = key == "diagnostic" and shown in finding.failure.message
+        repeats = key in ("diagnostic", "stderr") and shown in finding.failure.message
         if shown.strip() and key not in _TOLD_ELSEWHERE and not repeats:
             yield _LABELS.get(key, key.replace("_", " ").capitalize()), shown
 

@@ -32,7 +32,10 @@ def _blocks(finding: Finding) -> Iterator[str]:
     yield "## Input"
     yield text.fenced(finding.recipe.source, "mlir")
     yield "## Command"
-    yield text.fenced("\n".join(commands.lines(commands.pipeline(finding), "repro.mlir")), "sh")
+    pipeline = commands.pipeline(finding)
+    if finding.kind not in commands.HALTS and pipeline and "--serialize-spirv" in pipeline[-1]:
+        pipeline[-1] = [*pipeline[-1], "-o", "repro.spv"]
+    yield text.fenced("\n".join(commands.lines(pipeline, "repro.mlir")), "sh")
     if "not_run" in failure.evidence or finding.property == DEFINED:
         yield (
             "Then follow the binary's instructions, as SPIR-V specifies them, for the inputs below. "
@@ -40,7 +43,10 @@ def _blocks(finding: Finding) -> Iterator[str]:
             + (", and the binary was not run." if "not_run" in failure.evidence else ".")
         )
     elif finding.kind == "wrong-result":
-        yield "Then run the binary on a Vulkan device with the inputs below. Argument i is set 0, binding i."
+        yield (
+            "Then run the binary on a Vulkan device with the inputs below. Argument i is set 0, binding i. "
+            "Bytes that belong to no element hold noise."
+        )
     yield "## What goes wrong"
     yield f"{text.code(finding.property)} fails: {text.prose(failure.message)}"
     sides = {
@@ -88,13 +94,15 @@ def _releases(finding: Finding) -> Iterator[str]:
     affected = list(dict.fromkeys([*finding.affected, *found]))
     if affected:
         yield f"**Affected:** {text.prose(', '.join(sorted(affected, key=_number)))}"
-    if finding.clean:
-        yield f"**Not affected:** {text.prose(', '.join(finding.clean))}"
+    if sound := [version for version in finding.clean if version not in finding.masked]:
+        yield f"**Not affected:** {text.prose(', '.join(sound))}"
+    if finding.masked:
+        yield f"**Refuse this input, or fail on it in another way:** {text.prose(', '.join(finding.masked))}"
     first = min(affected, key=_number, default="")
-    if earlier := [version for version in finding.clean if _number(version) < _number(first)]:
+    if earlier := [version for version in sound if _number(version) < _number(first)]:
         yield f"**Regressed:** between {text.prose(max(earlier, key=_number))} and {text.prose(first)}"
     elif finding.affected:
-        yield f"**Regressed:** not known; no release before {text.prose(first)} was seen without it"
+        yield f"**Regressed:** not known; no release before {text.prose(first)} was seen to get it right"
     else:
         yield "**Regressed:** not known; `spvcheck bisect` tries other releases"
     if built := [version for version in affected if version.endswith("git")]:

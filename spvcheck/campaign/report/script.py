@@ -60,7 +60,7 @@ def _stock(finding: Finding) -> tuple[list[str], list[str]]:
 
 
 def _verdict(finding: Finding, last: list[str]) -> list[str]:
-    if finding.kind == "invalid-binary":
+    if finding.kind in commands.REFUSALS:
         return [_if_said(commands.fragments(finding)), "judge_other_validation"]
     if finding.kind == "invalid-ir":
         shows = ["need_valid_input", _if_said(commands.fragments(finding))]

@@ -63,10 +63,13 @@ def code(value: object) -> str:
 
 def prose(value: object) -> str:
     """Markdown for within a line, in which types and all that looks like markup are code spans."""
-    return " ".join(
-        word if word == "<" or _QUOTED.fullmatch(word) or not _MARKUP.search(word) else code(word)
-        for word in _words(line(value))
-    )
+    return " ".join(map(_as_text, _words(line(value))))
+
+
+def _as_text(word: str) -> str:
+    if word == "<" or _QUOTED.fullmatch(word) or not _MARKUP.search(word):
+        return word
+    return code(word.removesuffix(",")) + "," * word.endswith(",")
 
 
 def fenced(value: object, language: str = "text") -> str:

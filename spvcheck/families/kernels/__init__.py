@@ -102,12 +102,12 @@ class Kernels(Family[KernelCase]):
 
     def confirm(self, case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
         if failure.property == DEFINED:
-            return failure
+            return judging.with_emitted(case, failure, bench)
         if failure.kind == "invalid-binary":
             return triple.explained(failure, judging.reduced_trace(case, bench).binary)
-        return (
-            judging.confirm(*as_tested(case, failure), bench) if failure.kind == "wrong-result" else failure
-        )
+        if failure.kind != "wrong-result":
+            return failure
+        return judging.confirm(*as_tested(case, judging.with_emitted(case, failure, bench)), bench)
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
         ops = list(walk(case.ops))

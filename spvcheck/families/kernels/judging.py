@@ -188,6 +188,12 @@ def _has_unsupported_argument(case: KernelCase) -> bool:
     return any(isinstance(memref, MemRefType) and memref.space not in (BUFFER, UNIFORM) for memref in memrefs)
 
 
+def with_emitted(case: KernelCase, failure: Failure, bench: Bench) -> Failure:
+    """With the module that was serialized, so that a reader can rule the driver out."""
+    texts = [one for one in reduced_trace(case, bench).outputs if isinstance(one, str)]
+    return replace(failure, evidence={**failure.evidence, "emitted": texts[-1]}) if texts else failure
+
+
 def confirm(case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
     """Ask the CPU whether the interpreter is right, and a second device whether the driver is."""
     evidence = dict(failure.evidence)
