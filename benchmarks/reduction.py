@@ -21,8 +21,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from spvcheck.campaign import user_file
-from spvcheck.campaign.inspection import Fault, Request
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
 from spvcheck.oracles import completion
@@ -30,6 +28,8 @@ from spvcheck.oracles.bench import Bench, make_setup
 from spvcheck.subjects.batch import ENVIRONMENT
 from spvcheck.subjects.recipe import Halt, Optimize, Recipe, Trace
 from spvcheck.toolchain import crashes, diagnostics, process
+from spvcheck.userfiles import reducing
+from spvcheck.userfiles.inspection import Fault, Request
 
 RELEASE = 22
 RATIO, MOST_SECONDS = 10, 100
@@ -53,7 +53,7 @@ class Test:
         self.fault = self._faults(original)[0]
 
     def _faults(self, text: str) -> list[Fault]:
-        return user_file.survey(reading.Chunk("input", text, 1), self.request, self.bench, self.kind).faults
+        return reducing.survey(reading.Chunk("input", text, 1), self.request, self.bench, self.kind).faults
 
     def __call__(self, text: str) -> bool:
         """One run of mlir-opt settles nearly every candidate."""
@@ -94,7 +94,7 @@ def timed(row: dict[str, object]) -> Iterator[None]:
 def size(text: str, bench: Bench) -> dict[str, object]:
     """Ops, and bytes as mlir-opt prints the text."""
     printed = reading.tidy(text, judging.subject_of(bench)) or text
-    return {"ops": user_file.count_ops(Recipe(text, ()), bench), "bytes": len(printed.encode())}
+    return {"ops": reducing.count_ops(Recipe(text, ()), bench), "bytes": len(printed.encode())}
 
 
 def ours(path: Path, kind: str, bench: Bench) -> dict[str, object]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 from typing import NamedTuple
 
-from spvcheck.campaign.files import Record
 from spvcheck.campaign.finding import KINDS
 from spvcheck.campaign.patterns import Pattern, Patterns
+from spvcheck.campaign.records import Record
 from spvcheck.campaign.tally import DOUBTS, REASON_LENGTH, Tally
 from spvcheck.campaign.triage import Outcome, Triage
 from spvcheck.families.family import Case, Family

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 
+from spvcheck.campaign.backlog_work import Reduce, Timesheet, overtime
 from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress, Task, Watcher
 from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.folder import keep_untried, remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
 from spvcheck.campaign.patterns import COSTLY, Pattern, Patterns
 from spvcheck.campaign.plan import Slot, horizon
-from spvcheck.campaign.reducing import Reduce, Timesheet, overtime
 from spvcheck.campaign.settings import Settings, Shard, tool_differences, unit_sizes
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.store import Store

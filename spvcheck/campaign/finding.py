@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from spvcheck import families
-from spvcheck.campaign.files import FORMAT, Record, read_record
+from spvcheck.campaign.records import FORMAT, Record, read_record
 from spvcheck.ir.case import Json
 from spvcheck.oracles.verdict import Failure, Kind
 from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step, WrapModule

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from spvcheck.campaign import finding as finding_file
-from spvcheck.campaign.files import json_text, write_text
 from spvcheck.campaign.finding import Finding, read_finding
+from spvcheck.campaign.records import json_text, write_text
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from spvcheck.campaign.files import Record
+from spvcheck.campaign.records import Record
 from spvcheck.ir.case import Json
 
 CYCLE = ("kernels", "modules", "kernels", "kernels", "types")

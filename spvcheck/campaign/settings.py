@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spvcheck import families
-from spvcheck.campaign.files import Record
+from spvcheck.campaign.records import Record
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target

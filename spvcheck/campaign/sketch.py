@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from spvcheck.campaign.files import Record
+from spvcheck.campaign.records import Record
 from spvcheck.ir.case import Json
 
 EXACT_LIMIT = 4096

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spvcheck.campaign.backlog import Backlog, Unreduced, stored_doubt
-from spvcheck.campaign.files import FORMAT, Record
 from spvcheck.campaign.finding import KINDS
 from spvcheck.campaign.folder import SUMMARY
 from spvcheck.campaign.patterns import Pattern, Patterns
 from spvcheck.campaign.plan import Plan
+from spvcheck.campaign.records import FORMAT, Record
 from spvcheck.campaign.tally import Tally
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json

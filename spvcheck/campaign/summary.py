@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spvcheck import __version__
-from spvcheck.campaign.files import FORMAT, Record, read_record
 from spvcheck.campaign.finding import KINDS, Finding, ranked
 from spvcheck.campaign.folder import SUMMARY
+from spvcheck.campaign.records import FORMAT, Record, read_record
 from spvcheck.campaign.tally import Tally, commonest
 from spvcheck.campaign.triage import IRREDUCIBLE, NOT_REDUCED
 from spvcheck.errors import InputError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import get_args
 
-from spvcheck.campaign.files import Record
+from spvcheck.campaign.records import Record
 from spvcheck.campaign.sketch import Sketch, fingerprint
 from spvcheck.campaign.triage import Outcome
 from spvcheck.families.family import Case, Family

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from rich.text import Text
 
-from spvcheck.campaign.checking import Answer, Input
 from spvcheck.campaign.folder import FINDINGS
-from spvcheck.campaign.inspection import Examined
 from spvcheck.campaign.tally import VERDICTS
 from spvcheck.cli import display
 from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Json
+from spvcheck.userfiles.checking import Answer, Input
+from spvcheck.userfiles.inspection import Examined
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red"}
 _EXTENTS = ("proved", "refuted", "only tested", "only compiled")

@@ -8,9 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from spvcheck.campaign.checking import Input, check
 from spvcheck.campaign.folder import FINDINGS, locked, read_known, write_finding
-from spvcheck.campaign.inspection import Request
 from spvcheck.cli import BAD_INPUT, COULD_NOT, answers, display, options
 from spvcheck.cli.options import STANDARD
 from spvcheck.errors import InputError
@@ -20,6 +18,8 @@ from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.bench import Bench
+from spvcheck.userfiles.checking import Input, check
+from spvcheck.userfiles.inspection import Request
 
 _FILE_LIKE = re.compile(r"[^<]*/[^<]*|\w[^<]*\.\w+")
 

@@ -10,12 +10,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from spvcheck.campaign import user_file
-from spvcheck.campaign.files import write_text
 from spvcheck.campaign.finding import FILE, KINDS, Finding, identify, read_finding
-from spvcheck.campaign.inspection import Fault, Request
+from spvcheck.campaign.records import write_text
 from spvcheck.campaign.report.text import lit_comment
-from spvcheck.campaign.user_file import Shrinking, Survey
 from spvcheck.cli import FOUND, NOTHING_NEW, display, options
 from spvcheck.cli.options import STANDARD
 from spvcheck.errors import InputError
@@ -24,6 +21,9 @@ from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.bench import Bench
 from spvcheck.subjects.recipe import Recipe, Serialize
+from spvcheck.userfiles import reducing
+from spvcheck.userfiles.inspection import Fault, Request
+from spvcheck.userfiles.reducing import Shrinking, Survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     started = time.monotonic()
     with Bench(setup) as bench:
         line, found = (
-            (1, user_file.survey_finding(finding, bench))
+            (1, reducing.survey_finding(finding, bench))
             if finding
             else _first_failing(chunks, request, arguments.kind, bench)
         )
@@ -95,7 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
         except KeyboardInterrupt:
             interrupted = True
         fault, recipe = shrinking.best()
-        ops = user_file.count_ops(recipe, bench)
+        ops = reducing.count_ops(recipe, bench)
         _write(_text(fault, recipe, bench), arguments.output)
     others = {f"{one.failure.kind}: {one.failure.message}": None for one in found.faults[1:]}
     answer |= {
@@ -180,7 +180,7 @@ def _first_failing(
     errors, notes = [], []
     for chunk in chunks:
         try:
-            found = user_file.survey(chunk, request, bench, kind)
+            found = reducing.survey(chunk, request, bench, kind)
         except InputError as error:
             errors.append(error)
             continue

@@ -2,8 +2,8 @@
 
 from campaign.toy import ShuffledPool, run_campaign
 
-from spvcheck.campaign import reducing
-from spvcheck.campaign.reducing import Reduce, Timesheet
+from spvcheck.campaign import backlog_work
+from spvcheck.campaign.backlog_work import Reduce, Timesheet
 from spvcheck.campaign.triage import IRREDUCIBLE, NOT_REDUCED, NOT_REPEATED
 
 
@@ -39,8 +39,8 @@ def test_no_two_workers_reduce_one_cause(toy, tmp_path):
 
 def test_a_long_backlog_goes_before_testing(toy, tmp_path, monkeypatch):
     toy.plant("x")
-    monkeypatch.setattr(reducing, "SHARE", -1)
-    monkeypatch.setattr(reducing, "LONGEST_BACKLOG", 10)
+    monkeypatch.setattr(backlog_work, "SHARE", -1)
+    monkeypatch.setattr(backlog_work, "LONGEST_BACKLOG", 10)
     assert [one.title for one in run_campaign(tmp_path, None, stop_after=60)[1]] == ["x"]
 
 

@@ -7,8 +7,8 @@ import pytest
 from campaign.toy import SETUP, ShuffledPool, run_campaign
 
 from spvcheck.campaign import coordinator
+from spvcheck.campaign.backlog_work import Timesheet
 from spvcheck.campaign.merge import merge
-from spvcheck.campaign.reducing import Timesheet
 from spvcheck.campaign.settings import Shard
 from spvcheck.campaign.tasks import Replay, Unit
 from spvcheck.cli import fuzz, main

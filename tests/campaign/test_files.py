@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from campaign.toy import run_campaign
 
-from spvcheck.campaign.files import Record, json_text
 from spvcheck.campaign.finding import read_finding
 from spvcheck.campaign.folder import finding_paths, read_findings
 from spvcheck.campaign.merge import merge
+from spvcheck.campaign.records import Record, json_text
 from spvcheck.campaign.sketch import EXACT_LIMIT, Sketch
 from spvcheck.campaign.summary import read_summary
 from spvcheck.cli import main

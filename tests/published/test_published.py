@@ -3,11 +3,12 @@
 import os
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 from campaign.commands import TOOLS, lines, spvcheck
 
-from spvcheck.campaign.folder import read_findings
+from spvcheck.campaign.folder import read_findings, write_finding
 from spvcheck.campaign.replay import replay
 from spvcheck.oracles.bench import Bench, make_setup
 
@@ -56,3 +57,27 @@ def test_a_crash_that_shows_only_now_and_then_is_not_taken_for_fixed(wrapper, tm
     tally.unlink()
     script = subprocess.run(["sh", FOLDER / finding.id / "repro.sh"], env={**os.environ, "MLIR_OPT": seldom})
     assert (script.returncode, tally.stat().st_size) == (1, 5)
+
+
+def test_a_release_that_refuses_the_input_is_no_ground_for_a_regression(bench, tmp_path):
+    """MLIR 17 has no pass for the index dialect."""
+    (finding,) = [one for one in FINDINGS if one.title.startswith("index.floordivs")]
+    write_finding(tmp_path / "one", replace(finding, affected=(), clean=(), masked=()))
+    done = spvcheck("bisect", tmp_path / "one", "--mlir", 17, "--mlir", bench.release.major)
+    assert "not shown: rejected" in done.stdout
+    report = (tmp_path / "one" / "report.md").read_text()
+    assert "**Refuse this input, or fail on it in another way:** 17." in report
+    assert "**Regressed:** not known" in report
+    assert "Not affected" not in report
+
+
+def test_reducing_a_crashing_kernel_takes_its_buffers_away(tmp_path):
+    (finding,) = [one for one in FINDINGS if one.kind == "crash" and one.title.startswith("vector.store")]
+    done = spvcheck("reduce", FOLDER / finding.id, "-o", tmp_path / "small", "--json", *TOOLS)
+    (answer,) = lines(done.stdout)
+    assert answer["ops"] <= 5 < answer["ops_before"]
+
+
+def test_a_wrong_result_shows_what_was_emitted():
+    wrong = [one for one in FINDINGS if one.kind == "wrong-result"]
+    assert {"spirv.func" in (FOLDER / one.id / "report.md").read_text() for one in wrong} == {True}

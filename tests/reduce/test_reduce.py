@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from spvcheck.campaign import user_file
 from spvcheck.cli import main
+from spvcheck.userfiles import reducing
 
 TARGET = (
     "spirv.target_env = #spirv.target_env<#spirv.vce<v1.3, [Shader, Int64, Float64], "
@@ -160,14 +160,14 @@ def test_the_first_failing_chunk_is_taken_however_the_file_was_saved(reduce):
 
 
 def test_interrupting_writes_the_best_so_far(monkeypatch, capsys, bench):
-    advance, rounds = user_file.advance, []
+    advance, rounds = reducing.advance, []
 
     def interrupted(*arguments):
         if rounds:
             raise KeyboardInterrupt
         rounds.append(advance(*arguments))
 
-    monkeypatch.setattr(user_file, "advance", interrupted)
+    monkeypatch.setattr(reducing, "advance", interrupted)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(BOOL_SUBI.encode())))
     assert main(["reduce", "-", "-o", "-", "--kind", "invalid-ir", "--mlir-opt", bench.mlir.tools.opt]) == 130
     text = capsys.readouterr().out

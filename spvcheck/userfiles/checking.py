@@ -7,7 +7,6 @@ from typing import Any
 
 from spvcheck import families
 from spvcheck.campaign.finding import Finding, ranked
-from spvcheck.campaign.inspection import Examined, Fault, Request, examine, inspect
 from spvcheck.campaign.patterns import Patterns, patterns_of
 from spvcheck.campaign.triage import Outcome, Suspect, Triage
 from spvcheck.errors import InputError
@@ -16,6 +15,7 @@ from spvcheck.families.files.reading import Chunk, Parsed
 from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt, Result, Verdict
+from spvcheck.userfiles.inspection import Examined, Fault, Request, examine, inspect
 
 Input = TypeCase | Chunk | InputError
 

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spvcheck import families
-from spvcheck.campaign import inspection
 from spvcheck.campaign.finding import KINDS, Finding
-from spvcheck.campaign.inspection import Fault, Request
 from spvcheck.campaign.patterns import COSTLY
 from spvcheck.campaign.reduction import Reduction, advance, same_fault
 from spvcheck.campaign.replay import stored_case
@@ -20,6 +18,8 @@ from spvcheck.ir.generic import Operation, walk
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.verdict import Doubt, Failure, Result
 from spvcheck.subjects.recipe import Recipe
+from spvcheck.userfiles import inspection
+from spvcheck.userfiles.inspection import Fault, Request
 
 # A batch holds about this many ops, so that a large file does not wait for candidates that are never used.
 OPS_PER_BATCH = 6000
@@ -102,7 +102,7 @@ def _run_as_kernels(
     functions: Sequence[Unit], parsed: reading.Parsed, request: Request, found: Survey, bench: Bench
 ) -> None:
     # NumPy and Vulkan are slow to load, and a crash needs neither.
-    from spvcheck.campaign.running import first_wrong_result
+    from spvcheck.userfiles.running import first_wrong_result
 
     for unit in functions:
         try:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from spvcheck import families
-from spvcheck.campaign.inspection import Fault, Request, examine
 from spvcheck.families.files import hosting, judging, retelling, wrapping
 from spvcheck.families.files.case import is_kernel
 from spvcheck.families.files.lifting import UnliftableError
@@ -21,6 +20,7 @@ from spvcheck.reference.kernels.interpreter import defined_as_drawn
 from spvcheck.reference.symbolic.source import WITHIN_RANGES, Source
 from spvcheck.reference.symbolic.terms import TRUE
 from spvcheck.subjects.recipe import Step
+from spvcheck.userfiles.inspection import Fault, Request, examine
 
 MOST_PARTS = 64
 

@@ -33,7 +33,7 @@ from spvcheck.subjects.recipe import Step
 from spvcheck.toolchain.releases import Release
 
 if TYPE_CHECKING:
-    from spvcheck.campaign.running import Run
+    from spvcheck.userfiles.running import Run
 
 # An outline has the file's types but not its ops, so only what is said of types holds for the file too.
 _OF_TYPES_ALONE = ("layout", "wrong-type", "portability")
@@ -227,7 +227,7 @@ def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, bench:
     if not bodies:
         return
     # NumPy and Vulkan are slow to load.
-    from spvcheck.campaign.running import run_all
+    from spvcheck.userfiles.running import run_all
 
     functions = [(unit, parsed, _run_line(parsed, request)) for _, unit, parsed in bodies]
     runs = run_all(functions, request, bench)
