@@ -68,8 +68,7 @@ class Instruction:
         return _uses(self.fields())
 
     def string(self, start: int) -> str:
-        words = self.operands[start:]
-        return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
+        return words_string(self.operands[start:])
 
     def _leading(self, kind: str) -> int | None:
         position = _leading_position(self.opname, kind)
@@ -105,24 +104,17 @@ class Binary:
     @classmethod
     @lru_cache(maxsize=8)
     def decode(cls, data: bytes) -> Self:
-        if len(data) < 20 or len(data) % 4 or data[:4] != struct.pack("<I", MAGIC):
-            raise MalformedError("the binary is not whole words under a SPIR-V header")
-        words = struct.unpack(f"<{len(data) // 4}I", data)
         instructions = []
-        position = 5
-        while position < len(words):
-            count, opcode = divmod(words[position], 1 << 16)
-            if count == 0 or position + count > len(words):
-                raise MalformedError(f"the instruction at word {position} has a wrong word count")
+        for position, opcode, operands in split(data):
             try:
                 opname = grammar.instruction(opcode).name
             except KeyError:
                 raise MalformedError(
                     f"the instruction at word {position} has unknown opcode {opcode}"
                 ) from None
-            instructions.append(Instruction(opname, words[position + 1 : position + count]))
-            position += count
-        return cls((words[1] >> 16 & 255, words[1] >> 8 & 255), words[3], tuple(instructions), words[2])
+            instructions.append(Instruction(opname, operands))
+        _, version, generator, bound = struct.unpack_from("<4I", data)
+        return cls((version >> 16 & 255, version >> 8 & 255), bound, tuple(instructions), generator)
 
     def encode(self) -> bytes:
         words = [MAGIC, self.version[0] << 16 | self.version[1] << 8, self.generator, self.bound, 0]
@@ -146,6 +138,30 @@ class Binary:
     @property
     def extensions(self) -> frozenset[str]:
         return frozenset(instruction.string(0) for instruction in self.find("OpExtension"))
+
+
+def is_framed(data: bytes) -> bool:
+    """Whether it is whole words under a SPIR-V header."""
+    return len(data) >= 20 and len(data) % 4 == 0 and data[:4] == struct.pack("<I", MAGIC)
+
+
+def split(data: bytes) -> Iterator[tuple[int, int, tuple[int, ...]]]:
+    """Each instruction's first word's place, its opcode and its operands. This needs no grammar."""
+    if not is_framed(data):
+        raise MalformedError("the binary is not whole words under a SPIR-V header")
+    words = struct.unpack(f"<{len(data) // 4}I", data)
+    position = 5
+    while position < len(words):
+        count, opcode = divmod(words[position], 1 << 16)
+        if count == 0 or position + count > len(words):
+            raise MalformedError(f"the instruction at word {position} has a wrong word count")
+        yield position, opcode, words[position + 1 : position + count]
+        position += count
+
+
+def words_string(words: Sequence[int]) -> str:
+    """The literal string that these words begin with."""
+    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
 
 
 def string_words(text: str) -> tuple[int, ...]:

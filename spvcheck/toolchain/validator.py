@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Collection, Iterable
 
 from spvcheck.errors import ToolError
+from spvcheck.ir.binary import is_framed
 from spvcheck.ir.target import Target
 from spvcheck.toolchain import process, validator_server
 from spvcheck.toolchain.discovery import SpirvTools
@@ -19,7 +20,6 @@ LAYOUT_FLAGS = {
 }
 """Vulkan's optional layout features, the weakest first."""
 
-_MAGIC = b"\x03\x02\x23\x07"
 _VULKAN = {
     0: "vulkan1.0",
     1: "vulkan1.1",
@@ -68,7 +68,7 @@ class Validator:
         """All that spirv-val says of the first error, or None for a valid binary."""
         flags = tuple(flags)
         # spirv-val reads its input in ways of its own where that is not plainly a binary.
-        if binary.startswith(_MAGIC) and len(binary) % 4 == 0 and validator_server.knows(flags):
+        if is_framed(binary) and validator_server.knows(flags):
             with contextlib.suppress(NoAnswerError):
                 error: str | None = self._running().ask((binary, flags), SECONDS)
                 return error

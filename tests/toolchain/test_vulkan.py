@@ -219,8 +219,8 @@ def test_what_the_device_cannot_do_is_unsupported(runner, adder):
         "maxComputeWorkGroupInvocations": adder(threads=1 << 20),
         "maxComputeWorkGroupCount": replace(job, groups=(1, 1 << 31, 1)),
         "entry point": replace(job, entry="other"),
-        "not a SPIR-V binary": replace(job, binary=b"text"),
-        "truncated": replace(job, binary=job.binary[:24]),
+        "SPIR-V header": replace(job, binary=b"text"),
+        "wrong word count": replace(job, binary=job.binary[:24]),
     }
     for reason, refused in reasons.items():
         result = runner.run(refused)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, is_spirv_module, target_text
-from spvcheck.families.passes import conversion, module_wrapping, space_mapping
+from spvcheck.families.passes import DIALECTS, conversion, module_wrapping, space_mapping
 from spvcheck.ir.generic import Operation, walk
 from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE
 from spvcheck.oracles.verdict import Failure
@@ -15,7 +15,6 @@ Steps = tuple[Step, ...]
 
 TO_BINARY = (CutModule(), Serialize())
 
-_DIALECTS = ("tensor", "complex", "math", "index", "vector", "memref", "arith", "scf", "cf", "ub", "func")
 _FINISHING = f"spirv.module({LOWER_ABI},{UPDATE_VCE})"
 _BLOCK = re.compile(r"!\w+\.ptr<!\w+\.struct<.*, (?:StorageBuffer|Uniform|PushConstant)>")
 
@@ -43,7 +42,7 @@ def choices(
     def conversions(wanted: set[str]) -> list[str]:
         return [
             conversion(name, emulate=emulate)
-            for name in _DIALECTS
+            for name in DIALECTS
             if name in wanted and release.has_pass(f"convert-{name}-to-spirv")
         ]
 
@@ -62,7 +61,7 @@ def choices(
         wrap = module_wrapping(opencl=opencl)
         entry = library or any(map(entry_point_abi, ops))
         rest = (wrap, run(_FINISHING), *TO_BINARY) if entry and "gpu.module" not in names else ()
-        for wanted in (dialects | {"arith", "func"}, dialects | set(_DIALECTS) - {"scf", "cf", "ub"}):
+        for wanted in (dialects | {"arith", "func"}, dialects | set(DIALECTS) - {"scf", "cf", "ub"}):
             found.append((run(*mapping, *conversions(wanted), "reconcile-unrealized-casts"), *rest))
     return list(dict.fromkeys(found))
 

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from spvcheck.families.passes import conversion, module_wrapping, space_mapping
+from spvcheck.families.passes import DIALECTS, conversion, module_wrapping, space_mapping
 from spvcheck.ir.kernel import KernelCase, Route, walk
 from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
 from spvcheck.reference.kernels import text
@@ -10,8 +10,6 @@ from spvcheck.reference.kernels.plumbing import Program, expand
 from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Step
 from spvcheck.toolchain.releases import Release
 
-# In this order: the tensor pass needs its constants unconverted, and the scf pass converts much else too.
-_DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "scf", "func")
 _WIDE = "{use-64bit-index=true}"
 
 BEYOND_GPU_PASS = ("tensor", "complex", "math", "func", "ub")
@@ -50,7 +48,7 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
         if "index" in dialects(program):
             passes.append(f"gpu.module(convert-index-to-spirv{width})")
         if "gpu" in dialects(program) and (others := dialects(program).intersection(BEYOND_GPU_PASS)):
-            passes += [f"gpu.module(convert-{name}-to-spirv)" for name in _DIALECTS if name in others]
+            passes += [f"gpu.module(convert-{name}-to-spirv)" for name in DIALECTS if name in others]
         if case.target.is_kernel and release.kernel_module_nested:
             finishing = f"gpu.module({finishing})"
         source, steps = (
@@ -59,7 +57,7 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
         )
     else:
         present = dialects(program) | {"func", "arith"}
-        names: tuple[str, ...] = _DIALECTS
+        names: tuple[str, ...] = DIALECTS
         if not release.casts_between_passes:
             # The scf pass includes those of memref, arith and func.
             names, present = ("scf", *(name for name in names if name != "scf")), present | {"scf"}
@@ -67,7 +65,7 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
             conversion(name, emulate=case.options.emulate)
             for name in names
             if release.has_pass(f"convert-{name}-to-spirv")
-            and (name in present or (chosen == "func" and name != "scf"))
+            and (name in present or (chosen == "func" and name not in ("scf", "cf")))
         ]
         wrap = module_wrapping(opencl=case.target.is_kernel)
         source = text.function_module(program, case.target)

@@ -1,13 +1,11 @@
 """Reading from a SPIR-V binary what it needs of a device."""
 
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from spvcheck.ir.binary import MalformedError, split, words_string
 from spvcheck.toolchain.vulkan import features
 from spvcheck.toolchain.vulkan.jobs import UnsupportedError
-
-MAGIC = b"\x03\x02\x23\x07"
 
 OP_EXTENSION, OP_ENTRY_POINT, OP_EXECUTION_MODE, OP_CAPABILITY = 10, 15, 16, 17
 OP_TYPE_BOOL, OP_TYPE_INT, OP_TYPE_FLOAT, OP_TYPE_VECTOR, OP_TYPE_MATRIX = 20, 21, 22, 23, 24
@@ -37,10 +35,11 @@ class Needs:
 
 def read_needs(binary: bytes, entry: str) -> Needs:
     """Raises UnsupportedError for a binary that no Vulkan device could be asked to run."""
-    if len(binary) < 20 or len(binary) % 4 or not binary.startswith(MAGIC):
-        raise UnsupportedError("not a SPIR-V binary")
+    try:
+        instructions = [(opcode, operands) for _, opcode, operands in split(binary)]
+    except MalformedError as error:
+        raise UnsupportedError(str(error)) from None
     needs = Needs((binary[6], binary[5]))
-    instructions = list(_instructions(binary))
     try:
         _read_declarations(instructions, entry, needs)
         _read_uses(instructions, needs)
@@ -50,21 +49,6 @@ def read_needs(binary: bytes, entry: str) -> Needs:
 
 
 Instruction = tuple[int, Sequence[int]]
-
-
-def _instructions(binary: bytes) -> Iterator[Instruction]:
-    words = struct.unpack(f"<{len(binary) // 4}I", binary)
-    start = 5
-    while start < len(words):
-        end = start + (words[start] >> 16)
-        if not start < end <= len(words):
-            raise UnsupportedError("the binary has a truncated instruction")
-        yield words[start] & 0xFFFF, words[start + 1 : end]
-        start = end
-
-
-def _string(words: Sequence[int]) -> str:
-    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
 
 
 def _read_declarations(instructions: Sequence[Instruction], entry: str, needs: Needs) -> None:
@@ -78,10 +62,10 @@ def _read_declarations(instructions: Sequence[Instruction], entry: str, needs: N
                 raise UnsupportedError(f"the runner does not know capability {operands[0]}")
             need = features.CAPABILITIES[operands[0]][1]
         elif opcode == OP_EXTENSION:
-            if _string(operands) not in features.EXTENSIONS:
-                raise UnsupportedError(f"the runner does not know the extension {_string(operands)}")
-            need = features.EXTENSIONS[_string(operands)]
-        elif opcode == OP_ENTRY_POINT and operands[0] == GL_COMPUTE and _string(operands[2:]) == entry:
+            if words_string(operands) not in features.EXTENSIONS:
+                raise UnsupportedError(f"the runner does not know the extension {words_string(operands)}")
+            need = features.EXTENSIONS[words_string(operands)]
+        elif opcode == OP_ENTRY_POINT and operands[0] == GL_COMPUTE and words_string(operands[2:]) == entry:
             function = operands[1]
         elif opcode in (OP_EXECUTION_MODE, OP_EXECUTION_MODE_ID) and operands[0] == function:
             if operands[1] == LOCAL_SIZE:
