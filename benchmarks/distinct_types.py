@@ -5,9 +5,10 @@
 A campaign tests each type under several targets, and counts the pairs. This counts the types.
 """
 
-import argparse
 from collections import Counter
 from itertools import count
+
+from command import parser_for, positive, run
 
 from spvcheck.campaign.triage import Triage
 from spvcheck.families.family import Brief
@@ -16,9 +17,9 @@ from spvcheck.oracles.bench import Bench, make_setup
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--types", type=int, default=100_000)
-    parser.add_argument("--mlir", type=int, default=22)
+    parser = parser_for(__doc__)
+    parser.add_argument("--types", type=positive, default=100_000)
+    parser.add_argument("--mlir", type=positive, default=22)
     arguments = parser.parse_args()
     benches = [
         Bench(make_setup(subject, arguments.mlir, need_device=False)) for subject in ("mlir", "reference")
@@ -44,4 +45,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -7,7 +7,6 @@ the most new combinations of source op, type, target and emitted instruction. Wh
 units, as a reproducible campaign needs. Both sides are scored on the kernels that ran.
 """
 
-import argparse
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import psutil
+from command import parser_for, positive, run
 from planted import FAULTS
 from planted_faults import RELEASE
 from planted_survey import Run, is_changed, runs
@@ -87,10 +87,12 @@ def campaign(seed: int, seconds: float, surplus: int, bench: Bench) -> Score:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=30, help="of CPU time for each row (default: 30)")
+    parser = parser_for(__doc__)
+    parser.add_argument("--seconds", type=positive, default=30, help="of CPU time for each row (default: 30)")
     parser.add_argument("--seed", type=int, action="append", help="repeatable (default: 1, 2 and 3)")
-    parser.add_argument("--surplus", type=int, default=3, help="kernels drawn for each one run (default: 3)")
+    parser.add_argument(
+        "--surplus", type=positive, default=3, help="kernels drawn for each one run (default: 3)"
+    )
     arguments = parser.parse_args()
     print(f"seed  feedback  kernels run  combinations  planted faults triggered  {OFTEN} times or more")
     with Bench(make_setup(mlir=RELEASE)) as bench:
@@ -103,4 +105,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

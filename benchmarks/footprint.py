@@ -5,7 +5,6 @@
 A worker's memory includes its Vulkan process and whichever tool it is running.
 """
 
-import argparse
 import contextlib
 import subprocess
 import sys
@@ -13,6 +12,8 @@ import time
 from pathlib import Path
 
 import psutil
+from command import parser_for, run
+from watching import ran_its_course
 
 ROW_SECONDS = 300
 
@@ -37,8 +38,8 @@ def sample(campaign: psutil.Process) -> tuple[int, int, int]:
     return megabytes([campaign]), alone, whole
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main() -> int:
+    parser = parser_for(__doc__)
     parser.add_argument("--out", type=Path, required=True)
     known, rest = parser.parse_known_args()
     command = [sys.executable, "-m", "spvcheck", "fuzz", "--out", str(known.out), *rest]
@@ -58,7 +59,8 @@ def main() -> None:
                     flush=True,
                 )
             peaks = (0, 0, 0)
+    return 0 if ran_its_course(campaign.returncode, known.out) else campaign.returncode
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -1,15 +1,17 @@
 """Ask each release's mlir-opt which source ops it has and lowers to SPIR-V, and write docs/coverage.md.
 
-Usage: python benchmarks/op_coverage.py [MLIR_OPT ...]. Without arguments it finds every release itself.
+    python benchmarks/op_coverage.py [MLIR_OPT ...]
+
+It needs every release that runs kernels. It finds those that are not given, as `--mlir N` does.
 """
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
 
+from command import parser_for, run
 from hypothesis import strategies as st
 
 from spvcheck.errors import ToolError
@@ -201,8 +203,11 @@ def page(known: set[str], answers: dict[int, dict[str, str]]) -> str:
     return _INTRODUCTION.format(dialects=", ".join(DIALECTS), instances=_INSTANCES, releases=releases) + table
 
 
-def main(paths: list[str]) -> None:
-    builds = [find_mlir(path=path) for path in paths] or [find_mlir(one.major) for one in _KERNEL_RELEASES]
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("paths", nargs="*", metavar="MLIR_OPT")
+    given = {tools.major: tools for tools in (find_mlir(path=path) for path in parser.parse_args().paths)}
+    builds = [given.get(one.major) or find_mlir(one.major) for one in _KERNEL_RELEASES]
     known, answers = set(OPS), {}
     for subject in map(MlirSubject, builds):
         names = known_ops(subject)
@@ -213,7 +218,4 @@ def main(paths: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main(sys.argv[1:])
-    except ToolError as error:
-        sys.exit(str(error))
+    run(main)

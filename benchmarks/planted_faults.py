@@ -14,11 +14,13 @@ from contextlib import closing
 from fnmatch import fnmatch
 from pathlib import Path
 
+from command import parser_for, positive, run
 from planted import FAULTS
 from planted.wrapper import install
 from watching import watch
 
 from spvcheck.campaign.finding import Finding
+from spvcheck.campaign.folder import read_known
 from spvcheck.campaign.replay import replay
 from spvcheck.oracles.bench import Bench, make_setup
 
@@ -46,16 +48,19 @@ def hunt(name: str, folder: Path, seconds: float, options: list[object], real: B
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("faults", nargs="*", metavar="PATTERN", help="such as 'scf.*' (default: all)")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--known", action="append", help="the real compiler's findings (default: find them)")
-    parser.add_argument("--baseline-seconds", type=int, default=300, help="for that (default: 300)")
-    parser.add_argument("--seconds", type=int, default=60, help="for each fault (default: 60)")
+    parser.add_argument(
+        "--known", type=Path, action="append", help="the real compiler's findings (default: find them)"
+    )
+    parser.add_argument("--baseline-seconds", type=positive, default=300, help="for that (default: 300)")
+    parser.add_argument("--seconds", type=positive, default=60, help="for each fault (default: 60)")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--jobs", type=positive)
     arguments = parser.parse_args()
     names = chosen_faults(parser, arguments.faults)
+    read_known(arguments.known or ())  # A wrong folder is named before any campaign starts.
     jobs = ["--jobs", arguments.jobs] if arguments.jobs else []
     known = arguments.known or [arguments.out / "baseline"]
     if not arguments.known:
@@ -83,4 +88,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -7,21 +7,21 @@ changes (none: the generators are blind), how many of a sample of those fail ane
 how many of these no known finding would be blamed for (none: a finding is too wide).
 """
 
-import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from command import parser_for, positive, run
 from planted import FAULTS
 from planted.fault import Fault
 from planted.wrapper import install
 from planted_faults import RELEASE, chosen_faults
-from watching import stored_findings
 
 from spvcheck import families
+from spvcheck.campaign.folder import read_known
 from spvcheck.campaign.patterns import Patterns, patterns_of
+from spvcheck.cli.options import add_known_option
 from spvcheck.families.family import Brief, Family
 from spvcheck.oracles.bench import Bench, make_setup
 from spvcheck.oracles.verdict import Failure
@@ -79,16 +79,16 @@ def judge(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("faults", nargs="*", metavar="PATTERN", help="such as 'scf.*' (default: all)")
-    parser.add_argument("--known", type=Path, help="a campaign on the real compiler")
+    add_known_option(parser)
     for name, count in (("kernels", 1500), ("types", 20000), ("modules", 500)):
         parser.add_argument(f"--{name}", type=int, default=count, help=f"(default: {count})")
-    parser.add_argument("--sample", type=int, default=8, help="changed cases to judge in each family")
+    parser.add_argument("--sample", type=positive, default=8, help="changed cases to judge in each family")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     names = chosen_faults(parser, arguments.faults)
-    known = Patterns(patterns_of(stored_findings(arguments.known)) if arguments.known else ())
+    known = Patterns(patterns_of(read_known(arguments.known)))
 
     with Bench(make_setup(mlir=RELEASE)) as real, TemporaryDirectory() as folder:
         assert real.mlir
@@ -114,4 +114,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -4,15 +4,14 @@ Every kernel that is proved is also run on the device, on fresh inputs. Exits 1 
 time, or if a proved kernel mismatches.
 """
 
-import argparse
 import random
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice
 
+from command import parser_for, run
 from hypothesis import strategies as st
 
 from spvcheck.cli import options
@@ -127,7 +126,7 @@ def report(cases: list[KernelCase], bench: Bench) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument(
         "--kernels", type=options.whole_number(1), default=300, help="of each sample (default: 300)"
     )
@@ -143,4 +142,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)

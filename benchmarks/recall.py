@@ -7,7 +7,6 @@ One campaign for each release and seed serves all of the release's faults, and s
 second run with the same --out goes on where the first stopped.
 """
 
-import argparse
 import csv
 import json
 import statistics
@@ -19,6 +18,7 @@ from fnmatch import fnmatch
 from math import inf
 from pathlib import Path
 
+from command import parser_for, positive, run
 from recall_signs import SIGNS, WIDER
 from watching import stored_findings, watch
 
@@ -76,15 +76,15 @@ def first_seen(faults: list[KnownFault], findings: Iterable[Finding], label: str
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("faults", nargs="*", metavar="PATTERN", help="such as 'emulated-*' (default: all)")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--out", type=Path)
     source.add_argument("--score", type=Path, action="append", help="a campaign that has been run")
     parser.add_argument("--release", type=int, action="append", help="repeatable (default: all)")
     parser.add_argument("--seed", type=int, action="append", help="repeatable (default: 1, 2 and 3)")
-    parser.add_argument("--seconds", type=int, default=300, help="the limit (default: 300)")
-    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--seconds", type=positive, default=300, help="the limit (default: 300)")
+    parser.add_argument("--jobs", type=positive)
     arguments = parser.parse_args()
     by_release = defaultdict(list)
     for fault in known_faults():
@@ -122,4 +122,4 @@ def print_medians(results: list[dict[str, float]], limit: int) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -6,7 +6,6 @@ The rivals' test is a shell script that asks this process over a pipe. So they h
 oracles, and do not pay for starting Python or a Vulkan device. Prints a JSON line for each run.
 """
 
-import argparse
 import contextlib
 import json
 import os
@@ -21,6 +20,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from command import parser_for, run
+
+from spvcheck.campaign.finding import KINDS
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
 from spvcheck.oracles import completion
@@ -165,7 +167,7 @@ def rival(tool: str, program: str, path: Path, test: Test, seconds: float) -> di
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument(
         "files", type=Path, nargs="*", default=sorted(Path(__file__).with_suffix("").glob("*.mlir"))
     )
@@ -175,6 +177,9 @@ def main() -> None:
         "--ours", type=Path, help="the output of an earlier run, to take spvcheck's rows from"
     )
     arguments = parser.parse_args()
+    for path in arguments.files:
+        if not path.is_file() or path.name.partition(".")[0] not in KINDS:
+            parser.error(f"{path}: not a file whose name begins with a kind of fault, like crash.a.mlir")
     with Bench(make_setup(mlir=RELEASE)) as bench:
         rows = {}
         earlier = map(json.loads, arguments.ours.read_text().splitlines() if arguments.ours else ())
@@ -191,4 +196,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

@@ -4,11 +4,11 @@ python benchmarks/reduction_inputs.py [NAME ...]
 """
 
 import random
-import sys
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
+from command import parser_for, run
 from hypothesis import strategies as st
 
 from spvcheck import families
@@ -96,10 +96,15 @@ def _fault(chain: list) -> tuple[Op, ...]:  # type: ignore[type-arg]
 
 
 def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="(default: all)")
+    names = parser.parse_args().names
+    if unknown := [name for name in names if name not in FAULTS]:
+        parser.error(f"there is no {unknown[0]}. The inputs are: {', '.join(FAULTS)}")
     with Bench(make_setup(mlir=22)) as bench:
         assert bench.release
         pieces = clean_pieces(bench)
-        for name in sys.argv[1:] or FAULTS:
+        for name in names or FAULTS:
             case = bury(name, pieces)
             (result,) = KERNELS.examine([case], bench)
             print(name, [f"{one.kind}: {one.key}" for one in result.failures] or result.judgements)
@@ -108,4 +113,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

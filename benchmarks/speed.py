@@ -7,7 +7,6 @@ summary.json: distinct cases, with drawing, the oracles, reduction and the start
 The exit status is 1 if a figure misses its target.
 """
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -20,6 +19,7 @@ from functools import cached_property
 from pathlib import Path
 
 import psutil
+from command import parser_for, positive, run
 from footprint import sample
 from speed_baselines import bare_rate, usual_rate
 from watching import ran_its_course
@@ -152,10 +152,12 @@ PARTS: dict[str, Callable[[Benchmark], Iterator[Figure]]] = {
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--jobs", type=int, default=1, help="workers, for the baselines too (default: 1)")
-    parser.add_argument("--mlir", type=int, help="a release (default: the newest)")
+    parser.add_argument(
+        "--jobs", type=positive, default=1, help="workers, for the baselines too (default: 1)"
+    )
+    parser.add_argument("--mlir", type=positive, help="a release (default: the newest)")
     arguments = parser.parse_args()
     if unknown := [part for part in arguments.parts if part not in PARTS]:
         parser.error(f"unknown parts: {', '.join(unknown)}")
@@ -170,4 +172,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run(main)
