@@ -13,7 +13,10 @@ _MERGES = ("OpLoopMerge", "OpSelectionMerge")
 
 
 def limited(data: bytes, turns: int) -> bytes:
-    """Each call of a function leaves its loops once it has tested their conditions this often in all."""
+    """Each call of a function leaves a loop once it has tested its condition this often in all.
+
+    Every loop counts for itself, or an endless one would cut short the sound ones after it.
+    """
     binary = Binary.decode(data)
     exits = {one.operands[0] for one in binary.find("OpLoopMerge") if one.operands}
     boolean = next((one.result for one in binary.find("OpTypeBool")), None)
@@ -30,18 +33,17 @@ def limited(data: bytes, turns: int) -> bytes:
     ]
 
     made: list[Instruction] = []
-    counter = None
+    variables = None
     for instruction in binary.instructions:
         if instruction.opname == "OpFunction":
             made += declarations
-            declarations, counter = [], None
-        elif instruction.opname == "OpLabel" and counter is None:
-            counter = next(ids)
-            made += [instruction, Instruction("OpVariable", (pointer, counter, storage, zero))]
-            continue
-        elif instruction.opname == "OpBranchConditional" and counter and exits & {*instruction.operands[1:3]}:
+            declarations, variables = [], None
+        elif instruction.opname == "OpLabel" and variables is None:
+            variables = len(made) + 1
+        elif variables and _may_leave(instruction, exits):
             condition, *targets = instruction.operands
-            before, after, test, chosen = (next(ids) for _ in range(4))
+            counter, before, after, test, chosen = (next(ids) for _ in range(5))
+            made.insert(variables, Instruction("OpVariable", (pointer, counter, storage, zero)))
             leaves_if_true = targets[0] in exits
             compare, join = (
                 ("OpUGreaterThan", "OpLogicalOr") if leaves_if_true else ("OpULessThanEqual", "OpLogicalAnd")
@@ -59,3 +61,7 @@ def limited(data: bytes, turns: int) -> bytes:
             continue
         made.append(instruction)
     return replace(binary, bound=next(ids), instructions=tuple(made)).encode()
+
+
+def _may_leave(instruction: Instruction, exits: set[int]) -> bool:
+    return instruction.opname == "OpBranchConditional" and not exits.isdisjoint(instruction.operands[1:3])

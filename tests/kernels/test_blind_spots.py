@@ -75,6 +75,20 @@ def test_a_loop_that_is_made_endless_is_a_wrong_result(wrapper, comparison, endl
     }
 
 
+def test_an_endless_loop_does_not_cut_the_next_one_short(wrapper):
+    *inputs, loop, shown = counting_loop().ops
+    low, high, step, start = loop.operands
+    counter, carried, total, result, last = (Value(number, I32) for number in range(8, 13))
+    body = Region((counter, carried), (Op("arith.xori", (carried, high), (total,)),), (total,))
+    second = Op("scf.for", (low, high, step, start), (result,), ("",), (body,))
+    after = (Op("arith.xori", (result, low), (last,)), Op(OUTPUT, (last,)))
+    case = KernelCase((*inputs, loop, shown, second, *after), PLAIN, seed=1)
+    first_is_endless = r"out = re.sub(r'SLessThan (%\w+), %\w+', r'SLessThanEqual \1, \1', out, count=1)"
+    with Bench(make_setup(mlir_opt=wrapper(first_is_endless))) as bench:
+        (judged,) = FAMILY.examine([case], bench)
+    assert [one.evidence["value"] for one in judged.failures] == [loop.result.id]
+
+
 def test_the_published_crashes_steer_a_campaign_past_few_kernels(bench):
     """A blame that is too wide hides whole ops, or every launch, from a run with `--known`."""
     known = patterns_of(read_findings([Path(__file__).parents[2] / "reports"]))
