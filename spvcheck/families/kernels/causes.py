@@ -60,7 +60,8 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
         if by_type or not failure.kind.startswith("invalid"):
             return frozenset()
         # Every kernel has plain accesses, so they alone would explain any op's breach of the same rule.
-        return frozenset({traits.group(root)} | traits.op_traits(root, case.target) & {REPACKED_ACCESS})
+        telling = {REPACKED_ACCESS, *([f"{root.name}: {LACKING}"] if "dominate" in failure.key else [])}
+        return frozenset({traits.group(root)} | traits.op_traits(root, case.target) & telling)
     if failure.kind == "wrong-result" and (words := _disorder(case)):
         return frozenset([words])
     found = {trait for trait in _particulars(case, failure) if not trait.endswith(REPACKED)}

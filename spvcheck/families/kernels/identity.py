@@ -18,12 +18,12 @@ def cause(failure: Failure, blame: frozenset[str]) -> Cause:
 
     if traits.ON_BYTE_FLOATS in blame:
         return Cause(failure.property, "", frozenset([traits.ON_BYTE_FLOATS]))
+    if failure.property == proof.DEFINED and has(traits.NO_TURNS, traits.DISORDER, traits.OVERLOOKING):
+        # For other inputs, the same mistake is a wrong result.
+        return Cause(execution.PROPERTY, "", blame)
     if has(traits.OVERLOOKING) or (failure.kind == "invalid-ir" and blame == {"func.call"}):
         # The verifier objects to whichever op it meets first.
         return Cause(failure.property, "", blame)
-    if failure.property == proof.DEFINED and has(traits.NO_TURNS, traits.DISORDER):
-        # For other inputs, the same mistake is a wrong result.
-        return Cause(execution.PROPERTY, "", blame)
     if failure.property == proof.DEFINED:
         # A short array is one cause, whichever instruction meets it.
         return Cause(
@@ -35,8 +35,8 @@ def cause(failure: Failure, blame: frozenset[str]) -> Cause:
         return Cause("sufficient-triple", failure.evidence["overlooked"])
     if blame & _FOLDING:
         return cause_of(failure, _folded(blame))
-    if failure.kind == "hang" and has(traits.LACKING):
-        # Any op that just passes such a value on can leave casts that go round in a circle.
+    if failure.kind in ("hang", "invalid-ir") and has(traits.LACKING):
+        # Any op that just passes such a value on can leave casts that go round in a circle, or come too late.
         return Cause(failure.property, failure.key, frozenset([traits.LACKING]))
     if failure.kind == "crash" and has(traits.LACKING):
         # Reduction cannot give most vector ops another shape, and the scalar alone explains the crash.
