@@ -8,7 +8,7 @@ import pytest
 from spvcheck.campaign.folder import read_findings
 from spvcheck.campaign.patterns import COSTLY, patterns_of
 from spvcheck.families.family import Brief
-from spvcheck.families.kernels import FAMILY, judging
+from spvcheck.families.kernels import FAMILY, judging, traits
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Region, Value
 from spvcheck.ir.target import PRESETS
 from spvcheck.ir.types import I1, I8, I32, INDEX, VectorType
@@ -109,7 +109,7 @@ def casts_in_both_regions():
 
 def test_a_crash_in_a_loop_is_not_blamed_on_the_loop_alone():
     blame = FAMILY.blame(casts_in_both_regions(), CRASH)
-    assert blame == {"scf.while", "with index.maxu", "with index.castu"}
+    assert blame == {"scf.while", "with index.maxu", "with index.castu", traits.BY_DIALECT}
 
 
 def test_a_crash_that_needs_both_regions_can_be_taken_out_of_its_loop():

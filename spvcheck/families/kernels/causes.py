@@ -71,7 +71,8 @@ def blame(case: KernelCase, failure: Failure) -> frozenset[str]:
             # Whichever op had to make the value.
             found -= {f"with {op.name}" for op in _companions(case, failure.kind)}
             found = {one for one in found if one.partition(": ")[2] in ("", LACKING, *FORMS)}
-    return frozenset(found)
+    # Reduction prefers the GPU route. A crash that needs the other must not steer that one's kernels away.
+    return frozenset(found | (traits.route_traits(case) if failure.kind == "crash" else set()))
 
 
 def title(case: KernelCase, failure: Failure) -> str:

@@ -13,6 +13,8 @@ _FOLDING = frozenset(f"with --{name}" for name in ("inline", "canonicalize", "sp
 
 
 def cause(failure: Failure, blame: frozenset[str]) -> Cause:
+    blame -= {traits.BY_DIALECT}
+
     def has(*endings: str) -> bool:
         return any(trait.endswith(endings) for trait in blame)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from spvcheck.families.kernels import launching
+from spvcheck.families.kernels import launching, pipelines
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, values_of, walk
 from spvcheck.ir.target import Target
@@ -11,10 +11,12 @@ from spvcheck.ir.types import I1, INDEX, ComplexType, FloatType, IntegerType, Me
 from spvcheck.reference import layout, requirements, spaces
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.kernels.interpreter import interpret
+from spvcheck.reference.kernels.plumbing import expand
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.definition import Bits
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC, POISON
+from spvcheck.toolchain.releases import NEWEST
 
 LACKING = "a scalar that SPIR-V lacks"
 REPACKED = "elements that are stored as another type"
@@ -29,6 +31,7 @@ SUPPORTING = (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values())
 PLAIN_ACCESSES = (INPUT, OUTPUT, "memref.load", "memref.store")
 """One place computes the address for them all."""
 
+BY_DIALECT = "converted one dialect at a time"
 NO_TURNS = "no iterations"
 DISORDER = "leaves wrong upper bits in an emulated integer"
 
@@ -202,8 +205,12 @@ def setting_traits(case: KernelCase) -> set[str]:
     return found | {f"with --{name}" for name in case.passes}
 
 
+def route_traits(case: KernelCase) -> set[str]:
+    return set() if pipelines.route(case, expand(case), NEWEST) == "gpu" else {BY_DIALECT}
+
+
 def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
-    found = setting_traits(case)
+    found = setting_traits(case) | route_traits(case)
     consumed = {
         value
         for op in walk(ops)
