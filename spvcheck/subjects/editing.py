@@ -20,7 +20,7 @@ def cut_module(text: str) -> str:
     found = _SPIRV_MODULE.search(text)
     if not found:
         raise UnconvertedError("no spirv.module was produced")
-    kept = textwrap.dedent(found[0]) + "\n"
+    kept = found[0].removeprefix(found[1]).replace(f"\n{found[1]}", "\n") + "\n"
     for alias in reversed(list(_ALIAS.finditer(text))):
         if re.search(rf"{re.escape(alias[1])}(?![\w.$])", kept):
             kept = alias[0] + kept

@@ -33,6 +33,8 @@ USUAL_START_SECONDS = 0.2
 
 # Unconverted ops and leftover casts are no fault, even where it is the verifier that notices them.
 _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only contain sp(?:ir)?v\.\* ops")
+# Only the verifier says this, and passes that go on from such IR tend to hang.
+_UNDOMINATED = "does not dominate this use"
 _PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
 
 _Cause = Literal["rejected", "usage", "input", "verifier"]
@@ -178,7 +180,9 @@ class MlirSubject:
                 causes[number] = "input"
             else:
                 parses[number] = parsing, str(text)
-                if isinstance(step, Optimize) and not any("verify-each" in one for one in arguments):
+                if isinstance(step, Optimize) and _UNDOMINATED in diagnostics.first_error(said):
+                    causes[number] = "verifier"
+                elif isinstance(step, Optimize) and not any("verify-each" in one for one in arguments):
                     unverified[number] = Optimize((*arguments, embedding.UNVERIFIED)), str(text)
         again = self._optimize([*parses.values(), *unverified.values()], wants_output=False)
         for number, outcome in zip(unverified, again[len(parses) :], strict=True):
