@@ -39,6 +39,8 @@ def test_as_known_they_explain_what_a_campaign_meets(bench, tmp_path):
     options = ("--family", "types", "--cases", 1500, "--seed", 4, "--jobs", 1, "--json", *TOOLS)
     *findings, summary = lines(spvcheck("fuzz", "--known", FOLDER, "--out", tmp_path, *options).stdout)
     assert sum(one["known"] and one["count"] > 0 for one in findings) >= 8
+    closing = spvcheck("report", tmp_path).stdout
+    assert (" still there" in closing, "\nknown " in closing) == (True, False)
     # Other releases have faults of their own, and lack some of these.
     if bench.release.major == FINDINGS[0].release:
         assert ([one["title"] for one in findings if not one["known"]], summary["fixed"]) == ([], [])
