@@ -9,6 +9,8 @@ Kind = Literal[
     "crash", "hang", "wrong-result", "layout", "wrong-type", "requirements",
     "invalid-ir", "invalid-binary", "portability",
 ]  # fmt: skip
+HALTS: tuple[Kind, ...] = ("crash", "hang", "invalid-ir")
+"""The kinds that stop a recipe short of its end."""
 
 _PRECEDENCE: tuple[Verdict, ...] = ("fail", "error", "rejected", "inconclusive", "pass")
 

@@ -13,7 +13,7 @@ from spvcheck.errors import InputError
 from spvcheck.families.family import Family
 from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.proof import DEFINED
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind, Result
+from spvcheck.oracles.verdict import HALTS, Doubt, Failure, Judgement, Kind, Result
 from spvcheck.toolchain import crashes
 
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -131,4 +131,4 @@ def _hides(other: Kind, wanted: Kind) -> bool:
         return True  # The results of a kernel whose array is too short are put down to that.
     if other in COSTLY:
         return other != wanted
-    return other == "invalid-ir" and wanted not in (*COSTLY, "invalid-ir")
+    return other == "invalid-ir" and wanted not in HALTS

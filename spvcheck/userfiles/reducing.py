@@ -16,7 +16,7 @@ from spvcheck.families.files.units import Unit, units
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.generic import Operation, walk
 from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.oracles.verdict import HALTS, Doubt, Failure, Result
 from spvcheck.subjects.recipe import Recipe
 from spvcheck.userfiles import inspection
 from spvcheck.userfiles.inspection import Fault, Request
@@ -44,12 +44,13 @@ def survey_finding(finding: Finding, bench: Bench) -> Survey:
     (result,) = family.examine([case], bench)
     faults = [Fault(family, case, failure) for failure in same_fault(finding.failure, result)]
     recipe = family.recipe(case, bench.release)
-    if faults and finding.family == "kernels" and finding.kind in (*COSTLY, "invalid-ir"):
+    module = _module(recipe, bench)
+    if faults and finding.family == "kernels" and finding.kind in HALTS:
         # Such a fault needs no buffers and no entry point, which a kernel always has.
-        text = FileCase(_module(recipe, bench), recipe.steps)
+        text = FileCase(module, recipe.steps)
         alike = same_fault(finding.failure, judging.examine([text], bench)[0])
         faults = [Fault(FAMILY, pipelines.up_to(text, one), one) for one in alike] or faults
-    return Survey(faults[:1], _reasons(result), count_ops(recipe, bench))
+    return Survey(faults[:1], _reasons(result), _count(module))
 
 
 def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | None = None) -> Survey:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.report import text
+from spvcheck.oracles.verdict import HALTS
 from spvcheck.subjects import shell
 from spvcheck.subjects.recipe import Serialize
 from spvcheck.toolchain.releases import release_for
 
-HALTS = ("crash", "hang", "invalid-ir")
 REFUSALS = ("invalid-binary", "requirements")
 """The kinds that an error of the validator can show."""
 VALIDATOR = "spirv-val"

@@ -6,6 +6,7 @@ from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.report import commands, facts, picture, text
 from spvcheck.ir.case import Json
 from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.verdict import HALTS
 
 _WHY = {
     "crash": "A tool must answer with a result or a diagnostic.",
@@ -33,7 +34,7 @@ def _blocks(finding: Finding) -> Iterator[str]:
     yield text.fenced(finding.recipe.source, "mlir")
     yield "## Command"
     pipeline = commands.pipeline(finding)
-    if finding.kind not in commands.HALTS and pipeline and "--serialize-spirv" in pipeline[-1]:
+    if finding.kind not in HALTS and pipeline and "--serialize-spirv" in pipeline[-1]:
         pipeline[-1] = [*pipeline[-1], "-o", "repro.spv"]
     yield text.fenced("\n".join(commands.lines(pipeline, "repro.mlir")), "sh")
     if "not_run" in failure.evidence or finding.property == DEFINED:

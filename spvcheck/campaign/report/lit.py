@@ -4,6 +4,7 @@ import re
 
 from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.report import commands, text
+from spvcheck.oracles.verdict import HALTS
 from spvcheck.subjects.recipe import Serialize
 from spvcheck.toolchain.releases import release_for
 
@@ -37,7 +38,7 @@ def render(finding: Finding) -> str:
 def wrong_text(finding: Finding) -> str | None:
     """What the last command prints that it should not, if the fault is in printed IR."""
     pipeline, failure = commands.pipeline(finding), finding.failure
-    if finding.kind in commands.HALTS or not pipeline or pipeline[-1][0] == commands.VALIDATOR:
+    if finding.kind in HALTS or not pipeline or pipeline[-1][0] == commands.VALIDATOR:
         return None
     release = release_for(finding.release)
     if lowered := failure.evidence.get("lowered"):

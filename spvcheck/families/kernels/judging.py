@@ -15,7 +15,7 @@ from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.execution import Execution
 from spvcheck.oracles.proof import Proof
 from spvcheck.oracles.validity import Validity
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
+from spvcheck.oracles.verdict import HALTS, Doubt, Failure, Judgement, Result
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.kernels.emitter import emit
 from spvcheck.reference.kernels.interpreter import interpret
@@ -96,7 +96,7 @@ def _ask_oracles(case: KernelCase, trace: Trace, bench: Bench, sought: Failure |
         return Result(
             tuple(faults) or (Doubt("inconclusive", "only buffers can be arguments: judged for crashes"),)
         )
-    if trace.halt or trace.binary is None or kind in ("crash", "hang", "invalid-ir"):
+    if trace.halt or trace.binary is None or kind in HALTS:
         return Result(tuple(completion.judge(trace)))
     checked = validity.examine(trace.binary, case.target, bench)
     checked = replace(checked, judgements=(*checked.judgements, *contract.judge(trace.binary)))

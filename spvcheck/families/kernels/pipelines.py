@@ -8,7 +8,7 @@ from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
 from spvcheck.reference.kernels import text
 from spvcheck.reference.kernels.plumbing import Program, expand
 from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Step
-from spvcheck.toolchain.releases import Release
+from spvcheck.toolchain.releases import NEWEST, Release
 
 _WIDE = "{use-64bit-index=true}"
 
@@ -30,6 +30,11 @@ def route(case: KernelCase, program: Program, release: Release) -> Route:
     }
     possible = case.options.emulate and not dialects(program) & beyond
     return "func" if case.route == "gpu" and not possible and case.options.index_width == 32 else case.route
+
+
+def newest_route(case: KernelCase) -> Route:
+    """The route on the newest release, by which reductions and blame are the same on all."""
+    return route(case, expand(case), NEWEST)
 
 
 @lru_cache(maxsize=256)

@@ -15,11 +15,9 @@ from spvcheck.reference.kernels import editing
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.kernels.interpreter import defined_as_drawn, obstacle
 from spvcheck.reference.kernels.machine import MOST_TURNS
-from spvcheck.reference.kernels.plumbing import expand
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC
-from spvcheck.toolchain.releases import NEWEST
 
 FEW_TURNS = 24
 """Many cuts leave a loop endless. Where a kernel does with this many turns, so must its candidates."""
@@ -46,7 +44,7 @@ def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
 
 def _routed(case: KernelCase) -> KernelCase:
     """With the route that it really takes, which must not change just because an op goes."""
-    return replace(case, route=pipelines.route(case, expand(case), NEWEST))
+    return replace(case, route=pipelines.newest_route(case))
 
 
 def finer(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:

@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from spvcheck.families.kernels import traits
 from spvcheck.ir import grammar
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import (
@@ -139,7 +140,7 @@ def is_shapeless(op: Op) -> bool:
     if op.name in (INPUT, OUTPUT, ARGUMENT, *ALLOCATORS.values(), *_CONSTANTS, "memref.load", "memref.store"):
         return True
     return (
-        (op.name in OPS and OPS[op.name].lanewise)
+        traits.is_lanewise(op)
         or bool(op.regions)
         or not any(isinstance(v.type, VectorType) for v in values_of(op))
     )

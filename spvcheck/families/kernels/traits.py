@@ -11,12 +11,10 @@ from spvcheck.ir.types import I1, INDEX, ComplexType, FloatType, IntegerType, Me
 from spvcheck.reference import layout, requirements, spaces
 from spvcheck.reference.kernels.inputs import width_of
 from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.kernels.plumbing import expand
 from spvcheck.reference.ops import OPS
 from spvcheck.reference.ops.definition import Bits
 from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.ops.vectors import DYNAMIC, POISON
-from spvcheck.toolchain.releases import NEWEST
 
 LACKING = "a scalar that SPIR-V lacks"
 REPACKED = "elements that are stored as another type"
@@ -206,7 +204,7 @@ def setting_traits(case: KernelCase) -> set[str]:
 
 
 def route_traits(case: KernelCase) -> set[str]:
-    return set() if pipelines.route(case, expand(case), NEWEST) == "gpu" else {BY_DIALECT}
+    return set() if pipelines.newest_route(case) == "gpu" else {BY_DIALECT}
 
 
 def traits(case: KernelCase, ops: Sequence[Op]) -> frozenset[str]:
