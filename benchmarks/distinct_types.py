@@ -10,10 +10,10 @@ from itertools import count
 
 from command import parser_for, positive, run
 
-from spvcheck.campaign.triage import Triage
-from spvcheck.families.family import Brief
 from spvcheck.families.types import FAMILY
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.triage.attribution import Triage
+from spvcheck.triage.family import DrawConfig
 
 
 def main() -> None:
@@ -22,24 +22,24 @@ def main() -> None:
     parser.add_argument("--mlir", type=positive, default=22)
     arguments = parser.parse_args()
     benches = [
-        Bench(make_setup(subject, arguments.mlir, need_device=False)) for subject in ("mlir", "reference")
+        Toolchain(make_setup(subject, arguments.mlir, need_device=False)) for subject in ("mlir", "reference")
     ]
-    triages = [Triage(FAMILY, bench) for bench in benches]
+    triages = [Triage(FAMILY, toolchain) for toolchain in benches]
     tallies = [Counter(), Counter()]
     seen = set()
-    for unit in count():
+    for batch in count():
         if len(seen) == arguments.types:
             break
         cases = []
-        for case in FAMILY.draw(Brief(3 * unit, unit, 12_000, benches[0].release)):
+        for case in FAMILY.draw(DrawConfig(3 * batch, batch, 12_000, benches[0].release)):
             if case.type not in seen and len(seen) < arguments.types:
                 seen.add(case.type)
                 cases.append(case)
         for triage, tally in zip(triages, tallies, strict=True):
             for outcome in triage.judge(cases):
                 tally.update(filter(None, (outcome.verdict, outcome.result.divergence)))
-    for bench, triage, tally in zip(benches, triages, tallies, strict=True):
-        print(bench.versions().get("mlir", "reference"), dict(tally))
+    for toolchain, triage, tally in zip(benches, triages, tallies, strict=True):
+        print(toolchain.versions().get("mlir", "reference"), dict(tally))
         for finding in triage.findings.values():
             print(" ", finding.id, finding.title)
 

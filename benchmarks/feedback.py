@@ -2,9 +2,9 @@
 
     python benchmarks/feedback.py [--seconds 30] [--seed N ...]
 
-With feedback, a unit draws and compiles several times its size, and validates and runs the kernels that bring
+With feedback, a batch compiles several times its size, and validates and runs the kernels that bring
 the most new combinations of source op, type, target and emitted instruction. What it knows is frozen between
-units, as a reproducible campaign needs. Both sides are scored on the kernels that ran.
+batches, as a reproducible campaign needs. Both sides are scored on the kernels that ran.
 """
 
 import re
@@ -19,12 +19,12 @@ from planted import FAULTS
 from planted_faults import RELEASE
 from planted_survey import Run, is_changed, runs
 
-from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.kernel import KernelCase, walk
-from spvcheck.oracles.bench import Bench, make_setup
-from spvcheck.reference.kernels.interpreter import obstacle
-from spvcheck.reference.ops import OPS
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.semantics.interpreter import obstacle
+from spvcheck.semantics.ops import OPS
+from spvcheck.triage.family import DrawConfig
 
 OFTEN = 3
 """About this many kernels must meet a fault for one to show it."""
@@ -55,17 +55,17 @@ def combinations(case: KernelCase, made: Sequence[Run]) -> set[tuple[object, ...
     return {(*op, target, instruction) for op in ops for instruction in emitted}
 
 
-def campaign(seed: int, seconds: float, surplus: int, bench: Bench) -> Score:
+def campaign(seed: int, seconds: float, surplus: int, toolchain: Toolchain) -> Score:
     """`surplus` is how many kernels are drawn for each one that is run."""
     score, spent, numbers = Score(), 0.0, count()
     while spent < seconds:
         started = cpu_seconds()
-        briefs = (Brief(seed << 20 | n, n, FAMILY.unit_size, bench.release) for n in numbers)
-        drawn = [case for _ in range(surplus) for case in FAMILY.draw(next(briefs)) if not obstacle(case)]
+        configs = (DrawConfig(seed << 20 | n, n, FAMILY.batch_size, toolchain.release) for n in numbers)
+        drawn = [case for _ in range(surplus) for case in FAMILY.draw(next(configs)) if not obstacle(case)]
         spent += cpu_seconds() - started
 
         started = cpu_seconds()
-        made = dict(zip(drawn, runs(FAMILY, drawn, bench), strict=True))
+        made = dict(zip(drawn, runs(FAMILY, drawn, toolchain), strict=True))
         reached = {case: combinations(case, made[case]) for case in made}
         chosen = sorted(made, key=lambda case: -len(reached[case] - score.combinations))[
             : len(made) // surplus
@@ -74,7 +74,7 @@ def campaign(seed: int, seconds: float, surplus: int, bench: Bench) -> Score:
         spent += (cpu_seconds() - started) * (1 - 1 / surplus)
 
         started = cpu_seconds()
-        results = FAMILY.examine(chosen, bench)
+        results = FAMILY.examine(chosen, toolchain)
         spent += cpu_seconds() - started
         for case, result in zip(chosen, results, strict=True):
             if result.executed:
@@ -95,10 +95,10 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     print(f"seed  feedback  kernels run  combinations  planted faults triggered  {OFTEN} times or more")
-    with Bench(make_setup(mlir=RELEASE)) as bench:
+    with Toolchain(make_setup(mlir=RELEASE)) as toolchain:
         for seed in arguments.seed or (1, 2, 3):
             for label, surplus in (("without", 1), ("with", arguments.surplus)):
-                score = campaign(seed, arguments.seconds, surplus, bench)
+                score = campaign(seed, arguments.seconds, surplus, toolchain)
                 often = sum(times >= OFTEN for times in score.triggered.values())
                 figures = f"{score.ran:12} {len(score.combinations):13} {len(score.triggered):25} {often:16}"
                 print(f"{seed:4}  {label:8} {figures}", flush=True)

@@ -14,21 +14,21 @@ from pathlib import Path
 from command import parser_for, run
 from hypothesis import strategies as st
 
+from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.recipe import Optimize, Recipe
+from spvcheck.compilers.releases import RELEASES
 from spvcheck.errors import ToolError
 from spvcheck.families.kernels.drawing import lacking
 from spvcheck.families.passes import space_mapping
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import Target
-from spvcheck.reference.kernels import text
-from spvcheck.reference.kernels.plumbing import Program, expand
-from spvcheck.reference.ops import OPS
+from spvcheck.semantics import kernel_text
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.plumbing import Program, expand
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
-from spvcheck.subjects.mlir import MlirSubject
-from spvcheck.subjects.recipe import Optimize, Recipe
-from spvcheck.toolchain import diagnostics, process
-from spvcheck.toolchain.discovery import find_mlir
-from spvcheck.toolchain.releases import RELEASES
+from spvcheck.tools import diagnostics, process
+from spvcheck.tools.discovery import find_mlir
 
 PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
 DIALECTS = ("arith", "index", "math", "complex", "vector", "memref", "tensor", "scf", "func")
@@ -106,7 +106,9 @@ def _instances(name: str) -> list[Program]:
 
 
 def _sources(name: str, target: Target) -> list[str]:
-    generated = [text.function_module(program, target) for program in _instances(name)] if name in OPS else []
+    generated = (
+        [kernel_text.function_module(program, target) for program in _instances(name)] if name in OPS else []
+    )
     return generated + [
         f"module attributes {{spirv.target_env = {target}}} {{\n{use}\n}}\n" for use in uses().get(name, ())
     ]

@@ -19,10 +19,10 @@ from planted import FAULTS
 from planted.wrapper import install
 from watching import watch
 
-from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.folder import read_known
-from spvcheck.campaign.replay import replay
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.campaign.replaying import replay
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.triage.finding import Finding
 
 RELEASE = 22
 """The faults are written in its spelling."""
@@ -34,11 +34,11 @@ def chosen_faults(parser: argparse.ArgumentParser, patterns: list[str]) -> list[
     return [name for name in FAULTS if any(fnmatch(name, pattern) for pattern in patterns or ["*"])]
 
 
-def is_planted(finding: Finding, real: Bench) -> bool:
+def is_planted(finding: Finding, real: Toolchain) -> bool:
     return not finding.known and replay([finding], real)[0].reproduces is False
 
 
-def hunt(name: str, folder: Path, seconds: float, options: list[object], real: Bench) -> Finding | None:
+def hunt(name: str, folder: Path, seconds: float, options: list[object], real: Toolchain) -> Finding | None:
     """The first finding that is due to the fault. An interrupted hunt starts afresh, to be timed fairly."""
     assert real.mlir
     shutil.rmtree(folder / "campaign", ignore_errors=True)
@@ -70,7 +70,7 @@ def main() -> None:
     options = ["--seed", arguments.seed, *jobs, *(part for folder in known for part in ("--known", folder))]
 
     times = []
-    with Bench(make_setup(mlir=RELEASE)) as real:
+    with Toolchain(make_setup(mlir=RELEASE)) as real:
         for name in names:
             folder = arguments.out / f"seed-{arguments.seed}" / name
             kept = folder / f"after-{arguments.seconds}s.json"

@@ -20,35 +20,35 @@ from planted_faults import RELEASE, chosen_faults
 
 from spvcheck import families
 from spvcheck.campaign.folder import read_known
-from spvcheck.campaign.patterns import Patterns, patterns_of
 from spvcheck.cli.options import add_known_option
-from spvcheck.families.family import Brief, Family
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.compilers.recipe import Optimize
+from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
-from spvcheck.subjects.recipe import Optimize
+from spvcheck.triage.family import DrawConfig, Family
+from spvcheck.triage.signatures import Signatures, signatures_of
 
 Run = tuple[tuple[str, ...], str, str]
 """The arguments, the input and the output of one run of mlir-opt."""
 
 
-def draw(family: Family[Any], count: int, seed: int, bench: Bench) -> list[Any]:
+def draw(family: Family[Any], count: int, seed: int, toolchain: Toolchain) -> list[Any]:
     cases: list[Any] = []
     while (left := count - len(cases)) > 0:
-        number = len(cases) // family.unit_size
+        number = len(cases) // family.batch_size
         cases += family.draw(
-            Brief(seed << 20 | number << 2, number, min(left, family.unit_size), bench.release)
+            DrawConfig(seed << 20 | number << 2, number, min(left, family.batch_size), toolchain.release)
         )
     return cases
 
 
-def runs(family: Family[Any], cases: Sequence[Any], bench: Bench) -> Iterator[list[Run]]:
+def runs(family: Family[Any], cases: Sequence[Any], toolchain: Toolchain) -> Iterator[list[Run]]:
     """For each case, the runs of mlir-opt that succeed."""
-    assert bench.mlir
+    assert toolchain.mlir
     recipes = []
-    for recipe in (family.recipe(case, bench.release) for case in cases):
+    for recipe in (family.recipe(case, toolchain.release) for case in cases):
         last = max(number for number, step in enumerate(recipe.steps) if isinstance(step, Optimize))
         recipes.append(replace(recipe, steps=recipe.steps[: last + 1]))
-    for recipe, trace in zip(recipes, bench.mlir.run(recipes), strict=True):
+    for recipe, trace in zip(recipes, toolchain.mlir.run(recipes), strict=True):
         steps = zip(recipe.steps, (recipe.source, *trace.outputs), trace.outputs, strict=False)
         yield [
             (step.arguments, str(read), str(made)) for step, read, made in steps if isinstance(step, Optimize)
@@ -65,7 +65,7 @@ def _symptom(failure: Failure) -> tuple[str, str]:
 
 
 def judge(
-    family: Family[Any], cases: Sequence[Any], real: Bench, planted: Bench, known: Patterns
+    family: Family[Any], cases: Sequence[Any], real: Toolchain, planted: Toolchain, known: Signatures
 ) -> tuple[int, int]:
     """How many of the cases fail anew, and how many of those in a way that is not known."""
     anew = unknown = 0
@@ -88,16 +88,16 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     names = chosen_faults(parser, arguments.faults)
-    known = Patterns(patterns_of(read_known(arguments.known)))
+    known = Signatures(signatures_of(read_known(arguments.known)))
 
-    with Bench(make_setup(mlir=RELEASE)) as real, TemporaryDirectory() as folder:
+    with Toolchain(make_setup(mlir=RELEASE)) as real, TemporaryDirectory() as folder:
         assert real.mlir
         compiled = {}
         for family in map(families.load, ("kernels", "types", "modules")):
             cases = draw(family, getattr(arguments, family.name), arguments.seed, real)
             compiled[family] = list(zip(cases, runs(family, cases, real), strict=True))
-        # The path stays the same, and so one bench serves every fault.
-        with Bench(make_setup(mlir_opt=install(names[0], real.mlir.tools.opt, folder))) as planted:
+        # The path stays the same, and so one toolchain serves every fault.
+        with Toolchain(make_setup(mlir_opt=install(names[0], real.mlir.tools.opt, folder))) as planted:
             for name in names:
                 install(name, real.mlir.tools.opt, folder)
                 columns = []

@@ -15,19 +15,19 @@ from command import parser_for, run
 from hypothesis import strategies as st
 
 from spvcheck.cli import options
-from spvcheck.families.family import Brief
+from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.kernels import FAMILY, arguments, drawing, judging, pipelines
+from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, scalar_of, values_of, walk
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import FloatType
 from spvcheck.oracles import execution, validity
-from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reference.kernels.interpreter import interpret, obstacle
-from spvcheck.reference.ops import OPS, floats, functions
+from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.ops import OPS, floats, functions
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
-from spvcheck.toolchain.releases import NEWEST, Release
+from spvcheck.triage.family import DrawConfig
 
 MOST_OPS = 20
 SECONDS = 2.0
@@ -52,7 +52,7 @@ def is_wanted(case: KernelCase) -> bool:
 def of_a_campaign(seed: int, release: Release) -> Iterator[KernelCase]:
     """As `fuzz` draws them: mostly small, and many that only move memory."""
     for number in count():
-        drawn = FAMILY.draw(Brief(seed << 20 | number, number, FAMILY.unit_size, release, prove=False))
+        drawn = FAMILY.draw(DrawConfig(seed << 20 | number, number, FAMILY.batch_size, release, prove=False))
         yield from filter(is_wanted, drawn)
 
 
@@ -81,30 +81,30 @@ def by_size(seed: int, release: Release) -> Iterator[KernelCase]:
             yield case
 
 
-def measure(cases: list[KernelCase], bench: Bench) -> Iterator[tuple[KernelCase, str, float]]:
-    for case, trace in zip(cases, judging.compile_all(cases, bench), strict=True):
+def measure(cases: list[KernelCase], toolchain: Toolchain) -> Iterator[tuple[KernelCase, str, float]]:
+    for case, trace in zip(cases, judging.compile_all(cases, toolchain), strict=True):
         checked = (
-            None if trace.halt or not trace.binary else validity.examine(trace.binary, case.target, bench)
+            None if trace.halt or not trace.binary else validity.examine(trace.binary, case.target, toolchain)
         )
         if not (checked and checked.valid and checked.runnable) or any(
             arguments.judge(case, checked.runnable)
         ):
             continue
         started = time.monotonic()
-        proof = judging.ask_prover(case, checked, bench)
+        proof = judging.ask_prover(case, checked, toolchain)
         seconds = time.monotonic() - started
         answer = f"inconclusive: {proof.detail}" if proof.answer == "inconclusive" else proof.answer
         for seed in range(SEEDS if answer == "proved" else 0):
             fresh = replace(case, seed=1 << 16 | seed)
-            ran = execution.execute(fresh, checked.runnable, checked.features, bench.runner)
+            ran = execution.execute(fresh, checked.runnable, checked.features, toolchain.runner)
             if any(isinstance(one, Failure) for one in ran.judgements):
                 answer = "proved, yet it mismatches"
         yield case, answer, seconds
 
 
-def report(cases: list[KernelCase], bench: Bench) -> bool:
+def report(cases: list[KernelCase], toolchain: Toolchain) -> bool:
     """Whether the targets are met."""
-    rows = list(measure(cases, bench))
+    rows = list(measure(cases, toolchain))
     print(f"{len(rows)} of {len(cases)} kernels have a valid binary with a sound layout")
     if not rows:
         return False
@@ -133,11 +133,13 @@ def main() -> int:
     parser.add_argument("--seed", type=options.whole_number(0), default=0)
     options.add_tool_options(parser)
     given, met = parser.parse_args(), True
-    with Bench(options.setup_from(given)) as bench:
-        print(f"MLIR {bench.versions().get('mlir')} on {bench.runner.device.name}")
+    with Toolchain(options.setup_from(given)) as toolchain:
+        print(f"MLIR {toolchain.versions().get('mlir')} on {toolchain.runner.device.name}")
         for heading, draw in (("As a campaign draws them", of_a_campaign), ("Evenly by size", by_size)):
             print(f"\n{heading}", flush=True)
-            met &= report(list(islice(draw(given.seed, bench.release or NEWEST), given.kernels)), bench)
+            met &= report(
+                list(islice(draw(given.seed, toolchain.release or NEWEST), given.kernels)), toolchain
+            )
     return int(not met)
 
 

@@ -22,9 +22,9 @@ from command import parser_for, positive, run
 from recall_signs import SIGNS, WIDER
 from watching import stored_findings, watch
 
-from spvcheck.campaign.finding import Finding
-from spvcheck.campaign.replay import replay
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.campaign.replaying import replay
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.triage.finding import Finding
 
 FOLDER = Path(__file__).resolve().parents[1] / "tests" / "known_faults"
 
@@ -41,7 +41,7 @@ class KnownFault:
             return False
         if self.mended_in is None:
             return True
-        with Bench(make_setup(mlir=self.mended_in)) as clean:
+        with Toolchain(make_setup(mlir=self.mended_in)) as clean:
             return not replay([finding], clean)[0].reproduces
 
 

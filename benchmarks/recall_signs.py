@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from spvcheck.campaign.finding import Finding
+from spvcheck.triage.finding import Finding
 
 
 @dataclass(frozen=True)

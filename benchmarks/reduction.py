@@ -22,14 +22,14 @@ from pathlib import Path
 
 from command import parser_for, run
 
-from spvcheck.campaign.finding import KINDS
+from spvcheck.compilers.batching import ENVIRONMENT
+from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
 from spvcheck.oracles import completion
-from spvcheck.oracles.bench import Bench, make_setup
-from spvcheck.subjects.batch import ENVIRONMENT
-from spvcheck.subjects.recipe import Halt, Optimize, Recipe, Trace
-from spvcheck.toolchain import crashes, diagnostics, process
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.tools import crashes, diagnostics, process
+from spvcheck.triage.finding import KINDS
 from spvcheck.userfiles import reducing
 from spvcheck.userfiles.inspection import Fault, Request
 
@@ -49,13 +49,15 @@ exit {boring}
 class Test:
     """Whether a text shows the fault of the original, through the same passes."""
 
-    def __init__(self, original: str, kind: str, bench: Bench) -> None:
-        self.bench, self.subject = bench, judging.subject_of(bench)
+    def __init__(self, original: str, kind: str, toolchain: Toolchain) -> None:
+        self.toolchain, self.subject = toolchain, judging.subject_of(toolchain)
         self.request, self.kind = Request(runline.read(original)), kind
         self.fault = self._faults(original)[0]
 
     def _faults(self, text: str) -> list[Fault]:
-        return reducing.survey(reading.Chunk("input", text, 1), self.request, self.bench, self.kind).faults
+        return reducing.survey(
+            reading.Chunk("input", text, 1), self.request, self.toolchain, self.kind
+        ).faults
 
     def __call__(self, text: str) -> bool:
         """One run of mlir-opt settles nearly every candidate."""
@@ -74,7 +76,7 @@ class Test:
             return False
         if sought.kind != "wrong-result":
             return bool(
-                judging.shows(Recipe(text, self.fault.case.steps), self.fault.case, sought, self.bench)
+                judging.shows(Recipe(text, self.fault.case.steps), self.fault.case, sought, self.toolchain)
             )
         try:
             return bool(self._faults(text))
@@ -93,20 +95,20 @@ def timed(row: dict[str, object]) -> Iterator[None]:
     row |= {"wall": round(time.monotonic() - wall, 1), "cpu": round(cpu() - spent, 1)}
 
 
-def size(text: str, bench: Bench) -> dict[str, object]:
+def size(text: str, toolchain: Toolchain) -> dict[str, object]:
     """Ops, and bytes as mlir-opt prints the text."""
-    printed = reading.tidy(text, judging.subject_of(bench)) or text
-    return {"ops": reducing.count_ops(Recipe(text, ()), bench), "bytes": len(printed.encode())}
+    printed = reading.tidy(text, judging.subject_of(toolchain)) or text
+    return {"ops": reducing.count_ops(Recipe(text, ()), toolchain), "bytes": len(printed.encode())}
 
 
-def ours(path: Path, kind: str, bench: Bench) -> dict[str, object]:
+def ours(path: Path, kind: str, toolchain: Toolchain) -> dict[str, object]:
     row: dict[str, object] = {"input": path.stem, "tool": "spvcheck"}
     command = [sys.executable, "-m", "spvcheck", "reduce", str(path), "-o", "-", "--kind", kind]
     with timed(row):
         done = subprocess.run([*command, "--mlir", str(RELEASE)], capture_output=True, text=True, check=False)
     if not done.stdout:
         sys.exit(f"{path}: {done.stderr}")
-    return row | size(done.stdout, bench) | {"before": size(path.read_text(), bench)}
+    return row | size(done.stdout, toolchain) | {"before": size(path.read_text(), toolchain)}
 
 
 def rival(tool: str, program: str, path: Path, test: Test, seconds: float) -> dict[str, object]:
@@ -163,7 +165,7 @@ def rival(tool: str, program: str, path: Path, test: Test, seconds: float) -> di
             row["said"] = (folder / "log").read_text(errors="replace")[-2000:]
         for descriptor in (ask, answer, log):
             os.close(descriptor)
-    return row | size(best, test.bench)
+    return row | size(best, test.toolchain)
 
 
 def main() -> None:
@@ -180,17 +182,17 @@ def main() -> None:
     for path in arguments.files:
         if not path.is_file() or path.name.partition(".")[0] not in KINDS:
             parser.error(f"{path}: not a file whose name begins with a kind of fault, like crash.a.mlir")
-    with Bench(make_setup(mlir=RELEASE)) as bench:
+    with Toolchain(make_setup(mlir=RELEASE)) as toolchain:
         rows = {}
         earlier = map(json.loads, arguments.ours.read_text().splitlines() if arguments.ours else ())
         known = {row["input"]: row for row in earlier if row["tool"] == "spvcheck"}
         for path in arguments.files:
-            rows[path] = known.get(path.stem) or ours(path, path.name.partition(".")[0], bench)
+            rows[path] = known.get(path.stem) or ours(path, path.name.partition(".")[0], toolchain)
             print(json.dumps(rows[path]), flush=True)
         os.nice(10)
         for tool, program in (("Shrink Ray", arguments.shrinkray), ("mlir-reduce", arguments.mlir_reduce)):
             for path, row in rows.items() if program else ():
-                test = Test(path.read_text(), path.name.partition(".")[0], bench)
+                test = Test(path.read_text(), path.name.partition(".")[0], toolchain)
                 seconds = min(RATIO * float(str(row["wall"])), MOST_SECONDS)
                 print(json.dumps(rival(tool, program, path, test, seconds)), flush=True)
 

@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from spvcheck import families
 from spvcheck.families.files import runline
 from spvcheck.families.kernels import drawing
+from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, next_id, walk
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.ir.types import MemRefType
-from spvcheck.oracles.bench import Bench, make_setup
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.kernels.plumbing import expand
-from spvcheck.reference.ops import OPS
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.plumbing import expand
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 
@@ -44,10 +44,10 @@ FAULTS = {
 }  # fmt: skip
 
 
-def clean_pieces(bench: Bench) -> list[KernelCase]:
+def clean_pieces(toolchain: Toolchain) -> list[KernelCase]:
     """Generated kernels that show no fault of their own."""
-    assert bench.release
-    without = drawing.lacking(bench.release) | {"overflow flags"}
+    assert toolchain.release
+    without = drawing.lacking(toolchain.release) | {"overflow flags"}
     names = [
         name for name, op in OPS.items() if name.startswith(("arith.", "vector.", "scf.")) and not op.rare
     ]
@@ -55,7 +55,7 @@ def clean_pieces(bench: Bench) -> list[KernelCase]:
     drawn = [replace(case, route="gpu", passes=()) for case in islice(samples(strategy, 1), 100)]
     return [
         c
-        for c, result in zip(drawn, KERNELS.examine(drawn, bench), strict=True)
+        for c, result in zip(drawn, KERNELS.examine(drawn, toolchain), strict=True)
         if result.verdict == "pass" and _size(c) < 40
     ]
 
@@ -74,11 +74,11 @@ def bury(name: str, pieces: list[KernelCase]) -> KernelCase:
         if faulty and size >= middle:
             new, faulty = _fault(faulty), []
         base = next_id(case.ops)
-        new = editing.map_values(new, lambda value, base=base: Value(value.id + base, value.type))  # type: ignore[misc]
+        new = dataflow.map_values(new, lambda value, base=base: Value(value.id + base, value.type))  # type: ignore[misc]
         earlier = [value for op in case.ops for value in op.results if op.operands]
         for op in [op for op in new if op.name == INPUT and not op.attributes and "wrong" not in name]:
             if same := [value for value in earlier if value.type == op.result.type]:
-                new = editing.substitute([one for one in new if one != op], {op.result: source.choice(same)})
+                new = dataflow.substitute([one for one in new if one != op], {op.result: source.choice(same)})
         case = replace(case, ops=(*case.ops, *new))
     return case
 
@@ -101,15 +101,17 @@ def main() -> None:
     names = parser.parse_args().names
     if unknown := [name for name in names if name not in FAULTS]:
         parser.error(f"there is no {unknown[0]}. The inputs are: {', '.join(FAULTS)}")
-    with Bench(make_setup(mlir=22)) as bench:
-        assert bench.release
-        pieces = clean_pieces(bench)
+    with Toolchain(make_setup(mlir=22)) as toolchain:
+        assert toolchain.release
+        pieces = clean_pieces(toolchain)
         for name in names or FAULTS:
             case = bury(name, pieces)
-            (result,) = KERNELS.examine([case], bench)
+            (result,) = KERNELS.examine([case], toolchain)
             print(name, [f"{one.kind}: {one.key}" for one in result.failures] or result.judgements)
-            recipe = KERNELS.recipe(case, bench.release)
-            (FOLDER / f"{name}.mlir").write_text(f"{runline.write(recipe, bench.release)}\n{recipe.source}")
+            recipe = KERNELS.recipe(case, toolchain.release)
+            (FOLDER / f"{name}.mlir").write_text(
+                f"{runline.write(recipe, toolchain.release)}\n{recipe.source}"
+            )
 
 
 if __name__ == "__main__":

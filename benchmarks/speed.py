@@ -24,7 +24,7 @@ from footprint import sample
 from speed_baselines import bare_rate, usual_rate
 from watching import ran_its_course
 
-from spvcheck.oracles.bench import Setup, make_setup
+from spvcheck.oracles.toolchain import Setup, make_setup
 
 REPORTS = Path(__file__).resolve().parents[1] / "reports"
 SECONDS = 60

@@ -14,23 +14,23 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from spvcheck import families
-from spvcheck.families.family import Brief
+from spvcheck.compilers import embedding, shell
+from spvcheck.compilers.batching import Limits
+from spvcheck.compilers.mlir_opt import MlirSubject, require_translate
+from spvcheck.compilers.recipe import Optimize, Recipe, Serialize, Trace
 from spvcheck.families.kernels import drawing
 from spvcheck.families.types import probe
 from spvcheck.ir.case import TypeCase
-from spvcheck.oracles.bench import Bench, Setup
+from spvcheck.oracles.toolchain import Setup, Toolchain
+from spvcheck.runtimes.vulkan import Job, Unsupported
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types
-from spvcheck.subjects import embedding, shell
-from spvcheck.subjects.batch import Limits
-from spvcheck.subjects.mlir import MlirSubject, require_translate
-from spvcheck.subjects.recipe import Optimize, Recipe, Serialize, Trace
-from spvcheck.toolchain import validator
-from spvcheck.toolchain.vulkan import Job, Unsupported
+from spvcheck.tools import validator
+from spvcheck.triage.family import DrawConfig
 
 READY_TYPES = 24_000
-READY_KERNEL_UNITS = 4
+READY_KERNEL_BATCHES = 4
 
 
 @dataclass
@@ -54,47 +54,50 @@ class Ready:
                 flags = (embedding.STEP if whole else step).arguments
                 self.chunks[subject.tools.opt, *flags, "--mlir-disable-threading"].append(whole or str(text))
 
-    def feed(self, bench: Bench) -> None:
+    def feed(self, toolchain: Toolchain) -> None:
         for command, chunks in self.chunks.items():
             text = "\n// -----\n".join(chunks).encode()
             ended = subprocess.run([*command, "--split-input-file"], input=text, capture_output=True)
             if ended.returncode not in (0, 1) or not ended.stdout:
                 raise SystemExit(f"{command[0]} did not finish its batch: status {ended.returncode}")
         for binary, flags in self.binaries:
-            bench.validator.first_error(binary, flags)
+            toolchain.validator.first_error(binary, flags)
         for job in self.jobs:
-            bench.runner.run(job)
+            toolchain.runner.run(job)
 
 
-def ready_types(bench: Bench) -> Ready:
+def ready_types(toolchain: Toolchain) -> Ready:
     """Full modules that convert. The campaign also has types that need a module each, which cost more."""
-    assert bench.mlir
-    cases = families.load("types").draw(Brief(1, 0, READY_TYPES, bench.release))
+    assert toolchain.mlir
+    cases = families.load("types").draw(DrawConfig(1, 0, READY_TYPES, toolchain.release))
     packs = [[cases[number] for number in pack] for pack in probe.pack(cases) if len(pack) > 1]
-    recipes = [probe.recipe(pack, bench.mlir.release) for pack in packs]
+    recipes = [probe.recipe(pack, toolchain.mlir.release) for pack in packs]
     ready = Ready()
-    for pack, recipe, trace in zip(packs, recipes, bench.mlir.run(recipes), strict=True):
+    for pack, recipe, trace in zip(packs, recipes, toolchain.mlir.run(recipes), strict=True):
         if not trace.halt:
             ready.cases += len(pack)
-            ready.add(recipe, trace, bench.mlir)
+            ready.add(recipe, trace, toolchain.mlir)
     return ready
 
 
-def ready_kernels(bench: Bench) -> Ready:
+def ready_kernels(toolchain: Toolchain) -> Ready:
     """Each binary is validated once. A crash would end its batch, so such kernels are left out.
 
     Those that give invalid IR may crash in another run. They count, but the tools are spared them.
     """
-    assert bench.mlir
+    assert toolchain.mlir
     family, ready, sound = families.load("kernels"), Ready(), []
-    briefs = (Brief(number, number, family.unit_size, bench.release) for number in range(READY_KERNEL_UNITS))
-    cases = [case for brief in briefs for case in family.draw(brief)]
-    recipes = [family.recipe(case, bench.release) for case in cases]
-    for case, recipe, trace in zip(cases, recipes, bench.mlir.run(recipes), strict=True):
+    configs = (
+        DrawConfig(number, number, family.batch_size, toolchain.release)
+        for number in range(READY_KERNEL_BATCHES)
+    )
+    cases = [case for config in configs for case in family.draw(config)]
+    recipes = [family.recipe(case, toolchain.release) for case in cases]
+    for case, recipe, trace in zip(cases, recipes, toolchain.mlir.run(recipes), strict=True):
         if not trace.halt or trace.halt.how not in ("crash", "hang"):
             sound.append(replace(case, prove=False))
             if not trace.halt or trace.halt.how != "invalid-ir":
-                ready.add(recipe, trace, bench.mlir)
+                ready.add(recipe, trace, toolchain.mlir)
             if trace.binary:
                 ready.binaries.append((trace.binary, validator.arguments(trace.binary, case.target)))
 
@@ -102,8 +105,8 @@ def ready_kernels(bench: Bench) -> Ready:
         ready.jobs.append(job)
         return Unsupported("it is kept for later")
 
-    with patch.object(bench.runner, "run", note):
-        family.examine(sound, bench)
+    with patch.object(toolchain.runner, "run", note):
+        family.examine(sound, toolchain)
     ready.cases = len(sound)
     return ready
 
@@ -111,10 +114,10 @@ def ready_kernels(bench: Bench) -> Ready:
 def bare_rate(family: str, setup: Setup, jobs: int) -> float:
     """Each worker feeds the same cases to tools of its own. Its Vulkan device is open before the start."""
     with ExitStack() as stack, ThreadPoolExecutor(jobs) as pool:
-        benches = [stack.enter_context(Bench(setup)) for _ in range(jobs)]
+        benches = [stack.enter_context(Toolchain(setup)) for _ in range(jobs)]
         ready = (ready_types if family == "types" else ready_kernels)(benches[0])
-        for bench in benches:
-            Ready(binaries=ready.binaries[:1], jobs=ready.jobs[:1]).feed(bench)
+        for toolchain in benches:
+            Ready(binaries=ready.binaries[:1], jobs=ready.jobs[:1]).feed(toolchain)
         started = time.monotonic()
         list(pool.map(ready.feed, benches))
         return jobs * ready.cases / (time.monotonic() - started)
@@ -146,9 +149,12 @@ def usual_rate(family: str, setup: Setup, jobs: int, seconds: float) -> float:
     def test(case: Any) -> None:
         if time.monotonic() - started > seconds:
             raise TimeIsUp
-        with Bench(setup) as bench, patch("spvcheck.toolchain.validator_server.library_of", lambda _: None):
-            bench.mlir = MlirSubject(tools, release, Limits())
-            examine([case], bench)
+        with (
+            Toolchain(setup) as toolchain,
+            patch("spvcheck.tools.validator_server.library_of", lambda _: None),
+        ):
+            toolchain.mlir = MlirSubject(tools, release, Limits())
+            examine([case], toolchain)
         distinct.add(case)
 
     with suppress(TimeIsUp):

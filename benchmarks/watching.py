@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from spvcheck.campaign.finding import FILE, Finding, read_finding
 from spvcheck.errors import InputError
+from spvcheck.triage.finding import FILE, Finding, read_finding
 
 POLL_SECONDS = 0.5
 

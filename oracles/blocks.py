@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
 
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.builtin import Type
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     MatrixType,
     PointerType,
@@ -15,9 +16,8 @@ from spvcheck.ir.spirv_types import (
     parts,
     without_arrays,
 )
-from spvcheck.ir.types import Type
 from spvcheck.oracles import positions
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement
+from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.reference import layout
 from spvcheck.reference.dialect import WORD_LIMIT
 from spvcheck.reference.layout import Rule
@@ -38,7 +38,7 @@ def judge(block: StructType, storage_class: str) -> tuple[Judgement, ...]:
         if all(failure.key == "no matrix stride" for failure in missing):
             faults = _faults(composites, storage_class)
     except positions.Undecided as reason:
-        return (Doubt("inconclusive", f"z3 gave up on the layout: {reason}"),)
+        return (Skip("inconclusive", f"z3 gave up on the layout: {reason}"),)
     found = {_key(failure, block): failure for failure in reversed((*missing, *faults[:1]))}
     return tuple(replace(failure, key=key) for key, failure in found.items())
 

@@ -8,15 +8,15 @@ from math import prod
 
 import numpy as np
 
+from spvcheck.ir.builtin import FloatType, IntegerType, MemRefType, ScalarType, VectorType
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import extents, scalar_of, shape_of
-from spvcheck.ir.spirv_types import PointerType
-from spvcheck.ir.types import FloatType, IntegerType, MemRefType, ScalarType, VectorType
+from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.reference import layout
-from spvcheck.reference.kernels.inputs import width_of
-from spvcheck.reference.ops.definition import Bits, wrap
-from spvcheck.reference.ops.reals import DTYPES, Array, format_of
 from spvcheck.reference.placement import array_in, placement
+from spvcheck.semantics.inputs import width_of
+from spvcheck.semantics.ops.definition import Bits, wrap
+from spvcheck.semantics.ops.reals import DTYPES, Array, format_of
 
 GUARD_BYTES = 64
 LARGEST_BYTES = 1 << 16

@@ -6,13 +6,13 @@ from math import prod
 
 import numpy as np
 
+from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.kernel import INPUT, OUTPUT, Value, extents, scalar_of
-from spvcheck.ir.types import FloatType
-from spvcheck.reference.kernels.inputs import width_of
-from spvcheck.reference.kernels.machine import Expectation
-from spvcheck.reference.kernels.plumbing import Buffer
-from spvcheck.reference.ops.definition import Bits, wrap
-from spvcheck.reference.ops.reals import Array, format_of
+from spvcheck.semantics.inputs import width_of
+from spvcheck.semantics.machine import Expectation
+from spvcheck.semantics.ops.definition import Bits, wrap
+from spvcheck.semantics.ops.reals import Array, format_of
+from spvcheck.semantics.plumbing import Buffer
 
 _UNWRITTEN = int.from_bytes(b"\x5a" * 32)
 """What outputs hold at first: neither a likely result nor, as a float, a denormal."""

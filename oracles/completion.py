@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement
-from spvcheck.subjects.recipe import Halt, Trace
-from spvcheck.toolchain import crashes, diagnostics, process
+from spvcheck.compilers.recipe import Halt, Trace
+from spvcheck.oracles.verdict import Failure, Judgement, Skip
+from spvcheck.tools import crashes, diagnostics, process
 
 SHOWN_LINES = 40
 SHOWN_COLUMNS = 400
@@ -22,10 +22,10 @@ def _judge(halt: Halt) -> Judgement:
     evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": headline, "stderr": shown}
     match halt.how:
         case "rejected":
-            return Doubt("rejected", headline)
+            return Skip("rejected", headline)
         case "unparsed":
             place = diagnostics.first_error(halt.diagnostic)[:SHOWN_COLUMNS]
-            return Doubt("error", f"{halt.tool} {UNPARSED}: {place}")
+            return Skip("error", f"{halt.tool} {UNPARSED}: {place}")
         case "hang":
             message = f"{halt.tool} hangs: {headline}"
             return Failure("hang", "terminates", halt.tool, message, "an answer", headline, evidence)

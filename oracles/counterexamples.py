@@ -9,9 +9,9 @@ import numpy as np
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.obligations import Goal, Obligations
 from spvcheck.oracles.solver import Solver, is_hard
-from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.symbolic.evaluation import Values, evaluate, ordered
-from spvcheck.reference.symbolic.terms import Term, UnmodelledError, all_of, any_of
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.symbolic.evaluation import Values, evaluate, ordered
+from spvcheck.semantics.symbolic.terms import Term, UnmodelledError, all_of, any_of
 
 EFFORT = 4_000_000
 """For all queries about one kernel, in z3's units of work: a second or two."""

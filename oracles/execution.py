@@ -6,20 +6,20 @@ from typing import Literal
 import numpy as np
 
 from spvcheck.ir.binary import Binary
+from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.declarations import variables
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.ir.spirv_types import PointerType
-from spvcheck.ir.types import MemRefType
-from spvcheck.oracles import comparison, turn_limit
+from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.oracles import comparison, loop_limit
 from spvcheck.oracles.buffers import UnplaceableError, host_buffer
 from spvcheck.oracles.comparison import Mismatch
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement
-from spvcheck.reference.kernels.assembler import ENTRY
-from spvcheck.reference.kernels.interpreter import interpret, obstacle
-from spvcheck.reference.kernels.machine import MOST_TURNS
-from spvcheck.reference.kernels.plumbing import Program, expand
-from spvcheck.reference.ops.memory import PUSH_CONSTANT
-from spvcheck.toolchain.vulkan import Job, Ran, Resource, Runner
+from spvcheck.oracles.verdict import Failure, Judgement, Skip
+from spvcheck.reference.assembler import ENTRY
+from spvcheck.runtimes.vulkan import Job, Ran, Resource, Runner
+from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.machine import MOST_TURNS
+from spvcheck.semantics.ops.memory import PUSH_CONSTANT
+from spvcheck.semantics.plumbing import Program, expand
 
 PROPERTY = "same-result"
 MOST_TRIALS, MOST_MISMATCHES = 32, 12
@@ -55,7 +55,7 @@ def execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: R
 
 
 def _not_run(reason: str) -> Execution:
-    return Execution((Doubt("inconclusive", f"not run: {reason}"),))
+    return Execution((Skip("inconclusive", f"not run: {reason}"),))
 
 
 def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: Runner) -> Execution:
@@ -83,7 +83,7 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
         return _not_run("the kernel has no buffers")
     given = list(zip(*contents, strict=True))
     job = Job(
-        turn_limit.limited(binary, DEVICE_TURNS), ENTRY, tuple(resources), given, features, case.launch.groups
+        loop_limit.limited(binary, DEVICE_TURNS), ENTRY, tuple(resources), given, features, case.launch.groups
     )
     outcome = runner.run(job)
     if not isinstance(outcome, Ran):
@@ -105,7 +105,7 @@ def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: 
             said = f"{failure.message} (a loop had not ended after {DEVICE_TURNS} turns, and was cut short)"
             failure = replace(failure, message=said)
         failures.append(failure)
-    racing = [Doubt("inconclusive", "its invocations race for some inputs")] if expectation.races else []
+    racing = [Skip("inconclusive", "its invocations race for some inputs")] if expectation.races else []
     return Execution((*failures, *racing), ran=True)
 
 
@@ -126,7 +126,7 @@ def _cut_short(job: Job, binary: bytes, outcome: Ran, runner: Runner) -> list[in
     """The places of the trials whose results depend on where the loops are cut."""
     if job.binary == binary:
         return []
-    longer = runner.run(replace(job, binary=turn_limit.limited(binary, DEVICE_TURNS + 1)))
+    longer = runner.run(replace(job, binary=loop_limit.limited(binary, DEVICE_TURNS + 1)))
     others = longer.trials if isinstance(longer, Ran) else outcome.trials
     return [
         place for place, (one, other) in enumerate(zip(outcome.trials, others, strict=True)) if one != other

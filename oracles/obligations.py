@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from math import prod
 
 from spvcheck.ir.binary import Binary, name
+from spvcheck.ir.builtin import FloatType, IntegerType, MemRefType, ScalarType, Type, VectorType
 from spvcheck.ir.kernel import OUTPUT, KernelCase, extents, scalar_of
-from spvcheck.ir.spirv_types import PointerType, RuntimeArrayType, StructMember, StructType
-from spvcheck.ir.types import FloatType, IntegerType, MemRefType, ScalarType, Type, VectorType
+from spvcheck.ir.spirv_dialect import PointerType, RuntimeArrayType, StructMember, StructType
 from spvcheck.oracles.buffers import HostBuffer, host_buffer
-from spvcheck.reference.kernels.plumbing import Buffer, expand
-from spvcheck.reference.ops.memory import PUSH_CONSTANT
 from spvcheck.reference.placement import array_in
-from spvcheck.reference.spirv.invocation import Invocation
-from spvcheck.reference.spirv.memory import Cells
-from spvcheck.reference.symbolic import floats
-from spvcheck.reference.symbolic.source import MOST_TURNS, Source
-from spvcheck.reference.symbolic.terms import FALSE, Term, UnmodelledError, concat, variable
+from spvcheck.semantics.ops.memory import PUSH_CONSTANT
+from spvcheck.semantics.plumbing import Buffer, expand
+from spvcheck.semantics.spirv.invocation import Invocation
+from spvcheck.semantics.spirv.storage import Cells
+from spvcheck.semantics.symbolic import ieee754
+from spvcheck.semantics.symbolic.source import MOST_TURNS, Source
+from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, concat, variable
 
 _SPARE_TURNS = 2
 """A binary may test its loops' conditions elsewhere than the source does."""
@@ -128,7 +128,7 @@ class Image:
         """A float may travel in, and be stored as, a wider one."""
         kept = self.host.stored if isinstance(self.host.stored, FloatType) else self.host.source
         if isinstance(scalar, FloatType) and kept != scalar:
-            return floats.encoding_of(kept).from_float(term, floats.encoding_of(scalar)).value, kept
+            return ieee754.encoding_of(kept).from_float(term, ieee754.encoding_of(scalar)).value, kept
         return term, scalar
 
     def _stored(self, term: Term, scalar: ScalarType) -> Term:
@@ -144,7 +144,7 @@ class Image:
         for (cell, low), (wanted, scalar) in zip(self._places, expected, strict=True):
             stored = after[cell].bits(low, self.host.stored.width)
             seen = ~stored.eq(0) if wanted.width == 1 else stored.zext(wanted.width)
-            yield Goal(~(floats.equal if str(scalar) in floats.ENCODINGS else Term.eq)(seen, wanted), seen)
+            yield Goal(~(ieee754.equal if str(scalar) in ieee754.ENCODINGS else Term.eq)(seen, wanted), seen)
         for cell, low, gap in self._gaps:
             seen = after[cell].bits(low, gap.width)
             place = f"byte {(self.start(cell) + low) // 8} of argument {self._number}"

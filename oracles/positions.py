@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import z3
 
-from spvcheck.ir.types import Size
+from spvcheck.ir.builtin import Size
 
 TIMEOUT_MILLISECONDS = 10_000
 RESOURCE_LIMIT = 2_000_000

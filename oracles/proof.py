@@ -17,11 +17,11 @@ from spvcheck.oracles.comparison import Mismatch
 from spvcheck.oracles.counterexamples import Counterexample, Search
 from spvcheck.oracles.execution import Execution
 from spvcheck.oracles.obligations import Obligations
-from spvcheck.oracles.verdict import Doubt, Failure
-from spvcheck.reference.kernels.interpreter import interpret, obstacle
-from spvcheck.reference.kernels.plumbing import expand
-from spvcheck.reference.spirv.invocation import OUT_OF_BOUNDS
-from spvcheck.reference.symbolic.terms import UnmodelledError
+from spvcheck.oracles.verdict import Failure, Skip
+from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.plumbing import expand
+from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
+from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 DEFINED = "defined-binary"
 """The property of a binary that is undefined, though no device was seen to go wrong on it."""
@@ -63,14 +63,14 @@ def prove(case: KernelCase, binary: bytes, run: Run, *, pinned_only: bool = Fals
 def _prove(case: KernelCase, binary: bytes, run: Run, pinned_only: bool) -> Proof:
     obligations = Obligations(case, binary)
     search = Search(case, obligations, pinned_only=pinned_only)
-    doubt = None
+    skip = None
     for found in islice(search, MOST_ATTEMPTS):
         proof = _confirm(replace(case, seed=None, pinned=found.pinned), found, obligations, run)
         if proof.failures:
             return proof
-        doubt = doubt or proof
-    if doubt or search.undecided:
-        return doubt or Proof("inconclusive", str(search.undecided))
+        skip = skip or proof
+    if skip or search.undecided:
+        return skip or Proof("inconclusive", str(search.undecided))
     limits = " and ".join(obligations.source.limits)
     detail = "for all inputs for which the source is defined" + (f", given {limits}" if limits else "")
     return Proof(
@@ -91,7 +91,7 @@ def _confirm(case: KernelCase, found: Counterexample, obligations: Obligations, 
     failures = [
         replace(one, evidence={**one.evidence, **cause}) for one in ran.judgements if isinstance(one, Failure)
     ]
-    reasons = [one.reason for one in ran.judgements if isinstance(one, Doubt)]
+    reasons = [one.reason for one in ran.judgements if isinstance(one, Skip)]
     not_run = None if ran.ran else reasons[0].removeprefix("not run: ")
     if not failures and found.certain:
         if found.undefined:

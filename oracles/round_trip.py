@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from spvcheck.ir import grammar
+from spvcheck.ir.builtin import Type
 from spvcheck.ir.parser import parse_target
-from spvcheck.ir.types import Type
-from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.reference.dialect import broken_rules
 
 LEFT_TO_THE_VALIDATOR = "the dialect accepts a type that only SPIR-V's own rules forbid"
@@ -69,7 +69,7 @@ def judge_printing(before: str, after: str) -> Iterator[Failure]:
         )
 
 
-def judge_serialization(before: str, after: str) -> Iterator[Failure | Doubt]:
+def judge_serialization(before: str, after: str) -> Iterator[Failure | Skip]:
     """Compare a module with what came back from its binary, which has no signedness and no struct names."""
     old, new = declarations(before), declarations(after)
     for name, type in old.items():

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import combinations, islice, permutations
 from typing import Literal
 
-from spvcheck.reference.symbolic.evaluation import Values, ordered
-from spvcheck.reference.symbolic.terms import FALSE, TRUE, Term, all_of
+from spvcheck.semantics.symbolic.evaluation import Values, ordered
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, all_of
 
 BACKSTOP_SECONDS = 120
 """z3's count of its work ends a query long before this, and alike on every machine."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from spvcheck.ir.spirv_types import PointerType
-from spvcheck.ir.types import MemRefType, Type
-from spvcheck.oracles.elements import image_in
+from spvcheck.ir.builtin import MemRefType, Type
+from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.oracles.element_types import image_in
 from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.reference import spaces
 

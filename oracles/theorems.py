@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import z3
 
+from spvcheck.ir.builtin import F16, F32, F64, INDEX, IntegerType, MemRefType, ScalarType, Type, VectorType
 from spvcheck.ir.case import Options
 from spvcheck.ir.target import DEFAULT_TARGET, PRESETS
-from spvcheck.ir.types import F16, F32, F64, INDEX, IntegerType, MemRefType, ScalarType, Type, VectorType
 from spvcheck.reference import layout, memrefs, packing
 from spvcheck.reference.lowering import lower
 from spvcheck.reference.placement import array_in

@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from spvcheck.compilers.recipe import Trace
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import FULL_INTERFACES, Binary, MalformedError
 from spvcheck.ir.modules import ModuleCase
 from spvcheck.ir.target import Target
 from spvcheck.oracles import validity
-from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.repairs import REQUIREMENT
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
 from spvcheck.reference import deduction
 from spvcheck.reference.deduction import Demand
-from spvcheck.subjects.recipe import Trace
-from spvcheck.toolchain import diagnostics, validator
-from spvcheck.toolchain.complaint import Complaint
+from spvcheck.tools import diagnostics, validator
+from spvcheck.tools.complaint import Complaint
 
 UNENFORCED = "the triple lacks what the grammar asks for, but spirv-val does not insist"
 ALTERNATIVE = "the triple has two capabilities that each allow the same thing"
@@ -36,7 +36,7 @@ def judge_lookup(case: ModuleCase, trace: Trace) -> Iterator[Failure]:
         yield Failure("requirements", "target-lookup", "not found", message, "the enclosing target", said)
 
 
-def judge(data: bytes, target: Target, bench: Bench, *, deduced: bool) -> Result:
+def judge(data: bytes, target: Target, toolchain: Toolchain, *, deduced: bool) -> Result:
     """For the binary of a module that is valid, given a triple that is large enough.
 
     If the compiler `deduced` the triple, the binary is first validated with one that is, so that no other
@@ -45,33 +45,35 @@ def judge(data: bytes, target: Target, bench: Bench, *, deduced: bool) -> Result
     try:
         binary = Binary.decode(data)
     except MalformedError:
-        return Result(validity.examine(data, target, bench, vulkan=False).judgements)
+        return Result(validity.examine(data, target, toolchain, vulkan=False).judgements)
     triple, demands = deduction.triple_of(binary), deduction.demands(binary)
     enough = deduction.completed(triple, (one for one in demands if not one.optional), target)
     if enough != triple and not deduced:
         return Result()
     completed = data if enough == triple else deduction.with_triple(binary, enough).encode()
-    checked = validity.examine(completed, enough, bench, requirements=True, vulkan=False)
+    checked = validity.examine(completed, enough, toolchain, requirements=True, vulkan=False)
     crossed = triple.version < FULL_INTERFACES <= enough.version
     judgements = [one for one in checked.judgements if not _is_ours(one, deduced, crossed)]
     if not deduced:
         return Result(tuple(judgements))
     judgements += validity.outside_target(binary, target)
-    trial = _Trial(Binary.decode(checked.runnable or completed), triple, enough, demands, target, bench)
+    trial = _Trial(Binary.decode(checked.runnable or completed), triple, enough, demands, target, toolchain)
     try:
         judgements += (*trial.insufficient(), *(trial.excessive() if checked.valid else ()))
     except validator.ValidatorFailedError as error:
-        judgements.append(Doubt("inconclusive", str(error)))
+        judgements.append(Skip("inconclusive", str(error)))
     details = {"triple": triple.vce, "reference_triple": deduction.deduce(binary, target).vce}
     return Result(tuple(judgements), divergence=min(trial.divergences, default=None), details=details)
 
 
-def judge_under_vulkan(data: bytes, target: Target, bench: Bench, about: re.Pattern[str]) -> list[Judgement]:
+def judge_under_vulkan(
+    data: bytes, target: Target, toolchain: Toolchain, about: re.Pattern[str]
+) -> list[Judgement]:
     """The errors that match `about` under Vulkan's rules, not all of which the module need follow."""
     binary = Binary.decode(data)
     least = replace(deduction.deduce(binary, target), version=binary.version)
     found = validity.examine(
-        deduction.with_triple(binary, least).encode(), least, bench, vulkan=True
+        deduction.with_triple(binary, least).encode(), least, toolchain, vulkan=True
     ).judgements
     return [
         one
@@ -116,7 +118,7 @@ class _Trial:
     enough: Target
     demands: list[Demand]
     target: Target
-    bench: Bench
+    toolchain: Toolchain
     divergences: set[str] = field(default_factory=set)
 
     def insufficient(self) -> Iterator[Failure]:
@@ -190,5 +192,5 @@ class _Trial:
 
     def _ask(self, triple: Target) -> Complaint | None:
         data = deduction.with_triple(self.binary, triple).encode()
-        error = self.bench.validator.first_error(data, self._flags(triple))
+        error = self.toolchain.validator.first_error(data, self._flags(triple))
         return replace(Complaint.parse(error), line=0) if error else None

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from spvcheck.ir.binary import Binary, MalformedError
 from spvcheck.ir.target import Target
 from spvcheck.oracles import excision, repairs
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Kind
-from spvcheck.toolchain import validator
-from spvcheck.toolchain.complaint import Complaint
-from spvcheck.toolchain.validator import LAYOUT_FLAGS, Validator, ValidatorFailedError
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Judgement, Kind, Skip
+from spvcheck.tools import validator
+from spvcheck.tools.complaint import Complaint
+from spvcheck.tools.validator import LAYOUT_FLAGS, Validator, ValidatorFailedError
 
 MOST_ROUNDS = 24
 
@@ -30,7 +30,12 @@ class Validity:
 
 
 def examine(
-    binary: bytes, target: Target, bench: Bench, *, requirements: bool = False, vulkan: bool | None = None
+    binary: bytes,
+    target: Target,
+    toolchain: Toolchain,
+    *,
+    requirements: bool = False,
+    vulkan: bool | None = None,
 ) -> Validity:
     """Find every error.
 
@@ -38,13 +43,13 @@ def examine(
     Vulkan's rules apply; by default they do unless the target has the Kernel capability.
     """
     search = _Search(
-        bench.validator, target, not target.is_kernel if vulkan is None else vulkan, requirements
+        toolchain.validator, target, not target.is_kernel if vulkan is None else vulkan, requirements
     )
     try:
         return search.run(binary)
     except ValidatorFailedError as error:
         return Validity(
-            (*search.found.values(), Doubt("inconclusive", str(error))), binary, frozenset(), False
+            (*search.found.values(), Skip("inconclusive", str(error))), binary, frozenset(), False
         )
 
 

@@ -32,14 +32,14 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Skip:
     """Why a property was neither met nor broken."""
 
     verdict: Literal["rejected", "inconclusive", "error"]
     reason: str
 
 
-Judgement = Failure | Doubt
+Judgement = Failure | Skip
 """An oracle yields nothing where its property holds."""
 
 

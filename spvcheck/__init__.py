@@ -25,7 +25,6 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from spvcheck.campaign.finding import Finding
     from spvcheck.errors import InputError, ToolError
     from spvcheck.ir.case import Options, TypeCase
     from spvcheck.ir.parser import parse_target, parse_type
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from spvcheck.reference.lowering import lower
     from spvcheck.testing.checker import Answer, Checker, FindingError
     from spvcheck.testing.profiles import register_profiles
+    from spvcheck.triage.finding import Finding
 else:
 
     def __getattr__(name):

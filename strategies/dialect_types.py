@@ -7,19 +7,8 @@ from functools import cache
 from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
-from spvcheck.ir import types as builtin
-from spvcheck.ir.spirv_types import (
-    ArrayType,
-    ImageType,
-    MatrixType,
-    PointerType,
-    RuntimeArrayType,
-    SampledImageType,
-    StructMember,
-    StructReference,
-    StructType,
-)
-from spvcheck.ir.types import (
+from spvcheck.ir import builtin as builtin
+from spvcheck.ir.builtin import (
     BF16,
     F16,
     F32,
@@ -34,8 +23,19 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
+from spvcheck.ir.spirv_dialect import (
+    ArrayType,
+    ImageType,
+    MatrixType,
+    PointerType,
+    RuntimeArrayType,
+    SampledImageType,
+    StructMember,
+    StructReference,
+    StructType,
+)
 from spvcheck.reference import dialect
-from spvcheck.reference.modules import in_order
+from spvcheck.reference.module_rules import in_order
 
 STORAGE_CLASSES = (
     "StorageBuffer", "Uniform", "PushConstant", "Workgroup", "Private", "Function", "Input", "Output",

@@ -4,8 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
 from typing import Any, TypeVar
 
-from spvcheck.ir.kernel import ARGUMENT, INPUT, Op, Region, Value
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     F32,
     INDEX,
     FloatType,
@@ -16,7 +15,8 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
-from spvcheck.reference.ops.definition import Access, OpDef
+from spvcheck.ir.kernel import ARGUMENT, INPUT, Op, Region, Value
+from spvcheck.semantics.ops.definition import Access, OpDef
 
 T = TypeVar("T")
 

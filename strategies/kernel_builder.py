@@ -8,20 +8,7 @@ from typing import Any, TypeVar
 
 from hypothesis import strategies as st
 
-from spvcheck.ir.kernel import (
-    ARGUMENT,
-    INPUT,
-    OUTPUT,
-    Op,
-    Region,
-    Value,
-    extents,
-    scalar_of,
-    shape_of,
-    values_of,
-    walk,
-)
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     I1,
     I32,
     INDEX,
@@ -36,10 +23,23 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
-from spvcheck.reference.kernels.inputs import pools
-from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.definition import Access, like
-from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, FUNCTION, WORKGROUP
+from spvcheck.ir.kernel import (
+    ARGUMENT,
+    INPUT,
+    OUTPUT,
+    Op,
+    Region,
+    Value,
+    extents,
+    scalar_of,
+    shape_of,
+    values_of,
+    walk,
+)
+from spvcheck.semantics.inputs import pools
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops.definition import Access, like
+from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, FUNCTION, WORKGROUP
 from spvcheck.strategies.palette import Palette, pick
 
 T = TypeVar("T")

@@ -5,10 +5,7 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import ARGUMENT, DYNAMIC_EXTENT, INPUT, KernelCase, Route, Value
-from spvcheck.ir.target import Target
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     BF16,
     F16,
     F32,
@@ -28,10 +25,13 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
+from spvcheck.ir.case import Options
+from spvcheck.ir.kernel import ARGUMENT, DYNAMIC_EXTENT, INPUT, KernelCase, Route, Value
+from spvcheck.ir.target import Target
 from spvcheck.reference.lowering import lower
-from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.definition import FEATURES
-from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, FUNCTION, PUSH_CONSTANT, UNIFORM, WORKGROUP
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops.definition import FEATURES
+from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, FUNCTION, PUSH_CONSTANT, UNIFORM, WORKGROUP
 from spvcheck.strategies import targets as target_strategies
 from spvcheck.strategies.kernel_builder import KernelBuilder
 from spvcheck.strategies.palette import Palette, pick

@@ -2,11 +2,11 @@
 
 from hypothesis import strategies as st
 
+from spvcheck.ir.builtin import I8, I16, I32, INDEX, MemRefType
 from spvcheck.ir.kernel import ARGUMENT, INPUT, KernelCase, Launch, Value
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import I8, I16, I32, INDEX, MemRefType
-from spvcheck.reference.ops.launch import AXES, BARRIER, IDS
-from spvcheck.reference.ops.memory import ALLOCATORS, WORKGROUP
+from spvcheck.semantics.ops.launch import AXES, BARRIER, IDS
+from spvcheck.semantics.ops.memory import ALLOCATORS, WORKGROUP
 from spvcheck.strategies.kernel_builder import KernelBuilder
 from spvcheck.strategies.palette import Palette, pick
 

@@ -2,9 +2,7 @@
 
 from hypothesis import strategies as st
 
-from spvcheck.ir.memref_programs import PLACES, Client, Site, SpacesCase
-from spvcheck.ir.target import PRESETS, Target
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     F32,
     I1,
     I8,
@@ -17,6 +15,8 @@ from spvcheck.ir.types import (
     StridedLayout,
     VectorType,
 )
+from spvcheck.ir.memref_programs import PLACES, Client, Site, SpacesCase
+from spvcheck.ir.target import PRESETS, Target
 from spvcheck.strategies.dialect_types import STORAGE_CLASSES, rarely
 
 _COMMON: st.SearchStrategy[MemorySpace] = st.sampled_from((None, 1, 3, 4, 5, 6, 7))

@@ -6,17 +6,13 @@ from functools import cache
 from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
+from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, Type, VectorType
 from spvcheck.ir.module_text import members_of, snippet_text
 from spvcheck.ir.modules import (
     Snippet,
 )
 from spvcheck.ir.snippets import TEMPLATES, Operands
-from spvcheck.ir.spirv_types import (
-    ArrayType,
-    MatrixType,
-    PointerType,
-)
-from spvcheck.ir.types import F16, F32, F64, I1, I8, I16, I32, I64, Type, VectorType
+from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, PointerType
 from spvcheck.strategies import dialect_types as dialect
 from spvcheck.strategies.dialect_types import rarely
 

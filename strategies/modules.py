@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from hypothesis import strategies as st
 
+from spvcheck.ir.builtin import Type
 from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import (
     BLOCK_CLASSES,
@@ -25,7 +26,7 @@ from spvcheck.ir.modules import (
     Use,
 )
 from spvcheck.ir.snippets import TEMPLATES
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     PointerType,
     RuntimeArrayType,
@@ -34,9 +35,8 @@ from spvcheck.ir.spirv_types import (
     StructType,
     walk,
 )
-from spvcheck.ir.types import Type
 from spvcheck.reference.dialect import broken_rules
-from spvcheck.reference.modules import WRITABLE_CLASSES, laid_out
+from spvcheck.reference.module_rules import WRITABLE_CLASSES, laid_out
 from spvcheck.strategies import dialect_types as dialect
 from spvcheck.strategies.dialect_types import rarely
 from spvcheck.strategies.module_parts import BUILT_INS, DECORATIONS, MODES, leaves, operands, snippet_names

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
-from spvcheck.ir.types import F32, I32, FloatType, IndexType, IntegerType, VectorType
+from spvcheck.ir.builtin import F32, I32, FloatType, IndexType, IntegerType, VectorType
 
 T = TypeVar("T")
 

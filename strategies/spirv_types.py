@@ -2,7 +2,8 @@
 
 from hypothesis import strategies as st
 
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, IntegerType, Type, VectorType
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     ImageType,
     MatrixType,
@@ -12,7 +13,6 @@ from spvcheck.ir.spirv_types import (
     StructMember,
     StructType,
 )
-from spvcheck.ir.types import F16, F32, F64, I1, I8, I16, I32, I64, IntegerType, Type, VectorType
 
 _SCALARS = (F32, I32, I8, I16, I64, F16, F64, I1, IntegerType(32, "u"))
 _LEAVES = st.sampled_from((*_SCALARS, *(VectorType((n,), scalar) for n in (2, 3, 4) for scalar in _SCALARS)))

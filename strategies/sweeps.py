@@ -13,10 +13,20 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
+from spvcheck.ir.builtin import (
+    I1,
+    I32,
+    INDEX,
+    FloatType,
+    IndexType,
+    IntegerType,
+    ScalarType,
+    Type,
+    VectorType,
+)
 from spvcheck.ir.kernel import INPUT, OUTPUT, Op, Region, Value
-from spvcheck.ir.types import I1, I32, INDEX, FloatType, IndexType, IntegerType, ScalarType, Type, VectorType
-from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.definition import FEATURES
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops.definition import FEATURES
 from spvcheck.strategies.kernel_builder import KernelBuilder
 from spvcheck.strategies.palette import Palette, pick
 from spvcheck.strategies.sampling import samples

@@ -10,7 +10,7 @@ from typing import TypeVar
 from hypothesis import strategies as st
 
 from spvcheck.ir.affine import AffineLayout, Binary, Dimension, Symbol, linear_map
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     BF16,
     F16,
     F32,

@@ -4,7 +4,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.toolchain import Toolchain, make_setup
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -32,32 +32,32 @@ sys.exit(done.returncode)
 
 
 @pytest.fixture(scope="session")
-def bench():
+def toolchain():
     """The default release, or the one that $SPVCHECK_TEST_MLIR names."""
     release = os.environ.get("SPVCHECK_TEST_MLIR")
-    with Bench(make_setup(mlir=int(release) if release else None)) as bench:
-        yield bench
+    with Toolchain(make_setup(mlir=int(release) if release else None)) as toolchain:
+        yield toolchain
 
 
 @pytest.fixture(scope="session")
-def old_bench():
-    with Bench(make_setup(mlir=17)) as bench:
-        yield bench
+def old_toolchain():
+    with Toolchain(make_setup(mlir=17)) as toolchain:
+        yield toolchain
 
 
 @pytest.fixture(scope="session")
-def reference_bench():
-    with Bench(make_setup(subject="reference")) as bench:
-        yield bench
+def reference_toolchain():
+    with Toolchain(make_setup(subject="reference")) as toolchain:
+        yield toolchain
 
 
 @pytest.fixture
-def wrapper(bench, tmp_path_factory):
+def wrapper(toolchain, tmp_path_factory):
     """Plants a fault: `code` may rewrite `out`, or crash or hang on `source`. Returns the wrapper's path."""
 
     def write(code):
         path = tmp_path_factory.mktemp("planted") / "mlir-opt"
-        path.write_text(WRAPPER.format(python=sys.executable, real=bench.mlir.tools.opt, code=code))
+        path.write_text(WRAPPER.format(python=sys.executable, real=toolchain.mlir.tools.opt, code=code))
         path.chmod(0o755)
         return str(path)
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 from typing import NamedTuple
 
-from spvcheck.campaign.finding import KINDS
-from spvcheck.campaign.patterns import Pattern, Patterns
-from spvcheck.campaign.records import Record
-from spvcheck.campaign.tally import DOUBTS, REASON_LENGTH, Tally
-from spvcheck.campaign.triage import Outcome, Triage
-from spvcheck.families.family import Case, Family
+from spvcheck.campaign.tally import REASON_LENGTH, SKIP_VERDICTS, Tally
 from spvcheck.ir.case import Json
-from spvcheck.oracles.verdict import Doubt, Failure
+from spvcheck.oracles.verdict import Failure, Skip
+from spvcheck.records import Record
+from spvcheck.triage.attribution import Outcome, Triage
+from spvcheck.triage.family import Case, Family
+from spvcheck.triage.finding import KINDS
+from spvcheck.triage.signatures import Signature, Signatures
 
 ABREAST = 4
 """The most failures of one group that are reduced together. They may prove to have one cause."""
@@ -42,29 +42,29 @@ class Unreduced:
     """As JSON."""
     symptoms: tuple[Symptom, ...]
     ids: frozenset[str]
-    doubt: Doubt | None
+    skip: Skip | None
     """None if it counts as `fail`, for the findings with these ids."""
 
-    def explained(self, cause_of: Callable[[Symptom], Pattern | Doubt | None], tally: Tally) -> "Unreduced":
+    def explained(self, cause_of: Callable[[Symptom], Signature | Skip | None], tally: Tally) -> "Unreduced":
         """Without the symptoms that have a cause now. Corrects the tally to match."""
         causes = {symptom: cause for symptom in self.symptoms if (cause := cause_of(symptom))}
         if not causes:
             return self
         left = tuple(symptom for symptom in self.symptoms if symptom not in causes)
-        ids = self.ids | {one.id for one in causes.values() if isinstance(one, Pattern) and not one.doubt}
-        doubt = None if ids else self.doubt
+        ids = self.ids | {one.id for one in causes.values() if isinstance(one, Signature) and not one.skip}
+        skip = None if ids else self.skip
         if not ids and not left:
             last = [*causes.values()][-1]
-            doubt = last.doubt if isinstance(last, Pattern) else last
+            skip = last.skip if isinstance(last, Signature) else last
         tally.hits.update(ids - self.ids)
-        for counted, change in ((self.doubt, -1), (doubt, 1)):
+        for counted, change in ((self.skip, -1), (skip, 1)):
             tally.verdicts[self.family][counted.verdict if counted else "fail"] += change
             if counted:
                 tally.reasons[counted.verdict] += Counter({counted.reason[:REASON_LENGTH]: change})
-        return replace(self, symptoms=left, ids=ids, doubt=doubt)
+        return replace(self, symptoms=left, ids=ids, skip=skip)
 
-    def matched(self, patterns: Patterns, tally: Tally) -> "Unreduced":
-        return self.explained(lambda symptom: patterns.match(*symptom), tally)
+    def matched(self, signatures: Signatures, tally: Tally) -> "Unreduced":
+        return self.explained(lambda symptom: signatures.match(*symptom), tally)
 
     def to_json(self) -> Json:
         return {
@@ -75,7 +75,7 @@ class Unreduced:
                 for one, traits in self.symptoms
             ],
             "ids": list(self.ids),
-            "doubt": self.doubt and vars(self.doubt),
+            "doubt": self.skip and vars(self.skip),
         }
 
     @classmethod
@@ -88,13 +88,15 @@ class Unreduced:
             for one in record.records("symptoms")
         )
         ids = frozenset(record.texts("ids"))
-        return cls(record.get("family", str), record.get("case", str), symptoms, ids, stored_doubt(record))
+        return cls(record.get("family", str), record.get("case", str), symptoms, ids, stored_skip(record))
 
 
-def stored_doubt(record: Record) -> Doubt | None:
+def stored_skip(record: Record) -> Skip | None:
     if not record.stored.get("doubt"):
         return None
-    return Doubt(record.record("doubt").choice("verdict", DOUBTS), record.record("doubt").get("reason", str))
+    return Skip(
+        record.record("doubt").choice("verdict", SKIP_VERDICTS), record.record("doubt").get("reason", str)
+    )
 
 
 def unreduced(
@@ -108,8 +110,8 @@ def unreduced(
         )
         if symptoms:
             case, verdict = json.dumps(family.to_json(outcome.case)), outcome.verdict
-            doubt = next((one for one in outcome.doubts if one.verdict == verdict), None)
-            yield Unreduced(family.name, case, tuple(symptoms), frozenset(outcome.finding_ids), doubt)
+            skip = next((one for one in outcome.skips if one.verdict == verdict), None)
+            yield Unreduced(family.name, case, tuple(symptoms), frozenset(outcome.finding_ids), skip)
 
 
 class Pick(NamedTuple):
@@ -129,19 +131,19 @@ class Backlog:
     def families(self) -> set[str]:
         return {entry.family for entry in self.entries.values()}
 
-    def add(self, entries: Iterable[Unreduced], patterns: Patterns, tally: Tally) -> None:
+    def add(self, entries: Iterable[Unreduced], signatures: Signatures, tally: Tally) -> None:
         for entry in entries:
-            self._keep(next(self._numbers), entry.matched(patterns, tally))
+            self._keep(next(self._numbers), entry.matched(signatures, tally))
 
-    def match(self, patterns: Patterns, tally: Tally) -> None:
+    def match(self, signatures: Signatures, tally: Tally) -> None:
         for number, entry in list(self.entries.items()):
-            self._keep(number, entry.matched(patterns, tally))
+            self._keep(number, entry.matched(signatures, tally))
 
-    def settle(self, pick: Pick, cause: Pattern | Doubt, tally: Tally) -> None:
+    def settle(self, pick: Pick, cause: Signature | Skip, tally: Tally) -> None:
         if entry := self.entries.get(pick.entry):
             self._keep(pick.entry, entry.explained({pick.symptom: cause}.get, tally))
 
-    def choose(self, family: str, most: int, taken: Collection[Group], patterns: Patterns) -> list[Pick]:
+    def choose(self, family: str, most: int, taken: Collection[Group], signatures: Signatures) -> list[Pick]:
         """The smallest failure of each group that is not `taken`, the most promising groups first.
 
         A group that tends to have many causes gives a few more, which are unlike each other.
@@ -154,7 +156,7 @@ class Backlog:
 
         def promise(picks: list[Pick]) -> tuple[bool, bool, int]:
             failure = picks[0].symptom.failure
-            return failure.kind != "wrong-result", patterns.has_group(failure), KINDS.index(failure.kind)
+            return failure.kind != "wrong-result", signatures.has_group(failure), KINDS.index(failure.kind)
 
         columns = [_unlike(picks) for picks in sorted(groups.values(), key=promise)[:most]]
         return [pick for row in zip_longest(*columns) for pick in row if pick][:most]

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from spvcheck import families
 from spvcheck.campaign.backlog import Backlog, Pick
 from spvcheck.campaign.events import Done, Emit, Learned, Task
-from spvcheck.campaign.patterns import Pattern, Patterns
-from spvcheck.campaign.replay import describe_error
-from spvcheck.campaign.triage import IRREDUCIBLE, NOT_REPEATED, Outcome, Suspect, Triage
-from spvcheck.families.family import Case, Family
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt
+from spvcheck.campaign.replaying import describe_error
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Skip
+from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REPEATED, Outcome, Suspect, Triage
+from spvcheck.triage.family import Case, Family
+from spvcheck.triage.signatures import Signature, Signatures
 
 SHARE = 1 / 2
 """Of the workers' time, while there is a backlog."""
@@ -38,19 +38,21 @@ class Reduce:
     number: int
     family: str
     picks: tuple[Pick, ...]
-    patterns: tuple[Pattern, ...]
+    signatures: tuple[Signature, ...]
 
-    def run(self, bench: Bench, emit: Emit) -> Done:
+    def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         try:
-            return Done(self.number, causes=self._causes(families.load(self.family), bench, emit))
+            return Done(self.number, causes=self._causes(families.load(self.family), toolchain, emit))
         except Exception as error:
             return self.failed(describe_error(error))
 
     def failed(self, reason: str) -> Done:
-        return Done(self.number, causes=(Doubt("error", IRREDUCIBLE + reason),) * len(self.picks))
+        return Done(self.number, causes=(Skip("error", IRREDUCIBLE + reason),) * len(self.picks))
 
-    def _causes(self, family: Family[Case], bench: Bench, emit: Emit) -> tuple[Pattern | Doubt, ...]:
-        triage = Triage(family, bench, self.patterns, lambda *learned: emit(Learned(self.number, *learned)))
+    def _causes(self, family: Family[Case], toolchain: Toolchain, emit: Emit) -> tuple[Signature | Skip, ...]:
+        triage = Triage(
+            family, toolchain, self.signatures, lambda *learned: emit(Learned(self.number, *learned))
+        )
         stored = list(dict.fromkeys(pick.case for pick in self.picks))
         examined = triage.examine([family.from_json(json.loads(case)) for case in stored])
         outcomes = []
@@ -92,11 +94,11 @@ class Timesheet:
         return reducing <= share * (reducing + self._testing) or len(backlog.entries) > LONGEST_BACKLOG
 
     def next_picks(
-        self, backlog: Backlog, running: Collection[Task], patterns: Patterns, learned: int
+        self, backlog: Backlog, running: Collection[Task], signatures: Signatures, learned: int
     ) -> tuple[str, list[Pick]] | None:
         """From the family that has had the least time. `learned` counts the causes that are known."""
         taken = {pick.symptom.group for task in running if isinstance(task, Reduce) for pick in task.picks}
         for family in sorted(backlog.families, key=lambda name: (self._reducing[name], name)):
-            if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, patterns):
+            if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, signatures):
                 return family, picks
         return None

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from spvcheck.campaign.finding import Finding
-from spvcheck.campaign.replay import Replayed, replay
-from spvcheck.oracles.bench import Bench, Setup
+from spvcheck.campaign.replaying import Replayed, replay
+from spvcheck.oracles.toolchain import Setup, Toolchain
+from spvcheck.triage.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[History
     for version, setup in sorted(zip(versions, setups, strict=True), key=lambda pair: _age(pair[0])):
         path = setup.versions()["mlir_opt"]
         name = version if versions.count(version) == 1 else path
-        with Bench(setup) as bench:
-            columns.append([Trial(version, path, name, answer) for answer in replay(findings, bench)])
+        with Toolchain(setup) as toolchain:
+            columns.append([Trial(version, path, name, answer) for answer in replay(findings, toolchain)])
     return [History(*pair) for pair in zip(findings, zip(*columns, strict=True), strict=True)]
 
 

@@ -17,7 +17,7 @@ from spvcheck.campaign.settings import tool_differences
 from spvcheck.campaign.worker import Worker
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
-from spvcheck.oracles.bench import Setup, make_setup
+from spvcheck.oracles.toolchain import Setup, make_setup
 
 CONNECT_SECONDS = 10
 SURVEY_SECONDS = 1

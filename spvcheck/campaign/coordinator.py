@@ -1,4 +1,4 @@
-"""Running a campaign: handing out units, and keeping what comes back."""
+"""Running a campaign: handing out batches, and keeping what comes back."""
 
 import contextlib
 import time
@@ -9,27 +9,27 @@ from pathlib import Path
 
 from spvcheck.campaign.backlog_work import Reduce, Timesheet, overtime
 from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress, Task, Watcher
-from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.folder import keep_untried, remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
-from spvcheck.campaign.patterns import COSTLY, Pattern, Patterns
 from spvcheck.campaign.plan import Slot, horizon
-from spvcheck.campaign.settings import Settings, Shard, tool_differences, unit_sizes
+from spvcheck.campaign.settings import Settings, Shard, batch_sizes, tool_differences
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Summary, mention
 from spvcheck.campaign.tally import Tally
-from spvcheck.campaign.tasks import Replay, Unit
+from spvcheck.campaign.tasks import Batch, Replay
 from spvcheck.campaign.underway import Underway
 from spvcheck.errors import InputError, ToolError
-from spvcheck.oracles.bench import Setup
+from spvcheck.oracles.toolchain import Setup
+from spvcheck.triage.finding import Finding, ranked
+from spvcheck.triage.signatures import COSTLY, Signature, Signatures
 
 POLL_SECONDS = 0.1
 SAVE_SECONDS = 1
 PUBLISH_SECONDS = 30
 ATTEMPTS = 3
-HOPELESS_UNITS = 15
-"""A run whose first units all end in errors alone is given up."""
+HOPELESS_BATCHES = 15
+"""A run whose first batches all end in errors alone is given up."""
 
 
 class Campaign:
@@ -50,14 +50,14 @@ class Campaign:
                 f"To compare the two, give another --out with --known {folder}."
             )
         self._shard = self.settings.shard or Shard()
-        self.sizes, left_out = unit_sizes(self.settings.families, setup.release)
+        self.sizes, left_out = batch_sizes(self.settings.families, setup.release)
         self.notes = [*setup.notes, *left_out]
         self._state = store.load()
         self._ledger = Ledger(folder, known)
-        self._patterns = {
-            pattern: unit
-            for pattern, unit in store.patterns().items()
-            if pattern.doubt or pattern.id in self._ledger.findings
+        self._signatures = {
+            signature: batch
+            for signature, batch in store.signatures().items()
+            if signature.skip or signature.id in self._ledger.findings
         }
         self._waiting: deque[Task] = deque()
         self._running: dict[int, Task] = {}
@@ -66,8 +66,8 @@ class Campaign:
         self._replays: set[int] = set()
         self._chores = count(-1, -1)
         self._timesheet = Timesheet()
-        self._explaining = Patterns(self._patterns)
-        self._barren_units: int | None = 0
+        self._explaining = Signatures(self._signatures)
+        self._barren_batches: int | None = 0
         self._earlier_seconds = self._state.seconds
         remove_drafts(folder)
         store.put("settings", {**self.settings.to_json(), "tools": setup.versions()})
@@ -130,7 +130,7 @@ class Campaign:
                     self._waiting.popleft() if self._waiting else self._reduction(urgent=exact or not ready)
                 )
                 if task is None and slot and ready:
-                    task, slot = self._unit(slot, exact=exact), next(slots, None)
+                    task, slot = self._batch(slot, exact=exact), next(slots, None)
                 if task is None:
                     break
                 self._running[task.number] = task
@@ -145,7 +145,7 @@ class Campaign:
                 self.notes.append(pool.notes.pop(0))
                 watcher.note(self.notes[-1])
             watcher.advanced(self._underway.verdicts(self.sizes), elapsed)
-            if self._barren_units == HOPELESS_UNITS:
+            if self._barren_batches == HOPELESS_BATCHES:
                 return
             if seconds is not None and elapsed >= seconds:
                 if elapsed >= seconds + overtime(seconds) or not self._undecided():
@@ -166,7 +166,7 @@ class Campaign:
         return not new and self._underway.unreduced(self._explaining) > 0
 
     def _queue_replays(self, *, exact: bool) -> None:
-        """Units wait for them. A timed run does not wait to see a known hang last its whole time again."""
+        """Batches wait for them. A timed run does not wait to see a known hang last its whole time again."""
         for name in self.sizes:
             known = [one for one in self._ledger.known.values() if one.family == name]
             for costly in (None, *COSTLY):
@@ -180,34 +180,34 @@ class Campaign:
         backlog, running = self._state.backlog, self._running.values()
         if self._replays or not backlog.entries or not (urgent or self._timesheet.is_due(backlog)):
             return None
-        patterns = self._all_patterns()
-        chosen = self._timesheet.next_picks(backlog, running, self._explaining, len(patterns))
-        return Reduce(next(self._chores), chosen[0], tuple(chosen[1]), patterns) if chosen else None
+        signatures = self._all_signatures()
+        chosen = self._timesheet.next_picks(backlog, running, self._explaining, len(signatures))
+        return Reduce(next(self._chores), chosen[0], tuple(chosen[1]), signatures) if chosen else None
 
-    def _all_patterns(self) -> tuple[Pattern, ...]:
-        return (*self._ledger.known_patterns(), *self._patterns)
+    def _all_signatures(self) -> tuple[Signature, ...]:
+        return (*self._ledger.known_signatures(), *self._signatures)
 
     def _ready(self, slot: Slot, *, exact: bool) -> bool:
         awaited = (number for number in self._state.plan.pending if number < horizon(slot.number))
         return not self._replays and all(not exact and self._underway.steers_no_further(n) for n in awaited)
 
-    def _unit(self, slot: Slot, *, exact: bool) -> Unit:
+    def _batch(self, slot: Slot, *, exact: bool) -> Batch:
         below = horizon(slot.number)
-        patterns = self._ledger.known_patterns()
+        signatures = self._ledger.known_signatures()
         # Only crashes and hangs decide the cases. A timed run knows the rest at once, and so reduces less.
-        patterns += [
-            pattern
-            for pattern, unit in self._patterns.items()
-            if unit < below or not (exact or pattern.kind in COSTLY)
+        signatures += [
+            signature
+            for signature, batch in self._signatures.items()
+            if batch < below or not (exact or signature.kind in COSTLY)
         ]
-        crashing = any(one.kind in COSTLY and one.family == slot.family for one in self._patterns)
-        return Unit(
+        crashing = any(one.kind in COSTLY and one.family == slot.family for one in self._signatures)
+        return Batch(
             number=slot.number,
             family=slot.family,
             seed=fingerprint([self.settings.seed, str(self._shard), slot.number]) >> 1,
             ordinal=slot.ordinal * self._shard.count + self._shard.index - 1,
             count=slot.count,
-            patterns=tuple(patterns),
+            signatures=tuple(signatures),
             target=self.settings.target,
             emulate=self.settings.emulate,
             prove=self.settings.prove is not False,
@@ -222,7 +222,7 @@ class Campaign:
         met: list[str] = []
         match event:
             case Progress():
-                self._underway.units[event.number] = event
+                self._underway.batches[event.number] = event
                 met = list(event.tally.hits)
             case Learned():
                 self._learn(event, watcher)
@@ -237,20 +237,20 @@ class Campaign:
     def _learn(self, event: Learned, watcher: Watcher) -> None:
         if event.finding and (finding := self._ledger.add(event.finding, self._state.seconds)):
             watcher.found(finding)
-        if event.number < self._patterns.get(event.pattern, event.number + 1):
-            self._patterns[event.pattern] = event.number
-            self._store.add_pattern(event.pattern, event.number)
-            self._explaining.add(event.pattern)
+        if event.number < self._signatures.get(event.signature, event.number + 1):
+            self._signatures[event.signature] = event.number
+            self._store.add_signature(event.signature, event.number)
+            self._explaining.add(event.signature)
             self._state.backlog.match(self._explaining, self._state.tally)
 
     def _finish(self, done: Done) -> None:
         task = self._running.pop(done.number)
-        self._underway.units.pop(done.number, None)
+        self._underway.batches.pop(done.number, None)
         if isinstance(task, Replay):
             self._ledger.replays.update({one.id: one.reproduces for one in done.replayed})
             self._replays.discard(done.number)
             if not self._replays:
-                self._explaining = Patterns(self._all_patterns())
+                self._explaining = Signatures(self._all_signatures())
                 self._state.backlog.match(self._explaining, self._state.tally)
             return
         if isinstance(task, Reduce):
@@ -259,9 +259,9 @@ class Campaign:
             return
         self._state.finish(done.number, done.tally, done.unreduced, self._explaining)
         if done.tally.total("error") < done.tally.total():
-            self._barren_units = None
-        elif self._barren_units is not None:
-            self._barren_units = min(HOPELESS_UNITS, self._barren_units + 1)
+            self._barren_batches = None
+        elif self._barren_batches is not None:
+            self._barren_batches = min(HOPELESS_BATCHES, self._barren_batches + 1)
 
     def _retry(self, lost: Lost) -> None:
         task = self._running[lost.number]
@@ -270,7 +270,7 @@ class Campaign:
             self._waiting.append(self._running.pop(lost.number))
             return
         tally = Tally()
-        if isinstance(task, Unit):
+        if isinstance(task, Batch):
             tally.count_errors(task.family, task.count, lost.reason)
         self._finish(task.failed(lost.reason) if isinstance(task, Reduce) else Done(lost.number, tally))
 

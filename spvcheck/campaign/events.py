@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from spvcheck.campaign.backlog import Unreduced
-from spvcheck.campaign.finding import Finding
-from spvcheck.campaign.patterns import Pattern
-from spvcheck.campaign.replay import Replayed
+from spvcheck.campaign.replaying import Replayed
 from spvcheck.campaign.tally import Tally
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Skip
+from spvcheck.triage.finding import Finding
+from spvcheck.triage.signatures import Signature
 
 
 @dataclass(frozen=True)
 class Progress:
-    """What a unit has tested so far. It counts only if the campaign stops before the unit is done."""
+    """What a batch has tested so far. It counts only if the campaign stops before the batch is done."""
 
     number: int
     tally: Tally
@@ -24,13 +24,13 @@ class Progress:
     """Crashes and hangs like none before, as they stand before reduction."""
     unreduced: tuple[Unreduced, ...] = ()
     steers_no_further: bool = False
-    """Whether every crash and hang of the unit has its pattern."""
+    """Whether every crash and hang of the batch has its signature."""
 
 
 @dataclass(frozen=True)
 class Learned:
     number: int
-    pattern: Pattern
+    signature: Signature
     finding: Finding | None
 
 
@@ -41,7 +41,7 @@ class Done:
     replayed: tuple[Replayed, ...] = ()
     unreduced: tuple[Unreduced, ...] = ()
     """For the backlog."""
-    causes: tuple[Pattern | Doubt, ...] = ()
+    causes: tuple[Signature | Skip, ...] = ()
     """Of the failures that were taken from the backlog, in order."""
 
 
@@ -61,7 +61,7 @@ class Task(Protocol):
     @property
     def number(self) -> int: ...
 
-    def run(self, bench: Bench, emit: Emit) -> Done:
+    def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         """Never raises for a fault of a family or a tool."""
 
 

@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from spvcheck.campaign import finding as finding_file
-from spvcheck.campaign.finding import Finding, read_finding
-from spvcheck.campaign.records import json_text, write_text
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
+from spvcheck.records import json_text, write_text
+from spvcheck.triage import finding as finding_file
+from spvcheck.triage.finding import Finding, read_finding
 
 SUMMARY = "summary.json"
 FINDINGS = "findings"
@@ -102,8 +102,8 @@ def keep_untried(folder: Path, findings: Sequence[Finding]) -> None:
 
 def write_finding(place: Path, finding: Finding) -> None:
     """Write a finding's own folder. A new one appears with all its files at once."""
-    from spvcheck.campaign.report import finding_files
-    from spvcheck.campaign.report.privacy import public_finding
+    from spvcheck.render import finding_files
+    from spvcheck.render.privacy import public_finding
 
     # The key stays whole, as a replay compares it.
     stored = {**public_finding(finding).to_json(), "key": finding.key}
@@ -122,7 +122,7 @@ def write_finding(place: Path, finding: Finding) -> None:
 
 def write_campaign(folder: Path, summary: Json, findings: Sequence[Finding]) -> None:
     """Write the summary and the pages. The findings' own folders are written apart."""
-    from spvcheck.campaign.report import campaign_files
+    from spvcheck.render import campaign_files
 
     (folder / FINDINGS).mkdir(exist_ok=True)
     write_text(folder / SUMMARY, json_text(summary))

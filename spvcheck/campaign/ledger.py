@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.folder import FINDINGS, UNTRIED, campaign_findings, write_finding
-from spvcheck.campaign.patterns import Pattern, patterns_of
+from spvcheck.triage.finding import Finding
+from spvcheck.triage.signatures import Signature, signatures_of
 
 
 def joined(earlier: Finding, later: Finding) -> Finding:
@@ -37,12 +37,12 @@ class Ledger:
         self.known = carried | {one.id: one for one in (*campaign_findings(folder, UNTRIED), *known)}
         self.findings = {id: replace(one, known=id in self.known) for id, one in self._written.items()}
         self.replays: dict[str, bool | None] = {}
-        # A finding counts once even if the unit that found it never finished.
+        # A finding counts once even if the batch that found it never finished.
         self._floors = {id: min(1, finding.count) for id, finding in self._written.items()}
 
-    def known_patterns(self) -> list[Pattern]:
+    def known_signatures(self) -> list[Signature]:
         """A fixed finding no longer explains a failure, nor steers cases away."""
-        return patterns_of(one for id, one in self.known.items() if self.replays.get(id) is not False)
+        return signatures_of(one for id, one in self.known.items() if self.replays.get(id) is not False)
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""

@@ -1,22 +1,22 @@
-"""Which units a campaign runs, in which order, and what each may know of the earlier ones."""
+"""Which batches a campaign runs, in which order, and what each may know of the earlier ones."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from spvcheck.campaign.records import Record
 from spvcheck.ir.case import Json
+from spvcheck.records import Record
 
 CYCLE = ("kernels", "modules", "kernels", "kernels", "types")
 OPENING = ("types", "kernels", "types", "modules", "kernels")
 """Types are the quickest to test and to reduce, so they go first."""
 RAMP = (8, 2)
-"""A family's first units are this many times smaller, so that the commonest faults are learned soon."""
+"""A family's first batches are this many times smaller, so that the commonest faults are learned soon."""
 FIRST_LAG = 6
 
 
 def horizon(number: int) -> int:
-    """Unit `number` knows what the units below this found, and waits for them.
+    """Batch `number` knows what the batches below this found, and waits for them.
 
     The lag grows with the number, so that any count of workers is soon busy. A fault that first shows late
     is rare, and so it is seldom reduced twice during the lag.
@@ -34,7 +34,7 @@ class Slot:
 
 @dataclass
 class Plan:
-    """Units are numbered as they are first handed out. Those not in `pending` are done."""
+    """Batches are numbered as they are first handed out. Those not in `pending` are done."""
 
     issued: int = 0
     turn: int = 0
@@ -43,7 +43,7 @@ class Plan:
     pending: dict[int, Slot] = field(default_factory=dict)
 
     def slots(self, sizes: Mapping[str, int], cases: int | None) -> Iterator[Slot]:
-        """What is left to do: first the units that an earlier run left. `sizes` are full units, by family."""
+        """What is left to do, first what an earlier run left. `sizes` are full batches, by family."""
         left = self._fit(sizes, cases)
         assigned = self.tested.copy()
         for slot in left:
@@ -70,7 +70,7 @@ class Plan:
         self.tested[self.pending.pop(number).family] += tested
 
     def _fit(self, sizes: Mapping[str, int], cases: int | None) -> list[Slot]:
-        """Trim the pending units to this run's families and total."""
+        """Trim the pending batches to this run's families and total."""
         kept: list[Slot] = []
         for _, slot in sorted(self.pending.items()):
             count = slot.count

@@ -5,7 +5,7 @@ from multiprocessing.connection import wait
 from spvcheck.campaign.events import Event, Task
 from spvcheck.campaign.plan import FIRST_LAG
 from spvcheck.campaign.worker import Worker
-from spvcheck.oracles.bench import Setup
+from spvcheck.oracles.toolchain import Setup
 
 
 class LocalPool:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spvcheck import families
-from spvcheck.campaign.records import Record
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import Target
-from spvcheck.toolchain.releases import Release
+from spvcheck.records import Record
 
 _PLACES = ("mlir_opt",)
 """Entries of `Setup.versions()` that say where a tool is, not what it is."""
@@ -74,8 +74,8 @@ class Settings:
         }
 
 
-def unit_sizes(asked: tuple[str, ...], release: Release | None) -> tuple[dict[str, int], list[str]]:
-    """The full unit of each family that will be tested, and a note for each that is left out."""
+def batch_sizes(asked: tuple[str, ...], release: Release | None) -> tuple[dict[str, int], list[str]]:
+    """The full batch of each family that will be tested, and a note for each that is left out."""
     subject = f"MLIR {release.major}" if release else "the reference"
     sizes, notes = {}, []
     for name in families.NAMES:
@@ -83,7 +83,7 @@ def unit_sizes(asked: tuple[str, ...], release: Release | None) -> tuple[dict[st
             continue
         family = families.load(name)
         if family.supports(release):
-            sizes[name] = family.unit_size
+            sizes[name] = family.batch_size
         elif asked:
             raise InputError(f"--family {name}: {name} cannot be tested on {subject}")
         else:

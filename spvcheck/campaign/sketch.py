@@ -9,8 +9,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from spvcheck.campaign.records import Record
 from spvcheck.ir.case import Json
+from spvcheck.records import Record
 
 EXACT_LIMIT = 4096
 INDEX_BITS = 16

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spvcheck.campaign.backlog import Backlog, Unreduced, stored_doubt
-from spvcheck.campaign.finding import KINDS
+from spvcheck.campaign.backlog import Backlog, Unreduced, stored_skip
 from spvcheck.campaign.folder import SUMMARY
-from spvcheck.campaign.patterns import Pattern, Patterns
 from spvcheck.campaign.plan import Plan
-from spvcheck.campaign.records import FORMAT, Record
 from spvcheck.campaign.tally import Tally
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
+from spvcheck.records import FORMAT, Record
+from spvcheck.triage.finding import KINDS
+from spvcheck.triage.signatures import Signature, Signatures
 
 FILE = "campaign.sqlite"
 
@@ -31,17 +31,19 @@ COMMIT;
 
 @dataclass
 class State:
-    """The units that are done, and their counts. It is saved in one transaction, so the two agree."""
+    """The batches that are done, and their counts. It is saved in one transaction, so the two agree."""
 
     plan: Plan = field(default_factory=Plan)
     tally: Tally = field(default_factory=Tally)
     seconds: float = 0.0
     backlog: Backlog = field(default_factory=Backlog)
 
-    def finish(self, unit: int, tally: Tally, unreduced: Iterable[Unreduced], patterns: Patterns) -> None:
-        self.plan.finish(unit, tally.total())
+    def finish(
+        self, batch: int, tally: Tally, unreduced: Iterable[Unreduced], signatures: Signatures
+    ) -> None:
+        self.plan.finish(batch, tally.total())
         self.tally.add(tally)
-        self.backlog.add(unreduced, patterns, self.tally)
+        self.backlog.add(unreduced, signatures, self.tally)
 
 
 def require_campaign(folder: Path) -> None:
@@ -104,20 +106,20 @@ class Store:
         counts = {"tally": tally, "hits": state.tally.hits, "seconds": state.seconds}
         self.put("progress", {"plan": plan, **counts, "backlog": backlog})
 
-    def patterns(self) -> dict[Pattern, int]:
-        """Each pattern, with the lowest unit that found it."""
+    def signatures(self) -> dict[Signature, int]:
+        """Each signature, with the lowest batch that found it."""
         with self._guarded():
             rows = self._database.execute("SELECT pattern, unit FROM patterns").fetchall()
-        return {_pattern(self._record(text)): unit for text, unit in rows}
+        return {_signature(self._record(text)): batch for text, batch in rows}
 
-    def add_pattern(self, pattern: Pattern, unit: int) -> None:
+    def add_signature(self, signature: Signature, batch: int) -> None:
         stored = {
-            **vars(pattern),
-            "blame": sorted(pattern.blame),
-            "doubt": pattern.doubt and vars(pattern.doubt),
+            **{name: value for name, value in vars(signature).items() if name != "skip"},
+            "blame": sorted(signature.blame),
+            "doubt": signature.skip and vars(signature.skip),
         }
         with self._guarded(), self._database:
-            self._database.execute("REPLACE INTO patterns VALUES (?, ?)", [json.dumps(stored), unit])
+            self._database.execute("REPLACE INTO patterns VALUES (?, ?)", [json.dumps(stored), batch])
 
     def _record(self, text: str) -> Record:
         try:
@@ -135,13 +137,13 @@ class Store:
             raise InputError(f"{self._path} is damaged: {error}") from error
 
 
-def _pattern(record: Record) -> Pattern:
-    return Pattern(
+def _signature(record: Record) -> Signature:
+    return Signature(
         id=record.get("id", str),
         family=record.get("family", str),
         kind=record.choice("kind", KINDS),
         property=record.get("property", str),
         key=record.get("key", str),
         blame=frozenset(record.texts("blame")),
-        doubt=stored_doubt(record),
+        skip=stored_skip(record),
     )

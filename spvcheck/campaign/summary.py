@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spvcheck import __version__
-from spvcheck.campaign.finding import KINDS, Finding, ranked
 from spvcheck.campaign.folder import SUMMARY
-from spvcheck.campaign.records import FORMAT, Record, read_record
 from spvcheck.campaign.tally import Tally, commonest
-from spvcheck.campaign.triage import IRREDUCIBLE, NOT_REDUCED
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
+from spvcheck.records import FORMAT, Record, read_record
+from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REDUCED
+from spvcheck.triage.finding import KINDS, Finding, ranked
 
 MANY_ERRORS = 0.01
 _UNREDUCED = "Failing cases not yet reduced:"

@@ -1,4 +1,4 @@
-"""What a unit, a campaign or several shards tested. Tallies add up, and do not grow with the cases."""
+"""What a batch, a campaign or several shards tested. Tallies add up, and do not grow with the cases."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import get_args
 
-from spvcheck.campaign.records import Record
 from spvcheck.campaign.sketch import Sketch, fingerprint
-from spvcheck.campaign.triage import Outcome
-from spvcheck.families.family import Case, Family
 from spvcheck.ir.case import Json
 from spvcheck.oracles.verdict import Verdict
+from spvcheck.records import Record
+from spvcheck.triage.attribution import Outcome
+from spvcheck.triage.family import Case, Family
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-DOUBTS: tuple[Verdict, ...] = ("rejected", "inconclusive", "error")
+SKIP_VERDICTS: tuple[Verdict, ...] = ("rejected", "inconclusive", "error")
 KEPT_REASONS = 50
 KEPT_VALUES = 2000
 REASON_LENGTH = 300
@@ -59,7 +59,7 @@ class Tally:
             if verdict == "fail":
                 self.hits.update(outcome.finding_ids)
             elif verdict != "pass":
-                reason = next(doubt.reason for doubt in outcome.doubts if doubt.verdict == verdict)
+                reason = next(skip.reason for skip in outcome.skips if skip.verdict == verdict)
                 self.reasons[verdict][reason[:REASON_LENGTH]] += 1
 
     def count_errors(self, family: str, count: int, reason: str) -> None:
@@ -98,7 +98,7 @@ class Tally:
             "coverage": {axis: commonest(self.coverage[axis]) for axis in sorted(self.coverage)},
             "proofs": commonest(self.proofs),
             "divergences": commonest(self.divergences),
-            "reasons": {verdict: commonest(self.reasons[verdict], KEPT_REASONS) for verdict in DOUBTS},
+            "reasons": {verdict: commonest(self.reasons[verdict], KEPT_REASONS) for verdict in SKIP_VERDICTS},
             "sketches": {name: self.sketches[name].to_json() for name in names},
         }
 

@@ -11,67 +11,72 @@ from typing import Any
 from spvcheck import families
 from spvcheck.campaign.backlog import Unreduced, unreduced
 from spvcheck.campaign.events import Done, Emit, Learned, Progress
-from spvcheck.campaign.finding import Finding
-from spvcheck.campaign.patterns import COSTLY, Pattern
-from spvcheck.campaign.replay import Replayed, describe_error, replay
+from spvcheck.campaign.replaying import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.tally import Tally
-from spvcheck.campaign.triage import IRREDUCIBLE, Outcome, Suspect, Triage
-from spvcheck.families.family import Brief, Case, Family
 from spvcheck.ir.target import Target
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Skip
+from spvcheck.triage.attribution import IRREDUCIBLE, Outcome, Suspect, Triage
+from spvcheck.triage.family import Case, DrawConfig, Family
+from spvcheck.triage.finding import Finding
+from spvcheck.triage.signatures import COSTLY, Signature
 
 EXTRA_DRAWS = 4
-UNSTEERED_PER_UNIT = 0.25
+UNSTEERED_PER_BATCH = 0.25
 """How many cases that probably crash are let through: the blame may be wider than the fault."""
 FIRST_BATCH = 16
 FLOOD = 6
-"""This many crashes in a unit, or one hang, are a flood."""
+"""This many crashes in a batch, or one hang, are a flood."""
 
 
 @dataclass(frozen=True)
-class Unit:
+class Batch:
     number: int
     family: str
     seed: int
     ordinal: int
-    """Its place among the units of its family."""
+    """Its place among the batches of its family."""
     count: int
-    patterns: tuple[Pattern, ...] = ()
+    signatures: tuple[Signature, ...] = ()
     target: Target | None = None
     emulate: bool | None = None
     early: bool = False
     """Whether too little has come back yet to rule out a flood of crashes."""
     exact: bool = True
-    """Whether every case must be tested, even in a flood, and every failure reduced by the unit itself."""
+    """Whether every case must be tested, even in a flood, and every failure reduced by the batch itself."""
     prove: bool = True
     audits: bool = True
     """Whether it may reduce a failure that has a cause already, lest that hide another."""
 
-    def run(self, bench: Bench, emit: Emit) -> Done:
+    def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         drawn = Tally()
         outcomes: list[Outcome[Any]] = []
         left: tuple[Unreduced, ...] = ()
         try:
-            left = self._test(families.load(self.family), bench, emit, drawn, outcomes)
+            left = self._test(families.load(self.family), toolchain, emit, drawn, outcomes)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"{describe_error(error)} ({Path(place.filename).name}:{place.lineno})"
             for outcome in outcomes:
                 for suspect in outcome.suspects:
-                    suspect.cause = suspect.cause or Doubt("error", IRREDUCIBLE + reason)
+                    suspect.cause = suspect.cause or Skip("error", IRREDUCIBLE + reason)
             drawn.count_errors(self.family, self.count - len(outcomes), reason)
         drawn.count_outcomes(self.family, outcomes)
         return Done(self.number, drawn, unreduced=left)
 
     def _test(
-        self, family: Family[Case], bench: Bench, emit: Emit, drawn: Tally, outcomes: list[Outcome[Case]]
+        self,
+        family: Family[Case],
+        toolchain: Toolchain,
+        emit: Emit,
+        drawn: Tally,
+        outcomes: list[Outcome[Case]],
     ) -> tuple[Unreduced, ...]:
         chance = random.Random(self.seed)
 
-        def learned(pattern: Pattern, finding: Finding | None) -> None:
-            emit(Learned(self.number, pattern, finding))
+        def learned(signature: Signature, finding: Finding | None) -> None:
+            emit(Learned(self.number, signature, finding))
 
         def progressed() -> None:
             so_far = Tally()
@@ -80,14 +85,14 @@ class Unit:
             costly = [one for outcome in outcomes for one in outcome.suspects if one.failure.kind in COSTLY]
             # Another family's crash steers this one too, once it has been seen here.
             for cause in dict.fromkeys(suspect.cause for suspect in costly):
-                if isinstance(cause, Pattern) and cause.family != self.family:
+                if isinstance(cause, Signature) and cause.family != self.family:
                     learned(replace(cause, family=self.family), None)
             final = len(outcomes) == len(cases) and all(suspect.cause for suspect in costly)
             left = tuple(unreduced(family, triage, outcomes))
             emit(Progress(self.number, so_far, _drafts(triage, costly), left, final))
 
-        triage = Triage(family, bench, self.patterns, learned, progressed)
-        cases, steered = self._draw(family, bench, chance)
+        triage = Triage(family, toolchain, self.signatures, learned, progressed)
+        cases, steered = self._draw(family, toolchain, chance)
         # Where crashes may flood, batches start small: each crash takes a fresh start of the tools.
         size = len(cases) if steered and not self.early else FIRST_BATCH
         while len(outcomes) < len(cases):
@@ -106,7 +111,7 @@ class Unit:
         return tuple(unreduced(family, triage, outcomes))
 
     def _to_settle(self, outcomes: list[Outcome[Case]]) -> list[Outcome[Case]]:
-        """Crashes and hangs steer later units, so they never wait in the backlog."""
+        """Crashes and hangs steer later batches, so they never wait in the backlog."""
         if self.exact:
             return outcomes
         return [
@@ -117,22 +122,24 @@ class Unit:
             if outcome.suspects
         ]
 
-    def _draw(self, family: Family[Case], bench: Bench, chance: random.Random) -> tuple[list[Case], bool]:
+    def _draw(
+        self, family: Family[Case], toolchain: Toolchain, chance: random.Random
+    ) -> tuple[list[Case], bool]:
         """The cases, and whether they keep clear of all known crashes and hangs."""
-        brief = Brief(
-            self.seed, self.ordinal, self.count, bench.release, self.target, self.emulate, self.prove
+        config = DrawConfig(
+            self.seed, self.ordinal, self.count, toolchain.release, self.target, self.emulate, self.prove
         )
-        costly = [one for one in self.patterns if one.kind in COSTLY and one.family == self.family]
-        blames = [pattern.blame for pattern in costly if pattern.blame]
+        costly = [one for one in self.signatures if one.kind in COSTLY and one.family == self.family]
+        blames = [signature.blame for signature in costly if signature.blame]
         steerable = len(blames) == len(costly)
         if not blames:
-            return family.draw(brief), steerable
+            return family.draw(config), steerable
 
         kept: dict[Case, None] = {}
         avoided: dict[Case, None] = {}
-        lenient = chance.random() < UNSTEERED_PER_UNIT and all(one.kind != "hang" for one in costly)
+        lenient = chance.random() < UNSTEERED_PER_BATCH and all(one.kind != "hang" for one in costly)
         for attempt in range(EXTRA_DRAWS + 1):
-            for case in family.draw(brief):
+            for case in family.draw(config):
                 traits = family.traits(case, None)
                 if not any(blame <= traits for blame in blames):
                     kept[case] = None
@@ -144,10 +151,10 @@ class Unit:
                 return list(kept)[: self.count], steerable
             wanted = (self.count - len(kept)) * (len(kept) + len(avoided)) // max(1, len(kept))
             # Another ordinal too, as it may decide which ops are enabled.
-            brief = replace(
-                brief,
+            config = replace(
+                config,
                 seed=fingerprint([self.seed, attempt]) >> 1,
-                number=brief.number + attempt,
+                number=config.number + attempt,
                 count=min(self.count, wanted + wanted // 4 + 2),
             )
         return list({**kept, **avoided})[: self.count], False
@@ -160,11 +167,11 @@ class Replay:
     number: int
     findings: tuple[Finding, ...]
 
-    def run(self, bench: Bench, emit: Emit) -> Done:
+    def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         hangs = all(finding.kind == "hang" for finding in self.findings)
         try:
-            with bench.mlir.hurrying() if hangs and bench.mlir else nullcontext():
-                return Done(self.number, replayed=tuple(replay(self.findings, bench, confirm=False)))
+            with toolchain.mlir.hurrying() if hangs and toolchain.mlir else nullcontext():
+                return Done(self.number, replayed=tuple(replay(self.findings, toolchain, confirm=False)))
         except Exception as error:
             reason = describe_error(error)
             return Done(self.number, replayed=tuple(Replayed(one.id, None, reason) for one in self.findings))
@@ -180,6 +187,6 @@ def _drafts(triage: Triage[Case], costly: Sequence[Suspect[Case]]) -> tuple[Find
     firsts = {
         (suspect.failure.property, suspect.failure.key): suspect
         for suspect in reversed(costly)
-        if suspect.cause is None and not triage.patterns.has_group(suspect.failure)
+        if suspect.cause is None and not triage.signatures.has_group(suspect.failure)
     }
     return tuple(triage.describe(suspect.case, suspect.failure) for suspect in firsts.values())

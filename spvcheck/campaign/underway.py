@@ -1,26 +1,26 @@
-"""What unfinished units have reported. It is shown but not stored, as a resumed campaign runs them again."""
+"""What unfinished batches have reported: shown but not stored, as a resumed campaign runs them again."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 from spvcheck.campaign.events import Progress
-from spvcheck.campaign.finding import Finding
-from spvcheck.campaign.patterns import Patterns
 from spvcheck.campaign.store import State
 from spvcheck.campaign.tally import Tally
+from spvcheck.triage.finding import Finding
+from spvcheck.triage.signatures import Signatures
 
 
 class Underway:
     def __init__(self, state: State) -> None:
-        self.units: dict[int, Progress] = {}
+        self.batches: dict[int, Progress] = {}
         self._state = state
 
     @property
     def drafts(self) -> list[Finding]:
-        return [draft for unit in self.units.values() for draft in unit.drafts]
+        return [draft for batch in self.batches.values() for draft in batch.drafts]
 
     def steers_no_further(self, number: int) -> bool:
-        return number in self.units and self.units[number].steers_no_further
+        return number in self.batches and self.batches[number].steers_no_further
 
     def verdicts(self, families: Iterable[str]) -> dict[str, Counter[str]]:
         verdicts: dict[str, Counter[str]] = {name: Counter() for name in families}
@@ -29,30 +29,32 @@ class Underway:
                 verdicts.setdefault(name, Counter()).update(counts)
         return verdicts
 
-    def tally(self, patterns: Patterns) -> Tally:
+    def tally(self, signatures: Signatures) -> Tally:
         """Of the whole campaign."""
         tally = Tally()
         for part in self._tallies():
             tally.add(part)
-        for unit in self.units.values():
-            for entry in unit.unreduced:
-                entry.matched(patterns, tally)
+        for batch in self.batches.values():
+            for entry in batch.unreduced:
+                entry.matched(signatures, tally)
         return tally
 
-    def unreduced(self, patterns: Patterns) -> int:
+    def unreduced(self, signatures: Signatures) -> int:
         """The cases of the whole campaign that have a failure with no cause yet."""
-        return len(self._state.backlog.entries) + sum(_open(unit, patterns) for unit in self.units.values())
+        return len(self._state.backlog.entries) + sum(
+            _open(batch, signatures) for batch in self.batches.values()
+        )
 
-    def keep_failures(self, patterns: Patterns) -> None:
-        """End the units with such cases where they stand, so that the backlog has every one."""
-        for number, unit in list(self.units.items()):
-            if _open(unit, patterns):
-                self._state.finish(number, unit.tally, unit.unreduced, patterns)
-                del self.units[number]
+    def keep_failures(self, signatures: Signatures) -> None:
+        """End the batches with such cases where they stand, so that the backlog has every one."""
+        for number, batch in list(self.batches.items()):
+            if _open(batch, signatures):
+                self._state.finish(number, batch.tally, batch.unreduced, signatures)
+                del self.batches[number]
 
     def _tallies(self) -> list[Tally]:
-        return [self._state.tally, *(unit.tally for unit in self.units.values())]
+        return [self._state.tally, *(batch.tally for batch in self.batches.values())]
 
 
-def _open(unit: Progress, patterns: Patterns) -> int:
-    return sum(any(not patterns.match(*one) for one in entry.symptoms) for entry in unit.unreduced)
+def _open(batch: Progress, signatures: Signatures) -> int:
+    return sum(any(not signatures.match(*one) for one in entry.symptoms) for entry in batch.unreduced)

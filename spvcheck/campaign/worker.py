@@ -12,14 +12,14 @@ import time
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, NoReturn
 
-from spvcheck.campaign import strays
+from spvcheck.campaign import orphans
 from spvcheck.errors import ToolError
-from spvcheck.toolchain import process
-from spvcheck.toolchain.install import python_command
+from spvcheck.tools import process
+from spvcheck.tools.install import python_command
 
 if TYPE_CHECKING:
     from spvcheck.campaign.events import Event, Task
-    from spvcheck.oracles.bench import Setup
+    from spvcheck.oracles.toolchain import Setup
 
 MAX_RESIDENT = 220 << 20
 """A worker that has grown past this is replaced between tasks."""
@@ -99,7 +99,7 @@ class Worker:
             self._process.wait()
             self.connection.close()
             self._log.close()
-            strays.sweep(self._scratch)
+            orphans.sweep(self._scratch)
 
     def _send(self, message: object) -> None:
         with contextlib.suppress(OSError):  # A death shows in `receive`.
@@ -115,7 +115,7 @@ class Worker:
 def _environment(scratch: str) -> dict[str, str]:
     return {
         **os.environ,
-        strays.MARK: scratch,
+        orphans.MARK: scratch,
         "TMPDIR": scratch,
         # The order of sets, and so of anything drawn from one, is then the same in every worker.
         "PYTHONHASHSEED": "0",
@@ -131,16 +131,16 @@ def main() -> None:
     # The collector's usual pace costs a tenth of the time.
     gc.set_threshold(50_000, 5, 5)
     from spvcheck import families
-    from spvcheck.oracles.bench import Bench
+    from spvcheck.oracles.toolchain import Toolchain
 
     families.load("types")  # With most of what the others need, while the parent is still getting ready.
     gc.freeze()
 
     with contextlib.suppress(EOFError, ConnectionError):
         setup, idle_seconds = connection.recv()
-        with Bench(setup) as bench:
+        with Toolchain(setup) as toolchain:
             while connection.poll(idle_seconds):
-                connection.send(connection.recv().run(bench, connection.send))
+                connection.send(connection.recv().run(toolchain, connection.send))
                 gc.collect()  # A finished task's outcomes hang on a cycle.
     _end()
 
@@ -153,5 +153,5 @@ def _end_with(parent: int) -> None:
 
 def _end() -> NoReturn:
     """`exec` stops the other thread first, so that it cannot start one more tool."""
-    command = python_command(strays.__name__)
+    command = python_command(orphans.__name__)
     os.execv(command[0], command)

@@ -53,7 +53,7 @@ def _unit(examined: Examined, answer: Answer) -> Json:
         "workgroup": list(launch.workgroup) if launch else None,
         "groups": list(launch.groups) if launch else None,
         "reason": answer.reason,
-        "notes": list(dict.fromkeys(one.reason for one in answer.doubts if one.reason != answer.reason)),
+        "notes": list(dict.fromkeys(one.reason for one in answer.skips if one.reason != answer.reason)),
     }
 
 

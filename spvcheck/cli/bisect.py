@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from spvcheck.campaign.bisection import History, Trial, bisect
-from spvcheck.campaign.finding import FILE, read_finding
 from spvcheck.campaign.folder import (
     FINDINGS,
     SUMMARY,
@@ -14,12 +13,13 @@ from spvcheck.campaign.folder import (
     write_campaign,
     write_finding,
 )
-from spvcheck.campaign.replay import stored_case
+from spvcheck.campaign.replaying import stored_case
 from spvcheck.campaign.summary import read_summary
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
 from spvcheck.cli.replay import WORDS
 from spvcheck.errors import InputError
-from spvcheck.oracles.bench import make_setup
+from spvcheck.oracles.toolchain import make_setup
+from spvcheck.triage.finding import FILE, read_finding
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

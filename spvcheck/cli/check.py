@@ -17,7 +17,7 @@ from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.userfiles.checking import Input, check
 from spvcheck.userfiles.inspection import Request
 
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     with contextlib.ExitStack() as held:
         if arguments.out:
             held.enter_context(locked(arguments.out, create=True))
-        said = check(inputs, request, held.enter_context(Bench(setup)), known)
+        said = check(inputs, request, held.enter_context(Toolchain(setup)), known)
         findings = {finding.id: finding for answer in said for finding in answer.findings}
         if arguments.out:
             for finding in findings.values():

@@ -11,13 +11,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.folder import FINDINGS
 from spvcheck.campaign.summary import Summary
 from spvcheck.campaign.tally import VERDICTS
 from spvcheck.cli import FOUND, NOTHING_NEW
 from spvcheck.errors import ToolError
 from spvcheck.ir.case import Json
+from spvcheck.triage.finding import Finding, ranked
 
 MOST_UNTRIED = 5
 """A run of one family leaves all the others' known findings untried."""

@@ -11,11 +11,11 @@ from typing import Literal
 from spvcheck import __version__
 from spvcheck.cli import COULD_NOT, NOTHING_NEW
 from spvcheck.cli.options import add_json_option, add_tool_options
+from spvcheck.compilers.mlir_opt import require_translate
+from spvcheck.compilers.selfcheck import self_check
 from spvcheck.errors import ToolError
-from spvcheck.subjects.mlir import require_translate
-from spvcheck.subjects.selfcheck import self_check
-from spvcheck.toolchain import discovery
-from spvcheck.toolchain.vulkan import choose_device, list_devices
+from spvcheck.runtimes.vulkan import choose_device, list_devices
+from spvcheck.tools import discovery
 
 LIBRARIES = ("hypothesis", "z3-solver", "numpy", "ml_dtypes")
 

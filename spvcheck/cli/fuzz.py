@@ -15,14 +15,14 @@ from spvcheck.campaign.coordinator import Campaign
 from spvcheck.campaign.events import Pool
 from spvcheck.campaign.folder import fresh_folder, locked, read_known
 from spvcheck.campaign.pool import LocalPool
-from spvcheck.campaign.settings import Settings, Shard, unit_sizes
+from spvcheck.campaign.settings import Settings, Shard, batch_sizes
 from spvcheck.campaign.store import Store, require_campaign
 from spvcheck.cli import options
 from spvcheck.cli.display import campaign_status, describe_tools, note, show_campaign
 from spvcheck.cli.progress import Progress
 from spvcheck.errors import InputError
 from spvcheck.ir.parser import parse_target
-from spvcheck.oracles.bench import Setup
+from spvcheck.oracles.toolchain import Setup
 
 DEFAULT_SECONDS = 60
 MAX_JOBS = 1024
@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
         progress = Progress(seconds)
         pool = held.enter_context(contextlib.closing(_pool(arguments, setup)))
         if settings.families:
-            unit_sizes(settings.families, setup.release)
+            batch_sizes(settings.families, setup.release)
         folder = arguments.out or fresh_folder()
         held.enter_context(locked(folder, create=True))
         store = held.enter_context(contextlib.closing(Store(folder)))

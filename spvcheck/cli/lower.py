@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 
 from spvcheck.cli import NOTHING_NEW
-from spvcheck.cli.drawing import draw
+from spvcheck.cli.diagram import draw
 from spvcheck.cli.options import add_json_option, add_target_options
 from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type

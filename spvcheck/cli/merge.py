@@ -12,7 +12,7 @@ from spvcheck.campaign.folder import (
     write_campaign,
     write_finding,
 )
-from spvcheck.campaign.merge import merge
+from spvcheck.campaign.merging import merge
 from spvcheck.cli import display, options
 from spvcheck.errors import InputError
 

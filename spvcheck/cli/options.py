@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from spvcheck.oracles.bench import Setup
+    from spvcheck.oracles.toolchain import Setup
 
 STANDARD = "-"
 """In the place of a file: standard input, or standard output."""
@@ -74,7 +74,7 @@ def add_known_option(parser: argparse.ArgumentParser) -> None:
 def setup_from(arguments: argparse.Namespace, *, need_device: bool = True) -> "Setup":
     """Find the tools that the options name, installing what is missing."""
     from spvcheck.errors import InputError
-    from spvcheck.oracles.bench import make_setup
+    from spvcheck.oracles.toolchain import make_setup
 
     if arguments.subject == "reference" and (arguments.mlir or arguments.mlir_opt):
         raise InputError("--subject reference runs no mlir-opt, so it takes neither --mlir nor --mlir-opt")

@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from spvcheck.campaign.finding import Finding
 from spvcheck.cli.display import console, kind_style, plain
+from spvcheck.triage.finding import Finding
 
 REFRESH_SECONDS = 0.2
 FIRST_LINE_SECONDS = 10

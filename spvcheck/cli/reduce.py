@@ -10,17 +10,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from spvcheck.campaign.finding import FILE, KINDS, Finding, identify, read_finding
-from spvcheck.campaign.records import write_text
-from spvcheck.campaign.report.text import lit_comment
 from spvcheck.cli import FOUND, NOTHING_NEW, display, options
 from spvcheck.cli.options import STANDARD
+from spvcheck.compilers.recipe import Recipe, Serialize
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target
-from spvcheck.oracles.bench import Bench
-from spvcheck.subjects.recipe import Recipe, Serialize
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.records import write_text
+from spvcheck.render.markup import lit_comment
+from spvcheck.triage.finding import FILE, KINDS, Finding, identify, read_finding
 from spvcheck.userfiles import reducing
 from spvcheck.userfiles.inspection import Fault, Request
 from spvcheck.userfiles.reducing import Shrinking, Survey
@@ -64,11 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
     for note in setup.notes:
         display.note(note)
     started = time.monotonic()
-    with Bench(setup) as bench:
+    with Toolchain(setup) as toolchain:
         line, found = (
-            (1, reducing.survey_finding(finding, bench))
+            (1, reducing.survey_finding(finding, toolchain))
             if finding
-            else _first_failing(chunks, request, arguments.kind, bench)
+            else _first_failing(chunks, request, arguments.kind, toolchain)
         )
         answer: Json = {
             "input": arguments.input,
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
                 arguments,
             )
             return NOTHING_NEW
-        shrinking, interrupted = Shrinking(found.faults[0], bench), False
+        shrinking, interrupted = Shrinking(found.faults[0], toolchain), False
         if sys.stderr.isatty():
             display.note(
                 f"Reducing {found.ops} ops: {found.faults[0].failure.message}. Ctrl-C keeps the best so far."
@@ -95,8 +95,8 @@ def run(arguments: argparse.Namespace) -> int:
         except KeyboardInterrupt:
             interrupted = True
         fault, recipe = shrinking.best()
-        ops = reducing.count_ops(recipe, bench)
-        _write(_text(fault, recipe, bench), arguments.output)
+        ops = reducing.count_ops(recipe, toolchain)
+        _write(_text(fault, recipe, toolchain), arguments.output)
     others = {f"{one.failure.kind}: {one.failure.message}": None for one in found.faults[1:]}
     answer |= {
         "output": arguments.output, "finding": _brief(fault), "line": line,
@@ -174,13 +174,13 @@ def _check_output(arguments: argparse.Namespace) -> None:
 
 
 def _first_failing(
-    chunks: list[reading.Chunk], request: Request, kind: str | None, bench: Bench
+    chunks: list[reading.Chunk], request: Request, kind: str | None, toolchain: Toolchain
 ) -> tuple[int, Survey]:
     """A chunk that does not parse is an error only if no other shows a fault."""
     errors, notes = [], []
     for chunk in chunks:
         try:
-            found = reducing.survey(chunk, request, bench, kind)
+            found = reducing.survey(chunk, request, toolchain, kind)
         except InputError as error:
             errors.append(error)
             continue
@@ -202,8 +202,8 @@ def _stoppable() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _text(fault: Fault, recipe: Recipe, bench: Bench) -> str:
-    failure, subject = fault.failure, judging.subject_of(bench)
+def _text(fault: Fault, recipe: Recipe, toolchain: Toolchain) -> str:
+    failure, subject = fault.failure, judging.subject_of(toolchain)
     comments = [
         f"Reduced by spvcheck with MLIR {subject.tools.version}.",
         f"{failure.kind}: {failure.message}",

@@ -6,9 +6,9 @@ from pathlib import Path
 from rich.text import Text
 
 from spvcheck.campaign.folder import read_findings, read_known
-from spvcheck.campaign.replay import replay, stored_case
+from spvcheck.campaign.replaying import replay, stored_case
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
-from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.toolchain import Toolchain
 
 WORDS = {True: ("reproduces", "bold red"), False: ("gone", "green"), None: ("untried", "yellow")}
 
@@ -30,8 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
         return NOTHING_NEW
     for finding in findings:
         stored_case(finding)
-    with Bench(options.setup_from(arguments, need_device=False)) as bench:
-        answers = replay(findings, bench)
+    with Toolchain(options.setup_from(arguments, need_device=False)) as toolchain:
+        answers = replay(findings, toolchain)
     out = display.console()
     for finding, answer in zip(findings, answers, strict=True):
         if arguments.json:

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from spvcheck.campaign.finding import ranked
 from spvcheck.campaign.folder import FINDINGS, campaign_findings, locked, write_campaign, write_finding
 from spvcheck.campaign.summary import read_summary
 from spvcheck.cli import display, options
+from spvcheck.triage.finding import ranked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

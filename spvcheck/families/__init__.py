@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from spvcheck.families.family import Family
+    from spvcheck.triage.family import Family
 
 NAMES = ("types", "kernels", "modules")
 

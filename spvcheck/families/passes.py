@@ -1,7 +1,7 @@
 """The passes, options and steps that the recipes of several families share."""
 
-from spvcheck.subjects.recipe import WrapModule
-from spvcheck.toolchain.releases import Release
+from spvcheck.compilers.recipe import WrapModule
+from spvcheck.compilers.releases import Release
 
 MAP_SPACES = "map-memref-spirv-storage-class"
 DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "scf", "cf", "func")

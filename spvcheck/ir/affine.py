@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from spvcheck.ir.types import Layout
+from spvcheck.ir.builtin import Layout
 
 Operator = Literal["+", "-", "*", "floordiv", "ceildiv", "mod"]
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from spvcheck.ir.builtin import Type
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import Type
 
 Json = dict[str, Any]
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from spvcheck.ir.binary import Binary, Instruction, name
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.builtin import I1, FloatType, IntegerType, ScalarType, Type, VectorType
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     MatrixType,
     PointerType,
@@ -15,7 +16,6 @@ from spvcheck.ir.spirv_types import (
     StructReference,
     StructType,
 )
-from spvcheck.ir.types import I1, FloatType, IntegerType, ScalarType, Type, VectorType
 
 _ENCODED_FLOATS = {0: "bf16", 4214: "f8E4M3FN", 4215: "f8E5M2"}
 

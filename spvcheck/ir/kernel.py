@@ -11,10 +11,10 @@ from dataclasses import astuple, dataclass
 from math import prod
 from typing import Any, Literal
 
+from spvcheck.ir.builtin import ComplexType, MemRefType, ScalarType, TensorType, Type, VectorType
 from spvcheck.ir.case import Json, Options
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import ComplexType, MemRefType, ScalarType, TensorType, Type, VectorType
 
 INPUT, OUTPUT, ARGUMENT = "input", "output", "argument"
 

@@ -6,8 +6,8 @@ from string import Template
 from textwrap import indent
 from typing import Literal
 
+from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import MemRefType
 
 Client = Literal["vulkan", "opencl"]
 

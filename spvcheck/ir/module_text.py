@@ -6,6 +6,7 @@ from itertools import count
 from string import Template
 from textwrap import indent
 
+from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType
 from spvcheck.ir.modules import (
     STAGE_CLASSES,
     Argument,
@@ -19,7 +20,7 @@ from spvcheck.ir.modules import (
     Use,
 )
 from spvcheck.ir.snippets import TEMPLATES
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     MatrixType,
     PointerType,
@@ -28,7 +29,6 @@ from spvcheck.ir.spirv_types import (
     StructType,
 )
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import FloatType, IntegerType, Type, VectorType
 
 _USELESS_TARGET = Target((1, 0), frozenset())
 _LOCAL_VALUE = re.compile(r"%([a-z])\b")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from spvcheck.ir.spirv_types import PointerType
+from spvcheck.ir.builtin import Type
+from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import Type
 
 UPDATE_VCE = "spirv-update-vce"
 LOWER_ABI = "spirv-lower-abi-attrs"

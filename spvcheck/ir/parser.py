@@ -4,11 +4,7 @@ import re
 from functools import lru_cache
 
 from spvcheck.ir import grammar
-from spvcheck.ir.parser_attributes import read_layout, read_space
-from spvcheck.ir.parser_spirv import SpirvReader
-from spvcheck.ir.scanner import Scanner
-from spvcheck.ir.target import MLIR_SPELLINGS, PRESETS, VERSIONS, Target
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     FLOAT_WIDTHS,
     INDEX,
     ComplexType,
@@ -26,6 +22,10 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
+from spvcheck.ir.parser_attributes import read_layout, read_space
+from spvcheck.ir.parser_spirv import SpirvReader
+from spvcheck.ir.scanner import Scanner
+from spvcheck.ir.target import MLIR_SPELLINGS, PRESETS, VERSIONS, Target
 
 MAX_INTEGER_WIDTH = 2**24 - 1
 MAX_RANK = 128

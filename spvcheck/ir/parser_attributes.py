@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from spvcheck.ir import grammar
 from spvcheck.ir.affine import AffineLayout, Binary, Dimension, Expression, Operator, Symbol, has_dimensions
+from spvcheck.ir.builtin import Layout, MemorySpace, OpaqueAttr, Size, StorageClassAttr, StridedLayout
 from spvcheck.ir.scanner import Scanner
-from spvcheck.ir.types import Layout, MemorySpace, OpaqueAttr, Size, StorageClassAttr, StridedLayout
 
 MAX_OPERATORS = 256
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 
 from spvcheck.ir import grammar
+from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType
 from spvcheck.ir.scanner import Scanner
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     CooperativeMatrixType,
     ImageType,
@@ -18,7 +19,6 @@ from spvcheck.ir.spirv_types import (
     StructReference,
     StructType,
 )
-from spvcheck.ir.types import FloatType, IntegerType, Type, VectorType
 
 _WORD_MAX = 2**32 - 1
 _OLD_DIM = re.compile(r"[123]D\b")

@@ -4,11 +4,11 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from spvcheck.errors import InputError
-from spvcheck.ir import memref_programs, modules, spirv_types, target, types
+from spvcheck.ir import builtin, memref_programs, modules, spirv_dialect, target
 
 _CLASSES = {
     name: value
-    for module in (types, spirv_types, target, modules, memref_programs)
+    for module in (builtin, spirv_dialect, target, modules, memref_programs)
     for name, value in vars(module).items()
     if isinstance(value, type) and is_dataclass(value)
 }

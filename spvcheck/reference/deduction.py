@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction, enumerants, name, string_words
+from spvcheck.ir.builtin import BF16, FloatType, IntegerType
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import BF16, FloatType, IntegerType
 from spvcheck.reference.requirements import Need, long_vector_need, scalar_needs
 
 EXTENSION_VERSIONS = {

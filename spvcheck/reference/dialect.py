@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spvcheck.ir import grammar
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     ImageType,
     MatrixType,
@@ -16,7 +17,6 @@ from spvcheck.ir.spirv_types import (
     StructType,
     walk,
 )
-from spvcheck.ir.types import FloatType, IntegerType, Type, VectorType
 
 WORD_LIMIT = 2**32
 

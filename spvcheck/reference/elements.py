@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from spvcheck.ir.case import Options
-from spvcheck.ir.target import Target
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     F32,
     I8,
     ComplexType,
@@ -15,6 +13,8 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
+from spvcheck.ir.case import Options
+from spvcheck.ir.target import Target
 from spvcheck.reference import requirements
 
 VECTOR_LENGTHS = (2, 3, 4, 8, 16)

@@ -5,8 +5,7 @@ from functools import reduce
 from typing import Any, Literal, TypeVar
 
 from spvcheck.ir.affine import AffineLayout, Binary, Dimension, Expression, Symbol
-from spvcheck.ir.case import Options
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     ComplexType,
     FloatType,
     IndexType,
@@ -17,6 +16,7 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
+from spvcheck.ir.case import Options
 
 Number = TypeVar("Number", bound=Any)
 """An int, or a symbolic integer: `spvcheck prove` runs these functions on z3 terms."""

@@ -3,16 +3,7 @@
 from dataclasses import dataclass
 from math import prod
 
-from spvcheck.ir.case import Options
-from spvcheck.ir.spirv_types import (
-    ArrayType,
-    MatrixType,
-    PointerType,
-    SpirvType,
-    StructType,
-)
-from spvcheck.ir.target import Target
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     FloatType,
     IndexType,
     IntegerType,
@@ -22,6 +13,9 @@ from spvcheck.ir.types import (
     VectorType,
     lane_of,
 )
+from spvcheck.ir.case import Options
+from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, PointerType, SpirvType, StructType
+from spvcheck.ir.target import Target
 from spvcheck.reference import layout
 from spvcheck.reference.elements import (
     Decisions,

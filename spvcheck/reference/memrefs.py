@@ -1,16 +1,6 @@
 """The reference lowering of memrefs."""
 
-from spvcheck.ir.case import Options
-from spvcheck.ir.spirv_types import (
-    ArrayType,
-    ImageType,
-    PointerType,
-    RuntimeArrayType,
-    SampledImageType,
-    StructMember,
-    StructType,
-)
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     F16,
     F32,
     I8,
@@ -22,6 +12,16 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
     lane_of,
+)
+from spvcheck.ir.case import Options
+from spvcheck.ir.spirv_dialect import (
+    ArrayType,
+    ImageType,
+    PointerType,
+    RuntimeArrayType,
+    SampledImageType,
+    StructMember,
+    StructType,
 )
 from spvcheck.reference import layout, requirements, spaces
 from spvcheck.reference.elements import Decisions, Refusal, is_bool, is_sub_byte, lower_element

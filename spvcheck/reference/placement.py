@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from spvcheck.ir.builtin import FloatType, IndexType, IntegerType, MemRefType, Size, TensorType, Type
 from spvcheck.ir.case import Options
-from spvcheck.ir.spirv_types import ArrayType, PointerType, RuntimeArrayType, StructType
-from spvcheck.ir.types import FloatType, IndexType, IntegerType, MemRefType, Size, TensorType, Type
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType, RuntimeArrayType, StructType
 from spvcheck.reference import layout
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from spvcheck.ir import grammar
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.builtin import BF16, FloatType, IntegerType, Type, VectorType
+from spvcheck.ir.spirv_dialect import (
     CooperativeMatrixType,
     ImageType,
     MatrixType,
@@ -14,7 +15,6 @@ from spvcheck.ir.spirv_types import (
     parts,
 )
 from spvcheck.ir.target import MLIR_SPELLINGS, Target
-from spvcheck.ir.types import BF16, FloatType, IntegerType, Type, VectorType
 
 _STORAGE = {
     ("StorageBuffer", 8): "StorageBuffer8BitAccess",

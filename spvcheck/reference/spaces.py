@@ -1,6 +1,6 @@
 """From a memref's memory space to a SPIR-V storage class."""
 
-from spvcheck.ir.types import MemorySpace, OpaqueAttr, StorageClassAttr
+from spvcheck.ir.builtin import MemorySpace, OpaqueAttr, StorageClassAttr
 
 _COMMON = {1: "Generic", 3: "Workgroup", 5: "Private", 6: "Function"}
 VULKAN_SPACES = {

@@ -10,21 +10,21 @@ from typing import Any, Self
 from hypothesis import currently_in_test_context, event
 
 from spvcheck import families
-from spvcheck.campaign.finding import Finding, ranked
 from spvcheck.campaign.folder import FINDINGS, SUMMARY, read_known, write_finding
-from spvcheck.campaign.patterns import patterns_of
-from spvcheck.campaign.replay import replay
-from spvcheck.campaign.report import finding_files
-from spvcheck.campaign.triage import Outcome, Triage
+from spvcheck.campaign.replaying import replay
+from spvcheck.compilers.releases import NEWEST
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.modules import DialectTypeCase, ModuleCase
-from spvcheck.oracles.bench import Bench, make_setup
 from spvcheck.oracles.completion import UNPARSED
+from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Verdict
-from spvcheck.toolchain.releases import NEWEST
+from spvcheck.render import finding_files
+from spvcheck.triage.attribution import Outcome, Triage
+from spvcheck.triage.finding import Finding, ranked
+from spvcheck.triage.signatures import signatures_of
 
 Case = TypeCase | KernelCase | ModuleCase | DialectTypeCase | SpacesCase
 Folder = str | os.PathLike[str]
@@ -83,7 +83,7 @@ class Checker:
         self._known = {one.id: replace(one, known=True) for one in read_known(folders)}
         self._out = None if out is None else _findings_folder(Path(out), folders)
         program = None if mlir_opt is None else os.fspath(mlir_opt)
-        self.bench = Bench(make_setup(subject, mlir, program, device, need_device=False))
+        self.toolchain = Toolchain(make_setup(subject, mlir, program, device, need_device=False))
         self._triages: dict[str, Triage[Any]] = {}
         self._replayed: set[str] = set()
 
@@ -94,7 +94,7 @@ class Checker:
         self.close()
 
     def close(self) -> None:
-        self.bench.close()
+        self.toolchain.close()
 
     def check(self, case: Case) -> Answer:
         """Ask every oracle. Raises FindingError for a new fault, and ToolError if it could not be judged."""
@@ -132,11 +132,11 @@ class Checker:
 
     def _judge(self, name: str, cases: list[Case]) -> list[Answer]:
         family = families.load(name)
-        if not family.supports(self.bench.release):
+        if not family.supports(self.toolchain.release):
             return [Answer("inconclusive", reason=f"{name} cannot be tested on this subject")] * len(cases)
         if name not in self._triages:
-            patterns = [one for one in patterns_of(self._known.values()) if one.family == name]
-            self._triages[name] = Triage(family, self.bench, patterns)
+            signatures = [one for one in signatures_of(self._known.values()) if one.family == name]
+            self._triages[name] = Triage(family, self.toolchain, signatures)
         triage = self._triages[name]
         outcomes = triage.judge(cases)
         if self._forget_fixed({id for outcome in outcomes for id in outcome.finding_ids}):
@@ -148,14 +148,14 @@ class Checker:
         """A known finding that no longer replays excuses no failure. Returns whether there was one."""
         unsure = [self._known[id] for id in sorted(met - self._replayed) if id in self._known]
         self._replayed |= met
-        fixed = [answer.id for answer in replay(unsure, self.bench) if answer.reproduces is False]
+        fixed = [answer.id for answer in replay(unsure, self.toolchain) if answer.reproduces is False]
         for id in fixed:
             del self._known[id]
         return bool(fixed)
 
     def _answer(self, outcome: Outcome[Any], triage: Triage[Any]) -> Answer:
-        verdict, result, release = outcome.verdict, outcome.result, self.bench.release
-        reason = next((doubt.reason for doubt in outcome.doubts if doubt.verdict == verdict), None)
+        verdict, result, release = outcome.verdict, outcome.result, self.toolchain.release
+        reason = next((skip.reason for skip in outcome.skips if skip.verdict == verdict), None)
         if verdict == "error" and UNPARSED in (reason or "") and release and release.major < NEWEST.major:
             # Strategies know no release, and may draw what an older one has no syntax for.
             verdict = "inconclusive"

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import settings
 
 from spvcheck import families
-from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.folder import read_findings
-from spvcheck.campaign.replay import replay
+from spvcheck.campaign.replaying import replay
 from spvcheck.errors import InputError, ToolError
-from spvcheck.families.family import Brief
 from spvcheck.testing.checker import Checker, FindingError
+from spvcheck.triage.family import DrawConfig
+from spvcheck.triage.finding import Finding
 
 CASES_PER_EXAMPLE = {"types": 20, "kernels": 2, "modules": 3}
 """For each of the Hypothesis profile's `max_examples`. Batches make these about as costly as one."""
@@ -24,14 +24,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Every worker must collect the same tests, so nothing here depends on tools or on chance."""
     option = metafunc.config.option
     if metafunc.function is test_properties:
-        units = []
+        batches = []
         for name, factor in CASES_PER_EXAMPLE.items():
             total = option.spvcheck_cases
             total = factor * settings().max_examples if total is None else total
-            size = families.load(name).unit_size // 4
+            size = families.load(name).batch_size // 4
             for number, start in enumerate(range(0, total, size)):
-                units.append(pytest.param(name, number, min(size, total - start), id=f"{name}-{number}"))
-        metafunc.parametrize(("family", "number", "count"), units)
+                batches.append(pytest.param(name, number, min(size, total - start), id=f"{name}-{number}"))
+        metafunc.parametrize(("family", "number", "count"), batches)
     elif metafunc.function is test_regression:
         try:
             findings = read_findings(option.spvcheck_findings)
@@ -49,16 +49,16 @@ def test_properties(
     number: int,
     count: int,
 ) -> None:
-    release, loaded = spvcheck_checker.bench.release, families.load(family)
+    release, loaded = spvcheck_checker.toolchain.release, families.load(family)
     if not loaded.supports(release):
         pytest.skip(f"{family} cannot be tested on this subject")
     seed = pytestconfig.option.spvcheck_seed
     if seed is None:
         seed = 0 if settings().derandomize else random.SystemRandom().getrandbits(31)
     record_property("spvcheck_seed", seed)
-    brief = Brief(random.Random(f"{seed} {family} {number}").getrandbits(63), number, count, release)
+    config = DrawConfig(random.Random(f"{seed} {family} {number}").getrandbits(63), number, count, release)
     try:
-        verdicts = Counter(answer.verdict for answer in spvcheck_checker.check_all(loaded.draw(brief)))
+        verdicts = Counter(answer.verdict for answer in spvcheck_checker.check_all(loaded.draw(config)))
     except (FindingError, ToolError) as error:
         said = f"{error}\nThis test draws the same cases with --spvcheck-seed={seed}."
         raise pytest.fail.Exception(said, pytrace=False) from None
@@ -67,7 +67,7 @@ def test_properties(
 
 
 def test_regression(spvcheck_checker: Checker, finding: Finding) -> None:
-    (answer,) = replay([finding], spvcheck_checker.bench)
+    (answer,) = replay([finding], spvcheck_checker.toolchain)
     if answer.reproduces is None:
         pytest.skip(f"it could not be tried: {answer.reason}")
     if answer.reproduces and spvcheck_checker.is_known(finding):

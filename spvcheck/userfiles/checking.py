@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spvcheck import families
-from spvcheck.campaign.finding import Finding, ranked
-from spvcheck.campaign.patterns import Patterns, patterns_of
-from spvcheck.campaign.triage import Outcome, Suspect, Triage
 from spvcheck.errors import InputError
 from spvcheck.families.files import judging, reading, runline
 from spvcheck.families.files.reading import Chunk, Parsed
 from spvcheck.ir.case import TypeCase
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Result, Verdict
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Result, Skip, Verdict
+from spvcheck.triage.attribution import Outcome, Suspect, Triage
+from spvcheck.triage.finding import Finding, ranked
+from spvcheck.triage.signatures import Signatures, signatures_of
 from spvcheck.userfiles.inspection import Examined, Fault, Request, examine, inspect
 
 Input = TypeCase | Chunk | InputError
@@ -25,7 +25,7 @@ class Answer:
     """For a type, a chunk or one of a chunk's units."""
 
     faults: list[Fault] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+    skips: list[Skip] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     messages: dict[str, str] = field(default_factory=dict)
     """By a finding's id: what went wrong with this very input."""
@@ -36,37 +36,39 @@ class Answer:
 
     @property
     def verdict(self) -> Verdict:
-        return "fail" if self.findings else Result(tuple(self.doubts)).verdict
+        return "fail" if self.findings else Result(tuple(self.skips)).verdict
 
     @property
     def reason(self) -> str | None:
-        return next((one.reason for one in self.doubts if one.verdict == self.verdict), None)
+        return next((one.reason for one in self.skips if one.verdict == self.verdict), None)
 
 
-def check(inputs: Sequence[Input], request: Request, bench: Bench, known: Sequence[Finding]) -> list[Answer]:
+def check(
+    inputs: Sequence[Input], request: Request, toolchain: Toolchain, known: Sequence[Finding]
+) -> list[Answer]:
     types = families.load("types")
-    results = examine(types, (one for one in inputs if isinstance(one, TypeCase)), bench)
-    chunks = _check_chunks([one for one in inputs if isinstance(one, Chunk)], request, bench)
+    results = examine(types, (one for one in inputs if isinstance(one, TypeCase)), toolchain)
+    chunks = _check_chunks([one for one in inputs if isinstance(one, Chunk)], request, toolchain)
     answers = []
     for one in inputs:
         if isinstance(one, TypeCase):
-            doubts = [doubt for doubt in results[one].judgements if isinstance(doubt, Doubt)]
+            skips = [skip for skip in results[one].judgements if isinstance(skip, Skip)]
             faults = [Fault(types, one, failure) for failure in results[one].failures]
-            answers.append(Answer(faults, doubts, result=results[one]))
+            answers.append(Answer(faults, skips, result=results[one]))
         else:
             answers.append(chunks.pop(0) if isinstance(one, Chunk) else _refused(one))
-    _conclude(answers, bench, known)
+    _conclude(answers, toolchain, known)
     return answers
 
 
 def _refused(error: InputError) -> Answer:
-    return Answer(doubts=[Doubt("error", str(error))], refusal=error)
+    return Answer(skips=[Skip("error", str(error))], refusal=error)
 
 
-def _check_chunks(chunks: Sequence[Chunk], request: Request, bench: Bench) -> list[Answer]:
+def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchain) -> list[Answer]:
     if not chunks:
         return []
-    subject = judging.subject_of(bench)
+    subject = judging.subject_of(toolchain)
     groups: dict[tuple[str, ...], list[Chunk]] = {}
     for chunk in chunks:
         groups.setdefault(runline.parser_flags(request.steps, chunk.run_lines), []).append(chunk)
@@ -74,30 +76,30 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, bench: Bench) -> li
     for flags, group in groups.items():
         read |= zip(group, reading.parse_all(group, subject, flags), strict=True)
     parsed = [one for one in read.values() if isinstance(one, Parsed)]
-    plans = dict(zip((one.chunk for one in parsed), inspect(parsed, request, bench), strict=True))
+    plans = dict(zip((one.chunk for one in parsed), inspect(parsed, request, toolchain), strict=True))
     answers = []
     for chunk in chunks:
         if isinstance(error := read[chunk], InputError):
-            expected = Answer(doubts=[Doubt("rejected", "mlir-opt refuses it, as it expects")])
+            expected = Answer(skips=[Skip("rejected", "mlir-opt refuses it, as it expects")])
             answers.append(expected if isinstance(error, reading.ExpectedError) else _refused(error))
         else:
             *members, rest = plans[chunk]
-            units = [(one, Answer(one.faults, list(one.doubts))) for one in members]
-            answers.append(Answer(rest.faults, list(rest.doubts), units=units))
+            units = [(one, Answer(one.faults, list(one.skips))) for one in members]
+            answers.append(Answer(rest.faults, list(rest.skips), units=units))
     return answers
 
 
-def _conclude(answers: Sequence[Answer], bench: Bench, known: Sequence[Finding]) -> None:
+def _conclude(answers: Sequence[Answer], toolchain: Toolchain, known: Sequence[Finding]) -> None:
     every = [*answers, *(unit for answer in answers for _, unit in answer.units)]
-    outcomes, findings = _triage([fault for answer in every for fault in answer.faults], bench, known)
+    outcomes, findings = _triage([fault for answer in every for fault in answer.faults], toolchain, known)
     for answer in every:
         for fault in answer.faults:
-            answer.doubts += outcomes[fault].doubts
+            answer.skips += outcomes[fault].skips
             for finding in (findings[id] for id in outcomes[fault].finding_ids):
                 answer.messages.setdefault(finding.id, fault.retold or fault.failure.message)
     for answer in answers:
         for _, unit in answer.units:
-            answer.doubts += unit.doubts
+            answer.skips += unit.skips
             answer.messages = unit.messages | answer.messages
     counts = Counter(id for answer in answers for id in answer.messages)
     by_id = {finding.id: finding for finding in findings.values()}
@@ -106,24 +108,26 @@ def _conclude(answers: Sequence[Answer], bench: Bench, known: Sequence[Finding])
 
 
 def _triage(
-    faults: Iterable[Fault], bench: Bench, known: Sequence[Finding]
+    faults: Iterable[Fault], toolchain: Toolchain, known: Sequence[Finding]
 ) -> tuple[dict[Fault, Outcome[Any]], dict[str, Finding]]:
     """What each fault was put down to; and for each id the finding, or the known one that it is."""
     outcomes = {
         fault: Outcome(fault.case, Result((fault.failure,)), [Suspect(fault.case, fault.failure)])
         for fault in faults
     }
-    patterns = Patterns(patterns_of(known))
+    signatures = Signatures(signatures_of(known))
     known_by_id = {finding.id: replace(finding, known=True, first_seen=0) for finding in known}
     reported: dict[str, Finding] = {}
     for family in dict.fromkeys(fault.family for fault in outcomes):
-        triage = Triage(family, bench)
+        triage = Triage(family, toolchain)
         own = [outcome for fault, outcome in outcomes.items() if fault.family is family]
         # Types are so cheap to reduce that no type's findings need depend on another's.
         (triage.settle_each if family.name == "types" else triage.settle)(own)
         # Known findings are matched with reduced cases only, so that none can hide another fault.
         for id, finding in triage.findings.items():
             traits = family.traits(family.from_json(finding.case), finding.failure)
-            pattern = patterns.match(finding.failure, traits)
-            reported.setdefault(id, known_by_id.get(id) or (known_by_id[pattern.id] if pattern else finding))
+            signature = signatures.match(finding.failure, traits)
+            reported.setdefault(
+                id, known_by_id.get(id) or (known_by_id[signature.id] if signature else finding)
+            )
     return outcomes, reported

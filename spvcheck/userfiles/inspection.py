@@ -13,24 +13,24 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from spvcheck import families
+from spvcheck.compilers.batching import USAGE_ERROR
+from spvcheck.compilers.recipe import Step
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
-from spvcheck.families.family import Family
 from spvcheck.families.files import FAMILY as FILES
 from spvcheck.families.files import authorship, judging, outline, pipelines, reading, runline
-from spvcheck.families.files.case import FileCase, is_kernel, is_spirv_module
+from spvcheck.families.files.file_case import FileCase, is_kernel, is_spirv_module
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit, runnable, units
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.case import Options, TypeCase
-from spvcheck.ir.generic import Operation, walk
 from spvcheck.ir.parser import parse_type
-from spvcheck.ir.spirv_types import SpirvType
+from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.spirv_dialect import SpirvType
 from spvcheck.ir.target import Target
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Result
-from spvcheck.subjects.batch import USAGE_ERROR
-from spvcheck.subjects.recipe import Step
-from spvcheck.toolchain.releases import Release
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.triage.family import Family
 
 if TYPE_CHECKING:
     from spvcheck.userfiles.running import Run
@@ -70,44 +70,44 @@ class Examined:
     unit: Unit | None
     cases: list[FileCase]
     faults: list[Fault] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+    skips: list[Skip] = field(default_factory=list)
     run: "Run | None" = None
     twins: list[Fault] = field(default_factory=list)
     """Failures of restatements, which count only if the file's own text has them too."""
 
 
-def inspect(chunks: Sequence[Parsed], request: Request, bench: Bench) -> list[list[Examined]]:
+def inspect(chunks: Sequence[Parsed], request: Request, toolchain: Toolchain) -> list[list[Examined]]:
     """For each chunk: its units, and last the chunk itself."""
-    release = judging.subject_of(bench).release
-    plans = [_plan(parsed, request, bench) for parsed in chunks]
-    own = examine(FILES, (case for plan in plans for one in plan for case in one.cases), bench)
+    release = judging.subject_of(toolchain).release
+    plans = [_plan(parsed, request, toolchain) for parsed in chunks]
+    own = examine(FILES, (case for plan in plans for one in plan for case in one.cases), toolchain)
     named = [(one, parsed) for parsed, plan in zip(chunks, plans, strict=True) for one in plan if one.unit]
     for one, _ in named:
-        one.doubts = _own_doubts([own[case] for case in one.cases], request)
-    _add_types([one for one, _ in named], request, bench)
-    _add_outlines(named, own, release, bench)
-    _add_runs(named, request, bench)
+        one.skips = _own_skips([own[case] for case in one.cases], request)
+    _add_types([one for one, _ in named], request, toolchain)
+    _add_outlines(named, own, release, toolchain)
+    _add_runs(named, request, toolchain)
     if not request.steps:
-        own |= _add_libraries([one for one, _ in named], request, bench)
+        own |= _add_libraries([one for one, _ in named], request, toolchain)
     for *members, rest in plans:
         for one in members:
             _add_own(one, own, one.twins, [])
         shown = [failure for one in members for case in one.cases for failure in own[case].failures]
         _add_own(rest, own, [twin for one in members for twin in one.twins], shown)
         if not members:
-            rest.doubts = _own_doubts([own[rest.cases[0]]], request) or [
-                Doubt("inconclusive", "it holds no kernel, function or spirv.module: judged for crashes")
+            rest.skips = _own_skips([own[rest.cases[0]]], request) or [
+                Skip("inconclusive", "it holds no kernel, function or spirv.module: judged for crashes")
             ]
     return plans
 
 
-def examine(family: Family[Any], cases: Iterable[Any], bench: Bench) -> dict[Any, Result]:
+def examine(family: Family[Any], cases: Iterable[Any], toolchain: Toolchain) -> dict[Any, Result]:
     distinct = list(dict.fromkeys(cases))
-    return dict(zip(distinct, family.examine(distinct, bench) if distinct else [], strict=True))
+    return dict(zip(distinct, family.examine(distinct, toolchain) if distinct else [], strict=True))
 
 
-def choices(module: Operation, request: Request, bench: Bench) -> list[tuple[Step, ...]]:
-    subject = judging.subject_of(bench)
+def choices(module: Operation, request: Request, toolchain: Toolchain) -> list[tuple[Step, ...]]:
+    subject = judging.subject_of(toolchain)
     if request.steps:
         return [pipelines.given(request.steps, translate=subject.tools.translate is not None)]
     return pipelines.choices(module, subject.release, emulate=request.emulate)
@@ -115,7 +115,7 @@ def choices(module: Operation, request: Request, bench: Bench) -> list[tuple[Ste
 
 def refuse_unknown_passes(result: Result) -> None:
     for one in result.judgements:
-        if isinstance(one, Doubt) and USAGE_ERROR.search(one.reason):
+        if isinstance(one, Skip) and USAGE_ERROR.search(one.reason):
             raise InputError(f"mlir-opt does not take these passes: {one.reason.partition('input: ')[2]}")
 
 
@@ -130,8 +130,8 @@ def type_cases(unit: Unit, request: Request, release: Release) -> list[TypeCase]
     return cases
 
 
-def _plan(parsed: Parsed, request: Request, bench: Bench) -> list[Examined]:
-    subject = judging.subject_of(bench)
+def _plan(parsed: Parsed, request: Request, toolchain: Toolchain) -> list[Examined]:
+    subject = judging.subject_of(toolchain)
     module, text = parsed.module, parsed.source
     if request.target:
         module, text = reading.with_target(module, request.target, subject.release), ""
@@ -140,7 +140,7 @@ def _plan(parsed: Parsed, request: Request, bench: Bench) -> list[Examined]:
     several = sum(op.name == "gpu.module" or is_spirv_module(op) for op in walk(module)) > 1
 
     def cases(module: Operation, text: str = "", *, short: bool = False) -> list[FileCase]:
-        ways = (runline.with_flags(steps, flags) for steps in choices(module, request, bench))
+        ways = (runline.with_flags(steps, flags) for steps in choices(module, request, toolchain))
         return [FileCase(module, steps[:1] if short else steps, text or None) for steps in ways]
 
     whole, found = cases(module, text, short=several), units(parsed, subject.release, request.target)
@@ -159,7 +159,7 @@ def _run_line(parsed: Parsed, request: Request) -> tuple[Step, ...]:
     return steps if names and not any(re.match("test-(?!convert)", name) for name in names) else ()
 
 
-def _own_doubts(results: Sequence[Result], request: Request) -> list[Doubt]:
+def _own_skips(results: Sequence[Result], request: Request) -> list[Skip]:
     """Of the way to compile it that went best. Passes that the user named need not lead to a binary."""
     if request.steps:
         refuse_unknown_passes(results[0])
@@ -167,7 +167,7 @@ def _own_doubts(results: Sequence[Result], request: Request) -> list[Doubt]:
     best = min(counted, key=lambda result: _BEST_FIRST.index(result.verdict))
     if request.steps and best.details.get("unfinished"):
         return []
-    return [one for one in best.judgements if isinstance(one, Doubt)]
+    return [one for one in best.judgements if isinstance(one, Skip)]
 
 
 def _add_own(one: Examined, own: dict[FileCase, Result], twins: list[Fault], shown: list[Failure]) -> None:
@@ -179,25 +179,28 @@ def _add_own(one: Examined, own: dict[FileCase, Result], twins: list[Fault], sho
                 one.faults += [twin for twin in twins if twin.is_like(failure)] or [fault]
 
 
-def _add_types(named: Sequence[Examined], request: Request, bench: Bench) -> None:
+def _add_types(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:
     names = " ".join(name for name, _ in runline.passes(request.steps))
     converts = not request.steps or "-to-spirv" in names
     if not converts and MAP_SPACES not in names:
         return
-    family, release = families.load("types"), judging.subject_of(bench).release
+    family, release = families.load("types"), judging.subject_of(toolchain).release
     cases = [type_cases(one.unit, request, release) if one.unit else [] for one in named]
-    results = examine(family, (case for group in cases for case in group), bench)
+    results = examine(family, (case for group in cases for case in group), toolchain)
     for one, group in zip(named, cases, strict=True):
         faults = (Fault(family, case, failure) for case in group for failure in results[case].failures)
         one.faults += [fault for fault in faults if converts or fault.failure.property == "memory-space"]
         if one.unit and not one.unit.op.blocks:
             # A declaration has nothing but its types.
             said = (judgement for case in group for judgement in results[case].judgements)
-            one.doubts += [doubt for doubt in said if isinstance(doubt, Doubt)][:1]
+            one.skips += [skip for skip in said if isinstance(skip, Skip)][:1]
 
 
 def _add_outlines(
-    named: Sequence[tuple[Examined, Parsed]], own: dict[FileCase, Result], release: Release, bench: Bench
+    named: Sequence[tuple[Examined, Parsed]],
+    own: dict[FileCase, Result],
+    release: Release,
+    toolchain: Toolchain,
 ) -> None:
     outlined = [
         (one, own[case], restated)
@@ -209,7 +212,7 @@ def _add_outlines(
     if not outlined:
         return
     family = families.load("modules")
-    results = examine(family, (restated for _, _, restated in outlined), bench)
+    results = examine(family, (restated for _, _, restated in outlined), toolchain)
     for one, result, restated in outlined:
         for failure in results[restated].failures:
             # The modules family judges only what it knows to be valid, which settles whose error it is.
@@ -218,9 +221,9 @@ def _add_outlines(
             (one.faults if counts else one.twins).append(Fault(family, restated, failure))
 
 
-def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, bench: Bench) -> None:
+def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, toolchain: Toolchain) -> None:
     refused = {
-        id(one) for one, _ in named if request.steps and Result(tuple(one.doubts)).verdict == "rejected"
+        id(one) for one, _ in named if request.steps and Result(tuple(one.skips)).verdict == "rejected"
     }
     bodies = [(one, one.unit, parsed) for one, parsed in named if one.unit and one.unit.op.is_function]
     bodies = [body for body in bodies if id(body[0]) not in refused]
@@ -230,21 +233,23 @@ def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, bench:
     from spvcheck.userfiles.running import run_all
 
     functions = [(unit, parsed, _run_line(parsed, request)) for _, unit, parsed in bodies]
-    runs = run_all(functions, request, bench)
+    runs = run_all(functions, request, toolchain)
     for (one, unit, _), run in zip(bodies, runs, strict=True):
-        if is_kernel(unit.op) and Result(tuple(one.doubts)).verdict == "rejected" and not run.faults:
+        if is_kernel(unit.op) and Result(tuple(one.skips)).verdict == "rejected" and not run.faults:
             # What was run is a restatement, of which the compiler's refusal leaves nothing to say.
             run.executed, run.proof = False, None
         one.run = run
         one.faults += run.faults
         one.twins += run.twins
         # A plain function is compiled to the end only once it is wrapped.
-        one.doubts = [*([] if run.executed and not is_kernel(unit.op) else one.doubts), *run.doubts]
+        one.skips = [*([] if run.executed and not is_kernel(unit.op) else one.skips), *run.skips]
 
 
-def _add_libraries(named: Sequence[Examined], request: Request, bench: Bench) -> dict[FileCase, Result]:
+def _add_libraries(
+    named: Sequence[Examined], request: Request, toolchain: Toolchain
+) -> dict[FileCase, Result]:
     """A plain function that cannot be wrapped is validated in a module without an entry point."""
-    release, added = judging.subject_of(bench).release, []
+    release, added = judging.subject_of(toolchain).release, []
     for one in named:
         if not one.run or one.run.kernel or not one.unit or not one.unit.target:
             continue
@@ -254,4 +259,4 @@ def _add_libraries(named: Sequence[Examined], request: Request, bench: Bench) ->
                 steps = pipelines.choices(module, release, emulate=request.emulate, library=True)[-1]
                 added.append(FileCase(module, steps))
                 one.cases = [*one.cases, added[-1]]
-    return examine(FILES, added, bench)
+    return examine(FILES, added, toolchain)

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spvcheck import families
-from spvcheck.campaign.finding import KINDS, Finding
-from spvcheck.campaign.patterns import COSTLY
-from spvcheck.campaign.reduction import Reduction, advance, same_fault
-from spvcheck.campaign.replay import stored_case
+from spvcheck.campaign.replaying import stored_case
+from spvcheck.compilers.recipe import Recipe
 from spvcheck.errors import ToolError
 from spvcheck.families.files import FAMILY, judging, pipelines, reading, runline
-from spvcheck.families.files.case import FileCase
+from spvcheck.families.files.file_case import FileCase
 from spvcheck.families.files.units import Unit, units
 from spvcheck.ir.case import TypeCase
-from spvcheck.ir.generic import Operation, walk
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import HALTS, Doubt, Failure, Result
-from spvcheck.subjects.recipe import Recipe
+from spvcheck.ir.program import Operation, walk
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import HALTS, Failure, Result, Skip
+from spvcheck.reduce.reducer import Reduction, advance, same_fault
+from spvcheck.triage.finding import KINDS, Finding
+from spvcheck.triage.signatures import COSTLY
 from spvcheck.userfiles import inspection
 from spvcheck.userfiles.inspection import Fault, Request
 
@@ -37,33 +37,33 @@ class Survey:
     ops: int = 0
 
 
-def survey_finding(finding: Finding, bench: Bench) -> Survey:
+def survey_finding(finding: Finding, toolchain: Toolchain) -> Survey:
     family, case = families.load(finding.family), stored_case(finding)
-    if not family.supports(bench.release):
+    if not family.supports(toolchain.release):
         raise ToolError(f"{finding.family} cannot be tested on this release")
-    (result,) = family.examine([case], bench)
+    (result,) = family.examine([case], toolchain)
     faults = [Fault(family, case, failure) for failure in same_fault(finding.failure, result)]
-    recipe = family.recipe(case, bench.release)
-    module = _module(recipe, bench)
+    recipe = family.recipe(case, toolchain.release)
+    module = _module(recipe, toolchain)
     if faults and finding.family == "kernels" and finding.kind in HALTS:
         # Such a fault needs no buffers and no entry point, which a kernel always has.
         text = FileCase(module, recipe.steps)
-        alike = same_fault(finding.failure, judging.examine([text], bench)[0])
+        alike = same_fault(finding.failure, judging.examine([text], toolchain)[0])
         faults = [Fault(FAMILY, pipelines.up_to(text, one), one) for one in alike] or faults
     return Survey(faults[:1], _reasons(result), _count(module))
 
 
-def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | None = None) -> Survey:
+def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: str | None = None) -> Survey:
     """Stops at the first fault that is worth reducing. `kind` is the only one that is wanted."""
-    subject = judging.subject_of(bench)
+    subject = judging.subject_of(toolchain)
     flags = runline.parser_flags(request.steps)
     module = written = reading.normalise(chunk, subject, flags)
     if request.target:
         module = reading.with_target(module, request.target, subject.release)
     found = Survey(ops=_count(module))
-    for steps in inspection.choices(module, request, bench):
+    for steps in inspection.choices(module, request, toolchain):
         case = FileCase(module, steps)
-        (result,) = judging.examine([case], bench)
+        (result,) = judging.examine([case], toolchain)
         inspection.refuse_unknown_passes(result)
         found.faults += [Fault(FAMILY, pipelines.up_to(case, one), one) for one in result.failures]
         found.notes += _reasons(result)
@@ -77,9 +77,11 @@ def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | Non
         parsed = reading.Parsed(chunk, written, reading.tidy(chunk.text, subject, flags) or "")
         functions = units(parsed, subject.release, request.target)
         if kind in (None, "wrong-result", "invalid-binary"):
-            _run_as_kernels([one for one in functions if one.op.is_function], parsed, request, found, bench)
+            _run_as_kernels(
+                [one for one in functions if one.op.is_function], parsed, request, found, toolchain
+            )
         if kind != "wrong-result":
-            found.faults += _type_faults(functions, request, bench)
+            found.faults += _type_faults(functions, request, toolchain)
     # The file's own faults come before its types', which its passes may never convert.
     found.faults.sort(key=lambda fault: (isinstance(fault.case, TypeCase), KINDS.index(fault.failure.kind)))
     unwanted = [fault for fault in found.faults if kind not in (None, fault.failure.kind)]
@@ -89,25 +91,25 @@ def survey(chunk: reading.Chunk, request: Request, bench: Bench, kind: str | Non
 
 
 def _reasons(result: Result) -> list[str]:
-    return [f"{one.verdict}: {one.reason}" for one in result.judgements if isinstance(one, Doubt)]
+    return [f"{one.verdict}: {one.reason}" for one in result.judgements if isinstance(one, Skip)]
 
 
-def _type_faults(functions: Sequence[Unit], request: Request, bench: Bench) -> Iterator[Fault]:
-    family, release = families.load("types"), judging.subject_of(bench).release
+def _type_faults(functions: Sequence[Unit], request: Request, toolchain: Toolchain) -> Iterator[Fault]:
+    family, release = families.load("types"), judging.subject_of(toolchain).release
     cases = (case for unit in functions for case in inspection.type_cases(unit, request, release))
-    for case, result in inspection.examine(family, cases, bench).items():
+    for case, result in inspection.examine(family, cases, toolchain).items():
         yield from (Fault(family, case, one) for one in result.failures if one.kind in _TYPE_KINDS)
 
 
 def _run_as_kernels(
-    functions: Sequence[Unit], parsed: reading.Parsed, request: Request, found: Survey, bench: Bench
+    functions: Sequence[Unit], parsed: reading.Parsed, request: Request, found: Survey, toolchain: Toolchain
 ) -> None:
     # NumPy and Vulkan are slow to load, and a crash needs neither.
     from spvcheck.userfiles.running import first_wrong_result
 
     for unit in functions:
         try:
-            outcome = first_wrong_result(unit, parsed, request, bench)
+            outcome = first_wrong_result(unit, parsed, request, toolchain)
         except ToolError as error:
             outcome = str(error)
         if isinstance(outcome, Fault):
@@ -140,8 +142,8 @@ class _FileReduction(Reduction[FileCase]):
 class Shrinking:
     """A reduction that can be stopped at any moment, and still gives its best."""
 
-    def __init__(self, fault: Fault, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, fault: Fault, toolchain: Toolchain) -> None:
+        self._toolchain = toolchain
         self._history = [fault]
 
     def run(self) -> None:
@@ -150,7 +152,7 @@ class Shrinking:
         if isinstance(first.case, FileCase):
             reduction = _FileReduction(first.family, first.case, first.failure, self._allowed)
         while not reduction.finished:
-            advance(first.family, [reduction], self._bench)
+            advance(first.family, [reduction], self._toolchain)
             if reduction.case is not self._history[-1].case:
                 self._history.append(Fault(first.family, reduction.case, reduction.failure))
 
@@ -162,7 +164,7 @@ class Shrinking:
 
     def _tidy(self, case: FileCase) -> str | None:
         return reading.tidy(
-            case.recipe.source, judging.subject_of(self._bench), runline.parser_flags(case.steps)
+            case.recipe.source, judging.subject_of(self._toolchain), runline.parser_flags(case.steps)
         )
 
     def best(self) -> tuple[Fault, Recipe]:
@@ -173,29 +175,29 @@ class Shrinking:
         raise ToolError(f"the fault does not repeat: {self._history[0].failure.message}")
 
     def _verified(self, fault: Fault) -> Iterator[tuple[Failure, Recipe]]:
-        family, case, bench = fault.family, fault.case, self._bench
-        recipe = family.recipe(case, bench.release)
+        family, case, toolchain = fault.family, fault.case, self._toolchain
+        recipe = family.recipe(case, toolchain.release)
         if isinstance(case, FileCase):
             # Custom form does not always read back.
             for text in (replace(recipe, source=self._tidy(case) or recipe.source), recipe):
-                if failure := judging.shows(text, case, fault.failure, bench):
+                if failure := judging.shows(text, case, fault.failure, toolchain):
                     yield failure, text
             return
-        for failure in same_fault(fault.failure, family.examine([case], bench)[0]):
-            judgement = family.confirm(case, failure, bench)
-            if isinstance(judgement, Doubt):
+        for failure in same_fault(fault.failure, family.examine([case], toolchain)[0]):
+            judgement = family.confirm(case, failure, toolchain)
+            if isinstance(judgement, Skip):
                 raise ToolError(f"the fault could not be confirmed: {judgement.reason}")
             yield judgement, recipe
 
 
-def count_ops(recipe: Recipe, bench: Bench) -> int:
+def count_ops(recipe: Recipe, toolchain: Toolchain) -> int:
     """All of them: modules, functions and terminators too."""
-    return _count(_module(recipe, bench))
+    return _count(_module(recipe, toolchain))
 
 
-def _module(recipe: Recipe, bench: Bench) -> Operation:
+def _module(recipe: Recipe, toolchain: Toolchain) -> Operation:
     chunk = reading.Chunk("the reduced module", recipe.source, 1)
-    return reading.normalise(chunk, judging.subject_of(bench), runline.parser_flags(recipe.steps))
+    return reading.normalise(chunk, judging.subject_of(toolchain), runline.parser_flags(recipe.steps))
 
 
 def _count(module: Operation) -> int:

@@ -5,26 +5,26 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from spvcheck import families
-from spvcheck.families.files import hosting, judging, retelling, wrapping
-from spvcheck.families.files.case import is_kernel
+from spvcheck.compilers.recipe import Step
+from spvcheck.families.files import hosting, judging, source_names, wrapping
+from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.lifting import UnliftableError
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
-from spvcheck.oracles.verdict import Doubt, Failure, Result
-from spvcheck.reference.kernels.interpreter import defined_as_drawn
-from spvcheck.reference.symbolic.source import WITHIN_RANGES, Source
-from spvcheck.reference.symbolic.terms import TRUE
-from spvcheck.subjects.recipe import Step
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.semantics.interpreter import defined_as_drawn
+from spvcheck.semantics.symbolic.source import WITHIN_RANGES, Source
+from spvcheck.semantics.symbolic.terms import TRUE
 from spvcheck.userfiles.inspection import Fault, Request, examine
 
 MOST_PARTS = 64
 
-_CHANGED_IN_TRANSIT = Doubt(
+_CHANGED_IN_TRANSIT = Skip(
     "inconclusive", "its results cannot be judged: values of its types come back changed from an empty kernel"
 )
 _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
@@ -33,29 +33,29 @@ _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
 @dataclass
 class Run:
     kernel: KernelCase | None = None
-    names: retelling.Names = field(default_factory=dict)
+    names: source_names.Names = field(default_factory=dict)
     limits: tuple[str, ...] = ()
     executed: bool = False
     proof: Json | None = None
     faults: list[Fault] = field(default_factory=list)
     twins: list[Fault] = field(default_factory=list)
     """Failures to compile that the wrapping may have caused."""
-    doubts: list[Doubt] = field(default_factory=list)
+    skips: list[Skip] = field(default_factory=list)
 
 
 def run_all(
-    functions: Sequence[tuple[Unit, Parsed, tuple[Step, ...]]], request: Request, bench: Bench
+    functions: Sequence[tuple[Unit, Parsed, tuple[Step, ...]]], request: Request, toolchain: Toolchain
 ) -> list[Run]:
     """Each function comes with the steps of its RUN line. Where those do more, it is run through them too."""
-    runs = [_wrapped(unit, parsed, request, bench) for unit, parsed, _ in functions]
+    runs = [_wrapped(unit, parsed, request, toolchain) for unit, parsed, _ in functions]
     seconds = {
         number: second
         for number, (unit, parsed, steps) in enumerate(functions)
-        if steps and (second := _wrapped(unit, parsed, replace(request, steps=steps), bench)).kernel
+        if steps and (second := _wrapped(unit, parsed, replace(request, steps=steps), toolchain)).kernel
         if second.kernel != runs[number].kernel
     }
     units = [unit for unit, _, _ in functions]
-    _judge([*units, *(units[number] for number in seconds)], [*runs, *seconds.values()], bench)
+    _judge([*units, *(units[number] for number in seconds)], [*runs, *seconds.values()], toolchain)
     for number, second in seconds.items():
         run = runs[number]
         if wrong := [one for one in second.faults if _is_about_results(one.failure)]:
@@ -64,27 +64,27 @@ def run_all(
     return runs
 
 
-def _judge(units: Sequence[Unit], runs: Sequence[Run], bench: Bench) -> None:
+def _judge(units: Sequence[Unit], runs: Sequence[Run], toolchain: Toolchain) -> None:
     """Three batches: the kernels, the parts of those that did not do well, and controls for failures."""
     family = families.load("kernels")
-    results = examine(family, (run.kernel for run in runs if run.kernel), bench)
+    results = examine(family, (run.kernel for run in runs if run.kernel), toolchain)
     parts = [_parts(run.kernel, results[run.kernel]) if run.kernel else [] for run in runs]
-    results |= examine(family, (part for group in parts for part in group), bench)
+    results |= examine(family, (part for group in parts for part in group), toolchain)
     failed = [_failures(run.kernel, group, results) for run, group in zip(runs, parts, strict=True)]
     controls = (one for group in failed for case, failure in group for one in _controls(case, failure))
-    results |= examine(family, (one for one in controls if one not in results), bench)
+    results |= examine(family, (one for one in controls if one not in results), toolchain)
     for unit, run, group in zip(units, runs, failed, strict=True):
         if run.kernel is None:
             continue
         whole = results[run.kernel]
         run.executed = whole.executed
-        run.doubts = [_as_ours(one) for one in whole.judgements if isinstance(one, Doubt)]
+        run.skips = [_as_ours(one) for one in whole.judgements if isinstance(one, Skip)]
         for case, failure in group:
             _attribute(Fault(family, case, failure), run, results, wrapped=not is_kernel(unit.op))
         if "proof" in whole.details:
             run.proof = _proof(run, Proof(**whole.details["proof"])).to_json()
-        if whole.failures and not (run.executed or run.doubts):
-            run.doubts.append(Doubt("inconclusive", f"not run: as a kernel, {whole.failures[0].message}"))
+        if whole.failures and not (run.executed or run.skips):
+            run.skips.append(Skip("inconclusive", f"not run: as a kernel, {whole.failures[0].message}"))
 
 
 def _proof(run: Run, of_kernel: Proof) -> Proof:
@@ -92,9 +92,9 @@ def _proof(run: Run, of_kernel: Proof) -> Proof:
     for fault in run.faults:
         if _is_about_results(fault.failure):
             return Proof(
-                "refuted", f"for {retelling.inputs(fault.case, fault.failure, run.names)}: {fault.retold}"
+                "refuted", f"for {source_names.inputs(fault.case, fault.failure, run.names)}: {fault.retold}"
             )
-    if _CHANGED_IN_TRANSIT in run.doubts:
+    if _CHANGED_IN_TRANSIT in run.skips:
         return Proof("inconclusive", "a fault cannot be told from the wrapping's")
     if of_kernel.answer != "proved":
         return of_kernel
@@ -103,11 +103,13 @@ def _proof(run: Run, of_kernel: Proof) -> Proof:
     return Proof("proved", "; with ".join([detail, *run.limits]))
 
 
-def first_wrong_result(unit: Unit, parsed: Parsed, request: Request, bench: Bench) -> Fault | str | None:
+def first_wrong_result(
+    unit: Unit, parsed: Parsed, request: Request, toolchain: Toolchain
+) -> Fault | str | None:
     """For a reduction: the smallest part that is wrong, or else undefined; else why none ran, if none did."""
-    family, run = families.load("kernels"), _wrapped(unit, parsed, request, bench)
+    family, run = families.load("kernels"), _wrapped(unit, parsed, request, toolchain)
     if run.kernel is None:
-        return next((one.reason.removeprefix("not run: ") for one in run.doubts), None)
+        return next((one.reason.removeprefix("not run: ") for one in run.skips), None)
     wholes, results = [run.kernel], []
     if run.kernel.launch.invocations == 1:
         wholes.insert(0, replace(run.kernel, ops=hosting.hosted(run.kernel.ops)))
@@ -115,7 +117,7 @@ def first_wrong_result(unit: Unit, parsed: Parsed, request: Request, bench: Benc
     # Small kernels reach a device sooner than whole ones, and leave less to reduce.
     for whole in dict.fromkeys(wholes):
         kernels = list(dict.fromkeys([*sorted(hosting.parts(whole), key=lambda one: len(one.ops)), whole]))
-        judge = family.attempt(kernels, bench)
+        judge = family.attempt(kernels, toolchain)
         for kernel in kernels:
             results.append(judge(kernel, _ANY_WRONG_RESULT))
             if wrong := [one for one in results[-1].failures if one.kind == "wrong-result"]:
@@ -127,15 +129,15 @@ def first_wrong_result(unit: Unit, parsed: Parsed, request: Request, bench: Benc
         return undefined[0]
     if any(result.executed for result in results):
         return None
-    return next((one.reason for one in results[-1].judgements if isinstance(one, Doubt)), "it does not run")
+    return next((one.reason for one in results[-1].judgements if isinstance(one, Skip)), "it does not run")
 
 
-def _wrapped(unit: Unit, parsed: Parsed, request: Request, bench: Bench) -> Run:
-    release = judging.subject_of(bench).release
+def _wrapped(unit: Unit, parsed: Parsed, request: Request, toolchain: Toolchain) -> Run:
+    release = judging.subject_of(toolchain).release
     try:
         wrapped = wrapping.wrap(unit, parsed, release, request.steps, emulate=request.emulate)
     except UnliftableError as error:
-        return Run(doubts=[Doubt("inconclusive", f"not run: {error}")])
+        return Run(skips=[Skip("inconclusive", f"not run: {error}")])
     if not wrapped.kernel.ops:
         return Run()
     return Run(replace(wrapped.kernel, prove=request.prove), wrapped.names, wrapped.limits)
@@ -193,13 +195,13 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result], *, wra
         else:
             run.twins.append(fault)
     elif any(shown):
-        run.doubts.append(_CHANGED_IN_TRANSIT)
+        run.skips.append(_CHANGED_IN_TRANSIT)
     else:
-        run.faults.append(replace(fault, retold=retelling.message(case, failure, run.names)))
+        run.faults.append(replace(fault, retold=source_names.message(case, failure, run.names)))
 
 
-def _as_ours(doubt: Doubt) -> Doubt:
+def _as_ours(skip: Skip) -> Skip:
     """A user's op can have a form that the reference does not write as the subject reads it."""
-    if doubt.verdict == "error" and UNPARSED in doubt.reason:
-        return Doubt("inconclusive", f"not run: the reference cannot restate it: {doubt.reason}")
-    return doubt
+    if skip.verdict == "error" and UNPARSED in skip.reason:
+        return Skip("inconclusive", f"not run: the reference cannot restate it: {skip.reason}")
+    return skip

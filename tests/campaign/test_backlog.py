@@ -4,7 +4,7 @@ from campaign.toy import ShuffledPool, run_campaign
 
 from spvcheck.campaign import backlog_work
 from spvcheck.campaign.backlog_work import Reduce, Timesheet
-from spvcheck.campaign.triage import IRREDUCIBLE, NOT_REDUCED, NOT_REPEATED
+from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REDUCED, NOT_REPEATED
 
 
 def never_due(monkeypatch):

@@ -99,7 +99,7 @@ def test_check_answers_each_type_in_order(capsys):
     assert scalar["subject_type"] == "i32"
 
 
-def test_check_finds_a_planted_fault_that_bisect_pins_on_its_build(wrapper, bench, tmp_path, capsys):
+def test_check_finds_a_planted_fault_that_bisect_pins_on_its_build(wrapper, toolchain, tmp_path, capsys):
     planted = wrapper(SHORTENS)
     assert main(["check", SOUND, "i32", "--mlir-opt", planted, "--out", str(tmp_path), "--json"]) == 1
     faulty, scalar = lines(capsys.readouterr().out)
@@ -113,12 +113,12 @@ def test_check_finds_a_planted_fault_that_bisect_pins_on_its_build(wrapper, benc
     assert main(["replay", finding["folder"], *TOOLS]) == 0
     capsys.readouterr()
 
-    good = bench.mlir.tools.opt
+    good = toolchain.mlir.tools.opt
     assert main(["bisect", str(tmp_path), "--mlir-opt", good, "--mlir-opt", planted, "--json"]) == 1
     (history,) = lines(capsys.readouterr().out)
     assert (history["last_good"], history["first_bad"], history["fixed_in"]) == (good, planted, None)
 
     assert main(["bisect", str(tmp_path), "--mlir-opt", planted, "--mlir", "17"]) == 1
     stored = json.loads((tmp_path / "findings" / finding["id"] / "finding.json").read_text())
-    assert stored["affected"] == [bench.mlir.tools.version]
-    assert [version[:2] for version in stored["clean"]] == ["17"] or bench.release.major == 17
+    assert stored["affected"] == [toolchain.mlir.tools.version]
+    assert [version[:2] for version in stored["clean"]] == ["17"] or toolchain.release.major == 17

@@ -6,13 +6,13 @@ import pytest
 from campaign.toy import ShuffledPool, run_campaign
 
 from spvcheck.campaign import folder
-from spvcheck.campaign.coordinator import ATTEMPTS, HOPELESS_UNITS
-from spvcheck.campaign.merge import merge
-from spvcheck.campaign.patterns import Patterns, patterns_of
+from spvcheck.campaign.coordinator import ATTEMPTS, HOPELESS_BATCHES
+from spvcheck.campaign.merging import merge
 from spvcheck.campaign.plan import Plan, horizon
 from spvcheck.campaign.settings import Shard
 from spvcheck.campaign.summary import read_summary
 from spvcheck.errors import InputError
+from spvcheck.triage.signatures import Signatures, signatures_of
 
 COUNTS = ("cases", "verdicts", "families", "coverage", "sketches", "new")
 
@@ -91,7 +91,7 @@ def test_generation_is_steered_past_a_known_crash(toy, tmp_path):
 
 
 def test_a_flood_of_crashes_with_no_blame_does_not_hold_up_a_timed_run(toy, tmp_path):
-    toy.unit_size = 5000
+    toy.batch_size = 5000
     toy.plant("", kind="crash")
     pool = ShuffledPool()
     summary, (crash,) = run_campaign(tmp_path, None, pool=pool, stop_after=100)
@@ -145,7 +145,7 @@ def test_a_task_that_keeps_killing_workers_is_an_error(toy, tmp_path):
     assert sum(summary["verdicts"].values()) == 600
 
 
-def test_an_exception_costs_one_unit_and_is_said_loudly(toy, tmp_path):
+def test_an_exception_costs_one_batch_and_is_said_loudly(toy, tmp_path):
     draw = toy.draw
     toy.draw = lambda brief: draw(brief) if brief.number != 1 else 1 / 0
     summary, _ = run_campaign(tmp_path, 600, families=("types",))
@@ -158,7 +158,7 @@ def test_a_campaign_of_errors_alone_gives_up(toy, tmp_path):
     toy.draw = lambda brief: 1 / 0
     pool = ShuffledPool()
     run_campaign(tmp_path, None, pool=pool)
-    assert len(pool.tasks) == HOPELESS_UNITS
+    assert len(pool.tasks) == HOPELESS_BATCHES
     assert "ZeroDivisionError" in read_summary(tmp_path).why_nothing_was_tested()
 
 
@@ -197,13 +197,13 @@ def test_a_timed_run_draws_the_same_cases_with_any_workers(faulty, tmp_path):
     for jobs in (1, 7):
         pool = ShuffledPool(jobs)
         run_campaign(tmp_path / str(jobs), None, pool=pool, stop_after=250)
-        units = [task for task in pool.tasks if task.number >= 0][:30]
-        steering.append([(one.seed, {p for p in one.patterns if p.kind == "crash"}) for one in units])
+        batches = [task for task in pool.tasks if task.number >= 0][:30]
+        steering.append([(one.seed, {p for p in one.signatures if p.kind == "crash"}) for one in batches])
     assert steering[0] == steering[1]
     assert steering[0][29][1]
 
 
-def test_at_a_stop_other_units_findings_explain_unreduced_failures(toy, tmp_path):
+def test_at_a_stop_other_batches_findings_explain_unreduced_failures(toy, tmp_path):
     toy.plant("x")
     for stop_after in range(1, 25):
         summary, findings = run_campaign(
@@ -222,7 +222,7 @@ def test_a_known_finding_explains_every_way_in_which_its_cause_has_shown(toy, tm
     (finding,) = folder.campaign_findings(tmp_path / "first")
     assert {(sign.key, sign.blame) for sign in finding.signs} == {("one", ("x", "y")), ("other", ("q", "r"))}
 
-    known = Patterns(patterns_of([finding]))
+    known = Signatures(signatures_of([finding]))
     assert {known.match(toy.failures(word)[0], frozenset(word)).id for word in ("bxy", "bqr")} == {finding.id}
     _, (carried,) = run_campaign(tmp_path / "second", 2000, known=[finding], seed=2)
     assert (carried.known, set(carried.signs)) == (True, set(finding.signs))

@@ -8,11 +8,11 @@ from campaign.toy import SETUP, ShuffledPool, run_campaign
 
 from spvcheck.campaign import coordinator
 from spvcheck.campaign.backlog_work import Timesheet
-from spvcheck.campaign.merge import merge
+from spvcheck.campaign.merging import merge
 from spvcheck.campaign.settings import Shard
-from spvcheck.campaign.tasks import Replay, Unit
+from spvcheck.campaign.tasks import Batch, Replay
 from spvcheck.cli import fuzz, main
-from spvcheck.oracles.verdict import Doubt, Result
+from spvcheck.oracles.verdict import Result, Skip
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def test_a_run_with_nothing_new_reduces_past_its_deadline_until_it_has_a_finding
     summary, findings = run_campaign(tmp_path, None, pool=pool, seconds=0)
     assert len(findings) == 1
     assert summary["unreduced"] == 0
-    assert sum(isinstance(task, Unit) for task in pool.tasks) == 1
+    assert sum(isinstance(task, Batch) for task in pool.tasks) == 1
 
 
 def test_failures_that_outlast_the_overtime_are_status_3_and_the_advice_reduces_them(
@@ -72,7 +72,7 @@ def test_a_known_failure_of_a_case_does_not_hide_its_unreduced_one(toy, command,
 
 
 def test_a_campaign_whose_cases_were_all_rejected_is_status_3(toy, command, tmp_path):
-    toy.examine = lambda cases, bench: [Result((Doubt("rejected", "no such op"),)) for _ in cases]
+    toy.examine = lambda cases, toolchain: [Result((Skip("rejected", "no such op"),)) for _ in cases]
     status, said = command("fuzz", "--cases", 30, "--out", tmp_path)
     assert status == 3
     assert "none of 30 cases passed or failed; most were `rejected`: no such op" in said

@@ -6,15 +6,15 @@ from dataclasses import replace
 import pytest
 from campaign.toy import run_campaign
 
-from spvcheck.campaign.finding import read_finding
 from spvcheck.campaign.folder import finding_paths, read_findings
-from spvcheck.campaign.merge import merge
-from spvcheck.campaign.records import Record, json_text
+from spvcheck.campaign.merging import merge
 from spvcheck.campaign.sketch import EXACT_LIMIT, Sketch
 from spvcheck.campaign.summary import read_summary
 from spvcheck.cli import main
+from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, WrapModule
 from spvcheck.errors import InputError
-from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, WrapModule
+from spvcheck.records import Record, json_text
+from spvcheck.triage.finding import read_finding
 
 ODD_VALUES = [None, True, -1, 1.5, 10**30, "", "../x", [], [None], {}, {"a": None}]
 

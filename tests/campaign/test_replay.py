@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from campaign.toy import SETUP, run_campaign
 
-from spvcheck.campaign.replay import replay
-from spvcheck.oracles.bench import Bench
+from spvcheck.campaign.replaying import replay
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result
 
 
 def answer(toy, finding, *failures):
-    toy.examine = lambda cases, bench: [Result(failures, executed=True)]
-    return replay([finding], Bench(SETUP))[0].reproduces
+    toy.examine = lambda cases, toolchain: [Result(failures, executed=True)]
+    return replay([finding], Toolchain(SETUP))[0].reproduces
 
 
 def test_the_same_message_under_another_key_is_the_same_fault(toy, tmp_path):

@@ -4,19 +4,19 @@ from dataclasses import replace
 import pytest
 from campaign.toy import SETUP
 
-from spvcheck.campaign.finding import identify
-from spvcheck.campaign.patterns import Pattern, Patterns
-from spvcheck.campaign.reduction import MAX_HANG_STEPS
-from spvcheck.campaign.replay import replay
-from spvcheck.campaign.triage import NOT_REPEATED, Triage
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.campaign.replaying import replay
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.reduce.reducer import MAX_HANG_STEPS
+from spvcheck.triage.attribution import NOT_REPEATED, Triage
+from spvcheck.triage.finding import identify
+from spvcheck.triage.signatures import Signature, Signatures
 
-BENCH = Bench(SETUP)
+BENCH = Toolchain(SETUP)
 
 
-def pattern(letters, key="key"):
-    return Pattern(identify("layout", key, letters), "types", "layout", "layout", key, frozenset(letters))
+def signature(letters, key="key"):
+    return Signature(identify("layout", key, letters), "types", "layout", "layout", key, frozenset(letters))
 
 
 def titles(triage):
@@ -30,7 +30,7 @@ def test_each_cause_is_one_finding_and_every_failure_has_one(toy):
     outcomes = triage.judge(["bxcy", "good", "yyxde", "bqcd", "qqq"])
     assert titles(triage) == ["q", "xy"]
     assert [outcome.verdict for outcome in outcomes] == ["fail", "pass", "fail", "fail", "fail"]
-    xy, q = pattern("xy").id, pattern("q").id
+    xy, q = signature("xy").id, signature("q").id
     assert [outcome.finding_ids for outcome in outcomes] == [[xy], [], [xy], [q], [q]]
 
 
@@ -51,23 +51,23 @@ def test_failures_share_their_batches(toy):
     assert len(toy.batches) == alone + 5  # Each is run once by itself at the end.
 
 
-def test_a_known_pattern_explains_without_reduction(toy):
+def test_a_known_signature_explains_without_reduction(toy):
     toy.plant("x")
-    (outcome,) = Triage(toy, BENCH, [pattern("x")]).judge(["bxc"])
-    assert (outcome.finding_ids, len(toy.batches)) == ([pattern("x").id], 1)
+    (outcome,) = Triage(toy, BENCH, [signature("x")]).judge(["bxc"])
+    assert (outcome.finding_ids, len(toy.batches)) == ([signature("x").id], 1)
 
 
-def test_the_most_specific_pattern_wins_and_keys_are_kept_apart():
-    patterns = Patterns([pattern("x"), pattern("xy"), pattern("xyz", key="other")])
+def test_the_most_specific_signature_wins_and_keys_are_kept_apart():
+    signatures = Signatures([signature("x"), signature("xy"), signature("xyz", key="other")])
     failure = Failure("layout", "layout", "key", "")
-    assert patterns.match(failure, frozenset("xyz")) == pattern("xy")
-    assert patterns.match(failure, frozenset("yz")) is None
+    assert signatures.match(failure, frozenset("xyz")) == signature("xy")
+    assert signatures.match(failure, frozenset("yz")) is None
 
 
 def test_a_reduction_does_not_slip_into_a_known_fault(toy):
     toy.plant("a")
     toy.plant("xy")
-    triage = Triage(toy, BENCH, [pattern("a")])
+    triage = Triage(toy, BENCH, [signature("a")])
     triage.judge(["xby"])
     assert titles(triage) == ["xy"]
 
@@ -82,21 +82,21 @@ def test_settled_each_by_itself_no_case_explains_another(toy):
         assert outcome.finding_ids == Triage(toy, BENCH).judge([outcome.case])[0].finding_ids
 
 
-def test_an_audit_finds_a_fault_that_a_pattern_swallowed(toy):
+def test_an_audit_finds_a_fault_that_a_signature_swallowed(toy):
     toy.plant("xyz")
-    triage = Triage(toy, BENCH, [pattern("x")])
+    triage = Triage(toy, BENCH, [signature("x")])
     outcomes = triage.examine(["xbyz"])
     triage.settle(outcomes)
     assert titles(triage) == []
     triage.settle(outcomes, random.Random(0))
     assert titles(triage) == ["xyz"]
-    assert outcomes[0].finding_ids == [pattern("xyz").id]
+    assert outcomes[0].finding_ids == [signature("xyz").id]
 
 
 def test_a_doubted_failure_is_no_finding_and_is_reduced_once(toy):
     toy.plant("x")
     confirmed = []
-    toy.confirm = lambda case, failure, bench: confirmed.append(case) or Doubt("error", "the CPU agrees")
+    toy.confirm = lambda case, failure, toolchain: confirmed.append(case) or Skip("error", "the CPU agrees")
     triage = Triage(toy, BENCH)
     outcomes = triage.judge(["bx", "cx"]) + triage.judge(["dx"])
     assert [outcome.verdict for outcome in outcomes] == ["error"] * 3
@@ -105,7 +105,7 @@ def test_a_doubted_failure_is_no_finding_and_is_reduced_once(toy):
 
 def test_confirmation_adds_its_evidence(toy):
     toy.plant("x")
-    toy.confirm = lambda case, failure, bench: replace(failure, evidence={"cpu": "agrees"})
+    toy.confirm = lambda case, failure, toolchain: replace(failure, evidence={"cpu": "agrees"})
     triage = Triage(toy, BENCH)
     triage.judge(["bx"])
     assert [finding.failure.evidence for finding in triage.findings.values()] == [{"cpu": "agrees"}]
@@ -114,10 +114,10 @@ def test_confirmation_adds_its_evidence(toy):
 def test_a_failure_that_needs_its_batch_is_inconclusive(toy):
     toy.plant("x")
     examine = toy.examine
-    toy.examine = lambda cases, bench: examine(cases, bench) if len(cases) > 1 else [Result()]
+    toy.examine = lambda cases, toolchain: examine(cases, toolchain) if len(cases) > 1 else [Result()]
     triage = Triage(toy, BENCH)
     outcomes = triage.judge(["bx", "cx"])
-    assert [(one.verdict, one.doubts) for one in outcomes] == [("inconclusive", [NOT_REPEATED])] * 2
+    assert [(one.verdict, one.skips) for one in outcomes] == [("inconclusive", [NOT_REPEATED])] * 2
     assert not triage.findings
 
 
@@ -140,9 +140,9 @@ def test_an_id_depends_on_the_cause_alone():
         ("layout", Failure("layout", "layout", "key", ""), True),
         ("layout", None, False),
         ("layout", Failure("layout", "layout", "other", ""), False),
-        ("layout", Doubt("rejected", ""), False),
-        ("layout", Doubt("error", ""), None),
-        ("layout", Doubt("inconclusive", ""), None),
+        ("layout", Skip("rejected", ""), False),
+        ("layout", Skip("error", ""), None),
+        ("layout", Skip("inconclusive", ""), None),
         ("layout", Failure("crash", "crash", "key", ""), None),
         ("invalid-ir", Failure("crash", "crash", "key", ""), None),
         ("invalid-ir", Failure("invalid-ir", "invalid-ir", "other", ""), False),

@@ -10,17 +10,17 @@ from spvcheck.campaign.events import Lost
 from spvcheck.campaign.folder import locked
 from spvcheck.campaign.settings import Settings
 from spvcheck.campaign.store import Store
-from spvcheck.families.family import Family
-from spvcheck.oracles.bench import Bench, Setup
+from spvcheck.compilers.recipe import Optimize, Recipe
+from spvcheck.oracles.toolchain import Setup, Toolchain
 from spvcheck.oracles.verdict import Failure, Result
-from spvcheck.subjects.recipe import Optimize, Recipe
+from spvcheck.triage.family import Family
 
 SETUP = Setup("reference")
 
 
 class Toy(Family):
     name = "types"
-    unit_size = 64
+    batch_size = 64
 
     def __init__(self):
         self.faults = []
@@ -47,7 +47,7 @@ class Toy(Family):
         self.drawn.extend(words)
         return list(words)
 
-    def examine(self, cases, bench):
+    def examine(self, cases, toolchain):
         self.batches.append(list(cases))
         return [Result(self.failures(word)) for word in cases]
 
@@ -99,7 +99,7 @@ class ShuffledPool:
     def submit(self, task):
         self.tasks.append(task)
         events = []
-        done = task.run(Bench(SETUP), events.append)
+        done = task.run(Toolchain(SETUP), events.append)
         self._streams.append([*events, Lost(task.number, "it was killed") if self._loses(task) else done])
         self.most_at_once = max(self.most_at_once, len(self._streams))
 

@@ -2,20 +2,20 @@ import json
 
 import pytest
 
-from spvcheck.campaign import reduction
 from spvcheck.cli import main
+from spvcheck.reduce import reducer
 
 
 @pytest.fixture
-def check(tmp_path, capsys, monkeypatch, bench):
+def check(tmp_path, capsys, monkeypatch, toolchain):
     """Takes texts, paths and options. Returns the status, the JSON lines and standard error.
 
     Reducing takes most of the time, so it is done only on request.
     """
-    rounds = reduction.MAX_ROUNDS
+    rounds = reducer.MAX_ROUNDS
 
-    def run(*words, opt=bench.mlir.tools.opt, reduced=False):
-        monkeypatch.setattr(reduction, "MAX_ROUNDS", rounds if reduced else 0)
+    def run(*words, opt=toolchain.mlir.tools.opt, reduced=False):
+        monkeypatch.setattr(reducer, "MAX_ROUNDS", rounds if reduced else 0)
         arguments = []
         for number, word in enumerate(words):
             if isinstance(word, bytes) or (isinstance(word, str) and "\n" in word):

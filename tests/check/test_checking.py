@@ -7,11 +7,11 @@ import sys
 import pytest
 
 from spvcheck import families
-from spvcheck.campaign.triage import Triage
 from spvcheck.cli import main
+from spvcheck.ir.builtin import I8
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.ir.types import I8
+from spvcheck.triage.attribution import Triage
 
 SOUND = "func.func @sound(%a: i32, %b: i32) -> i32 {\n  %0 = arith.addi %a, %b : i32\n  return %0 : i32\n}\n"
 BOOL_SUBI = "func.func @bool(%a: i1, %b: i1) {\n  %0 = arith.subi %a, %b : i1\n  return\n}\n"
@@ -121,7 +121,7 @@ def test_correct_files_raise_no_alarm(check):
     assert status == 0
 
 
-def test_each_function_is_judged_and_named_and_findings_replay(check, tmp_path, bench):
+def test_each_function_is_judged_and_named_and_findings_replay(check, tmp_path, toolchain):
     source, out = SOUND + BOOL_SUBI + SHRUI + UNMODELLED, tmp_path / "out"
     status, (answer,), _ = check(source, "--out", out)
     kinds = {finding["id"]: finding["kind"] for finding in answer["findings"]}
@@ -136,10 +136,10 @@ def test_each_function_is_judged_and_named_and_findings_replay(check, tmp_path, 
     ]
     assert answer["units"][0]["checked"] == "proved"
     assert "memref.copy" in answer["units"][3]["reason"]
-    assert main(["replay", str(out), "--mlir-opt", bench.mlir.tools.opt]) == 1
+    assert main(["replay", str(out), "--mlir-opt", toolchain.mlir.tools.opt]) == 1
 
 
-def test_a_fault_has_the_id_that_a_campaign_gives_it(check, bench):
+def test_a_fault_has_the_id_that_a_campaign_gives_it(check, toolchain):
     a, b, shifted = (Value(number, I8) for number in range(3))
     ops = (
         Op(INPUT, (), (a,)),
@@ -147,7 +147,7 @@ def test_a_fault_has_the_id_that_a_campaign_gives_it(check, bench):
         Op("arith.shrui", (a, b), (shifted,)),
         Op(OUTPUT, (shifted,)),
     )
-    triage = Triage(families.load("kernels"), bench)
+    triage = Triage(families.load("kernels"), toolchain)
     triage.judge([KernelCase(ops, DEFAULT_TARGET)])
     drawn = [id for id, finding in triage.findings.items() if finding.kind == "wrong-result"]
     assert (
@@ -157,12 +157,12 @@ def test_a_fault_has_the_id_that_a_campaign_gives_it(check, bench):
     )
 
 
-def test_a_fault_in_an_op_that_is_not_modelled_is_found_and_kept(check, tmp_path, bench):
+def test_a_fault_in_an_op_that_is_not_modelled_is_found_and_kept(check, tmp_path, toolchain):
     source, out = gpu("", "%size = gpu.subgroup_size : index"), tmp_path / "out"
     status, (answer,), _ = check(source, "--out", out)
     assert (status, [finding["kind"] for finding in answer["findings"]]) == (1, ["invalid-binary"])
     assert "gpu.subgroup_size" in answer["units"][0]["notes"][0]
-    assert main(["replay", str(out), "--mlir-opt", bench.mlir.tools.opt]) == 1
+    assert main(["replay", str(out), "--mlir-opt", toolchain.mlir.tools.opt]) == 1
     assert check(source, "--known", out)[0] == 0
 
 
@@ -260,16 +260,16 @@ def test_bad_input_is_refused(check, words, message):
     assert re.search(message, said)
 
 
-def test_people_are_told_what_was_proved_and_what_only_tested(tmp_path, capsys, bench):
+def test_people_are_told_what_was_proved_and_what_only_tested(tmp_path, capsys, toolchain):
     path = tmp_path / "in.mlir"
     path.write_text(SOUND)
     for flags, words in (([], "results proved"), (["--no-prove"], "only tested")):
-        assert main(["check", str(path), "--mlir-opt", bench.mlir.tools.opt, *flags]) == 0
+        assert main(["check", str(path), "--mlir-opt", toolchain.mlir.tools.opt, *flags]) == 0
         assert re.search(rf"pass +func\.func @sound: {words}", capsys.readouterr().out)
 
 
-def test_the_summary_counts_a_refuted_function_as_refuted(tmp_path, capsys, bench):
+def test_the_summary_counts_a_refuted_function_as_refuted(tmp_path, capsys, toolchain):
     path = tmp_path / "in.mlir"
     path.write_text(SOUND + SHRUI)
-    assert main(["check", str(path), "--mlir-opt", bench.mlir.tools.opt]) == 1
+    assert main(["check", str(path), "--mlir-opt", toolchain.mlir.tools.opt]) == 1
     assert "1 pass, 1 fail; 1 proved, 1 refuted, 0 only tested, 0 only compiled." in capsys.readouterr().out

@@ -3,7 +3,7 @@
 import sys
 
 from spvcheck.families.kernels import FAMILY
-from spvcheck.oracles.verdict import Doubt
+from spvcheck.oracles.verdict import Skip
 
 NEEDLE = 0x2BADF00D
 WRONG_ONCE = "out = re.sub({!r}, {!r}, out)".format(
@@ -77,7 +77,7 @@ def test_a_refutation_names_the_functions_own_arguments_and_results(check, wrapp
 
 
 def test_a_counterexample_that_the_cpu_disputes_refutes_nothing(check, wrapper, monkeypatch):
-    monkeypatch.setattr(FAMILY, "confirm", lambda *_: Doubt("inconclusive", "all differ"))
+    monkeypatch.setattr(FAMILY, "confirm", lambda *_: Skip("inconclusive", "all differ"))
     _, (answer,), _ = check(FAULTY.partition("func.func @beside")[0], opt=wrapper(WRONG_ONCE))
     (unit,) = answer["units"]
     assert (unit["verdict"], unit["proof"]["answer"]) == ("inconclusive", "inconclusive")

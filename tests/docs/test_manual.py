@@ -34,11 +34,11 @@ def arguments(line):
 
 
 @pytest.fixture
-def workplace(bench, tmp_path, monkeypatch):
+def workplace(toolchain, tmp_path, monkeypatch):
     """What the examples take for granted: a build of one's own, earlier findings and some files."""
     monkeypatch.chdir(tmp_path)
     (tmp_path / "build/bin").mkdir(parents=True)
-    (tmp_path / "build/bin/mlir-opt").symlink_to(bench.mlir.tools.opt)
+    (tmp_path / "build/bin/mlir-opt").symlink_to(toolchain.mlir.tools.opt)
     for finding in sorted(ROOT.glob("reports/in-bounds-*"))[:2]:
         for folder in ("reports", "monday", "nightly/monday"):
             shutil.copytree(finding, tmp_path / folder / finding.name)

@@ -5,22 +5,22 @@ from dataclasses import replace
 import pytest
 
 from spvcheck import families
-from spvcheck.campaign.triage import Triage
-from spvcheck.families.cause import cause_of
+from spvcheck.ir.builtin import INDEX
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value
 from spvcheck.ir.modules import DECORATE_LAYOUT, Entry, Function, Global, Module, ModuleCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import INDEX
 from spvcheck.oracles.verdict import Failure
+from spvcheck.triage.attribution import Triage
+from spvcheck.triage.cause import cause_of
 
 PLAIN, FULL = PRESETS["vulkan1.1"], PRESETS["vulkan-full"]
 
 
-def ids(family, case, bench, kind):
+def ids(family, case, toolchain, kind):
     """Each case is triaged apart, as two campaigns would meet it."""
-    triage = Triage(families.load(family), bench)
+    triage = Triage(families.load(family), toolchain)
     triage.judge([case])
     return {finding.id for finding in triage.findings.values() if finding.kind == kind}
 
@@ -35,10 +35,10 @@ def crash(*frames):
     return Failure("crash", "no-crash", " < ".join(frames[:3]), "", evidence={"frames": list(frames)})
 
 
-def test_an_extension_is_one_finding_for_every_wider_type(bench):
+def test_an_extension_is_one_finding_for_every_wider_type(toolchain):
     target = parse_target("#spirv.vce<v1.3, [Shader, Int16, Int64], [SPV_KHR_storage_buffer_storage_class]>")
     first, second = (
-        ids("kernels", computing("arith.extui", ["i8"], wide, target=target), bench, "wrong-result")
+        ids("kernels", computing("arith.extui", ["i8"], wide, target=target), toolchain, "wrong-result")
         for wide in ("i16", "i64")
     )
     assert len(first) == 1
@@ -46,7 +46,7 @@ def test_an_extension_is_one_finding_for_every_wider_type(bench):
 
 
 @pytest.mark.parametrize(("maker", "space"), [("memref.alloc", ", 3"), ("memref.alloca", ", 6")])
-def test_a_short_local_array_is_the_finding_of_its_type(bench, maker, space):
+def test_a_short_local_array_is_the_finding_of_its_type(toolchain, maker, space):
     sound, short = (parse_type(f"memref<3x3xi32{layout}{space}>") for layout in ("", ", strided<[2, 3]>"))
     index, value, loaded = Value(0, INDEX), Value(1, sound.element), Value(2, sound.element)
     ops = (
@@ -58,35 +58,35 @@ def test_a_short_local_array_is_the_finding_of_its_type(bench, maker, space):
         Op("memref.load", (Value(4, short), index, index), (loaded,)),
         Op(OUTPUT, (loaded,)),
     )
-    of_type = ids("types", TypeCase(replace(short, space=None), PLAIN), bench, "layout")
+    of_type = ids("types", TypeCase(replace(short, space=None), PLAIN), toolchain, "layout")
     assert len(of_type) == 1
-    assert ids("kernels", KernelCase(ops, PLAIN), bench, "layout") == of_type
-    (result,) = families.load("kernels").examine([KernelCase(ops, PLAIN)], bench)
+    assert ids("kernels", KernelCase(ops, PLAIN), toolchain, "layout") == of_type
+    (result,) = families.load("kernels").examine([KernelCase(ops, PLAIN)], toolchain)
     assert [failure.kind for failure in result.failures] == ["layout"]
 
 
-def test_one_overlooked_need_is_one_finding_for_every_op(bench):
+def test_one_overlooked_need_is_one_finding_for_every_op(toolchain):
     target = replace(PLAIN, extensions=PLAIN.extensions | {"SPV_KHR_no_integer_wrap_decoration"})
     cases = [
         computing(name, ["i32", "i32"], "i32", flag, target=target)
         for name, flag in (("arith.addi", "nsw"), ("arith.shli", "nuw"))
     ]
-    first, second = (ids("kernels", case, bench, "invalid-binary") for case in cases)
+    first, second = (ids("kernels", case, toolchain, "invalid-binary") for case in cases)
     assert [id.rpartition("-")[0] for id in first] == ["sufficient-triple"]
     assert first == second
 
 
-def test_two_ops_that_break_one_rule_are_two_findings(bench):
+def test_two_ops_that_break_one_rule_are_two_findings(toolchain):
     memref, index, value = Value(0, parse_type("memref<2xi32>")), Value(1, INDEX), Value(2, parse_type("i32"))
     start = (Op(ARGUMENT, (), (memref,)), Op(INPUT, (), (index,), (0, 1)), Op(INPUT, (), (value,)))
     atomic = Op("memref.atomic_rmw", (value, memref, index), (Value(3, value.type),), ("addi",))
-    triage = Triage(families.load("kernels"), bench)
+    triage = Triage(families.load("kernels"), toolchain)
     triage.judge([computing("arith.xori", ["i8", "i8"], "i8")])
     triage.judge([KernelCase((*start, atomic), PLAIN)])
     assert sum("10870" in finding.key for finding in triage.findings.values()) == 2
 
 
-def test_members_without_a_size_are_one_crash_of_the_layout_code(bench):
+def test_members_without_a_size_are_one_crash_of_the_layout_code(toolchain):
     members = (
         "!spirv.ptr<i32, PhysicalStorageBuffer>",
         "!spirv.image<f32, Dim2D, NoDepth, NonArrayed, SingleSampled, SamplerUnknown, Unknown>",
@@ -98,7 +98,7 @@ def test_members_without_a_size_are_one_crash_of_the_layout_code(bench):
     cases = [
         ModuleCase(Module(globals=(one,), functions=(main,)), FULL, (DECORATE_LAYOUT,)) for one in variables
     ]
-    found = [ids("modules", case, bench, "crash") for case in cases]
+    found = [ids("modules", case, toolchain, "crash") for case in cases]
     assert len(found[0]) == 1
     assert found[0] == found[1]
 
@@ -118,7 +118,7 @@ def test_in_a_nameless_pattern_the_blame_decides():
     assert cause_of(one, frozenset("a")) != cause_of(one, frozenset("b"))
 
 
-def test_a_wrong_fold_is_one_finding_whatever_makes_the_operand_constant(bench):
+def test_a_wrong_fold_is_one_finding_whatever_makes_the_operand_constant(toolchain):
     x, zero, low, carry = (Value(n, parse_type(text)) for n, text in enumerate(("i32", "i32", "i32", "i1")))
     found = []
     for maker, attributes, passes in (
@@ -127,7 +127,7 @@ def test_a_wrong_fold_is_one_finding_whatever_makes_the_operand_constant(bench):
     ):
         ops = (Op(INPUT, (), (x,)), Op(maker, (x, x), (zero,), attributes))
         ops += (Op("arith.addui_extended", (x, zero), (low, carry)), Op(OUTPUT, (low,)))
-        found.append(ids("kernels", KernelCase(ops, PLAIN, passes=passes), bench, "wrong-result"))
+        found.append(ids("kernels", KernelCase(ops, PLAIN, passes=passes), toolchain, "wrong-result"))
     assert len(found[0]) == 1
     assert found[0] == found[1]
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from spvcheck.errors import InputError
 from spvcheck.ir import grammar
+from spvcheck.ir.builtin import F32
 from spvcheck.ir.parser import parse_target, parse_type
-from spvcheck.ir.spirv_types import ArrayType
+from spvcheck.ir.spirv_dialect import ArrayType
 from spvcheck.ir.target import PRESETS, Target
-from spvcheck.ir.types import F32
-from spvcheck.oracles.bench import make_setup
+from spvcheck.oracles.toolchain import make_setup
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.spirv_types import spirv_types
 from spvcheck.strategies.targets import targets

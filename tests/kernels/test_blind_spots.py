@@ -6,17 +6,17 @@ from pathlib import Path
 import pytest
 
 from spvcheck.campaign.folder import read_findings
-from spvcheck.campaign.patterns import COSTLY, patterns_of
-from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY, judging, traits
+from spvcheck.ir.builtin import I1, I8, I32, INDEX, VectorType
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Region, Value
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import I1, I8, I32, INDEX, VectorType
-from spvcheck.oracles import turn_limit, validity
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles import loop_limit, validity
+from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reference.kernels.inputs import inputs_of
-from spvcheck.reference.kernels.interpreter import defined_as_drawn, interpret
+from spvcheck.semantics.inputs import inputs_of
+from spvcheck.semantics.interpreter import defined_as_drawn, interpret
+from spvcheck.triage.family import DrawConfig
+from spvcheck.triage.signatures import COSTLY, signatures_of
 
 PLAIN = PRESETS["vulkan1.1"]
 CRASH = Failure("crash", "no-crash", "", "")
@@ -39,11 +39,11 @@ def counting_loop():
 
 def test_only_the_lanes_at_fault_are_replaced():
     case = shift()
-    drawn, salvaged = inputs_of(case), interpret(case).inputs
+    drawn, resampled = inputs_of(case), interpret(case).inputs
     assert defined_as_drawn(case).mean() < 0.4
     assert interpret(case).defined.all()
     fitting = drawn[1] < 32
-    assert all((salvaged[number] == drawn[number])[fitting].all() for number in (0, 1))
+    assert all((resampled[number] == drawn[number])[fitting].all() for number in (0, 1))
 
 
 def test_a_pinned_input_is_kept_even_if_it_is_undefined():
@@ -52,12 +52,12 @@ def test_a_pinned_input_is_kept_even_if_it_is_undefined():
     assert list(expectation.defined[:2]) == [False, True]
 
 
-def test_a_limited_loop_is_valid_and_gives_the_same_results(bench):
-    (trace,) = judging.compile_all([counting_loop()], bench)
-    limited = turn_limit.limited(trace.binary, 1000)
+def test_a_limited_loop_is_valid_and_gives_the_same_results(toolchain):
+    (trace,) = judging.compile_all([counting_loop()], toolchain)
+    limited = loop_limit.limited(trace.binary, 1000)
     assert limited != trace.binary
-    assert validity.examine(limited, PLAIN, bench).judgements == ()
-    (result,) = FAMILY.examine([counting_loop()], bench)
+    assert validity.examine(limited, PLAIN, toolchain).judgements == ()
+    (result,) = FAMILY.examine([counting_loop()], toolchain)
     assert (result.verdict, result.executed) == ("pass", True)
 
 
@@ -66,10 +66,10 @@ def test_a_limited_loop_is_valid_and_gives_the_same_results(bench):
 )
 def test_a_loop_that_is_made_endless_is_a_wrong_result(wrapper, comparison, endless):
     new = f"spirv.{comparison}"
-    with Bench(
+    with Toolchain(
         make_setup(mlir_opt=wrapper(f"out = re.sub(r'spirv.SLessThan (%\\w+), (%\\w+)', {new!r}, out)"))
-    ) as bench:
-        (result,) = FAMILY.examine([counting_loop()], bench)
+    ) as toolchain:
+        (result,) = FAMILY.examine([counting_loop()], toolchain)
     assert {(one.kind, "had not ended" in one.message) for one in result.failures} == {
         ("wrong-result", endless)
     }
@@ -84,16 +84,18 @@ def test_an_endless_loop_does_not_cut_the_next_one_short(wrapper):
     after = (Op("arith.xori", (result, low), (last,)), Op(OUTPUT, (last,)))
     case = KernelCase((*inputs, loop, shown, second, *after), PLAIN, seed=1)
     first_is_endless = r"out = re.sub(r'SLessThan (%\w+), %\w+', r'SLessThanEqual \1, \1', out, count=1)"
-    with Bench(make_setup(mlir_opt=wrapper(first_is_endless))) as bench:
-        (judged,) = FAMILY.examine([case], bench)
+    with Toolchain(make_setup(mlir_opt=wrapper(first_is_endless))) as toolchain:
+        (judged,) = FAMILY.examine([case], toolchain)
     assert [one.evidence["value"] for one in judged.failures] == [loop.result.id]
 
 
-def test_the_published_crashes_steer_a_campaign_past_few_kernels(bench):
+def test_the_published_crashes_steer_a_campaign_past_few_kernels(toolchain):
     """A blame that is too wide hides whole ops, or every launch, from a run with `--known`."""
-    known = patterns_of(read_findings([Path(__file__).parents[2] / "reports"]))
+    known = signatures_of(read_findings([Path(__file__).parents[2] / "reports"]))
     blames = [one.blame for one in known if one.kind in COSTLY and one.family == "kernels"]
-    cases = [case for number in range(2, 6) for case in FAMILY.draw(Brief(1, number, 96, bench.release))]
+    cases = [
+        case for number in range(2, 6) for case in FAMILY.draw(DrawConfig(1, number, 96, toolchain.release))
+    ]
     avoided = [case for case in cases if any(blame <= FAMILY.traits(case, None) for blame in blames)]
     assert len(avoided) < 0.03 * len(cases)
     assert any(case.launch.invocations > 1 for case in cases if case not in avoided)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from spvcheck.reference.ops import OPS
+from spvcheck.semantics.ops import OPS
 
 
 @pytest.fixture(scope="module")
@@ -15,16 +15,16 @@ def coverage():
     return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "op_coverage.py")))
 
 
-def test_no_omitted_op_is_lowered(coverage, bench):
-    others = coverage.known_ops(bench.mlir) - set(OPS)
+def test_no_omitted_op_is_lowered(coverage, toolchain):
+    others = coverage.known_ops(toolchain.mlir) - set(OPS)
     assert {"complex.add", "vector.transfer_read"} < others
     # The parts are lowered, which shows that the question can be answered with yes.
-    assert set(coverage.ask(bench.mlir, others)) == set(coverage.PARTS)
+    assert set(coverage.ask(toolchain.mlir, others)) == set(coverage.PARTS)
 
 
-def test_an_op_without_a_valid_use_is_not_called_unlowered(coverage, bench):
+def test_an_op_without_a_valid_use_is_not_called_unlowered(coverage, toolchain):
     with pytest.raises(coverage.ToolError, match=r"no valid use of math\.nonsense"):
-        coverage.ask(bench.mlir, {"math.nonsense"})
+        coverage.ask(toolchain.mlir, {"math.nonsense"})
 
 
 def test_the_page_says_what_is_done_with_every_op(coverage):

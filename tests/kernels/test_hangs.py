@@ -1,11 +1,11 @@
-from spvcheck.campaign.triage import Triage
+from spvcheck.compilers.batching import Limits
+from spvcheck.compilers.mlir_opt import MlirSubject
 from spvcheck.families.kernels import FAMILY
+from spvcheck.ir.builtin import I32
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import I32
-from spvcheck.oracles.bench import Bench, make_setup
-from spvcheck.subjects.batch import Limits
-from spvcheck.subjects.mlir import MlirSubject
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.triage.attribution import Triage
 
 
 def test_a_planted_hang_is_reduced_to_its_op(wrapper):
@@ -13,9 +13,9 @@ def test_a_planted_hang_is_reduced_to_its_op(wrapper):
     names = ("arith.andi", "arith.xori", "arith.ori")
     chain = [Op(name, (values[0], values[n]), (values[n + 1],)) for n, name in enumerate(names)]
     case = KernelCase((Op(INPUT, (), (values[0],)), *chain, Op(OUTPUT, (values[3],))), PRESETS["vulkan1.1"])
-    with Bench(make_setup(mlir_opt=wrapper("if 'arith.xori' in source: time.sleep(600)"))) as bench:
-        bench.mlir = MlirSubject(bench.mlir.tools, bench.release, Limits(batch=1, lone=6))
-        triage = Triage(FAMILY, bench)
+    with Toolchain(make_setup(mlir_opt=wrapper("if 'arith.xori' in source: time.sleep(600)"))) as toolchain:
+        toolchain.mlir = MlirSubject(toolchain.mlir.tools, toolchain.release, Limits(batch=1, lone=6))
+        triage = Triage(FAMILY, toolchain)
         triage.judge([case])
     (finding,) = triage.findings.values()
     assert finding.title == "arith.xori hangs the compiler"

@@ -9,20 +9,20 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
+from spvcheck.compilers.releases import RELEASES, release_for
 from spvcheck.families.kernels.drawing import lacking
+from spvcheck.ir.builtin import BF16, F16, F32, I32, IntegerType, VectorType
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase, Op, Value, extents, next_id, scalar_of, values_of, walk
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import BF16, F16, F32, I32, IntegerType, VectorType
-from spvcheck.oracles import cpu
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops import ALL_OPS, OPS, integers
+from spvcheck.oracles import cpu_check
+from spvcheck.runtimes.cpu import UnavailableError
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops import ALL_OPS, OPS, integers
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
-from spvcheck.toolchain.cpu import UnavailableError
-from spvcheck.toolchain.discovery import find_mlir
-from spvcheck.toolchain.releases import RELEASES, release_for
+from spvcheck.tools.discovery import find_mlir
 
 # libm's results are not the correctly rounded ones, nor need NumPy's be.
 APPROXIMATE = (
@@ -70,21 +70,21 @@ def without_isinf(case):
             Op("arith.cmpi", (finite, nan), op.results, ("eq",)),
         ]
 
-    return replace(case, ops=editing.rewrite(case.ops, change))
+    return replace(case, ops=dataflow.rewrite(case.ops, change))
 
 
-def differences(case, name, bench):
+def differences(case, name, toolchain):
     expectation = interpret(case)
     exact = name.removeprefix("math.") not in APPROXIMATE and name not in REARRANGED
     trials = np.flatnonzero(expectation.defined if exact else expectation.promised)[:16]
-    return cpu.mismatches(without_isinf(case), expectation, trials, bench.mlir, exact=exact)
+    return cpu_check.mismatches(without_isinf(case), expectation, trials, toolchain.mlir, exact=exact)
 
 
-def answers(cases, name, bench):
+def answers(cases, name, toolchain):
     """The CPU lowering declines some types, such as vectors of a 32-bit index."""
     for case in cases:
         with suppress(UnavailableError):
-            yield differences(case, name, bench)
+            yield differences(case, name, toolchain)
 
 
 def usable(case):
@@ -101,16 +101,16 @@ def ops_on_hand():
 
 
 @pytest.mark.parametrize("name", ops_on_hand())
-def test_op_means_what_it_does_on_the_cpu(name, bench, old_bench):
-    bench = bench if bench.release.has_op(name) else old_bench
-    cases = islice(filter(usable, islice(instances(name, bench.release), 800)), 40)
-    assert list(islice(answers(cases, name, bench), 2)) == [[], []]
+def test_op_means_what_it_does_on_the_cpu(name, toolchain, old_toolchain):
+    toolchain = toolchain if toolchain.release.has_op(name) else old_toolchain
+    cases = islice(filter(usable, islice(instances(name, toolchain.release), 800)), 40)
+    assert list(islice(answers(cases, name, toolchain), 2)) == [[], []]
 
 
 @pytest.mark.parametrize("name", ["index.mul", "index.shru", "arith.index_castui", "index.sizeof"])
-def test_a_64_bit_index(name, bench):
-    case = next(filter(usable, instances(name, bench.release, 64)))
-    assert differences(case, name, bench) == []
+def test_a_64_bit_index(name, toolchain):
+    case = next(filter(usable, instances(name, toolchain.release, 64)))
+    assert differences(case, name, toolchain) == []
 
 
 @pytest.mark.parametrize(
@@ -123,20 +123,20 @@ def test_a_64_bit_index(name, bench):
     ],
 )
 def test_a_form_is_drawn_only_where_it_parses_and_means_what_it_does_on_the_cpu(
-    name, variant, feature, bench
+    name, variant, feature, toolchain
 ):
-    drawn = islice(instances(name, bench.release), 40)
+    drawn = islice(instances(name, toolchain.release), 40)
     cases = [
         case for case in drawn if any(variant in op.attributes for op in walk(case.ops)) and usable(case)
     ]
-    assert bool(cases) == (feature not in lacking(bench.release))
-    assert all(differences(case, name, bench) == [] for case in cases[:2])
+    assert bool(cases) == (feature not in lacking(toolchain.release))
+    assert all(differences(case, name, toolchain) == [] for case in cases[:2])
 
 
 @pytest.mark.parametrize(
     "name", ["vector.extract_strided_slice", "vector.insert_strided_slice", "vector.shuffle"]
 )
-def test_vectors_of_rank_two(name, bench):
+def test_vectors_of_rank_two(name, toolchain):
     def suits(case):
         ops = list(walk(case.ops))
         plain = all(scalar_of(value.type) in (I32, F32) for op in ops for value in values_of(op))
@@ -146,8 +146,8 @@ def test_vectors_of_rank_two(name, bench):
             and usable(case)
         )
 
-    strategy = kernels(ops=[name], max_ops=1, wild=True, without=lacking(bench.release))
-    assert differences(next(filter(suits, samples(strategy, 1))), name, bench) == []
+    strategy = kernels(ops=[name], max_ops=1, wild=True, without=lacking(toolchain.release))
+    assert differences(next(filter(suits, samples(strategy, 1))), name, toolchain) == []
 
 
 @pytest.mark.parametrize(
@@ -168,12 +168,12 @@ def test_rounding_modes(mode, expected):
     assert interpret(KernelCase(ops, PRESETS["vulkan-full"])).values[narrow]["value"][0].tolist() == expected
 
 
-def test_a_wrong_meaning_is_caught(bench, monkeypatch):
+def test_a_wrong_meaning_is_caught(toolchain, monkeypatch):
     floored = next(op for op in integers.OPS if op.name == "arith.floordivsi")
     monkeypatch.setitem(ALL_OPS, "arith.divsi", replace(OPS["arith.divsi"], meaning=floored.meaning))
     interpret.cache_clear()
     try:
-        cases = islice(filter(usable, instances("arith.divsi", bench.release)), 8)
-        assert any(differences(case, "arith.divsi", bench) for case in cases)
+        cases = islice(filter(usable, instances("arith.divsi", toolchain.release)), 8)
+        assert any(differences(case, "arith.divsi", toolchain) for case in cases)
     finally:
         interpret.cache_clear()

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import pytest
 
-from spvcheck.campaign.patterns import Pattern
-from spvcheck.campaign.triage import Triage
-from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY, judging
+from spvcheck.ir.builtin import F32, I8, I32, INDEX
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, walk
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import F32, I8, I32, INDEX
-from spvcheck.oracles.bench import Bench, make_setup
-from spvcheck.oracles.verdict import Doubt
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.oracles.verdict import Skip
 from spvcheck.reference import packing
-from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops import ALL_OPS, OPS
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops import ALL_OPS, OPS
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
+from spvcheck.triage.attribution import Triage
+from spvcheck.triage.family import DrawConfig
+from spvcheck.triage.signatures import Signature
 
 PLAIN = PRESETS["vulkan1.1"]
 
@@ -40,14 +40,14 @@ def store_into(text):
     return KernelCase((Op(ARGUMENT, (), (memref,)), Op(INPUT, (), (value,)), *inputs, store), PLAIN)
 
 
-def findings(cases, bench):
-    triage = Triage(FAMILY, bench)
+def findings(cases, toolchain):
+    triage = Triage(FAMILY, toolchain)
     triage.judge(cases)
     return list(triage.findings.values())
 
 
-def wrong_results(cases, bench):
-    return [finding for finding in findings(cases, bench) if finding.kind == "wrong-result"]
+def wrong_results(cases, toolchain):
+    return [finding for finding in findings(cases, toolchain) if finding.kind == "wrong-result"]
 
 
 @pytest.fixture
@@ -56,21 +56,21 @@ def planted(wrapper):
 
     def plant(old, new):
         code = f"out = re.sub({old!r}, {new!r}, out) if 'spirv' in ' '.join(arguments) else out"
-        benches.append(Bench(make_setup(mlir_opt=wrapper(code))))
+        benches.append(Toolchain(make_setup(mlir_opt=wrapper(code))))
         return benches[-1]
 
     yield plant
-    for bench in benches:
-        bench.close()
+    for toolchain in benches:
+        toolchain.close()
 
 
-def test_a_right_kernel_runs_and_passes(bench):
-    results = FAMILY.examine([binary("arith.subi", I32, ""), binary("arith.divf", F32)], bench)
+def test_a_right_kernel_runs_and_passes(toolchain):
+    results = FAMILY.examine([binary("arith.subi", I32, ""), binary("arith.divf", F32)], toolchain)
     assert [(result.verdict, result.executed) for result in results] == [("pass", True)] * 2
 
 
-def test_a_real_emulation_fault_is_found_behind_a_validator_error(bench):
-    found = {finding.kind: finding for finding in findings([binary("arith.shrui", I8)], bench)}
+def test_a_real_emulation_fault_is_found_behind_a_validator_error(toolchain):
+    found = {finding.kind: finding for finding in findings([binary("arith.shrui", I8)], toolchain)}
     assert "10870" in found["invalid-binary"].failure.message
     assert (
         found["wrong-result"].title
@@ -79,27 +79,27 @@ def test_a_real_emulation_fault_is_found_behind_a_validator_error(bench):
     assert found["wrong-result"].failure.evidence["cpu"].startswith("agrees with the interpreter")
 
 
-def test_ops_that_trip_over_one_maker_s_upper_bits_are_one_finding(bench):
+def test_ops_that_trip_over_one_maker_s_upper_bits_are_one_finding(toolchain):
     wide, cut, other, result = Value(0, I32), Value(1, I8), Value(2, I8), Value(3, I8)
     start = (Op(INPUT, (), (wide,)), Op(INPUT, (), (other,)), Op("arith.trunci", (wide,), (cut,), ("",)))
     cases = [
         KernelCase((*start, Op(name, (cut, other), (result,)), Op(OUTPUT, (result,))), PLAIN)
         for name in ("arith.maxsi", "arith.minsi", "arith.divsi")
     ]
-    assert [finding.title for finding in wrong_results(cases, bench)] == [
+    assert [finding.title for finding in wrong_results(cases, toolchain)] == [
         "arith.trunci leaves wrong upper bits in an emulated integer, so arith.cmpi gives a wrong result"
     ]
 
 
-def test_a_rank_0_offset_gives_a_short_array_and_a_stray_store(bench):
-    (result,) = FAMILY.examine([store_into("memref<i32, strided<[], offset: 5>>")], bench)
+def test_a_rank_0_offset_gives_a_short_array_and_a_stray_store(toolchain):
+    (result,) = FAMILY.examine([store_into("memref<i32, strided<[], offset: 5>>")], toolchain)
     assert {failure.property for failure in result.failures} == {"in-bounds", "same-result"}
     assert any("belongs to no element" in failure.message for failure in result.failures)
 
 
 def test_a_write_to_the_wrong_buffer_is_still_blamed_on_an_op(planted):
     """A finding with no blame would explain every later wrong result."""
-    bench = planted(r"addressof @kernel_arg_1", "addressof @kernel_arg_0")
+    toolchain = planted(r"addressof @kernel_arg_1", "addressof @kernel_arg_0")
     source, sink = (Value(number, parse_type("memref<i32>")) for number in range(2))
     ops = (
         Op(ARGUMENT, (), (source,)),
@@ -107,19 +107,19 @@ def test_a_write_to_the_wrong_buffer_is_still_blamed_on_an_op(planted):
         Op("arith.constant", (), (Value(2, I32),), (7,)),
     )
     copy = (Op("memref.store", (Value(2, I32), sink)), Op("memref.store", (Value(2, I32), source)))
-    found = wrong_results([KernelCase((*ops, *copy), PLAIN)], bench)
+    found = wrong_results([KernelCase((*ops, *copy), PLAIN)], toolchain)
     assert found
     assert all("memref.load or store" in finding.blame for finding in found)
 
 
 def test_a_planted_wrong_op_is_reduced_to_that_op(planted):
-    bench = planted(r"spirv\.ISub", "spirv.IAdd")
+    toolchain = planted(r"spirv\.ISub", "spirv.IAdd")
     names = ["arith.subi", "arith.xori", "arith.muli", "arith.select", "scf.if"]
     strategy = kernels(ops=names, min_ops=25, max_ops=25).map(
         lambda case: replace(case, target=PRESETS["vulkan-full"], passes=())
     )
     cases = [case for case, _ in zip(samples(strategy, 3), range(1), strict=False)]
-    (finding,) = [one for one in wrong_results(cases, bench) if "arith.subi" in one.blame]
+    (finding,) = [one for one in wrong_results(cases, toolchain) if "arith.subi" in one.blame]
     reduced = FAMILY.from_json(finding.case)
     assert finding.blame == ("arith.subi",)
     assert [op.name for op in walk(reduced.ops) if op.name not in (INPUT, OUTPUT)] == ["arith.subi"]
@@ -128,7 +128,7 @@ def test_a_planted_wrong_op_is_reduced_to_that_op(planted):
 
 
 def test_a_fault_in_one_predicate_is_told_from_the_others(planted):
-    bench = planted(r"spirv\.SGreaterThanEqual", "spirv.SGreaterThan")
+    toolchain = planted(r"spirv\.SGreaterThanEqual", "spirv.SGreaterThan")
     a, b, c = Value(0, I32), Value(1, I32), Value(2, parse_type("i1"))
     cases = [
         KernelCase(
@@ -142,14 +142,14 @@ def test_a_fault_in_one_predicate_is_told_from_the_others(planted):
         )
         for p in OPS["arith.cmpi"].variants
     ]
-    assert [finding.title for finding in wrong_results(cases, bench)] == [
+    assert [finding.title for finding in wrong_results(cases, toolchain)] == [
         "arith.cmpi (`sge`) gives a wrong result"
     ]
 
 
 def test_a_fault_in_a_corner_does_not_swallow_one_on_the_main_path(planted):
-    bench = planted(r"spirv\.UMod", "spirv.UDiv")
-    corner = Pattern(
+    toolchain = planted(r"spirv\.UMod", "spirv.UDiv")
+    corner = Signature(
         "old",
         "kernels",
         "wrong-result",
@@ -157,7 +157,7 @@ def test_a_fault_in_a_corner_does_not_swallow_one_on_the_main_path(planted):
         "",
         frozenset(["arith.remsi", "arith.remsi: a negative operand", "arith.remsi: the least integer"]),
     )
-    triage = Triage(FAMILY, bench, [corner])
+    triage = Triage(FAMILY, toolchain, [corner])
     triage.judge([binary("arith.remsi", I32)])
     assert [finding.title for finding in triage.findings.values()] == ["arith.remsi gives a wrong result"]
 
@@ -171,58 +171,58 @@ def test_a_planted_short_array_is_found_though_the_device_does_not_mind(planted)
     assert [failure.property for failure in result.failures] == ["in-bounds"]
 
 
-def test_where_the_cpu_sides_with_the_device_the_error_is_ours(bench, monkeypatch):
+def test_where_the_cpu_sides_with_the_device_the_error_is_ours(toolchain, monkeypatch):
     monkeypatch.setitem(ALL_OPS, "arith.ori", replace(OPS["arith.ori"], meaning=OPS["arith.xori"].meaning))
     interpret.cache_clear()
     try:
-        triage = Triage(FAMILY, bench)
+        triage = Triage(FAMILY, toolchain)
         (outcome,) = triage.judge([binary("arith.ori", I32)])
     finally:
         interpret.cache_clear()
     assert (outcome.verdict, triage.findings) == ("error", {})
 
 
-def test_a_second_device_says_who_is_to_blame(bench):
+def test_a_second_device_says_who_is_to_blame(toolchain):
     case = binary("arith.shrui", I8)
-    (failure,) = [one for one in FAMILY.examine([case], bench)[0].failures if one.kind == "wrong-result"]
-    with Bench(replace(bench.setup, second_device=bench.setup.device)) as doubled:
+    (failure,) = [one for one in FAMILY.examine([case], toolchain)[0].failures if one.kind == "wrong-result"]
+    with Toolchain(replace(toolchain.setup, second_device=toolchain.setup.device)) as doubled:
         assert "the compiler is to blame" in judging.confirm(case, failure, doubled).evidence["second_device"]
         # A failure that the second device does not share, as a driver's fault would give.
         innocent = judging.confirm(binary("arith.shrui", I32), failure, doubled)
         assert "a driver is to blame" in innocent.evidence["second_device"]
 
 
-def test_a_kernel_module_is_validated_and_marked_as_not_run(bench):
-    (result,) = FAMILY.examine([replace(binary("arith.xori", I32), target=PRESETS["opencl"])], bench)
+def test_a_kernel_module_is_validated_and_marked_as_not_run(toolchain):
+    (result,) = FAMILY.examine([replace(binary("arith.xori", I32), target=PRESETS["opencl"])], toolchain)
     assert not result.executed
-    assert Doubt("inconclusive", "not run: Vulkan takes no Kernel modules") in result.judgements
+    assert Skip("inconclusive", "not run: Vulkan takes no Kernel modules") in result.judgements
 
 
-def test_the_reference_is_clean(reference_bench):
-    cases = [case for seed in range(3) for case in FAMILY.draw(Brief(seed, seed, 48, None))]
-    results = FAMILY.examine(cases, reference_bench)
+def test_the_reference_is_clean(reference_toolchain):
+    cases = [case for seed in range(3) for case in FAMILY.draw(DrawConfig(seed, seed, 48, None))]
+    results = FAMILY.examine(cases, reference_toolchain)
     assert [result.failures for result in results if result.failures] == []
     assert sum(result.executed for result in results) > 0.9 * len(cases)
     classes = {name for case in cases for kind, name in FAMILY.coverage(case) if kind == "storage class"}
     assert classes == {"StorageBuffer", "Uniform", "PushConstant", "Workgroup", "Function"}
 
 
-def test_the_reference_declares_int64_for_a_wide_index_alone(reference_bench):
+def test_the_reference_declares_int64_for_a_wide_index_alone(reference_toolchain):
     case = replace(store_into("memref<i32>"), target=PRESETS["vulkan-full"], options=Options(index_width=64))
-    assert FAMILY.examine([case], reference_bench)[0].verdict == "pass"
+    assert FAMILY.examine([case], reference_toolchain)[0].verdict == "pass"
 
 
-def test_a_packed_store_that_clears_its_neighbours_is_caught(reference_bench, monkeypatch):
+def test_a_packed_store_that_clears_its_neighbours_is_caught(reference_toolchain, monkeypatch):
     monkeypatch.setattr(
         packing, "store_masks", lambda value, shift, bits: (shift & 0, (value & 255) << shift)
     )
-    (result,) = FAMILY.examine([store_into("memref<6xi8>")], reference_bench)
+    (result,) = FAMILY.examine([store_into("memref<6xi8>")], reference_toolchain)
     assert {failure.kind for failure in result.failures} == {"wrong-result"}
 
 
-def test_a_formula_that_both_lowerings_share_is_checked_by_other_ops(bench):
+def test_a_formula_that_both_lowerings_share_is_checked_by_other_ops(toolchain):
     case = replace(binary("index.ceildivs", INDEX), seed=None, pinned=((0, (1 << 31,)), (1, (2,))))
-    (finding,) = wrong_results([case], bench)
+    (finding,) = wrong_results([case], toolchain)
     assert finding.title.startswith("index.ceildivs")
     assert finding.failure.evidence["cpu"].startswith("agrees with the interpreter")
 

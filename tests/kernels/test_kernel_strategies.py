@@ -6,59 +6,65 @@ import numpy as np
 import pytest
 from hypothesis import find, given, settings
 
-from spvcheck.families.family import Brief
+from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.families.kernels import FAMILY
+from spvcheck.ir.builtin import F16, F32
 from spvcheck.ir.kernel import INPUT, OUTPUT, walk
-from spvcheck.ir.types import F16, F32
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.ops import OPS, reals
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.ops import OPS, reals
 from spvcheck.strategies.kernels import kernels, memory_kernels
 from spvcheck.strategies.sampling import samples
-from spvcheck.subjects.recipe import Optimize, Recipe
+from spvcheck.triage.family import DrawConfig
 
 CRASH = Failure("crash", "no-crash", "", "")
 
 
-def unparsed(cases, bench):
-    recipes = [Recipe(FAMILY.recipe(case, bench.release).source, (Optimize(),)) for case in cases]
-    return [trace.halt.diagnostic for trace in bench.mlir.run(recipes) if trace.halt]
+def unparsed(cases, toolchain):
+    recipes = [Recipe(FAMILY.recipe(case, toolchain.release).source, (Optimize(),)) for case in cases]
+    return [trace.halt.diagnostic for trace in toolchain.mlir.run(recipes) if trace.halt]
 
 
-@pytest.mark.parametrize("which", ["bench", "old_bench"])
+@pytest.mark.parametrize("which", ["toolchain", "old_toolchain"])
 def test_campaigns_draw_valid_mlir(which, request):
-    bench = request.getfixturevalue(which)
-    cases = [case for unit in range(10) for case in FAMILY.draw(Brief(unit, unit, 64, bench.release))]
+    toolchain = request.getfixturevalue(which)
+    cases = [
+        case for batch in range(10) for case in FAMILY.draw(DrawConfig(batch, batch, 64, toolchain.release))
+    ]
     assert len(set(cases)) == 640
-    assert unparsed(cases, bench) == []
+    assert unparsed(cases, toolchain) == []
 
 
-def test_every_op_can_be_drawn_and_is_valid_in_its_wildest_forms(bench):
+def test_every_op_can_be_drawn_and_is_valid_in_its_wildest_forms(toolchain):
     cases = []
     for name in OPS:
         drawn = list(islice(samples(kernels(ops=[name], max_ops=2, wild=True), 0), 4))
         assert any(op.name == name for case in drawn for op in walk(case.ops)), name
-        known = [case for case in drawn if all(bench.release.has_op(op.name) for op in walk(case.ops))]
-        cases += [case for case in known if bench.release.can_spell(FAMILY.recipe(case, None).source)]
-    assert unparsed(cases, bench) == []
+        known = [case for case in drawn if all(toolchain.release.has_op(op.name) for op in walk(case.ops))]
+        cases += [case for case in known if toolchain.release.can_spell(FAMILY.recipe(case, None).source)]
+    assert unparsed(cases, toolchain) == []
 
 
-def test_reductions_stay_valid(bench):
-    cases = [case for unit in range(2) for case in FAMILY.draw(Brief(unit, unit, 64, bench.release))]
+def test_reductions_stay_valid(toolchain):
+    cases = [
+        case for batch in range(2) for case in FAMILY.draw(DrawConfig(batch, batch, 64, toolchain.release))
+    ]
     smaller = [one for case in cases[::3] for one in list(FAMILY.smaller(case, CRASH))[::4]]
     assert len(smaller) > 150
-    assert unparsed(smaller, bench) == []
+    assert unparsed(smaller, toolchain) == []
 
 
-def test_most_kernels_run(bench):
-    cases = [case for unit in range(4) for case in FAMILY.draw(Brief(unit, unit, 64, bench.release))]
-    assert sum(result.executed for result in FAMILY.examine(cases, bench)) > 0.6 * len(cases)
+def test_most_kernels_run(toolchain):
+    cases = [
+        case for batch in range(4) for case in FAMILY.draw(DrawConfig(batch, batch, 64, toolchain.release))
+    ]
+    assert sum(result.executed for result in FAMILY.examine(cases, toolchain)) > 0.6 * len(cases)
 
 
 @settings(max_examples=60)
 @given(kernels(wild=True) | memory_kernels(push_constants=True))
 def test_kernels_are_scoped_and_survive_storage(case):
-    assert editing.is_scoped(case.ops)
+    assert dataflow.is_scoped(case.ops)
     assert FAMILY.from_json(FAMILY.to_json(case)) == case
 
 

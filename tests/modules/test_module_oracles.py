@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from spvcheck.campaign.triage import Triage
-from spvcheck.families.family import Brief
+from spvcheck.compilers.recipe import Halt, Trace
 from spvcheck.families.modules import FAMILY, PIPELINES
 from spvcheck.ir.binary import Binary
+from spvcheck.ir.builtin import F32, I32, I64, MemRefType
 from spvcheck.ir.memref_programs import PLACES, Site, SpacesCase
 from spvcheck.ir.modules import (
     DECORATE_LAYOUT,
@@ -21,15 +21,15 @@ from spvcheck.ir.modules import (
     Snippet,
 )
 from spvcheck.ir.parser import parse_target, parse_type
-from spvcheck.ir.spirv_types import ArrayType, PointerType
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import F32, I32, I64, MemRefType
-from spvcheck.oracles import blocks, round_trip, spaces, triple
-from spvcheck.oracles.bench import Bench
+from spvcheck.oracles import blocks, round_trip, space_map, triple
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import deduction
-from spvcheck.reference.modules import flaw, laid_out
-from spvcheck.subjects.recipe import Halt, Trace
+from spvcheck.reference.module_rules import flaw, laid_out
+from spvcheck.triage.attribution import Triage
+from spvcheck.triage.family import DrawConfig
 
 FULL = PRESETS["vulkan-full"]
 MAIN = Function("main", entry=Entry("GLCompute", ("LocalSize 1 1 1",)))
@@ -44,26 +44,26 @@ def said(result):
     return [(failure.property, failure.key) for failure in result.failures]
 
 
-def examine(case, bench):
-    return FAMILY.examine([case], bench)[0]
+def examine(case, toolchain):
+    return FAMILY.examine([case], toolchain)[0]
 
 
-def binary_of(case, bench):
-    return bench.mlir.run([FAMILY.recipe(case, bench.release)])[0].binary
+def binary_of(case, toolchain):
+    return toolchain.mlir.run([FAMILY.recipe(case, toolchain.release)])[0].binary
 
 
 @pytest.fixture
-def planted(wrapper, bench):
-    """A bench whose mlir-opt has its output rewritten."""
+def planted(wrapper, toolchain):
+    """A toolchain whose mlir-opt has its output rewritten."""
 
     def make(code):
-        tools = replace(bench.setup.mlir, opt=wrapper(code))
-        return Bench(replace(bench.setup, mlir=tools))
+        tools = replace(toolchain.setup.mlir, opt=wrapper(code))
+        return Toolchain(replace(toolchain.setup, mlir=tools))
 
     return make
 
 
-def test_sound_cases_pass(bench):
+def test_sound_cases_pass(toolchain):
     buffer = (
         "!spirv.ptr<!spirv.struct<(i16 [0], !spirv.rtarray<ui32, stride=4> [4, NonWritable])>, StorageBuffer>"
     )
@@ -78,12 +78,13 @@ def test_sound_cases_pass(bench):
         ),
         SpacesCase((Site("nested region", MemRefType(None, F32, space=2)),)),
     ]
-    assert [result.verdict for result in FAMILY.examine(cases, bench)] == ["pass"] * len(cases)
+    assert [result.verdict for result in FAMILY.examine(cases, toolchain)] == ["pass"] * len(cases)
 
 
-def test_a_length_that_wraps_is_a_finding_and_an_odd_float_is_not(bench):
+def test_a_length_that_wraps_is_a_finding_and_an_odd_float_is_not(toolchain):
     wraps, odd = FAMILY.examine(
-        [DialectTypeCase(ArrayType(2**32 + 1, F32)), DialectTypeCase(ArrayType(2, parse_type("f80")))], bench
+        [DialectTypeCase(ArrayType(2**32 + 1, F32)), DialectTypeCase(ArrayType(2, parse_type("f80")))],
+        toolchain,
     )
     assert said(wraps) == [("refuses-invalid-types", "an array's length fits 32 bits")]
     assert (odd.verdict, odd.divergence) == ("pass", round_trip.LEFT_TO_THE_VALIDATOR)
@@ -96,9 +97,9 @@ def test_a_refused_type_and_a_misprinted_one_are_caught(planted):
     assert [failure.property for failure in result.failures] == ["print-then-parse"]
 
 
-def test_what_serialization_loses_is_caught(bench):
+def test_what_serialization_loses_is_caught(toolchain):
     case = holding("!spirv.ptr<!spirv.struct<(i16 [0], f32 [32])>, StorageBuffer>")
-    *_, before, _, after = bench.mlir.run([FAMILY.recipe(case, bench.release)])[0].outputs
+    *_, before, _, after = toolchain.mlir.run([FAMILY.recipe(case, toolchain.release)])[0].outputs
     for old, new, property in [
         ("[32]", "[16]", "serialization-keeps-types"),
         ("Int64, ", "", "serialization-keeps-triple"),
@@ -122,11 +123,11 @@ def test_what_serialization_loses_is_caught(bench):
         ),
     ],
 )
-def test_deduction_goes_by_storage_class(bench, type, expected):
-    binary = Binary.decode(binary_of(holding(type), bench))
+def test_deduction_goes_by_storage_class(toolchain, type, expected):
+    binary = Binary.decode(binary_of(holding(type), toolchain))
     deduced = deduction.deduce(binary, FULL)
     assert deduced == parse_target(f"#spirv.vce<{expected}>")
-    result = triple.judge(deduction.with_triple(binary, deduced).encode(), deduced, bench, deduced=True)
+    result = triple.judge(deduction.with_triple(binary, deduced).encode(), deduced, toolchain, deduced=True)
     assert result.verdict == "pass"
 
 
@@ -141,28 +142,28 @@ def test_deduction_goes_by_storage_class(bench, type, expected):
         ("v1.0, [Shader, Int64, GroupNonUniform], []", ("sufficient-triple", "capability")),
     ],
 )
-def test_a_wrong_triple_is_caught(bench, planted, wrong, expected):
+def test_a_wrong_triple_is_caught(toolchain, planted, wrong, expected):
     faulty = planted(f"out = re.sub(r'requires #spirv.vce<[^>]*>', 'requires #spirv.vce<{wrong}>', out)")
     assert expected in said(examine(holding("!spirv.ptr<i64, Private>", UPDATE_VCE), faulty))
 
 
-def test_a_given_triple_that_is_too_small_is_not_the_compilers_fault(bench):
+def test_a_given_triple_that_is_too_small_is_not_the_compilers_fault(toolchain):
     case = replace(holding("!spirv.ptr<i64, Private>"), target=PRESETS["vulkan1.1"])
-    assert examine(case, bench).verdict == "pass"
+    assert examine(case, toolchain).verdict == "pass"
 
 
-def test_an_invalid_module_is_not_sent_to_the_validator(bench):
+def test_an_invalid_module_is_not_sent_to_the_validator(toolchain):
     case = holding("!spirv.ptr<i1, Input>")
-    assert triple.judge(binary_of(case, bench), FULL, bench, deduced=False).failures
+    assert triple.judge(binary_of(case, toolchain), FULL, toolchain, deduced=False).failures
     assert flaw(case)
-    assert examine(case, bench).verdict == "pass"
+    assert examine(case, toolchain).verdict == "pass"
 
 
-def test_the_target_is_looked_up(bench):
+def test_the_target_is_looked_up(toolchain):
     absent = holding("!spirv.ptr<i32, Private>", UPDATE_VCE, placement="absent")
-    refusal = bench.mlir.run([FAMILY.recipe(absent, bench.release)])[0]
+    refusal = toolchain.mlir.run([FAMILY.recipe(absent, toolchain.release)])[0]
     assert isinstance(refusal.halt, Halt)
-    assert examine(absent, bench).verdict == "rejected"
+    assert examine(absent, toolchain).verdict == "rejected"
     assert [one.key for one in triple.judge_lookup(absent, Trace(("module",)))] == ["absent"]
     assert [one.key for one in triple.judge_lookup(replace(absent, placement="distant"), refusal)] == [
         "not found"
@@ -184,12 +185,12 @@ def test_the_target_is_looked_up(bench):
         ("!spirv.array<2 x f32, stride=4> [0]", "Uniform", "uniformBufferStandardLayout"),
     ],
 )
-def test_z3_and_the_validator_agree_on_layouts(bench, members, storage_class, key):
+def test_z3_and_the_validator_agree_on_layouts(toolchain, members, storage_class, key):
     case = holding(f"!spirv.ptr<!spirv.struct<({members})>, {storage_class}>")
     block = case.module.globals[0].type.pointee
     assert [one.key for one in blocks.judge(block, storage_class)] == ([key] if key else [])
     assert blocks.judge(laid_out(block), storage_class) == ()
-    error = bench.validator.first_error(binary_of(case, bench), ["--target-env", "vulkan1.2"])
+    error = toolchain.validator.first_error(binary_of(case, toolchain), ["--target-env", "vulkan1.2"])
     assert (error is None) == (key is None)
 
 
@@ -213,27 +214,29 @@ def test_a_wrong_map_is_caught(planted, code, key):
     assert said(examine(case, planted(code))) == [("memory-space-map", key)]
 
 
-def test_an_unmapped_space_must_be_refused_and_a_mapped_one_must_not(bench):
+def test_an_unmapped_space_must_be_refused_and_a_mapped_one_must_not(toolchain):
     wide, plain = (SpacesCase((Site("argument", MemRefType((2,), F32, space=n)),)) for n in (2**33 + 5, 5))
-    assert said(examine(wide, bench)) == [("memory-space-map", "maps an unmapped space")]
-    assert [one.key for one in spaces.judge(plain, str(plain), None, 12)] == ["refuses a mapped space"]
+    assert said(examine(wide, toolchain)) == [("memory-space-map", "maps an unmapped space")]
+    assert [one.key for one in space_map.judge(plain, str(plain), None, 12)] == ["refuses a mapped space"]
 
 
-def test_every_place_is_valid_mlir(bench):
+def test_every_place_is_valid_mlir(toolchain):
     cases = [SpacesCase((Site(place, MemRefType((2,), F32, space=3)),)) for place in PLACES]
-    assert {result.verdict for result in FAMILY.examine(cases, bench)} <= {"pass", "fail"}
+    assert {result.verdict for result in FAMILY.examine(cases, toolchain)} <= {"pass", "fail"}
 
 
-def test_generated_and_reduced_cases_are_valid_mlir(bench):
-    cases = [case for n in range(len(PIPELINES)) for case in FAMILY.draw(Brief(n, n, 18, bench.release))]
+def test_generated_and_reduced_cases_are_valid_mlir(toolchain):
+    cases = [
+        case for n in range(len(PIPELINES)) for case in FAMILY.draw(DrawConfig(n, n, 18, toolchain.release))
+    ]
     failure = Failure("crash", "no-crash", "", "")
     cases += [other for case in cases[::12] for other in list(FAMILY.smaller(case, failure))[::5]]
-    results = FAMILY.examine(cases, bench)
+    results = FAMILY.examine(cases, toolchain)
     assert [one.judgements for one in results if one.verdict == "error"] == []
     assert sum(one.verdict == "pass" for one in results) > len(cases) / 2
 
 
-def test_one_cause_is_one_small_finding(bench):
+def test_one_cause_is_one_small_finding(toolchain):
     def kernel(*types):
         variables = (Global(f"g{n}", PointerType(type, "UniformConstant"), n) for n, type in enumerate(types))
         main = Function("main", body=(Snippet("add", I64),), entry=Entry("Kernel"))
@@ -242,7 +245,7 @@ def test_one_cause_is_one_small_finding(bench):
             module, parse_target("#spirv.vce<v1.0, [Kernel, Addresses, Shader, Int64], []>"), (UPDATE_VCE,)
         )
 
-    triage = Triage(FAMILY, bench)
+    triage = Triage(FAMILY, toolchain)
     outcomes = triage.judge([kernel(ArrayType(3, F32), I32), kernel(I64)])
     (finding,) = triage.findings.values()
     assert [outcome.finding_ids for outcome in outcomes] == [[finding.id]] * 2

@@ -6,22 +6,22 @@ from itertools import islice
 
 import pytest
 
+from spvcheck.compilers.releases import NEWEST, RELEASES
 from spvcheck.errors import InputError
-from spvcheck.families.family import Brief
 from spvcheck.families.modules import FAMILY, PIPELINES
 from spvcheck.ir.memref_programs import PLACES
 from spvcheck.ir.modules import LOWER_ABI, ModuleCase, Snippet
 from spvcheck.ir.snippets import TEMPLATES
-from spvcheck.ir.spirv_types import walk
+from spvcheck.ir.spirv_dialect import walk
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import dialect
-from spvcheck.reference.modules import flaw, is_coherent
+from spvcheck.reference.module_rules import flaw, is_coherent
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
 from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.sampling import samples
-from spvcheck.toolchain.releases import NEWEST, RELEASES
+from spvcheck.triage.family import DrawConfig
 
 ANY_FAILURE = Failure("crash", "no-crash", "", "")
 
@@ -58,15 +58,15 @@ def test_modules_are_mostly_valid_and_varied():
 
 @pytest.mark.parametrize("number", range(len(PIPELINES)))
 def test_a_unit_is_distinct_repeatable_and_survives_json(number):
-    brief = Brief(seed=number, number=number, count=21, release=RELEASES[15] if number % 3 else NEWEST)
-    cases = FAMILY.draw(brief)
+    config = DrawConfig(seed=number, number=number, count=21, release=RELEASES[15] if number % 3 else NEWEST)
+    cases = FAMILY.draw(config)
     assert len(set(cases)) == 21
-    assert FAMILY.draw(brief) == cases
+    assert FAMILY.draw(config) == cases
     assert [FAMILY.from_json(json.loads(json.dumps(FAMILY.to_json(case)))) for case in cases] == cases
 
 
 def test_the_users_target_is_used():
-    cases = FAMILY.draw(Brief(0, 0, 12, NEWEST, target=PRESETS["opencl"]))
+    cases = FAMILY.draw(DrawConfig(0, 0, 12, NEWEST, target=PRESETS["opencl"]))
     assert {case.target for case in cases if isinstance(case, ModuleCase)} == {PRESETS["opencl"]}
 
 
@@ -80,7 +80,7 @@ def test_a_malformed_stored_case_is_refused(stored):
 
 @pytest.mark.parametrize("choice", [0, -1])
 def test_reduction_never_goes_in_circles(choice):
-    for case in FAMILY.draw(Brief(1, 0, 6, NEWEST)) + FAMILY.draw(Brief(1, 1, 6, NEWEST)):
+    for case in FAMILY.draw(DrawConfig(1, 0, 6, NEWEST)) + FAMILY.draw(DrawConfig(1, 1, 6, NEWEST)):
         seen = {case}
         while smaller := list(FAMILY.smaller(case, ANY_FAILURE)):
             assert seen.isdisjoint(smaller)

@@ -6,7 +6,7 @@ from spvcheck.ir.binary import Binary, MalformedError
 from spvcheck.ir.declarations import variables
 from spvcheck.ir.target import Target
 from spvcheck.oracles import excision, validity
-from spvcheck.toolchain.validator import arguments
+from spvcheck.tools.validator import arguments
 
 TARGET = Target((1, 3), frozenset({"Shader", "Int16", "Int64"}))
 SHADER = """
@@ -82,32 +82,32 @@ BEYOND_REPAIR = {
 }
 
 
-def build(bench, *edits, version=(1, 3)):
+def build(toolchain, *edits, version=(1, 3)):
     text = SHADER
     for old, new in edits:
         assert old in text
         text = text.replace(old, new)
-    return bench.validator.assemble(text, version)
+    return toolchain.validator.assemble(text, version)
 
 
 def keys(result):
     return [judgement.key for judgement in result.judgements]
 
 
-def test_a_valid_binary_passes_untouched(reference_bench):
-    binary = build(reference_bench)
-    assert validity.examine(binary, TARGET, reference_bench) == validity.Validity(
+def test_a_valid_binary_passes_untouched(reference_toolchain):
+    binary = build(reference_toolchain)
+    assert validity.examine(binary, TARGET, reference_toolchain) == validity.Validity(
         (), binary, frozenset(), True
     )
 
 
 @pytest.mark.parametrize("word", REPAIRABLE)
-def test_a_repair_costs_one_more_run_and_gives_a_valid_binary(reference_bench, monkeypatch, word):
-    tool, runs = reference_bench.validator, []
+def test_a_repair_costs_one_more_run_and_gives_a_valid_binary(reference_toolchain, monkeypatch, word):
+    tool, runs = reference_toolchain.validator, []
     real = tool.first_error
     monkeypatch.setattr(tool, "first_error", lambda *given: runs.append(given) or real(*given))
-    binary = build(reference_bench, REPAIRABLE[word])
-    result = validity.examine(binary, TARGET, reference_bench)
+    binary = build(reference_toolchain, REPAIRABLE[word])
+    result = validity.examine(binary, TARGET, reference_toolchain)
     (failure,) = result.judgements
     assert word in failure.key
     assert failure.kind == ("portability" if result.features else "invalid-binary")
@@ -116,12 +116,12 @@ def test_a_repair_costs_one_more_run_and_gives_a_valid_binary(reference_bench, m
     assert failure.evidence["diagnostic"] in real(binary, failure.evidence["spirv_val_arguments"])
 
 
-def test_no_error_hides_another_and_none_is_made_up(reference_bench):
+def test_no_error_hides_another_and_none_is_made_up(reference_toolchain):
     faults = REPAIRABLE | BEYOND_REPAIR
-    binary = build(reference_bench, *faults.values())
-    result = validity.examine(binary, TARGET, reference_bench)
+    binary = build(reference_toolchain, *faults.values())
+    result = validity.examine(binary, TARGET, reference_toolchain)
     alone = [
-        keys(validity.examine(build(reference_bench, edit), TARGET, reference_bench))
+        keys(validity.examine(build(reference_toolchain, edit), TARGET, reference_toolchain))
         for edit in faults.values()
     ]
     assert all(word in key for word, (key,) in zip(faults, alone, strict=True))
@@ -129,58 +129,58 @@ def test_no_error_hides_another_and_none_is_made_up(reference_bench):
     assert (result.valid, result.runnable) == (False, binary)
 
 
-def test_cutting_any_instruction_out_of_a_valid_binary_leaves_it_valid(reference_bench):
-    data = build(reference_bench)
+def test_cutting_any_instruction_out_of_a_valid_binary_leaves_it_valid(reference_toolchain):
+    data = build(reference_toolchain)
     binary = Binary.decode(data)
     cuts = list(filter(None, (excision.excise(binary, [n]) for n in range(len(binary.instructions)))))
     assert len(cuts) > 30
     for cut in cuts:
         assert cut != binary
-        assert reference_bench.validator.first_error(cut.encode(), arguments(data, TARGET)) is None
+        assert reference_toolchain.validator.first_error(cut.encode(), arguments(data, TARGET)) is None
 
 
-def test_a_flood_of_one_error_does_not_use_up_the_rounds(reference_bench):
+def test_a_flood_of_one_error_does_not_use_up_the_rounds(reference_toolchain):
     flood = "".join(f"%bad{n} = OpFAdd %int %x %x\n" for n in range(3 * validity.MOST_ROUNDS))
-    binary = build(reference_bench, (";code", f"{flood}%wrong = OpLogicalNot %bool %x"))
-    assert len(keys(validity.examine(binary, TARGET, reference_bench))) == 2
+    binary = build(reference_toolchain, (";code", f"{flood}%wrong = OpLogicalNot %bool %x"))
+    assert len(keys(validity.examine(binary, TARGET, reference_toolchain))) == 2
 
 
-def test_an_overlap_is_a_fault_under_every_layout(reference_bench):
+def test_an_overlap_is_a_fault_under_every_layout(reference_toolchain):
     result = validity.examine(
-        build(reference_bench, ("ArrayStride 16", "ArrayStride 4")), TARGET, reference_bench
+        build(reference_toolchain, ("ArrayStride 16", "ArrayStride 4")), TARGET, reference_toolchain
     )
     assert [failure.kind for failure in result.judgements] == ["invalid-binary"]
     assert (result.valid, result.features) == (False, frozenset())
 
 
-def test_missing_requirements_have_their_own_kind_on_request(reference_bench):
+def test_missing_requirements_have_their_own_kind_on_request(reference_toolchain):
     target = replace(TARGET, capabilities=TARGET.capabilities | {"GroupNonUniform"})
     edits = (REPAIRABLE["Int16"], (";capabilities", "OpCapability GroupNonUniform"))
-    binary = build(reference_bench, *edits, version=(1, 0))
-    result = validity.examine(binary, target, reference_bench, requirements=True)
+    binary = build(reference_toolchain, *edits, version=(1, 0))
+    result = validity.examine(binary, target, reference_toolchain, requirements=True)
     assert [failure.kind for failure in result.judgements] == ["requirements"] * len(result.judgements)
     assert any("version" in key for key in keys(result))
     assert any("Int16" in key for key in keys(result))
     assert result.valid
 
 
-def test_computing_with_a_storage_only_type_is_repaired(reference_bench):
+def test_computing_with_a_storage_only_type_is_repaired(reference_toolchain):
     edits = (
         (";capabilities", "OpCapability StorageBuffer16BitAccess"),
         (";types", "%short = OpTypeInt 16 0"),
         (";code", "%narrow = OpUConvert %short %x\n%sum = OpIAdd %short %narrow %narrow"),
     )
     target = replace(TARGET, capabilities=frozenset({"Shader", "StorageBuffer16BitAccess"}))
-    result = validity.examine(build(reference_bench, *edits), target, reference_bench)
+    result = validity.examine(build(reference_toolchain, *edits), target, reference_toolchain)
     assert (len(result.judgements), result.valid) == (1, True)
     assert "Int16" in Binary.decode(result.runnable).capabilities
 
 
-def test_what_vulkan_forbids_is_a_fault_only_outside_the_target(reference_bench):
-    binary = build(reference_bench, (";capabilities", "OpCapability Linkage"))
+def test_what_vulkan_forbids_is_a_fault_only_outside_the_target(reference_toolchain):
+    binary = build(reference_toolchain, (";capabilities", "OpCapability Linkage"))
     allowing = replace(TARGET, capabilities=TARGET.capabilities | {"Linkage"})
-    assert validity.examine(binary, allowing, reference_bench).judgements == ()
-    (failure,) = validity.examine(binary, TARGET, reference_bench).judgements
+    assert validity.examine(binary, allowing, reference_toolchain).judgements == ()
+    (failure,) = validity.examine(binary, TARGET, reference_toolchain).judgements
     assert (failure.kind, failure.property, failure.key) == (
         "requirements",
         "within-target",
@@ -188,18 +188,18 @@ def test_what_vulkan_forbids_is_a_fault_only_outside_the_target(reference_bench)
     )
 
 
-def test_a_version_or_extension_beyond_the_target_is_reported(reference_bench):
-    binary = build(reference_bench, (";capabilities", 'OpExtension "SPV_KHR_8bit_storage"'))
-    result = validity.examine(binary, replace(TARGET, version=(1, 1)), reference_bench)
+def test_a_version_or_extension_beyond_the_target_is_reported(reference_toolchain):
+    binary = build(reference_toolchain, (";capabilities", 'OpExtension "SPV_KHR_8bit_storage"'))
+    result = validity.examine(binary, replace(TARGET, version=(1, 1)), reference_toolchain)
     assert keys(result) == ["extension SPV_KHR_8bit_storage", "version"]
 
 
-def test_damaged_binaries_never_raise(reference_bench):
-    data = build(reference_bench)
+def test_damaged_binaries_never_raise(reference_toolchain):
+    data = build(reference_toolchain)
     for damaged in (b"junk", data[:-6], data[:20] + b"\0\0\0\0"):
         with pytest.raises(MalformedError):
             Binary.decode(damaged)
-        result = validity.examine(damaged, TARGET, reference_bench)
+        result = validity.examine(damaged, TARGET, reference_toolchain)
         assert (result.runnable, [failure.kind for failure in result.judgements]) == (
             None,
             ["invalid-binary"],
@@ -209,13 +209,13 @@ def test_damaged_binaries_never_raise(reference_bench):
         shortened = replace(instruction, operands=instruction.operands[:1])
         instructions = (*binary.instructions[:place], shortened, *binary.instructions[place + 1 :])
         result = validity.examine(
-            replace(binary, instructions=instructions).encode(), TARGET, reference_bench
+            replace(binary, instructions=instructions).encode(), TARGET, reference_toolchain
         )
         assert result.valid or result.judgements
 
 
-def test_binaries_read_back(reference_bench):
-    data = build(reference_bench)
+def test_binaries_read_back(reference_toolchain):
+    data = build(reference_toolchain)
     binary = Binary.decode(data)
     assert binary.encode() == data
     assert (binary.version, binary.capabilities) == ((1, 3), {"Shader"})

@@ -54,7 +54,7 @@ def test_the_documented_properties(run_pytest, wrapper, tmp_path):
     assert (status, "2 passed" in said) == (0, True)
 
 
-def test_the_documented_command(run_pytest, faulty, found, bench, tmp_path):
+def test_the_documented_command(run_pytest, faulty, found, toolchain, tmp_path):
     _, *command = shlex.split(re.search(r"```sh\n(.*?)```", PAGE, re.DOTALL)[1])
     (tmp_path / "known").rename(tmp_path / "fixed")
     (tmp_path / "known").mkdir()
@@ -72,7 +72,7 @@ def test_the_documented_command(run_pytest, faulty, found, bench, tmp_path):
     assert status == 0
     assert re.search(rf"XFAIL .*test_regression\[{found.id}\]", said)
 
-    real = f"--spvcheck-mlir-opt={bench.mlir.tools.opt}"
+    real = f"--spvcheck-mlir-opt={toolchain.mlir.tools.opt}"
     status, said = run_pytest(*command, "--spvcheck-cases=0", real, "-n0")
     assert status == 0
     assert re.search(rf"PASSED .*test_regression\[{found.id}\]", said)

@@ -7,12 +7,12 @@ from planted import FAULTS
 from planted.wrapper import install
 from planted_faults import is_planted
 
-from spvcheck.campaign.triage import Triage
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import PRESETS
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.triage.attribution import Triage
 
 AREAS = """types layouts classes requirements constants
 arith index math vector memref scf tensor complex ub gpu func"""
@@ -28,22 +28,22 @@ def test_every_area_has_a_fault():
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_changes_its_examples_output(name, bench, tmp_path):
-    real, example = bench.mlir.tools.opt, FAULTS[name].example
+def test_a_fault_changes_its_examples_output(name, toolchain, tmp_path):
+    real, example = toolchain.mlir.tools.opt, FAULTS[name].example
     right, wrong = compiled(real, example), compiled(install(name, real, tmp_path), example)
-    if "unsigned %i" in example.source and not bench.release.unsigned_loops:
+    if "unsigned %i" in example.source and not toolchain.release.unsigned_loops:
         assert (right.returncode, wrong.returncode) == (1, 0)
         return
     assert (right.returncode, wrong.returncode) == (0, 0), right.stderr + wrong.stderr
     assert wrong.stdout != right.stdout
 
 
-def test_only_findings_that_the_real_compiler_lacks_count(bench, tmp_path):
-    wrapper = install("layouts.pair-has-its-scalars-stride", bench.mlir.tools.opt, tmp_path)
+def test_only_findings_that_the_real_compiler_lacks_count(toolchain, tmp_path):
+    wrapper = install("layouts.pair-has-its-scalars-stride", toolchain.mlir.tools.opt, tmp_path)
     counted = []
-    with Bench(make_setup(mlir_opt=wrapper)) as planted:
+    with Toolchain(make_setup(mlir_opt=wrapper)) as planted:
         for type_ in ("memref<4xvector<2xf32>>", "memref<f32, strided<[], offset: 5>>"):
             triage = Triage(TYPES, planted)
             triage.judge([TypeCase(parse_type(type_), PRESETS["vulkan1.1"])])
-            counted.append({is_planted(finding, bench) for finding in triage.findings.values()})
+            counted.append({is_planted(finding, toolchain) for finding in triage.findings.values()})
     assert counted == [{True}, {False}]

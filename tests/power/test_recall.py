@@ -20,10 +20,10 @@ def test_a_sign_fits_its_own_faults_input_and_few_others(name):
     assert SIGNS[name].said or len(fitting) <= 3
 
 
-def test_a_campaign_is_stopped_once_its_faults_are_found_and_can_be_scored_again(bench, tmp_path):
+def test_a_campaign_is_stopped_once_its_faults_are_found_and_can_be_scored_again(toolchain, tmp_path):
     faults = {fault.name: fault for fault in known_faults()}
     sought, folder = [faults["uniform-stride"]], tmp_path / "campaign"
-    options = ["--mlir-opt", bench.mlir.tools.opt, "--family", "types", "--seed", 1, "--jobs", 1]
+    options = ["--mlir-opt", toolchain.mlir.tools.opt, "--family", "types", "--seed", 1, "--jobs", 1]
     with closing(watch(folder, 600, options)) as findings:
         times = first_seen(sought, findings, "live")
     assert times["uniform-stride"] <= seconds_spent(folder) < 600

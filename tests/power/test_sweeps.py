@@ -6,49 +6,49 @@ from itertools import islice
 import pytest
 from planted.wrapper import install
 
-from spvcheck.families.family import Brief
-from spvcheck.families.kernels import FAMILY, turns
+from spvcheck.families.kernels import FAMILY, schedule
 from spvcheck.families.kernels.drawing import lacking
 from spvcheck.ir.kernel import walk
 from spvcheck.ir.target import PRESETS
-from spvcheck.oracles.bench import Bench, make_setup
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops import OPS
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops import OPS
 from spvcheck.strategies.launches import launch_kernels
 from spvcheck.strategies.sampling import samples
+from spvcheck.triage.family import DrawConfig
 
 
-def brief(bench, unit=0, **fields):
-    return Brief(unit, unit, FAMILY.unit_size, bench.release, **fields)
+def config(toolchain, batch=0, **fields):
+    return DrawConfig(batch, batch, FAMILY.batch_size, toolchain.release, **fields)
 
 
-def first_sweep(op, bench):
-    without = frozenset(lacking(bench.release))
-    place = [name for name, _ in turns.order(without)].index(op)
-    return next(turns.tame(place, brief(bench), without, random.Random(0)))
+def first_sweep(op, toolchain):
+    without = frozenset(lacking(toolchain.release))
+    place = [name for name, _ in schedule.order(without)].index(op)
+    return next(schedule.tame(place, config(toolchain), without, random.Random(0)))
 
 
-def test_the_first_units_reach_every_op_and_integer_predicate(bench):
-    units = range(-(-512 // FAMILY.unit_size))
-    cases = [case for unit in units for case in FAMILY.draw(brief(bench, unit))]
+def test_the_first_batches_reach_every_op_and_integer_predicate(toolchain):
+    batches = range(-(-512 // FAMILY.batch_size))
+    cases = [case for batch in batches for case in FAMILY.draw(config(toolchain, batch))]
     ops = [op for case in cases for op in walk(case.ops)]
-    assert {op.name for op in ops} >= set(OPS) - lacking(bench.release)
+    assert {op.name for op in ops} >= set(OPS) - lacking(toolchain.release)
     for name in ("arith.cmpi", "index.cmp"):
         assert {op.attributes[0] for op in ops if op.name == name} == set(OPS[name].variants)
-    assert all(editing.is_scoped(case.ops) for case in cases)
+    assert all(dataflow.is_scoped(case.ops) for case in cases)
 
 
-def test_every_kind_of_kernel_keeps_to_the_users_settings(bench):
+def test_every_kind_of_kernel_keeps_to_the_users_settings(toolchain):
     target = PRESETS["vulkan1.0"]
-    cases = FAMILY.draw(brief(bench, target=target, emulate=False))
-    assert len(cases) == FAMILY.unit_size
+    cases = FAMILY.draw(config(toolchain, target=target, emulate=False))
+    assert len(cases) == FAMILY.batch_size
     assert {(case.target, case.options.emulate) for case in cases} == {(target, False)}
-    assert cases == FAMILY.draw(brief(bench, target=target, emulate=False))
+    assert cases == FAMILY.draw(config(toolchain, target=target, emulate=False))
 
 
 def test_launches_never_race():
-    for case in islice(samples(launch_kernels(turns.NATIVE), 0), 20):
+    for case in islice(samples(launch_kernels(schedule.NATIVE), 0), 20):
         assert interpret(case).promised.all()
 
 
@@ -63,11 +63,13 @@ def test_launches_never_race():
         ("gpu.fourth-binding-is-third", None, "own-binding"),
     ],
 )
-def test_a_planted_fault_breaks_a_property_that_holds_without_it(fault, op, broken, bench, tmp_path):
-    cases = [first_sweep(op, bench)] if op else list(islice(samples(launch_kernels(turns.NATIVE), 0), 24))
+def test_a_planted_fault_breaks_a_property_that_holds_without_it(fault, op, broken, toolchain, tmp_path):
+    cases = (
+        [first_sweep(op, toolchain)] if op else list(islice(samples(launch_kernels(schedule.NATIVE), 0), 24))
+    )
 
     def properties(subject):
         return {failure.property for result in FAMILY.examine(cases, subject) for failure in result.failures}
 
-    with Bench(make_setup(mlir_opt=install(fault, bench.mlir.tools.opt, tmp_path))) as planted:
-        assert broken in properties(planted) - properties(bench)
+    with Toolchain(make_setup(mlir_opt=install(fault, toolchain.mlir.tools.opt, tmp_path))) as planted:
+        assert broken in properties(planted) - properties(toolchain)

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from spvcheck.ir.binary import Binary, Instruction, string_words
+from spvcheck.ir.builtin import F16, F64, I1, I8, I16, I32, I64
 from spvcheck.ir.kernel import extents, scalar_of
-from spvcheck.ir.spirv_types import ArrayType, PointerType, StructMember, StructType
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType, StructMember, StructType
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import F16, F64, I1, I8, I16, I32, I64
-from spvcheck.reference.kernels.assembler import ENTRY, Assembler, enum
-from spvcheck.reference.spirv.invocation import Invocation
-from spvcheck.reference.spirv.values import size_of
-from spvcheck.reference.symbolic.evaluation import evaluate, ordered
-from spvcheck.reference.symbolic.terms import any_of, variable
-from spvcheck.toolchain.vulkan import Job, Resource
+from spvcheck.reference.assembler import ENTRY, Assembler, enum
+from spvcheck.runtimes.vulkan import Job, Resource
+from spvcheck.semantics.spirv.invocation import Invocation
+from spvcheck.semantics.spirv.values import size_of
+from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
+from spvcheck.semantics.symbolic.terms import any_of, variable
 
 _BUFFER_BYTES = 32
 _ARITHMETIC = {I8: "Int8", I16: "Int16", I64: "Int64", F16: "Float16", F64: "Float64"}

@@ -8,20 +8,20 @@ from dataclasses import replace
 import pytest
 
 from spvcheck import cli
-from spvcheck.families.family import Brief
 from spvcheck.families.kernels import FAMILY
+from spvcheck.triage.family import DrawConfig
 
 
-def test_a_campaign_proves_a_fixed_share_unless_told_not_to(bench):
-    brief = Brief(3, 1, 96, bench.release)
-    drawn = FAMILY.draw(brief)
+def test_a_campaign_proves_a_fixed_share_unless_told_not_to(toolchain):
+    config = DrawConfig(3, 1, 96, toolchain.release)
+    drawn = FAMILY.draw(config)
     assert 0 < sum(case.prove for case in drawn) < len(drawn) / 3
-    assert drawn == FAMILY.draw(brief)
-    assert FAMILY.draw(replace(brief, prove=False)) == [replace(case, prove=False) for case in drawn]
+    assert drawn == FAMILY.draw(config)
+    assert FAMILY.draw(replace(config, prove=False)) == [replace(case, prove=False) for case in drawn]
 
 
-def test_the_sweep_prints_a_matrix_and_its_rows(bench, capsys):
-    tool = ["prove", "--ops", "--mlir-opt", bench.mlir.tools.opt, "--jobs", "1"]
+def test_the_sweep_prints_a_matrix_and_its_rows(toolchain, capsys):
+    tool = ["prove", "--ops", "--mlir-opt", toolchain.mlir.tools.opt, "--jobs", "1"]
     assert cli.main([*tool, "--json", "arith.shrui"]) == 1
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     answers = {(row["type"], row["emulated"], row["operands"]): row["answer"] for row in rows}
@@ -49,13 +49,13 @@ def test_the_op_table_does_not_import_z3():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_check_and_reduce_keep_an_undefined_binary(bench, tmp_path, capsys):
+def test_check_and_reduce_keep_an_undefined_binary(toolchain, tmp_path, capsys):
     path, reduced = tmp_path / "rems.mlir", tmp_path / "reduced.mlir"
     path.write_text(
         "func.func @f(%a: index, %b: index) -> index {\n"
         "  %s = index.add %a, %b\n  %r = index.rems %s, %b\n  return %r : index\n}\n"
     )
-    tool = ["--mlir-opt", bench.mlir.tools.opt]
+    tool = ["--mlir-opt", toolchain.mlir.tools.opt]
     assert cli.main(["check", str(path), "--json", *tool]) == 1
     assert [one["property"] for one in json.loads(capsys.readouterr().out)["findings"]] == ["defined-binary"]
     cli.main(["reduce", str(path), "-o", str(reduced), *tool])

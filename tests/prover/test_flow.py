@@ -5,13 +5,13 @@ import random
 import pytest
 from prover.shaders import Shader, on_device, symbolically
 
-from spvcheck.ir.types import I1, I8, I32
-from spvcheck.reference.spirv.extended import EXTENDED
-from spvcheck.reference.spirv.values import Hazards, Site
-from spvcheck.reference.symbolic.terms import TRUE, constant, signed
+from spvcheck.ir.builtin import I1, I8, I32
+from spvcheck.semantics.spirv.extended import EXTENDED
+from spvcheck.semantics.spirv.values import Hazards, Site
+from spvcheck.semantics.symbolic.terms import TRUE, constant, signed
 
 
-def test_a_switch_in_a_loop_takes_the_device_s_paths(bench):
+def test_a_switch_in_a_loop_takes_the_device_s_paths(toolchain):
     shader = Shader()
     turns, start = shader.operand(I32), shader.operand(I32)
     zero, one = shader.constant(I32, 0).id, shader.constant(I32, 1).id
@@ -42,7 +42,7 @@ def test_a_switch_in_a_loop_takes_the_device_s_paths(bench):
     shader.result(total)
     chance = random.Random(0)
     trials = [[[chance.randrange(5)], [chance.getrandbits(32)], [0]] for _ in range(48)]
-    assert symbolically(shader, trials)[0] == on_device(shader, trials, bench.runner)
+    assert symbolically(shader, trials)[0] == on_device(shader, trials, toolchain.runner)
 
 
 @pytest.mark.parametrize(

@@ -6,20 +6,20 @@ import numpy as np
 import pytest
 from prover.shaders import Shader, on_device, symbolically
 
+from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, FloatType, VectorType
 from spvcheck.ir.kernel import INPUT, KernelCase, Op, Value, scalar_of
-from spvcheck.ir.spirv_types import StructMember, StructType
+from spvcheck.ir.spirv_dialect import StructMember, StructType
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.ir.types import F16, F32, F64, I1, I8, I16, I32, I64, FloatType, VectorType
 from spvcheck.oracles import validity
-from spvcheck.reference.kernels.inputs import pools
-from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.definition import like
-from spvcheck.reference.ops.reals import format_of
-from spvcheck.reference.spirv.core import CORE
-from spvcheck.reference.spirv.extended import EXTENDED
-from spvcheck.reference.spirv.memory import ATOMICS
-from spvcheck.reference.spirv.values import size_of
+from spvcheck.semantics.inputs import pools
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops.definition import like
+from spvcheck.semantics.ops.reals import format_of
+from spvcheck.semantics.spirv.core import CORE
+from spvcheck.semantics.spirv.extended import EXTENDED
+from spvcheck.semantics.spirv.storage import ATOMICS
+from spvcheck.semantics.spirv.values import size_of
 
 TRIALS = 48
 GLSL = {name: number for number, (name, _) in EXTENDED["GLSL.std.450"].items()}
@@ -132,10 +132,10 @@ def drawn(shader, seed, *, special=False):
     ]
 
 
-def check(shader, trials, bench, *, rounds=False):
-    assert validity.examine(shader.binary().encode(), shader.target, bench).judgements == ()
+def check(shader, trials, toolchain, *, rounds=False):
+    assert validity.examine(shader.binary().encode(), shader.target, toolchain).judgements == ()
     expected, _ = symbolically(shader, trials)
-    actual = on_device(shader, trials, bench.runner)
+    actual = on_device(shader, trials, toolchain.runner)
     written = set()
     for given, ours, theirs in zip(trials, expected, actual, strict=True):
         for number, type_ in enumerate(shader.buffers.values()):
@@ -155,16 +155,18 @@ def test_every_instruction_is_tested():
 
 
 @pytest.mark.parametrize("name", EXACT)
-def test_an_instruction_gives_what_the_device_does(name, bench):
+def test_an_instruction_gives_what_the_device_does(name, toolchain):
     shader = Shader()
     for form in EXACT[name]:
         apply(shader, name, *form)
     trials = drawn(shader, name, special=name.startswith("OpIs"))
-    assert len(check(shader, trials, bench, rounds=name.endswith(("ToF", "FConvert")))) >= len(EXACT[name])
+    assert len(check(shader, trials, toolchain, rounds=name.endswith(("ToF", "FConvert")))) >= len(
+        EXACT[name]
+    )
 
 
 @pytest.mark.parametrize("name", [*ATOMICS, "OpAtomicStore"])
-def test_an_atomic_gives_and_leaves_what_the_device_does(name, bench):
+def test_an_atomic_gives_and_leaves_what_the_device_does(name, toolchain):
     shader = Shader()
     device, relaxed = shader.constant(I32, 1).id, shader.constant(I32, 0).id
     counts = {
@@ -179,11 +181,11 @@ def test_an_atomic_gives_and_leaves_what_the_device_does(name, bench):
         shader.act(name, *words)
     else:
         shader.result(shader.compute(name, I32, *words))
-    assert check(shader, drawn(shader, name), bench)
+    assert check(shader, drawn(shader, name), toolchain)
 
 
 @pytest.mark.parametrize("name", sorted(NAMED))
-def test_float_arithmetic_is_named_for_what_the_device_computes(name, bench):
+def test_float_arithmetic_is_named_for_what_the_device_computes(name, toolchain):
     shader = Shader()
     apply(shader, name, F32, *[F32] * NAMED[name])
     trials = drawn(shader, name)
@@ -196,7 +198,7 @@ def test_float_arithmetic_is_named_for_what_the_device_computes(name, bench):
     operands, result = tuple(Value(number, F32) for number in range(NAMED[name])), Value(9, F32)
     ops = (*(Op(INPUT, (), (one,)) for one in operands), Op(source, operands, (result,)))
     compared = 0
-    for given, final in zip(trials, on_device(shader, trials, bench.runner), strict=True):
+    for given, final in zip(trials, on_device(shader, trials, toolchain.runner), strict=True):
         pinned = tuple(enumerate(map(tuple, given[:-1])))
         expectation = interpret(KernelCase(ops, DEFAULT_TARGET, seed=None, pinned=pinned))
         if expectation.promised[0] and (name != "Pow" or 0 < given[0][0] < 1 << 31):
@@ -216,12 +218,12 @@ def test_float_arithmetic_is_named_for_what_the_device_computes(name, bench):
         ("OpVectorTimesScalar", (pair(F32), pair(F32), F32), lambda a, b: a * b),
     ],
 )
-def test_sums_of_products_are_built_as_the_device_computes_them(name, form, function, bench):
+def test_sums_of_products_are_built_as_the_device_computes_them(name, form, function, toolchain):
     shader = Shader()
     apply(shader, name, *form)
     numbers = [np.array([2.0, 3.0]), np.array([5.0, 7.0][: size_of(form[2])]), np.zeros(size_of(form[0]))]
     ((*_, final),) = on_device(
-        shader, [[format_of(F32).to_bits(one).tolist() for one in numbers]], bench.runner
+        shader, [[format_of(F32).to_bits(one).tolist() for one in numbers]], toolchain.runner
     )
     *operands, results = symbolically(shader, [])[1]
     known = {

@@ -6,21 +6,21 @@ from dataclasses import replace
 
 import pytest
 
-from spvcheck.campaign.replay import replay
-from spvcheck.campaign.report import issue
-from spvcheck.campaign.triage import Triage
-from spvcheck.families.family import Brief
+from spvcheck.campaign.replaying import replay
 from spvcheck.families.kernels import FAMILY, judging, sweep
+from spvcheck.ir.builtin import F32, I8, I16, I32, INDEX
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Launch, Op, Region, Value, walk
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import F32, I8, I16, I32, INDEX
 from spvcheck.oracles import validity
-from spvcheck.oracles.bench import Bench, make_setup
 from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.reference import packing
-from spvcheck.reference.ops import ALL_OPS
-from spvcheck.toolchain.vulkan import Unsupported
+from spvcheck.render import issue
+from spvcheck.runtimes.vulkan import Unsupported
+from spvcheck.semantics.ops import ALL_OPS
+from spvcheck.triage.attribution import Triage
+from spvcheck.triage.family import DrawConfig
 
 PLAIN, OPENCL = PRESETS["vulkan1.1"], PRESETS["opencl"]
 NEEDLE = 0x2BADF00D
@@ -35,13 +35,13 @@ def chain(type_, *names, target=PLAIN):
     return KernelCase((*ops, Op(OUTPUT, (values[-1],))), target, prove=True)
 
 
-def examined(case, bench):
-    (result,) = FAMILY.examine([case], bench)
+def examined(case, toolchain):
+    (result,) = FAMILY.examine([case], toolchain)
     return result, result.details["proof"]["answer"], result.details["proof"]["detail"]
 
 
-def semantic_findings(cases, bench):
-    triage = Triage(FAMILY, bench)
+def semantic_findings(cases, toolchain):
+    triage = Triage(FAMILY, toolchain)
     triage.judge(cases)
     return [one for one in triage.findings.values() if one.property in ("same-result", DEFINED)]
 
@@ -55,7 +55,7 @@ def planted(wrapper):
             new = "\n    ".join(lines).replace("%r", r"%\1").replace("%a", r"\2").replace("%b", r"\3")
             old, new = rf"%(\w+) = spirv\.{op} (%\w+), (%\w+) : i32", new.replace("@", r"%planted\1_")
             code = f"out = re.sub({old!r}, {new!r}, out)"
-            return benches.enter_context(Bench(make_setup(mlir_opt=wrapper(code))))
+            return benches.enter_context(Toolchain(make_setup(mlir_opt=wrapper(code))))
 
         yield plant
 
@@ -81,16 +81,16 @@ def oversized(planted, *rest):
     )
 
 
-def test_emulated_products_and_quotients_are_proved(bench):
+def test_emulated_products_and_quotients_are_proved(toolchain):
     for case in (
         chain(I16, "arith.divsi", "arith.muli"),
         chain(I8, "arith.muli", "arith.addi", "arith.muli"),
     ):
-        result, answer, _ = examined(case, bench)
+        result, answer, _ = examined(case, toolchain)
         assert (answer, result.executed) == ("proved", True)
 
 
-def test_a_fault_for_one_32_bit_input_is_refuted_with_that_input(planted, bench):
+def test_a_fault_for_one_32_bit_input_is_refuted_with_that_input(planted, toolchain):
     faulty, case = needle(planted), chain(I32, "arith.xori")
     assert FAMILY.examine([replace(case, prove=False)], faulty)[0].verdict == "pass"
     result, answer, detail = examined(case, faulty)
@@ -104,10 +104,10 @@ def test_a_fault_for_one_32_bit_input_is_refuted_with_that_input(planted, bench)
     assert failure.evidence["counterexample"]["0"] == [NEEDLE]
     assert failure.evidence["device"] == faulty.runner.device.name
     assert str(NEEDLE) in detail
-    assert examined(case, bench)[1] == "proved"
+    assert examined(case, toolchain)[1] == "proved"
 
 
-def test_such_a_fault_is_reduced_stored_and_replayed(planted, bench):
+def test_such_a_fault_is_reduced_stored_and_replayed(planted, toolchain):
     faulty = needle(planted)
     (finding,) = semantic_findings(
         [chain(I32, "arith.addi", "arith.subi", "arith.xori", "arith.addi")], faulty
@@ -116,10 +116,10 @@ def test_such_a_fault_is_reduced_stored_and_replayed(planted, bench):
     assert finding.title == "arith.xori gives a wrong result"
     assert [op.name for op in walk(reduced.ops) if op.name not in (INPUT, OUTPUT)] == ["arith.xori"]
     assert (NEEDLE,) in dict(reduced.pinned).values()
-    assert [replay([finding], one)[0].reproduces for one in (faulty, bench)] == [True, False]
+    assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
 
 
-def test_an_undefined_binary_with_the_right_bytes_is_reported_as_just_that(planted, bench):
+def test_an_undefined_binary_with_the_right_bytes_is_reported_as_just_that(planted, toolchain):
     faulty = oversized(planted, "%r = spirv.BitwiseOr @right, @lost : i32")
     (finding,) = semantic_findings([chain(I32, "arith.ori"), chain(I32, "arith.addi", "arith.ori")], faulty)
     assert (finding.kind, finding.property) == ("invalid-binary", DEFINED)
@@ -127,15 +127,15 @@ def test_an_undefined_binary_with_the_right_bytes_is_reported_as_just_that(plant
         finding.title == "arith.ori gives an undefined binary: OpShiftLeftLogical shifts by the width or more"
     )
     assert "the device happens to give the right bytes" in issue.render(finding)
-    assert [replay([finding], one)[0].reproduces for one in (faulty, bench)] == [True, False]
+    assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
 
 
-def test_one_maker_s_upper_bits_are_one_undefined_binary_for_every_shift(bench):
+def test_one_maker_s_upper_bits_are_one_undefined_binary_for_every_shift(toolchain):
     names = ["arith.shli", "arith.shrsi"]
     wanted = [
-        cell for cell in sweep.cells(names, bench.release) if cell.emulated and cell.origin == "overflow"
+        cell for cell in sweep.cells(names, toolchain.release) if cell.emulated and cell.origin == "overflow"
     ]
-    found = semantic_findings([cell.case for cell in wanted if cell.type == I8 and not cell.form], bench)
+    found = semantic_findings([cell.case for cell in wanted if cell.type == I8 and not cell.form], toolchain)
     (title,) = [one.title for one in found if one.property == DEFINED]
     assert title.endswith("shifts by the width or more")
 
@@ -155,12 +155,12 @@ def test_undefined_behaviour_is_a_fault_though_its_result_is_discarded(planted):
     assert (failure.property, failure.key) == (DEFINED, "OpUDiv divides by zero")
 
 
-def test_a_kernel_module_is_proved_without_being_run(bench):
-    result, answer, _ = examined(chain(I32, "arith.divsi", "arith.maxsi", target=OPENCL), bench)
+def test_a_kernel_module_is_proved_without_being_run(toolchain):
+    result, answer, _ = examined(chain(I32, "arith.divsi", "arith.maxsi", target=OPENCL), toolchain)
     assert (answer, result.verdict, result.executed) == ("proved", "pass", False)
 
 
-def test_a_wrong_kernel_module_is_reported_as_not_run(planted, bench):
+def test_a_wrong_kernel_module_is_reported_as_not_run(planted, toolchain):
     faulty = planted(r"CL\.s_max", "%r = spirv.CL.u_max %a, %b : i32")
     (finding,) = semantic_findings([chain(I32, "arith.addi", "arith.maxsi", target=OPENCL)], faulty)
     assert (finding.kind, finding.property, finding.key) == ("wrong-result", "same-result", "")
@@ -169,7 +169,7 @@ def test_a_wrong_kernel_module_is_reported_as_not_run(planted, bench):
     report = issue.render(finding)
     assert "the binary was not run" in report
     assert "run the binary on a Vulkan device" not in report
-    assert [replay([finding], one)[0].reproduces for one in (faulty, bench)] == [True, False]
+    assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
 
 
 def test_a_width_that_the_device_lacks_is_judged_without_it(planted, monkeypatch):
@@ -180,13 +180,13 @@ def test_a_width_that_the_device_lacks_is_judged_without_it(planted, monkeypatch
     assert result.failures[0].evidence["not_run"] == "the device lacks shaderInt64"
 
 
-def test_float_arithmetic_that_merely_differs_is_inconclusive(bench):
+def test_float_arithmetic_that_merely_differs_is_inconclusive(toolchain):
     a, b = Value(0, F32), Value(1, F32)
     case = KernelCase((Op(INPUT, (), (a,)), Op("math.log2", (a,), (b,)), Op(OUTPUT, (b,))), PLAIN, prove=True)
-    result, answer, detail = examined(case, bench)
+    result, answer, detail = examined(case, toolchain)
     assert (result.verdict, answer) == ("pass", "inconclusive")
     assert "uninterpreted" in detail
-    assert examined(chain(F32, "arith.mulf", "arith.subf"), bench)[1] == "proved"
+    assert examined(chain(F32, "arith.mulf", "arith.subf"), toolchain)[1] == "proved"
 
 
 def summing(low, high):
@@ -203,31 +203,31 @@ def summing(low, high):
     return KernelCase((*ops, Op(OUTPUT, (result,))), PLAIN, prove=True)
 
 
-def test_a_loop_is_proved_to_a_stated_bound_and_never_vacuously(bench):
-    _, answer, detail = examined(summing(1, 100), bench)
+def test_a_loop_is_proved_to_a_stated_bound_and_never_vacuously(toolchain):
+    _, answer, detail = examined(summing(1, 100), toolchain)
     assert answer == "proved"
     assert "up to 8 turns of each loop" in detail
-    _, answer, detail = examined(summing(50, 100), bench)
+    _, answer, detail = examined(summing(50, 100), toolchain)
     assert answer == "inconclusive"
     assert "vacuous" in detail
 
 
-def test_an_op_without_a_symbolic_meaning_is_named(bench, monkeypatch):
+def test_an_op_without_a_symbolic_meaning_is_named(toolchain, monkeypatch):
     monkeypatch.setitem(ALL_OPS, "arith.subi", replace(ALL_OPS["arith.subi"], symbolic=None))
-    result, answer, detail = examined(chain(I32, "arith.subi"), bench)
+    result, answer, detail = examined(chain(I32, "arith.subi"), toolchain)
     assert (result.verdict, answer, detail) == ("pass", "inconclusive", "arith.subi has no symbolic meaning")
 
 
-def test_a_launch_of_several_invocations_is_not_proved(bench):
-    _, answer, detail = examined(replace(chain(I32, "arith.subi"), launch=Launch((2, 1, 1))), bench)
+def test_a_launch_of_several_invocations_is_not_proved(toolchain):
+    _, answer, detail = examined(replace(chain(I32, "arith.subi"), launch=Launch((2, 1, 1))), toolchain)
     assert answer == "inconclusive"
     assert "one invocation" in detail
 
 
-def proof_of(case, bench):
+def proof_of(case, toolchain):
     """Without the device's having had the first word."""
-    (trace,) = judging.compile_all([case], bench)
-    return judging.ask_prover(case, validity.examine(trace.binary, case.target, bench), bench)
+    (trace,) = judging.compile_all([case], toolchain)
+    return judging.ask_prover(case, validity.examine(trace.binary, case.target, toolchain), toolchain)
 
 
 def store_into(text):
@@ -237,13 +237,13 @@ def store_into(text):
     return KernelCase((*inputs, Op("memref.store", (value, memref, index))), PLAIN, prove=True)
 
 
-def test_a_packed_store_must_leave_the_gaps_between_elements(reference_bench, monkeypatch):
+def test_a_packed_store_must_leave_the_gaps_between_elements(reference_toolchain, monkeypatch):
     case = store_into("memref<3xi8, strided<[4]>>")
-    assert proof_of(case, reference_bench).answer == "proved"
+    assert proof_of(case, reference_toolchain).answer == "proved"
     monkeypatch.setattr(
         packing, "store_masks", lambda value, shift, bits: (shift & 0, (value & 255) << shift)
     )
-    assert "belongs to no element" in proof_of(case, reference_bench).detail
+    assert "belongs to no element" in proof_of(case, reference_toolchain).detail
 
 
 def test_an_access_past_a_local_array_is_refuted(wrapper):
@@ -259,24 +259,26 @@ def test_an_access_past_a_local_array_is_refuted(wrapper):
         Op("memref.load", (local, index), (back,)),
         Op(OUTPUT, (back,)),
     )
-    with Bench(make_setup(mlir_opt=wrapper("out = out.replace('array<7 x', 'array<6 x')"))) as faulty:
+    with Toolchain(make_setup(mlir_opt=wrapper("out = out.replace('array<7 x', 'array<6 x')"))) as faulty:
         (failure,) = proof_of(KernelCase(ops, PLAIN), faulty).failures
     assert failure.evidence["counterexample"]["1"] == [6]
     assert "is out of bounds" in failure.evidence.get("undefined", failure.key)
 
 
-@pytest.mark.parametrize("subject", ["bench", "reference_bench"])
+@pytest.mark.parametrize("subject", ["toolchain", "reference_toolchain"])
 def test_no_kernel_that_is_proved_mismatches(subject, request):
-    bench = request.getfixturevalue(subject)
-    drawn = FAMILY.draw(Brief(7, 1, 64, bench.release, PLAIN, prove=False))
+    toolchain = request.getfixturevalue(subject)
+    drawn = FAMILY.draw(DrawConfig(7, 1, 64, toolchain.release, PLAIN, prove=False))
     cases = [case for case in drawn if len(list(walk(case.ops))) < 9][:12]
     proved = 0
     for case, trace, tested in zip(
-        cases, judging.compile_all(cases, bench), FAMILY.examine(cases, bench), strict=True
+        cases, judging.compile_all(cases, toolchain), FAMILY.examine(cases, toolchain), strict=True
     ):
         if trace.binary and not trace.halt and tested.executed:
-            proof = judging.ask_prover(case, validity.examine(trace.binary, case.target, bench), bench)
+            proof = judging.ask_prover(
+                case, validity.examine(trace.binary, case.target, toolchain), toolchain
+            )
             proved += proof.answer == "proved"
             assert proof.answer != "proved" or all(one.kind != "wrong-result" for one in tested.failures)
-            assert proof.answer != "refuted" or bench.mlir
+            assert proof.answer != "refuted" or toolchain.mlir
     assert proved >= 3

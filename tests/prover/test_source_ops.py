@@ -7,14 +7,14 @@ from zlib import crc32
 import numpy as np
 import pytest
 
+from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.kernel import ARGUMENT, OUTPUT, scalar_of, values_of, walk
-from spvcheck.ir.types import FloatType
-from spvcheck.reference.kernels.interpreter import interpret, obstacle
-from spvcheck.reference.ops import ALL_OPS, OPS
-from spvcheck.reference.ops.reals import format_of
-from spvcheck.reference.symbolic.evaluation import evaluate, ordered
-from spvcheck.reference.symbolic.source import Source
-from spvcheck.reference.symbolic.terms import UnmodelledError
+from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.ops import ALL_OPS, OPS
+from spvcheck.semantics.ops.reals import format_of
+from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
+from spvcheck.semantics.symbolic.source import Source
+from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 

@@ -7,9 +7,9 @@ import pytest
 import z3
 
 from spvcheck.oracles.solver import Solver, script
-from spvcheck.reference.symbolic import integers
-from spvcheck.reference.symbolic.evaluation import evaluate, ordered
-from spvcheck.reference.symbolic.terms import concat, constant, ite, opaque, variable
+from spvcheck.semantics.symbolic import bitvectors
+from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
+from spvcheck.semantics.symbolic.terms import concat, constant, ite, opaque, variable
 
 WIDTHS = (1, 3, 4, 8)
 
@@ -25,8 +25,8 @@ BINARY = [
     (lambda a, b: a.ashr(b), operator.rshift),
     (operator.floordiv, lambda a, b: z3.If(b == 0, b, z3.UDiv(a, b))),
     (operator.mod, z3.URem),
-    (integers.quotient, lambda a, b: z3.If(b == 0, b, a / b)),
-    (integers.remainder, z3.SRem),
+    (bitvectors.quotient, lambda a, b: z3.If(b == 0, b, a / b)),
+    (bitvectors.remainder, z3.SRem),
     (lambda a, b: a.eq(b), lambda a, b: bit(a == b)),
     (lambda a, b: a.ult(b), lambda a, b: bit(z3.ULT(a, b))),
     (lambda a, b: a.slt(b), lambda a, b: bit(a < b)),
@@ -109,7 +109,7 @@ def test_the_lemmas_hold_for_all_operands():
 
 def test_a_narrow_division_and_its_emulation_are_one_term():
     a, b = variable("a", 16), variable("b", 16)
-    assert integers.quotient(a.sext(32), b.sext(32)).zext(16) is integers.quotient(a, b)
+    assert bitvectors.quotient(a.sext(32), b.sext(32)).zext(16) is bitvectors.quotient(a, b)
     assert (a.sext(32) * b.zext(32)).zext(16) is b * a
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from campaign.commands import TOOLS, lines, spvcheck
 
 from spvcheck.campaign.folder import read_findings, write_finding
-from spvcheck.campaign.replay import replay
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.campaign.replaying import replay
+from spvcheck.oracles.toolchain import Toolchain, make_setup
 
 FOLDER = Path(__file__).parents[2] / "reports"
 FINDINGS = read_findings([FOLDER])
@@ -20,11 +20,11 @@ def majors(versions):
     return {int(version.partition(".")[0]) for version in versions}
 
 
-def test_each_replays_where_it_is_affected_and_nowhere_that_is_clean(bench):
-    major = bench.release.major
+def test_each_replays_where_it_is_affected_and_nowhere_that_is_clean(toolchain):
+    major = toolchain.release.major
     judged = [one for one in FINDINGS if major in majors((*one.affected, *one.clean))]
     assert len(judged) > 0.8 * len(FINDINGS)
-    answers = {answer.id: answer.reproduces for answer in replay(judged, bench, confirm=False)}
+    answers = {answer.id: answer.reproduces for answer in replay(judged, toolchain, confirm=False)}
     assert answers == {one.id: major in majors(one.affected) for one in judged}
 
 
@@ -35,14 +35,14 @@ def test_the_index_has_each_once_with_its_kind_and_releases():
     assert sorted(listed) == sorted((one.id, one.kind, majors(one.affected)) for one in FINDINGS)
 
 
-def test_as_known_they_explain_what_a_campaign_meets(bench, tmp_path):
+def test_as_known_they_explain_what_a_campaign_meets(toolchain, tmp_path):
     options = ("--family", "types", "--cases", 1500, "--seed", 4, "--jobs", 1, "--json", *TOOLS)
     *findings, summary = lines(spvcheck("fuzz", "--known", FOLDER, "--out", tmp_path, *options).stdout)
     assert sum(one["known"] and one["count"] > 0 for one in findings) >= 8
     closing = spvcheck("report", tmp_path).stdout
     assert (" still there" in closing, "\nknown " in closing) == (True, False)
     # Other releases have faults of their own, and lack some of these.
-    if bench.release.major == FINDINGS[0].release:
+    if toolchain.release.major == FINDINGS[0].release:
         assert ([one["title"] for one in findings if not one["known"]], summary["fixed"]) == ([], [])
 
 
@@ -54,18 +54,18 @@ def test_a_crash_that_shows_only_now_and_then_is_not_taken_for_fixed(wrapper, tm
     print(file=open({str(tally)!r}, "a"), flush=True)
     done.returncode, done.stderr, out = -11 * (os.path.getsize({str(tally)!r}) % 5 == 0), "", source"""
     )
-    with Bench(make_setup(mlir_opt=seldom)) as flaky:
+    with Toolchain(make_setup(mlir_opt=seldom)) as flaky:
         assert replay([finding], flaky)[0].reproduces
     tally.unlink()
     script = subprocess.run(["sh", FOLDER / finding.id / "repro.sh"], env={**os.environ, "MLIR_OPT": seldom})
     assert (script.returncode, tally.stat().st_size) == (1, 5)
 
 
-def test_a_release_that_refuses_the_input_is_no_ground_for_a_regression(bench, tmp_path):
+def test_a_release_that_refuses_the_input_is_no_ground_for_a_regression(toolchain, tmp_path):
     """MLIR 17 has no pass for the index dialect."""
     (finding,) = [one for one in FINDINGS if one.title.startswith("index.floordivs")]
     write_finding(tmp_path / "one", replace(finding, affected=(), clean=(), masked=()))
-    done = spvcheck("bisect", tmp_path / "one", "--mlir", 17, "--mlir", bench.release.major)
+    done = spvcheck("bisect", tmp_path / "one", "--mlir", 17, "--mlir", toolchain.release.major)
     assert "not shown: rejected" in done.stdout
     report = (tmp_path / "one" / "report.md").read_text()
     assert "**Refuse this input, or fail on it in another way:** 17." in report

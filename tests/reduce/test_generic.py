@@ -3,14 +3,14 @@
 import pytest
 
 from spvcheck import families
+from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, WrapModule
 from spvcheck.errors import InputError
 from spvcheck.families.files import reading, runline, simplifying, weight
-from spvcheck.families.files.case import FileCase
+from spvcheck.families.files.file_case import FileCase
 from spvcheck.ir import brackets
-from spvcheck.ir.generic import module_text, walk
-from spvcheck.ir.generic_reader import read_generic
+from spvcheck.ir.program import module_text, walk
+from spvcheck.ir.reader import read_generic
 from spvcheck.oracles.verdict import Failure
-from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, WrapModule
 
 AWKWARD = r"""
 #map = affine_map<(d0) -> (d0 + 1)>
@@ -39,12 +39,12 @@ CRASH = Failure("crash", "no-crash", "somewhere", "")
 
 
 @pytest.fixture(scope="module")
-def module(bench):
-    return reading.normalise(reading.Chunk("a.mlir", AWKWARD, 1), bench.mlir)
+def module(toolchain):
+    return reading.normalise(reading.Chunk("a.mlir", AWKWARD, 1), toolchain.mlir)
 
 
-def test_printing_what_was_read_gives_the_same_module(module, bench):
-    assert reading.tidy(module_text(module), bench.mlir) == reading.tidy(AWKWARD, bench.mlir)
+def test_printing_what_was_read_gives_the_same_module(module, toolchain):
+    assert reading.tidy(module_text(module), toolchain.mlir) == reading.tidy(AWKWARD, toolchain.mlir)
 
 
 def test_values_of_sibling_regions_are_told_apart(module):
@@ -62,11 +62,11 @@ def test_lists_end_at_brackets_and_not_at_arrows_or_comparisons():
     assert brackets.items('a<(d) -> (d >= 0, e)>, "x,]", b') == ["a<(d) -> (d >= 0, e)>", '"x,]"', "b"]
 
 
-def test_candidates_are_smaller_and_many_verify(module, bench):
+def test_candidates_are_smaller_and_many_verify(module, toolchain):
     case, family = FileCase(module, (Optimize(),)), families.load("files")
     candidates = list(family.smaller(case, CRASH))
     assert all(weight(one) < weight(case) for one in candidates)
-    traces = bench.mlir.run([one.recipe for one in candidates])
+    traces = toolchain.mlir.run([one.recipe for one in candidates])
     valid = [trace.outputs[0] for trace in traces if not trace.halt]
     assert len(valid) > len(candidates) / 3
     assert any("cf.br" not in text and "scf.if" in text and "cf.cond_br" in text for text in valid)
@@ -85,10 +85,12 @@ def test_passes_shrink_inside_pipelines_but_a_binary_keeps_its_finishing():
     }
 
 
-def test_run_lines_read_back(bench):
-    first, second = (Optimize((bench.release.pipeline(f"convert-{x}-to-spirv"),)) for x in ("arith", "func"))
+def test_run_lines_read_back(toolchain):
+    first, second = (
+        Optimize((toolchain.release.pipeline(f"convert-{x}-to-spirv"),)) for x in ("arith", "func")
+    )
     steps = (first, WrapModule("Physical32", "OpenCL"), second, CutModule(), Serialize())
-    assert runline.read(runline.write(Recipe("", steps), bench.release, ["spirv-val", "-"])) == steps
+    assert runline.read(runline.write(Recipe("", steps), toolchain.release, ["spirv-val", "-"])) == steps
 
 
 @pytest.mark.parametrize(

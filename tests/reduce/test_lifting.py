@@ -4,14 +4,14 @@ from itertools import islice
 
 import pytest
 
+from spvcheck.compilers.recipe import Optimize
 from spvcheck.families.files import hosting, lifting, reading, wrapping
 from spvcheck.families.files.units import units
 from spvcheck.families.kernels import drawing, pipelines
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, walk
-from spvcheck.reference.kernels.plumbing import expand
+from spvcheck.semantics.plumbing import expand
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
-from spvcheck.subjects.recipe import Optimize
 
 COPY = """func.func @k(%a: memref<4xf32>, %b: memref<4xf32>) {
   %c1 = arith.constant 1 : index
@@ -23,9 +23,9 @@ COPY = """func.func @k(%a: memref<4xf32>, %b: memref<4xf32>) {
 }"""
 
 
-def lift(source, steps, bench):
-    (parsed,) = reading.parse_all([reading.Chunk("a.mlir", source, 1)], bench.mlir)
-    return wrapping.wrap(units(parsed, bench.release)[-1], parsed, bench.release, steps).kernel
+def lift(source, steps, toolchain):
+    (parsed,) = reading.parse_all([reading.Chunk("a.mlir", source, 1)], toolchain.mlir)
+    return wrapping.wrap(units(parsed, toolchain.release)[-1], parsed, toolchain.release, steps).kernel
 
 
 def outline(ops):
@@ -40,25 +40,27 @@ def outline(ops):
     ]
 
 
-def test_generated_kernels_come_back(bench):
-    strategy = kernels(min_ops=10, max_ops=14, without=drawing.lacking(bench.release))
+def test_generated_kernels_come_back(toolchain):
+    strategy = kernels(min_ops=10, max_ops=14, without=drawing.lacking(toolchain.release))
     for case in islice(samples(strategy, 3), 12):
-        recipe = pipelines.recipe(case, bench.release)
-        lifted = hosting.unobserved(lift(recipe.source, recipe.steps, bench))
+        recipe = pipelines.recipe(case, toolchain.release)
+        lifted = hosting.unobserved(lift(recipe.source, recipe.steps, toolchain))
         assert outline(lifted.ops) == outline(expand(case).ops)
         assert (lifted.target.version, lifted.passes) == (case.target.version, case.passes)
 
 
-def test_a_tensor_argument_becomes_a_constant(bench):
-    lifted = lift("func.func @k(%t: tensor<2xi32>) -> tensor<2xi32> { return %t : tensor<2xi32> }", (), bench)
+def test_a_tensor_argument_becomes_a_constant(toolchain):
+    lifted = lift(
+        "func.func @k(%t: tensor<2xi32>) -> tensor<2xi32> { return %t : tensor<2xi32> }", (), toolchain
+    )
     assert [op.name for op in lifted.ops] == [
         "arith.constant",
         *["arith.constant", "tensor.extract", OUTPUT] * 2,
     ]
 
 
-def test_plain_buffers_become_inputs_and_outputs(bench):
-    hosted = hosting.hosted(lift(COPY.replace("FLAGS", ""), (), bench).ops)
+def test_plain_buffers_become_inputs_and_outputs(toolchain):
+    hosted = hosting.hosted(lift(COPY.replace("FLAGS", ""), (), toolchain).ops)
     assert [op.name for op in hosted] == [INPUT, "arith.addf", OUTPUT]
     assert hosted[1].operands == hosted[0].results * 2
 
@@ -66,6 +68,6 @@ def test_plain_buffers_become_inputs_and_outputs(bench):
 @pytest.mark.parametrize(
     ("flags", "passes", "reason"), [("fastmath<fast>", (), "fastmath"), ("", ("--cse",), "cse")]
 )
-def test_what_would_change_the_meaning_is_not_dropped(bench, flags, passes, reason):
+def test_what_would_change_the_meaning_is_not_dropped(toolchain, flags, passes, reason):
     with pytest.raises(lifting.UnliftableError, match=reason):
-        lift(COPY.replace("FLAGS", flags), (Optimize(passes),) if passes else (), bench)
+        lift(COPY.replace("FLAGS", flags), (Optimize(passes),) if passes else (), toolchain)

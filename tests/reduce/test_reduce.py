@@ -62,10 +62,10 @@ def kernel(body):
 
 
 @pytest.fixture
-def reduce(tmp_path, capsys, bench):
+def reduce(tmp_path, capsys, toolchain):
     """Returns the status, the JSON answer or else the message, and the text that was written."""
 
-    def run(source, *arguments, opt=bench.mlir.tools.opt, output=tmp_path / "out.mlir"):
+    def run(source, *arguments, opt=toolchain.mlir.tools.opt, output=tmp_path / "out.mlir"):
         path = source
         if isinstance(source, str | bytes):
             path = tmp_path / "in.mlir"
@@ -159,7 +159,7 @@ def test_the_first_failing_chunk_is_taken_however_the_file_was_saved(reduce):
     assert ops(text) == ["func.func", "arith.subi"]
 
 
-def test_interrupting_writes_the_best_so_far(monkeypatch, capsys, bench):
+def test_interrupting_writes_the_best_so_far(monkeypatch, capsys, toolchain):
     advance, rounds = reducing.advance, []
 
     def interrupted(*arguments):
@@ -169,15 +169,18 @@ def test_interrupting_writes_the_best_so_far(monkeypatch, capsys, bench):
 
     monkeypatch.setattr(reducing, "advance", interrupted)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(BOOL_SUBI.encode())))
-    assert main(["reduce", "-", "-o", "-", "--kind", "invalid-ir", "--mlir-opt", bench.mlir.tools.opt]) == 130
+    assert (
+        main(["reduce", "-", "-o", "-", "--kind", "invalid-ir", "--mlir-opt", toolchain.mlir.tools.opt])
+        == 130
+    )
     text = capsys.readouterr().out
     assert ops(text) == ["func.func", "arith.subi"]
     assert "Float64" in text
 
 
-def test_a_finding_is_input(reduce, tmp_path, bench, capsys):
+def test_a_finding_is_input(reduce, tmp_path, toolchain, capsys):
     out = tmp_path / "checked"
-    main(["check", "memref<4xi1, strided<[4]>>", "--out", str(out), "--mlir-opt", bench.mlir.tools.opt])
+    main(["check", "memref<4xi1, strided<[4]>>", "--out", str(out), "--mlir-opt", toolchain.mlir.tools.opt])
     capsys.readouterr()
     folder = next((out / "findings").iterdir())
     assert [reduce(path)[1]["finding"]["id"] for path in (folder, folder / "repro.mlir")] == [folder.name] * 2

@@ -10,8 +10,8 @@ import os
 import re
 from pathlib import Path
 
-from spvcheck.campaign import reduction
 from spvcheck.cli import main
+from spvcheck.reduce import reducer
 
 FOLDER = Path(__file__).parent.parent / "known_faults"
 with (FOLDER / "faults.tsv").open() as table:
@@ -73,14 +73,14 @@ def missed(rows, major, capsys, signs=UNREDUCED_SIGNS):
     return {name: text for name, text in said.items() if not re.search(signs[name], text)}
 
 
-def test_the_default_release_shows_its_faults(bench, capsys, monkeypatch):
-    monkeypatch.setattr(reduction, "MAX_ROUNDS", 0)
-    major = bench.release.major
+def test_the_default_release_shows_its_faults(toolchain, capsys, monkeypatch):
+    monkeypatch.setattr(reducer, "MAX_ROUNDS", 0)
+    major = toolchain.release.major
     assert missed([row for row in ROWS if str(major) in row["affected"].split()], major, capsys) == {}
 
 
 def test_an_old_release_shows_the_faults_of_the_releases_around_it(capsys, monkeypatch):
-    monkeypatch.setattr(reduction, "MAX_ROUNDS", 0)
+    monkeypatch.setattr(reducer, "MAX_ROUNDS", 0)
     rows = [row for row in ROWS if {"16", "19"} <= set(row["affected"].split()) and row["release"] != "22"]
     assert missed(rows, 17, capsys) == {}
 

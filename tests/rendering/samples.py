@@ -3,13 +3,13 @@
 from collections import Counter
 
 from spvcheck import Checker, TypeCase, parse_target, parse_type
-from spvcheck.campaign.finding import Finding
 from spvcheck.campaign.summary import Summary, mention
 from spvcheck.campaign.tally import Tally
+from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize
 from spvcheck.oracles import completion, validity
-from spvcheck.oracles.bench import Bench, make_setup
+from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
-from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize
+from spvcheck.triage.finding import Finding
 
 VULKAN = parse_target("vulkan1.1")
 TOOLS = {
@@ -51,11 +51,11 @@ def type_finding(text, mlir_opt):
 
 def recipe_finding(recipe, mlir_opt):
     """The first failure that the oracles see in what this build makes of a recipe."""
-    with Bench(make_setup(mlir_opt=mlir_opt, need_device=False)) as bench:
-        (trace,) = bench.mlir.run([recipe])
-        said = completion.judge(trace) or validity.examine(trace.binary, VULKAN, bench).judgements
+    with Toolchain(make_setup(mlir_opt=mlir_opt, need_device=False)) as toolchain:
+        (trace,) = toolchain.mlir.run([recipe])
+        said = completion.judge(trace) or validity.examine(trace.binary, VULKAN, toolchain).judgements
         failure = next(one for one in said if isinstance(one, Failure))
-        return written(failure, recipe=recipe, release=bench.release.major, tools=bench.versions())
+        return written(failure, recipe=recipe, release=toolchain.release.major, tools=toolchain.versions())
 
 
 def written(failure=None, **fields):

@@ -11,23 +11,23 @@ from markdown_it import MarkdownIt
 from rendering import samples
 from rendering.samples import COMPILE, HOSTILE, SHADER
 
-from spvcheck.campaign.report import campaign_files, finding_files, picture
-from spvcheck.campaign.report.text import prose
+from spvcheck.compilers.recipe import Recipe
 from spvcheck.oracles.verdict import Failure
-from spvcheck.subjects.recipe import Recipe
+from spvcheck.render import campaign_files, finding_files, picture
+from spvcheck.render.markup import prose
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
-def run_lines(folder, bench, mlir_opt):
+def run_lines(folder, toolchain, mlir_opt):
     """Runs what lit would, up to FileCheck."""
     text = (folder / "repro.mlir").read_text()
     command = "\n".join(re.findall(r"^// RUN: (.*)", text, re.MULTILINE)).split("\\\n  | FileCheck %s")[0]
     command = command.replace("%s", "repro.mlir").replace("%%", "%")
     tools = {
         "mlir-opt": mlir_opt,
-        "mlir-translate": bench.mlir.tools.translate,
-        "spirv-val": bench.validator.tools.val,
+        "mlir-translate": toolchain.mlir.tools.translate,
+        "spirv-val": toolchain.validator.tools.val,
     }
     functions = "".join(f'{name}() {{ {shlex.quote(path)} "$@"; }}\n' for name, path in tools.items())
     return subprocess.run(
@@ -35,22 +35,22 @@ def run_lines(folder, bench, mlir_opt):
     )
 
 
-def test_run_lines_fail_while_a_binary_is_invalid(wrapper, bench, saved):
+def test_run_lines_fail_while_a_binary_is_invalid(wrapper, toolchain, saved):
     faulty = wrapper("out = re.sub(r'.*ExecutionMode.*\\n', '', out)")
     folder = saved(samples.recipe_finding(Recipe(SHADER, COMPILE), faulty))
-    failed = run_lines(folder, bench, faulty)
+    failed = run_lines(folder, toolchain, faulty)
     assert failed.returncode == 1
     assert "LocalSize" in failed.stderr
-    assert run_lines(folder, bench, bench.mlir.tools.opt).returncode == 0
+    assert run_lines(folder, toolchain, toolchain.mlir.tools.opt).returncode == 0
 
 
-def test_check_not_names_the_wrong_type(wrapper, bench, saved):
+def test_check_not_names_the_wrong_type(wrapper, toolchain, saved):
     faulty = wrapper(r"out = re.sub(r'array<(\d+) x', lambda m: f'array<{max(1, int(m[1]) - 1)} x', out)")
     finding = samples.type_finding("memref<4xf32>", faulty)
     folder = saved(finding)
     (forbidden,) = re.findall(r"^// CHECK-NOT: (.*)", (folder / "repro.mlir").read_text(), re.MULTILINE)
-    assert forbidden in run_lines(folder, bench, faulty).stdout
-    sound = run_lines(folder, bench, bench.mlir.tools.opt).stdout
+    assert forbidden in run_lines(folder, toolchain, faulty).stdout
+    sound = run_lines(folder, toolchain, toolchain.mlir.tools.opt).stdout
     assert "spirv.func" in sound
     assert forbidden not in sound
 
@@ -71,19 +71,19 @@ def test_check_not_names_the_wrong_type(wrapper, bench, saved):
     assert [one for one in wanted if one not in report] == []
 
 
-def test_hostile_text_stays_in_comments(bench):
+def test_hostile_text_stays_in_comments(toolchain):
     text = finding_files(samples.hostile())["repro.mlir"]
     flags = ["--split-input-file", "--verify-diagnostics"]
-    done = subprocess.run([bench.mlir.tools.opt, *flags], input=text.encode(), capture_output=True)
+    done = subprocess.run([toolchain.mlir.tools.opt, *flags], input=text.encode(), capture_output=True)
     assert (done.returncode, done.stdout.count(b"spirv.module")) == (0, 1)
     assert re.findall(r"RUN:|CHECK:|XFAIL:|END\.|-----", text) == ["RUN:"]
 
 
-def test_an_input_holds_no_directives(bench):
+def test_an_input_holds_no_directives(toolchain):
     source = 'module attributes {a.b = "RUN: x CHECK-NOT: y"} {\n  // RUN: x\n}\n'
     text = finding_files(samples.written(recipe=Recipe(source, COMPILE[:1])))["repro.mlir"]
     assert re.findall(r"RUN:|CHECK-NOT:", text) == ["RUN:"]
-    printed = subprocess.check_output([bench.mlir.tools.opt], input=text, text=True)
+    printed = subprocess.check_output([toolchain.mlir.tools.opt], input=text, text=True)
     assert '"RUN: x CHECK-NOT: y"' in printed
 
 

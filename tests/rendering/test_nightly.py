@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from spvcheck.toolchain import install
+from spvcheck.tools import install
 
 WORKFLOW = Path(__file__).parents[2] / ".github/workflows/nightly.yml"
 

@@ -8,8 +8,8 @@ import pytest
 from rendering import samples
 from rendering.samples import COMPILE, SHADER
 
+from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.oracles.verdict import Failure
-from spvcheck.subjects.recipe import Optimize, Recipe
 
 SHOWS, GONE, UNKNOWN = 1, 0, 125
 RECIPE = Recipe(SHADER, COMPILE)
@@ -47,8 +47,8 @@ def verifier_error(said):
 
 
 @pytest.fixture
-def real(bench):
-    return bench.mlir.tools.opt
+def real(toolchain):
+    return toolchain.mlir.tools.opt
 
 
 @pytest.fixture
@@ -129,15 +129,17 @@ def test_invalid_ir_that_the_next_tool_cannot_read(wrapper, real, saved, repro):
     assert repro(saved(finding), MLIR_OPT=real) == GONE
 
 
-def test_an_invalid_binary_needs_only_stock_tools(wrapper, bench, real, saved, repro, bare_path, tmp_path):
+def test_an_invalid_binary_needs_only_stock_tools(
+    wrapper, toolchain, real, saved, repro, bare_path, tmp_path
+):
     faulty = wrapper(NO_LOCAL_SIZE)
     finding = samples.recipe_finding(RECIPE, faulty)
     assert finding.kind == "invalid-binary"
     folder = saved(finding)
     tools = {
         **bare_path,
-        "MLIR_TRANSLATE": bench.mlir.tools.translate,
-        "SPIRV_VAL": bench.validator.tools.val,
+        "MLIR_TRANSLATE": toolchain.mlir.tools.translate,
+        "SPIRV_VAL": toolchain.validator.tools.val,
     }
     assert repro(folder, MLIR_OPT=faulty, **tools) == SHOWS
     assert repro(folder, MLIR_OPT=real, **tools) == GONE
@@ -152,17 +154,17 @@ def test_an_invalid_binary_needs_only_stock_tools(wrapper, bench, real, saved, r
     assert repro(folder, MLIR_OPT=faulty, **tools | {"SPIRV_VAL": str(old)}) == UNKNOWN
 
 
-def test_where_tools_are_looked_for(wrapper, bench, real, saved, repro, bare_path, tmp_path):
+def test_where_tools_are_looked_for(wrapper, toolchain, real, saved, repro, bare_path, tmp_path):
     faulty = wrapper(NO_LOCAL_SIZE)
     folder = saved(samples.recipe_finding(RECIPE, faulty))
-    major, translate = bench.release.major, bench.mlir.tools.translate
+    major, translate = toolchain.release.major, toolchain.mlir.tools.translate
 
     def place(path, program):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(f'#!/bin/sh\nexec "{program}" "$@"\n')
         (tmp_path / path).chmod(0o755)
 
-    place("no cache/tools/spirv-tools/bin/spirv-val", bench.validator.tools.val)
+    place("no cache/tools/spirv-tools/bin/spirv-val", toolchain.validator.tools.val)
     place(f"no cache/tools/mlir-{major}/bin/mlir-opt", faulty)
     place(f"no cache/tools/mlir-{major}/bin/mlir-translate", translate)
     assert repro(folder, **bare_path) == SHOWS
@@ -180,19 +182,19 @@ def test_where_tools_are_looked_for(wrapper, bench, real, saved, repro, bare_pat
     assert repro(folder, MLIR_OPT="build/mlir-opt", **bare_path) == GONE
 
 
-def test_other_kinds_are_replayed(wrapper, bench, real, saved, repro, bare_path):
+def test_other_kinds_are_replayed(wrapper, toolchain, real, saved, repro, bare_path):
     faulty = wrapper(SHORT_ARRAYS)
     finding = samples.type_finding("memref<4xf32>", faulty)
     assert finding.kind == "layout"
     folder = saved(finding)
     assert repro(folder, MLIR_OPT=faulty) == SHOWS
-    assert repro(folder, MLIR_OPT=real, MLIR_TRANSLATE=bench.mlir.tools.translate) == GONE
+    assert repro(folder, MLIR_OPT=real, MLIR_TRANSLATE=toolchain.mlir.tools.translate) == GONE
     assert repro(folder, MLIR_OPT=faulty, **bare_path) == UNKNOWN
     assert repro(folder, MLIR_OPT=faulty, SPVCHECK=shutil.which("false")) == UNKNOWN
     assert repro(folder, MLIR_OPT=str(folder / "absent")) == UNKNOWN
 
 
-def test_an_error_behind_another_is_replayed(wrapper, bench, saved, repro, bare_path):
+def test_an_error_behind_another_is_replayed(wrapper, toolchain, saved, repro, bare_path):
     faulty = wrapper(NO_LOCAL_SIZE)
     finding = samples.recipe_finding(RECIPE, faulty)
     evidence = {**finding.failure.evidence, "hidden_by": ["an earlier error"]}

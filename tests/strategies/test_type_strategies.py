@@ -5,9 +5,9 @@ import pytest
 from hypothesis import Phase, find, given, settings
 
 from spvcheck.families.types.traits import type_traits
+from spvcheck.ir.builtin import F32, FLOAT_WIDTHS, MemRefType
 from spvcheck.ir.case import Options
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.ir.types import F32, FLOAT_WIDTHS, MemRefType
 from spvcheck.reference.layout import strides_and_offset
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import options, targets

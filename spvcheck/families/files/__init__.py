@@ -5,46 +5,48 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from spvcheck import families
-from spvcheck.families.cause import Cause
-from spvcheck.families.family import Brief, Family
+from spvcheck.compilers import shell
+from spvcheck.compilers.recipe import Recipe, Serialize
+from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.files import authorship, judging, runline, simplifying
-from spvcheck.families.files.case import FileCase
 from spvcheck.families.files.cutting import Cutter
 from spvcheck.families.files.editing import SCALAR
+from spvcheck.families.files.file_case import FileCase
 from spvcheck.ir.case import Json
-from spvcheck.ir.generic import defined_by, module_text, walk
-from spvcheck.ir.generic_reader import read_generic
+from spvcheck.ir.program import defined_by, module_text, walk
+from spvcheck.ir.reader import read_generic
 from spvcheck.oracles import triple
-from spvcheck.oracles.bench import Bench
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Result
-from spvcheck.subjects import shell
-from spvcheck.subjects.recipe import Recipe, Serialize
-from spvcheck.toolchain.releases import NEWEST, Release
+from spvcheck.triage.cause import Cause
+from spvcheck.triage.family import DrawConfig, Family
 
 _FRAME = re.compile(r"\.(?:module(?:_end)?|func|[Rr]eturn(?:Value)?|yield|condition)$")
 
 
 class Files(Family[FileCase]):
     name = "files"
-    unit_size = 512
+    batch_size = 512
 
     def supports(self, release: Release | None) -> bool:
         return release is not None
 
-    def draw(self, brief: Brief) -> list[FileCase]:
+    def draw(self, config: DrawConfig) -> list[FileCase]:
         raise ValueError("files come from users, and cannot be drawn")
 
-    def examine(self, cases: Sequence[FileCase], bench: Bench) -> list[Result]:
-        return judging.examine(cases, bench)
+    def examine(self, cases: Sequence[FileCase], toolchain: Toolchain) -> list[Result]:
+        return judging.examine(cases, toolchain)
 
-    def attempt(self, cases: Sequence[FileCase], bench: Bench) -> Callable[[FileCase, Failure], Result]:
-        return judging.attempt(cases, bench)
+    def attempt(
+        self, cases: Sequence[FileCase], toolchain: Toolchain
+    ) -> Callable[[FileCase, Failure], Result]:
+        return judging.attempt(cases, toolchain)
 
     def recipe(self, case: FileCase, release: Release | None) -> Recipe:
         return case.recipe
 
     def smaller(self, case: FileCase, failure: Failure) -> Iterable[FileCase]:
-        """Only the verifier knows which of these are valid. The others come back as doubts."""
+        """Only the verifier knows which of these are valid. The others come back as skips."""
         bound, seen, overruns = weight(case), {case}, simplifying.overruns(case.module)
         for candidate in _candidates(case, failure):
             if candidate not in seen and weight(candidate) < bound:
@@ -64,10 +66,10 @@ class Files(Family[FileCase]):
             return families.load("kernels").cause(failure, blame)
         return super().cause(failure, blame)
 
-    def confirm(self, case: FileCase, failure: Failure, bench: Bench) -> Judgement:
+    def confirm(self, case: FileCase, failure: Failure, toolchain: Toolchain) -> Judgement:
         if failure.kind != "invalid-binary":
             return failure
-        return triple.explained(failure, judging.subject_of(bench).run([case.recipe])[0].binary)
+        return triple.explained(failure, judging.subject_of(toolchain).run([case.recipe])[0].binary)
 
     def title(self, case: FileCase, failure: Failure) -> str:
         culprits = ", ".join(sorted(self.traits(case, failure))[:4])

@@ -4,17 +4,17 @@ import re
 
 from spvcheck.errors import InputError
 from spvcheck.families.files import runline
-from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, target_text
-from spvcheck.ir.generic import Operation, split_signature, walk
+from spvcheck.families.files.file_case import FileCase, entry_point_abi, is_kernel, target_text
+from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
 from spvcheck.ir.parser import parse_target, parse_type
-from spvcheck.ir.types import MemRefType
+from spvcheck.ir.program import Operation, split_signature, walk
 from spvcheck.oracles.repairs import REQUIREMENT
-from spvcheck.oracles.verdict import Doubt, Failure
+from spvcheck.oracles.verdict import Failure, Skip
 from spvcheck.reference import spaces
-from spvcheck.reference.modules import is_coherent
+from spvcheck.reference.module_rules import is_coherent
 
-LIBRARY = Doubt("inconclusive", "the module has no entry point")
+LIBRARY = Skip("inconclusive", "the module has no entry point")
 """A module need not have one, so this goes unsaid."""
 
 _HALF_CONVERTED = re.compile(
@@ -49,11 +49,11 @@ def deduces(case: FileCase) -> bool:
     return UPDATE_VCE in dict(runline.passes(case.steps))
 
 
-def doubt(case: FileCase, failure: Failure) -> Doubt | None:
+def skip(case: FileCase, failure: Failure) -> Skip | None:
     """What to say in the place of a failure that need not be the compiler's."""
     converts = any(name.endswith(("-to-spirv", LOWER_ABI)) for name, _ in runline.passes(case.steps))
     if failure.kind == "invalid-ir" and converts and _HALF_CONVERTED.search(failure.actual):
-        return Doubt("rejected", f"the passes convert only a part of it: {failure.actual}")
+        return Skip("rejected", f"the passes convert only a part of it: {failure.actual}")
     if failure.property not in ("valid-binary", "portable-layout"):
         return None
     if "No OpEntryPoint" in failure.message:
@@ -62,7 +62,7 @@ def doubt(case: FileCase, failure: Failure) -> Doubt | None:
         return None
     entries = [op for op in walk(case.module) if op.is_function and (entry_point_abi(op) or is_kernel(op))]
     if "parameter count is not zero" in failure.message and any(map(_lacks_bindings, entries)):
-        return Doubt("inconclusive", "an argument of the entry point has no interface_var_abi")
+        return Skip("inconclusive", "an argument of the entry point has no interface_var_abi")
     if is_written(case.module):
         if entries and re.search("listed as an interface|OpEntryPoint interfaces", failure.message):
             return None
@@ -78,7 +78,7 @@ def doubt(case: FileCase, failure: Failure) -> Doubt | None:
         or (REQUIREMENT.search(failure.message) and not (deduces(case) and _has_coherent_target(case)))
     ):
         return None
-    return Doubt("inconclusive", f"the input itself may be invalid: {failure.message}")
+    return Skip("inconclusive", f"the input itself may be invalid: {failure.message}")
 
 
 def _lacks_bindings(function: Operation) -> bool:

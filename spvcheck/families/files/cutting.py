@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from spvcheck.families.files import editing
 from spvcheck.families.files.editing import mend, rewrite, substitute
-from spvcheck.ir.generic import Block, Operation, Value, references, symbol, walk
+from spvcheck.ir.program import Block, Operation, Value, references, symbol, walk
 
 T = TypeVar("T")
 

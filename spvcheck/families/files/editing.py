@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from spvcheck.ir import brackets
-from spvcheck.ir.generic import Operation, Value, defined_by, signature, split_signature, walk
+from spvcheck.ir.program import Operation, Value, defined_by, signature, split_signature, walk
 
 SCALAR = re.compile(
     r"(?:(?<![\w.@\"#!])|(?<=[\d?*\]]x))(?:[su]?i\d+|b?f\d+(?:E\d+M\d+[A-Z\d]*)?|tf32|index)\b(?![.:<])"

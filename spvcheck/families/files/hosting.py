@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from spvcheck.ir.builtin import I32
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, next_id, walk
-from spvcheck.ir.types import I32
-from spvcheck.reference.kernels import editing
+from spvcheck.semantics import dataflow
 
 
 def parts(case: KernelCase) -> Iterator[KernelCase]:
     """What feeds each result, alone: a long kernel is undefined for most inputs, and its parts are not."""
     for op in case.ops:
         if op.name == OUTPUT or op.name == ARGUMENT:
-            ops = editing.slice_of(case.ops, (op.operands or op.results)[0])
-            if any(map(editing.has_effects, ops)):
+            ops = dataflow.slice_of(case.ops, (op.operands or op.results)[0])
+            if any(map(dataflow.has_effects, ops)):
                 yield replace(case, ops=ops)
 
 
@@ -63,4 +63,4 @@ def hosted(ops: Sequence[Op]) -> tuple[Op, ...]:
                     same[result] = first.setdefault(place, result)
                     changed[number] = [Op(INPUT, (), (result,))] if same[result] == result else []
     moved = [new for number, op in enumerate(ops) for new in changed.get(number, [op])]
-    return editing.prune(editing.substitute(moved, same))
+    return dataflow.prune(dataflow.substitute(moved, same))

@@ -8,20 +8,20 @@ from math import prod
 
 import numpy as np
 
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.files.editing import SCALAR
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit
-from spvcheck.ir import generic
-from spvcheck.ir.generic import symbol
+from spvcheck.ir import program
+from spvcheck.ir.builtin import FloatType, IndexType, MemRefType, TensorType, Type
 from spvcheck.ir.kernel import Op, Region, Value, extents, scalar_of
 from spvcheck.ir.parser import parse_type
-from spvcheck.ir.types import FloatType, IndexType, MemRefType, TensorType, Type
+from spvcheck.ir.program import symbol
 from spvcheck.reference import spaces
-from spvcheck.reference.ops import ALL_OPS, reals
-from spvcheck.reference.ops.memory import ALLOCATORS
-from spvcheck.reference.ops.vectors import DYNAMIC
-from spvcheck.toolchain.releases import Release
+from spvcheck.semantics.ops import ALL_OPS, reals
+from spvcheck.semantics.ops.memory import ALLOCATORS
+from spvcheck.semantics.ops.vectors import DYNAMIC
 
 _POSITIONS = ("static_position", "position", "mask", "offsets")
 _UNDERSTOOD = re.compile(
@@ -51,11 +51,11 @@ class _Lifter:
     def __init__(self, unit: Unit, parsed: Parsed, release: Release) -> None:
         self._names = {old: new for new, old in release.renamed}
         self._parsed, self._release, self._ids = parsed, release, count()
-        functions = (op for op in generic.walk(unit.module) if op.is_function)
+        functions = (op for op in program.walk(unit.module) if op.is_function)
         self._functions = {symbol(op.get("sym_name")): op for op in functions}
         self._calling: list[str] = []
 
-    def region(self, blocks: Sequence[generic.Block], values: dict[int, Value]) -> Region:
+    def region(self, blocks: Sequence[program.Block], values: dict[int, Value]) -> Region:
         if not blocks:
             return Region((), (), ())
         if len(blocks) > 1:
@@ -65,7 +65,7 @@ class _Lifter:
         body = tuple(self._op(op, values) for op in ops)
         return Region(arguments, body, tuple(values[value.id] for value in last.operands))
 
-    def _define(self, new: Sequence[generic.Value], values: dict[int, Value]) -> tuple[Value, ...]:
+    def _define(self, new: Sequence[program.Value], values: dict[int, Value]) -> tuple[Value, ...]:
         for value in new:
             values[value.id] = Value(next(self._ids), self._type(value.type))
             if values[value.id].id > MOST_VALUES or prod(extents(values[value.id].type)) > MOST_SCALARS:
@@ -88,7 +88,7 @@ class _Lifter:
             )
         return type_
 
-    def _op(self, op: generic.Operation, values: dict[int, Value]) -> Op:
+    def _op(self, op: program.Operation, values: dict[int, Value]) -> Op:
         name = self._names.get(op.name, op.name)
         if name not in ALL_OPS:
             raise UnliftableError(f"the reference does not model {op.name}")
@@ -115,7 +115,7 @@ class _Lifter:
         return Op(name, operands, results, self._attributes(op, name, results), regions)
 
     def _attributes(
-        self, op: generic.Operation, name: str, results: Sequence[Value]
+        self, op: program.Operation, name: str, results: Sequence[Value]
     ) -> tuple[int | str, ...]:
         if variants := ALL_OPS[name].variants:
             words = [

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from spvcheck.compilers.recipe import Step
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.files import runline
-from spvcheck.families.files.case import entry_point_abi
+from spvcheck.families.files.file_case import entry_point_abi
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit
-from spvcheck.ir.generic import Operation, split_signature, symbol, walk
+from spvcheck.ir.builtin import I1, Type
 from spvcheck.ir.modules import (
     DECORATE_LAYOUT,
     UPDATE_VCE,
@@ -25,10 +27,8 @@ from spvcheck.ir.modules import (
     Use,
 )
 from spvcheck.ir.parser import parse_target, parse_type
-from spvcheck.ir.spirv_types import PointerType
-from spvcheck.ir.types import I1, Type
-from spvcheck.subjects.recipe import Step
-from spvcheck.toolchain.releases import Release
+from spvcheck.ir.program import Operation, split_signature, symbol, walk
+from spvcheck.ir.spirv_dialect import PointerType
 
 _OF_MODULES = re.compile(rf"spirv-[\w-]+|inline|canonicalize|{DECORATE_LAYOUT}")
 

@@ -3,13 +3,19 @@
 import re
 from dataclasses import replace
 
-from spvcheck.families.files.case import FileCase, entry_point_abi, is_kernel, is_spirv_module, target_text
+from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Serialize, Step
+from spvcheck.compilers.releases import Release
+from spvcheck.families.files.file_case import (
+    FileCase,
+    entry_point_abi,
+    is_kernel,
+    is_spirv_module,
+    target_text,
+)
 from spvcheck.families.passes import DIALECTS, conversion, module_wrapping, space_mapping
-from spvcheck.ir.generic import Operation, walk
 from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE
+from spvcheck.ir.program import Operation, walk
 from spvcheck.oracles.verdict import Failure
-from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Serialize, Step
-from spvcheck.toolchain.releases import Release
 
 Steps = tuple[Step, ...]
 

@@ -8,16 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
+from spvcheck.compilers.batching import ENVIRONMENT
+from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError, ToolError
 from spvcheck.families.files import editing
-from spvcheck.families.files.case import TARGET, own_target
-from spvcheck.ir.generic import Operation, walk
-from spvcheck.ir.generic_reader import read_generic
+from spvcheck.families.files.file_case import TARGET, own_target
+from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.reader import read_generic
 from spvcheck.ir.target import Target
-from spvcheck.subjects.batch import ENVIRONMENT
-from spvcheck.subjects.mlir import MlirSubject
-from spvcheck.toolchain import crashes, diagnostics, process
-from spvcheck.toolchain.releases import Release
+from spvcheck.tools import crashes, diagnostics, process
 
 MAX_BYTES = 4 << 20
 PARSE_SECONDS = 60

@@ -4,10 +4,10 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from spvcheck.compilers import shell
+from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step, WrapModule
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
-from spvcheck.subjects import shell
-from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step, WrapModule
-from spvcheck.toolchain.releases import Release
 
 UNREGISTERED = "--allow-unregistered-dialect"
 

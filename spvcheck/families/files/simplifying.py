@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from spvcheck.compilers.recipe import Optimize, Step
 from spvcheck.families.files import editing
-from spvcheck.families.files.case import TARGET
 from spvcheck.families.files.cutting import runs
 from spvcheck.families.files.editing import SCALAR
+from spvcheck.families.files.file_case import TARGET
 from spvcheck.ir import brackets
-from spvcheck.ir.generic import Attributes, Operation, Value, defined_by, walk
-from spvcheck.subjects.recipe import Optimize, Step
+from spvcheck.ir.program import Attributes, Operation, Value, defined_by, walk
 
 _LADDERS = (("i32", "i8", "i16", "i64"), ("f32", "f16", "f64"))
 _NUMBER = re.compile(r"(?:(?<![\w.])|(?<=[\d?\]]x))\d+(?![\d.])")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
-from spvcheck.families.files.case import TARGET, entry_point_abi, is_kernel, is_spirv_module, own_target
+from spvcheck.families.files.file_case import TARGET, entry_point_abi, is_kernel, is_spirv_module, own_target
 from spvcheck.families.files.reading import Parsed
-from spvcheck.ir.generic import Block, Operation, references, split_signature, symbol, symbols_in, walk
 from spvcheck.ir.parser import parse_target
+from spvcheck.ir.program import Block, Operation, references, split_signature, symbol, symbols_in, walk
 from spvcheck.ir.target import DEFAULT_TARGET, PRESETS, Target
-from spvcheck.toolchain.releases import Release
 
 Extent = tuple[int, int, int]
 

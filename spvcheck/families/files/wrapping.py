@@ -9,14 +9,17 @@ from math import prod
 
 import numpy as np
 
-from spvcheck.families.files import hosting, lifting, retelling, runline
-from spvcheck.families.files.case import is_kernel
+from spvcheck.compilers.recipe import Step
+from spvcheck.compilers.releases import Release
+from spvcheck.families.files import hosting, lifting, runline, source_names
+from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.lifting import UnliftableError
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit, runnable
 from spvcheck.families.kernels import pipelines
 from spvcheck.families.kernels.traits import is_emulated
-from spvcheck.ir import generic
+from spvcheck.ir import program
+from spvcheck.ir.builtin import F32, I1, I32, INDEX, MemRefType, TensorType, Type
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import (
     ARGUMENT,
@@ -36,16 +39,13 @@ from spvcheck.ir.kernel import (
     walk,
 )
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import F32, I1, I32, INDEX, MemRefType, TensorType, Type
-from spvcheck.oracles.layout import is_valid
+from spvcheck.oracles.array_layout import is_valid
 from spvcheck.oracles.positions import Undecided
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.kernels.inputs import pools
-from spvcheck.reference.kernels.interpreter import MOST_SCALARS, interpret, obstacle
-from spvcheck.reference.ops.launch import AXES, OF_THE_GRID
-from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, UNIFORM, WORKGROUP
-from spvcheck.subjects.recipe import Step
-from spvcheck.toolchain.releases import Release
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.inputs import pools
+from spvcheck.semantics.interpreter import MOST_SCALARS, interpret, obstacle
+from spvcheck.semantics.ops.launch import AXES, OF_THE_GRID
+from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, UNIFORM, WORKGROUP
 
 DEFAULT_GROUPS = 2
 """Along each axis on which a kernel without a known grid asks where it is."""
@@ -66,7 +66,7 @@ _MISFITS = (ValueError, LookupError, TypeError, AssertionError, ArithmeticError,
 @dataclass(frozen=True)
 class Wrapped:
     kernel: KernelCase
-    names: retelling.Names
+    names: source_names.Names
     limits: tuple[str, ...]
     """In words, how the kernel says less than the function. A proof holds only with these."""
 
@@ -90,7 +90,7 @@ def wrap(
         case, limits = next((one for one in _variants(choices) if _runs(one[0])), (choices[0], ()))
         _refuse_undefined_memory(case)
         pipelines.recipe(case, release)
-        return Wrapped(case, retelling.names(body), (*limits, *_limits(body)))
+        return Wrapped(case, source_names.names(body), (*limits, *_limits(body)))
     except (*_MISFITS, Undecided) as error:
         raise UnliftableError("it uses a form of an op that the reference does not model") from error
 
@@ -99,7 +99,7 @@ def _refuse_undefined_memory(case: KernelCase) -> None:
     """The interpreter gives these a meaning that the source does not have."""
     for op in walk(case.ops):
         for memref in (value.type for value in values_of(op) if isinstance(value.type, MemRefType)):
-            if memref.space == UNIFORM and editing.has_effects(replace(op, regions=())):
+            if memref.space == UNIFORM and dataflow.has_effects(replace(op, regions=())):
                 raise UnliftableError(f"{op.name} writes to uniform memory")
             if memref.layout and not is_valid(replace(memref, shape=shape_of(memref))):
                 raise UnliftableError(f"{memref} has a layout that MLIR documents as invalid")
@@ -109,7 +109,7 @@ def _variants(choices: list[KernelCase]) -> Iterator[tuple[KernelCase, tuple[str
     """As it is, and then in ways that more inputs suit, each with its limits."""
     yield from ((case, ()) for case in choices)
     for case in choices:
-        roomy = editing.map_types(case.ops, partial(_roomy, case))
+        roomy = dataflow.map_types(case.ops, partial(_roomy, case))
         static = ("a static size in the place of a dynamic one",) * (roomy != case.ops)
         yield replace(case, ops=roomy), static
         yield replace(case, ops=tuple(map(_small, roomy))), (*static, "index arguments of 0 or 1")
@@ -159,7 +159,7 @@ def _roomy(case: KernelCase, type_: Type) -> Type:
 def _grids(unit: Unit, body: Region) -> list[tuple[int, int, int]]:
     if unit.groups:
         return [unit.groups]
-    if any(op.name in OF_THE_GRID and op.get("upper_bound") for op in generic.walk(unit.op)):
+    if any(op.name in OF_THE_GRID and op.get("upper_bound") for op in program.walk(unit.op)):
         return [(1, 1, 1)]
     asked = {op.attributes[0] for op in walk(body.ops) if op.name in OF_THE_GRID}
     x, y, z = (DEFAULT_GROUPS if axis in asked else 1 for axis in AXES)
@@ -203,7 +203,7 @@ class _Wrapper:
         self._ops: list[Op] = []
 
     def ops(self) -> tuple[Op, ...]:
-        body, declared = self._body, len(generic.split_signature(self._unit.op.get("function_type") or "")[0])
+        body, declared = self._body, len(program.split_signature(self._unit.op.get("function_type") or "")[0])
         self._ops += map(self._source, body.arguments[:declared])
         # A gpu.func's workgroup and private memory follows its arguments.
         moved = {op.result: self._in_buffer(op.result) for op in self._ops if op.name == ARGUMENT}
@@ -219,9 +219,9 @@ class _Wrapper:
         if self._launch == Launch():
             for value in dict.fromkeys([*body.yields, *(value for _, value in unused)]):
                 self._hand_back(value)
-        elif not any(map(editing.has_effects, body.ops)):
+        elif not any(map(dataflow.has_effects, body.ops)):
             self._hand_back_from_each([value for _, value in unused if value.type in (INDEX, I1, I32, F32)])
-        return editing.substitute(self._ops, moved)
+        return dataflow.substitute(self._ops, moved)
 
     def _source(self, value: Value) -> Op:
         if isinstance(value.type, MemRefType):

@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from spvcheck.families.cause import Cause
-from spvcheck.families.family import Brief, Family
+from spvcheck.compilers.recipe import Recipe
+from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.kernels import (
     arguments,
     causes,
@@ -20,17 +20,17 @@ from spvcheck.families.kernels import (
 from spvcheck.families.kernels.witnesses import as_tested
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir import kernel
+from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of, values_of, walk
-from spvcheck.ir.types import FloatType, MemRefType
 from spvcheck.oracles import triple
-from spvcheck.oracles.bench import Bench
 from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Result
 from spvcheck.reference import spaces
-from spvcheck.reference.ops import OPS
-from spvcheck.subjects.recipe import Recipe
-from spvcheck.toolchain.releases import NEWEST, Release
+from spvcheck.semantics.ops import OPS
+from spvcheck.triage.cause import Cause
+from spvcheck.triage.family import DrawConfig, Family
 
 QUICK_PROOFS, SLOW_PROOFS = 1 / 6, 1 / 60
 """The shares of kernels that go to the prover. Together they take about a tenth of the family's time."""
@@ -48,23 +48,25 @@ def _proved_share(case: KernelCase) -> float:
 
 class Kernels(Family[KernelCase]):
     name = "kernels"
-    unit_size = 96
+    batch_size = 96
 
     def supports(self, release: Release | None) -> bool:
         return release is None or release.kernels
 
-    def draw(self, brief: Brief) -> list[KernelCase]:
-        cases, chance = drawing.draw(brief, self.unit_size), random.Random(f"prove {brief.seed}")
+    def draw(self, config: DrawConfig) -> list[KernelCase]:
+        cases, chance = drawing.draw(config, self.batch_size), random.Random(f"prove {config.seed}")
         return [
-            replace(case, prove=True) if brief.prove and chance.random() < _proved_share(case) else case
+            replace(case, prove=True) if config.prove and chance.random() < _proved_share(case) else case
             for case in cases
         ]
 
-    def examine(self, cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
-        return judging.examine(cases, bench)
+    def examine(self, cases: Sequence[KernelCase], toolchain: Toolchain) -> list[Result]:
+        return judging.examine(cases, toolchain)
 
-    def attempt(self, cases: Sequence[KernelCase], bench: Bench) -> Callable[[KernelCase, Failure], Result]:
-        return judging.attempt(cases, bench)
+    def attempt(
+        self, cases: Sequence[KernelCase], toolchain: Toolchain
+    ) -> Callable[[KernelCase, Failure], Result]:
+        return judging.attempt(cases, toolchain)
 
     def recipe(self, case: KernelCase, release: Release | None) -> Recipe:
         return pipelines.recipe(case, release or NEWEST)
@@ -100,14 +102,14 @@ class Kernels(Family[KernelCase]):
         title = causes.title(*as_tested(case, failure))
         return witnesses.undefined_title(title, failure) if failure.property == DEFINED else title
 
-    def confirm(self, case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
+    def confirm(self, case: KernelCase, failure: Failure, toolchain: Toolchain) -> Judgement:
         if failure.property == DEFINED:
-            return judging.with_emitted(case, failure, bench)
+            return judging.with_emitted(case, failure, toolchain)
         if failure.kind == "invalid-binary":
-            return triple.explained(failure, judging.reduced_trace(case, bench).binary)
+            return triple.explained(failure, judging.reduced_trace(case, toolchain).binary)
         if failure.kind != "wrong-result":
             return failure
-        return judging.confirm(*as_tested(case, judging.with_emitted(case, failure, bench)), bench)
+        return judging.confirm(*as_tested(case, judging.with_emitted(case, failure, toolchain)), toolchain)
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
         ops = list(walk(case.ops))

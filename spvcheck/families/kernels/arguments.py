@@ -8,24 +8,24 @@ from dataclasses import replace
 
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir.binary import Binary
+from spvcheck.ir.builtin import MemRefType, Type
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.declarations import variables
 from spvcheck.ir.kernel import ARGUMENT, KernelCase, Op, Value, walk
-from spvcheck.ir.spirv_types import PointerType
-from spvcheck.ir.types import MemRefType, Type
-from spvcheck.oracles import execution, layout
+from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.oracles import array_layout, execution
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
-from spvcheck.reference.kernels.plumbing import expand
-from spvcheck.reference.ops.memory import ALLOCATORS
 from spvcheck.reference.placement import array_in
+from spvcheck.semantics.ops.memory import ALLOCATORS
+from spvcheck.semantics.plumbing import expand
 
 
 def judge(case: KernelCase, binary: bytes) -> Iterator[Failure]:
     decoded = Binary.decode(binary)
     declared = [*execution.declared_types(expand(case), decoded), *_declared_locals(case, decoded)]
     for number, (memref, lowered) in enumerate(zip(_memrefs(case), declared, strict=True)):
-        for one in layout.judge(memref, lowered, case.target, case.options) if lowered else ():
+        for one in array_layout.judge(memref, lowered, case.target, case.options) if lowered else ():
             # Alignment is the validator's to judge.
             if isinstance(one, Failure) and one.kind == "layout" and one.property != "alignment":
                 yield replace(one, evidence={**one.evidence, "argument": number})

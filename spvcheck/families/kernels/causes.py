@@ -13,10 +13,10 @@ from spvcheck.families.kernels.traits import (
     SIGNS,
     SUPPORTING,
 )
+from spvcheck.ir.builtin import INDEX, MemRefType
 from spvcheck.ir.kernel import KernelCase, Op, walk
-from spvcheck.ir.types import INDEX, MemRefType
 from spvcheck.oracles.verdict import Failure, Kind
-from spvcheck.toolchain import crashes
+from spvcheck.tools import crashes
 
 _VERBS = {
     "wrong-result": "gives a wrong result",

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from spvcheck.ir.builtin import I1, INDEX, FloatType, MemRefType, TensorType
 from spvcheck.ir.kernel import (
     ARGUMENT,
     INPUT,
@@ -19,13 +20,12 @@ from spvcheck.ir.kernel import (
     values_of,
     walk,
 )
-from spvcheck.ir.types import I1, INDEX, FloatType, MemRefType, TensorType
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.kernels.editing import Ops
-from spvcheck.reference.kernels.interpreter import interpret, obstacle
-from spvcheck.reference.ops.definition import like
-from spvcheck.reference.ops.memory import ALLOCATORS
-from spvcheck.reference.ops.reals import format_of
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.dataflow import Ops
+from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.ops.definition import like
+from spvcheck.semantics.ops.memory import ALLOCATORS
+from spvcheck.semantics.ops.reals import format_of
 
 _SOURCES = (INPUT, ARGUMENT, *ALLOCATORS.values())
 
@@ -44,7 +44,7 @@ class Cutter:
             used = used_values(ops)
             ops = [op for op in ops if op.name not in _SOURCES or op.result in used]
         else:
-            ops = editing.prune(ops)
+            ops = dataflow.prune(ops)
         defined = {
             value
             for op in walk(ops)
@@ -90,7 +90,7 @@ class Cutter:
                     yield self.alone(feeder, op)
 
     def without(self, unwanted: Sequence[Op]) -> KernelCase:
-        return self.finish(editing.rewrite(self.case.ops, lambda op: [] if op in unwanted else [op]))
+        return self.finish(dataflow.rewrite(self.case.ops, lambda op: [] if op in unwanted else [op]))
 
     def deletions(self) -> Iterator[KernelCase]:
         """Halves, quarters and so on of the top-level ops, then each nested one."""
@@ -109,7 +109,7 @@ class Cutter:
         for op in self.work:
             for result in op.results:
                 if op in self.case.ops and not isinstance(result.type, MemRefType | TensorType):
-                    yield self.finish(editing.slice_of(self.case.ops, result))
+                    yield self.finish(dataflow.slice_of(self.case.ops, result))
                 for operand in dict.fromkeys(op.operands):
                     if operand.type == result.type and len(op.results) == 1:
                         yield self._replaced(op, (), [operand])
@@ -128,14 +128,14 @@ class Cutter:
         for merged in (inputs, *([value] for value in inputs)):
             others = {value: firsts[value.type] for value in merged if value != firsts[value.type]}
             kept = [op for op in self.case.ops if others.keys().isdisjoint(op.results)]
-            yield self.finish(editing.substitute(kept, others))
+            yield self.finish(dataflow.substitute(kept, others))
 
     def _swap(self, old: Op, new: Sequence[Op]) -> Ops:
-        return editing.rewrite(self.case.ops, lambda op: new if op == old else [op])
+        return dataflow.rewrite(self.case.ops, lambda op: new if op == old else [op])
 
     def _replaced(self, op: Op, body: Sequence[Op], results: Sequence[Value]) -> KernelCase:
         return self.finish(
-            editing.substitute(self._swap(op, body), dict(zip(op.results, results, strict=False)))
+            dataflow.substitute(self._swap(op, body), dict(zip(op.results, results, strict=False)))
         )
 
 

@@ -1,13 +1,13 @@
 """Which of a kernel's symptoms are one finding. Their blame stays narrower, so as to hide no other fault."""
 
-from spvcheck.families.cause import Cause, cause_of
 from spvcheck.families.kernels import traits
 from spvcheck.families.kernels.causes import FORMS, REPACKED_ACCESS
 from spvcheck.oracles import execution, proof
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reference.ops import OPS
-from spvcheck.reference.spirv.invocation import OUT_OF_BOUNDS
-from spvcheck.toolchain import complaint
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
+from spvcheck.tools import complaint
+from spvcheck.triage.cause import Cause, cause_of
 
 _FOLDING = frozenset(f"with --{name}" for name in ("inline", "canonicalize", "spirv-canonicalize-gl"))
 

@@ -7,65 +7,65 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from spvcheck.compilers.recipe import Halt, Recipe, Trace
 from spvcheck.families.kernels import arguments, pipelines, witnesses
+from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.kernel import ARGUMENT, KernelCase
-from spvcheck.ir.types import MemRefType
-from spvcheck.oracles import completion, contract, cpu, execution, proof, validity
-from spvcheck.oracles.bench import Bench
+from spvcheck.oracles import completion, contract, cpu_check, execution, proof, validity
 from spvcheck.oracles.execution import Execution
 from spvcheck.oracles.proof import Proof
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.validity import Validity
-from spvcheck.oracles.verdict import HALTS, Doubt, Failure, Judgement, Result
+from spvcheck.oracles.verdict import HALTS, Failure, Judgement, Result, Skip
 from spvcheck.reference.elements import Refusal
-from spvcheck.reference.kernels.emitter import emit
-from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, UNIFORM
-from spvcheck.reference.spirv.invocation import OUT_OF_BOUNDS
-from spvcheck.subjects.recipe import Halt, Recipe, Trace
-from spvcheck.toolchain.cpu import UnavailableError
-from spvcheck.toolchain.vulkan import Runner
+from spvcheck.reference.emitter import emit
+from spvcheck.runtimes.cpu import UnavailableError
+from spvcheck.runtimes.vulkan import Runner
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, UNIFORM
+from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 
 _CONTROL_FLOW = re.compile(r"OpPhi|dominate|merge block|construct")
 _MOST_RECENT = 400
-_RECENT: WeakKeyDictionary[Bench, dict[Recipe, Trace]] = WeakKeyDictionary()
+_RECENT: WeakKeyDictionary[Toolchain, dict[Recipe, Trace]] = WeakKeyDictionary()
 
 
-def examine(cases: Sequence[KernelCase], bench: Bench) -> list[Result]:
+def examine(cases: Sequence[KernelCase], toolchain: Toolchain) -> list[Result]:
     # A lone case is mostly the end of a reduction, whose trace the cross-checks will ask for.
     compiled: dict[Recipe, Trace] = {}
-    traces = compile_all(cases, bench, compiled)
+    traces = compile_all(cases, toolchain, compiled)
     if len(cases) == 1:
-        _recent(bench).update(compiled)
-    return [_judge(case, trace, bench) for case, trace in zip(cases, traces, strict=True)]
+        _recent(toolchain).update(compiled)
+    return [_judge(case, trace, toolchain) for case, trace in zip(cases, traces, strict=True)]
 
 
-def attempt(cases: Sequence[KernelCase], bench: Bench) -> Callable[[KernelCase, Failure], Result]:
+def attempt(cases: Sequence[KernelCase], toolchain: Toolchain) -> Callable[[KernelCase, Failure], Result]:
     """Candidates that differ from earlier ones in their inputs alone are not compiled again."""
-    traces = dict(zip(cases, compile_all(cases, bench, _recent(bench)), strict=True))
-    return lambda case, failure: _judge(case, traces[case], bench, failure)
+    traces = dict(zip(cases, compile_all(cases, toolchain, _recent(toolchain)), strict=True))
+    return lambda case, failure: _judge(case, traces[case], toolchain, failure)
 
 
-def reduced_trace(case: KernelCase, bench: Bench) -> Trace:
+def reduced_trace(case: KernelCase, toolchain: Toolchain) -> Trace:
     """A reduction has mostly just compiled it."""
-    return compile_all([case], bench, dict(_RECENT.get(bench, {})))[0]
+    return compile_all([case], toolchain, dict(_RECENT.get(toolchain, {})))[0]
 
 
-def _recent(bench: Bench) -> dict[Recipe, Trace]:
-    recent = _RECENT.setdefault(bench, {})
+def _recent(toolchain: Toolchain) -> dict[Recipe, Trace]:
+    recent = _RECENT.setdefault(toolchain, {})
     if len(recent) > _MOST_RECENT:
         recent.clear()
     return recent
 
 
 def compile_all(
-    cases: Sequence[KernelCase], bench: Bench, known: dict[Recipe, Trace] | None = None
+    cases: Sequence[KernelCase], toolchain: Toolchain, known: dict[Recipe, Trace] | None = None
 ) -> list[Trace]:
-    if bench.mlir is None:
+    if toolchain.mlir is None:
         return [_reference_trace(case) for case in cases]
     traces = {} if known is None else known
-    recipes = [pipelines.recipe(case, bench.mlir.release) for case in cases]
+    recipes = [pipelines.recipe(case, toolchain.mlir.release) for case in cases]
     fresh = [recipe for recipe in dict.fromkeys(recipes) if recipe not in traces]
-    traces.update(zip(fresh, bench.mlir.run(fresh), strict=True))
+    traces.update(zip(fresh, toolchain.mlir.run(fresh), strict=True))
     return [traces[recipe] for recipe in recipes]
 
 
@@ -76,29 +76,29 @@ def _reference_trace(case: KernelCase) -> Trace:
         return Trace((), Halt("rejected", 0, "the reference", str(refusal)))
 
 
-def _judge(case: KernelCase, trace: Trace, bench: Bench, sought: Failure | None = None) -> Result:
+def _judge(case: KernelCase, trace: Trace, toolchain: Toolchain, sought: Failure | None = None) -> Result:
     """With `sought`, stop at the oracle that gives that kind of failure."""
-    result = _ask_oracles(case, trace, bench, sought)
+    result = _ask_oracles(case, trace, toolchain, sought)
     if case.prove and "proof" not in result.details:
         reason = "there is no valid binary with a sound layout"
         return replace(result, details={"proof": Proof("inconclusive", reason).to_json()})
     return result
 
 
-def _ask_oracles(case: KernelCase, trace: Trace, bench: Bench, sought: Failure | None) -> Result:
+def _ask_oracles(case: KernelCase, trace: Trace, toolchain: Toolchain, sought: Failure | None) -> Result:
     kind = sought and ("wrong-result" if sought.property == proof.DEFINED else sought.kind)
-    if bench.mlir and _has_unsupported_argument(case):
+    if toolchain.mlir and _has_unsupported_argument(case):
         faults = [
             one
             for one in completion.judge(trace)
             if isinstance(one, Failure) and one.kind in ("crash", "hang")
         ]
         return Result(
-            tuple(faults) or (Doubt("inconclusive", "only buffers can be arguments: judged for crashes"),)
+            tuple(faults) or (Skip("inconclusive", "only buffers can be arguments: judged for crashes"),)
         )
     if trace.halt or trace.binary is None or kind in HALTS:
         return Result(tuple(completion.judge(trace)))
-    checked = validity.examine(trace.binary, case.target, bench)
+    checked = validity.examine(trace.binary, case.target, toolchain)
     checked = replace(checked, judgements=(*checked.judgements, *contract.judge(trace.binary)))
     if kind not in (None, "wrong-result", "layout") or checked.runnable is None:
         return Result(checked.judgements)
@@ -107,15 +107,15 @@ def _ask_oracles(case: KernelCase, trace: Trace, bench: Bench, sought: Failure |
     spoiled = any(arguments.is_local(case, one) for one in short)
     if kind == "layout" or (spoiled and sought):
         return Result((*checked.judgements, *short))
-    ran = _run(case, checked, lambda: bench.runner, overruns=bool(short))
+    ran = _run(case, checked, lambda: toolchain.runner, overruns=bool(short))
     if spoiled:
         return Result((*checked.judgements, *short), executed=ran.ran)
     said = [
-        one if checked.valid or isinstance(one, Doubt) else _if_invalid(one, case, checked)
+        one if checked.valid or isinstance(one, Skip) else _if_invalid(one, case, checked)
         for one in ran.judgements
     ]
     tested = Result((*checked.judgements, *short, *said), executed=ran.ran)
-    return _with_proof(case, checked, tested, bench, sought) if case.prove and not short else tested
+    return _with_proof(case, checked, tested, toolchain, sought) if case.prove and not short else tested
 
 
 def _short_arrays(case: KernelCase, checked: Validity) -> tuple[Failure, ...]:
@@ -134,22 +134,24 @@ def _run(case: KernelCase, checked: Validity, runner: Callable[[], Runner], *, o
         reason = "a binary that is invalid or overruns an array is run only on a CPU device"
     else:
         return execution.execute(case, checked.runnable, checked.features, runner())
-    return Execution((Doubt("inconclusive", f"not run: {reason}"),))
+    return Execution((Skip("inconclusive", f"not run: {reason}"),))
 
 
-def ask_prover(case: KernelCase, checked: Validity, bench: Bench, *, pinned_only: bool = False) -> Proof:
+def ask_prover(
+    case: KernelCase, checked: Validity, toolchain: Toolchain, *, pinned_only: bool = False
+) -> Proof:
     if not checked.valid or checked.runnable is None:
         errors = [one.message for one in checked.judgements if isinstance(one, Failure)]
         return Proof("inconclusive", ": ".join(["the binary is invalid", *errors[-1:]]))
 
     def run(pinned: KernelCase, overruns: bool) -> Execution:
-        return _run(pinned, checked, lambda: bench.runner, overruns=overruns)
+        return _run(pinned, checked, lambda: toolchain.runner, overruns=overruns)
 
     return proof.prove(case, checked.runnable, run, pinned_only=pinned_only)
 
 
 def _with_proof(
-    case: KernelCase, checked: Validity, tested: Result, bench: Bench, sought: Failure | None
+    case: KernelCase, checked: Validity, tested: Result, toolchain: Toolchain, sought: Failure | None
 ) -> Result:
     """A reduction asks the prover only if the prover met the fault, and only while the device will not do."""
     if sought and "trial" not in sought.evidence:
@@ -166,7 +168,7 @@ def _with_proof(
     settled = sought is not None and case.seed is None
     if sought and settled and not witnesses.needs_prover(sought):
         return tested
-    answer = ask_prover(case, checked, bench, pinned_only=settled)
+    answer = ask_prover(case, checked, toolchain, pinned_only=settled)
     said = tested.judgements if answer.answer == "inconclusive" else checked.judgements
     return Result(
         (*said, *answer.failures), tested.executed or answer.ran, details={"proof": answer.to_json()}
@@ -176,9 +178,9 @@ def _with_proof(
 def _if_invalid(failure: Failure, case: KernelCase, checked: Validity) -> Judgement:
     """Buffers have a declared layout, which gives even a cast pointer a meaning. Local memory has none."""
     if any(op.name in ALLOCATORS.values() for op in case.ops):
-        return Doubt("inconclusive", "an invalid binary with local memory gave a wrong result")
+        return Skip("inconclusive", "an invalid binary with local memory gave a wrong result")
     if any(isinstance(one, Failure) and _CONTROL_FLOW.search(one.key) for one in checked.judgements):
-        return Doubt("inconclusive", "a binary with invalid control flow gave a wrong result")
+        return Skip("inconclusive", "a binary with invalid control flow gave a wrong result")
     return replace(failure, message=f"{failure.message} (spirv-val refuses this binary too)")
 
 
@@ -188,32 +190,34 @@ def _has_unsupported_argument(case: KernelCase) -> bool:
     return any(isinstance(memref, MemRefType) and memref.space not in (BUFFER, UNIFORM) for memref in memrefs)
 
 
-def with_emitted(case: KernelCase, failure: Failure, bench: Bench) -> Failure:
+def with_emitted(case: KernelCase, failure: Failure, toolchain: Toolchain) -> Failure:
     """With the module that was serialized, so that a reader can rule the driver out."""
-    texts = [one for one in reduced_trace(case, bench).outputs if isinstance(one, str)]
+    texts = [one for one in reduced_trace(case, toolchain).outputs if isinstance(one, str)]
     return replace(failure, evidence={**failure.evidence, "emitted": texts[-1]}) if texts else failure
 
 
-def confirm(case: KernelCase, failure: Failure, bench: Bench) -> Judgement:
+def confirm(case: KernelCase, failure: Failure, toolchain: Toolchain) -> Judgement:
     """Ask the CPU whether the interpreter is right, and a second device whether the driver is."""
     evidence = dict(failure.evidence)
     judge = "the binary" if proof.NOT_RUN in evidence else "the device"
-    if bench.mlir:
+    if toolchain.mlir:
         try:
-            differing = cpu.mismatches(case, interpret(case), np.array([evidence["trial"]]), bench.mlir)
+            differing = cpu_check.mismatches(
+                case, interpret(case), np.array([evidence["trial"]]), toolchain.mlir
+            )
         except UnavailableError as error:
             evidence["cpu"] = f"could not run it: {error}"
         else:
             if any(one.actual == failure.actual for one in differing):
-                return Doubt("error", f"the CPU agrees with {judge}, not the interpreter: {failure.message}")
+                return Skip("error", f"the CPU agrees with {judge}, not the interpreter: {failure.message}")
             if differing:
-                return Doubt(
+                return Skip(
                     "inconclusive", f"the interpreter, the CPU and {judge} all differ: {failure.message}"
                 )
             evidence["cpu"] = f"agrees with the interpreter, and not with {judge}"
-    if other := bench.second_runner:
-        trace = reduced_trace(case, bench)
-        checked = validity.examine(trace.binary or b"", case.target, bench)
+    if other := toolchain.second_runner:
+        trace = reduced_trace(case, toolchain)
+        checked = validity.examine(trace.binary or b"", case.target, toolchain)
         overruns = bool(_short_arrays(case, checked)) or str(evidence.get(proof.UNDEFINED)).endswith(
             OUT_OF_BOUNDS
         )

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from spvcheck.ir.kernel import INPUT, KernelCase, Launch, Op, walk
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.ops.launch import AXES, BARRIER, IDS
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.ops.launch import AXES, BARRIER, IDS
 
 
 def plainer(case: KernelCase) -> Iterator[KernelCase]:
@@ -32,5 +32,5 @@ def _one_invocation(case: KernelCase) -> KernelCase:
             size, count = case.launch.workgroup[axis], case.launch.groups[axis]
             ranges = ((0, size - 1), (0, count - 1), (0, size * count - 1), (size, size), (count, count))
             inputs.append(Op(INPUT, (), op.results, ranges[IDS.index(op.name)]))
-    rest = editing.rewrite(case.ops, lambda op: [] if op.name in (*IDS, BARRIER) else [op])
+    rest = dataflow.rewrite(case.ops, lambda op: [] if op.name in (*IDS, BARRIER) else [op])
     return replace(case, ops=(*inputs, *rest), launch=Launch())

@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 
+from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Step
+from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.passes import DIALECTS, conversion, module_wrapping, space_mapping
 from spvcheck.ir.kernel import KernelCase, Route, walk
 from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
-from spvcheck.reference.kernels import text
-from spvcheck.reference.kernels.plumbing import Program, expand
-from spvcheck.subjects.recipe import CutModule, Optimize, Recipe, Serialize, Step
-from spvcheck.toolchain.releases import NEWEST, Release
+from spvcheck.semantics import kernel_text
+from spvcheck.semantics.plumbing import Program, expand
 
 _WIDE = "{use-64bit-index=true}"
 
@@ -57,7 +57,7 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
         if case.target.is_kernel and release.kernel_module_nested:
             finishing = f"gpu.module({finishing})"
         source, steps = (
-            text.gpu_module(program, case.target),
+            kernel_text.gpu_module(program, case.target),
             [run(*passes, f"convert-gpu-to-spirv{width}", finishing)],
         )
     else:
@@ -73,7 +73,7 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
             and (name in present or (chosen == "func" and name not in ("scf", "cf")))
         ]
         wrap = module_wrapping(opencl=case.target.is_kernel)
-        source = text.function_module(program, case.target)
+        source = kernel_text.function_module(program, case.target)
         steps = [run(*mapping, *passes, "reconcile-unrealized-casts"), wrap, run(finishing)]
     ahead = [Optimize(case.before)] if case.before else []
     return Recipe(release.spell(source), (*ahead, *steps, CutModule(), Serialize()))

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from spvcheck.families.kernels.simplifying import is_shapeless, retyped, types_in
+from spvcheck.ir.builtin import MemRefType, Type, VectorType
 from spvcheck.ir.kernel import KernelCase, Op, extents, walk
-from spvcheck.ir.types import MemRefType, Type, VectorType
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.ops.vectors import POISON
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.ops.vectors import POISON
 
 _PLAINEST = 2
 _RESIZABLE = tuple(f"vector.{name}" for name in ("broadcast", "fma", "load", "reduction", "shuffle", "store"))
@@ -23,7 +23,7 @@ def shorter(case: KernelCase) -> Iterator[KernelCase]:
     if any(len(one.shape) != 1 or one.scalable for one in vectors):
         return
     for lanes in sorted({one.lanes for one in vectors if one.lanes > _PLAINEST}, reverse=True):
-        ops = editing.rewrite(case.ops, partial(_with_fitting_mask, lanes))
+        ops = dataflow.rewrite(case.ops, partial(_with_fitting_mask, lanes))
         yield retyped(replace(case, ops=ops), partial(_shortened, lanes))
 
 

@@ -6,18 +6,18 @@ from itertools import chain, islice
 
 from spvcheck.families.kernels import launching, pipelines, resizing, simplifying, traits
 from spvcheck.families.kernels.cutting import Cutter
+from spvcheck.ir.builtin import I1, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, walk
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.ir.types import I1, MemRefType, Type, VectorType
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.kernels.inputs import width_of
-from spvcheck.reference.kernels.interpreter import defined_as_drawn, obstacle
-from spvcheck.reference.kernels.machine import MOST_TURNS
-from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.memory import ALLOCATORS
-from spvcheck.reference.ops.vectors import DYNAMIC
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.inputs import width_of
+from spvcheck.semantics.interpreter import defined_as_drawn, obstacle
+from spvcheck.semantics.machine import MOST_TURNS
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops.memory import ALLOCATORS
+from spvcheck.semantics.ops.vectors import DYNAMIC
 
 FEW_TURNS = 24
 """Many cuts leave a loop endless. Where a kernel does with this many turns, so must its candidates."""
@@ -31,7 +31,7 @@ def suspects(case: KernelCase, failure: Failure | None) -> tuple[Op, ...]:
     """The ops that can have had a part in the failure."""
     number = failure.evidence.get("value") if failure else None
     wrong: list[Value] = [value for op in case.ops for value in op.results if value.id == number]
-    ops = editing.slice_of(case.ops, wrong[0]) if wrong else ()
+    ops = dataflow.slice_of(case.ops, wrong[0]) if wrong else ()
     # A stray store lies outside the slice. Local memrefs have no guard bytes to give it away.
     exposed = len(ops) <= 1 or any(op.name in ALLOCATORS.values() for op in ops)
     return case.ops if exposed else ops
@@ -60,7 +60,7 @@ def _lighter(case: KernelCase, candidates: Iterable[KernelCase]) -> Iterator[Ker
     bound, seen = weight(case), {case}
     turns = next((turns for turns in (FEW_TURNS, MOST_TURNS) if _is_defined(case, turns)), None)
     for candidate in candidates:
-        if candidate not in seen and candidate.ops and editing.is_scoped(candidate.ops):
+        if candidate not in seen and candidate.ops and dataflow.is_scoped(candidate.ops):
             seen.add(candidate)
             if weight(candidate) < bound and (turns is None or _is_defined(candidate, turns)):
                 yield candidate
@@ -86,7 +86,7 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     yield cutter.finish(ops)
     if failure.kind == "wrong-result":
         yield from (cutter.compared(op) for op in cutter.work[:-1] if traits.disorder(op, case.target))
-    if editing.prune(case.ops) != case.ops:
+    if dataflow.prune(case.ops) != case.ops:
         cutter = Cutter(case, failure.evidence.get("trial"), keep_unused=True)
         yield from (cutter.alone(op) for op in cutter.work if op.regions)
     yield from cutter.deletions()

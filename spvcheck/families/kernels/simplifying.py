@@ -9,23 +9,7 @@ import numpy as np
 
 from spvcheck.families.kernels import traits
 from spvcheck.ir import grammar
-from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import (
-    ARGUMENT,
-    INPUT,
-    OUTPUT,
-    KernelCase,
-    Op,
-    Value,
-    extents,
-    next_id,
-    scalar_of,
-    shape_of,
-    values_of,
-    walk,
-)
-from spvcheck.ir.target import DEFAULT_TARGET, PRESETS, Target
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     BF16,
     F16,
     F32,
@@ -44,13 +28,29 @@ from spvcheck.ir.types import (
     Type,
     VectorType,
 )
+from spvcheck.ir.case import Options
+from spvcheck.ir.kernel import (
+    ARGUMENT,
+    INPUT,
+    OUTPUT,
+    KernelCase,
+    Op,
+    Value,
+    extents,
+    next_id,
+    scalar_of,
+    shape_of,
+    values_of,
+    walk,
+)
+from spvcheck.ir.target import DEFAULT_TARGET, PRESETS, Target
 from spvcheck.reference import layout, requirements, spaces
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.kernels.inputs import width_of
-from spvcheck.reference.ops import OPS, reals
-from spvcheck.reference.ops.definition import Bits, wrap
-from spvcheck.reference.ops.memory import ALLOCATORS, BUFFER, WORKGROUP
-from spvcheck.reference.ops.vectors import DYNAMIC
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.inputs import width_of
+from spvcheck.semantics.ops import OPS, reals
+from spvcheck.semantics.ops.definition import Bits, wrap
+from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, WORKGROUP
+from spvcheck.semantics.ops.vectors import DYNAMIC
 
 INTEGERS: tuple[ScalarType, ...] = (I32, I8, I16, I64, INDEX, I1, IntegerType(4))
 FLOATS: tuple[ScalarType, ...] = (F32, F16, F64, BF16, FloatType("f8E4M3FN"))
@@ -129,7 +129,7 @@ def types(case: KernelCase) -> Iterator[KernelCase]:
         signed = [IntegerType(8, old.signedness)] if isinstance(old, IntegerType) and old.signedness else []
         for new in ladder[: ladder.index(old)] if old in ladder else (*ladder, *signed):
             if _may_replace(case, old, new):
-                changed = retyped(case, lambda type_, old=old, new=new: editing.with_scalar(type_, old, new))  # type: ignore[misc]
+                changed = retyped(case, lambda type_, old=old, new=new: dataflow.with_scalar(type_, old, new))  # type: ignore[misc]
                 if all(OPS[op.name].fits(op) for op in walk(changed.ops) if op.name in OPS):
                     yield changed
                     yield replace(changed, target=_with_capabilities(changed, native=True))
@@ -180,7 +180,7 @@ def retyped(case: KernelCase, change: Callable[[Type], Type]) -> KernelCase:
         )
         return [replace(op, attributes=signed)]
 
-    ops = editing.rewrite(editing.map_types(case.ops, change), constant)
+    ops = dataflow.rewrite(dataflow.map_types(case.ops, change), constant)
     return replace(
         case, ops=ops, pinned=tuple((n, converted(n, bits)) for n, bits in case.pinned if n in before)
     )
@@ -251,16 +251,16 @@ def _with_memref(case: KernelCase, old: Value, memref: MemRefType) -> KernelCase
                 return [replace(op, operands=(*op.operands[:start], index))]
         return [op]
 
-    ops = editing.rewrite(editing.substitute(case.ops, {old: new}), change)
+    ops = dataflow.rewrite(dataflow.substitute(case.ops, {old: new}), change)
     indices = [Op(INPUT, (), (index,), (0, extents(memref)[0] - 1)) for index in fresh.values()]
-    return replace(case, ops=editing.prune([*indices, *ops]))
+    return replace(case, ops=dataflow.prune([*indices, *ops]))
 
 
 def attributes(case: KernelCase) -> Iterator[KernelCase]:
     def swapped(old: Op, new: Op) -> KernelCase:
-        ops = editing.rewrite(case.ops, lambda op: [new if op == old else op])
+        ops = dataflow.rewrite(case.ops, lambda op: [new if op == old else op])
         # An unused op can be at fault, so only the loss of an operand is a reason to prune.
-        return replace(case, ops=ops if new.operands == old.operands else editing.prune(ops))
+        return replace(case, ops=ops if new.operands == old.operands else dataflow.prune(ops))
 
     for op in walk(case.ops):
         if op.name in OPS and (variants := OPS[op.name].variants):

@@ -7,10 +7,10 @@ from functools import partial
 from itertools import count
 from multiprocessing import get_context
 
+from spvcheck.compilers.recipe import Trace
+from spvcheck.compilers.releases import Release
 from spvcheck.families.kernels import drawing, judging
-from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value, next_id, scalar_of
-from spvcheck.ir.target import PRESETS
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     F16,
     F32,
     I1,
@@ -25,15 +25,15 @@ from spvcheck.ir.types import (
     MemRefType,
     ScalarType,
 )
+from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value, next_id, scalar_of
+from spvcheck.ir.target import PRESETS
 from spvcheck.oracles import completion, validity
-from spvcheck.oracles.bench import Bench, Setup
-from spvcheck.oracles.verdict import Doubt
-from spvcheck.reference.kernels import editing
-from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.definition import like
+from spvcheck.oracles.toolchain import Setup, Toolchain
+from spvcheck.oracles.verdict import Skip
+from spvcheck.semantics import dataflow
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops.definition import like
 from spvcheck.strategies.instances import instances
-from spvcheck.subjects.recipe import Trace
-from spvcheck.toolchain.releases import Release
 
 _I4 = IntegerType(4)
 _NATIVE = PRESETS["vulkan-full"]
@@ -119,7 +119,7 @@ def _fed(ops: tuple[Op, ...], operands: Sequence[Value], origin: str) -> tuple[O
         maker = Op(name, inputs, op.results, OPS[name].variants[:1])
         return [*(Op(INPUT, (), (value,)) for value in inputs), maker]
 
-    return editing.rewrite(ops, made)
+    return dataflow.rewrite(ops, made)
 
 
 def answers(cases: Sequence[KernelCase], setup: Setup, jobs: int) -> list[tuple[str, str]]:
@@ -134,18 +134,18 @@ def answers(cases: Sequence[KernelCase], setup: Setup, jobs: int) -> list[tuple[
 
 def _answer_all(setup: Setup, cases: Sequence[KernelCase]) -> list[tuple[str, str]]:
     found: list[tuple[str, str]] = []
-    with Bench(setup) as bench:
+    with Toolchain(setup) as toolchain:
         for start in range(0, len(cases), _BATCH):
             batch = cases[start : start + _BATCH]
-            found += map(partial(_answer, bench), batch, judging.compile_all(batch, bench))
+            found += map(partial(_answer, toolchain), batch, judging.compile_all(batch, toolchain))
     return found
 
 
-def _answer(bench: Bench, case: KernelCase, trace: Trace) -> tuple[str, str]:
+def _answer(toolchain: Toolchain, case: KernelCase, trace: Trace) -> tuple[str, str]:
     for halt in completion.judge(trace):
-        if isinstance(halt, Doubt):
+        if isinstance(halt, Skip):
             return "rejected" if halt.verdict == "rejected" else "inconclusive", halt.reason
         return "inconclusive", halt.message
-    checked = validity.examine(trace.binary or b"", case.target, bench)
-    proof = judging.ask_prover(case, checked, bench)
+    checked = validity.examine(trace.binary or b"", case.target, toolchain)
+    proof = judging.ask_prover(case, checked, toolchain)
     return proof.answer, proof.detail

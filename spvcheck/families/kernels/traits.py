@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from spvcheck.families.kernels import launching, pipelines
+from spvcheck.ir.builtin import I1, INDEX, ComplexType, FloatType, IntegerType, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, scalar_of, values_of, walk
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import I1, INDEX, ComplexType, FloatType, IntegerType, MemRefType, Type, VectorType
 from spvcheck.reference import layout, requirements, spaces
-from spvcheck.reference.kernels.inputs import width_of
-from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops import OPS
-from spvcheck.reference.ops.definition import Bits
-from spvcheck.reference.ops.memory import ALLOCATORS
-from spvcheck.reference.ops.vectors import DYNAMIC, POISON
+from spvcheck.semantics.inputs import width_of
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops.definition import Bits
+from spvcheck.semantics.ops.memory import ALLOCATORS
+from spvcheck.semantics.ops.vectors import DYNAMIC, POISON
 
 LACKING = "a scalar that SPIR-V lacks"
 REPACKED = "elements that are stored as another type"

@@ -8,8 +8,8 @@ from spvcheck.families.kernels.traits import SIGNS
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.proof import COUNTEREXAMPLE, DEFINED, NOT_RUN
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reference.kernels.interpreter import interpret
-from spvcheck.reference.ops import ALL_OPS
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops import ALL_OPS
 
 
 def as_tested(case: KernelCase, failure: Failure) -> tuple[KernelCase, Failure]:

@@ -9,9 +9,9 @@ from itertools import islice
 
 from hypothesis.strategies import SearchStrategy
 
+from spvcheck.compilers.recipe import Recipe
+from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.errors import InputError
-from spvcheck.families.cause import Cause
-from spvcheck.families.family import Brief, Family
 from spvcheck.families.modules import judging, recipes, reduction, titles, traits, type_reduction
 from spvcheck.families.modules.recipes import Case
 from spvcheck.families.passes import MAP_SPACES
@@ -20,14 +20,14 @@ from spvcheck.ir.case import Json
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, DialectTypeCase
 from spvcheck.ir.parser import parse_target
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
 from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.sampling import samples
-from spvcheck.subjects.recipe import Recipe
-from spvcheck.toolchain.releases import NEWEST, Release
+from spvcheck.triage.cause import Cause
+from spvcheck.triage.family import DrawConfig, Family
 
 PIPELINES = (
     ((UPDATE_VCE,), ()),
@@ -37,46 +37,46 @@ PIPELINES = (
     ((UPDATE_VCE,), ("spirv-rewrite-inserts",)),
     ((), (DECORATE_LAYOUT, "canonicalize", LOWER_ABI, UPDATE_VCE)),
 )
-"""Each unit takes one row, so that its batches stay large."""
+"""Each batch takes one row, so that its batches stay large."""
 
 _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
 
 
 class Modules(Family[Case]):
     name = "modules"
-    unit_size = 100
+    batch_size = 100
 
     def supports(self, release: Release | None) -> bool:
         return release is not None and release.modules
 
-    def draw(self, brief: Brief) -> list[Case]:
-        release = brief.release or NEWEST
-        knows, seeds = _knows(release), random.Random(brief.seed)
-        # A third of a unit are types or, in half of the units, programs of memrefs.
+    def draw(self, config: DrawConfig) -> list[Case]:
+        release = config.release or NEWEST
+        knows, seeds = _knows(release), random.Random(config.seed)
+        # A third of a batch are types or, in half of the batches, programs of memrefs.
         side: list[SearchStrategy[Case]] = [_type_cases(dialect_types), _type_cases(near_miss_types)]
-        if brief.number % 2 != brief.number // len(PIPELINES) % 2 and release.has_pass(MAP_SPACES):
+        if config.number % 2 != config.number // len(PIPELINES) % 2 and release.has_pass(MAP_SPACES):
             side = [memref_programs()]
         main = [
             module_cases(passes=tuple(filter(release.has_pass, passes)), knows=knows)
-            for passes in PIPELINES[brief.number % len(PIPELINES)]
+            for passes in PIPELINES[config.number % len(PIPELINES)]
         ]
         cases: dict[Case, None] = {}
-        for strategies, total in ((side, brief.count // 3), (main, brief.count)):
+        for strategies, total in ((side, config.count // 3), (main, config.count)):
             for left, strategy in zip(range(len(strategies), 0, -1), strategies, strict=True):
-                drawn = (_aimed(case, brief) for case in samples(strategy, seeds.getrandbits(64)))
+                drawn = (_aimed(case, config) for case in samples(strategy, seeds.getrandbits(64)))
                 fresh = (case for case in drawn if case not in cases and _is_readable(case, release))
                 for case in islice(fresh, (total - len(cases)) // left):
                     cases[case] = None
         return list(cases)
 
-    def examine(self, cases: Sequence[Case], bench: Bench) -> list[Result]:
-        if bench.mlir is None or not self.supports(bench.mlir.release):
-            return [Result((Doubt("inconclusive", "the subject has no SPIR-V dialect to test"),))] * len(
-                cases
-            )
-        release = bench.mlir.release
-        traces = bench.mlir.run([recipes.recipe(case, release) for case in cases])
-        return [judging.judge(case, trace, bench, release) for case, trace in zip(cases, traces, strict=True)]
+    def examine(self, cases: Sequence[Case], toolchain: Toolchain) -> list[Result]:
+        if toolchain.mlir is None or not self.supports(toolchain.mlir.release):
+            return [Result((Skip("inconclusive", "the subject has no SPIR-V dialect to test"),))] * len(cases)
+        release = toolchain.mlir.release
+        traces = toolchain.mlir.run([recipes.recipe(case, release) for case in cases])
+        return [
+            judging.judge(case, trace, toolchain, release) for case, trace in zip(cases, traces, strict=True)
+        ]
 
     def recipe(self, case: Case, release: Release | None) -> Recipe:
         return recipes.recipe(case, release or NEWEST)
@@ -135,9 +135,11 @@ def _is_readable(case: Case, release: Release) -> bool:
     return release.can_spell(recipes.source(case))
 
 
-def _aimed(case: Case, brief: Brief) -> Case:
+def _aimed(case: Case, config: DrawConfig) -> Case:
     return (
-        replace(case, target=brief.target) if brief.target and not isinstance(case, DialectTypeCase) else case
+        replace(case, target=config.target)
+        if config.target and not isinstance(case, DialectTypeCase)
+        else case
     )
 
 

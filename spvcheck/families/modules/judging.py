@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from spvcheck.compilers.recipe import Trace
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.modules.recipes import DECLARATION, Case
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.modules import DECORATE_LAYOUT, DialectTypeCase, ModuleCase
 from spvcheck.ir.parser import parse_type
-from spvcheck.ir.spirv_types import PointerType, StructType
-from spvcheck.oracles import blocks, completion, round_trip, spaces, triple
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
+from spvcheck.ir.spirv_dialect import PointerType, StructType
+from spvcheck.oracles import blocks, completion, round_trip, space_map, triple
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
 from spvcheck.reference.dialect import broken_rules
-from spvcheck.reference.modules import awaits_layout, flaw
-from spvcheck.subjects.recipe import Trace
-from spvcheck.toolchain import complaint, crashes, diagnostics
-from spvcheck.toolchain.releases import Release
+from spvcheck.reference.module_rules import awaits_layout, flaw
+from spvcheck.tools import complaint, crashes, diagnostics
 
 _PRINTED_TYPE = re.compile(rf"{re.escape(DECLARATION)}(.*)\)$", re.MULTILINE)
 _LOGICAL_POINTER = re.compile("logical pointer")
@@ -25,7 +25,7 @@ _NARROW_ARITHMETIC = re.compile(complaint.NARROW_ARITHMETIC)
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
 
 
-def judge(case: Case, trace: Trace, bench: Bench, release: Release) -> Result:
+def judge(case: Case, trace: Trace, toolchain: Toolchain, release: Release) -> Result:
     texts = [release.unspell(output) for output in trace.outputs if isinstance(output, str)]
     match case:
         case DialectTypeCase():
@@ -33,7 +33,7 @@ def judge(case: Case, trace: Trace, bench: Bench, release: Release) -> Result:
         case SpacesCase():
             result = _judge_spaces(case, trace, texts, release)
         case ModuleCase():
-            result = _judge_module(case, trace, texts, bench)
+            result = _judge_module(case, trace, texts, toolchain)
     return replace(result, judgements=tuple(_by_cause(one, trace) for one in result.judgements))
 
 
@@ -61,18 +61,18 @@ def _judge_type(case: DialectTypeCase, trace: Trace, texts: list[str]) -> Result
 def _judge_spaces(case: SpacesCase, trace: Trace, texts: list[str], release: Release) -> Result:
     halt, highest = trace.halt, release.highest_memory_space
     if halt is None:
-        return Result(tuple(spaces.judge(case, texts[0], texts[1], highest)))
+        return Result(tuple(space_map.judge(case, texts[0], texts[1], highest)))
     if halt.step == 1 and halt.how == "rejected":
         return Result(
-            tuple(spaces.judge(case, texts[0], None, highest, diagnostics.headline(halt.diagnostic)))
+            tuple(space_map.judge(case, texts[0], None, highest, diagnostics.headline(halt.diagnostic)))
         )
     return Result(tuple(completion.judge(trace)))
 
 
-def _judge_module(case: ModuleCase, trace: Trace, texts: list[str], bench: Bench) -> Result:
+def _judge_module(case: ModuleCase, trace: Trace, texts: list[str], toolchain: Toolchain) -> Result:
     odd = any(map(broken_rules, case.module.types()))
     if odd and trace.halt and trace.halt.how == "unparsed":
-        return Result((Doubt("rejected", "the dialect refuses a type that SPIR-V lacks"),))
+        return Result((Skip("rejected", "the dialect refuses a type that SPIR-V lacks"),))
     judgements = [*completion.judge(trace), *triple.judge_lookup(case, trace)]
     if odd:
         return Result(tuple(judgements))
@@ -84,13 +84,13 @@ def _judge_module(case: ModuleCase, trace: Trace, texts: list[str], bench: Bench
     judgements += layouts
     if trace.binary is None or flaw(case):
         return Result(tuple(judgements))
-    result = triple.judge(trace.binary, case.target, bench, deduced=case.deduces)
+    result = triple.judge(trace.binary, case.target, toolchain, deduced=case.deduces)
     # The layouts that z3 has refused need no second finding.
     said = [one for one in result.judgements if not (layouts and _says(one, _LAYOUT_ERROR))]
     if any(_says(one, _LOGICAL_POINTER) for one in said):
         said = [one for one in said if not _says(one, _NARROW_ARITHMETIC)]
     if case.passes == (DECORATE_LAYOUT,) and not (layouts or said or case.target.is_kernel):
-        said += triple.judge_under_vulkan(trace.binary, case.target, bench, _LAYOUT_ERROR)
+        said += triple.judge_under_vulkan(trace.binary, case.target, toolchain, _LAYOUT_ERROR)
     return replace(result, judgements=(*judgements, *said))
 
 
@@ -106,7 +106,7 @@ def _judge_layouts(case: ModuleCase, text: str) -> Iterator[Judgement]:
         try:
             type = parse_type(declared[variable.name], strict=False)
         except InputError as error:
-            yield Doubt("error", f"the laid-out type cannot be read: {error}")
+            yield Skip("error", f"the laid-out type cannot be read: {error}")
             continue
         if isinstance(type, PointerType) and isinstance(type.pointee, StructType):
             yield from blocks.judge(type.pointee, type.storage_class)

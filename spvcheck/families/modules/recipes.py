@@ -1,11 +1,11 @@
 """The text and the steps of each kind of case."""
 
+from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
+from spvcheck.compilers.releases import Release
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.module_text import case_text
 from spvcheck.ir.modules import DECORATE_LAYOUT, DialectTypeCase, ModuleCase
-from spvcheck.subjects.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
-from spvcheck.toolchain.releases import Release
 
 Case = DialectTypeCase | ModuleCase | SpacesCase
 

@@ -11,6 +11,7 @@ from spvcheck.families.modules.type_reduction import (
     with_one_simpler,
     without_one,
 )
+from spvcheck.ir.builtin import F32, I32, MemRefType
 from spvcheck.ir.memref_programs import PLACES, Site, SpacesCase
 from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import (
@@ -27,13 +28,9 @@ from spvcheck.ir.modules import (
     Use,
 )
 from spvcheck.ir.snippets import TEMPLATES
-from spvcheck.ir.spirv_types import (
-    PointerType,
-    parts,
-)
+from spvcheck.ir.spirv_dialect import PointerType, parts
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import F32, I32, MemRefType
-from spvcheck.reference.modules import awaits_layout, is_coherent, laid_out
+from spvcheck.reference.module_rules import awaits_layout, is_coherent, laid_out
 
 _BOLD_TARGETS = 2
 _FEW = 6

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from spvcheck.families.cause import Cause
 from spvcheck.families.modules.recipes import Case
 from spvcheck.families.passes import MAP_SPACES
+from spvcheck.ir.builtin import BF16, I1, FloatType, IntegerType, Type
 from spvcheck.ir.memref_programs import PLACES, SpacesCase
 from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE, Call, DialectTypeCase, Module, ModuleCase, Snippet, Use
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     ImageType,
     MatrixType,
@@ -18,12 +18,12 @@ from spvcheck.ir.spirv_types import (
     StructType,
     walk,
 )
-from spvcheck.ir.types import BF16, I1, FloatType, IntegerType, Type
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.reference.dialect import broken_rules
-from spvcheck.reference.modules import MATRIX_LAYOUT
-from spvcheck.toolchain import crashes
+from spvcheck.reference.module_rules import MATRIX_LAYOUT
+from spvcheck.tools import crashes
+from spvcheck.triage.cause import Cause
 
 _SIGNATURE, _SPEC_CONSTANT = "holder:signature", "holder:specialization constant"
 _FINISHING = frozenset(f"pass:{name}" for name in (LOWER_ABI, UPDATE_VCE))

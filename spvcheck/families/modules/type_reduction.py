@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
+from spvcheck.ir.builtin import F32, I32, FloatType, IntegerType, Type, VectorType
 from spvcheck.ir.modules import (
     BLOCK_CLASSES,
 )
-from spvcheck.ir.spirv_types import (
+from spvcheck.ir.spirv_dialect import (
     ArrayType,
     ImageType,
     MatrixType,
@@ -19,9 +20,8 @@ from spvcheck.ir.spirv_types import (
     StructType,
     parts,
 )
-from spvcheck.ir.types import F32, I32, FloatType, IntegerType, Type, VectorType
 from spvcheck.reference.dialect import broken_rules
-from spvcheck.reference.modules import laid_out
+from spvcheck.reference.module_rules import laid_out
 
 T = TypeVar("T")
 

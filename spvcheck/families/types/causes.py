@@ -1,10 +1,10 @@
 """Which traits can be to blame for a failure, and the title that they give it."""
 
-from spvcheck.families.cause import Cause, cause_of
 from spvcheck.families.types.traits import type_traits
 from spvcheck.ir import grammar
 from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.verdict import Failure
+from spvcheck.triage.cause import Cause, cause_of
 
 _CONTAINERS = frozenset({"memref", "tensor"})
 _ONLY = {

@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
 
+from spvcheck.ir.builtin import ComplexType, MemRefType, ScalarType, TensorType, Type, VectorType
 from spvcheck.ir.case import TypeCase
-from spvcheck.ir.spirv_types import SpirvType
-from spvcheck.ir.types import ComplexType, MemRefType, ScalarType, TensorType, Type, VectorType
-from spvcheck.oracles.elements import image_in
-from spvcheck.oracles.layout import is_valid
+from spvcheck.ir.spirv_dialect import SpirvType
+from spvcheck.oracles.array_layout import is_valid
+from spvcheck.oracles.element_types import image_in
 from spvcheck.oracles.positions import Undecided
 from spvcheck.reference import layout, spaces
 from spvcheck.reference.elements import Decisions, Refusal, lower_element

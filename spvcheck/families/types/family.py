@@ -6,22 +6,22 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
+from spvcheck.compilers.recipe import Recipe
+from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.errors import InputError
-from spvcheck.families.cause import Cause
-from spvcheck.families.family import Brief, Family
 from spvcheck.families.types import causes, judging, probe, reduction
+from spvcheck.ir.builtin import MemRefType, ScalarType, TensorType, lane_of
 from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import MemRefType, ScalarType, TensorType, lane_of
-from spvcheck.oracles.bench import Bench
-from spvcheck.oracles.verdict import Doubt, Failure, Result
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.reference import spaces
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types
-from spvcheck.subjects.recipe import Recipe
-from spvcheck.toolchain.releases import NEWEST, Release
+from spvcheck.triage.cause import Cause
+from spvcheck.triage.family import DrawConfig, Family
 
 T = TypeVar("T")
 
@@ -38,35 +38,35 @@ _FUNCTION_INDEX_WIDTH = 32
 
 class TypesFamily(Family[TypeCase]):
     name = "types"
-    unit_size = 6000
+    batch_size = 6000
 
     def supports(self, release: Release | None) -> bool:
         return True
 
-    def draw(self, brief: Brief) -> list[TypeCase]:
-        drawn_types, settings = _spellable(samples(types(), brief.seed), brief.release), _settings(brief)
-        per_module = min(probe.PER_MODULE, max(brief.count // TARGETS_PER_TYPE, FEWEST_TYPES))
+    def draw(self, config: DrawConfig) -> list[TypeCase]:
+        drawn_types, settings = _spellable(samples(types(), config.seed), config.release), _settings(config)
+        per_module = min(probe.PER_MODULE, max(config.count // TARGETS_PER_TYPE, FEWEST_TYPES))
         cases: dict[TypeCase, None] = {}
-        while len(cases) < brief.count:
+        while len(cases) < config.count:
             batch = list(islice(drawn_types, per_module))
             for turn, (target, chosen) in enumerate(islice(settings, TARGETS_PER_TYPE)):
                 crossed = (TypeCase(type, target, chosen) for type in batch)
                 kept = crossed if turn < TARGETS_PER_LONE_TYPE else filterfalse(probe.goes_alone, crossed)
                 cases.update(dict.fromkeys(kept))
-        return list(islice(cases, brief.count))
+        return list(islice(cases, config.count))
 
-    def examine(self, cases: Sequence[TypeCase], bench: Bench) -> list[Result]:
-        if bench.mlir is None:
+    def examine(self, cases: Sequence[TypeCase], toolchain: Toolchain) -> list[Result]:
+        if toolchain.mlir is None:
             return [judging.judge_reference(case) for case in cases]
         askable = [case for case in cases if case.options.index_width == _FUNCTION_INDEX_WIDTH]
-        answers = iter(probe.ask(askable, bench.mlir))
+        answers = iter(probe.ask(askable, toolchain.mlir))
         results = []
         for case in cases:
             if case.options.index_width == _FUNCTION_INDEX_WIDTH:
-                opencl = probe.uses_opencl_spaces(case.target, bench.mlir.release)
+                opencl = probe.uses_opencl_spaces(case.target, toolchain.mlir.release)
                 results.append(judging.judge_answer(case, next(answers), opencl=opencl))
             else:
-                results.append(Result((Doubt("inconclusive", "the function pass has a 32-bit index only"),)))
+                results.append(Result((Skip("inconclusive", "the function pass has a 32-bit index only"),)))
         return results
 
     def recipe(self, case: TypeCase, release: Release | None) -> Recipe:
@@ -114,18 +114,21 @@ def _spellable(stream: Iterator[T], release: Release | None) -> Iterator[T]:
     return (value for value in stream if release is None or release.can_spell(str(value)))
 
 
-def _settings(brief: Brief) -> Iterator[tuple[Target, Options]]:
-    release = brief.release
-    if brief.target and release and not release.can_spell(str(brief.target)):
-        raise InputError(f"MLIR {release.major} does not know all of the target {brief.target.vce}")
+def _settings(config: DrawConfig) -> Iterator[tuple[Target, Options]]:
+    release = config.release
+    if config.target and release and not release.can_spell(str(config.target)):
+        raise InputError(f"MLIR {release.major} does not know all of the target {config.target.vce}")
     both = release is None or release.kernel_flavour
     drawn = (
-        st.just(brief.target) if brief.target else targets(client=None if both else "vulkan", unusual=True)
+        st.just(config.target) if config.target else targets(client=None if both else "vulkan", unusual=True)
     )
     widths = (_FUNCTION_INDEX_WIDTH,) if release else (32, 64)
     for target, chosen in zip(
-        _spellable(samples(drawn, brief.seed + 1), release),
-        samples(options(index_widths=widths), brief.seed + 2),
+        _spellable(samples(drawn, config.seed + 1), release),
+        samples(options(index_widths=widths), config.seed + 2),
         strict=True,
     ):
-        yield target, Options(chosen.emulate if brief.emulate is None else brief.emulate, chosen.index_width)
+        yield (
+            target,
+            Options(chosen.emulate if config.emulate is None else config.emulate, chosen.index_width),
+        )

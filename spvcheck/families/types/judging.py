@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
+from spvcheck.compilers.recipe import Trace
 from spvcheck.errors import InputError
 from spvcheck.families.types import divergences
 from spvcheck.families.types.probe import Answer
+from spvcheck.ir.builtin import Type
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.parser import parse_type
-from spvcheck.ir.spirv_types import SpirvType
-from spvcheck.ir.types import Type
-from spvcheck.oracles import completion, elements, layout, storage_class
+from spvcheck.ir.spirv_dialect import SpirvType
+from spvcheck.oracles import array_layout, completion, element_types, storage_class
 from spvcheck.oracles.positions import Undecided
-from spvcheck.oracles.verdict import Doubt, Failure, Judgement, Result
+from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
 from spvcheck.reference.lowering import lower
-from spvcheck.subjects.recipe import Trace
 
 _BEFORE_LAYOUT = ("memory-space", "valid-type", "keeps-values")
 
@@ -23,7 +23,7 @@ def judge_reference(case: TypeCase) -> Result:
     text = _text(lowering.type)
     details = {"subject_type": text, "reference_type": text}
     if lowering.type is None:
-        return Result((Doubt("rejected", lowering.reason or ""),), details=details)
+        return Result((Skip("rejected", lowering.reason or ""),), details=details)
     return Result(_judge(case, lowering.type, opencl=case.target.is_kernel), details=details)
 
 
@@ -37,16 +37,16 @@ def judge_answer(case: TypeCase, answer: Answer, *, opencl: bool) -> Result:
     if answer.halt:
         judgements = tuple(completion.judge(Trace((), answer.halt)))
         if answer.halt.how == "invalid-ir" and _for_crashes_only(case.type):
-            judgements = (Doubt("rejected", "the verifier refuses what was made of an invalid type"),)
+            judgements = (Skip("rejected", "the verifier refuses what was made of an invalid type"),)
     elif answer.type is None:
-        judgements = (Doubt("rejected", "the function was left unconverted"),)
+        judgements = (Skip("rejected", "the function was left unconverted"),)
     else:
         try:
             lowered = reference if answer.type == expected else None
             lowered = lowered or parse_type(answer.type, strict=False)
         except InputError as error:
             reason = f"cannot read the subject's type: {str(error).splitlines()[0]}"
-            return Result((Doubt("error", reason),), details=details)
+            return Result((Skip("error", reason),), details=details)
         shown = {"lowered": answer.type, "reference": expected or "a refusal"}
         judgements = tuple(
             replace(one, evidence={**shown, **one.evidence}) if isinstance(one, Failure) else one
@@ -60,9 +60,9 @@ def judge_answer(case: TypeCase, answer: Answer, *, opencl: bool) -> Result:
 def _for_crashes_only(source: Type) -> bool:
     """SPIR-V types pass through unchecked, and a memref with an invalid layout has no meaning."""
     try:
-        return isinstance(source, SpirvType) or not layout.is_valid(source)
+        return isinstance(source, SpirvType) or not array_layout.is_valid(source)
     except Undecided:
-        return False  # The layout oracle reports the doubt.
+        return False  # The layout oracle reports the skip.
 
 
 def _judge(case: TypeCase, lowered: Type, *, opencl: bool) -> tuple[Judgement, ...]:
@@ -70,12 +70,12 @@ def _judge(case: TypeCase, lowered: Type, *, opencl: bool) -> tuple[Judgement, .
         return ()
     found = [
         *storage_class.judge(case.type, lowered, opencl=opencl),
-        *elements.judge(case.type, lowered, case.target, case.options),
+        *element_types.judge(case.type, lowered, case.target, case.options),
     ]
     # Positions mean nothing in an image, in the wrong memory, or in slots that cannot hold the elements.
     misfit = any(isinstance(one, Failure) and one.property in _BEFORE_LAYOUT for one in found)
-    if not misfit and elements.image_in(lowered) is None:
-        found += layout.judge(case.type, lowered, case.target, case.options)
+    if not misfit and element_types.image_in(lowered) is None:
+        found += array_layout.judge(case.type, lowered, case.target, case.options)
     return tuple(found)
 
 

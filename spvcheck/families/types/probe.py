@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace
+from spvcheck.compilers.releases import Release
 from spvcheck.families.passes import MAP_SPACES, space_mapping
+from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.case import Options, TypeCase
-from spvcheck.ir.spirv_types import PointerType, SpirvType, StructType, walk
+from spvcheck.ir.spirv_dialect import PointerType, SpirvType, StructType, walk
 from spvcheck.ir.target import Target
-from spvcheck.ir.types import MemRefType
 from spvcheck.reference import spaces
-from spvcheck.subjects.mlir import MlirSubject
-from spvcheck.subjects.recipe import Halt, Optimize, Recipe, Trace
-from spvcheck.toolchain.releases import Release
 
 PER_MODULE = 64
 

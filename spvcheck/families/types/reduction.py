@@ -6,11 +6,7 @@ from dataclasses import replace
 from spvcheck.families.types import causes
 from spvcheck.families.types.traits import stored_scalar
 from spvcheck.ir import grammar
-from spvcheck.ir.case import Options, TypeCase
-from spvcheck.ir.parser import parse_type
-from spvcheck.ir.spirv_types import SpirvType, parts
-from spvcheck.ir.target import DEFAULT_TARGET, PRESETS, Target
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     ComplexType,
     FloatType,
     IntegerType,
@@ -25,6 +21,10 @@ from spvcheck.ir.types import (
     VectorType,
     lane_of,
 )
+from spvcheck.ir.case import Options, TypeCase
+from spvcheck.ir.parser import parse_type
+from spvcheck.ir.spirv_dialect import SpirvType, parts
+from spvcheck.ir.target import DEFAULT_TARGET, PRESETS, Target
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import layout, requirements, spaces
 

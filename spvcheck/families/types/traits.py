@@ -9,10 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from spvcheck.ir.affine import AffineLayout
-from spvcheck.ir.case import Options
-from spvcheck.ir.spirv_types import SpirvType, walk
-from spvcheck.ir.target import Target
-from spvcheck.ir.types import (
+from spvcheck.ir.builtin import (
     BF16,
     I8,
     ComplexType,
@@ -26,7 +23,10 @@ from spvcheck.ir.types import (
     VectorType,
     lane_of,
 )
-from spvcheck.oracles.layout import is_valid
+from spvcheck.ir.case import Options
+from spvcheck.ir.spirv_dialect import SpirvType, walk
+from spvcheck.ir.target import Target
+from spvcheck.oracles.array_layout import is_valid
 from spvcheck.oracles.positions import Undecided
 from spvcheck.reference import layout, spaces
 from spvcheck.reference.elements import VECTOR_LENGTHS, is_bool, is_f8, is_sub_byte

@@ -1,0 +1,71 @@
+"""Joining shards, or campaigns with different seeds, into one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from spvcheck.campaign.folder import campaign_findings
+from spvcheck.campaign.ledger import joined
+from spvcheck.campaign.settings import tool_differences
+from spvcheck.campaign.summary import Summary, read_summary
+from spvcheck.campaign.tally import Tally
+from spvcheck.errors import InputError
+from spvcheck.triage.finding import Finding, ranked
+
+_DEVICE = ("device", "driver")
+"""The machines of a CI matrix may differ in these, and still test one compiler."""
+_MISSING = "Missing shards:"
+
+
+def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
+    summaries = [read_summary(folder) for folder in folders]
+    first = summaries[0]
+    tally = Tally()
+    findings: dict[str, Finding] = {}
+    seen: dict[tuple[int, str, str], Path] = {}
+    for folder, summary in zip(folders, summaries, strict=True):
+        tools = {**summary.tools, **{name: first.tools[name] for name in _DEVICE if name in first.tools}}
+        if differences := tool_differences(first.tools, tools):
+            raise InputError(f"{folder} was run with other tools than {folders[0]}: {differences}")
+        for part in product([summary.seed], summary.shards, summary.tally.verdicts):
+            if part in seen:
+                seed, shard, family = part
+                raise InputError(
+                    f"{seen[part]} and {folder} both hold the {family} of shard {shard} of seed {seed}, "
+                    "which would be counted twice"
+                )
+            seen[part] = folder
+        tally.add(summary.tally)
+        for finding in campaign_findings(folder):
+            if earlier := findings.get(finding.id):
+                finding = replace(joined(earlier, finding), count=earlier.count + finding.count)
+            findings[finding.id] = finding
+
+    shards = sorted(
+        {shard for one in summaries for shard in one.shards}, key=lambda shard: (len(shard), shard)
+    )
+    fixed = {one["id"]: one for summary in summaries for one in summary.fixed if one["id"] not in findings}
+    untried = {one["id"]: one for summary in summaries for one in summary.untried}
+    notes = [note for summary in summaries for note in summary.notes if not note.startswith(_MISSING)]
+    merged = replace(
+        first,
+        shards=tuple(shards),
+        seconds=sum(summary.seconds for summary in summaries),
+        tally=tally,
+        unreduced=sum(summary.unreduced for summary in summaries),
+        fixed=list(fixed.values()),
+        untried=[one for id, one in untried.items() if id not in findings and id not in fixed],
+        notes=tuple(dict.fromkeys([*notes, *_missing(shards)])),
+    )
+    return merged, ranked(findings.values())
+
+
+def _missing(shards: Sequence[str]) -> list[str]:
+    totals = Counter(shard.partition("/")[2] for shard in shards)
+    return [
+        f"{_MISSING} only {held} of {total} were merged."
+        for total, held in totals.items()
+        if total != str(held)
+    ]

@@ -1,0 +1,136 @@
+"""Running findings again, on whatever tools a toolchain has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from spvcheck import families
+from spvcheck.errors import InputError
+from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import HALTS, Failure, Judgement, Kind, Result, Skip
+from spvcheck.reduce.reducer import same_fault
+from spvcheck.tools import crashes
+from spvcheck.triage.family import Family
+from spvcheck.triage.finding import Finding
+from spvcheck.triage.signatures import COSTLY
+
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+@dataclass(frozen=True)
+class Replayed:
+    id: str
+    reproduces: bool | None
+    """None if it could not be tried."""
+    reason: str
+    masked: bool = False
+    """Whether it is gone only in that the case is refused, or fails in another way."""
+
+
+def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool = True) -> list[Replayed]:
+    """An answer for each finding, in order. Without `confirm`, the costly cross-checks are not run again.
+
+    Each family's findings run as one batch, but for crashes and hangs, which would only break it.
+    """
+    answers: dict[int, Replayed] = {}
+    for name in dict.fromkeys(finding.family for finding in findings):
+        family = families.load(name)
+        cases = {}
+        for index, finding in enumerate(findings):
+            if finding.family != name:
+                continue
+            if not family.supports(toolchain.release):
+                answers[index] = Replayed(finding.id, None, f"{name} cannot be tested on this subject")
+                continue
+            try:
+                cases[index] = stored_case(finding)
+            except InputError as error:
+                answers[index] = Replayed(finding.id, None, str(error))
+        lone = [[index] for index in cases if findings[index].kind in COSTLY]
+        for batch in filter(None, [[index for index in cases if findings[index].kind not in COSTLY], *lone]):
+            for index, result in zip(
+                batch, _examine(family, [cases[n] for n in batch], toolchain), strict=True
+            ):
+                if findings[index].kind == "crash":
+                    result = _until_crash(family, cases[index], toolchain, result)
+                check = partial(family.confirm, cases[index], toolchain=toolchain) if confirm else None
+                answers[index] = _answer(findings[index], result, check)
+    return [answers[index] for index in range(len(findings))]
+
+
+def stored_case(finding: Finding) -> Any:
+    try:
+        return families.load(finding.family).from_json(finding.case)
+    except _UNREADABLE as error:
+        said = f"it lacks the field {error}" if isinstance(error, KeyError) else describe_error(error)
+        raise InputError(f"{finding.id}: its case cannot be read: {said}") from error
+
+
+def describe_error(error: Exception) -> str:
+    said = " ".join(str(error).split())
+    return said if type(error).__module__ == InputError.__module__ else f"{type(error).__name__}: {said}"
+
+
+def _examine(family: Family[Any], cases: list[Any], toolchain: Toolchain) -> list[Result]:
+    """A case that the family cannot handle, as an edited file may hold, costs only its own answer."""
+    try:
+        return family.examine(cases, toolchain)
+    except Exception as error:
+        if len(cases) == 1:
+            return [Result((Skip("error", describe_error(error)),))]
+    return [_examine(family, [case], toolchain)[0] for case in cases]
+
+
+def _until_crash(family: Family[Any], case: Any, toolchain: Toolchain, result: Result) -> Result:
+    for _ in range(crashes.TRIES - 1):
+        if any(one.kind in COSTLY for one in result.failures):
+            break
+        (result,) = _examine(family, [case], toolchain)
+    return result
+
+
+def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:
+    failure = next(same_fault(finding.failure, result), None)
+    if failure is None and finding.failure.message:
+        # Another version of spvcheck may have keyed the same words differently.
+        said = finding.property, finding.failure.message
+        failure = next((one for one in result.failures if (one.property, one.message) == said), None)
+    if failure is None and finding.kind == "crash":
+        # Frames and assertions differ from build to build, and the case is as small as can be.
+        failure = next((one for one in result.failures if one.kind == "crash"), None)
+    if failure is not None:
+        judgement = confirm(failure) if confirm else failure
+        if isinstance(judgement, Skip):
+            return Replayed(finding.id, None, judgement.reason)
+        return Replayed(finding.id, True, judgement.message)
+
+    skips = {one.verdict: one.reason for one in result.judgements if isinstance(one, Skip)}
+    if "error" in skips:
+        return Replayed(finding.id, None, skips["error"])
+    if "rejected" in skips:
+        return Replayed(finding.id, False, f"rejected: {skips['rejected']}", masked=True)
+    answer = result.details.get("proof", {})
+    if finding.property == DEFINED and answer.get("answer") != "proved":
+        return Replayed(finding.id, None, answer.get("detail", "the prover was not asked"))
+    not_run = finding.kind == "wrong-result" and not result.executed and answer.get("answer") != "proved"
+    if "inconclusive" in skips and (not_run or finding.kind == "layout"):
+        return Replayed(finding.id, None, skips["inconclusive"])
+    for other in result.failures:
+        if not_run or _hides(other.kind, finding.kind):
+            return Replayed(finding.id, None, f"another fault comes first: {other.message}")
+    if result.failures:
+        return Replayed(
+            finding.id, False, f"it fails in another way: {result.failures[0].message}", masked=True
+        )
+    return Replayed(finding.id, False, "the property holds")
+
+
+def _hides(other: Kind, wanted: Kind) -> bool:
+    """Whether a fault of the `other` kind can keep the `wanted` one from showing."""
+    if (other, wanted) == ("layout", "wrong-result"):
+        return True  # The results of a kernel whose array is too short are put down to that.
+    if other in COSTLY:
+        return other != wanted
+    return other == "invalid-ir" and wanted not in HALTS

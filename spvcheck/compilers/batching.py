@@ -1,0 +1,196 @@
+"""Running one command on many inputs, and pinning each crash or hang on the input that causes it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from spvcheck.compilers.framing import SPLIT, Data, Framing, relocate
+from spvcheck.tools import crashes, process
+
+ENVIRONMENT = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
+LARGEST_BATCH = 500
+# After a crash, this few inputs whose output was lost join the rest; more get a run of their own.
+FEW = 16
+
+USAGE_ERROR = re.compile(
+    r"Unknown command line argument|for the -.* option|does not refer to a registered pass|no such option"
+    r"|failed to add `|failed to parse pass pipeline|Too many positional|cannot open input file"
+    r"|while parsing pipeline|can't run '.*' pass manager|Can't add pass|unable to schedule pass"
+    r"|expected pass pipeline to be wrapped"
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    how: Literal["done", "failed", "garbled", "crash", "hang"]
+    output: Data = ""
+    diagnostic: str = ""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Seconds for a run. A batch that runs out only names a suspect; a lone run that does is a hang."""
+
+    batch: float = 3
+    lone: float = 12
+    per_kilobyte: float = 0.01
+
+    def slowed(self, factor: float) -> "Limits":
+        return Limits(self.batch * factor, self.lone * factor, self.per_kilobyte * factor)
+
+    def hurried(self) -> "Limits":
+        return Limits(self.batch / 3, self.lone / 6, self.per_kilobyte)
+
+
+@dataclass
+class History:
+    """What one build has done so far."""
+
+    hung: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: tuple[str, ...]
+    framing: Framing
+    limits: Limits
+    history: History = field(default_factory=History)
+    wants_output: bool = True
+    """If not, an input is done when it draws no error."""
+
+    def run(self, inputs: Sequence[Data]) -> list[Outcome]:
+        packed = {number: self.framing.pack(number, data) for number, data in enumerate(inputs)}
+        chunks = {number: chunk for number, chunk in packed.items() if chunk is not None}
+        numbers = list(chunks)
+        pending = [numbers[start : start + LARGEST_BATCH] for start in range(0, len(numbers), LARGEST_BATCH)]
+        outcomes: dict[int, Outcome] = {}
+        while pending:
+            batch = pending.pop()
+            if len(batch) > 1:
+                command = self._among_many()
+                take = (
+                    command._wrapped
+                    if self.wants_output and is_script(self.arguments[0])
+                    else command._together
+                )
+                settled, again = take({number: chunks[number] for number in batch})
+                outcomes |= settled
+                pending += again
+        return [
+            outcomes.get(number) or (self._among_many() if len(inputs) > 1 else self)._alone(data)
+            for number, data in enumerate(inputs)
+        ]
+
+    def _among_many(self) -> "Command":
+        """A build that has hung once will hang again. Only an input given by itself is still waited for."""
+        return replace(self, limits=self.limits.hurried()) if self.history.hung else self
+
+    def first_death(self, inputs: Sequence[Data]) -> tuple[int, Outcome | None]:
+        """How many inputs one run gets past, and the crash or hang that ends it. That is not confirmed."""
+        chunks = [self.framing.pack(number, data) for number, data in enumerate(inputs)]
+        if None not in chunks:
+            mark = self.framing.mark
+            stdin = mark + b"".join(SPLIT + chunk + SPLIT + mark for chunk in chunks if chunk)
+            finished = self._start(stdin, self.limits.batch, "--split-input-file")
+            *passed, last = self.framing.reported_mark.split(finished.stderr)
+            if len(passed) > len(inputs):
+                return len(inputs), None
+            if passed and finished.timed_out:
+                return len(passed) - 1, Outcome(
+                    "hang", diagnostic=f"no answer after {self.limits.batch:.0f} s"
+                )
+            if passed and crashes.is_crash(finished.status, last):
+                return len(passed) - 1, Outcome("crash", diagnostic=f"{finished.ending}\n{last}")
+            if len(inputs) > 1:
+                return self.first_death(inputs[: len(inputs) // 2])
+        outcome = self._alone(inputs[0])
+        return (0, outcome) if outcome.how in ("crash", "hang") else (1, None)
+
+    def _wrapped(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
+        """Like `_together`. A wrapper may act only if the tool succeeds, which marks and refusals prevent."""
+        finished = self._start(SPLIT.join(chunks.values()), self.limits.batch, "--split-input-file")
+        outputs = self.framing.unpack(finished.stdout, list(chunks), not finished.timed_out) or {}
+        if finished.status == 0 and outputs.keys() == chunks.keys():
+            return {number: Outcome("done", output) for number, output in outputs.items()}, []
+        doubtful = {number: chunk for number, chunk in chunks.items() if number not in outputs} or chunks
+        settled, again = self._together(doubtful)
+        sound = [n for n in chunks if n not in doubtful or (n in settled and settled[n].how == "done")]
+        if len(sound) == len(chunks):
+            return settled, again
+        return {number: one for number, one in settled.items() if one.how != "done"}, [*again, sound]
+
+    def _together(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
+        """What one run settles, and the batches to try next. Inputs in neither are to run alone."""
+        numbers = list(chunks)
+        halves = [numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]]
+        mark = self.framing.mark
+        stdin = mark + b"".join(SPLIT + chunk + SPLIT + mark for chunk in chunks.values())
+        finished = self._start(stdin, self.limits.batch, "--split-input-file")
+        preamble, *said = self.framing.reported_mark.split(finished.stderr)
+        if not said and finished.status == 1 and USAGE_ERROR.search(preamble):
+            return dict.fromkeys(numbers, Outcome("failed", diagnostic=preamble)), []
+        passed = len(said) - 1
+        died = finished.timed_out or crashes.is_crash(finished.status, said[-1] if said else preamble)
+        if not 0 <= passed <= len(numbers) or (died and passed == len(numbers)):
+            return {}, halves
+
+        errors = self._errors(chunks, said[:passed])
+        unfailed = [number for number in numbers[:passed] if number not in errors]
+        outputs: Mapping[int, Data] | None = dict.fromkeys(unfailed, "")
+        if self.wants_output:
+            outputs = self.framing.unpack(finished.stdout, unfailed, passed == len(numbers))
+        if outputs is None:
+            return {}, halves
+        settled = {number: Outcome("done", outputs[number]) for number in chunks if number in outputs}
+        if passed == len(numbers):
+            return errors | settled, []
+
+        # Buffered output died with the tool, so an error may belong to an input that went on to succeed.
+        settled.pop(numbers[passed], None)
+        last_printed = max(settled, default=-1)
+        settled = {number: error for number, error in errors.items() if number < last_printed} | settled
+        lost = [number for number in numbers[:passed] if number not in settled]
+        unreached = numbers[passed + 1 :]
+        return settled, [lost + unreached] if len(lost) <= FEW else [lost, unreached]
+
+    def _errors(self, chunks: Mapping[int, bytes], said: Sequence[str]) -> dict[int, Outcome]:
+        errors = {}
+        line = 1
+        for (number, chunk), diagnostics in zip(chunks.items(), said, strict=False):
+            line += self.framing.mark.count(b"\n")
+            if "error: " in diagnostics or USAGE_ERROR.search(diagnostics):
+                errors[number] = Outcome("failed", diagnostic=relocate(diagnostics, line + 1))
+            line += chunk.count(b"\n")
+        return errors
+
+    def _alone(self, data: Data) -> Outcome:
+        stdin = data.encode(errors="replace") if isinstance(data, str) else data
+        finished = self._start(stdin, self.limits.lone)
+        if finished.timed_out:
+            self.history.hung = True
+            return Outcome("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")
+        if crashes.is_crash(finished.status, finished.stderr):
+            return Outcome("crash", diagnostic=f"{finished.ending}\n{finished.stderr}")
+        if finished.status != 0:
+            return Outcome("failed", diagnostic=finished.stderr)
+        output = self.framing.whole(finished.stdout) if self.wants_output else ""
+        if output is None:
+            what = "garbled" if finished.stdout.strip() else "missing"
+            shown = finished.stdout[:2000].decode(errors="replace")
+            return Outcome(
+                "garbled", diagnostic=f"error: the tool succeeded, but its output is {what}\n{shown}"
+            )
+        return Outcome("done", output)
+
+    def _start(self, stdin: bytes, seconds: float, *flags: str) -> process.Finished:
+        seconds += self.limits.per_kilobyte * len(stdin) / 1000
+        return process.run([*self.arguments, *flags], stdin, seconds=seconds, env=ENVIRONMENT)
+
+
+def is_script(path: str) -> bool:
+    try:
+        with open(path, "rb") as program:
+            return program.read(2) == b"#!"
+    except OSError:
+        return False

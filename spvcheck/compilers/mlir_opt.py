@@ -1,0 +1,231 @@
+"""A real mlir-opt and mlir-translate as the subject."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal
+
+from spvcheck.compilers import embedding, module_edits, shell
+from spvcheck.compilers.batching import USAGE_ERROR, Command, History, Limits, Outcome, is_script
+from spvcheck.compilers.framing import Binaries, Data, Deserialized, NamedModules
+from spvcheck.compilers.recipe import (
+    CutModule,
+    Deserialize,
+    Halt,
+    Optimize,
+    Recipe,
+    Serialize,
+    Step,
+    Trace,
+    WrapModule,
+)
+from spvcheck.compilers.releases import Release, release_for
+from spvcheck.errors import ToolError
+from spvcheck.tools import diagnostics, process
+from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
+
+# A build that takes longer than this to start gets time limits that are longer in proportion.
+USUAL_START_SECONDS = 0.2
+
+# Unconverted ops and leftover casts are no fault, even where it is the verifier that notices them.
+_DECLINED = re.compile(r"failed to legalize|failed to materialize|can only contain sp(?:ir)?v\.\* ops")
+# Only the verifier says this, and passes that go on from such IR tend to hang.
+_UNDOMINATED = "does not dominate this use"
+_PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
+
+_Cause = Literal["rejected", "usage", "input", "verifier"]
+_Work = tuple[Step, Data]
+
+
+class MlirSubject:
+    def __init__(
+        self, tools: MlirTools, release: Release | None = None, limits: Limits | None = None
+    ) -> None:
+        self.tools = tools
+        self.release = release or release_for(tools.major)
+        self._given_limits = limits
+        self._history = History()
+        # A wrapper may act on the passes that it sees in its arguments.
+        self._embeds = self.release.embedded_pipelines and not is_script(tools.opt)
+
+    def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
+        """Follow every recipe. Those that have reached the same tool share one run of it, where they can."""
+        outputs: list[list[Data]] = [[] for _ in recipes]
+        stops: dict[int, tuple[_Work, Outcome | Halt]] = {}
+        waiting = [number for number, recipe in enumerate(recipes) if recipe.steps]
+
+        def left(number: int) -> tuple[Step, ...]:
+            return recipes[number].steps[len(outputs[number]) :]
+
+        while waiting:
+            # The step with the most work after it goes first, so that later ones gather more recipes.
+            first = self._sharing(max(map(left, waiting), key=len)[0])
+            numbers = [number for number in waiting if self._sharing(left(number)[0]) == first]
+            work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].source) for n in numbers]
+            for number, one, outcome in zip(numbers, work, self._take(work), strict=True):
+                if isinstance(outcome, Outcome) and outcome.how == "done":
+                    outputs[number].append(outcome.output)
+                else:
+                    stops[number] = one, outcome
+            waiting = [number for number in waiting if number not in stops and left(number)]
+        causes = self._causes(
+            {n: (*work, stop.diagnostic) for n, (work, stop) in stops.items() if stop.how == "failed"}
+        )
+        halts = {
+            number: self._halt(step, stop, causes.get(number), len(outputs[number]))
+            for number, ((step, _), stop) in stops.items()
+        }
+        return [Trace(tuple(made), halts.get(number)) for number, made in enumerate(outputs)]
+
+    def first_death(self, step: Optimize, sources: Sequence[str]) -> tuple[int, Halt | None]:
+        """How many sources one run gets past, and what ends it. For reducers, which need no more."""
+        survivors, outcome = self._command(step).first_death(sources)
+        if outcome is None:
+            return survivors, None
+        return survivors, Halt(
+            "hang" if outcome.how == "hang" else "crash", 0, "mlir-opt", outcome.diagnostic
+        )
+
+    @contextmanager
+    def hurrying(self) -> Iterator[None]:
+        """With the shorter time limits that do for a hang which has been seen before."""
+        usual = self._limits
+        self._limits = usual.hurried()
+        try:
+            yield
+        finally:
+            self._limits = usual
+
+    def survivors(self, recipes: Sequence[Recipe]) -> int:
+        """How many recipes, from the first on, one run sees through their first step without dying."""
+        sharing = self._sharing(recipes[0].steps[0])
+        sources: list[str] = []
+        for recipe in recipes:
+            step = recipe.steps[0]
+            if not isinstance(step, Optimize) or self._sharing(step) != sharing:
+                break
+            if (source := recipe.source if sharing else embedding.embed(step, recipe.source)) is None:
+                break
+            sources.append(source)
+        step = sharing or embedding.STEP
+        return self.first_death(step, sources)[0] if sources and isinstance(step, Optimize) else 0
+
+    def _sharing(self, step: Step) -> Step | None:
+        """Equal for steps that one run can take."""
+        return None if self._embeds and isinstance(step, Optimize) and embedding.footer(step) else step
+
+    def _take(self, work: Sequence[_Work]) -> Sequence[Outcome | Halt]:
+        step = work[0][0]
+        if isinstance(step, CutModule | WrapModule):
+            return [self._edit(step, str(text)) for _, text in work]
+        if isinstance(step, Optimize):
+            return self._optimize([(one, str(text)) for one, text in work if isinstance(one, Optimize)])
+        return self._command(step).run([data for _, data in work])
+
+    def _optimize(self, work: Sequence[tuple[Optimize, str]], *, wants_output: bool = True) -> list[Outcome]:
+        """Starting mlir-opt costs as much as ten kernels, so different pipelines share a start too."""
+
+        def run(step: Optimize, texts: dict[int, str]) -> dict[int, Outcome]:
+            # A run that only explains a refusal is not waited for long: unverified IR may well hang.
+            limits, history = (
+                (self._limits, self._history) if wants_output else (self._limits.hurried(), History())
+            )
+            command = Command(self._opt(step.arguments), NamedModules(), limits, history, wants_output)
+            return dict(zip(texts, command.run(list(texts.values())), strict=True))
+
+        outcomes: dict[int, Outcome] = {}
+        if self._embeds:
+            embedded = {
+                n: whole for n, (step, text) in enumerate(work) if (whole := embedding.embed(step, text))
+            }
+            if len({work[number][0] for number in embedded}) > 1:
+                outcomes = {
+                    number: outcome
+                    for number, outcome in run(embedding.STEP, embedded).items()
+                    if not embedding.is_to_blame(outcome.diagnostic)
+                }
+        rest: dict[Optimize, dict[int, str]] = defaultdict(dict)
+        for number, (step, text) in enumerate(work):
+            if number not in outcomes:
+                rest[step][number] = text
+        for step, texts in rest.items():
+            outcomes |= run(step, texts)
+        return [outcomes[number] for number in range(len(work))]
+
+    def _edit(self, step: CutModule | WrapModule, text: str) -> Outcome | Halt:
+        try:
+            if isinstance(step, CutModule):
+                return Outcome("done", module_edits.cut_module(text))
+            return Outcome("done", module_edits.wrap_module(text, step, self.release.prefix))
+        except module_edits.UnconvertedError as error:
+            return Halt("rejected", 0, "mlir-opt", str(error))
+
+    def _causes(self, failed: dict[int, tuple[Step, Data, str]]) -> dict[int, _Cause]:
+        """Why each failed. Where the diagnostic does not say, run again without passes, and unverified."""
+        causes: dict[int, _Cause] = dict.fromkeys(failed, "rejected")
+        parses: dict[int, tuple[Optimize, str]] = {}
+        unverified: dict[int, tuple[Optimize, str]] = {}
+        for number, (step, text, said) in failed.items():
+            arguments = step.arguments if isinstance(step, Optimize) else ()
+            parsing = Optimize(tuple(one for one in arguments if one.lstrip("-") in _PARSER_FLAGS))
+            if USAGE_ERROR.search(said):
+                causes[number] = "usage"
+            elif isinstance(step, Deserialize) or not said or _DECLINED.search(diagnostics.first_error(said)):
+                continue
+            elif step == parsing:
+                causes[number] = "input"
+            else:
+                parses[number] = parsing, str(text)
+                if isinstance(step, Optimize) and _UNDOMINATED in diagnostics.first_error(said):
+                    causes[number] = "verifier"
+                elif isinstance(step, Optimize) and not any("verify-each" in one for one in arguments):
+                    unverified[number] = Optimize((*arguments, embedding.UNVERIFIED)), str(text)
+        again = self._optimize([*parses.values(), *unverified.values()], wants_output=False)
+        for number, outcome in zip(unverified, again[len(parses) :], strict=True):
+            if diagnostics.headline(outcome.diagnostic) != diagnostics.headline(failed[number][2]):
+                causes[number] = "verifier"
+        return causes | {n: "input" for n, one in zip(parses, again, strict=False) if one.how == "failed"}
+
+    def _halt(self, step: Step, stop: Outcome | Halt, cause: _Cause | None, place: int) -> Halt:
+        if isinstance(stop, Halt):
+            return replace(stop, step=place)
+        assert isinstance(step, Optimize | Serialize | Deserialize)
+        tool = shell.command(step, self.release)[0]
+        if stop.how == "crash" or stop.how == "hang":
+            return Halt(stop.how, place, tool, stop.diagnostic)
+        if cause == "rejected":
+            return Halt("rejected", place, tool, stop.diagnostic or "a pass failed without a diagnostic")
+        ours = cause == "usage" or (cause == "input" and place == 0)
+        return Halt("unparsed" if ours else "invalid-ir", place, tool, stop.diagnostic)
+
+    def _command(self, step: Optimize | Serialize | Deserialize) -> Command:
+        if isinstance(step, Optimize):
+            return Command(self._opt(step.arguments), NamedModules(), self._limits, self._history)
+        arguments = (require_translate(self.tools), *shell.command(step, self.release)[1:])
+        framing = Binaries() if isinstance(step, Serialize) else Deserialized()
+        return Command(arguments, framing, self._limits, self._history)
+
+    def _opt(self, arguments: Sequence[str]) -> tuple[str, ...]:
+        threading = "--mlir-disable-threading"
+        return (self.tools.opt, *arguments, *([] if threading in arguments else [threading]))
+
+    @cached_property
+    def _limits(self) -> Limits:
+        if self._given_limits:
+            return self._given_limits
+        started = time.monotonic()
+        process.run([self.tools.opt, "--version"], seconds=VERSION_SECONDS)
+        return Limits().slowed(max(1, (time.monotonic() - started) / USUAL_START_SECONDS))
+
+
+def require_translate(tools: MlirTools) -> str:
+    if tools.translate is None:
+        raise ToolError(
+            f"there is no mlir-translate for {tools.opt}. Build the mlir-translate target, "
+            "or put one of the same release beside mlir-opt."
+        )
+    return tools.translate

@@ -1,0 +1,202 @@
+"""The one table of differences between MLIR releases. spvcheck writes MLIR 22, and a row translates that."""
+
+import re
+from dataclasses import dataclass, replace
+
+from spvcheck.compilers import spelling, vocabulary
+
+Renames = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Release:
+    """The defaults describe the newest known release."""
+
+    major: int
+
+    # What can be tested.
+    kernels: bool = True
+    modules: bool = True
+    gpu_pass_lowers_scf_and_vector: bool = True
+    casts_between_passes: bool = True
+    """Whether the memref, arith and func passes can run one after the other, leaving casts for the next."""
+    wide_index: bool = True
+    """Whether the GPU, memref and index passes all take `use-64bit-index`."""
+    kernel_flavour: bool = True
+    """Whether a target with the Kernel capability gets OpenCL's pointer types."""
+    kernel_module_nested: bool = True
+    """Whether a Kernel-flavour `spirv.module` lands inside the `gpu.module`, and not beside it."""
+    float_emulation_option: bool = True
+    highest_memory_space: int = 12
+    """The last number that `map-memref-spirv-storage-class` maps."""
+
+    # What parses.
+    storage_class_attributes: bool = True
+    """Whether memrefs carry `#spirv.storage_class`. If not, conversion reads numeric spaces itself."""
+    strided_attribute: bool = True
+    zero_strides: bool = True
+    wide_offsets: bool = True
+    wide_dimensions: bool = True
+    """Whether a dimension (and above, a strided layout's offset) may have more than 32 bits."""
+    rank0_and_scalable_vectors: bool = True
+    leading_scalable_dimensions: bool = True
+    rank0_arithmetic: bool = True
+    """Whether arith and math ops take 0-D vectors."""
+    rank0_shape_casts: bool = True
+    dynamic_positions: bool = True
+    """In `vector.extract` and `vector.insert`."""
+    poison_positions: bool = True
+    overflow_flags: bool = True
+    """`overflow<nsw>` on addi, subi, muli and shli."""
+    truncation_flags: bool = True
+    rounding_modes: bool = True
+    """On `arith.truncf`."""
+    number_min_max: bool = True
+    """maxnumf and minnumf, also as kinds of reduction and of atomic."""
+    fastmath_flags: bool = True
+    integer_loops: bool = True
+    """Whether `scf.for` counts in integers as well as in `index`."""
+    unsigned_loops: bool = True
+    atomic_xor: bool = True
+    bf16_members: bool = True
+    """Whether SPIR-V dialect types may hold bf16."""
+    struct_decorations: bool = True
+    image_values: bool = True
+    scope_attributes: bool = True
+    """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
+    linkage_attributes: bool = True
+    fast_math_decoration: bool = True
+    aliasing_decorations: bool = True
+    """Whether a PhysicalStorageBuffer argument takes, and needs, an Aliased or Restrict decoration."""
+    newest_version: tuple[int, int] = (1, 6)
+
+    # How things are written.
+    prefix: str = "spirv"
+    extract_names_result: bool = True
+    workgroup_size: str = "#spirv.entry_point_abi<workgroup_size = [{}]>"
+    resource_limits: str | None = None
+    renamed: Renames = ()
+    """Ops, kinds of reduction, passes and options: the newest name, and this release's."""
+
+    # How the tools are driven.
+    anchored_pipeline: bool = True
+    embedded_pipelines: bool = True
+    """Whether, under `--run-reproducer`, each chunk of a split input may name its own pipeline."""
+    translate_flags: tuple[str, ...] = ("--no-implicit-module",)
+
+    missing: frozenset[str] = frozenset()
+    """Ops and passes that the self-check did not find in this very build."""
+
+    def has_op(self, name: str) -> bool:
+        """Whether this source op exists, under the name that `spell` gives it."""
+        return name not in self.missing and self._within(vocabulary.OPS.get(self._rename(name), (0, None)))
+
+    def has_dialect_op(self, name: str) -> bool:
+        return self._within(vocabulary.DIALECT_OPS.get(name, (0, None)))
+
+    def has_pass(self, name: str) -> bool:
+        span = vocabulary.PASSES.get(self._rename(name), (0, None))
+        return name not in self.missing and self._within(span)
+
+    def pipeline(self, *passes: str) -> str:
+        """The argument that runs `passes`, such as "cse" and "spirv.module(a{option=1},b)"."""
+        text = ",".join(passes)
+        if not self.float_emulation_option:
+            text = re.sub(r" ?emulate-unsupported-float-types=\w+", "", text)
+            text = text.replace("{ ", "{").replace("{}", "")
+        text = self.spell(text)
+        if self.anchored_pipeline:
+            return f"--pass-pipeline=builtin.module({text})"
+        return f"--pass-pipeline={text}"
+
+    def spell(self, text: str) -> str:
+        """Rewrite MLIR 22 text into this release's syntax."""
+        if not self.storage_class_attributes:
+            text = spelling.number_storage_classes(text)
+        if not self.strided_attribute:
+            text = spelling.unwrap_strides(text)
+        if not self.extract_names_result:
+            text = spelling.drop_extract_result(text)
+        if self.workgroup_size != Release.workgroup_size:
+            text = spelling.set_workgroup_size(text, self.workgroup_size)
+        if self.resource_limits is not None:
+            text = spelling.set_resource_limits(text, self.resource_limits)
+        for new, old in self.renamed:
+            if new in text:
+                text = re.sub(rf"(?<![\w.%@-]){re.escape(new)}(?![\w.-])", old, text)
+        return text if self.prefix == "spirv" else re.sub(r"\bspirv\.", f"{self.prefix}.", text)
+
+    def unspell(self, text: str) -> str:
+        """Give this release's output today's dialect prefix."""
+        return text if self.prefix == "spirv" else re.sub(rf"\b{self.prefix}\.", "spirv.", text)
+
+    def can_spell(self, text: str) -> bool:
+        """Whether this release knows the types, attributes and flags that this MLIR 22 text uses."""
+        if any(not getattr(self, flag) and form.search(text) for flag, form in spelling.FORMS.items()):
+            return False
+        if any(version > self.newest_version for version in spelling.versions(text)):
+            return False
+        return all(name in table and self._within(table[name]) for table, name in spelling.names(text))
+
+    def _rename(self, name: str) -> str:
+        return dict(self.renamed).get(name, name)
+
+    def _within(self, span: vocabulary.Span) -> bool:
+        first, last = span
+        return first <= self.major <= (last or self.major)
+
+
+# Each row says how a release differs from the next newer one. Renames add up.
+_22 = Release(22)
+_21 = replace(
+    _22, major=21, float_emulation_option=False, unsigned_loops=False, atomic_xor=False,
+    struct_decorations=False,
+)  # fmt: skip
+_20 = replace(
+    _21, major=20, highest_memory_space=11, truncation_flags=False, bf16_members=False, image_values=False,
+)  # fmt: skip
+_19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
+_17 = replace(
+    _19, major=17, rank0_arithmetic=False,
+    highest_memory_space=10, fast_math_decoration=False,
+    casts_between_passes=False,
+    gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
+    dynamic_positions=False, overflow_flags=False, rounding_modes=False, number_min_max=False,
+    extract_names_result=False, aliasing_decorations=False,
+    renamed=(
+        ("arith.maximumf", "arith.maxf"), ("arith.minimumf", "arith.minf"),
+        ("maximumf", "maxf"), ("minimumf", "minf"),
+    ),
+)  # fmt: skip
+_16 = replace(
+    _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, integer_loops=False,
+    rank0_shape_casts=False, embedded_pipelines=False,
+)  # fmt: skip
+_15 = replace(
+    _16, major=15, scope_attributes=False,
+    kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
+    wide_offsets=False,
+    fastmath_flags=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
+    workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",
+    renamed=(
+        *_16.renamed, ("math.absf", "math.abs"),
+        ("emulate-lt-32-bit-scalar-types", "emulate-non-32-bit-scalar-types"),
+    ),
+)  # fmt: skip
+_14 = replace(
+    _15, major=14, kernels=False, modules=False, resource_limits="{}",
+    workgroup_size="{{local_size = dense<[{}]> : vector<3xi32>}}",
+    renamed=(
+        *_15.renamed, ("func.func", "func"), ("func.return", "return"), ("func.call", "call"),
+        ("convert-func-to-spirv", "convert-std-to-spirv"),
+    ),
+)  # fmt: skip
+_13 = replace(_14, major=13, wide_dimensions=False, rank0_and_scalable_vectors=False)
+
+RELEASES = {release.major: release for release in (_13, _14, _15, _16, _17, _19, _20, _21, _22)}
+NEWEST = RELEASES[max(RELEASES)]
+
+
+def release_for(major: int | None) -> Release:
+    """That release's row, else the next newer one, else the newest."""
+    return next((row for row in RELEASES.values() if major is not None and row.major >= major), NEWEST)

@@ -1,0 +1,152 @@
+"""A quick trial of a build that is not in the table of releases."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+from spvcheck.compilers import vocabulary
+from spvcheck.compilers.batching import Limits
+from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Trace
+from spvcheck.compilers.releases import RELEASES, Release, release_for
+from spvcheck.errors import ToolError
+from spvcheck.ir.target import DEFAULT_TARGET, PRESETS
+from spvcheck.tools import diagnostics, process
+from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
+
+_LIMITS = Limits(batch=VERSION_SECONDS, lone=VERSION_SECONDS)
+_ABI = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
+_KERNEL = f"""module attributes {{gpu.container_module, spirv.target_env = {DEFAULT_TARGET}}} {{
+  gpu.module @m {{
+    gpu.func @k(%a: memref<4xi32>) kernel attributes {{{_ABI}}} {{
+      %i = arith.constant 1 : index
+      %x = memref.load %a[%i] : memref<4xi32>
+      %y = arith.addi %x, %x : i32
+      memref.store %y, %a[%i] : memref<4xi32>
+      gpu.return
+    }}
+  }}
+}}
+"""
+_BASICS = f"""module attributes {{spirv.target_env = {PRESETS["vulkan-full"]}}} {{
+  func.func @f(%a: memref<4xf32, strided<[2], offset: 1>, #spirv.storage_class<StorageBuffer>>) {{
+    return
+  }}
+}}
+"""
+# For each flag of a release that is about syntax, a line that needs it.
+SAMPLES = {
+    "zero_strides": "%r = memref.alloca() : memref<2xf32, strided<[0]>>",
+    "dynamic_positions": "%r = vector.extract %v[%i] : i32 from vector<4xi32>",
+    "poison_positions": "%r = vector.extract %v[-1] : i32 from vector<4xi32>",
+    "overflow_flags": "%r = arith.addi %x, %x overflow<nsw> : i32",
+    "number_min_max": "%r = arith.maxnumf %f, %f : f32",
+    "truncation_flags": "%r = arith.trunci %x overflow<nsw> : i32 to i8",
+    "fastmath_flags": "%r = arith.addf %f, %f fastmath<fast> : f32",
+    "integer_loops": "scf.for %k = %x to %x step %x : i32 {\n}",
+    "unsigned_loops": "scf.for unsigned %k = %x to %x step %x : i32 {\n}",
+    "atomic_xor": "%r = memref.atomic_rmw xori %x, %m[%i] : (i32, memref<4xi32>) -> i32",
+    "bf16_members": "%r = builtin.unrealized_conversion_cast to !spirv.array<2 x bf16>",
+    "struct_decorations": "%r = builtin.unrealized_conversion_cast to !spirv.struct<(f32), Block>",
+}
+
+
+@dataclass(frozen=True)
+class SelfCheck:
+    release: Release
+    """The nearest known release, narrowed to what this build has."""
+    identity: str
+    problems: tuple[str, ...]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (self.identity, *(self.problems or ["The self-check found nothing amiss."]))
+
+
+def is_known(tools: MlirTools) -> bool:
+    """Whether this is a release in the table. A build from between releases says "git"."""
+    return tools.major in RELEASES and "git" not in tools.version
+
+
+def self_check(tools: MlirTools) -> SelfCheck:
+    """Raises ToolError for a program that cannot be tested at all."""
+    release = release_for(tools.major)
+    subject = MlirSubject(tools, release, _LIMITS)
+    with ThreadPoolExecutor() as pool:
+        passes, ops = pool.submit(_absent_passes, tools, release), pool.submit(_absent_ops, tools, release)
+        flags, kernel = pool.submit(_refused_syntax, subject), pool.submit(_kernel_problem, subject)
+    lacking = {
+        "syntax": [flag.replace("_", " ") for flag in flags.result()],
+        "passes": passes.result(),
+        "ops": ops.result(),
+    }
+    problems = [
+        f"Left out, as it lacks them ({what}): {', '.join(names)}."
+        for what, names in lacking.items()
+        if names
+    ]
+    if problem := kernel.result():
+        problems.append(f"A simple kernel does not compile, so expect little from kernels: {problem}")
+    switched_off: dict[str, Any] = dict.fromkeys(flags.result(), False)
+    narrowed = replace(release, missing=frozenset(passes.result() + ops.result()), **switched_off)
+    identity = f"MLIR {release.major} is a known release."
+    if not is_known(tools):
+        identity = (
+            f"Version {tools.version} is not a known release, so it is treated as MLIR {release.major}."
+        )
+    return SelfCheck(narrowed, identity, tuple(problems))
+
+
+def _absent_passes(tools: MlirTools, release: Release) -> list[str]:
+    """The passes that `release` should have, and `--help` does not list."""
+    listing = process.run([tools.opt, "--help"], seconds=VERSION_SECONDS).stdout.decode(errors="replace")
+    listed = set(re.findall(r"^ +--([\w-]+)", listing, re.MULTILINE))
+    expected = [name for name in vocabulary.PASSES if release.has_pass(name)]
+    # A wrapper need not pass --help on.
+    return [name for name in expected if release.spell(name) not in listed] if "cse" in listed else []
+
+
+def _absent_ops(tools: MlirTools, release: Release) -> list[str]:
+    """The ops that `release` should have, and the parser calls unknown."""
+    expected = [name for name in vocabulary.OPS if release.has_op(name)] if release.kernels else []
+    chunks = "// -----\n".join(f"{release.spell(name)} ]\n" for name in expected)
+    said = process.run([tools.opt, "--split-input-file"], chunks.encode(), seconds=VERSION_SECONDS).stderr
+    unknown = diagnostics.unknown_ops(said)
+    return sorted(name for name in expected if release.spell(name) in unknown)
+
+
+def sample(flag: str) -> str:
+    arguments = "%v: vector<4xi32>, %i: index, %x: i32, %f: f32, %m: memref<4xi32>"
+    return f"module {{\nfunc.func @f({arguments}) {{\n{SAMPLES[flag]}\nreturn\n}}\n}}\n"
+
+
+def _refused_syntax(subject: MlirSubject) -> list[str]:
+    release = subject.release
+    flags = [flag for flag in SAMPLES if getattr(release, flag) and release.kernels]
+    sources = [_BASICS, *map(sample, flags)]
+    basics, *traces = subject.run([Recipe(release.spell(source), (Optimize(),)) for source in sources])
+    if basics.halt and basics.halt.how in ("unparsed", "invalid-ir"):
+        raise ToolError(
+            f"{subject.tools.opt} does not read and print a simple function of MLIR {release.major}, "
+            f"so it cannot be tested: {_problem(basics)}"
+        )
+    return [
+        flag for flag, trace in zip(flags, traces, strict=True) if trace.halt and trace.halt.how == "unparsed"
+    ]
+
+
+def _kernel_problem(subject: MlirSubject) -> str | None:
+    release = subject.release
+    if not release.kernels:
+        return None
+    if subject.tools.translate is None:
+        return "there is no mlir-translate beside mlir-opt"
+    passes = release.pipeline("convert-gpu-to-spirv", "spirv.module(spirv-lower-abi-attrs,spirv-update-vce)")
+    recipe = Recipe(release.spell(_KERNEL), (Optimize((passes,)), CutModule(), Serialize()))
+    return _problem(subject.run([recipe])[0])
+
+
+def _problem(trace: Trace) -> str | None:
+    halt = trace.halt
+    return f"{halt.tool}: {halt.how}: {diagnostics.headline(halt.diagnostic)}" if halt else None

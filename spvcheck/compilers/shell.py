@@ -1,0 +1,30 @@
+"""A recipe's steps as commands of stock tools, each of which reads the output of the one before."""
+
+from spvcheck.compilers import module_edits
+from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step, WrapModule
+from spvcheck.compilers.releases import Release
+
+
+def commands(recipe: Recipe, release: Release) -> list[list[str]]:
+    """One command for each step. The programs are named `mlir-opt`, `mlir-translate` and `sed`."""
+    return [command(step, release) for step in recipe.steps]
+
+
+def command(step: Step, release: Release) -> list[str]:
+    match step:
+        case Optimize():
+            return ["mlir-opt", *step.arguments]
+        case Serialize():
+            return ["mlir-translate", *release.translate_flags, "--serialize-spirv"]
+        case Deserialize():
+            return ["mlir-translate", *release.translate_flags, "--deserialize-spirv"]
+        case WrapModule():
+            opening = module_edits.opening(step, release.prefix)
+            return ["sed", "-e", f"/^module /s/$/ {opening}/", "-e", "s/^}$/} }/"]
+        case CutModule():
+            # Print aliases. Gather lines up to the brace indented like the module, then skip the rest.
+            script = (
+                "/^[#!]/p", rf"/^ *{release.prefix}\.module /!d", ":a", "N", r"/^\( *\)[^ ].*\n\1}$/!ba", "p",
+                ":b", "n", "bb",
+            )  # fmt: skip
+            return ["sed", "-n", *(word for line in script for word in ("-e", line))]

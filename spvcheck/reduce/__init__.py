@@ -1,0 +1,1 @@
+"""One reducer, and its passes over programs, types, targets and pipelines."""

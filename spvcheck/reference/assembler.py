@@ -1,0 +1,177 @@
+"""Building a SPIR-V compute shader instruction by instruction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import count
+
+from spvcheck.ir import grammar
+from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, string_words
+from spvcheck.ir.builtin import BF16, I32, FloatType, IntegerType, Type, VectorType
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType, RuntimeArrayType, StructType
+from spvcheck.ir.target import Target
+from spvcheck.reference import requirements
+
+ENTRY = "kernel"
+
+
+def enum(kind: str, name: str) -> int:
+    return grammar.enumerant(kind, name).value
+
+
+class Assembler:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._ids = count(1)
+        self._declared: dict[tuple[object, ...], int] = {}
+        self._needs: list[requirements.Need] = []
+        self._globals: list[int] = []
+        self._decorations: list[Instruction] = []
+        self._declarations: list[Instruction] = []
+        self._locals: list[Instruction] = []
+        self._body: list[Instruction] = []
+
+    def type(self, type_: Type) -> int:
+        match type_:
+            case IntegerType(width):
+                return self._declare("OpTypeInt", width, 0)
+            case FloatType():
+                encoding = [enum("FPEncoding", "BFloat16KHR")] if type_ == BF16 else []
+                return self._declare("OpTypeFloat", type_.width, *encoding)
+            case VectorType():
+                return self._declare("OpTypeVector", self.type(type_.element), type_.lanes)
+            case PointerType(pointee, storage_class):
+                return self._declare("OpTypePointer", enum("StorageClass", storage_class), self.type(pointee))
+        if (type_,) not in self._declared:
+            self._declared[type_,] = self._aggregate(type_)
+        return self._declared[type_,]
+
+    def _aggregate(self, type_: Type) -> int:
+        if isinstance(type_, StructType):
+            (member,) = type_.members
+            struct = self._add("OpTypeStruct", self.type(member.type))
+            if member.offset is not None:
+                self.decorate(struct, "Block")
+                offset = (struct, 0, enum("Decoration", "Offset"), member.offset)
+                self._decorations.append(Instruction("OpMemberDecorate", offset))
+            return struct
+        assert isinstance(type_, ArrayType | RuntimeArrayType)
+        if isinstance(type_, ArrayType):
+            array = self._add("OpTypeArray", self.type(type_.element), self.constant(I32, type_.length).id)
+        else:
+            array = self._add("OpTypeRuntimeArray", self.type(type_.element))
+        if type_.stride is not None:
+            self.decorate(array, "ArrayStride", type_.stride)
+        return array
+
+    def _add(self, opname: str, *operands: int) -> int:
+        result = next(self._ids)
+        typed = not opname.startswith("OpType")
+        words = (operands[0], result, *operands[1:]) if typed else (result, *operands)
+        self._declarations.append(Instruction(opname, words))
+        return result
+
+    def _declare(self, opname: str, *operands: int) -> int:
+        if (opname, operands) not in self._declared:
+            self._declared[opname, operands] = self._add(opname, *operands)
+        return self._declared[opname, operands]
+
+    def decorate(self, target: int, decoration: str, *operands: int) -> None:
+        self._decorations.append(
+            Instruction("OpDecorate", (target, enum("Decoration", decoration), *operands))
+        )
+
+    def constant(self, type_: IntegerType, number: int) -> "Register":
+        self._needs += requirements.needs(type_)
+        words = [number >> shift & 0xFFFFFFFF for shift in range(0, type_.width, 32)]
+        return Register(self, type_, self._declare("OpConstant", self.type(type_), *words))
+
+    def variable(self, pointer: PointerType) -> int:
+        """Local variables start as zero, so that a packed store never reads an undefined word."""
+        self._needs += requirements.needs(pointer)
+        operands = (self.type(pointer), enum("StorageClass", pointer.storage_class))
+        if pointer.storage_class != "Function":
+            self._globals.append(self._add("OpVariable", *operands))
+            return self._globals[-1]
+        zero, result = self._declare("OpConstantNull", self.type(pointer.pointee)), next(self._ids)
+        self._locals.append(Instruction("OpVariable", (operands[0], result, operands[1], zero)))
+        return result
+
+    def compute(self, opname: str, type_: Type, *operands: int) -> "Register":
+        register = Register(self, type_, next(self._ids))
+        self._body.append(Instruction(opname, (self.type(type_), register.id, *operands)))
+        return register
+
+    def store(self, pointer: "Register", value: "Register") -> None:
+        self._body.append(Instruction("OpStore", (pointer.id, value.id)))
+
+    def finish(self) -> bytes:
+        void = self._declare("OpTypeVoid")
+        signature, function, label = self._declare("OpTypeFunction", void), next(self._ids), next(self._ids)
+        interface = self._globals if self.target.version >= FULL_INTERFACES else []
+        entry = (enum("ExecutionModel", "GLCompute"), function, *string_words(ENTRY), *interface)
+        instructions = (
+            *self._requirements(),
+            Instruction(
+                "OpMemoryModel", (enum("AddressingModel", "Logical"), enum("MemoryModel", "GLSL450"))
+            ),
+            Instruction("OpEntryPoint", entry),
+            Instruction("OpExecutionMode", (function, enum("ExecutionMode", "LocalSize"), 1, 1, 1)),
+            *self._decorations,
+            *self._declarations,
+            Instruction("OpFunction", (void, function, 0, signature)),
+            Instruction("OpLabel", (label,)),
+            *self._locals,
+            *self._body,
+            Instruction("OpReturn"),
+            Instruction("OpFunctionEnd"),
+        )
+        return Binary(self.target.version, next(self._ids), instructions).encode()
+
+    def _requirements(self) -> list[Instruction]:
+        capabilities, extensions = {enum("Capability", "Shader")}, set()
+        for need in self._needs:
+            capabilities.update(
+                [enum("Capability", c) for c in need.capabilities if self.target.allows(c)][:1]
+            )
+            if need.version is None or need.version > self.target.version:
+                extensions.update([name for name in need.extensions if self.target.has_extension(name)][:1])
+        return [
+            *(Instruction("OpCapability", (value,)) for value in sorted(capabilities)),
+            *(Instruction("OpExtension", string_words(name)) for name in sorted(extensions)),
+        ]
+
+
+def _operator(opname: str) -> Callable[["Register", "Register | int"], "Register"]:
+    def apply(self: "Register", other: "Register | int") -> "Register":
+        if isinstance(other, int):
+            assert isinstance(self.type, IntegerType)
+            other = self.assembler.constant(self.type, other)
+        return self.assembler.compute(opname, self.type, self.id, other.id)
+
+    return apply
+
+
+@dataclass(frozen=True)
+class Register:
+    """A SPIR-V value. Its operators emit instructions, so the code that z3 proves can run on it."""
+
+    assembler: Assembler
+    type: Type
+    id: int
+
+    __add__, __mul__ = _operator("OpIAdd"), _operator("OpIMul")
+    __floordiv__, __mod__ = _operator("OpUDiv"), _operator("OpUMod")
+    __lshift__, __rshift__ = _operator("OpShiftLeftLogical"), _operator("OpShiftRightLogical")
+    __and__, __or__ = _operator("OpBitwiseAnd"), _operator("OpBitwiseOr")
+
+    def __invert__(self) -> "Register":
+        return self.assembler.compute("OpNot", self.type, self.id)
+
+    def converted(self, scalar: IntegerType | FloatType) -> "Register":
+        """With lanes of another width."""
+        type_ = replace(self.type, element=scalar) if isinstance(self.type, VectorType) else scalar
+        if self.assembler.type(type_) == self.assembler.type(self.type):
+            return self
+        return self.assembler.compute(
+            "OpFConvert" if isinstance(scalar, FloatType) else "OpUConvert", type_, self.id
+        )

@@ -1,1 +1,0 @@
-"""Interpreting, printing and emitting kernels. What each op means is in `reference.ops`."""

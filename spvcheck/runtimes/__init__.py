@@ -1,0 +1,1 @@
+"""The runtimes that run a compiled kernel: Vulkan and the CPU."""

@@ -1,0 +1,158 @@
+"""Running one job: all of its trials in one buffer and one submission."""
+
+from collections import Counter
+from contextlib import ExitStack
+from typing import Any
+
+from spvcheck.runtimes.vulkan.api import NULL, check, create, ffi, lib, vk
+from spvcheck.runtimes.vulkan.jobs import Job
+from spvcheck.runtimes.vulkan.logical import LogicalDevice
+
+DESCRIPTOR_TYPES = {
+    "storage": vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+    "uniform": vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
+}
+STAGE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
+
+
+def dispatch(device: LogicalDevice, job: Job) -> list[list[bytes]]:
+    """The final bytes of each resource in each trial."""
+    with ExitStack() as cleanup:
+        return _Dispatch(device, job, cleanup).run()
+
+
+class _Dispatch:
+    def __init__(self, device: LogicalDevice, job: Job, cleanup: ExitStack) -> None:
+        self._device, self._job, self._cleanup = device, job, cleanup
+        self._bound = [index for index, resource in enumerate(job.resources) if resource.kind != "push"]
+        self._push = next((i for i, resource in enumerate(job.resources) if resource.kind == "push"), None)
+        limits = device.limits
+        alignment = max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment, 64)
+        self._spans: list[tuple[int, int]] = []  # The offset and size of each resource within a trial.
+        self._stride = 0
+        for size in job.sizes:
+            self._spans.append((self._stride, size))
+            self._stride += -(-size // alignment) * alignment
+        self._starts = [index * self._stride for index in range(len(job.trials))]
+
+    def run(self) -> list[list[bytes]]:
+        job = self._job
+        set_layout, layout = self._layouts()
+        pipeline = self._pipeline(layout)
+        buffer, memory = self._mapped_buffer(max(self._stride * len(job.trials), 4))
+        sets = self._descriptor_sets(set_layout, buffer) if self._bound else None
+        commands = self._device.begin()
+        lib.vkCmdBindPipeline(commands, BIND_POINT, pipeline)
+        for index, (start, trial) in enumerate(zip(self._starts, job.trials, strict=True)):
+            for (offset, size), data in zip(self._spans, trial, strict=True):
+                memory[start + offset : start + offset + size] = data
+            if sets is not None:
+                lib.vkCmdBindDescriptorSets(commands, BIND_POINT, layout, 0, 1, sets + index, 0, NULL)
+            if self._push is not None:
+                data = trial[self._push]
+                lib.vkCmdPushConstants(commands, layout, STAGE, 0, len(data), ffi.from_buffer(data))
+            lib.vkCmdDispatch(commands, *job.groups)
+        self._device.finish()
+        final = memory[:]
+        return [[final[s + offset : s + offset + size] for offset, size in self._spans] for s in self._starts]
+
+    def _create(self, kind: str, **members: Any) -> Any:
+        handle = create(kind, self._device.handle, **members)
+        self._cleanup.callback(getattr(lib, f"vkDestroy{kind}"), self._device.handle, handle, NULL)
+        return handle
+
+    def _layouts(self) -> tuple[Any, Any]:
+        resources = [self._job.resources[index] for index in self._bound]
+        bindings = [(resource.binding, DESCRIPTOR_TYPES[resource.kind], 1, STAGE) for resource in resources]
+        set_layout = self._create(
+            "DescriptorSetLayout",
+            sType=vk.VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+            bindingCount=len(bindings),
+            pBindings=ffi.new("VkDescriptorSetLayoutBinding[]", bindings),
+        )
+        ranges = [] if self._push is None else [(STAGE, 0, self._spans[self._push][1])]
+        return set_layout, self._create(
+            "PipelineLayout",
+            sType=vk.VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+            setLayoutCount=1,
+            pSetLayouts=ffi.new("VkDescriptorSetLayout*", set_layout),
+            pushConstantRangeCount=len(ranges),
+            pPushConstantRanges=ffi.new("VkPushConstantRange[]", ranges),
+        )
+
+    def _pipeline(self, layout: Any) -> Any:
+        device = self._device.handle
+        module = self._create(
+            "ShaderModule",
+            sType=vk.VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+            codeSize=len(self._job.binary),
+            pCode=ffi.from_buffer("uint32_t[]", self._job.binary),
+        )
+        entry = ffi.new("char[]", self._job.entry.encode())
+        info = ffi.new("VkComputePipelineCreateInfo*", [vk.VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO])
+        info.stage.sType = vk.VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO
+        info.stage.stage, info.stage.module, info.stage.pName, info.layout = STAGE, module, entry, layout
+        pipeline = ffi.new("VkPipeline*")
+        check("vkCreateComputePipelines", device, NULL, 1, info, NULL, pipeline)
+        self._cleanup.callback(lib.vkDestroyPipeline, device, pipeline[0], NULL)
+        return pipeline[0]
+
+    def _mapped_buffer(self, size: int) -> tuple[Any, Any]:
+        device = self._device.handle
+        buffer = self._create(
+            "Buffer",
+            sType=vk.VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+            size=size,
+            usage=vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT,
+        )
+        needs = ffi.new("VkMemoryRequirements*")
+        lib.vkGetBufferMemoryRequirements(device, buffer, needs)
+        info = ffi.new("VkMemoryAllocateInfo*", [vk.VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO])
+        info.allocationSize = needs.size
+        info.memoryTypeIndex = self._device.host_memory_type(needs.memoryTypeBits)
+        memory, address = ffi.new("VkDeviceMemory*"), ffi.new("void**")
+        check("vkAllocateMemory", device, info, NULL, memory)
+        self._cleanup.callback(lib.vkFreeMemory, device, memory[0], NULL)
+        check("vkBindBufferMemory", device, buffer, memory[0], 0)
+        check("vkMapMemory", device, memory[0], 0, size, 0, address)
+        mapped = ffi.buffer(address[0], size)
+        mapped[:] = bytes(size)  # So that a stray read of the padding does not depend on earlier jobs.
+        return buffer, mapped
+
+    def _descriptor_sets(self, set_layout: Any, buffer: Any) -> Any:
+        """A set for each trial, each written by one call through a template."""
+        device, count = self._device.handle, len(self._starts)
+        resources = [self._job.resources[index] for index in self._bound]
+        kinds = Counter(DESCRIPTOR_TYPES[resource.kind] for resource in resources)
+        pool = self._create(
+            "DescriptorPool",
+            sType=vk.VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+            maxSets=count,
+            poolSizeCount=len(kinds),
+            pPoolSizes=ffi.new("VkDescriptorPoolSize[]", [(kind, n * count) for kind, n in kinds.items()]),
+        )
+        layouts = ffi.new("VkDescriptorSetLayout[]", [set_layout] * count)
+        info = ffi.new("VkDescriptorSetAllocateInfo*", [vk.VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO])
+        info.descriptorPool, info.descriptorSetCount, info.pSetLayouts = pool, count, layouts
+        sets = ffi.new("VkDescriptorSet[]", count)
+        check("vkAllocateDescriptorSets", device, info, sets)
+        step = ffi.sizeof("VkDescriptorBufferInfo")
+        entries = [
+            (r.binding, 0, 1, DESCRIPTOR_TYPES[r.kind], i * step, step) for i, r in enumerate(resources)
+        ]
+        template = self._create(
+            "DescriptorUpdateTemplate",
+            sType=vk.VK_STRUCTURE_TYPE_DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO,
+            descriptorUpdateEntryCount=len(entries),
+            pDescriptorUpdateEntries=ffi.new("VkDescriptorUpdateTemplateEntry[]", entries),
+            descriptorSetLayout=set_layout,
+        )
+        spans = [self._spans[index] for index in self._bound]
+        views = ffi.new(
+            "VkDescriptorBufferInfo[]",
+            [(buffer, start + offset, size) for start in self._starts for offset, size in spans],
+        )
+        for index in range(count):
+            lib.vkUpdateDescriptorSetWithTemplate(device, sets[index], template, views + index * len(spans))
+        return sets

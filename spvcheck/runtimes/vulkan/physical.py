@@ -1,0 +1,146 @@
+"""What a physical device offers, and whether that is enough for a job."""
+
+import math
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from spvcheck.runtimes.vulkan import features
+from spvcheck.runtimes.vulkan.api import NULL, enumerate_all, ffi, lib, text, vk
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo, Job, UnsupportedError
+from spvcheck.runtimes.vulkan.needs import read_needs
+
+KINDS = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}
+HEADER_WORDS = ffi.sizeof("VkBaseOutStructure") // 4
+EXTENSION_OF = {name: struct.extension for struct in features.FEATURE_STRUCTS for name in struct.members}
+
+
+class FeatureChain:
+    """A VkPhysicalDeviceFeatures2 and the structures chained to it, with `enabled` set."""
+
+    def __init__(self, structs: Iterable[features.FeatureStruct], enabled: Collection[str] = ()) -> None:
+        self.head = ffi.new("VkPhysicalDeviceFeatures2*", [vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2])
+        for name in features.CORE_FEATURES:
+            setattr(self.head.features, name, name in enabled)
+        self._links = []
+        for struct in structs:
+            # The last word is room for the structure's padding.
+            words = ffi.new("uint32_t[]", [0] * HEADER_WORDS + [m in enabled for m in struct.members] + [0])
+            header = ffi.cast("VkBaseOutStructure*", words)
+            header.sType, header.pNext = struct.structure_type, self.head.pNext
+            self.head.pNext = header
+            self._links.append((struct, words))
+
+    def names(self) -> set[str]:
+        return {name for name in features.CORE_FEATURES if getattr(self.head.features, name)} | {
+            name
+            for struct, words in self._links
+            for index, name in enumerate(struct.members, HEADER_WORDS)
+            if words[index]
+        }
+
+
+class PhysicalDevice:
+    def __init__(self, handle: Any, *, bundled: bool) -> None:
+        self.handle = handle
+        self._properties = properties = ffi.new("VkPhysicalDeviceProperties*")
+        lib.vkGetPhysicalDeviceProperties(handle, properties)
+        self.limits = properties.limits
+        api = (properties.apiVersion >> 22 & 0x7F, properties.apiVersion >> 12 & 0x3FF)
+        self._version = min(api, features.API_VERSION)
+        families = enumerate_all(
+            "vkGetPhysicalDeviceQueueFamilyProperties", "VkQueueFamilyProperties", handle
+        )
+        computing = [i for i, family in enumerate(families) if family.queueFlags & vk.VK_QUEUE_COMPUTE_BIT]
+        self.usable = bool(computing) and self._version in features.NEWEST_SPIRV
+        if not self.usable:
+            return
+        self.queue_family = computing[0]
+        listed = enumerate_all("vkEnumerateDeviceExtensionProperties", "VkExtensionProperties", handle, NULL)
+        self._promoted = {name for name, version in features.PROMOTED.items() if version <= self._version}
+        self._offers = self._promoted | {text(extension.extensionName) for extension in listed}
+        chain = FeatureChain(s for s in features.FEATURE_STRUCTS if s.extension in self._offers)
+        lib.vkGetPhysicalDeviceFeatures2(handle, chain.head)
+        self._features = chain.names()
+        self._offers |= self._features | self._subgroup_operations() | self._float_controls()
+        self.info = DeviceInfo(
+            name=text(properties.deviceName),
+            kind=KINDS.get(properties.deviceType, "other"),
+            driver=self._driver(),
+            api_version=f"{api[0]}.{api[1]}.{properties.apiVersion & 0xFFF}",
+            bundled=bundled,
+        )
+
+    def to_enable(self, job: Job) -> frozenset[str]:
+        """The features and device extensions that `job` needs. Raises UnsupportedError if it cannot run."""
+        needs = read_needs(job.binary, job.entry)
+        names = needs.names | job.features
+        if needs.version == (1, 4):
+            names.add("VK_KHR_spirv_1_4")
+        elif needs.version > features.NEWEST_SPIRV[self._version]:
+            raise UnsupportedError(f"the device lacks SPIR-V {needs.version[0]}.{needs.version[1]}")
+        if missing := names - self._offers:
+            raise UnsupportedError(f"the device lacks {', '.join(sorted(missing))}")
+        self._check_limits(job, needs.local_size, needs.shared_bytes)
+        return self._with_prerequisites(names)
+
+    def all_features(self) -> frozenset[str]:
+        """Every feature that the device has and a job could need, with their extensions."""
+        return self._with_prerequisites(set(self._features))
+
+    def _with_prerequisites(self, names: set[str]) -> frozenset[str]:
+        for table in (features.IMPLIES, EXTENSION_OF, features.DEPENDS_ON):
+            names |= {table[name] for name in names if name in table}
+        return frozenset(n for n in names - self._promoted if n in self._features or n.startswith("VK_"))
+
+    def _check_limits(self, job: Job, local_size: Collection[int], shared_bytes: int) -> None:
+        sizes: dict[str, list[int]] = {"storage": [], "uniform": [], "push": []}
+        for resource, size in zip(job.resources, job.sizes, strict=True):
+            sizes[resource.kind].append(size)
+        wanted = {
+            "maxPushConstantsSize": sum(sizes["push"]),
+            "maxUniformBufferRange": max(sizes["uniform"], default=0),
+            "maxStorageBufferRange": max(sizes["storage"], default=0),
+            "maxPerStageDescriptorUniformBuffers": len(sizes["uniform"]),
+            "maxPerStageDescriptorStorageBuffers": len(sizes["storage"]),
+            "maxComputeWorkGroupInvocations": math.prod(local_size),
+            "maxComputeSharedMemorySize": shared_bytes,
+        }
+        checks = [(name, amount, getattr(self.limits, name)) for name, amount in wanted.items()]
+        for name, extent in (
+            ("maxComputeWorkGroupSize", local_size),
+            ("maxComputeWorkGroupCount", job.groups),
+        ):
+            checks += zip([name] * 3, extent, getattr(self.limits, name), strict=True)
+        for name, amount, limit in checks:
+            if amount > limit:
+                raise UnsupportedError(f"{amount} exceeds the device's {name} of {limit}")
+
+    def _query(self, name: str, structure_type: int) -> Any:
+        part = ffi.new(f"VkPhysicalDevice{name}Properties*", [structure_type])
+        head = [vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, part]
+        lib.vkGetPhysicalDeviceProperties2(self.handle, ffi.new("VkPhysicalDeviceProperties2*", head))
+        return part
+
+    def _subgroup_operations(self) -> set[str]:
+        part = self._query("Subgroup", vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES)
+        return {
+            n for bit, n in enumerate(features.SUBGROUP_OPERATIONS) if part.supportedOperations >> bit & 1
+        }
+
+    def _float_controls(self) -> set[str]:
+        if "VK_KHR_shader_float_controls" not in self._offers:
+            return set()
+        part = self._query("FloatControls", vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)
+        return {
+            name
+            for control in features.FLOAT_CONTROLS.values()
+            for width in (16, 32, 64)
+            if getattr(part, f"{control}Float{width}")
+            for name in (control, f"{control}Float{width}")
+        }
+
+    def _driver(self) -> str:
+        if self._version < (1, 2) and "VK_KHR_driver_properties" not in self._offers:
+            return f"version {self._properties.driverVersion:#x}"
+        part = self._query("Driver", vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
+        return f"{text(part.driverName)} {text(part.driverInfo)}".strip()

@@ -1,0 +1,103 @@
+"""Input vectors for a kernel, from the plainest to the wildest."""
+
+import random
+import threading
+from functools import cache
+from math import prod
+
+import numpy as np
+
+from spvcheck.ir.builtin import FloatType, IndexType, ScalarType
+from spvcheck.ir.kernel import ARGUMENT, INPUT, KernelCase, Op, extents, scalar_of
+from spvcheck.semantics.ops import reals
+from spvcheck.semantics.ops.reals import Array
+
+TRIALS = 48
+
+Inputs = dict[int, Array]
+"""For each value that the host supplies, its bits: the first axis is the trial."""
+
+# What each trial's scalars are drawn from. Small values meet and stay defined; edges and noise reach far.
+_PLAN = ("small",) * 4 + ("signed", "edge", "signed", "noise", "mixed", "edge", "mixed", "small") * 6
+
+
+_ALIKE = (3, 9, 14, 21)
+# Seeding a generator again is twenty times cheaper than making one.
+_SOURCE, _SOURCE_LOCK = np.random.RandomState(), threading.Lock()
+
+
+def width_of(type_: ScalarType, index_width: int) -> int:
+    return index_width if isinstance(type_, IndexType) else type_.width
+
+
+@cache
+def pools(type_: ScalarType, index_width: int) -> dict[str, Array]:
+    """Bit patterns of one type, by kind. Floats are nearly all normal: Vulkan promises nothing of others."""
+    width, source = width_of(type_, index_width), random.Random(0)
+    noise = [source.getrandbits(width) for _ in range(1024)]
+    if isinstance(type_, FloatType) and type_.name in reals.DTYPES:
+        kinds = _float_pools(reals.format_of(type_), source)
+    else:
+        top = 1 << width - 1
+        powers = [
+            (1 << bit) + step for bit in (3, 7, 8, 15, 16, 24, 31, 32) if bit < width for step in (-1, 0)
+        ]
+        edges = [0, 1, -1, top - 1, top, top + 1, -2, -1, top, top - 1, width - 1, *powers]
+        numbers = {"small": [0, 1, 2, 3, 1, 2, 5], "signed": range(-8, 9), "edge": edges, "noise": noise}
+        kinds = {kind: np.array([n % (1 << width) for n in pool], object) for kind, pool in numbers.items()}
+    return kinds | {"mixed": np.concatenate([np.resize(pool, 256) for pool in kinds.values()])}
+
+
+def _float_pools(format_: reals.Format, source: random.Random) -> dict[str, Array]:
+    edges = [0.0, -0.0, 0.5, -0.5, 1.5, 2.5, -2.5, 0.49999997, 127.0, 128.0, -128.0, 200.0, 255.0, 32767.0]
+    edges += [40000.0, 2.0**23 + 1, 2.0**24, 2.0**31, -(2.0**31), 3e9, format_.largest, format_.tiny]
+    numbers = {
+        "small": [1.0, 2.0, 3.0, 0.5, 0.25, 1.5, 0.0],
+        "signed": [n / 4 for n in range(-12, 13)],
+        "edge": [n for n in edges if abs(n) <= format_.largest] * 4 + [np.inf, np.nan],
+        "noise": [source.uniform(-1, 1) * 2 ** source.randint(-1, 8) for _ in range(1024)],
+    }
+    with np.errstate(all="ignore"):
+        return {kind: format_.to_bits(np.array(pool)) for kind, pool in numbers.items()}
+
+
+def inputs_of(case: KernelCase) -> Inputs:
+    """Each value's data depends on the seed and its own id alone, so reducing a kernel leaves it be."""
+    pinned, inputs = dict(case.pinned), {}
+    for op in case.ops:
+        if op.name in (INPUT, ARGUMENT):
+            data = _draw(op, case)[: 1 if case.seed is None else TRIALS]
+            first = pinned.get(op.result.id, ())
+            if len(first) == data.shape[1]:
+                data[0] = first
+            width = width_of(scalar_of(op.result.type), case.options.index_width)
+            inputs[op.result.id] = (data % (1 << width)).reshape(len(data), *extents(op.result.type))
+    return inputs
+
+
+def _draw(op: Op, case: KernelCase) -> Array:
+    count = prod(extents(op.result.type))
+    with _SOURCE_LOCK:
+        _SOURCE.seed([case.seed or 0, op.result.id])
+        picks = _SOURCE.randint(1 << 30, size=(TRIALS, count))
+    # Independent draws seldom meet, so in a few trials every value of a type gets the same one.
+    picks[_ALIKE, :] = ((case.seed or 0) * 7 + 3) * (np.array(_ALIKE)[:, None] + 1)
+    if op.attributes:
+        low, high = op.attributes
+        return np.asarray(low + (picks % (high - low + 1)).astype(object))
+    pool, starts, sizes = _by_trial(scalar_of(op.result.type), case.options.index_width)
+    drawn: Array = pool[starts + picks % sizes]
+    return drawn
+
+
+@cache
+def _by_trial(type_: ScalarType, index_width: int) -> tuple[Array, Array, Array]:
+    """All pools end to end, and for each trial the start and the size of its own."""
+    kinds = pools(type_, index_width)
+    ends = dict(zip(kinds, np.cumsum([len(pool) for pool in kinds.values()]), strict=True))
+    sizes = np.array([[len(kinds[kind])] for kind in _PLAN[:TRIALS]])
+    return (
+        np.concatenate(list(kinds.values())),
+        np.array([[ends[kind]] for kind in _PLAN[:TRIALS]]) - sizes,
+        sizes,
+    )

@@ -1,0 +1,275 @@
+"""Float ops of the arith and math dialects, each held to the precision that Vulkan gives it."""
+
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from spvcheck.ir.builtin import F32, I1
+from spvcheck.ir.kernel import Op, scalar_of
+from spvcheck.semantics.ops import reals
+from spvcheck.semantics.ops.definition import (
+    Builder,
+    Machine,
+    OpDef,
+    float_format,
+    like,
+    listed,
+    spell_comparison,
+    spell_uniform,
+    wrap,
+)
+from spvcheck.semantics.ops.reals import Array, Format
+from spvcheck.semantics.ops.symbolic import Prover, encoding, lanewise
+from spvcheck.semantics.symbolic import ieee754 as terms
+from spvcheck.semantics.symbolic.ieee754 import Encoding
+from spvcheck.semantics.symbolic.terms import Term
+
+Function = Callable[[Array], Array]
+
+
+def float_op(
+    name: str,
+    arity: int,
+    meaning: Callable[..., Array],
+    *,
+    prove: Callable[..., Term] | None = None,
+    rare: bool = False,
+) -> OpDef:
+    """An op whose operands and result share a type. Its meaning takes the machine and the format first.
+
+    Without `prove`, the prover leaves it uninterpreted.
+    """
+
+    def build(b: Builder, op: OpDef) -> None:
+        type_ = b.shaped(b.floating())
+        b.emit(name, [b.value(type_) for _ in range(arity)], [type_])
+
+    def run(m: Machine, op: Op, *operands: Array) -> Array:
+        return meaning(m, float_format(op.result), *operands)
+
+    return OpDef(
+        name,
+        build,
+        spell_uniform,
+        run,
+        lanewise=True,
+        rare=rare,
+        symbolic=lanewise(prove or prove_arithmetic),
+    )
+
+
+def prove_arithmetic(m: Prover, op: Op, *operands: Term) -> Term:
+    return prove_step(m, op, op.name.partition(".")[2], *operands)
+
+
+def prove_step(m: Prover, op: Op, function: str, *operands: Term) -> Term:
+    """One float op, by its name without the dialect, on scalars of the type that `op` gives."""
+    kind = encoding(op.result)
+    if function.startswith(("min", "max")):
+        return (terms.lesser_of if function.startswith("min") else terms.greater_of)(*operands)
+    result = kind.apply(function, *operands)
+    m.unpromised(~kind.is_ordinary(result))
+    return result
+
+
+def _prove_copysign(m: Prover, op: Op, a: Term, b: Term) -> Term:
+    m.unpromised(terms.is_zero(b), "no zero whose sign is looked at")
+    return terms.with_sign(a, b.sign)
+
+
+def ulp(f: Format) -> float:
+    """Relative. Vulkan asks no more of doubles than of singles."""
+    return max(f.epsilon, reals.format_of(F32).epsilon)
+
+
+def is_narrow(f: Format) -> bool:
+    return f.epsilon > reals.format_of(F32).epsilon
+
+
+def _negate(x: Array) -> Array:
+    return reals.with_value(x, -x["value"])
+
+
+def _divide(m: Machine, f: Format, a: Array, b: Array) -> Array:
+    least = abs(b["value"]) - b["error"]
+    m.unpromised((least < f.tiny) | (abs(b["value"]) > 1 / f.tiny))
+    exact = a["value"] / b["value"]
+    carried = (a["error"] + abs(exact) * b["error"]) / least
+    return f.approximate(exact, carried + 2.5 * ulp(f) * (a["magnitude"] / least + carried))
+
+
+def _remainder(m: Machine, f: Format, a: Array, b: Array) -> Array:
+    """Vulkan allows x - y * trunc(x / y), which jumps where the quotient is near an integer."""
+    whole = stepped(m, np.trunc, _divide(m, f, a, b))
+    error = a["error"] + abs(whole) * b["error"] + 4 * ulp(f) * a["magnitude"]
+    return f.approximate(np.fmod(a["value"], b["value"]), error)
+
+
+def fused(f: Format, a: Array, b: Array, c: Array) -> Array:
+    """Rounded once in the source, and perhaps twice on the device."""
+
+    def exact(x: float, y: float, z: float) -> float:
+        return float(Fraction(x) * Fraction(y) + Fraction(z)) if abs(x * y) + abs(z) < 1e300 else x * y + z
+
+    result = f.add(f.multiply(a, b), c)
+    value = f.round(np.frompyfunc(exact, 3, 1)(a["value"], b["value"], c["value"]).astype(np.float64))
+    result["error"] += abs(value - result["value"])
+    result["value"] = value
+    return result
+
+
+def stepped(m: Machine, step: Function, x: Array) -> Array:
+    """A step function, which is promised only where the operand's error cannot reach a step."""
+    low, high = reals.bounds(x)
+    m.unpromised(step(low) != step(high))
+    return step(x["value"])
+
+
+def _round_away(x: Array) -> Array:
+    return np.where(abs(x - np.trunc(x)) >= 0.5, np.trunc(x) + np.sign(x), np.trunc(x))
+
+
+def _rounding(name: str, step: Function, *, rare: bool = False) -> OpDef:
+    return float_op(name, 1, lambda m, f, x: reals.exactly(stepped(m, step, x)), rare=rare)
+
+
+def _copysign(m: Machine, f: Format, a: Array, b: Array) -> Array:
+    m.unpromised(abs(b["value"]) <= b["error"])
+    return reals.with_value(a, np.copysign(a["value"], b["value"]))
+
+
+def inherited(f: Format, x: Array, y: Array) -> Array:
+    """Above what the formulas come to by which Vulkan defines these, on the domains below."""
+    return (2**-4 if is_narrow(f) else 2**-8) * (1 + abs(y))
+
+
+def _power(m: Machine, f: Format, base: Array, exponent: Array) -> Array:
+    x, y = base["value"], exponent["value"]
+    m.unpromised(
+        (base["error"] > 0) | (exponent["error"] > 0) | (abs(x) < 1 / 16) | (abs(x) > 64) | (abs(y) > 8)
+    )
+    exact = np.power(x, y)
+    return f.approximate(exact, abs(exact) * (2**-2 if is_narrow(f) else 2**-12))
+
+
+def _atan2(m: Machine, f: Format, y: Array, x: Array) -> Array:
+    for side in (x, y):
+        m.unpromised((side["error"] > 0) | (abs(side["value"]) < 1 / 64) | (abs(side["value"]) > 64))
+    exact = np.arctan2(y["value"], x["value"])
+    return f.approximate(exact, inherited(f, exact, exact))
+
+
+def _extremum(pick: Callable[[Array, Array], Array]) -> Callable[[Format, Array, Array], Array]:
+    return lambda f, a, b: reals.either(pick(a["value"], b["value"]), a, b)
+
+
+FLOAT_MEANINGS: dict[str, Callable[[Format, Array, Array], Array]] = {
+    "addf": Format.add,
+    "subf": lambda f, a, b: f.add(a, _negate(b)),
+    "mulf": Format.multiply,
+    "maximumf": _extremum(np.maximum),
+    "minimumf": _extremum(np.minimum),
+    "maxnumf": _extremum(np.fmax),
+    "minnumf": _extremum(np.fmin),
+}
+
+_RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_PREDICATES = (*(order + name for order in "ou" for name in _RELATIONS), "ord", "uno", "true", "false")
+
+
+def _compare(m: Machine, op: Op, a: Array, b: Array) -> Array:
+    predicate = op.attributes[0]
+    unordered = np.isnan(a["value"]) | np.isnan(b["value"])
+    if predicate in ("true", "false"):
+        return wrap(np.full(a.shape, predicate == "true"), 1)
+    if predicate in ("ord", "uno"):
+        return wrap(unordered == (predicate == "uno"), 1)
+    error = a["error"] + b["error"]
+    m.unpromised((error > 0) & (abs(a["value"] - b["value"]) <= error))
+    return wrap(
+        np.where(unordered, predicate[0] == "u", _RELATIONS[predicate[1:]](a["value"], b["value"])), 1
+    )
+
+
+def _build_test(b: Builder, op: OpDef) -> None:
+    type_ = b.shaped(b.floating())
+    operands = [b.value(type_) for _ in range(2 if op.variants else 1)]
+    variants = [one for one in op.variants if b.wild or one not in ("true", "false")]  # MLIR declines those.
+    b.emit(op.name, operands, [like(type_, I1)], [b.pick(variants)] if variants else [])
+
+
+def _gives_truth(op: Op) -> bool:
+    return scalar_of(op.result.type) == I1
+
+
+def _classification(name: str, test: Function, holds: Callable[[Encoding, Term], Term]) -> OpDef:
+    def run(m: Machine, op: Op, x: Array) -> Array:
+        return wrap(test(x["value"]), 1)
+
+    symbolic = lanewise(lambda m, op, x: holds(encoding(op.operands[0]), x))
+    return OpDef(
+        f"math.{name}", _build_test, spell_uniform, run, fits=_gives_truth, lanewise=True, symbolic=symbolic
+    )
+
+
+def _plain(name: str, meaning: Callable[[Format, Array, Array], Array]) -> OpDef:
+    return float_op(f"arith.{name}", 2, lambda m, f, a, b: meaning(f, a, b))
+
+
+def _flagged(name: str) -> OpDef:
+    """A minimum or maximum. With `nnan`, MLIR leaves out its guards against NaN."""
+
+    def build(b: Builder, op: OpDef) -> None:
+        type_, flag = b.shaped(b.floating()), b.pick(("", *op.variants)) if b.offers("fastmath flags") else ""
+        b.emit(op.name, [b.value(type_), b.value(type_)], [type_], [flag])
+
+    def spell(op: Op) -> str:
+        return f"{listed(op.operands)}{' fastmath<nnan>' if any(op.attributes) else ''} : {op.result.type}"
+
+    def run(m: Machine, op: Op, a: Array, b: Array) -> Array:
+        if any(op.attributes):
+            m.undefined(np.isnan(a["value"]) | np.isnan(b["value"]))
+        return FLOAT_MEANINGS[name](float_format(op.result), a, b)
+
+    return OpDef(
+        f"arith.{name}", build, spell, run, ("", "nnan"), lanewise=True, symbolic=lanewise(prove_arithmetic)
+    )
+
+
+OPS = [
+    *(_plain(name, FLOAT_MEANINGS[name]) for name in ("addf", "subf", "mulf")),
+    *map(_flagged, ("maximumf", "minimumf", "maxnumf", "minnumf")),
+    float_op("arith.negf", 1, lambda m, f, x: _negate(x), prove=lambda m, op, x: terms.negate(x)),
+    float_op("arith.divf", 2, _divide),
+    float_op("arith.remf", 2, _remainder),
+    OpDef(
+        "arith.cmpf",
+        _build_test,
+        spell_comparison,
+        _compare,
+        _PREDICATES,
+        _gives_truth,
+        lanewise=True,
+        symbolic=lanewise(lambda m, op, a, b: encoding(op.operands[0]).compare(op.attributes[0], a, b)),
+    ),
+    float_op(
+        "math.absf",
+        1,
+        lambda m, f, x: reals.with_value(x, abs(x["value"])),
+        prove=lambda m, op, x: terms.absolute(x),
+    ),
+    float_op("math.copysign", 2, _copysign, prove=_prove_copysign),
+    float_op("math.fma", 3, lambda m, f, a, b, c: fused(f, a, b, c)),
+    float_op("math.powf", 2, _power),
+    float_op("math.atan2", 2, _atan2, rare=True),
+    _rounding("math.floor", np.floor),
+    _rounding("math.ceil", np.ceil),
+    _rounding("math.round", _round_away),
+    _rounding("math.roundeven", np.rint),
+    _rounding("math.trunc", np.trunc, rare=True),
+    _classification("isnan", np.isnan, Encoding.is_nan),
+    _classification("isinf", np.isinf, Encoding.is_infinite),
+    _classification("isfinite", np.isfinite, Encoding.is_finite),
+]

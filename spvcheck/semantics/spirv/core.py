@@ -1,0 +1,247 @@
+"""The core instructions that compute a value from values."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+from spvcheck.semantics.spirv.values import (
+    Meaning,
+    Site,
+    Value,
+    arithmetic,
+    build,
+    lanewise,
+    plain,
+    scalars,
+    select,
+)
+from spvcheck.semantics.symbolic import bitvectors, ieee754
+from spvcheck.semantics.symbolic.bitvectors import ORDERS, Operation
+from spvcheck.semantics.symbolic.terms import FALSE, Term, all_of, any_of, concat, constant, ite, opaque
+
+_NO_LANE = 0xFFFFFFFF
+_TO_NEAREST_EVEN = 0
+_RELATIONS = {
+    "lt": "LessThan", "le": "LessThanEqual", "gt": "GreaterThan", "ge": "GreaterThanEqual",
+}  # fmt: skip
+
+
+def _wrapping(site: Site, operation: Operation, a: Term, b: Term) -> Term:
+    for decoration, signed in (("NoSignedWrap", True), ("NoUnsignedWrap", False)):
+        if decoration in site.decorations:
+            site.undefined_behaviour(
+                bitvectors.wraps(operation, a, b, signed=signed), f"wraps under {decoration}"
+            )
+    return operation(a, b)
+
+
+def _checked(operation: Operation) -> Meaning:
+    return lanewise(lambda site, a, b: _wrapping(site, operation, a, b))
+
+
+def _division(operation: Operation, *, signed: bool, remainder: bool = False) -> Meaning:
+    def run(site: Site, a: Term, b: Term) -> Term:
+        site.undefined_behaviour(b.eq(0), "divides by zero")
+        if signed:
+            site.undefined_behaviour(bitvectors.overflows_division(a, b), "divides the least integer by -1")
+        negative = a.sign | b.sign if signed and remainder and site.vulkan else FALSE
+        return site.undefined_value(negative, "has a negative operand on Vulkan", operation(a, b))
+
+    return lanewise(run)
+
+
+def _modulo(a: Term, b: Term) -> Term:
+    rest = bitvectors.remainder(a, b)
+    return ite(bitvectors.is_inexact(a, b) & (a.sign ^ b.sign), rest + b, rest)
+
+
+def _shift(operation: Operation) -> Meaning:
+    def run(site: Site, base: Term, shift: Term) -> Term:
+        shifted = _wrapping(site, operation, base, shift.zext(base.width))
+        return site.undefined_value(
+            bitvectors.is_oversized(shift, base.width), "shifts by the width or more", shifted
+        )
+
+    return lanewise(run)
+
+
+def _field(site: Site, base: Term, offset: Term, count: Term, result: Callable[[Term, Term], Term]) -> Term:
+    room = 1 + max(offset.width, count.width)
+    beyond = bitvectors.is_oversized(offset.zext(room) + count.zext(room), base.width + 1)
+    value = result(offset.zext(base.width), count.zext(base.width))
+    return site.undefined_value(beyond, "reaches past the width", value)
+
+
+def _insert_field(site: Site, base: Term, insert: Term, offset: Term, count: Term) -> Term:
+    def result(low: Term, bits: Term) -> Term:
+        mask = ~(constant(-1, base.width) << bits) << low
+        return (base & ~mask) | ((insert << low) & mask)
+
+    return _field(site, base, offset, count, result)
+
+
+def _extract_field(shift_down: Operation) -> Meaning:
+    def run(site: Site, base: Term, offset: Term, count: Term) -> Term:
+        def result(low: Term, bits: Term) -> Term:
+            spare = constant(base.width, base.width) - bits
+            return ite(bits.eq(0), constant(0, base.width), shift_down(base << spare - low, spare))
+
+        return _field(site, base, offset, count, result)
+
+    return lanewise(run)
+
+
+def _pair(low: Operation, high: Operation) -> Meaning:
+    upper = plain(lambda a, b: high(a, b).zext(a.width))
+    return lambda site, a, b: (plain(low)(site, a, b), upper(site, a, b))
+
+
+def _rounded(site: Site, converted: ieee754.Converted, x: Term) -> Term:
+    (mode,) = site.decorations.get("FPRoundingMode", (_TO_NEAREST_EVEN,))
+    if mode == _TO_NEAREST_EVEN:
+        return converted.value
+    return ite(converted.exact, converted.value, opaque(f"{site.name} in mode {mode}", site.width, x))
+
+
+def _to_float(*, signed: bool) -> Meaning:
+    return lanewise(lambda site, x: _rounded(site, site.encoding.from_integer(x, signed=signed), x))
+
+
+def _to_integer(*, signed: bool) -> Meaning:
+    def run(site: Site, x: Term) -> Term:
+        converted = site.operand_encoding.to_integer(x, site.width, signed=signed)
+        site.undefined_behaviour(~converted.fits, "is given a float that its result cannot hold")
+        return converted.value
+
+    return lanewise(run)
+
+
+def _float_comparison(predicate: str) -> Meaning:
+    return lanewise(lambda site, a, b: site.operand_encoding.compare(predicate, a, b))
+
+
+def _bitcast(site: Site, x: Value) -> Value:
+    whole, taken = concat(scalars(x)), 0
+
+    def piece(width: int) -> Term:
+        nonlocal taken
+        taken += width
+        return whole.bits(taken - width, width)
+
+    return build(site.type, piece)
+
+
+def _select(site: Site, condition: Value, yes: Value, no: Value) -> Value:
+    return (
+        tuple(map(select, condition, yes, no)) if isinstance(condition, tuple) else select(condition, yes, no)
+    )
+
+
+def _construct(site: Site, *parts: Value) -> Value:
+    flat = scalars(parts)
+    return build(site.type, lambda width: next(flat))
+
+
+def _outside(index: Term, vector: Value) -> Term:
+    return bitvectors.is_oversized(index, len(vector))
+
+
+def _extract_lane(site: Site, vector: Value, index: Term) -> Term:
+    lane = vector[0]
+    for number in range(1, len(vector)):
+        lane = ite(index.eq(number), vector[number], lane)
+    return site.undefined_value(_outside(index, vector), "names a lane that is not there", lane)
+
+
+def _insert_lane(site: Site, vector: Value, part: Term, index: Term) -> Value:
+    lanes = (ite(index.eq(number), part, lane) for number, lane in enumerate(vector))
+    outside = _outside(index, vector)
+    return tuple(site.undefined_value(outside, "names a lane that is not there", lane) for lane in lanes)
+
+
+def _insert(site: Site, part: Value, whole: Value, *path: int) -> Value:
+    if not path:
+        return part
+    return (*whole[: path[0]], _insert(site, part, whole[path[0]], *path[1:]), *whole[path[0] + 1 :])
+
+
+def _shuffle(site: Site, first: Value, second: Value, *mask: int) -> Value:
+    return tuple(
+        site.hazards.arbitrary(f"{site.name} leaves a lane undefined", site.width)
+        if lane == _NO_LANE
+        else (*first, *second)[lane]
+        for lane in mask
+    )
+
+
+def _dot(site: Site, a: Value, b: Value) -> Term:
+    return reduce(partial(site.encoding.apply, "addf"), map(partial(site.encoding.apply, "mulf"), a, b))
+
+
+CORE: dict[str, Meaning] = {
+    "OpIAdd": _checked(Term.__add__),
+    "OpISub": _checked(Term.__sub__),
+    "OpIMul": _checked(Term.__mul__),
+    "OpSNegate": lanewise(lambda site, x: _wrapping(site, Term.__sub__, constant(0, x.width), x)),
+    "OpUDiv": _division(Term.__floordiv__, signed=False),
+    "OpUMod": _division(Term.__mod__, signed=False),
+    "OpSDiv": _division(bitvectors.quotient, signed=True),
+    "OpSRem": _division(bitvectors.remainder, signed=True, remainder=True),
+    "OpSMod": _division(_modulo, signed=True, remainder=True),
+    "OpIAddCarry": _pair(Term.__add__, bitvectors.carry),
+    "OpISubBorrow": _pair(Term.__sub__, Term.ult),
+    "OpUMulExtended": _pair(Term.__mul__, partial(bitvectors.high_product, signed=False)),
+    "OpSMulExtended": _pair(Term.__mul__, partial(bitvectors.high_product, signed=True)),
+    "OpShiftLeftLogical": _shift(Term.__lshift__),
+    "OpShiftRightLogical": _shift(Term.__rshift__),
+    "OpShiftRightArithmetic": _shift(Term.ashr),
+    **dict.fromkeys(("OpBitwiseAnd", "OpLogicalAnd"), plain(Term.__and__)),
+    **dict.fromkeys(("OpBitwiseOr", "OpLogicalOr"), plain(lambda a, b: a | b)),
+    **dict.fromkeys(("OpBitwiseXor", "OpLogicalNotEqual"), plain(Term.__xor__)),
+    **dict.fromkeys(("OpNot", "OpLogicalNot"), plain(Term.__invert__)),
+    **dict.fromkeys(("OpIEqual", "OpLogicalEqual"), plain(ORDERS["eq"])),
+    "OpINotEqual": plain(ORDERS["ne"]),
+    **{
+        f"Op{sign.upper()}{words}": plain(ORDERS[sign + relation])
+        for sign in "su"
+        for relation, words in _RELATIONS.items()
+    },
+    "OpBitCount": lanewise(lambda site, x: bitvectors.population(x).zext(site.width)),
+    "OpBitReverse": plain(lambda x: concat(x.bits(bit, 1) for bit in reversed(range(x.width)))),
+    "OpBitFieldInsert": lanewise(_insert_field),
+    "OpBitFieldUExtract": _extract_field(Term.__rshift__),
+    "OpBitFieldSExtract": _extract_field(Term.ashr),
+    "OpAny": lambda site, vector: any_of(vector),
+    "OpAll": lambda site, vector: all_of(vector),
+    "OpSelect": _select,
+    "OpUConvert": lanewise(lambda site, x: x.zext(site.width)),
+    "OpSConvert": lanewise(lambda site, x: x.sext(site.width)),
+    "OpFConvert": lanewise(
+        lambda site, x: _rounded(site, site.encoding.from_float(x, site.operand_encoding), x)
+    ),
+    "OpConvertSToF": _to_float(signed=True),
+    "OpConvertUToF": _to_float(signed=False),
+    "OpConvertFToS": _to_integer(signed=True),
+    "OpConvertFToU": _to_integer(signed=False),
+    "OpBitcast": _bitcast,
+    "OpCopyObject": lambda site, x: x,
+    "OpCompositeConstruct": _construct,
+    "OpCompositeExtract": lambda site, whole, *path: reduce(tuple.__getitem__, path, whole),
+    "OpCompositeInsert": _insert,
+    "OpVectorShuffle": _shuffle,
+    "OpVectorExtractDynamic": _extract_lane,
+    "OpVectorInsertDynamic": _insert_lane,
+    **{
+        f"OpF{order}{words}": _float_comparison(order[0].lower() + relation)
+        for order in ("Ord", "Unord")
+        for relation, words in {"eq": "Equal", "ne": "NotEqual", **_RELATIONS}.items()
+    },
+    "OpOrdered": _float_comparison("ord"),
+    "OpUnordered": _float_comparison("uno"),
+    "OpIsNan": lanewise(lambda site, x: site.operand_encoding.is_nan(x)),
+    "OpIsInf": lanewise(lambda site, x: site.operand_encoding.is_infinite(x)),
+    "OpIsFinite": lanewise(lambda site, x: site.operand_encoding.is_finite(x)),
+    "OpFNegate": plain(ieee754.negate),
+    **{f"OpF{name}": arithmetic(f"{name.lower()}f") for name in ("Add", "Sub", "Mul", "Div", "Rem", "Mod")},
+    "OpVectorTimesScalar": arithmetic("mulf"),
+    "OpDot": _dot,
+}

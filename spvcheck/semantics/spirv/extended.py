@@ -1,0 +1,114 @@
+"""The instructions of GLSL.std.450 and OpenCL.std, by number."""
+
+from collections.abc import Callable
+from functools import partial
+
+from spvcheck.semantics.spirv.values import Meaning, Site, arithmetic, lanewise, plain
+from spvcheck.semantics.symbolic import bitvectors, ieee754
+from spvcheck.semantics.symbolic.bitvectors import ORDERS, Operation
+from spvcheck.semantics.symbolic.terms import Term, constant, ite
+
+Table = dict[int, tuple[str, Meaning]]
+
+
+def _clamp(greater: Operation, lesser: Operation, above: Operation) -> Meaning:
+    def run(site: Site, x: Term, low: Term, high: Term) -> Term:
+        return site.undefined_value(above(low, high), "has its bounds crossed", lesser(greater(x, low), high))
+
+    return lanewise(run)
+
+
+def _highest_bit(x: Term) -> Term:
+    return constant(x.width - 1, x.width) - bitvectors.leading_zeros(x)
+
+
+def _lowest_bit(x: Term) -> Term:
+    return ite(x.eq(0), constant(-1, x.width), bitvectors.trailing_zeros(x))
+
+
+def _within(function: str, outside: Callable[[Term, Term], Term]) -> Meaning:
+    """Arithmetic that GLSL leaves undefined for some operands that the source op takes."""
+
+    def run(site: Site, a: Term, b: Term) -> Term:
+        return site.undefined_value(
+            outside(a, b), "is outside its domain", site.encoding.apply(function, a, b)
+        )
+
+    return lanewise(run)
+
+
+def _extremum(pick: Operation) -> Meaning:
+    """Which operand a NaN gives is left open, as Vulkan leaves it."""
+
+    def run(site: Site, a: Term, b: Term) -> Term:
+        unordered = site.encoding.compare("uno", a, b)
+        return ite(unordered, site.encoding.apply(site.name, a, b), pick(a, b))
+
+    return lanewise(run)
+
+
+def _functions(names: dict[int, str]) -> Table:
+    """Those that the math dialect has under the same name."""
+    return {number: (name, arithmetic(name.lower())) for number, name in names.items()}
+
+
+_SIGNED_CLAMP = _clamp(bitvectors.signed_max, bitvectors.signed_min, ORDERS["sgt"])
+_UNSIGNED_CLAMP = _clamp(bitvectors.unsigned_max, bitvectors.unsigned_min, ORDERS["ugt"])
+
+_GLSL: Table = {
+    **_functions({
+        2: "RoundEven", 3: "Trunc", 8: "Floor", 9: "Ceil", 13: "Sin", 14: "Cos", 15: "Tan", 16: "Asin",
+        17: "Acos", 18: "Atan", 19: "Sinh", 20: "Cosh", 21: "Tanh", 22: "Asinh", 23: "Acosh", 24: "Atanh",
+        27: "Exp", 28: "Log", 29: "Exp2", 30: "Log2", 31: "Sqrt", 50: "Fma",
+    }),
+    1: ("Round", arithmetic("round with halves either way")),
+    4: ("FAbs", plain(ieee754.absolute)),
+    5: ("SAbs", plain(bitvectors.magnitude)),
+    7: ("SSign", plain(lambda x: x.ashr(x.width - 1) | (~x.eq(0)).zext(x.width))),
+    25: ("Atan2", _within("atan2", lambda y, x: ieee754.is_zero(y) & ieee754.is_zero(x))),
+    26: ("Pow", _within("powf", lambda x, y: ite(ieee754.is_zero(x), y.sign | ieee754.is_zero(y), x.sign))),
+    32: ("InverseSqrt", arithmetic("rsqrt")),
+    37: ("FMin", _extremum(ieee754.lesser_of)),
+    38: ("UMin", plain(bitvectors.unsigned_min)),
+    39: ("SMin", plain(bitvectors.signed_min)),
+    40: ("FMax", _extremum(ieee754.greater_of)),
+    41: ("UMax", plain(bitvectors.unsigned_max)),
+    42: ("SMax", plain(bitvectors.signed_max)),
+    44: ("UClamp", _UNSIGNED_CLAMP),
+    45: ("SClamp", _SIGNED_CLAMP),
+    73: ("FindILsb", plain(_lowest_bit)),
+    74: ("FindSMsb", plain(lambda x: _highest_bit(ite(x.sign, ~x, x)))),
+    75: ("FindUMsb", plain(_highest_bit)),
+    79: ("NMin", _extremum(ieee754.lesser_of)),
+    80: ("NMax", _extremum(ieee754.greater_of)),
+}  # fmt: skip
+
+_OPENCL: Table = {
+    **_functions({
+        0: "acos", 1: "acosh", 3: "asin", 4: "asinh", 6: "atan", 7: "atan2", 8: "atanh", 12: "ceil",
+        14: "cos", 15: "cosh", 18: "erf", 19: "exp", 20: "exp2", 22: "expm1", 25: "floor", 26: "fma",
+        37: "log", 38: "log2", 39: "log10", 40: "log1p", 55: "round", 56: "rsqrt", 57: "sin", 59: "sinh",
+        61: "sqrt", 62: "tan", 63: "tanh", 66: "trunc",
+    }),
+    13: ("copysign", plain(lambda x, y: ieee754.with_sign(x, y.sign))),
+    23: ("fabs", plain(ieee754.absolute)),
+    27: ("fmax", _extremum(ieee754.greater_of)),
+    28: ("fmin", _extremum(ieee754.lesser_of)),
+    29: ("fmod", arithmetic("remf")),
+    48: ("pow", arithmetic("powf")),
+    53: ("rint", arithmetic("roundeven")),
+    141: ("s_abs", plain(bitvectors.magnitude)),
+    149: ("s_clamp", _SIGNED_CLAMP),
+    150: ("u_clamp", _UNSIGNED_CLAMP),
+    151: ("clz", plain(bitvectors.leading_zeros)),
+    152: ("ctz", plain(bitvectors.trailing_zeros)),
+    156: ("s_max", plain(bitvectors.signed_max)),
+    157: ("u_max", plain(bitvectors.unsigned_max)),
+    158: ("s_min", plain(bitvectors.signed_min)),
+    159: ("u_min", plain(bitvectors.unsigned_min)),
+    160: ("s_mul_hi", plain(partial(bitvectors.high_product, signed=True))),
+    166: ("popcount", plain(bitvectors.population)),
+    203: ("u_mul_hi", plain(partial(bitvectors.high_product, signed=False))),
+}  # fmt: skip
+
+EXTENDED: dict[str, Table] = {"GLSL.std.450": _GLSL, "OpenCL.std": _OPENCL}

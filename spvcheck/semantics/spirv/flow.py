@@ -1,0 +1,74 @@
+"""A function's blocks, and the states in which control reaches them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from spvcheck.ir.binary import Binary, Instruction
+from spvcheck.semantics.spirv.storage import Cells
+from spvcheck.semantics.spirv.values import Value, select
+from spvcheck.semantics.symbolic.terms import Term
+
+
+@dataclass
+class Function:
+    parameters: list[int] = field(default_factory=list)
+    blocks: dict[int, list[Instruction]] = field(default_factory=dict)
+
+    def order(self) -> dict[int, int]:
+        """Each block's place: after all that lead to it but for back edges, and loops before their exits."""
+        entry = next(iter(self.blocks))
+        finished: list[int] = []
+        seen, path = {entry}, [(entry, self._following(entry))]
+        while path:
+            label = next((one for one in path[-1][1] if one not in seen), None)
+            if label is None:
+                finished.append(path.pop()[0])
+            else:
+                seen.add(label)
+                path.append((label, self._following(label)))
+        return {label: place for place, label in enumerate(reversed(finished))}
+
+    def _following(self, label: int) -> Iterator[int]:
+        """A merge block comes first, as the walk's order is reversed."""
+        for one in self.blocks[label][-2:]:
+            if one.opname.endswith("Merge"):
+                yield from one.operands[: 2 if one.opname == "OpLoopMerge" else 1]
+            elif one.opname.startswith(("OpBranch", "OpSwitch")):
+                yield from (one.operands[at] for at in one.uses()[::-1] if one.operands[at] in self.blocks)
+
+
+def functions(binary: Binary) -> dict[int, Function]:
+    found: dict[int, Function] = {}
+    function, block = Function(), []
+    for one in binary.instructions:
+        if one.opname == "OpFunction":
+            function = found[one.operands[1]] = Function()
+        elif one.opname == "OpFunctionParameter":
+            function.parameters.append(one.operands[1])
+        elif one.opname == "OpLabel":
+            block = function.blocks[one.operands[0]] = []
+        elif one.opname not in ("OpFunctionEnd", "OpLine", "OpNoLine"):
+            block.append(one)
+    return found
+
+
+@dataclass
+class State:
+    reached: Term
+    values: dict[int, Value]
+    memory: dict[int, Cells]
+
+    def fork(self, condition: Term) -> "State":
+        return State(self.reached & condition, dict(self.values), dict(self.memory))
+
+
+def merge(states: Sequence[State]) -> State:
+    """Of states that exclude one another. What only some of them define cannot be used afterwards."""
+    merged = states[-1]
+    for state in reversed(states[:-1]):
+        values, memory = (
+            {key: select(state.reached, ours[key], value) for key, value in theirs.items() if key in ours}
+            for ours, theirs in ((state.values, merged.values), (state.memory, merged.memory))
+        )
+        merged = State(state.reached | merged.reached, values, memory)
+    return merged

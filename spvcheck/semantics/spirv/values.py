@@ -1,0 +1,144 @@
+"""The values that SPIR-V ids stand for, and what an instruction may say beside its result."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
+from spvcheck.ir.spirv_dialect import ArrayType, StructType
+from spvcheck.semantics.symbolic.ieee754 import Encoding, encoding_of
+from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite, variable
+
+MOST_SCALARS = 1 << 14
+
+Value = Any
+"""A term for a scalar, a tuple of values for a composite, or a `memory.Pointer`."""
+
+
+def members(type_: Type) -> Sequence[Type]:
+    match type_:
+        case VectorType():
+            return [type_.element] * type_.lanes
+        case ArrayType() if type_.length <= MOST_SCALARS:
+            return [type_.element] * type_.length
+        case StructType():
+            return [member.type for member in type_.members]
+    raise UnmodelledError(f"values of {type_} are not modelled")
+
+
+def build(type_: Type, scalar: Callable[[int], Term]) -> Value:
+    """A value whose scalars are made, in order, from their widths."""
+    if isinstance(type_, IntegerType | FloatType):
+        return scalar(type_.width)
+    return tuple(build(member, scalar) for member in members(type_))
+
+
+def size_of(type_: Type) -> int:
+    """In scalars."""
+    if isinstance(type_, IntegerType | FloatType):
+        return 1
+    if isinstance(type_, ArrayType):
+        return type_.length * size_of(type_.element)
+    return sum(map(size_of, members(type_)))
+
+
+def scalars(value: Value) -> Iterator[Term]:
+    if isinstance(value, Term):
+        yield value
+    elif isinstance(value, tuple):
+        for member in value:
+            yield from scalars(member)
+    else:
+        raise UnmodelledError("pointers as data are not modelled")
+
+
+def select(condition: Term, yes: Value, no: Value) -> Value:
+    if yes is no:
+        return yes
+    if isinstance(yes, Term):
+        return ite(condition, yes, no)
+    if isinstance(yes, tuple):
+        return tuple(select(condition, a, b) for a, b in zip(yes, no, strict=True))
+    return yes.merged(condition, no)
+
+
+@dataclass
+class Hazards:
+    """Undefined behaviour spoils the whole run. An undefined value is some bits, and harmless if unused."""
+
+    behaviour: dict[str, Term] = field(default_factory=dict)
+    """For each kind, when it happens."""
+    values: dict[Term, str] = field(default_factory=dict)
+    """The variables that stand for undefined values, and why each is one."""
+
+    def arbitrary(self, why: str, width: int) -> Term:
+        bits = variable(f"undefined {len(self.values)}", width)
+        self.values[bits] = why
+        return bits
+
+    def forbid(self, why: str, when: Term) -> None:
+        if when is not FALSE:
+            self.behaviour[why] = self.behaviour.get(why, FALSE) | when
+
+
+@dataclass(frozen=True)
+class Site:
+    """One execution of an instruction that only computes."""
+
+    name: str
+    type: Type
+    operand_type: Type
+    """Of its first operand."""
+    decorations: dict[str, Sequence[int]]
+    vulkan: bool
+    reached: Term
+    hazards: Hazards
+
+    @property
+    def width(self) -> int:
+        scalar = lane_of(self.type)
+        if not isinstance(scalar, IntegerType | FloatType):
+            raise UnmodelledError(f"{self.name} giving {self.type} is not modelled")
+        return scalar.width
+
+    @property
+    def encoding(self) -> Encoding:
+        return encoding_of(lane_of(self.type))
+
+    @property
+    def operand_encoding(self) -> Encoding:
+        return encoding_of(lane_of(self.operand_type))
+
+    def undefined_behaviour(self, when: Term, why: str) -> None:
+        self.hazards.forbid(f"{self.name} {why}", self.reached & when)
+
+    def undefined_value(self, when: Term, why: str, otherwise: Term) -> Term:
+        if when is FALSE:
+            return otherwise
+        return ite(when, self.hazards.arbitrary(f"{self.name} {why}", otherwise.width), otherwise)
+
+
+Meaning = Callable[..., Value]
+"""From the site and the operands to the result."""
+
+
+def lanewise(meaning: Callable[..., Term]) -> Meaning:
+    """For scalars and vectors alike. A scalar operand among vectors serves every lane."""
+
+    def run(site: Site, *operands: Value) -> Value:
+        if not isinstance(operands[0], tuple):
+            return meaning(site, *operands)
+        lanes = [one if isinstance(one, tuple) else (one,) * len(operands[0]) for one in operands]
+        return tuple(meaning(site, *lane) for lane in zip(*lanes, strict=True))
+
+    return run
+
+
+def plain(function: Callable[..., Term]) -> Meaning:
+    """A lanewise instruction that is always defined."""
+    return lanewise(lambda site, *operands: function(*operands))
+
+
+def arithmetic(function: str) -> Meaning:
+    """Float arithmetic, which stays uninterpreted, under the name of the source op that means the same."""
+    return lanewise(lambda site, *operands: site.encoding.apply(function, *operands))

@@ -1,1 +1,0 @@
-"""Recipes, and running them in batches on a real mlir-opt."""

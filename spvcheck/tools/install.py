@@ -1,0 +1,272 @@
+"""Installing conda-forge packages into the user's cache.
+
+Each environment is built in a scratch folder under a lock and then renamed into place, so a folder that
+exists is complete. py-rattler works in a child, which can be limited and killed, and which keeps its
+threads out of a process that may fork later.
+"""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from spvcheck.errors import ToolError
+from spvcheck.tools import process
+
+INSTALL_SECONDS = 3600
+SILENT_SECONDS = 300
+CONNECT_SECONDS = 10
+# mlir depends on these, but runs without them, and they are half of the download.
+LEFT_OUT = ("llvmdev", "llvm-tools")
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    given = os.environ.get("SPVCHECK_CACHE")
+    return Path(given).expanduser().absolute() if given else platformdirs.user_cache_path("spvcheck")
+
+
+def installed(pattern: str) -> list[Path]:
+    """The complete environments whose names match a glob pattern."""
+    try:
+        return sorted(meta.parent for meta in (cache_folder() / "tools").glob(f"{pattern}/conda-meta"))
+    except OSError:
+        return []
+
+
+def ensure(
+    name: str, specs: Sequence[str], *, what: str, otherwise: str, install: bool = True, options: str = ""
+) -> Path:
+    """The environment `name`, installed from `specs` if need be.
+
+    A failure says that `what` is missing, and `otherwise` completes "..., or " with another way to get it.
+    `options` are those that `spvcheck doctor --install` needs in order to fetch it.
+    """
+    prefix = cache_folder() / "tools" / name
+    if installed(name):
+        return prefix
+    command = f"spvcheck doctor --install {options}".strip()
+    advice = f"Run `{command}` with network access, or {otherwise}."
+    if os.environ.get("SPVCHECK_OFFLINE", "") not in ("", "0"):
+        raise ToolError(f"{what} is missing, and SPVCHECK_OFFLINE forbids installing it. {advice}")
+    if not install:
+        raise ToolError(f"{what} is missing. {advice}")
+    try:
+        with _locked(what):
+            if not installed(name):
+                _build(prefix, specs, what)
+    except OSError as error:
+        raise ToolError(
+            f"{what} is missing, and cannot be installed in {cache_folder()}: {error.strerror or error}. "
+            f"Set SPVCHECK_CACHE to a writable folder with room, or {otherwise}."
+        ) from error
+    except ToolError as error:
+        raise ToolError(f"{what} is missing, and installing it failed: {error}. {advice}") from error
+    return prefix
+
+
+def python_command(module: str) -> list[str]:
+    """A command that calls `main` in a module of this copy of spvcheck, whatever the working directory."""
+    root = str(Path(__file__).parents[2])
+    start = f"import sys; sys.path.insert(0, {root!r}); import spvcheck; del sys.path[0]"
+    return [sys.executable, "-P", "-c", f"{start}; import {module}; {module}.main()"]
+
+
+@contextlib.contextmanager
+def _locked(what: str) -> Iterator[None]:
+    """Hold the cache's lock. The kernel releases it when its holder dies."""
+    import filelock
+
+    (cache_folder() / "tools").mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(cache_folder() / "install.lock")
+    try:
+        lock.acquire(timeout=1)
+    except filelock.Timeout:
+        print(f"spvcheck: {what}: waiting for another installation", file=sys.stderr, flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _build(prefix: Path, specs: Sequence[str], what: str) -> None:
+    cache = cache_folder()
+    # Under the lock, these can only be the remains of an interrupted installation.
+    for remains in [*cache.glob("partial-*"), prefix]:
+        shutil.rmtree(remains, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="partial-", dir=cache, ignore_cleanup_errors=True) as scratch:
+        staging = Path(scratch, prefix.name)
+        with _progress(what) as show:
+            _supervise([str(staging), str(prefix), *specs], show)
+        _make_manifests_relative(staging)
+        staging.rename(prefix)
+
+
+@contextlib.contextmanager
+def _progress(what: str) -> Iterator[Callable[[str], None]]:
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+
+        with Console(stderr=True).status(escape(f"installing {what}")) as status:
+            yield lambda step: status.update(escape(f"installing {what}: {step}"))
+    else:
+        yield lambda step: print(f"spvcheck: installing {what}: {step}", file=sys.stderr, flush=True)
+
+
+def _supervise(arguments: Sequence[str], show: Callable[[str], None]) -> None:
+    """Run `main` in a child and show its steps. Raises OSError where the disk is at fault, else ToolError."""
+    deadline = time.monotonic() + INSTALL_SECONDS
+    last_words = "the installer ended without a message"
+    with subprocess.Popen(
+        [*python_command(__name__), *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        start_new_session=True,
+    ) as child:
+        assert child.stdout is not None
+        try:
+            process.limit(child.pid, memory=process.MEMORY_LIMIT)
+            while True:
+                patience = max(0, min(SILENT_SECONDS, deadline - time.monotonic()))
+                if not patience or not select.select([child.stdout], [], [], patience)[0]:
+                    raise ToolError("the download stalled")
+                line = child.stdout.readline().decode(errors="replace")
+                tag, _, text = line.strip().partition(" ")
+                if tag == "@done":
+                    return
+                if tag == "@step":
+                    show(text)
+                elif tag == "@failed":
+                    raise _failure(text)
+                elif not line:
+                    raise _failure(last_words)
+                elif tag and tag != "@alive":
+                    last_words = line.strip()
+        finally:
+            child.kill()
+
+
+def _failure(message: str) -> Exception:
+    disk = ("No space left on device", "Disk quota exceeded", "Read-only file system", "Permission denied")
+    for cause in disk:
+        if cause in message:
+            return OSError(cause)
+    # rattler leaves the cause out of some of its messages.
+    if shutil.disk_usage(cache_folder()).free < 16 << 20:
+        return OSError(disk[0])
+    return ToolError(message.rstrip("."))
+
+
+def _make_manifests_relative(prefix: Path) -> None:
+    """Let the Vulkan loader find drivers and layers without a library path, even if the cache is moved."""
+    for path in prefix.glob("share/vulkan/*.d/*.json"):
+        manifest = json.loads(path.read_text())
+        entry = manifest.get("ICD") or manifest.get("layer") or {}
+        if "library_path" in entry:
+            entry["library_path"] = f"../../../lib/{Path(entry['library_path']).name}"
+            path.unlink()  # It may be a hard link into the package cache.
+            path.write_text(json.dumps(manifest))
+
+
+def main() -> None:
+    """The child: install specs (argument 3 onward) in a folder (1) that will be renamed (to 2)."""
+    import asyncio
+
+    def end_with_parent() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    try:
+        asyncio.run(_fetch(sys.argv[1], sys.argv[2], sys.argv[3:]))
+    except Exception as error:  # rattler's errors have no common base.
+        _say("failed", " ".join(str(error).split())[:400] or type(error).__name__)
+    else:
+        _say("done")
+
+
+def _say(tag: str, text: str = "") -> None:
+    os.write(1, f"@{tag} {text}\n".encode())
+
+
+async def _fetch(staging: str, prefix: str, specs: Sequence[str]) -> None:
+    import rattler
+    from rattler.exceptions import SolverError
+
+    channel = rattler.Channel(os.environ.get("SPVCHECK_CHANNEL") or "conda-forge")
+    _say("step", f"looking for {', '.join(specs)}")
+    _probe(channel.base_url)
+    client = rattler.Client.default_client()
+    gateway = rattler.Gateway(cache_dir=cache_folder() / "repodata", client=client)
+    try:
+        solved = await rattler.solve(
+            [channel], specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
+        )
+    except SolverError as error:
+        raise ToolError(f"the channel has no {', '.join(specs)} that installs on this system") from error
+    records = [record for record in solved if not record.name.normalized.startswith(LEFT_OUT)]
+    _say("step", f"fetching {len(records)} packages, {sum(r.size or 0 for r in records) >> 20} MB")
+    reporter: Any = _Reporter(len(records))
+    await rattler.install(
+        records,
+        target_prefix=staging,
+        alternative_target_prefix=prefix,
+        cache_dir=cache_folder() / "packages",
+        execute_link_scripts=False,
+        show_progress=False,
+        reporter=reporter,
+        client=client,
+    )
+
+
+def _probe(url: str) -> None:
+    """Fail quickly where the channel's host cannot be reached. Any other trouble is left to rattler."""
+    import ssl
+    import urllib.error
+    import urllib.request
+
+    if not url.startswith("http") or "@" in url:
+        return
+    request = urllib.request.Request(f"{url.rstrip('/')}/noarch/repodata.json", method="HEAD")
+    try:
+        urllib.request.urlopen(request, timeout=CONNECT_SECONDS).close()
+    except OSError as error:
+        reason = getattr(error, "reason", error)
+        if not isinstance(error, urllib.error.HTTPError) and not isinstance(reason, ssl.SSLError):
+            raise ToolError(f"the package channel cannot be reached ({reason})") from error
+
+
+class _Reporter:
+    """Receives rattler's progress callbacks."""
+
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._done = 0
+        self._heard = 0.0
+
+    def on_link_start(self, operation: int, package_name: str) -> int:
+        self._done += 1
+        _say("step", f"{package_name} ({self._done}/{self._total})")
+        return operation
+
+    def on_download_progress(self, download: int, progress: int, total: int | None) -> None:
+        if time.monotonic() > self._heard + 1:
+            self._heard = time.monotonic()
+            _say("alive")
+
+    def __getattr__(self, callback: str) -> Callable[..., int]:
+        return lambda *arguments: 0

@@ -1,0 +1,1 @@
+"""From failures to findings: one for each cause."""

@@ -1,0 +1,209 @@
+"""The one path from cases to findings: examine, attribute, else reduce, confirm and identify."""
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic
+
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Result, Skip, Verdict
+from spvcheck.reduce.reducer import Reduction, advance, same_fault
+from spvcheck.triage.family import Case, Family
+from spvcheck.triage.finding import Finding, identify
+from spvcheck.triage.signatures import COSTLY, Signature, Signatures
+
+NOT_REPEATED = Skip("inconclusive", "the failure did not repeat when its case ran alone")
+NOT_REDUCED = Skip("inconclusive", "stopped before the failure was reduced")
+IRREDUCIBLE = "a failure could not be reduced: "
+"""Begins the reason of an `error` that may hide a finding."""
+
+
+@dataclass(eq=False)
+class Suspect(Generic[Case]):
+    """One failure of one case, and what it has been put down to."""
+
+    case: Case
+    failure: Failure
+    cause: Signature | Skip | None = None
+    traits: frozenset[str] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Case]):
+    case: Case
+    result: Result
+    suspects: list[Suspect[Case]] = field(default_factory=list)
+
+    @property
+    def finding_ids(self) -> list[str]:
+        causes = (suspect.cause for suspect in self.suspects)
+        return list(dict.fromkeys(one.id for one in causes if isinstance(one, Signature) and not one.skip))
+
+    @property
+    def skips(self) -> list[Skip]:
+        said = [*(suspect.cause or NOT_REDUCED for suspect in self.suspects), *self.result.judgements]
+        skips = (one.skip if isinstance(one, Signature) else one for one in said)
+        return [one for one in skips if isinstance(one, Skip)]
+
+    @property
+    def verdict(self) -> Verdict:
+        """`fail` only where a failure ended in a finding."""
+        if not self.suspects:
+            return self.result.verdict
+        return "fail" if self.finding_ids else Result(tuple(self.skips)).verdict
+
+
+class Triage(Generic[Case]):
+    """`learned` hears of each cause as soon as it is reduced: with its finding, or None if it was not confirmed.
+
+    `progressed` is called whenever more failures have been given a cause.
+    """
+
+    def __init__(
+        self,
+        family: Family[Case],
+        toolchain: Toolchain,
+        signatures: Iterable[Signature] = (),
+        learned: Callable[[Signature, Finding | None], None] = lambda signature, finding: None,
+        progressed: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.findings: dict[str, Finding] = {}
+        self.signatures = Signatures(signatures)
+        self._family = family
+        self._toolchain = toolchain
+        self._learned = learned
+        self._progressed = progressed
+
+    def judge(self, cases: Sequence[Case]) -> list[Outcome[Case]]:
+        outcomes = self.examine(cases)
+        self.settle(outcomes)
+        return outcomes
+
+    def examine(self, cases: Sequence[Case]) -> list[Outcome[Case]]:
+        """Ask the oracles, and attribute the failures that known signatures explain."""
+        results = self._family.examine(cases, self._toolchain) if cases else []
+        outcomes = [
+            Outcome(case, result, [Suspect(case, failure) for failure in result.failures])
+            for case, result in zip(cases, results, strict=True)
+        ]
+        for outcome in outcomes:
+            for suspect in outcome.suspects:
+                self._attribute(suspect)
+        return outcomes
+
+    def settle(
+        self, outcomes: Iterable[Outcome[Case]], audit: random.Random | None = None, *, abreast: int = 1
+    ) -> None:
+        """Give every failure a cause. With `audit`, also reduce one that has one, lest it hide another."""
+        suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
+        unexplained = [suspect for suspect in suspects if suspect.cause is None]
+        # A hang in a shared batch would hold up the others.
+        quick = [suspect for suspect in unexplained if suspect.failure.kind != "hang"]
+        self._reduce(quick, _audited(suspects, audit) if audit else None, abreast)
+        self._reduce([suspect for suspect in unexplained if suspect.failure.kind == "hang"], None)
+
+    def settle_each(self, outcomes: Iterable[Outcome[Case]]) -> None:
+        """Reduce every failure, so that no case's findings depend on the other cases."""
+        suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
+        reductions = [Reduction(self._family, suspect.case, suspect.failure) for suspect in suspects]
+        while running := [reduction for reduction in reductions if not reduction.finished]:
+            advance(self._family, running, self._toolchain)
+        causes: dict[tuple[Case, Failure], Signature | Skip] = {}
+        for suspect, reduction in zip(suspects, reductions, strict=True):
+            if (end := (reduction.case, reduction.failure)) not in causes:
+                causes[end] = self._conclude(reduction)
+            suspect.cause = causes[end]
+
+    def describe(self, case: Case, failure: Failure) -> Finding:
+        """The finding that a case makes as it stands."""
+        blame = self._family.blame(case, failure)
+        release = self._toolchain.release
+        return Finding(
+            id=identify(*self._family.cause(failure, blame)),
+            family=self._family.name,
+            blame=tuple(sorted(blame)),
+            title=self._family.title(case, failure),
+            case=self._family.to_json(case),
+            failure=failure,
+            recipe=self._family.recipe(case, release),
+            release=release.major if release else None,
+            tools=self._toolchain.versions(),
+        )
+
+    def traits(self, suspect: Suspect[Case]) -> frozenset[str]:
+        if suspect.traits is None:
+            suspect.traits = self._family.traits(suspect.case, suspect.failure)
+        return suspect.traits
+
+    def _attribute(self, suspect: Suspect[Case]) -> None:
+        if self.signatures.has_group(suspect.failure):
+            suspect.cause = self.signatures.match(suspect.failure, self.traits(suspect))
+
+    def _reduce(
+        self, unexplained: list[Suspect[Case]], audited: Suspect[Case] | None, abreast: int = 1
+    ) -> None:
+        """Reduce `abreast` failures of each property and key at a time: they may explain the rest."""
+        queues: dict[tuple[str, str], list[Suspect[Case]]] = {}
+        for suspect in sorted(unexplained, key=lambda one: -len(self.traits(one))):
+            queues.setdefault((suspect.failure.property, suspect.failure.key), []).append(suspect)
+        running: dict[Suspect[Case], Reduction[Case]] = {}
+
+        def start_next(queue: list[Suspect[Case]], *, wary: bool = False) -> None:
+            for suspect in queue:
+                self._attribute(suspect)
+            while queue:
+                suspect = queue.pop()
+                if wary and suspect.cause is None and not self._alone(suspect.case, suspect.failure):
+                    suspect.cause = NOT_REPEATED
+                if suspect.cause is None:
+                    running[suspect] = Reduction(self._family, suspect.case, suspect.failure, self._unknown)
+                    return
+
+        for queue in [*queues.values()] * abreast:
+            start_next(queue)
+        if audited:
+            running[audited] = Reduction(self._family, audited.case, audited.failure)
+        while running:
+            advance(self._family, list(running.values()), self._toolchain)
+            for suspect in [suspect for suspect, reduction in running.items() if reduction.finished]:
+                suspect.cause = self._conclude(running.pop(suspect))
+                if suspect is not audited:
+                    queue = queues[suspect.failure.property, suspect.failure.key]
+                    start_next(queue, wary=suspect.cause is NOT_REPEATED)
+                self._progressed()
+
+    def _unknown(self, case: Case, failure: Failure) -> bool:
+        """Keeps an unexplained failure from slipping into a known one, which would hide it."""
+        if not self.signatures.has_group(failure):
+            return True
+        return self.signatures.match(failure, self._family.traits(case, failure)) is None
+
+    def _alone(self, case: Case, failure: Failure) -> Failure | None:
+        return next(same_fault(failure, self._family.examine([case], self._toolchain)[0]), None)
+
+    def _conclude(self, reduction: Reduction[Case]) -> Signature | Skip:
+        case, failure = reduction.case, reduction.failure
+        if not self._alone(case, failure):
+            return NOT_REPEATED
+        judgement = self._family.confirm(case, failure, self._toolchain)
+        # The signature has to match what `examine` says, whatever `confirm` adds.
+        blame = self._family.blame(case, failure)
+        finding = skip = None
+        if isinstance(judgement, Failure):
+            finding = self.describe(case, judgement)
+            self.findings.setdefault(id := finding.id, finding)
+        else:
+            id, skip = identify(*self._family.cause(failure, blame)), judgement
+        signature = Signature(id, self._family.name, failure.kind, failure.property, failure.key, blame, skip)
+        self.signatures.add(signature)
+        self._learned(signature, finding)
+        return signature
+
+
+def _audited(suspects: Sequence[Suspect[Case]], chance: random.Random) -> Suspect[Case] | None:
+    """An attributed failure. Each signature has the same chance, so that floods do not take every audit."""
+    by_signature: dict[str, list[Suspect[Case]]] = {}
+    for suspect in suspects:
+        if isinstance(suspect.cause, Signature) and suspect.failure.kind not in COSTLY:
+            by_signature.setdefault(suspect.cause.id, []).append(suspect)
+    return chance.choice(by_signature[chance.choice(sorted(by_signature))]) if by_signature else None

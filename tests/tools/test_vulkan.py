@@ -1,0 +1,351 @@
+"""The runner, on lavapipe, with shaders assembled by spirv-as."""
+
+import multiprocessing
+import os
+import signal
+import struct
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from spvcheck.errors import InputError, ToolError
+from spvcheck.runtimes.vulkan import (
+    DeviceInfo,
+    Job,
+    Lost,
+    Ran,
+    Resource,
+    Runner,
+    Unsupported,
+    choose_device,
+    features,
+    list_devices,
+)
+from spvcheck.runtimes.vulkan import runner as runner_module
+from spvcheck.runtimes.vulkan.needs import read_needs
+from spvcheck.tools.discovery import find_spirv_tools, find_vulkan
+from spvcheck.tools.process import run
+
+# Binding 3 is a buffer of one element, to which the body adds a value from `storage`.
+SHADER = """
+OpCapability Shader
+{header}
+OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main"
+OpExecutionMode %main LocalSize {threads} 1 1
+OpDecorate %block Block
+OpMemberDecorate %block 0 Offset {offset}
+OpDecorate %out DescriptorSet 0
+OpDecorate %out Binding 3
+{binding}
+%void = OpTypeVoid
+%function = OpTypeFunction %void
+%uint = OpTypeInt 32 0
+{types}
+%zero = OpConstant %uint 0
+%device = OpConstant %uint 1
+%block = OpTypeStruct {T}
+%out_block = OpTypePointer StorageBuffer %block
+%out_pointer = OpTypePointer StorageBuffer {T}
+%in_block = OpTypePointer {storage} %block
+%in_pointer = OpTypePointer {storage} {T}
+%shared_pointer = OpTypePointer Workgroup {T}
+%out = OpVariable %out_block StorageBuffer
+%in = OpVariable %in_block {storage}
+%shared = OpVariable %shared_pointer Workgroup
+%main = OpFunction %void None %function
+%entry = OpLabel
+%to = OpAccessChain %out_pointer %out %zero
+%from = OpAccessChain %in_pointer %in %zero
+%x = OpLoad {T} %from
+{body}
+OpReturn
+OpFunctionEnd
+"""
+ADD = "%y = OpLoad {T} %to\n%sum = Op{kind}Add {T} %x %y\nOpStore %to %sum"
+ATOMIC = "%old = OpAtomic{kind}Add{suffix} {T} %to %device %zero %x"
+SHARED_ATOMIC = "OpStore %shared %x\n" + ATOMIC.replace("%to", "%shared") + "\n" + ADD.replace("%x", "%old")
+SUBGROUP = "%scope = OpConstant %uint 3"
+KINDS = {"StorageBuffer": "storage", "Uniform": "uniform", "PushConstant": "push"}
+TYPES = {"B": "Int 8 0", "H": "Int 16 0", "Q": "Int 64 0", "e": "Float 16", "f": "Float 32", "d": "Float 64"}
+GUARD = b"\xa5" * 16
+
+
+def pack(code, value):
+    return (struct.pack(f"<{code}", value) + GUARD)[:16]
+
+
+@pytest.fixture(scope="module")
+def adder():
+    """Makes a job whose trial i adds i to 7. `code` is the element's type, as `struct` spells it."""
+    assembler = find_spirv_tools().assembler
+
+    def make(
+        code="I", needs="", storage="StorageBuffer", body=ADD, threads=1, offset=0, types="", element=""
+    ):
+        names = {"T": element or ("%uint" if code == "I" else "%T"), "kind": "I" if code.isupper() else "F"}
+        source = SHADER.format(
+            header="\n".join(
+                f'OpExtension "{name}"' if name.startswith("SPV") else f"OpCapability {name}"
+                for name in needs.split()
+            ),
+            binding="" if "Push" in storage else "OpDecorate %in DescriptorSet 0\nOpDecorate %in Binding 0",
+            types=(f"%T = OpType{TYPES[code]}\n" if code in TYPES else "") + types,
+            body=body.format(suffix="" if code.isupper() else "EXT", **names),
+            storage=storage,
+            threads=threads,
+            offset=offset,
+            **names,
+        )
+        assembled = run([assembler, "--target-env", "vulkan1.1", "-o", "-", "-"], source.encode(), seconds=60)
+        assert assembled.status == 0, assembled.stderr
+        resources = (Resource("storage", 3), Resource(KINDS[storage], 0))
+        return Job(assembled.stdout, "main", resources, [[pack(code, 7), pack(code, i)] for i in range(20)])
+
+    return make
+
+
+def sums(code="I", times=1):
+    return Ran([[pack(code, 7 + times * i), pack(code, i)] for i in range(20)], ())
+
+
+@pytest.fixture(scope="module")
+def lavapipe():
+    runtime = find_vulkan()
+    return runtime, choose_device(list_devices(runtime), "lavapipe")
+
+
+@pytest.fixture(scope="module")
+def validated(lavapipe):
+    with Runner(*lavapipe, validate=True, seconds=120) as runner:
+        yield runner
+
+
+@pytest.fixture
+def runner(lavapipe):
+    with Runner(*lavapipe, seconds=120) as runner:
+        yield runner
+
+
+@pytest.mark.parametrize(
+    ("code", "needs", "storage", "body"),
+    [
+        ("I", "", "StorageBuffer", ADD),
+        ("I", "", "Uniform", ADD),
+        ("I", "", "PushConstant", ADD),
+        ("B", "Int8 StorageBuffer8BitAccess SPV_KHR_8bit_storage", "StorageBuffer", ADD),
+        ("B", "Int8 UniformAndStorageBuffer8BitAccess SPV_KHR_8bit_storage", "Uniform", ADD),
+        ("B", "Int8 StorageBuffer8BitAccess StoragePushConstant8 SPV_KHR_8bit_storage", "PushConstant", ADD),
+        ("H", "Int16 StorageBuffer16BitAccess StoragePushConstant16", "PushConstant", ADD),
+        ("e", "Float16 UniformAndStorageBuffer16BitAccess SPV_KHR_16bit_storage", "Uniform", ADD),
+        ("d", "Float64", "StorageBuffer", ADD),
+        ("Q", "Int64 Int64Atomics", "StorageBuffer", ATOMIC),
+        ("Q", "Int64 Int64Atomics", "StorageBuffer", SHARED_ATOMIC),
+        ("f", "AtomicFloat32AddEXT SPV_EXT_shader_atomic_float_add", "StorageBuffer", ATOMIC),
+        ("f", "AtomicFloat32AddEXT SPV_EXT_shader_atomic_float_add", "StorageBuffer", SHARED_ATOMIC),
+        ("I", "VariablePointers SPV_KHR_variable_pointers", "StorageBuffer", ADD),
+        ("I", "DotProduct DotProductInputAll SPV_KHR_integer_dot_product", "StorageBuffer", ADD),
+        ("I", "RoundingModeRTE SPV_KHR_float_controls", "StorageBuffer", ADD),
+        ("I", "AtomicFloat32MinMaxEXT SPV_EXT_shader_atomic_float_min_max", "StorageBuffer", ADD),
+    ],
+    ids=lambda value: value.partition(" ")[0].strip(),
+)
+def test_results_are_right_and_clean_under_validation(validated, adder, code, needs, storage, body):
+    assert validated.run(adder(code, needs, storage, body)) == sums(code)
+
+
+def test_subgroup_operations_on_narrow_types_are_clean(validated, adder):
+    body = "%all = OpGroupNonUniformIAdd %T %scope Reduce %x\n" + ADD.replace("%x", "%all")
+    job = adder("H", "Int16 StorageBuffer16BitAccess GroupNonUniformArithmetic", body=body, types=SUBGROUP)
+    assert validated.run(job) == sums("H")
+
+
+def test_the_no_wrap_extension_runs_although_vulkan_does_not_list_it(validated, adder):
+    assert validated.run(adder(needs="SPV_KHR_no_integer_wrap_decoration")).trials == sums().trials
+
+
+def test_many_groups_and_threads(validated, adder):
+    assert validated.run(replace(adder(body=ATOMIC, threads=5), groups=(2, 3, 4))) == sums(times=120)
+
+
+def test_validation_hears_a_planted_misuse(validated, adder):
+    job = adder()
+    as_uniform = replace(job, resources=(job.resources[0], Resource("uniform", 0)))
+    result = validated.run(as_uniform)
+    assert "VUID-" in str(result.messages if isinstance(result, Ran) else result)
+    assert validated.run(job) == sums()
+
+
+def test_features_are_enabled_only_for_the_job_that_needs_them(validated, adder):
+    # A vector that straddles 16 bytes is valid only under the scalar layout.
+    job = adder(element="%vector", types="%vector = OpTypeVector %uint 4", offset=4)
+    job = replace(job, trials=[[bytes(32)] * 2])
+    assert validated.run(replace(job, features=frozenset({"scalarBlockLayout"}))).messages == ()
+    assert "scalarBlockLayout" in str(validated.run(job))
+
+
+def test_one_device_can_serve_all_feature_sets(lavapipe, adder):
+    with Runner(*lavapipe, validate=True, seconds=120, exact_features=False) as runner:
+        for code, needs in [("Q", "Int64"), ("d", "Float64"), ("I", ""), ("Q", "Int64")]:
+            assert runner.run(adder(code, needs)) == sums(code)
+
+
+def test_atomics_need_the_feature_of_their_storage_class(adder):
+    for body, feature in [(ATOMIC, "shaderBufferInt64Atomics"), (SHARED_ATOMIC, "shaderSharedInt64Atomics")]:
+        needs = read_needs(adder("Q", "Int64 Int64Atomics", body=body).binary, "main")
+        assert (needs.names, needs.shared_bytes) == ({"shaderInt64", feature}, 8)
+
+
+def test_capability_numbers_agree_with_the_assembler(adder):
+    names = {number: name for number, (name, _) in features.CAPABILITIES.items()} | features.NOT_VULKAN
+    words = struct.unpack_from(f"<{2 * len(names)}I", adder(needs=" ".join(names.values())).binary, 28)
+    assert list(words[1::2]) == list(names)
+
+
+def test_what_the_device_cannot_do_is_unsupported(runner, adder):
+    job, huge = adder(), [[bytes(4), bytes(1 << 24)]]
+    reasons = {
+        "Kernel": adder(needs="Kernel"),
+        "capability 2": adder(needs="Geometry"),
+        "SPV_AMD_gcn_shader": adder(needs="SPV_AMD_gcn_shader"),
+        "lacks noSuchFeature": replace(job, features=frozenset({"noSuchFeature"})),
+        "SPIR-V 1.9": replace(job, binary=job.binary[:5] + b"\x09" + job.binary[6:]),
+        "maxPushConstantsSize": replace(adder(storage="PushConstant"), trials=huge),
+        "maxUniformBufferRange": replace(adder(storage="Uniform"), trials=huge),
+        "maxComputeWorkGroupInvocations": adder(threads=1 << 20),
+        "maxComputeWorkGroupCount": replace(job, groups=(1, 1 << 31, 1)),
+        "entry point": replace(job, entry="other"),
+        "SPIR-V header": replace(job, binary=b"text"),
+        "wrong word count": replace(job, binary=job.binary[:24]),
+    }
+    for reason, refused in reasons.items():
+        result = runner.run(refused)
+        assert isinstance(result, Unsupported)
+        assert reason in result.reason
+    assert runner.run(job) == sums()
+
+
+@pytest.mark.parametrize("trials", [[], [[]], [[b""]], [[b"abc"]], [[bytes(4)], [bytes(8)]]])
+def test_malformed_jobs_are_refused(trials):
+    with pytest.raises(ValueError, match=r"trial|multiples of 4"):
+        Job(b"", "main", (Resource("storage", 0),), trials)
+
+
+def test_a_shader_that_breaks_the_driver_costs_one_job(runner, adder, capfd):
+    assert isinstance(runner.run(adder(body="OpStore %to %undefined")), Lost)
+    assert runner.run(adder()) == sums()
+    assert capfd.readouterr() == ("", "")
+
+
+class Crash(str):
+    """An entry point's name that aborts the process which receives it."""
+
+    def __reduce__(self):
+        return os.abort, ()
+
+
+def test_a_crash_costs_one_job(runner, adder):
+    assert runner.run(replace(adder(), entry=Crash())) == Lost("the driver crashed (SIGABRT)")
+    assert runner.run(adder()) == sums()
+
+
+def test_a_hang_costs_one_job(runner, adder, monkeypatch):
+    runner.run(adder())
+    hung = runner.pid
+    os.kill(hung, signal.SIGSTOP)
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "_seconds", 0.2)
+        assert "hung" in runner.run(adder()).reason
+    assert has_ended(hung)
+    assert runner.run(adder()) == sums()
+
+
+def test_the_child_starts_lazily_ignores_ctrl_c_and_ends_on_close(runner, adder):
+    assert runner.pid is None
+    runner.run(adder())
+    pid = runner.pid
+    os.kill(pid, signal.SIGINT)
+    assert (runner.run(adder()), runner.pid) == (sums(), pid)
+    runner.close()
+    assert has_ended(pid)
+
+
+def test_a_child_that_has_grown_is_replaced(runner, adder, monkeypatch):
+    monkeypatch.setattr(runner_module, "GROWTH_BYTES", 1 << 20)
+    runner.run(adder())
+    first = runner.pid
+    assert runner.run(adder("Q", "Int64")) == sums("Q")
+    assert runner.run(adder()) == sums()
+    assert runner.pid != first
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return True
+
+
+# The child stays in time.sleep, as in a hung driver call, where it cannot notice its socket closing.
+ORPHANER = """
+import os, time
+from spvcheck.toolchain.discovery import find_vulkan
+from spvcheck.toolchain.vulkan.link import Link
+
+class Hang:
+    def __reduce__(self):
+        return time.sleep, (300,)
+
+runtime = find_vulkan()
+link = Link(runtime, bundled=runtime.lavapipe is not None)
+link._connection.send(Hang())
+print(link.pid, flush=True)
+os.kill(os.getpid(), 9)
+"""
+
+
+def test_a_busy_child_dies_with_its_parent(lavapipe):
+    pid = int(subprocess.run([sys.executable, "-c", ORPHANER], stdout=subprocess.PIPE).stdout)
+    deadline = time.monotonic() + 120
+    while not has_ended(pid) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert has_ended(pid)
+
+
+def test_runs_in_a_pool_worker_in_any_folder(lavapipe, adder, tmp_path):
+    (tmp_path / "vulkan.py").write_text("raise SystemExit('the working directory was searched')")
+    with multiprocessing.get_context("spawn").Pool(1, os.chdir, [tmp_path]) as pool:
+        assert pool.apply(Runner(*lavapipe, seconds=120).run, [adder()]) == sums()
+
+
+def test_the_users_drivers_are_visible_and_a_broken_one_is_harmless(lavapipe, adder, monkeypatch, tmp_path):
+    runtime, device = lavapipe
+    monkeypatch.setenv("VK_DRIVER_FILES", runtime.lavapipe)
+    [theirs] = list_devices(runtime)
+    assert theirs == replace(device, bundled=False)
+    with Runner(runtime, theirs, seconds=120) as runner:
+        assert runner.run(adder()) == sums()
+    monkeypatch.setenv("VK_DRIVER_FILES", str(tmp_path / "absent.json"))
+    assert list_devices(runtime) == [replace(device, bundled=True)]
+    with pytest.raises(ToolError, match="no usable Vulkan device"):
+        list_devices(replace(runtime, lavapipe=None))
+
+
+def test_a_device_that_is_gone_is_a_tool_error(lavapipe, adder):
+    runtime, device = lavapipe
+    with pytest.raises(ToolError, match="unplugged is gone"):
+        Runner(runtime, replace(device, name="unplugged")).run(adder())
+
+
+def test_choosing_a_device():
+    kinds = {"SwiftShader": "cpu", "llvmpipe (LLVM 21)": "cpu", "Iris": "integrated", "Radeon": "discrete"}
+    devices = [DeviceInfo(name, kind, "", "1.3.0") for name, kind in kinds.items()]
+    assert choose_device(devices, None).name == "Radeon"
+    assert choose_device(devices[:2], None) == choose_device(devices, "Lavapipe") == devices[1]
+    assert choose_device(devices, "IRI").name == "Iris"
+    with pytest.raises(InputError, match=r"'voodoo'.*Iris; Radeon"):
+        choose_device(devices, "voodoo")
