@@ -54,7 +54,7 @@ class Outcome(Generic[Case]):
 
 
 class Triage(Generic[Case]):
-    """`learned` hears of each cause as soon as it is reduced: with its finding, or None if it was not confirmed.
+    """`learned` hears of each cause as soon as it is reduced: with its finding, or None if unconfirmed.
 
     `progressed` is called whenever more failures have been given a cause.
     """
