@@ -12,7 +12,6 @@ from itertools import islice
 from pathlib import Path
 
 from command import parser_for, run
-from hypothesis import strategies as st
 
 from spvcheck.compilers.mlir_opt import MlirSubject
 from spvcheck.compilers.recipe import Optimize, Recipe
@@ -25,6 +24,7 @@ from spvcheck.ir.target import Target
 from spvcheck.semantics import kernel_text
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.plumbing import Program, expand
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.tools import diagnostics, process

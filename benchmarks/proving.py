@@ -12,7 +12,6 @@ from dataclasses import replace
 from itertools import count, islice
 
 from command import parser_for, run
-from hypothesis import strategies as st
 
 from spvcheck.cli import options
 from spvcheck.compilers.releases import NEWEST, Release
@@ -25,6 +24,7 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.ops import OPS, floats, functions
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.triage.family import DrawConfig

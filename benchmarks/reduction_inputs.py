@@ -9,7 +9,6 @@ from itertools import count, islice
 from pathlib import Path
 
 from command import parser_for, run
-from hypothesis import strategies as st
 
 from spvcheck import families
 from spvcheck.families.files import runline
@@ -22,6 +21,7 @@ from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.semantics import dataflow
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.plumbing import expand
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
 from spvcheck.ir import builtin as builtin
@@ -36,6 +35,7 @@ from spvcheck.ir.spirv_dialect import (
 )
 from spvcheck.reference import dialect
 from spvcheck.reference.module_rules import in_order
+from spvcheck.strategies import combinators as st
 
 STORAGE_CLASSES = (
     "StorageBuffer", "Uniform", "PushConstant", "Workgroup", "Private", "Function", "Input", "Output",
@@ -87,13 +87,13 @@ def images(draw: st.DrawFn) -> ImageType | SampledImageType:
 
 
 def member_decorations() -> SearchStrategy[tuple[str, ...]]:
-    some = st.sets(st.sampled_from(_MEMBER_DECORATIONS), min_size=1, max_size=2).map(in_order)
-    return rarely(6).flatmap(lambda wanted: some if wanted else st.just(()))
+    some = st.builds(in_order, st.sets(st.sampled_from(_MEMBER_DECORATIONS), min_size=1, max_size=2))
+    return st.flatmapped(rarely(6), lambda wanted: some if wanted else st.just(()))
 
 
 def struct_names() -> SearchStrategy[str]:
     """From so many that two structs of a module hardly ever share one."""
-    return st.binary(min_size=2, max_size=2).map(lambda tag: f"s{tag.hex()}")
+    return st.builds("s{:02x}{:02x}".format, st.integers(0, 255), st.integers(0, 255))
 
 
 @st.composite
@@ -112,9 +112,11 @@ def composites(draw: st.DrawFn, leaves: SearchStrategy[Type], depth: int = 2) ->
 _LENGTHS = st.sampled_from((1, 2, 3, 4, 7, 256, 2**16, 2**31 - 1, 2**31, 2**32 - 1))
 _STRIDES = st.sampled_from((None, None, None, 4, 16, 1, 12, 2**31, 2**32 - 1))
 _OFFSETS = st.sampled_from((0, 4, 8, 16, 3, 64, 2**31, 2**32 - 1))
-_NUMBERS = numbers() | st.just(I1)
-_LEAVES: SearchStrategy[Type] = st.one_of(_NUMBERS, vectors_of(_NUMBERS), matrices() | images())
-_NOTES = member_decorations() | st.sampled_from(((), ("RowMajor", "MatrixStride=16"), ("Location=1",)))
+_NUMBERS = st.one_of(numbers(), st.just(I1))
+_LEAVES: SearchStrategy[Type] = st.one_of(_NUMBERS, vectors_of(_NUMBERS), matrices(), images())
+_NOTES = st.one_of(
+    member_decorations(), st.sampled_from(((), ("RowMajor", "MatrixStride=16"), ("Location=1",)))
+)
 
 
 @st.composite
@@ -128,12 +130,12 @@ def _around(draw: st.DrawFn, inner: SearchStrategy[Type]) -> Type:
         return RuntimeArrayType(part, draw(_STRIDES))
     if kind == "pointer":
         return PointerType(part, draw(st.sampled_from(STORAGE_CLASSES)))
-    types = draw(st.lists(_LEAVES | st.just(StructType(())), max_size=2))
+    types = draw(st.lists(st.one_of(_LEAVES, st.just(StructType(()))), max_size=2))
     types.insert(draw(st.integers(0, len(types))), part)
     name = draw(struct_names()) if draw(rarely(3)) else None
     if name and draw(st.booleans()):
         types.append(PointerType(StructReference(name), draw(st.sampled_from(STORAGE_CLASSES))))
-    offsets = _OFFSETS if draw(st.booleans()) else st.none()
+    offsets = _OFFSETS if draw(st.booleans()) else st.just(None)
     members = tuple(StructMember(type, draw(offsets), draw(_NOTES)) for type in types)
     return StructType(members, name, ("Block",) if draw(rarely(12)) else ())
 
@@ -145,8 +147,9 @@ def _nested(core: SearchStrategy[Type]) -> SearchStrategy[Type]:
 @cache
 def dialect_types() -> SearchStrategy[Type]:
     """The dialect's types: arrays, pointers, structs (recursive too), matrices, images."""
-    return st.one_of(_nested(_around(_LEAVES)), matrices() | images()).filter(
-        lambda type: not dialect.broken_rules(type)
+    return st.filtered(
+        st.one_of(_nested(_around(_LEAVES)), matrices(), images()),
+        lambda type: not dialect.broken_rules(type),
     )
 
 
@@ -203,14 +206,14 @@ def near_miss_types() -> SearchStrategy[Type]:
         st.one_of(
             st.builds(ArrayType, st.sampled_from((0, -1, 2**32, 2**32 + 3, 2**63 - 1)), _LEAVES),
             st.builds(_either_array, st.sampled_from((0, *wide)), _LEAVES, st.booleans()),
-            st.builds(StructMember, _LEAVES, st.sampled_from(wide)).map(_struct),
+            st.builds(_struct, st.builds(StructMember, _LEAVES, st.sampled_from(wide))),
         ),
         st.one_of(
             st.builds(MatrixType, st.sampled_from((0, 1, 5)), vectors_of(st.just(F32))),
             st.builds(MatrixType, st.just(2), _ODD_VECTORS),
             st.builds(ImageType, odd),
             st.builds(_misspelt_image, images(), st.sampled_from(("dim", "depth", "sampling", "format"))),
-            st.sampled_from(dialect.DIMS).map(lambda dim: SampledImageType(ImageType(F32, dim))),
+            st.builds(lambda dim: SampledImageType(ImageType(F32, dim)), st.sampled_from(dialect.DIMS)),
         ),
     )
-    return _nested(core).filter(lambda type: bool(dialect.broken_rules(type)))
+    return st.filtered(_nested(core), dialect.broken_rules)

@@ -6,8 +6,6 @@ from itertools import count
 from math import prod
 from typing import Any, TypeVar
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.builtin import (
     I1,
     I32,
@@ -40,6 +38,7 @@ from spvcheck.semantics.inputs import pools
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.ops.definition import Access, like
 from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, FUNCTION, WORKGROUP
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.palette import Palette, pick
 
 T = TypeVar("T")

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.builtin import (
     BF16,
     F16,
@@ -32,6 +30,7 @@ from spvcheck.reference.lowering import lower
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.ops.definition import FEATURES
 from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, FUNCTION, PUSH_CONSTANT, UNIFORM, WORKGROUP
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies import targets as target_strategies
 from spvcheck.strategies.kernel_builder import KernelBuilder
 from spvcheck.strategies.palette import Palette, pick

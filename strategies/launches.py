@@ -1,12 +1,11 @@
 """Kernels for several invocations, each of which keeps to its own elements and so races with no other."""
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.builtin import I8, I16, I32, INDEX, MemRefType
 from spvcheck.ir.kernel import ARGUMENT, INPUT, KernelCase, Launch, Value
 from spvcheck.ir.target import Target
 from spvcheck.semantics.ops.launch import AXES, BARRIER, IDS
 from spvcheck.semantics.ops.memory import ALLOCATORS, WORKGROUP
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernel_builder import KernelBuilder
 from spvcheck.strategies.palette import Palette, pick
 

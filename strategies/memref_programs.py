@@ -1,7 +1,5 @@
 """Strategies for programs that hold memrefs wherever one can stand."""
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.builtin import (
     F32,
     I1,
@@ -17,17 +15,19 @@ from spvcheck.ir.builtin import (
 )
 from spvcheck.ir.memref_programs import PLACES, Client, Site, SpacesCase
 from spvcheck.ir.target import PRESETS, Target
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.dialect_types import STORAGE_CLASSES, rarely
 
 _COMMON: st.SearchStrategy[MemorySpace] = st.sampled_from((None, 1, 3, 4, 5, 6, 7))
 _UNCOMMON: st.SearchStrategy[MemorySpace] = st.one_of(
     st.integers(2, 24),
     st.builds(int.__add__, st.sampled_from((2**8, 2**16, 2**31, 2**32, 2**62, -(2**32))), st.integers(0, 7)),
-    st.builds("{} : {}".format, st.integers(1, 7), st.sampled_from(("i32", "ui32", "si8", "index"))).map(
-        OpaqueAttr
+    st.builds(
+        OpaqueAttr,
+        st.builds("{} : {}".format, st.integers(1, 7), st.sampled_from(("i32", "ui32", "si8", "index"))),
     ),
-    st.sampled_from(('"shared"', "#gpu.address_space<workgroup>")).map(OpaqueAttr),
-    st.sampled_from(STORAGE_CLASSES).map(StorageClassAttr),
+    st.builds(OpaqueAttr, st.sampled_from(('"shared"', "#gpu.address_space<workgroup>"))),
+    st.builds(StorageClassAttr, st.sampled_from(STORAGE_CLASSES)),
 )
 _SHAPES: tuple[tuple[Size, ...] | None, ...] = ((2,), (), (3, 4), (0,), (None,), (2, None), None)
 _CLIENTS: tuple[Client, ...] = ("vulkan", "opencl")
@@ -51,5 +51,5 @@ def _sites(draw: st.DrawFn) -> Site:
 
 def memref_programs() -> st.SearchStrategy[SpacesCase]:
     """A few memrefs with mapped and unmapped memory spaces, a client API, and perhaps a target."""
-    sites = st.lists(_sites(), min_size=1, max_size=3).map(tuple)
+    sites = st.builds(tuple, st.lists(_sites(), min_size=1, max_size=3))
     return st.builds(SpacesCase, sites, st.sampled_from(_CLIENTS), st.sampled_from(_TARGETS))

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cache
 
-from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
 from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, Type, VectorType
@@ -13,6 +12,7 @@ from spvcheck.ir.modules import (
 )
 from spvcheck.ir.snippets import TEMPLATES, Operands
 from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, PointerType
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies import dialect_types as dialect
 from spvcheck.strategies.dialect_types import rarely
 
@@ -52,17 +52,19 @@ DECORATIONS = {
 def leaves(kernel: bool, stored: bool) -> SearchStrategy[Type]:
     """`stored`: for memory that is shared with the host, which holds no booleans."""
     numbers = dialect.numbers(signed=not kernel)
-    scalars = numbers if stored else rarely(8).flatmap(lambda boolean: st.just(I1) if boolean else numbers)
+    scalars = (
+        numbers if stored else st.flatmapped(rarely(8), lambda boolean: st.just(I1) if boolean else numbers)
+    )
     plain = st.one_of(scalars, dialect.vectors_of(scalars))
     pointers = st.builds(PointerType, numbers, st.just("CrossWorkgroup"))
     special = pointers if kernel else dialect.matrices()
-    return rarely(8).flatmap(lambda wanted: special if wanted else plain)
+    return st.flatmapped(rarely(8), lambda wanted: special if wanted else plain)
 
 
 @cache
 def operands(kind: Operands, kernel: bool) -> SearchStrategy[Type]:
     lanes = st.sampled_from(((), (), (2,), (3,), (4,), *(((8,), (16,)) if kernel else ())))
-    numbers = dialect.numbers(signed=not kernel) | st.just(I1)
+    numbers = st.one_of(dialect.numbers(signed=not kernel), st.just(I1))
 
     def shaped(*scalars: Type) -> SearchStrategy[Type]:
         return st.builds(
@@ -70,19 +72,21 @@ def operands(kind: Operands, kernel: bool) -> SearchStrategy[Type]:
         )
 
     values = dialect.composites(leaves(kernel, False))
-    flat = numbers | dialect.vectors_of(numbers)
-    arrays = st.builds(ArrayType, st.integers(1, 3), flat | st.builds(ArrayType, st.integers(1, 2), numbers))
+    flat = st.one_of(numbers, dialect.vectors_of(numbers))
+    arrays = st.builds(
+        ArrayType, st.integers(1, 3), st.one_of(flat, st.builds(ArrayType, st.integers(1, 2), numbers))
+    )
     by_kind: dict[Operands, SearchStrategy[Type]] = {
         "any": values,
-        "constant": flat | arrays,
+        "constant": st.one_of(flat, arrays),
         "flat": flat,
-        "composite": values.filter(lambda type: bool(members_of(type))),
+        "composite": st.filtered(values, members_of),
         "integers": shaped(I32, I32, I8, I16, I64),
         "floats": shaped(F32, F32, F16, F64),
         "f32s": shaped(F32),
         "word": st.sampled_from((I32, I64)),
         "i32": st.just(I32),
-        "matrix": dialect.matrices().map(lambda one: MatrixType(one.column.lanes, one.column)),
+        "matrix": st.builds(lambda one: MatrixType(one.column.lanes, one.column), dialect.matrices()),
     }
     return by_kind[kind]
 

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from hypothesis import strategies as st
-
 from spvcheck.ir import grammar
 from spvcheck.ir.modules import Module
 from spvcheck.ir.target import Target
 from spvcheck.reference.deduction import EXTENSION_VERSIONS
 from spvcheck.reference.module_rules import is_coherent
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.dialect_types import rarely
 
 _ANY_CLIENT = """Int8 Int16 Int64 Int64Atomics Float16 Float64 BFloat16TypeKHR Linkage Groups GroupNonUniform

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.builtin import Type
 from spvcheck.ir.module_text import members_of
 from spvcheck.ir.modules import (
@@ -37,6 +35,7 @@ from spvcheck.ir.spirv_dialect import (
 )
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.module_rules import WRITABLE_CLASSES, laid_out
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies import dialect_types as dialect
 from spvcheck.strategies.dialect_types import rarely
 from spvcheck.strategies.module_parts import BUILT_INS, DECORATIONS, MODES, leaves, operands, snippet_names
@@ -147,7 +146,7 @@ class _Builder:
 
     def aliases(self, first: int) -> list[Global]:
         """Buffers of different elements behind one binding."""
-        elements = dialect.numbers() | dialect.vectors_of(dialect.numbers())
+        elements = st.one_of(dialect.numbers(), dialect.vectors_of(dialect.numbers()))
         blocks = (StructType((StructMember(RuntimeArrayType(self.draw(elements))),)) for _ in self.some(2, 3))
         return [
             Global(
@@ -254,7 +253,7 @@ def modules(
 @st.composite
 def odd_modules(draw: st.DrawFn) -> Module:
     """Modules that the dialect's rules allow and SPIR-V's need not: any type, in any storage class."""
-    tolerated = dialect.near_miss_types().filter(lambda type: not broken_rules(type)[0].binding)
+    tolerated = st.filtered(dialect.near_miss_types(), lambda type: not broken_rules(type)[0].binding)
     pointee = draw(tolerated if draw(rarely(4)) else dialect.dialect_types())
     storage_class = draw(
         st.sampled_from([one for one in dialect.STORAGE_CLASSES if one not in ("Function", "Generic")])

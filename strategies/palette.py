@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.builtin import F32, I32, FloatType, IndexType, IntegerType, VectorType
+from spvcheck.strategies import combinators as st
 
 T = TypeVar("T")
 

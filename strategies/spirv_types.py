@@ -1,7 +1,5 @@
 """Strategies for the SPIR-V dialect's own types."""
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, IntegerType, Type, VectorType
 from spvcheck.ir.spirv_dialect import (
     ArrayType,
@@ -13,6 +11,7 @@ from spvcheck.ir.spirv_dialect import (
     StructMember,
     StructType,
 )
+from spvcheck.strategies import combinators as st
 
 _SCALARS = (F32, I32, I8, I16, I64, F16, F64, I1, IntegerType(32, "u"))
 _LEAVES = st.sampled_from((*_SCALARS, *(VectorType((n,), scalar) for n in (2, 3, 4) for scalar in _SCALARS)))

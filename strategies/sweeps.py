@@ -11,8 +11,6 @@ from functools import cache
 from itertools import islice
 from typing import TypeVar
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.builtin import (
     I1,
     I32,
@@ -27,6 +25,7 @@ from spvcheck.ir.builtin import (
 from spvcheck.ir.kernel import INPUT, OUTPUT, Op, Region, Value
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.ops.definition import FEATURES
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernel_builder import KernelBuilder
 from spvcheck.strategies.palette import Palette, pick
 from spvcheck.strategies.sampling import samples

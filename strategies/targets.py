@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-from hypothesis import strategies as st
-
 from spvcheck.ir import grammar
 from spvcheck.ir.case import Options
 from spvcheck.ir.target import VERSIONS, Target
+from spvcheck.strategies import combinators as st
 
 _ARITHMETIC = ("Int8", "Int16", "Int64", "Float16", "Float64")
 _STORAGE = (
@@ -20,7 +19,7 @@ _VERSIONS = ((1, 3), *(version for version in VERSIONS if version != (1, 3)))
 
 def _subsets(names: tuple[str, ...]) -> st.SearchStrategy[frozenset[str]]:
     masks = st.integers(0, 2 ** len(names) - 1)
-    return masks.map(lambda mask: frozenset(name for i, name in enumerate(names) if mask >> i & 1))
+    return st.builds(lambda mask: frozenset(name for i, name in enumerate(names) if mask >> i & 1), masks)
 
 
 _ARITHMETIC_SETS, _STORAGE_SETS, _OPENCL_SETS = _subsets(_ARITHMETIC), _subsets(_STORAGE), _subsets(_OPENCL)

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TypeVar
 
-from hypothesis import strategies as st
-
 from spvcheck.ir.affine import AffineLayout, Binary, Dimension, Symbol, linear_map
 from spvcheck.ir.builtin import (
     BF16,
@@ -42,6 +40,7 @@ from spvcheck.ir.builtin import (
 )
 from spvcheck.reference.layout import is_nested
 from spvcheck.reference.spaces import VULKAN_SPACES
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.spirv_types import spirv_types
 
 T = TypeVar("T")
@@ -84,7 +83,9 @@ def _choices(options: tuple[T, ...]) -> st.SearchStrategy[T]:
 
 
 def _mix(*weighted: tuple[int, st.SearchStrategy[T]]) -> st.SearchStrategy[T]:
-    return st.sampled_from([one for weight, one in weighted for _ in range(weight)]).flatmap(lambda one: one)
+    return st.flatmapped(
+        st.sampled_from([one for weight, one in weighted for _ in range(weight)]), lambda one: one
+    )
 
 
 def integer_types() -> st.SearchStrategy[IntegerType]:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle, islice
 
-from hypothesis import strategies as st
-
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.kernels import pipelines, schedule
 from spvcheck.ir.case import Options
@@ -14,6 +12,7 @@ from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.target import PRESETS, Target
 from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.ops import OPS
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import SPIRV_PASSES, kernels, memory_kernels
 from spvcheck.strategies.launches import launch_kernels
 from spvcheck.strategies.sampling import samples

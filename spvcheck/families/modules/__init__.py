@@ -22,6 +22,7 @@ from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, DialectT
 from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.strategies.combinators import builds
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
 from spvcheck.strategies.modules import module_cases
@@ -119,7 +120,7 @@ class Modules(Family[Case]):
 
 @cache
 def _type_cases(types: Callable[[], SearchStrategy[object]]) -> SearchStrategy[Case]:
-    return types().map(DialectTypeCase)  # type: ignore[arg-type]
+    return builds(DialectTypeCase, types())
 
 
 @cache

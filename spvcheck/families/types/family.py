@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse, islice
 from typing import TypeVar
 
-from hypothesis import strategies as st
-
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.errors import InputError
@@ -17,6 +15,7 @@ from spvcheck.ir.target import Target
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.reference import spaces
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types
