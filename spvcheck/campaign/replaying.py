@@ -91,7 +91,8 @@ def _until_crash(family: Family[Any], case: Any, toolchain: Toolchain, result: R
     return result
 
 
-def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:
+def reproduced(finding: Finding, result: Result) -> Failure | None:
+    """The failure that is this finding's, on whichever build gave the result."""
     failure = next(same_fault(finding.failure, result), None)
     if failure is None and finding.failure.message:
         # Another version of spvcheck may have keyed the same words differently.
@@ -100,7 +101,11 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
     if failure is None and finding.kind == "crash":
         # Frames and assertions differ from build to build, and the case is as small as can be.
         failure = next((one for one in result.failures if one.kind == "crash"), None)
-    if failure is not None:
+    return failure
+
+
+def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:
+    if failure := reproduced(finding, result):
         judgement = confirm(failure) if confirm else failure
         if isinstance(judgement, Skip):
             return Replayed(finding.id, None, judgement.reason)

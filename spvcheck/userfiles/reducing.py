@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spvcheck import families
-from spvcheck.campaign.replaying import stored_case
+from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.errors import ToolError
 from spvcheck.families.files import FAMILY, judging, pipelines, reading, runline
@@ -42,13 +42,14 @@ def survey_finding(finding: Finding, toolchain: Toolchain) -> Survey:
     if not family.supports(toolchain.release):
         raise ToolError(f"{finding.family} cannot be tested on this release")
     (result,) = family.examine([case], toolchain)
-    faults = [Fault(family, case, failure) for failure in same_fault(finding.failure, result)]
+    failure = reproduced(finding, result)
+    faults = [Fault(family, case, failure)] if failure else []
     recipe = family.recipe(case, toolchain.release)
     module = _module(recipe, toolchain)
-    if faults and finding.family == "kernels" and finding.kind in HALTS:
+    if failure and finding.family == "kernels" and finding.kind in HALTS:
         # Such a fault needs no buffers and no entry point, which a kernel always has.
         text = FileCase(module, recipe.steps)
-        alike = same_fault(finding.failure, judging.examine([text], toolchain)[0])
+        alike = same_fault(failure, judging.examine([text], toolchain)[0])
         faults = [Fault(FAMILY, pipelines.up_to(text, one), one) for one in alike] or faults
     return Survey(faults[:1], _reasons(result), _count(module))
 

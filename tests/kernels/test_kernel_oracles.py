@@ -1,14 +1,16 @@
 """Real and planted faults in kernels, from the compiler to the finding."""
 
+import json
 import re
 from dataclasses import replace
 
 import pytest
+from campaign.commands import spvcheck
 
 from spvcheck.families.kernels import FAMILY, judging
 from spvcheck.ir.builtin import F32, I8, I32, INDEX
 from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, walk
+from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
@@ -16,8 +18,6 @@ from spvcheck.oracles.verdict import Skip
 from spvcheck.reference import packing
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ALL_OPS, OPS
-from spvcheck.strategies.kernels import kernels
-from spvcheck.strategies.sampling import samples
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.family import DrawConfig
 from spvcheck.triage.signatures import Signature
@@ -112,19 +112,40 @@ def test_a_write_to_the_wrong_buffer_is_still_blamed_on_an_op(planted):
     assert all("memref.load or store" in finding.blame for finding in found)
 
 
-def test_a_planted_wrong_op_is_reduced_to_that_op(planted):
-    toolchain = planted(r"spirv\.ISub", "spirv.IAdd")
-    names = ["arith.subi", "arith.xori", "arith.muli", "arith.select", "scf.if"]
-    strategy = kernels(ops=names, min_ops=25, max_ops=25).map(
-        lambda case: replace(case, target=PRESETS["vulkan-full"], passes=())
-    )
-    cases = [case for case, _ in zip(samples(strategy, 3), range(1), strict=False)]
-    (finding,) = [one for one in wrong_results(cases, toolchain) if "arith.subi" in one.blame]
-    reduced = FAMILY.from_json(finding.case)
-    assert finding.blame == ("arith.subi",)
-    assert [op.name for op in walk(reduced.ops) if op.name not in (INPUT, OUTPUT)] == ["arith.subi"]
-    assert reduced.target == PLAIN
-    assert all(bits in ((0,), (1,)) for _, bits in reduced.pinned)
+ONE_SUBTRACTION = """
+func.func @k(%a: i32, %b: i32, %c: i32, %p: i1) -> (i32, i32) {
+  %0 = arith.muli %a, %b : i32
+  %1 = arith.xori %0, %c : i32
+  %2 = arith.select %p, %1, %a : i32
+  %3 = scf.if %p -> i32 {
+    %x = arith.xori %2, %b : i32
+    %y = arith.subi %x, %c : i32
+    %z = arith.xori %y, %0 : i32
+    scf.yield %z : i32
+  } else {
+    %x = arith.muli %2, %c : i32
+    scf.yield %x : i32
+  }
+  %4 = arith.xori %3, %1 : i32
+  %5 = arith.muli %2, %1 : i32
+  %6 = arith.select %p, %5, %b : i32
+  return %4, %6 : i32, i32
+}
+"""
+
+
+def test_a_planted_wrong_op_is_reduced_to_that_op(planted, tmp_path):
+    faulty = planted(r"spirv\.ISub", "spirv.IAdd").mlir.tools.opt
+    options = ("--mlir-opt", faulty, "--target", "vulkan-full", "--out", tmp_path / "out")
+    (tmp_path / "k.mlir").write_text(ONE_SUBTRACTION)
+    assert spvcheck("check", tmp_path / "k.mlir", *options).returncode == 1
+    stored = [json.loads(path.read_text()) for path in tmp_path.glob("out/findings/*/finding.json")]
+    (finding,) = [one for one in stored if one["kind"] == "wrong-result"]
+    assert finding["title"] == "arith.subi gives a wrong result"
+    assert set(re.findall(r"(?:arith|scf)\.\w+", finding["source"])) == {"arith.constant", "arith.subi"}
+    assert finding["source"].count("arith.subi") == 1
+    assert PLAIN.vce in finding["source"]
+    assert set(re.findall(r"-?\d+", " ".join(finding["evidence"]["inputs"].values()))) <= {"0", "1"}
 
 
 def test_a_fault_in_one_predicate_is_told_from_the_others(planted):

@@ -41,12 +41,16 @@ def outline(ops):
 
 
 def test_generated_kernels_come_back(toolchain):
-    strategy = kernels(min_ops=10, max_ops=14, without=drawing.lacking(toolchain.release))
+    """Compared before it is wrapped: wrapping rewrites a kernel for which no input is defined."""
+    release = toolchain.release
+    strategy = kernels(min_ops=10, max_ops=14, without=drawing.lacking(release))
     for case in islice(samples(strategy, 3), 12):
-        recipe = pipelines.recipe(case, toolchain.release)
-        lifted = hosting.unobserved(lift(recipe.source, recipe.steps, toolchain))
-        assert outline(lifted.ops) == outline(expand(case).ops)
-        assert (lifted.target.version, lifted.passes) == (case.target.version, case.passes)
+        recipe = pipelines.recipe(case, release)
+        (parsed,) = reading.parse_all([reading.Chunk("a.mlir", recipe.source, 1)], toolchain.mlir)
+        unit = units(parsed, release)[-1]
+        assert outline(lifting.lift(unit, parsed, release).ops) == outline(expand(case).ops)
+        wrapped = wrapping.wrap(unit, parsed, release, recipe.steps).kernel
+        assert (wrapped.target.version, wrapped.passes) == (case.target.version, case.passes)
 
 
 def test_a_tensor_argument_becomes_a_constant(toolchain):
