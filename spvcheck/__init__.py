@@ -14,7 +14,7 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "campaign.finding": ("Finding",),
+    "triage.finding": ("Finding",),
     "errors": ("InputError", "ToolError"),
     "ir.case": ("Options", "TypeCase"),
     "ir.parser": ("parse_target", "parse_type"),
