@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RELEASES := 13 14 15 16 17 19 20 21 22
 
-.PHONY: fuzz test test-releases test-browser lint clean
+.PHONY: fuzz test test-mlir22 test-releases test-browser lint clean
 
 # Exit status 1 means that faults were found, which is this target's job.
 fuzz: $(VENV)/installed
@@ -12,6 +12,9 @@ fuzz: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
+
+test-mlir22: $(VENV)/installed-dev
+	SPVCHECK_TEST_MLIR=22 $(BIN)/pytest -n auto -m mlir22 $(ARGS)
 
 test-releases: $(VENV)/installed-dev
 	SPVCHECK_TEST_RELEASES="$(RELEASES)" $(BIN)/pytest -n auto tests/releases $(ARGS)

@@ -39,6 +39,13 @@ def toolchain():
         yield toolchain
 
 
+@pytest.fixture(autouse=True)
+def _marked_release(request):
+    if request.node.get_closest_marker("mlir22"):
+        major = request.getfixturevalue("toolchain").release.major
+        assert major == 22, f"this test needs MLIR 22, not {major}: install it and run `make test-mlir22`"
+
+
 @pytest.fixture(scope="session")
 def old_toolchain():
     with Toolchain(make_setup(mlir=17)) as toolchain:

@@ -155,8 +155,9 @@ def test_damaged_text_is_read_or_refused(type, noise, place, lost):
         assert parse_type(str(read)) == read
 
 
-def test_the_parser_agrees_with_mlir_on_what_is_valid():
-    setup = make_setup(need_device=False)  # The default release: older ones check less.
+@pytest.mark.parametrize("major", [None, pytest.param(22, marks=pytest.mark.mlir22)])
+def test_the_parser_agrees_with_mlir_on_what_is_valid(major):
+    setup = make_setup(mlir=major, need_device=False)  # Older releases check less.
     drawn = [*islice(samples(types(), 1), 300), *islice(samples(spirv_types(), 1), 100)]
     originals = [text for text in map(str, drawn) if setup.release.can_spell(text)]
     chance, pool = random.Random(1), TOKEN.findall("".join(originals))

@@ -14,6 +14,8 @@ from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.triage.attribution import Triage
 
+pytestmark = pytest.mark.mlir22
+
 AREAS = """types layouts classes requirements constants
 arith index math vector memref scf tensor complex ub gpu func"""
 
@@ -31,9 +33,6 @@ def test_every_area_has_a_fault():
 def test_a_fault_changes_its_examples_output(name, toolchain, tmp_path):
     real, example = toolchain.mlir.tools.opt, FAULTS[name].example
     right, wrong = compiled(real, example), compiled(install(name, real, tmp_path), example)
-    if "unsigned %i" in example.source and not toolchain.release.unsigned_loops:
-        assert (right.returncode, wrong.returncode) == (1, 0)
-        return
     assert (right.returncode, wrong.returncode) == (0, 0), right.stderr + wrong.stderr
     assert wrong.stdout != right.stdout
 

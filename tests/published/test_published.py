@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from campaign.commands import TOOLS, lines, spvcheck
 
 from spvcheck.campaign.folder import read_findings, write_finding
@@ -35,15 +36,23 @@ def test_the_index_has_each_once_with_its_kind_and_releases():
     assert sorted(listed) == sorted((one.id, one.kind, majors(one.affected)) for one in FINDINGS)
 
 
-def test_as_known_they_explain_what_a_campaign_meets(toolchain, tmp_path):
+@pytest.mark.mlir22
+def test_all_replay_and_are_known():
+    done = spvcheck("replay", FOLDER, "--known", FOLDER, "--json", *TOOLS)
+    answers = lines(done.stdout)
+    assert [(one["id"], one["reason"]) for one in answers if not (one["reproduces"] and one["known"])] == []
+    assert (done.returncode, len(answers)) == (0, len(list(FOLDER.glob("*/finding.json"))))
+
+
+@pytest.mark.mlir22
+def test_as_known_they_explain_what_a_campaign_meets(tmp_path):
     options = ("--family", "types", "--cases", 1500, "--seed", 4, "--jobs", 1, "--json", *TOOLS)
     *findings, summary = lines(spvcheck("fuzz", "--known", FOLDER, "--out", tmp_path, *options).stdout)
     assert sum(one["known"] and one["count"] > 0 for one in findings) >= 8
     closing = spvcheck("report", tmp_path).stdout
     assert (" still there" in closing, "\nknown " in closing) == (True, False)
-    # Other releases have faults of their own, and lack some of these.
-    if toolchain.release.major == FINDINGS[0].release:
-        assert ([one["title"] for one in findings if not one["known"]], summary["fixed"]) == ([], [])
+    assert ([one["title"] for one in findings if not one["known"]], summary["fixed"]) == ([], [])
+    assert (summary["untried"], len(summary["still_there"])) == ([], len(FINDINGS))
 
 
 def test_a_crash_that_shows_only_now_and_then_is_not_taken_for_fixed(wrapper, tmp_path):

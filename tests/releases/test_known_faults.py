@@ -1,6 +1,6 @@
 """`check` finds each known fault, and that fault, with nothing but its file.
 
-The default release and 17 are asked about the faults that they are listed with, or lie between, without
+The default release, 17 and 22 are asked about the faults that they are listed with, or lie between, without
 the time that reducing takes. Each release in $SPVCHECK_TEST_RELEASES is asked in full about its own.
 """
 
@@ -9,6 +9,8 @@ import json
 import os
 import re
 from pathlib import Path
+
+import pytest
 
 from spvcheck.cli import main
 from spvcheck.reduce import reducer
@@ -73,7 +75,8 @@ def missed(rows, major, capsys, signs=UNREDUCED_SIGNS):
     return {name: text for name, text in said.items() if not re.search(signs[name], text)}
 
 
-def test_the_default_release_shows_its_faults(toolchain, capsys, monkeypatch):
+@pytest.mark.parametrize("release", ["default", pytest.param("22", marks=pytest.mark.mlir22)])
+def test_the_default_release_and_22_show_their_faults(release, toolchain, capsys, monkeypatch):
     monkeypatch.setattr(reducer, "MAX_ROUNDS", 0)
     major = toolchain.release.major
     assert missed([row for row in ROWS if str(major) in row["affected"].split()], major, capsys) == {}
