@@ -7,7 +7,6 @@ from itertools import count, islice
 
 import numpy as np
 import pytest
-from hypothesis import strategies as st
 
 from spvcheck.compilers.releases import RELEASES, release_for
 from spvcheck.families.kernels.drawing import lacking
@@ -20,6 +19,7 @@ from spvcheck.runtimes.cpu import UnavailableError
 from spvcheck.semantics import dataflow
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ALL_OPS, OPS, integers
+from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.tools.discovery import find_mlir
@@ -125,12 +125,11 @@ def test_a_64_bit_index(name, toolchain):
 def test_a_form_is_drawn_only_where_it_parses_and_means_what_it_does_on_the_cpu(
     name, variant, feature, toolchain
 ):
-    drawn = islice(instances(name, toolchain.release), 40)
-    cases = [
-        case for case in drawn if any(variant in op.attributes for op in walk(case.ops)) and usable(case)
-    ]
+    drawn = islice(instances(name, toolchain.release), 400)
+    showing = (case for case in drawn if any(variant in op.attributes for op in walk(case.ops)))
+    cases = list(islice(filter(usable, showing), 2))
     assert bool(cases) == (feature not in lacking(toolchain.release))
-    assert all(differences(case, name, toolchain) == [] for case in cases[:2])
+    assert all(differences(case, name, toolchain) == [] for case in cases)
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,9 @@ def test_campaigns_draw_valid_mlir(which, request):
 def test_every_op_can_be_drawn_and_is_valid_in_its_wildest_forms(toolchain):
     cases = []
     for name in OPS:
-        drawn = list(islice(samples(kernels(ops=[name], max_ops=2, wild=True), 0), 4))
-        assert any(op.name == name for case in drawn for op in walk(case.ops)), name
+        stream = islice(samples(kernels(ops=[name], max_ops=2, wild=True), 0), 400)
+        drawn = list(islice((case for case in stream if any(op.name == name for op in walk(case.ops))), 4))
+        assert drawn, name
         known = [case for case in drawn if all(toolchain.release.has_op(op.name) for op in walk(case.ops))]
         cases += [case for case in known if toolchain.release.can_spell(FAMILY.recipe(case, None).source)]
     assert unparsed(cases, toolchain) == []

@@ -31,7 +31,7 @@ def some(strategy, count):
 
 
 def test_dialect_types_reach_every_kind():
-    kinds = {type(part).__name__ for drawn in some(dialect_types(), 200) for part in walk(drawn)}
+    kinds = {type(part).__name__ for drawn in some(dialect_types(), 2000) for part in walk(drawn)}
     assert kinds >= {
         "ArrayType", "RuntimeArrayType", "PointerType", "StructType", "StructReference", "MatrixType",
         "ImageType", "SampledImageType",
@@ -40,15 +40,15 @@ def test_dialect_types_reach_every_kind():
 
 def test_near_misses_break_every_rule():
     rules = {value for value in vars(dialect).values() if isinstance(value, dialect.Rule)}
-    assert {rule for drawn in some(near_miss_types(), 700) for rule in dialect.broken_rules(drawn)} == rules
+    assert {rule for drawn in some(near_miss_types(), 10000) for rule in dialect.broken_rules(drawn)} == rules
 
 
 def test_programs_reach_every_place():
-    assert {site.place for case in some(memref_programs(), 150) for site in case.sites} == set(PLACES)
+    assert {site.place for case in some(memref_programs(), 1500) for site in case.sites} == set(PLACES)
 
 
 def test_modules_are_mostly_valid_and_varied():
-    cases = some(module_cases(passes=(LOWER_ABI,)), 400)
+    cases = some(module_cases(passes=(LOWER_ABI,)), 1500)
     assert Counter(flaw(case) for case in cases)[None] > 0.7 * len(cases)
     assert all(is_coherent(case.target) for case in cases)
     assert {case.placement for case in cases} == {"module", "enclosing", "distant", "shadowing", "absent"}

@@ -211,7 +211,9 @@ def test_damaged_binaries_never_raise(reference_toolchain):
         result = validity.examine(
             replace(binary, instructions=instructions).encode(), TARGET, reference_toolchain
         )
-        assert result.valid or result.judgements
+        expected = {"invalid-binary"} if shortened != instruction else set()
+        assert {failure.kind for failure in result.judgements} == expected, instruction
+        assert result.valid or expected
 
 
 def test_binaries_read_back(reference_toolchain):

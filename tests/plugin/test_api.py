@@ -94,7 +94,7 @@ def test_an_old_release_cannot_read_every_case():
 
 
 def test_families_mix_in_one_batch():
-    kernels, module = list(islice(samples(memory_kernels(), 1), 6)), next(samples(module_cases(), 1))
+    kernels, module = list(islice(samples(memory_kernels(), 1), 20)), next(samples(module_cases(), 1))
     with Checker(subject="reference") as checker:
         answers = checker.check_all([case("i32"), module, case("f80"), case("i32"), *kernels])
     assert [one.verdict for one in answers[:4]] == ["pass", "inconclusive", "rejected", "pass"]

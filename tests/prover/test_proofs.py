@@ -20,7 +20,6 @@ from spvcheck.render import issue
 from spvcheck.runtimes.vulkan import Unsupported
 from spvcheck.semantics.ops import ALL_OPS
 from spvcheck.triage.attribution import Triage
-from spvcheck.triage.family import DrawConfig
 
 PLAIN, OPENCL = PRESETS["vulkan1.1"], PRESETS["opencl"]
 NEEDLE = 0x2BADF00D
@@ -265,20 +264,21 @@ def test_an_access_past_a_local_array_is_refuted(wrapper):
     assert "is out of bounds" in failure.evidence.get("undefined", failure.key)
 
 
-@pytest.mark.parametrize("subject", ["toolchain", "reference_toolchain"])
-def test_no_kernel_that_is_proved_mismatches(subject, request):
+@pytest.mark.parametrize(
+    ("subject", "case", "right"),
+    [
+        ("toolchain", chain(I32, "arith.shrui"), True),
+        ("toolchain", chain(I8, "arith.shrui"), False),
+        ("toolchain", chain(I8, "arith.addi", "arith.xori"), True),
+        ("toolchain", chain(I16, "arith.addi", "arith.maxsi"), False),
+        ("toolchain", store_into("memref<5xi8>"), True),
+        ("reference_toolchain", store_into("memref<5xi8>"), True),
+        ("reference_toolchain", store_into("memref<3xi16, strided<[3], offset: 1>>"), True),
+    ],
+)
+def test_a_kernel_is_proved_if_it_matches_on_the_device_and_refuted_if_not(subject, case, right, request):
     toolchain = request.getfixturevalue(subject)
-    drawn = FAMILY.draw(DrawConfig(7, 1, 64, toolchain.release, PLAIN, prove=False))
-    cases = [case for case in drawn if len(list(walk(case.ops))) < 9][:12]
-    proved = 0
-    for case, trace, tested in zip(
-        cases, judging.compile_all(cases, toolchain), FAMILY.examine(cases, toolchain), strict=True
-    ):
-        if trace.binary and not trace.halt and tested.executed:
-            proof = judging.ask_prover(
-                case, validity.examine(trace.binary, case.target, toolchain), toolchain
-            )
-            proved += proof.answer == "proved"
-            assert proof.answer != "proved" or all(one.kind != "wrong-result" for one in tested.failures)
-            assert proof.answer != "refuted" or toolchain.mlir
-    assert proved >= 3
+    (tested,) = FAMILY.examine([replace(case, prove=False)], toolchain)
+    assert tested.executed
+    assert all(one.kind != "wrong-result" for one in tested.failures) == right
+    assert proof_of(case, toolchain).answer == ("proved" if right else "refuted")

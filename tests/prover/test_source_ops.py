@@ -58,7 +58,10 @@ def test_every_op_that_is_interpreted_has_a_symbolic_meaning():
 def test_an_op_means_the_same_to_prover_and_interpreter(name):
     count, compared = 3 + len(OPS[name].variants) + 8 * (OPS[name].spell is OPS["arith.extf"].spell), 0
     for wild in (False, True):
-        for case in islice(samples(kernels(ops=[name], max_ops=1, wild=wild), crc32(name.encode())), count):
+        drawn = islice(samples(kernels(ops=[name], max_ops=1, wild=wild), crc32(name.encode())), 200)
+        for number, case in enumerate(drawn):
+            if number >= count and compared:
+                break
             try:
                 with np.errstate(all="ignore"):
                     compared += 0 if obstacle(case) else compare(case)
@@ -71,4 +74,4 @@ def test_a_wrong_symbolic_meaning_would_be_noticed(monkeypatch):
     wrong = replace(OPS["arith.divui"], symbolic=OPS["arith.divsi"].symbolic)
     monkeypatch.setitem(ALL_OPS, "arith.divui", wrong)
     with pytest.raises(AssertionError):
-        sum(map(compare, islice(samples(kernels(ops=["arith.divui"], max_ops=1), 0), 4)))
+        sum(map(compare, islice(samples(kernels(ops=["arith.divui"], max_ops=1), 0), 100)))
