@@ -25,6 +25,7 @@ class Sampler(random.Random):
         generator: Callable[[Sampler], T] | None = GENERATORS.get(strategy)
         if generator:
             return generator(self)
+        drawn: list[T]
         feed, drawn = _feeder(strategy)
         for _ in range(ATTEMPTS):
             feed(self.randbytes(_BYTES_PER_DRAW))

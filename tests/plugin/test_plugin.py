@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from toolchain.test_install import write_package
+from tools.test_install import write_package
 
 from spvcheck.campaign.folder import read_findings
 

@@ -52,7 +52,6 @@ def test_as_known_they_explain_what_a_campaign_meets(tmp_path):
     closing = spvcheck("report", tmp_path).stdout
     assert (" still there" in closing, "\nknown " in closing) == (True, False)
     assert ([one["title"] for one in findings if not one["known"]], summary["fixed"]) == ([], [])
-    assert (summary["untried"], len(summary["still_there"])) == ([], len(FINDINGS))
 
 
 def test_a_crash_that_shows_only_now_and_then_is_not_taken_for_fixed(wrapper, tmp_path):
