@@ -13,7 +13,7 @@ from pathlib import Path
 
 from command import parser_for, run
 
-from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.compilers.releases import RELEASES
 from spvcheck.errors import ToolError
@@ -62,7 +62,7 @@ decline some types or forms of an op.
 """
 
 
-def known_ops(subject: MlirSubject) -> set[str]:
+def known_ops(subject: MlirOpt) -> set[str]:
     """The strings in the binary that look like ops and that the parser does not call unknown."""
     program = Path(subject.tools.opt).resolve()
     files = {program, *(path.resolve() for path in program.parents[1].glob("lib/libMLIR.so*"))}
@@ -120,7 +120,7 @@ def _count(name: str, output: object) -> int:
     return len(re.findall(rf"(?<![\w.#@]){pattern}(?![\w.])", str(output)))
 
 
-def _lowered_for(subject: MlirSubject, names: Iterable[str], target: Target) -> set[str]:
+def _lowered_for(subject: MlirOpt, names: Iterable[str], target: Target) -> set[str]:
     release = subject.release
     first = space_mapping(release, opencl=target.is_kernel)
 
@@ -154,7 +154,7 @@ def _lowered_for(subject: MlirSubject, names: Iterable[str], target: Target) -> 
     return lowered
 
 
-def ask(subject: MlirSubject, names: set[str]) -> dict[str, str]:
+def ask(subject: MlirOpt, names: set[str]) -> dict[str, str]:
     """The ops that are lowered, each with "Vulkan", or with "OpenCL" if it is only for that."""
     vulkan = _lowered_for(subject, sorted(names), _VULKAN)
     opencl = _lowered_for(subject, sorted(names - vulkan), _OPENCL)
@@ -211,7 +211,7 @@ def main() -> None:
     given = {tools.major: tools for tools in (find_mlir(path=path) for path in parser.parse_args().paths)}
     builds = [given.get(one.major) or find_mlir(one.major) for one in _KERNEL_RELEASES]
     known, answers = set(OPS), {}
-    for subject in map(MlirSubject, builds):
+    for subject in map(MlirOpt, builds):
         names = known_ops(subject)
         known |= names
         answers[subject.release.major] = lowered = ask(subject, names)

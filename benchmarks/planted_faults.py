@@ -40,7 +40,6 @@ def is_planted(finding: Finding, real: Toolchain) -> bool:
 
 def hunt(name: str, folder: Path, seconds: float, options: list[object], real: Toolchain) -> Finding | None:
     """The first finding that is due to the fault. An interrupted hunt starts afresh, to be timed fairly."""
-    assert real.mlir
     shutil.rmtree(folder / "campaign", ignore_errors=True)
     wrapper = install(name, real.mlir.tools.opt, str(folder))
     with closing(watch(folder / "campaign", seconds, ["--mlir-opt", wrapper, *options])) as findings:

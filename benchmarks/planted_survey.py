@@ -43,7 +43,6 @@ def draw(family: Family[Any], count: int, seed: int, toolchain: Toolchain) -> li
 
 def runs(family: Family[Any], cases: Sequence[Any], toolchain: Toolchain) -> Iterator[list[Run]]:
     """For each case, the runs of mlir-opt that succeed."""
-    assert toolchain.mlir
     recipes = []
     for recipe in (family.recipe(case, toolchain.release) for case in cases):
         last = max(number for number, step in enumerate(recipe.steps) if isinstance(step, Optimize))
@@ -91,7 +90,6 @@ def main() -> None:
     known = Signatures(signatures_of(read_known(arguments.known)))
 
     with Toolchain(make_setup(mlir=RELEASE)) as real, TemporaryDirectory() as folder:
-        assert real.mlir
         compiled = {}
         for family in map(families.load, ("kernels", "types", "modules")):
             cases = draw(family, getattr(arguments, family.name), arguments.seed, real)

@@ -15,11 +15,15 @@ from command import parser_for, run
 
 from spvcheck.cli import options
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.kernels import FAMILY, arguments, drawing, judging, pipelines
+from spvcheck.families.kernels import FAMILY, drawing, pipelines
 from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, scalar_of, values_of, walk
 from spvcheck.ir.target import PRESETS
-from spvcheck.oracles import execution, validity
+from spvcheck.oracles import execution
+from spvcheck.oracles.array_lengths import short_arrays
+from spvcheck.oracles.kernel_validity import validated
+from spvcheck.oracles.oracle import Context
+from spvcheck.oracles.refinement import ask_prover
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.interpreter import interpret, obstacle
@@ -82,21 +86,18 @@ def by_size(seed: int, release: Release) -> Iterator[KernelCase]:
 
 
 def measure(cases: list[KernelCase], toolchain: Toolchain) -> Iterator[tuple[KernelCase, str, float]]:
-    for case, trace in zip(cases, judging.compile_all(cases, toolchain), strict=True):
-        checked = (
-            None if trace.halt or not trace.binary else validity.examine(trace.binary, case.target, toolchain)
-        )
-        if not (checked and checked.valid and checked.runnable) or any(
-            arguments.judge(case, checked.runnable)
-        ):
+    for case, trace in zip(cases, FAMILY.compile(cases, toolchain), strict=True):
+        context = Context(case, trace, toolchain)
+        checked = validated(context)
+        if not (checked and checked.valid and checked.runnable) or short_arrays(context):
             continue
         started = time.monotonic()
-        proof = judging.ask_prover(case, checked, toolchain)
+        proof = ask_prover(context)
         seconds = time.monotonic() - started
         answer = f"inconclusive: {proof.detail}" if proof.answer == "inconclusive" else proof.answer
         for seed in range(SEEDS if answer == "proved" else 0):
             fresh = replace(case, seed=1 << 16 | seed)
-            ran = execution.execute(fresh, checked.runnable, checked.features, toolchain.runner)
+            ran = execution.execute(fresh, checked, toolchain.runtimes)
             if any(isinstance(one, Failure) for one in ran.judgements):
                 answer = "proved, yet it mismatches"
         yield case, answer, seconds

@@ -25,13 +25,15 @@ from command import parser_for, run
 from spvcheck.compilers.batching import ENVIRONMENT
 from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace
 from spvcheck.errors import InputError
-from spvcheck.families.files import judging, reading, runline
+from spvcheck.families.files import reading, runline
+from spvcheck.families.files.stacks import same_place
 from spvcheck.oracles import completion
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.tools import crashes, diagnostics, process
 from spvcheck.triage.finding import KINDS
 from spvcheck.userfiles import reducing
-from spvcheck.userfiles.inspection import Fault, Request
+from spvcheck.userfiles.faults import Fault, Request
+from spvcheck.userfiles.reducing import shows
 
 RELEASE = 22
 RATIO, MOST_SECONDS = 10, 100
@@ -50,7 +52,7 @@ class Test:
     """Whether a text shows the fault of the original, through the same passes."""
 
     def __init__(self, original: str, kind: str, toolchain: Toolchain) -> None:
-        self.toolchain, self.subject = toolchain, judging.subject_of(toolchain)
+        self.toolchain, self.subject = toolchain, toolchain.mlir
         self.request, self.kind = Request(runline.read(original)), kind
         self.fault = self._faults(original)[0]
 
@@ -69,15 +71,13 @@ class Test:
             (crash,) = completion.judge(
                 Trace((), Halt("crash", 0, "mlir-opt", f"{done.signal}\n{done.stderr}"))
             )
-            return judging.same_place(sought, crash)  # type: ignore[arg-type]
+            return same_place(sought, crash)  # type: ignore[arg-type]
         if sought.kind == "crash" or bool(done.status) != (sought.kind == "invalid-ir"):
             return False
         if done.status and diagnostics.key(done.stderr) != sought.key:
             return False
         if sought.kind != "wrong-result":
-            return bool(
-                judging.shows(Recipe(text, self.fault.case.steps), self.fault.case, sought, self.toolchain)
-            )
+            return bool(shows(Recipe(text, self.fault.case.steps), self.fault.case, sought, self.toolchain))
         try:
             return bool(self._faults(text))
         except InputError:
@@ -97,7 +97,7 @@ def timed(row: dict[str, object]) -> Iterator[None]:
 
 def size(text: str, toolchain: Toolchain) -> dict[str, object]:
     """Ops, and bytes as mlir-opt prints the text."""
-    printed = reading.tidy(text, judging.subject_of(toolchain)) or text
+    printed = reading.tidy(text, toolchain.mlir) or text
     return {"ops": reducing.count_ops(Recipe(text, ()), toolchain), "bytes": len(printed.encode())}
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from spvcheck import families
 from spvcheck.compilers import embedding, shell
 from spvcheck.compilers.batching import Limits
-from spvcheck.compilers.mlir_opt import MlirSubject, require_translate
+from spvcheck.compilers.mlir_opt import MlirOpt, require_translate
 from spvcheck.compilers.recipe import Optimize, Recipe, Serialize, Trace
 from spvcheck.families.kernels import drawing
 from spvcheck.families.types import probe
@@ -43,7 +43,7 @@ class Ready:
     binaries: list[tuple[bytes, list[str]]] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
 
-    def add(self, recipe: Recipe, trace: Trace, subject: MlirSubject) -> None:
+    def add(self, recipe: Recipe, trace: Trace, subject: MlirOpt) -> None:
         for step, text in zip(recipe.steps, (recipe.source, *trace.outputs), strict=False):
             if isinstance(step, Serialize):
                 flags = shell.command(step, subject.release)[1:]
@@ -68,7 +68,6 @@ class Ready:
 
 def ready_types(toolchain: Toolchain) -> Ready:
     """Full modules that convert. The campaign also has types that need a module each, which cost more."""
-    assert toolchain.mlir
     cases = families.load("types").draw(DrawConfig(1, 0, READY_TYPES, toolchain.release))
     packs = [[cases[number] for number in pack] for pack in probe.pack(cases) if len(pack) > 1]
     recipes = [probe.recipe(pack, toolchain.mlir.release) for pack in packs]
@@ -85,7 +84,6 @@ def ready_kernels(toolchain: Toolchain) -> Ready:
 
     Those that give invalid IR may crash in another run. They count, but the tools are spared them.
     """
-    assert toolchain.mlir
     family, ready, sound = families.load("kernels"), Ready(), []
     configs = (
         DrawConfig(number, number, family.batch_size, toolchain.release)
@@ -153,7 +151,7 @@ def usual_rate(family: str, setup: Setup, jobs: int, seconds: float) -> float:
             Toolchain(setup) as toolchain,
             patch("spvcheck.tools.validator_server.library_of", lambda _: None),
         ):
-            toolchain.mlir = MlirSubject(tools, release, Limits())
+            toolchain.mlir = MlirOpt(tools, release, Limits())
             examine([case], toolchain)
         distinct.add(case)
 

@@ -150,7 +150,7 @@ def _shared_byte(*spans: tuple[int, int | None]) -> int | None:
 
 
 @lru_cache(maxsize=16384)
-def _stray(offset: int, stride: int, alignment: int) -> int | None:
+def _first_misaligned(offset: int, stride: int, alignment: int) -> int | None:
     """The address of an element that is not aligned, in a row of any length."""
     address = f"(+ {offset} (* {stride} i))"
     found = positions.solve(["i"], ["(<= 0 i)", f"(distinct 0 (mod {address} {alignment}))"])
@@ -160,13 +160,13 @@ def _stray(offset: int, stride: int, alignment: int) -> int | None:
 def _misalignments(type: Type, rule: Rule) -> Iterator[Failure]:
     if isinstance(type, ArrayType | RuntimeArrayType):
         alignment = _alignment(type, rule)
-        if _stray(0, type.stride or 0, alignment) is not None:
+        if _first_misaligned(0, type.stride or 0, alignment) is not None:
             yield _misaligned(type, rule, "stride", f"stride {type.stride} is no multiple of {alignment}")
         return
     members = type.members if isinstance(type, StructType) else ()
     for number, member in enumerate(members):
         alignment = _alignment(member.type, rule)
-        if _stray(member.offset or 0, 0, alignment) is not None:
+        if _first_misaligned(member.offset or 0, 0, alignment) is not None:
             yield _misaligned(
                 type, rule, "offset", f"member {number} is at {member.offset}, no multiple of {alignment}"
             )

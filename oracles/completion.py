@@ -1,15 +1,41 @@
 """The subject must finish, and what it prints must be valid IR."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 from spvcheck.compilers.recipe import Halt, Trace
-from spvcheck.oracles.verdict import Failure, Judgement, Skip
+from spvcheck.oracles.oracle import Context, Oracle
+from spvcheck.oracles.verdict import HALTS, Failure, Judgement, Skip
 from spvcheck.tools import crashes, diagnostics, process
 
 SHOWN_LINES = 40
 SHOWN_COLUMNS = 400
 UNPARSED = "does not accept its input"
 """In the reason of an error: the tool cannot read the source, or its own arguments."""
+
+
+class Completion(Oracle[Any]):
+    finds = HALTS
+
+    def check(self, context: Context[Any]) -> Iterable[Judgement]:
+        return judge(context.trace)
+
+
+class CompletionByStage(Completion):
+    """Keys a crash that states no cause by the stage in which it happens.
+
+    A pass that makes a null type crashes in whatever touches that next, so the stack names a bystander.
+    """
+
+    def check(self, context: Context[Any]) -> Iterable[Judgement]:
+        for one in judge(context.trace):
+            if isinstance(one, Failure) and one.kind == "crash" and not crashes.is_stated(one.key):
+                stage = "a pass" if one.evidence["tool"] == "mlir-opt" else "serialization"
+                key = "deserialization" if context.trace.binary else stage
+                yield replace(one, key=key, evidence={**one.evidence, "cause": one.key})
+            else:
+                yield one
 
 
 def judge(trace: Trace) -> Iterable[Judgement]:
@@ -21,6 +47,8 @@ def _judge(halt: Halt) -> Judgement:
     shown = "\n".join(line[:SHOWN_COLUMNS] for line in halt.diagnostic.splitlines()[:SHOWN_LINES])
     evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": headline, "stderr": shown}
     match halt.how:
+        case "unsupported":
+            return Skip("inconclusive", halt.diagnostic)
         case "rejected":
             return Skip("rejected", headline)
         case "unparsed":

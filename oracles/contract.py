@@ -1,52 +1,97 @@
-"""What a kernel's binary owes its source, although it is valid and runs well without.
+"""What a kernel's source promises about its interface and its synchronisation, its binary must declare.
 
-A device gives no sign of an atomic whose scope is too narrow unless invocations happen to collide, and cannot
-be given two buffers at one binding. So both are read from the binary.
+Running cannot show this. A device gives no sign of a scope that is too narrow unless invocations happen to
+collide, and cannot be given buffers at other bindings than the source's.
 """
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 
-from spvcheck.ir.binary import Binary, MalformedError, name
+from spvcheck.ir import grammar
+from spvcheck.ir.binary import Binary, Instruction, MalformedError, name
+from spvcheck.ir.builtin import MemRefType
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.oracles.kernel_validity import validated
+from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import Failure
+from spvcheck.semantics.ops.memory import PUSH_CONSTANT
+from spvcheck.semantics.plumbing import expand
 
 _SCOPES = ("Invocation", "Subgroup", "Workgroup", "QueueFamily", "Device", "CrossDevice")
 _SHARED_AMONG = {
     "Workgroup": "Workgroup",
     "StorageBuffer": "QueueFamily",
+    "PhysicalStorageBuffer": "QueueFamily",
     "Uniform": "QueueFamily",
+    "Image": "QueueFamily",
     "CrossWorkgroup": "Device",
 }
 
 
-def judge(data: bytes) -> list[Failure]:
-    try:
-        binary = Binary.decode(data)
-    except MalformedError:  # The validator says so.
-        return []
-    return list({failure.key: failure for failure in (*_scopes(binary), *_bindings(binary))}.values())
+class Contract(Oracle[KernelCase]):
+    finds = ("requirements",)
+
+    def check(self, context: Context[KernelCase]) -> list[Failure]:
+        try:
+            binary = Binary.decode(context.trace.binary or b"") if validated(context) else None
+        except MalformedError:  # The validator says so.
+            return []
+        found = (*_scopes(binary), *_bindings(context.case, binary)) if binary else ()
+        return list({(failure.property, failure.key): failure for failure in found}.values())
+
+
+@cache
+def _memory_scope(opname: str) -> int | None:
+    """Its place among the operands. In the grammar it is the scope that memory semantics follow."""
+    kinds = [operand.kind for operand in grammar.instruction(opname).operands]
+    return kinds.index("IdMemorySemantics") - 1 if "IdMemorySemantics" in kinds else None
 
 
 def _scopes(binary: Binary) -> Iterator[Failure]:
-    """Two atomics race unless each one's scope takes in the other's invocation."""
-    atomics = [one for one in binary.instructions if one.opname.startswith("OpAtomic") and one.result]
-    made = binary.definitions() if atomics else {}
-    for atomic in atomics:
-        pointer, constant = (made.get(word) for word in (*atomic.operands, 0, 0, 0)[2:4])
-        type_ = made.get(pointer.result_type or 0) if pointer else None
-        if not (type_ and type_.opname == "OpTypePointer" and constant and constant.opname == "OpConstant"):
-            continue
-        place, scope = name("StorageClass", type_.operands[1]), name("Scope", constant.operands[2])
-        if (needed := _SHARED_AMONG.get(place)) and scope in _SCOPES[: _SCOPES.index(needed)]:
-            said = f"{atomic.opname} on {place} memory has only the scope {scope}"
-            yield Failure("requirements", "atomic-scope", place, said, f"{needed} or wider", said)
+    """A memory scope must take in every invocation that shares the memory, or that waits at the barrier."""
+    scoped = [(one, place) for one in binary.instructions if (place := _memory_scope(one.opname))]
+    made = binary.definitions() if scoped else {}
+    for instruction, place in scoped:
+        subject, constant = (
+            made.get(word) for word in (*instruction.operands, *[0] * 4)[place - 1 : place + 1]
+        )
+        type_ = made.get(subject.result_type or 0) if subject else None
+        if type_ and type_.opname == "OpTypePointer":
+            property, key = "atomic-scope", name("StorageClass", type_.operands[1])
+            needed, what = _SHARED_AMONG.get(key), f"on {key} memory"
+        else:
+            property, key = "barrier-scope", _scope(subject)
+            needed, what = key, f"across a {key}"
+        if needed in _SCOPES and (scope := _scope(constant)) in _SCOPES[: _SCOPES.index(needed)]:
+            said = f"{instruction.opname} {what} has only the scope {scope}"
+            yield Failure("requirements", property, key, said, f"{needed} or wider", said)
 
 
-def _bindings(binary: Binary) -> Iterator[Failure]:
-    """A kernel's argument i is given binding i."""
+def _scope(constant: Instruction | None) -> str:
+    return name("Scope", constant.operands[2]) if constant and constant.opname == "OpConstant" else ""
+
+
+def _bindings(case: KernelCase, binary: Binary) -> Iterator[Failure]:
+    """Argument i has exactly one variable, at set 0 and binding i. OpenCL's arguments need none."""
     decorations = (one.operands for one in binary.find("OpDecorate") if len(one.operands) == 3)
-    bound = {target: number for target, kind, number in decorations if name("Decoration", kind) == "Binding"}
-    for binding, variables in Counter(bound.values()).items():
-        if variables > 1:
-            said = f"{variables} arguments have the binding {binding}"
-            yield Failure("requirements", "own-binding", "", said, "a binding for each", said)
+    given = {(target, name("Decoration", kind)): number for target, kind, number in decorations}
+    declared = Counter(
+        (given.get((target, "DescriptorSet")), number)
+        for (target, kind), number in given.items()
+        if kind == "Binding"
+    )
+    memrefs = (buffer.memref.type for buffer in expand(case).buffers)
+    promised: Counter[tuple[int | None, int]] = Counter(
+        (0, number)
+        for number, memref in enumerate(memrefs)
+        if isinstance(memref, MemRefType) and memref.space != PUSH_CONSTANT
+    )
+    missing = () if case.target.is_kernel else promised - declared
+    wrong = [f"argument {binding} has no variable at set 0 and binding {binding}" for _, binding in missing]
+    for slot in declared - promised:
+        shared = f"{declared[slot]} arguments have the binding {slot[1]}"
+        unpromised = f"a variable is at set {slot[0]} and binding {slot[1]}, which is no argument's"
+        wrong.append(shared if declared[slot] > 1 else unpromised)
+    for said in wrong:
+        yield Failure("requirements", "own-binding", "", said, "a binding for each", said)

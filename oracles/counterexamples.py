@@ -102,7 +102,7 @@ class Search:
 
     def _what_is_left(self) -> str | None:
         if self._solver.check(self._defined & self._obligations.unfinished).result != "unsat":
-            return "a loop of the binary may turn more often than the source's"
+            return "a loop of the binary may run for more iterations than the source's"
         if self._samples:
             return None
         return {
@@ -152,5 +152,5 @@ def _noise(term: Term, salt: int) -> int:
 
 
 def _spread(trials: list[int]) -> list[int]:
-    """The first, which may be pinned, and others from plain to wild."""
+    """The first, which may be pinned, and others from plain to extreme."""
     return trials[:: -(-len(trials) // MOST_SAMPLES) or 1]

@@ -1,34 +1,29 @@
-"""On a Vulkan device a kernel must leave the bytes that the interpreter does, and touch no others."""
+"""On a runtime a kernel must leave the bytes that the interpreter does, and touch no others."""
 
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
-from spvcheck.ir.binary import Binary
-from spvcheck.ir.builtin import MemRefType
-from spvcheck.ir.declarations import variables
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.ir.spirv_dialect import PointerType
-from spvcheck.oracles import comparison, loop_limit
-from spvcheck.oracles.buffers import UnplaceableError, host_buffer
+from spvcheck.oracles import comparison
+from spvcheck.oracles.array_lengths import is_local, short_arrays
 from spvcheck.oracles.comparison import Mismatch
+from spvcheck.oracles.kernel_validity import validated
+from spvcheck.oracles.oracle import Context, Oracle, shared
+from spvcheck.oracles.validity import Validity
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
-from spvcheck.reference.assembler import ENTRY
-from spvcheck.runtimes.vulkan import Job, Ran, Resource, Runner
+from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.semantics.interpreter import interpret, obstacle
-from spvcheck.semantics.machine import MOST_TURNS
-from spvcheck.semantics.ops.memory import PUSH_CONSTANT
-from spvcheck.semantics.plumbing import Program, expand
+from spvcheck.semantics.ops.memory import ALLOCATORS
+from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.plumbing import expand
 
 PROPERTY = "same-result"
 MOST_TRIALS, MOST_MISMATCHES = 32, 12
-DEVICE_TURNS = 5 * MOST_TURNS
-"""The binary's loops are cut short after this many, which no trial that is run comes near in the source."""
 
-_KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
-    "StorageBuffer": "storage", "Uniform": "uniform", "PushConstant": "push",
-}  # fmt: skip
+_CONTROL_FLOW = re.compile(r"OpPhi|dominate|merge block|construct")
 
 
 @dataclass(frozen=True)
@@ -37,76 +32,97 @@ class Execution:
     ran: bool = False
 
 
-def declared_types(program: Program, binary: Binary) -> list[PointerType | None]:
-    """How the binary declares each of the kernel's buffers."""
-    found = variables(binary)
-    bound = {variable.binding: variable.type for variable in found}
-    pushed = next((variable.type for variable in found if variable.storage_class == "PushConstant"), None)
-    spaces = [b.memref.type.space for b in program.buffers if isinstance(b.memref.type, MemRefType)]
-    return [pushed if space == PUSH_CONSTANT else bound.get(binding) for binding, space in enumerate(spaces)]
+class SameResult(Oracle[KernelCase]):
+    finds = ("wrong-result",)
+
+    def check(self, context: Context[KernelCase]) -> Iterable[Judgement]:
+        context.executed = tested(context).ran
+        return tested(context).judgements
 
 
-def execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: Runner) -> Execution:
-    with np.errstate(all="ignore"):
-        try:
-            return _execute(case, binary, features, runner)
-        except UnplaceableError as error:
-            return _not_run(str(error))
+@shared
+def tested(context: Context[KernelCase]) -> Execution:
+    case, checked, short = context.case, validated(context), short_arrays(context)
+    # The host makes room for what a buffer's array lacks. Whatever follows a short local one is its doing.
+    spoiled = any(is_local(case, one) for one in short)
+    if not checked or checked.runnable is None or (spoiled and context.sought):
+        return Execution(())
+    ran = execute(case, checked, context.toolchain.runtimes, overruns=bool(short))
+    said = (
+        one if checked.valid or isinstance(one, Skip) else _if_invalid(one, case, checked)
+        for one in ran.judgements
+    )
+    return Execution(() if spoiled else tuple(said), ran.ran)
 
 
-def _not_run(reason: str) -> Execution:
-    return Execution((Skip("inconclusive", f"not run: {reason}"),))
+def _if_invalid(failure: Failure, case: KernelCase, checked: Validity) -> Judgement:
+    """Buffers have a declared layout, which gives even a cast pointer a meaning. Local memory has none."""
+    if any(op.name in ALLOCATORS.values() for op in case.ops):
+        return Skip("inconclusive", "an invalid binary with local memory gave a wrong result")
+    if any(isinstance(one, Failure) and _CONTROL_FLOW.search(one.key) for one in checked.judgements):
+        return Skip("inconclusive", "a binary with invalid control flow gave a wrong result")
+    return replace(failure, message=f"{failure.message} (spirv-val refuses this binary too)")
 
 
-def _execute(case: KernelCase, binary: bytes, features: frozenset[str], runner: Runner) -> Execution:
-    if reason := obstacle(case):
-        return _not_run(reason)
-    expectation, program, width = interpret(case), expand(case), case.options.index_width
+def execute(
+    case: KernelCase, checked: Validity, runtimes: Sequence[Runtime], *, overruns: bool = False
+) -> Execution:
+    """On the first of the runtimes that does not refuse the binary."""
+    executable = Executable(case, checked.runnable or b"", checked.features, checked.valid and not overruns)
+    runtime = next((one for one in runtimes if not one.refusal(executable)), runtimes[0])
+    try:
+        with np.errstate(all="ignore"):
+            return _execute(executable, runtime)
+    except CannotRunError as error:
+        return Execution((Skip("inconclusive", f"not run: {error}"),))
+
+
+def _execute(executable: Executable, runtime: Runtime) -> Execution:
+    case = executable.case
+    if reason := runtime.refusal(executable) or obstacle(case):
+        raise CannotRunError(reason)
+    expectation = interpret(case)
     trials = np.flatnonzero(expectation.promised)[:MOST_TRIALS]
     if not len(trials):
         if expectation.races:
-            return _not_run("its invocations race")
+            raise CannotRunError("its invocations race")
         if expectation.defined.any():
-            return _not_run("Vulkan promises no result")
-        return _not_run("the source is undefined, or loops too long, for every input that was tried")
-
-    hosts, resources, contents = [], [], []
-    for binding, declared in enumerate(declared_types(program, Binary.decode(binary))):
-        buffer = program.buffers[binding]
-        assert isinstance(buffer.memref.type, MemRefType)
-        if declared is None or declared.storage_class not in _KINDS:
-            raise UnplaceableError("an argument has no buffer in the binary")
-        hosts.append(host_buffer(buffer.memref.type, declared, case.options))
-        resources.append(Resource(_KINDS[declared.storage_class], binding))
-        contents.append(hosts[-1].encode(comparison.initial_bits(buffer, expectation, trials, width)))
-    if not hosts:
-        return _not_run("the kernel has no buffers")
-    given = list(zip(*contents, strict=True))
-    job = Job(
-        loop_limit.limited(binary, DEVICE_TURNS), ENTRY, tuple(resources), given, features, case.launch.groups
-    )
-    outcome = runner.run(job)
-    if not isinstance(outcome, Ran):
-        return _not_run(outcome.reason)
-
-    finals = list(zip(*outcome.trials, strict=True))
-    decoded = [host.decode(final) for host, final in zip(hosts, finals, strict=True)]
-    found = comparison.mismatches(program.buffers, decoded, expectation, trials, width)
-    for number, (host, final) in enumerate(zip(hosts, finals, strict=True)):
-        if stray := host.first_stray(final):
-            place = f"byte {stray[1]} of argument {number}, which belongs to no element,"
-            found.append(Mismatch(int(trials[stray[0]]), None, place, "unchanged", "overwritten"))
-    endless = _cut_short(job, binary, outcome, runner) if found else []
+            raise CannotRunError("Vulkan promises no result")
+        raise CannotRunError("the source is undefined, or loops too long, for every input that was tried")
+    found, output = compare(executable, trials, runtime)
+    interrupted = {int(trials[row]): how for row, how in output.interrupted().items()} if found else {}
     failures = []
     for mismatch in _unlike(case, found):
-        inputs = comparison.shown_inputs(program.buffers, expectation, mismatch.trial, width)
-        failure = failure_of(mismatch, {"inputs": inputs, "device": runner.device.name})
-        if mismatch.trial in trials[endless]:
-            said = f"{failure.message} (a loop had not ended after {DEVICE_TURNS} turns, and was cut short)"
-            failure = replace(failure, message=said)
+        inputs = comparison.shown_inputs(
+            expand(case).buffers, expectation, mismatch.trial, case.options.index_width
+        )
+        failure = failure_of(mismatch, {"inputs": inputs, "device": runtime.name})
+        if how := interrupted.get(mismatch.trial):
+            failure = replace(failure, message=f"{failure.message} ({how})")
         failures.append(failure)
     racing = [Skip("inconclusive", "its invocations race for some inputs")] if expectation.races else []
     return Execution((*failures, *racing), ran=True)
+
+
+def compare(
+    executable: Executable, trials: Array, runtime: Runtime, *, exact: bool = False
+) -> tuple[list[Mismatch], Output]:
+    """Where the runtime differs from the interpreter. Raises CannotRunError if it cannot tell."""
+    if reason := runtime.refusal(executable):
+        raise CannotRunError(reason)
+    case = executable.case
+    expectation, buffers, width = interpret(case), expand(case).buffers, case.options.index_width
+    with np.errstate(all="ignore"):
+        output = runtime.run(
+            executable, [comparison.initial_bits(one, expectation, trials, width) for one in buffers]
+        )
+        found = comparison.mismatches(buffers, output.contents, expectation, trials, width, exact=exact)
+    for number, row, byte in output.out_of_bounds:
+        place = f"byte {byte} of argument {number}, which belongs to no element,"
+        found.append(Mismatch(int(trials[row]), None, place, "unchanged", "overwritten"))
+    if found and output.caveat:
+        raise CannotRunError(output.caveat)
+    return found, output
 
 
 def _unlike(case: KernelCase, found: list[Mismatch]) -> list[Mismatch]:
@@ -120,17 +136,6 @@ def _unlike(case: KernelCase, found: list[Mismatch]) -> list[Mismatch]:
     for mismatch in found:
         firsts.setdefault(mismatch.value and forms.get(mismatch.value), mismatch)
     return list(firsts.values())[:MOST_MISMATCHES]
-
-
-def _cut_short(job: Job, binary: bytes, outcome: Ran, runner: Runner) -> list[int]:
-    """The places of the trials whose results depend on where the loops are cut."""
-    if job.binary == binary:
-        return []
-    longer = runner.run(replace(job, binary=loop_limit.limited(binary, DEVICE_TURNS + 1)))
-    others = longer.trials if isinstance(longer, Ran) else outcome.trials
-    return [
-        place for place, (one, other) in enumerate(zip(outcome.trials, others, strict=True)) if one != other
-    ]
 
 
 def failure_of(mismatch: Mismatch, evidence: dict[str, object]) -> Failure:

@@ -8,8 +8,8 @@ from spvcheck.ir.binary import Binary, name
 from spvcheck.ir.builtin import FloatType, IntegerType, MemRefType, ScalarType, Type, VectorType
 from spvcheck.ir.kernel import OUTPUT, KernelCase, extents, scalar_of
 from spvcheck.ir.spirv_dialect import PointerType, RuntimeArrayType, StructMember, StructType
-from spvcheck.oracles.buffers import HostBuffer, host_buffer
 from spvcheck.reference.placement import array_in
+from spvcheck.runtimes.buffers import HostBuffer, host_buffer
 from spvcheck.semantics.ops.memory import PUSH_CONSTANT
 from spvcheck.semantics.plumbing import Buffer, expand
 from spvcheck.semantics.spirv.invocation import Invocation
@@ -29,12 +29,12 @@ class Goal:
     """What the binary gives, which an undefined value may or may not reach."""
     undefined: str | None = None
     """The undefined behaviour that this goal rules out; None for one about the buffers."""
-    stray: str | None = None
+    out_of_bounds: str | None = None
     """The place, if it belongs to no element."""
 
 
 class Obligations:
-    """Raises UnmodelledError or UnplaceableError for what it cannot speak of."""
+    """Raises UnmodelledError or CannotRunError for what it cannot speak of."""
 
     def __init__(self, case: KernelCase, binary: bytes) -> None:
         self.source = Source(case)
@@ -148,4 +148,4 @@ class Image:
         for cell, low, gap in self._gaps:
             seen = after[cell].bits(low, gap.width)
             place = f"byte {(self.start(cell) + low) // 8} of argument {self._number}"
-            yield Goal(~seen.eq(gap), seen, stray=f"{place}, which belongs to no element,")
+            yield Goal(~seen.eq(gap), seen, out_of_bounds=f"{place}, which belongs to no element,")

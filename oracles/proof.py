@@ -12,12 +12,12 @@ import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles import comparison, execution
-from spvcheck.oracles.buffers import UnplaceableError
 from spvcheck.oracles.comparison import Mismatch
 from spvcheck.oracles.counterexamples import Counterexample, Search
 from spvcheck.oracles.execution import Execution
 from spvcheck.oracles.obligations import Obligations
 from spvcheck.oracles.verdict import Failure, Skip
+from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.plumbing import expand
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
@@ -54,7 +54,7 @@ def prove(case: KernelCase, binary: bytes, run: Run, *, pinned_only: bool = Fals
     try:
         with np.errstate(all="ignore"):
             return _prove(case, binary, run, pinned_only)
-    except (UnmodelledError, UnplaceableError) as error:
+    except (UnmodelledError, CannotRunError) as error:
         return Proof("inconclusive", str(error))
     except RecursionError:
         return Proof("inconclusive", "a chain of dependent operations is too long")
@@ -135,8 +135,12 @@ def _mismatches(case: KernelCase, found: Counterexample, obligations: Obligation
         whole = sum(bits << image.start(cell) for cell, bits in enumerate(known)) % (1 << 8 * image.host.size)
         contents.append(image.host.decode([whole.to_bytes(image.host.size, "little")]))
     buffers, width = expand(case).buffers, case.options.index_width
-    strays = [Mismatch(0, None, found.goal.stray, "unchanged", "overwritten")] if found.goal.stray else []
-    return [*comparison.mismatches(buffers, contents, interpret(case), np.array([0]), width), *strays]
+    writes = (
+        [Mismatch(0, None, found.goal.out_of_bounds, "unchanged", "overwritten")]
+        if found.goal.out_of_bounds
+        else []
+    )
+    return [*comparison.mismatches(buffers, contents, interpret(case), np.array([0]), width), *writes]
 
 
 def _unrun(mismatch: Mismatch, inputs: dict[str, str], reason: str) -> Failure:

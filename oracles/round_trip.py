@@ -1,19 +1,24 @@
 """The dialect takes the types that it should, and printing and serialization lose none of them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from spvcheck.ir import grammar
 from spvcheck.ir.builtin import Type
+from spvcheck.ir.modules import DialectTypeCase, ModuleCase
 from spvcheck.ir.parser import parse_target
-from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.oracles.oracle import Context, Oracle, printed, shared
+from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
 from spvcheck.reference.dialect import broken_rules
+from spvcheck.tools import diagnostics
 
 LEFT_TO_THE_VALIDATOR = "the dialect accepts a type that only SPIR-V's own rules forbid"
 
 _DECLARATION = re.compile(
     r"spirv\.(?:GlobalVariable|SpecConstantComposite) @(\w+).* : (.*)|spirv\.func @(\w+)(\(.*?) \"\w+\""
 )
+_PRINTED_TYPE = re.compile(r"func\.func private @\w+\((.*)\)$", re.MULTILINE)
 _SPEC_CONSTANT = re.compile(r"spirv\.SpecConstant @(\w+).*= \S+(?: : (\S+))?")
 _TRIPLE = re.compile(r"requires (#spirv\.vce<[^>]*>)")
 _LOST_IN_A_BINARY = tuple(
@@ -29,10 +34,46 @@ _LOST_IN_A_BINARY = tuple(
 _WORD = re.compile(r"[A-Za-z_][\w.]*|\d+|\S")
 
 
-def judge_acceptance(type: Type, printed: str | None, diagnostic: str = "") -> Result:
-    """`printed` is the type as the subject printed it, or None if the subject refused it."""
+class Acceptance(Oracle[Any]):
+    finds = ("wrong-type",)
+
+    def check(self, context: Context[Any]) -> Iterable[Judgement]:
+        case, halt = context.case, context.trace.halt
+        if not isinstance(case, DialectTypeCase) or (halt and halt.how != "unparsed"):
+            return ()
+        if halt:
+            context.judgements.clear()
+            return judge_acceptance(case.type, None, diagnostics.headline(halt.diagnostic)).judgements
+        found = _PRINTED_TYPE.search(printed(context)[0])
+        result = judge_acceptance(case.type, found[1] if found else "nothing")
+        context.divergence = result.divergence
+        return result.judgements
+
+
+@shared
+def is_sound_module(context: Context[Any]) -> bool:
+    """Whether the case is a module, and SPIR-V has all of its types."""
+    return isinstance(context.case, ModuleCase) and not any(map(broken_rules, context.case.module.types()))
+
+
+class RoundTrip(Oracle[Any]):
+    finds = ("wrong-type", "requirements")
+
+    def check(self, context: Context[Any]) -> Iterator[Judgement]:
+        case, halt = context.case, context.trace.halt
+        if is_sound_module(context):
+            if not case.passes and len(texts := printed(context)) > 1:
+                yield from judge_printing(texts[0], texts[1])
+                yield from () if halt else judge_serialization(texts[2], texts[3])
+        elif isinstance(case, ModuleCase) and halt and halt.how == "unparsed":
+            context.judgements.clear()
+            yield Skip("rejected", "the dialect refuses a type that SPIR-V lacks")
+
+
+def judge_acceptance(type: Type, text: str | None, diagnostic: str = "") -> Result:
+    """`text` is the type as the subject printed it, or None if the subject refused it."""
     broken = broken_rules(type)
-    if printed is None:
+    if text is None:
         if broken:
             return Result()
         message = f"{type} is a type of the dialect, but is refused: {diagnostic}"
@@ -40,16 +81,12 @@ def judge_acceptance(type: Type, printed: str | None, diagnostic: str = "") -> R
             (Failure("wrong-type", "accepts-valid-types", "refused", message, str(type), diagnostic),)
         )
     if broken and broken[0].binding:
-        changed = "" if printed == str(type) else f" as {printed}"
+        changed = "" if text == str(type) else f" as {text}"
         message = f"{type} is accepted{changed}, although {broken[0].text}"
         return Result(
-            (
-                Failure(
-                    "wrong-type", "refuses-invalid-types", broken[0].text, message, "a diagnostic", printed
-                ),
-            )
+            (Failure("wrong-type", "refuses-invalid-types", broken[0].text, message, "a diagnostic", text),)
         )
-    judgements = judge_printing(str(type), printed)
+    judgements = judge_printing(str(type), text)
     return Result(tuple(judgements), divergence=LEFT_TO_THE_VALIDATOR if broken else None)
 
 

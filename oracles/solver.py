@@ -23,7 +23,7 @@ _TESTS = {"eq": "=", "ult": "bvult", "slt": "bvslt"}
 
 
 @dataclass(frozen=True)
-class Answer:
+class Satisfiability:
     result: Literal["sat", "unsat", "unknown"]
     model: dict[Term, int] = field(default_factory=dict)
     """For every variable of the claim."""
@@ -35,12 +35,12 @@ class Solver:
     def __init__(self, effort: int, samples: Sequence[Values] = ()) -> None:
         self.effort, self._samples = effort, samples
 
-    def check(self, claim: Term, *, abstract: bool = False, share: float = 1.0) -> Answer:
+    def check(self, claim: Term, *, abstract: bool = False, share: float = 1.0) -> Satisfiability:
         """With `abstract`, only "unsat" is certain."""
         if claim is TRUE or claim is FALSE:
-            return Answer("sat" if claim is TRUE else "unsat")
+            return Satisfiability("sat" if claim is TRUE else "unsat")
         if (limit := int(self.effort * share)) <= 0:
-            return Answer("unknown")
+            return Satisfiability("unknown")
         import z3
 
         # A context of its own keeps an answer from depending on earlier queries.
@@ -53,10 +53,12 @@ class Solver:
         result, statistics = solver.check(), solver.statistics()
         self.effort -= int(statistics.get_key_value("rlimit count"))
         if result != z3.sat:
-            return Answer("unsat" if result == z3.unsat else "unknown")
+            return Satisfiability("unsat" if result == z3.unsat else "unknown")
         model = solver.model()
         found = {one.name(): model[one].as_long() for one in model.decls() if z3.is_bv(model[one])}
-        return Answer("sat", {term: found.get(term.name, 0) for term in terms if term.op == "variable"})
+        return Satisfiability(
+            "sat", {term: found.get(term.name, 0) for term in terms if term.op == "variable"}
+        )
 
     def _lemmas(self, terms: Sequence[Term]) -> Iterator[Term]:
         """Facts about products, quotients and uninterpreted functions. All are true of the real ones."""

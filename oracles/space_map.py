@@ -1,15 +1,32 @@
 """`map-memref-spirv-storage-class` follows the client API's map everywhere, and changes nothing else."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from spvcheck.ir.builtin import MemRefType, StorageClassAttr
 from spvcheck.ir.memref_programs import PLACES, SpacesCase
+from spvcheck.oracles.oracle import Context, Oracle, printed
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.reference import spaces
+from spvcheck.tools import diagnostics
 
 PROPERTY = "memory-space-map"
+
+
+class SpaceMap(Oracle[Any]):
+    finds = (PROPERTY,)
+
+    def check(self, context: Context[Any]) -> Iterable[Judgement]:
+        case, halt, highest = context.case, context.trace.halt, context.release.highest_memory_space
+        if not isinstance(case, SpacesCase) or (halt and (halt.step, halt.how) != (1, "rejected")):
+            return ()
+        texts = printed(context)
+        if halt:
+            context.judgements.clear()
+            return judge(case, texts[0], None, highest, diagnostics.headline(halt.diagnostic))
+        return judge(case, texts[0], texts[1], highest)
 
 
 def storage_class(case: SpacesCase, type: MemRefType, highest: int) -> str | None:

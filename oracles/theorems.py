@@ -38,7 +38,7 @@ class Theorem:
 
 
 @dataclass(frozen=True)
-class Proof:
+class TheoremResult:
     outcome: Literal["proved", "refuted", "inconclusive"]
     queries: int
     counterexample: Mapping[str, int] = field(default_factory=dict)
@@ -65,7 +65,7 @@ def theorems() -> list[Theorem]:
     return [*sizes, *stores]
 
 
-def prove(theorem: Theorem, seconds: float) -> Proof:
+def prove(theorem: Theorem, seconds: float) -> TheoremResult:
     """`seconds` limits each query. One that is undecided does not hide a later refutation."""
     queries, reason = 0, None
     for claim in theorem.claims():
@@ -77,12 +77,14 @@ def prove(theorem: Theorem, seconds: float) -> Proof:
         if answer == z3.sat:
             value = partial(solver.model().eval, model_completion=True)
             values = {name: value(term).as_long() for name, term in claim.variables.items()}
-            return Proof("refuted", queries, {**claim.constants, **values})
+            return TheoremResult("refuted", queries, {**claim.constants, **values})
         if answer != z3.unsat:
             reason = solver.reason_unknown()
             if reason == "interrupted from keyboard":
                 raise KeyboardInterrupt
-    return Proof("inconclusive", queries, reason=reason) if reason else Proof("proved", queries)
+    return (
+        TheoremResult("inconclusive", queries, reason=reason) if reason else TheoremResult("proved", queries)
+    )
 
 
 def _lift(on_terms: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:

@@ -3,10 +3,13 @@
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Self
 
-from spvcheck import __version__
-from spvcheck.compilers.mlir_opt import MlirSubject, require_translate
+from spvcheck.compilers import COMPILERS
+from spvcheck.compilers.compiler import Compiler
+from spvcheck.compilers.mlir_opt import MlirOpt, require_translate
+from spvcheck.compilers.recipe import Recipe, Trace
 from spvcheck.compilers.releases import Release, release_for
 from spvcheck.compilers.selfcheck import is_known, self_check
 from spvcheck.errors import InputError
@@ -14,8 +17,14 @@ from spvcheck.runtimes.vulkan import DeviceInfo, Runner, choose_device, list_dev
 from spvcheck.tools import discovery
 from spvcheck.tools.discovery import MlirTools, SpirvTools, VulkanRuntime
 from spvcheck.tools.validator import Validator
+from spvcheck.version import __version__
 
-SUBJECTS = ("mlir", "reference")
+if TYPE_CHECKING:
+    from spvcheck.runtimes.runtime import Runtime
+
+RUNTIMES = ["spvcheck.runtimes.shaders:Vulkan"]
+"""Those that run a kernel's binary: the first that does not refuse it does. Each is imported on first use,
+and is given a function that starts the chosen Vulkan device."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +67,10 @@ def make_setup(
     need_device: bool = True,
 ) -> Setup:
     """Find or install the tools. Without `need_device`, SPIRV-Tools and Vulkan wait for their first use."""
-    if subject not in SUBJECTS:
-        raise InputError(f"unknown subject {subject!r}: choose {' or '.join(SUBJECTS)}")
+    if subject not in COMPILERS:
+        raise InputError(f"unknown subject {subject!r}: choose {' or '.join(COMPILERS)}")
     setup = Setup(subject)
-    if subject == "mlir":
-        tools = discovery.find_mlir(mlir, mlir_opt)
+    if tools := resolve_name(COMPILERS[subject]).find_tools(mlir, mlir_opt):
         if need_device:
             require_translate(tools)
         setup = replace(setup, mlir=tools, release=release_for(tools.major))
@@ -89,7 +97,9 @@ class Toolchain:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.release = setup.release
-        self.mlir = MlirSubject(setup.mlir, setup.release) if setup.mlir else None
+        self.compiler: Compiler = resolve_name(COMPILERS[setup.subject])(setup.mlir, setup.release)
+        self.recent: dict[Recipe, Trace] = {}
+        """The judge's cache."""
         self._started = ExitStack()
 
     def __enter__(self) -> Self:
@@ -100,6 +110,13 @@ class Toolchain:
 
     def close(self) -> None:
         self._started.close()
+
+    @property
+    def mlir(self) -> MlirOpt:
+        """The compiler, for what only one that reads MLIR can do, such as parsing a user's file."""
+        if not isinstance(self.compiler, MlirOpt):
+            raise InputError(f"the {self.setup.subject} subject does not read files")
+        return self.compiler
 
     @cached_property
     def validator(self) -> Validator:
@@ -114,9 +131,23 @@ class Toolchain:
         return runner
 
     @cached_property
-    def second_runner(self) -> Runner | None:
+    def runtimes(self) -> "list[Runtime]":
+        return [resolve_name(name)(lambda: self.runner) for name in RUNTIMES]
+
+    @cached_property
+    def second_device(self) -> "Runtime | None":
         """Another device, to tell a driver's fault from the compiler's."""
-        return self._start(self._devices().second_device)
+        from spvcheck.runtimes.shaders import Vulkan
+
+        runner = self._start(self._devices().second_device)
+        return Vulkan(lambda: runner) if runner else None
+
+    @cached_property
+    def cpu(self) -> "Runtime | None":
+        """MLIR's lowering for the CPU, to tell the interpreter's fault from the compiler's."""
+        from spvcheck.runtimes.cpu import Cpu
+
+        return Cpu(self.setup.mlir, self.release) if self.setup.mlir and self.release else None
 
     def versions(self) -> dict[str, Any]:
         return self.setup.versions()

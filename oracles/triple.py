@@ -1,8 +1,9 @@
 """A deduced triple must be sufficient, within the target, and minimal. spirv-val confirms each failure."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from spvcheck.compilers.recipe import Trace
 from spvcheck.ir import grammar
@@ -10,6 +11,7 @@ from spvcheck.ir.binary import FULL_INTERFACES, Binary, MalformedError
 from spvcheck.ir.modules import ModuleCase
 from spvcheck.ir.target import Target
 from spvcheck.oracles import validity
+from spvcheck.oracles.oracle import Context, CrossCheck, Oracle
 from spvcheck.oracles.repairs import REQUIREMENT
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
@@ -22,6 +24,13 @@ UNENFORCED = "the triple lacks what the grammar asks for, but spirv-val does not
 ALTERNATIVE = "the triple has two capabilities that each allow the same thing"
 
 _NO_TARGET = re.compile(r"missing '\w+\.target_env'")
+
+
+class TargetLookup(Oracle[Any]):
+    finds = ("target-lookup",)
+
+    def check(self, context: Context[Any]) -> Iterable[Judgement]:
+        return judge_lookup(context.case, context.trace) if isinstance(context.case, ModuleCase) else ()
 
 
 def judge_lookup(case: ModuleCase, trace: Trace) -> Iterator[Failure]:
@@ -82,19 +91,23 @@ def judge_under_vulkan(
     ]
 
 
-def explained(failure: Failure, data: bytes | None) -> Failure:
-    """A validator's error, with the need that the deduction overlooked if that is what it is about."""
-    if data is None or not REQUIREMENT.search(failure.message):
+class OverlookedRequirement(CrossCheck[Any]):
+    """Adds to a validator's error the need that the deduction overlooked, if that is what it is about."""
+
+    confirms = ("valid-binary",)
+
+    def confirm(self, context: Context[Any], failure: Failure) -> Judgement:
+        if failure.kind != "invalid-binary" or not REQUIREMENT.search(failure.message):
+            return failure
+        try:
+            binary = Binary.decode(context.trace.binary or b"")
+        except MalformedError:
+            return failure
+        triple, named = deduction.triple_of(binary), set(re.findall(r"\w+", failure.message))
+        for demand in deduction.demands(binary):
+            if not demand.met_by(triple) and named & {*demand.need.capabilities, *demand.need.extensions}:
+                return replace(failure, evidence={**failure.evidence, "overlooked": _key(demand)})
         return failure
-    try:
-        binary = Binary.decode(data)
-    except MalformedError:
-        return failure
-    triple, named = deduction.triple_of(binary), set(re.findall(r"\w+", failure.message))
-    for demand in deduction.demands(binary):
-        if not demand.met_by(triple) and named & {*demand.need.capabilities, *demand.need.extensions}:
-            return replace(failure, evidence={**failure.evidence, "overlooked": _key(demand)})
-    return failure
 
 
 def _is_ours(judgement: Judgement, deduced: bool, crossed: bool) -> bool:

@@ -11,6 +11,8 @@ Kind = Literal[
 ]  # fmt: skip
 HALTS: tuple[Kind, ...] = ("crash", "hang", "invalid-ir")
 """The kinds that stop a recipe short of its end."""
+OF_BINARIES: tuple[Kind, ...] = ("invalid-binary", "requirements", "portability")
+"""The kinds that the validator finds."""
 
 _PRECEDENCE: tuple[Verdict, ...] = ("fail", "error", "rejected", "inconclusive", "pass")
 

@@ -6,7 +6,7 @@ Each name is imported on first use. PYTEST_DONT_REWRITE
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from spvcheck.version import __version__ as __version__
 
 __all__ = [
     "Answer", "Checker", "Finding", "FindingError", "InputError", "Options", "Target", "ToolError",

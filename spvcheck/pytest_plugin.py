@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from spvcheck.compilers import COMPILERS
+
 if TYPE_CHECKING:
     from spvcheck.testing.checker import Checker
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("spvcheck", "spvcheck: testing MLIR's lowering to SPIR-V").addoption
-    add("--spvcheck-subject", choices=("mlir", "reference"), default="mlir", help="what is tested")
+    add("--spvcheck-subject", choices=tuple(COMPILERS), default="mlir", help="what is tested")
     add("--spvcheck-mlir", metavar="N", type=int, help="that release: from PATH, else installed")
     add("--spvcheck-mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
     add("--spvcheck-device", metavar="NAME", help="a Vulkan device (default: a real GPU, else lavapipe)")

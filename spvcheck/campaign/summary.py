@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from spvcheck import __version__
 from spvcheck.campaign.folder import SUMMARY
 from spvcheck.campaign.tally import Tally, commonest
+from spvcheck.compilers import COMPILERS
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
 from spvcheck.records import FORMAT, Record, read_record
 from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REDUCED
 from spvcheck.triage.finding import KINDS, Finding, ranked
+from spvcheck.version import __version__
 
 MANY_ERRORS = 0.01
 _UNREDUCED = "Failing cases not yet reduced:"
@@ -100,7 +101,7 @@ def read_summary(folder: Path) -> Summary:
         seed=record.count("seed"),
         shards=record.texts("shards"),
         seconds=record.seconds("seconds"),
-        subject=record.choice("subject", ("mlir", "reference")),
+        subject=record.choice("subject", tuple(COMPILERS)),
         tools=record.get("tools", dict),
         tally=tally,
         fixed=_mentions(record.records("fixed")),

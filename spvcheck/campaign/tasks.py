@@ -170,7 +170,7 @@ class Replay:
     def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         hangs = all(finding.kind == "hang" for finding in self.findings)
         try:
-            with toolchain.mlir.hurrying() if hangs and toolchain.mlir else nullcontext():
+            with toolchain.compiler.hurrying() if hangs else nullcontext():
                 return Done(self.number, replayed=tuple(replay(self.findings, toolchain, confirm=False)))
         except Exception as error:
             reason = describe_error(error)

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from spvcheck import __version__
 from spvcheck.errors import InputError, ToolError
+from spvcheck.version import __version__
 
 NOTHING_NEW, FOUND, BAD_INPUT, COULD_NOT = range(4)
 

@@ -11,14 +11,14 @@ from spvcheck.campaign.tally import VERDICTS
 from spvcheck.cli import display
 from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Json
-from spvcheck.userfiles.checking import Answer, Input
+from spvcheck.userfiles.checking import Checked, Input
 from spvcheck.userfiles.inspection import Examined
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red"}
 _EXTENTS = ("proved", "refuted", "only tested", "only compiled")
 
 
-def record(name: str, given: Input, answer: Answer, out: Path | None) -> Json:
+def record(name: str, given: Input, answer: Checked, out: Path | None) -> Json:
     findings = [
         {
             **finding.brief(),
@@ -36,7 +36,7 @@ def record(name: str, given: Input, answer: Answer, out: Path | None) -> Json:
     return found | {"reason": answer.reason}
 
 
-def _unit(examined: Examined, answer: Answer) -> Json:
+def _unit(examined: Examined, answer: Checked) -> Json:
     assert examined.unit
     run = examined.run
     proof, launch = run and run.proof, run and run.kernel and run.kernel.launch

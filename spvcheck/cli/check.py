@@ -19,7 +19,7 @@ from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.userfiles.checking import Input, check
-from spvcheck.userfiles.inspection import Request
+from spvcheck.userfiles.faults import Request
 
 _FILE_LIKE = re.compile(r"[^<]*/[^<]*|\w[^<]*\.\w+")
 

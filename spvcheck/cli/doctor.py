@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from importlib import metadata
 from typing import Literal
 
-from spvcheck import __version__
 from spvcheck.cli import COULD_NOT, NOTHING_NEW
 from spvcheck.cli.options import add_json_option, add_tool_options
 from spvcheck.compilers.mlir_opt import require_translate
@@ -16,6 +15,7 @@ from spvcheck.compilers.selfcheck import self_check
 from spvcheck.errors import ToolError
 from spvcheck.runtimes.vulkan import choose_device, list_devices
 from spvcheck.tools import discovery
+from spvcheck.version import __version__
 
 LIBRARIES = ("hypothesis", "z3-solver", "numpy", "ml_dtypes")
 

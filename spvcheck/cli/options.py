@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from spvcheck.compilers import COMPILERS
+
 if TYPE_CHECKING:
     from spvcheck.oracles.toolchain import Setup
 
@@ -37,7 +39,7 @@ def add_tool_options(parser: argparse.ArgumentParser) -> None:
     )
     build.add_argument("--mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
     parser.add_argument(
-        "--subject", choices=("mlir", "reference"), default="mlir", help="what is tested (default: mlir)"
+        "--subject", choices=tuple(COMPILERS), default="mlir", help="what is tested (default: mlir)"
     )
     add_device_option(parser)
 

@@ -14,7 +14,7 @@ from spvcheck.cli import FOUND, NOTHING_NEW, display, options
 from spvcheck.cli.options import STANDARD
 from spvcheck.compilers.recipe import Recipe, Serialize
 from spvcheck.errors import InputError
-from spvcheck.families.files import judging, reading, runline
+from spvcheck.families.files import reading, runline
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.toolchain import Toolchain
@@ -22,7 +22,7 @@ from spvcheck.records import write_text
 from spvcheck.render.markup import lit_comment
 from spvcheck.triage.finding import FILE, KINDS, Finding, identify, read_finding
 from spvcheck.userfiles import reducing
-from spvcheck.userfiles.inspection import Fault, Request
+from spvcheck.userfiles.faults import Fault, Request
 from spvcheck.userfiles.reducing import Shrinking, Survey
 
 
@@ -203,7 +203,7 @@ def _stoppable() -> Iterator[None]:
 
 
 def _text(fault: Fault, recipe: Recipe, toolchain: Toolchain) -> str:
-    failure, subject = fault.failure, judging.subject_of(toolchain)
+    failure, subject = fault.failure, toolchain.mlir
     comments = [
         f"Reduced by spvcheck with MLIR {subject.tools.version}.",
         f"{failure.kind}: {failure.message}",

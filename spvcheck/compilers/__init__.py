@@ -1,1 +1,7 @@
-"""The compilers that are tested: mlir-opt with its releases, and the reference lowering."""
+"""The compilers that are tested. Each implements `compiler.Compiler`."""
+
+COMPILERS = {
+    "mlir": "spvcheck.compilers.mlir_opt:MlirOpt",
+    "reference": "spvcheck.compilers.reference:Reference",
+}
+"""By the name that `--subject` takes. Each is imported on first use, so that commands start quickly."""

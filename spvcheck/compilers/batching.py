@@ -22,7 +22,7 @@ USAGE_ERROR = re.compile(
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Reply:
     how: Literal["done", "failed", "garbled", "crash", "hang"]
     output: Data = ""
     diagnostic: str = ""
@@ -44,7 +44,7 @@ class Limits:
 
 
 @dataclass
-class History:
+class HangRecord:
     """What one build has done so far."""
 
     hung: bool = False
@@ -55,16 +55,16 @@ class Command:
     arguments: tuple[str, ...]
     framing: Framing
     limits: Limits
-    history: History = field(default_factory=History)
+    history: HangRecord = field(default_factory=HangRecord)
     wants_output: bool = True
     """If not, an input is done when it draws no error."""
 
-    def run(self, inputs: Sequence[Data]) -> list[Outcome]:
+    def run(self, inputs: Sequence[Data]) -> list[Reply]:
         packed = {number: self.framing.pack(number, data) for number, data in enumerate(inputs)}
         chunks = {number: chunk for number, chunk in packed.items() if chunk is not None}
         numbers = list(chunks)
         pending = [numbers[start : start + LARGEST_BATCH] for start in range(0, len(numbers), LARGEST_BATCH)]
-        outcomes: dict[int, Outcome] = {}
+        replies: dict[int, Reply] = {}
         while pending:
             batch = pending.pop()
             if len(batch) > 1:
@@ -75,10 +75,10 @@ class Command:
                     else command._together
                 )
                 settled, again = take({number: chunks[number] for number in batch})
-                outcomes |= settled
+                replies |= settled
                 pending += again
         return [
-            outcomes.get(number) or (self._among_many() if len(inputs) > 1 else self)._alone(data)
+            replies.get(number) or (self._among_many() if len(inputs) > 1 else self)._alone(data)
             for number, data in enumerate(inputs)
         ]
 
@@ -86,7 +86,7 @@ class Command:
         """A build that has hung once will hang again. Only an input given by itself is still waited for."""
         return replace(self, limits=self.limits.hurried()) if self.history.hung else self
 
-    def first_death(self, inputs: Sequence[Data]) -> tuple[int, Outcome | None]:
+    def first_death(self, inputs: Sequence[Data]) -> tuple[int, Reply | None]:
         """How many inputs one run gets past, and the crash or hang that ends it. That is not confirmed."""
         chunks = [self.framing.pack(number, data) for number, data in enumerate(inputs)]
         if None not in chunks:
@@ -97,30 +97,28 @@ class Command:
             if len(passed) > len(inputs):
                 return len(inputs), None
             if passed and finished.timed_out:
-                return len(passed) - 1, Outcome(
-                    "hang", diagnostic=f"no answer after {self.limits.batch:.0f} s"
-                )
+                return len(passed) - 1, Reply("hang", diagnostic=f"no answer after {self.limits.batch:.0f} s")
             if passed and crashes.is_crash(finished.status, last):
-                return len(passed) - 1, Outcome("crash", diagnostic=f"{finished.ending}\n{last}")
+                return len(passed) - 1, Reply("crash", diagnostic=f"{finished.ending}\n{last}")
             if len(inputs) > 1:
                 return self.first_death(inputs[: len(inputs) // 2])
-        outcome = self._alone(inputs[0])
-        return (0, outcome) if outcome.how in ("crash", "hang") else (1, None)
+        reply = self._alone(inputs[0])
+        return (0, reply) if reply.how in ("crash", "hang") else (1, None)
 
-    def _wrapped(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
+    def _wrapped(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Reply], list[list[int]]]:
         """Like `_together`. A wrapper may act only if the tool succeeds, which marks and refusals prevent."""
         finished = self._start(SPLIT.join(chunks.values()), self.limits.batch, "--split-input-file")
         outputs = self.framing.unpack(finished.stdout, list(chunks), not finished.timed_out) or {}
         if finished.status == 0 and outputs.keys() == chunks.keys():
-            return {number: Outcome("done", output) for number, output in outputs.items()}, []
-        doubtful = {number: chunk for number, chunk in chunks.items() if number not in outputs} or chunks
-        settled, again = self._together(doubtful)
-        sound = [n for n in chunks if n not in doubtful or (n in settled and settled[n].how == "done")]
+            return {number: Reply("done", output) for number, output in outputs.items()}, []
+        unanswered = {number: chunk for number, chunk in chunks.items() if number not in outputs} or chunks
+        settled, again = self._together(unanswered)
+        sound = [n for n in chunks if n not in unanswered or (n in settled and settled[n].how == "done")]
         if len(sound) == len(chunks):
             return settled, again
         return {number: one for number, one in settled.items() if one.how != "done"}, [*again, sound]
 
-    def _together(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Outcome], list[list[int]]]:
+    def _together(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Reply], list[list[int]]]:
         """What one run settles, and the batches to try next. Inputs in neither are to run alone."""
         numbers = list(chunks)
         halves = [numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]]
@@ -129,7 +127,7 @@ class Command:
         finished = self._start(stdin, self.limits.batch, "--split-input-file")
         preamble, *said = self.framing.reported_mark.split(finished.stderr)
         if not said and finished.status == 1 and USAGE_ERROR.search(preamble):
-            return dict.fromkeys(numbers, Outcome("failed", diagnostic=preamble)), []
+            return dict.fromkeys(numbers, Reply("failed", diagnostic=preamble)), []
         passed = len(said) - 1
         died = finished.timed_out or crashes.is_crash(finished.status, said[-1] if said else preamble)
         if not 0 <= passed <= len(numbers) or (died and passed == len(numbers)):
@@ -142,7 +140,7 @@ class Command:
             outputs = self.framing.unpack(finished.stdout, unfailed, passed == len(numbers))
         if outputs is None:
             return {}, halves
-        settled = {number: Outcome("done", outputs[number]) for number in chunks if number in outputs}
+        settled = {number: Reply("done", outputs[number]) for number in chunks if number in outputs}
         if passed == len(numbers):
             return errors | settled, []
 
@@ -154,34 +152,34 @@ class Command:
         unreached = numbers[passed + 1 :]
         return settled, [lost + unreached] if len(lost) <= FEW else [lost, unreached]
 
-    def _errors(self, chunks: Mapping[int, bytes], said: Sequence[str]) -> dict[int, Outcome]:
+    def _errors(self, chunks: Mapping[int, bytes], said: Sequence[str]) -> dict[int, Reply]:
         errors = {}
         line = 1
         for (number, chunk), diagnostics in zip(chunks.items(), said, strict=False):
             line += self.framing.mark.count(b"\n")
             if "error: " in diagnostics or USAGE_ERROR.search(diagnostics):
-                errors[number] = Outcome("failed", diagnostic=relocate(diagnostics, line + 1))
+                errors[number] = Reply("failed", diagnostic=relocate(diagnostics, line + 1))
             line += chunk.count(b"\n")
         return errors
 
-    def _alone(self, data: Data) -> Outcome:
+    def _alone(self, data: Data) -> Reply:
         stdin = data.encode(errors="replace") if isinstance(data, str) else data
         finished = self._start(stdin, self.limits.lone)
         if finished.timed_out:
             self.history.hung = True
-            return Outcome("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")
+            return Reply("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")
         if crashes.is_crash(finished.status, finished.stderr):
-            return Outcome("crash", diagnostic=f"{finished.ending}\n{finished.stderr}")
+            return Reply("crash", diagnostic=f"{finished.ending}\n{finished.stderr}")
         if finished.status != 0:
-            return Outcome("failed", diagnostic=finished.stderr)
+            return Reply("failed", diagnostic=finished.stderr)
         output = self.framing.whole(finished.stdout) if self.wants_output else ""
         if output is None:
             what = "garbled" if finished.stdout.strip() else "missing"
             shown = finished.stdout[:2000].decode(errors="replace")
-            return Outcome(
+            return Reply(
                 "garbled", diagnostic=f"error: the tool succeeded, but its output is {what}\n{shown}"
             )
-        return Outcome("done", output)
+        return Reply("done", output)
 
     def _start(self, stdin: bytes, seconds: float, *flags: str) -> process.Finished:
         seconds += self.limits.per_kilobyte * len(stdin) / 1000

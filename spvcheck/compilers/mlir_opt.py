@@ -1,4 +1,4 @@
-"""A real mlir-opt and mlir-translate as the subject."""
+"""A real mlir-opt and mlir-translate as a compiler."""
 
 import re
 import time
@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import Literal
 
 from spvcheck.compilers import embedding, module_edits, shell
-from spvcheck.compilers.batching import USAGE_ERROR, Command, History, Limits, Outcome, is_script
+from spvcheck.compilers.batching import USAGE_ERROR, Command, HangRecord, Limits, Reply, is_script
+from spvcheck.compilers.compiler import AsText, Compiler
 from spvcheck.compilers.framing import Binaries, Data, Deserialized, NamedModules
 from spvcheck.compilers.recipe import (
     CutModule,
@@ -25,7 +26,7 @@ from spvcheck.compilers.recipe import (
 )
 from spvcheck.compilers.releases import Release, release_for
 from spvcheck.errors import ToolError
-from spvcheck.tools import diagnostics, process
+from spvcheck.tools import diagnostics, discovery, process
 from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
 
 # A build that takes longer than this to start gets time limits that are longer in proportion.
@@ -41,21 +42,28 @@ _Cause = Literal["rejected", "usage", "input", "verifier"]
 _Work = tuple[Step, Data]
 
 
-class MlirSubject:
+class MlirOpt(Compiler):
     def __init__(
         self, tools: MlirTools, release: Release | None = None, limits: Limits | None = None
     ) -> None:
         self.tools = tools
         self.release = release or release_for(tools.major)
         self._given_limits = limits
-        self._history = History()
+        self._history = HangRecord()
         # A wrapper may act on the passes that it sees in its arguments.
         self._embeds = self.release.embedded_pipelines and not is_script(tools.opt)
+
+    @staticmethod
+    def find_tools(release: int | None, path: str | None) -> MlirTools:
+        return discovery.find_mlir(release, path)
+
+    def compile(self, cases: Sequence[object], as_text: AsText) -> list[Trace]:
+        return as_text(self.release, self.run)
 
     def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
         """Follow every recipe. Those that have reached the same tool share one run of it, where they can."""
         outputs: list[list[Data]] = [[] for _ in recipes]
-        stops: dict[int, tuple[_Work, Outcome | Halt]] = {}
+        stops: dict[int, tuple[_Work, Reply | Halt]] = {}
         waiting = [number for number, recipe in enumerate(recipes) if recipe.steps]
 
         def left(number: int) -> tuple[Step, ...]:
@@ -66,11 +74,11 @@ class MlirSubject:
             first = self._sharing(max(map(left, waiting), key=len)[0])
             numbers = [number for number in waiting if self._sharing(left(number)[0]) == first]
             work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].source) for n in numbers]
-            for number, one, outcome in zip(numbers, work, self._take(work), strict=True):
-                if isinstance(outcome, Outcome) and outcome.how == "done":
-                    outputs[number].append(outcome.output)
+            for number, one, reply in zip(numbers, work, self._take(work), strict=True):
+                if isinstance(reply, Reply) and reply.how == "done":
+                    outputs[number].append(reply.output)
                 else:
-                    stops[number] = one, outcome
+                    stops[number] = one, reply
             waiting = [number for number in waiting if number not in stops and left(number)]
         causes = self._causes(
             {n: (*work, stop.diagnostic) for n, (work, stop) in stops.items() if stop.how == "failed"}
@@ -81,18 +89,8 @@ class MlirSubject:
         }
         return [Trace(tuple(made), halts.get(number)) for number, made in enumerate(outputs)]
 
-    def first_death(self, step: Optimize, sources: Sequence[str]) -> tuple[int, Halt | None]:
-        """How many sources one run gets past, and what ends it. For reducers, which need no more."""
-        survivors, outcome = self._command(step).first_death(sources)
-        if outcome is None:
-            return survivors, None
-        return survivors, Halt(
-            "hang" if outcome.how == "hang" else "crash", 0, "mlir-opt", outcome.diagnostic
-        )
-
     @contextmanager
     def hurrying(self) -> Iterator[None]:
-        """With the shorter time limits that do for a hang which has been seen before."""
         usual = self._limits
         self._limits = usual.hurried()
         try:
@@ -100,25 +98,29 @@ class MlirSubject:
         finally:
             self._limits = usual
 
-    def survivors(self, recipes: Sequence[Recipe]) -> int:
-        """How many recipes, from the first on, one run sees through their first step without dying."""
-        sharing = self._sharing(recipes[0].steps[0])
+    def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
+        first = recipes[0].steps[0]
+        embeds = self._sharing(first) is None and any(recipe.steps[0] != first for recipe in recipes)
         sources: list[str] = []
         for recipe in recipes:
             step = recipe.steps[0]
-            if not isinstance(step, Optimize) or self._sharing(step) != sharing:
+            if not isinstance(step, Optimize) or not (embeds or step == first):
                 break
-            if (source := recipe.source if sharing else embedding.embed(step, recipe.source)) is None:
+            if (source := embedding.embed(step, recipe.source) if embeds else recipe.source) is None:
                 break
             sources.append(source)
-        step = sharing or embedding.STEP
-        return self.first_death(step, sources)[0] if sources and isinstance(step, Optimize) else 0
+        if not sources or not isinstance(first, Optimize):
+            return 0, None
+        survivors, end = self._command(embedding.STEP if embeds else first).first_death(sources)
+        if end is None:
+            return survivors, None
+        return survivors, Halt("hang" if end.how == "hang" else "crash", 0, "mlir-opt", end.diagnostic)
 
     def _sharing(self, step: Step) -> Step | None:
         """Equal for steps that one run can take."""
         return None if self._embeds and isinstance(step, Optimize) and embedding.footer(step) else step
 
-    def _take(self, work: Sequence[_Work]) -> Sequence[Outcome | Halt]:
+    def _take(self, work: Sequence[_Work]) -> Sequence[Reply | Halt]:
         step = work[0][0]
         if isinstance(step, CutModule | WrapModule):
             return [self._edit(step, str(text)) for _, text in work]
@@ -126,41 +128,41 @@ class MlirSubject:
             return self._optimize([(one, str(text)) for one, text in work if isinstance(one, Optimize)])
         return self._command(step).run([data for _, data in work])
 
-    def _optimize(self, work: Sequence[tuple[Optimize, str]], *, wants_output: bool = True) -> list[Outcome]:
+    def _optimize(self, work: Sequence[tuple[Optimize, str]], *, wants_output: bool = True) -> list[Reply]:
         """Starting mlir-opt costs as much as ten kernels, so different pipelines share a start too."""
 
-        def run(step: Optimize, texts: dict[int, str]) -> dict[int, Outcome]:
+        def run(step: Optimize, texts: dict[int, str]) -> dict[int, Reply]:
             # A run that only explains a refusal is not waited for long: unverified IR may well hang.
             limits, history = (
-                (self._limits, self._history) if wants_output else (self._limits.hurried(), History())
+                (self._limits, self._history) if wants_output else (self._limits.hurried(), HangRecord())
             )
             command = Command(self._opt(step.arguments), NamedModules(), limits, history, wants_output)
             return dict(zip(texts, command.run(list(texts.values())), strict=True))
 
-        outcomes: dict[int, Outcome] = {}
+        replies: dict[int, Reply] = {}
         if self._embeds:
             embedded = {
                 n: whole for n, (step, text) in enumerate(work) if (whole := embedding.embed(step, text))
             }
             if len({work[number][0] for number in embedded}) > 1:
-                outcomes = {
-                    number: outcome
-                    for number, outcome in run(embedding.STEP, embedded).items()
-                    if not embedding.is_to_blame(outcome.diagnostic)
+                replies = {
+                    number: reply
+                    for number, reply in run(embedding.STEP, embedded).items()
+                    if not embedding.is_to_blame(reply.diagnostic)
                 }
         rest: dict[Optimize, dict[int, str]] = defaultdict(dict)
         for number, (step, text) in enumerate(work):
-            if number not in outcomes:
+            if number not in replies:
                 rest[step][number] = text
         for step, texts in rest.items():
-            outcomes |= run(step, texts)
-        return [outcomes[number] for number in range(len(work))]
+            replies |= run(step, texts)
+        return [replies[number] for number in range(len(work))]
 
-    def _edit(self, step: CutModule | WrapModule, text: str) -> Outcome | Halt:
+    def _edit(self, step: CutModule | WrapModule, text: str) -> Reply | Halt:
         try:
             if isinstance(step, CutModule):
-                return Outcome("done", module_edits.cut_module(text))
-            return Outcome("done", module_edits.wrap_module(text, step, self.release.prefix))
+                return Reply("done", module_edits.cut_module(text))
+            return Reply("done", module_edits.wrap_module(text, step, self.release.prefix))
         except module_edits.UnconvertedError as error:
             return Halt("rejected", 0, "mlir-opt", str(error))
 
@@ -185,12 +187,12 @@ class MlirSubject:
                 elif isinstance(step, Optimize) and not any("verify-each" in one for one in arguments):
                     unverified[number] = Optimize((*arguments, embedding.UNVERIFIED)), str(text)
         again = self._optimize([*parses.values(), *unverified.values()], wants_output=False)
-        for number, outcome in zip(unverified, again[len(parses) :], strict=True):
-            if diagnostics.headline(outcome.diagnostic) != diagnostics.headline(failed[number][2]):
+        for number, reply in zip(unverified, again[len(parses) :], strict=True):
+            if diagnostics.headline(reply.diagnostic) != diagnostics.headline(failed[number][2]):
                 causes[number] = "verifier"
         return causes | {n: "input" for n, one in zip(parses, again, strict=False) if one.how == "failed"}
 
-    def _halt(self, step: Step, stop: Outcome | Halt, cause: _Cause | None, place: int) -> Halt:
+    def _halt(self, step: Step, stop: Reply | Halt, cause: _Cause | None, place: int) -> Halt:
         if isinstance(stop, Halt):
             return replace(stop, step=place)
         assert isinstance(step, Optimize | Serialize | Deserialize)

@@ -49,9 +49,10 @@ class Halt:
     """Why a recipe stopped early.
 
     `unparsed`: the source itself does not parse or verify. `invalid-ir`: a step's output does not.
+    `unsupported`: the compiler lacks a pass or an option that the case needs, so nothing was tried.
     """
 
-    how: Literal["rejected", "crash", "hang", "invalid-ir", "unparsed"]
+    how: Literal["rejected", "crash", "hang", "invalid-ir", "unparsed", "unsupported"]
     step: int
     tool: str
     diagnostic: str
@@ -67,3 +68,10 @@ class Trace:
     @property
     def binary(self) -> bytes | None:
         return next((output for output in self.outputs if isinstance(output, bytes)), None)
+
+
+def unsupported(reason: str) -> Trace:
+    return Trace((), Halt("unsupported", 0, "", reason))
+
+
+NO_DIALECT = unsupported("the subject has no SPIR-V dialect to test")

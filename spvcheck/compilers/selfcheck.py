@@ -7,7 +7,7 @@ from typing import Any
 
 from spvcheck.compilers import vocabulary
 from spvcheck.compilers.batching import Limits
-from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Trace
 from spvcheck.compilers.releases import RELEASES, Release, release_for
 from spvcheck.errors import ToolError
@@ -72,7 +72,7 @@ def is_known(tools: MlirTools) -> bool:
 def self_check(tools: MlirTools) -> SelfCheck:
     """Raises ToolError for a program that cannot be tested at all."""
     release = release_for(tools.major)
-    subject = MlirSubject(tools, release, _LIMITS)
+    subject = MlirOpt(tools, release, _LIMITS)
     with ThreadPoolExecutor() as pool:
         passes, ops = pool.submit(_absent_passes, tools, release), pool.submit(_absent_ops, tools, release)
         flags, kernel = pool.submit(_refused_syntax, subject), pool.submit(_kernel_problem, subject)
@@ -121,7 +121,7 @@ def sample(flag: str) -> str:
     return f"module {{\nfunc.func @f({arguments}) {{\n{SAMPLES[flag]}\nreturn\n}}\n}}\n"
 
 
-def _refused_syntax(subject: MlirSubject) -> list[str]:
+def _refused_syntax(subject: MlirOpt) -> list[str]:
     release = subject.release
     flags = [flag for flag in SAMPLES if getattr(release, flag) and release.kernels]
     sources = [_BASICS, *map(sample, flags)]
@@ -136,7 +136,7 @@ def _refused_syntax(subject: MlirSubject) -> list[str]:
     ]
 
 
-def _kernel_problem(subject: MlirSubject) -> str | None:
+def _kernel_problem(subject: MlirOpt) -> str | None:
     release = subject.release
     if not release.kernels:
         return None

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Generic
 
-from spvcheck.compilers.mlir_opt import MlirSubject
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result
 from spvcheck.triage.family import Case, Family
@@ -90,29 +89,11 @@ class Reduction(Generic[Case]):
 
 def advance(family: Family[Case], reductions: Sequence[Reduction[Case]], toolchain: Toolchain) -> None:
     """Take each reduction one round further. All but crashes share a single batch."""
-    if subject := toolchain.mlir:
-        for reduction in [one for one in reductions if one.dies_at_once]:
-            reduction.learn(_screened(family, reduction.propose(), subject, toolchain))
-        reductions = [one for one in reductions if not one.dies_at_once]
+    for reduction in (crashing := [one for one in reductions if one.dies_at_once]):
+        reduction.learn(family.attempt(reduction.propose(), toolchain))
+    reductions = [one for one in reductions if one not in crashing]
     candidates = list(dict.fromkeys(case for reduction in reductions for case in reduction.propose()))
     if candidates:
         judge = family.attempt(candidates, toolchain)
         for reduction in reductions:
             reduction.learn(judge)
-
-
-def _screened(
-    family: Family[Case], candidates: list[Case], subject: MlirSubject, toolchain: Toolchain
-) -> Callable[[Case, Failure], Result]:
-    """One run of the first step clears the candidates up to one that crashes. Only that one is examined."""
-    recipes = [family.recipe(case, subject.release) for case in candidates]
-    cleared, suspect = 0, -1
-
-    def judge(case: Case, failure: Failure) -> Result:
-        nonlocal cleared, suspect
-        place = candidates.index(case)
-        if place >= cleared and place != suspect:
-            cleared = suspect = place + subject.survivors(recipes[place:])
-        return Result() if place < cleared else family.attempt([case], toolchain)(case, failure)
-
-    return judge

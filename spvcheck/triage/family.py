@@ -1,16 +1,15 @@
 """What campaigns, triage and reduction need from a family."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
-from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import Release
 from spvcheck.ir.case import Json
 from spvcheck.ir.target import Target
-from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Failure, Judgement, Result
+from spvcheck.oracles.judge import Judge
+from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.cause import Cause, cause_of
 
 Case = TypeVar("Case")
@@ -35,7 +34,9 @@ class DrawConfig:
     """False under `--no-prove`."""
 
 
-class Family(ABC, Generic[Case]):
+class Family(Judge[Case]):
+    """One kind of case. It declares its `oracles` and `cross_checks`, and `Judge` runs them."""
+
     name: str
     batch_size: int
     """How many cases take about a second or two."""
@@ -47,22 +48,6 @@ class Family(ABC, Generic[Case]):
     @abstractmethod
     def draw(self, config: DrawConfig) -> list[Case]:
         """Exactly `config.count` distinct, hashable cases."""
-
-    @abstractmethod
-    def examine(self, cases: Sequence[Case], toolchain: Toolchain) -> list[Result]:
-        """Lower the cases as one batch, and ask every oracle."""
-
-    def attempt(self, cases: Sequence[Case], toolchain: Toolchain) -> Callable[[Case, Failure], Result]:
-        """For reduction: lower the cases as one batch, and answer whether one shows a certain failure.
-
-        A family whose oracles are costly can ask just the one in question, and only when asked itself.
-        """
-        results = dict(zip(cases, self.examine(cases, toolchain), strict=True))
-        return lambda case, failure: results[case]
-
-    @abstractmethod
-    def recipe(self, case: Case, release: Release | None) -> Recipe:
-        """The text and the steps that reproduce one case."""
 
     @abstractmethod
     def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
@@ -91,10 +76,6 @@ class Family(ABC, Generic[Case]):
     @abstractmethod
     def title(self, case: Case, failure: Failure) -> str:
         """A line that names the cause, for a reduced case."""
-
-    def confirm(self, case: Case, failure: Failure, toolchain: Toolchain) -> Judgement:
-        """Run the costly cross-checks on a reduced case: the failure with more evidence, or a skip."""
-        return failure
 
     @abstractmethod
     def coverage(self, case: Case) -> Iterable[tuple[str, str]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from spvcheck import families
 from spvcheck.errors import InputError
-from spvcheck.families.files import judging, reading, runline
+from spvcheck.families.files import reading, runline
 from spvcheck.families.files.reading import Chunk, Parsed
 from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.toolchain import Toolchain
@@ -15,13 +15,14 @@ from spvcheck.oracles.verdict import Result, Skip, Verdict
 from spvcheck.triage.attribution import Outcome, Suspect, Triage
 from spvcheck.triage.finding import Finding, ranked
 from spvcheck.triage.signatures import Signatures, signatures_of
-from spvcheck.userfiles.inspection import Examined, Fault, Request, examine, inspect
+from spvcheck.userfiles.faults import Fault, Request, examine
+from spvcheck.userfiles.inspection import Examined, inspect
 
 Input = TypeCase | Chunk | InputError
 
 
 @dataclass
-class Answer:
+class Checked:
     """For a type, a chunk or one of a chunk's units."""
 
     faults: list[Fault] = field(default_factory=list)
@@ -31,7 +32,7 @@ class Answer:
     """By a finding's id: what went wrong with this very input."""
     result: Result | None = None
     """A type's."""
-    units: list[tuple[Examined, "Answer"]] = field(default_factory=list)
+    units: list[tuple[Examined, "Checked"]] = field(default_factory=list)
     refusal: InputError | None = None
 
     @property
@@ -45,7 +46,7 @@ class Answer:
 
 def check(
     inputs: Sequence[Input], request: Request, toolchain: Toolchain, known: Sequence[Finding]
-) -> list[Answer]:
+) -> list[Checked]:
     types = families.load("types")
     results = examine(types, (one for one in inputs if isinstance(one, TypeCase)), toolchain)
     chunks = _check_chunks([one for one in inputs if isinstance(one, Chunk)], request, toolchain)
@@ -54,21 +55,21 @@ def check(
         if isinstance(one, TypeCase):
             skips = [skip for skip in results[one].judgements if isinstance(skip, Skip)]
             faults = [Fault(types, one, failure) for failure in results[one].failures]
-            answers.append(Answer(faults, skips, result=results[one]))
+            answers.append(Checked(faults, skips, result=results[one]))
         else:
             answers.append(chunks.pop(0) if isinstance(one, Chunk) else _refused(one))
     _conclude(answers, toolchain, known)
     return answers
 
 
-def _refused(error: InputError) -> Answer:
-    return Answer(skips=[Skip("error", str(error))], refusal=error)
+def _refused(error: InputError) -> Checked:
+    return Checked(skips=[Skip("error", str(error))], refusal=error)
 
 
-def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchain) -> list[Answer]:
+def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchain) -> list[Checked]:
     if not chunks:
         return []
-    subject = judging.subject_of(toolchain)
+    subject = toolchain.mlir
     groups: dict[tuple[str, ...], list[Chunk]] = {}
     for chunk in chunks:
         groups.setdefault(runline.parser_flags(request.steps, chunk.run_lines), []).append(chunk)
@@ -80,23 +81,23 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchai
     answers = []
     for chunk in chunks:
         if isinstance(error := read[chunk], InputError):
-            expected = Answer(skips=[Skip("rejected", "mlir-opt refuses it, as it expects")])
+            expected = Checked(skips=[Skip("rejected", "mlir-opt refuses it, as it expects")])
             answers.append(expected if isinstance(error, reading.ExpectedError) else _refused(error))
         else:
             *members, rest = plans[chunk]
-            units = [(one, Answer(one.faults, list(one.skips))) for one in members]
-            answers.append(Answer(rest.faults, list(rest.skips), units=units))
+            units = [(one, Checked(one.faults, list(one.skips))) for one in members]
+            answers.append(Checked(rest.faults, list(rest.skips), units=units))
     return answers
 
 
-def _conclude(answers: Sequence[Answer], toolchain: Toolchain, known: Sequence[Finding]) -> None:
+def _conclude(answers: Sequence[Checked], toolchain: Toolchain, known: Sequence[Finding]) -> None:
     every = [*answers, *(unit for answer in answers for _, unit in answer.units)]
     outcomes, findings = _triage([fault for answer in every for fault in answer.faults], toolchain, known)
     for answer in every:
         for fault in answer.faults:
             answer.skips += outcomes[fault].skips
             for finding in (findings[id] for id in outcomes[fault].finding_ids):
-                answer.messages.setdefault(finding.id, fault.retold or fault.failure.message)
+                answer.messages.setdefault(finding.id, fault.source_message or fault.failure.message)
     for answer in answers:
         for _, unit in answer.units:
             answer.skips += unit.skips

@@ -7,10 +7,10 @@ finding is the one that a campaign makes.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from spvcheck import families
 from spvcheck.compilers.batching import USAGE_ERROR
@@ -18,7 +18,7 @@ from spvcheck.compilers.recipe import Step
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.files import FAMILY as FILES
-from spvcheck.families.files import authorship, judging, outline, pipelines, reading, runline
+from spvcheck.families.files import authorship, outline, pipelines, reading, runline
 from spvcheck.families.files.file_case import FileCase, is_kernel, is_spirv_module
 from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit, runnable, units
@@ -27,10 +27,9 @@ from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_dialect import SpirvType
-from spvcheck.ir.target import Target
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
-from spvcheck.triage.family import Family
+from spvcheck.userfiles.faults import Fault, Request, examine
 
 if TYPE_CHECKING:
     from spvcheck.userfiles.running import Run
@@ -38,29 +37,6 @@ if TYPE_CHECKING:
 # An outline has the file's types but not its ops, so only what is said of types holds for the file too.
 _OF_TYPES_ALONE = ("layout", "wrong-type", "portability")
 _BEST_FIRST = ("pass", "fail", "inconclusive", "rejected", "error")
-
-
-@dataclass(frozen=True)
-class Request:
-    steps: tuple[Step, ...] = ()
-    """The user's. With none, they are chosen from the contents."""
-    target: Target | None = None
-    emulate: bool = True
-    prove: bool = True
-
-
-@dataclass(frozen=True)
-class Fault:
-    family: Family[Any]
-    case: Any
-    failure: Failure
-    retold: str | None = None
-    """The message in the terms of the user's function, where the case is a kernel that wraps it."""
-
-    def is_like(self, other: Failure) -> bool:
-        """A stack names whoever trips over a fault, so another spelling may crash elsewhere."""
-        same = (self.failure.property, self.failure.key) == (other.property, other.key)
-        return same or self.failure.kind == other.kind == "crash"
 
 
 @dataclass
@@ -72,13 +48,13 @@ class Examined:
     faults: list[Fault] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
     run: "Run | None" = None
-    twins: list[Fault] = field(default_factory=list)
+    restated_faults: list[Fault] = field(default_factory=list)
     """Failures of restatements, which count only if the file's own text has them too."""
 
 
 def inspect(chunks: Sequence[Parsed], request: Request, toolchain: Toolchain) -> list[list[Examined]]:
     """For each chunk: its units, and last the chunk itself."""
-    release = judging.subject_of(toolchain).release
+    release = toolchain.mlir.release
     plans = [_plan(parsed, request, toolchain) for parsed in chunks]
     own = examine(FILES, (case for plan in plans for one in plan for case in one.cases), toolchain)
     named = [(one, parsed) for parsed, plan in zip(chunks, plans, strict=True) for one in plan if one.unit]
@@ -91,9 +67,9 @@ def inspect(chunks: Sequence[Parsed], request: Request, toolchain: Toolchain) ->
         own |= _add_libraries([one for one, _ in named], request, toolchain)
     for *members, rest in plans:
         for one in members:
-            _add_own(one, own, one.twins, [])
+            _add_own(one, own, one.restated_faults, [])
         shown = [failure for one in members for case in one.cases for failure in own[case].failures]
-        _add_own(rest, own, [twin for one in members for twin in one.twins], shown)
+        _add_own(rest, own, [other for one in members for other in one.restated_faults], shown)
         if not members:
             rest.skips = _own_skips([own[rest.cases[0]]], request) or [
                 Skip("inconclusive", "it holds no kernel, function or spirv.module: judged for crashes")
@@ -101,13 +77,8 @@ def inspect(chunks: Sequence[Parsed], request: Request, toolchain: Toolchain) ->
     return plans
 
 
-def examine(family: Family[Any], cases: Iterable[Any], toolchain: Toolchain) -> dict[Any, Result]:
-    distinct = list(dict.fromkeys(cases))
-    return dict(zip(distinct, family.examine(distinct, toolchain) if distinct else [], strict=True))
-
-
 def choices(module: Operation, request: Request, toolchain: Toolchain) -> list[tuple[Step, ...]]:
-    subject = judging.subject_of(toolchain)
+    subject = toolchain.mlir
     if request.steps:
         return [pipelines.given(request.steps, translate=subject.tools.translate is not None)]
     return pipelines.choices(module, subject.release, emulate=request.emulate)
@@ -131,7 +102,7 @@ def type_cases(unit: Unit, request: Request, release: Release) -> list[TypeCase]
 
 
 def _plan(parsed: Parsed, request: Request, toolchain: Toolchain) -> list[Examined]:
-    subject = judging.subject_of(toolchain)
+    subject = toolchain.mlir
     module, text = parsed.module, parsed.source
     if request.target:
         module, text = reading.with_target(module, request.target, subject.release), ""
@@ -170,13 +141,15 @@ def _own_skips(results: Sequence[Result], request: Request) -> list[Skip]:
     return [one for one in best.judgements if isinstance(one, Skip)]
 
 
-def _add_own(one: Examined, own: dict[FileCase, Result], twins: list[Fault], shown: list[Failure]) -> None:
+def _add_own(
+    one: Examined, own: dict[FileCase, Result], restated_faults: list[Fault], shown: list[Failure]
+) -> None:
     """`shown` are failures that have been put down to a unit already."""
     for case in one.cases:
         for failure in own[case].failures:
             fault = Fault(FILES, pipelines.up_to(case, failure), failure)
             if not any(map(fault.is_like, (*shown, *(other.failure for other in one.faults)))):
-                one.faults += [twin for twin in twins if twin.is_like(failure)] or [fault]
+                one.faults += [other for other in restated_faults if other.is_like(failure)] or [fault]
 
 
 def _add_types(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:
@@ -184,7 +157,7 @@ def _add_types(named: Sequence[Examined], request: Request, toolchain: Toolchain
     converts = not request.steps or "-to-spirv" in names
     if not converts and MAP_SPACES not in names:
         return
-    family, release = families.load("types"), judging.subject_of(toolchain).release
+    family, release = families.load("types"), toolchain.mlir.release
     cases = [type_cases(one.unit, request, release) if one.unit else [] for one in named]
     results = examine(family, (case for group in cases for case in group), toolchain)
     for one, group in zip(named, cases, strict=True):
@@ -218,7 +191,7 @@ def _add_outlines(
             # The modules family judges only what it knows to be valid, which settles whose error it is.
             settled = (failure.property, failure.key) in result.details["disowned"]
             counts = settled or failure.kind in _OF_TYPES_ALONE
-            (one.faults if counts else one.twins).append(Fault(family, restated, failure))
+            (one.faults if counts else one.restated_faults).append(Fault(family, restated, failure))
 
 
 def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, toolchain: Toolchain) -> None:
@@ -240,7 +213,7 @@ def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, toolch
             run.executed, run.proof = False, None
         one.run = run
         one.faults += run.faults
-        one.twins += run.twins
+        one.restated_faults += run.restated_faults
         # A plain function is compiled to the end only once it is wrapped.
         one.skips = [*([] if run.executed and not is_kernel(unit.op) else one.skips), *run.skips]
 
@@ -249,7 +222,7 @@ def _add_libraries(
     named: Sequence[Examined], request: Request, toolchain: Toolchain
 ) -> dict[FileCase, Result]:
     """A plain function that cannot be wrapped is validated in a module without an entry point."""
-    release, added = judging.subject_of(toolchain).release, []
+    release, added = toolchain.mlir.release, []
     for one in named:
         if not one.run or one.run.kernel or not one.unit or not one.unit.target:
             continue

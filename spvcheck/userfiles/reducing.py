@@ -8,8 +8,9 @@ from spvcheck import families
 from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.errors import ToolError
-from spvcheck.families.files import FAMILY, judging, pipelines, reading, runline
+from spvcheck.families.files import FAMILY, pipelines, reading, runline
 from spvcheck.families.files.file_case import FileCase
+from spvcheck.families.files.stacks import same_place
 from spvcheck.families.files.units import Unit, units
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation, walk
@@ -19,7 +20,7 @@ from spvcheck.reduce.reducer import Reduction, advance, same_fault
 from spvcheck.triage.finding import KINDS, Finding
 from spvcheck.triage.signatures import COSTLY
 from spvcheck.userfiles import inspection
-from spvcheck.userfiles.inspection import Fault, Request
+from spvcheck.userfiles.faults import Fault, Request, examine
 
 # A batch holds about this many ops, so that a large file does not wait for candidates that are never used.
 OPS_PER_BATCH = 6000
@@ -49,14 +50,14 @@ def survey_finding(finding: Finding, toolchain: Toolchain) -> Survey:
     if failure and finding.family == "kernels" and finding.kind in HALTS:
         # Such a fault needs no buffers and no entry point, which a kernel always has.
         text = FileCase(module, recipe.steps)
-        alike = same_fault(failure, judging.examine([text], toolchain)[0])
+        alike = same_fault(failure, FAMILY.examine([text], toolchain)[0])
         faults = [Fault(FAMILY, pipelines.up_to(text, one), one) for one in alike] or faults
     return Survey(faults[:1], _reasons(result), _count(module))
 
 
 def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: str | None = None) -> Survey:
     """Stops at the first fault that is worth reducing. `kind` is the only one that is wanted."""
-    subject = judging.subject_of(toolchain)
+    subject = toolchain.mlir
     flags = runline.parser_flags(request.steps)
     module = written = reading.normalise(chunk, subject, flags)
     if request.target:
@@ -64,7 +65,7 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
     found = Survey(ops=_count(module))
     for steps in inspection.choices(module, request, toolchain):
         case = FileCase(module, steps)
-        (result,) = judging.examine([case], toolchain)
+        (result,) = FAMILY.examine([case], toolchain)
         inspection.refuse_unknown_passes(result)
         found.faults += [Fault(FAMILY, pipelines.up_to(case, one), one) for one in result.failures]
         found.notes += _reasons(result)
@@ -96,9 +97,9 @@ def _reasons(result: Result) -> list[str]:
 
 
 def _type_faults(functions: Sequence[Unit], request: Request, toolchain: Toolchain) -> Iterator[Fault]:
-    family, release = families.load("types"), judging.subject_of(toolchain).release
+    family, release = families.load("types"), toolchain.mlir.release
     cases = (case for unit in functions for case in inspection.type_cases(unit, request, release))
-    for case, result in inspection.examine(family, cases, toolchain).items():
+    for case, result in examine(family, cases, toolchain).items():
         yield from (Fault(family, case, one) for one in result.failures if one.kind in _TYPE_KINDS)
 
 
@@ -126,7 +127,7 @@ class _FileReduction(Reduction[FileCase]):
 
     @property
     def dies_at_once(self) -> bool:
-        """The files family screens its candidates itself."""
+        """The judge screens a file's candidates, whatever the width of the batch."""
         return False
 
     def _usual_width(self) -> int:
@@ -159,14 +160,12 @@ class Shrinking:
 
     def _allowed(self, case: FileCase, failure: Failure) -> bool:
         """An ill-formed candidate that crashes the parser or the verifier shows another fault."""
-        if not judging.same_place(self._history[0].failure, failure):
+        if not same_place(self._history[0].failure, failure):
             return False
         return failure.kind not in COSTLY or self._tidy(case) is not None
 
     def _tidy(self, case: FileCase) -> str | None:
-        return reading.tidy(
-            case.recipe.source, judging.subject_of(self._toolchain), runline.parser_flags(case.steps)
-        )
+        return reading.tidy(case.recipe.source, self._toolchain.mlir, runline.parser_flags(case.steps))
 
     def best(self) -> tuple[Fault, Recipe]:
         """The smallest case whose very text shows the fault once more, alone."""
@@ -181,7 +180,7 @@ class Shrinking:
         if isinstance(case, FileCase):
             # Custom form does not always read back.
             for text in (replace(recipe, source=self._tidy(case) or recipe.source), recipe):
-                if failure := judging.shows(text, case, fault.failure, toolchain):
+                if failure := shows(text, case, fault.failure, toolchain):
                     yield failure, text
             return
         for failure in same_fault(fault.failure, family.examine([case], toolchain)[0]):
@@ -191,6 +190,12 @@ class Shrinking:
             yield judgement, recipe
 
 
+def shows(recipe: Recipe, case: FileCase, sought: Failure, toolchain: Toolchain) -> Failure | None:
+    """The fault as another spelling of the case shows it, alone in a process."""
+    (result,) = FAMILY.examine([FileCase(case.module, recipe.steps, recipe.source)], toolchain)
+    return next((one for one in result.failures if same_place(sought, one)), None)
+
+
 def count_ops(recipe: Recipe, toolchain: Toolchain) -> int:
     """All of them: modules, functions and terminators too."""
     return _count(_module(recipe, toolchain))
@@ -198,7 +203,7 @@ def count_ops(recipe: Recipe, toolchain: Toolchain) -> int:
 
 def _module(recipe: Recipe, toolchain: Toolchain) -> Operation:
     chunk = reading.Chunk("the reduced module", recipe.source, 1)
-    return reading.normalise(chunk, judging.subject_of(toolchain), runline.parser_flags(recipe.steps))
+    return reading.normalise(chunk, toolchain.mlir, runline.parser_flags(recipe.steps))
 
 
 def _count(module: Operation) -> int:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from spvcheck import families
 from spvcheck.compilers.recipe import Step
-from spvcheck.families.files import hosting, judging, source_names, wrapping
+from spvcheck.families.files import hosting, source_names, wrapping
 from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.lifting import UnliftableError
 from spvcheck.families.files.reading import Parsed
@@ -20,7 +20,7 @@ from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.semantics.interpreter import defined_as_drawn
 from spvcheck.semantics.symbolic.source import WITHIN_RANGES, Source
 from spvcheck.semantics.symbolic.terms import TRUE
-from spvcheck.userfiles.inspection import Fault, Request, examine
+from spvcheck.userfiles.faults import Fault, Request, examine
 
 MOST_PARTS = 64
 
@@ -38,7 +38,7 @@ class Run:
     executed: bool = False
     proof: Json | None = None
     faults: list[Fault] = field(default_factory=list)
-    twins: list[Fault] = field(default_factory=list)
+    restated_faults: list[Fault] = field(default_factory=list)
     """Failures to compile that the wrapping may have caused."""
     skips: list[Skip] = field(default_factory=list)
 
@@ -92,7 +92,8 @@ def _proof(run: Run, of_kernel: Proof) -> Proof:
     for fault in run.faults:
         if _is_about_results(fault.failure):
             return Proof(
-                "refuted", f"for {source_names.inputs(fault.case, fault.failure, run.names)}: {fault.retold}"
+                "refuted",
+                f"for {source_names.inputs(fault.case, fault.failure, run.names)}: {fault.source_message}",
             )
     if _CHANGED_IN_TRANSIT in run.skips:
         return Proof("inconclusive", "a fault cannot be told from the wrapping's")
@@ -133,7 +134,7 @@ def first_wrong_result(
 
 
 def _wrapped(unit: Unit, parsed: Parsed, request: Request, toolchain: Toolchain) -> Run:
-    release = judging.subject_of(toolchain).release
+    release = toolchain.mlir.release
     try:
         wrapped = wrapping.wrap(unit, parsed, release, request.steps, emulate=request.emulate)
     except UnliftableError as error:
@@ -193,11 +194,11 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result], *, wra
         if wrapped and without_outputs and not without_ops:
             run.faults.append(Fault(fault.family, hosting.unobserved(case), without_outputs[0]))
         else:
-            run.twins.append(fault)
+            run.restated_faults.append(fault)
     elif any(shown):
         run.skips.append(_CHANGED_IN_TRANSIT)
     else:
-        run.faults.append(replace(fault, retold=source_names.message(case, failure, run.names)))
+        run.faults.append(replace(fault, source_message=source_names.message(case, failure, run.names)))
 
 
 def _as_ours(skip: Skip) -> Skip:

@@ -51,6 +51,10 @@ class Toy(Family):
         self.batches.append(list(cases))
         return [Result(self.failures(word)) for word in cases]
 
+    def attempt(self, cases, toolchain):
+        results = dict(zip(cases, self.examine(cases, toolchain), strict=True))
+        return lambda case, failure: results[case]
+
     def failures(self, word):
         broken = {(kind, key) for letters, kind, key in self.faults if letters <= set(word)}
         return tuple(Failure(kind, kind, key, f"{word} fails") for kind, key in sorted(broken))

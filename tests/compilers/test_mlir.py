@@ -5,7 +5,7 @@ import pytest
 
 from spvcheck.compilers import shell
 from spvcheck.compilers.batching import Limits
-from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.module_edits import cut_module
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, WrapModule
 from spvcheck.errors import ToolError
@@ -63,7 +63,7 @@ def endings(traces):
 
 
 def planted(toolchain, path, limits=None):
-    return MlirSubject(replace(toolchain.mlir.tools, opt=path), toolchain.release, limits)
+    return MlirOpt(replace(toolchain.mlir.tools, opt=path), toolchain.release, limits)
 
 
 @pytest.fixture
@@ -193,7 +193,7 @@ def test_a_crash_that_does_not_repeat_alone_is_not_reported(toolchain, wrapper):
 
 
 def test_a_missing_serializer_is_named(toolchain):
-    subject = MlirSubject(replace(toolchain.mlir.tools, translate=None))
+    subject = MlirOpt(replace(toolchain.mlir.tools, translate=None))
     with pytest.raises(ToolError, match="no mlir-translate"):
         subject.run([gpu_kernel(toolchain.release)])
 
@@ -232,7 +232,7 @@ def test_a_batch_does_not_switch_off_a_wrapper_that_acts_only_on_success(
         'printf "%s\\n" "$out" | sed s/before/after/\n'
     )
     script.chmod(0o755)
-    subject = MlirSubject(replace(toolchain.mlir.tools, opt=str(script)), toolchain.release, Limits())
+    subject = MlirOpt(replace(toolchain.mlir.tools, opt=str(script)), toolchain.release, Limits())
     sources = [f"module attributes {{test.before = {n}}} {{\n}}\n" for n in range(9)]
     sources.append(f"module {{\n{neighbour}\n}}\n")
     *traces, last = subject.run([Recipe(source, (Optimize(),)) for source in sources])

@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 
 from spvcheck.campaign.folder import read_findings
-from spvcheck.families.kernels import FAMILY, judging, traits
+from spvcheck.families.kernels import FAMILY, traits
 from spvcheck.ir.builtin import I1, I8, I32, INDEX, VectorType
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Region, Value
 from spvcheck.ir.target import PRESETS
-from spvcheck.oracles import loop_limit, validity
+from spvcheck.oracles import validity
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
+from spvcheck.runtimes import loop_limit
 from spvcheck.semantics.inputs import inputs_of
 from spvcheck.semantics.interpreter import defined_as_drawn, interpret
 from spvcheck.triage.family import DrawConfig
@@ -53,7 +54,7 @@ def test_a_pinned_input_is_kept_even_if_it_is_undefined():
 
 
 def test_a_limited_loop_is_valid_and_gives_the_same_results(toolchain):
-    (trace,) = judging.compile_all([counting_loop()], toolchain)
+    (trace,) = FAMILY.compile([counting_loop()], toolchain)
     limited = loop_limit.limited(trace.binary, 1000)
     assert limited != trace.binary
     assert validity.examine(limited, PLAIN, toolchain).judgements == ()
@@ -70,7 +71,7 @@ def test_a_loop_that_is_made_endless_is_a_wrong_result(wrapper, comparison, endl
         make_setup(mlir_opt=wrapper(f"out = re.sub(r'spirv.SLessThan (%\\w+), (%\\w+)', {new!r}, out)"))
     ) as toolchain:
         (result,) = FAMILY.examine([counting_loop()], toolchain)
-    assert {(one.kind, "had not ended" in one.message) for one in result.failures} == {
+    assert {(one.kind, "a loop was stopped after" in one.message) for one in result.failures} == {
         ("wrong-result", endless)
     }
 

@@ -1,5 +1,5 @@
 from spvcheck.compilers.batching import Limits
-from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.builtin import I32
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value
@@ -14,7 +14,7 @@ def test_a_planted_hang_is_reduced_to_its_op(wrapper):
     chain = [Op(name, (values[0], values[n]), (values[n + 1],)) for n, name in enumerate(names)]
     case = KernelCase((Op(INPUT, (), (values[0],)), *chain, Op(OUTPUT, (values[3],))), PRESETS["vulkan1.1"])
     with Toolchain(make_setup(mlir_opt=wrapper("if 'arith.xori' in source: time.sleep(600)"))) as toolchain:
-        toolchain.mlir = MlirSubject(toolchain.mlir.tools, toolchain.release, Limits(batch=1, lone=6))
+        toolchain.compiler = MlirOpt(toolchain.mlir.tools, toolchain.release, Limits(batch=1, lone=6))
         triage = Triage(FAMILY, toolchain)
         triage.judge([case])
     (finding,) = triage.findings.values()

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,8 +15,8 @@ from spvcheck.ir.builtin import BF16, F16, F32, I32, IntegerType, VectorType
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase, Op, Value, extents, next_id, scalar_of, values_of, walk
 from spvcheck.ir.target import PRESETS
-from spvcheck.oracles import cpu_check
-from spvcheck.runtimes.cpu import UnavailableError
+from spvcheck.oracles import execution
+from spvcheck.runtimes.runtime import CannotRunError, Executable
 from spvcheck.semantics import dataflow
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ALL_OPS, OPS, integers
@@ -77,13 +78,17 @@ def differences(case, name, toolchain):
     expectation = interpret(case)
     exact = name.removeprefix("math.") not in APPROXIMATE and name not in REARRANGED
     trials = np.flatnonzero(expectation.defined if exact else expectation.promised)[:16]
-    return cpu_check.mismatches(without_isinf(case), expectation, trials, toolchain.mlir, exact=exact)
+    cpu = toolchain.cpu
+    lowerable = SimpleNamespace(
+        refusal=cpu.refusal, run=lambda _, inputs: cpu.run(Executable(without_isinf(case)), inputs)
+    )
+    return execution.compare(Executable(case), trials, lowerable, exact=exact)[0]
 
 
 def answers(cases, name, toolchain):
     """The CPU lowering declines some types, such as vectors of a 32-bit index."""
     for case in cases:
-        with suppress(UnavailableError):
+        with suppress(CannotRunError):
             yield differences(case, name, toolchain)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from campaign.commands import spvcheck
 
-from spvcheck.families.kernels import FAMILY, judging
+from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.builtin import F32, I8, I32, INDEX
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value
@@ -207,9 +207,9 @@ def test_a_second_device_says_who_is_to_blame(toolchain):
     case = binary("arith.shrui", I8)
     (failure,) = [one for one in FAMILY.examine([case], toolchain)[0].failures if one.kind == "wrong-result"]
     with Toolchain(replace(toolchain.setup, second_device=toolchain.setup.device)) as doubled:
-        assert "the compiler is to blame" in judging.confirm(case, failure, doubled).evidence["second_device"]
+        assert "the compiler is to blame" in FAMILY.confirm(case, failure, doubled).evidence["second_device"]
         # A failure that the second device does not share, as a driver's fault would give.
-        innocent = judging.confirm(binary("arith.shrui", I32), failure, doubled)
+        innocent = FAMILY.confirm(binary("arith.shrui", I32), failure, doubled)
         assert "a driver is to blame" in innocent.evidence["second_device"]
 
 

@@ -1,15 +1,18 @@
 import pytest
 
-from spvcheck.families.types.judging import judge_answer
-from spvcheck.families.types.probe import Answer
+from spvcheck.compilers.recipe import Halt, Trace
+from spvcheck.families.types import FAMILY
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.oracles import positions
+from spvcheck.oracles.oracle import Context
+from spvcheck.oracles.toolchain import Setup, Toolchain
 
 
 def judged(source, answer, target="vulkan1.1", **options):
     case = TypeCase(parse_type(source), parse_target(target), Options(**options))
-    return judge_answer(case, Answer(answer), opencl=case.target.is_kernel)
+    trace = Trace((answer,)) if answer else Trace((), Halt("rejected", 0, "mlir-opt", "left unconverted"))
+    return FAMILY.ask(Context(case, trace, Toolchain(Setup("reference"))))
 
 
 def buffer(array, storage_class="StorageBuffer", offset=" [0]"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FOR_ALL = {"errors", "records", "__version__"}
+FOR_ALL = {"errors", "records", "version"}
 
 
 def layers():

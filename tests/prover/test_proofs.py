@@ -7,13 +7,14 @@ from dataclasses import replace
 import pytest
 
 from spvcheck.campaign.replaying import replay
-from spvcheck.families.kernels import FAMILY, judging, sweep
+from spvcheck.families.kernels import FAMILY, sweep
 from spvcheck.ir.builtin import F32, I8, I16, I32, INDEX
 from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Launch, Op, Region, Value, walk
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import PRESETS
-from spvcheck.oracles import validity
+from spvcheck.oracles.oracle import Context
 from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.refinement import ask_prover
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.reference import packing
 from spvcheck.render import issue
@@ -225,8 +226,8 @@ def test_a_launch_of_several_invocations_is_not_proved(toolchain):
 
 def proof_of(case, toolchain):
     """Without the device's having had the first word."""
-    (trace,) = judging.compile_all([case], toolchain)
-    return judging.ask_prover(case, validity.examine(trace.binary, case.target, toolchain), toolchain)
+    (trace,) = FAMILY.compile([case], toolchain)
+    return ask_prover(Context(case, trace, toolchain))
 
 
 def store_into(text):

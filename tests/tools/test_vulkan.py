@@ -15,8 +15,8 @@ import pytest
 from spvcheck.errors import InputError, ToolError
 from spvcheck.runtimes.vulkan import (
     DeviceInfo,
+    DeviceLost,
     Job,
-    Lost,
     Ran,
     Resource,
     Runner,
@@ -236,7 +236,7 @@ def test_malformed_jobs_are_refused(trials):
 
 
 def test_a_shader_that_breaks_the_driver_costs_one_job(runner, adder, capfd):
-    assert isinstance(runner.run(adder(body="OpStore %to %undefined")), Lost)
+    assert isinstance(runner.run(adder(body="OpStore %to %undefined")), DeviceLost)
     assert runner.run(adder()) == sums()
     assert capfd.readouterr() == ("", "")
 
@@ -249,7 +249,7 @@ class Crash(str):
 
 
 def test_a_crash_costs_one_job(runner, adder):
-    assert runner.run(replace(adder(), entry=Crash())) == Lost("the driver crashed (SIGABRT)")
+    assert runner.run(replace(adder(), entry=Crash())) == DeviceLost("the driver crashed (SIGABRT)")
     assert runner.run(adder()) == sums()
 
 

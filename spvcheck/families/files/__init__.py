@@ -1,23 +1,24 @@
 """The files family: modules that users bring, with any ops. They are checked and reduced, and never drawn."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from spvcheck import families
 from spvcheck.compilers import shell
 from spvcheck.compilers.recipe import Recipe, Serialize
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.files import authorship, judging, runline, simplifying
+from spvcheck.families.files import authorship, runline, simplifying, stacks
 from spvcheck.families.files.cutting import Cutter
 from spvcheck.families.files.editing import SCALAR
 from spvcheck.families.files.file_case import FileCase
+from spvcheck.families.files.file_validity import ValidFile
 from spvcheck.ir.case import Json
 from spvcheck.ir.program import defined_by, module_text, walk
 from spvcheck.ir.reader import read_generic
-from spvcheck.oracles import triple
-from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Failure, Judgement, Result
+from spvcheck.oracles.completion import Completion
+from spvcheck.oracles.triple import OverlookedRequirement
+from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.cause import Cause
 from spvcheck.triage.family import DrawConfig, Family
 
@@ -27,20 +28,15 @@ _FRAME = re.compile(r"\.(?:module(?:_end)?|func|[Rr]eturn(?:Value)?|yield|condit
 class Files(Family[FileCase]):
     name = "files"
     batch_size = 512
+    large_cases = True
+    oracles = (Completion(), ValidFile(), authorship.Authorship())
+    cross_checks = (OverlookedRequirement(),)
 
     def supports(self, release: Release | None) -> bool:
         return release is not None
 
     def draw(self, config: DrawConfig) -> list[FileCase]:
         raise ValueError("files come from users, and cannot be drawn")
-
-    def examine(self, cases: Sequence[FileCase], toolchain: Toolchain) -> list[Result]:
-        return judging.examine(cases, toolchain)
-
-    def attempt(
-        self, cases: Sequence[FileCase], toolchain: Toolchain
-    ) -> Callable[[FileCase, Failure], Result]:
-        return judging.attempt(cases, toolchain)
 
     def recipe(self, case: FileCase, release: Release | None) -> Recipe:
         return case.recipe
@@ -66,11 +62,6 @@ class Files(Family[FileCase]):
             return families.load("kernels").cause(failure, blame)
         return super().cause(failure, blame)
 
-    def confirm(self, case: FileCase, failure: Failure, toolchain: Toolchain) -> Judgement:
-        if failure.kind != "invalid-binary":
-            return failure
-        return triple.explained(failure, judging.subject_of(toolchain).run([case.recipe])[0].binary)
-
     def title(self, case: FileCase, failure: Failure) -> str:
         culprits = ", ".join(sorted(self.traits(case, failure))[:4])
         return f"{culprits}: {failure.message}" if culprits else failure.message
@@ -94,7 +85,7 @@ class Files(Family[FileCase]):
 def _candidates(case: FileCase, failure: Failure) -> Iterator[FileCase]:
     module, cutter = case.module, Cutter(case.module)
     # Where nothing tells one crash from another, bring in no type and no target that the file lacked.
-    bold = not judging.is_nameless(failure) or bool(judging.addresses(failure))
+    bold = not stacks.is_nameless(failure) or bool(stacks.addresses(failure))
     binary = Serialize() in case.steps
     # The capabilities that hand-written SPIR-V needs are the user's to provide, not the compiler's.
     written = binary and authorship.is_written(module)

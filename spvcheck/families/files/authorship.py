@@ -1,6 +1,7 @@
 """Telling the compiler's errors from the user's. MLIR's verifier lets much through that SPIR-V forbids."""
 
 import re
+from collections.abc import Iterable
 
 from spvcheck.errors import InputError
 from spvcheck.families.files import runline
@@ -9,8 +10,9 @@ from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.program import Operation, split_signature, walk
+from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.repairs import REQUIREMENT
-from spvcheck.oracles.verdict import Failure, Skip
+from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
 from spvcheck.reference import spaces
 from spvcheck.reference.module_rules import is_coherent
 
@@ -38,6 +40,19 @@ _ASKED_FOR = re.compile(
 _UNSTRUCTURED = re.compile("structured|[Bb]ack-edge|construct")
 _OF_A_SIGNATURE = re.compile(r"-bit|[Ll]ayout|Block|[Pp]ointer operand|Vector16|components")
 """What a function may bring on by taking values that, as a kernel, it would load from buffers."""
+
+
+class Authorship(Oracle[FileCase]):
+    """Withdraws each failure that may be the user's own. The detail `disowned` has its property and key."""
+
+    finds = ("invalid-ir", *OF_BINARIES)
+
+    def check(self, context: Context[FileCase]) -> Iterable[Judgement]:
+        said, context.judgements = context.judgements, []
+        skips = {one: skip(context.case, one) for one in said if isinstance(one, Failure)}
+        context.details["disowned"] = [(one.property, one.key) for one, instead in skips.items() if instead]
+        said = [(skips[one] or one) if isinstance(one, Failure) else one for one in said]
+        return [one for one in said if one is not LIBRARY]
 
 
 def is_written(module: Operation) -> bool:

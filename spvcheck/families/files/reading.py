@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from spvcheck.compilers.batching import ENVIRONMENT
-from spvcheck.compilers.mlir_opt import MlirSubject
+from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError, ToolError
 from spvcheck.families.files import editing
@@ -117,13 +117,13 @@ def read_file(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def normalise(chunk: Chunk, subject: MlirSubject, flags: tuple[str, ...] = ()) -> Operation:
+def normalise(chunk: Chunk, subject: MlirOpt, flags: tuple[str, ...] = ()) -> Operation:
     """The chunk's top module, without locations, aliases or a name."""
     return _module(_print(chunk, subject, *flags, *_GENERIC), chunk, subject)
 
 
 def parse_all(
-    chunks: Sequence[Chunk], subject: MlirSubject, flags: tuple[str, ...] = ()
+    chunks: Sequence[Chunk], subject: MlirOpt, flags: tuple[str, ...] = ()
 ) -> list[Parsed | InputError]:
     """Two runs of mlir-opt serve all chunks that parse. Each other one runs alone, for its diagnostic."""
     generic, custom = (_print_all(chunks, subject, *flags, *form) for form in (_GENERIC, _CUSTOM))
@@ -140,7 +140,7 @@ def parse_all(
     return parsed
 
 
-def _module(printed: str, chunk: Chunk, subject: MlirSubject) -> Operation:
+def _module(printed: str, chunk: Chunk, subject: MlirOpt) -> Operation:
     try:
         module = read_generic(printed)
     except RecursionError:
@@ -150,7 +150,7 @@ def _module(printed: str, chunk: Chunk, subject: MlirSubject) -> Operation:
     return module.set("sym_name", None)
 
 
-def _print_all(chunks: Sequence[Chunk], subject: MlirSubject, *flags: str) -> dict[int, str]:
+def _print_all(chunks: Sequence[Chunk], subject: MlirOpt, *flags: str) -> dict[int, str]:
     """By number: empty for a chunk that was refused, and absent where the run does not tell."""
     numbers = [number for number, chunk in enumerate(chunks) if "// ---" not in chunk.text]
     if len(numbers) < 2:
@@ -164,7 +164,7 @@ def _print_all(chunks: Sequence[Chunk], subject: MlirSubject, *flags: str) -> di
     return dict(zip(ends, map(str.strip, parts[::2]), strict=False)) if ends == numbers[: len(ends)] else {}
 
 
-def tidy(source: str, subject: MlirSubject, flags: tuple[str, ...] = ()) -> str | None:
+def tidy(source: str, subject: MlirOpt, flags: tuple[str, ...] = ()) -> str | None:
     """In custom form, if mlir-opt can print that."""
     try:
         return _print(Chunk("", source, 1), subject, *flags, *_CUSTOM).strip() + "\n"
@@ -187,7 +187,7 @@ def with_target(module: Operation, target: Target, release: Release) -> Operatio
     return editing.map_ops(module, change).set(f"{release.prefix}.target_env", text)
 
 
-def _print(chunk: Chunk, subject: MlirSubject, *flags: str) -> str:
+def _print(chunk: Chunk, subject: MlirOpt, *flags: str) -> str:
     # Blank lines in front make the line numbers of diagnostics the user's own.
     stdin = ("\n" * (chunk.line - 1) + chunk.text).encode(errors="replace")
     command = [subject.tools.opt, "--mlir-disable-threading", *flags]

@@ -1,7 +1,7 @@
 """The kernels family: programs that are compiled, validated and run."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from spvcheck.compilers.recipe import Recipe
@@ -11,22 +11,26 @@ from spvcheck.families.kernels import (
     causes,
     drawing,
     identity,
-    judging,
     pipelines,
     shrinking,
     traits,
     witnesses,
 )
-from spvcheck.families.kernels.witnesses import as_tested
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir import kernel
 from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of, values_of, walk
-from spvcheck.oracles import triple
+from spvcheck.oracles.array_lengths import ArrayLengths
+from spvcheck.oracles.completion import Completion
+from spvcheck.oracles.contract import Contract
+from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule, SecondDevice
+from spvcheck.oracles.execution import SameResult
+from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel
 from spvcheck.oracles.proof import DEFINED
-from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Failure, Judgement, Result
+from spvcheck.oracles.refinement import Refinement, as_tested
+from spvcheck.oracles.triple import OverlookedRequirement
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.semantics.ops import OPS
 from spvcheck.triage.cause import Cause
@@ -49,6 +53,16 @@ def _proved_share(case: KernelCase) -> float:
 class Kernels(Family[KernelCase]):
     name = "kernels"
     batch_size = 96
+    oracles = (
+        Completion(),
+        SupportedArguments(),
+        ValidKernel(),
+        Contract(),
+        ArrayLengths(),
+        SameResult(),
+        Refinement(),
+    )
+    cross_checks = (OverlookedRequirement(), EmittedModule(), CpuCheck(), SecondDevice())
 
     def supports(self, release: Release | None) -> bool:
         return release is None or release.kernels
@@ -59,14 +73,6 @@ class Kernels(Family[KernelCase]):
             replace(case, prove=True) if config.prove and chance.random() < _proved_share(case) else case
             for case in cases
         ]
-
-    def examine(self, cases: Sequence[KernelCase], toolchain: Toolchain) -> list[Result]:
-        return judging.examine(cases, toolchain)
-
-    def attempt(
-        self, cases: Sequence[KernelCase], toolchain: Toolchain
-    ) -> Callable[[KernelCase, Failure], Result]:
-        return judging.attempt(cases, toolchain)
 
     def recipe(self, case: KernelCase, release: Release | None) -> Recipe:
         return pipelines.recipe(case, release or NEWEST)
@@ -101,15 +107,6 @@ class Kernels(Family[KernelCase]):
             return TYPES.title(arguments.type_case(case, failure), failure)
         title = causes.title(*as_tested(case, failure))
         return witnesses.undefined_title(title, failure) if failure.property == DEFINED else title
-
-    def confirm(self, case: KernelCase, failure: Failure, toolchain: Toolchain) -> Judgement:
-        if failure.property == DEFINED:
-            return judging.with_emitted(case, failure, toolchain)
-        if failure.kind == "invalid-binary":
-            return triple.explained(failure, judging.reduced_trace(case, toolchain).binary)
-        if failure.kind != "wrong-result":
-            return failure
-        return judging.confirm(*as_tested(case, judging.with_emitted(case, failure, toolchain)), toolchain)
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
         ops = list(walk(case.ops))

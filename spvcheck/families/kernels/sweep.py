@@ -9,7 +9,7 @@ from multiprocessing import get_context
 
 from spvcheck.compilers.recipe import Trace
 from spvcheck.compilers.releases import Release
-from spvcheck.families.kernels import drawing, judging
+from spvcheck.families.kernels import FAMILY, drawing
 from spvcheck.ir.builtin import (
     F16,
     F32,
@@ -27,7 +27,9 @@ from spvcheck.ir.builtin import (
 )
 from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value, next_id, scalar_of
 from spvcheck.ir.target import PRESETS
-from spvcheck.oracles import completion, validity
+from spvcheck.oracles import completion
+from spvcheck.oracles.oracle import Context
+from spvcheck.oracles.refinement import ask_prover
 from spvcheck.oracles.toolchain import Setup, Toolchain
 from spvcheck.oracles.verdict import Skip
 from spvcheck.semantics import dataflow
@@ -137,7 +139,7 @@ def _answer_all(setup: Setup, cases: Sequence[KernelCase]) -> list[tuple[str, st
     with Toolchain(setup) as toolchain:
         for start in range(0, len(cases), _BATCH):
             batch = cases[start : start + _BATCH]
-            found += map(partial(_answer, toolchain), batch, judging.compile_all(batch, toolchain))
+            found += map(partial(_answer, toolchain), batch, FAMILY.compile(batch, toolchain))
     return found
 
 
@@ -146,6 +148,5 @@ def _answer(toolchain: Toolchain, case: KernelCase, trace: Trace) -> tuple[str, 
         if isinstance(halt, Skip):
             return "rejected" if halt.verdict == "rejected" else "inconclusive", halt.reason
         return "inconclusive", halt.message
-    checked = validity.examine(trace.binary or b"", case.target, toolchain)
-    proof = judging.ask_prover(case, checked, toolchain)
+    proof = ask_prover(Context(case, trace, toolchain))
     return proof.answer, proof.detail

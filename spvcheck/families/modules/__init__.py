@@ -9,10 +9,11 @@ from itertools import islice
 
 from hypothesis.strategies import SearchStrategy
 
-from spvcheck.compilers.recipe import Recipe
+from spvcheck.compilers.compiler import RunRecipes
+from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.errors import InputError
-from spvcheck.families.modules import judging, recipes, reduction, titles, traits, type_reduction
+from spvcheck.families.modules import recipes, reduction, titles, traits, type_reduction
 from spvcheck.families.modules.recipes import Case
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir import stored
@@ -20,7 +21,12 @@ from spvcheck.ir.case import Json
 from spvcheck.ir.memref_programs import SpacesCase
 from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, DialectTypeCase
 from spvcheck.ir.parser import parse_target
+from spvcheck.oracles.completion import CompletionByStage
+from spvcheck.oracles.module_validity import BlockLayout, ValidModule
+from spvcheck.oracles.round_trip import Acceptance, RoundTrip
+from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.triple import TargetLookup
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.strategies.combinators import builds
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
@@ -46,6 +52,15 @@ _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
 class Modules(Family[Case]):
     name = "modules"
     batch_size = 100
+    oracles = (
+        CompletionByStage(),
+        Acceptance(),
+        SpaceMap(),
+        TargetLookup(),
+        RoundTrip(),
+        BlockLayout(),
+        ValidModule(),
+    )
 
     def supports(self, release: Release | None) -> bool:
         return release is not None and release.modules
@@ -70,14 +85,8 @@ class Modules(Family[Case]):
                     cases[case] = None
         return list(cases)
 
-    def examine(self, cases: Sequence[Case], toolchain: Toolchain) -> list[Result]:
-        if toolchain.mlir is None or not self.supports(toolchain.mlir.release):
-            return [Result((Skip("inconclusive", "the subject has no SPIR-V dialect to test"),))] * len(cases)
-        release = toolchain.mlir.release
-        traces = toolchain.mlir.run([recipes.recipe(case, release) for case in cases])
-        return [
-            judging.judge(case, trace, toolchain, release) for case, trace in zip(cases, traces, strict=True)
-        ]
+    def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
+        return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)
 
     def recipe(self, case: Case, release: Release | None) -> Recipe:
         return recipes.recipe(case, release or NEWEST)

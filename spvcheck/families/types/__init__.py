@@ -1,5 +1,126 @@
 """The types family: one type, lowered as the argument of a function."""
 
-from spvcheck.families.types.family import TypesFamily
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse, islice
+from typing import TypeVar
 
-FAMILY = TypesFamily()
+from spvcheck.compilers.compiler import RunRecipes
+from spvcheck.compilers.recipe import Recipe, Trace
+from spvcheck.compilers.releases import NEWEST, Release
+from spvcheck.errors import InputError
+from spvcheck.families.types import causes, probe, reduction
+from spvcheck.families.types.divergences import Divergences
+from spvcheck.ir.builtin import MemRefType, ScalarType, TensorType, lane_of
+from spvcheck.ir.case import Json, Options, TypeCase
+from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.target import Target
+from spvcheck.oracles.completion import Completion
+from spvcheck.oracles.lowered_type import ArrayLayout, ElementTypes, MemorySpace, ReadableType
+from spvcheck.oracles.verdict import Failure
+from spvcheck.reference import spaces
+from spvcheck.strategies import combinators as st
+from spvcheck.strategies.sampling import samples
+from spvcheck.strategies.targets import options, targets
+from spvcheck.strategies.types import types
+from spvcheck.triage.cause import Cause
+from spvcheck.triage.family import DrawConfig, Family
+
+T = TypeVar("T")
+
+TARGETS_PER_TYPE = 10
+"""Drawing a type and solving its queries cost more than testing it, so each meets several targets."""
+TARGETS_PER_LONE_TYPE = 3
+"""For one that needs a module of its own, which costs as much as ten other types."""
+FEWEST_TYPES = 32
+"""In a small batch, more types do more than more targets."""
+
+
+class Types(Family[TypeCase]):
+    name = "types"
+    batch_size = 6000
+    oracles = (Completion(), ReadableType(), MemorySpace(), ElementTypes(), ArrayLayout(), Divergences())
+
+    def supports(self, release: Release | None) -> bool:
+        return True
+
+    def draw(self, config: DrawConfig) -> list[TypeCase]:
+        drawn_types, settings = _spellable(samples(types(), config.seed), config.release), _settings(config)
+        per_module = min(probe.PER_MODULE, max(config.count // TARGETS_PER_TYPE, FEWEST_TYPES))
+        cases: dict[TypeCase, None] = {}
+        while len(cases) < config.count:
+            batch = list(islice(drawn_types, per_module))
+            for number, (target, chosen) in enumerate(islice(settings, TARGETS_PER_TYPE)):
+                crossed = (TypeCase(type, target, chosen) for type in batch)
+                kept = crossed if number < TARGETS_PER_LONE_TYPE else filterfalse(probe.goes_alone, crossed)
+                cases.update(dict.fromkeys(kept))
+        return list(islice(cases, config.count))
+
+    def run_recipes(self, cases: Sequence[TypeCase], release: Release, run: RunRecipes) -> list[Trace]:
+        return probe.ask(cases, release, run)
+
+    def recipe(self, case: TypeCase, release: Release | None) -> Recipe:
+        return probe.recipe([case], release or NEWEST)
+
+    def smaller(self, case: TypeCase, failure: Failure) -> Iterable[TypeCase]:
+        return reduction.smaller(case, failure)
+
+    def traits(self, case: TypeCase, failure: Failure | None) -> frozenset[str]:
+        return causes.traits(case, failure)
+
+    def blame(self, case: TypeCase, failure: Failure) -> frozenset[str]:
+        return causes.blame(case, failure)
+
+    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
+        return causes.cause(failure, blame)
+
+    def title(self, case: TypeCase, failure: Failure) -> str:
+        return causes.title(case, failure)
+
+    def coverage(self, case: TypeCase) -> Iterable[tuple[str, str]]:
+        source = case.type
+        scalar = lane_of(source.element if isinstance(source, MemRefType | TensorType) else source)
+        if isinstance(scalar, ScalarType):
+            yield "type", str(scalar)
+        if not isinstance(source, ScalarType):
+            yield "type", type(source).__name__.removesuffix("Type").lower()
+        if isinstance(source, MemRefType):
+            yield "storage class", spaces.storage_class(source.space, opencl=case.target.is_kernel) or "none"
+
+    def to_json(self, case: TypeCase) -> Json:
+        return {
+            "type": str(case.type),
+            "target": case.target.vce,
+            "emulate": case.options.emulate,
+            "index_width": case.options.index_width,
+        }
+
+    def from_json(self, stored: Json) -> TypeCase:
+        chosen = Options(bool(stored["emulate"]), int(stored["index_width"]))
+        return TypeCase(parse_type(stored["type"]), parse_target(stored["target"]), chosen)
+
+
+def _spellable(stream: Iterator[T], release: Release | None) -> Iterator[T]:
+    return (value for value in stream if release is None or release.can_spell(str(value)))
+
+
+def _settings(config: DrawConfig) -> Iterator[tuple[Target, Options]]:
+    release = config.release
+    if config.target and release and not release.can_spell(str(config.target)):
+        raise InputError(f"MLIR {release.major} does not know all of the target {config.target.vce}")
+    both = release is None or release.kernel_flavour
+    drawn = (
+        st.just(config.target) if config.target else targets(client=None if both else "vulkan", unusual=True)
+    )
+    widths = (probe.INDEX_WIDTH,) if release else (32, 64)
+    for target, chosen in zip(
+        _spellable(samples(drawn, config.seed + 1), release),
+        samples(options(index_widths=widths), config.seed + 2),
+        strict=True,
+    ):
+        yield (
+            target,
+            Options(chosen.emulate if config.emulate is None else config.emulate, chosen.index_width),
+        )
+
+
+FAMILY = Types()

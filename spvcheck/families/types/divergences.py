@@ -1,5 +1,6 @@
 """Why a subject's type may differ from the reference's although no oracle objects."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
@@ -9,7 +10,10 @@ from spvcheck.ir.case import TypeCase
 from spvcheck.ir.spirv_dialect import SpirvType
 from spvcheck.oracles.array_layout import is_valid
 from spvcheck.oracles.element_types import image_in
+from spvcheck.oracles.lowered_type import compared
+from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.positions import Undecided
+from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.reference import layout, spaces
 from spvcheck.reference.elements import Decisions, Refusal, lower_element
 from spvcheck.reference.memrefs import image_format
@@ -28,6 +32,20 @@ class Divergence(StrEnum):
     STRIDE = "the layout decorations differ, and both are valid"
     LENGTH = "the array has another length that is long enough"
     OTHER = "the types differ for a reason that is not listed"
+
+
+class Divergences(Oracle[TypeCase]):
+    """Records both types, and why they differ. It reports no failure."""
+
+    finds = ()
+
+    def check(self, context: Context[TypeCase]) -> Iterable[Judgement]:
+        types = compared(context)
+        context.details = {"subject_type": types.text, "reference_type": types.expected}
+        settled = any(isinstance(one, Failure) or one.verdict == "error" for one in context.judgements)
+        if not settled:
+            context.divergence = explain(context.case, types.lowered, types.reference)
+        return ()
 
 
 def explain(case: TypeCase, subject: Type | None, reference: Type | None) -> str | None:

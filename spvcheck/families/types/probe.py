@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from spvcheck.compilers.mlir_opt import MlirSubject
-from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace
+from spvcheck.compilers.compiler import RunRecipes
+from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace, unsupported
 from spvcheck.compilers.releases import Release
-from spvcheck.families.passes import MAP_SPACES, space_mapping
+from spvcheck.families.passes import space_mapping
 from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.spirv_dialect import PointerType, SpirvType, StructType, walk
@@ -16,21 +15,15 @@ from spvcheck.ir.target import Target
 from spvcheck.reference import spaces
 
 PER_MODULE = 64
+INDEX_WIDTH = 32
+"""MLIR's function pass has no option for another."""
 
 _CONVERTED = re.compile(r'spirv\.func @f(\d+)\((?:%arg0: )?(.*?)(?: \{spirv\.decoration[^{}]*\})?\) "')
 _ALIASED = " {spirv.decoration = #spirv.decoration<Aliased>}"
 _NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false}"
 
-
-@dataclass(frozen=True)
-class Answer:
-    type: str | None
-    """The argument's type after conversion; None if its function was left alone."""
-    halt: Halt | None = None
-
-
-def uses_opencl_spaces(target: Target, release: Release) -> bool:
-    return target.is_kernel and release.has_pass(MAP_SPACES)
+_UNCONVERTED = Trace((), Halt("rejected", 0, "mlir-opt", "the function was left unconverted"))
+_WIDE_INDEX = unsupported("the function pass has a 32-bit index only")
 
 
 def recipe(cases: Sequence[TypeCase], release: Release) -> Recipe:
@@ -46,20 +39,23 @@ def recipe(cases: Sequence[TypeCase], release: Release) -> Recipe:
     return Recipe(release.spell(source), (Optimize((release.pipeline(*mapping, conversion),)),))
 
 
-def ask(cases: Sequence[TypeCase], subject: MlirSubject) -> list[Answer]:
-    """A module that halts says nothing of its functions, so they are asked again one by one."""
-    answers: dict[int, Answer] = {}
-    packs = pack(cases)
+def ask(cases: Sequence[TypeCase], release: Release, run: RunRecipes) -> list[Trace]:
+    """Each trace has the argument's converted type as its one output.
+
+    A module that halts says nothing of its functions, so they are asked again one by one.
+    """
+    answers: dict[int, Trace] = {}
+    packs = [one for one in pack(cases) if cases[one[0]].options.index_width == INDEX_WIDTH]
     while packs:
-        traces = subject.run([recipe([cases[n] for n in one], subject.release) for one in packs])
+        traces = run([recipe([cases[n] for n in one], release) for one in packs])
         halted = []
         for one, trace in zip(packs, traces, strict=True):
             if trace.halt and len(one) > 1:
                 halted += [[number] for number in one]
             else:
-                answers.update(zip(one, _read(trace, len(one), subject.release), strict=True))
+                answers.update(zip(one, _read(trace, len(one), release), strict=True))
         packs = halted
-    return [answers[number] for number in range(len(cases))]
+    return [answers.get(number, _WIDE_INDEX) for number in range(len(cases))]
 
 
 def _attributes(case: TypeCase, release: Release) -> str:
@@ -92,8 +88,9 @@ def goes_alone(case: TypeCase) -> bool:
     return isinstance(type, SpirvType) and any(isinstance(one, StructType) and one.name for one in walk(type))
 
 
-def _read(trace: Trace, count: int, release: Release) -> list[Answer]:
+def _read(trace: Trace, count: int, release: Release) -> list[Trace]:
     if trace.halt:
-        return [Answer(None, trace.halt)] * count
+        return [trace] * count
     converted = dict(_CONVERTED.findall(release.unspell(str(trace.outputs[0]))))
-    return [Answer(converted.get(str(number))) for number in range(count)]
+    types = (converted.get(str(number)) for number in range(count))
+    return [_UNCONVERTED if type is None else Trace((type,)) for type in types]

@@ -1,6 +1,6 @@
 """The process that holds the driver.
 
-It receives a `Setup` and answers with its devices, then receives the device to use, then answers each
+It receives a `LoaderConfig` and answers with its devices, then receives the device to use, then answers each
 job with a result. An answer is a ToolError where the child itself cannot go on.
 """
 
@@ -18,7 +18,7 @@ from spvcheck.runtimes.vulkan.jobs import DriverError
 
 
 @dataclass(frozen=True)
-class Setup:
+class LoaderConfig:
     loaders: tuple[str, ...]  # The first that loads is used.
     bundled: bool
     validate: bool
@@ -58,7 +58,7 @@ def _load(loaders: tuple[str, ...]) -> None:
 
 
 def _serve(connection: Connection) -> None:
-    setup: Setup = connection.recv()
+    setup: LoaderConfig = connection.recv()
     _load(setup.loaders)
     from spvcheck.runtimes.vulkan.instance import Instance
     from spvcheck.runtimes.vulkan.physical import PhysicalDevice

@@ -117,7 +117,9 @@ class _Dispatch:
         check("vkBindBufferMemory", device, buffer, memory[0], 0)
         check("vkMapMemory", device, memory[0], 0, size, 0, address)
         mapped = ffi.buffer(address[0], size)
-        mapped[:] = bytes(size)  # So that a stray read of the padding does not depend on earlier jobs.
+        mapped[:] = bytes(
+            size
+        )  # So that an out-of-bounds read of the padding does not depend on earlier jobs.
         return buffer, mapped
 
     def _descriptor_sets(self, set_layout: Any, buffer: Any) -> Any:

@@ -70,7 +70,7 @@ class Unsupported:
 
 
 @dataclass(frozen=True)
-class Lost:
+class DeviceLost:
     """The driver crashed, hung or refused the pipeline."""
 
     reason: str
@@ -81,4 +81,4 @@ class UnsupportedError(Exception):
 
 
 class DriverError(Exception):
-    """A Vulkan call failed. During a job, this becomes `Lost`."""
+    """A Vulkan call failed. During a job, this becomes `DeviceLost`."""

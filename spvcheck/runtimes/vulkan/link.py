@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from spvcheck.errors import ToolError
-from spvcheck.runtimes.vulkan.child import Setup
+from spvcheck.runtimes.vulkan.child import LoaderConfig
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DriverError
 from spvcheck.tools import process
 from spvcheck.tools.discovery import SYSTEM_LOADER, VulkanRuntime
@@ -30,7 +30,7 @@ class Link:
             try:
                 self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed in close)
                 self._child = subprocess.Popen(
-                    [*python_command(Setup.__module__), str(theirs.fileno()), str(os.getpid())],
+                    [*python_command(LoaderConfig.__module__), str(theirs.fileno()), str(os.getpid())],
                     stdin=subprocess.DEVNULL,
                     stdout=self._log,
                     stderr=self._log,
@@ -45,7 +45,9 @@ class Link:
         process.limit(self.pid, memory=process.MEMORY_LIMIT)
         loaders = (runtime.loader,) if bundled else (SYSTEM_LOADER, runtime.loader)
         try:
-            self.devices: list[DeviceInfo] = self.ask(Setup(loaders, bundled, bool(layer)), START_SECONDS)
+            self.devices: list[DeviceInfo] = self.ask(
+                LoaderConfig(loaders, bundled, bool(layer)), START_SECONDS
+            )
         except (DriverError, ToolError) as error:
             raise ToolError(f"Vulkan does not start: {error}") from error
 

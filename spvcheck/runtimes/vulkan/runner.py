@@ -3,7 +3,7 @@
 from typing import Self
 
 from spvcheck.errors import ToolError
-from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DriverError, Job, Lost, Ran, Unsupported
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DeviceLost, DriverError, Job, Ran, Unsupported
 from spvcheck.runtimes.vulkan.link import Link
 from spvcheck.tools import process
 from spvcheck.tools.discovery import VulkanRuntime, find_validation_layer
@@ -47,14 +47,14 @@ class Runner:
         """The child's process id, while there is one."""
         return self._link.pid if self._link and self._link.alive else None
 
-    def run(self, job: Job) -> Ran | Unsupported | Lost:
+    def run(self, job: Job) -> Ran | Unsupported | DeviceLost:
         """Raises ToolError only if the device cannot be opened or the runner itself is at fault."""
         link = self._link if self._link and self._link.alive else self._start()
         try:
-            result: Ran | Unsupported | Lost = link.ask(job, self._seconds)
+            result: Ran | Unsupported | DeviceLost = link.ask(job, self._seconds)
         except DriverError as error:
-            result = Lost(str(error))
-        if isinstance(result, Lost) or (isinstance(result, Ran) and self._has_grown(link)):
+            result = DeviceLost(str(error))
+        if isinstance(result, DeviceLost) or (isinstance(result, Ran) and self._has_grown(link)):
             self.close()
         return result
 

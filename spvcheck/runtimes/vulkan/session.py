@@ -2,7 +2,7 @@
 
 from spvcheck.runtimes.vulkan.dispatch import dispatch
 from spvcheck.runtimes.vulkan.instance import Instance
-from spvcheck.runtimes.vulkan.jobs import DriverError, Job, Lost, Ran, Unsupported, UnsupportedError
+from spvcheck.runtimes.vulkan.jobs import DeviceLost, DriverError, Job, Ran, Unsupported, UnsupportedError
 from spvcheck.runtimes.vulkan.logical import LogicalDevice
 from spvcheck.runtimes.vulkan.physical import PhysicalDevice
 
@@ -15,13 +15,13 @@ class Session:
         self._instance, self._physical, self._exact = instance, physical, exact_features
         self._devices: dict[frozenset[str], LogicalDevice] = {}  # The most recently used is last.
 
-    def run(self, job: Job) -> Ran | Unsupported | Lost:
+    def run(self, job: Job) -> Ran | Unsupported | DeviceLost:
         try:
             trials = dispatch(self._device(self._physical.to_enable(job)), job)
         except UnsupportedError as error:
             return Unsupported(str(error))
         except DriverError as error:
-            return Lost("; ".join([str(error), *self._instance.take_messages()]))
+            return DeviceLost("; ".join([str(error), *self._instance.take_messages()]))
         return Ran(trials, self._instance.take_messages())
 
     def _device(self, enabled: frozenset[str]) -> LogicalDevice:

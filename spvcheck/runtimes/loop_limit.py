@@ -12,7 +12,7 @@ from spvcheck.ir.binary import Binary, Instruction
 _MERGES = ("OpLoopMerge", "OpSelectionMerge")
 
 
-def limited(data: bytes, turns: int) -> bytes:
+def limited(data: bytes, iterations: int) -> bytes:
     """Each call of a function leaves a loop once it has tested its condition this often in all.
 
     Every loop counts for itself, or an endless one would cut short the sound ones after it.
@@ -29,7 +29,7 @@ def limited(data: bytes, turns: int) -> bytes:
     pointer, zero, one, limit = (next(ids) for _ in range(4))
     declarations += [
         Instruction("OpTypePointer", (pointer, storage, integer)),
-        *(Instruction("OpConstant", (integer, *pair)) for pair in ((zero, 0), (one, 1), (limit, turns))),
+        *(Instruction("OpConstant", (integer, *pair)) for pair in ((zero, 0), (one, 1), (limit, iterations))),
     ]
 
     made: list[Instruction] = []

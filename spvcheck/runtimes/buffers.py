@@ -8,22 +8,23 @@ from math import prod
 
 import numpy as np
 
+from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import FloatType, IntegerType, MemRefType, ScalarType, VectorType
 from spvcheck.ir.case import Options
+from spvcheck.ir.declarations import variables
 from spvcheck.ir.kernel import extents, scalar_of, shape_of
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.reference import layout
 from spvcheck.reference.placement import array_in, placement
+from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.semantics.inputs import width_of
 from spvcheck.semantics.ops.definition import Bits, wrap
+from spvcheck.semantics.ops.memory import PUSH_CONSTANT
 from spvcheck.semantics.ops.reals import DTYPES, Array, format_of
+from spvcheck.semantics.plumbing import Program
 
 GUARD_BYTES = 64
 LARGEST_BYTES = 1 << 16
-
-
-class UnplaceableError(Exception):
-    """The host cannot tell where the binary expects a memref's elements."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class HostBuffer:
         bits = wrap(bits != 0 if self.source_width == 1 else bits, self.source_width)
         return format_of(self.source).from_bits(bits) if isinstance(self.source, FloatType) else bits
 
-    def first_stray(self, contents: Sequence[bytes]) -> tuple[int, int] | None:
+    def first_out_of_bounds(self, contents: Sequence[bytes]) -> tuple[int, int] | None:
         """The trial and the byte of the first change that belongs to no element."""
         gaps, guard = self._gaps, _guard(self.size)
         for trial, content in enumerate(contents):
@@ -77,20 +78,20 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
     """Strides come from the binary. Its length does not: the buffer holds whatever the source can reach."""
     array = array_in(declared)
     if array is None or not array.in_struct or not array.stride:
-        raise UnplaceableError(f"{memref} is not declared as one array with a stride")
+        raise CannotRunError(f"{memref} is not declared as one array with a stride")
     slot, source, lanes = array.slot, scalar_of(memref), prod(extents(memref.element))
     stored = slot.element if isinstance(slot, VectorType) else slot
     if not isinstance(stored, IntegerType | FloatType) or prod(extents(slot)) != lanes or stored.width < 8:
-        raise UnplaceableError(f"{memref.element} is declared as {slot}")
+        raise CannotRunError(f"{memref.element} is declared as {slot}")
     if isinstance(stored, FloatType) and not (isinstance(source, FloatType) and stored.name in DTYPES):
-        raise UnplaceableError(f"{memref.element} is declared as {slot}")
+        raise CannotRunError(f"{memref.element} is declared as {slot}")
 
     if stored.width < width_of(source, options.index_width):
-        raise UnplaceableError(f"{memref.element} is declared narrower than it is")
+        raise CannotRunError(f"{memref.element} is declared narrower than it is")
 
     placed = placement(replace(memref, shape=shape_of(memref)), array, options)
     if placed is None or placed.offset is None or None in placed.strides:
-        raise UnplaceableError(f"{memref} has no static strides")
+        raise CannotRunError(f"{memref} has no static strides")
     positions = [placed.position(index) for index in np.ndindex(*shape_of(memref))]
     slot_bits, base = stored.width * lanes, array.offset or 0
     if 2 * placed.bits <= slot_bits:
@@ -99,8 +100,17 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
     starts = tuple(first + lane * stored.width for first in firsts for lane in range(lanes))
     reach = base + max(array.length or 0, placed.slot(max(positions)) + 1) * array.stride
     if reach > LARGEST_BYTES or array.stride * 8 < slot_bits:
-        raise UnplaceableError(f"{memref} is declared too large, or with overlapping elements")
+        raise CannotRunError(f"{memref} is declared too large, or with overlapping elements")
     guard = 0 if declared.storage_class == "PushConstant" else GUARD_BYTES
     return HostBuffer(
         source, width_of(source, options.index_width), stored, starts, layout.round_up(reach + guard, 16)
     )
+
+
+def declared_types(program: Program, binary: Binary) -> list[PointerType | None]:
+    """How the binary declares each of the kernel's buffers."""
+    found = variables(binary)
+    bound = {variable.binding: variable.type for variable in found}
+    pushed = next((variable.type for variable in found if variable.storage_class == "PushConstant"), None)
+    spaces = [b.memref.type.space for b in program.buffers if isinstance(b.memref.type, MemRefType)]
+    return [pushed if space == PUSH_CONSTANT else bound.get(binding) for binding, space in enumerate(spaces)]

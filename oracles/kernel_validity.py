@@ -1,0 +1,45 @@
+"""A kernel's binary must be valid. The validator's answer gives later oracles the binary that they run."""
+
+from collections.abc import Iterable
+
+from spvcheck.ir.builtin import MemRefType
+from spvcheck.ir.kernel import ARGUMENT, KernelCase
+from spvcheck.oracles import validity
+from spvcheck.oracles.oracle import Context, Oracle, shared
+from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
+from spvcheck.semantics.ops.memory import BUFFER, UNIFORM
+
+
+@shared
+def _is_unsupported(context: Context[KernelCase]) -> bool:
+    memrefs = (op.result.type for op in context.case.ops if op.name == ARGUMENT)
+    return context.toolchain.compiler.buffer_arguments_only and any(
+        isinstance(memref, MemRefType) and memref.space not in (BUFFER, UNIFORM) for memref in memrefs
+    )
+
+
+@shared
+def validated(context: Context[KernelCase]) -> validity.Validity | None:
+    """None if there is no binary to judge."""
+    trace = context.trace
+    if trace.halt or trace.binary is None or _is_unsupported(context):
+        return None
+    return validity.examine(trace.binary, context.case.target, context.toolchain)
+
+
+class SupportedArguments(Oracle[KernelCase]):
+    finds = ("invalid-ir",)
+
+    def check(self, context: Context[KernelCase]) -> Iterable[Judgement]:
+        died = any(isinstance(one, Failure) and one.kind in ("crash", "hang") for one in context.judgements)
+        if not died and _is_unsupported(context):
+            context.judgements.clear()
+            yield Skip("inconclusive", "only buffers can be arguments: judged for crashes")
+
+
+class ValidKernel(Oracle[KernelCase]):
+    finds = OF_BINARIES
+
+    def check(self, context: Context[KernelCase]) -> Iterable[Judgement]:
+        checked = validated(context)
+        return checked.judgements if checked else ()

@@ -1,0 +1,99 @@
+"""The oracles on what a compiler made of a type. Its trace has the lowered type as its one output."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from spvcheck.errors import InputError
+from spvcheck.ir.builtin import Type
+from spvcheck.ir.case import TypeCase
+from spvcheck.ir.parser import parse_type
+from spvcheck.ir.spirv_dialect import SpirvType
+from spvcheck.oracles import array_layout, element_types, storage_class
+from spvcheck.oracles.oracle import Context, Oracle, shared
+from spvcheck.oracles.positions import Undecided
+from spvcheck.oracles.verdict import Failure, Judgement, Skip
+from spvcheck.reference.lowering import lower
+
+_BEFORE_LAYOUT = ("memory-space", "valid-type", "keeps-values")
+
+
+class Comparison:
+    """The compiler's type and the reference's, as texts and as values."""
+
+    def __init__(self, context: Context[TypeCase]) -> None:
+        case, trace = context.case, context.trace
+        self.reference = lower(case.type, case.target, case.options).type
+        self.expected = None if self.reference is None else str(self.reference)
+        self.text = None if trace.halt else str(trace.outputs[0])
+        self.lowered: Type | None = self.reference if self.text == self.expected else None
+        self.unreadable: str | None = None
+        try:
+            if self.text is not None:
+                self.lowered = self.lowered or parse_type(self.text, strict=False)
+        except InputError as error:
+            self.unreadable = str(error).splitlines()[0]
+        self.judged = self.lowered if self.lowered and not _for_crashes_only(case.type) else None
+
+    def shown_in(self, judgements: Iterable[Judgement]) -> Iterator[Judgement]:
+        for one in judgements:
+            shown = {"lowered": self.text, "reference": self.expected or "a refusal"}
+            yield replace(one, evidence={**shown, **one.evidence}) if isinstance(one, Failure) else one
+
+
+compared = shared(Comparison)
+
+
+def _for_crashes_only(source: Type) -> bool:
+    """SPIR-V types pass through unchecked, and a memref with an invalid layout has no meaning."""
+    try:
+        return isinstance(source, SpirvType) or not array_layout.is_valid(source)
+    except Undecided:
+        return False  # The layout oracle reports the skip.
+
+
+class ReadableType(Oracle[TypeCase]):
+    finds = ("invalid-ir",)
+
+    def check(self, context: Context[TypeCase]) -> Iterator[Judgement]:
+        halt = context.trace.halt
+        if halt and halt.how == "invalid-ir" and _for_crashes_only(context.case.type):
+            context.judgements.clear()
+            yield Skip("rejected", "the verifier refuses what was made of an invalid type")
+        elif reason := compared(context).unreadable:
+            yield Skip("error", f"cannot read the subject's type: {reason}")
+
+
+class MemorySpace(Oracle[TypeCase]):
+    finds = ("memory-space",)
+
+    def check(self, context: Context[TypeCase]) -> Iterable[Judgement]:
+        case, types = context.case, compared(context)
+        if types.judged is None:
+            return ()
+        # Without that pass there is only Vulkan's map.
+        opencl = case.target.is_kernel and context.release.has_pass("map-memref-spirv-storage-class")
+        return types.shown_in(storage_class.judge(case.type, types.judged, opencl=opencl))
+
+
+class ElementTypes(Oracle[TypeCase]):
+    finds = ("wrong-type", "requirements")
+
+    def check(self, context: Context[TypeCase]) -> Iterable[Judgement]:
+        case, types = context.case, compared(context)
+        if types.judged is None:
+            return ()
+        return types.shown_in(element_types.judge(case.type, types.judged, case.target, case.options))
+
+
+class ArrayLayout(Oracle[TypeCase]):
+    finds = ("layout", "portability")
+
+    def check(self, context: Context[TypeCase]) -> Iterable[Judgement]:
+        case, types = context.case, compared(context)
+        # Positions mean nothing in an image, in the wrong memory, or in slots that cannot hold the elements.
+        misfit = any(
+            isinstance(one, Failure) and one.property in _BEFORE_LAYOUT for one in context.judgements
+        )
+        if types.judged is None or misfit or element_types.image_in(types.judged):
+            return ()
+        return types.shown_in(array_layout.judge(case.type, types.judged, case.target, case.options))

@@ -1,0 +1,36 @@
+"""What the judge needs from a compiler."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Protocol
+
+from spvcheck.compilers.recipe import Halt, Recipe, Trace
+from spvcheck.compilers.releases import Release
+from spvcheck.tools.discovery import MlirTools
+
+RunRecipes = Callable[[Sequence[Recipe]], list[Trace]]
+AsText = Callable[[Release, RunRecipes], list[Trace]]
+"""Writes a batch of cases as recipes for a release, has those run, and gives each case's trace."""
+
+
+class Compiler(Protocol):
+    """It is constructed from what `find_tools` found, and the release that those tools are."""
+
+    buffer_arguments_only: bool = True
+    """Whether every argument of a kernel gets a binding, which Vulkan allows only on buffers."""
+
+    @staticmethod
+    def find_tools(release: int | None, path: str | None) -> MlirTools | None:
+        """Find or install the programs that it runs, if any."""
+        return None
+
+    def compile(self, cases: Sequence[object], as_text: AsText) -> list[Trace]:
+        """A trace for each case. One that it has no means to try halts as `unsupported`."""
+
+    def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
+        """How many recipes one run sees through their first step, and the crash or hang that ends the run."""
+        return 0, None
+
+    def hurrying(self) -> AbstractContextManager[None]:
+        """With the shorter time limits that do for a hang which has been seen before."""
+        return nullcontext()

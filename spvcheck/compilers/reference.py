@@ -1,0 +1,39 @@
+"""The reference lowering as a compiler. It takes types and kernels as values, and reads no text."""
+
+from collections.abc import Sequence
+
+from spvcheck.compilers.compiler import AsText, Compiler
+from spvcheck.compilers.recipe import NO_DIALECT, Halt, Trace
+from spvcheck.ir.case import TypeCase
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.reference.elements import Refusal
+from spvcheck.reference.lowering import lower
+
+
+class Reference(Compiler):
+    buffer_arguments_only = False
+
+    def __init__(self, tools: None = None, release: None = None) -> None:
+        """It has neither."""
+
+    def compile(self, cases: Sequence[object], as_text: AsText) -> list[Trace]:
+        return [_trace(case) for case in cases]
+
+
+def _trace(case: object) -> Trace:
+    if isinstance(case, TypeCase):
+        lowering = lower(case.type, case.target, case.options)
+        return _rejected(lowering.reason or "") if lowering.type is None else Trace((str(lowering.type),))
+    if not isinstance(case, KernelCase):
+        return NO_DIALECT
+    # NumPy is slow to load, and types do not need it.
+    from spvcheck.reference.emitter import emit
+
+    try:
+        return Trace((emit(case),))
+    except Refusal as refusal:
+        return _rejected(str(refusal))
+
+
+def _rejected(reason: str) -> Trace:
+    return Trace((), Halt("rejected", 0, "the reference", reason))

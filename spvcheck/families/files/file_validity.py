@@ -1,0 +1,58 @@
+"""The binary that a user's module compiles to must be valid."""
+
+import re
+from collections.abc import Iterable
+
+from spvcheck.compilers.recipe import Serialize
+from spvcheck.errors import InputError
+from spvcheck.families.files import authorship
+from spvcheck.families.files.file_case import FileCase, target_text
+from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.parser import parse_target
+from spvcheck.ir.target import DEFAULT_TARGET, Target
+from spvcheck.oracles import triple, validity
+from spvcheck.oracles.oracle import Context, Oracle
+from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
+
+_UNFINISHED = re.compile(
+    r"no spirv\.module was produced|must have 'vce_triple'|unhandled.*(?:entry_point|interface_var)"
+)
+_NO_ENTRY_POINTS = Skip("inconclusive", "not validated: no pass has made its entry points")
+
+
+class ValidFile(Oracle[FileCase]):
+    """The details say whether the steps ask for a binary, and whether the passes did too little for one."""
+
+    finds = ("invalid-ir", *OF_BINARIES)
+
+    def check(self, context: Context[FileCase]) -> Iterable[Judgement]:
+        case, trace, toolchain = context.case, context.trace, context.toolchain
+        unfinished = bool(trace.halt and _UNFINISHED.search(trace.halt.diagnostic))
+        if trace.binary is not None:
+            serialized = str(trace.outputs[trace.outputs.index(trace.binary) - 1])
+            unfinished = ".entry_point_abi" in serialized and ".EntryPoint " not in serialized
+        context.details |= {"serializes": Serialize() in case.steps, "unfinished": unfinished}
+        if trace.binary is None:
+            return ()
+        # A module that cannot be read back has a binary all the same.
+        context.judgements = [
+            one for one in context.judgements if isinstance(one, Failure) and one.kind != "invalid-ir"
+        ]
+        if unfinished:
+            return [_NO_ENTRY_POINTS]
+        target = _target(case, trace.binary)
+        if authorship.is_written(case.module):
+            return triple.judge(trace.binary, target, toolchain, deduced=authorship.deduces(case)).judgements
+        return validity.examine(trace.binary, target, toolchain).judgements
+
+
+def _target(case: FileCase, data: bytes) -> Target:
+    """The file's own, else whatever the binary declares."""
+    try:
+        return parse_target(target_text(case.module) or "")
+    except InputError:
+        try:
+            binary = Binary.decode(data)
+        except MalformedError:
+            return DEFAULT_TARGET
+        return Target(binary.version, frozenset(binary.capabilities), frozenset(binary.extensions))

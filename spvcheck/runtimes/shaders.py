@@ -1,0 +1,74 @@
+"""Vulkan as a runtime: a kernel's binary as a compute shader, with its buffers laid out as it declares."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from spvcheck.ir.binary import Binary
+from spvcheck.ir.builtin import MemRefType
+from spvcheck.reference.assembler import ENTRY
+from spvcheck.runtimes import loop_limit
+from spvcheck.runtimes.buffers import declared_types, host_buffer
+from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
+from spvcheck.runtimes.vulkan import Job, Ran, Resource, Runner
+from spvcheck.semantics.machine import MOST_TURNS
+from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.plumbing import expand
+
+MOST_ITERATIONS = 5 * MOST_TURNS
+"""The binary's loops are stopped after this many, which no trial that is run comes near in the source."""
+
+_KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
+    "StorageBuffer": "storage", "Uniform": "uniform", "PushConstant": "push",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Vulkan(Runtime):
+    runner: Callable[[], Runner]
+    """Called only when a device is needed."""
+
+    @property
+    def name(self) -> str:
+        return self.runner().device.name
+
+    def refusal(self, executable: Executable) -> str | None:
+        if executable.case.target.is_kernel:
+            return "Vulkan takes no Kernel modules"
+        # It could take a real GPU's driver down with it.
+        if not executable.safe and self.runner().device.kind != "cpu":
+            return "a binary that is invalid or overruns an array is run only on a CPU device"
+        return None
+
+    def run(self, executable: Executable, inputs: Sequence[Array]) -> Output:
+        case, binary, program = executable.case, executable.binary, expand(executable.case)
+        hosts, resources = [], []
+        for binding, declared in enumerate(declared_types(program, Binary.decode(binary))):
+            memref = program.buffers[binding].memref.type
+            assert isinstance(memref, MemRefType)
+            if declared is None or declared.storage_class not in _KINDS:
+                raise CannotRunError("an argument has no buffer in the binary")
+            hosts.append(host_buffer(memref, declared, case.options))
+            resources.append(Resource(_KINDS[declared.storage_class], binding))
+        if not hosts:
+            raise CannotRunError("the kernel has no buffers")
+        given = list(zip(*(host.encode(bits) for host, bits in zip(hosts, inputs, strict=True)), strict=True))
+        limited = loop_limit.limited(binary, MOST_ITERATIONS)
+        job = Job(limited, ENTRY, tuple(resources), given, executable.features, case.launch.groups)
+        ran = self.runner().run(job)
+        if not isinstance(ran, Ran):
+            raise CannotRunError(ran.reason)
+        finals = list(zip(hosts, zip(*ran.trials, strict=True), strict=True))
+        writes = (host.first_out_of_bounds(final) for host, final in finals)
+        return Output(
+            [host.decode(final) for host, final in finals],
+            [(number, *write) for number, write in enumerate(writes) if write],
+            lambda: {} if limited == binary else self._stopped(job, binary, ran),
+        )
+
+    def _stopped(self, job: Job, binary: bytes, ran: Ran) -> dict[int, str]:
+        """The trials whose results depend on where the loops are stopped."""
+        longer = self.runner().run(replace(job, binary=loop_limit.limited(binary, MOST_ITERATIONS + 1)))
+        others = longer.trials if isinstance(longer, Ran) else ran.trials
+        said = f"a loop was stopped after {MOST_ITERATIONS:,} iterations"
+        return {row: said for row, final in enumerate(ran.trials) if final != others[row]}
