@@ -21,7 +21,8 @@ class Judge(ABC, Generic[Case]):
     """Asked in this order."""
     cross_checks: Sequence[CrossCheck[Case]] = ()
     large_cases = False
-    """If so, a reduction compiles together only candidates with the same steps, and none of them twice."""
+    """If so, no trace is cached. A reduction compiles together only candidates that take the same steps,
+    screens for hangs too, and does not compile again the candidate that ended a screening run."""
 
     @abstractmethod
     def recipe(self, case: Case, release: Release | None) -> Recipe:
@@ -53,7 +54,7 @@ class Judge(ABC, Generic[Case]):
         traces = self.compile(cases, toolchain, compiled)
         if len(cases) == 1:
             # A lone case is mostly the end of a reduction, whose trace the cross-checks will ask for.
-            _recent(toolchain).update(compiled)
+            self._recent(toolchain).update(compiled)
         return [self.ask(Context(case, trace, toolchain)) for case, trace in zip(cases, traces, strict=True)]
 
     def attempt(self, cases: Sequence[Case], toolchain: Toolchain) -> Callable[[Case, Failure], Result]:
@@ -87,7 +88,9 @@ class Judge(ABC, Generic[Case]):
                 return Result()
             if case not in traces:
                 batch = [case] if screens else pending(case)
-                traces.update(zip(batch, self.compile(batch, toolchain, _recent(toolchain)), strict=True))
+                traces.update(
+                    zip(batch, self.compile(batch, toolchain, self._recent(toolchain)), strict=True)
+                )
             return self.ask(Context(case, traces[case], toolchain, sought))
 
         return answer
@@ -110,7 +113,7 @@ class Judge(ABC, Generic[Case]):
         checks = [check for check in self.cross_checks if _is_among(failure, check.confirms)]
         if not checks:
             return failure
-        context = Context(case, self.compile([case], toolchain, _recent(toolchain))[0], toolchain)
+        context = Context(case, self.compile([case], toolchain, self._recent(toolchain))[0], toolchain)
         for check in checks:
             said = check.confirm(context, failure)
             if isinstance(said, Skip):
@@ -118,13 +121,12 @@ class Judge(ABC, Generic[Case]):
             failure = said
         return failure
 
+    def _recent(self, toolchain: Toolchain) -> dict[Recipe, Trace]:
+        """Candidates that differ from earlier ones in their inputs alone are not compiled again."""
+        if len(toolchain.recent) > MOST_RECENT:
+            toolchain.recent.clear()
+        return {} if self.large_cases else toolchain.recent
+
 
 def _is_among(failure: Failure, names: tuple[str, ...]) -> bool:
     return failure.kind in names or failure.property in names
-
-
-def _recent(toolchain: Toolchain) -> dict[Recipe, Trace]:
-    """Candidates that differ from earlier ones in their inputs alone are not compiled again."""
-    if len(toolchain.recent) > MOST_RECENT:
-        toolchain.recent.clear()
-    return toolchain.recent

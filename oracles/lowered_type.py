@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from spvcheck.compilers.reference import reference_type
 from spvcheck.errors import InputError
 from spvcheck.ir.builtin import Type
 from spvcheck.ir.case import TypeCase
@@ -12,7 +13,6 @@ from spvcheck.oracles import array_layout, element_types, storage_class
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.positions import Undecided
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
-from spvcheck.reference.lowering import lower
 
 _BEFORE_LAYOUT = ("memory-space", "valid-type", "keeps-values")
 
@@ -22,8 +22,8 @@ class Comparison:
 
     def __init__(self, context: Context[TypeCase]) -> None:
         case, trace = context.case, context.trace
-        self.reference = lower(case.type, case.target, case.options).type
-        self.expected = None if self.reference is None else str(self.reference)
+        self.reference, text = reference_type(case)
+        self.expected = None if self.reference is None else text
         self.text = None if trace.halt else str(trace.outputs[0])
         self.lowered: Type | None = self.reference if self.text == self.expected else None
         self.unreadable: str | None = None

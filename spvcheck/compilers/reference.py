@@ -1,9 +1,11 @@
 """The reference lowering as a compiler. It takes types and kernels as values, and reads no text."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from spvcheck.compilers.compiler import AsText, Compiler
 from spvcheck.compilers.recipe import NO_DIALECT, Halt, Trace
+from spvcheck.ir.builtin import Type
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.reference.elements import Refusal
@@ -20,10 +22,17 @@ class Reference(Compiler):
         return [_trace(case) for case in cases]
 
 
+@lru_cache(maxsize=8192)
+def reference_type(case: TypeCase) -> tuple[Type | None, str]:
+    """The lowered type and its text, or None and the reason. The oracles compare every compiler with it."""
+    lowering = lower(case.type, case.target, case.options)
+    return lowering.type, (lowering.reason or "") if lowering.type is None else str(lowering.type)
+
+
 def _trace(case: object) -> Trace:
     if isinstance(case, TypeCase):
-        lowering = lower(case.type, case.target, case.options)
-        return _rejected(lowering.reason or "") if lowering.type is None else Trace((str(lowering.type),))
+        lowered, text = reference_type(case)
+        return _rejected(text) if lowered is None else Trace((text,))
     if not isinstance(case, KernelCase):
         return NO_DIALECT
     # NumPy is slow to load, and types do not need it.
