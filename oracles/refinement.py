@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.oracles import execution, proof
+from spvcheck.oracles import execution, proof, same_result
 from spvcheck.oracles.array_lengths import short_arrays
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle
@@ -33,7 +33,7 @@ class Refinement(Oracle[KernelCase]):
             return ()
         if sought and COUNTEREXAMPLE not in sought.evidence:
             return ()
-        tested = execution.tested(context).judgements
+        tested = same_result.tested(context).judgements
         others = [one for one in context.judgements if one not in tested]
         wrong = [one for one in tested if isinstance(one, Failure)]
         if wrong and not sought:

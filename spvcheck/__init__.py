@@ -6,8 +6,6 @@ Each name is imported on first use. PYTEST_DONT_REWRITE
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from spvcheck.version import __version__ as __version__
-
 __all__ = [
     "Answer", "Checker", "Finding", "FindingError", "InputError", "Options", "Target", "ToolError",
     "TypeCase", "lower", "parse_target", "parse_type", "register_profiles",
@@ -22,6 +20,7 @@ _HOMES = {
     "reference.lowering": ("lower",),
     "testing.checker": ("Answer", "Checker", "FindingError"),
     "testing.profiles": ("register_profiles",),
+    "version": ("__version__",),
 }
 
 if TYPE_CHECKING:
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from spvcheck.testing.checker import Answer, Checker, FindingError
     from spvcheck.testing.profiles import register_profiles
     from spvcheck.triage.finding import Finding
+    from spvcheck.version import __version__ as __version__
 else:
 
     def __getattr__(name):

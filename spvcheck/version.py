@@ -1,3 +1,3 @@
-"""Apart from the package's front, which imports the modules that need this."""
+"""The version. It has its own module because the package's `__init__` imports modules that need it."""
 
 __version__ = "0.1.0"

@@ -25,10 +25,10 @@ from spvcheck.oracles.array_lengths import ArrayLengths
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.contract import Contract
 from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule, SecondDevice
-from spvcheck.oracles.execution import SameResult
 from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel
 from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.refinement import Refinement, as_tested
+from spvcheck.oracles.same_result import SameResult
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
