@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
 
-FORMAT = 1
 MAX_BYTES = 64 << 20
 
 T = TypeVar("T")
@@ -37,8 +36,8 @@ def json_text(value: Json) -> str:
     return json.dumps(value, indent=1) + "\n"
 
 
-def read_record(path: Path) -> "Record":
-    """The object in one of our files, whose format is one that this version reads."""
+def read_record(path: Path, newest: int) -> "Record":
+    """The object in one of our files, whose format is from 1 to `newest`."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: not a plain file")
@@ -53,10 +52,10 @@ def read_record(path: Path) -> "Record":
         raise InputError(f"{path}: not valid JSON: {error}") from error
     record = Record(stored, str(path))
     found = record.count("format")
-    if found > FORMAT:
-        raise InputError(f"{path}: format {found} is from a newer spvcheck; this one reads format {FORMAT}")
-    if found != FORMAT:
-        raise record.wrong("format", str(FORMAT))
+    if found > newest:
+        raise InputError(f"{path}: format {found} is from a newer spvcheck; this one reads up to {newest}")
+    if not found:
+        raise record.wrong("format", "1 or more")
     return record
 
 
@@ -108,10 +107,10 @@ class Record:
     def record(self, name: str) -> "Record":
         return Record(self.get(name, dict), self._file, f"{self._path}{name}.")
 
-    def records(self, name: str) -> list["Record"]:
+    def records(self, name: str, default: list[Json] | None = None) -> list["Record"]:
         return [
             Record(item, self._file, f"{self._path}{name}[{index}].")
-            for index, item in enumerate(self.get(name, list))
+            for index, item in enumerate(self.get(name, list, default))
         ]
 
     def counts(self, name: str) -> dict[str, int]:

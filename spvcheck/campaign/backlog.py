@@ -75,7 +75,7 @@ class Unreduced:
                 for one, traits in self.symptoms
             ],
             "ids": list(self.ids),
-            "doubt": self.skip and vars(self.skip),
+            "skip": self.skip and vars(self.skip),
         }
 
     @classmethod
@@ -92,10 +92,10 @@ class Unreduced:
 
 
 def stored_skip(record: Record) -> Skip | None:
-    if not record.stored.get("doubt"):
+    if not record.stored.get("skip"):
         return None
     return Skip(
-        record.record("doubt").choice("verdict", SKIP_VERDICTS), record.record("doubt").get("reason", str)
+        record.record("skip").choice("verdict", SKIP_VERDICTS), record.record("skip").get("reason", str)
     )
 
 

@@ -1,4 +1,4 @@
-"""When a timed run turns to its backlog, and the task that reduces a part of it."""
+"""When a timed run works on its backlog, and the task that reduces a part of it."""
 
 import json
 import time

@@ -19,7 +19,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class History:
+class Bisection:
     finding: Finding
     trials: tuple[Trial, ...]
     """Oldest first."""
@@ -54,7 +54,7 @@ class History:
         )
 
 
-def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[History]:
+def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[Bisection]:
     """Every build is tried, as a fault may come and go. Builds of one version keep their order."""
     versions = [setup.versions()["mlir"] for setup in setups]
     columns = []
@@ -63,7 +63,7 @@ def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[History
         name = version if versions.count(version) == 1 else path
         with Toolchain(setup) as toolchain:
             columns.append([Trial(version, path, name, answer) for answer in replay(findings, toolchain)])
-    return [History(*pair) for pair in zip(findings, zip(*columns, strict=True), strict=True)]
+    return [Bisection(*pair) for pair in zip(findings, zip(*columns, strict=True), strict=True)]
 
 
 def _by_age(versions: set[str]) -> tuple[str, ...]:

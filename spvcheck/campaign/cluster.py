@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from spvcheck.campaign.events import Done, Event, Learned, Lost, Task
+from spvcheck.campaign.events import Done, Event, Learned, Task, WorkerLost
 from spvcheck.campaign.settings import tool_differences
 from spvcheck.campaign.worker import Worker
 from spvcheck.errors import InputError, ToolError
@@ -77,14 +77,14 @@ class ClusterPool:
             self._survey()
         for number, (worker, future) in list(self._running.items()):
             if worker not in self._threads:
-                events.append(Lost(number, f"the Dask worker {worker} was lost"))
+                events.append(WorkerLost(number, f"the Dask worker {worker} was lost"))
             elif not future.done():
                 continue
             else:
                 try:
                     events += pickle.loads(future.result(timeout=CONNECT_SECONDS))
                 except Exception as error:  # Dask raises whatever the task or its transport did.
-                    events.append(Lost(number, f"on the Dask worker {worker}: {error!r}"))
+                    events.append(WorkerLost(number, f"on the Dask worker {worker}: {error!r}"))
                     del self._threads[worker]  # It may have restarted, so it is enlisted again.
             del self._running[number]
         return events
@@ -185,9 +185,9 @@ def _run(name: str, pickled: bytes) -> bytes:
         while worker.number is not None and not crew.dismissed:
             worker.connection.poll(0.1)
             for event in worker.receive():
-                if isinstance(event, Learned | Done | Lost):
+                if isinstance(event, Learned | Done | WorkerLost):
                     kept.append(event)
-                if not isinstance(event, Done | Lost):
+                if not isinstance(event, Done | WorkerLost):
                     get_worker().log_event(name, pickle.dumps(event))
     finally:
         with _crews_lock:

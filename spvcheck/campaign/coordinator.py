@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from spvcheck.campaign.backlog_work import Reduce, Timesheet, overtime
-from spvcheck.campaign.events import Done, Event, Learned, Lost, Pool, Progress, Task, Watcher
+from spvcheck.campaign.events import Done, Event, Learned, PartialResult, Pool, Task, Watcher, WorkerLost
 from spvcheck.campaign.folder import keep_untried, remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
 from spvcheck.campaign.plan import Slot, horizon
@@ -21,7 +21,7 @@ from spvcheck.campaign.tasks import Batch, Replay
 from spvcheck.campaign.underway import Underway
 from spvcheck.errors import InputError, ToolError
 from spvcheck.oracles.toolchain import Setup
-from spvcheck.triage.finding import Finding, ranked
+from spvcheck.triage.finding import Finding, find_same, ranked
 from spvcheck.triage.signatures import COSTLY, Signature, Signatures
 
 POLL_SECONDS = 0.1
@@ -57,7 +57,7 @@ class Campaign:
         self._signatures = {
             signature: batch
             for signature, batch in store.signatures().items()
-            if signature.skip or signature.id in self._ledger.findings
+            if signature.skip or find_same([signature.id], self._ledger.findings)
         }
         self._waiting: deque[Task] = deque()
         self._running: dict[int, Task] = {}
@@ -221,7 +221,7 @@ class Campaign:
             return
         met: list[str] = []
         match event:
-            case Progress():
+            case PartialResult():
                 self._underway.batches[event.number] = event
                 met = list(event.tally.hits)
             case Learned():
@@ -229,7 +229,7 @@ class Campaign:
             case Done():
                 self._finish(event)
                 met = [*event.tally.hits, *(one.id for one in event.replayed if one.reproduces)]
-            case Lost():
+            case WorkerLost():
                 self._retry(event)
         for finding in self._ledger.meet_known(met, self._state.seconds):
             watcher.found(finding)
@@ -263,7 +263,7 @@ class Campaign:
         elif self._barren_batches is not None:
             self._barren_batches = min(HOPELESS_BATCHES, self._barren_batches + 1)
 
-    def _retry(self, lost: Lost) -> None:
+    def _retry(self, lost: WorkerLost) -> None:
         task = self._running[lost.number]
         self._attempts[lost.number] += 1
         if self._attempts[lost.number] < ATTEMPTS:

@@ -15,7 +15,7 @@ from spvcheck.triage.signatures import Signature
 
 
 @dataclass(frozen=True)
-class Progress:
+class PartialResult:
     """What a batch has tested so far. It counts only if the campaign stops before the batch is done."""
 
     number: int
@@ -46,14 +46,14 @@ class Done:
 
 
 @dataclass(frozen=True)
-class Lost:
+class WorkerLost:
     """The task's worker died."""
 
     number: int
     reason: str
 
 
-Event = Progress | Learned | Done | Lost
+Event = PartialResult | Learned | Done | WorkerLost
 Emit = Callable[[Event], None]
 
 
@@ -66,7 +66,7 @@ class Task(Protocol):
 
 
 class Pool(Protocol):
-    """Local workers, or a cluster's. Each task ends in one `Done` or one `Lost`."""
+    """Local workers, or a cluster's. Each task ends in one `Done` or one `WorkerLost`."""
 
     notes: list[str]
     """Lines for the user, which the campaign takes away."""

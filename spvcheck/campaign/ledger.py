@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from spvcheck.campaign.folder import FINDINGS, UNTRIED, campaign_findings, write_finding
-from spvcheck.triage.finding import Finding
-from spvcheck.triage.signatures import Signature, signatures_of
+from spvcheck.triage.finding import Finding, find_same, signatures_of
+from spvcheck.triage.signatures import Signature
 
 
 def joined(earlier: Finding, later: Finding) -> Finding:
-    """One finding from two of the same id. The plainer case is kept, whichever came first."""
+    """One finding from two of the same cause, under the earlier's id. The plainer case is kept."""
     plainer = min(earlier, later, key=_oddness)
     bisected = later if later.affected or later.clean else earlier
     return replace(
-        plainer.with_signs_of(earlier, later).with_releases_of(bisected),
+        plainer.filed_as(earlier.id, earlier, later).with_releases_of(bisected),
         count=earlier.count,
         known=earlier.known or later.known,
         first_seen=min(earlier.first_seen, later.first_seen),
@@ -27,6 +27,14 @@ def _oddness(finding: Finding) -> tuple[int, int, int, str]:
     return len(finding.blame), len(finding.title), len(finding.recipe.source), finding.recipe.source
 
 
+def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict[str, Finding]:
+    """The known findings by id. One that the campaign has stored takes the id that it has there."""
+    same = {id: found for id, one in stored.items() if (found := find_same(one.ids, known))}
+    taken = {one.id for one in same.values()}
+    others = {id: one for id, one in known.items() if id not in taken}
+    return others | {id: one.filed_as(id) for id, one in same.items()}
+
+
 class Ledger:
     """A finding is on disk from the moment that it is added. Its count follows at each `flush`."""
 
@@ -34,7 +42,8 @@ class Ledger:
         self._folder = folder
         self._written = {finding.id: finding for finding in campaign_findings(folder)}
         carried = {id: finding for id, finding in self._written.items() if finding.known}
-        self.known = carried | {one.id: one for one in (*campaign_findings(folder, UNTRIED), *known)}
+        given = {one.id: one for one in (*campaign_findings(folder, UNTRIED), *known)}
+        self.known = carried | _under_ids_of(self._written, given)
         self.findings = {id: replace(one, known=id in self.known) for id, one in self._written.items()}
         self.replays: dict[str, bool | None] = {}
         # A finding counts once even if the batch that found it never finished.
@@ -46,11 +55,13 @@ class Ledger:
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""
+        if same := find_same(finding.ids, self.known | self.findings):
+            finding = finding.filed_as(same.id)
         finding = replace(finding, known=finding.id in self.known, first_seen=round(seconds, 2))
         earlier = self.findings.get(finding.id)
         if finding.known:
             history = self.known[finding.id]
-            finding = finding.with_signs_of(history).with_releases_of(history)
+            finding = finding.filed_as(history.id, history).with_releases_of(history)
         self._floors[finding.id] = max(self._floors.get(finding.id, 0), finding.count)
         self.findings[finding.id] = joined(earlier, finding) if earlier else finding
         self._write(self.findings[finding.id])
@@ -79,8 +90,13 @@ class Ledger:
         ]
 
     def recount(self, hits: Counter[str]) -> None:
+        """Workers count a failure under the id that they give it, which may be an alias here."""
+        counts: Counter[str] = Counter()
+        for id, count in hits.items():
+            if same := find_same([id], self.findings):
+                counts[same.id] += count
         for id, finding in self.findings.items():
-            self.findings[id] = replace(finding, count=max(hits[id], self._floors[id]))
+            self.findings[id] = replace(finding, count=max(counts[id], self._floors[id]))
 
     def flush(self) -> None:
         for finding in self.findings.values():

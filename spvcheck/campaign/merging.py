@@ -1,7 +1,7 @@
 """Joining shards, or campaigns with different seeds, into one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,7 @@ from spvcheck.campaign.settings import tool_differences
 from spvcheck.campaign.summary import Summary, read_summary
 from spvcheck.campaign.tally import Tally
 from spvcheck.errors import InputError
-from spvcheck.triage.finding import Finding, ranked
+from spvcheck.triage.finding import Finding, find_same, ranked
 
 _DEVICE = ("device", "driver")
 """The machines of a CI matrix may differ in these, and still test one compiler."""
@@ -23,7 +23,6 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
     summaries = [read_summary(folder) for folder in folders]
     first = summaries[0]
     tally = Tally()
-    findings: dict[str, Finding] = {}
     seen: dict[tuple[int, str, str], Path] = {}
     for folder, summary in zip(folders, summaries, strict=True):
         tools = {**summary.tools, **{name: first.tools[name] for name in _DEVICE if name in first.tools}}
@@ -38,15 +37,17 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
                 )
             seen[part] = folder
         tally.add(summary.tally)
-        for finding in campaign_findings(folder):
-            if earlier := findings.get(finding.id):
-                finding = replace(joined(earlier, finding), count=earlier.count + finding.count)
-            findings[finding.id] = finding
 
+    findings = _distinct(one for folder in folders for one in campaign_findings(folder))
     shards = sorted(
         {shard for one in summaries for shard in one.shards}, key=lambda shard: (len(shard), shard)
     )
-    fixed = {one["id"]: one for summary in summaries for one in summary.fixed if one["id"] not in findings}
+    fixed = {
+        one["id"]: one
+        for summary in summaries
+        for one in summary.fixed
+        if not find_same([one["id"]], findings)
+    }
     untried = {one["id"]: one for summary in summaries for one in summary.untried}
     notes = [note for summary in summaries for note in summary.notes if not note.startswith(_MISSING)]
     merged = replace(
@@ -56,10 +57,20 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
         tally=tally,
         unreduced=sum(summary.unreduced for summary in summaries),
         fixed=list(fixed.values()),
-        untried=[one for id, one in untried.items() if id not in findings and id not in fixed],
+        untried=[one for id, one in untried.items() if not find_same([id], findings) and id not in fixed],
         notes=tuple(dict.fromkeys([*notes, *_missing(shards)])),
     )
     return merged, ranked(findings.values())
+
+
+def _distinct(stored: Iterable[Finding]) -> dict[str, Finding]:
+    """Each cause once, by id. Findings without aliases go first, as theirs are the earlier ids."""
+    findings: dict[str, Finding] = {}
+    for finding in sorted(stored, key=lambda one: bool(one.aliases)):
+        if earlier := find_same(finding.ids, findings):
+            finding = replace(joined(earlier, finding), count=earlier.count + finding.count)
+        findings[finding.id] = finding
+    return findings
 
 
 def _missing(shards: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Running findings again, on whatever tools a toolchain has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -61,11 +62,23 @@ def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool =
 
 
 def stored_case(finding: Finding) -> Any:
+    with reading_case(f"{finding.id}: its case"):
+        case = finding.case
+        if finding.format == 1:
+            from spvcheck.families.format1 import upgraded  # It is slow to import.
+
+            case = upgraded(finding.family, case)
+        return families.load(finding.family).from_json(case)
+
+
+@contextmanager
+def reading_case(what: str) -> Iterator[None]:
+    """Raise InputError for whatever a damaged case raises."""
     try:
-        return families.load(finding.family).from_json(finding.case)
+        yield
     except _UNREADABLE as error:
         said = f"it lacks the field {error}" if isinstance(error, KeyError) else describe_error(error)
-        raise InputError(f"{finding.id}: its case cannot be read: {said}") from error
+        raise InputError(f"{what} cannot be read: {said}") from error
 
 
 def describe_error(error: Exception) -> str:

@@ -5,32 +5,34 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spvcheck.campaign.backlog import Backlog, Unreduced, stored_skip
 from spvcheck.campaign.folder import SUMMARY
 from spvcheck.campaign.plan import Plan
+from spvcheck.campaign.replaying import reading_case
 from spvcheck.campaign.tally import Tally
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
-from spvcheck.records import FORMAT, Record
-from spvcheck.triage.finding import KINDS
+from spvcheck.records import Record
+from spvcheck.triage.finding import signature_from
 from spvcheck.triage.signatures import Signature, Signatures
 
 FILE = "campaign.sqlite"
+FORMAT = 2
 
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE state (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE patterns (pattern TEXT PRIMARY KEY, unit INTEGER NOT NULL);
+CREATE TABLE signatures (signature TEXT PRIMARY KEY, batch INTEGER NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 
 
 @dataclass
-class State:
+class Checkpoint:
     """The batches that are done, and their counts. It is saved in one transaction, so the two agree."""
 
     plan: Plan = field(default_factory=Plan)
@@ -72,10 +74,30 @@ class Store:
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise InputError(f"{self._path}: format {version} is from a newer spvcheck")
-        if version != FORMAT:
+        if version == 1:
+            self._migrate()
+        elif version != FORMAT:
             if self._database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise InputError(f"{self._path}: not spvcheck's")
             self._database.executescript(_SCHEMA)
+
+    def _migrate(self) -> None:
+        """From format 1, in one transaction: the file is in one format or the other, whatever happens."""
+        with self._database:
+            execute = self._database.execute
+            execute("BEGIN IMMEDIATE")
+            execute("ALTER TABLE patterns RENAME TO signatures")
+            execute("ALTER TABLE signatures RENAME COLUMN pattern TO signature")
+            execute("ALTER TABLE signatures RENAME COLUMN unit TO batch")
+            for (text,) in execute("SELECT signature FROM signatures").fetchall():
+                renamed = json.dumps(_with_skip(self._record(text)))
+                execute("UPDATE signatures SET signature = ? WHERE signature = ?", [renamed, text])
+            if progress := self.get("progress"):
+                with reading_case(f"{self._path}: a case that waits to be reduced"):
+                    backlog = [_upgraded_entry(entry) for entry in progress.records("backlog", [])]
+                text = json.dumps({**progress.stored, "backlog": backlog})
+                execute("UPDATE state SET value = ? WHERE name = 'progress'", [text])
+            execute("PRAGMA user_version = 2")
 
     def close(self) -> None:
         self._database.close()
@@ -89,18 +111,16 @@ class Store:
         with self._guarded(), self._database:
             self._database.execute("REPLACE INTO state VALUES (?, ?)", [name, json.dumps(value)])
 
-    def load(self) -> State:
+    def load(self) -> Checkpoint:
         record = self.get("progress")
         if record is None:
-            return State()
+            return Checkpoint()
         tally = Tally.from_record(record.record("tally"))
         tally.hits = Counter(record.counts("hits"))
-        backlog = Backlog(
-            map(Unreduced.from_record, record.records("backlog") if "backlog" in record.stored else ())
-        )
-        return State(Plan.from_record(record.record("plan")), tally, record.seconds("seconds"), backlog)
+        backlog = Backlog(map(Unreduced.from_record, record.records("backlog", [])))
+        return Checkpoint(Plan.from_record(record.record("plan")), tally, record.seconds("seconds"), backlog)
 
-    def save(self, state: State) -> None:
+    def save(self, state: Checkpoint) -> None:
         plan, tally = state.plan.to_json(), state.tally.to_json()
         backlog = [entry.to_json() for entry in state.backlog.entries.values()]
         counts = {"tally": tally, "hits": state.tally.hits, "seconds": state.seconds}
@@ -109,17 +129,13 @@ class Store:
     def signatures(self) -> dict[Signature, int]:
         """Each signature, with the lowest batch that found it."""
         with self._guarded():
-            rows = self._database.execute("SELECT pattern, unit FROM patterns").fetchall()
+            rows = self._database.execute("SELECT signature, batch FROM signatures").fetchall()
         return {_signature(self._record(text)): batch for text, batch in rows}
 
     def add_signature(self, signature: Signature, batch: int) -> None:
-        stored = {
-            **{name: value for name, value in vars(signature).items() if name != "skip"},
-            "blame": sorted(signature.blame),
-            "doubt": signature.skip and vars(signature.skip),
-        }
+        stored = {"id": signature.id, **signature.to_json(), "skip": signature.skip and vars(signature.skip)}
         with self._guarded(), self._database:
-            self._database.execute("REPLACE INTO patterns VALUES (?, ?)", [json.dumps(stored), batch])
+            self._database.execute("REPLACE INTO signatures VALUES (?, ?)", [json.dumps(stored), batch])
 
     def _record(self, text: str) -> Record:
         try:
@@ -138,12 +154,16 @@ class Store:
 
 
 def _signature(record: Record) -> Signature:
-    return Signature(
-        id=record.get("id", str),
-        family=record.get("family", str),
-        kind=record.choice("kind", KINDS),
-        property=record.get("property", str),
-        key=record.get("key", str),
-        blame=frozenset(record.texts("blame")),
-        skip=stored_skip(record),
-    )
+    return replace(signature_from(record, record.get("id", str)), skip=stored_skip(record))
+
+
+def _with_skip(record: Record) -> Json:
+    """Format 1 had another name for that field."""
+    return {"skip" if name == "doubt" else name: value for name, value in record.stored.items()}
+
+
+def _upgraded_entry(entry: Record) -> Json:
+    from spvcheck.families.format1 import upgraded  # It is slow to import.
+
+    case = upgraded(entry.get("family", str), json.loads(entry.get("case", str)))
+    return {**_with_skip(entry), "case": json.dumps(case)}

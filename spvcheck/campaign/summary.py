@@ -10,11 +10,12 @@ from spvcheck.campaign.tally import Tally, commonest
 from spvcheck.compilers import COMPILERS
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
-from spvcheck.records import FORMAT, Record, read_record
+from spvcheck.records import Record, read_record
 from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REDUCED
 from spvcheck.triage.finding import KINDS, Finding, ranked
 from spvcheck.version import __version__
 
+FORMAT = 1
 MANY_ERRORS = 0.01
 _UNREDUCED = "Failing cases not yet reduced:"
 
@@ -94,7 +95,7 @@ def read_summary(folder: Path) -> Summary:
     if not (folder / SUMMARY).exists():
         problem = f"not a campaign (it has no {SUMMARY})" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {problem}")
-    record = read_record(folder / SUMMARY)
+    record = read_record(folder / SUMMARY, FORMAT)
     tally = Tally.from_record(record)
     counted = tally.reasons["inconclusive"][NOT_REDUCED.reason]
     summary = Summary(

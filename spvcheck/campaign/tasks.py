@@ -10,7 +10,7 @@ from typing import Any
 
 from spvcheck import families
 from spvcheck.campaign.backlog import Unreduced, unreduced
-from spvcheck.campaign.events import Done, Emit, Learned, Progress
+from spvcheck.campaign.events import Done, Emit, Learned, PartialResult
 from spvcheck.campaign.replaying import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.tally import Tally
@@ -89,7 +89,7 @@ class Batch:
                     learned(replace(cause, family=self.family), None)
             final = len(outcomes) == len(cases) and all(suspect.cause for suspect in costly)
             left = tuple(unreduced(family, triage, outcomes))
-            emit(Progress(self.number, so_far, _drafts(triage, costly), left, final))
+            emit(PartialResult(self.number, so_far, _drafts(triage, costly), left, final))
 
         triage = Triage(family, toolchain, self.signatures, learned, progressed)
         cases, steered = self._draw(family, toolchain, chance)

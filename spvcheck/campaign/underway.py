@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from spvcheck.campaign.events import Progress
-from spvcheck.campaign.store import State
+from spvcheck.campaign.events import PartialResult
+from spvcheck.campaign.store import Checkpoint
 from spvcheck.campaign.tally import Tally
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.signatures import Signatures
 
 
 class Underway:
-    def __init__(self, state: State) -> None:
-        self.batches: dict[int, Progress] = {}
+    def __init__(self, state: Checkpoint) -> None:
+        self.batches: dict[int, PartialResult] = {}
         self._state = state
 
     @property
@@ -56,5 +56,5 @@ class Underway:
         return [self._state.tally, *(batch.tally for batch in self.batches.values())]
 
 
-def _open(batch: Progress, signatures: Signatures) -> int:
+def _open(batch: PartialResult, signatures: Signatures) -> int:
     return sum(any(not signatures.match(*one) for one in entry.symptoms) for entry in batch.unreduced)

@@ -69,7 +69,7 @@ class Worker:
 
     def receive(self) -> "list[Event]":
         """What it has sent, without waiting."""
-        from spvcheck.campaign.events import Done, Lost
+        from spvcheck.campaign.events import Done, WorkerLost
 
         events: list[Event] = []
         try:
@@ -84,7 +84,7 @@ class Worker:
         except (EOFError, OSError):
             reason = self._cause_of_death()
         if self.number is not None:
-            events.append(Lost(self.number, reason))
+            events.append(WorkerLost(self.number, reason))
         self.close()
         return events
 

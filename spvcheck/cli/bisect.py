@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from spvcheck.campaign.bisection import History, Trial, bisect
+from spvcheck.campaign.bisection import Bisection, Trial, bisect
 from spvcheck.campaign.folder import (
     FINDINGS,
     SUMMARY,
@@ -65,26 +65,26 @@ def run(arguments: argparse.Namespace) -> int:
         )
         for build in dict.fromkeys(arguments.builds)
     ]
-    histories = bisect(findings, setups)
+    bisections = bisect(findings, setups)
     if not arguments.no_write:
         try:
-            _record(arguments.folder, paths, histories)
+            _record(arguments.folder, paths, bisections)
         except (InputError, OSError) as error:
             display.note(f"The releases were not recorded: {error}")
-    for history in histories:
-        (_print_json if arguments.json else _show)(history)
-    if any(history.first_bad for history in histories):
+    for bisection in bisections:
+        (_print_json if arguments.json else _show)(bisection)
+    if any(bisection.first_bad for bisection in bisections):
         return FOUND
-    return NOTHING_NEW if all(history.where(False) for history in histories) else COULD_NOT
+    return NOTHING_NEW if all(bisection.where(False) for bisection in bisections) else COULD_NOT
 
 
-def _record(folder: Path, paths: list[Path], histories: list[History]) -> None:
+def _record(folder: Path, paths: list[Path], bisections: list[Bisection]) -> None:
     home = paths[0].resolve().parent.parent
     campaign = home.parent if home.name == FINDINGS and (home.parent / SUMMARY).exists() else None
     with locked(campaign or (folder if folder.is_dir() else folder.parent)):
-        for path, history in zip(paths, histories, strict=True):
-            if path.name == FILE and history.recorded() != history.finding:
-                write_finding(path.parent, history.recorded())
+        for path, bisection in zip(paths, bisections, strict=True):
+            if path.name == FILE and bisection.recorded() != bisection.finding:
+                write_finding(path.parent, bisection.recorded())
         if campaign:
             findings = campaign_findings(campaign)
             write_campaign(campaign, read_summary(campaign).to_json(findings), findings)
@@ -94,13 +94,13 @@ def _name(trial: Trial | None) -> str | None:
     return trial.name if trial else None
 
 
-def _print_json(history: History) -> None:
+def _print_json(bisection: Bisection) -> None:
     display.print_json(
         {
-            **history.finding.brief(),
-            "first_bad": _name(history.first_bad),
-            "last_good": _name(history.last_good),
-            "fixed_in": _name(history.fixed_in),
+            **bisection.finding.brief(),
+            "first_bad": _name(bisection.first_bad),
+            "last_good": _name(bisection.last_good),
+            "fixed_in": _name(bisection.fixed_in),
             "releases": [
                 {
                     "version": trial.version,
@@ -108,28 +108,28 @@ def _print_json(history: History) -> None:
                     "reproduces": trial.answer.reproduces,
                     "reason": trial.answer.reason,
                 }
-                for trial in history.trials
+                for trial in bisection.trials
             ],
         }
     )
 
 
-def _show(history: History) -> None:
+def _show(bisection: Bisection) -> None:
     out = display.console()
-    out.print(display.plain(f"{history.finding.title} ({history.finding.id})"), style="bold")
-    width = max(len(trial.name) for trial in history.trials)
-    for trial in history.trials:
+    out.print(display.plain(f"{bisection.finding.title} ({bisection.finding.id})"), style="bold")
+    width = max(len(trial.name) for trial in bisection.trials)
+    for trial in bisection.trials:
         word, style = WORDS[trial.answer.reproduces]
         said = "not shown" if trial.answer.masked else "clean" if trial.answer.reproduces is False else word
         if trial.answer.reproduces is None or trial.answer.masked:
             said += f": {trial.answer.reason}"
         out.print(display.plain(f"  {trial.name:<{width}}  {said}"), style=style)
-    if history.first_bad is None:
+    if bisection.first_bad is None:
         verdict = "No build that was tried shows it."
-    elif history.last_good is None:
-        verdict = f"First bad: {history.first_bad.name}, or an earlier one."
+    elif bisection.last_good is None:
+        verdict = f"First bad: {bisection.first_bad.name}, or an earlier one."
     else:
-        before = "Last without it" if history.last_good.answer.masked else "Last good"
-        verdict = f"First bad: {history.first_bad.name}. {before}: {history.last_good.name}."
-    fixed = f" Fixed in {history.fixed_in.name}." if history.fixed_in else ""
+        before = "Last without it" if bisection.last_good.answer.masked else "Last good"
+        verdict = f"First bad: {bisection.first_bad.name}. {before}: {bisection.last_good.name}."
+    fixed = f" Fixed in {bisection.fixed_in.name}." if bisection.fixed_in else ""
     out.print(display.plain(f"  {verdict}{fixed}"))

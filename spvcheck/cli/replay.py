@@ -9,6 +9,7 @@ from spvcheck.campaign.folder import read_findings, read_known
 from spvcheck.campaign.replaying import replay, stored_case
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
 from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.triage.finding import find_same
 
 WORDS = {True: ("reproduces", "bold red"), False: ("gone", "green"), None: ("untried", "yellow")}
 
@@ -24,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     findings = read_findings(arguments.folders)
-    known = {finding.id for finding in read_known(arguments.known)}
+    baseline = {finding.id: finding for finding in read_known(arguments.known)}
+    known = {finding.id for finding in findings if find_same(finding.ids, baseline)}
     if not findings:
         display.note("There are no findings to replay.")
         return NOTHING_NEW

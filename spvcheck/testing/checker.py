@@ -23,8 +23,7 @@ from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Verdict
 from spvcheck.render import finding_files
 from spvcheck.triage.attribution import Outcome, Triage
-from spvcheck.triage.finding import Finding, ranked
-from spvcheck.triage.signatures import signatures_of
+from spvcheck.triage.finding import Finding, find_same, ranked, signatures_of
 
 Case = TypeCase | KernelCase | ModuleCase | DialectTypeCase | SpacesCase
 Folder = str | os.PathLike[str]
@@ -128,7 +127,7 @@ class Checker:
         return [answers[case] for case in listed]
 
     def is_known(self, finding: Finding) -> bool:
-        return finding.id in self._known
+        return find_same(finding.ids, self._known) is not None
 
     def _judge(self, name: str, cases: list[Case]) -> list[Answer]:
         family = families.load(name)
@@ -139,10 +138,15 @@ class Checker:
             self._triages[name] = Triage(family, self.toolchain, signatures)
         triage = self._triages[name]
         outcomes = triage.judge(cases)
-        if self._forget_fixed({id for outcome in outcomes for id in outcome.finding_ids}):
+        if self._forget_fixed({id for outcome in outcomes for id in self._findings(outcome, triage)}):
             self._triages.clear()
             return self._judge(name, cases)
         return [self._answer(outcome, triage) for outcome in outcomes]
+
+    def _findings(self, outcome: Outcome[Any], triage: Triage[Any]) -> dict[str, Finding]:
+        """By id. A known finding stands for the one that triage made of the same cause."""
+        made = (self._known.get(id) or triage.findings[id] for id in outcome.finding_ids)
+        return {one.id: one for one in (find_same(one.ids, self._known) or one for one in made)}
 
     def _forget_fixed(self, met: set[str]) -> bool:
         """A known finding that no longer replays excuses no failure. Returns whether there was one."""
@@ -161,7 +165,7 @@ class Checker:
             verdict = "inconclusive"
         return Answer(
             verdict,
-            tuple(ranked(self._known.get(id) or triage.findings[id] for id in outcome.finding_ids)),
+            tuple(ranked(self._findings(outcome, triage).values())),
             reason,
             result.details.get("subject_type"),
             result.details.get("reference_type"),

@@ -4,19 +4,22 @@ import builtins
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step, WrapModule
 from spvcheck.ir.case import Json
 from spvcheck.oracles.verdict import Failure, Kind
-from spvcheck.records import FORMAT, Record, read_record
+from spvcheck.records import Record, read_record
+from spvcheck.triage.signatures import Signature
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FILE = "finding.json"
+FORMAT = 2
 
+_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII)
 _FAMILIES = ("types", "kernels", "modules", "files")
 _STEPS: dict[str, type[Step]] = {
     "optimize": Optimize,
@@ -26,16 +29,6 @@ _STEPS: dict[str, type[Step]] = {
     "deserialize": Deserialize,
 }
 _STEP_NAMES = {step: name for name, step in _STEPS.items()}
-
-
-class Sign(NamedTuple):
-    """One way in which a cause shows."""
-
-    family: str
-    kind: Kind
-    property: str
-    key: str
-    blame: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -62,16 +55,32 @@ class Finding:
     """The versions on which `bisect` did not."""
     masked: tuple[str, ...] = ()
     """Those of `clean` that refuse the case, or fail on it in another way."""
-    other_signs: tuple[Sign, ...] = ()
+    other_signatures: tuple[Signature, ...] = ()
     """Those of other reduced cases that had this id, sorted."""
+    aliases: tuple[str, ...] = ()
+    """Other ids that the same cause has had."""
+    format: int = FORMAT
+    """The format that `case` is in, and so that of its finding.json."""
 
     @builtins.property
-    def signs(self) -> tuple[Sign, ...]:
-        return (Sign(self.family, self.kind, self.property, self.key, self.blame), *self.other_signs)
+    def ids(self) -> tuple[str, ...]:
+        return (self.id, *self.aliases)
 
-    def with_signs_of(self, *others: "Finding") -> "Finding":
-        signs = {sign for one in (self, *others) for sign in one.signs}
-        return replace(self, other_signs=tuple(sorted(signs - {self.signs[0]})))
+    @builtins.property
+    def signatures(self) -> tuple[Signature, ...]:
+        own = Signature(self.id, self.family, self.kind, self.property, self.key, frozenset(self.blame))
+        return (own, *self.other_signatures)
+
+    def filed_as(self, id: str, *others: "Finding") -> "Finding":
+        """This finding under `id`, with the ids and the signatures of the `others` too."""
+        every = (self, *others)
+        own, *rest = (replace(signature, id=id) for one in every for signature in one.signatures)
+        return replace(
+            self,
+            id=id,
+            aliases=tuple(sorted({alias for one in every for alias in one.ids} - {id})),
+            other_signatures=tuple(sorted(set(rest) - {own}, key=lambda one: [*one.to_json().values()])),
+        )
 
     def with_releases_of(self, other: "Finding") -> "Finding":
         return replace(self, affected=other.affected, clean=other.clean, masked=other.masked)
@@ -92,6 +101,7 @@ class Finding:
         """What `--json` and summary.json say of it."""
         return {
             "id": self.id,
+            "aliases": list(self.aliases),
             "kind": self.kind,
             "property": self.property,
             "title": self.title,
@@ -103,11 +113,11 @@ class Finding:
 
     def to_json(self) -> Json:
         return {
-            "format": FORMAT,
+            "format": self.format,
             **self.brief(),
             "key": self.key,
             "blame": list(self.blame),
-            "other_signs": [{**sign._asdict(), "blame": list(sign.blame)} for sign in self.other_signs],
+            "other_signs": [signature.to_json() for signature in self.other_signatures],
             "message": self.failure.message,
             "expected": self.failure.expected,
             "actual": self.failure.actual,
@@ -135,15 +145,30 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda one: (one.known, KINDS.index(one.kind), one.title, one.id))
 
 
+def find_same(ids: Sequence[str], stored: Mapping[str, Finding]) -> Finding | None:
+    """Which of the `stored`, by id, is the finding with this id and these aliases.
+
+    It is the one with that id, else one whose id is among the aliases, else one that shares any.
+    """
+    if ids[0] in stored:
+        return stored[ids[0]]
+    same = (one for one in stored.values() if any(id in ids for id in one.ids))
+    return min(same, key=lambda one: (one.id not in ids, one.id), default=None)
+
+
+def signatures_of(findings: Iterable[Finding]) -> list[Signature]:
+    return [signature for finding in findings for signature in finding.signatures]
+
+
 def read_finding(path: Path) -> Finding:
-    return finding_from(read_record(path))
-
-
-def finding_from(record: Record) -> Finding:
-    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,99}", record.get("id", str), re.ASCII):
+    record = read_record(path, FORMAT)
+    id, aliases = record.get("id", str), record.texts("aliases", [])
+    if not _ID.fullmatch(id):
         raise record.wrong("id", "up to 100 letters, digits and hyphens")
+    if not all(map(_ID.fullmatch, aliases)):
+        raise record.wrong("aliases", "a list of ids")
     return Finding(
-        id=record.get("id", str),
+        id=id,
         family=record.choice("family", _FAMILIES),
         blame=tuple(sorted(record.texts("blame"))),
         title=record.get("title", str),
@@ -166,19 +191,20 @@ def finding_from(record: Record) -> Finding:
         affected=record.texts("affected", []),
         clean=record.texts("clean", []),
         masked=record.texts("masked", []),
-        other_signs=tuple(
-            map(_sign, record.records("other_signs") if "other_signs" in record.stored else ())
-        ),
+        other_signatures=tuple(signature_from(one, id) for one in record.records("other_signs", [])),
+        aliases=aliases,
+        format=record.count("format"),
     )
 
 
-def _sign(record: Record) -> Sign:
-    return Sign(
+def signature_from(record: Record, id: str) -> Signature:
+    return Signature(
+        id,
         record.choice("family", _FAMILIES),
         record.choice("kind", KINDS),
         record.get("property", str),
         record.get("key", str),
-        tuple(sorted(record.texts("blame"))),
+        frozenset(record.texts("blame")),
     )
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from spvcheck.ir.case import Json
 from spvcheck.oracles.verdict import Failure, Kind, Skip
-from spvcheck.triage.finding import Finding
 
 COSTLY: tuple[Kind, ...] = ("crash", "hang")
 """Kinds of failure that break a batch, and so cost a thousand times a case that passes."""
@@ -12,6 +12,8 @@ COSTLY: tuple[Kind, ...] = ("crash", "hang")
 
 @dataclass(frozen=True)
 class Signature:
+    """One way in which the cause with this id shows."""
+
     id: str
     family: str
     kind: Kind
@@ -19,15 +21,12 @@ class Signature:
     key: str
     blame: frozenset[str]
     skip: Skip | None = None
-    """Set where the cross-checks did not confirm the failure: its likes get this verdict."""
+    """Set where the cross-checks did not confirm the failure: the failures that match get this verdict."""
 
-
-def signatures_of(findings: Iterable[Finding]) -> list[Signature]:
-    return [
-        Signature(finding.id, sign.family, sign.kind, sign.property, sign.key, frozenset(sign.blame))
-        for finding in findings
-        for sign in finding.signs
-    ]
+    def to_json(self) -> Json:
+        """What a failure is matched by."""
+        fields = {name: getattr(self, name) for name in ("family", "kind", "property", "key")}
+        return {**fields, "blame": sorted(self.blame)}
 
 
 class Signatures:

@@ -13,8 +13,8 @@ from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Result, Skip, Verdict
 from spvcheck.triage.attribution import Outcome, Suspect, Triage
-from spvcheck.triage.finding import Finding, ranked
-from spvcheck.triage.signatures import Signatures, signatures_of
+from spvcheck.triage.finding import Finding, find_same, ranked, signatures_of
+from spvcheck.triage.signatures import Signatures
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.inspection import Examined, inspect
 
@@ -129,6 +129,7 @@ def _triage(
             traits = family.traits(family.from_json(finding.case), finding.failure)
             signature = signatures.match(finding.failure, traits)
             reported.setdefault(
-                id, known_by_id.get(id) or (known_by_id[signature.id] if signature else finding)
+                id,
+                find_same(finding.ids, known_by_id) or (known_by_id[signature.id] if signature else finding),
             )
     return outcomes, reported

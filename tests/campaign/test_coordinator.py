@@ -12,7 +12,8 @@ from spvcheck.campaign.plan import Plan, horizon
 from spvcheck.campaign.settings import Shard
 from spvcheck.campaign.summary import read_summary
 from spvcheck.errors import InputError
-from spvcheck.triage.signatures import Signatures, signatures_of
+from spvcheck.triage.finding import signatures_of
+from spvcheck.triage.signatures import Signatures
 
 COUNTS = ("cases", "verdicts", "families", "coverage", "sketches", "new")
 
@@ -220,9 +221,12 @@ def test_a_known_finding_explains_every_way_in_which_its_cause_has_shown(toy, tm
     monkeypatch.setattr(type(toy), "cause", lambda self, failure, blame: ("layout", "", frozenset()))
     run_campaign(tmp_path / "first", 2000)
     (finding,) = folder.campaign_findings(tmp_path / "first")
-    assert {(sign.key, sign.blame) for sign in finding.signs} == {("one", ("x", "y")), ("other", ("q", "r"))}
+    assert {(one.key, *sorted(one.blame)) for one in finding.signatures} == {
+        ("one", "x", "y"),
+        ("other", "q", "r"),
+    }
 
     known = Signatures(signatures_of([finding]))
     assert {known.match(toy.failures(word)[0], frozenset(word)).id for word in ("bxy", "bqr")} == {finding.id}
     _, (carried,) = run_campaign(tmp_path / "second", 2000, known=[finding], seed=2)
-    assert (carried.known, set(carried.signs)) == (True, set(finding.signs))
+    assert (carried.known, set(carried.signatures)) == (True, set(finding.signatures))

@@ -94,7 +94,7 @@ def test_no_field_of_a_stored_file_gives_an_internal_error(campaign, name, capsy
         (b"[" * 100_000, "not valid JSON"),
         (b"[]", "must be an object"),
         (b"{}", "format is missing"),
-        (b'{"format": 2}', "format 2 is from a newer spvcheck"),
+        (b'{"format": 3}', "format 3 is from a newer spvcheck"),
     ],
     ids=range(6),
 )
@@ -115,7 +115,7 @@ def test_an_id_cannot_name_another_folder(campaign):
 
 def test_a_newer_or_damaged_store_is_refused(campaign):
     database = sqlite3.connect(campaign / "campaign.sqlite")
-    database.execute("PRAGMA user_version = 2")
+    database.execute("PRAGMA user_version = 3")
     database.close()
     with pytest.raises(InputError, match="newer spvcheck"):
         run_campaign(campaign, 100)
@@ -146,6 +146,6 @@ def test_report_renders_again_what_was_deleted(campaign):
 def test_a_finding_that_a_users_file_showed_too_reads_back(campaign):
     (path,) = finding_paths(campaign)
     drawn = read_finding(path)
-    both = drawn.with_signs_of(replace(drawn, family="files"))
+    both = drawn.filed_as(drawn.id, replace(drawn, family="files"))
     path.write_text(json_text(both.to_json()))
-    assert read_finding(path).signs == both.signs != drawn.signs
+    assert read_finding(path).signatures == both.signatures != drawn.signatures

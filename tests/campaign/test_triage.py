@@ -12,7 +12,7 @@ from spvcheck.triage.attribution import NOT_REPEATED, Triage
 from spvcheck.triage.finding import identify
 from spvcheck.triage.signatures import Signature, Signatures
 
-BENCH = Toolchain(SETUP)
+TOOLCHAIN = Toolchain(SETUP)
 
 
 def signature(letters, key="key"):
@@ -26,7 +26,7 @@ def titles(triage):
 def test_each_cause_is_one_finding_and_every_failure_has_one(toy):
     toy.plant("xy")
     toy.plant("q")
-    triage = Triage(toy, BENCH)
+    triage = Triage(toy, TOOLCHAIN)
     outcomes = triage.judge(["bxcy", "good", "yyxde", "bqcd", "qqq"])
     assert titles(triage) == ["q", "xy"]
     assert [outcome.verdict for outcome in outcomes] == ["fail", "pass", "fail", "fail", "fail"]
@@ -37,23 +37,23 @@ def test_each_cause_is_one_finding_and_every_failure_has_one(toy):
 def test_a_flood_is_reduced_once(toy):
     toy.plant("x")
     words = [f"x{a}{b}" for a in "bcdefg" for b in "hijklm"]
-    Triage(toy, BENCH).judge(words)
+    Triage(toy, TOOLCHAIN).judge(words)
     assert sum(map(len, toy.batches[1:])) < len(words) / 2
 
 
 def test_failures_share_their_batches(toy):
     for letter in "uvwxyz":
         toy.plant(letter, key=letter)
-    Triage(toy, BENCH).judge(["bcdefgu"])
+    Triage(toy, TOOLCHAIN).judge(["bcdefgu"])
     alone = len(toy.batches)
     toy.batches.clear()
-    Triage(toy, BENCH).judge([f"bcdefg{letter}" for letter in "uvwxyz"])
+    Triage(toy, TOOLCHAIN).judge([f"bcdefg{letter}" for letter in "uvwxyz"])
     assert len(toy.batches) == alone + 5  # Each is run once by itself at the end.
 
 
 def test_a_known_signature_explains_without_reduction(toy):
     toy.plant("x")
-    (outcome,) = Triage(toy, BENCH, [signature("x")]).judge(["bxc"])
+    (outcome,) = Triage(toy, TOOLCHAIN, [signature("x")]).judge(["bxc"])
     assert (outcome.finding_ids, len(toy.batches)) == ([signature("x").id], 1)
 
 
@@ -67,7 +67,7 @@ def test_the_most_specific_signature_wins_and_keys_are_kept_apart():
 def test_a_reduction_does_not_slip_into_a_known_fault(toy):
     toy.plant("a")
     toy.plant("xy")
-    triage = Triage(toy, BENCH, [signature("a")])
+    triage = Triage(toy, TOOLCHAIN, [signature("a")])
     triage.judge(["xby"])
     assert titles(triage) == ["xy"]
 
@@ -75,16 +75,16 @@ def test_a_reduction_does_not_slip_into_a_known_fault(toy):
 def test_settled_each_by_itself_no_case_explains_another(toy):
     toy.plant("xy")
     toy.plant("a")
-    triage = Triage(toy, BENCH)
+    triage = Triage(toy, TOOLCHAIN)
     outcomes = triage.examine(["yx", "axy", "bxy"])
     triage.settle_each(outcomes)
     for outcome in outcomes:
-        assert outcome.finding_ids == Triage(toy, BENCH).judge([outcome.case])[0].finding_ids
+        assert outcome.finding_ids == Triage(toy, TOOLCHAIN).judge([outcome.case])[0].finding_ids
 
 
 def test_an_audit_finds_a_fault_that_a_signature_swallowed(toy):
     toy.plant("xyz")
-    triage = Triage(toy, BENCH, [signature("x")])
+    triage = Triage(toy, TOOLCHAIN, [signature("x")])
     outcomes = triage.examine(["xbyz"])
     triage.settle(outcomes)
     assert titles(triage) == []
@@ -97,7 +97,7 @@ def test_a_doubted_failure_is_no_finding_and_is_reduced_once(toy):
     toy.plant("x")
     confirmed = []
     toy.confirm = lambda case, failure, toolchain: confirmed.append(case) or Skip("error", "the CPU agrees")
-    triage = Triage(toy, BENCH)
+    triage = Triage(toy, TOOLCHAIN)
     outcomes = triage.judge(["bx", "cx"]) + triage.judge(["dx"])
     assert [outcome.verdict for outcome in outcomes] == ["error"] * 3
     assert (confirmed, triage.findings) == (["x"], {})
@@ -106,7 +106,7 @@ def test_a_doubted_failure_is_no_finding_and_is_reduced_once(toy):
 def test_confirmation_adds_its_evidence(toy):
     toy.plant("x")
     toy.confirm = lambda case, failure, toolchain: replace(failure, evidence={"cpu": "agrees"})
-    triage = Triage(toy, BENCH)
+    triage = Triage(toy, TOOLCHAIN)
     triage.judge(["bx"])
     assert [finding.failure.evidence for finding in triage.findings.values()] == [{"cpu": "agrees"}]
 
@@ -115,7 +115,7 @@ def test_a_failure_that_needs_its_batch_is_inconclusive(toy):
     toy.plant("x")
     examine = toy.examine
     toy.examine = lambda cases, toolchain: examine(cases, toolchain) if len(cases) > 1 else [Result()]
-    triage = Triage(toy, BENCH)
+    triage = Triage(toy, TOOLCHAIN)
     outcomes = triage.judge(["bx", "cx"])
     assert [(one.verdict, one.skips) for one in outcomes] == [("inconclusive", [NOT_REPEATED])] * 2
     assert not triage.findings
@@ -123,7 +123,7 @@ def test_a_failure_that_needs_its_batch_is_inconclusive(toy):
 
 def test_a_hang_is_reduced_by_only_a_few_steps(toy):
     toy.plant("x", kind="hang")
-    Triage(toy, BENCH).judge(["bcdefghijklmnopqrstuvwx"])
+    Triage(toy, TOOLCHAIN).judge(["bcdefghijklmnopqrstuvwx"])
     assert max(map(len, toy.batches)) == 2
     assert len(toy.batches) == MAX_HANG_STEPS + 2
 
@@ -154,13 +154,13 @@ def test_an_id_depends_on_the_cause_alone():
     ],
 )
 def test_replay_tells_gone_from_untried(toy, kind, now, expected):
-    finding = Triage(toy, BENCH).describe("x", Failure(kind, kind, "key", ""))
+    finding = Triage(toy, TOOLCHAIN).describe("x", Failure(kind, kind, "key", ""))
     toy.failures = lambda word: (now,) if now else ()
-    assert [answer.reproduces for answer in replay([finding], BENCH)] == [expected]
+    assert [answer.reproduces for answer in replay([finding], TOOLCHAIN)] == [expected]
 
 
 def test_an_unreadable_case_costs_only_its_own_replay(toy):
     toy.plant("x")
-    good = Triage(toy, BENCH).describe("x", toy.failures("x")[0])
+    good = Triage(toy, TOOLCHAIN).describe("x", toy.failures("x")[0])
     findings = [replace(good, case={}), good, replace(good, case={"word": 7})]
-    assert [answer.reproduces for answer in replay(findings, BENCH)] == [None, True, None]
+    assert [answer.reproduces for answer in replay(findings, TOOLCHAIN)] == [None, True, None]

@@ -6,7 +6,7 @@ import string
 from contextlib import closing
 
 from spvcheck.campaign.coordinator import Campaign
-from spvcheck.campaign.events import Lost
+from spvcheck.campaign.events import WorkerLost
 from spvcheck.campaign.folder import locked
 from spvcheck.campaign.settings import Settings
 from spvcheck.campaign.store import Store
@@ -39,10 +39,10 @@ class Toy(Family):
     def supports(self, release):
         return True
 
-    def draw(self, brief):
-        chance = random.Random(brief.seed)
+    def draw(self, config):
+        chance = random.Random(config.seed)
         words = {}
-        while len(words) < brief.count:
+        while len(words) < config.count:
             words["".join(chance.choices(string.ascii_lowercase, k=8))] = None
         self.drawn.extend(words)
         return list(words)
@@ -104,7 +104,9 @@ class ShuffledPool:
         self.tasks.append(task)
         events = []
         done = task.run(Toolchain(SETUP), events.append)
-        self._streams.append([*events, Lost(task.number, "it was killed") if self._loses(task) else done])
+        self._streams.append(
+            [*events, WorkerLost(task.number, "it was killed") if self._loses(task) else done]
+        )
         self.most_at_once = max(self.most_at_once, len(self._streams))
 
     def receive(self, seconds):

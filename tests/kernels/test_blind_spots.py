@@ -17,7 +17,8 @@ from spvcheck.runtimes import loop_limit
 from spvcheck.semantics.inputs import inputs_of
 from spvcheck.semantics.interpreter import defined_as_drawn, interpret
 from spvcheck.triage.family import DrawConfig
-from spvcheck.triage.signatures import COSTLY, signatures_of
+from spvcheck.triage.finding import signatures_of
+from spvcheck.triage.signatures import COSTLY
 
 PLAIN = PRESETS["vulkan1.1"]
 CRASH = Failure("crash", "no-crash", "", "")

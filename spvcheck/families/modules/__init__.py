@@ -25,9 +25,8 @@ from spvcheck.oracles.completion import CompletionByStage
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
 from spvcheck.oracles.space_map import SpaceMap
-from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.triple import TargetLookup
-from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.oracles.verdict import Failure
 from spvcheck.strategies.combinators import builds
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
