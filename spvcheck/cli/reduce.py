@@ -20,7 +20,8 @@ from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.records import write_text
 from spvcheck.render.markup import lit_comment
-from spvcheck.triage.finding import FILE, KINDS, Finding, identify, read_finding
+from spvcheck.triage.attribution import Triage
+from spvcheck.triage.finding import FILE, KINDS, Finding, read_finding
 from spvcheck.userfiles import reducing
 from spvcheck.userfiles.faults import Fault, Request
 from spvcheck.userfiles.reducing import Shrinking, Survey
@@ -97,13 +98,15 @@ def run(arguments: argparse.Namespace) -> int:
         fault, recipe = shrinking.best()
         ops = reducing.count_ops(recipe, toolchain)
         _write(_text(fault, recipe, toolchain), arguments.output)
+        reduced = Triage(fault.family, toolchain).describe(fault.case, fault.failure)
     others = {f"{one.failure.kind}: {one.failure.message}": None for one in found.faults[1:]}
     answer |= {
-        "output": arguments.output, "finding": _brief(fault), "line": line,
+        "output": arguments.output, "line": line,
+        "finding": {**reduced.brief(), "key": reduced.key, "message": reduced.failure.message},
         "ops_before": found.ops, "ops": ops, "seconds": round(time.monotonic() - started, 2),
         "interrupted": interrupted, "other_faults": list(others),
     }  # fmt: skip
-    details = [f"{fault.failure.kind}: {answer['finding']['title']}"]
+    details = [f"{fault.failure.kind}: {reduced.title}"]
     details += [f"from the chunk at line {line}"] if len(chunks) > 1 else []
     details += [f"the input also shows (see --kind) {other}" for other in others]
     how = "Interrupted, having reduced" if interrupted else "Reduced"
@@ -225,15 +228,6 @@ def _write(text: str, output: str) -> None:
         path.write_text(text)
     else:
         write_text(path.resolve(), text)
-
-
-def _brief(fault: Fault) -> Json:
-    family, case, failure = fault.family, fault.case, fault.failure
-    return {
-        "id": identify(*family.cause(failure, family.blame(case, failure))),
-        "kind": failure.kind, "property": failure.property, "title": family.title(case, failure),
-        "count": 1, "known": False, "key": failure.key, "message": failure.message,
-    }  # fmt: skip
 
 
 def _say(answer: Json, headline: str, details: list[str], arguments: argparse.Namespace) -> None:

@@ -2,18 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from spvcheck.compilers import shell
+from spvcheck.compilers.batching import USAGE_ERROR, Limits
 from spvcheck.compilers.recipe import Serialize
 from spvcheck.compilers.releases import release_for
 from spvcheck.oracles.verdict import HALTS
 from spvcheck.render import markup
+from spvcheck.tools import crashes, process
+from spvcheck.tools.discovery import OLDEST_SPIRV_TOOLS
 from spvcheck.triage.finding import Finding
 
 REFUSALS = ("invalid-binary", "requirements")
 """The kinds that an error of the validator can show."""
 VALIDATOR = "spirv-val"
 
+_PROGRAMS = {"mlir-opt": '"$opt"', "mlir-translate": '"$translate"', VALIDATOR: '"$val"', "sed": "sed"}
+_PARSER_FLAG = re.compile(r"--?(?:allow-unregistered-dialect|no-implicit-module)")
+_TYPE = re.compile(r"!spirv\.|memref<")
+_STEP_SECONDS = 120
 _INCIDENTAL = re.compile(
     r"'?\d+\[%[^\]]*\]'?|[%@^][\w.$-]+|<id>|(?<![\w-])\d+(?![\w-])|\bspv\.|\bspirv\.|\S*/\S*|\\"
     r"|^.* must follow [\w ]+ layout rules: |(?<=must be) .* or .*|,? but (?:got|found|provided)\b.*"
@@ -58,18 +66,60 @@ def fragments(finding: Finding) -> list[str]:
     return [part.strip() for part in parts if re.search(r"[A-Za-z]{2}", part)]
 
 
-def lines(commands: Sequence[Sequence[str]], file: str) -> list[str]:
-    """A shell pipeline that starts from `file`, a command a line."""
-    words = [list(map(argument, command)) for command in commands or [["mlir-opt"]]]
+def wrong_text(finding: Finding) -> str | None:
+    """What the last command prints that it should not, if the fault is in printed IR."""
+    commands, failure = pipeline(finding), finding.failure
+    if finding.kind in HALTS or not commands or commands[-1][0] == VALIDATOR:
+        return None
+    release = release_for(finding.release)
+    if lowered := failure.evidence.get("lowered"):
+        return release.spell(f"spirv.func @f0(%arg0: {lowered}")
+    if _TYPE.match(failure.actual) and finding.recipe.steps[-1] != Serialize():
+        return release.spell(failure.actual)
+    return None
+
+
+def script_facts(finding: Finding) -> dict[str, Any]:
+    """The limits under which repro.sh runs the stock tools, and how it knows this crash from another."""
+    hangs = finding.kind == "hang"
+    waited = re.search(r"after (\d{1,5}) s", finding.failure.message)
+    assertion = re.match(r"assertion `([ -~]+)`", finding.key)
+    frames = finding.failure.evidence.get("frames")
+    if not (isinstance(frames, list) and frames and finding.key.startswith(str(frames[0]))):
+        frames = []
+    return {
+        "usage_error": USAGE_ERROR.pattern,
+        "parser_flags": list(filter(_PARSER_FLAG.fullmatch, pipeline(finding)[0])),
+        "oldest_validator": OLDEST_SPIRV_TOOLS,
+        "seconds": int(waited[1] if waited else Limits().lone) if hangs else _STEP_SECONDS,
+        "memory_kib": process.MEMORY_LIMIT >> 10 if hangs or finding.key == crashes.OUT_OF_MEMORY else None,
+        "tries": crashes.TRIES,
+        "assertion": assertion and assertion[1],
+        "functions": dict.fromkeys(str(frame).rpartition("::")[2] for frame in frames[: crashes.KEY_FRAMES]),
+    }
+
+
+def command_line(finding: Finding, binary: str | None = None) -> str:
+    """The pipeline from repro.mlir, a command a line. If it ends in a binary, `binary` names its file."""
+    commands = pipeline(finding)
+    if binary and finding.kind not in HALTS and commands and "--serialize-spirv" in commands[-1]:
+        commands[-1] = [*commands[-1], "-o", binary]
+    return " \\\n  | ".join(spelled(commands, "repro.mlir"))
+
+
+def spelled(commands: Sequence[Sequence[str]], file: str) -> list[str]:
+    """Each command as a shell reads it. The first reads `file`."""
+    words = [list(map(_argument, command)) for command in commands or [["mlir-opt"]]]
     words[0].insert(len(words[0]) if words[0][0] == "sed" else 1, file)
-    spelled = [" ".join(command) for command in words]
-    ends = [" \\"] * (len(spelled) - 1) + [""]
-    return [
-        f"{'  | ' if n else ''}{one}{end}" for n, (one, end) in enumerate(zip(spelled, ends, strict=True))
-    ]
+    return [" ".join(command) for command in words]
 
 
-def argument(word: str) -> str:
+def shell_call(command: Sequence[str]) -> markup.Escaped:
+    """The command in repro.sh, which holds each tool's path in a variable."""
+    return markup.Escaped(" ".join([_PROGRAMS[command[0]], *map(_argument, command[1:])]))
+
+
+def _argument(word: str) -> str:
     """Quoted as a person would: `--option='value'`."""
     option = re.fullmatch(r"(--[\w-]+=)(.+)", word, re.ASCII)
     return option[1] + markup.shell(option[2]) if option else markup.shell(word)

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from spvcheck.ir.case import Json
+from spvcheck.oracles.proof import DEFINED
 from spvcheck.render import markup
 from spvcheck.triage.finding import Finding
 
@@ -25,7 +26,7 @@ _LABELS = {
     "frames": "Stack, innermost first",
     "stderr": "Standard error",
 }
-_TOLD_ELSEWHERE = {
+_SHOWN_ELSEWHERE = {
     "picture",
     "index",
     "tool",
@@ -38,25 +39,60 @@ _TOLD_ELSEWHERE = {
 }
 
 
+class Versions(NamedTuple):
+    affected: list[str]
+    """Oldest first."""
+    sound: list[str]
+    """Those that accept the input and get it right."""
+    last_good: str | None
+    """The newest of them before the first that is affected."""
+    main: str | None
+    """A development build that was tried. One that is affected goes first."""
+
+
+def versions(finding: Finding) -> Versions:
+    found = [str(finding.tools["mlir"])] if "mlir" in finding.tools else []
+    affected = list(dict.fromkeys([*finding.affected, *found]))
+    sound = [version for version in finding.clean if version not in finding.masked]
+    first = min(map(_number, affected), default=())
+    return Versions(
+        sorted(affected, key=_number),
+        sound,
+        max((version for version in sound if _number(version) < first), key=_number, default=None),
+        next((one for one in reversed([*finding.clean, *affected]) if one.endswith("git")), None),
+    )
+
+
+def is_undefined_in_binary(finding: Finding) -> bool:
+    return finding.property == DEFINED
+
+
 def evidence(finding: Finding) -> Iterator[tuple[str, str]]:
     """Labelled pieces, some of several lines. A key that is new here is shown under its own name."""
     found = finding.failure.evidence
     for key in dict.fromkeys([*_LABELS, *found]):
         shown = _shown(found.get(key))
         repeats = key in ("diagnostic", "stderr") and shown in finding.failure.message
-        if shown.strip() and key not in _TOLD_ELSEWHERE and not repeats:
+        if shown.strip() and key not in _SHOWN_ELSEWHERE and not repeats:
             yield _LABELS.get(key, key.replace("_", " ").capitalize()), shown
 
 
-def tools(versions: Json) -> list[tuple[str, str]]:
+def tools(found: Json) -> list[tuple[str, str]]:
     rows = []
-    if "mlir" in versions:
-        build = "with" if versions.get("assertions") else "without"
-        rows.append(("MLIR", f"{versions['mlir']}, {build} assertions"))
-    elif versions.get("subject") == "reference":
+    if "mlir" in found:
+        build = "with" if found.get("assertions") else "without"
+        rows.append(("MLIR", f"{found['mlir']}, {build} assertions"))
+    elif found.get("subject") == "reference":
         rows.append(("Subject", "spvcheck's reference lowering"))
     names = {"spirv_val": "SPIRV-Tools", "device": "Device", "driver": "Driver", "spvcheck": "spvcheck"}
-    return rows + [(label, str(versions[key])) for key, label in names.items() if key in versions]
+    return rows + [(label, str(found[key])) for key, label in names.items() if key in found]
+
+
+def tools_involved(finding: Finding) -> list[tuple[str, str]]:
+    """The device is left out unless the case ran on it."""
+    judged_by_running = finding.kind == "wrong-result" or is_undefined_in_binary(finding)
+    unused = () if judged_by_running and "not_run" not in finding.failure.evidence else ("device", "driver")
+    return tools({name: said for name, said in finding.tools.items() if name not in unused})
 
 
 def subject(summary: Json) -> str:
@@ -90,6 +126,10 @@ def effort(summary: Json) -> str:
         f"{markup.duration(summary['seconds'])}, {summary['executed']:,} run on a device. "
         f"Seed {summary['seed']}{shards}."
     )
+
+
+def _number(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.removesuffix("git").split(".") if part.isdecimal())
 
 
 def _shown(value: Any) -> str:

@@ -1,9 +1,8 @@
 """Making the text of tools and users safe for each kind of file."""
 
-import html as _html
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 # Controls, what XML forbids, and marks that reorder what a reviewer sees.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -17,6 +16,13 @@ _QUOTED = re.compile(r"\(?`\w+`\)?[,:]?")
 _BRACKETS = {"<": 1, ">": -1}
 _LONGEST_TITLE = 160
 
+THIS_FILE = "\0"
+"""Stands for the test's own file in a command for `lit_command`. No escaped word holds it."""
+
+
+class Escaped(str):
+    """Text that is safe in its file already. Joined to more, it is a plain `str`, and is escaped again."""
+
 
 def printable(value: object) -> str:
     """Tabs and newlines stay. Other controls are spelled out."""
@@ -27,13 +33,18 @@ def line(value: object) -> str:
     return " ".join(printable(value).split())
 
 
-def html(value: object) -> str:
-    return _html.escape(printable(value))
-
-
 def shell(value: object) -> str:
     """One word on one line."""
     return shlex.quote(printable(value).replace("\n", " "))
+
+
+def shell_comment(value: object) -> Escaped:
+    return Escaped(line(value))
+
+
+def lit_command(command: str) -> Escaped:
+    """A shell command whose words are quoted already, as the rest of a RUN line."""
+    return Escaped(command.replace("%", "%%").replace(THIS_FILE, "%s"))
 
 
 def lit_comment(value: object) -> str:
@@ -42,7 +53,7 @@ def lit_comment(value: object) -> str:
     return re.sub(r"expected-(?=error|warning|remark|note)", "expected ", re.sub("-{3,}", "--", said))
 
 
-def lit_source(source: str) -> str:
+def lit_source(source: str) -> Escaped:
     """The same IR, in whose strings and comments lit and FileCheck find no directive."""
 
     def defuse(found: re.Match[str]) -> str:
@@ -50,15 +61,15 @@ def lit_source(source: str) -> str:
             return _DIRECTIVE.sub(r"\g<0> ", found[0])
         return _DIRECTIVE.sub(lambda word: f"{word[0][:-1]}\\{ord(word[0][-1]):02X}", found[0])
 
-    return re.sub(r'"(?:[^"\\\n]|\\.)*"|//.*', defuse, source)
+    return Escaped(re.sub(r'"(?:[^"\\\n]|\\.)*"|//.*', defuse, source).rstrip("\n"))
 
 
-def code(value: object) -> str:
+def code(value: object) -> Escaped:
     """A Markdown code span."""
     said = line(value)
     ticks = "`" * (_longest_ticks(said) + 1)
     pad = " " if "`" in said else ""
-    return f"{ticks}{pad}{said}{pad}{ticks}" if said else ""
+    return Escaped(f"{ticks}{pad}{said}{pad}{ticks}" if said else "")
 
 
 def prose(value: object) -> str:
@@ -72,17 +83,16 @@ def _as_text(word: str) -> str:
     return code(word.removesuffix(",")) + "," * word.endswith(",")
 
 
-def fenced(value: object, language: str = "text") -> str:
+def fenced(value: object, language: str = "text") -> Escaped:
     said = printable(value).rstrip("\n")
     ticks = "`" * max(3, _longest_ticks(said) + 1)
-    return f"{ticks}{language}\n{said}\n{ticks}"
+    return Escaped(f"{ticks}{language}\n{said}\n{ticks}")
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A Markdown table of cells that are Markdown already."""
-    cells = [header, ["---"] * len(header), *rows]
-    escaped = ([re.sub(r"(\\*)\|", r"\1\1\\|", cell) for cell in row] for row in cells)
-    return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
+def table_row(cells: Iterable[object]) -> Escaped:
+    """In a Markdown table a bar ends the cell, even within a code span."""
+    texts = (cell if isinstance(cell, Escaped) else prose(cell) for cell in cells)
+    return Escaped("| " + " | ".join(re.sub(r"(\\*)\|", r"\1\1\\|", text) for text in texts) + " |")
 
 
 def shortened(title: str) -> str:
@@ -95,6 +105,14 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.3g} s"
     return f"{seconds / 60:.3g} min" if seconds < 7200 else f"{seconds / 3600:.3g} h"
+
+
+def thousands(number: int) -> str:
+    return f"{number:,}"
+
+
+def share(count: int, total: int) -> str:
+    return "0%" if not count else "<0.1%" if count * 1000 < total else f"{count / total:.1%}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -53,7 +53,9 @@ def test_a_finding_survives_its_file(campaign, tmp_path, encoding):
         Deserialize(),
     )
     (found,) = read_findings([campaign])
-    finding = replace(found, recipe=Recipe("module {} // é", steps), affected=("19.1.7",), release=19)
+    finding = replace(
+        found, recipe=Recipe("module {} // é", steps), affected=("19.1.7",), release=19, aliases=("old",)
+    )
     (tmp_path / "finding.json").write_text(json_text(finding.to_json()), encoding, newline="\r\n")
     assert read_finding(tmp_path / "finding.json") == finding
 

@@ -28,6 +28,11 @@ def test_an_install_fuzzes(source, tmp_path):
     installed = run("-m", "pip", "install", "--no-deps", "--target", site, source(tmp_path / "dist"))
     assert installed.returncode == 0, installed.stderr
     assert sorted(path.name for path in site.iterdir() if "dist-info" not in path.name) == ["bin", "spvcheck"]
+    templates = [
+        sorted(path.relative_to(top) for path in top.glob("spvcheck/render/templates/**/*.*"))
+        for top in (site, ROOT)
+    ]
+    assert templates[0] == templates[1] != []
 
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     where = run("-c", "import spvcheck.oracles.verdict as one; print(one.__file__)", **options)

@@ -17,7 +17,7 @@ from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.refinement import ask_prover
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.reference import packing
-from spvcheck.render import issue
+from spvcheck.render import finding_files
 from spvcheck.runtimes.vulkan import Unsupported
 from spvcheck.semantics.ops import ALL_OPS
 from spvcheck.triage.attribution import Triage
@@ -126,7 +126,7 @@ def test_an_undefined_binary_with_the_right_bytes_is_reported_as_just_that(plant
     assert (
         finding.title == "arith.ori gives an undefined binary: OpShiftLeftLogical shifts by the width or more"
     )
-    assert "the device happens to give the right bytes" in issue.render(finding)
+    assert "the device happens to give the right bytes" in finding_files(finding)["report.md"]
     assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
 
 
@@ -166,7 +166,7 @@ def test_a_wrong_kernel_module_is_reported_as_not_run(planted, toolchain):
     assert (finding.kind, finding.property, finding.key) == ("wrong-result", "same-result", "")
     assert "(not run: Vulkan takes no Kernel modules)" in finding.failure.message
     assert "with an OpenCL target" in finding.blame
-    report = issue.render(finding)
+    report = finding_files(finding)["report.md"]
     assert "the binary was not run" in report
     assert "run the binary on a Vulkan device" not in report
     assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
