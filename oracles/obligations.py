@@ -44,7 +44,7 @@ class Obligations:
         if len(ids) != len(buffers):
             raise UnmodelledError("the binary has other arguments than the kernel")
         self.images = [
-            Image(number, buffer, invocation.type_of(id), case, self.source)
+            Image(number, buffer, invocation.types.type_of(id), case, self.source)
             for number, (buffer, id) in enumerate(zip(buffers, ids, strict=True))
         ]
         after = invocation.run({id: image.before for id, image in zip(ids, self.images, strict=True)})

@@ -162,4 +162,4 @@ class Toolchain:
             return None
         # A GPU's driver may compile by the features that are enabled. Lavapipe compiles by the binary alone.
         runner = Runner(self.setup.vulkan, device, exact_features=device.kind != "cpu")
-        return self._started.enter_context(runner)
+        return self._started.enter_context(closing(runner))

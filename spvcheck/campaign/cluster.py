@@ -175,16 +175,16 @@ def _run(name: str, pickled: bytes) -> bytes:
     crew = _crews[name]
     with _crews_lock:
         worker = crew.idle.pop() if crew.idle else None
-    if worker and not worker.fit:
+    if worker and not worker.reusable:
         worker.close()
-    if not worker or not worker.fit:
+    if not worker or not worker.reusable:
         worker = Worker(crew.setup, IDLE_SECONDS)
     kept: list[Event] = []
     try:
         worker.submit(pickle.loads(pickled))
         while worker.number is not None and not crew.dismissed:
             worker.connection.poll(0.1)
-            for event in worker.receive():
+            for event in worker.events():
                 if isinstance(event, Learned | Done | WorkerLost):
                     kept.append(event)
                 if not isinstance(event, Done | WorkerLost):

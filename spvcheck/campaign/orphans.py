@@ -14,7 +14,7 @@ MARK = "SPVCHECK_WORKER"
 """Holds the path of the worker's scratch folder."""
 
 
-def sweep(scratch: str) -> None:
+def kill_marked(scratch: str) -> None:
     """Kill every other process that carries the mark, and remove the folder."""
     for _ in range(20):
         orphans = _marked(os.fsencode(f"{MARK}={scratch}"))
@@ -38,5 +38,5 @@ def _marked(entry: bytes) -> list[int]:
 
 
 def main() -> None:
-    """What a worker turns into when its parent has gone."""
-    sweep(os.environ[MARK])
+    """A worker whose parent has gone executes this."""
+    kill_marked(os.environ[MARK])

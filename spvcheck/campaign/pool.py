@@ -22,7 +22,7 @@ class LocalPool:
 
     def submit(self, task: Task) -> None:
         for worker in [one for one in self._workers if one.number is None]:
-            if worker.fit:
+            if worker.reusable:
                 worker.submit(task)
                 return
             worker.close()
@@ -33,7 +33,7 @@ class LocalPool:
     def receive(self, seconds: float) -> list[Event]:
         busy = self._busy()
         wait([worker.connection for worker in busy], seconds)
-        return [event for worker in busy for event in worker.receive()]
+        return [event for worker in busy for event in worker.events()]
 
     def close(self) -> None:
         for worker in self._workers:

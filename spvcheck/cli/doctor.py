@@ -93,8 +93,7 @@ def _mlir(arguments: argparse.Namespace) -> Iterator[Item]:
 
 def _spirv_tools(arguments: argparse.Namespace) -> Iterator[Item]:
     tools = discovery.find_spirv_tools(install=arguments.install)
-    numbers = tuple(int(part) for part in tools.version.split(".") if part.isdecimal())
-    if numbers >= discovery.OLDEST_SPIRV_TOOLS:
+    if tools.is_recent:
         yield Item("spirv-val", "ok", tools.version, tools.val)
     else:
         yield Item("spirv-val", "limited", tools.version, tools.val, "an old validator misses rules")

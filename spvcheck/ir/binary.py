@@ -68,7 +68,9 @@ class Instruction:
         return _uses(self.fields())
 
     def string(self, start: int) -> str:
-        return words_string(self.operands[start:])
+        """The literal string that begins at this operand."""
+        words = self.operands[start:]
+        return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
 
     def _leading(self, kind: str) -> int | None:
         position = _leading_position(self.opname, kind)
@@ -104,16 +106,24 @@ class Binary:
     @classmethod
     @lru_cache(maxsize=8)
     def decode(cls, data: bytes) -> Self:
+        if not is_framed(data):
+            raise MalformedError("the binary is not whole words under a SPIR-V header")
+        words = struct.unpack(f"<{len(data) // 4}I", data)
         instructions = []
-        for position, opcode, operands in split(data):
+        position = 5
+        while position < len(words):
+            count, opcode = divmod(words[position], 1 << 16)
+            if count == 0 or position + count > len(words):
+                raise MalformedError(f"the instruction at word {position} has a wrong word count")
             try:
                 opname = grammar.instruction(opcode).name
             except KeyError:
                 raise MalformedError(
                     f"the instruction at word {position} has unknown opcode {opcode}"
                 ) from None
-            instructions.append(Instruction(opname, operands))
-        _, version, generator, bound = struct.unpack_from("<4I", data)
+            instructions.append(Instruction(opname, words[position + 1 : position + count]))
+            position += count
+        _, version, generator, bound = words[:4]
         return cls((version >> 16 & 255, version >> 8 & 255), bound, tuple(instructions), generator)
 
     def encode(self) -> bytes:
@@ -145,25 +155,6 @@ def is_framed(data: bytes) -> bool:
     return len(data) >= 20 and len(data) % 4 == 0 and data[:4] == struct.pack("<I", MAGIC)
 
 
-def split(data: bytes) -> Iterator[tuple[int, int, tuple[int, ...]]]:
-    """Each instruction's first word's place, its opcode and its operands. This needs no grammar."""
-    if not is_framed(data):
-        raise MalformedError("the binary is not whole words under a SPIR-V header")
-    words = struct.unpack(f"<{len(data) // 4}I", data)
-    position = 5
-    while position < len(words):
-        count, opcode = divmod(words[position], 1 << 16)
-        if count == 0 or position + count > len(words):
-            raise MalformedError(f"the instruction at word {position} has a wrong word count")
-        yield position, opcode, words[position + 1 : position + count]
-        position += count
-
-
-def words_string(words: Sequence[int]) -> str:
-    """The literal string that these words begin with."""
-    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
-
-
 def string_words(text: str) -> tuple[int, ...]:
     """A literal string as operand words."""
     data = text.encode()
@@ -183,10 +174,5 @@ def enumerants(kind: str, word: int) -> list[grammar.Entry]:
     values = [word] if category == "ValueEnum" else []
     if category == "BitEnum":
         values = [1 << bit for bit in range(word.bit_length()) if word >> bit & 1]
-    entries = []
-    for value in values:
-        try:
-            entries.append(grammar.enumerant(kind, value))
-        except KeyError:
-            continue
-    return entries
+    known = grammar.enumerants(kind)
+    return [known[value] for value in values if value in known]

@@ -60,6 +60,7 @@ def _variables(binary: Binary) -> list[Variable]:
 class TypeReader:
     def __init__(self, binary: Binary) -> None:
         self._definitions = binary.definitions()
+        self._types: dict[int, Type] = {}
         self.names = {one.operands[0]: one.string(1) for one in binary.find("OpName") if one.operands}
         self._decorations: dict[tuple[int, ...], dict[str, Sequence[int]]] = defaultdict(dict)
         for opname, size in (("OpDecorate", 1), ("OpMemberDecorate", 2)):
@@ -71,6 +72,13 @@ class TypeReader:
 
     def decoration(self, target: int, what: str) -> int | None:
         return next(iter(self._decorations[target,].get(what, ())), None)
+
+    def type_of(self, id: int) -> Type:
+        """The type of an instruction's result."""
+        type_id = self._definitions.get(id, Instruction("OpNop")).result_type or 0
+        if type_id not in self._types:
+            self._types[type_id] = self.read(type_id)
+        return self._types[type_id]
 
     def read(self, id: int, enclosing: tuple[int, ...] = ()) -> Type:
         instruction = self._definitions.get(id, Instruction("OpNop"))

@@ -67,9 +67,9 @@ def _entry(row: dict[str, Any]) -> Entry:
     )
 
 
-def _index(entries: Iterable[Entry]) -> dict[str | int, Entry]:
+def _index(rows: Iterable[dict[str, Any]]) -> dict[str | int, Entry]:
     index: dict[str | int, Entry] = {}
-    for entry in entries:
+    for entry in map(_entry, rows):
         index[entry.value] = entry
         index.update(dict.fromkeys((entry.name, *entry.aliases), entry))
     return index
@@ -86,35 +86,25 @@ def bases(kind: str) -> tuple[str, ...]:
 
 
 @cache
-def enumerants(kind: str) -> tuple[Entry, ...]:
-    """Every enumerant of a kind such as "StorageClass"."""
-    return tuple(map(_entry, _kinds()[kind].get("enumerants", ())))
-
-
-@cache
-def _enumerant_index(kind: str) -> Mapping[str | int, Entry]:
-    return _index(enumerants(kind))
+def enumerants(kind: str) -> Mapping[str | int, Entry]:
+    """The enumerants of a kind such as "StorageClass", by name, alias and value."""
+    return _index(_kinds()[kind].get("enumerants", ()))
 
 
 def enumerant(kind: str, key: str | int) -> Entry:
     """An enumerant by name, alias or value. Raises KeyError if there is none."""
-    return _enumerant_index(kind)[key]
+    return enumerants(kind)[key]
 
 
 @cache
 def names(kind: str) -> frozenset[str]:
     """Every name and alias of a kind's enumerants."""
-    return frozenset(key for key in _enumerant_index(kind) if isinstance(key, str))
-
-
-@cache
-def instructions() -> tuple[Entry, ...]:
-    return tuple(map(_entry, _document()["instructions"]))
+    return frozenset(key for key in enumerants(kind) if isinstance(key, str))
 
 
 @cache
 def _instruction_index() -> Mapping[str | int, Entry]:
-    return _index(instructions())
+    return _index(_document()["instructions"])
 
 
 def instruction(key: str | int) -> Entry:
@@ -125,7 +115,7 @@ def instruction(key: str | int) -> Entry:
 @lru_cache(maxsize=4096)
 def implied(capabilities: frozenset[str]) -> frozenset[str]:
     """These capabilities and all that they imply, under every name and alias."""
-    known = _enumerant_index("Capability")
+    known = enumerants("Capability")
     found: set[str] = set()
     pending = list(capabilities)
     while pending:

@@ -1,16 +1,20 @@
 """Finding the tools: the user's own where given, else from PATH, else from the cache, else installed."""
 
+import contextlib
 import glob
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from spvcheck.errors import InputError, ToolError
 from spvcheck.tools import process
 from spvcheck.tools.install import ensure, installed
+
+T = TypeVar("T")
 
 # Older releases are used only when asked for.
 OLDEST_DEFAULT_MLIR = 15
@@ -38,8 +42,11 @@ class MlirTools:
 @dataclass(frozen=True)
 class SpirvTools:
     val: str
-    assembler: str
     version: str
+
+    @property
+    def is_recent(self) -> bool:
+        return tuple(map(int, re.findall(r"\d+", self.version))) >= OLDEST_SPIRV_TOOLS
 
 
 @dataclass(frozen=True)
@@ -59,41 +66,29 @@ def find_mlir(release: int | None = None, path: str | None = None, *, install: b
         tools = found or _install_mlir(release, install)
     translate = _companion(tools, _TRANSLATE)
     if translate is None and tools.major is not None and install:
-        try:
+        with contextlib.suppress(ToolError):
             translate = _beside(_install_mlir(tools.major, install).opt, _TRANSLATE)
-        except ToolError:
-            translate = None
     return replace(tools, translate=translate, runner=_companion(tools, _RUNNER))
 
 
 def find_spirv_tools(*, install: bool = True) -> SpirvTools:
-    def ours(name: str) -> str:
-        oldest = ".".join(map(str, OLDEST_SPIRV_TOOLS))
-        prefix = ensure(
-            "spirv-tools",
-            [f"spirv-tools >={oldest}"],
-            what=f"SPIRV-Tools {oldest} or later",
-            otherwise="set SPVCHECK_SPIRV_VAL to a spirv-val with spirv-as beside it",
-            install=install,
-        )
-        return str(prefix / "bin" / name)
-
-    given = os.environ.get("SPVCHECK_SPIRV_VAL")
-    if given:
+    if given := os.environ.get("SPVCHECK_SPIRV_VAL"):
         try:
-            val = _program(given)
-            version = _spirv_version(val)
+            return _describe_spirv(_program(given))
         except InputError as error:
             raise InputError(f"SPVCHECK_SPIRV_VAL: {error}") from error
-    elif current := _current_spirv_val():
-        val, version = current
-    else:
-        val = ours("spirv-val")
-        try:
-            version = _spirv_version(val)
-        except InputError as error:
-            raise _damaged(error, val) from error
-    return SpirvTools(val, _beside(val, ["spirv-as"]) or ours("spirv-as"), version)
+    on_path = _usable(_describe_spirv, shutil.which("spirv-val"))
+    if on_path and on_path.is_recent:
+        return on_path
+    oldest = ".".join(map(str, OLDEST_SPIRV_TOOLS))
+    prefix = ensure(
+        "spirv-tools",
+        [f"spirv-tools >={oldest}"],
+        what=f"SPIRV-Tools {oldest} or later",
+        otherwise="set SPVCHECK_SPIRV_VAL to a spirv-val",
+        install=install,
+    )
+    return _describe_installed(_describe_spirv, prefix / "bin/spirv-val")
 
 
 def find_vulkan(*, install: bool = True) -> VulkanRuntime:
@@ -113,24 +108,8 @@ def find_vulkan(*, install: bool = True) -> VulkanRuntime:
     loader = prefix / "lib" / SYSTEM_LOADER
     manifest = next(prefix.glob("share/vulkan/icd.d/lvp*.json"), None)
     if manifest is None or not loader.exists():
-        raise _damaged("the Vulkan loader or lavapipe is gone", str(loader))
+        raise _damaged("the Vulkan loader or lavapipe is gone", loader)
     return VulkanRuntime(str(loader), str(manifest))
-
-
-def find_validation_layer() -> str:
-    """The folder that holds the manifest of the Khronos validation layer."""
-    try:
-        prefix = ensure(
-            "validation-layer",
-            ["vulkan-validation-layers"],
-            what="the Vulkan validation layer",
-            otherwise="install the system's (Debian: vulkan-validationlayers)",
-        )
-    except ToolError:
-        for manifest in _system_manifests("explicit_layer.d/VkLayer_khronos_validation.json"):
-            return os.path.dirname(manifest)
-        raise
-    return str(prefix / "share/vulkan/explicit_layer.d")
 
 
 def _program(path: str) -> str:
@@ -158,8 +137,8 @@ def _version_text(program: str) -> str:
     return f"{finished.stdout.decode(errors='replace')}\n{finished.stderr}"
 
 
-def _damaged(cause: object, file: str) -> ToolError:
-    return ToolError(f"{cause}. Delete {Path(file).parents[1]} to have it installed again.")
+def _damaged(cause: object, file: Path) -> ToolError:
+    return ToolError(f"{cause}. Delete {file.parents[1]} to have it installed again.")
 
 
 def _describe_mlir(opt: str) -> MlirTools:
@@ -169,11 +148,23 @@ def _describe_mlir(opt: str) -> MlirTools:
     return MlirTools(opt, None, None, version, major, bool(re.search(r"(with |\+)assertions", text)))
 
 
-def _usable_mlir(program: str | None) -> MlirTools | None:
+def _describe_spirv(val: str) -> SpirvTools:
+    match = re.search(r"SPIRV-Tools v?(\d+\.\d+)", _version_text(val))
+    return SpirvTools(val, match[1] if match else "unknown")
+
+
+def _usable(describe: Callable[[str], T], program: str | None) -> T | None:
     try:
-        return _describe_mlir(os.path.abspath(program)) if program else None
+        return describe(os.path.abspath(program)) if program else None
     except InputError:
         return None
+
+
+def _describe_installed(describe: Callable[[str], T], program: Path) -> T:
+    try:
+        return describe(str(program))
+    except InputError as error:
+        raise _damaged(error, program) from error
 
 
 def _cached_mlir() -> dict[int, str]:
@@ -186,17 +177,17 @@ def _cached_mlir() -> dict[int, str]:
 
 
 def _mlir_release(release: int) -> MlirTools | None:
-    numbered = _usable_mlir(shutil.which(f"mlir-opt-{release}"))
+    numbered = _usable(_describe_mlir, shutil.which(f"mlir-opt-{release}"))
     if numbered and numbered.major in (release, None):
         return numbered
-    plain = _usable_mlir(shutil.which("mlir-opt"))
+    plain = _usable(_describe_mlir, shutil.which("mlir-opt"))
     if plain and plain.major == release:
         return plain
-    return _usable_mlir(_cached_mlir().get(release))
+    return _usable(_describe_mlir, _cached_mlir().get(release))
 
 
 def _newest_mlir() -> MlirTools | None:
-    plain = _usable_mlir(shutil.which("mlir-opt"))
+    plain = _usable(_describe_mlir, shutil.which("mlir-opt"))
     releases = {
         int(match[1])
         for folder in os.get_exec_path()
@@ -205,12 +196,12 @@ def _newest_mlir() -> MlirTools | None:
     }
     oldest = max(OLDEST_DEFAULT_MLIR, (plain.major or 0) + 1 if plain else 0)
     for release in sorted(releases, reverse=True):
-        if release >= oldest and (tools := _usable_mlir(shutil.which(f"mlir-opt-{release}"))):
+        if release >= oldest and (tools := _usable(_describe_mlir, shutil.which(f"mlir-opt-{release}"))):
             return tools
     if plain and (plain.major is None or plain.major >= OLDEST_DEFAULT_MLIR):
         return plain
     for release, opt in sorted(_cached_mlir().items(), reverse=True):
-        if release >= OLDEST_DEFAULT_MLIR and (tools := _usable_mlir(opt)):
+        if release >= OLDEST_DEFAULT_MLIR and (tools := _usable(_describe_mlir, opt)):
             return tools
     return None
 
@@ -224,18 +215,14 @@ def _install_mlir(release: int | None, install: bool) -> MlirTools:
         install=install,
         options="" if release is None else f"--mlir {release}",
     )
-    opt = str(prefix / "bin/mlir-opt")
-    try:
-        return _describe_mlir(opt)
-    except InputError as error:
-        raise _damaged(error, opt) from error
+    return _describe_installed(_describe_mlir, prefix / "bin/mlir-opt")
 
 
 def _beside(program: str, names: Sequence[str]) -> str | None:
     """One of `names`, with the same -N suffix, beside `program` or beside the file that it links to."""
     for path in (Path(program), Path(program).resolve()):
         match = re.search(r"-\d+$", path.name)
-        # A plain name beside mlir-opt-N may well be of another release. Beside wrapper-N it is meant.
+        # Beside mlir-opt-N, a tool without the suffix may be of another release. Beside a wrapper it is not.
         suffixes = [match[0]] if match else []
         if not re.fullmatch(r"mlir-opt-\d+", path.name):
             suffixes.append("")
@@ -253,38 +240,17 @@ def _companion(tools: MlirTools, names: Sequence[str]) -> str | None:
         if found := shutil.which(f"{name}-{tools.major}"):
             return os.path.abspath(found)
     for name in names:
-        plain = _usable_mlir(shutil.which(name))
+        plain = _usable(_describe_mlir, shutil.which(name))
         if plain and plain.major == tools.major:
             return plain.opt
     cached = _cached_mlir().get(tools.major)
     return _beside(cached, names) if cached else None
 
 
-def _spirv_version(val: str) -> str:
-    match = re.search(r"SPIRV-Tools v?(\d+\.\d+)", _version_text(val))
-    return match[1] if match else "unknown"
-
-
-def _current_spirv_val() -> tuple[str, str] | None:
-    """The spirv-val on PATH and its version, if it is recent enough."""
-    val = shutil.which("spirv-val")
-    try:
-        version = _spirv_version(val) if val else "unknown"
-    except InputError:
-        return None
-    if val and version != "unknown" and tuple(map(int, version.split("."))) >= OLDEST_SPIRV_TOOLS:
-        return os.path.abspath(val), version
-    return None
-
-
-def _system_manifests(pattern: str) -> Iterator[str]:
-    shared = os.environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share"
-    for folder in ["/etc", *shared.split(":")]:
-        yield from glob.glob(f"{glob.escape(folder)}/vulkan/{pattern}")
-
-
 def _system_has_vulkan() -> bool:
     from ctypes.util import find_library
 
-    drivers = any(map(os.environ.get, DRIVER_VARIABLES)) or any(_system_manifests("icd.d/*.json"))
+    shared = os.environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share"
+    manifests = (any(Path(folder).glob("vulkan/icd.d/*.json")) for folder in ["/etc", *shared.split(":")])
+    drivers = any(map(os.environ.get, DRIVER_VARIABLES)) or any(manifests)
     return drivers and find_library("vulkan") is not None

@@ -8,19 +8,16 @@ threads out of a process that may fork later.
 import contextlib
 import json
 import os
-import select
 import shutil
-import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from spvcheck.errors import ToolError
-from spvcheck.tools import process
+from spvcheck.tools.child import Child, ChildLostError, connect
 
 INSTALL_SECONDS = 3600
 SILENT_SECONDS = 300
@@ -75,13 +72,6 @@ def ensure(
     return prefix
 
 
-def python_command(module: str) -> list[str]:
-    """A command that calls `main` in a module of this copy of spvcheck, whatever the working directory."""
-    root = str(Path(__file__).parents[2])
-    start = f"import sys; sys.path.insert(0, {root!r}); import spvcheck; del sys.path[0]"
-    return [sys.executable, "-P", "-c", f"{start}; import {module}; {module}.main()"]
-
-
 @contextlib.contextmanager
 def _locked(what: str) -> Iterator[None]:
     """Hold the cache's lock. The kernel releases it when its holder dies."""
@@ -108,7 +98,7 @@ def _build(prefix: Path, specs: Sequence[str], what: str) -> None:
     with tempfile.TemporaryDirectory(prefix="partial-", dir=cache, ignore_cleanup_errors=True) as scratch:
         staging = Path(scratch, prefix.name)
         with _progress(what) as show:
-            _supervise([str(staging), str(prefix), *specs], show)
+            _install_in_child(staging, prefix, specs, show)
         _make_manifests_relative(staging)
         staging.rename(prefix)
 
@@ -125,39 +115,21 @@ def _progress(what: str) -> Iterator[Callable[[str], None]]:
         yield lambda step: print(f"spvcheck: installing {what}: {step}", file=sys.stderr, flush=True)
 
 
-def _supervise(arguments: Sequence[str], show: Callable[[str], None]) -> None:
-    """Run `main` in a child and show its steps. Raises OSError where the disk is at fault, else ToolError."""
+def _install_in_child(staging: Path, prefix: Path, specs: Sequence[str], show: Callable[[str], None]) -> None:
+    """Raises OSError where the disk is at fault, else ToolError."""
     deadline = time.monotonic() + INSTALL_SECONDS
-    last_words = "the installer ended without a message"
-    with subprocess.Popen(
-        [*python_command(__name__), *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        bufsize=0,
-        start_new_session=True,
-    ) as child:
-        assert child.stdout is not None
-        try:
-            process.limit(child.pid, memory=process.MEMORY_LIMIT)
-            while True:
-                patience = max(0, min(SILENT_SECONDS, deadline - time.monotonic()))
-                if not patience or not select.select([child.stdout], [], [], patience)[0]:
-                    raise ToolError("the download stalled")
-                line = child.stdout.readline().decode(errors="replace")
-                tag, _, text = line.strip().partition(" ")
-                if tag == "@done":
-                    return
-                if tag == "@step":
-                    show(text)
-                elif tag == "@failed":
-                    raise _failure(text)
-                elif not line:
-                    raise _failure(last_words)
-                elif tag and tag != "@alive":
-                    last_words = line.strip()
-        finally:
-            child.kill()
+    with contextlib.closing(Child("the installer", __name__)) as child:
+        child.send((str(staging), str(prefix), specs))
+        while time.monotonic() < deadline and child.connection.poll(SILENT_SECONDS):
+            try:
+                step = child.receive(0)
+            except (ChildLostError, ToolError) as error:
+                raise _failure(str(error)) from error
+            if step is None:
+                return
+            if step:
+                show(step)
+    raise ToolError("the download stalled")
 
 
 def _failure(message: str) -> Exception:
@@ -183,32 +155,24 @@ def _make_manifests_relative(prefix: Path) -> None:
 
 
 def main() -> None:
-    """The child: install specs (argument 3 onward) in a folder (1) that will be renamed (to 2)."""
+    """The child. It sends each step as text, "" while a download goes on, and at last None or a ToolError."""
     import asyncio
 
-    def end_with_parent() -> None:
-        os.read(0, 1)
-        os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    connection = connect()
     try:
-        asyncio.run(_fetch(sys.argv[1], sys.argv[2], sys.argv[3:]))
+        asyncio.run(_fetch(connection.send, *connection.recv()))
     except Exception as error:  # rattler's errors have no common base.
-        _say("failed", " ".join(str(error).split())[:400] or type(error).__name__)
+        connection.send(ToolError(" ".join(str(error).split())[:400] or type(error).__name__))
     else:
-        _say("done")
+        connection.send(None)
 
 
-def _say(tag: str, text: str = "") -> None:
-    os.write(1, f"@{tag} {text}\n".encode())
-
-
-async def _fetch(staging: str, prefix: str, specs: Sequence[str]) -> None:
+async def _fetch(report: Callable[[str], None], staging: str, prefix: str, specs: Sequence[str]) -> None:
     import rattler
     from rattler.exceptions import SolverError
 
     channel = rattler.Channel(os.environ.get("SPVCHECK_CHANNEL") or "conda-forge")
-    _say("step", f"looking for {', '.join(specs)}")
+    report(f"looking for {', '.join(specs)}")
     _probe(channel.base_url)
     client = rattler.Client.default_client()
     gateway = rattler.Gateway(cache_dir=cache_folder() / "repodata", client=client)
@@ -219,8 +183,8 @@ async def _fetch(staging: str, prefix: str, specs: Sequence[str]) -> None:
     except SolverError as error:
         raise ToolError(f"the channel has no {', '.join(specs)} that installs on this system") from error
     records = [record for record in solved if not record.name.normalized.startswith(LEFT_OUT)]
-    _say("step", f"fetching {len(records)} packages, {sum(r.size or 0 for r in records) >> 20} MB")
-    reporter: Any = _Reporter(len(records))
+    report(f"fetching {len(records)} packages, {sum(r.size or 0 for r in records) >> 20} MB")
+    reporter: Any = _Reporter(len(records), report)
     await rattler.install(
         records,
         target_prefix=staging,
@@ -253,20 +217,21 @@ def _probe(url: str) -> None:
 class _Reporter:
     """Receives rattler's progress callbacks."""
 
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, report: Callable[[str], None]) -> None:
         self._total = total
+        self._report = report
         self._done = 0
-        self._heard = 0.0
+        self._last_report = 0.0
 
     def on_link_start(self, operation: int, package_name: str) -> int:
         self._done += 1
-        _say("step", f"{package_name} ({self._done}/{self._total})")
+        self._report(f"{package_name} ({self._done}/{self._total})")
         return operation
 
     def on_download_progress(self, download: int, progress: int, total: int | None) -> None:
-        if time.monotonic() > self._heard + 1:
-            self._heard = time.monotonic()
-            _say("alive")
+        if time.monotonic() > self._last_report + 1:
+            self._last_report = time.monotonic()
+            self._report("")
 
     def __getattr__(self, callback: str) -> Callable[..., int]:
         return lambda *arguments: 0

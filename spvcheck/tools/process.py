@@ -7,7 +7,6 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO
 
 from spvcheck.errors import ToolError
 
@@ -78,20 +77,3 @@ def limit(pid: int, *, memory: int, cpu_seconds: int | None = None) -> None:
         # The child may be gone already, or be under a tighter limit than ours.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             resource.prlimit(pid, kind, (value, value))
-
-
-def resident_bytes(pid: int) -> int:
-    """0 for a process that is gone."""
-    try:
-        with open(f"/proc/{pid}/statm", "rb") as statm:
-            return int(statm.read().split()[1]) * resource.getpagesize()
-    except OSError:
-        return 0
-
-
-def obituary(what: str, status: int, log: IO[bytes]) -> str:
-    """`what` happened to a child, with how it ended and the last line that it wrote to `log`."""
-    log.seek(max(0, log.seek(0, os.SEEK_END) - 400))
-    last_lines = log.read().decode(errors="replace").strip().splitlines()[-1:]
-    ending = Finished(status, b"", "").ending
-    return ": ".join([f"{what} ({ending})", *last_lines])

@@ -4,12 +4,11 @@ import contextlib
 import weakref
 from collections.abc import Collection, Iterable
 
-from spvcheck.errors import ToolError
 from spvcheck.ir.binary import is_framed
 from spvcheck.ir.target import Target
 from spvcheck.tools import process, validator_server
+from spvcheck.tools.child import Child, ChildLostError
 from spvcheck.tools.discovery import SpirvTools
-from spvcheck.tools.validator_server import NoAnswerError, Server
 
 SECONDS = 60
 NEWEST_VERSION = (1, 6)
@@ -58,7 +57,7 @@ class Validator:
     def __init__(self, tools: SpirvTools) -> None:
         self.tools = tools
         self._library = validator_server.library_of(tools.val)
-        self._server: Server | None = None
+        self._server: Child | None = None
 
     def close(self) -> None:
         if self._server:
@@ -67,11 +66,12 @@ class Validator:
     def first_error(self, binary: bytes, flags: Iterable[str]) -> str | None:
         """All that spirv-val says of the first error, or None for a valid binary."""
         flags = tuple(flags)
-        # spirv-val reads its input in ways of its own where that is not plainly a binary.
+        # Input without a SPIR-V header goes to spirv-val, which may read it as text. So does a crash.
         if is_framed(binary) and validator_server.knows(flags):
-            with contextlib.suppress(NoAnswerError):
-                error: str | None = self._running().ask((binary, flags), SECONDS)
-                return error
+            with contextlib.suppress(ChildLostError):
+                if server := self._running_server():
+                    error: str | None = server.ask((binary, flags), SECONDS)
+                    return error
         finished = process.run([self.tools.val, *flags, "-"], binary, seconds=SECONDS)
         if finished.status == 0:
             return None
@@ -81,26 +81,18 @@ class Validator:
             raise ValidatorFailedError(f"spirv-val {ending}")
         return finished.stderr[start:].rstrip()
 
-    def _running(self) -> Server:
+    def _running_server(self) -> Child | None:
         if self._server and self._server.alive:
             return self._server
         # A library that does not load, or is of another version, is not tried again.
         library, self._library = self._library, None
         if library is None:
-            raise NoAnswerError
+            return None
         self.close()
-        self._server = Server(library)
+        self._server = Child("the validator", validator_server.__name__)
         weakref.finalize(self, self._server.close)
-        process.limit(self._server.pid, memory=process.MEMORY_LIMIT)
-        if self.tools.version not in self._server.ask(None, SECONDS):
+        if self.tools.version not in self._server.ask(str(library), SECONDS):
             self.close()
-            raise NoAnswerError
+            return None
         self._library = library
         return self._server
-
-    def assemble(self, text: str, version: tuple[int, int]) -> bytes:
-        flags = ("--target-env", environment(version, vulkan=False), "-o", "-", "-")
-        finished = process.run([self.tools.assembler, *flags], text.encode(), seconds=SECONDS)
-        if finished.status != 0:
-            raise ToolError(f"spirv-as failed: {finished.stderr.strip()}")
-        return finished.stdout

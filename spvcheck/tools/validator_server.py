@@ -1,21 +1,15 @@
-"""SPIRV-Tools' shared library in a long-lived child, which answers twenty times sooner than spirv-val.
+"""SPIRV-Tools' shared library in a child process, which answers twenty times sooner than spirv-val.
 
-The child runs this file by itself, so that it stays small. An invalid binary can crash the library, which
-is why it is a child at all.
+It is not loaded into the parent because an invalid binary can crash it.
 """
 
 import contextlib
 import ctypes
-import marshal
-import os
-import select
-import signal
-import struct
-import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+from spvcheck.tools.child import connect
 
 LIBRARY = "libSPIRV-Tools-shared.so"
 
@@ -23,11 +17,6 @@ _OPTIONS = {
     "--uniform-buffer-standard-layout": "spvValidatorOptionsSetUniformBufferStandardLayout",
     "--scalar-block-layout": "spvValidatorOptionsSetScalarBlockLayout",
 }
-_LENGTH = struct.Struct("<I")
-
-
-class NoAnswerError(Exception):
-    """The library does not know these flags, or it crashed or hung. spirv-val has the last word."""
 
 
 def library_of(spirv_val: str) -> Path | None:
@@ -40,61 +29,8 @@ def library_of(spirv_val: str) -> Path | None:
     return None
 
 
-class Server:
-    """The parent's end. The child ends when its input is closed."""
-
-    def __init__(self, library: Path) -> None:
-        self._child = subprocess.Popen(
-            [sys.executable, "-I", "-S", __file__, str(library)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        self.pid = self._child.pid
-
-    def ask(self, request: object, seconds: float) -> Any:
-        """Any failure closes the server, lest a late answer be taken for that of the next request."""
-        assert self._child.stdin
-        assert self._child.stdout
-        try:
-            _send(self._child.stdin, request)
-            waiting = select.poll()
-            waiting.register(self._child.stdout, select.POLLIN)
-            if not waiting.poll(1000 * seconds):
-                raise TimeoutError
-            return _receive(self._child.stdout)
-        except BaseException as error:
-            self.close()
-            if isinstance(error, OSError | EOFError | ValueError):
-                raise NoAnswerError from error
-            raise
-
-    @property
-    def alive(self) -> bool:
-        return self._child.poll() is None
-
-    def close(self) -> None:
-        self._child.kill()
-        with contextlib.suppress(OSError), self._child:
-            pass
-
-
 def knows(flags: Sequence[str]) -> bool:
     return len(flags) >= 2 and flags[0] == "--target-env" and all(flag in _OPTIONS for flag in flags[2:])
-
-
-def _send(pipe: IO[bytes], value: Any) -> None:
-    data = marshal.dumps(value)
-    pipe.write(_LENGTH.pack(len(data)) + data)
-    pipe.flush()
-
-
-def _receive(pipe: IO[bytes]) -> Any:
-    header = pipe.read(_LENGTH.size)
-    if len(header) < _LENGTH.size:
-        raise EOFError
-    return marshal.loads(pipe.read(*_LENGTH.unpack(header)))
 
 
 class _Diagnostic(ctypes.Structure):
@@ -108,7 +44,7 @@ class _Words(ctypes.Structure):
 def _first_error(library: Any, binary: bytes, flags: Sequence[str]) -> str | None:
     environment = ctypes.c_int()
     if not library.spvParseTargetEnv(flags[1].encode(), ctypes.byref(environment)):
-        raise NoAnswerError
+        raise ValueError(f"unknown environment {flags[1]}")
     context = ctypes.c_void_p(library.spvContextCreate(environment))
     options = ctypes.c_void_p(library.spvValidatorOptionsCreate())
     for flag in flags[2:]:
@@ -125,22 +61,13 @@ def _first_error(library: Any, binary: bytes, flags: Sequence[str]) -> str | Non
     return error
 
 
-def _serve(path: str) -> None:
-    """Answers None with the library's version, and a binary with its flags with their first error."""
-    library = ctypes.CDLL(path)
+def main() -> None:
+    """Answers the library's path with its version, and then each binary and flags with the first error."""
+    connection = connect()
+    library = ctypes.CDLL(connection.recv())
     library.spvContextCreate.restype = library.spvValidatorOptionsCreate.restype = ctypes.c_void_p
     library.spvParseTargetEnv.restype = ctypes.c_bool
     library.spvSoftwareVersionString.restype = ctypes.c_char_p
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    connection.send(library.spvSoftwareVersionString().decode())
     while True:
-        request = _receive(sys.stdin.buffer)
-        signal.alarm(120)  # A hang must end even if the parent is killed first.
-        version = library.spvSoftwareVersionString().decode()
-        _send(answers, _first_error(library, *request) if request else version)
-        signal.alarm(0)
-
-
-if __name__ == "__main__":
-    with contextlib.suppress(EOFError):
-        _serve(sys.argv[1])
+        connection.send(_first_error(library, *connection.recv()))

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from assembling import assemble
 
 from spvcheck.ir.binary import Binary, MalformedError
 from spvcheck.ir.declarations import variables
@@ -87,7 +88,7 @@ def build(toolchain, *edits, version=(1, 3)):
     for old, new in edits:
         assert old in text
         text = text.replace(old, new)
-    return toolchain.validator.assemble(text, version)
+    return assemble(toolchain.validator.tools, text, version)
 
 
 def keys(result):

@@ -96,7 +96,7 @@ def test_workers_install_once_and_write_whole_findings(run_pytest, faulty, tmp_p
     (tmp_path / "test_race.py").write_text(
         """
 import pytest, spvcheck
-from spvcheck.toolchain.install import ensure
+from spvcheck.tools.install import ensure
 
 @pytest.mark.parametrize("again", range(6))
 def test_it(spvcheck_checker, again, monkeypatch, pytestconfig):

@@ -36,9 +36,7 @@ def path(tmp_path, monkeypatch):
     monkeypatch.setenv("SPVCHECK_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("SPVCHECK_OFFLINE", "1")
     monkeypatch.delenv("SPVCHECK_SPIRV_VAL", raising=False)
-    monkeypatch.setattr(discovery, "_system_manifests", lambda pattern: iter(()))
-    for name in discovery.DRIVER_VARIABLES:
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(discovery, "_system_has_vulkan", lambda: False)
     return tmp_path / "bin"
 
 
@@ -46,8 +44,7 @@ def test_the_real_tools_run():
     mlir, spirv = find_mlir(), find_spirv_tools()
     assert b"module" in run([mlir.opt], b"module {}", seconds=60).stdout
     assert mlir.version.encode() in run([mlir.translate, "--version"], seconds=60).stdout
-    for tool in (spirv.val, spirv.assembler):
-        assert b"SPIRV-Tools" in run([tool, "--version"], seconds=60).stdout
+    assert b"SPIRV-Tools" in run([spirv.val, "--version"], seconds=60).stdout
     found = (mlir, spirv, find_vulkan())
     assert pickle.loads(pickle.dumps(found)) == found
 
@@ -133,18 +130,16 @@ def test_an_old_spirv_val_is_used_only_when_given(path, tmp_path, monkeypatch):
     ours = cached(tmp_path, "spirv-tools", "spirv-tools-2026.2")
     script(ours / "spirv-val", "echo SPIRV-Tools 2026.2")
     old = script(path / "spirv-val", "echo SPIRV-Tools v2023.1 unknown hash")
-    assembler = script(path / "spirv-as")
     assert find_spirv_tools().version == "2026.2"
     monkeypatch.setenv("SPVCHECK_SPIRV_VAL", old)
-    assert find_spirv_tools() == discovery.SpirvTools(old, assembler, "2023.1")
+    assert find_spirv_tools() == discovery.SpirvTools(old, "2023.1")
     monkeypatch.setenv("SPVCHECK_SPIRV_VAL", str(path / "absent"))
     with pytest.raises(InputError, match="SPVCHECK_SPIRV_VAL"):
         find_spirv_tools()
 
 
 def test_a_current_spirv_val_on_path_needs_no_cache(path):
-    for name in ("spirv-val", "spirv-as"):
-        script(path / name, "echo SPIRV-Tools v2026.10")
+    script(path / "spirv-val", "echo SPIRV-Tools v2026.10")
     assert find_spirv_tools().val == str(path / "spirv-val")
 
 

@@ -15,10 +15,10 @@ from pathlib import Path
 import pytest
 
 from spvcheck.errors import ToolError
-from spvcheck.tools import install
+from spvcheck.tools import child, install
 
 ENSURE = (
-    "from spvcheck.toolchain.install import ensure;"
+    "from spvcheck.tools.install import ensure;"
     "print(ensure('tool', ['tool'], what='the tool', otherwise='build it'))"
 )
 MANIFEST = "share/vulkan/icd.d/tool.json"
@@ -178,7 +178,7 @@ def test_a_cache_that_cannot_be_made(tmp_path, monkeypatch):
 
 
 def test_a_full_disk(monkeypatch):
-    full = ["sh", "-c", "echo '@failed failed to link: No space left on device (os error 28)'"]
-    monkeypatch.setattr(install, "python_command", lambda module: full)
+    full = ["sh", "-c", "echo 'failed to link: No space left on device (os error 28)'"]
+    monkeypatch.setattr(child, "python_command", lambda module: full)
     with pytest.raises(ToolError, match=r"No space left on device. Set SPVCHECK_CACHE"):
         ensure()

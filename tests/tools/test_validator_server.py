@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from assembling import assemble
 
 from spvcheck.tools import process
 from spvcheck.tools.validator import Validator
@@ -44,7 +45,7 @@ FLAGS = (
 
 @pytest.fixture
 def binary(toolchain):
-    return toolchain.validator.assemble(MODULE, (1, 3))
+    return assemble(toolchain.validator.tools, MODULE)
 
 
 @pytest.fixture

@@ -7,12 +7,16 @@ import struct
 import subprocess
 import sys
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+from assembling import assemble
 
 from spvcheck.errors import InputError, ToolError
+from spvcheck.ir.binary import Binary
 from spvcheck.runtimes.vulkan import (
     DeviceInfo,
     DeviceLost,
@@ -28,7 +32,7 @@ from spvcheck.runtimes.vulkan import (
 from spvcheck.runtimes.vulkan import runner as runner_module
 from spvcheck.runtimes.vulkan.needs import read_needs
 from spvcheck.tools.discovery import find_spirv_tools, find_vulkan
-from spvcheck.tools.process import run
+from spvcheck.tools.install import ensure
 
 # Binding 3 is a buffer of one element, to which the body adds a value from `storage`.
 SHADER = """
@@ -82,7 +86,7 @@ def pack(code, value):
 @pytest.fixture(scope="module")
 def adder():
     """Makes a job whose trial i adds i to 7. `code` is the element's type, as `struct` spells it."""
-    assembler = find_spirv_tools().assembler
+    tools = find_spirv_tools()
 
     def make(
         code="I", needs="", storage="StorageBuffer", body=ADD, threads=1, offset=0, types="", element=""
@@ -101,16 +105,16 @@ def adder():
             offset=offset,
             **names,
         )
-        assembled = run([assembler, "--target-env", "vulkan1.1", "-o", "-", "-"], source.encode(), seconds=60)
-        assert assembled.status == 0, assembled.stderr
         resources = (Resource("storage", 3), Resource(KINDS[storage], 0))
-        return Job(assembled.stdout, "main", resources, [[pack(code, 7), pack(code, i)] for i in range(20)])
+        return Job(
+            assemble(tools, source), "main", resources, [[pack(code, 7), pack(code, i)] for i in range(20)]
+        )
 
     return make
 
 
 def sums(code="I", times=1):
-    return Ran([[pack(code, 7 + times * i), pack(code, i)] for i in range(20)], ())
+    return Ran([[pack(code, 7 + times * i), pack(code, i)] for i in range(20)])
 
 
 @pytest.fixture(scope="module")
@@ -119,15 +123,60 @@ def lavapipe():
     return runtime, choose_device(list_devices(runtime), "lavapipe")
 
 
+def layer_folder():
+    """Where the manifest of the Khronos validation layer is: in the cache, else in the system's folder."""
+    try:
+        prefix = ensure(
+            "validation-layer",
+            ["vulkan-validation-layers"],
+            what="the Vulkan validation layer",
+            otherwise="install the system's (Debian: vulkan-validationlayers)",
+        )
+    except ToolError:
+        prefix = Path("/usr")
+        if not (prefix / "share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json").exists():
+            raise
+    return prefix / "share/vulkan/explicit_layer.d"
+
+
+class ValidatedRunner(Runner):
+    """Runs under the validation layer. `run` fails if the layer says anything."""
+
+    def __init__(self, lavapipe, folder, **options):
+        super().__init__(*lavapipe, seconds=120, **options)
+        self.log = folder / "validation.log"
+        self.settings = {
+            "VK_LAYER_PATH": str(layer_folder()),
+            "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+            "VK_KHRONOS_VALIDATION_DEBUG_ACTION": "VK_DBG_LAYER_ACTION_LOG_MSG",
+            "VK_KHRONOS_VALIDATION_LOG_FILENAME": str(self.log),
+            "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error,warn",
+            "VK_KHRONOS_VALIDATION_CHECK_SHADERS_CACHING": "false",
+            "VK_KHRONOS_VALIDATION_ENABLE_MESSAGE_LIMIT": "false",
+        }
+
+    def run_with_messages(self, job):
+        # A new child starts the log again.
+        earlier = len(self.log.read_text()) if self._child else 0
+        with patch.dict(os.environ, self.settings):
+            result = super().run(job)
+        return result, self.log.read_text()[earlier:].strip()
+
+    def run(self, job):
+        result, messages = self.run_with_messages(job)
+        assert messages == ""
+        return result
+
+
 @pytest.fixture(scope="module")
-def validated(lavapipe):
-    with Runner(*lavapipe, validate=True, seconds=120) as runner:
+def validated(lavapipe, tmp_path_factory):
+    with closing(ValidatedRunner(lavapipe, tmp_path_factory.mktemp("layer"))) as runner:
         yield runner
 
 
 @pytest.fixture
 def runner(lavapipe):
-    with Runner(*lavapipe, seconds=120) as runner:
+    with closing(Runner(*lavapipe, seconds=120)) as runner:
         yield runner
 
 
@@ -165,7 +214,7 @@ def test_subgroup_operations_on_narrow_types_are_clean(validated, adder):
 
 
 def test_the_no_wrap_extension_runs_although_vulkan_does_not_list_it(validated, adder):
-    assert validated.run(adder(needs="SPV_KHR_no_integer_wrap_decoration")).trials == sums().trials
+    assert validated.run_with_messages(adder(needs="SPV_KHR_no_integer_wrap_decoration"))[0] == sums()
 
 
 def test_many_groups_and_threads(validated, adder):
@@ -175,8 +224,7 @@ def test_many_groups_and_threads(validated, adder):
 def test_validation_hears_a_planted_misuse(validated, adder):
     job = adder()
     as_uniform = replace(job, resources=(job.resources[0], Resource("uniform", 0)))
-    result = validated.run(as_uniform)
-    assert "VUID-" in str(result.messages if isinstance(result, Ran) else result)
+    assert "VUID-" in validated.run_with_messages(as_uniform)[1]
     assert validated.run(job) == sums()
 
 
@@ -184,12 +232,12 @@ def test_features_are_enabled_only_for_the_job_that_needs_them(validated, adder)
     # A vector that straddles 16 bytes is valid only under the scalar layout.
     job = adder(element="%vector", types="%vector = OpTypeVector %uint 4", offset=4)
     job = replace(job, trials=[[bytes(32)] * 2])
-    assert validated.run(replace(job, features=frozenset({"scalarBlockLayout"}))).messages == ()
-    assert "scalarBlockLayout" in str(validated.run(job))
+    assert isinstance(validated.run(replace(job, features=frozenset({"scalarBlockLayout"}))), Ran)
+    assert "scalarBlockLayout" in validated.run_with_messages(job)[1]
 
 
-def test_one_device_can_serve_all_feature_sets(lavapipe, adder):
-    with Runner(*lavapipe, validate=True, seconds=120, exact_features=False) as runner:
+def test_one_device_can_serve_all_feature_sets(lavapipe, adder, tmp_path):
+    with closing(ValidatedRunner(lavapipe, tmp_path, exact_features=False)) as runner:
         for code, needs in [("Q", "Int64"), ("d", "Float64"), ("I", ""), ("Q", "Int64")]:
             assert runner.run(adder(code, needs)) == sums(code)
 
@@ -200,17 +248,16 @@ def test_atomics_need_the_feature_of_their_storage_class(adder):
         assert (needs.names, needs.shared_bytes) == ({"shaderInt64", feature}, 8)
 
 
-def test_capability_numbers_agree_with_the_assembler(adder):
-    names = {number: name for number, (name, _) in features.CAPABILITIES.items()} | features.NOT_VULKAN
-    words = struct.unpack_from(f"<{2 * len(names)}I", adder(needs=" ".join(names.values())).binary, 28)
-    assert list(words[1::2]) == list(names)
+def test_capabilities_are_read_under_the_names_that_the_tables_use(adder):
+    names = {*features.CAPABILITIES, *features.NOT_VULKAN}
+    assert Binary.decode(adder(needs=" ".join(names)).binary).capabilities == names
 
 
 def test_what_the_device_cannot_do_is_unsupported(runner, adder):
     job, huge = adder(), [[bytes(4), bytes(1 << 24)]]
     reasons = {
         "Kernel": adder(needs="Kernel"),
-        "capability 2": adder(needs="Geometry"),
+        "capability Geometry": adder(needs="Geometry"),
         "SPV_AMD_gcn_shader": adder(needs="SPV_AMD_gcn_shader"),
         "lacks noSuchFeature": replace(job, features=frozenset({"noSuchFeature"})),
         "SPIR-V 1.9": replace(job, binary=job.binary[:5] + b"\x09" + job.binary[6:]),
@@ -242,20 +289,20 @@ def test_a_shader_that_breaks_the_driver_costs_one_job(runner, adder, capfd):
 
 
 class Crash(str):
-    """An entry point's name that aborts the process which receives it."""
+    """An entry point's name that aborts the process which unpickles it."""
 
     def __reduce__(self):
         return os.abort, ()
 
 
 def test_a_crash_costs_one_job(runner, adder):
-    assert runner.run(replace(adder(), entry=Crash())) == DeviceLost("the driver crashed (SIGABRT)")
+    assert runner.run(replace(adder(), entry=Crash("main"))) == DeviceLost("the driver crashed (SIGABRT)")
     assert runner.run(adder()) == sums()
 
 
 def test_a_hang_costs_one_job(runner, adder, monkeypatch):
     runner.run(adder())
-    hung = runner.pid
+    hung = runner._child.pid
     os.kill(hung, signal.SIGSTOP)
     with monkeypatch.context() as patch:
         patch.setattr(runner, "_seconds", 0.2)
@@ -265,11 +312,11 @@ def test_a_hang_costs_one_job(runner, adder, monkeypatch):
 
 
 def test_the_child_starts_lazily_ignores_ctrl_c_and_ends_on_close(runner, adder):
-    assert runner.pid is None
+    assert runner._child is None
     runner.run(adder())
-    pid = runner.pid
+    pid = runner._child.pid
     os.kill(pid, signal.SIGINT)
-    assert (runner.run(adder()), runner.pid) == (sums(), pid)
+    assert (runner.run(adder()), runner._child.pid) == (sums(), pid)
     runner.close()
     assert has_ended(pid)
 
@@ -277,10 +324,10 @@ def test_the_child_starts_lazily_ignores_ctrl_c_and_ends_on_close(runner, adder)
 def test_a_child_that_has_grown_is_replaced(runner, adder, monkeypatch):
     monkeypatch.setattr(runner_module, "GROWTH_BYTES", 1 << 20)
     runner.run(adder())
-    first = runner.pid
+    first = runner._child.pid
     assert runner.run(adder("Q", "Int64")) == sums("Q")
     assert runner.run(adder()) == sums()
-    assert runner.pid != first
+    assert runner._child.pid != first
 
 
 def has_ended(pid):
@@ -293,17 +340,17 @@ def has_ended(pid):
 # The child stays in time.sleep, as in a hung driver call, where it cannot notice its socket closing.
 ORPHANER = """
 import os, time
-from spvcheck.toolchain.discovery import find_vulkan
-from spvcheck.toolchain.vulkan.link import Link
+from spvcheck.tools.discovery import find_vulkan
+from spvcheck.runtimes.vulkan.devices import start_driver
 
 class Hang:
     def __reduce__(self):
         return time.sleep, (300,)
 
 runtime = find_vulkan()
-link = Link(runtime, bundled=runtime.lavapipe is not None)
-link._connection.send(Hang())
-print(link.pid, flush=True)
+child, _ = start_driver(runtime, bundled=runtime.lavapipe is not None)
+child.send(Hang())
+print(child.pid, flush=True)
 os.kill(os.getpid(), 9)
 """
 
@@ -327,7 +374,7 @@ def test_the_users_drivers_are_visible_and_a_broken_one_is_harmless(lavapipe, ad
     monkeypatch.setenv("VK_DRIVER_FILES", runtime.lavapipe)
     [theirs] = list_devices(runtime)
     assert theirs == replace(device, bundled=False)
-    with Runner(runtime, theirs, seconds=120) as runner:
+    with closing(Runner(runtime, theirs, seconds=120)) as runner:
         assert runner.run(adder()) == sums()
     monkeypatch.setenv("VK_DRIVER_FILES", str(tmp_path / "absent.json"))
     assert list_devices(runtime) == [replace(device, bundled=True)]

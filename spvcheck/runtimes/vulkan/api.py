@@ -4,13 +4,15 @@ The rest of the package calls the binding's C library directly: its Python wrapp
 driver does on small jobs.
 """
 
+import re
+from functools import cache
 from typing import Any
 
 import vulkan as vk
 
 from spvcheck.runtimes.vulkan.jobs import DriverError
 
-__all__ = ["NULL", "check", "create", "enumerate_all", "ffi", "lib", "strings", "text", "vk"]
+__all__ = ["NULL", "check", "create", "enumerate_all", "ffi", "lib", "struct", "text", "vk"]
 
 ffi: Any = vk.ffi
 lib: Any = vk.lib
@@ -24,10 +26,22 @@ def check(function: str, *arguments: Any) -> None:
         raise DriverError(f"{function} failed with {ffi.string(ffi.cast('VkResult', result))}")
 
 
-def create(kind: str, parent: Any, **members: Any) -> Any:
+def struct(name: str, **members: Any) -> Any:
+    """A pointer to a Vk<name> with its sType set, which keeps alive what its members point at."""
+    pointer = ffi.new(f"Vk{name}*", {"sType": _structure_type(name), **members})
+    return ffi.gc(pointer, lambda _: members.clear())
+
+
+@cache
+def _structure_type(name: str) -> int:
+    words = re.findall(r"[A-Z][a-z]+|\d", name)
+    return int(getattr(vk, "_".join(["VK_STRUCTURE_TYPE", *words]).upper()))
+
+
+def create(kind: str, *parent: Any, **members: Any) -> Any:
     """Call vkCreate<kind> with a Vk<kind>CreateInfo of these members."""
     handle = ffi.new(f"Vk{kind}*")
-    check(f"vkCreate{kind}", parent, ffi.new(f"Vk{kind}CreateInfo*", members), NULL, handle)
+    check(f"vkCreate{kind}", *parent, struct(f"{kind}CreateInfo", **members), NULL, handle)
     return handle[0]
 
 
@@ -38,11 +52,6 @@ def enumerate_all(function: str, item: str, *arguments: Any) -> Any:
     items = ffi.new(f"{item}[]", count[0])
     getattr(lib, function)(*arguments, count, items)
     return items
-
-
-def strings(names: list[str]) -> list[Any]:
-    """C strings, which live as long as the list does."""
-    return [ffi.new("char[]", name.encode()) for name in names]
 
 
 def text(characters: Any) -> str:

@@ -1,14 +1,29 @@
-"""Listing devices and choosing one."""
+"""Starting the driver's process, listing its devices and choosing one."""
 
 import os
 from collections.abc import Sequence
 
 from spvcheck.errors import InputError, ToolError
+from spvcheck.runtimes.vulkan import driver
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo
-from spvcheck.runtimes.vulkan.link import Link
-from spvcheck.tools.discovery import DRIVER_VARIABLES, VulkanRuntime
+from spvcheck.tools.child import Child, ChildLostError
+from spvcheck.tools.discovery import DRIVER_VARIABLES, SYSTEM_LOADER, VulkanRuntime
 
 PREFERENCE = ("discrete", "integrated", "virtual", "cpu", "other")
+START_SECONDS = 60
+
+
+def start_driver(runtime: VulkanRuntime, *, bundled: bool) -> tuple[Child, list[DeviceInfo]]:
+    """A child and its devices: either the bundled lavapipe or the system's drivers, never both.
+
+    They bring different builds of the same libraries, and a broken system driver must not break lavapipe.
+    """
+    child = Child("the driver", driver.__name__, _environment(runtime.lavapipe if bundled else None))
+    loaders = (runtime.loader,) if bundled else (SYSTEM_LOADER, runtime.loader)
+    try:
+        return child, child.ask((loaders, bundled), START_SECONDS)
+    except (ChildLostError, ToolError) as error:
+        raise ToolError(f"Vulkan does not start: {error}") from error
 
 
 def list_devices(runtime: VulkanRuntime) -> list[DeviceInfo]:
@@ -21,14 +36,14 @@ def list_devices(runtime: VulkanRuntime) -> list[DeviceInfo]:
     failures: dict[bool, str] = {}
     for bundled in sources if runtime.lavapipe else [False]:
         try:
-            link = Link(runtime, bundled=bundled)
+            child, found = start_driver(runtime, bundled=bundled)
         except ToolError as error:
             failures[bundled] = f" ({error})"
         else:
-            link.close()
+            child.close()
             # Our loader finds our lavapipe among the system's drivers too.
             seen = {(device.name, device.driver) for device in devices}
-            devices += [device for device in link.devices if (device.name, device.driver) not in seen]
+            devices += [device for device in found if (device.name, device.driver) not in seen]
     if not devices:
         cause = failures.get(runtime.lavapipe is not None, "")
         raise ToolError(f"there is no usable Vulkan device{cause}. Run `spvcheck doctor --install`.")
@@ -50,3 +65,22 @@ def choose_device(devices: Sequence[DeviceInfo], name: str | None) -> DeviceInfo
 
 def _is_lavapipe(device: DeviceInfo) -> bool:
     return device.name.startswith("llvmpipe")
+
+
+def _environment(manifest: str | None) -> dict[str, str]:
+    env = {
+        # Lavapipe spends its time on compiling a kernel, not on running it. These save two fifths of that.
+        "LP_NATIVE_VECTOR_WIDTH": "128",
+        "GALLIVM_PERF": "nopt",
+        **os.environ,
+        "MESA_SHADER_CACHE_DISABLE": "true",
+        "__GL_SHADER_DISK_CACHE": "0",
+        # Lavapipe then computes on its queue's thread, with no pool.
+        "LP_NUM_THREADS": "0",
+        "VK_LOADER_LAYERS_DISABLE": "~implicit~",
+    }
+    if manifest:
+        env["VK_DRIVER_FILES"] = env["VK_ICD_FILENAMES"] = manifest
+        for name in ("VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"):
+            env.pop(name, None)
+    return env

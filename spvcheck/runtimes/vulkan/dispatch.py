@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import ExitStack
 from typing import Any
 
-from spvcheck.runtimes.vulkan.api import NULL, check, create, ffi, lib, vk
+from spvcheck.runtimes.vulkan.api import NULL, check, create, ffi, lib, struct, vk
 from spvcheck.runtimes.vulkan.jobs import Job
 from spvcheck.runtimes.vulkan.logical import LogicalDevice
 
@@ -67,14 +67,12 @@ class _Dispatch:
         bindings = [(resource.binding, DESCRIPTOR_TYPES[resource.kind], 1, STAGE) for resource in resources]
         set_layout = self._create(
             "DescriptorSetLayout",
-            sType=vk.VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
             bindingCount=len(bindings),
             pBindings=ffi.new("VkDescriptorSetLayoutBinding[]", bindings),
         )
         ranges = [] if self._push is None else [(STAGE, 0, self._spans[self._push][1])]
         return set_layout, self._create(
             "PipelineLayout",
-            sType=vk.VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
             setLayoutCount=1,
             pSetLayouts=ffi.new("VkDescriptorSetLayout*", set_layout),
             pushConstantRangeCount=len(ranges),
@@ -83,16 +81,11 @@ class _Dispatch:
 
     def _pipeline(self, layout: Any) -> Any:
         device = self._device.handle
-        module = self._create(
-            "ShaderModule",
-            sType=vk.VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-            codeSize=len(self._job.binary),
-            pCode=ffi.from_buffer("uint32_t[]", self._job.binary),
-        )
+        code = ffi.from_buffer("uint32_t[]", self._job.binary)
+        module = self._create("ShaderModule", codeSize=len(self._job.binary), pCode=code)
         entry = ffi.new("char[]", self._job.entry.encode())
-        info = ffi.new("VkComputePipelineCreateInfo*", [vk.VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO])
-        info.stage.sType = vk.VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO
-        info.stage.stage, info.stage.module, info.stage.pName, info.layout = STAGE, module, entry, layout
+        stage = struct("PipelineShaderStageCreateInfo", stage=STAGE, module=module, pName=entry)
+        info = struct("ComputePipelineCreateInfo", stage=stage[0], layout=layout)
         pipeline = ffi.new("VkPipeline*")
         check("vkCreateComputePipelines", device, NULL, 1, info, NULL, pipeline)
         self._cleanup.callback(lib.vkDestroyPipeline, device, pipeline[0], NULL)
@@ -100,26 +93,20 @@ class _Dispatch:
 
     def _mapped_buffer(self, size: int) -> tuple[Any, Any]:
         device = self._device.handle
-        buffer = self._create(
-            "Buffer",
-            sType=vk.VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-            size=size,
-            usage=vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT,
-        )
+        usage = vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+        buffer = self._create("Buffer", size=size, usage=usage)
         needs = ffi.new("VkMemoryRequirements*")
         lib.vkGetBufferMemoryRequirements(device, buffer, needs)
-        info = ffi.new("VkMemoryAllocateInfo*", [vk.VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO])
-        info.allocationSize = needs.size
-        info.memoryTypeIndex = self._device.host_memory_type(needs.memoryTypeBits)
+        memory_type = self._device.host_memory_type(needs.memoryTypeBits)
+        info = struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=memory_type)
         memory, address = ffi.new("VkDeviceMemory*"), ffi.new("void**")
         check("vkAllocateMemory", device, info, NULL, memory)
         self._cleanup.callback(lib.vkFreeMemory, device, memory[0], NULL)
         check("vkBindBufferMemory", device, buffer, memory[0], 0)
         check("vkMapMemory", device, memory[0], 0, size, 0, address)
         mapped = ffi.buffer(address[0], size)
-        mapped[:] = bytes(
-            size
-        )  # So that an out-of-bounds read of the padding does not depend on earlier jobs.
+        # So that an out-of-bounds read of the padding does not depend on earlier jobs.
+        mapped[:] = bytes(size)
         return buffer, mapped
 
     def _descriptor_sets(self, set_layout: Any, buffer: Any) -> Any:
@@ -129,14 +116,14 @@ class _Dispatch:
         kinds = Counter(DESCRIPTOR_TYPES[resource.kind] for resource in resources)
         pool = self._create(
             "DescriptorPool",
-            sType=vk.VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
             maxSets=count,
             poolSizeCount=len(kinds),
             pPoolSizes=ffi.new("VkDescriptorPoolSize[]", [(kind, n * count) for kind, n in kinds.items()]),
         )
         layouts = ffi.new("VkDescriptorSetLayout[]", [set_layout] * count)
-        info = ffi.new("VkDescriptorSetAllocateInfo*", [vk.VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO])
-        info.descriptorPool, info.descriptorSetCount, info.pSetLayouts = pool, count, layouts
+        info = struct(
+            "DescriptorSetAllocateInfo", descriptorPool=pool, descriptorSetCount=count, pSetLayouts=layouts
+        )
         sets = ffi.new("VkDescriptorSet[]", count)
         check("vkAllocateDescriptorSets", device, info, sets)
         step = ffi.sizeof("VkDescriptorBufferInfo")
@@ -145,7 +132,6 @@ class _Dispatch:
         ]
         template = self._create(
             "DescriptorUpdateTemplate",
-            sType=vk.VK_STRUCTURE_TYPE_DESCRIPTOR_UPDATE_TEMPLATE_CREATE_INFO,
             descriptorUpdateEntryCount=len(entries),
             pDescriptorUpdateEntries=ffi.new("VkDescriptorUpdateTemplateEntry[]", entries),
             descriptorSetLayout=set_layout,

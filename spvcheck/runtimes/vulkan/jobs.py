@@ -1,7 +1,7 @@
 """The values that pass between the runner and its child."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -54,12 +54,21 @@ class Job:
         return list(map(len, self.trials[0])) if self.trials else []
 
 
+@dataclass
+class Needs:
+    """What a binary needs of a device."""
+
+    version: tuple[int, int]
+    names: set[str] = field(default_factory=set)  # Of features, properties and device extensions.
+    local_size: Sequence[int] = (1, 1, 1)
+    shared_bytes: int = 0  # Without padding.
+
+
 @dataclass(frozen=True)
 class Ran:
-    """The final bytes of each resource in each trial, and what the validation layer said."""
+    """The final bytes of each resource in each trial."""
 
     trials: list[list[bytes]]
-    messages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

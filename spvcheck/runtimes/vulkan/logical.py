@@ -2,57 +2,41 @@
 
 from typing import Any
 
-from spvcheck.runtimes.vulkan.api import NULL, check, create, ffi, lib, strings, vk
+from spvcheck.runtimes.vulkan.api import NULL, check, create, ffi, lib, struct, vk
 from spvcheck.runtimes.vulkan.features import FEATURE_STRUCTS
 from spvcheck.runtimes.vulkan.jobs import DriverError
 from spvcheck.runtimes.vulkan.physical import FeatureChain, PhysicalDevice
 
 FOREVER = 2**64 - 1
+# Each takes megabytes: about 13 on lavapipe.
+KEPT_DEVICES = 4
 
 
 class LogicalDevice:
     def __init__(self, physical: PhysicalDevice, enabled: frozenset[str]) -> None:
         self.limits = physical.limits
         chain = FeatureChain((s for s in FEATURE_STRUCTS if enabled.intersection(s.members)), enabled)
-        extensions = strings(sorted(name for name in enabled if name.startswith("VK_")))
-        priority = ffi.new("float*", 1.0)
-        queue_info = {
-            "sType": vk.VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-            "queueFamilyIndex": physical.queue_family,
-            "queueCount": 1,
-            "pQueuePriorities": priority,
-        }
+        extensions = [ffi.new("char[]", name.encode()) for name in sorted(enabled) if name.startswith("VK_")]
+        family, priority = physical.queue_family, ffi.new("float*", 1.0)
+        queue = struct(
+            "DeviceQueueCreateInfo", queueFamilyIndex=family, queueCount=1, pQueuePriorities=priority
+        )
         self.handle = create(
             "Device",
             physical.handle,
-            sType=vk.VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
             pNext=chain.head,
             queueCreateInfoCount=1,
-            pQueueCreateInfos=ffi.new("VkDeviceQueueCreateInfo*", queue_info),
+            pQueueCreateInfos=queue,
             enabledExtensionCount=len(extensions),
             ppEnabledExtensionNames=ffi.new("char*[]", extensions),
         )
         self._queue = ffi.new("VkQueue*")
-        lib.vkGetDeviceQueue(self.handle, physical.queue_family, 0, self._queue)
-        self._pool = create(
-            "CommandPool",
-            self.handle,
-            sType=vk.VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-            queueFamilyIndex=physical.queue_family,
-        )
+        lib.vkGetDeviceQueue(self.handle, family, 0, self._queue)
+        self._pool = create("CommandPool", self.handle, queueFamilyIndex=family)
         self._commands = ffi.new("VkCommandBuffer*")
-        info = {
-            "sType": vk.VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-            "commandPool": self._pool,
-            "commandBufferCount": 1,
-        }
-        check(
-            "vkAllocateCommandBuffers",
-            self.handle,
-            ffi.new("VkCommandBufferAllocateInfo*", info),
-            self._commands,
-        )
-        self._fence = create("Fence", self.handle, sType=vk.VK_STRUCTURE_TYPE_FENCE_CREATE_INFO)
+        info = struct("CommandBufferAllocateInfo", commandPool=self._pool, commandBufferCount=1)
+        check("vkAllocateCommandBuffers", self.handle, info, self._commands)
+        self._fence = create("Fence", self.handle)
         self._memory = ffi.new("VkPhysicalDeviceMemoryProperties*")
         lib.vkGetPhysicalDeviceMemoryProperties(physical.handle, self._memory)
 
@@ -67,23 +51,18 @@ class LogicalDevice:
 
     def begin(self) -> Any:
         """The command buffer, ready for recording."""
-        info = ffi.new("VkCommandBufferBeginInfo*", [vk.VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO])
-        info.flags = vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
+        info = struct("CommandBufferBeginInfo", flags=vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
         check("vkBeginCommandBuffer", self._commands[0], info)
         return self._commands[0]
 
     def finish(self) -> None:
-        """Run what was recorded and wait until the host can read its writes. The parent keeps the time."""
-        barrier = ffi.new("VkMemoryBarrier*", [vk.VK_STRUCTURE_TYPE_MEMORY_BARRIER])
-        barrier.srcAccessMask, barrier.dstAccessMask = (
-            vk.VK_ACCESS_SHADER_WRITE_BIT,
-            vk.VK_ACCESS_HOST_READ_BIT,
-        )
+        """Run what was recorded and wait until the host can read its writes. The parent has the timeout."""
+        written, read = vk.VK_ACCESS_SHADER_WRITE_BIT, vk.VK_ACCESS_HOST_READ_BIT
+        barrier = struct("MemoryBarrier", srcAccessMask=written, dstAccessMask=read)
         stages = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, vk.VK_PIPELINE_STAGE_HOST_BIT
         lib.vkCmdPipelineBarrier(self._commands[0], *stages, 0, 1, barrier, 0, NULL, 0, NULL)
         check("vkEndCommandBuffer", self._commands[0])
-        submit = ffi.new("VkSubmitInfo*", [vk.VK_STRUCTURE_TYPE_SUBMIT_INFO])
-        submit.commandBufferCount, submit.pCommandBuffers = 1, self._commands
+        submit = struct("SubmitInfo", commandBufferCount=1, pCommandBuffers=self._commands)
         check("vkQueueSubmit", self._queue[0], 1, submit, self._fence)
         check("vkWaitForFences", self.handle, 1, [self._fence], True, FOREVER)
         check("vkResetFences", self.handle, 1, [self._fence])
@@ -93,3 +72,20 @@ class LogicalDevice:
         lib.vkDestroyFence(self.handle, self._fence, NULL)
         lib.vkDestroyCommandPool(self.handle, self._pool, NULL)
         lib.vkDestroyDevice(self.handle, NULL)
+
+
+class DeviceCache:
+    """A logical device for each recent set of features. Without `exact_features`, one device with all."""
+
+    def __init__(self, physical: PhysicalDevice, *, exact_features: bool) -> None:
+        self._physical, self._exact = physical, exact_features
+        self._devices: dict[frozenset[str], LogicalDevice] = {}  # The most recently used is last.
+
+    def get(self, enabled: frozenset[str]) -> LogicalDevice:
+        if not self._exact:
+            enabled = enabled.union(*self._devices or [self._physical.all_features()])
+        device = self._devices.pop(enabled, None)
+        if len(self._devices) >= (KEPT_DEVICES if self._exact else 1):
+            self._devices.pop(next(iter(self._devices))).close()
+        self._devices[enabled] = device or LogicalDevice(self._physical, enabled)
+        return self._devices[enabled]

@@ -5,36 +5,35 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from spvcheck.runtimes.vulkan import features
-from spvcheck.runtimes.vulkan.api import NULL, enumerate_all, ffi, lib, text, vk
-from spvcheck.runtimes.vulkan.jobs import DeviceInfo, Job, UnsupportedError
-from spvcheck.runtimes.vulkan.needs import read_needs
+from spvcheck.runtimes.vulkan.api import NULL, create, enumerate_all, ffi, lib, struct, text, vk
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo, Job, Needs, UnsupportedError
 
 KINDS = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}
 HEADER_WORDS = ffi.sizeof("VkBaseOutStructure") // 4
-EXTENSION_OF = {name: struct.extension for struct in features.FEATURE_STRUCTS for name in struct.members}
+EXTENSION_OF = {name: one.extension for one in features.FEATURE_STRUCTS for name in one.members}
 
 
 class FeatureChain:
     """A VkPhysicalDeviceFeatures2 and the structures chained to it, with `enabled` set."""
 
     def __init__(self, structs: Iterable[features.FeatureStruct], enabled: Collection[str] = ()) -> None:
-        self.head = ffi.new("VkPhysicalDeviceFeatures2*", [vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2])
+        self.head = struct("PhysicalDeviceFeatures2")
         for name in features.CORE_FEATURES:
             setattr(self.head.features, name, name in enabled)
         self._links = []
-        for struct in structs:
+        for one in structs:
             # The last word is room for the structure's padding.
-            words = ffi.new("uint32_t[]", [0] * HEADER_WORDS + [m in enabled for m in struct.members] + [0])
+            words = ffi.new("uint32_t[]", [0] * HEADER_WORDS + [m in enabled for m in one.members] + [0])
             header = ffi.cast("VkBaseOutStructure*", words)
-            header.sType, header.pNext = struct.structure_type, self.head.pNext
+            header.sType, header.pNext = one.structure_type, self.head.pNext
             self.head.pNext = header
-            self._links.append((struct, words))
+            self._links.append((one, words))
 
     def names(self) -> set[str]:
         return {name for name in features.CORE_FEATURES if getattr(self.head.features, name)} | {
             name
-            for struct, words in self._links
-            for index, name in enumerate(struct.members, HEADER_WORDS)
+            for one, words in self._links
+            for index, name in enumerate(one.members, HEADER_WORDS)
             if words[index]
         }
 
@@ -70,9 +69,8 @@ class PhysicalDevice:
             bundled=bundled,
         )
 
-    def to_enable(self, job: Job) -> frozenset[str]:
+    def to_enable(self, job: Job, needs: Needs) -> frozenset[str]:
         """The features and device extensions that `job` needs. Raises UnsupportedError if it cannot run."""
-        needs = read_needs(job.binary, job.entry)
         names = needs.names | job.features
         if needs.version == (1, 4):
             names.add("VK_KHR_spirv_1_4")
@@ -115,32 +113,38 @@ class PhysicalDevice:
             if amount > limit:
                 raise UnsupportedError(f"{amount} exceeds the device's {name} of {limit}")
 
-    def _query(self, name: str, structure_type: int) -> Any:
-        part = ffi.new(f"VkPhysicalDevice{name}Properties*", [structure_type])
-        head = [vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, part]
-        lib.vkGetPhysicalDeviceProperties2(self.handle, ffi.new("VkPhysicalDeviceProperties2*", head))
+    def _query(self, name: str) -> Any:
+        part = struct(f"PhysicalDevice{name}Properties")
+        lib.vkGetPhysicalDeviceProperties2(self.handle, struct("PhysicalDeviceProperties2", pNext=part))
         return part
 
     def _subgroup_operations(self) -> set[str]:
-        part = self._query("Subgroup", vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES)
-        return {
-            n for bit, n in enumerate(features.SUBGROUP_OPERATIONS) if part.supportedOperations >> bit & 1
-        }
+        supported = self._query("Subgroup").supportedOperations
+        return {name for bit, name in enumerate(features.SUBGROUP_OPERATIONS) if supported >> bit & 1}
 
     def _float_controls(self) -> set[str]:
         if "VK_KHR_shader_float_controls" not in self._offers:
             return set()
-        part = self._query("FloatControls", vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES)
+        part = self._query("FloatControls")
         return {
             name
-            for control in features.FLOAT_CONTROLS.values()
+            for control in features.FLOAT_CONTROLS
             for width in (16, 32, 64)
-            if getattr(part, f"{control}Float{width}")
-            for name in (control, f"{control}Float{width}")
+            if getattr(part, f"shader{control}Float{width}")
+            for name in (f"shader{control}", f"shader{control}Float{width}")
         }
 
     def _driver(self) -> str:
         if self._version < (1, 2) and "VK_KHR_driver_properties" not in self._offers:
             return f"version {self._properties.driverVersion:#x}"
-        part = self._query("Driver", vk.VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
+        part = self._query("Driver")
         return f"{text(part.driverName)} {text(part.driverInfo)}".strip()
+
+
+def usable_devices(*, bundled: bool) -> list[PhysicalDevice]:
+    major, minor = features.API_VERSION
+    instance = create(
+        "Instance", pApplicationInfo=struct("ApplicationInfo", apiVersion=major << 22 | minor << 12)
+    )
+    handles = enumerate_all("vkEnumeratePhysicalDevices", "VkPhysicalDevice", instance)
+    return [device for handle in handles if (device := PhysicalDevice(handle, bundled=bundled)).usable]

@@ -1,12 +1,11 @@
 """Running jobs in a child that is replaced whenever it is lost or has grown."""
 
-from typing import Self
-
 from spvcheck.errors import ToolError
-from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DeviceLost, DriverError, Job, Ran, Unsupported
-from spvcheck.runtimes.vulkan.link import Link
-from spvcheck.tools import process
-from spvcheck.tools.discovery import VulkanRuntime, find_validation_layer
+from spvcheck.runtimes.vulkan.devices import start_driver
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DeviceLost, Job, Ran, Unsupported, UnsupportedError
+from spvcheck.runtimes.vulkan.needs import read_needs
+from spvcheck.tools.child import Child, ChildLostError
+from spvcheck.tools.discovery import VulkanRuntime
 
 # How much a child may grow after its first job. Drivers leak.
 GROWTH_BYTES = 50 << 20
@@ -20,60 +19,44 @@ class Runner:
     """
 
     def __init__(
-        self,
-        runtime: VulkanRuntime,
-        device: DeviceInfo,
-        *,
-        validate: bool = False,
-        seconds: float = 10,
-        exact_features: bool = True,
+        self, runtime: VulkanRuntime, device: DeviceInfo, *, seconds: float = 10, exact_features: bool = True
     ) -> None:
         self.device = device
         self._runtime = runtime
-        self._layer = find_validation_layer() if validate else None
         self._seconds = seconds
         self._exact_features = exact_features
-        self._link: Link | None = None
+        self._child: Child | None = None
         self._ceiling: int | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    @property
-    def pid(self) -> int | None:
-        """The child's process id, while there is one."""
-        return self._link.pid if self._link and self._link.alive else None
 
     def run(self, job: Job) -> Ran | Unsupported | DeviceLost:
         """Raises ToolError only if the device cannot be opened or the runner itself is at fault."""
-        link = self._link if self._link and self._link.alive else self._start()
+        child = self._child if self._child and self._child.alive else self._start()
+        result: Ran | Unsupported | DeviceLost
         try:
-            result: Ran | Unsupported | DeviceLost = link.ask(job, self._seconds)
-        except DriverError as error:
+            result = child.ask((job, read_needs(job.binary, job.entry)), self._seconds)
+        except UnsupportedError as error:
+            result = Unsupported(str(error))
+        except ChildLostError as error:
             result = DeviceLost(str(error))
-        if isinstance(result, DeviceLost) or (isinstance(result, Ran) and self._has_grown(link)):
+        if isinstance(result, DeviceLost) or (isinstance(result, Ran) and self._has_grown(child)):
             self.close()
         return result
 
     def close(self) -> None:
-        if self._link:
-            self._link.close()
-        self._link = self._ceiling = None
+        if self._child:
+            self._child.close()
+        self._child = self._ceiling = None
 
-    def _start(self) -> Link:
+    def _start(self) -> Child:
         self.close()
-        link = Link(self._runtime, bundled=self.device.bundled, layer=self._layer)
-        if self.device not in link.devices:
-            link.close()
+        self._child, devices = start_driver(self._runtime, bundled=self.device.bundled)
+        if self.device not in devices:
+            self.close()
             raise ToolError(f"the Vulkan device {self.device.name} is gone. `spvcheck doctor` lists devices.")
-        link.choose(self.device, exact_features=self._exact_features)
-        self._link = link
-        return link
+        self._child.send((devices.index(self.device), self._exact_features))
+        return self._child
 
-    def _has_grown(self, link: Link) -> bool:
-        resident = process.resident_bytes(link.pid)
+    def _has_grown(self, child: Child) -> bool:
+        resident = child.resident_bytes
         self._ceiling = self._ceiling or resident + GROWTH_BYTES
         return resident > self._ceiling

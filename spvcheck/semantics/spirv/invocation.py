@@ -28,19 +28,18 @@ _BUILT_INS = {
 
 
 class Invocation:
-    """The only one of its launch. A loop whose exit is not certain is followed for `most_turns`."""
+    """The only invocation of a launch. A loop with a symbolic exit is unrolled `most_iterations` times."""
 
-    def __init__(self, binary: Binary, most_turns: int) -> None:
+    def __init__(self, binary: Binary, most_iterations: int) -> None:
         self.types = TypeReader(binary)
         self.hazards = Hazards()
         self.unfinished = FALSE
-        """When some loop turns more often than it was followed."""
-        self._binary, self._most_turns, self._steps = binary, most_turns, 0
+        """The condition under which a loop runs for more than `most_iterations`."""
+        self._binary, self._most_iterations, self._steps = binary, most_iterations, 0
         self._definitions = binary.definitions()
         self._functions = flow.functions(binary)
         self._vulkan = "Kernel" not in binary.capabilities
         self._globals: dict[int, Value] = {}
-        self._read: dict[int, Type] = {}
         entries = list(binary.find("OpEntryPoint"))
         if len(entries) != 1:
             raise UnmodelledError("the binary has no entry point, or several")
@@ -50,11 +49,6 @@ class Invocation:
     def parameters(self) -> list[int]:
         """Of the entry point, which only a Kernel module's has."""
         return self._entry.parameters
-
-    def type_of(self, id: int) -> Type:
-        if id not in self._read:
-            self._read[id] = self.types.read(self._definitions[id].operands[0])
-        return self._read[id]
 
     def run(self, buffers: Mapping[int, Cells]) -> dict[int, Cells]:
         """From what each buffer holds, by the id of its variable or parameter, to what it ends with."""
@@ -68,7 +62,7 @@ class Invocation:
         return {id: final.memory[id] for id in buffers}
 
     def _pointee(self, id: int) -> Type:
-        pointer = self.type_of(id)
+        pointer = self.types.type_of(id)
         if not isinstance(pointer, PointerType):
             raise UnmodelledError(f"{pointer} as a buffer is not modelled")
         return pointer.pointee
@@ -82,13 +76,15 @@ class Invocation:
         match one.opname:
             case "OpUndef":
                 # Each use may see other bits.
-                return build(self.type_of(id), lambda width: self.hazards.arbitrary("OpUndef is used", width))
+                return build(
+                    self.types.type_of(id), lambda width: self.hazards.arbitrary("OpUndef is used", width)
+                )
             case "OpConstantComposite":
                 return tuple(self._value(part, state) for part in one.operands[2:])
             case "OpConstant" | "OpConstantNull" | "OpConstantFalse" | "OpConstantTrue":
                 bits = sum(word << 32 * at for at, word in enumerate(one.operands[2:]))
                 bits |= one.opname == "OpConstantTrue"
-                self._globals[id] = build(self.type_of(id), lambda width: constant(bits, width))
+                self._globals[id] = build(self.types.type_of(id), lambda width: constant(bits, width))
                 return self._globals[id]
         raise UnmodelledError(f"{one.opname} is not modelled")
 
@@ -115,7 +111,7 @@ class Invocation:
             raise UnmodelledError("a function has no body")
         order = function.order()
         waiting = {next(iter(function.blocks)): [start]}
-        turns: dict[int, int] = {}
+        iterations: dict[int, int] = {}
         last_reached: dict[int, Term] = {}
         returned = []
         while waiting:
@@ -135,10 +131,10 @@ class Invocation:
                 if following.reached is FALSE:
                     continue
                 if order[target] > order[label]:
-                    turns[target] = 0
+                    iterations[target] = 0
                 elif following.reached is not last_reached.get(target):
-                    turns[target] = turns.get(target, 0) + 1
-                if turns.get(target, 0) > self._most_turns:
+                    iterations[target] = iterations.get(target, 0) + 1
+                if iterations.get(target, 0) > self._most_iterations:
                     self.unfinished |= following.reached
                     continue
                 following.values.update(self._phis(function.blocks[target], label, state))
@@ -229,6 +225,6 @@ class Invocation:
             opname, ids = f"{library} {short}", len(words)
         if meaning is None:
             raise UnmodelledError(f"{opname} is not modelled")
-        types = self.type_of(id), self.type_of(words[0])
+        types = self.types.type_of(id), self.types.type_of(words[0])
         site = Site(opname, *types, self.types.decorations(id), self._vulkan, state.reached, self.hazards)
         return meaning(site, *(self._value(word, state) for word in words[:ids]), *words[ids:])

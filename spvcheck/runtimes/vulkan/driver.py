@@ -1,0 +1,60 @@
+"""The child process that loads the Vulkan driver.
+
+It receives the loaders to try and answers with its devices. Then it answers each job with a result. An
+answer is a ToolError where the child itself cannot go on.
+"""
+
+import ctypes
+import os
+import signal
+from multiprocessing.connection import Connection
+
+from spvcheck.errors import ToolError
+from spvcheck.runtimes.vulkan.jobs import DeviceLost, DriverError, Ran, Unsupported, UnsupportedError
+from spvcheck.tools.child import connect
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    connection = connect()
+    try:
+        _serve(connection)
+    except (EOFError, ConnectionError):
+        pass
+    except Exception as error:
+        known = isinstance(error, ToolError | DriverError)
+        connection.send(ToolError(str(error) if known else f"the Vulkan runner failed: {error!r}"))
+    os._exit(0)  # A driver's exit handlers can hang.
+
+
+def _load(loaders: tuple[str, ...]) -> None:
+    """Load the first loader that works. The binding then finds it by its library name."""
+    for loader in loaders:
+        try:
+            ctypes.CDLL(loader)
+            return
+        except OSError as error:
+            if loader == loaders[-1]:
+                raise ToolError(f"cannot load the Vulkan loader: {error}") from error
+
+
+def _serve(connection: Connection) -> None:
+    loaders, bundled = connection.recv()
+    _load(loaders)
+    from spvcheck.runtimes.vulkan.dispatch import dispatch
+    from spvcheck.runtimes.vulkan.logical import DeviceCache
+    from spvcheck.runtimes.vulkan.physical import usable_devices
+
+    usable = usable_devices(bundled=bundled)
+    connection.send([physical.info for physical in usable])
+    index, exact_features = connection.recv()
+    physical = usable[index]
+    devices = DeviceCache(physical, exact_features=exact_features)
+    while True:
+        job, needs = connection.recv()
+        try:
+            connection.send(Ran(dispatch(devices.get(physical.to_enable(job, needs)), job)))
+        except UnsupportedError as error:
+            connection.send(Unsupported(str(error)))
+        except DriverError as error:
+            connection.send(DeviceLost(str(error)))
