@@ -7,10 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 from typing import NamedTuple
 
-from spvcheck.campaign.tally import REASON_LENGTH, SKIP_VERDICTS, Tally
-from spvcheck.ir.case import Json
-from spvcheck.oracles.verdict import Failure, Skip
-from spvcheck.records import Record
+from spvcheck.campaign.tally import REASON_LENGTH, Tally
+from spvcheck.oracles.verdict import Failure, Kind, Skip
 from spvcheck.triage.attribution import Outcome, Triage
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import KINDS
@@ -23,14 +21,23 @@ Group = tuple[str, str]
 """A property and a key."""
 
 
-class Symptom(NamedTuple):
-    failure: Failure
-    """Only its kind, property and key."""
+@dataclass(frozen=True)
+class Symptom:
+    """As much of a failure as a signature is matched against."""
+
+    kind: Kind
+    property: str
+    key: str
     traits: frozenset[str]
 
-    @property
     def group(self) -> Group:
-        return self.failure.property, self.failure.key
+        return self.property, self.key
+
+    def failure(self) -> Failure:
+        return Failure(self.kind, self.property, self.key, "")
+
+    def cause_in(self, signatures: Signatures) -> Signature | None:
+        return signatures.match(self.failure(), self.traits)
 
 
 @dataclass(frozen=True)
@@ -64,39 +71,7 @@ class Unreduced:
         return replace(self, symptoms=left, ids=ids, skip=skip)
 
     def matched(self, signatures: Signatures, tally: Tally) -> "Unreduced":
-        return self.explained(lambda symptom: signatures.match(*symptom), tally)
-
-    def to_json(self) -> Json:
-        return {
-            "family": self.family,
-            "case": self.case,
-            "symptoms": [
-                {"kind": one.kind, "property": one.property, "key": one.key, "traits": list(traits)}
-                for one, traits in self.symptoms
-            ],
-            "ids": list(self.ids),
-            "skip": self.skip and vars(self.skip),
-        }
-
-    @classmethod
-    def from_record(cls, record: Record) -> "Unreduced":
-        symptoms = tuple(
-            Symptom(
-                Failure(one.choice("kind", KINDS), one.get("property", str), one.get("key", str), ""),
-                frozenset(one.texts("traits")),
-            )
-            for one in record.records("symptoms")
-        )
-        ids = frozenset(record.texts("ids"))
-        return cls(record.get("family", str), record.get("case", str), symptoms, ids, stored_skip(record))
-
-
-def stored_skip(record: Record) -> Skip | None:
-    if not record.stored.get("skip"):
-        return None
-    return Skip(
-        record.record("skip").choice("verdict", SKIP_VERDICTS), record.record("skip").get("reason", str)
-    )
+        return self.explained(lambda symptom: symptom.cause_in(signatures), tally)
 
 
 def unreduced(
@@ -104,7 +79,7 @@ def unreduced(
 ) -> Iterator[Unreduced]:
     for outcome in outcomes:
         symptoms = dict.fromkeys(
-            Symptom(Failure(one.failure.kind, one.failure.property, one.failure.key, ""), triage.traits(one))
+            Symptom(one.failure.kind, one.failure.property, one.failure.key, triage.traits(one))
             for one in outcome.suspects
             if one.cause is None
         )
@@ -151,11 +126,11 @@ class Backlog:
         groups: dict[Group, list[Pick]] = defaultdict(list)
         for number, entry in self.entries.items():
             for symptom in entry.symptoms:
-                if entry.family == family and symptom.group not in taken:
-                    groups[symptom.group].append(Pick(number, entry.case, symptom))
+                if entry.family == family and symptom.group() not in taken:
+                    groups[symptom.group()].append(Pick(number, entry.case, symptom))
 
         def promise(picks: list[Pick]) -> tuple[bool, bool, int]:
-            failure = picks[0].symptom.failure
+            failure = picks[0].symptom.failure()
             return failure.kind != "wrong-result", signatures.has_group(failure), KINDS.index(failure.kind)
 
         columns = [_unlike(picks) for picks in sorted(groups.values(), key=promise)[:most]]
@@ -169,7 +144,7 @@ class Backlog:
 
 def _unlike(picks: list[Pick]) -> list[Pick]:
     """Where a failure has a key, such as a validator's rule, that mostly tells its cause already."""
-    most = 1 if picks[0].symptom.failure.key else ABREAST
+    most = 1 if picks[0].symptom.key else ABREAST
     chosen: list[Pick] = []
     for pick in sorted(picks, key=lambda one: (len(one.symptom.traits), len(one.case))):
         ours = pick.symptom.traits

@@ -61,7 +61,7 @@ class Reduce:
             alike: list[Suspect[Case]] = [
                 one
                 for one in outcome.suspects
-                if (one.failure.property, one.failure.key) == pick.symptom.group
+                if (one.failure.property, one.failure.key) == pick.symptom.group()
             ]
             alike.sort(key=lambda one: triage.traits(one) != pick.symptom.traits)
             outcomes.append(Outcome(outcome.case, outcome.result, alike[:1]))
@@ -97,7 +97,7 @@ class Timesheet:
         self, backlog: Backlog, running: Collection[Task], signatures: Signatures, learned: int
     ) -> tuple[str, list[Pick]] | None:
         """From the family that has had the least time. `learned` counts the causes that are known."""
-        taken = {pick.symptom.group for task in running if isinstance(task, Reduce) for pick in task.picks}
+        taken = {pick.symptom.group() for task in running if isinstance(task, Reduce) for pick in task.picks}
         for family in sorted(backlog.families, key=lambda name: (self._reducing[name], name)):
             if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, signatures):
                 return family, picks

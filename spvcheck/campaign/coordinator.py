@@ -12,7 +12,7 @@ from spvcheck.campaign.events import Done, Event, Learned, PartialResult, Pool, 
 from spvcheck.campaign.folder import keep_untried, remove_drafts, write_campaign
 from spvcheck.campaign.ledger import Ledger
 from spvcheck.campaign.plan import Slot, horizon
-from spvcheck.campaign.settings import Settings, Shard, batch_sizes, tool_differences
+from spvcheck.campaign.settings import Settings, Shard, StoredSettings, batch_sizes, tool_differences
 from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Summary, mention
@@ -41,10 +41,10 @@ class Campaign:
         self.folder = folder
         self._store = store
         self._setup = setup
-        stored = store.get("settings")
+        stored = store.get("settings", StoredSettings)
         self.resumed = stored is not None
         self.settings = settings.resumed(stored, folder) if stored else settings.started()
-        if stored and (changed := tool_differences(stored.get("tools", dict), setup.versions())):
+        if stored and (changed := tool_differences(stored.tools, setup.versions())):
             raise InputError(
                 f"{folder} was started with other tools: {changed}. "
                 f"To compare the two, give another --out with --known {folder}."
@@ -70,7 +70,7 @@ class Campaign:
         self._barren_batches: int | None = 0
         self._earlier_seconds = self._state.seconds
         remove_drafts(folder)
-        store.put("settings", {**self.settings.to_json(), "tools": setup.versions()})
+        store.put("settings", self.settings.stored(setup.versions()))
 
     @property
     def findings(self) -> list[Finding]:
@@ -188,7 +188,7 @@ class Campaign:
         return (*self._ledger.known_signatures(), *self._signatures)
 
     def _ready(self, slot: Slot, *, exact: bool) -> bool:
-        awaited = (number for number in self._state.plan.pending if number < horizon(slot.number))
+        awaited = (one.number for one in self._state.plan.pending if one.number < horizon(slot.number))
         return not self._replays and all(not exact and self._underway.steers_no_further(n) for n in awaited)
 
     def _batch(self, slot: Slot, *, exact: bool) -> Batch:

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from spvcheck.ir.case import Json
-from spvcheck.records import Record
+from spvcheck.records import Count
 
 CYCLE = ("kernels", "modules", "kernels", "kernels", "types")
 OPENING = ("types", "kernels", "types", "modules", "kernels")
@@ -26,21 +25,22 @@ def horizon(number: int) -> int:
 
 @dataclass(frozen=True)
 class Slot:
-    number: int
+    number: Count
     family: str
-    ordinal: int
-    count: int
+    ordinal: Count
+    count: Count
 
 
 @dataclass
 class Plan:
     """Batches are numbered as they are first handed out. Those not in `pending` are done."""
 
-    issued: int = 0
-    turn: int = 0
+    issued: Count = 0
+    turn: Count = 0
+    """The position in `OPENING`, and then in `CYCLE`."""
     ordinals: Counter[str] = field(default_factory=Counter)
     tested: Counter[str] = field(default_factory=Counter)
-    pending: dict[int, Slot] = field(default_factory=dict)
+    pending: list[Slot] = field(default_factory=list)
 
     def slots(self, sizes: Mapping[str, int], cases: int | None) -> Iterator[Slot]:
         """What is left to do, first what an earlier run left. `sizes` are full batches, by family."""
@@ -60,43 +60,29 @@ class Plan:
             if cases is not None and quotas is not None:
                 count = min(count, quotas[name] - assigned[name], cases - assigned.total())
             if count > 0:
-                slot = self.pending[self.issued] = Slot(self.issued, name, ordinal, count)
+                slot = Slot(self.issued, name, ordinal, count)
+                self.pending.append(slot)
                 self.issued += 1
                 self.ordinals[name] += 1
                 assigned[name] += count
                 yield slot
 
     def finish(self, number: int, tested: int) -> None:
-        self.tested[self.pending.pop(number).family] += tested
+        slot = next(one for one in self.pending if one.number == number)
+        self.pending.remove(slot)
+        self.tested[slot.family] += tested
 
     def _fit(self, sizes: Mapping[str, int], cases: int | None) -> list[Slot]:
         """Trim the pending batches to this run's families and total."""
         kept: list[Slot] = []
-        for _, slot in sorted(self.pending.items()):
+        for slot in self.pending:
             count = slot.count
             if cases is not None:
                 count = min(count, cases - self.tested.total() - sum(one.count for one in kept))
             if slot.family in sizes and count > 0:
                 kept.append(replace(slot, count=count))
-        self.pending = {slot.number: slot for slot in kept}
+        self.pending = kept.copy()
         return kept
-
-    def to_json(self) -> Json:
-        return {**vars(self), "pending": [vars(slot) for slot in self.pending.values()]}
-
-    @classmethod
-    def from_record(cls, record: Record) -> "Plan":
-        slots = [
-            Slot(one.count("number"), one.get("family", str), one.count("ordinal"), one.count("count"))
-            for one in record.records("pending")
-        ]
-        return cls(
-            record.count("issued"),
-            record.count("turn"),
-            Counter(record.counts("ordinals")),
-            Counter(record.counts("tested")),
-            {slot.number: slot for slot in slots},
-        )
 
 
 def _quotas(sizes: Mapping[str, int], cases: int) -> dict[str, int]:

@@ -10,7 +10,7 @@ from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import Target
-from spvcheck.records import Record
+from spvcheck.records import Count
 
 _PLACES = ("mlir_opt",)
 """Entries of `Setup.versions()` that say where a tool is, not what it is."""
@@ -29,6 +29,18 @@ class Shard:
 
 
 @dataclass(frozen=True)
+class StoredSettings:
+    seed: Count
+    shard: Count
+    shards: Count
+    families: tuple[str, ...]
+    tools: Json
+    target: str | None = None
+    emulate: bool | None = None
+    prove: bool | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     """None, and no families, leave the choice to the campaign that is being resumed, or to the default."""
 
@@ -43,16 +55,10 @@ class Settings:
         seed = secrets.randbelow(2**32) if self.seed is None else self.seed
         return replace(self, seed=seed, shard=self.shard or Shard())
 
-    def resumed(self, stored: Record, folder: Path) -> "Settings":
-        target = stored.optional("target", str)
-        earlier = Settings(
-            seed=stored.count("seed"),
-            shard=Shard(stored.count("shard"), stored.count("shards")),
-            target=parse_target(target) if target else None,
-            emulate=stored.optional("emulate", bool),
-            families=self.families or stored.texts("families"),
-            prove=stored.optional("prove", bool),
-        )
+    def resumed(self, stored: StoredSettings, folder: Path) -> "Settings":
+        target = parse_target(stored.target) if stored.target else None
+        shard, names = Shard(stored.shard, stored.shards), self.families or stored.families
+        earlier = Settings(stored.seed, shard, target, stored.emulate, names, stored.prove)
         for name in ("seed", "shard", "target", "emulate", "prove"):
             given, kept = getattr(self, name), getattr(earlier, name)
             if given is not None and given != kept:
@@ -61,17 +67,11 @@ class Settings:
                 raise InputError(f"{folder} was started {how}. Leave {option} out, or give another --out.")
         return earlier
 
-    def to_json(self) -> Json:
-        shard = self.shard or Shard()
-        return {
-            "seed": self.seed,
-            "shard": shard.index,
-            "shards": shard.count,
-            "target": str(self.target) if self.target else None,
-            "emulate": self.emulate,
-            "prove": self.prove,
-            "families": list(self.families),
-        }
+    def stored(self, tools: Json) -> StoredSettings:
+        shard, target = self.shard or Shard(), str(self.target) if self.target else None
+        return StoredSettings(
+            self.seed or 0, shard.index, shard.count, self.families, tools, target, self.emulate, self.prove
+        )
 
 
 def batch_sizes(asked: tuple[str, ...], release: Release | None) -> tuple[dict[str, int], list[str]]:

@@ -6,11 +6,9 @@ import json
 import math
 import zlib
 from collections.abc import Iterable
+from typing import Literal, TypedDict
 
 import numpy as np
-
-from spvcheck.ir.case import Json
-from spvcheck.records import Record
 
 EXACT_LIMIT = 4096
 INDEX_BITS = 16
@@ -24,6 +22,11 @@ _RANK_BITS = 64 - INDEX_BITS
 def fingerprint(value: object) -> int:
     """64 bits that depend on a JSON value alone, unlike `hash`."""
     return int.from_bytes(hashlib.blake2b(_ENCODER.encode(value).encode(), digest_size=8).digest())
+
+
+class StoredSketch(TypedDict):
+    form: Literal["exact", "hyperloglog"]
+    data: str
 
 
 class Sketch:
@@ -60,27 +63,22 @@ class Sketch:
         total += _REGISTERS * (empty + sum(empty ** (2**k) * 2 ** (k - 1) for k in range(1, 40)))
         return round(_REGISTERS**2 / (2 * math.log(2)) / total)
 
-    def to_json(self) -> Json:
+    def to_json(self) -> StoredSketch:
         if self._registers is None:
             return {"form": "exact", "data": _pack(np.array(sorted(self._exact), "<u8").tobytes())}
         return {"form": "hyperloglog", "data": _pack(bytes(self._registers))}
 
     @classmethod
-    def from_record(cls, record: Record) -> "Sketch":
-        sketch = cls()
-        exact = record.choice("form", ("exact", "hyperloglog")) == "exact"
-        packed = record.get("data", str)
-        try:
-            inflater = zlib.decompressobj()
-            data = inflater.decompress(base64.b64decode(packed), _REGISTERS + 1)
-            if not inflater.eof or (not exact and len(data) != _REGISTERS):
-                raise ValueError
-            if exact:
-                sketch.add(np.frombuffer(data, "<u8").tolist())
-            else:
-                sketch._registers = bytearray(data)
-        except (ValueError, zlib.error):
-            raise record.wrong("data", "a sketch as spvcheck wrote it") from None
+    def from_json(cls, stored: StoredSketch) -> "Sketch":
+        """Raises ValueError or zlib.error if the data is damaged."""
+        sketch, inflater = cls(), zlib.decompressobj()
+        data = inflater.decompress(base64.b64decode(stored["data"]), _REGISTERS + 1)
+        if not inflater.eof or (stored["form"] == "hyperloglog" and len(data) != _REGISTERS):
+            raise ValueError("it has the wrong length")
+        if stored["form"] == "exact":
+            sketch.add(np.frombuffer(data, "<u8").tolist())
+        else:
+            sketch._registers = bytearray(data)
         return sketch
 
 

@@ -7,17 +7,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
-from spvcheck.campaign.backlog import Backlog, Unreduced, stored_skip
+from msgspec import to_builtins
+
+from spvcheck.campaign.backlog import Backlog, Unreduced
 from spvcheck.campaign.folder import SUMMARY
 from spvcheck.campaign.plan import Plan
 from spvcheck.campaign.replaying import reading_case
 from spvcheck.campaign.tally import Tally
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
-from spvcheck.records import Record
-from spvcheck.triage.finding import signature_from
+from spvcheck.records import Seconds, checked
+from spvcheck.triage.finding import read_signature
 from spvcheck.triage.signatures import Signature, Signatures
+
+T = TypeVar("T")
 
 FILE = "campaign.sqlite"
 FORMAT = 2
@@ -46,6 +51,15 @@ class Checkpoint:
         self.plan.finish(batch, tally.total())
         self.tally.add(tally)
         self.backlog.add(unreduced, signatures, self.tally)
+
+
+@dataclass
+class _StoredCheckpoint:
+    plan: Plan
+    tally: Json
+    hits: Counter[str]
+    seconds: Seconds
+    backlog: tuple[Unreduced, ...] = ()
 
 
 def require_campaign(folder: Path) -> None:
@@ -92,56 +106,55 @@ class Store:
             for (text,) in execute("SELECT signature FROM signatures").fetchall():
                 renamed = json.dumps(_with_skip(self._record(text)))
                 execute("UPDATE signatures SET signature = ? WHERE signature = ?", [renamed, text])
-            if progress := self.get("progress"):
+            if progress := self.get("progress", dict[str, Any]):
                 with reading_case(f"{self._path}: a case that waits to be reduced"):
-                    backlog = [_upgraded_entry(entry) for entry in progress.records("backlog", [])]
-                text = json.dumps({**progress.stored, "backlog": backlog})
+                    backlog = [_upgraded_entry(entry) for entry in progress.get("backlog", [])]
+                text = json.dumps({**progress, "backlog": backlog})
                 execute("UPDATE state SET value = ? WHERE name = 'progress'", [text])
             execute("PRAGMA user_version = 2")
 
     def close(self) -> None:
         self._database.close()
 
-    def get(self, name: str) -> Record | None:
+    def get(self, name: str, kind: type[T]) -> T | None:
         with self._guarded():
             row = self._database.execute("SELECT value FROM state WHERE name = ?", [name]).fetchone()
-        return self._record(row[0]) if row else None
+        return checked(self._record(row[0]), kind, self._path) if row else None
 
-    def put(self, name: str, value: Json) -> None:
+    def put(self, name: str, value: object) -> None:
         with self._guarded(), self._database:
-            self._database.execute("REPLACE INTO state VALUES (?, ?)", [name, json.dumps(value)])
+            self._database.execute("REPLACE INTO state VALUES (?, ?)", [name, json.dumps(to_builtins(value))])
 
     def load(self) -> Checkpoint:
-        record = self.get("progress")
-        if record is None:
+        stored = self.get("progress", _StoredCheckpoint)
+        if stored is None:
             return Checkpoint()
-        tally = Tally.from_record(record.record("tally"))
-        tally.hits = Counter(record.counts("hits"))
-        backlog = Backlog(map(Unreduced.from_record, record.records("backlog", [])))
-        return Checkpoint(Plan.from_record(record.record("plan")), tally, record.seconds("seconds"), backlog)
+        tally = replace(Tally.from_json(stored.tally, self._path), hits=stored.hits)
+        return Checkpoint(stored.plan, tally, stored.seconds, Backlog(stored.backlog))
 
     def save(self, state: Checkpoint) -> None:
-        plan, tally = state.plan.to_json(), state.tally.to_json()
-        backlog = [entry.to_json() for entry in state.backlog.entries.values()]
-        counts = {"tally": tally, "hits": state.tally.hits, "seconds": state.seconds}
-        self.put("progress", {"plan": plan, **counts, "backlog": backlog})
+        tally, backlog = state.tally, tuple(state.backlog.entries.values())
+        self.put(
+            "progress", _StoredCheckpoint(state.plan, tally.to_json(), tally.hits, state.seconds, backlog)
+        )
 
     def signatures(self) -> dict[Signature, int]:
         """Each signature, with the lowest batch that found it."""
         with self._guarded():
             rows = self._database.execute("SELECT signature, batch FROM signatures").fetchall()
-        return {_signature(self._record(text)): batch for text, batch in rows}
+        return {read_signature(self._record(text), self._path): batch for text, batch in rows}
 
     def add_signature(self, signature: Signature, batch: int) -> None:
         stored = {"id": signature.id, **signature.to_json(), "skip": signature.skip and vars(signature.skip)}
         with self._guarded(), self._database:
             self._database.execute("REPLACE INTO signatures VALUES (?, ?)", [json.dumps(stored), batch])
 
-    def _record(self, text: str) -> Record:
+    def _record(self, text: str) -> Json:
         try:
-            return Record(json.loads(text), str(self._path))
+            stored = json.loads(text)
         except (ValueError, TypeError) as error:
             raise InputError(f"{self._path} is damaged: {error}") from error
+        return checked(stored, dict[str, Any], self._path)
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -153,17 +166,13 @@ class Store:
             raise InputError(f"{self._path} is damaged: {error}") from error
 
 
-def _signature(record: Record) -> Signature:
-    return replace(signature_from(record, record.get("id", str)), skip=stored_skip(record))
-
-
-def _with_skip(record: Record) -> Json:
+def _with_skip(record: Json) -> Json:
     """Format 1 had another name for that field."""
-    return {"skip" if name == "doubt" else name: value for name, value in record.stored.items()}
+    return {"skip" if name == "doubt" else name: value for name, value in record.items()}
 
 
-def _upgraded_entry(entry: Record) -> Json:
+def _upgraded_entry(entry: Json) -> Json:
     from spvcheck.families.format1 import upgraded  # It is slow to import.
 
-    case = upgraded(entry.get("family", str), json.loads(entry.get("case", str)))
+    case = upgraded(entry["family"], json.loads(entry["case"]))
     return {**_with_skip(entry), "case": json.dumps(case)}

@@ -1,18 +1,20 @@
 """summary.json: what a campaign tested and found."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
 from spvcheck.campaign.folder import SUMMARY
 from spvcheck.campaign.tally import Tally, commonest
 from spvcheck.compilers import COMPILERS
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
-from spvcheck.records import Record, read_record
+from spvcheck.oracles.verdict import Kind
+from spvcheck.records import Count, Seconds, checked, read_record
 from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REDUCED
-from spvcheck.triage.finding import KINDS, Finding, ranked
+from spvcheck.triage.finding import Finding, ranked
 from spvcheck.version import __version__
 
 FORMAT = 1
@@ -20,18 +22,27 @@ MANY_ERRORS = 0.01
 _UNREDUCED = "Failing cases not yet reduced:"
 
 
+class Mention(TypedDict):
+    """An entry of `fixed` or `untried`."""
+
+    id: str
+    kind: Kind
+    property: str
+    title: str
+
+
 @dataclass(frozen=True)
 class Summary:
-    seed: int
+    seed: Count
     shards: tuple[str, ...]
-    seconds: float
+    seconds: Seconds
     subject: str
     tools: Json
     tally: Tally
-    fixed: list[Json] = field(default_factory=list)
-    untried: list[Json] = field(default_factory=list)
-    notes: tuple[str, ...] = ()
-    unreduced: int = 0
+    fixed: list[Mention]
+    untried: list[Mention]
+    notes: tuple[str, ...]
+    unreduced: Count = 0
     """Cases with a failure that has no cause yet, whatever their verdict."""
 
     def why_nothing_was_tested(self) -> str | None:
@@ -86,8 +97,7 @@ class Summary:
         }
 
 
-def mention(finding: Finding) -> Json:
-    """An entry of `fixed` or `untried`."""
+def mention(finding: Finding) -> Mention:
     return {"id": finding.id, "kind": finding.kind, "property": finding.property, "title": finding.title}
 
 
@@ -95,28 +105,14 @@ def read_summary(folder: Path) -> Summary:
     if not (folder / SUMMARY).exists():
         problem = f"not a campaign (it has no {SUMMARY})" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {problem}")
-    record = read_record(folder / SUMMARY, FORMAT)
-    tally = Tally.from_record(record)
+    path = folder / SUMMARY
+    stored = read_record(path, FORMAT)
+    tally = Tally.from_json(stored, path)
     counted = tally.reasons["inconclusive"][NOT_REDUCED.reason]
-    summary = Summary(
-        seed=record.count("seed"),
-        shards=record.texts("shards"),
-        seconds=record.seconds("seconds"),
-        subject=record.choice("subject", tuple(COMPILERS)),
-        tools=record.get("tools", dict),
-        tally=tally,
-        fixed=_mentions(record.records("fixed")),
-        untried=_mentions(record.records("untried")),
-        unreduced=record.count("unreduced") if "unreduced" in record.stored else counted,
-    )
+    summary = checked({"unreduced": counted, **stored, "tally": tally}, Summary, path)
+    if summary.subject not in COMPILERS:
+        raise InputError(f"{path}: subject must be one of {', '.join(COMPILERS)}")
     # Warnings are worked out again from the counts.
     warnings = summary.warnings()
-    notes = (one for one in record.texts("notes") if one not in warnings and not one.startswith(_UNREDUCED))
+    notes = (one for one in summary.notes if one not in warnings and not one.startswith(_UNREDUCED))
     return replace(summary, notes=tuple(notes))
-
-
-def _mentions(records: Sequence[Record]) -> list[Json]:
-    return [
-        {"kind": one.choice("kind", KINDS), **{key: one.get(key, str) for key in ("id", "property", "title")}}
-        for one in records
-    ]

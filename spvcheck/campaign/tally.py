@@ -1,15 +1,18 @@
 """What a batch, a campaign or several shards tested. Tallies add up, and do not grow with the cases."""
 
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import get_args
 
-from spvcheck.campaign.sketch import Sketch, fingerprint
+from spvcheck.campaign.sketch import Sketch, StoredSketch, fingerprint
+from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
 from spvcheck.oracles.verdict import Verdict
-from spvcheck.records import Record
+from spvcheck.records import Count, checked
 from spvcheck.triage.attribution import Outcome
 from spvcheck.triage.family import Case, Family
 
@@ -22,6 +25,22 @@ REASON_LENGTH = 300
 
 def _counters() -> defaultdict[str, Counter[str]]:
     return defaultdict(Counter)
+
+
+@dataclass
+class _StoredFamilyCounts:
+    verdicts: dict[Verdict, Count]
+    executed: Count
+
+
+@dataclass
+class _StoredTally:
+    families: dict[str, _StoredFamilyCounts]
+    sketches: dict[str, StoredSketch]
+    coverage: dict[str, Counter[str]]
+    reasons: dict[str, Counter[str]]
+    divergences: Counter[str]
+    proofs: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass
@@ -103,18 +122,20 @@ class Tally:
         }
 
     @classmethod
-    def from_record(cls, record: Record) -> "Tally":
-        tally = cls(divergences=Counter(record.counts("divergences")))
-        tally.proofs.update(record.counts("proofs") if "proofs" in record.stored else {})
-        families = record.record("families")
-        for name in families.stored:
-            verdicts = families.record(name).record("verdicts")
-            tally.verdicts[name].update({verdict: verdicts.count(verdict) for verdict in VERDICTS})
-            tally.executed[name] = families.record(name).count("executed")
-            tally.sketches[name] = Sketch.from_record(record.record("sketches").record(name))
-        for name, counters in (("coverage", tally.coverage), ("reasons", tally.reasons)):
-            inner = record.record(name)
-            counters.update({key: Counter(inner.counts(key)) for key in inner.stored})
+    def from_json(cls, record: Json, file: Path) -> "Tally":
+        stored = checked(record, _StoredTally, file)
+        tally = cls(divergences=stored.divergences, proofs=stored.proofs)
+        tally.coverage.update(stored.coverage)
+        tally.reasons.update(stored.reasons)
+        for name, counts in stored.families.items():
+            tally.executed[name] = counts.executed
+            try:
+                tally.verdicts[name].update({verdict: counts.verdicts[verdict] for verdict in VERDICTS})
+                tally.sketches[name] = Sketch.from_json(stored.sketches[name])
+            except (KeyError, ValueError, zlib.error) as error:
+                raise InputError(
+                    f"{file}: the verdicts or the sketch of {name} are damaged: {error}"
+                ) from error
         return tally
 
 

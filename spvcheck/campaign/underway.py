@@ -57,4 +57,4 @@ class Underway:
 
 
 def _open(batch: PartialResult, signatures: Signatures) -> int:
-    return sum(any(not signatures.match(*one) for one in entry.symptoms) for entry in batch.unreduced)
+    return sum(any(not one.cause_in(signatures) for one in entry.symptoms) for entry in batch.unreduced)

@@ -3,34 +3,35 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Optimize:
+
+class _Step(Struct, frozen=True, tag_field="step"):
+    """The tag is the step's name in finding.json."""
+
+
+class Optimize(_Step, frozen=True, tag="optimize"):
     """Run mlir-opt with these arguments."""
 
     arguments: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class CutModule:
+class CutModule(_Step, frozen=True, tag="cut-module"):
     """Keep only the `spirv.module`. A text without one was rejected."""
 
 
-@dataclass(frozen=True)
-class WrapModule:
+class WrapModule(_Step, frozen=True, tag="wrap-module"):
     """Put the body of the top module into a `spirv.module`. A body with unconverted ops was rejected."""
 
     addressing: str = "Logical"
     memory_model: str = "GLSL450"
 
 
-@dataclass(frozen=True)
-class Serialize:
+class Serialize(_Step, frozen=True, tag="serialize"):
     """Turn a lone `spirv.module` into a binary with mlir-translate."""
 
 
-@dataclass(frozen=True)
-class Deserialize:
+class Deserialize(_Step, frozen=True, tag="deserialize"):
     """Turn a binary into a `spirv.module` with mlir-translate."""
 
 

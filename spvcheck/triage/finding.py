@@ -5,35 +5,29 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import get_args
+from typing import Annotated, Literal, get_args
 
-from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step, WrapModule
+from msgspec import Meta, Struct, to_builtins
+
+from spvcheck.compilers.recipe import Recipe
 from spvcheck.ir.case import Json
 from spvcheck.oracles.verdict import Failure, Kind
-from spvcheck.records import Record, read_record
+from spvcheck.records import Count, Seconds, checked, read_record
 from spvcheck.triage.signatures import Signature
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FILE = "finding.json"
 FORMAT = 2
 
-_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII)
-_FAMILIES = ("types", "kernels", "modules", "files")
-_STEPS: dict[str, type[Step]] = {
-    "optimize": Optimize,
-    "cut-module": CutModule,
-    "wrap-module": WrapModule,
-    "serialize": Serialize,
-    "deserialize": Deserialize,
-}
-_STEP_NAMES = {step: name for name, step in _STEPS.items()}
+_Id = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,99}\Z")]
+"""Safe as a folder's name."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    id: str
+    id: _Id
     family: str
     blame: tuple[str, ...]
     """The traits of the reduced case that name the cause, sorted."""
@@ -45,9 +39,9 @@ class Finding:
     """The release whose syntax the recipe is in. None for the reference subject."""
     tools: Json = field(hash=False)
     """`Toolchain.versions()` where it was found."""
-    count: int = 1
+    count: Count = 1
     known: bool = False
-    first_seen: float = 0.0
+    first_seen: Seconds = 0.0
     """Seconds into the campaign."""
     affected: tuple[str, ...] = ()
     """The versions, like "19.1.7", on which `bisect` saw it, oldest first."""
@@ -57,7 +51,7 @@ class Finding:
     """Those of `clean` that refuse the case, or fail on it in another way."""
     other_signatures: tuple[Signature, ...] = ()
     """Those of other reduced cases that had this id, sorted."""
-    aliases: tuple[str, ...] = ()
+    aliases: tuple[_Id, ...] = ()
     """Other ids that the same cause has had."""
     format: int = FORMAT
     """The format that `case` is in, and so that of its finding.json."""
@@ -129,7 +123,7 @@ class Finding:
             "masked": list(self.masked),
             "case": self.case,
             "source": self.recipe.source,
-            "steps": [{"step": _STEP_NAMES[type(step)], **asdict(step)} for step in self.recipe.steps],
+            "steps": list(to_builtins(self.recipe.steps)),
         }
 
 
@@ -160,58 +154,30 @@ def signatures_of(findings: Iterable[Finding]) -> list[Signature]:
     return [signature for finding in findings for signature in finding.signatures]
 
 
+class _StoredSignatures(Struct):
+    other_signs: tuple[Json, ...] = ()
+
+
+class _StoredFamily(Struct):
+    family: Literal["types", "kernels", "modules", "files"]
+
+
 def read_finding(path: Path) -> Finding:
-    record = read_record(path, FORMAT)
-    id, aliases = record.get("id", str), record.texts("aliases", [])
-    if not _ID.fullmatch(id):
-        raise record.wrong("id", "up to 100 letters, digits and hyphens")
-    if not all(map(_ID.fullmatch, aliases)):
-        raise record.wrong("aliases", "a list of ids")
-    return Finding(
-        id=id,
-        family=record.choice("family", _FAMILIES),
-        blame=tuple(sorted(record.texts("blame"))),
-        title=record.get("title", str),
-        case=record.get("case", dict),
-        failure=Failure(
-            kind=record.choice("kind", KINDS),
-            property=record.get("property", str),
-            key=record.get("key", str),
-            message=record.get("message", str),
-            expected=record.get("expected", str, ""),
-            actual=record.get("actual", str, ""),
-            evidence=record.get("evidence", dict, {}),
+    """The fields of the failure and of the recipe lie at the top level of the file."""
+    stored = read_record(path, FORMAT)
+    parts = {"failure": checked(stored, Failure, path), "recipe": checked(stored, Recipe, path)}
+    finding = checked({"release": None, "tools": {}, **stored, **parts}, Finding, path)
+    checked(stored, _StoredFamily, path)
+    others = checked(stored, _StoredSignatures, path).other_signs
+    return replace(
+        finding,
+        blame=tuple(sorted(finding.blame)),
+        other_signatures=tuple(
+            read_signature({**one, "id": finding.id, "skip": None}, path) for one in others
         ),
-        recipe=Recipe(record.get("source", str), tuple(map(_step, record.records("steps")))),
-        release=record.optional("release", int),
-        tools=record.get("tools", dict, {}),
-        count=record.count("count", 1),
-        known=record.get("known", bool, False),
-        first_seen=record.seconds("first_seen", 0),
-        affected=record.texts("affected", []),
-        clean=record.texts("clean", []),
-        masked=record.texts("masked", []),
-        other_signatures=tuple(signature_from(one, id) for one in record.records("other_signs", [])),
-        aliases=aliases,
-        format=record.count("format"),
     )
 
 
-def signature_from(record: Record, id: str) -> Signature:
-    return Signature(
-        id,
-        record.choice("family", _FAMILIES),
-        record.choice("kind", KINDS),
-        record.get("property", str),
-        record.get("key", str),
-        frozenset(record.texts("blame")),
-    )
-
-
-def _step(record: Record) -> Step:
-    step = _STEPS[record.choice("step", _STEPS)]
-    if step is Optimize:
-        return Optimize(record.texts("arguments"))
-    if step is WrapModule:
-        return WrapModule(record.get("addressing", str), record.get("memory_model", str))
-    return step()
+def read_signature(stored: Json, file: Path) -> Signature:
+    checked(stored, _StoredFamily, file)
+    return checked(stored, Signature, file)

@@ -34,7 +34,7 @@ def test_no_two_workers_reduce_one_cause(toy, tmp_path):
     _, findings = run_campaign(tmp_path, None, pool=pool, stop_after=400)
     picks = [pick for task in pool.tasks if isinstance(task, Reduce) for pick in task.picks]
     assert len(findings) == 4
-    assert len({pick.symptom.group for pick in picks}) == len(picks)
+    assert len({pick.symptom.group() for pick in picks}) == len(picks)
 
 
 def test_a_long_backlog_goes_before_testing(toy, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from spvcheck.campaign.summary import read_summary
 from spvcheck.cli import main
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, WrapModule
 from spvcheck.errors import InputError
-from spvcheck.records import Record, json_text
+from spvcheck.records import json_text
 from spvcheck.triage.finding import read_finding
 
 ODD_VALUES = [None, True, -1, 1.5, 10**30, "", "../x", [], [None], {}, {"a": None}]
@@ -39,7 +39,7 @@ def test_sketches_count_merge_and_store(count):
     whole = sketch_of(values)
     assert whole.count() == pytest.approx(count, rel=0.02 if count > EXACT_LIMIT else 0)
     merged = sketch_of(values[: count // 10])
-    merged.merge(Sketch.from_record(Record(sketch_of(values[count // 20 :]).to_json(), "")))
+    merged.merge(Sketch.from_json(sketch_of(values[count // 20 :]).to_json()))
     assert merged.to_json() == whole.to_json()
 
 
@@ -94,8 +94,8 @@ def test_no_field_of_a_stored_file_gives_an_internal_error(campaign, name, capsy
         (b"", "not valid JSON"),
         (b"\xff\x00\xfe", "not valid JSON"),
         (b"[" * 100_000, "not valid JSON"),
-        (b"[]", "must be an object"),
-        (b"{}", "format is missing"),
+        (b"[]", "Expected `object`, got `array`"),
+        (b"{}", "missing required field `format`"),
         (b'{"format": 3}', "format 3 is from a newer spvcheck"),
     ],
     ids=range(6),
@@ -111,7 +111,7 @@ def test_unreadable_files_are_named(tmp_path, content, message):
 def test_an_id_cannot_name_another_folder(campaign):
     (path,) = finding_paths(campaign)
     path.write_text(json.dumps({**json.loads(path.read_text()), "id": "../../elsewhere"}))
-    with pytest.raises(InputError, match="id must be"):
+    with pytest.raises(InputError, match=r"matching regex .* at `\$\.id`"):
         read_finding(path)
 
 

@@ -89,5 +89,5 @@ def summary(findings, *, text="plain", fixed=(), verdicts=(("pass", 30), ("fail"
     tally.coverage.update({"op": Counter({"arith.addi": 7, text: 2}), "type": Counter({"i8": 3})})
     tally.coverage["storage class"]["Uniform"] = 4
     tally.reasons["rejected"][text] = tally.divergences[text] = 15
-    told = Summary(7, ("1/1",), 60.0, "mlir", TOOLS, tally, list(map(mention, fixed)), notes=(text,))
+    told = Summary(7, ("1/1",), 60.0, "mlir", TOOLS, tally, list(map(mention, fixed)), [], notes=(text,))
     return told.to_json(findings)
