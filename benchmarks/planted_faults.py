@@ -75,7 +75,7 @@ def main() -> None:
             kept = folder / f"after-{arguments.seconds}s.json"
             if not kept.exists():
                 found = hunt(name, folder, arguments.seconds, options, real)
-                kept.write_text(json.dumps(found and found.brief()))
+                kept.write_text(json.dumps(found and found.overview()))
             row = json.loads(kept.read_text())
             times += [row["first_seen"]] if row else []
             said = f"{row['first_seen']:5.1f} s  {row['title'][:90]}" if row else "SURVIVED"

@@ -17,7 +17,7 @@ from spvcheck.reference.placement import Array, Placement, array_in, placement
 from spvcheck.reference.requirements import is_spirv_scalar
 from spvcheck.reference.spaces import EXPLICIT_LAYOUT
 
-PICTURED = 64
+MOST_DRAWN = 64
 
 
 def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iterable[Judgement]:
@@ -65,7 +65,7 @@ def _elements(source: MemRefType | TensorType, array: Array, options: Options) -
             message = "the array has length 0, and SPIR-V requires at least 1"
             yield Failure("layout", "length", "", message, "a length of 1 or more, or a refusal", "0")
         return
-    # A dynamic stride or offset is taken at its most harmless, so a witness holds for every value.
+    # A dynamic stride or offset is given its smallest value, so a witness holds for every value.
     shape = tuple(1 if step is None else n for n, step in zip(placed.shape, placed.strides, strict=True))
     strides, offset = tuple(step or 0 for step in placed.strides), placed.offset or 0
 
@@ -147,11 +147,11 @@ def _show(index: Index) -> str:
 
 
 def _evidence(placed: Placement, *witnesses: Index) -> dict[str, Any]:
-    sizes = (range(min(PICTURED if size is None else size, PICTURED)) for size in placed.shape)
+    sizes = (range(min(MOST_DRAWN if size is None else size, MOST_DRAWN)) for size in placed.shape)
     first = (index for index in product(*sizes) if index not in witnesses)
     capacity = placed.capacity
     elements = []
-    for index in sorted((*islice(first, PICTURED - len(witnesses)), *witnesses)):
+    for index in sorted((*islice(first, MOST_DRAWN - len(witnesses)), *witnesses)):
         position = placed.position(index)
         bad = index in witnesses or (capacity is not None and position >= capacity)
         elements.append({"index": [*index], "bit": placed.bit(position), "bits": placed.bits, "bad": bad})

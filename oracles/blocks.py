@@ -44,7 +44,7 @@ def judge(block: StructType, storage_class: str) -> tuple[Judgement, ...]:
 
 
 def _faults(composites: list[Type], storage_class: str) -> list[Failure]:
-    """Innermost first, and only the worst: what breaks a lax rule breaks the stricter ones too."""
+    """The faults under the laxest rule that is broken, innermost first. Stricter rules add nothing new."""
     faults = [failure for composite in composites for failure in _overlaps(composite)]
     rules: list[Rule] = ["scalar", "base", layout.default_rule(storage_class)]
     for rule in rules:

@@ -25,7 +25,7 @@ class Completion(Oracle[Any]):
 class CompletionByStage(Completion):
     """Keys a crash that states no cause by the stage in which it happens.
 
-    A pass that makes a null type crashes in whatever touches that next, so the stack names a bystander.
+    A pass that makes a null type crashes in whatever touches that next, so the stack names unrelated code.
     """
 
     def check(self, context: Context[Any]) -> Iterable[Judgement]:

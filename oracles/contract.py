@@ -1,7 +1,7 @@
 """What a kernel's source promises about its interface and its synchronisation, its binary must declare.
 
-Running cannot show this. A device gives no sign of a scope that is too narrow unless invocations happen to
-collide, and cannot be given buffers at other bindings than the source's.
+Running cannot show this. A scope that is too narrow matters only if invocations happen to collide, and
+the runner binds buffers only where the source says.
 """
 
 from collections import Counter
@@ -49,7 +49,7 @@ def _memory_scope(opname: str) -> int | None:
 
 
 def _scopes(binary: Binary) -> Iterator[Failure]:
-    """A memory scope must take in every invocation that shares the memory, or that waits at the barrier."""
+    """A memory scope must include every invocation that shares the memory, or that waits at the barrier."""
     scoped = [(one, place) for one in binary.instructions if (place := _memory_scope(one.opname))]
     made = binary.definitions() if scoped else {}
     for instruction, place in scoped:

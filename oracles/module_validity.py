@@ -12,10 +12,10 @@ from spvcheck.oracles import blocks, round_trip, triple
 from spvcheck.oracles.oracle import Context, Oracle, printed, shared
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
 from spvcheck.reference.module_rules import awaits_layout, flaw
-from spvcheck.tools import complaint
+from spvcheck.tools import validator_diagnostic
 
 _LOGICAL_POINTER = re.compile("logical pointer")
-_NARROW_ARITHMETIC = re.compile(complaint.NARROW_ARITHMETIC)
+_NARROW_ARITHMETIC = re.compile(validator_diagnostic.NARROW_ARITHMETIC)
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
 
 

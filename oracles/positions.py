@@ -1,4 +1,4 @@
-"""z3 queries over all the index tuples of a strided shape. No query is solved twice in a row."""
+"""z3 queries over all the index tuples of a strided shape. The results are cached."""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -14,7 +14,7 @@ from spvcheck.semantics.symbolic.evaluation import Values, ordered
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, all_of
 
 BACKSTOP_SECONDS = 120
-"""z3's count of its work ends a query long before this, and alike on every machine."""
+"""A last resort. z3's resource limit ends a query long before, at the same point on every machine."""
 MOST_LEMMAS = 200
 """For each function."""
 
@@ -45,7 +45,7 @@ class Solver:
 
         # A context of its own keeps an answer from depending on earlier queries.
         context = z3.Context()
-        # The first follows whole words through memory. The second is quicker inside arithmetic.
+        # SimpleSolver is faster on abstracted queries, and QF_BV on those with real arithmetic.
         solver = z3.SimpleSolver(ctx=context) if abstract else z3.SolverFor("QF_BV", ctx=context)
         terms = ordered([claim])
         solver.from_string(script(claim & all_of(self._lemmas(terms)), abstract=abstract))

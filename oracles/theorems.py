@@ -88,9 +88,9 @@ def prove(theorem: Theorem, seconds: float) -> TheoremResult:
 
 
 def _lift(on_terms: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:
-    def method(self: "_Term", other: "_Term | int") -> "_Term":
-        right = other.z3 if isinstance(other, _Term) else self.z3.sort().cast(other)
-        return _Term(on_terms(right, self.z3) if reflected else on_terms(self.z3, right))
+    def method(self: "_SymbolicInt", other: "_SymbolicInt | int") -> "_SymbolicInt":
+        right = other.z3 if isinstance(other, _SymbolicInt) else self.z3.sort().cast(other)
+        return _SymbolicInt(on_terms(right, self.z3) if reflected else on_terms(self.z3, right))
 
     return method
 
@@ -103,7 +103,7 @@ def _remainder(left: Any, right: Any) -> Any:
     return z3.URem(left, right) if z3.is_bv(left) else left % right
 
 
-class _Term:
+class _SymbolicInt:
     """A z3 integer or unsigned word, with the operators of Python's ints."""
 
     def __init__(self, term: Any) -> None:
@@ -118,22 +118,22 @@ class _Term:
     __lshift__, __rlshift__ = _lift(operator.lshift), _lift(operator.lshift, reflected=True)
     __rshift__, __floordiv__, __mod__ = _lift(z3.LShR), _lift(_divide), _lift(_remainder)
 
-    def __invert__(self) -> "_Term":
-        return _Term(~self.z3)
+    def __invert__(self) -> "_SymbolicInt":
+        return _SymbolicInt(~self.z3)
 
-    def __neg__(self) -> "_Term":
-        return _Term(-self.z3)
+    def __neg__(self) -> "_SymbolicInt":
+        return _SymbolicInt(-self.z3)
 
     def __bool__(self) -> bool:
         raise TypeError("code under proof cannot branch on a symbolic value")
 
 
-def _z3(value: "_Term | int") -> Any:
-    return value.z3 if isinstance(value, _Term) else z3.IntVal(value)
+def _z3(value: "_SymbolicInt | int") -> Any:
+    return value.z3 if isinstance(value, _SymbolicInt) else z3.IntVal(value)
 
 
-def _larger(left: "_Term | int", right: "_Term | int") -> _Term:
-    return _Term(z3.If(_z3(left) >= _z3(right), _z3(left), _z3(right)))
+def _larger(left: "_SymbolicInt | int", right: "_SymbolicInt | int") -> _SymbolicInt:
+    return _SymbolicInt(z3.If(_z3(left) >= _z3(right), _z3(left), _z3(right)))
 
 
 @cache
@@ -156,13 +156,13 @@ def _size_claims(rank: int) -> Iterator[Claim]:
     variables = {str(term): term for term in (*(t for terms in groups.values() for t in terms), offset)}
     triples = list(zip(*groups.values(), strict=True))
     premises = (offset >= 0, *(z3.And(step >= 1, i >= 0, i < size) for size, step, i in triples))
-    position = _Term(offset + sum(i * step for _, step, i in triples))
-    shape, strides = ([_Term(term) for term in groups[name]] for name in ("size", "stride"))
+    position = _SymbolicInt(offset + sum(i * step for _, step, i in triples))
+    shape, strides = ([_SymbolicInt(term) for term in groups[name]] for name in ("size", "stride"))
     for bits, slot_bits, customary in sorted(_all_widths()):
         slot = packing.locate(position, bits, slot_bits)[0].z3
-        needed = layout.slots(layout.extent(shape, strides, _Term(offset)), bits, slot_bits)
+        needed = layout.slots(layout.extent(shape, strides, _SymbolicInt(offset)), bits, slot_bits)
         length = layout.array_length(
-            shape, strides, _Term(offset),
+            shape, strides, _SymbolicInt(offset),
             bits=bits, slot_bits=slot_bits, customary_bits=customary, larger=_larger,
         )  # fmt: skip
         holds = z3.And(slot >= 0, slot < _z3(needed), slot < _z3(length))
@@ -176,11 +176,11 @@ def _store_claims(bits: int) -> Iterator[Claim]:
     before = z3.Array("memory", word, word)
 
     def load(memory: Any, at: Any) -> Any:
-        index, shift = packing.locate(_Term(at), bits, WORD_BITS)
-        return packing.extract(_Term(memory[index.z3]), shift, bits).z3
+        index, shift = packing.locate(_SymbolicInt(at), bits, WORD_BITS)
+        return packing.extract(_SymbolicInt(memory[index.z3]), shift, bits).z3
 
-    index, shift = packing.locate(_Term(position), bits, WORD_BITS)
-    keep, put = packing.store_masks(_Term(value), shift, bits)
+    index, shift = packing.locate(_SymbolicInt(position), bits, WORD_BITS)
+    keep, put = packing.store_masks(_SymbolicInt(value), shift, bits)
     after = z3.Store(before, index.z3, before[index.z3] & keep.z3 | put.z3)
     variables = {
         "position": position, "other": other, "value": value,

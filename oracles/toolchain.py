@@ -126,9 +126,9 @@ class Toolchain:
 
     @cached_property
     def runner(self) -> Runner:
-        runner = self._start(self._devices().device)
-        assert runner
-        return runner
+        device = self._devices().device
+        assert device
+        return self._start(device)
 
     @cached_property
     def runtimes(self) -> "list[Runtime]":
@@ -139,7 +139,7 @@ class Toolchain:
         """Another device, to tell a driver's fault from the compiler's."""
         from spvcheck.runtimes.shaders import Vulkan
 
-        runner = self._start(self._devices().second_device)
+        runner = self._start(device) if (device := self._devices().second_device) else None
         return Vulkan(lambda: runner) if runner else None
 
     @cached_property
@@ -157,9 +157,8 @@ class Toolchain:
             self.setup = _with_devices(self.setup, None)
         return self.setup
 
-    def _start(self, device: DeviceInfo | None) -> Runner | None:
-        if device is None or self.setup.vulkan is None:
-            return None
+    def _start(self, device: DeviceInfo) -> Runner:
+        assert self.setup.vulkan
         # A GPU's driver may compile by the features that are enabled. Lavapipe compiles by the binary alone.
         runner = Runner(self.setup.vulkan, device, exact_features=device.kind != "cpu")
         return self._started.enter_context(closing(runner))

@@ -1,4 +1,7 @@
-"""A deduced triple must be sufficient, within the target, and minimal. spirv-val confirms each failure."""
+"""The (version, capabilities, extensions) triple that MLIR deduces must be sufficient and minimal.
+
+It must also be within the target. spirv-val confirms each failure.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,7 +21,7 @@ from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
 from spvcheck.reference import deduction
 from spvcheck.reference.deduction import Demand
 from spvcheck.tools import diagnostics, validator
-from spvcheck.tools.complaint import Complaint
+from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 
 UNENFORCED = "the triple lacks what the grammar asks for, but spirv-val does not insist"
 ALTERNATIVE = "the triple has two capabilities that each allow the same thing"
@@ -62,17 +65,19 @@ def judge(data: bytes, target: Target, toolchain: Toolchain, *, deduced: bool) -
     completed = data if enough == triple else deduction.with_triple(binary, enough).encode()
     checked = validity.examine(completed, enough, toolchain, requirements=True, vulkan=False)
     crossed = triple.version < FULL_INTERFACES <= enough.version
-    judgements = [one for one in checked.judgements if not _is_ours(one, deduced, crossed)]
+    judgements = [one for one in checked.judgements if not _is_caused_by_our_triple(one, deduced, crossed)]
     if not deduced:
         return Result(tuple(judgements))
     judgements += validity.outside_target(binary, target)
-    trial = _Trial(Binary.decode(checked.runnable or completed), triple, enough, demands, target, toolchain)
+    check = _TripleCheck(
+        Binary.decode(checked.runnable or completed), triple, enough, demands, target, toolchain
+    )
     try:
-        judgements += (*trial.insufficient(), *(trial.excessive() if checked.valid else ()))
+        judgements += (*check.insufficient(), *(check.excessive() if checked.valid else ()))
     except validator.ValidatorFailedError as error:
         judgements.append(Skip("inconclusive", str(error)))
     details = {"triple": triple.vce, "reference_triple": deduction.deduce(binary, target).vce}
-    return Result(tuple(judgements), divergence=min(trial.divergences, default=None), details=details)
+    return Result(tuple(judgements), divergence=min(check.divergences, default=None), details=details)
 
 
 def judge_under_vulkan(
@@ -110,7 +115,7 @@ class OverlookedRequirement(CrossCheck[Any]):
         return failure
 
 
-def _is_ours(judgement: Judgement, deduced: bool, crossed: bool) -> bool:
+def _is_caused_by_our_triple(judgement: Judgement, deduced: bool, crossed: bool) -> bool:
     """Whether an error comes from a triple that we wrote, and not from the compiler."""
     if not isinstance(judgement, Failure):
         return False
@@ -118,12 +123,12 @@ def _is_ours(judgement: Judgement, deduced: bool, crossed: bool) -> bool:
 
 
 def _key(demand: Demand) -> str:
-    """Each op states its own needs. Other things of a kind are handled, or overlooked, together."""
+    """MLIR lists requirements op by op, so each op has its own key. Other demands share one by origin."""
     return demand.need.cause if demand.origin == "op" else demand.origin
 
 
 @dataclass
-class _Trial:
+class _TripleCheck:
     """Tries one binary under other triples."""
 
     binary: Binary
@@ -139,18 +144,18 @@ class _Trial:
         unmet = [demand for demand in required if not demand.met_by(self.triple)]
         for key, demand in {_key(demand): demand for demand in reversed(unmet)}.items():
             lacking = self._all_but(demand, unmet)
-            complaint = self._ask(lacking)
+            diagnostic = self._validate(lacking)
             if (
-                complaint is None
-                or not REQUIREMENT.search(complaint.message)
-                or complaint == self._ask(self.enough)
+                diagnostic is None
+                or not REQUIREMENT.search(diagnostic.message)
+                or diagnostic == self._validate(self.enough)
             ):
                 self.divergences.add(UNENFORCED)
                 continue
             message = f"the deduced {self.triple.vce} lacks {demand.need}, for {demand.need.cause}"
             evidence = {
-                "diagnostic": complaint.message,
-                "instruction": complaint.instruction,
+                "diagnostic": diagnostic.message,
+                "instruction": diagnostic.instruction,
                 "spirv_val_arguments": self._flags(lacking),
                 "cause": demand.need.cause,
             }
@@ -183,7 +188,7 @@ class _Trial:
             )
 
     def _needless(self, what: str, name: str, without: Target) -> Iterator[Failure]:
-        if self._ask(without) is None:
+        if self._validate(without) is None:
             message = (
                 f"the deduced triple has {what} {name}, which nothing needs: spirv-val accepts {without.vce}"
             )
@@ -203,7 +208,7 @@ class _Trial:
     def _flags(self, triple: Target) -> list[str]:
         return ["--target-env", validator.environment(triple.version, vulkan=False)]
 
-    def _ask(self, triple: Target) -> Complaint | None:
+    def _validate(self, triple: Target) -> ValidatorDiagnostic | None:
         data = deduction.with_triple(self.binary, triple).encode()
         error = self.toolchain.validator.first_error(data, self._flags(triple))
-        return replace(Complaint.parse(error), line=0) if error else None
+        return replace(ValidatorDiagnostic.parse(error), line=0) if error else None

@@ -10,8 +10,8 @@ from spvcheck.oracles import excision, repairs
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Kind, Skip
 from spvcheck.tools import validator
-from spvcheck.tools.complaint import Complaint
 from spvcheck.tools.validator import LAYOUT_FLAGS, Validator, ValidatorFailedError
+from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 
 MOST_ROUNDS = 24
 
@@ -22,7 +22,7 @@ _FORBIDDEN = re.compile(r"Capability \w+ is not allowed by Vulkan|declared exten
 class Validity:
     judgements: tuple[Judgement, ...]
     runnable: bytes | None
-    """With repairs that keep its meaning; the original if those do not suffice; None if it is garbled."""
+    """The binary after repairs that keep its meaning, or the original if they fail. None if unreadable."""
     features: frozenset[str]
     """The optional layout features of Vulkan that it needs."""
     valid: bool
@@ -42,7 +42,7 @@ def examine(
     With `requirements`, a missing capability, extension or version is of that kind. `vulkan` says whether
     Vulkan's rules apply; by default they do unless the target has the Kernel capability.
     """
-    search = _Search(
+    search = _ErrorSearch(
         toolchain.validator, target, not target.is_kernel if vulkan is None else vulkan, requirements
     )
     try:
@@ -64,8 +64,8 @@ def outside_target(binary: Binary, target: Target) -> Iterator[Failure]:
         yield Failure("requirements", "within-target", key, message, target.vce, what)
 
 
-class _Search:
-    """Validates, gets past the error by a repair, a flag or a cut, and validates again."""
+class _ErrorSearch:
+    """Validates, works around the error with a repair, a flag or a deletion, and validates again."""
 
     def __init__(self, tool: Validator, target: Target, vulkan: bool, requirements: bool) -> None:
         self.found: dict[tuple[str, str], Failure] = {}
@@ -73,27 +73,27 @@ class _Search:
         self._vulkan = vulkan
         self._lowest = target.version
         self._features: frozenset[str] = frozenset()
-        self._answers: dict[tuple[bytes, tuple[str, ...]], Complaint | None] = {}
-        self._our_doing: list[str] = []
+        self._validated: dict[tuple[bytes, tuple[str, ...]], ValidatorDiagnostic | None] = {}
+        self._caused_by_repairs: list[str] = []
         self._undefined: set[int | None] = set()
         self._cut = False
-        self._met: set[str] = set()
+        self._seen_keys: set[str] = set()
 
     def run(self, data: bytes) -> Validity:
         try:
             original = Binary.decode(data)
         except MalformedError:
-            if complaint := self._ask(data):
-                self._report(complaint, data)
+            if diagnostic := self._validate(data):
+                self._report(diagnostic, data)
             return Validity(
-                tuple(self.found.values()), None if complaint else data, frozenset(), not complaint
+                tuple(self.found.values()), None if diagnostic else data, frozenset(), not diagnostic
             )
         self.found = {(one.property, one.key): one for one in outside_target(original, self._target)}
         binary, current, valid = original, data, False
         for _ in range(MOST_ROUNDS):
-            complaint = self._ask(current)
-            valid = complaint is None and not self._cut
-            following = self._get_past(complaint, binary, current) if complaint else None
+            diagnostic = self._validate(current)
+            valid = diagnostic is None and not self._cut
+            following = self._work_around(diagnostic, binary, current) if diagnostic else None
             if following is None:
                 break
             if following is not binary:
@@ -103,51 +103,51 @@ class _Search:
     def _flags(self, data: bytes, features: frozenset[str]) -> list[str]:
         return validator.arguments(data, self._target, features, vulkan=self._vulkan, lowest=self._lowest)
 
-    def _ask(self, data: bytes, *features: str) -> Complaint | None:
+    def _validate(self, data: bytes, *features: str) -> ValidatorDiagnostic | None:
         flags = tuple(self._flags(data, self._features.union(features)))
-        if (data, flags) not in self._answers:
+        if (data, flags) not in self._validated:
             error = self._tool.first_error(data, flags)
-            self._answers[data, flags] = Complaint.parse(error) if error else None
-        return self._answers[data, flags]
+            self._validated[data, flags] = ValidatorDiagnostic.parse(error) if error else None
+        return self._validated[data, flags]
 
-    def _get_past(self, complaint: Complaint, binary: Binary, data: bytes) -> Binary | None:
-        if self._vulkan and _FORBIDDEN.search(complaint.message):
+    def _work_around(self, diagnostic: ValidatorDiagnostic, binary: Binary, data: bytes) -> Binary | None:
+        if self._vulkan and _FORBIDDEN.search(diagnostic.message):
             # Either the target allowed it, or `outside_target` has said so. A later Vulkan may take it.
             self._vulkan = self._lowest < validator.NEWEST_VERSION
             self._lowest = validator.NEWEST_VERSION
             return binary
-        if complaint.is_about_layout:
-            if self._relax_layout(complaint, data):
+        if diagnostic.is_about_layout:
+            if self._relax_layout(diagnostic, data):
                 return binary
             # What is wrong even under the loosest rules is the fault.
-            complaint = self._ask(data, "scalarBlockLayout") or complaint
-        place = complaint.place(binary)
-        if not self._is_our_doing(complaint, binary, place):
-            self._report(complaint, data)
-        repeated = complaint.key in self._met
-        self._met.add(complaint.key)
+            diagnostic = self._validate(data, "scalarBlockLayout") or diagnostic
+        place = diagnostic.place(binary)
+        if not self._is_caused_by_edits(diagnostic, binary, place):
+            self._report(diagnostic, data)
+        repeated = diagnostic.key in self._seen_keys
+        self._seen_keys.add(diagnostic.key)
         try:
-            if repair := repairs.repair(binary, complaint.message, self._target):
-                self._our_doing += filter(None, [repair.may_cause])
+            if repair := repairs.repair(binary, diagnostic.message, self._target):
+                self._caused_by_repairs += filter(None, [repair.may_cause])
                 return repair.binary
-            return None if place is None else self._excise(complaint, binary, place, repeated)
+            return None if place is None else self._excise(diagnostic, binary, place, repeated)
         except IndexError:
             # An instruction lacks operands, which the validator has just reported.
             return None
 
-    def _relax_layout(self, complaint: Complaint, data: bytes) -> bool:
-        """Find the weakest feature under which the type that the complaint is about is valid."""
+    def _relax_layout(self, diagnostic: ValidatorDiagnostic, data: bytes) -> bool:
+        """Find the weakest feature under which the type that the diagnostic is about is valid."""
         for feature in LAYOUT_FLAGS:
-            irrelevant = feature.startswith("uniform") and " Uniform " not in complaint.message
+            irrelevant = feature.startswith("uniform") and " Uniform " not in diagnostic.message
             if irrelevant or feature in self._features:
                 continue
-            remaining = self._ask(data, feature)
-            if remaining and remaining.is_about_layout and remaining.line == complaint.line:
+            remaining = self._validate(data, feature)
+            if remaining and remaining.is_about_layout and remaining.line == diagnostic.line:
                 continue
-            reason = complaint.message
+            reason = diagnostic.message
             key = f"{feature}: {'stride' if 'stride' in reason.lower() else 'offset'}"
             message = f"the layout is valid only with Vulkan's optional {feature}: {reason}"
-            evidence = self._evidence(complaint, data) | {"feature": feature}
+            evidence = self._evidence(diagnostic, data) | {"feature": feature}
             expected = "a layout that every Vulkan device takes"
             failure = Failure("portability", "portable-layout", key, message, expected, reason, evidence)
             self.found.setdefault((failure.property, key), failure)
@@ -155,40 +155,42 @@ class _Search:
             return True
         return False
 
-    def _excise(self, complaint: Complaint, binary: Binary, place: int, repeated: bool) -> Binary | None:
+    def _excise(
+        self, diagnostic: ValidatorDiagnostic, binary: Binary, place: int, repeated: bool
+    ) -> Binary | None:
         places = excision.alike(binary, place) if repeated else [place]
-        if "logical pointer" in complaint.message:
+        if "logical pointer" in diagnostic.message:
             # The fault is the pointer's, and every other use of it would be reported as well.
-            places += [at for at, one in enumerate(binary.instructions) if one.result in complaint.ids()]
+            places += [at for at, one in enumerate(binary.instructions) if one.result in diagnostic.ids()]
         smaller = excision.excise(binary, places)
         if smaller is not None:
             self._cut = True
             self._undefined |= {one.result for one in {*smaller.find("OpUndef")} - {*binary.find("OpUndef")}}
         return smaller
 
-    def _is_our_doing(self, complaint: Complaint, binary: Binary, place: int | None) -> bool:
-        if any(re.search(pattern, complaint.message) for pattern in self._our_doing):
+    def _is_caused_by_edits(self, diagnostic: ValidatorDiagnostic, binary: Binary, place: int | None) -> bool:
+        if any(re.search(pattern, diagnostic.message) for pattern in self._caused_by_repairs):
             return True
         if place is None:
             return self._cut
         instruction = binary.instructions[place]
         # OpUndef has the type of what it replaced, so its users can only object to what defines it.
-        objects = re.search(r"[Cc]onstant|[Uu]ndef|must (?:come from|be the result)", complaint.message)
+        objects = re.search(r"[Cc]onstant|[Uu]ndef|must (?:come from|be the result)", diagnostic.message)
         used = {instruction.operands[position] for position in instruction.uses()} if objects else set()
         return not self._undefined.isdisjoint({instruction.result, *used})
 
-    def _report(self, complaint: Complaint, data: bytes) -> None:
-        lacking = self._requirements and repairs.REQUIREMENT.search(complaint.message)
+    def _report(self, diagnostic: ValidatorDiagnostic, data: bytes) -> None:
+        lacking = self._requirements and repairs.REQUIREMENT.search(diagnostic.message)
         kind: Kind = "requirements" if lacking else "invalid-binary"
-        evidence = self._evidence(complaint, data)
-        message = f"spirv-val: {complaint.message}"
-        failure = Failure(kind, "valid-binary", complaint.key, message, "a valid binary", message, evidence)
+        evidence = self._evidence(diagnostic, data)
+        message = f"spirv-val: {diagnostic.message}"
+        failure = Failure(kind, "valid-binary", diagnostic.key, message, "a valid binary", message, evidence)
         self.found.setdefault((failure.property, failure.key), failure)
 
-    def _evidence(self, complaint: Complaint, data: bytes) -> dict[str, object]:
+    def _evidence(self, diagnostic: ValidatorDiagnostic, data: bytes) -> dict[str, object]:
         return {
-            "diagnostic": complaint.message,
-            "instruction": complaint.instruction,
+            "diagnostic": diagnostic.message,
+            "instruction": diagnostic.instruction,
             "spirv_val_arguments": self._flags(data, self._features),
             # spirv-val on the original shows these first, as it stops at one error.
             "hidden_by": [

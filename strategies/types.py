@@ -1,4 +1,4 @@
-"""Strategies for builtin types. They lean on edges, and shrink towards f32 and small plain shapes.
+"""Strategies for builtin types. They favour edge cases, and shrink towards f32 and small plain shapes.
 
 A choice is made likelier by listing it again, so that the odds are the same under `@given` and `samples`.
 """
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TypeVar
 
-from spvcheck.ir.affine import AffineLayout, Binary, Dimension, Symbol, linear_map
+from spvcheck.ir.affine import AffineLayout, BinaryExpression, Dimension, Symbol, linear_map
 from spvcheck.ir.builtin import (
     BF16,
     F16,
@@ -212,9 +212,9 @@ def _unsound_layout(draw: st.DrawFn, strides: list[int], offset: int) -> Layout:
         case "dynamic offset" | "negative offset":
             return StridedLayout(tuple(strides), None if flaw == "dynamic offset" else -1 - offset)
         case "symbol":
-            return AffineLayout(rank, 1, (Binary("+", total, Symbol(0)),))
+            return AffineLayout(rank, 1, (BinaryExpression("+", total, Symbol(0)),))
         case "tiled":
-            tile = (Binary("floordiv", Dimension(0), 2), Binary("mod", Dimension(0), 2))
+            tile = (BinaryExpression("floordiv", Dimension(0), 2), BinaryExpression("mod", Dimension(0), 2))
             return AffineLayout(rank, 0, (*tile, *map(Dimension, range(1, rank))))
         case "reversed" if rank > 1:
             return AffineLayout(rank, 0, tuple(map(Dimension, reversed(range(rank)))))

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from itertools import count, zip_longest
 from typing import NamedTuple
 
-from spvcheck.campaign.tally import REASON_LENGTH, Tally
+from spvcheck.campaign.stats import REASON_LENGTH, Stats
 from spvcheck.oracles.verdict import Failure, Kind, Skip
 from spvcheck.triage.attribution import Outcome, Triage
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import KINDS
 from spvcheck.triage.signatures import Signature, Signatures
 
-ABREAST = 4
-"""The most failures of one group that are reduced together. They may prove to have one cause."""
+MOST_PER_GROUP = 4
+"""How many failures of one group are reduced at once. More would waste work if they share a cause."""
 
 Group = tuple[str, str]
 """A property and a key."""
@@ -42,7 +42,7 @@ class Symptom:
 
 @dataclass(frozen=True)
 class Unreduced:
-    """A case with failures that have no cause yet, and how a tally counts it so far."""
+    """A case with failures that have no cause yet, and its verdict so far."""
 
     family: str
     case: str
@@ -52,8 +52,8 @@ class Unreduced:
     skip: Skip | None
     """None if it counts as `fail`, for the findings with these ids."""
 
-    def explained(self, cause_of: Callable[[Symptom], Signature | Skip | None], tally: Tally) -> "Unreduced":
-        """Without the symptoms that have a cause now. Corrects the tally to match."""
+    def explained(self, cause_of: Callable[[Symptom], Signature | Skip | None], stats: Stats) -> "Unreduced":
+        """Without the symptoms that have a cause now. Updates `stats` to match."""
         causes = {symptom: cause for symptom in self.symptoms if (cause := cause_of(symptom))}
         if not causes:
             return self
@@ -63,15 +63,15 @@ class Unreduced:
         if not ids and not left:
             last = [*causes.values()][-1]
             skip = last.skip if isinstance(last, Signature) else last
-        tally.hits.update(ids - self.ids)
+        stats.hits.update(ids - self.ids)
         for counted, change in ((self.skip, -1), (skip, 1)):
-            tally.verdicts[self.family][counted.verdict if counted else "fail"] += change
+            stats.verdicts[self.family][counted.verdict if counted else "fail"] += change
             if counted:
-                tally.reasons[counted.verdict] += Counter({counted.reason[:REASON_LENGTH]: change})
+                stats.reasons[counted.verdict] += Counter({counted.reason[:REASON_LENGTH]: change})
         return replace(self, symptoms=left, ids=ids, skip=skip)
 
-    def matched(self, signatures: Signatures, tally: Tally) -> "Unreduced":
-        return self.explained(lambda symptom: symptom.cause_in(signatures), tally)
+    def matched(self, signatures: Signatures, stats: Stats) -> "Unreduced":
+        return self.explained(lambda symptom: symptom.cause_in(signatures), stats)
 
 
 def unreduced(
@@ -106,22 +106,22 @@ class Backlog:
     def families(self) -> set[str]:
         return {entry.family for entry in self.entries.values()}
 
-    def add(self, entries: Iterable[Unreduced], signatures: Signatures, tally: Tally) -> None:
+    def add(self, entries: Iterable[Unreduced], signatures: Signatures, stats: Stats) -> None:
         for entry in entries:
-            self._keep(next(self._numbers), entry.matched(signatures, tally))
+            self._keep(next(self._numbers), entry.matched(signatures, stats))
 
-    def match(self, signatures: Signatures, tally: Tally) -> None:
+    def match(self, signatures: Signatures, stats: Stats) -> None:
         for number, entry in list(self.entries.items()):
-            self._keep(number, entry.matched(signatures, tally))
+            self._keep(number, entry.matched(signatures, stats))
 
-    def settle(self, pick: Pick, cause: Signature | Skip, tally: Tally) -> None:
+    def settle(self, pick: Pick, cause: Signature | Skip, stats: Stats) -> None:
         if entry := self.entries.get(pick.entry):
-            self._keep(pick.entry, entry.explained({pick.symptom: cause}.get, tally))
+            self._keep(pick.entry, entry.explained({pick.symptom: cause}.get, stats))
 
     def choose(self, family: str, most: int, taken: Collection[Group], signatures: Signatures) -> list[Pick]:
         """The smallest failure of each group that is not `taken`, the most promising groups first.
 
-        A group that tends to have many causes gives a few more, which are unlike each other.
+        A group without a key tends to have several causes, so it gives a few failures with different traits.
         """
         groups: dict[Group, list[Pick]] = defaultdict(list)
         for number, entry in self.entries.items():
@@ -129,11 +129,11 @@ class Backlog:
                 if entry.family == family and symptom.group() not in taken:
                     groups[symptom.group()].append(Pick(number, entry.case, symptom))
 
-        def promise(picks: list[Pick]) -> tuple[bool, bool, int]:
+        def priority(picks: list[Pick]) -> tuple[bool, bool, int]:
             failure = picks[0].symptom.failure()
             return failure.kind != "wrong-result", signatures.has_group(failure), KINDS.index(failure.kind)
 
-        columns = [_unlike(picks) for picks in sorted(groups.values(), key=promise)[:most]]
+        columns = [_dissimilar(picks) for picks in sorted(groups.values(), key=priority)[:most]]
         return [pick for row in zip_longest(*columns) for pick in row if pick][:most]
 
     def _keep(self, number: int, entry: Unreduced) -> None:
@@ -142,9 +142,9 @@ class Backlog:
             del self.entries[number]
 
 
-def _unlike(picks: list[Pick]) -> list[Pick]:
-    """Where a failure has a key, such as a validator's rule, that mostly tells its cause already."""
-    most = 1 if picks[0].symptom.key else ABREAST
+def _dissimilar(picks: list[Pick]) -> list[Pick]:
+    """A key, such as a validator's rule, mostly identifies the cause, so one failure with it is enough."""
+    most = 1 if picks[0].symptom.key else MOST_PER_GROUP
     chosen: list[Pick] = []
     for pick in sorted(picks, key=lambda one: (len(one.symptom.traits), len(one.case))):
         ours = pick.symptom.traits

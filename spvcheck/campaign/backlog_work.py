@@ -17,13 +17,13 @@ from spvcheck.triage.family import Case, Family
 from spvcheck.triage.signatures import Signature, Signatures
 
 SHARE = 1 / 2
-"""Of the workers' time, while there is a backlog."""
+"""The share of the workers' time that goes to reducing, while there is a backlog."""
 OPENING_SHARE, OPENING_SECONDS = 1 / 4, 60
-"""For each family with a backlog, at first. Nearly all failures are new then, yet a short run must test."""
+"""Each family's share at the start of a run. Most failures are new then, but a short run must still test."""
 LONGEST_BACKLOG = 1500
 """Beyond this many cases, reducing goes before testing, so that memory stays flat."""
 FIRST_WIDTH, WIDEST = 2, 16
-"""Reductions in one task. They share each start of the tools, but a few end sooner."""
+"""Reductions in one task. A wide task starts the tools less often, and a narrow one reports sooner."""
 
 
 def overtime(budget: float) -> float:
@@ -33,7 +33,7 @@ def overtime(budget: float) -> float:
 
 @dataclass(frozen=True)
 class Reduce:
-    """Its number is negative."""
+    """Reduces failures from the backlog. Its number is negative, as it is no batch."""
 
     number: int
     family: str
@@ -69,34 +69,34 @@ class Reduce:
         return tuple((one.suspects[0].cause if one.suspects else None) or NOT_REPEATED for one in outcomes)
 
 
-class Timesheet:
-    """How the workers' time has gone, in this run."""
+class TimeSplit:
+    """How the workers' time in this run has been split between testing and reducing."""
 
     def __init__(self) -> None:
         self._testing = 0.0
         self._reducing: dict[str, float] = defaultdict(float)
-        self._started = self._read = time.monotonic()
+        self._started = self._last_charged = time.monotonic()
 
     def charge(self, running: Collection[Task]) -> None:
-        """For the time since the last call."""
-        earlier, self._read = self._read, time.monotonic()
+        """Add the time since the last call for each running task."""
+        earlier, self._last_charged = self._last_charged, time.monotonic()
         for task in running:
             if isinstance(task, Reduce):
-                self._reducing[task.family] += self._read - earlier
+                self._reducing[task.family] += self._last_charged - earlier
             else:
-                self._testing += self._read - earlier
+                self._testing += self._last_charged - earlier
 
     def is_due(self, backlog: Backlog) -> bool:
         reducing = sum(self._reducing.values())
         share = SHARE
-        if self._read - self._started < OPENING_SECONDS:
+        if self._last_charged - self._started < OPENING_SECONDS:
             share = min(share, OPENING_SHARE * len(backlog.families))
         return reducing <= share * (reducing + self._testing) or len(backlog.entries) > LONGEST_BACKLOG
 
     def next_picks(
         self, backlog: Backlog, running: Collection[Task], signatures: Signatures, learned: int
     ) -> tuple[str, list[Pick]] | None:
-        """From the family that has had the least time. `learned` counts the causes that are known."""
+        """Failures of the family that has had the least time. `learned` counts the causes that are known."""
         taken = {pick.symptom.group() for task in running if isinstance(task, Reduce) for pick in task.picks}
         for family in sorted(backlog.families, key=lambda name: (self._reducing[name], name)):
             if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, signatures):

@@ -10,45 +10,50 @@ from spvcheck.triage.finding import Finding
 
 
 @dataclass(frozen=True)
-class Trial:
+class BuildResult:
     version: str
     mlir_opt: str
     name: str
     """The version, or the path where versions do not tell the builds apart."""
-    answer: Replayed
+    replayed: Replayed
 
 
 @dataclass(frozen=True)
 class Bisection:
     finding: Finding
-    trials: tuple[Trial, ...]
+    builds: tuple[BuildResult, ...]
     """Oldest first."""
 
-    def where(self, reproduces: bool | None) -> list[Trial]:
-        return [trial for trial in self.trials if trial.answer.reproduces is reproduces]
+    def where(self, reproduces: bool | None) -> list[BuildResult]:
+        return [build for build in self.builds if build.replayed.reproduces is reproduces]
 
     @property
-    def first_bad(self) -> Trial | None:
+    def first_bad(self) -> BuildResult | None:
         return next(iter(self.where(True)), None)
 
     @property
-    def last_good(self) -> Trial | None:
+    def last_good(self) -> BuildResult | None:
         """The last clean build before the first bad one."""
-        earlier = self.trials[: self.trials.index(self.first_bad)] if self.first_bad else ()
-        return next((trial for trial in reversed(earlier) if trial.answer.reproduces is False), None)
+        earlier = self.builds[: self.builds.index(self.first_bad)] if self.first_bad else ()
+        return next((build for build in reversed(earlier) if build.replayed.reproduces is False), None)
 
     @property
-    def fixed_in(self) -> Trial | None:
+    def fixed_in(self) -> BuildResult | None:
         """The first clean build after the last bad one."""
-        later = self.trials[self.trials.index(self.where(True)[-1]) :] if self.first_bad else ()
-        return next((trial for trial in later if trial.answer.reproduces is False), None)
+        later = self.builds[self.builds.index(self.where(True)[-1]) :] if self.first_bad else ()
+        return next((build for build in later if build.replayed.reproduces is False), None)
 
     def recorded(self) -> Finding:
-        """The finding with what was learned. A version with both good and bad builds is affected."""
-        bad, good = ({trial.version for trial in self.where(answer)} for answer in (True, False))
+        """The finding with the affected and clean versions recorded.
+
+        A version with both good and bad builds is affected.
+        """
+        bad, good = ({build.version for build in self.where(answer)} for answer in (True, False))
         affected = (set(self.finding.affected) - good) | bad
         clean = (set(self.finding.clean) | good) - affected
-        masked = (set(self.finding.masked) - good) | {one.version for one in self.trials if one.answer.masked}
+        masked = (set(self.finding.masked) - good) | {
+            one.version for one in self.builds if one.replayed.masked
+        }
         return replace(
             self.finding, affected=_by_age(affected), clean=_by_age(clean), masked=_by_age(masked & clean)
         )
@@ -62,7 +67,9 @@ def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[Bisecti
         path = setup.versions()["mlir_opt"]
         name = version if versions.count(version) == 1 else path
         with Toolchain(setup) as toolchain:
-            columns.append([Trial(version, path, name, answer) for answer in replay(findings, toolchain)])
+            columns.append(
+                [BuildResult(version, path, name, answer) for answer in replay(findings, toolchain)]
+            )
     return [Bisection(*pair) for pair in zip(findings, zip(*columns, strict=True), strict=True)]
 
 

@@ -20,7 +20,7 @@ from spvcheck.ir.case import Json
 from spvcheck.oracles.toolchain import Setup, make_setup
 
 CONNECT_SECONDS = 10
-SURVEY_SECONDS = 1
+POLL_SECONDS = 1
 WORKERLESS_SECONDS = 600
 IDLE_SECONDS = 60
 """A worker process ends after this long without a task, so that a killed campaign leaves none."""
@@ -51,17 +51,17 @@ class ClusterPool:
         self._refused: dict[str, str] = {}
         self._running: dict[int, tuple[str, Any]] = {}
         self._arrivals: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
-        self._surveyed = -float(SURVEY_SECONDS)
-        self._staffed = time.monotonic()
+        self._polled = -float(POLL_SECONDS)
+        self._last_had_workers = time.monotonic()
         self._ever_accepted = False
         self._waiting = False
         self._client.subscribe_topic(self._name, lambda event: self._arrivals.put(pickle.loads(event[1])))
 
     def has_room(self) -> bool:
-        return bool(self._room())
+        return bool(self._free_threads())
 
     def submit(self, task: Task) -> None:
-        worker = self._room().most_common(1)[0][0]
+        worker = self._free_threads().most_common(1)[0][0]
         self._running[task.number] = worker, self._send(worker, _run, self._name, pickle.dumps(task))
 
     def receive(self, seconds: float) -> list[Event]:
@@ -71,10 +71,8 @@ class ClusterPool:
                 if event := self._arrivals.get(timeout=seconds):
                     events.append(event)
                 seconds = 0
-        if time.monotonic() >= self._surveyed + SURVEY_SECONDS or any(
-            f.done() for f in self._probes.values()
-        ):
-            self._survey()
+        if time.monotonic() >= self._polled + POLL_SECONDS or any(f.done() for f in self._probes.values()):
+            self._poll_workers()
         for number, (worker, future) in list(self._running.items()):
             if worker not in self._threads:
                 events.append(WorkerLost(number, f"the Dask worker {worker} was lost"))
@@ -85,7 +83,7 @@ class ClusterPool:
                     events += pickle.loads(future.result(timeout=CONNECT_SECONDS))
                 except Exception as error:  # Dask raises whatever the task or its transport did.
                     events.append(WorkerLost(number, f"on the Dask worker {worker}: {error!r}"))
-                    del self._threads[worker]  # It may have restarted, so it is enlisted again.
+                    del self._threads[worker]  # It may have restarted, so it is registered again.
             del self._running[number]
         return events
 
@@ -94,12 +92,12 @@ class ClusterPool:
             return
         with contextlib.suppress(Exception):
             self._client.run(
-                _dismiss, self._name, workers=list(self._threads), on_error="ignore", callback_timeout=2
+                _shut_down, self._name, workers=list(self._threads), on_error="ignore", callback_timeout=2
             )
         with contextlib.suppress(Exception):
             self._client.close(timeout=2)
 
-    def _room(self) -> Counter[str]:
+    def _free_threads(self) -> Counter[str]:
         return Counter(self._threads) - Counter(worker for worker, _ in self._running.values())
 
     def _send(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -115,9 +113,9 @@ class ClusterPool:
             f"lost the Dask scheduler at {self._address} ({type(error).__name__}). Resume with --out."
         )
 
-    def _survey(self) -> None:
+    def _poll_workers(self) -> None:
         """Notice workers that have gone, and ask those that have come for their tools."""
-        self._surveyed = time.monotonic()
+        self._polled = time.monotonic()
         try:
             present: dict[str, int] = self._client.nthreads(callback_timeout=CONNECT_SECONDS)
         except Exception as error:
@@ -125,7 +123,7 @@ class ClusterPool:
         self._threads = {worker: present[worker] for worker in self._threads if worker in present}
         self._probes = {worker: probe for worker, probe in self._probes.items() if worker in present}
         for worker in present.keys() - {*self._threads, *self._probes, *self._refused}:
-            self._probes[worker] = self._send(worker, _enlist, self._name, self._request)
+            self._probes[worker] = self._send(worker, _register, self._name, self._request)
         for worker in [worker for worker, probe in self._probes.items() if probe.done()]:
             try:
                 problem = tool_differences(self._versions, self._probes.pop(worker).result(CONNECT_SECONDS))
@@ -138,10 +136,10 @@ class ClusterPool:
                 self._threads[worker] = present[worker]
                 self._ever_accepted = True
         if self._threads or self._probes:
-            self._staffed = self._surveyed
+            self._last_had_workers = self._polled
         elif present and not self._ever_accepted:
             raise ToolError(f"every Dask worker was refused: {self._refused[next(iter(present))]}")
-        elif self._surveyed > self._staffed + WORKERLESS_SECONDS:
+        elif self._polled > self._last_had_workers + WORKERLESS_SECONDS:
             raise ToolError(f"the Dask scheduler has had no worker for {WORKERLESS_SECONDS} s")
         elif not self._waiting:
             self.notes.append("Waiting for a Dask worker to join.")
@@ -149,40 +147,40 @@ class ClusterPool:
 
 
 @dataclass
-class _Crew:
+class _WorkerGroup:
     """One campaign's worker processes under one Dask worker."""
 
     setup: Setup
     idle: list[Worker] = field(default_factory=list)
-    dismissed: bool = False
+    closed: bool = False
 
 
-_crews: dict[str, _Crew] = {}
-_crews_lock = threading.Lock()
+_groups: dict[str, _WorkerGroup] = {}
+_groups_lock = threading.Lock()
 
 
-def _enlist(name: str, request: Json) -> Json:
+def _register(name: str, request: Json) -> Json:
     setup = make_setup(**request)
-    with _crews_lock:
-        _crews.setdefault(name, _Crew(setup))
+    with _groups_lock:
+        _groups.setdefault(name, _WorkerGroup(setup))
     return setup.versions()
 
 
 def _run(name: str, pickled: bytes) -> bytes:
-    """Events are published as they come. Those that must not be missed are also the result."""
+    """Events are published as they come. Those that must not be lost are returned as well."""
     from distributed import get_worker
 
-    crew = _crews[name]
-    with _crews_lock:
-        worker = crew.idle.pop() if crew.idle else None
+    group = _groups[name]
+    with _groups_lock:
+        worker = group.idle.pop() if group.idle else None
     if worker and not worker.reusable:
         worker.close()
     if not worker or not worker.reusable:
-        worker = Worker(crew.setup, IDLE_SECONDS)
+        worker = Worker(group.setup, IDLE_SECONDS)
     kept: list[Event] = []
     try:
         worker.submit(pickle.loads(pickled))
-        while worker.number is not None and not crew.dismissed:
+        while worker.number is not None and not group.closed:
             worker.connection.poll(0.1)
             for event in worker.events():
                 if isinstance(event, Learned | Done | WorkerLost):
@@ -190,17 +188,17 @@ def _run(name: str, pickled: bytes) -> bytes:
                 if not isinstance(event, Done | WorkerLost):
                     get_worker().log_event(name, pickle.dumps(event))
     finally:
-        with _crews_lock:
-            if crew.dismissed or worker.number is not None:
+        with _groups_lock:
+            if group.closed or worker.number is not None:
                 worker.close()
             else:
-                crew.idle.append(worker)
+                group.idle.append(worker)
     return pickle.dumps(kept)
 
 
-def _dismiss(name: str) -> None:
-    with _crews_lock:
-        if crew := _crews.pop(name, None):
-            crew.dismissed = True
-            for worker in crew.idle:
+def _shut_down(name: str) -> None:
+    with _groups_lock:
+        if group := _groups.pop(name, None):
+            group.closed = True
+            for worker in group.idle:
                 worker.close()

@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 
-from spvcheck.campaign.backlog_work import Reduce, Timesheet, overtime
+from spvcheck.campaign.backlog_work import Reduce, TimeSplit, overtime
 from spvcheck.campaign.events import Done, Event, Learned, PartialResult, Pool, Task, Watcher, WorkerLost
+from spvcheck.campaign.finding_store import FindingStore
 from spvcheck.campaign.folder import keep_untried, remove_drafts, write_campaign
-from spvcheck.campaign.ledger import Ledger
 from spvcheck.campaign.plan import Slot, horizon
+from spvcheck.campaign.running_batches import RunningBatches
 from spvcheck.campaign.settings import Settings, Shard, StoredSettings, batch_sizes, tool_differences
 from spvcheck.campaign.sketch import fingerprint
+from spvcheck.campaign.stats import Stats
 from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Summary, mention
-from spvcheck.campaign.tally import Tally
 from spvcheck.campaign.tasks import Batch, Replay
-from spvcheck.campaign.underway import Underway
 from spvcheck.errors import InputError, ToolError
 from spvcheck.oracles.toolchain import Setup
 from spvcheck.triage.finding import Finding, find_same, ranked
@@ -28,8 +28,8 @@ POLL_SECONDS = 0.1
 SAVE_SECONDS = 1
 PUBLISH_SECONDS = 30
 ATTEMPTS = 3
-HOPELESS_BATCHES = 15
-"""A run whose first batches all end in errors alone is given up."""
+MOST_ERROR_BATCHES = 15
+"""A run stops if this many batches, from the first on, give nothing but errors."""
 
 
 class Campaign:
@@ -53,28 +53,28 @@ class Campaign:
         self.sizes, left_out = batch_sizes(self.settings.families, setup.release)
         self.notes = [*setup.notes, *left_out]
         self._state = store.load()
-        self._ledger = Ledger(folder, known)
+        self._findings = FindingStore(folder, known)
         self._signatures = {
             signature: batch
             for signature, batch in store.signatures().items()
-            if signature.skip or find_same([signature.id], self._ledger.findings)
+            if signature.skip or find_same([signature.id], self._findings.by_id)
         }
         self._waiting: deque[Task] = deque()
         self._running: dict[int, Task] = {}
         self._attempts: Counter[int] = Counter()
-        self._underway = Underway(self._state)
+        self._unfinished = RunningBatches(self._state)
         self._replays: set[int] = set()
-        self._chores = count(-1, -1)
-        self._timesheet = Timesheet()
-        self._explaining = Signatures(self._signatures)
-        self._barren_batches: int | None = 0
+        self._negative_numbers = count(-1, -1)
+        self._time_split = TimeSplit()
+        self._matcher = Signatures(self._signatures)
+        self._error_batches: int | None = 0
         self._earlier_seconds = self._state.seconds
         remove_drafts(folder)
         store.put("settings", self.settings.stored(setup.versions()))
 
     @property
     def findings(self) -> list[Finding]:
-        return ranked(self._ledger.findings.values())
+        return ranked(self._findings.by_id.values())
 
     def quota(self, cases: int) -> int:
         return self._shard.share(cases)
@@ -93,19 +93,19 @@ class Campaign:
             with contextlib.closing(pool):
                 self._work(pool, watcher, seconds, cases, stopped)
         except (OSError, ToolError):
-            # On a full disk this fails too, and the first error is the one to tell.
+            # On a full disk this fails too, and the first error is the one to report.
             with contextlib.suppress(OSError, ToolError):
                 self._store.save(self._state)
                 self._publish()
             raise
-        drafts = [] if stopped() else self._underway.drafts
+        drafts = [] if stopped() else self._unfinished.drafts
         if cases is None:
-            self._underway.keep_failures(self._explaining)
+            self._unfinished.keep_failures(self._matcher)
         self._store.save(self._state)
-        for finding in self._ledger.keep_drafts(drafts, self._state.seconds):
+        for finding in self._findings.keep_drafts(drafts, self._state.seconds):
             watcher.found(finding)
         summary = self._publish()
-        keep_untried(self.folder, self._ledger.absent(None))
+        keep_untried(self.folder, self._findings.absent(None))
         return summary
 
     def _work(
@@ -120,7 +120,7 @@ class Campaign:
         saved, published = 0.0, -float(PUBLISH_SECONDS)
         exact, late = cases is not None, False
         self._queue_replays(exact=exact)
-        self._state.backlog.match(self._explaining, self._state.tally)
+        self._state.backlog.match(self._matcher, self._state.stats)
         slots = self._state.plan.slots(self.sizes, None if cases is None else self.quota(cases))
         slot = next(slots, None)
         while (slot or self._waiting or self._running or self._state.backlog.entries) and not stopped():
@@ -136,7 +136,7 @@ class Campaign:
                 self._running[task.number] = task
                 pool.submit(task)
             events = pool.receive(POLL_SECONDS)
-            self._timesheet.charge(self._running.values())
+            self._time_split.charge(self._running.values())
             elapsed = time.monotonic() - started
             self._state.seconds = self._earlier_seconds + elapsed
             for event in events:
@@ -144,8 +144,8 @@ class Campaign:
             while pool.notes:
                 self.notes.append(pool.notes.pop(0))
                 watcher.note(self.notes[-1])
-            watcher.advanced(self._underway.verdicts(self.sizes), elapsed)
-            if self._barren_batches == HOPELESS_BATCHES:
+            watcher.advanced(self._unfinished.verdicts(self.sizes), elapsed)
+            if self._error_batches == MOST_ERROR_BATCHES:
                 return
             if seconds is not None and elapsed >= seconds:
                 if elapsed >= seconds + overtime(seconds) or not self._undecided():
@@ -161,40 +161,42 @@ class Campaign:
                 published = elapsed
 
     def _undecided(self) -> bool:
-        """Whether there is nothing new to report, but for failures that are still to be reduced."""
-        new = self._underway.drafts or any(not one.known for one in self._ledger.findings.values())
-        return not new and self._underway.unreduced(self._explaining) > 0
+        """Whether the exit status depends on failures that are not reduced yet."""
+        new = self._unfinished.drafts or any(not one.known for one in self._findings.by_id.values())
+        return not new and self._unfinished.unreduced(self._matcher) > 0
 
     def _queue_replays(self, *, exact: bool) -> None:
-        """Batches wait for them. A timed run does not wait to see a known hang last its whole time again."""
+        """Replay the known findings before any batch. A timed run does not wait for the replays of hangs."""
         for name in self.sizes:
-            known = [one for one in self._ledger.known.values() if one.family == name]
+            known = [one for one in self._findings.known.values() if one.family == name]
             for costly in (None, *COSTLY):
                 if part := tuple(
                     one for one in known if (one.kind if one.kind in COSTLY else None) == costly
                 ):
-                    self._waiting.append(task := Replay(next(self._chores), part))
+                    self._waiting.append(task := Replay(next(self._negative_numbers), part))
                     self._replays |= {task.number} if exact or costly != "hang" else set()
 
     def _reduction(self, *, urgent: bool) -> Reduce | None:
         backlog, running = self._state.backlog, self._running.values()
-        if self._replays or not backlog.entries or not (urgent or self._timesheet.is_due(backlog)):
+        if self._replays or not backlog.entries or not (urgent or self._time_split.is_due(backlog)):
             return None
         signatures = self._all_signatures()
-        chosen = self._timesheet.next_picks(backlog, running, self._explaining, len(signatures))
-        return Reduce(next(self._chores), chosen[0], tuple(chosen[1]), signatures) if chosen else None
+        chosen = self._time_split.next_picks(backlog, running, self._matcher, len(signatures))
+        return (
+            Reduce(next(self._negative_numbers), chosen[0], tuple(chosen[1]), signatures) if chosen else None
+        )
 
     def _all_signatures(self) -> tuple[Signature, ...]:
-        return (*self._ledger.known_signatures(), *self._signatures)
+        return (*self._findings.known_signatures(), *self._signatures)
 
     def _ready(self, slot: Slot, *, exact: bool) -> bool:
         awaited = (one.number for one in self._state.plan.pending if one.number < horizon(slot.number))
-        return not self._replays and all(not exact and self._underway.steers_no_further(n) for n in awaited)
+        return not self._replays and all(not exact and self._unfinished.crashes_explained(n) for n in awaited)
 
     def _batch(self, slot: Slot, *, exact: bool) -> Batch:
         below = horizon(slot.number)
-        signatures = self._ledger.known_signatures()
-        # Only crashes and hangs decide the cases. A timed run knows the rest at once, and so reduces less.
+        signatures = self._findings.known_signatures()
+        # Only crashes and hangs change which cases are drawn, so a timed run can pass on all others at once.
         signatures += [
             signature
             for signature, batch in self._signatures.items()
@@ -222,46 +224,46 @@ class Campaign:
         met: list[str] = []
         match event:
             case PartialResult():
-                self._underway.batches[event.number] = event
-                met = list(event.tally.hits)
+                self._unfinished.batches[event.number] = event
+                met = list(event.stats.hits)
             case Learned():
                 self._learn(event, watcher)
             case Done():
                 self._finish(event)
-                met = [*event.tally.hits, *(one.id for one in event.replayed if one.reproduces)]
+                met = [*event.stats.hits, *(one.id for one in event.replayed if one.reproduces)]
             case WorkerLost():
                 self._retry(event)
-        for finding in self._ledger.meet_known(met, self._state.seconds):
+        for finding in self._findings.add_known(met, self._state.seconds):
             watcher.found(finding)
 
     def _learn(self, event: Learned, watcher: Watcher) -> None:
-        if event.finding and (finding := self._ledger.add(event.finding, self._state.seconds)):
+        if event.finding and (finding := self._findings.add(event.finding, self._state.seconds)):
             watcher.found(finding)
         if event.number < self._signatures.get(event.signature, event.number + 1):
             self._signatures[event.signature] = event.number
             self._store.add_signature(event.signature, event.number)
-            self._explaining.add(event.signature)
-            self._state.backlog.match(self._explaining, self._state.tally)
+            self._matcher.add(event.signature)
+            self._state.backlog.match(self._matcher, self._state.stats)
 
     def _finish(self, done: Done) -> None:
         task = self._running.pop(done.number)
-        self._underway.batches.pop(done.number, None)
+        self._unfinished.batches.pop(done.number, None)
         if isinstance(task, Replay):
-            self._ledger.replays.update({one.id: one.reproduces for one in done.replayed})
+            self._findings.replays.update({one.id: one.reproduces for one in done.replayed})
             self._replays.discard(done.number)
             if not self._replays:
-                self._explaining = Signatures(self._all_signatures())
-                self._state.backlog.match(self._explaining, self._state.tally)
+                self._matcher = Signatures(self._all_signatures())
+                self._state.backlog.match(self._matcher, self._state.stats)
             return
         if isinstance(task, Reduce):
             for pick, cause in zip(task.picks, done.causes, strict=True):
-                self._state.backlog.settle(pick, cause, self._state.tally)
+                self._state.backlog.settle(pick, cause, self._state.stats)
             return
-        self._state.finish(done.number, done.tally, done.unreduced, self._explaining)
-        if done.tally.total("error") < done.tally.total():
-            self._barren_batches = None
-        elif self._barren_batches is not None:
-            self._barren_batches = min(HOPELESS_BATCHES, self._barren_batches + 1)
+        self._state.finish(done.number, done.stats, done.unreduced, self._matcher)
+        if done.stats.total("error") < done.stats.total():
+            self._error_batches = None
+        elif self._error_batches is not None:
+            self._error_batches = min(MOST_ERROR_BATCHES, self._error_batches + 1)
 
     def _retry(self, lost: WorkerLost) -> None:
         task = self._running[lost.number]
@@ -269,27 +271,27 @@ class Campaign:
         if self._attempts[lost.number] < ATTEMPTS:
             self._waiting.append(self._running.pop(lost.number))
             return
-        tally = Tally()
+        stats = Stats()
         if isinstance(task, Batch):
-            tally.count_errors(task.family, task.count, lost.reason)
-        self._finish(task.failed(lost.reason) if isinstance(task, Reduce) else Done(lost.number, tally))
+            stats.count_errors(task.family, task.count, lost.reason)
+        self._finish(task.failed(lost.reason) if isinstance(task, Reduce) else Done(lost.number, stats))
 
     def _publish(self) -> Summary:
-        tally = self._underway.tally(self._explaining)
-        self._ledger.meet_known(tally.hits, self._state.seconds)
+        stats = self._unfinished.stats(self._matcher)
+        self._findings.add_known(stats.hits, self._state.seconds)
         summary = Summary(
             seed=self.settings.seed or 0,
             shards=(str(self._shard),),
             seconds=self._state.seconds,
             subject=self._setup.subject,
             tools=self._setup.versions(),
-            tally=tally,
-            fixed=[mention(finding) for finding in self._ledger.absent(False)],
-            untried=[mention(finding) for finding in self._ledger.absent(None)],
+            stats=stats,
+            fixed=[mention(finding) for finding in self._findings.absent(False)],
+            untried=[mention(finding) for finding in self._findings.absent(None)],
             notes=tuple(self.notes),
-            unreduced=self._underway.unreduced(self._explaining),
+            unreduced=self._unfinished.unreduced(self._matcher),
         )
-        self._ledger.recount(tally.hits)
-        self._ledger.flush()
+        self._findings.recount(stats.hits)
+        self._findings.flush()
         write_campaign(self.folder, summary.to_json(self.findings), self.findings)
         return summary

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from spvcheck.campaign.backlog import Unreduced
 from spvcheck.campaign.replaying import Replayed
-from spvcheck.campaign.tally import Tally
+from spvcheck.campaign.stats import Stats
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Skip
 from spvcheck.triage.finding import Finding
@@ -19,11 +19,11 @@ class PartialResult:
     """What a batch has tested so far. It counts only if the campaign stops before the batch is done."""
 
     number: int
-    tally: Tally
+    stats: Stats
     drafts: tuple[Finding, ...] = ()
-    """Crashes and hangs like none before, as they stand before reduction."""
+    """Crashes and hangs that match no signature, before reduction."""
     unreduced: tuple[Unreduced, ...] = ()
-    steers_no_further: bool = False
+    crashes_explained: bool = False
     """Whether every crash and hang of the batch has its signature."""
 
 
@@ -37,12 +37,12 @@ class Learned:
 @dataclass(frozen=True)
 class Done:
     number: int
-    tally: Tally = field(default_factory=Tally)
+    stats: Stats = field(default_factory=Stats)
     replayed: tuple[Replayed, ...] = ()
     unreduced: tuple[Unreduced, ...] = ()
     """For the backlog."""
     causes: tuple[Signature | Skip, ...] = ()
-    """Of the failures that were taken from the backlog, in order."""
+    """The causes of the failures that were taken from the backlog, in order."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Pool(Protocol):
     """Local workers, or a cluster's. Each task ends in one `Done` or one `WorkerLost`."""
 
     notes: list[str]
-    """Lines for the user, which the campaign takes away."""
+    """Messages for the user. The campaign removes each as it shows it."""
 
     def has_room(self) -> bool: ...
 

@@ -35,7 +35,7 @@ def fresh_folder() -> Path:
 
 @contextlib.contextmanager
 def locked(folder: Path, *, create: bool = False) -> Iterator[None]:
-    """Hold the folder itself: nothing is written to it, and the lock ends with the process."""
+    """Lock the folder itself, so that no lock file is needed. The lock ends with the process."""
     try:
         if create and not folder.exists():
             folder.mkdir(parents=True, exist_ok=True)
@@ -92,7 +92,7 @@ def campaign_findings(folder: Path, part: str = FINDINGS) -> list[Finding]:
 
 
 def keep_untried(folder: Path, findings: Sequence[Finding]) -> None:
-    """Hold just these, so that the campaign can be the next one's baseline without losing any."""
+    """Make untried/ hold just these findings, so that they stay known if this campaign is a baseline."""
     for finding in findings:
         write_finding(folder / UNTRIED / finding.id, finding)
     for finding in campaign_findings(folder, UNTRIED):
@@ -121,7 +121,7 @@ def write_finding(place: Path, finding: Finding) -> None:
 
 
 def write_campaign(folder: Path, summary: Json, findings: Sequence[Finding]) -> None:
-    """Write the summary and the pages. The findings' own folders are written apart."""
+    """Write the summary and the pages. The findings' own folders are written by `write_finding`."""
     from spvcheck.render import campaign_files
 
     (folder / FINDINGS).mkdir(exist_ok=True)

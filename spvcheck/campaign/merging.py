@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
+from spvcheck.campaign.finding_store import joined
 from spvcheck.campaign.folder import campaign_findings
-from spvcheck.campaign.ledger import joined
 from spvcheck.campaign.settings import tool_differences
+from spvcheck.campaign.stats import Stats
 from spvcheck.campaign.summary import Summary, read_summary
-from spvcheck.campaign.tally import Tally
 from spvcheck.errors import InputError
 from spvcheck.triage.finding import Finding, find_same, ranked
 
@@ -22,13 +22,13 @@ _MISSING = "Missing shards:"
 def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
     summaries = [read_summary(folder) for folder in folders]
     first = summaries[0]
-    tally = Tally()
+    stats = Stats()
     seen: dict[tuple[int, str, str], Path] = {}
     for folder, summary in zip(folders, summaries, strict=True):
         tools = {**summary.tools, **{name: first.tools[name] for name in _DEVICE if name in first.tools}}
         if differences := tool_differences(first.tools, tools):
             raise InputError(f"{folder} was run with other tools than {folders[0]}: {differences}")
-        for part in product([summary.seed], summary.shards, summary.tally.verdicts):
+        for part in product([summary.seed], summary.shards, summary.stats.verdicts):
             if part in seen:
                 seed, shard, family = part
                 raise InputError(
@@ -36,7 +36,7 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
                     "which would be counted twice"
                 )
             seen[part] = folder
-        tally.add(summary.tally)
+        stats.add(summary.stats)
 
     findings = _distinct(one for folder in folders for one in campaign_findings(folder))
     shards = sorted(
@@ -54,7 +54,7 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
         first,
         shards=tuple(shards),
         seconds=sum(summary.seconds for summary in summaries),
-        tally=tally,
+        stats=stats,
         unreduced=sum(summary.unreduced for summary in summaries),
         fixed=list(fixed.values()),
         untried=[one for id, one in untried.items() if not find_same([id], findings) and id not in fixed],

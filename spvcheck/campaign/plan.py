@@ -15,9 +15,9 @@ FIRST_LAG = 6
 
 
 def horizon(number: int) -> int:
-    """Batch `number` knows what the batches below this found, and waits for them.
+    """Batch `number` waits for the batches below this number, and is given their signatures.
 
-    The lag grows with the number, so that any count of workers is soon busy. A fault that first shows late
+    The lag grows with the number, so that many workers are soon kept busy. A fault that first shows late
     is rare, and so it is seldom reduced twice during the lag.
     """
     return max(0, number - number // 3 - FIRST_LAG + 1)
@@ -43,7 +43,7 @@ class Plan:
     pending: list[Slot] = field(default_factory=list)
 
     def slots(self, sizes: Mapping[str, int], cases: int | None) -> Iterator[Slot]:
-        """What is left to do, first what an earlier run left. `sizes` are full batches, by family."""
+        """The batches to run, first those that an earlier run left. `sizes` has each family's batch size."""
         left = self._fit(sizes, cases)
         assigned = self.tested.copy()
         for slot in left:
@@ -86,7 +86,7 @@ class Plan:
 
 
 def _quotas(sizes: Mapping[str, int], cases: int) -> dict[str, int]:
-    """Shares of the cases that keep to the shares of the time, and leave no family out."""
+    """Split the cases among the families in proportion to their time. Each family gets some."""
     weights = {name: size * CYCLE.count(name) for name, size in sizes.items()}
     least = min(8, cases // len(sizes))
     rest = cases - least * len(sizes)

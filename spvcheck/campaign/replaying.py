@@ -27,13 +27,13 @@ class Replayed:
     """None if it could not be tried."""
     reason: str
     masked: bool = False
-    """Whether it is gone only in that the case is refused, or fails in another way."""
+    """Whether it no longer shows only because the case is refused, or fails in another way."""
 
 
 def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool = True) -> list[Replayed]:
-    """An answer for each finding, in order. Without `confirm`, the costly cross-checks are not run again.
+    """A result for each finding, in order. Without `confirm`, the costly cross-checks are not run again.
 
-    Each family's findings run as one batch, but for crashes and hangs, which would only break it.
+    Each family's findings run as one batch. Crashes and hangs run alone, as they would break it.
     """
     answers: dict[int, Replayed] = {}
     for name in dict.fromkeys(finding.family for finding in findings):
@@ -87,7 +87,7 @@ def describe_error(error: Exception) -> str:
 
 
 def _examine(family: Family[Any], cases: list[Any], toolchain: Toolchain) -> list[Result]:
-    """A case that the family cannot handle, as an edited file may hold, costs only its own answer."""
+    """If a case raises, as one from an edited file may, only that case gets the verdict `error`."""
     try:
         return family.examine(cases, toolchain)
     except Exception as error:
@@ -108,7 +108,7 @@ def reproduced(finding: Finding, result: Result) -> Failure | None:
     """The failure that is this finding's, on whichever build gave the result."""
     failure = next(same_fault(finding.failure, result), None)
     if failure is None and finding.failure.message:
-        # Another version of spvcheck may have keyed the same words differently.
+        # Another version of spvcheck may have given the same message another key.
         said = finding.property, finding.failure.message
         failure = next((one for one in result.failures if (one.property, one.message) == said), None)
     if failure is None and finding.kind == "crash":
@@ -148,7 +148,7 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
 def _hides(other: Kind, wanted: Kind) -> bool:
     """Whether a fault of the `other` kind can keep the `wanted` one from showing."""
     if (other, wanted) == ("layout", "wrong-result"):
-        return True  # The results of a kernel whose array is too short are put down to that.
+        return True  # Wrong results are attributed to an array that is too short, if there is one.
     if other in COSTLY:
         return other != wanted
     return other == "invalid-ir" and wanted not in HALTS

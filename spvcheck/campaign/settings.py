@@ -42,7 +42,7 @@ class StoredSettings:
 
 @dataclass(frozen=True)
 class Settings:
-    """None, and no families, leave the choice to the campaign that is being resumed, or to the default."""
+    """A field that is None or empty is taken from the resumed campaign, or else has its default."""
 
     seed: int | None = None
     shard: Shard | None = None
@@ -75,7 +75,7 @@ class Settings:
 
 
 def batch_sizes(asked: tuple[str, ...], release: Release | None) -> tuple[dict[str, int], list[str]]:
-    """The full batch of each family that will be tested, and a note for each that is left out."""
+    """The batch size of each family that will be tested, and a note for each that is left out."""
     subject = f"MLIR {release.major}" if release else "the reference"
     sizes, notes = {}, []
     for name in families.NAMES:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 
 from spvcheck.campaign.backlog import Backlog, Unreduced
 from spvcheck.campaign.folder import SUMMARY
 from spvcheck.campaign.plan import Plan
 from spvcheck.campaign.replaying import reading_case
-from spvcheck.campaign.tally import Tally
+from spvcheck.campaign.stats import Stats
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.records import Seconds, checked
@@ -41,22 +41,21 @@ class Checkpoint:
     """The batches that are done, and their counts. It is saved in one transaction, so the two agree."""
 
     plan: Plan = field(default_factory=Plan)
-    tally: Tally = field(default_factory=Tally)
+    stats: Stats = field(default_factory=Stats)
     seconds: float = 0.0
     backlog: Backlog = field(default_factory=Backlog)
 
     def finish(
-        self, batch: int, tally: Tally, unreduced: Iterable[Unreduced], signatures: Signatures
+        self, batch: int, stats: Stats, unreduced: Iterable[Unreduced], signatures: Signatures
     ) -> None:
-        self.plan.finish(batch, tally.total())
-        self.tally.add(tally)
-        self.backlog.add(unreduced, signatures, self.tally)
+        self.plan.finish(batch, stats.total())
+        self.stats.add(stats)
+        self.backlog.add(unreduced, signatures, self.stats)
 
 
-@dataclass
-class _StoredCheckpoint:
+class _StoredCheckpoint(Struct, rename={"stats": "tally"}):
     plan: Plan
-    tally: Json
+    stats: Json
     hits: Counter[str]
     seconds: Seconds
     backlog: tuple[Unreduced, ...] = ()
@@ -70,19 +69,18 @@ def require_campaign(folder: Path) -> None:
 
 
 class Store:
-    """Open only under the folder's lock. It starts a campaign in an empty folder, and in no other."""
+    """Open only under the folder's lock. A new campaign needs an empty folder."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE
         require_campaign(folder)
         with self._guarded():
             self._database = sqlite3.connect(self._path)
-        try:
-            with self._guarded():
+            try:
                 self._prepare()
-        except BaseException:
-            self.close()
-            raise
+            except BaseException:
+                self.close()
+                raise
 
     def _prepare(self) -> None:
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
@@ -129,13 +127,13 @@ class Store:
         stored = self.get("progress", _StoredCheckpoint)
         if stored is None:
             return Checkpoint()
-        tally = replace(Tally.from_json(stored.tally, self._path), hits=stored.hits)
-        return Checkpoint(stored.plan, tally, stored.seconds, Backlog(stored.backlog))
+        stats = replace(Stats.from_json(stored.stats, self._path), hits=stored.hits)
+        return Checkpoint(stored.plan, stats, stored.seconds, Backlog(stored.backlog))
 
     def save(self, state: Checkpoint) -> None:
-        tally, backlog = state.tally, tuple(state.backlog.entries.values())
+        stats, backlog = state.stats, tuple(state.backlog.entries.values())
         self.put(
-            "progress", _StoredCheckpoint(state.plan, tally.to_json(), tally.hits, state.seconds, backlog)
+            "progress", _StoredCheckpoint(state.plan, stats.to_json(), stats.hits, state.seconds, backlog)
         )
 
     def signatures(self) -> dict[Signature, int]:

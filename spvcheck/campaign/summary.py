@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from spvcheck.campaign.folder import SUMMARY
-from spvcheck.campaign.tally import Tally, commonest
+from spvcheck.campaign.stats import Stats, commonest
 from spvcheck.compilers import COMPILERS
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
@@ -38,7 +38,7 @@ class Summary:
     seconds: Seconds
     subject: str
     tools: Json
-    tally: Tally
+    stats: Stats
     fixed: list[Mention]
     untried: list[Mention]
     notes: tuple[str, ...]
@@ -46,26 +46,26 @@ class Summary:
     """Cases with a failure that has no cause yet, whatever their verdict."""
 
     def why_nothing_was_tested(self) -> str | None:
-        tally = self.tally
-        if tally.total("pass") or tally.total("fail"):
+        stats = self.stats
+        if stats.total("pass") or stats.total("fail"):
             return None
-        if not tally.total():
+        if not stats.total():
             return "no case was finished"
-        verdict = max(tally.reasons, key=lambda name: tally.reasons[name].total(), default="error")
-        reason = next(iter(commonest(tally.reasons[verdict])), "no reason was given")
-        return f"none of {tally.total():,} cases passed or failed; most were `{verdict}`: {reason}"
+        verdict = max(stats.reasons, key=lambda name: stats.reasons[name].total(), default="error")
+        reason = next(iter(commonest(stats.reasons[verdict])), "no reason was given")
+        return f"none of {stats.total():,} cases passed or failed; most were `{verdict}`: {reason}"
 
     def warnings(self) -> list[str]:
         said = []
-        for name, verdicts in sorted(self.tally.verdicts.items()):
+        for name, verdicts in sorted(self.stats.verdicts.items()):
             if verdicts["error"] > MANY_ERRORS * verdicts.total():
                 said.append(
                     f"WARNING: {verdicts['error']:,} of {verdicts.total():,} {name} ended in `error` "
                     "and were not tested."
                 )
-        if said and (reasons := commonest(self.tally.reasons["error"], 1)):
+        if said and (reasons := commonest(self.stats.reasons["error"], 1)):
             said.append(f"WARNING: the commonest error: {next(iter(reasons))}")
-        lost = Counter({why: n for why, n in self.tally.reasons["error"].items() if IRREDUCIBLE in why})
+        lost = Counter({why: n for why, n in self.stats.reasons["error"].items() if IRREDUCIBLE in why})
         if lost:
             why = next(iter(commonest(lost)))
             said.append(f"WARNING: findings may be missing. In {lost.total():,} of the cases, {why}")
@@ -75,7 +75,7 @@ class Summary:
 
     def to_json(self, findings: Iterable[Finding]) -> Json:
         ordered = ranked(findings)
-        counts = self.tally.to_json()
+        counts = self.stats.to_json()
         sketches = counts.pop("sketches")
         return {
             "format": FORMAT,
@@ -86,7 +86,7 @@ class Summary:
             "subject": self.subject,
             "tools": self.tools,
             **counts,
-            "findings": [finding.brief() for finding in ordered],
+            "findings": [finding.overview() for finding in ordered],
             "new": [finding.id for finding in ordered if not finding.known],
             "still_there": [finding.id for finding in ordered if finding.known],
             "fixed": self.fixed,
@@ -107,9 +107,9 @@ def read_summary(folder: Path) -> Summary:
         raise InputError(f"{folder}: {problem}")
     path = folder / SUMMARY
     stored = read_record(path, FORMAT)
-    tally = Tally.from_json(stored, path)
-    counted = tally.reasons["inconclusive"][NOT_REDUCED.reason]
-    summary = checked({"unreduced": counted, **stored, "tally": tally}, Summary, path)
+    stats = Stats.from_json(stored, path)
+    counted = stats.reasons["inconclusive"][NOT_REDUCED.reason]
+    summary = checked({"unreduced": counted, **stored, "stats": stats}, Summary, path)
     if summary.subject not in COMPILERS:
         raise InputError(f"{path}: subject must be one of {', '.join(COMPILERS)}")
     # Warnings are worked out again from the counts.

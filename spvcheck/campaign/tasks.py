@@ -13,7 +13,7 @@ from spvcheck.campaign.backlog import Unreduced, unreduced
 from spvcheck.campaign.events import Done, Emit, Learned, PartialResult
 from spvcheck.campaign.replaying import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint
-from spvcheck.campaign.tally import Tally
+from spvcheck.campaign.stats import Stats
 from spvcheck.ir.target import Target
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Skip
@@ -24,10 +24,10 @@ from spvcheck.triage.signatures import COSTLY, Signature
 
 EXTRA_DRAWS = 4
 UNSTEERED_PER_BATCH = 0.25
-"""How many cases that probably crash are let through: the blame may be wider than the fault."""
+"""How often a batch keeps one case that matches a known crash, as the signature may be too broad."""
 FIRST_BATCH = 16
 FLOOD = 6
-"""This many crashes in a batch, or one hang, are a flood."""
+"""With this many crashes, or one hang, a batch is flooded: it reduces them before it tests more."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,15 @@ class Batch:
     target: Target | None = None
     emulate: bool | None = None
     early: bool = False
-    """Whether too little has come back yet to rule out a flood of crashes."""
+    """Whether too few batches have finished to know that crashes are rare."""
     exact: bool = True
     """Whether every case must be tested, even in a flood, and every failure reduced by the batch itself."""
     prove: bool = True
     audits: bool = True
-    """Whether it may reduce a failure that has a cause already, lest that hide another."""
+    """Whether it may reduce a failure that matches a signature, to see if its cause is really another."""
 
     def run(self, toolchain: Toolchain, emit: Emit) -> Done:
-        drawn = Tally()
+        drawn = Stats()
         outcomes: list[Outcome[Any]] = []
         left: tuple[Unreduced, ...] = ()
         try:
@@ -70,7 +70,7 @@ class Batch:
         family: Family[Case],
         toolchain: Toolchain,
         emit: Emit,
-        drawn: Tally,
+        drawn: Stats,
         outcomes: list[Outcome[Case]],
     ) -> tuple[Unreduced, ...]:
         chance = random.Random(self.seed)
@@ -79,11 +79,11 @@ class Batch:
             emit(Learned(self.number, signature, finding))
 
         def progressed() -> None:
-            so_far = Tally()
+            so_far = Stats()
             so_far.add(drawn)
             so_far.count_outcomes(self.family, outcomes)
             costly = [one for outcome in outcomes for one in outcome.suspects if one.failure.kind in COSTLY]
-            # Another family's crash steers this one too, once it has been seen here.
+            # Once a crash from another family is seen here, this family avoids it too.
             for cause in dict.fromkeys(suspect.cause for suspect in costly):
                 if isinstance(cause, Signature) and cause.family != self.family:
                     learned(replace(cause, family=self.family), None)
@@ -93,7 +93,7 @@ class Batch:
 
         triage = Triage(family, toolchain, self.signatures, learned, progressed)
         cases, steered = self._draw(family, toolchain, chance)
-        # Where crashes may flood, batches start small: each crash takes a fresh start of the tools.
+        # Where crashes may be common, start with few cases: each crash restarts the tools.
         size = len(cases) if steered and not self.early else FIRST_BATCH
         while len(outcomes) < len(cases):
             batch = triage.examine(cases[len(outcomes) : len(outcomes) + size])
@@ -111,7 +111,7 @@ class Batch:
         return tuple(unreduced(family, triage, outcomes))
 
     def _to_settle(self, outcomes: list[Outcome[Case]]) -> list[Outcome[Case]]:
-        """Crashes and hangs steer later batches, so they never wait in the backlog."""
+        """Later batches avoid known crashes and hangs, so they never wait in the backlog."""
         if self.exact:
             return outcomes
         return [
@@ -125,7 +125,7 @@ class Batch:
     def _draw(
         self, family: Family[Case], toolchain: Toolchain, chance: random.Random
     ) -> tuple[list[Case], bool]:
-        """The cases, and whether they keep clear of all known crashes and hangs."""
+        """The cases, and whether they avoid all known crashes and hangs."""
         config = DrawConfig(
             self.seed, self.ordinal, self.count, toolchain.release, self.target, self.emulate, self.prove
         )
@@ -162,7 +162,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Replay:
-    """Try known findings again. Their numbers are negative."""
+    """Tries known findings again. Its number is negative, as it is no batch."""
 
     number: int
     findings: tuple[Finding, ...]
@@ -183,7 +183,7 @@ def _flooded(outcomes: Sequence[Outcome[Case]]) -> bool:
 
 
 def _drafts(triage: Triage[Case], costly: Sequence[Suspect[Case]]) -> tuple[Finding, ...]:
-    """One for each crash or hang like none before. These need no cross-check, and are slow to reduce."""
+    """A finding for each crash or hang without a signature: it needs no cross-check, and reduces slowly."""
     firsts = {
         (suspect.failure.property, suspect.failure.key): suspect
         for suspect in reversed(costly)

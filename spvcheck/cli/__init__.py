@@ -42,18 +42,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
-        return _complain("interrupted", 128 + signal.SIGINT)
+        return _fail("interrupted", 128 + signal.SIGINT)
     except InputError as error:
-        return _complain(str(error), BAD_INPUT)
+        return _fail(str(error), BAD_INPUT)
     except ToolError as error:
-        return _complain(str(error), COULD_NOT)
+        return _fail(str(error), COULD_NOT)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        return _complain(f"{place}{error.strerror or error}", COULD_NOT)
+        return _fail(f"{place}{error.strerror or error}", COULD_NOT)
     except Exception as error:
         if os.environ.get("SPVCHECK_DEBUG"):
             raise
-        return _complain(f"internal error: {error!r}. SPVCHECK_DEBUG=1 shows where.", COULD_NOT)
+        return _fail(f"internal error: {error!r}. SPVCHECK_DEBUG=1 shows where.", COULD_NOT)
 
 
 def _run(words: list[str]) -> int:
@@ -93,6 +93,6 @@ def _attach_passes(words: list[str]) -> list[str]:
     return attached
 
 
-def _complain(message: str, status: int) -> int:
+def _fail(message: str, status: int) -> int:
     print(f"spvcheck: {message}", file=sys.stderr)
     return status

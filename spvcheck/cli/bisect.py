@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from spvcheck.campaign.bisection import Bisection, Trial, bisect
+from spvcheck.campaign.bisection import Bisection, BuildResult, bisect
 from spvcheck.campaign.folder import (
     FINDINGS,
     SUMMARY,
@@ -90,25 +90,25 @@ def _record(folder: Path, paths: list[Path], bisections: list[Bisection]) -> Non
             write_campaign(campaign, read_summary(campaign).to_json(findings), findings)
 
 
-def _name(trial: Trial | None) -> str | None:
-    return trial.name if trial else None
+def _name(build: BuildResult | None) -> str | None:
+    return build.name if build else None
 
 
 def _print_json(bisection: Bisection) -> None:
     display.print_json(
         {
-            **bisection.finding.brief(),
+            **bisection.finding.overview(),
             "first_bad": _name(bisection.first_bad),
             "last_good": _name(bisection.last_good),
             "fixed_in": _name(bisection.fixed_in),
             "releases": [
                 {
-                    "version": trial.version,
-                    "mlir_opt": trial.mlir_opt,
-                    "reproduces": trial.answer.reproduces,
-                    "reason": trial.answer.reason,
+                    "version": build.version,
+                    "mlir_opt": build.mlir_opt,
+                    "reproduces": build.replayed.reproduces,
+                    "reason": build.replayed.reason,
                 }
-                for trial in bisection.trials
+                for build in bisection.builds
             ],
         }
     )
@@ -117,19 +117,20 @@ def _print_json(bisection: Bisection) -> None:
 def _show(bisection: Bisection) -> None:
     out = display.console()
     out.print(display.plain(f"{bisection.finding.title} ({bisection.finding.id})"), style="bold")
-    width = max(len(trial.name) for trial in bisection.trials)
-    for trial in bisection.trials:
-        word, style = WORDS[trial.answer.reproduces]
-        said = "not shown" if trial.answer.masked else "clean" if trial.answer.reproduces is False else word
-        if trial.answer.reproduces is None or trial.answer.masked:
-            said += f": {trial.answer.reason}"
-        out.print(display.plain(f"  {trial.name:<{width}}  {said}"), style=style)
+    width = max(len(build.name) for build in bisection.builds)
+    for build in bisection.builds:
+        replayed = build.replayed
+        word, style = WORDS[replayed.reproduces]
+        said = "not shown" if replayed.masked else "clean" if replayed.reproduces is False else word
+        if replayed.reproduces is None or replayed.masked:
+            said += f": {replayed.reason}"
+        out.print(display.plain(f"  {build.name:<{width}}  {said}"), style=style)
     if bisection.first_bad is None:
         verdict = "No build that was tried shows it."
     elif bisection.last_good is None:
         verdict = f"First bad: {bisection.first_bad.name}, or an earlier one."
     else:
-        before = "Last without it" if bisection.last_good.answer.masked else "Last good"
+        before = "Last without it" if bisection.last_good.replayed.masked else "Last good"
         verdict = f"First bad: {bisection.first_bad.name}. {before}: {bisection.last_good.name}."
     fixed = f" Fixed in {bisection.fixed_in.name}." if bisection.fixed_in else ""
     out.print(display.plain(f"  {verdict}{fixed}"))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spvcheck.campaign.folder import FINDINGS, locked, read_known, write_finding
-from spvcheck.cli import BAD_INPUT, COULD_NOT, answers, display, options
+from spvcheck.cli import BAD_INPUT, COULD_NOT, check_output, display, options
 from spvcheck.cli.options import STANDARD
 from spvcheck.errors import InputError
 from spvcheck.families.files import reading, runline
@@ -68,12 +68,12 @@ def run(arguments: argparse.Namespace) -> int:
                 write_finding(arguments.out / FINDINGS / finding.id, finding)
     records = []
     for (name, one), answer in zip(named, said, strict=True):
-        records.append(answers.record(name, one, answer, arguments.out))
+        records.append(check_output.record(name, one, answer, arguments.out))
         if answer.refusal:
             print("spvcheck:", *map(display.plain, str(answer.refusal).splitlines()[:1]), file=sys.stderr)
-        (display.print_json if arguments.json else answers.show)(records[-1])
+        (display.print_json if arguments.json else check_output.show)(records[-1])
     if not arguments.json:
-        answers.sum_up(records)
+        check_output.show_totals(records)
     if any(answer.refusal for answer in said):
         return BAD_INPUT
     status = display.exit_status(list(findings.values()))

@@ -12,8 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from spvcheck.campaign.folder import FINDINGS
+from spvcheck.campaign.stats import VERDICTS
 from spvcheck.campaign.summary import Summary
-from spvcheck.campaign.tally import VERDICTS
 from spvcheck.cli import FOUND, NOTHING_NEW
 from spvcheck.errors import ToolError
 from spvcheck.ir.case import Json
@@ -45,7 +45,7 @@ class _Console(Console):
 
 
 def plain(text: str) -> str:
-    """One line, with no codes that would steer a terminal."""
+    """One line, without terminal control codes."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
@@ -74,7 +74,7 @@ def show_campaign(folder: Path, summary: Summary, findings: Sequence[Finding], *
     stored = summary.to_json(findings)
     if as_json:
         for finding in ranked(findings):
-            print_json({**finding.brief(), "folder": str(folder / FINDINGS / finding.id)})
+            print_json({**finding.overview(), "folder": str(folder / FINDINGS / finding.id)})
         shown = {name: value for name, value in stored.items() if name not in ("sketches", "coverage")}
         print_json({**shown, "folder": str(folder)})
     else:

@@ -37,18 +37,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    surveys: dict[str, Callable[[argparse.Namespace], Iterator[Item]]] = {
+    checks: dict[str, Callable[[argparse.Namespace], Iterator[Item]]] = {
         "python": _python,
         "mlir-opt": _mlir,
         "spirv-val": _spirv_tools,
         "vulkan": _vulkan,
     }
     if arguments.subject == "reference":
-        del surveys["mlir-opt"]
+        del checks["mlir-opt"]
     items: list[Item] = []
-    for name, survey in surveys.items():
+    for name, check in checks.items():
         try:
-            for item in survey(arguments):
+            for item in check(arguments):
                 items.append(item)
         except ToolError as error:
             items.append(Item(name, "missing", detail=str(error)))
@@ -81,7 +81,9 @@ def _mlir(arguments: argparse.Namespace) -> Iterator[Item]:
         yield Item("mlir-runner", "ok", path=tools.runner)
     else:
         yield Item(
-            "mlir-runner", "limited", detail="not found: wrong results get no second opinion from the CPU"
+            "mlir-runner",
+            "limited",
+            detail="not found: wrong results are not checked against the CPU lowering",
         )
     try:
         check = self_check(tools)

@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_known_option(parser)
     parser.add_argument("--shard", metavar="I/N", type=_shard, help="run part I of N, for `merge` to join")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of a Dask scheduler")
-    parser.add_argument("--no-prove", dest="prove", action="store_false", help="ask z3 about no kernel")
+    options.add_prove_option(parser)
     options.add_target_options(parser)
     options.add_tool_options(parser)
     options.add_json_option(parser)
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.out and arguments.out.exists():
         with locked(arguments.out):
             require_campaign(arguments.out)
-    # Whatever may be refused comes before the folder is made.
+    # Check the arguments and the tools before the folder is made.
     setup = options.setup_from(arguments)
     if settings.target and setup.release and not setup.release.can_spell(str(settings.target)):
         raise InputError(f"--target: MLIR {setup.release.major} does not know all of {settings.target.vce}")

@@ -72,6 +72,6 @@ def _lines(case: TypeCase, lowering: Lowering) -> Iterator[str]:
     for need in needs(lowering.type):
         lacking = "" if need.met_by(case.target) else " (the target lacks this)"
         yield f"  Needs, for {need.cause}: {need}{lacking}"
-    if picture := draw(case.type, lowering.type, case.options):
+    if diagram := draw(case.type, lowering.type, case.options):
         yield ""
-        yield from (f"  {line}" for line in picture)
+        yield from (f"  {line}" for line in diagram)

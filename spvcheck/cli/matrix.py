@@ -17,7 +17,7 @@ _MARKS = dict(zip(ANSWERS, "+X-?", strict=True))
 _DETAIL_COLUMNS = 200
 
 Row = tuple[Cell, str, str]
-"""A cell, its answer and the detail."""
+"""A cell, the prover's result for it, and the detail."""
 
 
 def run(arguments: argparse.Namespace) -> int:

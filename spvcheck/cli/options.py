@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spvcheck.compilers import COMPILERS
+from spvcheck.errors import InputError
 
 if TYPE_CHECKING:
     from spvcheck.oracles.toolchain import Setup
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 STANDARD = "-"
 """In the place of a file: standard input, or standard output."""
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _SPAN = r"(\d+\.?\d*|\.\d+)\s*([smhd])"
 
 
@@ -75,7 +76,6 @@ def add_known_option(parser: argparse.ArgumentParser) -> None:
 
 def setup_from(arguments: argparse.Namespace, *, need_device: bool = True) -> "Setup":
     """Find the tools that the options name, installing what is missing."""
-    from spvcheck.errors import InputError
     from spvcheck.oracles.toolchain import make_setup
 
     if arguments.subject == "reference" and (arguments.mlir or arguments.mlir_opt):
@@ -110,7 +110,7 @@ def duration(text: str) -> float:
         spans += "s"
     if not re.fullmatch(rf"({_SPAN}\s*)+", spans):
         raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90s, 10m, 8h or 1h30m")
-    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, spans))
+    seconds = sum(float(number) * _SECONDS_PER[unit] for number, unit in re.findall(_SPAN, spans))
     if not 0 < seconds < math.inf:
         raise argparse.ArgumentTypeError("must be more than zero, and finite")
     return seconds

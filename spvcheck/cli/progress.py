@@ -40,7 +40,7 @@ class Progress:
             self._live.stop()
 
     def note(self, text: str | Text) -> None:
-        # A closed terminal or pipe is no reason to end the night.
+        # A closed terminal or pipe must not end the campaign.
         with contextlib.suppress(OSError):
             self._console.print(plain(text) if isinstance(text, str) else text)
 

@@ -102,7 +102,7 @@ def run(arguments: argparse.Namespace) -> int:
     others = {f"{one.failure.kind}: {one.failure.message}": None for one in found.faults[1:]}
     answer |= {
         "output": arguments.output, "line": line,
-        "finding": {**reduced.brief(), "key": reduced.key, "message": reduced.failure.message},
+        "finding": {**reduced.overview(), "key": reduced.key, "message": reduced.failure.message},
         "ops_before": found.ops, "ops": ops, "seconds": round(time.monotonic() - started, 2),
         "interrupted": interrupted, "other_faults": list(others),
     }  # fmt: skip

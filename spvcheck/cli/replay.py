@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     for finding, answer in zip(findings, answers, strict=True):
         if arguments.json:
             said = {"reproduces": answer.reproduces, "reason": answer.reason, "known": finding.id in known}
-            display.print_json({**finding.brief(), **said})
+            display.print_json({**finding.overview(), **said})
         else:
             word, style = WORDS[answer.reproduces]
             out.print(Text.assemble((f"{word:<11}", style), display.plain(f"{finding.title} ({finding.id})")))

@@ -1,7 +1,7 @@
-"""Running one command on many inputs, and pinning each crash or hang on the input that causes it."""
+"""Running one command on many inputs, and finding the input that causes each crash or hang."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -10,7 +10,7 @@ from spvcheck.tools import crashes, process
 
 ENVIRONMENT = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 LARGEST_BATCH = 500
-# After a crash, this few inputs whose output was lost join the rest; more get a run of their own.
+# A crash loses buffered output. Up to this many such inputs rerun with the rest, and more rerun apart.
 FEW = 16
 
 USAGE_ERROR = re.compile(
@@ -30,7 +30,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Limits:
-    """Seconds for a run. A batch that runs out only names a suspect; a lone run that does is a hang."""
+    """Timeouts in seconds. An input counts as a hang only if it times out when it is run alone."""
 
     batch: float = 3
     lone: float = 12
@@ -45,7 +45,7 @@ class Limits:
 
 @dataclass
 class HangRecord:
-    """What one build has done so far."""
+    """Whether a build has hung so far. All its commands share one record."""
 
     hung: bool = False
 
@@ -57,7 +57,7 @@ class Command:
     limits: Limits
     history: HangRecord = field(default_factory=HangRecord)
     wants_output: bool = True
-    """If not, an input is done when it draws no error."""
+    """If not, an input succeeds when it causes no error."""
 
     def run(self, inputs: Sequence[Data]) -> list[Reply]:
         packed = {number: self.framing.pack(number, data) for number, data in enumerate(inputs)}
@@ -68,31 +68,26 @@ class Command:
         while pending:
             batch = pending.pop()
             if len(batch) > 1:
-                command = self._among_many()
-                take = (
-                    command._wrapped
-                    if self.wants_output and is_script(self.arguments[0])
-                    else command._together
-                )
+                command = self._for_batches()
+                wrapped = self.wants_output and is_script(self.arguments[0])
+                take = command._run_batch_in_wrapper if wrapped else command._run_batch
                 settled, again = take({number: chunks[number] for number in batch})
                 replies |= settled
                 pending += again
         return [
-            replies.get(number) or (self._among_many() if len(inputs) > 1 else self)._alone(data)
+            replies.get(number) or (self._for_batches() if len(inputs) > 1 else self)._run_alone(data)
             for number, data in enumerate(inputs)
         ]
 
-    def _among_many(self) -> "Command":
-        """A build that has hung once will hang again. Only an input given by itself is still waited for."""
+    def _for_batches(self) -> "Command":
+        """Once a build has hung, it gets shorter timeouts, except when it is given a single input."""
         return replace(self, limits=self.limits.hurried()) if self.history.hung else self
 
-    def first_death(self, inputs: Sequence[Data]) -> tuple[int, Reply | None]:
-        """How many inputs one run gets past, and the crash or hang that ends it. That is not confirmed."""
+    def first_crash(self, inputs: Sequence[Data]) -> tuple[int, Reply | None]:
+        """How many inputs one run gets past, and the crash or hang that ends it, which is not rerun alone."""
         chunks = [self.framing.pack(number, data) for number, data in enumerate(inputs)]
         if None not in chunks:
-            mark = self.framing.mark
-            stdin = mark + b"".join(SPLIT + chunk + SPLIT + mark for chunk in chunks if chunk)
-            finished = self._start(stdin, self.limits.batch, "--split-input-file")
+            finished = self._start_marked(filter(None, chunks))
             *passed, last = self.framing.reported_mark.split(finished.stderr)
             if len(passed) > len(inputs):
                 return len(inputs), None
@@ -101,30 +96,28 @@ class Command:
             if passed and crashes.is_crash(finished.status, last):
                 return len(passed) - 1, Reply("crash", diagnostic=f"{finished.ending}\n{last}")
             if len(inputs) > 1:
-                return self.first_death(inputs[: len(inputs) // 2])
-        reply = self._alone(inputs[0])
+                return self.first_crash(inputs[: len(inputs) // 2])
+        reply = self._run_alone(inputs[0])
         return (0, reply) if reply.how in ("crash", "hang") else (1, None)
 
-    def _wrapped(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Reply], list[list[int]]]:
-        """Like `_together`. A wrapper may act only if the tool succeeds, which marks and refusals prevent."""
+    def _run_batch_in_wrapper(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Reply], list[list[int]]]:
+        """Without marks or failing inputs, as a wrapper may edit the output only if the tool succeeds."""
         finished = self._start(SPLIT.join(chunks.values()), self.limits.batch, "--split-input-file")
         outputs = self.framing.unpack(finished.stdout, list(chunks), not finished.timed_out) or {}
         if finished.status == 0 and outputs.keys() == chunks.keys():
             return {number: Reply("done", output) for number, output in outputs.items()}, []
         unanswered = {number: chunk for number, chunk in chunks.items() if number not in outputs} or chunks
-        settled, again = self._together(unanswered)
+        settled, again = self._run_batch(unanswered)
         sound = [n for n in chunks if n not in unanswered or (n in settled and settled[n].how == "done")]
         if len(sound) == len(chunks):
             return settled, again
         return {number: one for number, one in settled.items() if one.how != "done"}, [*again, sound]
 
-    def _together(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Reply], list[list[int]]]:
-        """What one run settles, and the batches to try next. Inputs in neither are to run alone."""
+    def _run_batch(self, chunks: Mapping[int, bytes]) -> tuple[dict[int, Reply], list[list[int]]]:
+        """The replies from one run, and the batches to try next. Inputs in neither are to run alone."""
         numbers = list(chunks)
         halves = [numbers[: len(numbers) // 2], numbers[len(numbers) // 2 :]]
-        mark = self.framing.mark
-        stdin = mark + b"".join(SPLIT + chunk + SPLIT + mark for chunk in chunks.values())
-        finished = self._start(stdin, self.limits.batch, "--split-input-file")
+        finished = self._start_marked(chunks.values())
         preamble, *said = self.framing.reported_mark.split(finished.stderr)
         if not said and finished.status == 1 and USAGE_ERROR.search(preamble):
             return dict.fromkeys(numbers, Reply("failed", diagnostic=preamble)), []
@@ -162,7 +155,7 @@ class Command:
             line += chunk.count(b"\n")
         return errors
 
-    def _alone(self, data: Data) -> Reply:
+    def _run_alone(self, data: Data) -> Reply:
         stdin = data.encode(errors="replace") if isinstance(data, str) else data
         finished = self._start(stdin, self.limits.lone)
         if finished.timed_out:
@@ -180,6 +173,11 @@ class Command:
                 "garbled", diagnostic=f"error: the tool succeeded, but its output is {what}\n{shown}"
             )
         return Reply("done", output)
+
+    def _start_marked(self, chunks: Iterable[bytes]) -> process.Finished:
+        mark = self.framing.mark
+        stdin = mark + b"".join(SPLIT + chunk + SPLIT + mark for chunk in chunks)
+        return self._start(stdin, self.limits.batch, "--split-input-file")
 
     def _start(self, stdin: bytes, seconds: float, *flags: str) -> process.Finished:
         seconds += self.limits.per_kilobyte * len(stdin) / 1000

@@ -25,12 +25,12 @@ class Compiler(Protocol):
         return None
 
     def compile(self, cases: Sequence[object], as_text: AsText) -> list[Trace]:
-        """A trace for each case. One that it has no means to try halts as `unsupported`."""
+        """A trace for each case. A case that this compiler cannot take halts as `unsupported`."""
 
     def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
-        """How many recipes one run sees through their first step, and the crash or hang that ends the run."""
+        """How many recipes finish their first step in one run, and the crash or hang that ends the run."""
         return 0, None
 
     def hurrying(self) -> AbstractContextManager[None]:
-        """With the shorter time limits that do for a hang which has been seen before."""
+        """Use shorter timeouts, which are enough to confirm a known hang."""
         return nullcontext()

@@ -14,7 +14,7 @@ _PIPELINE = re.compile(r"--pass-pipeline=(builtin\.module\([\w .,=(){}-]*\))")
 
 @lru_cache(maxsize=1024)
 def footer(step: Optimize) -> str | None:
-    """What stands for the step's arguments after a module, if anything can."""
+    """The text after a module that replaces the step's arguments, or None if there is no such text."""
     if not step.arguments:
         return "\n"
     pipeline = _PIPELINE.fullmatch(step.arguments[0])
@@ -26,11 +26,11 @@ def footer(step: Optimize) -> str | None:
 
 
 def embed(step: Optimize, text: str) -> str | None:
-    """An input for `STEP`. A text with resources of its own, or with an open end, cannot be one."""
+    """An input for `STEP`. None if the text has resources of its own, or does not end in a brace."""
     after = footer(step)
     return text + after if after and "{-#" not in text and text.rstrip().endswith("}") else None
 
 
 def is_to_blame(diagnostic: str) -> bool:
-    """Whether a failure may be due to the embedding, or be told better without it."""
+    """Whether a failure may be due to the embedding, or would be reported more clearly without it."""
     return "mlir_reproducer" in diagnostic or bool(USAGE_ERROR.search(diagnostic))

@@ -32,7 +32,7 @@ from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
 # A build that takes longer than this to start gets time limits that are longer in proportion.
 USUAL_START_SECONDS = 0.2
 
-# Unconverted ops and leftover casts are no fault, even where it is the verifier that notices them.
+# Unconverted ops and leftover casts are a rejection and not a fault, even if the verifier reports them.
 _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only contain sp(?:ir)?v\.\* ops")
 # Only the verifier says this, and passes that go on from such IR tend to hang.
 _UNDOMINATED = "does not dominate this use"
@@ -48,7 +48,8 @@ class MlirOpt(Compiler):
     ) -> None:
         self.tools = tools
         self.release = release or release_for(tools.major)
-        self._given_limits = limits
+        if limits:
+            self._limits = limits
         self._history = HangRecord()
         # A wrapper may act on the passes that it sees in its arguments.
         self._embeds = self.release.embedded_pipelines and not is_script(tools.opt)
@@ -61,7 +62,7 @@ class MlirOpt(Compiler):
         return as_text(self.release, self.run)
 
     def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
-        """Follow every recipe. Those that have reached the same tool share one run of it, where they can."""
+        """Run every recipe. Those that have reached the same tool share one run of it, where they can."""
         outputs: list[list[Data]] = [[] for _ in recipes]
         stops: dict[int, tuple[_Work, Reply | Halt]] = {}
         waiting = [number for number, recipe in enumerate(recipes) if recipe.steps]
@@ -71,10 +72,10 @@ class MlirOpt(Compiler):
 
         while waiting:
             # The step with the most work after it goes first, so that later ones gather more recipes.
-            first = self._sharing(max(map(left, waiting), key=len)[0])
-            numbers = [number for number in waiting if self._sharing(left(number)[0]) == first]
+            first = self._batch_key(max(map(left, waiting), key=len)[0])
+            numbers = [number for number in waiting if self._batch_key(left(number)[0]) == first]
             work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].source) for n in numbers]
-            for number, one, reply in zip(numbers, work, self._take(work), strict=True):
+            for number, one, reply in zip(numbers, work, self._run_step(work), strict=True):
                 if isinstance(reply, Reply) and reply.how == "done":
                     outputs[number].append(reply.output)
                 else:
@@ -100,7 +101,7 @@ class MlirOpt(Compiler):
 
     def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
         first = recipes[0].steps[0]
-        embeds = self._sharing(first) is None and any(recipe.steps[0] != first for recipe in recipes)
+        embeds = self._batch_key(first) is None and any(recipe.steps[0] != first for recipe in recipes)
         sources: list[str] = []
         for recipe in recipes:
             step = recipe.steps[0]
@@ -111,16 +112,16 @@ class MlirOpt(Compiler):
             sources.append(source)
         if not sources or not isinstance(first, Optimize):
             return 0, None
-        survivors, end = self._command(embedding.STEP if embeds else first).first_death(sources)
+        survivors, end = self._command(embedding.STEP if embeds else first).first_crash(sources)
         if end is None:
             return survivors, None
         return survivors, Halt("hang" if end.how == "hang" else "crash", 0, "mlir-opt", end.diagnostic)
 
-    def _sharing(self, step: Step) -> Step | None:
-        """Equal for steps that one run can take."""
+    def _batch_key(self, step: Step) -> Step | None:
+        """Steps with equal keys can share one run of a tool."""
         return None if self._embeds and isinstance(step, Optimize) and embedding.footer(step) else step
 
-    def _take(self, work: Sequence[_Work]) -> Sequence[Reply | Halt]:
+    def _run_step(self, work: Sequence[_Work]) -> Sequence[Reply | Halt]:
         step = work[0][0]
         if isinstance(step, CutModule | WrapModule):
             return [self._edit(step, str(text)) for _, text in work]
@@ -132,7 +133,7 @@ class MlirOpt(Compiler):
         """Starting mlir-opt costs as much as ten kernels, so different pipelines share a start too."""
 
         def run(step: Optimize, texts: dict[int, str]) -> dict[int, Reply]:
-            # A run that only explains a refusal is not waited for long: unverified IR may well hang.
+            # A run that only explains a failure gets a short timeout, as passes may hang on unverified IR.
             limits, history = (
                 (self._limits, self._history) if wants_output else (self._limits.hurried(), HangRecord())
             )
@@ -217,8 +218,6 @@ class MlirOpt(Compiler):
 
     @cached_property
     def _limits(self) -> Limits:
-        if self._given_limits:
-            return self._given_limits
         started = time.monotonic()
         process.run([self.tools.opt, "--version"], seconds=VERSION_SECONDS)
         return Limits().slowed(max(1, (time.monotonic() - started) / USUAL_START_SECONDS))

@@ -25,7 +25,7 @@ class Symbol:
 
 
 @dataclass(frozen=True)
-class Binary:
+class BinaryExpression:
     operator: Operator
     left: "Expression"
     right: "Expression"
@@ -36,14 +36,14 @@ class Binary:
 
     def __str__(self) -> str:
         left, right = str(self.left), str(self.right)
-        if isinstance(self.left, Binary) and not self.is_sum:
+        if isinstance(self.left, BinaryExpression) and not self.is_sum:
             left = f"({left})"
-        if isinstance(self.right, Binary) and (self.right.is_sum or not self.is_sum):
+        if isinstance(self.right, BinaryExpression) and (self.right.is_sum or not self.is_sum):
             right = f"({right})"
         return f"{left} {self.operator} {right}"
 
 
-Expression = int | Dimension | Symbol | Binary
+Expression = int | Dimension | Symbol | BinaryExpression
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class AffineLayout(Layout):
 
 
 def has_dimensions(expression: Expression) -> bool:
-    if isinstance(expression, Binary):
+    if isinstance(expression, BinaryExpression):
         return has_dimensions(expression.left) or has_dimensions(expression.right)
     return isinstance(expression, Dimension)
 
@@ -72,12 +72,12 @@ def has_dimensions(expression: Expression) -> bool:
 def linear_map(strides: tuple[int, ...], offset: int) -> AffineLayout:
     """The affine map that means `strided<strides, offset>`."""
     terms: list[Expression] = [
-        Dimension(position) if stride == 1 else Binary("*", Dimension(position), stride)
+        Dimension(position) if stride == 1 else BinaryExpression("*", Dimension(position), stride)
         for position, stride in enumerate(strides)
     ]
     if offset or not terms:
         terms.append(offset)
     total = terms[0]
     for term in terms[1:]:
-        total = Binary("+", total, term)
+        total = BinaryExpression("+", total, term)
     return AffineLayout(len(strides), 0, (total,))

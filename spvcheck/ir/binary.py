@@ -168,7 +168,7 @@ def name(kind: str, value: int) -> str:
     return next((entry.name for entry in enumerants(kind, value)), str(value))
 
 
-def enumerants(kind: str, word: int) -> list[grammar.Entry]:
+def enumerants(kind: str, word: int) -> list[grammar.GrammarEntry]:
     """The known enumerants that a word of this kind stands for: one, or one for each bit."""
     category = grammar.category(kind)
     values = [word] if category == "ValueEnum" else []

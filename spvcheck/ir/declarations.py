@@ -38,23 +38,16 @@ class Variable:
     type: PointerType
 
 
-def variables(binary: Binary) -> list[Variable]:
-    """Every variable, global or local, with strides and offsets. Integers come back signless."""
-    return list(_variables(binary))
-
-
 @lru_cache(maxsize=4)
-def _variables(binary: Binary) -> list[Variable]:
+def variables(binary: Binary) -> tuple[Variable, ...]:
+    """Every variable, global or local, with strides and offsets. Integers come back signless."""
     reader = TypeReader(binary)
-    found = []
-    for instruction in binary.find("OpVariable"):
-        if len(instruction.operands) >= 3 and isinstance(
-            type := reader.read(instruction.operands[0]), PointerType
-        ):
-            result = instruction.operands[1]
-            binding = reader.decoration(result, "Binding")
-            found.append(Variable(reader.names.get(result, ""), type.storage_class, binding, type))
-    return found
+    ids = (one.operands[1] for one in binary.find("OpVariable") if len(one.operands) >= 3)
+    return tuple(
+        Variable(reader.names.get(id, ""), type.storage_class, reader.decoration(id, "Binding"), type)
+        for id in ids
+        if isinstance(type := reader.type_of(id), PointerType)
+    )
 
 
 class TypeReader:

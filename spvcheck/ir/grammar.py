@@ -17,7 +17,7 @@ class Operand:
 
 
 @dataclass(frozen=True)
-class Entry:
+class GrammarEntry:
     """An enumerant or an instruction."""
 
     name: str
@@ -51,9 +51,9 @@ def _version(text: str) -> Version | None:
     return (int(major), int(minor)) if minor else None
 
 
-def _entry(row: dict[str, Any]) -> Entry:
+def _entry(row: dict[str, Any]) -> GrammarEntry:
     value = row["opcode"] if "opcode" in row else row["value"]
-    return Entry(
+    return GrammarEntry(
         name=row.get("opname") or row["enumerant"],
         value=int(value, 0) if isinstance(value, str) else value,
         aliases=tuple(row.get("aliases", ())),
@@ -67,8 +67,8 @@ def _entry(row: dict[str, Any]) -> Entry:
     )
 
 
-def _index(rows: Iterable[dict[str, Any]]) -> dict[str | int, Entry]:
-    index: dict[str | int, Entry] = {}
+def _index(rows: Iterable[dict[str, Any]]) -> dict[str | int, GrammarEntry]:
+    index: dict[str | int, GrammarEntry] = {}
     for entry in map(_entry, rows):
         index[entry.value] = entry
         index.update(dict.fromkeys((entry.name, *entry.aliases), entry))
@@ -86,12 +86,12 @@ def bases(kind: str) -> tuple[str, ...]:
 
 
 @cache
-def enumerants(kind: str) -> Mapping[str | int, Entry]:
+def enumerants(kind: str) -> Mapping[str | int, GrammarEntry]:
     """The enumerants of a kind such as "StorageClass", by name, alias and value."""
     return _index(_kinds()[kind].get("enumerants", ()))
 
 
-def enumerant(kind: str, key: str | int) -> Entry:
+def enumerant(kind: str, key: str | int) -> GrammarEntry:
     """An enumerant by name, alias or value. Raises KeyError if there is none."""
     return enumerants(kind)[key]
 
@@ -103,11 +103,11 @@ def names(kind: str) -> frozenset[str]:
 
 
 @cache
-def _instruction_index() -> Mapping[str | int, Entry]:
+def _instruction_index() -> Mapping[str | int, GrammarEntry]:
     return _index(_document()["instructions"])
 
 
-def instruction(key: str | int) -> Entry:
+def instruction(key: str | int) -> GrammarEntry:
     """An instruction by name ("OpLoad"), alias or opcode. Raises KeyError if there is none."""
     return _instruction_index()[key]
 

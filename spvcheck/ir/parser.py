@@ -54,7 +54,7 @@ def parse_type(text: str, *, strict: bool = True) -> Type:
     read only when `strict` is off.
     """
     scanner = Scanner(text, "type")
-    type = _TypeReader(scanner, strict).type()
+    type = _TypeParser(scanner, strict).type()
     scanner.finish()
     return type
 
@@ -95,7 +95,7 @@ def _read_triple(scanner: Scanner) -> Target:
     return Target(version, spelt, frozenset(extensions))
 
 
-class _TypeReader:
+class _TypeParser:
     def __init__(self, scanner: Scanner, strict: bool) -> None:
         self._scanner = scanner
         self._spirv = SpirvReader(scanner, self.type, strict)

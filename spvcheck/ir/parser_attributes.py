@@ -4,7 +4,15 @@ import re
 from collections.abc import Callable
 
 from spvcheck.ir import grammar
-from spvcheck.ir.affine import AffineLayout, Binary, Dimension, Expression, Operator, Symbol, has_dimensions
+from spvcheck.ir.affine import (
+    AffineLayout,
+    BinaryExpression,
+    Dimension,
+    Expression,
+    Operator,
+    Symbol,
+    has_dimensions,
+)
 from spvcheck.ir.builtin import Layout, MemorySpace, OpaqueAttr, Size, StorageClassAttr, StridedLayout
 from spvcheck.ir.scanner import Scanner
 
@@ -172,4 +180,4 @@ class _AffineReader:
         self._operators += 1
         if self._operators > MAX_OPERATORS:
             self._scanner.fail(f"an affine map has at most {MAX_OPERATORS} operators")
-        return Binary(operator, left, right)
+        return BinaryExpression(operator, left, right)

@@ -114,7 +114,7 @@ def deduce(binary: Binary, target: Target) -> Target:
     )
 
 
-def _listed(origin: str, entry: grammar.Entry) -> Demand:
+def _listed(origin: str, entry: grammar.GrammarEntry) -> Demand:
     return Demand(origin, Need(entry.name, entry.capabilities, entry.extensions, entry.version))
 
 

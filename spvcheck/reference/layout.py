@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, Literal, TypeVar
 
-from spvcheck.ir.affine import AffineLayout, Binary, Dimension, Expression, Symbol
+from spvcheck.ir.affine import AffineLayout, BinaryExpression, Dimension, Expression, Symbol
 from spvcheck.ir.builtin import (
     ComplexType,
     FloatType,
@@ -156,7 +156,7 @@ def _linear(expression: Expression) -> _Terms | None:
     return _combine(expression)
 
 
-def _combine(expression: Binary) -> _Terms | None:
+def _combine(expression: BinaryExpression) -> _Terms | None:
     left, right = _linear(expression.left), _linear(expression.right)
     if left is None or right is None:
         return None

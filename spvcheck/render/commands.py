@@ -120,6 +120,6 @@ def shell_call(command: Sequence[str]) -> markup.Escaped:
 
 
 def _argument(word: str) -> str:
-    """Quoted as a person would: `--option='value'`."""
+    """Quote only the value of an option: `--option='value'`."""
     option = re.fullmatch(r"(--[\w-]+=)(.+)", word, re.ASCII)
     return option[1] + markup.shell(option[2]) if option else markup.shell(word)

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from spvcheck.render import commands, facts, markup, picture
+from spvcheck.render import commands, facts, layout_diagram, markup
 
 _ESCAPES = {".md": markup.prose, ".sh": markup.shell, ".mlir": markup.lit_comment}
 """By suffix. HTML and XML have Jinja's own escaping."""
@@ -42,5 +42,7 @@ def environment(suffix: str) -> Environment:
         auto_reload=False,
     )
     made.filters.update({one.__name__: one for one in (*_PLAIN_FILTERS, *_FILTERS.get(suffix, ()))})
-    made.globals.update(commands=commands, facts=facts, picture=picture, THIS_FILE=markup.THIS_FILE)
+    made.globals.update(
+        commands=commands, facts=facts, layout_diagram=layout_diagram, THIS_FILE=markup.THIS_FILE
+    )
     return made

@@ -11,7 +11,7 @@ KEY_FRAMES = 3
 # A crash can depend on where memory happens to lie, so it counts as gone only after this many runs.
 TRIES = 8
 # A function that is on the stack this often is taken to recurse without end.
-RUNAWAY = 16
+RECURSION_FRAMES = 16
 
 _FATAL = re.compile(
     r"^LLVM ERROR: |^Stack dump|ERROR: \w+Sanitizer|^UNREACHABLE executed|^PLEASE submit", re.M
@@ -30,21 +30,19 @@ _STATED = tuple(
     )
 )
 _FRAMES = tuple(
-    map(
-        re.compile,
-        (
-            r"\s*#\d+ 0x[0-9a-f]+ (?:in )?(?P<name>.*?)(?: ?\([^()]*\+0x[0-9a-f]+\)| \S+:\d+(?::\d+)?)?",
-            r"\d+ +\S+ +0x[0-9a-f]+(?: (?P<name>.*?)(?: \+ \d+)?)?",
-            r"\S+?(?:\((?P<name>\w*)\+0x[0-9a-f]+\))? ?\[0x[0-9a-f]+\]",
-        ),
+    re.compile(pattern)
+    for pattern in (
+        r"\s*#\d+ 0x[0-9a-f]+ (?:in )?(?P<name>.*?)(?: ?\([^()]*\+0x[0-9a-f]+\)| \S+:\d+(?::\d+)?)?",
+        r"\d+ +\S+ +0x[0-9a-f]+(?: (?P<name>.*?)(?: \+ \d+)?)?",
+        r"\S+?(?:\((?P<name>\w*)\+0x[0-9a-f]+\))? ?\[0x[0-9a-f]+\]",
     )
 )
 # Frames that say how the process died, or that merely pass a call on.
-_PLUMBING = re.compile(
+_RUNTIME_FRAME = re.compile(
     r"llvm::(?:sys::|report_|llvm_unreachable|function_ref|unique_function|detail::)|std::|_|operator\b"
     r"|(?:Crash(?:Recovery)?)?SignalHandler|(?:g?raise|gsignal|abort|pthread_kill|main)$"
 )
-# Frames that read or build IR for any caller, and die of what they are given.
+# Frames that read or build IR for any caller, and crash when they are given bad IR.
 _ACCESSOR = re.compile(
     r"llvm::|(?:\w+::)*(?:\w*(?:Type|Attr|Attribute|Op|Range|Storage|Uniquer|Builder|Impl)|Value|Operation)::\w+$"
 )
@@ -71,8 +69,8 @@ def key(report: str) -> str:
     if stated := _stated(report, names):
         return stated
     counts = Counter(names)
-    if cycle := sorted(name for name, count in counts.items() if count >= RUNAWAY):
-        return f"endless recursion in {', '.join(cycle[:1])}"
+    if cycle := sorted(name for name, count in counts.items() if count >= RECURSION_FRAMES):
+        return f"endless recursion in {cycle[0]}"
     return " < ".join(list(counts)[:KEY_FRAMES]) or report.partition("\n")[0]
 
 
@@ -96,10 +94,10 @@ def place(names: Sequence[str]) -> str | None:
 
 
 def frames(report: str) -> list[str]:
-    """The named functions on the stack, innermost first, without arguments or namespaces' noise."""
+    """The named functions on the stack, innermost first, without arguments or the `mlir::` prefix."""
     found = (pattern.fullmatch(line) for line in report.splitlines() for pattern in _FRAMES)
     names = (_function(frame["name"]) for frame in found if frame and frame["name"])
-    return [name.removeprefix("mlir::") for name in names if name and not _PLUMBING.match(name)]
+    return [name.removeprefix("mlir::") for name in names if name and not _RUNTIME_FRAME.match(name)]
 
 
 def _stated(report: str, names: list[str]) -> str | None:

@@ -66,7 +66,7 @@ class Validator:
     def first_error(self, binary: bytes, flags: Iterable[str]) -> str | None:
         """All that spirv-val says of the first error, or None for a valid binary."""
         flags = tuple(flags)
-        # Input without a SPIR-V header goes to spirv-val, which may read it as text. So does a crash.
+        # The program gets input without a header, which it may read as text, and what crashes the library.
         if is_framed(binary) and validator_server.knows(flags):
             with contextlib.suppress(ChildLostError):
                 if server := self._running_server():

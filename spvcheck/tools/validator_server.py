@@ -20,7 +20,7 @@ _OPTIONS = {
 
 
 def library_of(spirv_val: str) -> Path | None:
-    """The library that was installed with this program. A script may do anything, so it has none."""
+    """The library that was installed with this program. None for a wrapper script, which must be run."""
     program = Path(spirv_val).resolve()
     library = program.parent.parent / "lib" / LIBRARY
     with contextlib.suppress(OSError), program.open("rb") as file:

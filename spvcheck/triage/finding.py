@@ -50,7 +50,7 @@ class Finding:
     masked: tuple[str, ...] = ()
     """Those of `clean` that refuse the case, or fail on it in another way."""
     other_signatures: tuple[Signature, ...] = ()
-    """Those of other reduced cases that had this id, sorted."""
+    """The signatures of other reduced cases that had this id, sorted."""
     aliases: tuple[_Id, ...] = ()
     """Other ids that the same cause has had."""
     format: int = FORMAT
@@ -91,8 +91,8 @@ class Finding:
     def key(self) -> str:
         return self.failure.key
 
-    def brief(self) -> Json:
-        """What `--json` and summary.json say of it."""
+    def overview(self) -> Json:
+        """Its fields in `--json` output and in summary.json."""
         return {
             "id": self.id,
             "aliases": list(self.aliases),
@@ -108,7 +108,7 @@ class Finding:
     def to_json(self) -> Json:
         return {
             "format": self.format,
-            **self.brief(),
+            **self.overview(),
             "key": self.key,
             "blame": list(self.blame),
             "other_signs": [signature.to_json() for signature in self.other_signatures],
@@ -135,7 +135,7 @@ def identify(property: str, key: str, blame: Iterable[str]) -> str:
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """New before known, faults before portability, the gravest kind first."""
+    """New before known, faults before portability, the most serious kind first."""
     return sorted(findings, key=lambda one: (one.known, KINDS.index(one.kind), one.title, one.id))
 
 

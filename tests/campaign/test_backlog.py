@@ -3,12 +3,12 @@
 from campaign.toy import ShuffledPool, run_campaign
 
 from spvcheck.campaign import backlog_work
-from spvcheck.campaign.backlog_work import Reduce, Timesheet
+from spvcheck.campaign.backlog_work import Reduce, TimeSplit
 from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REDUCED, NOT_REPEATED
 
 
 def never_due(monkeypatch):
-    monkeypatch.setattr(Timesheet, "is_due", lambda self, backlog: False)
+    monkeypatch.setattr(TimeSplit, "is_due", lambda self, backlog: False)
 
 
 def test_testing_goes_on_and_a_resumed_run_reduces_the_backlog(toy, tmp_path, monkeypatch):

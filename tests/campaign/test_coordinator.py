@@ -6,7 +6,7 @@ import pytest
 from campaign.toy import ShuffledPool, run_campaign
 
 from spvcheck.campaign import folder
-from spvcheck.campaign.coordinator import ATTEMPTS, HOPELESS_BATCHES
+from spvcheck.campaign.coordinator import ATTEMPTS, MOST_ERROR_BATCHES
 from spvcheck.campaign.merging import merge
 from spvcheck.campaign.plan import Plan, horizon
 from spvcheck.campaign.settings import Shard
@@ -159,7 +159,7 @@ def test_a_campaign_of_errors_alone_gives_up(toy, tmp_path):
     toy.draw = lambda brief: 1 / 0
     pool = ShuffledPool()
     run_campaign(tmp_path, None, pool=pool)
-    assert len(pool.tasks) == HOPELESS_BATCHES
+    assert len(pool.tasks) == MOST_ERROR_BATCHES
     assert "ZeroDivisionError" in read_summary(tmp_path).why_nothing_was_tested()
 
 

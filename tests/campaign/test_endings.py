@@ -7,7 +7,7 @@ import pytest
 from campaign.toy import SETUP, ShuffledPool, run_campaign
 
 from spvcheck.campaign import coordinator
-from spvcheck.campaign.backlog_work import Timesheet
+from spvcheck.campaign.backlog_work import TimeSplit
 from spvcheck.campaign.merging import merge
 from spvcheck.campaign.settings import Shard
 from spvcheck.campaign.tasks import Batch, Replay
@@ -17,7 +17,7 @@ from spvcheck.oracles.verdict import Result, Skip
 
 @pytest.fixture(autouse=True)
 def testing_comes_first(monkeypatch):
-    monkeypatch.setattr(Timesheet, "is_due", lambda self, backlog: False)
+    monkeypatch.setattr(TimeSplit, "is_due", lambda self, backlog: False)
 
 
 @pytest.fixture

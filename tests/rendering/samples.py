@@ -3,8 +3,8 @@
 from collections import Counter
 
 from spvcheck import Checker, TypeCase, parse_target, parse_type
+from spvcheck.campaign.stats import Stats
 from spvcheck.campaign.summary import Summary, mention
-from spvcheck.campaign.tally import Tally
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize
 from spvcheck.oracles import completion, validity
 from spvcheck.oracles.toolchain import Toolchain, make_setup
@@ -84,10 +84,10 @@ def pictured(array_bytes, slot_bytes, *elements, **fields):
 
 
 def summary(findings, *, text="plain", fixed=(), verdicts=(("pass", 30), ("fail", 5), ("rejected", 15))):
-    tally = Tally()
-    tally.verdicts["types"].update(dict(verdicts))
-    tally.coverage.update({"op": Counter({"arith.addi": 7, text: 2}), "type": Counter({"i8": 3})})
-    tally.coverage["storage class"]["Uniform"] = 4
-    tally.reasons["rejected"][text] = tally.divergences[text] = 15
-    told = Summary(7, ("1/1",), 60.0, "mlir", TOOLS, tally, list(map(mention, fixed)), [], notes=(text,))
+    stats = Stats()
+    stats.verdicts["types"].update(dict(verdicts))
+    stats.coverage.update({"op": Counter({"arith.addi": 7, text: 2}), "type": Counter({"i8": 3})})
+    stats.coverage["storage class"]["Uniform"] = 4
+    stats.reasons["rejected"][text] = stats.divergences[text] = 15
+    told = Summary(7, ("1/1",), 60.0, "mlir", TOOLS, stats, list(map(mention, fixed)), [], notes=(text,))
     return told.to_json(findings)

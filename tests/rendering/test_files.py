@@ -13,7 +13,7 @@ from rendering.samples import COMPILE, HOSTILE, SHADER
 
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.oracles.verdict import Failure
-from spvcheck.render import campaign_files, finding_files, picture
+from spvcheck.render import campaign_files, finding_files, layout_diagram
 from spvcheck.render.markup import prose
 from spvcheck.render.templating import fill
 
@@ -139,14 +139,14 @@ def test_the_report_says_when_it_regressed(affected, clean, said):
 
 
 def test_pictures_mark_overlaps_and_skip_the_middle():
-    overlap = picture.read(samples.pictured(8, 2, (0, 32, True), (16, 32, True)))
+    overlap = layout_diagram.read(samples.pictured(8, 2, (0, 32, True), (16, 32, True)))
     assert "(0)  bytes 0 to 3  <- overlaps (1)" in overlap.as_text()
     svg = ElementTree.fromstring(fill("layout.svg", drawn=overlap))
     boxes = [one for one in svg if one.get("class") == "bad"]
     assert len({box.get("y") for box in boxes}) == 2
 
     many = [(4 * n, 4, False) for n in range(60)]
-    lines = picture.read(samples.pictured(32, 4, *many, (2**40 + 4, 4, True))).as_text().splitlines()
+    lines = layout_diagram.read(samples.pictured(32, 4, *many, (2**40 + 4, 4, True))).as_text().splitlines()
     assert len(lines) < 16
     assert lines[-1].endswith(f"byte {2**37}, bits 4 to 7  <- outside the array")
 

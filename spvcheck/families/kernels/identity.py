@@ -6,7 +6,7 @@ from spvcheck.oracles import execution, proof
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
-from spvcheck.tools import complaint
+from spvcheck.tools import validator_diagnostic
 from spvcheck.triage.cause import Cause, cause_of
 
 _FOLDING = frozenset(f"with --{name}" for name in ("inline", "canonicalize", "spirv-canonicalize-gl"))
@@ -31,8 +31,8 @@ def cause(failure: Failure, blame: frozenset[str]) -> Cause:
         return Cause(
             failure.property, OUT_OF_BOUNDS if failure.key.endswith(OUT_OF_BOUNDS) else failure.key, blame
         )
-    if traits.AMONG_VECTOR_ACCESSES in blame and complaint.NARROW_ARITHMETIC in failure.key:
-        return Cause(failure.property, complaint.LOGICAL_POINTER, blame)
+    if traits.AMONG_VECTOR_ACCESSES in blame and validator_diagnostic.NARROW_ARITHMETIC in failure.key:
+        return Cause(failure.property, validator_diagnostic.LOGICAL_POINTER, blame)
     if failure.evidence.get("overlooked", "type") != "type":
         return Cause("sufficient-triple", failure.evidence["overlooked"])
     if blame & _FOLDING:

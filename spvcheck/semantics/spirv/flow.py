@@ -10,12 +10,12 @@ from spvcheck.semantics.symbolic.terms import Term
 
 
 @dataclass
-class Function:
+class ControlFlowGraph:
     parameters: list[int] = field(default_factory=list)
     blocks: dict[int, list[Instruction]] = field(default_factory=dict)
 
     def order(self) -> dict[int, int]:
-        """Each block's place: after all that lead to it but for back edges, and loops before their exits."""
+        """Each block's index in reverse postorder, with a loop's body before its merge block."""
         entry = next(iter(self.blocks))
         finished: list[int] = []
         seen, path = {entry}, [(entry, self._following(entry))]
@@ -37,12 +37,12 @@ class Function:
                 yield from (one.operands[at] for at in one.uses()[::-1] if one.operands[at] in self.blocks)
 
 
-def functions(binary: Binary) -> dict[int, Function]:
-    found: dict[int, Function] = {}
-    function, block = Function(), []
+def functions(binary: Binary) -> dict[int, ControlFlowGraph]:
+    found: dict[int, ControlFlowGraph] = {}
+    function, block = ControlFlowGraph(), []
     for one in binary.instructions:
         if one.opname == "OpFunction":
-            function = found[one.operands[1]] = Function()
+            function = found[one.operands[1]] = ControlFlowGraph()
         elif one.opname == "OpFunctionParameter":
             function.parameters.append(one.operands[1])
         elif one.opname == "OpLabel":
@@ -53,22 +53,22 @@ def functions(binary: Binary) -> dict[int, Function]:
 
 
 @dataclass
-class State:
+class PathState:
     reached: Term
     values: dict[int, Value]
     memory: dict[int, Cells]
 
-    def fork(self, condition: Term) -> "State":
-        return State(self.reached & condition, dict(self.values), dict(self.memory))
+    def fork(self, condition: Term) -> "PathState":
+        return PathState(self.reached & condition, dict(self.values), dict(self.memory))
 
 
-def merge(states: Sequence[State]) -> State:
-    """Of states that exclude one another. What only some of them define cannot be used afterwards."""
+def merge(states: Sequence[PathState]) -> PathState:
+    """Join mutually exclusive states. An id that only some of them define is dropped."""
     merged = states[-1]
     for state in reversed(states[:-1]):
         values, memory = (
             {key: select(state.reached, ours[key], value) for key, value in theirs.items() if key in ours}
             for ours, theirs in ((state.values, merged.values), (state.memory, merged.memory))
         )
-        merged = State(state.reached | merged.reached, values, memory)
+        merged = PathState(state.reached | merged.reached, values, memory)
     return merged

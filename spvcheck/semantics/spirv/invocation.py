@@ -10,7 +10,7 @@ from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.semantics.spirv import flow
 from spvcheck.semantics.spirv.core import CORE
 from spvcheck.semantics.spirv.extended import EXTENDED
-from spvcheck.semantics.spirv.flow import State
+from spvcheck.semantics.spirv.flow import PathState
 from spvcheck.semantics.spirv.storage import ATOMICS, Cells, Pointer
 from spvcheck.semantics.spirv.values import MOST_SCALARS, Hazards, Site, Value, build, scalars, size_of
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant
@@ -20,7 +20,7 @@ OUT_OF_BOUNDS = "is out of bounds"
 
 _WITHOUT_EFFECT = ("OpNop", "OpPhi", "OpLoopMerge", "OpSelectionMerge", "OpControlBarrier", "OpMemoryBarrier")
 _RETURNED = 0
-"""No id, so it can hold a function's result."""
+"""No instruction has the id 0, so it can hold a function's result."""
 _BUILT_INS = {
     "GlobalInvocationId": 0, "LocalInvocationId": 0, "LocalInvocationIndex": 0, "WorkgroupId": 0,
     "NumWorkgroups": 1, "WorkgroupSize": 1,
@@ -47,18 +47,18 @@ class Invocation:
 
     @property
     def parameters(self) -> list[int]:
-        """Of the entry point, which only a Kernel module's has."""
+        """The entry point's parameters. It has some only in a Kernel module."""
         return self._entry.parameters
 
     def run(self, buffers: Mapping[int, Cells]) -> dict[int, Cells]:
         """From what each buffer holds, by the id of its variable or parameter, to what it ends with."""
-        state = State(TRUE, self._globals, dict(buffers))
+        state = PathState(TRUE, self._globals, dict(buffers))
         for id, cells in buffers.items():
             state.values[id] = Pointer(id, len(cells), self._pointee(id))
         for one in takewhile(lambda one: one.opname != "OpFunction", self._binary.instructions):
             if one.opname == "OpVariable" and one.operands[1] not in buffers:
                 self._declare(one, state)
-        final = self._call(self._entry, State(TRUE, {}, state.memory))
+        final = self._call(self._entry, PathState(TRUE, {}, state.memory))
         return {id: final.memory[id] for id in buffers}
 
     def _pointee(self, id: int) -> Type:
@@ -67,7 +67,7 @@ class Invocation:
             raise UnmodelledError(f"{pointer} as a buffer is not modelled")
         return pointer.pointee
 
-    def _value(self, id: int, state: State) -> Value:
+    def _value(self, id: int, state: PathState) -> Value:
         if id in state.values:
             return state.values[id]
         if id in self._globals:
@@ -88,7 +88,7 @@ class Invocation:
                 return self._globals[id]
         raise UnmodelledError(f"{one.opname} is not modelled")
 
-    def _declare(self, one: Instruction, state: State) -> None:
+    def _declare(self, one: Instruction, state: PathState) -> None:
         _, id, storage, *initializer = one.operands
         pointee, storage_class = self._pointee(id), name("StorageClass", storage)
         built_in = self.types.decoration(id, "BuiltIn")
@@ -106,7 +106,7 @@ class Invocation:
         state.memory[id] = tuple(scalars(content))
         state.values[id] = Pointer(id, len(state.memory[id]), pointee)
 
-    def _call(self, function: flow.Function, start: State) -> State:
+    def _call(self, function: flow.ControlFlowGraph, start: PathState) -> PathState:
         if not function.blocks:
             raise UnmodelledError("a function has no body")
         order = function.order()
@@ -124,7 +124,7 @@ class Invocation:
                 self._execute(one, state)
             if last.opname in ("OpReturn", "OpReturnValue"):
                 result = {_RETURNED: self._value(last.operands[0], state)} if last.operands else {}
-                returned.append(State(state.reached, result, state.memory))
+                returned.append(PathState(state.reached, result, state.memory))
                 continue
             for target, condition in self._branches(last, state):
                 following = state.fork(condition)
@@ -148,7 +148,7 @@ class Invocation:
         if self._steps > MOST_STEPS:
             raise UnmodelledError(f"the binary takes more than {MOST_STEPS} steps")
 
-    def _phis(self, block: Sequence[Instruction], origin: int, state: State) -> dict[int, Value]:
+    def _phis(self, block: Sequence[Instruction], origin: int, state: PathState) -> dict[int, Value]:
         return {
             one.operands[1]: self._value(id, state)
             for one in block
@@ -157,7 +157,7 @@ class Invocation:
             if parent == origin
         }
 
-    def _branches(self, last: Instruction, state: State) -> list[tuple[int, Term]]:
+    def _branches(self, last: Instruction, state: PathState) -> list[tuple[int, Term]]:
         match last.opname, last.operands:
             case "OpBranch", (target,):
                 return [(target, TRUE)]
@@ -172,7 +172,7 @@ class Invocation:
                 return []
         raise UnmodelledError(f"{last.opname} is not modelled")
 
-    def _execute(self, one: Instruction, state: State) -> None:
+    def _execute(self, one: Instruction, state: PathState) -> None:
         opname, words = one.opname, one.operands
         if opname in _WITHOUT_EFFECT or opname == "OpUndef":
             return
@@ -187,20 +187,20 @@ class Invocation:
             arguments = dict(
                 zip(callee.parameters, (self._value(id, state) for id in words[3:]), strict=True)
             )
-            final = self._call(callee, State(state.reached, arguments, state.memory))
+            final = self._call(callee, PathState(state.reached, arguments, state.memory))
             state.memory, state.values[words[1]] = final.memory, final.values.get(_RETURNED)
         elif one.result_type is None:
             raise UnmodelledError(f"{opname} is not modelled")
         else:
             state.values[words[1]] = self._result(one, state)
 
-    def _access(self, opname: str, id: int, state: State) -> Pointer:
+    def _access(self, opname: str, id: int, state: PathState) -> Pointer:
         pointer: Pointer = self._value(id, state)
         self._spend(len(pointer.places) // 4)
         self.hazards.forbid(f"{opname} {OUT_OF_BOUNDS}", state.reached & ~pointer.is_inside)
         return pointer
 
-    def _result(self, one: Instruction, state: State) -> Value:
+    def _result(self, one: Instruction, state: PathState) -> Value:
         opname, (_, id, *words) = one.opname, one.operands
         if opname == "OpLoad" or opname in ATOMICS:
             pointer = self._access(opname, words[0], state)

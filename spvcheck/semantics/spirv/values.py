@@ -1,4 +1,4 @@
-"""The values that SPIR-V ids stand for, and what an instruction may say beside its result."""
+"""The values that SPIR-V ids stand for, and the undefined behaviour and values of a run."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite,
 MOST_SCALARS = 1 << 14
 
 Value = Any
-"""A term for a scalar, a tuple of values for a composite, or a `memory.Pointer`."""
+"""A term for a scalar, a tuple of values for a composite, or a `storage.Pointer`."""
 
 
 def members(type_: Type) -> Sequence[Type]:
@@ -64,7 +64,7 @@ def select(condition: Term, yes: Value, no: Value) -> Value:
 
 @dataclass
 class Hazards:
-    """Undefined behaviour spoils the whole run. An undefined value is some bits, and harmless if unused."""
+    """Undefined behaviour invalidates the run. An undefined value is arbitrary, and harmless if unused."""
 
     behaviour: dict[str, Term] = field(default_factory=dict)
     """For each kind, when it happens."""

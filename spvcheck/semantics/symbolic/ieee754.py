@@ -55,7 +55,7 @@ class Encoding:
         return ~self.is_finite(x) & ~self.is_infinite(x)
 
     def is_ordinary(self, x: Term) -> Term:
-        """Zero or normal: the numbers of which Vulkan promises something."""
+        """Zero or normal: the numbers for which Vulkan defines results."""
         return is_zero(x) | (self.is_finite(x) & ~self._field(x).eq(0))
 
     def compare(self, predicate: str, a: Term, b: Term) -> Term:
@@ -159,7 +159,7 @@ def absolute(x: Term) -> Term:
 
 
 def equal(a: Term, b: Term) -> Term:
-    """Of numbers that are not NaN, like `less`."""
+    """Neither operand may be NaN. The same holds for `less`."""
     return a.eq(b) | (is_zero(a) & is_zero(b))
 
 

@@ -265,7 +265,7 @@ def _are_opposite(a: Term, b: Term) -> bool:
 
 
 def _narrowed(op: str, a: Term, b: Term) -> Term | None:
-    """The same operation without the upper bits that both operands only carry along."""
+    """The same operation without the upper bits that merely zero-extend or sign-extend both operands."""
     if op != "slt" and (width := max(significant(a), significant(b), 1)) < a.width:
         narrow = combine(op, a.bits(0, width), b.bits(0, width))
         return narrow if op in _TESTS else narrow.zext(a.width)

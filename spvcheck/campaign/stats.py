@@ -1,4 +1,4 @@
-"""What a batch, a campaign or several shards tested. Tallies add up, and do not grow with the cases."""
+"""What a batch, a campaign or several shards tested. These counts add up, and their size is bounded."""
 
 import zlib
 from collections import Counter, defaultdict
@@ -34,7 +34,7 @@ class _StoredFamilyCounts:
 
 
 @dataclass
-class _StoredTally:
+class _StoredStats:
     families: dict[str, _StoredFamilyCounts]
     sketches: dict[str, StoredSketch]
     coverage: dict[str, Counter[str]]
@@ -44,7 +44,7 @@ class _StoredTally:
 
 
 @dataclass
-class Tally:
+class Stats:
     verdicts: defaultdict[str, Counter[str]] = field(default_factory=_counters)
     """By family."""
     executed: Counter[str] = field(default_factory=Counter)
@@ -86,7 +86,7 @@ class Tally:
             self.verdicts[family]["error"] += count
             self.reasons["error"][reason[:REASON_LENGTH]] += count
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Stats") -> None:
         for name, counts in other.verdicts.items():
             self.verdicts[name].update(counts)
         for name, sketch in other.sketches.items():
@@ -122,21 +122,21 @@ class Tally:
         }
 
     @classmethod
-    def from_json(cls, record: Json, file: Path) -> "Tally":
-        stored = checked(record, _StoredTally, file)
-        tally = cls(divergences=stored.divergences, proofs=stored.proofs)
-        tally.coverage.update(stored.coverage)
-        tally.reasons.update(stored.reasons)
+    def from_json(cls, record: Json, file: Path) -> "Stats":
+        stored = checked(record, _StoredStats, file)
+        stats = cls(divergences=stored.divergences, proofs=stored.proofs)
+        stats.coverage.update(stored.coverage)
+        stats.reasons.update(stored.reasons)
         for name, counts in stored.families.items():
-            tally.executed[name] = counts.executed
+            stats.executed[name] = counts.executed
             try:
-                tally.verdicts[name].update({verdict: counts.verdicts[verdict] for verdict in VERDICTS})
-                tally.sketches[name] = Sketch.from_json(stored.sketches[name])
+                stats.verdicts[name].update({verdict: counts.verdicts[verdict] for verdict in VERDICTS})
+                stats.sketches[name] = Sketch.from_json(stored.sketches[name])
             except (KeyError, ValueError, zlib.error) as error:
                 raise InputError(
                     f"{file}: the verdicts or the sketch of {name} are damaged: {error}"
                 ) from error
-        return tally
+        return stats
 
 
 def commonest(counts: Counter[str], most: int | None = None) -> dict[str, int]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.text import Text
 
 from spvcheck.campaign.folder import FINDINGS
-from spvcheck.campaign.tally import VERDICTS
+from spvcheck.campaign.stats import VERDICTS
 from spvcheck.cli import display
 from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Json
@@ -21,7 +21,7 @@ _EXTENTS = ("proved", "refuted", "only tested", "only compiled")
 def record(name: str, given: Input, answer: Checked, out: Path | None) -> Json:
     findings = [
         {
-            **finding.brief(),
+            **finding.overview(),
             "message": answer.messages[finding.id],
             "folder": str(out / FINDINGS / finding.id) if out else None,
         }
@@ -83,7 +83,7 @@ def show(answer: Json) -> None:
             out.print(f"  {label:<15}{display.plain(said)}", soft_wrap=True)
 
 
-def sum_up(answers: Sequence[Json]) -> None:
+def show_totals(answers: Sequence[Json]) -> None:
     units = [unit for answer in answers for unit in answer.get("units", ())]
     if len(units) > 1:
         verdicts, extents = Counter(unit["verdict"] for unit in units), Counter(map(_extent, units))

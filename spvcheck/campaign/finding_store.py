@@ -11,19 +11,19 @@ from spvcheck.triage.signatures import Signature
 
 
 def joined(earlier: Finding, later: Finding) -> Finding:
-    """One finding from two of the same cause, under the earlier's id. The plainer case is kept."""
-    plainer = min(earlier, later, key=_oddness)
+    """One finding from two of the same cause, under the earlier's id. The simpler case is kept."""
+    simpler = min(earlier, later, key=_complexity)
     bisected = later if later.affected or later.clean else earlier
     return replace(
-        plainer.filed_as(earlier.id, earlier, later).with_releases_of(bisected),
+        simpler.filed_as(earlier.id, earlier, later).with_releases_of(bisected),
         count=earlier.count,
         known=earlier.known or later.known,
         first_seen=min(earlier.first_seen, later.first_seen),
     )
 
 
-def _oddness(finding: Finding) -> tuple[int, int, int, str]:
-    """Blame and title name whatever reduction could not make plain, which misleads more than length does."""
+def _complexity(finding: Finding) -> tuple[int, int, int, str]:
+    """Blame and title go before length: whatever reduction left in them may mislead a reader."""
     return len(finding.blame), len(finding.title), len(finding.recipe.source), finding.recipe.source
 
 
@@ -35,7 +35,7 @@ def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict
     return others | {id: one.filed_as(id) for id, one in same.items()}
 
 
-class Ledger:
+class FindingStore:
     """A finding is on disk from the moment that it is added. Its count follows at each `flush`."""
 
     def __init__(self, folder: Path, known: Sequence[Finding]) -> None:
@@ -44,62 +44,62 @@ class Ledger:
         carried = {id: finding for id, finding in self._written.items() if finding.known}
         given = {one.id: one for one in (*campaign_findings(folder, UNTRIED), *known)}
         self.known = carried | _under_ids_of(self._written, given)
-        self.findings = {id: replace(one, known=id in self.known) for id, one in self._written.items()}
+        self.by_id = {id: replace(one, known=id in self.known) for id, one in self._written.items()}
         self.replays: dict[str, bool | None] = {}
         # A finding counts once even if the batch that found it never finished.
-        self._floors = {id: min(1, finding.count) for id, finding in self._written.items()}
+        self._least_counts = {id: min(1, finding.count) for id, finding in self._written.items()}
 
     def known_signatures(self) -> list[Signature]:
-        """A fixed finding no longer explains a failure, nor steers cases away."""
+        """A fixed finding no longer explains failures, and cases like it are no longer avoided."""
         return signatures_of(one for id, one in self.known.items() if self.replays.get(id) is not False)
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""
-        if same := find_same(finding.ids, self.known | self.findings):
+        if same := find_same(finding.ids, self.known | self.by_id):
             finding = finding.filed_as(same.id)
         finding = replace(finding, known=finding.id in self.known, first_seen=round(seconds, 2))
-        earlier = self.findings.get(finding.id)
+        earlier = self.by_id.get(finding.id)
         if finding.known:
             history = self.known[finding.id]
             finding = finding.filed_as(history.id, history).with_releases_of(history)
-        self._floors[finding.id] = max(self._floors.get(finding.id, 0), finding.count)
-        self.findings[finding.id] = joined(earlier, finding) if earlier else finding
-        self._write(self.findings[finding.id])
+        self._least_counts[finding.id] = max(self._least_counts.get(finding.id, 0), finding.count)
+        self.by_id[finding.id] = joined(earlier, finding) if earlier else finding
+        self._write(self.by_id[finding.id])
         return None if earlier else finding
 
-    def meet_known(self, ids: Iterable[str], seconds: float) -> list[Finding]:
-        """Take in the known findings among these, which were hit or replayed."""
-        met = [self.known[id] for id in ids if id in self.known and id not in self.findings]
+    def add_known(self, ids: Iterable[str], seconds: float) -> list[Finding]:
+        """Add the known findings with these ids, which a case hit or a replay reproduced."""
+        met = [self.known[id] for id in ids if id in self.known and id not in self.by_id]
         return [added for finding in met if (added := self.add(replace(finding, count=0), seconds))]
 
     def keep_drafts(self, drafts: Iterable[Finding], seconds: float) -> Iterator[Finding]:
-        """When time runs out, take in unreduced crashes and hangs where silence would mislead."""
+        """When time runs out, add each unreduced hang, and a crash if nothing else is new."""
         for draft in drafts:
-            findings = self.findings.values()
+            findings = self.by_id.values()
             seen = any((one.property, one.key) == (draft.property, draft.key) for one in findings)
             if not seen and (draft.kind == "hang" or all(one.known for one in findings)):
                 draft = replace(draft, title=f"{draft.title} (not reduced)")
                 yield self.add(draft, seconds) or draft
 
     def absent(self, answer: bool | None) -> list[Finding]:
-        """Known findings that were not met, and whose replay gave this answer."""
+        """Known findings that this campaign did not hit, and whose replay gave this answer."""
         return [
             finding
             for id, finding in self.known.items()
-            if id not in self.findings and self.replays.get(id) is answer
+            if id not in self.by_id and self.replays.get(id) is answer
         ]
 
     def recount(self, hits: Counter[str]) -> None:
         """Workers count a failure under the id that they give it, which may be an alias here."""
         counts: Counter[str] = Counter()
         for id, count in hits.items():
-            if same := find_same([id], self.findings):
+            if same := find_same([id], self.by_id):
                 counts[same.id] += count
-        for id, finding in self.findings.items():
-            self.findings[id] = replace(finding, count=max(counts[id], self._floors[id]))
+        for id, finding in self.by_id.items():
+            self.by_id[id] = replace(finding, count=max(counts[id], self._least_counts[id]))
 
     def flush(self) -> None:
-        for finding in self.findings.values():
+        for finding in self.by_id.values():
             self._write(finding)
 
     def _write(self, finding: Finding) -> None:

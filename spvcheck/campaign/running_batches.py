@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from spvcheck.campaign.events import PartialResult
+from spvcheck.campaign.stats import Stats
 from spvcheck.campaign.store import Checkpoint
-from spvcheck.campaign.tally import Tally
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.signatures import Signatures
 
 
-class Underway:
+class RunningBatches:
     def __init__(self, state: Checkpoint) -> None:
         self.batches: dict[int, PartialResult] = {}
         self._state = state
@@ -19,25 +19,25 @@ class Underway:
     def drafts(self) -> list[Finding]:
         return [draft for batch in self.batches.values() for draft in batch.drafts]
 
-    def steers_no_further(self, number: int) -> bool:
-        return number in self.batches and self.batches[number].steers_no_further
+    def crashes_explained(self, number: int) -> bool:
+        return number in self.batches and self.batches[number].crashes_explained
 
     def verdicts(self, families: Iterable[str]) -> dict[str, Counter[str]]:
         verdicts: dict[str, Counter[str]] = {name: Counter() for name in families}
-        for tally in self._tallies():
-            for name, counts in tally.verdicts.items():
+        for stats in self._all_stats():
+            for name, counts in stats.verdicts.items():
                 verdicts.setdefault(name, Counter()).update(counts)
         return verdicts
 
-    def tally(self, signatures: Signatures) -> Tally:
-        """Of the whole campaign."""
-        tally = Tally()
-        for part in self._tallies():
-            tally.add(part)
+    def stats(self, signatures: Signatures) -> Stats:
+        """The counts of the whole campaign, unfinished batches included."""
+        stats = Stats()
+        for part in self._all_stats():
+            stats.add(part)
         for batch in self.batches.values():
             for entry in batch.unreduced:
-                entry.matched(signatures, tally)
-        return tally
+                entry.matched(signatures, stats)
+        return stats
 
     def unreduced(self, signatures: Signatures) -> int:
         """The cases of the whole campaign that have a failure with no cause yet."""
@@ -46,14 +46,14 @@ class Underway:
         )
 
     def keep_failures(self, signatures: Signatures) -> None:
-        """End the batches with such cases where they stand, so that the backlog has every one."""
+        """Count each batch with unreduced failures as finished, so that those go into the backlog."""
         for number, batch in list(self.batches.items()):
             if _open(batch, signatures):
-                self._state.finish(number, batch.tally, batch.unreduced, signatures)
+                self._state.finish(number, batch.stats, batch.unreduced, signatures)
                 del self.batches[number]
 
-    def _tallies(self) -> list[Tally]:
-        return [self._state.tally, *(batch.tally for batch in self.batches.values())]
+    def _all_stats(self) -> list[Stats]:
+        return [self._state.stats, *(batch.stats for batch in self.batches.values())]
 
 
 def _open(batch: PartialResult, signatures: Signatures) -> int:

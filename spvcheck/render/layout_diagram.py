@@ -1,4 +1,4 @@
-"""A layout fault as a picture: the array's bytes, the elements, and those that lie where they must not."""
+"""A layout fault as a diagram: the array's bytes, the elements, and those that lie where they must not."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ MOST_ROWS = 12
 
 WIDTH, _MARGIN, _LEFT = 900, 16, 72
 LETTER = 6.7
-"""The width of one."""
+"""The width of a letter."""
 _EDGE = 3
-"""A picture with many elements keeps this many at each end, and next to the first that is at fault."""
+"""A diagram with many elements keeps this many at each end, and next to the first that is at fault."""
 
 
 @dataclass(frozen=True, order=True)
@@ -37,7 +37,7 @@ class Element:
 
 
 @dataclass(frozen=True)
-class Picture:
+class LayoutDiagram:
     array_bits: int
     slot_bits: int
     elements: tuple[Element, ...]
@@ -122,19 +122,21 @@ class Picture:
                 yield x, bit // 8
 
 
-def read(finding: Finding) -> Picture | None:
-    """None if the finding has no picture, or one that makes no sense."""
+def read(finding: Finding) -> LayoutDiagram | None:
+    """None if the finding has no diagram, or one that makes no sense."""
     try:
         stored = finding.failure.evidence["picture"]
         elements = sorted(
             Element(int(one["bit"]), int(one["bits"]), _name(one["index"]), bool(one["bad"]))
             for one in stored["elements"][:MOST_ELEMENTS]
         )
-        picture = Picture(8 * int(stored["array_bytes"]), 8 * int(stored["slot_bytes"]), tuple(elements))
+        diagram = LayoutDiagram(
+            8 * int(stored["array_bytes"]), 8 * int(stored["slot_bytes"]), tuple(elements)
+        )
     except (LookupError, TypeError, ValueError, OverflowError):
         return None
-    sizes = [picture.array_bits, picture.slot_bits, *(n for one in elements for n in (one.bit, one.bits - 1))]
-    return picture if elements and all(0 <= size < 2**200 for size in sizes) else None
+    sizes = [diagram.array_bits, diagram.slot_bits, *(n for one in elements for n in (one.bit, one.bits - 1))]
+    return diagram if elements and all(0 <= size < 2**200 for size in sizes) else None
 
 
 def _name(index: list[int]) -> str:

@@ -8,7 +8,7 @@ from spvcheck.ir.binary import Binary
 
 LOGICAL_POINTER = "not a logical pointer"
 NARROW_ARITHMETIC = "width-only conversions"
-"""A cast of a pointer is also taken for arithmetic on the narrow numbers behind it."""
+"""spirv-val also says this of a cast of a pointer to 8-bit or 16-bit numbers."""
 
 _INCIDENTAL = tuple(
     (re.compile(pattern), replacement)
@@ -23,7 +23,7 @@ _INCIDENTAL = tuple(
 
 
 @dataclass(frozen=True)
-class Complaint:
+class ValidatorDiagnostic:
     message: str
     """The first line, without its place."""
     instruction: str
@@ -40,7 +40,7 @@ class Complaint:
     @property
     def key(self) -> str:
         """The message without ids, names and numbers. Rule numbers, opcodes and capabilities stay."""
-        # A rule is one rule, whichever instruction breaks it.
+        # A broken rule has one key, whichever instruction breaks it.
         text = re.sub(r"^(\[VUID-[\w-]+\]) \w+:|^(?:Op)?(?:Atomic|Group)\w+:", r"\1", self.message)
         if "logical pointer" in text:
             return LOGICAL_POINTER
