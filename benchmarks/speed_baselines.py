@@ -22,7 +22,7 @@ from spvcheck.families.kernels import drawing
 from spvcheck.families.types import probe
 from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.toolchain import Setup, Toolchain
-from spvcheck.runtimes.vulkan import Job, Unsupported
+from spvcheck.runtimes.vulkan.jobs import Job, Unsupported
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types

@@ -13,7 +13,9 @@ from spvcheck.compilers.recipe import Recipe, Trace
 from spvcheck.compilers.releases import Release, release_for
 from spvcheck.compilers.selfcheck import is_known, self_check
 from spvcheck.errors import InputError
-from spvcheck.runtimes.vulkan import DeviceInfo, Runner, choose_device, list_devices
+from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo
+from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.tools import discovery
 from spvcheck.tools.discovery import MlirTools, SpirvTools, VulkanRuntime
 from spvcheck.tools.validator import Validator

@@ -181,7 +181,7 @@ def _run(name: str, pickled: bytes) -> bytes:
     try:
         worker.submit(pickle.loads(pickled))
         while worker.number is not None and not group.closed:
-            worker.connection.poll(0.1)
+            worker.has_message(0.1)
             for event in worker.events():
                 if isinstance(event, Learned | Done | WorkerLost):
                     kept.append(event)

@@ -46,7 +46,7 @@ class Worker(Child):
         events: list[Event] = []
         while self.number is not None:
             try:
-                if not self.connection.poll():
+                if not self.has_message():
                     if time.monotonic() - self._last_message < MAX_SILENCE:
                         break
                     raise ChildLostError(f"a worker was silent for {MAX_SILENCE} s")

@@ -13,7 +13,7 @@ from spvcheck.cli.options import add_json_option, add_tool_options
 from spvcheck.compilers.mlir_opt import require_translate
 from spvcheck.compilers.selfcheck import self_check
 from spvcheck.errors import ToolError
-from spvcheck.runtimes.vulkan import choose_device, list_devices
+from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
 from spvcheck.tools import discovery
 from spvcheck.version import __version__
 

@@ -10,7 +10,8 @@ from spvcheck.reference.assembler import ENTRY
 from spvcheck.runtimes import loop_limit
 from spvcheck.runtimes.buffers import declared_types, host_buffer
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
-from spvcheck.runtimes.vulkan import Job, Ran, Resource, Runner
+from spvcheck.runtimes.vulkan.jobs import Job, Ran, Resource
+from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.semantics.machine import MOST_TURNS
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.plumbing import expand

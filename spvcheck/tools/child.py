@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import pickle
+import select
 import socket
 import subprocess
 import sys
@@ -60,15 +62,22 @@ class Child:
             return 0
 
     def send(self, message: object) -> None:
-        self._log.seek(0)
-        self._log.truncate()
+        if self._log.tell():
+            self._log.seek(0)
+            self._log.truncate()
         with contextlib.suppress(OSError):  # `receive` reports a dead child.
-            self.connection.send(message)
+            self.connection.send_bytes(pickle.dumps(message))
+
+    def has_message(self, seconds: float = 0) -> bool:
+        """Like `Connection.poll`, whose overhead is a tenth of the time that a validation takes."""
+        poller = select.poll()
+        poller.register(self.connection, select.POLLIN)
+        return bool(poller.poll(1000 * seconds))
 
     def receive(self, seconds: float) -> Any:
         """The next message. One that is an exception is raised."""
         try:
-            if not self.connection.poll(seconds):
+            if not self.has_message(seconds):
                 raise ChildLostError(f"{self._name} hung: no answer within {seconds:g} s")
             message = self.connection.recv()
         except (EOFError, OSError):

@@ -120,7 +120,7 @@ def _install_in_child(staging: Path, prefix: Path, specs: Sequence[str], show: C
     deadline = time.monotonic() + INSTALL_SECONDS
     with contextlib.closing(Child("the installer", __name__)) as child:
         child.send((str(staging), str(prefix), specs))
-        while time.monotonic() < deadline and child.connection.poll(SILENT_SECONDS):
+        while time.monotonic() < deadline and child.has_message(SILENT_SECONDS):
             try:
                 step = child.receive(0)
             except (ChildLostError, ToolError) as error:

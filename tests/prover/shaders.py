@@ -8,7 +8,7 @@ from spvcheck.ir.kernel import extents, scalar_of
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType, StructMember, StructType
 from spvcheck.ir.target import PRESETS
 from spvcheck.reference.assembler import ENTRY, Assembler, enum
-from spvcheck.runtimes.vulkan import Job, Resource
+from spvcheck.runtimes.vulkan.jobs import Job, Resource
 from spvcheck.semantics.spirv.invocation import Invocation
 from spvcheck.semantics.spirv.values import size_of
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered

@@ -18,7 +18,7 @@ from spvcheck.oracles.refinement import ask_prover
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.reference import packing
 from spvcheck.render import finding_files
-from spvcheck.runtimes.vulkan import Unsupported
+from spvcheck.runtimes.vulkan.jobs import Unsupported
 from spvcheck.semantics.ops import ALL_OPS
 from spvcheck.triage.attribution import Triage
 

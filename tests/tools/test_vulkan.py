@@ -17,20 +17,12 @@ from assembling import assemble
 
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.binary import Binary
-from spvcheck.runtimes.vulkan import (
-    DeviceInfo,
-    DeviceLost,
-    Job,
-    Ran,
-    Resource,
-    Runner,
-    Unsupported,
-    choose_device,
-    features,
-    list_devices,
-)
+from spvcheck.runtimes.vulkan import features
 from spvcheck.runtimes.vulkan import runner as runner_module
+from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DeviceLost, Job, Ran, Resource, Unsupported
 from spvcheck.runtimes.vulkan.needs import read_needs
+from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.tools.discovery import find_spirv_tools, find_vulkan
 from spvcheck.tools.install import ensure
 
