@@ -1,4 +1,4 @@
-// The functions and the kernel that checking.md shows.
+// The functions and the kernel that checking.md and minimizing.md show.
 
 func.func @add(%a: i32, %b: i32) -> i32 {
   %sum = arith.addi %a, %b : i32

@@ -71,7 +71,7 @@ def expected(line, shown):
 
 def supply_findings(line):
     """The published copy stands in for a finding that a campaign may or may not have hit."""
-    for folder, finding in re.findall(r"(\S*(?:findings|reports))/([\w-]+)", line):
+    for folder, finding in re.findall(r"([\w/]*(?:findings|reports))/([\w-]+)", line):
         shutil.copytree(ROOT / "reports" / finding, Path(folder, finding), dirs_exist_ok=True)
 
 
@@ -79,7 +79,7 @@ def supply_findings(line):
 def workplace(toolchain, tmp_path, monkeypatch):
     """What the examples take for granted: the example files, and a build of one's own."""
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(ROOT / "docs/examples", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "docs/examples", "docs/examples")
     (tmp_path / "build/bin").mkdir(parents=True)
     (tmp_path / "build/bin/mlir-opt").symlink_to(toolchain.mlir.tools.opt)
 
