@@ -20,7 +20,7 @@ from planted_faults import RELEASE
 from planted_survey import Run, is_changed, runs
 
 from spvcheck.families.kernels import FAMILY
-from spvcheck.ir.kernel import KernelCase, walk
+from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.semantics.interpreter import obstacle
 from spvcheck.semantics.ops import OPS
@@ -47,8 +47,8 @@ def cpu_seconds() -> float:
 def combinations(case: KernelCase, made: Sequence[Run]) -> set[tuple[object, ...]]:
     emitted = set(_EMITTED.findall(made[-1][2])) if made else set()
     ops = {
-        (op.name, op.attributes[: bool(OPS[op.name].variants)], (*op.operands, *op.results)[0].type)
-        for op in walk(case.ops)
+        (op.name, OPS[op.name].variant(op), (*op.operands, *op.results)[0].type)
+        for op in case.operations
         if op.name in OPS and (op.operands or op.results)
     }
     target = tuple(map(case.target.allows, ("Int8", "Int16", "Float16")))

@@ -15,15 +15,15 @@ from command import parser_for, run
 
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import Optimize, Recipe
-from spvcheck.compilers.releases import RELEASES
+from spvcheck.compilers.releases import RELEASES, Release
 from spvcheck.errors import ToolError
-from spvcheck.families.kernels.drawing import lacking
+from spvcheck.families.kernels.pipelines import lacking
 from spvcheck.families.passes import space_mapping
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import Target
 from spvcheck.semantics import kernel_text
+from spvcheck.semantics.host_buffers import Program, expand
 from spvcheck.semantics.ops import OPS
-from spvcheck.semantics.plumbing import Program, expand
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
@@ -33,7 +33,7 @@ from spvcheck.tools.discovery import find_mlir
 PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
 DIALECTS = ("arith", "index", "math", "complex", "vector", "memref", "tensor", "scf", "func")
 PARTS = ("func.func", "func.return", "scf.condition", "scf.yield")
-"""Ops that kernels contain without an entry of their own."""
+"""Ops that kernels contain only as parts of other ops."""
 
 _KERNEL_RELEASES = [release for release in RELEASES.values() if release.kernels]
 _INSTANCES = 6
@@ -70,14 +70,17 @@ def known_ops(subject: MlirOpt) -> set[str]:
     for content in map(Path.read_bytes, files):
         for dialect in DIALECTS:
             names |= {name.decode() for name in re.findall(rb"%s\.[a-z][\w.]*" % dialect.encode(), content)}
-    spelled = {subject.release.spell(name): name for name in names}
-    spelled |= {old: new for new, old in subject.release.renamed if old in spelled}
+    spelled = {name: name for name in names} | {_spelled(name, subject.release): name for name in OPS}
     source = "\n// -----\n".join(f"{name} =" for name in spelled).encode()
     said = process.run([subject.tools.opt, "--split-input-file"], source, seconds=120).stderr
     unknown = diagnostics.unknown_ops(said)
     if not unknown:
         raise ToolError(f"{subject.tools.opt} does not say which ops it lacks: {said[:200]}")
     return {name for spelling, name in spelled.items() if spelling not in unknown}
+
+
+def _spelled(name: str, release: Release) -> str:
+    return OPS[name].respelled(name, release.major) if name in OPS else name
 
 
 @cache
@@ -105,11 +108,11 @@ def _instances(name: str) -> list[Program]:
     return [expand(case) for case in islice(samples(strategy, 0), _INSTANCES)]
 
 
-def _sources(name: str, target: Target) -> list[str]:
-    generated = (
+def _sources(name: str, target: Target, release: Release) -> list[str]:
+    modules = (
         [kernel_text.function_module(program, target) for program in _instances(name)] if name in OPS else []
     )
-    return generated + [
+    return [kernel_text.text(module, release.major) for module in modules] + [
         f"module attributes {{spirv.target_env = {target}}} {{\n{use}\n}}\n" for use in uses().get(name, ())
     ]
 
@@ -130,11 +133,11 @@ def _lowered_for(subject: MlirOpt, names: Iterable[str], target: Target) -> set[
             for (_, source), one in zip(trials, passes, strict=True)
         ]
         return [
-            None if trace.halt else _count(release.spell(name), trace.outputs[0])
+            None if trace.halt else _count(_spelled(name, release), trace.outputs[0])
             for (name, _), trace in zip(trials, subject.run(recipes), strict=True)
         ]
 
-    trials = [(name, release.spell(source)) for name in names for source in _sources(name, target)]
+    trials = [(name, release.spell(source)) for name in names for source in _sources(name, target, release)]
     before = {
         trial: n for trial, n in zip(trials, counts(trials, [_FOLDING] * len(trials)), strict=True) if n
     }

@@ -24,9 +24,9 @@ from spvcheck.cli.options import add_known_option
 from spvcheck.compilers.recipe import Optimize
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
+from spvcheck.triage.cause import Signatures
 from spvcheck.triage.family import DrawConfig, Family
 from spvcheck.triage.finding import signatures_of
-from spvcheck.triage.signatures import Signatures
 
 Run = tuple[tuple[str, ...], str, str]
 """The arguments, the input and the output of one run of mlir-opt."""

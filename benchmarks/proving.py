@@ -15,15 +15,15 @@ from command import parser_for, run
 
 from spvcheck.cli import options
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.kernels import FAMILY, drawing, pipelines
+from spvcheck.families.kernels import FAMILY, pipelines
 from spvcheck.ir.builtin import FloatType
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, scalar_of, values_of, walk
+from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles import execution
 from spvcheck.oracles.array_lengths import short_arrays
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context
-from spvcheck.oracles.refinement import ask_prover
+from spvcheck.oracles.proof import ask_prover
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.interpreter import interpret, obstacle
@@ -43,14 +43,14 @@ _LOOPS = ("scf.for", "scf.while")
 
 
 def size(case: KernelCase) -> int:
-    return sum(op.name not in (INPUT, OUTPUT, ARGUMENT) for op in walk(case.ops))
+    return len(case.operations)
 
 
 def is_wanted(case: KernelCase) -> bool:
-    types = {scalar_of(value.type) for op in walk(case.ops) for value in values_of(op)}
+    types = set(map(scalar_of, case.types))
     if size(case) > MOST_OPS or any(isinstance(type_, FloatType) for type_ in types) or obstacle(case):
         return False
-    return not any(op.name in _LOOPS for op in walk(case.ops)) and bool(interpret(case).promised.any())
+    return not any(op.name in _LOOPS for op in case.operations) and bool(interpret(case).promised.any())
 
 
 def of_a_campaign(seed: int, release: Release) -> Iterator[KernelCase]:
@@ -63,7 +63,7 @@ def of_a_campaign(seed: int, release: Release) -> Iterator[KernelCase]:
 def by_size(seed: int, release: Release) -> Iterator[KernelCase]:
     """Each size as often as any other, half of them with narrow integers emulated."""
     chance = random.Random(seed)
-    without = drawing.lacking(release) | set(_LOOPS)
+    without = pipelines.lacking(release) | set(_LOOPS)
     unwanted = without | {op.name for op in (*floats.OPS, *functions.OPS)}
     names = [name for name, op in OPS.items() if not op.rare and name not in unwanted]
     targets = st.sampled_from([PRESETS["vulkan1.1"], PRESETS["vulkan-full"]])

@@ -19,7 +19,7 @@ from math import inf
 from pathlib import Path
 
 from command import parser_for, positive, run
-from recall_signs import SIGNS, WIDER
+from recall_criteria import CRITERIA, WIDER
 from watching import stored_findings, watch
 
 from spvcheck.campaign.replaying import replay
@@ -37,7 +37,7 @@ class KnownFault:
     """The newest release, if that is clean."""
 
     def is_shown_by(self, finding: Finding) -> bool:
-        if not SIGNS[self.name].matches(finding):
+        if not CRITERIA[self.name].matches(finding):
             return False
         if self.mended_in is None:
             return True
@@ -92,7 +92,7 @@ def main() -> None:
         if named and fault.release in (arguments.release or [fault.release]):
             by_release[fault.release].append(fault)
     if not by_release:
-        parser.error(f"no fault is chosen. The faults are: {', '.join(SIGNS)}")
+        parser.error(f"no fault is chosen. The faults are: {', '.join(CRITERIA)}")
 
     results = []
     for folder in arguments.score or ():
@@ -113,7 +113,7 @@ def print_medians(results: list[dict[str, float]], limit: int) -> None:
     def shown(time: float) -> str:
         return f"{time:7.0f}" if time < inf else "      -"
 
-    rows = {name: times for name in SIGNS if (times := [one[name] for one in results if name in one])}
+    rows = {name: times for name in CRITERIA if (times := [one[name] for one in results if name in one])}
     print(f"\n{'seconds':26}  median | each campaign")
     for name, times in rows.items():
         print(f"{name:26} {shown(statistics.median(times))} |{''.join(map(shown, times))}")

@@ -26,10 +26,10 @@ from spvcheck.compilers.batching import ENVIRONMENT
 from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace
 from spvcheck.errors import InputError
 from spvcheck.families.files import reading, runline
-from spvcheck.families.files.stacks import same_place
 from spvcheck.oracles import completion
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.tools import crashes, diagnostics, process
+from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS
 from spvcheck.userfiles import reducing
 from spvcheck.userfiles.faults import Fault, Request

@@ -12,15 +12,15 @@ from command import parser_for, run
 
 from spvcheck import families
 from spvcheck.families.files import runline
-from spvcheck.families.kernels import drawing
-from spvcheck.ir.builtin import MemRefType
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, next_id, walk
+from spvcheck.families.kernels import pipelines
+from spvcheck.ir.kernel import KernelCase, by_value, is_memref, kernel
 from spvcheck.ir.parser import parse_type
+from spvcheck.ir.program import Operation, Value, next_id, walk
+from spvcheck.ir.rewriting import map_values, substitute
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.toolchain import Toolchain, make_setup
-from spvcheck.semantics import dataflow
+from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops import OPS
-from spvcheck.semantics.plumbing import expand
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
@@ -29,10 +29,10 @@ FOLDER = Path(__file__).with_name("reduction")
 SIZE = 175
 KERNELS = families.load("kernels")
 
-# A file is named for its kind of fault. Its route, then ops: name, operand types, result type, attributes.
+# A file is named for its kind of fault. Its route, then ops: name, operand types, result type, attribute.
 FAULTS = {
     "crash.store-i4": ("gpu", [("vector.store", "vector<2xi4> memref<16xi4> index", "")]),
-    "crash.shuffle": ("gpu", [("vector.shuffle", "vector<2xi32> vector<1xi32>", "vector<2xi32>", -1, 2)]),
+    "crash.shuffle": ("gpu", [("vector.shuffle", "vector<2xi32> vector<1xi32>", "vector<2xi32>", (-1, 2))]),
     "invalid-ir.bool-subi": ("gpu", [("arith.subi", "i1 i1", "i1", "")]),
     "invalid-ir.bool-reduction": ("gpu", [("vector.reduction", "vector<4xi1>", "i1", "mul")]),
     "invalid-ir.powf-bf16": ("func", [("math.powf", "bf16 bf16", "bf16")]),
@@ -47,7 +47,7 @@ FAULTS = {
 def clean_pieces(toolchain: Toolchain) -> list[KernelCase]:
     """Generated kernels that show no fault of their own."""
     assert toolchain.release
-    without = drawing.lacking(toolchain.release) | {"overflow flags"}
+    without = pipelines.lacking(toolchain.release) | {"overflow flags"}
     names = [
         name for name, op in OPS.items() if name.startswith(("arith.", "vector.", "scf.")) and not op.rare
     ]
@@ -61,38 +61,47 @@ def clean_pieces(toolchain: Toolchain) -> list[KernelCase]:
 
 
 def _size(case: KernelCase) -> int:
-    return sum(1 for _ in walk(expand(case).ops))
+    return sum(1 for _ in walk(*expand(case).ops))
 
 
 def bury(name: str, pieces: list[KernelCase]) -> KernelCase:
     """Pieces feed each other and the fault, except where long chains would leave no input defined."""
     source, (route, faulty) = random.Random(name), FAULTS[name]
-    case = KernelCase((), DEFAULT_TARGET, route=route)  # type: ignore[arg-type]
+    case = KernelCase(kernel((), ()), DEFAULT_TARGET, route=route)  # type: ignore[arg-type]
     middle = source.randrange(SIZE // 4, 3 * SIZE // 4)
     while (size := _size(case)) < SIZE or faulty:
-        new = source.choice(pieces).ops
+        piece = source.choice(pieces)
         if faulty and size >= middle:
-            new, faulty = _fault(faulty), []
-        base = next_id(case.ops)
-        new = dataflow.map_values(new, lambda value, base=base: Value(value.id + base, value.type))  # type: ignore[misc]
+            piece, faulty = replace(case, module=_fault(faulty), ranges=()), []
+        piece = _shifted(piece, next_id(case.module))
         earlier = [value for op in case.ops for value in op.results if op.operands]
-        for op in [op for op in new if op.name == INPUT and not op.attributes and "wrong" not in name]:
-            if same := [value for value in earlier if value.type == op.result.type]:
-                new = dataflow.substitute([one for one in new if one != op], {op.result: source.choice(same)})
-        case = replace(case, ops=(*case.ops, *new))
+        fed = {
+            value: source.choice(same)
+            for value in piece.arguments
+            if "wrong" not in name and not is_memref(value) and value.id not in dict(piece.ranges)
+            if (same := [one for one in earlier if one.type == value.type])
+        }
+        body = substitute(piece.function, fed).entry
+        arguments = [*case.arguments, *(value for value in piece.arguments if value not in fed)]
+        module = kernel(arguments, (*case.ops, *body.body), (*case.results, *body.yields))
+        case = replace(case, module=module, ranges=(*case.ranges, *piece.ranges))
     return case
 
 
-def _fault(chain: list) -> tuple[Op, ...]:  # type: ignore[type-arg]
-    ids, ops = count(), list[Op]()
-    for name, operand_types, result, *attributes in chain:
-        operands = list(ops[-1].results) if ops else []
-        for type_ in map(parse_type, operand_types.split()[len(operands) :]):
-            operands.append(Value(next(ids), type_))
-            ops.append(Op(ARGUMENT if isinstance(type_, MemRefType) else INPUT, (), (operands[-1],)))
-        results = tuple(Value(next(ids), parse_type(type_)) for type_ in result.split())
-        ops.append(Op(name, tuple(operands), results, tuple(attributes)))
-    return (*ops, *(Op(OUTPUT, (value,)) for value in ops[-1].results))
+def _shifted(case: KernelCase, base: int) -> KernelCase:
+    module = map_values(case.module, lambda value: Value(value.id + base, value.type))
+    return replace(case, module=module, ranges=by_value({id + base: bounds for id, bounds in case.ranges}))
+
+
+def _fault(chain: list) -> Operation:  # type: ignore[type-arg]
+    ids, arguments, ops = count(), list[Value](), list[Operation]()
+    for name, operand_types, result, *attribute in chain:
+        earlier = ops[-1].results if ops else ()
+        new = [Value(next(ids), parse_type(type_)) for type_ in operand_types.split()[len(earlier) :]]
+        results = [Value(next(ids), parse_type(type_)) for type_ in result.split()]
+        arguments += new
+        ops.append(OPS[name].make([*earlier, *new], results, *attribute))
+    return kernel(arguments, ops, ops[-1].results)
 
 
 def main() -> None:

@@ -18,11 +18,11 @@ from spvcheck.compilers import embedding, shell
 from spvcheck.compilers.batching import Limits
 from spvcheck.compilers.mlir_opt import MlirOpt, require_translate
 from spvcheck.compilers.recipe import Optimize, Recipe, Serialize, Trace
-from spvcheck.families.kernels import drawing
+from spvcheck.families.kernels import pipelines
 from spvcheck.families.types import probe
 from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.toolchain import Setup, Toolchain
-from spvcheck.runtimes.vulkan.jobs import Job, Unsupported
+from spvcheck.runtimes.vulkan.jobs import DriverError, Job, UnsupportedError
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types
@@ -63,7 +63,8 @@ class Ready:
         for binary, flags in self.binaries:
             toolchain.validator.first_error(binary, flags)
         for job in self.jobs:
-            toolchain.runner.run(job)
+            with suppress(UnsupportedError, DriverError):
+                toolchain.runner.run(job)
 
 
 def ready_types(toolchain: Toolchain) -> Ready:
@@ -99,9 +100,9 @@ def ready_kernels(toolchain: Toolchain) -> Ready:
             if trace.binary:
                 ready.binaries.append((trace.binary, validator.arguments(trace.binary, case.target)))
 
-    def note(job: Job) -> Unsupported:
+    def note(job: Job) -> None:
         ready.jobs.append(job)
-        return Unsupported("it is kept for later")
+        raise UnsupportedError("it is kept for later")
 
     with patch.object(toolchain.runner, "run", note):
         family.examine(sound, toolchain)
@@ -126,7 +127,7 @@ def usual_rate(family: str, setup: Setup, jobs: int, seconds: float) -> float:
     assert setup.mlir
     assert setup.release
     release, tools = setup.release, setup.mlir
-    strategy: st.SearchStrategy[Any] = kernels(without=drawing.lacking(release))
+    strategy: st.SearchStrategy[Any] = kernels(without=pipelines.lacking(release))
     if family == "types":
         strategy = st.builds(TypeCase, types(), targets(), options())
     examine, distinct = families.load(family).examine, set[Hashable]()

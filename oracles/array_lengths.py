@@ -1,22 +1,20 @@
 """A kernel's buffers and local arrays must be long enough, whatever runs in them."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import MemRefType, Type
-from spvcheck.ir.declarations import variables
-from spvcheck.ir.kernel import KernelCase, walk
-from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.ir.declarations import Variable, variables
+from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles import array_layout
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.reference import spaces
 from spvcheck.reference.placement import array_in
-from spvcheck.runtimes.buffers import declared_types
-from spvcheck.semantics.ops.memory import ALLOCATORS
-from spvcheck.semantics.plumbing import expand
+from spvcheck.runtimes.buffers import buffer_variables
+from spvcheck.semantics.host_buffers import expand
+from spvcheck.semantics.ops import entry_of
 
 
 class ArrayLengths(Oracle[KernelCase]):
@@ -28,24 +26,23 @@ class ArrayLengths(Oracle[KernelCase]):
 
 @shared
 def short_arrays(context: Context[KernelCase]) -> tuple[Failure, ...]:
-    checked = validated(context)
-    if context.case.target.is_kernel or not checked or not checked.runnable:
+    case, checked = context.case, validated(context)
+    if case.target.is_kernel or not checked or not checked.runnable:
         return ()
-    return tuple(_judge(context.case, checked.runnable))
-
-
-def _judge(case: KernelCase, binary: bytes) -> Iterator[Failure]:
-    decoded = Binary.decode(binary)
-    declared = [*declared_types(expand(case), decoded), *_declared_locals(case, decoded)]
-    for number, (memref, lowered) in enumerate(zip(memrefs(case), declared, strict=True)):
-        for one in array_layout.judge(memref, lowered, case.target, case.options) if lowered else ():
-            # Alignment is the validator's to judge.
-            if isinstance(one, Failure) and one.kind == "layout" and one.property != "alignment":
-                yield replace(one, evidence={**one.evidence, "argument": number})
+    binary = Binary.decode(checked.runnable)
+    declared = [*buffer_variables(case, binary), *_local_variables(case, binary)]
+    return tuple(
+        one.with_evidence({"argument": number})
+        for number, (memref, variable) in enumerate(declared)
+        if variable
+        for one in array_layout.judge(memref, variable.type, case.target, case.options)
+        # Alignment is the validator's to judge.
+        if isinstance(one, Failure) and one.kind == "layout" and one.property != "alignment"
+    )
 
 
 def _locals(case: KernelCase) -> list[MemRefType]:
-    made = (op.result.type for op in walk(case.ops) if op.name in ALLOCATORS.values())
+    made = (op.result.type for op in case.operations if entry_of(op).kind == "allocation")
     return [memref for memref in made if isinstance(memref, MemRefType)]
 
 
@@ -53,17 +50,17 @@ def memrefs(case: KernelCase) -> list[Type]:
     return [*(buffer.memref.type for buffer in expand(case).buffers), *_locals(case)]
 
 
-def _declared_locals(case: KernelCase, binary: Binary) -> list[PointerType | None]:
+def _local_variables(case: KernelCase, binary: Binary) -> list[tuple[MemRefType, Variable | None]]:
     """Only their order says which variable is which, so a class is judged only if it has them all."""
-    classes = [spaces.storage_class(memref.space, opencl=case.target.is_kernel) for memref in _locals(case)]
-    if not classes:
-        return []
+    allocated = _locals(case)
+    classes = [spaces.storage_class(memref.space, opencl=False) for memref in allocated]
     arrays = [one for one in variables(binary) if (array := array_in(one.type)) and array.in_struct]
     # Shared variables are numbered in their names, and those of a function have none.
     arrays.sort(key=lambda one: (len(one.name), one.name))
-    pools = {name: [one.type for one in arrays if one.storage_class == name] for name in classes}
+    pools = {name: [one for one in arrays if one.type.storage_class == name] for name in classes}
     whole = {name: iter(pool) for name, pool in pools.items() if len(pool) == classes.count(name)}
-    return [next(whole[name]) if name in whole else None for name in classes]
+    found = (next(whole[name]) if name in whole else None for name in classes)
+    return list(zip(allocated, found, strict=True))
 
 
 def is_local(case: KernelCase, failure: Failure) -> bool:

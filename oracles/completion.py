@@ -60,6 +60,7 @@ def _judge(halt: Halt) -> Judgement:
         case "invalid-ir":
             key = diagnostics.key(halt.diagnostic)
             message = f"the compiler's own output is invalid: {headline}"
+            evidence |= {"misfit": given} if (given := diagnostics.misfit(halt.diagnostic)) else {}
             return Failure("invalid-ir", "valid-ir", key, message, "IR that verifies", headline, evidence)
         case "crash":
             key, ending = crashes.key(halt.diagnostic), halt.diagnostic.partition("\n")[0]

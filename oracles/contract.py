@@ -15,8 +15,8 @@ from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import Failure
+from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops.memory import PUSH_CONSTANT
-from spvcheck.semantics.plumbing import expand
 
 _SCOPES = ("Invocation", "Subgroup", "Workgroup", "QueueFamily", "Device", "CrossDevice")
 _SHARED_AMONG = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import shake_128
+from math import ceil
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Counterexample:
 
 
 class Search:
-    """With `pinned_only`, it speaks of the kernel's first input vector alone."""
+    """With `pinned_only`, it considers only the kernel's first input vector."""
 
     def __init__(self, case: KernelCase, obligations: Obligations, *, pinned_only: bool = False) -> None:
         self.undecided: str | None = None
@@ -44,9 +45,8 @@ class Search:
         variables = [term for terms in self._inputs.values() for term in terms]
         self._defined = obligations.source.premise
         if pinned_only:
-            self._defined &= all_of(
-                map(Term.eq, variables, (n for id in self._inputs for n in self._bits(id, 0)))
-            )
+            first = (bits for id in self._inputs for bits in self._bits(id, 0))
+            self._defined &= all_of(map(Term.eq, variables, first))
         self._premise = self._defined & ~obligations.unfinished
         goals = (term for goal in obligations.goals for term in (goal.broken, goal.seen))
         cells = (cell for cells in obligations.after for cell in cells) if obligations.goals else ()
@@ -54,7 +54,8 @@ class Search:
         if len(self._terms) > MOST_TERMS:
             raise UnmodelledError(f"the kernel and its binary come to more than {MOST_TERMS} terms")
         self._samples: list[Values] = []
-        for trial in _spread(self._trials):
+        # The first trial, which may be pinned, and others from plain to extreme.
+        for trial in self._trials[:: ceil(len(self._trials) / MOST_SAMPLES) or 1]:
             if (sample := _simulate(self._terms, self._vector(trial), trial))[self._premise] != 0:
                 self._samples.append(sample)
                 if not obligations.goals:
@@ -82,7 +83,7 @@ class Search:
         answer = self._solver.check(claim, abstract=True, share=0.5)
         if answer.result == "unsat":
             return
-        model = answer.model if answer.result == "sat" else None
+        model = answer.model
         if model is None or (any(map(is_hard, terms)) and _simulate(terms, model)[claim] == 0):
             if len(goals) > 1 and self._solver.effort > 0:
                 yield from self._attack(goals[: len(goals) // 2])
@@ -92,7 +93,7 @@ class Search:
             model = next((one for one in vectors if _simulate(terms, one)[claim] == 1), None)
         if model is None:
             answer = self._solver.check(claim)
-            model = answer.model if answer.result == "sat" else None
+            model = answer.model
         if model is not None:
             self.undecided = "a counterexample was not confirmed"
             values = _simulate(self._terms, model)
@@ -149,8 +150,3 @@ def _simulate(terms: Sequence[Term], given: Mapping[Term, int | None], salt: int
 
 def _noise(term: Term, salt: int) -> int:
     return int.from_bytes(shake_128(f"{term.name} {salt}".encode()).digest(term.width // 8 + 1))
-
-
-def _spread(trials: list[int]) -> list[int]:
-    """The first, which may be pinned, and others from plain to extreme."""
-    return trials[:: -(-len(trials) // MOST_SAMPLES) or 1]

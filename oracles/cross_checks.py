@@ -1,7 +1,5 @@
 """Second opinions on a kernel's wrong result, which may be the interpreter's fault or the driver's."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
@@ -15,10 +13,6 @@ from spvcheck.runtimes.runtime import CannotRunError, Executable
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 
 
-def _with(failure: Failure, **evidence: str) -> Failure:
-    return replace(failure, evidence={**failure.evidence, **evidence})
-
-
 class EmittedModule(CrossCheck[KernelCase]):
     """Adds the module that was serialized, so that a reader can rule the driver out."""
 
@@ -26,7 +20,7 @@ class EmittedModule(CrossCheck[KernelCase]):
 
     def confirm(self, context: Context[KernelCase], failure: Failure) -> Judgement:
         texts = [one for one in context.trace.outputs if isinstance(one, str)]
-        return _with(failure, emitted=texts[-1]) if texts else failure
+        return failure.with_evidence({"emitted": texts[-1]}) if texts else failure
 
 
 class CpuCheck(CrossCheck[KernelCase]):
@@ -41,13 +35,13 @@ class CpuCheck(CrossCheck[KernelCase]):
         try:
             differing, _ = execution.compare(Executable(case), np.array([failure.evidence["trial"]]), cpu)
         except CannotRunError as error:
-            return _with(failure, cpu=f"could not run it: {error}")
+            return failure.with_evidence({"cpu": f"could not run it: {error}"})
         judge = "the binary" if proof.NOT_RUN in failure.evidence else "the device"
         if any(one.actual == failure.actual for one in differing):
             return Skip("error", f"the CPU agrees with {judge}, not the interpreter: {failure.message}")
         if differing:
             return Skip("inconclusive", f"the interpreter, the CPU and {judge} all differ: {failure.message}")
-        return _with(failure, cpu=f"agrees with the interpreter, and not with {judge}")
+        return failure.with_evidence({"cpu": f"agrees with the interpreter, and not with {judge}"})
 
 
 class SecondDevice(CrossCheck[KernelCase]):
@@ -62,13 +56,12 @@ class SecondDevice(CrossCheck[KernelCase]):
         undefined = str(failure.evidence.get(proof.UNDEFINED))
         overruns = bool(short_arrays(context)) or undefined.endswith(OUT_OF_BOUNDS)
         second = execution.execute(as_tested(context.case, failure)[0], checked, [other], overruns=overruns)
-        if not second.ran:
+        if not second.executed:
             return failure
         if second.judgements:
-            return _with(failure, second_device=f"{other.name} is wrong too: the compiler is to blame")
-        blamed = (
-            "the binary is undefined, or the prover is wrong"
-            if proof.NOT_RUN in failure.evidence
-            else "a driver is to blame, or the binary is undefined"
-        )
-        return _with(failure, second_device=f"{other.name} gives the right result: {blamed}")
+            opinion = "is wrong too: the compiler is to blame"
+        elif proof.NOT_RUN in failure.evidence:
+            opinion = "gives the right result: the binary is undefined, or the prover is wrong"
+        else:
+            opinion = "gives the right result: a driver is to blame, or the binary is undefined"
+        return failure.with_evidence({"second_device": f"{other.name} {opinion}"})

@@ -1,44 +1,81 @@
 """On a runtime a kernel must leave the bytes that the interpreter does, and touch no others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.program import Value, types_of
 from spvcheck.oracles import comparison
+from spvcheck.oracles.array_lengths import is_local, short_arrays
 from spvcheck.oracles.comparison import Mismatch
+from spvcheck.oracles.kernel_validity import validated
+from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.validity import Validity
-from spvcheck.oracles.verdict import Failure, Judgement, Skip
+from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
+from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.reals import Array
-from spvcheck.semantics.plumbing import expand
 
 PROPERTY = "same-result"
 MOST_TRIALS, MOST_MISMATCHES = 32, 12
 
+_CONTROL_FLOW = re.compile(r"OpPhi|dominate|merge block|construct")
 
-@dataclass(frozen=True)
-class Execution:
-    judgements: tuple[Judgement, ...]
-    ran: bool = False
+
+class SameResult(Oracle[KernelCase]):
+    """It is asked after the validator, and after the lengths of arrays are known."""
+
+    finds = ("wrong-result",)
+
+    def check(self, context: Context[KernelCase]) -> Iterable[Judgement]:
+        context.executed = tested(context).executed
+        return tested(context).judgements
+
+
+@shared
+def tested(context: Context[KernelCase]) -> Result:
+    case, checked, short = context.case, validated(context), short_arrays(context)
+    # The host makes room for what a buffer's array lacks. Whatever follows a short local one is its doing.
+    spoiled = any(is_local(case, one) for one in short)
+    if not checked or checked.runnable is None or (spoiled and context.sought):
+        return Result()
+    ran = execute(case, checked, context.toolchain.runtimes, overruns=bool(short))
+    said = (
+        one if checked.valid or isinstance(one, Skip) else _if_invalid(one, case, checked)
+        for one in ran.judgements
+    )
+    return Result(() if spoiled else tuple(said), ran.executed)
+
+
+def _if_invalid(failure: Failure, case: KernelCase, checked: Validity) -> Judgement:
+    """Buffers have a declared layout, which gives even a cast pointer a meaning. Local memory has none."""
+    if any(entry_of(op).kind == "allocation" for op in case.operations):
+        return Skip("inconclusive", "an invalid binary with local memory gave a wrong result")
+    if any(isinstance(one, Failure) and _CONTROL_FLOW.search(one.key) for one in checked.judgements):
+        return Skip("inconclusive", "a binary with invalid control flow gave a wrong result")
+    return replace(failure, message=f"{failure.message} (spirv-val refuses this binary too)")
 
 
 def execute(
     case: KernelCase, checked: Validity, runtimes: Sequence[Runtime], *, overruns: bool = False
-) -> Execution:
+) -> Result:
     """On the first of the runtimes that does not refuse the binary."""
     executable = Executable(case, checked.runnable or b"", checked.features, checked.valid and not overruns)
     runtime = next((one for one in runtimes if not one.refusal(executable)), runtimes[0])
     try:
-        with np.errstate(all="ignore"):
-            return _execute(executable, runtime)
+        return _execute(executable, runtime)
     except CannotRunError as error:
-        return Execution((Skip("inconclusive", f"not run: {error}"),))
+        return Result((Skip("inconclusive", f"not run: {error}"),))
 
 
-def _execute(executable: Executable, runtime: Runtime) -> Execution:
+@np.errstate(all="ignore")
+def _execute(executable: Executable, runtime: Runtime) -> Result:
     case = executable.case
     if reason := runtime.refusal(executable) or obstacle(case):
         raise CannotRunError(reason)
@@ -48,23 +85,19 @@ def _execute(executable: Executable, runtime: Runtime) -> Execution:
         if expectation.races:
             raise CannotRunError("its invocations race")
         if expectation.defined.any():
-            raise CannotRunError("Vulkan promises no result")
+            raise CannotRunError("Vulkan does not specify the result for any input that was tried")
         raise CannotRunError("the source is undefined, or loops too long, for every input that was tried")
     found, output = compare(executable, trials, runtime)
     interrupted = {int(trials[row]): how for row, how in output.interrupted().items()} if found else {}
-    failures = []
-    for mismatch in _unlike(case, found):
-        inputs = comparison.shown_inputs(
-            expand(case).buffers, expectation, mismatch.trial, case.options.index_width
-        )
-        failure = failure_of(mismatch, {"inputs": inputs, "device": runtime.name})
-        if how := interrupted.get(mismatch.trial):
-            failure = replace(failure, message=f"{failure.message} ({how})")
-        failures.append(failure)
+    failures = [
+        failure_of(case, one, {"device": runtime.name}, interrupted.get(one.trial))
+        for one in _one_per_form(case, found)
+    ]
     racing = [Skip("inconclusive", "its invocations race for some inputs")] if expectation.races else []
-    return Execution((*failures, *racing), ran=True)
+    return Result((*failures, *racing), executed=True)
 
 
+@np.errstate(all="ignore")
 def compare(
     executable: Executable, trials: Array, runtime: Runtime, *, exact: bool = False
 ) -> tuple[list[Mismatch], Output]:
@@ -72,12 +105,9 @@ def compare(
     if reason := runtime.refusal(executable):
         raise CannotRunError(reason)
     case = executable.case
-    expectation, buffers, width = interpret(case), expand(case).buffers, case.options.index_width
-    with np.errstate(all="ignore"):
-        output = runtime.run(
-            executable, [comparison.initial_bits(one, expectation, trials, width) for one in buffers]
-        )
-        found = comparison.mismatches(buffers, output.contents, expectation, trials, width, exact=exact)
+    inputs = [comparison.initial_bits(case, buffer, trials) for buffer in expand(case).buffers]
+    output = runtime.run(executable, inputs)
+    found = comparison.mismatches(case, output.contents, trials, exact=exact)
     for number, row, byte in output.out_of_bounds:
         place = f"byte {byte} of argument {number}, which belongs to no element,"
         found.append(Mismatch(int(trials[row]), None, place, "unchanged", "overwritten"))
@@ -86,22 +116,22 @@ def compare(
     return found, output
 
 
-def _unlike(case: KernelCase, found: list[Mismatch]) -> list[Mismatch]:
+def _one_per_form(case: KernelCase, found: list[Mismatch]) -> list[Mismatch]:
     """The first for each form of op. A fault in one form must not crowd out a fault in another."""
-    forms = {
-        value: (op.name, op.attributes, *(one.type for one in (*op.operands, value)))
+    forms: dict[Value, object] = {
+        value: (op.name, op.properties, *types_of((*op.operands, value)))
         for op in case.ops
         for value in op.results
     }
     firsts: dict[object, Mismatch] = {}
     for mismatch in found:
-        firsts.setdefault(mismatch.value and forms.get(mismatch.value), mismatch)
+        firsts.setdefault(mismatch.value and forms.get(mismatch.value, mismatch.value.type), mismatch)
     return list(firsts.values())[:MOST_MISMATCHES]
 
 
-def failure_of(mismatch: Mismatch, evidence: dict[str, object]) -> Failure:
+def failure_of(case: KernelCase, mismatch: Mismatch, evidence: dict[str, Any], note: str | None) -> Failure:
     message = f"{mismatch.place} is {mismatch.actual}, and must be {mismatch.expected}"
+    message += f" ({note})" if note else ""
     where = {"value": mismatch.value and mismatch.value.id, "trial": mismatch.trial}
-    return Failure(
-        "wrong-result", PROPERTY, "", message, mismatch.expected, mismatch.actual, where | evidence
-    )
+    evidence = {**where, "inputs": comparison.shown_inputs(case, mismatch.trial), **evidence}
+    return Failure("wrong-result", PROPERTY, "", message, mismatch.expected, mismatch.actual, evidence)

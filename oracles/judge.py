@@ -11,7 +11,7 @@ from spvcheck.compilers.releases import Release
 from spvcheck.oracles import completion
 from spvcheck.oracles.oracle import Case, Context, CrossCheck, Oracle
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
+from spvcheck.oracles.verdict import COSTLY, Failure, Judgement, Result, Skip
 
 MOST_RECENT = 400
 
@@ -57,6 +57,10 @@ class Judge(ABC, Generic[Case]):
             self._recent(toolchain).update(compiled)
         return [self.ask(Context(case, trace, toolchain)) for case, trace in zip(cases, traces, strict=True)]
 
+    def screens(self, sought: Failure) -> bool:
+        kinds = COSTLY if self.large_cases else ("crash",)
+        return sought.kind in kinds and sought.evidence.get("step") == 0
+
     def attempt(self, cases: Sequence[Case], toolchain: Toolchain) -> Callable[[Case, Failure], Result]:
         """For reduction: answers whether one of the cases shows a certain failure.
 
@@ -67,7 +71,6 @@ class Judge(ABC, Generic[Case]):
         cleared: set[Case] = set()
         suspects: set[Case] = set()
         recipe = cache(lambda case: self.recipe(case, toolchain.release))
-        screened = ("crash", "hang") if self.large_cases else ("crash",)
 
         def pending(case: Case) -> list[Case]:
             rest = [one for one in cases[cases.index(case) :] if one not in traces]
@@ -81,7 +84,7 @@ class Judge(ABC, Generic[Case]):
                 traces[batch[survivors]] = Trace((), halt)
 
         def answer(case: Case, sought: Failure) -> Result:
-            screens = sought.kind in screened and sought.evidence.get("step") == 0
+            screens = self.screens(sought)
             if screens and not (case in traces or case in cleared or case in suspects):
                 screen(pending(case))
             if screens and case in cleared:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from spvcheck.ir.builtin import MemRefType
-from spvcheck.ir.kernel import ARGUMENT, KernelCase
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.program import types_of
 from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
@@ -12,7 +13,7 @@ from spvcheck.semantics.ops.memory import BUFFER, UNIFORM
 
 @shared
 def _is_unsupported(context: Context[KernelCase]) -> bool:
-    memrefs = (op.result.type for op in context.case.ops if op.name == ARGUMENT)
+    memrefs = types_of(context.case.arguments)
     return context.toolchain.compiler.buffer_arguments_only and any(
         isinstance(memref, MemRefType) and memref.space not in (BUFFER, UNIFORM) for memref in memrefs
     )

@@ -5,16 +5,19 @@ from dataclasses import replace
 
 from spvcheck.compilers.reference import reference_type
 from spvcheck.errors import InputError
-from spvcheck.ir.builtin import Type
+from spvcheck.ir.builtin import MemRefType, Type
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.parser import parse_type
-from spvcheck.ir.spirv_dialect import SpirvType
-from spvcheck.oracles import array_layout, element_types, storage_class
+from spvcheck.ir.spirv_dialect import PointerType, SpirvType
+from spvcheck.oracles import array_layout, element_types
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.positions import Undecided
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
+from spvcheck.reference import spaces
 
 _BEFORE_LAYOUT = ("memory-space", "valid-type", "keeps-values")
+_UNSETTLED = range(11, 24)
+"""Memory spaces that releases have given different meanings."""
 
 
 class Comparison:
@@ -64,15 +67,26 @@ class ReadableType(Oracle[TypeCase]):
 
 
 class MemorySpace(Oracle[TypeCase]):
+    """A memref's pointer must be in the storage class that its memory space stands for."""
+
     finds = ("memory-space",)
 
     def check(self, context: Context[TypeCase]) -> Iterable[Judgement]:
         case, types = context.case, compared(context)
-        if types.judged is None:
+        source, lowered = case.type, types.judged
+        if not isinstance(source, MemRefType) or not isinstance(lowered, PointerType):
             return ()
         # Without that pass there is only Vulkan's map.
         opencl = case.target.is_kernel and context.release.has_pass("map-memref-spirv-storage-class")
-        return types.shown_in(storage_class.judge(case.type, types.judged, opencl=opencl))
+        number, expected = spaces.number(source.space), spaces.storage_class(source.space, opencl=opencl)
+        actual = "Image" if element_types.image_in(lowered) else lowered.storage_class
+        # The meaning of other attributes is left to whoever defines them.
+        if actual == expected or (number is None and expected is None) or (number or 0) in _UNSETTLED:
+            return ()
+        key, rule = ("mapped", f"stands for {expected}") if expected else ("unmapped", "has no storage class")
+        message = f"memory space {source.space or 0} {rule}, yet it becomes {actual}"
+        failure = Failure("wrong-type", "memory-space", key, message, expected or "a refusal", actual)
+        return types.shown_in([failure])
 
 
 class ElementTypes(Oracle[TypeCase]):

@@ -1,24 +1,23 @@
 """What must hold for a binary to do all that its kernel says: both run on terms, over the same buffers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 
-from spvcheck.ir.binary import Binary, name
-from spvcheck.ir.builtin import FloatType, IntegerType, MemRefType, ScalarType, Type, VectorType
-from spvcheck.ir.kernel import OUTPUT, KernelCase, extents, scalar_of
+from spvcheck.ir.binary import Binary
+from spvcheck.ir.builtin import FloatType, IntegerType, MemRefType, ScalarType, Type, lane_of
+from spvcheck.ir.kernel import KernelCase, extents, scalar_of
 from spvcheck.ir.spirv_dialect import PointerType, RuntimeArrayType, StructMember, StructType
 from spvcheck.reference.placement import array_in
-from spvcheck.runtimes.buffers import HostBuffer, host_buffer
-from spvcheck.semantics.ops.memory import PUSH_CONSTANT
-from spvcheck.semantics.plumbing import Buffer, expand
+from spvcheck.runtimes.buffers import buffer_variables, host_buffer
+from spvcheck.semantics.host_buffers import OUTPUT, Buffer, expand
 from spvcheck.semantics.spirv.invocation import Invocation
 from spvcheck.semantics.spirv.storage import Cells
 from spvcheck.semantics.symbolic import ieee754
-from spvcheck.semantics.symbolic.source import MOST_TURNS, Source
+from spvcheck.semantics.symbolic.source import MOST_ITERATIONS, Source
 from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, concat, variable
 
-_SPARE_TURNS = 2
+_SPARE_ITERATIONS = 2
 """A binary may test its loops' conditions elsewhere than the source does."""
 
 
@@ -34,15 +33,16 @@ class Goal:
 
 
 class Obligations:
-    """Raises UnmodelledError or CannotRunError for what it cannot speak of."""
+    """Raises UnmodelledError or CannotRunError for a kernel or binary that the prover does not support."""
 
     def __init__(self, case: KernelCase, binary: bytes) -> None:
         self.source = Source(case)
         decoded, buffers = Binary.decode(binary), expand(case).buffers
-        invocation = Invocation(decoded, MOST_TURNS + _SPARE_TURNS)
-        ids = invocation.parameters or _variables(buffers, decoded, invocation)
+        invocation = Invocation(decoded, MOST_ITERATIONS + _SPARE_ITERATIONS)
+        # Only a Kernel module takes its buffers as parameters.
+        ids = invocation.entry.parameters or [one.id for _, one in buffer_variables(case, decoded) if one]
         if len(ids) != len(buffers):
-            raise UnmodelledError("the binary has other arguments than the kernel")
+            raise UnmodelledError("the binary's arguments do not match the kernel's")
         self.images = [
             Image(number, buffer, invocation.types.type_of(id), case, self.source)
             for number, (buffer, id) in enumerate(zip(buffers, ids, strict=True))
@@ -50,24 +50,11 @@ class Obligations:
         after = invocation.run({id: image.before for id, image in zip(ids, self.images, strict=True)})
         self.after = [after[id] for id in ids]
         goals = [Goal(when, when, why) for why, when in invocation.hazards.behaviour.items()]
-        goals += [
-            goal for image, cells in zip(self.images, self.after, strict=True) for goal in image.goals(cells)
-        ]
+        for image, cells in zip(self.images, self.after, strict=True):
+            goals += image.goals(cells)
         self.goals = [goal for goal in goals if goal.broken is not FALSE]
         self.undefined_values = invocation.hazards.values
         self.unfinished = invocation.unfinished
-
-
-def _variables(buffers: Sequence[Buffer], binary: Binary, invocation: Invocation) -> list[int]:
-    bound: dict[int | str | None, int] = {}
-    for one in binary.find("OpVariable"):
-        pushed = name("StorageClass", one.operands[2]) == "PushConstant"
-        bound["pushed" if pushed else invocation.types.decoration(one.operands[1], "Binding")] = one.operands[
-            1
-        ]
-    spaces = [b.memref.type.space for b in buffers if isinstance(b.memref.type, MemRefType)]
-    keys = ["pushed" if space == PUSH_CONSTANT else binding for binding, space in enumerate(spaces)]
-    return [bound[key] for key in keys if key in bound]
 
 
 class Image:
@@ -75,7 +62,7 @@ class Image:
 
     def __init__(self, number: int, buffer: Buffer, declared: Type, case: KernelCase, source: Source) -> None:
         array = array_in(declared)
-        lane = array.slot.element if array and isinstance(array.slot, VectorType) else array and array.slot
+        lane = array and lane_of(array.slot)
         if array is None or not isinstance(lane, IntegerType | FloatType):
             raise UnmodelledError(f"a buffer that is declared as {declared} is not modelled")
         self._number, self._buffer, self._source = number, buffer, source
@@ -84,9 +71,7 @@ class Image:
         self._stride = array.stride or lane.width // 8 * (4 if self._lanes == 3 else self._lanes)
         laid_out = StructType((StructMember(RuntimeArrayType(array.slot, self._stride), self._base),))
         assert isinstance(buffer.memref.type, MemRefType)
-        self.host: HostBuffer = host_buffer(
-            buffer.memref.type, PointerType(laid_out, "StorageBuffer"), case.options
-        )
+        self.host = host_buffer(buffer.memref.type, PointerType(laid_out, "StorageBuffer"), case.options)
         self._places = [self._place(start) for start in self.host.starts]
         reach = 1 + max(cell for cell, _ in self._places) // self._lanes
         if len(set(self._places)) < len(self._places) or reach > (array.length or reach):

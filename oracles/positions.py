@@ -1,9 +1,8 @@
-"""z3 queries over all the index tuples of a strided shape. The results are cached."""
+"""z3 queries over all the index tuples of a strided shape. The results are cached; z3 loads on first use."""
 
 from collections.abc import Sequence
 from functools import lru_cache
-
-import z3
+from typing import Any
 
 from spvcheck.ir.builtin import Size
 
@@ -23,7 +22,7 @@ class Undecided(Exception):
 def reaching(shape: Shape, strides: tuple[int, ...], limit: int) -> Index | None:
     """An index whose strided sum is `limit` or more. A dynamic dimension has no bound."""
     names = _names("i", shape)
-    return solve(names, [*_within(names, shape), f"(>= {_sum(names, strides)} {_number(limit)})"])
+    return _solve(names, [*_within(names, shape), f"(>= {_sum(names, strides)} {_number(limit)})"])
 
 
 @lru_cache(maxsize=16384)
@@ -73,26 +72,29 @@ def _within(names: Sequence[str], shape: Shape) -> list[str]:
 def _solve_pair(
     first: list[str], second: list[str], shape: Shape, facts: list[str]
 ) -> tuple[Index, Index] | None:
-    found = solve(first + second, [*_within(first, shape), *_within(second, shape), *facts])
+    found = _solve(first + second, [*_within(first, shape), *_within(second, shape), *facts])
     return None if found is None else (found[: len(shape)], found[len(shape) :])
 
 
 @lru_cache(maxsize=1)
-def _solver() -> z3.Solver:
+def _solver() -> Any:
+    import z3
+
     solver = z3.SimpleSolver(ctx=z3.Context())
     solver.set(timeout=TIMEOUT_MILLISECONDS, rlimit=RESOURCE_LIMIT, ctrl_c=False)
     return solver
 
 
-def solve(names: Sequence[str], facts: Sequence[str]) -> Index | None:
+def _solve(names: Sequence[str], facts: Sequence[str]) -> Index | None:
     """Values that make every fact true. The facts are SMT-LIB text, which z3 reads faster than terms."""
+    import z3
+
     solver = _solver()
     declarations = "".join(f"(declare-const {name} Int)" for name in names)
+    script = f"{declarations}(assert (and true {' '.join(facts)}))"
     solver.push()
     try:
-        solver.add(
-            z3.parse_smt2_string(f"{declarations}(assert (and true {' '.join(facts)}))", ctx=solver.ctx)
-        )
+        solver.add(z3.parse_smt2_string(script, ctx=solver.ctx))
         answer = solver.check()
         if answer == z3.unsat:
             return None

@@ -5,6 +5,7 @@ No counterexample is believed before the interpreter, and the device where it ca
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -14,12 +15,12 @@ from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles import comparison, execution
 from spvcheck.oracles.comparison import Mismatch
 from spvcheck.oracles.counterexamples import Counterexample, Search
-from spvcheck.oracles.execution import Execution
+from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.obligations import Obligations
-from spvcheck.oracles.verdict import Failure, Skip
+from spvcheck.oracles.oracle import Context
+from spvcheck.oracles.verdict import Failure, Result
 from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.semantics.interpreter import interpret, obstacle
-from spvcheck.semantics.plumbing import expand
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
@@ -29,8 +30,8 @@ COUNTEREXAMPLE, NOT_RUN, UNDEFINED = "counterexample", "not_run", "undefined"
 """Keys of evidence: the inputs as a kernel pins them, why no device ran it, and what makes a result wrong."""
 MOST_ATTEMPTS = 3
 
-Run = Callable[[KernelCase, bool], Execution]
-"""Runs the binary on a case's inputs. It is told whether the binary then overruns an array."""
+Run = Callable[..., Result]
+"""`execution.execute`, for the binary under proof."""
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,26 @@ class Proof:
         return {"answer": self.answer, "detail": self.detail}
 
 
-def prove(case: KernelCase, binary: bytes, run: Run, *, pinned_only: bool = False) -> Proof:
-    """The binary must be valid. With `pinned_only`, just the kernel's first input vector is considered."""
-    if case.launch.invocations > 1:
-        return Proof("inconclusive", f"the prover speaks of one invocation, not {case.launch.invocations}")
+def ask_prover(context: Context[KernelCase], *, pinned_only: bool = False) -> Proof:
+    """With `pinned_only`, just the kernel's first input vector is considered."""
+    case, checked = context.case, validated(context)
+    if not checked or not checked.valid or checked.runnable is None:
+        errors = [one.message for one in (checked.judgements if checked else ()) if isinstance(one, Failure)]
+        return Proof("inconclusive", ": ".join(["the binary is invalid", *errors[-1:]]))
+    if (count := case.launch.invocations) > 1:
+        return Proof("inconclusive", f"the prover handles only one invocation, and this launch has {count}")
     if reason := obstacle(case):
         return Proof("inconclusive", reason)
+    run = partial(execution.execute, checked=checked, runtimes=context.toolchain.runtimes)
     try:
-        with np.errstate(all="ignore"):
-            return _prove(case, binary, run, pinned_only)
+        return _prove(case, checked.runnable, run, pinned_only)
     except (UnmodelledError, CannotRunError) as error:
         return Proof("inconclusive", str(error))
     except RecursionError:
         return Proof("inconclusive", "a chain of dependent operations is too long")
 
 
+@np.errstate(all="ignore")
 def _prove(case: KernelCase, binary: bytes, run: Run, pinned_only: bool) -> Proof:
     obligations = Obligations(case, binary)
     search = Search(case, obligations, pinned_only=pinned_only)
@@ -73,40 +79,34 @@ def _prove(case: KernelCase, binary: bytes, run: Run, pinned_only: bool) -> Proo
         return skip or Proof("inconclusive", str(search.undecided))
     limits = " and ".join(obligations.source.limits)
     detail = "for all inputs for which the source is defined" + (f", given {limits}" if limits else "")
-    return Proof(
-        "proved", detail + ("; float arithmetic is uninterpreted" if search.has_opaque_floats else "")
-    )
+    detail += "; float arithmetic is uninterpreted" if search.has_opaque_floats else ""
+    return Proof("proved", detail)
 
 
 def _confirm(case: KernelCase, found: Counterexample, obligations: Obligations, run: Run) -> Proof:
-    expectation = interpret(case)
-    unsure = "the two sides differ in float arithmetic, which is uninterpreted"
-    if not expectation.promised[0]:
-        return Proof(
-            "inconclusive", "the interpreter promises no result for z3's input" if found.certain else unsure
-        )
-    inputs = comparison.shown_inputs(expand(case).buffers, expectation, 0, case.options.index_width)
-    ran = run(case, (found.goal.undefined or "").endswith(OUT_OF_BOUNDS))
+    unsure = "the source and the binary differ in float arithmetic, which is uninterpreted"
+    if not interpret(case).promised[0]:
+        reason = "the result for z3's counterexample is undefined or unspecified"
+        return Proof("inconclusive", reason if found.certain else unsure)
+    inputs = comparison.shown_inputs(case, 0)
+    ran = run(case, overruns=(found.goal.undefined or "").endswith(OUT_OF_BOUNDS))
     cause = {UNDEFINED: found.undefined} if found.undefined else {}
-    failures = [
-        replace(one, evidence={**one.evidence, **cause}) for one in ran.judgements if isinstance(one, Failure)
-    ]
-    reasons = [one.reason for one in ran.judgements if isinstance(one, Skip)]
-    not_run = None if ran.ran else reasons[0].removeprefix("not run: ")
+    failures = [one.with_evidence(cause) for one in ran.failures]
+    not_run = None if ran.executed else ran.skips[0].reason.removeprefix("not run: ")
     if not failures and found.certain:
         if found.undefined:
             failures = [_undefined(found.undefined, inputs, not_run)]
         elif not_run:
-            failures = [_unrun(one, inputs, not_run) for one in _mismatches(case, found, obligations)[:3]]
+            failures = [
+                execution.failure_of(case, one, {NOT_RUN: not_run}, f"not run: {not_run}")
+                for one in _mismatches(case, found, obligations)[:3]
+            ]
     if not failures:
         judge = "the interpreter" if not_run else "the device"
-        return Proof(
-            "inconclusive",
-            f"{judge} sees no fault for the counterexample {_shown(inputs)}" if found.certain else unsure,
-            ran=ran.ran,
-        )
+        reason = f"{judge} shows no wrong result for the counterexample {_shown(inputs)}"
+        return Proof("inconclusive", reason if found.certain else unsure, ran=ran.executed)
     witness = {COUNTEREXAMPLE: {str(id): list(bits) for id, bits in found.pinned}}
-    return refuted([replace(one, evidence={**one.evidence, **witness}) for one in failures], ran=ran.ran)
+    return refuted([one.with_evidence(witness) for one in failures], ran=ran.executed)
 
 
 def refuted(failures: Sequence[Failure], *, ran: bool) -> Proof:
@@ -134,15 +134,6 @@ def _mismatches(case: KernelCase, found: Counterexample, obligations: Obligation
             return []
         whole = sum(bits << image.start(cell) for cell, bits in enumerate(known)) % (1 << 8 * image.host.size)
         contents.append(image.host.decode([whole.to_bytes(image.host.size, "little")]))
-    buffers, width = expand(case).buffers, case.options.index_width
-    writes = (
-        [Mismatch(0, None, found.goal.out_of_bounds, "unchanged", "overwritten")]
-        if found.goal.out_of_bounds
-        else []
-    )
-    return [*comparison.mismatches(buffers, contents, interpret(case), np.array([0]), width), *writes]
-
-
-def _unrun(mismatch: Mismatch, inputs: dict[str, str], reason: str) -> Failure:
-    failure = execution.failure_of(mismatch, {"inputs": inputs, NOT_RUN: reason})
-    return replace(failure, message=f"{failure.message} (not run: {reason})")
+    place = found.goal.out_of_bounds
+    writes = [Mismatch(0, None, place, "unchanged", "overwritten")] if place else []
+    return [*comparison.mismatches(case, contents, np.array([0])), *writes]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from spvcheck.ir import grammar
-from spvcheck.ir.binary import FULL_INTERFACES, Binary, Field, Instruction, name, string_words
+from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, name, string_words
 from spvcheck.ir.target import Target
 
 REQUIREMENT = re.compile(
@@ -29,26 +29,18 @@ class Repair:
 
 def repair(binary: Binary, message: str, target: Target) -> Repair | None:
     for pattern, attempt in _REPAIRS:
-        if (
-            re.search(pattern, message)
-            and (made := attempt(binary, message, target))
-            and made.binary != binary
-        ):
+        made = attempt(binary, message, target) if re.search(pattern, message) else None
+        if made and made.binary != binary:
             return made
     return None
 
 
 def _add_storage_semantics(binary: Binary, message: str, target: Target) -> Repair:
-    used = {
-        instruction.operands[field.start]
-        for instruction in binary.instructions
-        for field in _semantics(instruction)
-    }
+    used = {one.operands[position] for one in binary.instructions for position in _semantics(one)}
     widened: dict[int, int] = {}
     instructions = []
     for instruction in binary.instructions:
-        positions = [start for _, start, _ in _semantics(instruction)]
-        instructions.append(_substitute(instruction, positions, widened))
+        instructions.append(_substitute(instruction, _semantics(instruction), widened))
         match instruction:
             case Instruction("OpConstant", (type, result, bits)) if result in used:
                 if bits & _ORDERING_BITS and not bits & _STORAGE_BITS:
@@ -59,10 +51,11 @@ def _add_storage_semantics(binary: Binary, message: str, target: Target) -> Repa
     return Repair(edited, "UniformMemory|WorkgroupMemory")
 
 
-def _semantics(instruction: Instruction) -> list[Field]:
+def _semantics(instruction: Instruction) -> list[int]:
+    """The positions of its memory semantics. Most ops are ruled out by name, which is faster."""
     if not instruction.opname.startswith(("OpAtomic", "OpControlBarrier", "OpMemoryBarrier")):
         return []
-    return [field for field in instruction.fields() if field.kind == "IdMemorySemantics"]
+    return [field.start for field in instruction.fields() if field.kind == "IdMemorySemantics"]
 
 
 def _merge_types(binary: Binary, message: str, target: Target) -> Repair:
@@ -79,13 +72,12 @@ def _merge_types(binary: Binary, message: str, target: Target) -> Repair:
 
 
 def _drop_repeated_decorations(binary: Binary, message: str, target: Target) -> Repair:
-    first = {one: place for place, one in reversed(list(enumerate(binary.instructions)))}
-    kept = (
-        one
+    # Any other instruction is keyed by its place, and so stays.
+    kept = {
+        one if one.opname in ("OpDecorate", "OpMemberDecorate") else place: one
         for place, one in enumerate(binary.instructions)
-        if one.opname not in ("OpDecorate", "OpMemberDecorate") or first[one] == place
-    )
-    return Repair(replace(binary, instructions=tuple(kept)))
+    }
+    return Repair(replace(binary, instructions=tuple(kept.values())))
 
 
 def _fix_interfaces(binary: Binary, message: str, target: Target) -> Repair:
@@ -115,12 +107,9 @@ def _reached(binary: Binary, function: int) -> set[int]:
         if instruction.opname == "OpFunction":
             current = instruction.result
         bodies.setdefault(current, set()).update(instruction.operands[n] for n in instruction.uses())
-    reached: set[int] = set()
-    pending = [function]
-    while pending:
-        fresh = bodies.get(pending.pop(), set()) - reached
+    reached = {function}
+    while fresh := {id for one in reached for id in bodies.get(one, ())} - reached:
         reached |= fresh
-        pending += fresh
     return reached
 
 
@@ -172,9 +161,8 @@ def _raise_version(binary: Binary, message: str, target: Target) -> Repair | Non
     if not found or (1, int(found[1])) <= binary.version:
         return None
     raised = _fix_interfaces(replace(binary, version=(1, int(found[1]))), message, target).binary
-    return Repair(
-        raised, "explicit layout|BufferBlock|[Ii]nterface|or earlier" if raised.version > (1, 3) else None
-    )
+    stricter = "explicit layout|BufferBlock|[Ii]nterface|or earlier"
+    return Repair(raised, stricter if raised.version >= FULL_INTERFACES else None)
 
 
 def _substitute(instruction: Instruction, positions: Iterable[int], ids: dict[int, int]) -> Instruction:

@@ -1,15 +1,14 @@
 """The dialect takes the types that it should, and printing and serialization lose none of them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from spvcheck.ir import grammar
-from spvcheck.ir.builtin import Type
-from spvcheck.ir.modules import DialectTypeCase, ModuleCase
 from spvcheck.ir.parser import parse_target
+from spvcheck.ir.spirv_module import DialectTypeCase, ModuleCase, written_types
 from spvcheck.oracles.oracle import Context, Oracle, printed, shared
-from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
+from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.tools import diagnostics
 
@@ -21,39 +20,48 @@ _DECLARATION = re.compile(
 _PRINTED_TYPE = re.compile(r"func\.func private @\w+\((.*)\)$", re.MULTILINE)
 _SPEC_CONSTANT = re.compile(r"spirv\.SpecConstant @(\w+).*= \S+(?: : (\S+))?")
 _TRIPLE = re.compile(r"requires (#spirv\.vce<[^>]*>)")
-_LOST_IN_A_BINARY = tuple(
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?:\b|(?<=\dx))[su](i\d+)", r"\1"),
-        (r"struct<[\w.]+, \(", "struct<("),
-        (r"struct<[\w.]+>", "struct<itself>"),
-        (r"\), Block>", ")>"),
-        (r"%\w+: ", ""),
-    )
-)
+_LOST_IN_A_BINARY = {
+    r"(?:\b|(?<=\dx))[su](i\d+)": r"\1",
+    r"struct<[\w.]+, \(": "struct<(",
+    r"struct<[\w.]+>": "struct<itself>",
+    r"\), Block>": ")>",
+    r"%\w+: ": "",
+}
 _WORD = re.compile(r"[A-Za-z_][\w.]*|\d+|\S")
 
 
 class Acceptance(Oracle[Any]):
     finds = ("wrong-type",)
 
-    def check(self, context: Context[Any]) -> Iterable[Judgement]:
+    def check(self, context: Context[Any]) -> Iterator[Judgement]:
         case, halt = context.case, context.trace.halt
         if not isinstance(case, DialectTypeCase) or (halt and halt.how != "unparsed"):
-            return ()
+            return
+        type, broken = str(case.type), broken_rules(case.type)
         if halt:
             context.judgements.clear()
-            return judge_acceptance(case.type, None, diagnostics.headline(halt.diagnostic)).judgements
-        found = _PRINTED_TYPE.search(printed(context)[0])
-        result = judge_acceptance(case.type, found[1] if found else "nothing")
-        context.divergence = result.divergence
-        return result.judgements
+            if not broken:
+                said = diagnostics.headline(halt.diagnostic)
+                message = f"{type} is a type of the dialect, but is refused: {said}"
+                yield Failure("wrong-type", "accepts-valid-types", "refused", message, type, said)
+            return
+        text = found[1] if (found := _PRINTED_TYPE.search(printed(context)[0])) else "nothing"
+        if broken and broken[0].binding:
+            message = f"{type} is accepted{'' if text == type else f' as {text}'}, although {broken[0].text}"
+            yield Failure(
+                "wrong-type", "refuses-invalid-types", broken[0].text, message, "a diagnostic", text
+            )
+        else:
+            context.divergence = LEFT_TO_THE_VALIDATOR if broken else None
+            yield from judge_printing(type, text)
 
 
 @shared
 def is_sound_module(context: Context[Any]) -> bool:
     """Whether the case is a module, and SPIR-V has all of its types."""
-    return isinstance(context.case, ModuleCase) and not any(map(broken_rules, context.case.module.types()))
+    return isinstance(context.case, ModuleCase) and not any(
+        map(broken_rules, written_types(context.case.module))
+    )
 
 
 class RoundTrip(Oracle[Any]):
@@ -70,43 +78,19 @@ class RoundTrip(Oracle[Any]):
             yield Skip("rejected", "the dialect refuses a type that SPIR-V lacks")
 
 
-def judge_acceptance(type: Type, text: str | None, diagnostic: str = "") -> Result:
-    """`text` is the type as the subject printed it, or None if the subject refused it."""
-    broken = broken_rules(type)
-    if text is None:
-        if broken:
-            return Result()
-        message = f"{type} is a type of the dialect, but is refused: {diagnostic}"
-        return Result(
-            (Failure("wrong-type", "accepts-valid-types", "refused", message, str(type), diagnostic),)
-        )
-    if broken and broken[0].binding:
-        changed = "" if text == str(type) else f" as {text}"
-        message = f"{type} is accepted{changed}, although {broken[0].text}"
-        return Result(
-            (Failure("wrong-type", "refuses-invalid-types", broken[0].text, message, "a diagnostic", text),)
-        )
-    judgements = judge_printing(str(type), text)
-    return Result(tuple(judgements), divergence=LEFT_TO_THE_VALIDATOR if broken else None)
+def changed_lines(before: str, after: str) -> Iterator[tuple[str, str]]:
+    old, new = ([*map(str.strip, text.strip().splitlines()), "the end"] for text in (before, after))
+    return (pair for pair in zip(old, new, strict=False) if pair[0] != pair[1])
 
 
 def judge_printing(before: str, after: str) -> Iterator[Failure]:
     if before != after:
-        old, new = next(
-            (
-                (old, new)
-                for old, new in zip(before.splitlines(), after.splitlines(), strict=False)
-                if old != new
-            ),
-            (before, after),
-        )
-        message = f"parsing and printing turns {old.strip()} into {new.strip()}"
-        yield Failure(
-            "wrong-type", "print-then-parse", _difference(old, new), message, old.strip(), new.strip()
-        )
+        old, new = next(changed_lines(before, after), (before, after))
+        message = f"parsing and printing turns {old} into {new}"
+        yield Failure("wrong-type", "print-then-parse", _difference(old, new), message, old, new)
 
 
-def judge_serialization(before: str, after: str) -> Iterator[Failure | Skip]:
+def judge_serialization(before: str, after: str) -> Iterator[Failure]:
     """Compare a module with what came back from its binary, which has no signedness and no struct names."""
     old, new = declarations(before), declarations(after)
     for name, type in old.items():
@@ -139,8 +123,8 @@ def _triple(text: str) -> tuple[frozenset[str], ...]:
 
 
 def _comparable(type: str) -> str:
-    for pattern, replacement in _LOST_IN_A_BINARY:
-        type = pattern.sub(replacement, type)
+    for pattern, replacement in _LOST_IN_A_BINARY.items():
+        type = re.sub(pattern, replacement, type)
     # The order of a member's decorations means nothing.
     return re.sub(r"\[([^\[\]]*)\]", lambda notes: f"[{', '.join(sorted(notes[1].split(', ')))}]", type)
 

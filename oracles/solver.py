@@ -6,7 +6,7 @@ the lemma that equal operands give equal results. Uninterpreted functions are al
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations, islice, permutations
 from typing import Literal
 
@@ -25,8 +25,8 @@ _TESTS = {"eq": "=", "ult": "bvult", "slt": "bvslt"}
 @dataclass(frozen=True)
 class Satisfiability:
     result: Literal["sat", "unsat", "unknown"]
-    model: dict[Term, int] = field(default_factory=dict)
-    """For every variable of the claim."""
+    model: dict[Term, int] | None = None
+    """For every variable of the claim, if it can be true."""
 
 
 class Solver:
@@ -38,7 +38,7 @@ class Solver:
     def check(self, claim: Term, *, abstract: bool = False, share: float = 1.0) -> Satisfiability:
         """With `abstract`, only "unsat" is certain."""
         if claim is TRUE or claim is FALSE:
-            return Satisfiability("sat" if claim is TRUE else "unsat")
+            return Satisfiability("sat", {}) if claim is TRUE else Satisfiability("unsat")
         if (limit := int(self.effort * share)) <= 0:
             return Satisfiability("unknown")
         import z3
@@ -56,9 +56,7 @@ class Solver:
             return Satisfiability("unsat" if result == z3.unsat else "unknown")
         model = solver.model()
         found = {one.name(): model[one].as_long() for one in model.decls() if z3.is_bv(model[one])}
-        return Satisfiability(
-            "sat", {term: found.get(term.name, 0) for term in terms if term.op == "variable"}
-        )
+        return Satisfiability("sat", {one: found.get(one.name, 0) for one in terms if one.op == "variable"})
 
     def _lemmas(self, terms: Sequence[Term]) -> Iterator[Term]:
         """Facts about products, quotients and uninterpreted functions. All are true of the real ones."""

@@ -1,82 +1,75 @@
 """`map-memref-spirv-storage-class` follows the client API's map everywhere, and changes nothing else."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
-from spvcheck.ir.builtin import MemRefType, StorageClassAttr
-from spvcheck.ir.memref_programs import PLACES, SpacesCase
+from spvcheck.ir.builtin import MemRefType, StorageClassAttr, Type
+from spvcheck.ir.memref_places import INDIRECT, memref_places
+from spvcheck.ir.spirv_module import SpacesCase
 from spvcheck.oracles.oracle import Context, Oracle, printed
+from spvcheck.oracles.round_trip import changed_lines
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.reference import spaces
 from spvcheck.tools import diagnostics
 
 PROPERTY = "memory-space-map"
+_failure = partial(Failure, "wrong-type", PROPERTY)
 
 
 class SpaceMap(Oracle[Any]):
     finds = (PROPERTY,)
 
-    def check(self, context: Context[Any]) -> Iterable[Judgement]:
-        case, halt, highest = context.case, context.trace.halt, context.release.highest_memory_space
+    def check(self, context: Context[Any]) -> Iterator[Judgement]:
+        case, halt = context.case, context.trace.halt
         if not isinstance(case, SpacesCase) or (halt and (halt.step, halt.how) != (1, "rejected")):
-            return ()
-        texts = printed(context)
+            return
+        client, places = "OpenCL" if case.opencl else "Vulkan", memref_places(case.module)
+        classes = {
+            type: spaces.storage_class(type.space, opencl=case.opencl)
+            for _, type in places
+            if (spaces.number(type.space) or 0) <= context.release.highest_memory_space
+        }
+        unmapped = [type for _, type in places if not classes.get(type)]
         if halt:
             context.judgements.clear()
-            return judge(case, texts[0], None, highest, diagnostics.headline(halt.diagnostic))
-        return judge(case, texts[0], texts[1], highest)
+            said = diagnostics.headline(halt.diagnostic)
+            if not unmapped and any(place == INDIRECT for place, _ in places):
+                yield Skip("rejected", said)
+            elif not unmapped:
+                message = f"every memory space is in {client}'s map, but the pass refuses: {said}"
+                yield _failure("refuses a mapped space", message, "storage classes", said)
+        elif unmapped:
+            yield _not_refused(str(unmapped[0]), client, *printed(context))
+        elif places:
+            yield from _wrongly_mapped(classes, client, *printed(context))
 
 
-def storage_class(case: SpacesCase, type: MemRefType, highest: int) -> str | None:
-    """`highest` is the last number in the subject's map."""
-    if (spaces.number(type.space) or 0) > highest:
-        return None
-    return spaces.storage_class(type.space, opencl=case.opencl)
+def _not_refused(type: str, client: str, before: str, after: str) -> Failure:
+    if type in after:
+        message = f"{type} has no storage class in {client}, but the pass lets it through"
+        return _failure("lets an unmapped space through", message, "a diagnostic", type)
+    got = next((new for old, new in changed_lines(before, after) if type in old), after)
+    message = f"{type} has no storage class in {client}, but is given one: {got}"
+    return _failure("maps an unmapped space", message, "a diagnostic", got)
 
 
-def judge(
-    case: SpacesCase, before: str, after: str | None, highest: int, diagnostic: str = ""
-) -> Iterator[Judgement]:
-    """`before` and `after` are the program as the subject prints it; `after` is None if the pass refused."""
-    client = "OpenCL" if case.opencl else "Vulkan"
-    classes = {site.type: storage_class(case, site.type, highest) for site in case.sites}
-    unmapped = [type for type, found in classes.items() if found is None]
-    if after is None:
-        if not unmapped and any(PLACES[site.place].group == "indirect" for site in case.sites):
-            yield Skip("rejected", diagnostic)
-        elif not unmapped:
-            message = f"every memory space is in {client}'s map, but the pass refuses: {diagnostic}"
-            yield Failure(
-                "wrong-type", PROPERTY, "refuses a mapped space", message, "storage classes", diagnostic
-            )
-        return
-    for type in unmapped:
-        if str(type) in after:
-            message = f"{type} has no storage class in {client}, but the pass lets it through"
-            yield Failure(
-                "wrong-type", PROPERTY, "lets an unmapped space through", message, "a diagnostic", str(type)
-            )
-        else:
-            got = next((new for old, new in _changes(before, after) if str(type) in old), after)
-            message = f"{type} has no storage class in {client}, but is given one: {got}"
-            yield Failure("wrong-type", PROPERTY, "maps an unmapped space", message, "a diagnostic", got)
-        return
-    mapped = {
-        str(type): str(replace(type, space=StorageClassAttr(found or ""))) for type, found in classes.items()
-    }
+def _wrongly_mapped(
+    classes: dict[MemRefType, str | None], client: str, before: str, after: str
+) -> Iterator[Failure]:
+    def with_classes(type: Type) -> Type:
+        if not isinstance(type, MemRefType):
+            return type
+        return replace(type, element=with_classes(type.element), space=StorageClassAttr(classes[type] or ""))
+
+    mapped = {str(type): str(with_classes(type)) for type in classes}
     expected = re.sub("|".join(map(re.escape, mapped)), lambda found: mapped[found[0]], before)
-    for wanted, got in _changes(expected, after):
+    for wanted, got in islice(changed_lines(expected, after), 1):
         if left := next((old for old, new in mapped.items() if old != new and old in got), None):
-            message = f"{left} keeps its memory space in: {got}"
-            yield Failure("wrong-type", PROPERTY, "leaves a space unmapped", message, wanted, got)
+            yield _failure("leaves a space unmapped", f"{left} keeps its memory space in: {got}", wanted, got)
         else:
             message = f"by {client}'s map this is {wanted}, but the pass gives {got}"
-            yield Failure("wrong-type", PROPERTY, "gives a wrong type", message, wanted, got)
-        return
-
-
-def _changes(before: str, after: str) -> Iterator[tuple[str, str]]:
-    old, new = ([*map(str.strip, text.strip().splitlines()), "the end"] for text in (before, after))
-    return (pair for pair in zip(old, new, strict=False) if pair[0] != pair[1])
+            yield _failure("gives a wrong type", message, wanted, got)

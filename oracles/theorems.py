@@ -82,15 +82,13 @@ def prove(theorem: Theorem, seconds: float) -> TheoremResult:
             reason = solver.reason_unknown()
             if reason == "interrupted from keyboard":
                 raise KeyboardInterrupt
-    return (
-        TheoremResult("inconclusive", queries, reason=reason) if reason else TheoremResult("proved", queries)
-    )
+    return TheoremResult("inconclusive" if reason else "proved", queries, reason=reason)
 
 
-def _lift(on_terms: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:
+def _lift(on_terms: Callable[[Any, Any], Any]) -> Any:
     def method(self: "_SymbolicInt", other: "_SymbolicInt | int") -> "_SymbolicInt":
         right = other.z3 if isinstance(other, _SymbolicInt) else self.z3.sort().cast(other)
-        return _SymbolicInt(on_terms(right, self.z3) if reflected else on_terms(self.z3, right))
+        return _SymbolicInt(on_terms(self.z3, right))
 
     return method
 
@@ -104,7 +102,7 @@ def _remainder(left: Any, right: Any) -> Any:
 
 
 class _SymbolicInt:
-    """A z3 integer or unsigned word, with the operators of Python's ints."""
+    """A z3 integer or unsigned word, with those operators of Python's ints that the layout code uses."""
 
     def __init__(self, term: Any) -> None:
         self.z3 = term
@@ -113,16 +111,11 @@ class _SymbolicInt:
     __mul__ = __rmul__ = _lift(operator.mul)
     __and__ = __rand__ = _lift(operator.and_)
     __or__ = __ror__ = _lift(operator.or_)
-    __xor__ = __rxor__ = _lift(operator.xor)
-    __sub__, __rsub__ = _lift(operator.sub), _lift(operator.sub, reflected=True)
-    __lshift__, __rlshift__ = _lift(operator.lshift), _lift(operator.lshift, reflected=True)
+    __sub__, __lshift__ = _lift(operator.sub), _lift(operator.lshift)
     __rshift__, __floordiv__, __mod__ = _lift(z3.LShR), _lift(_divide), _lift(_remainder)
 
     def __invert__(self) -> "_SymbolicInt":
         return _SymbolicInt(~self.z3)
-
-    def __neg__(self) -> "_SymbolicInt":
-        return _SymbolicInt(-self.z3)
 
     def __bool__(self) -> bool:
         raise TypeError("code under proof cannot branch on a symbolic value")

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from spvcheck.compilers import COMPILERS
 from spvcheck.compilers.compiler import Compiler
@@ -93,25 +93,16 @@ def _with_devices(setup: Setup, name: str | None) -> Setup:
     return replace(setup, vulkan=runtime, device=device, second_device=second)
 
 
-class Toolchain:
+class Toolchain(ExitStack):
     """One worker's tools. Leaving the context ends the processes that they started."""
 
     def __init__(self, setup: Setup) -> None:
+        super().__init__()
         self.setup = setup
         self.release = setup.release
         self.compiler: Compiler = resolve_name(COMPILERS[setup.subject])(setup.mlir, setup.release)
         self.recent: dict[Recipe, Trace] = {}
         """The judge's cache."""
-        self._started = ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._started.close()
 
     @property
     def mlir(self) -> MlirOpt:
@@ -124,7 +115,7 @@ class Toolchain:
     def validator(self) -> Validator:
         spirv = self.setup.spirv or discovery.find_spirv_tools()
         self.setup = replace(self.setup, spirv=spirv)
-        return self._started.enter_context(closing(Validator(spirv)))
+        return self.enter_context(closing(Validator(spirv)))
 
     @cached_property
     def runner(self) -> Runner:
@@ -163,4 +154,4 @@ class Toolchain:
         assert self.setup.vulkan
         # A GPU's driver may compile by the features that are enabled. Lavapipe compiles by the binary alone.
         runner = Runner(self.setup.vulkan, device, exact_features=device.kind != "cpu")
-        return self._started.enter_context(closing(runner))
+        return self.enter_context(closing(runner))

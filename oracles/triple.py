@@ -4,14 +4,13 @@ It must also be within the target. spirv-val confirms each failure.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from spvcheck.compilers.recipe import Trace
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import FULL_INTERFACES, Binary, MalformedError
-from spvcheck.ir.modules import ModuleCase
+from spvcheck.ir.spirv_module import ModuleCase
 from spvcheck.ir.target import Target
 from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context, CrossCheck, Oracle
@@ -30,22 +29,22 @@ _NO_TARGET = re.compile(r"missing '\w+\.target_env'")
 
 
 class TargetLookup(Oracle[Any]):
+    """The nearest target is found, and the absence of any gets a diagnostic."""
+
     finds = ("target-lookup",)
 
-    def check(self, context: Context[Any]) -> Iterable[Judgement]:
-        return judge_lookup(context.case, context.trace) if isinstance(context.case, ModuleCase) else ()
-
-
-def judge_lookup(case: ModuleCase, trace: Trace) -> Iterator[Failure]:
-    """The nearest target is found, and the absence of any gets a diagnostic."""
-    halt = trace.halt if trace.halt and trace.halt.step == 0 else None
-    if case.placement == "absent" and case.deduces and halt is None:
-        message = "spirv-update-vce deduces a triple without any target"
-        yield Failure("requirements", "target-lookup", "absent", message, "a diagnostic", "a triple")
-    elif case.placement != "absent" and halt and _NO_TARGET.search(halt.diagnostic):
-        said = diagnostics.headline(halt.diagnostic)
-        message = f"the target on an enclosing module is not found: {said}"
-        yield Failure("requirements", "target-lookup", "not found", message, "the enclosing target", said)
+    def check(self, context: Context[Any]) -> Iterator[Failure]:
+        case, halt = context.case, context.trace.halt
+        if not isinstance(case, ModuleCase):
+            return
+        refusal = halt.diagnostic if halt and halt.step == 0 else None
+        if case.placement == "absent" and case.deduces and refusal is None:
+            message = "spirv-update-vce deduces a triple without any target"
+            yield Failure("requirements", "target-lookup", "absent", message, "a diagnostic", "a triple")
+        elif case.placement != "absent" and refusal and _NO_TARGET.search(refusal):
+            said = diagnostics.headline(refusal)
+            message = f"the target on an enclosing module is not found: {said}"
+            yield Failure("requirements", "target-lookup", "not found", message, "the enclosing target", said)
 
 
 def judge(data: bytes, target: Target, toolchain: Toolchain, *, deduced: bool) -> Result:
@@ -86,14 +85,9 @@ def judge_under_vulkan(
     """The errors that match `about` under Vulkan's rules, not all of which the module need follow."""
     binary = Binary.decode(data)
     least = replace(deduction.deduce(binary, target), version=binary.version)
-    found = validity.examine(
-        deduction.with_triple(binary, least).encode(), least, toolchain, vulkan=True
-    ).judgements
-    return [
-        one
-        for one in found
-        if isinstance(one, Failure) and (one.kind == "portability" or about.search(one.message))
-    ]
+    checked = validity.examine(deduction.with_triple(binary, least).encode(), least, toolchain, vulkan=True)
+    failures = (one for one in checked.judgements if isinstance(one, Failure))
+    return [one for one in failures if one.kind == "portability" or about.search(one.message)]
 
 
 class OverlookedRequirement(CrossCheck[Any]):
@@ -111,7 +105,7 @@ class OverlookedRequirement(CrossCheck[Any]):
         triple, named = deduction.triple_of(binary), set(re.findall(r"\w+", failure.message))
         for demand in deduction.demands(binary):
             if not demand.met_by(triple) and named & {*demand.need.capabilities, *demand.need.extensions}:
-                return replace(failure, evidence={**failure.evidence, "overlooked": _key(demand)})
+                return failure.with_evidence({"overlooked": _key(demand)})
         return failure
 
 
@@ -176,26 +170,22 @@ class _TripleCheck:
                 self.divergences.add(ALTERNATIVE)
             else:
                 needed = self.enough.capabilities - {capability} | implied
-                yield from self._needless("capability", capability, replace(self.enough, capabilities=needed))
+                yield from self._needless("capability", capability, capabilities=needed)
         for extension in sorted(self.triple.extensions):
             if not any(extension in one.need.extensions for one in everything):
                 fewer = self.enough.extensions - {extension}
-                yield from self._needless("extension", extension, replace(self.enough, extensions=fewer))
+                yield from self._needless("extension", extension, extensions=fewer)
         version = max(((one.need.version or (1, 0)) for one in everything), default=(1, 0))
         if version < self.triple.version:
-            yield from self._needless(
-                "version", "{}.{}".format(*self.triple.version), replace(self.enough, version=version)
-            )
+            yield from self._needless("version", "{}.{}".format(*self.triple.version), version=version)
 
-    def _needless(self, what: str, name: str, without: Target) -> Iterator[Failure]:
+    def _needless(self, what: str, name: str, **change: Any) -> Iterator[Failure]:
+        """A failure, if spirv-val accepts the sufficient triple after the change that takes `name` away."""
+        without = replace(self.enough, **change)
         if self._validate(without) is None:
-            message = (
-                f"the deduced triple has {what} {name}, which nothing needs: spirv-val accepts {without.vce}"
-            )
-            evidence = {"cause": name}
-            yield Failure(
-                "requirements", "minimal-triple", what, message, without.vce, self.triple.vce, evidence
-            )
+            fewer, deduced = without.vce, self.triple.vce
+            message = f"the deduced triple has {what} {name}, which nothing needs: spirv-val accepts {fewer}"
+            yield Failure("requirements", "minimal-triple", what, message, fewer, deduced, {"cause": name})
 
     def _all_but(self, lacking: Demand, unmet: list[Demand]) -> Target:
         """The deduced triple, with all that it lacks added but for one thing."""

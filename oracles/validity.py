@@ -23,9 +23,9 @@ class Validity:
     judgements: tuple[Judgement, ...]
     runnable: bytes | None
     """The binary after repairs that keep its meaning, or the original if they fail. None if unreadable."""
-    features: frozenset[str]
+    features: frozenset[str] = frozenset()
     """The optional layout features of Vulkan that it needs."""
-    valid: bool
+    valid: bool = False
     """Whether `runnable` passes the validator, given those features."""
 
 
@@ -42,15 +42,12 @@ def examine(
     With `requirements`, a missing capability, extension or version is of that kind. `vulkan` says whether
     Vulkan's rules apply; by default they do unless the target has the Kernel capability.
     """
-    search = _ErrorSearch(
-        toolchain.validator, target, not target.is_kernel if vulkan is None else vulkan, requirements
-    )
+    vulkan = not target.is_kernel if vulkan is None else vulkan
+    search = _ErrorSearch(toolchain.validator, target, vulkan, requirements)
     try:
         return search.run(binary)
     except ValidatorFailedError as error:
-        return Validity(
-            (*search.found.values(), Skip("inconclusive", str(error))), binary, frozenset(), False
-        )
+        return Validity((*search.found.values(), Skip("inconclusive", str(error))), binary)
 
 
 def outside_target(binary: Binary, target: Target) -> Iterator[Failure]:
@@ -85,9 +82,7 @@ class _ErrorSearch:
         except MalformedError:
             if diagnostic := self._validate(data):
                 self._report(diagnostic, data)
-            return Validity(
-                tuple(self.found.values()), None if diagnostic else data, frozenset(), not diagnostic
-            )
+            return Validity(tuple(self.found.values()), None if diagnostic else data, valid=not diagnostic)
         self.found = {(one.property, one.key): one for one in outside_target(original, self._target)}
         binary, current, valid = original, data, False
         for _ in range(MOST_ROUNDS):

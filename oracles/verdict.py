@@ -1,7 +1,7 @@
 """What oracles answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Verdict = Literal["pass", "fail", "rejected", "inconclusive", "error"]
@@ -9,6 +9,8 @@ Kind = Literal[
     "crash", "hang", "wrong-result", "layout", "wrong-type", "requirements",
     "invalid-ir", "invalid-binary", "portability",
 ]  # fmt: skip
+COSTLY: tuple[Kind, ...] = ("crash", "hang")
+"""Kinds of failure that break a batch, and so cost a thousand times a case that passes."""
 HALTS: tuple[Kind, ...] = ("crash", "hang", "invalid-ir")
 """The kinds that stop a recipe short of its end."""
 OF_BINARIES: tuple[Kind, ...] = ("invalid-binary", "requirements", "portability")
@@ -31,6 +33,9 @@ class Failure:
     actual: str = ""
     evidence: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """Details for the report, as JSON values."""
+
+    def with_evidence(self, more: Mapping[str, Any]) -> "Failure":
+        return replace(self, evidence={**self.evidence, **more})
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,10 @@ class Result:
     @property
     def failures(self) -> list[Failure]:
         return [judgement for judgement in self.judgements if isinstance(judgement, Failure)]
+
+    @property
+    def skips(self) -> list[Skip]:
+        return [judgement for judgement in self.judgements if isinstance(judgement, Skip)]
 
     @property
     def verdict(self) -> Verdict:

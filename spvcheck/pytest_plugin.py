@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("spvcheck", "spvcheck: testing MLIR's lowering to SPIR-V").addoption
-    add("--spvcheck-subject", choices=tuple(COMPILERS), default="mlir", help="what is tested")
-    add("--spvcheck-mlir", metavar="N", type=int, help="that release: from PATH, else installed")
+    add("--spvcheck-subject", choices=tuple(COMPILERS), default="mlir", help="the compiler to test")
+    add("--spvcheck-mlir", metavar="N", type=int, help="use MLIR release N, downloading it if need be")
     add("--spvcheck-mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
     add("--spvcheck-device", metavar="NAME", help="a Vulkan device (default: a real GPU, else lavapipe)")
     for name, help in (

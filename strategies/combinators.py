@@ -6,7 +6,7 @@ write `builds(f, s)` for `s.map(f)`, and `filtered`, `flatmapped` and `one_of` f
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from hypothesis import strategies as st
@@ -64,6 +64,12 @@ def booleans() -> SearchStrategy[bool]:
 def sampled_from(elements: Sequence[T]) -> SearchStrategy[T]:
     kept = tuple(elements)
     return _paired(lambda: st.sampled_from(kept), lambda sampler: sampler.choice(kept))
+
+
+@cache
+def rarely(one_in: int) -> SearchStrategy[bool]:
+    """True about once in so many draws; shrinks to False."""
+    return sampled_from((False,) * (one_in - 1) + (True,))
 
 
 def just(value: T) -> SearchStrategy[T]:

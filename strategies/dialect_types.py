@@ -6,22 +6,9 @@ from functools import cache
 
 from hypothesis.strategies import SearchStrategy
 
-from spvcheck.ir import builtin as builtin
-from spvcheck.ir.builtin import (
-    BF16,
-    F16,
-    F32,
-    F64,
-    I1,
-    I8,
-    I16,
-    I32,
-    I64,
-    FloatType,
-    IntegerType,
-    Type,
-    VectorType,
-)
+from spvcheck.ir import builtin
+from spvcheck.ir.builtin import BF16, F32, I1, I32, FloatType, IntegerType, Type, VectorType
+from spvcheck.ir.parser import types_named
 from spvcheck.ir.spirv_dialect import (
     ArrayType,
     ImageType,
@@ -45,17 +32,11 @@ _FORMATS = ("Unknown", "Rgba32f", "R32f", "Rg32f", "Rgba8", "R16f", "R32i", "Rg1
 _MEMBER_DECORATIONS = ("NonWritable", "NonReadable", "Coherent", "Volatile", "RelaxedPrecision")
 
 
-def rarely(one_in: int) -> SearchStrategy[bool]:
-    """True about once in so many draws; shrinks to False."""
-    return st.sampled_from((False,) * (one_in - 1) + (True,))
-
-
 @cache
 def numbers(*, signed: bool = True) -> SearchStrategy[IntegerType | FloatType]:
     """The integer and float types that SPIR-V has."""
-    signs: tuple[builtin.Signedness, ...] = ("u", "s") if signed else ("u",)
-    with_sign = (IntegerType(width, sign) for width in (32, 8, 16, 64) for sign in signs)
-    return st.sampled_from((*(I32, F32) * 5, *(I8, I16, I64, F16, F64) * 2, BF16, *with_sign))
+    with_sign = types_named("ui32 si32 ui8 si8 ui16 si16 ui64 si64")[:: 1 if signed else 2]
+    return st.sampled_from((*(I32, F32) * 5, *types_named("i8 i16 i64 f16 f64") * 2, BF16, *with_sign))
 
 
 def vectors_of(elements: SearchStrategy[IntegerType | FloatType]) -> SearchStrategy[VectorType]:
@@ -63,7 +44,9 @@ def vectors_of(elements: SearchStrategy[IntegerType | FloatType]) -> SearchStrat
 
 
 def matrices() -> SearchStrategy[MatrixType]:
-    return st.builds(MatrixType, st.sampled_from((2, 3, 4)), vectors_of(st.sampled_from((F32, F16, F64))))
+    return st.builds(
+        MatrixType, st.sampled_from((2, 3, 4)), vectors_of(st.sampled_from(types_named("f32 f16 f64")))
+    )
 
 
 @st.composite
@@ -88,11 +71,11 @@ def images(draw: st.DrawFn) -> ImageType | SampledImageType:
 
 def member_decorations() -> SearchStrategy[tuple[str, ...]]:
     some = st.builds(in_order, st.sets(st.sampled_from(_MEMBER_DECORATIONS), min_size=1, max_size=2))
-    return st.flatmapped(rarely(6), lambda wanted: some if wanted else st.just(()))
+    return st.flatmapped(st.rarely(6), lambda wanted: some if wanted else st.just(()))
 
 
 def struct_names() -> SearchStrategy[str]:
-    """From so many that two structs of a module hardly ever share one."""
+    """There are so many that two structs of a module hardly ever share a name."""
     return st.builds("s{:02x}{:02x}".format, st.integers(0, 255), st.integers(0, 255))
 
 
@@ -106,7 +89,7 @@ def composites(draw: st.DrawFn, leaves: SearchStrategy[Type], depth: int = 2) ->
     if kind == "array":
         return ArrayType(draw(st.sampled_from((1, 2, 3, 5))), draw(inner))
     members = tuple(StructMember(draw(inner)) for _ in range(draw(st.sampled_from((1, 2, 2, 3)))))
-    return StructType(members, draw(struct_names()) if draw(rarely(8)) else None)
+    return StructType(members, draw(struct_names()) if draw(st.rarely(8)) else None)
 
 
 _LENGTHS = st.sampled_from((1, 2, 3, 4, 7, 256, 2**16, 2**31 - 1, 2**31, 2**32 - 1))
@@ -132,12 +115,12 @@ def _around(draw: st.DrawFn, inner: SearchStrategy[Type]) -> Type:
         return PointerType(part, draw(st.sampled_from(STORAGE_CLASSES)))
     types = draw(st.lists(st.one_of(_LEAVES, st.just(StructType(()))), max_size=2))
     types.insert(draw(st.integers(0, len(types))), part)
-    name = draw(struct_names()) if draw(rarely(3)) else None
+    name = draw(struct_names()) if draw(st.rarely(3)) else None
     if name and draw(st.booleans()):
         types.append(PointerType(StructReference(name), draw(st.sampled_from(STORAGE_CLASSES))))
     offsets = _OFFSETS if draw(st.booleans()) else st.just(None)
     members = tuple(StructMember(type, draw(offsets), draw(_NOTES)) for type in types)
-    return StructType(members, name, ("Block",) if draw(rarely(12)) else ())
+    return StructType(members, name, ("Block",) if draw(st.rarely(12)) else ())
 
 
 def _nested(core: SearchStrategy[Type]) -> SearchStrategy[Type]:

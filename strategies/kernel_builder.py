@@ -1,12 +1,15 @@
 """Assembles a kernel op by op. Each op's entry in the table asks for what it needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import count
 from math import prod
 from typing import Any, TypeVar
 
+from spvcheck.ir import program
 from spvcheck.ir.builtin import (
+    F32,
     I1,
     I32,
     INDEX,
@@ -17,31 +20,48 @@ from spvcheck.ir.builtin import (
     MemRefType,
     ScalarType,
     StridedLayout,
-    TensorType,
     Type,
     VectorType,
 )
-from spvcheck.ir.kernel import (
-    ARGUMENT,
-    INPUT,
-    OUTPUT,
-    Op,
-    Region,
-    Value,
-    extents,
-    scalar_of,
-    shape_of,
-    values_of,
-    walk,
-)
+from spvcheck.ir.kernel import KernelCase, by_value, extents, is_returnable, kernel, scalar_of, shape_of
+from spvcheck.ir.program import Block, Operation, Region, Value, used_in
+from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.semantics.inputs import pools
-from spvcheck.semantics.ops import OPS
-from spvcheck.semantics.ops.definition import Access, like
-from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, FUNCTION, WORKGROUP
+from spvcheck.semantics.ops import ENTRIES, OPS
+from spvcheck.semantics.ops.definition import RANK_0_VECTORS, OpDef
+from spvcheck.semantics.ops.interfaces import Access
+from spvcheck.semantics.ops.memory import BUFFER, FUNCTION, WORKGROUP, allocator_of
+from spvcheck.semantics.ops.syntax import like
 from spvcheck.strategies import combinators as st
-from spvcheck.strategies.palette import Palette, pick
 
 T = TypeVar("T")
+
+
+@cache
+def _below(size: int) -> st.SearchStrategy[int]:
+    return st.integers(0, size - 1)
+
+
+def choose(draw: st.DrawFn, size: int) -> int:
+    """Shrinks towards 0. Much faster than building a `sampled_from` for every choice."""
+    return draw(_below(size)) if size > 1 else 0
+
+
+def pick(draw: st.DrawFn, options: Sequence[T]) -> T:
+    return options[choose(draw, len(options))]
+
+
+@dataclass(frozen=True)
+class Palette:
+    """The few types of one kernel: with few, one op's results fit the next one's operands."""
+
+    integers: tuple[IntegerType | IndexType, ...] = (I32,)
+    floats: tuple[FloatType, ...] = (F32,)
+    vectors: tuple[VectorType, ...] = (VectorType((2,), I32),)
+    """Only their shapes count."""
+    lanewise: bool = False
+    """Whether ops that take scalars or vectors mostly get vectors."""
+
 
 _DEPTH = 2
 _NARROW = tuple(map(IntegerType, (1, 2, 4, 8, 16)))
@@ -51,54 +71,72 @@ _NARROW = tuple(map(IntegerType, (1, 2, 4, 8, 16)))
 class _Scope:
     visible: list[Value]
     isolated: bool = False
-    ops: list[Op] = field(default_factory=list)
+    ops: list[Operation] = field(default_factory=list)
     stored: dict[Value, list[tuple[Value, ...]]] = field(default_factory=dict)
     """For a local memref, the indices that are sure to hold a value."""
 
 
 class KernelBuilder:
+    """A `Builder`. `choose` makes every choice: it gives a number below the one that it is given."""
+
     def __init__(
-        self, draw: st.DrawFn, palette: Palette, ops: Sequence[str], offered: frozenset[str], *, wild: bool
+        self,
+        choose: Callable[[int], int],
+        palette: Palette = Palette(),
+        ops: Sequence[str] = (),
+        without: Collection[str] = (),
+        *,
+        unrestricted: bool = False,
     ) -> None:
-        self.draw, self.palette, self.names, self.offered, self.wild = draw, palette, ops, offered, wild
+        self.choose, self.palette, self.names, self.without = choose, palette, ops, without
+        self.unrestricted = unrestricted
         self._ids = count()
         self._scopes = [_Scope([])]
         self._given: Value | None = None
+        self._arguments: list[Value] = []
+        self._ranges: dict[int, tuple[int, int]] = {}
+        self._callees: list[Operation] = []
 
     def pick(self, options: Sequence[T]) -> T:
-        return pick(self.draw, options)
+        return options[self.choose(len(options))]
 
     def _mostly(self) -> bool:
         return self.pick((True, True, False))
 
     def offers(self, feature: str) -> bool:
-        return feature in self.offered
+        return feature not in self.without
 
     def add_op(self) -> None:
-        names = [name for name in self.names if self._allowed(name)]
-        if names:
-            definition = OPS[self.pick(names)]
-            definition.build(self, definition)
+        if names := [name for name in self.names if self._allowed(OPS[name])]:
+            self.add(OPS[self.pick(names)])
 
-    def _allowed(self, name: str) -> bool:
-        if name.startswith(("scf.", "func.")):
+    def add(self, entry: OpDef) -> None:
+        assert entry.build is not None
+        entry.build(self, entry)
+
+    def _allowed(self, entry: OpDef) -> bool:
+        if entry.kind == "control":
             return len(self._scopes) <= _DEPTH
-        return not (self._scopes[-1].isolated and name.startswith(("memref.", "vector.load", "vector.store")))
+        return not (self._scopes[-1].isolated and (entry.access or entry.dialect == "memref"))
 
     @property
-    def ops(self) -> tuple[Op, ...]:
-        return tuple(self._scopes[0].ops)
+    def ops(self) -> list[Operation]:
+        return self._scopes[0].ops
 
-    def finish(self) -> tuple[Op, ...]:
-        """The ops, with an output for every result that nothing uses, and for some that are used."""
-        ops = list(self.ops)
-        used = {value for op in walk(ops) for value in values_of(op) if value not in op.results}
-        for op in self.ops:
-            for value in op.results:
-                shown = value not in used or (op.operands and self.pick((False, False, False, True)))
-                if shown and not isinstance(value.type, MemRefType | TensorType):
-                    ops.append(Op(OUTPUT, (value,)))
-        return tuple(ops)
+    def results(self) -> list[Value]:
+        """Every result that nothing uses, and some that are used."""
+        used = used_in(*self.ops)
+        return [
+            value
+            for op in self.ops
+            for value in op.results
+            if value not in used or (op.operands and self.pick((False, False, False, True)))
+            if is_returnable(value)
+        ]
+
+    def case(self, results: Sequence[Value], target: Target = DEFAULT_TARGET, **settings: Any) -> KernelCase:
+        module = kernel(self._arguments, self.ops, results, self._callees)
+        return KernelCase(module, target, ranges=by_value(self._ranges), **settings)
 
     # Types.
 
@@ -129,10 +167,10 @@ class KernelBuilder:
         if known and self._mostly():
             return self.pick(known)
         element = element or self.pick(
-            (self.integer(index=self.wild), self.integer(index=False), self.floating())
+            (self.integer(index=self.unrestricted), self.integer(index=False), self.floating())
         )
         # MLIR packs narrow elements with atomics, and has none for a function's own memory.
-        private = self.wild or (access != "update" and element not in _NARROW)
+        private = self.unrestricted or (access != "update" and element not in _NARROW)
         spaces = (BUFFER, BUFFER, WORKGROUP, *([FUNCTION] if private else []))
         shape, space = self.pick(((4,), (5,), (1,), (2, 3), ())), self.pick(spaces)
         padded = space is BUFFER and len(shape) == 1 and self.pick((False, False, False, True))
@@ -157,13 +195,13 @@ class KernelBuilder:
             return converted
         if source == "constant" or scope.isolated:
             return self.pick(known) if known and source != "constant" else self.constant(type_)
-        return self.from_host(INPUT, type_)
+        return self.argument(type_)
 
     def _converted(self, type_: Type) -> Value | None:
         """A value of another type, cast to this one: emulated upper bits depend on where a value is from."""
         if not isinstance(type_, ScalarType | VectorType):
             return None
-        if isinstance(type_, VectorType) and not type_.shape and not self.offers("rank-0 vectors"):
+        if isinstance(type_, VectorType) and not type_.shape and not self.offers(RANK_0_VECTORS.name):
             return None
         target, source = scalar_of(type_), self.pick((I32, *self.palette.integers))
         if isinstance(target, FloatType):
@@ -174,7 +212,7 @@ class KernelBuilder:
             name = "arith.index_cast"
         elif target == I1:
             operands = [self.value(like(type_, source)) for _ in range(2)]
-            return self.emit("arith.cmpi", operands, [type_], [self.pick(("slt", "eq", "ugt"))])[0]
+            return self.emit("arith.cmpi", operands, [type_], self.pick(("slt", "eq", "ugt")))[0]
         else:
             name = (
                 "arith.trunci" if target.width < source.width else self.pick(("arith.extsi", "arith.extui"))
@@ -184,8 +222,8 @@ class KernelBuilder:
         known = [value for value in self._scopes[-1].visible if value.type == like(type_, source)]
         if not known and self._scopes[-1].isolated:
             return None
-        operand = known[-1] if known else self.from_host(INPUT, like(type_, source))
-        return self.emit(name, [operand], [type_], OPS[name].variants[:1])[0]
+        operand = known[-1] if known else self.argument(like(type_, source))
+        return self.emit(name, [operand], [type_])[0]
 
     def _confined(self, type_: Type, low: int, high: int) -> Value:
         source = self.pick(("input", "input", "input", "constant", "computed"))
@@ -193,7 +231,7 @@ class KernelBuilder:
             return self.emit("arith.remui", [self.value(type_), self.constant(type_, high + 1)], [type_])[0]
         if source == "constant" or self._scopes[-1].isolated:
             return self.constant(type_, self.pick(range(low, high + 1)))
-        return self.from_host(INPUT, type_, low, high)
+        return self.argument(type_, (low, high))
 
     def constant(self, type_: Type, number: int | None = None) -> Value:
         scalar, size = scalar_of(type_), prod(extents(type_))
@@ -215,20 +253,24 @@ class KernelBuilder:
         name = "complex.constant" if isinstance(type_, ComplexType) else "arith.constant"
         return self.emit(name, [], [type_], scalars)[0]
 
-    def from_host(self, name: str, type_: Type, *attributes: int) -> Value:
-        """An op at the top level, whose result every open region sees."""
+    def argument(self, type_: Type, within: tuple[int, int] | None = None) -> Value:
+        """A value from the host, or a memref that the kernel allocates first. Every open region sees it."""
         value = Value(next(self._ids), type_)
-        self._scopes[0].ops.append(Op(name, (), (value,), attributes))
+        if allocator := allocator_of(type_):
+            self.ops.append(allocator.make([], [value]))
+        else:
+            self._arguments.append(value)
+        if within:
+            self._ranges[value.id] = within
         for scope in self._scopes:
             scope.visible.append(value)
         return value
 
     def place(self, memref: MemRefType, access: Access, lanes: int = 1) -> tuple[Value, ...]:
         scope = self._scopes[-1]
-        maker = ALLOCATORS.get(memref.space, ARGUMENT) if isinstance(memref.space, int) else ARGUMENT
         known = [value for value in scope.visible if value.type == memref]
-        value = self.pick(known) if known and self._mostly() else self.from_host(maker, memref)
-        if maker == ARGUMENT:
+        value = self.pick(known) if known and self._mostly() else self.argument(memref)
+        if not allocator_of(memref):
             return (value, *self.indices(memref, lanes))
         stored = scope.stored.setdefault(value, [])
         if access != "write" and lanes > 1:
@@ -255,9 +297,20 @@ class KernelBuilder:
 
     # Ops.
 
-    def region(
-        self, arguments: Sequence[Type], finish: Callable[..., Sequence[Value]], *, isolated: bool = False
-    ) -> Region:
+    def region(self, arguments: Sequence[Type], finish: Callable[..., Sequence[Value]], end: str) -> Region:
+        values, ops, yields = self._block(arguments, finish, isolated=False)
+        return (Block(values, (*ops, Operation(end, yields))),)
+
+    def function(self, arguments: Sequence[Type], finish: Callable[..., Sequence[Value]]) -> str:
+        return self.callee(*self._block(arguments, finish, isolated=True))
+
+    def callee(self, arguments: Sequence[Value], ops: Sequence[Operation], results: Sequence[Value]) -> str:
+        self._callees.append(program.function(f"callee{len(self._callees)}", arguments, ops, results))
+        return self._callees[-1].symbol
+
+    def _block(
+        self, arguments: Sequence[Type], finish: Callable[..., Sequence[Value]], *, isolated: bool
+    ) -> tuple[tuple[Value, ...], list[Operation], tuple[Value, ...]]:
         outer, values = self._scopes[-1], tuple(Value(next(self._ids), type_) for type_ in arguments)
         scope = _Scope([*(() if isolated else outer.visible), *values], isolated or outer.isolated)
         scope.stored = {memref: list(places) for memref, places in outer.stored.items()}
@@ -265,19 +318,18 @@ class KernelBuilder:
         for _ in range(self.pick((1, 2, 0, 3))):
             self.add_op()
         yields = tuple(finish(*values))
-        self._scopes.pop()
-        return Region(values, tuple(scope.ops), yields)
+        return values, self._scopes.pop().ops, yields
 
     def emit(
         self,
         name: str,
         operands: Sequence[Value],
         results: Sequence[Type],
-        attributes: Sequence[Any] = (),
+        attribute: Any = None,
         regions: Sequence[Region] = (),
     ) -> tuple[Value, ...]:
         values = tuple(Value(next(self._ids), type_) for type_ in results)
-        self._scopes[-1].ops.append(Op(name, tuple(operands), values, tuple(attributes), tuple(regions)))
+        self._scopes[-1].ops.append(ENTRIES[name].make(operands, values, attribute, regions))
         # Views and memrefs that will be freed belong to the entry that made them.
         self._scopes[-1].visible += [value for value in values if not isinstance(value.type, MemRefType)]
         return values

@@ -1,21 +1,27 @@
 """What modules are drawn from: built-ins, modes, decorations, types and snippets."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from hypothesis.strategies import SearchStrategy
 
+from spvcheck.ir import grammar
 from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, Type, VectorType
-from spvcheck.ir.module_text import members_of, snippet_text
-from spvcheck.ir.modules import (
-    Snippet,
-)
-from spvcheck.ir.snippets import TEMPLATES, Operands
-from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, PointerType
+from spvcheck.ir.program import Operation
+from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, PointerType, members_of
+from spvcheck.ir.spirv_module import is_opencl, keyword
+from spvcheck.ir.target import Target
+from spvcheck.reference.deduction import EXTENSION_VERSIONS, own_demands
+from spvcheck.semantics.kernel_text import text
+from spvcheck.semantics.ops import runs_under
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies import dialect_types as dialect
-from spvcheck.strategies.dialect_types import rarely
+from spvcheck.strategies.module_builder import LOCAL_SIZE, ModuleBuilder
+from spvcheck.strategies.snippets import SNIPPETS, Operands
 
+_KNOWN_AS = 22
+"""The release in whose syntax `knows` is asked."""
 _IDS, _FOUR = VectorType((3,), I32), VectorType((4,), F32)
 _COMPUTE_BUILT_INS: dict[str, Type] = {
     "GlobalInvocationId": _IDS, "NumWorkgroups": _IDS, "LocalInvocationIndex": I32, "SubgroupSize": I32,
@@ -30,8 +36,8 @@ BUILT_INS: dict[str, dict[str, Type]] = {
     "TessellationEvaluation": {"TessCoord": VectorType((3,), F32), "PatchVertices": I32},
 }
 MODES = {
-    "GLCompute": (("LocalSize 2 1 1",), ("DenormPreserve 32", "RoundingModeRTE 32")),
-    "Kernel": ((), ("LocalSize 2 1 1", "LocalSizeHint 2 1 1", "ContractionOff", "SubgroupSize 8")),
+    "GLCompute": ((LOCAL_SIZE,), ("DenormPreserve 32", "RoundingModeRTE 32")),
+    "Kernel": ((), (LOCAL_SIZE, "LocalSizeHint 2 1 1", "ContractionOff", "SubgroupSize 8")),
     "Vertex": ((), ("Xfb",)),
     "Fragment": (("OriginUpperLeft",), ("EarlyFragmentTests", "DepthReplacing")),
     "Geometry": (("InputPoints", "OutputPoints", "OutputVertices 1"), ("Invocations 2",)),
@@ -53,12 +59,14 @@ def leaves(kernel: bool, stored: bool) -> SearchStrategy[Type]:
     """`stored`: for memory that is shared with the host, which holds no booleans."""
     numbers = dialect.numbers(signed=not kernel)
     scalars = (
-        numbers if stored else st.flatmapped(rarely(8), lambda boolean: st.just(I1) if boolean else numbers)
+        numbers
+        if stored
+        else st.flatmapped(st.rarely(8), lambda boolean: st.just(I1) if boolean else numbers)
     )
     plain = st.one_of(scalars, dialect.vectors_of(scalars))
     pointers = st.builds(PointerType, numbers, st.just("CrossWorkgroup"))
     special = pointers if kernel else dialect.matrices()
-    return st.flatmapped(rarely(8), lambda wanted: special if wanted else plain)
+    return st.flatmapped(st.rarely(8), lambda wanted: special if wanted else plain)
 
 
 @cache
@@ -93,10 +101,45 @@ def operands(kind: Operands, kernel: bool) -> SearchStrategy[Type]:
 
 @cache
 def snippet_names(model: str, knows: Callable[[str], bool]) -> tuple[str, ...]:
-    flavour = "kernel" if model == "Kernel" else "shader"
-    return tuple(
-        name
-        for name, template in TEMPLATES.items()
-        if template.flavour in (None, flavour) and model in (template.models or (model,))
-        if knows(snippet_text(Snippet(name, I32)))
-    )
+    def suits(name: str) -> bool:
+        b = ModuleBuilder.empty()
+        SNIPPETS[name].write(b, I32)
+        return all(runs_under(op, model) and knows(text(op, _KNOWN_AS)) for op in b.ops)
+
+    flavours = (None, "kernel" if model == "Kernel" else "shader")
+    return tuple(name for name, one in SNIPPETS.items() if one.flavour in flavours and suits(name))
+
+
+_ANY_CLIENT = """Int8 Int16 Int64 Int64Atomics Float16 Float64 BFloat16TypeKHR Linkage Groups GroupNonUniform
+    GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
+    GroupNonUniformShuffleRelative GroupNonUniformClustered SubgroupBallotKHR DotProduct
+    DotProductInput4x8BitPacked DenormPreserve RoundingModeRTE"""
+_SHADER = """Shader Geometry Tessellation StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess
+    StoragePushConstant8 StorageBuffer16BitAccess StorageUniform16 StoragePushConstant16 StorageInputOutput16
+    PhysicalStorageBufferAddresses Image1D ImageRect ImageBuffer InputAttachment StorageImageExtendedFormats
+    StorageImageMultisample ImageMSArray ImageCubeArray SampleRateShading DrawParameters DeviceGroup MultiView
+    ClipDistance TransformFeedback"""
+_KERNEL = "Kernel Addresses GenericPointer Vector16 SubgroupDispatch"
+_EXTENSIONS = ("SPV_KHR_storage_buffer_storage_class", "SPV_KHR_no_integer_wrap_decoration")
+
+
+@st.composite
+def module_targets(draw: st.DrawFn, module: Operation) -> Target:
+    """Coherent and generous, for the module's client API or for both. A few lack what the module needs."""
+    version = (1, draw(st.sampled_from((3, 0, 1, 4, 5, 5, 6))))
+    own, other = (_KERNEL, _SHADER) if is_opencl(module) else (_SHADER, _KERNEL)
+    names = f"{own} {_ANY_CLIENT} {other if draw(st.rarely(3 if is_opencl(module) else 10)) else ''}".split()
+    if keyword(module, "memory_model") == "Vulkan":
+        names += ("VulkanMemoryModel", "VulkanMemoryModelDeviceScope")
+    if draw(st.rarely(4)):
+        missing = draw(st.sets(st.sampled_from(names[1:]), min_size=1, max_size=8))
+        names = [name for name in names if name not in missing]
+    entries = (grammar.enumerant("Capability", name) for name in names)
+    extensions = {*_EXTENSIONS, *(name for entry in entries for name in entry.extensions if "_KHR_" in name)}
+    extensions = {name for name in extensions if EXTENSION_VERSIONS.get(name, version) <= version}
+    if draw(st.rarely(4)):
+        extensions -= draw(st.sets(st.sampled_from(sorted(extensions)), min_size=1))
+    target = Target(version, frozenset(names), frozenset(extensions))
+    lacking = {demand.need.cause for demand in own_demands(target) if not demand.met_by(target)}
+    possible = (name for name in names if grammar.enumerant("Capability", name).name not in lacking)
+    return replace(target, capabilities=frozenset(possible))

@@ -1,17 +1,9 @@
 """Strategies for the SPIR-V dialect's own types."""
 
+from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, IntegerType, Type, VectorType
-from spvcheck.ir.spirv_dialect import (
-    ArrayType,
-    ImageType,
-    MatrixType,
-    PointerType,
-    RuntimeArrayType,
-    SampledImageType,
-    StructMember,
-    StructType,
-)
 from spvcheck.strategies import combinators as st
+from spvcheck.strategies.dialect_types import matrices
 
 _SCALARS = (F32, I32, I8, I16, I64, F16, F64, I1, IntegerType(32, "u"))
 _LEAVES = st.sampled_from((*_SCALARS, *(VectorType((n,), scalar) for n in (2, 3, 4) for scalar in _SCALARS)))
@@ -34,16 +26,19 @@ def _spirv_types(draw: st.DrawFn, depth: int) -> Type:
 
     match draw(_KINDS):
         case "array":
-            return ArrayType(draw(st.sampled_from((1, 2, 3, 5, 2**31))), part(), draw(_STRIDES))
+            return spirv.ArrayType(draw(st.sampled_from((1, 2, 3, 5, 2**31))), part(), draw(_STRIDES))
         case "runtime array":
-            return RuntimeArrayType(part(), draw(_STRIDES))
+            return spirv.RuntimeArrayType(part(), draw(_STRIDES))
         case "pointer":
-            return PointerType(part(), draw(_CLASSES))
+            return spirv.PointerType(part(), draw(_CLASSES))
         case "struct":
             step, count = draw(_STRIDES), draw(st.integers(1, 3))
-            return StructType(tuple(StructMember(part(), step and step * i) for i in range(count)))
+            return spirv.StructType(
+                tuple(spirv.StructMember(part(), step and step * i) for i in range(count))
+            )
         case "matrix":
-            column = VectorType((draw(st.integers(2, 4)),), draw(st.sampled_from((F32, F16, F64))))
-            return MatrixType(draw(st.integers(2, 4)), column)
-    image = ImageType(draw(st.sampled_from((F32, I32))), draw(st.sampled_from(("Dim2D", "Dim1D", "Cube"))))
-    return SampledImageType(image) if draw(st.integers(0, 1)) else image
+            return draw(matrices())
+    image = spirv.ImageType(
+        draw(st.sampled_from((F32, I32))), draw(st.sampled_from(("Dim2D", "Dim1D", "Cube")))
+    )
+    return spirv.SampledImageType(image) if draw(st.integers(0, 1)) else image

@@ -9,17 +9,10 @@ from typing import TypeVar
 
 from spvcheck.ir.affine import AffineLayout, BinaryExpression, Dimension, Symbol, linear_map
 from spvcheck.ir.builtin import (
-    BF16,
-    F16,
     F32,
-    F64,
     FLOAT_WIDTHS,
-    I1,
     I8,
-    I16,
     I32,
-    I64,
-    INDEX,
     ComplexType,
     FloatType,
     FunctionType,
@@ -38,6 +31,7 @@ from spvcheck.ir.builtin import (
     Type,
     VectorType,
 )
+from spvcheck.ir.parser import types_named
 from spvcheck.reference.layout import is_nested
 from spvcheck.reference.spaces import VULKAN_SPACES
 from spvcheck.strategies import combinators as st
@@ -45,13 +39,10 @@ from spvcheck.strategies.spirv_types import spirv_types
 
 T = TypeVar("T")
 
-_USUAL: tuple[ScalarType, ...] = (
-    F32, I32, I8, I1, F16, I16, I64, F64, BF16, INDEX, IntegerType(4), IntegerType(2), FloatType("f8E5M2"),
-)  # fmt: skip
-_INTEGERS = (
-    *(IntegerType(width) for width in (32, 8, 1, 16, 64, 4, 2, 3, 7, 9, 24, 33, 48, 128, 0)),
-    *(IntegerType(width, "s") for width in (32, 8, 1, 16, 64, 4)),
-    *(IntegerType(width, "u") for width in (32, 8, 1, 16, 64, 2)),
+_USUAL = types_named("f32 i32 i8 i1 f16 i16 i64 f64 bf16 index i4 i2 f8E5M2")
+_INTEGERS = types_named(
+    "i32 i8 i1 i16 i64 i4 i2 i3 i7 i9 i24 i33 i48 i128 i0 "
+    "si32 si8 si1 si16 si64 si4 ui32 ui8 ui1 ui16 ui64 ui2"
 )
 _FLOATS = tuple(map(FloatType, FLOAT_WIDTHS))
 _SMALL = (1, 2, 3, 4, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33)
@@ -71,10 +62,6 @@ _UNUSUAL_SPACES: tuple[MemorySpace, ...] = (
     8, 9, 10, 11, 12, 2, 13, 24, 256 + 3, 2**16 + 4, 2**31, 2**32, 2**32 + 3, 2**33 + 6, -1,
     OpaqueAttr('"shared"'), OpaqueAttr("#gpu.address_space<workgroup>"),
 )  # fmt: skip
-
-
-def _chance(one_in: int) -> st.SearchStrategy[bool]:
-    return _choices((*(False,) * (one_in - 1), True))
 
 
 @cache
@@ -106,7 +93,7 @@ def scalar_types() -> st.SearchStrategy[ScalarType]:
 
 @cache
 def complex_types() -> st.SearchStrategy[ComplexType]:
-    parts = (F32, F16, F64, BF16, I32, I8, I16, I64, I1, IntegerType(4), FloatType("f80"))
+    parts = types_named("f32 f16 f64 bf16 i32 i8 i16 i64 i1 i4 f80")
     return st.sampled_from([ComplexType(part) for part in parts])
 
 
@@ -117,7 +104,7 @@ def vector_types(
     """Mostly 1 to 4 lanes; also 0-D, n-D, long and (unless turned off) scalable vectors."""
     shape = draw(_choices(_VECTOR_SHAPES))
     element = draw(scalar_types() if elements is None else elements)
-    if scalable and shape and draw(_chance(16)):
+    if scalable and shape and draw(st.rarely(16)):
         return VectorType(shape, element, frozenset({len(shape) - 1}))
     return VectorType(shape, element)
 
@@ -143,11 +130,11 @@ def shapes(
 @st.composite
 def _shapes(draw: st.DrawFn, ranks: tuple[int, ...], edges: tuple[Size, ...]) -> tuple[Size, ...]:
     shape: list[Size] = [draw(_choices(_SMALL)) for _ in range(draw(_choices(ranks)))]
-    if shape and edges and draw(_chance(3)):
+    if shape and edges and draw(st.rarely(3)):
         edge = draw(_choices(edges))
         shape[draw(st.integers(0, len(shape) - 1))] = edge
         if edge in (None, 2**16, 2**16 + 1):  # Products wrap too.
-            shape[0] = edge if draw(_chance(2)) else shape[0]
+            shape[0] = edge if draw(st.rarely(2)) else shape[0]
     return tuple(shape)
 
 
@@ -170,17 +157,17 @@ def layouts(
         order = list(draw(st.permutations(order)))
     strides = _nested_strides(draw, sizes, order, kind)
     offset = draw(_choices((1, 2, 3, 5, 9) if kind == "offset" else (0, 0, 0, 1, 3, 5)))
-    if not small and draw(_chance(12)):
+    if not small and draw(st.rarely(12)):
         far = draw(_choices(_HUGE))
-        if draw(_chance(2)) and len(order) > 0:
+        if draw(st.rarely(2)) and len(order) > 0:
             strides[order[-1]] = max(far, strides[order[-1]] * sizes[order[-1]] + sum(strides) * max(sizes))
         else:
             offset = far
     if max(strides, default=0) >= 2**62:
         return None
-    if not sound and draw(_chance(6)):
+    if not sound and draw(st.rarely(6)):
         return _unsound_layout(draw, strides, offset)
-    if draw(_chance(4)) and not (affine := linear_map(tuple(strides), offset)).is_identity:
+    if draw(st.rarely(4)) and not (affine := linear_map(tuple(strides), offset)).is_identity:
         return affine
     return StridedLayout(tuple(strides), offset)
 
@@ -233,7 +220,7 @@ def memory_spaces(*, unusual: bool = True) -> st.SearchStrategy[MemorySpace]:
 @st.composite
 def tensor_types(draw: st.DrawFn, *, elements: st.SearchStrategy[Type] | None = None) -> TensorType:
     """Ranked or not, of any shape."""
-    shape = None if draw(_chance(30)) else draw(shapes())
+    shape = None if draw(st.rarely(30)) else draw(shapes())
     return TensorType(shape, draw(_TENSOR_ELEMENTS if elements is None else elements))
 
 
@@ -249,10 +236,10 @@ def memref_types(
     """`sound` memrefs are ranked, with sound layouts. `small` ones are static too, and never empty."""
     element = draw(element_types() if elements is None else elements)
     space = draw(memory_spaces() if spaces is None else spaces)
-    if not sound and not small and draw(_chance(60)):
+    if not sound and not small and draw(st.rarely(60)):
         return MemRefType(None, element, None, space)
     shape = draw(shapes(dynamic=not small, small=small))
-    layout = None if draw(_chance(4)) else draw(layouts(shape, sound=sound, small=small))
+    layout = None if draw(st.rarely(4)) else draw(layouts(shape, sound=sound, small=small))
     return MemRefType(shape, element, layout, space)
 
 

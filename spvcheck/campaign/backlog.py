@@ -10,9 +10,9 @@ from typing import NamedTuple
 from spvcheck.campaign.stats import REASON_LENGTH, Stats
 from spvcheck.oracles.verdict import Failure, Kind, Skip
 from spvcheck.triage.attribution import Outcome, Triage
+from spvcheck.triage.cause import Signature, Signatures
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import KINDS
-from spvcheck.triage.signatures import Signature, Signatures
 
 MOST_PER_GROUP = 4
 """How many failures of one group are reduced at once. More would waste work if they share a cause."""
@@ -30,14 +30,15 @@ class Symptom:
     key: str
     traits: frozenset[str]
 
-    def group(self) -> Group:
-        return self.property, self.key
-
     def failure(self) -> Failure:
         return Failure(self.kind, self.property, self.key, "")
 
     def cause_in(self, signatures: Signatures) -> Signature | None:
         return signatures.match(self.failure(), self.traits)
+
+
+def group_of(failure: Failure | Symptom) -> Group:
+    return failure.property, failure.key
 
 
 @dataclass(frozen=True)
@@ -126,8 +127,8 @@ class Backlog:
         groups: dict[Group, list[Pick]] = defaultdict(list)
         for number, entry in self.entries.items():
             for symptom in entry.symptoms:
-                if entry.family == family and symptom.group() not in taken:
-                    groups[symptom.group()].append(Pick(number, entry.case, symptom))
+                if entry.family == family and group_of(symptom) not in taken:
+                    groups[group_of(symptom)].append(Pick(number, entry.case, symptom))
 
         def priority(picks: list[Pick]) -> tuple[bool, bool, int]:
             failure = picks[0].symptom.failure()

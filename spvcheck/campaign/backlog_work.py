@@ -7,14 +7,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from spvcheck import families
-from spvcheck.campaign.backlog import Backlog, Pick
+from spvcheck.campaign.backlog import Backlog, Pick, group_of
 from spvcheck.campaign.events import Done, Emit, Learned, Task
 from spvcheck.campaign.replaying import describe_error
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Skip
-from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REPEATED, Outcome, Suspect, Triage
+from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REPEATED, Outcome, Triage
+from spvcheck.triage.cause import Signature, Signatures
 from spvcheck.triage.family import Case, Family
-from spvcheck.triage.signatures import Signature, Signatures
 
 SHARE = 1 / 2
 """The share of the workers' time that goes to reducing, while there is a backlog."""
@@ -58,14 +58,10 @@ class Reduce:
         outcomes = []
         for pick in self.picks:
             outcome = examined[stored.index(pick.case)]
-            alike: list[Suspect[Case]] = [
-                one
-                for one in outcome.suspects
-                if (one.failure.property, one.failure.key) == pick.symptom.group()
-            ]
+            alike = [one for one in outcome.suspects if group_of(one.failure) == group_of(pick.symptom)]
             alike.sort(key=lambda one: triage.traits(one) != pick.symptom.traits)
             outcomes.append(Outcome(outcome.case, outcome.result, alike[:1]))
-        triage.settle(outcomes, abreast=len(outcomes))
+        triage.settle(outcomes, at_once=len(outcomes))
         return tuple((one.suspects[0].cause if one.suspects else None) or NOT_REPEATED for one in outcomes)
 
 
@@ -95,10 +91,12 @@ class TimeSplit:
 
     def next_picks(
         self, backlog: Backlog, running: Collection[Task], signatures: Signatures, learned: int
-    ) -> tuple[str, list[Pick]] | None:
+    ) -> tuple[str, list[Pick]]:
         """Failures of the family that has had the least time. `learned` counts the causes that are known."""
-        taken = {pick.symptom.group() for task in running if isinstance(task, Reduce) for pick in task.picks}
+        taken = {
+            group_of(pick.symptom) for task in running if isinstance(task, Reduce) for pick in task.picks
+        }
         for family in sorted(backlog.families, key=lambda name: (self._reducing[name], name)):
             if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, signatures):
                 return family, picks
-        return None
+        return "", []

@@ -51,12 +51,9 @@ class Bisection:
         bad, good = ({build.version for build in self.where(answer)} for answer in (True, False))
         affected = (set(self.finding.affected) - good) | bad
         clean = (set(self.finding.clean) | good) - affected
-        masked = (set(self.finding.masked) - good) | {
-            one.version for one in self.builds if one.replayed.masked
-        }
-        return replace(
-            self.finding, affected=_by_age(affected), clean=_by_age(clean), masked=_by_age(masked & clean)
-        )
+        masked = {one.version for one in self.builds if one.replayed.masked}
+        masked = (masked | (set(self.finding.masked) - good)) & clean
+        return replace(self.finding, affected=_by_age(affected), clean=_by_age(clean), masked=_by_age(masked))
 
 
 def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[Bisection]:

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 from spvcheck.campaign.backlog_work import Reduce, TimeSplit, overtime
@@ -21,8 +21,9 @@ from spvcheck.campaign.summary import Summary, mention
 from spvcheck.campaign.tasks import Batch, Replay
 from spvcheck.errors import InputError, ToolError
 from spvcheck.oracles.toolchain import Setup
-from spvcheck.triage.finding import Finding, find_same, ranked
-from spvcheck.triage.signatures import COSTLY, Signature, Signatures
+from spvcheck.oracles.verdict import COSTLY
+from spvcheck.triage.cause import Signature, Signatures
+from spvcheck.triage.finding import KINDS, Finding, find_same, ranked
 
 POLL_SECONDS = 0.1
 SAVE_SECONDS = 1
@@ -30,6 +31,7 @@ PUBLISH_SECONDS = 30
 ATTEMPTS = 3
 MOST_ERROR_BATCHES = 15
 """A run stops if this many batches, from the first on, give nothing but errors."""
+_REPLAYED_TOGETHER = (set(KINDS) - set(COSTLY), *({kind} for kind in COSTLY))
 
 
 class Campaign:
@@ -49,7 +51,7 @@ class Campaign:
                 f"{folder} was started with other tools: {changed}. "
                 f"To compare the two, give another --out with --known {folder}."
             )
-        self._shard = self.settings.shard or Shard()
+        self.shard = self.settings.shard or Shard()
         self.sizes, left_out = batch_sizes(self.settings.families, setup.release)
         self.notes = [*setup.notes, *left_out]
         self._state = store.load()
@@ -75,9 +77,6 @@ class Campaign:
     @property
     def findings(self) -> list[Finding]:
         return ranked(self._findings.by_id.values())
-
-    def quota(self, cases: int) -> int:
-        return self._shard.share(cases)
 
     def run(
         self,
@@ -121,7 +120,7 @@ class Campaign:
         exact, late = cases is not None, False
         self._queue_replays(exact=exact)
         self._state.backlog.match(self._matcher, self._state.stats)
-        slots = self._state.plan.slots(self.sizes, None if cases is None else self.quota(cases))
+        slots = self._state.plan.slots(self.sizes, None if cases is None else self.shard.share(cases))
         slot = next(slots, None)
         while (slot or self._waiting or self._running or self._state.backlog.entries) and not stopped():
             while pool.has_room():
@@ -167,24 +166,20 @@ class Campaign:
 
     def _queue_replays(self, *, exact: bool) -> None:
         """Replay the known findings before any batch. A timed run does not wait for the replays of hangs."""
-        for name in self.sizes:
-            known = [one for one in self._findings.known.values() if one.family == name]
-            for costly in (None, *COSTLY):
-                if part := tuple(
-                    one for one in known if (one.kind if one.kind in COSTLY else None) == costly
-                ):
-                    self._waiting.append(task := Replay(next(self._negative_numbers), part))
-                    self._replays |= {task.number} if exact or costly != "hang" else set()
+        known = self._findings.known.values()
+        for family, kinds in product(self.sizes, _REPLAYED_TOGETHER):
+            if part := tuple(one for one in known if one.family == family and one.kind in kinds):
+                self._waiting.append(task := Replay(next(self._negative_numbers), part))
+                if exact or "hang" not in kinds:
+                    self._replays.add(task.number)
 
     def _reduction(self, *, urgent: bool) -> Reduce | None:
         backlog, running = self._state.backlog, self._running.values()
         if self._replays or not backlog.entries or not (urgent or self._time_split.is_due(backlog)):
             return None
         signatures = self._all_signatures()
-        chosen = self._time_split.next_picks(backlog, running, self._matcher, len(signatures))
-        return (
-            Reduce(next(self._negative_numbers), chosen[0], tuple(chosen[1]), signatures) if chosen else None
-        )
+        family, picks = self._time_split.next_picks(backlog, running, self._matcher, len(signatures))
+        return Reduce(next(self._negative_numbers), family, tuple(picks), signatures) if picks else None
 
     def _all_signatures(self) -> tuple[Signature, ...]:
         return (*self._findings.known_signatures(), *self._signatures)
@@ -206,8 +201,8 @@ class Campaign:
         return Batch(
             number=slot.number,
             family=slot.family,
-            seed=fingerprint([self.settings.seed, str(self._shard), slot.number]) >> 1,
-            ordinal=slot.ordinal * self._shard.count + self._shard.index - 1,
+            seed=fingerprint([self.settings.seed, str(self.shard), slot.number]) >> 1,
+            ordinal=slot.ordinal * self.shard.count + self.shard.index - 1,
             count=slot.count,
             signatures=tuple(signatures),
             target=self.settings.target,
@@ -281,7 +276,7 @@ class Campaign:
         self._findings.add_known(stats.hits, self._state.seconds)
         summary = Summary(
             seed=self.settings.seed or 0,
-            shards=(str(self._shard),),
+            shards=(str(self.shard),),
             seconds=self._state.seconds,
             subject=self._setup.subject,
             tools=self._setup.versions(),
@@ -291,7 +286,6 @@ class Campaign:
             notes=tuple(self.notes),
             unreduced=self._unfinished.unreduced(self._matcher),
         )
-        self._findings.recount(stats.hits)
-        self._findings.flush()
+        self._findings.write_counts(stats.hits)
         write_campaign(self.folder, summary.to_json(self.findings), self.findings)
         return summary

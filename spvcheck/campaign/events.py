@@ -10,8 +10,8 @@ from spvcheck.campaign.replaying import Replayed
 from spvcheck.campaign.stats import Stats
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Skip
+from spvcheck.triage.cause import Signature
 from spvcheck.triage.finding import Finding
-from spvcheck.triage.signatures import Signature
 
 
 @dataclass(frozen=True)

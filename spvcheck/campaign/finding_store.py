@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from spvcheck.campaign.folder import FINDINGS, UNTRIED, campaign_findings, write_finding
+from spvcheck.triage.cause import Signature
 from spvcheck.triage.finding import Finding, find_same, signatures_of
-from spvcheck.triage.signatures import Signature
 
 
 def joined(earlier: Finding, later: Finding) -> Finding:
@@ -36,7 +36,7 @@ def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict
 
 
 class FindingStore:
-    """A finding is on disk from the moment that it is added. Its count follows at each `flush`."""
+    """A finding is on disk from the moment that it is added. Its count follows at each `write_counts`."""
 
     def __init__(self, folder: Path, known: Sequence[Finding]) -> None:
         self._folder = folder
@@ -83,13 +83,10 @@ class FindingStore:
 
     def absent(self, answer: bool | None) -> list[Finding]:
         """Known findings that this campaign did not hit, and whose replay gave this answer."""
-        return [
-            finding
-            for id, finding in self.known.items()
-            if id not in self.by_id and self.replays.get(id) is answer
-        ]
+        unseen = (one for one in self.known.values() if one.id not in self.by_id)
+        return [one for one in unseen if self.replays.get(one.id) is answer]
 
-    def recount(self, hits: Counter[str]) -> None:
+    def write_counts(self, hits: Counter[str]) -> None:
         """Workers count a failure under the id that they give it, which may be an alias here."""
         counts: Counter[str] = Counter()
         for id, count in hits.items():
@@ -97,10 +94,7 @@ class FindingStore:
                 counts[same.id] += count
         for id, finding in self.by_id.items():
             self.by_id[id] = replace(finding, count=max(counts[id], self._least_counts[id]))
-
-    def flush(self) -> None:
-        for finding in self.by_id.values():
-            self._write(finding)
+            self._write(self.by_id[id])
 
     def _write(self, finding: Finding) -> None:
         if self._written.get(finding.id) != finding:

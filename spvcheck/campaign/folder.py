@@ -11,8 +11,9 @@ from pathlib import Path
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
 from spvcheck.records import json_text, write_text
-from spvcheck.triage import finding as finding_file
-from spvcheck.triage.finding import Finding, read_finding
+from spvcheck.render import campaign_files, finding_files
+from spvcheck.render.privacy import public_finding
+from spvcheck.triage.finding import FILE, Finding, read_finding
 
 SUMMARY = "summary.json"
 FINDINGS = "findings"
@@ -58,17 +59,17 @@ def finding_paths(path: Path) -> list[Path]:
     """Each finding.json of a finding, a folder of findings, or a campaign."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if path.name == "repro.mlir" and path.with_name(finding_file.FILE).exists():
-        return [path.with_name(finding_file.FILE)]
+    if path.name == "repro.mlir" and path.with_name(FILE).exists():
+        return [path.with_name(FILE)]
     if not path.is_dir():
         return [path]
-    if (path / finding_file.FILE).exists():
-        return [path / finding_file.FILE]
-    patterns = (f"*/{finding_file.FILE}", f"{FINDINGS}/*/{finding_file.FILE}")
+    if (path / FILE).exists():
+        return [path / FILE]
+    patterns = (f"*/{FILE}", f"{FINDINGS}/*/{FILE}")
     found = sorted(file for each in patterns for file in path.glob(each) if file.parent.name[0] != ".")
     visible = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
     if not found and visible and not (path / SUMMARY).exists() and not (path / FINDINGS).is_dir():
-        raise InputError(f"{path}: neither a campaign nor a folder of findings (no {finding_file.FILE})")
+        raise InputError(f"{path}: neither a campaign nor a folder of findings (no {FILE})")
     return found
 
 
@@ -102,12 +103,9 @@ def keep_untried(folder: Path, findings: Sequence[Finding]) -> None:
 
 def write_finding(place: Path, finding: Finding) -> None:
     """Write a finding's own folder. A new one appears with all its files at once."""
-    from spvcheck.render import finding_files
-    from spvcheck.render.privacy import public_finding
-
     # The key stays whole, as a replay compares it.
     stored = {**public_finding(finding).to_json(), "key": finding.key}
-    files = {**finding_files(finding), finding_file.FILE: json_text(stored)}
+    files = {**finding_files(finding), FILE: json_text(stored)}
     if place.is_dir():
         _write_files(place, files)
         return
@@ -122,8 +120,6 @@ def write_finding(place: Path, finding: Finding) -> None:
 
 def write_campaign(folder: Path, summary: Json, findings: Sequence[Finding]) -> None:
     """Write the summary and the pages. The findings' own folders are written by `write_finding`."""
-    from spvcheck.render import campaign_files
-
     (folder / FINDINGS).mkdir(exist_ok=True)
     write_text(folder / SUMMARY, json_text(summary))
     _write_files(folder, campaign_files(summary, findings))

@@ -1,21 +1,22 @@
 """Running findings again, on whatever tools a toolchain has."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from spvcheck import families
 from spvcheck.errors import InputError
 from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import HALTS, Failure, Judgement, Kind, Result, Skip
+from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Judgement, Kind, Result, Skip
 from spvcheck.reduce.reducer import same_fault
 from spvcheck.tools import crashes
 from spvcheck.triage.family import Family
 from spvcheck.triage.finding import Finding
-from spvcheck.triage.signatures import COSTLY
 
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -36,28 +37,22 @@ def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool =
     Each family's findings run as one batch. Crashes and hangs run alone, as they would break it.
     """
     answers: dict[int, Replayed] = {}
-    for name in dict.fromkeys(finding.family for finding in findings):
+    batches: dict[tuple[int, str], dict[int, Any]] = defaultdict(dict)
+    for index, finding in enumerate(findings):
+        try:
+            if not families.load(finding.family).supports(toolchain.release):
+                raise InputError(f"{finding.family} cannot be tested on this subject")
+            case = stored_case(finding)
+            batches[index if finding.kind in COSTLY else -1, finding.family][index] = case
+        except InputError as error:
+            answers[index] = Replayed(finding.id, None, str(error))
+    for (_, name), cases in sorted(batches.items()):
         family = families.load(name)
-        cases = {}
-        for index, finding in enumerate(findings):
-            if finding.family != name:
-                continue
-            if not family.supports(toolchain.release):
-                answers[index] = Replayed(finding.id, None, f"{name} cannot be tested on this subject")
-                continue
-            try:
-                cases[index] = stored_case(finding)
-            except InputError as error:
-                answers[index] = Replayed(finding.id, None, str(error))
-        lone = [[index] for index in cases if findings[index].kind in COSTLY]
-        for batch in filter(None, [[index for index in cases if findings[index].kind not in COSTLY], *lone]):
-            for index, result in zip(
-                batch, _examine(family, [cases[n] for n in batch], toolchain), strict=True
-            ):
-                if findings[index].kind == "crash":
-                    result = _until_crash(family, cases[index], toolchain, result)
-                check = partial(family.confirm, cases[index], toolchain=toolchain) if confirm else None
-                answers[index] = _answer(findings[index], result, check)
+        for index, result in zip(cases, _examine(family, list(cases.values()), toolchain), strict=True):
+            if findings[index].kind == "crash":
+                result = _until_crash(family, cases[index], toolchain, result)
+            check = partial(family.confirm, cases[index], toolchain=toolchain) if confirm else None
+            answers[index] = _answer(findings[index], result, check)
     return [answers[index] for index in range(len(findings))]
 
 
@@ -106,15 +101,12 @@ def _until_crash(family: Family[Any], case: Any, toolchain: Toolchain, result: R
 
 def reproduced(finding: Finding, result: Result) -> Failure | None:
     """The failure that is this finding's, on whichever build gave the result."""
-    failure = next(same_fault(finding.failure, result), None)
-    if failure is None and finding.failure.message:
-        # Another version of spvcheck may have given the same message another key.
-        said = finding.property, finding.failure.message
-        failure = next((one for one in result.failures if (one.property, one.message) == said), None)
-    if failure is None and finding.kind == "crash":
-        # Frames and assertions differ from build to build, and the case is as small as can be.
-        failure = next((one for one in result.failures if one.kind == "crash"), None)
-    return failure
+    # Another version of spvcheck may have given the same message another key.
+    said = finding.property, finding.failure.message
+    same_message = (one for one in result.failures if one.message and (one.property, one.message) == said)
+    # Frames and assertions differ from build to build, and the case is as small as can be.
+    any_crash = (one for one in result.failures if one.kind == finding.kind == "crash")
+    return next(chain(same_fault(finding.failure, result), same_message, any_crash), None)
 
 
 def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:
@@ -139,9 +131,8 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
         if not_run or _hides(other.kind, finding.kind):
             return Replayed(finding.id, None, f"another fault comes first: {other.message}")
     if result.failures:
-        return Replayed(
-            finding.id, False, f"it fails in another way: {result.failures[0].message}", masked=True
-        )
+        reason = f"it fails in another way: {result.failures[0].message}"
+        return Replayed(finding.id, False, reason, masked=True)
     return Replayed(finding.id, False, "the property holds")
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from spvcheck.campaign.events import PartialResult
 from spvcheck.campaign.stats import Stats
 from spvcheck.campaign.store import Checkpoint
+from spvcheck.triage.cause import Signatures
 from spvcheck.triage.finding import Finding
-from spvcheck.triage.signatures import Signatures
 
 
 class RunningBatches:

@@ -19,8 +19,8 @@ from spvcheck.campaign.stats import Stats
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.records import Seconds, checked
+from spvcheck.triage.cause import Signature, Signatures
 from spvcheck.triage.finding import read_signature
-from spvcheck.triage.signatures import Signature, Signatures
 
 T = TypeVar("T")
 
@@ -120,8 +120,9 @@ class Store:
         return checked(self._record(row[0]), kind, self._path) if row else None
 
     def put(self, name: str, value: object) -> None:
+        text = json.dumps(to_builtins(value, enc_hook=str))  # A `Trait` is stored as its label.
         with self._guarded(), self._database:
-            self._database.execute("REPLACE INTO state VALUES (?, ?)", [name, json.dumps(to_builtins(value))])
+            self._database.execute("REPLACE INTO state VALUES (?, ?)", [name, text])
 
     def load(self) -> Checkpoint:
         stored = self.get("progress", _StoredCheckpoint)

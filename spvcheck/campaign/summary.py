@@ -56,13 +56,11 @@ class Summary:
         return f"none of {stats.total():,} cases passed or failed; most were `{verdict}`: {reason}"
 
     def warnings(self) -> list[str]:
-        said = []
-        for name, verdicts in sorted(self.stats.verdicts.items()):
-            if verdicts["error"] > MANY_ERRORS * verdicts.total():
-                said.append(
-                    f"WARNING: {verdicts['error']:,} of {verdicts.total():,} {name} ended in `error` "
-                    "and were not tested."
-                )
+        said = [
+            f"WARNING: {counts['error']:,} of {counts.total():,} {name} ended in `error` and were not tested."
+            for name, counts in sorted(self.stats.verdicts.items())
+            if counts["error"] > MANY_ERRORS * counts.total()
+        ]
         if said and (reasons := commonest(self.stats.reasons["error"], 1)):
             said.append(f"WARNING: the commonest error: {next(iter(reasons))}")
         lost = Counter({why: n for why, n in self.stats.reasons["error"].items() if IRREDUCIBLE in why})

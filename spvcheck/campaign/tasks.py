@@ -16,11 +16,11 @@ from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.stats import Stats
 from spvcheck.ir.target import Target
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Skip
+from spvcheck.oracles.verdict import COSTLY, Skip
 from spvcheck.triage.attribution import IRREDUCIBLE, Outcome, Suspect, Triage
+from spvcheck.triage.cause import Signature
 from spvcheck.triage.family import Case, DrawConfig, Family
 from spvcheck.triage.finding import Finding
-from spvcheck.triage.signatures import COSTLY, Signature
 
 EXTRA_DRAWS = 4
 UNSTEERED_PER_BATCH = 0.25

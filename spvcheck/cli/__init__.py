@@ -5,7 +5,8 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from spvcheck.errors import InputError, ToolError
@@ -15,14 +16,14 @@ NOTHING_NEW, FOUND, BAD_INPUT, COULD_NOT = range(4)
 
 COMMANDS = {
     "fuzz": "Run a campaign against an mlir-opt",
-    "check": "Run every oracle that applies on the given files and types",
-    "lower": "Show the reference lowering of a type, and why",
+    "check": "Check how the given files and types are lowered",
+    "lower": "Show the reference lowering of a type, with the reasons for it",
     "prove": "Prove the layout theorems, or an mlir-opt's integer ops, with z3",
     "reduce": "Shrink a failing input, keeping its fault",
     "replay": "Run findings again",
     "bisect": "Replay findings across releases and name the first bad one",
     "report": "Render a campaign's reports again",
-    "merge": "Join the shards of a campaign",
+    "merge": "Merge the shards of a campaign",
     "doctor": "List tools, versions and devices, and what is missing",
 }
 
@@ -56,6 +57,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"internal error: {error!r}. SPVCHECK_DEBUG=1 shows where.", COULD_NOT)
 
 
+@contextmanager
+def handling_signals(numbers: Sequence[int], handler: Callable[..., object]) -> Iterator[None]:
+    earlier = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, restored in earlier.items():
+            signal.signal(number, restored)
+
+
 def _run(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="spvcheck", description="Finds faults in MLIR's lowering to SPIR-V.", epilog=_EPILOG
@@ -75,8 +86,9 @@ def _run(words: list[str]) -> int:
             parser.error("the command comes first")
         # Only the chosen command is imported, so that each starts as quickly as it can.
         command = import_module(f"{__name__}.{words[0]}")
-        command.add_arguments(parsers[words[0]])
-        arguments = parsers[words[0]].parse_intermixed_args(_attach_passes(words[1:]))
+        command.add_arguments(chosen := parsers[words[0]])
+        chosen.add_argument("--json", action="store_true", help="print only JSON Lines on standard output")
+        arguments = chosen.parse_intermixed_args(_attach_passes(words[1:]))
     except SystemExit as stop:
         return int(stop.code or 0)
     return int(command.run(arguments))

@@ -43,7 +43,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-write", action="store_true", help="do not record the releases in the findings")
     options.add_device_option(parser)
-    options.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -130,7 +129,7 @@ def _show(bisection: Bisection) -> None:
     elif bisection.last_good is None:
         verdict = f"First bad: {bisection.first_bad.name}, or an earlier one."
     else:
-        before = "Last without it" if bisection.last_good.replayed.masked else "Last good"
+        before = "Last that does not show it" if bisection.last_good.replayed.masked else "Last good"
         verdict = f"First bad: {bisection.first_bad.name}. {before}: {bisection.last_good.name}."
     fixed = f" Fixed in {bisection.fixed_in.name}." if bisection.fixed_in else ""
     out.print(display.plain(f"  {verdict}{fixed}"))

@@ -39,7 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_known_option(parser)
     parser.add_argument("--out", metavar="DIR", type=Path, help="write each finding to DIR/findings/ID/")
     options.add_tool_options(parser)
-    options.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -107,11 +106,8 @@ def _is_path(word: str) -> bool:
 
 
 def _chunks(name: str, path: Path | None) -> list[tuple[str, Input]]:
-    shown = name if path else "standard input"
-    if not path and sys.stdin is None:
-        return [(name, InputError("standard input is closed"))]
     try:
-        text = reading.read_file(path) if path else reading.read_text(sys.stdin.buffer, shown)
-        return [(name, chunk) for chunk in reading.chunks(text, shown)]
+        chunks = reading.chunks(reading.read_text(path), name if path else reading.STANDARD_INPUT)
+        return [(name, chunk) for chunk in chunks]
     except InputError as error:
         return [(name, error)]

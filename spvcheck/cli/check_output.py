@@ -44,7 +44,7 @@ def _unit(examined: Examined, answer: Checked) -> Json:
         proof = {"answer": "inconclusive", "detail": "a counterexample was not confirmed"}
     proved = proof and proof["answer"] == "proved"
     return {
-        "name": examined.unit.name,
+        "name": examined.unit.op.symbol or None,
         "op": examined.unit.op.name,
         "verdict": answer.verdict,
         "findings": [finding.id for finding in answer.findings],
@@ -75,12 +75,19 @@ def show(answer: Json) -> None:
     for finding in answer["findings"]:
         lines += [
             (finding["kind"], f"{finding['title']} ({'known: ' * finding['known']}{finding['id']})"),
-            ("", finding["message"]),
+            ("", _beyond_title(finding)),
             ("", finding["folder"]),
         ]
     for label, said in lines:
         if said:
             out.print(f"  {label:<15}{display.plain(said)}", soft_wrap=True)
+
+
+def _beyond_title(finding: Json) -> str:
+    """The message without what the title says already, such as the cause of a crash."""
+    ending, _, cause = str(finding["message"]).partition(": ")
+    said = ending if finding["kind"] == "crash" and cause in finding["title"] else finding["message"]
+    return "" if said in finding["title"] else said
 
 
 def show_totals(answers: Sequence[Json]) -> None:

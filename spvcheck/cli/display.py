@@ -87,9 +87,7 @@ def campaign_status(summary: Summary, findings: Sequence[Finding]) -> int:
     if exit_status(findings) == FOUND:
         return FOUND
     if summary.unreduced:
-        raise ToolError(
-            "cannot tell whether anything is new until the campaign is resumed: failures are left"
-        )
+        raise ToolError("some failures are not reduced yet and may be new: resume the campaign to find out")
     if why := summary.why_nothing_was_tested():
         raise ToolError(f"nothing was tested: {plain(why)}")
     return NOTHING_NEW

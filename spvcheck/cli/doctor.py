@@ -9,7 +9,7 @@ from importlib import metadata
 from typing import Literal
 
 from spvcheck.cli import COULD_NOT, NOTHING_NEW
-from spvcheck.cli.options import add_json_option, add_tool_options
+from spvcheck.cli.options import add_tool_options
 from spvcheck.compilers.mlir_opt import require_translate
 from spvcheck.compilers.selfcheck import self_check
 from spvcheck.errors import ToolError
@@ -33,7 +33,6 @@ class Item:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--install", action="store_true", help="fetch what is missing into the user's cache")
     add_tool_options(parser)
-    add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -80,11 +79,7 @@ def _mlir(arguments: argparse.Namespace) -> Iterator[Item]:
     if tools.runner:
         yield Item("mlir-runner", "ok", path=tools.runner)
     else:
-        yield Item(
-            "mlir-runner",
-            "limited",
-            detail="not found: wrong results are not checked against the CPU lowering",
-        )
+        yield Item("mlir-runner", "limited", detail="not found, so wrong results are not rerun on the CPU")
     try:
         check = self_check(tools)
     except ToolError as error:
@@ -98,7 +93,9 @@ def _spirv_tools(arguments: argparse.Namespace) -> Iterator[Item]:
     if tools.is_recent:
         yield Item("spirv-val", "ok", tools.version, tools.val)
     else:
-        yield Item("spirv-val", "limited", tools.version, tools.val, "an old validator misses rules")
+        yield Item(
+            "spirv-val", "limited", tools.version, tools.val, "this version accepts some invalid binaries"
+        )
 
 
 def _vulkan(arguments: argparse.Namespace) -> Iterator[Item]:

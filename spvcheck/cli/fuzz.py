@@ -7,7 +7,6 @@ import re
 import shlex
 import signal
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 from spvcheck import families
@@ -17,7 +16,7 @@ from spvcheck.campaign.folder import fresh_folder, locked, read_known
 from spvcheck.campaign.pool import LocalPool
 from spvcheck.campaign.settings import Settings, Shard, batch_sizes
 from spvcheck.campaign.store import Store, require_campaign
-from spvcheck.cli import options
+from spvcheck.cli import handling_signals, options
 from spvcheck.cli.display import campaign_status, describe_tools, note, show_campaign
 from spvcheck.cli.progress import Progress
 from spvcheck.errors import InputError
@@ -30,12 +29,12 @@ MAX_JOBS = 1024
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--time", type=options.duration, help="the budget of this run, like 90s or 8h (default: 60s)"
+        "--time", type=options.duration, help="how long to run, like 90s or 8h (default: 60s)"
     )
     parser.add_argument(
-        "--cases", metavar="N", type=options.whole_number(1), help="the total, across resumptions and shards"
+        "--cases", metavar="N", type=options.whole_number(1), help="stop at N cases, over all runs and shards"
     )
-    parser.add_argument("--seed", metavar="N", type=options.whole_number(0), help="(default: a random one)")
+    parser.add_argument("--seed", metavar="N", type=options.whole_number(0), help="(default: a random seed)")
     parser.add_argument(
         "--jobs", metavar="N", type=options.whole_number(1, MAX_JOBS), help="workers (default: all cores)"
     )
@@ -43,18 +42,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         metavar="DIR",
         type=Path,
-        help="resumes a campaign that is there (default: a new folder under spvcheck-out/)",
+        help="the campaign's folder; one that exists is resumed (default: a new folder in spvcheck-out/)",
     )
     parser.add_argument(
-        "--family", choices=families.NAMES, action="append", default=[], help="repeatable (default: all)"
+        "--family", choices=families.NAMES, action="append", default=[], help="test only this (repeatable)"
     )
     options.add_known_option(parser)
-    parser.add_argument("--shard", metavar="I/N", type=_shard, help="run part I of N, for `merge` to join")
+    parser.add_argument("--shard", metavar="I/N", type=_shard, help="run shard I of N; see `merge`")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of a Dask scheduler")
     options.add_prove_option(parser)
     options.add_target_options(parser)
     options.add_tool_options(parser)
-    options.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -86,7 +84,10 @@ def run(arguments: argparse.Namespace) -> int:
         held.enter_context(locked(folder, create=True))
         store = held.enter_context(contextlib.closing(Store(folder)))
         campaign = Campaign(folder, store, setup, settings, known)
-        stop = held.enter_context(_stop_on_signals())
+        # Signals only ask for a stop, so that none can cut a report short.
+        stop = threading.Event()
+        hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # For nohup.
+        held.enter_context(handling_signals([signal.SIGINT, signal.SIGTERM, *hang_up], lambda *_: stop.set()))
         progress.note(
             f"{'Resuming' if campaign.resumed else 'Testing'} {describe_tools(setup.versions())} "
             f"with seed {campaign.settings.seed}, in {folder}"
@@ -98,7 +99,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
         for text in campaign.notes:
             progress.note(text)
-        progress.cases = arguments.cases and campaign.quota(arguments.cases)
+        progress.cases = arguments.cases and campaign.shard.share(arguments.cases)
         with progress:
             summary = campaign.run(
                 pool, progress, seconds=seconds, cases=arguments.cases, stopped=stop.is_set
@@ -138,21 +139,6 @@ def _pool(arguments: argparse.Namespace, setup: Setup) -> Pool:
         "device": arguments.device,
     }
     return ClusterPool(arguments.scheduler, setup, request)
-
-
-@contextlib.contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
-    """Signals only ask for a stop, so that none can cut a report short."""
-    stop = threading.Event()
-    asked = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Not under nohup.
-        asked.append(signal.SIGHUP)
-    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in asked}
-    try:
-        yield stop
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
 
 
 def _shard(text: str) -> Shard:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from spvcheck.cli import NOTHING_NEW
 from spvcheck.cli.diagram import draw
-from spvcheck.cli.options import add_json_option, add_target_options
+from spvcheck.cli.options import add_target_options
 from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
@@ -20,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--index-width", type=int, choices=(32, 64), default=32, help="the bits of an index (default: 32)"
     )
-    add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

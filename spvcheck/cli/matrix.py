@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     known = sweep.swept_ops()
     for name in arguments.names:
         if name not in known:
-            raise InputError(f"--ops does not sweep {name!r}{suggestion(name, known)}")
+            raise InputError(f"--ops cannot prove {name!r}{suggestion(name, known)}")
     if arguments.subject == "reference":
         raise InputError("--ops needs an mlir-opt: the reference lowers only memory accesses")
     setup = options.setup_from(arguments)
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ToolError(f"kernels cannot be tested on MLIR {setup.versions().get('mlir')}")
     cells = list(sweep.cells(list(dict.fromkeys(arguments.names)) or known, setup.release))
     if not cells:
-        raise InputError(f"{', '.join(arguments.names)}: no form on integers in MLIR {setup.release.major}")
+        raise InputError(f"{', '.join(arguments.names)}: no integer variant in MLIR {setup.release.major}")
     print(f"Proving {len(cells):,} kernels on MLIR {setup.versions()['mlir']}.", file=sys.stderr)
     found = sweep.answers(
         [cell.case for cell in cells], setup, arguments.jobs or len(os.sched_getaffinity(0))
@@ -71,13 +71,13 @@ def _as_text(rows: Sequence[Row]) -> Iterator[str]:
         )
         yield (label.ljust(width) + "".join(group.ljust(6) for group in groups)).rstrip()
     yield ""
-    yield "The marks of a cell are for operands from a load, a truncation and an overflow. * is emulated."
+    yield "A cell's three marks: operands that were loaded, truncated, or overflowed. * is an emulated type."
     counts = Counter(answer for _, answer, _ in rows)
     yield "   ".join(f"{_MARKS[answer]} {answer}: {counts[answer]:,}" for answer in ANSWERS)
     for wanted in ("refuted", "inconclusive"):
         firsts = {cell.op: (cell, detail) for cell, answer, detail in reversed(rows) if answer == wanted}
         if firsts:
-            yield f"\nThe first that is {wanted}, for each op (--json has them all):"
+            yield f"\nThe first {wanted} kernel of each op (--json lists all):"
         for cell, detail in reversed(firsts.values()):
             place = f"{_label(cell)}, {_heading(cell.type, cell.emulated)}, {cell.origin}"
             yield f"  {place}: {detail[:_DETAIL_COLUMNS]}"

@@ -13,7 +13,7 @@ from spvcheck.campaign.folder import (
     write_finding,
 )
 from spvcheck.campaign.merging import merge
-from spvcheck.cli import display, options
+from spvcheck.cli import display
 from spvcheck.errors import InputError
 
 
@@ -22,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "folders", metavar="DIR", type=Path, nargs="+", help="a shard's or a campaign's folder"
     )
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
-    options.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -40,5 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         display.note(note)
     display.show_campaign(out, summary, findings, as_json=arguments.json)
     if summary.unreduced:
-        display.note("To reduce what is left, resume those shards as their runs said, and merge again.")
+        display.note(
+            "To reduce what is left, resume each shard with the command it printed, and merge again."
+        )
     return display.campaign_status(summary, findings)

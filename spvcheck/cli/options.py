@@ -28,7 +28,7 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
         help="a #spirv.vce<...>, a #spirv.target_env<...> or a preset, like vulkan1.1",
     )
     parser.add_argument(
-        "--no-emulate", dest="emulate", action="store_false", help="refuse narrow types that the target lacks"
+        "--no-emulate", dest="emulate", action="store_false", help="reject narrow types that the target lacks"
     )
 
 
@@ -36,11 +36,11 @@ def add_tool_options(parser: argparse.ArgumentParser) -> None:
     """Adds what `setup_from` reads."""
     build = parser.add_mutually_exclusive_group()
     build.add_argument(
-        "--mlir", metavar="N", type=whole_number(1), help="that release: from PATH, else installed"
+        "--mlir", metavar="N", type=whole_number(1), help="use MLIR release N, downloading it if need be"
     )
     build.add_argument("--mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
     parser.add_argument(
-        "--subject", choices=tuple(COMPILERS), default="mlir", help="what is tested (default: mlir)"
+        "--subject", choices=tuple(COMPILERS), default="mlir", help="the compiler to test (default: mlir)"
     )
     add_device_option(parser)
 
@@ -55,12 +55,8 @@ def add_device_option(parser: argparse.ArgumentParser) -> None:
 
 def add_prove_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--no-prove", dest="prove", action="store_false", help="only test kernels, and do not ask z3"
+        "--no-prove", dest="prove", action="store_false", help="only test kernels; skip the proofs with z3"
     )
-
-
-def add_json_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON Lines, and nothing else, on stdout")
 
 
 def add_known_option(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +66,7 @@ def add_known_option(parser: argparse.ArgumentParser) -> None:
         type=Path,
         action="append",
         default=[],
-        help="a campaign or a folder of findings that are not new (repeatable)",
+        help="treat the findings of this campaign or folder as known, not new (repeatable)",
     )
 
 

@@ -5,7 +5,7 @@ import json
 import time
 
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW
-from spvcheck.cli.options import add_json_option, add_tool_options, duration, whole_number
+from spvcheck.cli.options import add_tool_options, duration, whole_number
 from spvcheck.errors import InputError
 from spvcheck.ir.scanner import suggestion
 
@@ -15,16 +15,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "names", metavar="NAME", nargs="*", help="the theorems or ops to prove (default: all)"
     )
     parser.add_argument(
-        "--timeout", metavar="TIME", type=duration, help="for each query of a theorem (default: 30s)"
+        "--timeout", metavar="TIME", type=duration, help="z3's time limit for each query (default: 30s)"
     )
     parser.add_argument(
         "--ops", action="store_true", help="prove how an mlir-opt lowers each integer op and cast"
     )
     parser.add_argument(
-        "--jobs", metavar="N", type=whole_number(1, 1024), help="for --ops (default: all cores)"
+        "--jobs", metavar="N", type=whole_number(1, 1024), help="workers for --ops (default: all cores)"
     )
     add_tool_options(parser)
-    add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
         from spvcheck.cli import matrix
 
         if arguments.timeout:
-            raise InputError("--timeout is for theorems: --ops limits z3 by a count of its work")
+            raise InputError("--timeout applies only to theorems: --ops gives z3 a resource limit instead")
         return matrix.run(arguments)
     for option in ("mlir", "mlir_opt", "device", "jobs"):
         if getattr(arguments, option):

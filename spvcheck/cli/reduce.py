@@ -1,16 +1,15 @@
 """`spvcheck reduce`."""
 
 import argparse
-import contextlib
 import os
 import re
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from spvcheck.cli import FOUND, NOTHING_NEW, display, options
+from spvcheck.cli import FOUND, NOTHING_NEW, display, handling_signals, options
 from spvcheck.cli.options import STANDARD
 from spvcheck.compilers.recipe import Recipe, Serialize
 from spvcheck.errors import InputError
@@ -44,12 +43,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="arguments for mlir-opt (default: the file's RUN line, else chosen from its contents)",
     )
     parser.add_argument(
-        "--kind", choices=KINDS, metavar="KIND", help="the kind of fault to keep (default: the gravest)"
+        "--kind",
+        choices=KINDS,
+        metavar="KIND",
+        help="the kind of fault to keep (default: the most serious one)",
     )
     options.add_prove_option(parser)
     options.add_target_options(parser)
     options.add_tool_options(parser)
-    options.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -78,12 +79,8 @@ def run(arguments: argparse.Namespace) -> int:
             "notes": list(dict.fromkeys(found.notes)),
         }
         if not found.faults:
-            _say(
-                answer,
-                f"{_name(arguments)} shows no fault, so nothing was written.",
-                answer["notes"],
-                arguments,
-            )
+            headline = f"{_name(arguments)} shows no fault, so nothing was written."
+            _say(answer, headline, answer["notes"], arguments)
             return NOTHING_NEW
         shrinking, interrupted = Shrinking(found.faults[0], toolchain), False
         if sys.stderr.isatty():
@@ -91,7 +88,8 @@ def run(arguments: argparse.Namespace) -> int:
                 f"Reducing {found.ops} ops: {found.faults[0].failure.message}. Ctrl-C keeps the best so far."
             )
         try:
-            with _stoppable():
+            # SIGTERM, as from a CI job's time limit, acts as Ctrl-C does.
+            with handling_signals([signal.SIGTERM], signal.default_int_handler):
                 shrinking.run()
         except KeyboardInterrupt:
             interrupted = True
@@ -120,33 +118,22 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _name(arguments: argparse.Namespace) -> str:
-    return "standard input" if arguments.input == STANDARD else str(arguments.input)
+    return reading.STANDARD_INPUT if arguments.input == STANDARD else str(arguments.input)
 
 
 def _read(arguments: argparse.Namespace) -> tuple[str, Finding | None]:
     """The text, or the finding if that is what the input is and no option changes how it is compiled."""
     if arguments.input == STANDARD:
-        if sys.stdin is None:
-            raise InputError("standard input is closed")
-        return reading.read_text(sys.stdin.buffer, _name(arguments)), None
+        return reading.read_text(None), None
     path = Path(arguments.input)
     whole = path.is_dir() or path.name == FILE
     stored = path / FILE if path.is_dir() else path.with_name(FILE)
     if whole and not stored.is_file():
         raise InputError(f"{path}: not a finding's folder, as there is no {stored}")
     finding = read_finding(stored) if whole or (path.name == "repro.mlir" and stored.is_file()) else None
-    text = finding.recipe.source if finding and whole else reading.read_file(path)
-    if finding is None:
-        return text, None
-    unedited = _code(text) == _code(finding.recipe.source)
-    if unedited and (arguments.passes, arguments.target, arguments.kind, arguments.emulate) == (
-        None,
-        None,
-        None,
-        True,
-    ):
-        return text, finding
-    return text, None
+    text = finding.recipe.source if finding and whole else reading.read_text(path)
+    changed = {arguments.passes, arguments.target, arguments.kind} != {None} or not arguments.emulate
+    return text, finding if finding and not changed and _code(text) == _code(finding.recipe.source) else None
 
 
 def _code(text: str) -> list[str]:
@@ -195,16 +182,6 @@ def _first_failing(
     return 1, Survey(notes=notes)
 
 
-@contextlib.contextmanager
-def _stoppable() -> Iterator[None]:
-    """SIGTERM, as from a CI job's time limit, acts as Ctrl-C does."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
-
-
 def _text(fault: Fault, recipe: Recipe, toolchain: Toolchain) -> str:
     failure, subject = fault.failure, toolchain.mlir
     comments = [
@@ -215,7 +192,9 @@ def _text(fault: Fault, recipe: Recipe, toolchain: Toolchain) -> str:
         comments += [f"Given {name} = {data}" for name, data in inputs.items()]
     notes = "".join(f"// {lit_comment(comment)}\n" for comment in comments)
     flags = failure.evidence.get("spirv_val_arguments")
-    validating = [["spirv-val", *flags, "-"]] if flags is not None and recipe.steps[-1] == Serialize() else []
+    validating = [["spirv-val", *flags, "-"]] if flags is not None and Serialize() in recipe.steps else []
+    if validating:
+        recipe = replace(recipe, steps=recipe.steps[: recipe.steps.index(Serialize()) + 1])
     return f"{runline.write(recipe, subject.release, *validating)}\n{notes}\n{recipe.source}"
 
 

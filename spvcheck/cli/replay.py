@@ -20,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_known_option(parser)
     options.add_tool_options(parser)
-    options.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from spvcheck.campaign.folder import FINDINGS, campaign_findings, locked, write_campaign, write_finding
 from spvcheck.campaign.summary import read_summary
-from spvcheck.cli import display, options
+from spvcheck.cli import display
 from spvcheck.triage.finding import ranked
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="a campaign's folder")
-    options.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

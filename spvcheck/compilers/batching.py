@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from threading import Event
 from typing import Literal
 
 from spvcheck.compilers.framing import SPLIT, Data, Framing, relocate
@@ -23,7 +24,7 @@ USAGE_ERROR = re.compile(
 
 @dataclass(frozen=True)
 class Reply:
-    how: Literal["done", "failed", "garbled", "crash", "hang"]
+    how: Literal["done", "failed", "unconverted", "garbled", "crash", "hang"]
     output: Data = ""
     diagnostic: str = ""
 
@@ -43,19 +44,13 @@ class Limits:
         return Limits(self.batch / 3, self.lone / 6, self.per_kilobyte)
 
 
-@dataclass
-class HangRecord:
-    """Whether a build has hung so far. All its commands share one record."""
-
-    hung: bool = False
-
-
 @dataclass(frozen=True)
 class Command:
     arguments: tuple[str, ...]
     framing: Framing
     limits: Limits
-    history: HangRecord = field(default_factory=HangRecord)
+    hung: Event = field(default_factory=Event)
+    """Set once the build has hung. All its commands share it."""
     wants_output: bool = True
     """If not, an input succeeds when it causes no error."""
 
@@ -81,7 +76,7 @@ class Command:
 
     def _for_batches(self) -> "Command":
         """Once a build has hung, it gets shorter timeouts, except when it is given a single input."""
-        return replace(self, limits=self.limits.hurried()) if self.history.hung else self
+        return replace(self, limits=self.limits.hurried()) if self.hung.is_set() else self
 
     def first_crash(self, inputs: Sequence[Data]) -> tuple[int, Reply | None]:
         """How many inputs one run gets past, and the crash or hang that ends it, which is not rerun alone."""
@@ -159,7 +154,7 @@ class Command:
         stdin = data.encode(errors="replace") if isinstance(data, str) else data
         finished = self._start(stdin, self.limits.lone)
         if finished.timed_out:
-            self.history.hung = True
+            self.hung.set()
             return Reply("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")
         if crashes.is_crash(finished.status, finished.stderr):
             return Reply("crash", diagnostic=f"{finished.ending}\n{finished.stderr}")

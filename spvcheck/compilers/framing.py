@@ -79,21 +79,27 @@ class Binaries(Framing):
         return stdout or None
 
 
-class Deserialized(Framing):
-    """The deserializer: it drops names, so modules are matched by their order."""
+class OrderedModules(Framing):
+    """Modules without names, which are matched by their order. These are in generic form."""
 
-    mark = b"mark"
-    reported_mark = re.compile(r"^.*error: SPIR-V binary module must have a 5-word header\n", re.MULTILINE)
-
-    def pack(self, number: int, data: Data) -> bytes | None:
-        return super().pack(number, data) if len(data) >= 20 else None
+    printed = r'^"(?:builtin\.)?module"\(\).*\n(?:[ ^].*\n|\n)*\}\).*\n'
 
     def unpack(self, stdout: bytes, unfailed: Sequence[int], finished: bool) -> dict[int, Data] | None:
         if not finished:
             return {}
-        pattern = rf"^{_ALIASES}(?:sp(?:ir)?v\.)?module .*\n(?: .*\n|\n)*\}}\n"
-        modules = re.findall(pattern, stdout.decode(errors="replace"), re.MULTILINE)
+        modules = re.findall(self.printed, stdout.decode(errors="replace"), re.MULTILINE)
         return dict(zip(unfailed, modules, strict=True)) if len(modules) == len(unfailed) else None
+
+
+class Deserialized(OrderedModules):
+    """The deserializer, which drops names."""
+
+    mark = b"mark"
+    reported_mark = re.compile(r"^.*error: SPIR-V binary module must have a 5-word header\n", re.MULTILINE)
+    printed = rf"^{_ALIASES}(?:sp(?:ir)?v\.)?module .*\n(?: .*\n|\n)*\}}\n"
+
+    def pack(self, number: int, data: Data) -> bytes | None:
+        return super().pack(number, data) if len(data) >= 20 else None
 
 
 def relocate(diagnostics: str, first_line: int) -> str:

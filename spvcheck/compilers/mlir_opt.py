@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from threading import Event
 from typing import Literal
 
 from spvcheck.compilers import embedding, module_edits, shell
-from spvcheck.compilers.batching import USAGE_ERROR, Command, HangRecord, Limits, Reply, is_script
+from spvcheck.compilers.batching import USAGE_ERROR, Command, Limits, Reply, is_script
 from spvcheck.compilers.compiler import AsText, Compiler
 from spvcheck.compilers.framing import Binaries, Data, Deserialized, NamedModules
 from spvcheck.compilers.recipe import (
@@ -36,6 +37,7 @@ USUAL_START_SECONDS = 0.2
 _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only contain sp(?:ir)?v\.\* ops")
 # Only the verifier says this, and passes that go on from such IR tend to hang.
 _UNDOMINATED = "does not dominate this use"
+_NO_THREADS = "--mlir-disable-threading"
 _PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
 
 _Cause = Literal["rejected", "usage", "input", "verifier"]
@@ -50,7 +52,7 @@ class MlirOpt(Compiler):
         self.release = release or release_for(tools.major)
         if limits:
             self._limits = limits
-        self._history = HangRecord()
+        self._hung = Event()
         # A wrapper may act on the passes that it sees in its arguments.
         self._embeds = self.release.embedded_pipelines and not is_script(tools.opt)
 
@@ -64,7 +66,7 @@ class MlirOpt(Compiler):
     def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
         """Run every recipe. Those that have reached the same tool share one run of it, where they can."""
         outputs: list[list[Data]] = [[] for _ in recipes]
-        stops: dict[int, tuple[_Work, Reply | Halt]] = {}
+        stops: dict[int, tuple[_Work, Reply]] = {}
         waiting = [number for number, recipe in enumerate(recipes) if recipe.steps]
 
         def left(number: int) -> tuple[Step, ...]:
@@ -76,7 +78,7 @@ class MlirOpt(Compiler):
             numbers = [number for number in waiting if self._batch_key(left(number)[0]) == first]
             work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].source) for n in numbers]
             for number, one, reply in zip(numbers, work, self._run_step(work), strict=True):
-                if isinstance(reply, Reply) and reply.how == "done":
+                if reply.how == "done":
                     outputs[number].append(reply.output)
                 else:
                     stops[number] = one, reply
@@ -121,10 +123,12 @@ class MlirOpt(Compiler):
         """Steps with equal keys can share one run of a tool."""
         return None if self._embeds and isinstance(step, Optimize) and embedding.footer(step) else step
 
-    def _run_step(self, work: Sequence[_Work]) -> Sequence[Reply | Halt]:
+    def _run_step(self, work: Sequence[_Work]) -> list[Reply]:
         step = work[0][0]
-        if isinstance(step, CutModule | WrapModule):
-            return [self._edit(step, str(text)) for _, text in work]
+        if isinstance(step, CutModule):
+            return [module_edits.cut_module(str(text)) for _, text in work]
+        if isinstance(step, WrapModule):
+            return [module_edits.wrap_module(str(text), step, self.release.prefix) for _, text in work]
         if isinstance(step, Optimize):
             return self._optimize([(one, str(text)) for one, text in work if isinstance(one, Optimize)])
         return self._command(step).run([data for _, data in work])
@@ -133,11 +137,10 @@ class MlirOpt(Compiler):
         """Starting mlir-opt costs as much as ten kernels, so different pipelines share a start too."""
 
         def run(step: Optimize, texts: dict[int, str]) -> dict[int, Reply]:
-            # A run that only explains a failure gets a short timeout, as passes may hang on unverified IR.
-            limits, history = (
-                (self._limits, self._history) if wants_output else (self._limits.hurried(), HangRecord())
-            )
-            command = Command(self._opt(step.arguments), NamedModules(), limits, history, wants_output)
+            command = self._command(step)
+            if not wants_output:
+                # A run that only explains a failure has a short timeout, as passes may hang on unverified IR.
+                command = replace(command, limits=self._limits.hurried(), hung=Event(), wants_output=False)
             return dict(zip(texts, command.run(list(texts.values())), strict=True))
 
         replies: dict[int, Reply] = {}
@@ -158,14 +161,6 @@ class MlirOpt(Compiler):
         for step, texts in rest.items():
             replies |= run(step, texts)
         return [replies[number] for number in range(len(work))]
-
-    def _edit(self, step: CutModule | WrapModule, text: str) -> Reply | Halt:
-        try:
-            if isinstance(step, CutModule):
-                return Reply("done", module_edits.cut_module(text))
-            return Reply("done", module_edits.wrap_module(text, step, self.release.prefix))
-        except module_edits.UnconvertedError as error:
-            return Halt("rejected", 0, "mlir-opt", str(error))
 
     def _causes(self, failed: dict[int, tuple[Step, Data, str]]) -> dict[int, _Cause]:
         """Why each failed. Where the diagnostic does not say, run again without passes, and unverified."""
@@ -193,10 +188,9 @@ class MlirOpt(Compiler):
                 causes[number] = "verifier"
         return causes | {n: "input" for n, one in zip(parses, again, strict=False) if one.how == "failed"}
 
-    def _halt(self, step: Step, stop: Reply | Halt, cause: _Cause | None, place: int) -> Halt:
-        if isinstance(stop, Halt):
-            return replace(stop, step=place)
-        assert isinstance(step, Optimize | Serialize | Deserialize)
+    def _halt(self, step: Step, stop: Reply, cause: _Cause | None, place: int) -> Halt:
+        if stop.how == "unconverted":
+            return Halt("rejected", place, "mlir-opt", stop.diagnostic)
         tool = shell.command(step, self.release)[0]
         if stop.how == "crash" or stop.how == "hang":
             return Halt(stop.how, place, tool, stop.diagnostic)
@@ -206,15 +200,13 @@ class MlirOpt(Compiler):
         return Halt("unparsed" if ours else "invalid-ir", place, tool, stop.diagnostic)
 
     def _command(self, step: Optimize | Serialize | Deserialize) -> Command:
+        _, *arguments = shell.command(step, self.release)
         if isinstance(step, Optimize):
-            return Command(self._opt(step.arguments), NamedModules(), self._limits, self._history)
-        arguments = (require_translate(self.tools), *shell.command(step, self.release)[1:])
+            if _NO_THREADS not in arguments:
+                arguments.append(_NO_THREADS)
+            return Command((self.tools.opt, *arguments), NamedModules(), self._limits, self._hung)
         framing = Binaries() if isinstance(step, Serialize) else Deserialized()
-        return Command(arguments, framing, self._limits, self._history)
-
-    def _opt(self, arguments: Sequence[str]) -> tuple[str, ...]:
-        threading = "--mlir-disable-threading"
-        return (self.tools.opt, *arguments, *([] if threading in arguments else [threading]))
+        return Command((require_translate(self.tools), *arguments), framing, self._limits, self._hung)
 
     @cached_property
     def _limits(self) -> Limits:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+from spvcheck.compilers.batching import Reply
 from spvcheck.compilers.recipe import WrapModule
 
 _SPIRV_MODULE = re.compile(r"^( *)sp(?:ir)?v\.module .*\n(?:.*\n)*?\1\}$", re.MULTILINE)
@@ -11,32 +12,28 @@ _ALIAS = re.compile(r"^([#!][\w.$]+) = .*\n", re.MULTILINE)
 _OP = re.compile(r'^ *(?:%[^=\n]*= )?"?([A-Za-z_][\w.]*+)(?!:)', re.MULTILINE)
 
 
-class UnconvertedError(Exception):
-    """The text is not SPIR-V, or not all of it."""
-
-
-def cut_module(text: str) -> str:
+def cut_module(text: str) -> Reply:
     """The first `spirv.module`, however deep, after the aliases that it uses."""
     found = _SPIRV_MODULE.search(text)
     if not found:
-        raise UnconvertedError("no spirv.module was produced")
+        return Reply("unconverted", diagnostic="no spirv.module was produced")
     kept = found[0].removeprefix(found[1]).replace(f"\n{found[1]}", "\n") + "\n"
     for alias in reversed(list(_ALIAS.finditer(text))):
         if re.search(rf"{re.escape(alias[1])}(?![\w.$])", kept):
             kept = alias[0] + kept
-    return kept
+    return Reply("done", kept)
 
 
-def wrap_module(text: str, step: WrapModule, prefix: str) -> str:
+def wrap_module(text: str, step: WrapModule, prefix: str) -> Reply:
     """The top module keeps its attributes, so that the target stays outside the `spirv.module`."""
     found = _TOP_MODULE.search(text)
     if not found:
-        raise UnconvertedError("there is no top module to wrap")
+        return Reply("unconverted", diagnostic="there is no top module to wrap")
     body = found[1]
     if left := sorted({op for op in _OP.findall(body) if not op.startswith(f"{prefix}.")}):
-        raise UnconvertedError(f"left unconverted: {', '.join(left)}")
+        return Reply("unconverted", diagnostic=f"left unconverted: {', '.join(left)}")
     wrapped = f"  {opening(step, prefix)}\n{textwrap.indent(body, '  ')}  }}\n"
-    return text[: found.start(1)] + wrapped + text[found.end(1) :]
+    return Reply("done", text[: found.start(1)] + wrapped + text[found.end(1) :])
 
 
 def opening(step: WrapModule, prefix: str) -> str:

@@ -1,4 +1,4 @@
-"""The one table of differences between MLIR releases. spvcheck writes MLIR 22, and a row translates that."""
+"""The table of MLIR releases. A row translates from MLIR 22, but for what the ops' entries spell."""
 
 import re
 from dataclasses import dataclass, replace
@@ -40,24 +40,6 @@ class Release:
     """Whether a dimension (and above, a strided layout's offset) may have more than 32 bits."""
     rank0_and_scalable_vectors: bool = True
     leading_scalable_dimensions: bool = True
-    rank0_arithmetic: bool = True
-    """Whether arith and math ops take 0-D vectors."""
-    rank0_shape_casts: bool = True
-    dynamic_positions: bool = True
-    """In `vector.extract` and `vector.insert`."""
-    poison_positions: bool = True
-    overflow_flags: bool = True
-    """`overflow<nsw>` on addi, subi, muli and shli."""
-    truncation_flags: bool = True
-    rounding_modes: bool = True
-    """On `arith.truncf`."""
-    number_min_max: bool = True
-    """maxnumf and minnumf, also as kinds of reduction and of atomic."""
-    fastmath_flags: bool = True
-    integer_loops: bool = True
-    """Whether `scf.for` counts in integers as well as in `index`."""
-    unsigned_loops: bool = True
-    atomic_xor: bool = True
     bf16_members: bool = True
     """Whether SPIR-V dialect types may hold bf16."""
     struct_decorations: bool = True
@@ -72,11 +54,10 @@ class Release:
 
     # How things are written.
     prefix: str = "spirv"
-    extract_names_result: bool = True
     workgroup_size: str = "#spirv.entry_point_abi<workgroup_size = [{}]>"
     resource_limits: str | None = None
     renamed: Renames = ()
-    """Ops, kinds of reduction, passes and options: the newest name, and this release's."""
+    """Passes, options and the ops of functions: the newest name, and this release's."""
 
     # How the tools are driven.
     anchored_pipeline: bool = True
@@ -85,17 +66,13 @@ class Release:
     translate_flags: tuple[str, ...] = ("--no-implicit-module",)
 
     missing: frozenset[str] = frozenset()
-    """Ops and passes that the self-check did not find in this very build."""
-
-    def has_op(self, name: str) -> bool:
-        """Whether this source op exists, under the name that `spell` gives it."""
-        return name not in self.missing and self._within(vocabulary.OPS.get(self._rename(name), (0, None)))
+    """Ops, forms of ops and passes that the self-check did not find in this very build."""
 
     def has_dialect_op(self, name: str) -> bool:
         return self._within(vocabulary.DIALECT_OPS.get(name, (0, None)))
 
     def has_pass(self, name: str) -> bool:
-        span = vocabulary.PASSES.get(self._rename(name), (0, None))
+        span = vocabulary.PASSES.get(dict(self.renamed).get(name, name), (0, None))
         return name not in self.missing and self._within(span)
 
     def pipeline(self, *passes: str) -> str:
@@ -115,8 +92,6 @@ class Release:
             text = spelling.number_storage_classes(text)
         if not self.strided_attribute:
             text = spelling.unwrap_strides(text)
-        if not self.extract_names_result:
-            text = spelling.drop_extract_result(text)
         if self.workgroup_size != Release.workgroup_size:
             text = spelling.set_workgroup_size(text, self.workgroup_size)
         if self.resource_limits is not None:
@@ -138,9 +113,6 @@ class Release:
             return False
         return all(name in table and self._within(table[name]) for table, name in spelling.names(text))
 
-    def _rename(self, name: str) -> str:
-        return dict(self.renamed).get(name, name)
-
     def _within(self, span: vocabulary.Span) -> bool:
         first, last = span
         return first <= self.major <= (last or self.major)
@@ -148,40 +120,23 @@ class Release:
 
 # Each row says how a release differs from the next newer one. Renames add up.
 _22 = Release(22)
-_21 = replace(
-    _22, major=21, float_emulation_option=False, unsigned_loops=False, atomic_xor=False,
-    struct_decorations=False,
-)  # fmt: skip
-_20 = replace(
-    _21, major=20, highest_memory_space=11, truncation_flags=False, bf16_members=False, image_values=False,
-)  # fmt: skip
-_19 = replace(_20, major=19, zero_strides=False, poison_positions=False)
+_21 = replace(_22, major=21, float_emulation_option=False, struct_decorations=False)
+_20 = replace(_21, major=20, highest_memory_space=11, bf16_members=False, image_values=False)
+_19 = replace(_20, major=19, zero_strides=False)
 _17 = replace(
-    _19, major=17, rank0_arithmetic=False,
-    highest_memory_space=10, fast_math_decoration=False,
-    casts_between_passes=False,
+    _19, major=17, highest_memory_space=10, fast_math_decoration=False, casts_between_passes=False,
     gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
-    dynamic_positions=False, overflow_flags=False, rounding_modes=False, number_min_max=False,
-    extract_names_result=False, aliasing_decorations=False,
-    renamed=(
-        ("arith.maximumf", "arith.maxf"), ("arith.minimumf", "arith.minf"),
-        ("maximumf", "maxf"), ("minimumf", "minf"),
-    ),
+    aliasing_decorations=False,
 )  # fmt: skip
 _16 = replace(
-    _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, integer_loops=False,
-    rank0_shape_casts=False, embedded_pipelines=False,
-)  # fmt: skip
+    _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False
+)
 _15 = replace(
     _16, major=15, scope_attributes=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
-    wide_offsets=False,
-    fastmath_flags=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
+    wide_offsets=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
     workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",
-    renamed=(
-        *_16.renamed, ("math.absf", "math.abs"),
-        ("emulate-lt-32-bit-scalar-types", "emulate-non-32-bit-scalar-types"),
-    ),
+    renamed=(("emulate-lt-32-bit-scalar-types", "emulate-non-32-bit-scalar-types"),),
 )  # fmt: skip
 _14 = replace(
     _15, major=14, kernels=False, modules=False, resource_limits="{}",

@@ -38,15 +38,6 @@ _BASICS = f"""module attributes {{spirv.target_env = {PRESETS["vulkan-full"]}}} 
 # For each flag of a release that is about syntax, a line that needs it.
 SAMPLES = {
     "zero_strides": "%r = memref.alloca() : memref<2xf32, strided<[0]>>",
-    "dynamic_positions": "%r = vector.extract %v[%i] : i32 from vector<4xi32>",
-    "poison_positions": "%r = vector.extract %v[-1] : i32 from vector<4xi32>",
-    "overflow_flags": "%r = arith.addi %x, %x overflow<nsw> : i32",
-    "number_min_max": "%r = arith.maxnumf %f, %f : f32",
-    "truncation_flags": "%r = arith.trunci %x overflow<nsw> : i32 to i8",
-    "fastmath_flags": "%r = arith.addf %f, %f fastmath<fast> : f32",
-    "integer_loops": "scf.for %k = %x to %x step %x : i32 {\n}",
-    "unsigned_loops": "scf.for unsigned %k = %x to %x step %x : i32 {\n}",
-    "atomic_xor": "%r = memref.atomic_rmw xori %x, %m[%i] : (i32, memref<4xi32>) -> i32",
     "bf16_members": "%r = builtin.unrealized_conversion_cast to !spirv.array<2 x bf16>",
     "struct_decorations": "%r = builtin.unrealized_conversion_cast to !spirv.struct<(f32), Block>",
 }
@@ -61,7 +52,7 @@ class SelfCheck:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (self.identity, *(self.problems or ["The self-check found nothing amiss."]))
+        return (self.identity, *(self.problems or ["The self-check found no problems."]))
 
 
 def is_known(tools: MlirTools) -> bool:
@@ -74,22 +65,24 @@ def self_check(tools: MlirTools) -> SelfCheck:
     release = release_for(tools.major)
     subject = MlirOpt(tools, release, _LIMITS)
     with ThreadPoolExecutor() as pool:
-        passes, ops = pool.submit(_absent_passes, tools, release), pool.submit(_absent_ops, tools, release)
-        flags, kernel = pool.submit(_refused_syntax, subject), pool.submit(_kernel_problem, subject)
+        passes, kernel = pool.submit(_absent_passes, tools, release), pool.submit(_kernel_problem, subject)
+        ops, flags = pool.submit(_absent_ops, tools, release), pool.submit(_refused_syntax, subject)
     lacking = {
         "syntax": [flag.replace("_", " ") for flag in flags.result()],
         "passes": passes.result(),
         "ops": ops.result(),
     }
     problems = [
-        f"Left out, as it lacks them ({what}): {', '.join(names)}."
+        f"Not tested, as this build lacks them ({what}): {', '.join(names)}."
         for what, names in lacking.items()
         if names
     ]
     if problem := kernel.result():
-        problems.append(f"A simple kernel does not compile, so expect little from kernels: {problem}")
-    switched_off: dict[str, Any] = dict.fromkeys(flags.result(), False)
-    narrowed = replace(release, missing=frozenset(passes.result() + ops.result()), **switched_off)
+        problems.append(f"A simple kernel does not compile, so few kernels will be tested: {problem}")
+    switched_off: dict[str, Any] = {flag: False for flag in flags.result() if flag in SAMPLES}
+    narrowed = replace(
+        release, missing=frozenset(passes.result() + ops.result() + flags.result()), **switched_off
+    )
     identity = f"MLIR {release.major} is a known release."
     if not is_known(tools):
         identity = (
@@ -109,22 +102,31 @@ def _absent_passes(tools: MlirTools, release: Release) -> list[str]:
 
 def _absent_ops(tools: MlirTools, release: Release) -> list[str]:
     """The ops that `release` should have, and the parser calls unknown."""
-    expected = [name for name in vocabulary.OPS if release.has_op(name)] if release.kernels else []
-    chunks = "// -----\n".join(f"{release.spell(name)} ]\n" for name in expected)
+    from spvcheck.semantics.ops import OPS, unknown_to  # Slow to load, and known releases need no check.
+
+    names = OPS.keys() - unknown_to(release.major) if release.kernels else ()
+    expected = {OPS[name].respelled(name, release.major): name for name in sorted(names)}
+    chunks = "// -----\n".join(f"{name} ]\n" for name in expected)
     said = process.run([tools.opt, "--split-input-file"], chunks.encode(), seconds=VERSION_SECONDS).stderr
     unknown = diagnostics.unknown_ops(said)
-    return sorted(name for name in expected if release.spell(name) in unknown)
+    return [name for spelt, name in expected.items() if spelt in unknown]
 
 
-def sample(flag: str) -> str:
+def sample(line: str) -> str:
     arguments = "%v: vector<4xi32>, %i: index, %x: i32, %f: f32, %m: memref<4xi32>"
-    return f"module {{\nfunc.func @f({arguments}) {{\n{SAMPLES[flag]}\nreturn\n}}\n}}\n"
+    return f"module {{\nfunc.func @f({arguments}) {{\n{line}\nreturn\n}}\n}}\n"
 
 
 def _refused_syntax(subject: MlirOpt) -> list[str]:
+    from spvcheck.semantics.ops import FORMS
+
     release = subject.release
-    flags = [flag for flag in SAMPLES if getattr(release, flag) and release.kernels]
-    sources = [_BASICS, *map(sample, flags)]
+    lines = {flag: line for flag, line in SAMPLES.items() if getattr(release, flag)}
+    lines |= {
+        name: form.sample for name, form in FORMS.items() if form.sample and form.since <= release.major
+    }
+    flags = list(lines) if release.kernels else []
+    sources = [_BASICS, *(sample(lines[flag]) for flag in flags)]
     basics, *traces = subject.run([Recipe(release.spell(source), (Optimize(),)) for source in sources])
     if basics.halt and basics.halt.how in ("unparsed", "invalid-ir"):
         raise ToolError(

@@ -29,16 +29,6 @@ FORMS = {
         "zero_strides": r"strided<\[(?:[^\]]*, ?)?0[,\]]",
         "rank0_and_scalable_vectors": r"vector<(?:[a-z]|[\dx]*\[)",
         "leading_scalable_dimensions": r"vector<[\dx]*\[\d+\]x[\d\[]",
-        "dynamic_positions": r"vector\.(?:extract|insert) [^\[\n]*\[[^\]]*%",
-        "poison_positions": r"vector\.(?:extract|insert|shuffle) [^\[\n]*\[[^\]]*-1",
-        "overflow_flags": r" overflow<",
-        "number_min_max": r"\b(?:max|min)numf\b",
-        "truncation_flags": r"arith\.trunci \S+ overflow<",
-        "rounding_modes": r"arith\.truncf \S+ [a-z]",
-        "fastmath_flags": r" fastmath<",
-        "integer_loops": r"scf\.for .* : i\d+ \{",
-        "unsigned_loops": r"scf\.for unsigned",
-        "atomic_xor": r"atomic_rmw xori",
         "bf16_members": r"!spirv\.\w+<[^\n:%]*bf16|\bspirv\.(?:[A-Z]|func )[^\n]*bf16",
         "image_values": r'spirv\.Load "\w+" %\w+ : !spirv\.image',
         "scope_attributes": r"#spirv\.(?:scope|packed_vector_format)<|spirv\.ControlBarrier <",
@@ -80,10 +70,6 @@ def unwrap_strides(text: str) -> str:
         lambda found: f"offset: {found[2] or 0}, strides: {found[1]}",
         text,
     )
-
-
-def drop_extract_result(text: str) -> str:
-    return re.sub(r"(vector\.extract [^:\n]*: )\S+ from ", r"\1", text)
 
 
 def set_workgroup_size(text: str, template: str) -> str:

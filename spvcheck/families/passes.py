@@ -1,5 +1,7 @@
 """The passes, options and steps that the recipes of several families share."""
 
+from collections.abc import Iterable
+
 from spvcheck.compilers.recipe import WrapModule
 from spvcheck.compilers.releases import Release
 
@@ -16,10 +18,13 @@ def space_mapping(release: Release, *, opencl: bool) -> list[str]:
     return [MAP_SPACES + ("{client-api=opencl}" if opencl else "")] if release.has_pass(MAP_SPACES) else []
 
 
-def conversion(dialect: str, *, emulate: bool) -> str:
-    """A dialect's pass, with emulation off where that is asked for and the pass has the option."""
-    options = "" if emulate or dialect not in _WITH_EMULATION_OPTION else _NOT_EMULATING
-    return f"convert-{dialect}-to-spirv{options}"
+def conversions(dialects: Iterable[str], release: Release, *, emulate: bool) -> list[str]:
+    """The dialects' passes that the release has, with emulation off if that is asked for and possible."""
+    return [
+        f"convert-{name}-to-spirv{_NOT_EMULATING if not emulate and name in _WITH_EMULATION_OPTION else ''}"
+        for name in dialects
+        if release.has_pass(f"convert-{name}-to-spirv")
+    ]
 
 
 def module_wrapping(*, opencl: bool) -> WrapModule:

@@ -1,6 +1,7 @@
 """Affine maps as memref layouts. A map prints as it was built: nothing here simplifies it."""
 
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Literal
 
 from spvcheck.ir.builtin import Layout
@@ -77,7 +78,4 @@ def linear_map(strides: tuple[int, ...], offset: int) -> AffineLayout:
     ]
     if offset or not terms:
         terms.append(offset)
-    total = terms[0]
-    for term in terms[1:]:
-        total = BinaryExpression("+", total, term)
-    return AffineLayout(len(strides), 0, (total,))
+    return AffineLayout(len(strides), 0, (reduce(partial(BinaryExpression, "+"), terms),))

@@ -109,19 +109,15 @@ class Binary:
         if not is_framed(data):
             raise MalformedError("the binary is not whole words under a SPIR-V header")
         words = struct.unpack(f"<{len(data) // 4}I", data)
-        instructions = []
+        instructions, known = [], grammar.instructions()
         position = 5
         while position < len(words):
             count, opcode = divmod(words[position], 1 << 16)
             if count == 0 or position + count > len(words):
                 raise MalformedError(f"the instruction at word {position} has a wrong word count")
-            try:
-                opname = grammar.instruction(opcode).name
-            except KeyError:
-                raise MalformedError(
-                    f"the instruction at word {position} has unknown opcode {opcode}"
-                ) from None
-            instructions.append(Instruction(opname, words[position + 1 : position + count]))
+            if opcode not in known:
+                raise MalformedError(f"the instruction at word {position} has unknown opcode {opcode}")
+            instructions.append(Instruction(known[opcode].name, words[position + 1 : position + count]))
             position += count
         _, version, generator, bound = words[:4]
         return cls((version >> 16 & 255, version >> 8 & 255), bound, tuple(instructions), generator)

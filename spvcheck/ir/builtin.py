@@ -1,8 +1,9 @@
 """MLIR's builtin types. `str` prints a type as MLIR 22 does."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Literal
+from typing import Any, Literal
 
 FLOAT_WIDTHS = {
     "f32": 32, "f16": 16, "f64": 64, "bf16": 16, "tf32": 19, "f80": 80, "f128": 128,
@@ -113,6 +114,16 @@ class FunctionType(Type):
 
 
 @dataclass(frozen=True)
+class OpaqueType(Type):
+    """Any other type, or one in an older release's spelling, kept as its text."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
 class Layout:
     """A memref's map from indices to positions."""
 
@@ -164,6 +175,14 @@ class MemRefType(Type):
 def lane_of(type: Type) -> Type:
     """The element of a vector or complex number; any other type itself."""
     return type.element if isinstance(type, VectorType | ComplexType) else type
+
+
+def with_lane(type: Type, change: Callable[[Type], Type]) -> Type:
+    """With another scalar, however deep in vectors, complex numbers, tensors and memrefs."""
+    if isinstance(type, VectorType | ComplexType | TensorType | MemRefType):
+        element: Any = with_lane(type.element, change)
+        return type if element is type.element else replace(type, element=element)
+    return change(type)
 
 
 def _size(size: Size) -> str:

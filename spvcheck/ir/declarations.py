@@ -5,17 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.binary import Binary, Instruction, name
 from spvcheck.ir.builtin import I1, FloatType, IntegerType, ScalarType, Type, VectorType
-from spvcheck.ir.spirv_dialect import (
-    ArrayType,
-    MatrixType,
-    PointerType,
-    RuntimeArrayType,
-    StructMember,
-    StructReference,
-    StructType,
-)
 
 _ENCODED_FLOATS = {0: "bf16", 4214: "f8E4M3FN", 4215: "f8E5M2"}
 
@@ -32,10 +24,10 @@ class UnreadType(Type):
 
 @dataclass(frozen=True)
 class Variable:
+    id: int
     name: str
-    storage_class: str
     binding: int | None
-    type: PointerType
+    type: spirv.PointerType
 
 
 @lru_cache(maxsize=4)
@@ -44,15 +36,15 @@ def variables(binary: Binary) -> tuple[Variable, ...]:
     reader = TypeReader(binary)
     ids = (one.operands[1] for one in binary.find("OpVariable") if len(one.operands) >= 3)
     return tuple(
-        Variable(reader.names.get(id, ""), type.storage_class, reader.decoration(id, "Binding"), type)
+        Variable(id, reader.names.get(id, ""), reader.decoration(id, "Binding"), type)
         for id in ids
-        if isinstance(type := reader.type_of(id), PointerType)
+        if isinstance(type := reader.type_of(id), spirv.PointerType)
     )
 
 
 class TypeReader:
     def __init__(self, binary: Binary) -> None:
-        self._definitions = binary.definitions()
+        self.definitions = binary.definitions()
         self._types: dict[int, Type] = {}
         self.names = {one.operands[0]: one.string(1) for one in binary.find("OpName") if one.operands}
         self._decorations: dict[tuple[int, ...], dict[str, Sequence[int]]] = defaultdict(dict)
@@ -68,15 +60,15 @@ class TypeReader:
 
     def type_of(self, id: int) -> Type:
         """The type of an instruction's result."""
-        type_id = self._definitions.get(id, Instruction("OpNop")).result_type or 0
+        type_id = self.definitions.get(id, Instruction("OpNop")).result_type or 0
         if type_id not in self._types:
             self._types[type_id] = self.read(type_id)
         return self._types[type_id]
 
     def read(self, id: int, enclosing: tuple[int, ...] = ()) -> Type:
-        instruction = self._definitions.get(id, Instruction("OpNop"))
+        instruction = self.definitions.get(id, Instruction("OpNop"))
         if id in enclosing and instruction.opname == "OpTypeStruct":
-            return StructReference(self.names.get(id, f"struct{id}"))
+            return spirv.StructReference(self.names.get(id, f"struct{id}"))
         if enclosing.count(id) > 1:
             return UnreadType(instruction.opname)
 
@@ -95,24 +87,24 @@ class TypeReader:
             case "OpTypeVector", (inner, lanes) if isinstance(element := part(inner), ScalarType):
                 return VectorType((lanes,), element)
             case "OpTypeMatrix", (inner, columns) if isinstance(column := part(inner), VectorType):
-                return MatrixType(columns, column)
+                return spirv.MatrixType(columns, column)
             case "OpTypeArray", (inner, size) if (length := self._constant(size)) is not None:
-                return ArrayType(length, part(inner), self.decoration(id, "ArrayStride"))
+                return spirv.ArrayType(length, part(inner), self.decoration(id, "ArrayStride"))
             case "OpTypeRuntimeArray", (inner,):
-                return RuntimeArrayType(part(inner), self.decoration(id, "ArrayStride"))
+                return spirv.RuntimeArrayType(part(inner), self.decoration(id, "ArrayStride"))
             case "OpTypePointer", (storage_class, inner):
-                return PointerType(part(inner), name("StorageClass", storage_class))
+                return spirv.PointerType(part(inner), name("StorageClass", storage_class))
             case "OpTypeStruct", members:
                 read = tuple(self._member(id, number, part(inner)) for number, inner in enumerate(members))
-                return StructType(read, self.names.get(id), _spelt(self._decorations[id,]))
+                return spirv.StructType(read, self.names.get(id), _spelt(self._decorations[id,]))
         return UnreadType(instruction.opname)
 
-    def _member(self, id: int, number: int, type: Type) -> StructMember:
+    def _member(self, id: int, number: int, type: Type) -> spirv.StructMember:
         decorations = dict(self._decorations[id, number])
-        return StructMember(type, next(iter(decorations.pop("Offset", ())), None), _spelt(decorations))
+        return spirv.StructMember(type, next(iter(decorations.pop("Offset", ())), None), _spelt(decorations))
 
     def _constant(self, id: int) -> int | None:
-        instruction = self._definitions.get(id)
+        instruction = self.definitions.get(id)
         if instruction is None or instruction.opname not in ("OpConstant", "OpSpecConstant"):
             return None
         return sum(word << 32 * number for number, word in enumerate(instruction.operands[2:]))

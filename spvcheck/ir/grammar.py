@@ -103,13 +103,13 @@ def names(kind: str) -> frozenset[str]:
 
 
 @cache
-def _instruction_index() -> Mapping[str | int, GrammarEntry]:
+def instructions() -> Mapping[str | int, GrammarEntry]:
     return _index(_document()["instructions"])
 
 
 def instruction(key: str | int) -> GrammarEntry:
     """An instruction by name ("OpLoad"), alias or opcode. Raises KeyError if there is none."""
-    return _instruction_index()[key]
+    return instructions()[key]
 
 
 @lru_cache(maxsize=4096)

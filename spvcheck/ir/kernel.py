@@ -1,61 +1,32 @@
-"""Kernels as frozen values.
+"""A kernel to compile and run: a function, with its inputs, its target and how to compile it.
 
-Three pseudo-ops stand at a kernel's top level for its contact with the host, so that generating and
-reducing need not care for plumbing. `input` yields a value that the host supplies, within the closed
-range in its attributes if it has any. `output` hands a value back. `argument` yields a memref that
-the host fills and reads back.
+The host supplies the function's arguments, and reads back its results and the memrefs among its arguments.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
+from functools import cached_property
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from spvcheck.ir.builtin import ComplexType, MemRefType, ScalarType, TensorType, Type, VectorType
+from spvcheck.errors import InputError
+from spvcheck.ir import program
+from spvcheck.ir.builtin import ComplexType, IndexType, MemRefType, ScalarType, TensorType, Type, VectorType
 from spvcheck.ir.case import Json, Options
-from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.parser import parse_target
+from spvcheck.ir.printer import stored_text
+from spvcheck.ir.program import Operation, Value
+from spvcheck.ir.reader import read_generic
 from spvcheck.ir.target import Target
 
-INPUT, OUTPUT, ARGUMENT = "input", "output", "argument"
-
+ENTRY = "kernel"
 DYNAMIC_EXTENT = 3
 """The size that every dynamic dimension has at run time."""
 
 Route = Literal["gpu", "func", "lean"]
 """The GPU pass; every dialect's own pass on a `func.func`; or only those of the kernel's dialects."""
-
-
-@dataclass(frozen=True)
-class Value:
-    id: int
-    type: Type
-
-    def __str__(self) -> str:
-        return f"%v{self.id}"
-
-    def __hash__(self) -> int:
-        return self.id
-
-
-@dataclass(frozen=True)
-class Op:
-    name: str
-    operands: tuple[Value, ...] = ()
-    results: tuple[Value, ...] = ()
-    attributes: tuple[Any, ...] = ()
-    """Integers and strings, whose meaning is the op's own."""
-    regions: tuple["Region", ...] = ()
-
-    @property
-    def result(self) -> Value:
-        return self.results[0]
-
-
-@dataclass(frozen=True)
-class Region:
-    arguments: tuple[Value, ...]
-    ops: tuple[Op, ...]
-    yields: tuple[Value, ...]
+ByValue = tuple[tuple[int, tuple[int, ...]], ...]
+"""Some numbers for each of some values, by their ids."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +41,8 @@ class Launch:
 
 @dataclass(frozen=True)
 class KernelCase:
-    ops: tuple[Op, ...]
+    module: Operation
+    """Of `func.func`s as MLIR 22 has them. The last is the kernel, and the others are its callees."""
     target: Target
     options: Options = Options()  # noqa: RUF009 (frozen)
     route: Route = "gpu"
@@ -78,45 +50,81 @@ class KernelCase:
     """Passes of the SPIR-V dialect that run after the conversion, and must not change results."""
     seed: int | None = 0
     """Makes up the input vectors. With None, the pinned one is the only one."""
-    pinned: tuple[tuple[int, tuple[int, ...]], ...] = ()
-    """The first input vector: for a value's id, the bits of its scalars in row-major order."""
+    pinned: ByValue = ()
+    """The first input vector: the bits of each argument's scalars, in row-major order."""
+    ranges: ByValue = ()
+    """For some integer arguments, the least and the greatest input."""
     prove: bool = False
     """Whether the prover is asked too."""
     launch: Launch = Launch()
     before: tuple[str, ...] = ()
     """Arguments for a run of mlir-opt ahead of the conversion, which must not change results either."""
 
+    @property
+    def function(self) -> Operation:
+        return self.module.entry.ops[-1]
+
+    @property
+    def arguments(self) -> tuple[Value, ...]:
+        return self.function.entry.arguments
+
+    @property
+    def ops(self) -> tuple[Operation, ...]:
+        """The function's own, without its return."""
+        return self.function.entry.body
+
+    @property
+    def results(self) -> tuple[Value, ...]:
+        return self.function.entry.yields
+
+    @cached_property
+    def callees(self) -> dict[str, Operation]:
+        return {function.symbol: function for function in self.module.entry.body}
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        """All but terminators, at any depth. An op comes after those of its regions or its callee."""
+        return list(self.reached(self.ops))
+
+    def reached(self, ops: Sequence[Operation]) -> Iterator[Operation]:
+        for op in ops:
+            for block in (self.callees[op.callee] if self.callees and op.callee else op).blocks:
+                yield from self.reached(block.body)
+            yield op
+
+    @cached_property
+    def types(self) -> list[Type]:
+        """Those of all values, each once."""
+        values = (value for op in program.walk(self.module) for value in program.defined_by(op))
+        return list(dict.fromkeys(program.types_of(values)))
+
     def __hash__(self) -> int:
         """Of a few parts only: caches ask often, and hashing every op costs as much as they save."""
-        names = tuple((op.name, op.results, op.attributes) for op in self.ops)
-        return hash((names, self.target, self.seed, self.pinned))
+        ops = tuple((op.name, op.results, op.properties) for op in self.ops)
+        return hash((ops, self.results, self.target, self.seed, self.pinned))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """How Hypothesis shows it. In full, it would bury the reproducer under pages of fields."""
-        printer.text(f"<kernel of {', '.join(op.name for op in walk(self.ops))} for {self.target.vce}>")
+        printer.text(f"<kernel of {', '.join(op.name for op in self.operations)} for {self.target.vce}>")
 
 
-def walk(ops: Sequence[Op]) -> Iterator[Op]:
-    """Every op, nested ones before the op that holds them."""
-    for op in ops:
-        for region in op.regions:
-            yield from walk(region.ops)
-        yield op
+def kernel(
+    arguments: Sequence[Value],
+    ops: Sequence[Operation],
+    results: Sequence[Value] = (),
+    callees: Sequence[Operation] = (),
+) -> Operation:
+    """The module of a `KernelCase`."""
+    return program.module([*callees, program.function(ENTRY, arguments, ops, results)])
 
 
-def values_of(op: Op) -> list[Value]:
-    """The values that an op itself uses or defines."""
-    inner = [value for region in op.regions for value in (*region.arguments, *region.yields)]
-    return [*op.operands, *op.results, *inner]
+def is_memref(value: Value) -> bool:
+    return isinstance(value.type, MemRefType)
 
 
-def used_values(ops: Sequence[Op]) -> set[Value]:
-    """Those that any op, at any depth, takes or that its regions name."""
-    return {value for op in walk(ops) for value in values_of(op) if value not in op.results}
-
-
-def next_id(ops: Sequence[Op]) -> int:
-    return 1 + max((value.id for op in walk(ops) for value in values_of(op)), default=-1)
+def is_returnable(value: Value) -> bool:
+    """Whether a kernel can hand it to the host."""
+    return not isinstance(value.type, MemRefType | TensorType)
 
 
 def scalar_of(type_: Type) -> ScalarType:
@@ -125,6 +133,10 @@ def scalar_of(type_: Type) -> ScalarType:
     if not isinstance(type_, ScalarType):
         raise TypeError(f"{type_} is not made of scalars")
     return type_
+
+
+def width_of(type_: ScalarType, index_width: int) -> int:
+    return index_width if isinstance(type_, IndexType) else type_.width
 
 
 def extents(type_: Type) -> tuple[int, ...]:
@@ -137,15 +149,14 @@ def extents(type_: Type) -> tuple[int, ...]:
     return ()
 
 
-def shape_of(memref: MemRefType) -> tuple[int, ...]:
+def shape_of(memref: MemRefType | TensorType) -> tuple[int, ...]:
     """At run time, and without the lanes of its elements."""
     return extents(memref)[: len(memref.shape or ())]
 
 
 def to_json(case: KernelCase) -> Json:
     return {
-        "types": {str(value.id): str(value.type) for op in walk(case.ops) for value in values_of(op)},
-        "ops": [_op_to_json(op) for op in case.ops],
+        "program": stored_text(case.module),
         "target": str(case.target),
         "emulate": case.options.emulate,
         "index_width": case.options.index_width,
@@ -153,60 +164,33 @@ def to_json(case: KernelCase) -> Json:
         "passes": list(case.passes),
         "seed": case.seed,
         "pinned": {str(value): list(bits) for value, bits in case.pinned},
+        "ranges": {str(value): list(bounds) for value, bounds in case.ranges},
         **({"prove": True} if case.prove else {}),
         **({"launch": [*map(list, astuple(case.launch))]} if case.launch != Launch() else {}),
         **({"before": list(case.before)} if case.before else {}),
     }
 
 
-def _op_to_json(op: Op) -> Json:
-    regions = [
-        {
-            "arguments": [value.id for value in region.arguments],
-            "ops": [_op_to_json(inner) for inner in region.ops],
-            "yields": [value.id for value in region.yields],
-        }
-        for region in op.regions
-    ]
-    fields = {
-        "name": op.name,
-        "operands": [value.id for value in op.operands],
-        "results": [value.id for value in op.results],
-        "attributes": list(op.attributes),
-        "regions": regions,
-    }
-    return {name: field for name, field in fields.items() if field}
-
-
 def from_json(stored: Json) -> KernelCase:
-    known = {int(number): Value(int(number), parse_type(text)) for number, text in stored["types"].items()}
-
-    def values(holder: Json, field: str) -> tuple[Value, ...]:
-        return tuple(known[number] for number in holder.get(field, ()))
-
-    def ops(holder: Json) -> tuple[Op, ...]:
-        return tuple(
-            Op(
-                op["name"],
-                values(op, "operands"),
-                values(op, "results"),
-                tuple(op.get("attributes", ())),
-                tuple(
-                    Region(values(r, "arguments"), ops(r), values(r, "yields")) for r in op.get("regions", ())
-                ),
-            )
-            for op in holder["ops"]
-        )
-
+    module = read_generic(stored["program"])
+    if not any(op.is_function for block in module.blocks for op in block.ops[-1:]):
+        raise InputError("its program does not end in a function")
+    if stored["route"] not in get_args(Route) or stored["index_width"] not in (32, 64):
+        raise InputError(f"there is no route {stored['route']} with an index of {stored['index_width']} bits")
     return KernelCase(
-        ops(stored),
+        module,
         parse_target(stored["target"]),
         Options(stored["emulate"], stored["index_width"]),
         stored["route"],
         tuple(stored["passes"]),
         stored["seed"],
-        tuple(sorted((int(number), tuple(bits)) for number, bits in stored["pinned"].items())),
+        by_value(stored["pinned"]),
+        by_value(stored["ranges"]),
         stored.get("prove", False),
         Launch(*((x, y, z) for x, y, z in stored.get("launch", ()))),
         tuple(stored.get("before", ())),
     )
+
+
+def by_value(numbers: dict[Any, Any]) -> ByValue:
+    return tuple(sorted((int(id), tuple(each)) for id, each in numbers.items()))

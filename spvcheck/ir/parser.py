@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from spvcheck.ir import grammar
 from spvcheck.ir.builtin import (
@@ -10,7 +11,6 @@ from spvcheck.ir.builtin import (
     ComplexType,
     FloatType,
     FunctionType,
-    IndexType,
     IntegerType,
     MemRefType,
     NoneType,
@@ -57,6 +57,11 @@ def parse_type(text: str, *, strict: bool = True) -> Type:
     type = _TypeParser(scanner, strict).type()
     scanner.finish()
     return type
+
+
+def types_named(names: str) -> tuple[Any, ...]:
+    """For tables of scalars, such as "i32 f16 index"."""
+    return tuple(map(parse_type, names.split()))
 
 
 @lru_cache(maxsize=1024)
@@ -166,7 +171,7 @@ class _TypeParser:
             shape.append(size)
         start = scanner.position
         element = self.type()
-        if not isinstance(element, IntegerType | IndexType | FloatType):
+        if not isinstance(element, ScalarType):
             scanner.fail("a vector's elements are integers, indices or floats", start)
         return VectorType(tuple(shape), element, frozenset(scalable))
 

@@ -21,6 +21,7 @@ MAX_OPERATORS = 256
 _LAYOUTS = ("strided", "affine_map", "offset")
 _STORAGE_CLASS = ("#spirv.storage_class", "#spv.storage_class")
 _INTEGER_TYPE = re.compile(r"(?:[su]?i[0-9]{1,4}|index)\b")
+_SUMS: tuple[Operator, ...] = ("+", "-")
 _PRODUCTS: tuple[Operator, ...] = ("floordiv", "ceildiv", "mod")
 
 
@@ -140,13 +141,9 @@ class _AffineReader:
 
     def _sum(self) -> Expression:
         total = self._product()
-        while True:
-            if self._scanner.accept("+"):
-                total = self._join("+", total, self._product())
-            elif self._scanner.accept("-"):
-                total = self._join("-", total, self._product())
-            else:
-                return total
+        while operator := next(filter(self._scanner.accept, _SUMS), None):
+            total = self._join(operator, total, self._product())
+        return total
 
     def _product(self) -> Expression:
         scanner = self._scanner

@@ -1,24 +1,13 @@
 """Reads the SPIR-V dialect's types, with the checks that MLIR's own parser makes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import cast
 
 from spvcheck.ir import grammar
-from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType
+from spvcheck.ir import spirv_dialect as spirv
+from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
 from spvcheck.ir.scanner import Scanner
-from spvcheck.ir.spirv_dialect import (
-    ArrayType,
-    CooperativeMatrixType,
-    ImageType,
-    MatrixType,
-    PointerType,
-    RuntimeArrayType,
-    SampledImageType,
-    SpirvType,
-    StructMember,
-    StructReference,
-    StructType,
-)
 
 _WORD_MAX = 2**32 - 1
 _OLD_DIM = re.compile(r"[123]D\b")
@@ -42,7 +31,7 @@ class SpirvReader:
         self._read_type = read_type
         self._strict = strict
         self._enclosing: list[str] = []
-        self._defined: dict[str, StructType] = {}
+        self._defined: dict[str, spirv.StructType] = {}
 
     def type(self, name: str, start: int) -> Type:
         """The rest of a type whose name, such as `!spirv.array`, has been read."""
@@ -62,21 +51,26 @@ class SpirvReader:
         start = self._scanner.position
         type = self._read_type()
         if isinstance(type, IntegerType):
-            self._require(
-                type.width in (1, 8, 16, 32, 64), "integers here have 1, 8, 16, 32 or 64 bits", start
-            )
+            holds, rule = type.width in (1, 8, 16, 32, 64), "integers here have 1, 8, 16, 32 or 64 bits"
         elif isinstance(type, VectorType):
-            usual = len(type.shape) == 1 and type.lanes <= 4
-            self._require(usual, "vectors here have one dimension and at most four lanes", start)
+            holds = len(type.shape) == 1 and type.lanes <= 4
+            rule = "vectors here have one dimension and at most four lanes"
         else:
-            self._require(
-                isinstance(type, FloatType | SpirvType), "a SPIR-V type cannot hold this type", start
-            )
+            holds, rule = isinstance(type, FloatType | spirv.SpirvType), "a SPIR-V type cannot hold this type"
+        self._require(holds, rule, start)
         return type
+
+    def _number(self, what: str, *, decimal: bool = False) -> int:
+        if self._strict:
+            return self._scanner.natural(what, _WORD_MAX, decimal=decimal)
+        return (-1 if self._scanner.accept("-") else 1) * self._scanner.natural(what, decimal=decimal)
+
+    def _choice(self, what: str, known: Collection[str]) -> str:
+        return self._scanner.choice(what, known) if self._strict else self._scanner.word(what)
 
     def _count(self, what: str) -> int:
         start = self._scanner.position
-        count = self._scanner.natural(what, _WORD_MAX, decimal=True)
+        count = self._number(what, decimal=True)
         self._require(count > 0, f"{what} is at least 1", start)
         self._scanner.expect("x")
         return count
@@ -90,7 +84,7 @@ class SpirvReader:
             scanner.choice("keyword", ("stride",))
             scanner.expect("=")
         start = scanner.position
-        stride = scanner.natural("a stride", _WORD_MAX)
+        stride = self._number("a stride")
         self._require(stride > 0, "a stride is at least 1", start)
         if old:
             scanner.expect("]")
@@ -98,16 +92,16 @@ class SpirvReader:
 
     def _enumerant(self, what: str, kind: str) -> str:
         self._scanner.expect(",")
-        return self._scanner.choice(what, grammar.names(kind))
+        return self._choice(what, grammar.names(kind))
 
     def _array(self) -> Type:
-        return ArrayType(self._count("an array's length"), self._part(), self._stride())
+        return spirv.ArrayType(self._count("an array's length"), self._part(), self._stride())
 
     def _rtarray(self) -> Type:
-        return RuntimeArrayType(self._part(), self._stride())
+        return spirv.RuntimeArrayType(self._part(), self._stride())
 
     def _ptr(self) -> Type:
-        return PointerType(self._part(), self._enumerant("storage class", "StorageClass"))
+        return spirv.PointerType(self._part(), self._enumerant("storage class", "StorageClass"))
 
     def _matrix(self) -> Type:
         scanner = self._scanner
@@ -116,59 +110,54 @@ class SpirvReader:
         self._require(2 <= columns <= 4, "a matrix has 2, 3 or 4 columns", start)
         start = scanner.position
         column = self._part()
-        if not isinstance(column, VectorType):
-            scanner.fail("a matrix's columns are vectors", start)
-        floats = isinstance(column.element, FloatType) and column.lanes >= 2
+        self._require(isinstance(column, VectorType), "a matrix's columns are vectors", start)
+        floats = isinstance(lane_of(column), FloatType) and getattr(column, "lanes", 0) >= 2
         self._require(floats, "a matrix's columns have 2, 3 or 4 floats", start)
-        return MatrixType(columns, column)
+        return spirv.MatrixType(columns, cast(VectorType, column))
 
     def _coopmatrix(self) -> Type:
-        rows, columns, element = (
-            self._count("the number of rows"),
-            self._count("a row's length"),
-            self._part(),
-        )
-        scope = self._enumerant("scope", "Scope")
+        rows, columns = self._count("the number of rows"), self._count("a row's length")
+        element, scope = self._part(), self._enumerant("scope", "Scope")
         self._scanner.expect(",")
         use = self._scanner.choice("matrix use", ("MatrixA", "MatrixB", "MatrixAcc"))
-        return CooperativeMatrixType(rows, columns, element, scope, use)
+        return spirv.CooperativeMatrixType(rows, columns, element, scope, use)
 
-    def _image(self) -> ImageType:
+    def _image(self) -> spirv.ImageType:
         scanner = self._scanner
         element = self._part()
         scanner.expect(",")
         dims = [f"Dim{name}" if name[0].isdigit() else name for name in grammar.names("Dim")]
         old = scanner.match(_OLD_DIM)
-        parameters = [f"Dim{old}" if old else scanner.choice("image dimension", dims)]
+        parameters = [f"Dim{old}" if old else self._choice("image dimension", dims)]
         for what, known in _IMAGE_PARAMETERS:
             scanner.expect(",")
-            parameters.append(scanner.choice(what, known))
+            parameters.append(self._choice(what, known))
         parameters.append(self._enumerant("image format", "ImageFormat"))
-        return ImageType(element, *parameters)
+        return spirv.ImageType(element, *parameters)
 
     def _sampled_image(self) -> Type:
         start = self._scanner.position
         image = self._read_type()
-        if not isinstance(image, ImageType):
-            self._scanner.fail("a sampled image holds an image", start)
-        self._require(image.dim not in ("SubpassData", "Buffer"), f"{image.dim} cannot be sampled", start)
-        return SampledImageType(image)
+        self._require(isinstance(image, spirv.ImageType), "a sampled image holds an image", start)
+        dim = getattr(image, "dim", "")
+        self._require(dim not in ("SubpassData", "Buffer"), f"{dim} cannot be sampled", start)
+        return spirv.SampledImageType(cast(spirv.ImageType, image))
 
     def _struct(self) -> Type:
         scanner = self._scanner
         start = scanner.position
         if scanner.at(">"):
-            return StructType(())
+            return spirv.StructType(())
         name = self._struct_name()
         if name is None and not scanner.at("("):  # The old form has no parentheses.
             members = [self._member()]
             while scanner.accept(","):
                 members.append(self._member())
-            return self._checked(StructType(tuple(members)), start)
+            return self._checked(spirv.StructType(tuple(members)), start)
         if name is not None:
             if scanner.at(">"):
                 self._require(name in self._enclosing, f"no enclosing struct is named '{name}'", start)
-                return StructReference(name)
+                return spirv.StructReference(name)
             self._require(name not in self._enclosing, f"an enclosing struct is named '{name}' too", start)
             scanner.expect(",")
         self._enclosing.append(name or "")
@@ -177,7 +166,7 @@ class SpirvReader:
         decorations = []
         while scanner.accept(","):
             decorations.append(self._decoration())
-        return self._checked(StructType(tuple(members), name, tuple(decorations)), start)
+        return self._checked(spirv.StructType(tuple(members), name, tuple(decorations)), start)
 
     def _struct_name(self) -> str | None:
         scanner = self._scanner
@@ -189,7 +178,7 @@ class SpirvReader:
             return None
         return name
 
-    def _checked(self, struct: StructType, start: int) -> StructType:
+    def _checked(self, struct: spirv.StructType, start: int) -> spirv.StructType:
         placed = {member.offset is None for member in struct.members}
         self._require(len(placed) < 2, "either every member has an offset, or none has", start)
         if struct.name is not None:
@@ -197,20 +186,22 @@ class SpirvReader:
             self._require(same, f"two different structs are named '{struct.name}'", start)
         return struct
 
-    def _member(self) -> StructMember:
+    def _member(self) -> spirv.StructMember:
         scanner = self._scanner
         type = self._part()
         if not scanner.at("["):
-            return StructMember(type)
+            return spirv.StructMember(type)
         start = scanner.position
-        notes: list[int | str] = scanner.items(
-            "[", lambda: scanner.natural("an offset", _WORD_MAX) if scanner.at_digit() else self._decoration()
-        )
+        notes = scanner.items("[", self._offset_or_decoration)
         if any(isinstance(note, int) for note in notes[1:]):
             scanner.fail("a member has one offset, before its decorations", start)
         offset = notes[0] if notes and isinstance(notes[0], int) else None
-        return StructMember(type, offset, tuple(note for note in notes if isinstance(note, str)))
+        return spirv.StructMember(type, offset, tuple(note for note in notes if isinstance(note, str)))
+
+    def _offset_or_decoration(self) -> int | str:
+        numeric = self._scanner.at_digit() or self._scanner.at("-")
+        return self._number("an offset") if numeric else self._decoration()
 
     def _decoration(self) -> str:
-        name = self._scanner.choice("decoration", grammar.names("Decoration"))
+        name = self._choice("decoration", grammar.names("Decoration"))
         return f"{name}={self._scanner.attribute_text()}" if self._scanner.accept("=") else name

@@ -1,10 +1,16 @@
-"""Ops of any dialect, as MLIR's generic form gives them. Types and attributes stay text."""
+"""The program IR: operations of any dialect, with attributes, regions, blocks and values.
+
+Generated kernels, users' files, SPIR-V modules and memref programs are all values of it. Attributes are kept
+as MLIR's generic form prints them; an op's entry in `spvcheck.semantics.ops` says what they mean.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from spvcheck.ir import brackets
+from spvcheck.ir.builtin import Type
 
 Attributes = tuple[tuple[str, str], ...]
 """Names and values. A unit attribute's value is empty."""
@@ -16,14 +22,33 @@ _SYMBOL = re.compile(r'@("(?:[^"\\]|\\.)*"|[\w$.-]+)')
 class Value:
     id: int
     """Unique in the whole module."""
-    type: str
+    type: Type
+
+    def __str__(self) -> str:
+        return f"%v{self.id}"
+
+    def __hash__(self) -> int:
+        return self.id
 
 
 @dataclass(frozen=True)
 class Block:
-    label: str
-    arguments: tuple[Value, ...]
-    ops: tuple["Operation", ...]
+    arguments: tuple[Value, ...] = ()
+    ops: tuple["Operation", ...] = ()
+    label: str = "^bb0"
+
+    @property
+    def body(self) -> tuple["Operation", ...]:
+        """The ops before the terminator."""
+        return self.ops[:-1]
+
+    @property
+    def yields(self) -> tuple[Value, ...]:
+        """The terminator's operands."""
+        return self.ops[-1].operands if self.ops else ()
+
+
+Region = tuple[Block, ...]
 
 
 @dataclass(frozen=True)
@@ -31,22 +56,53 @@ class Operation:
     name: str
     operands: tuple[Value, ...] = ()
     results: tuple[Value, ...] = ()
-    successors: tuple[str, ...] = ()
     properties: Attributes = ()
+    regions: tuple[Region, ...] = ()
     attributes: Attributes = ()
-    regions: tuple[tuple[Block, ...], ...] = ()
+    successors: tuple[str, ...] = ()
+    """The labels of blocks."""
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    @property
+    def dialect(self) -> str:
+        return self.name.partition(".")[0]
 
     @property
     def blocks(self) -> list[Block]:
         return [block for region in self.regions for block in region]
 
     @property
+    def entry(self) -> Block:
+        """The first block of the first region."""
+        return self.regions[0][0]
+
+    @property
+    def is_module(self) -> bool:
+        return self.name.endswith(".module")
+
+    @property
     def is_function(self) -> bool:
         return bool(self.regions and self.regions[0]) and self.get("function_type") is not None
 
+    @property
+    def symbol(self) -> str:
+        """The name that it defines, if any."""
+        return symbol(self.get("sym_name"))
+
+    @property
+    def callee(self) -> str:
+        """The name of the function that it calls, if any."""
+        return symbol(self.get("callee")) if self.properties or self.attributes else ""
+
     def get(self, name: str) -> str | None:
         """A property or an attribute: which is which depends on the release."""
-        return next((text for key, text in (*self.properties, *self.attributes) if key == name), None)
+        for key, text in self.properties + self.attributes:
+            if key == name:
+                return text
+        return None
 
     def set(self, name: str, text: str | None) -> "Operation":
         """With that property or attribute changed, added or (None) removed."""
@@ -64,18 +120,63 @@ class Operation:
             return self
         return replace(self, regions=tuple(tuple(map(change, region)) for region in self.regions))
 
-
-def walk(op: Operation) -> Iterator[Operation]:
-    """The op and all that it holds, in the order of the text."""
-    yield op
-    for region in op.regions:
-        for block in region:
-            for inner in block.ops:
-                yield from walk(inner)
+    def holding(self, ops: Iterable["Operation"]) -> "Operation":
+        """With one region of just these ops."""
+        return replace(self, regions=((Block((), tuple(ops)),),))
 
 
-def defined_by(op: Operation) -> list[Value]:
-    return [*op.results, *(argument for block in op.blocks for argument in block.arguments)]
+def module(ops: Iterable[Operation], attributes: Attributes = ()) -> Operation:
+    return Operation("builtin.module", attributes=attributes).holding(ops)
+
+
+def function(
+    name: str, arguments: Sequence[Value], ops: Sequence[Operation], results: Sequence[Value] = ()
+) -> Operation:
+    """A `func.func` of one block."""
+    properties = (
+        ("function_type", signature(types_of(arguments), types_of(results))),
+        ("sym_name", f'"{name}"'),
+    )
+    block = Block(tuple(arguments), (*ops, Operation("func.return", tuple(results))))
+    return Operation("func.func", properties=properties, regions=((block,),))
+
+
+def walk(*ops: Operation) -> Iterator[Operation]:
+    """The ops and all that they hold, in the order of the text."""
+    for op in ops:
+        yield op
+        for region in op.regions:
+            for block in region:
+                yield from walk(*block.ops)
+
+
+def defined_by(op: Operation) -> tuple[Value, ...]:
+    if not op.regions:
+        return op.results
+    return (*op.results, *(argument for block in op.blocks for argument in block.arguments))
+
+
+def values_of(op: Operation) -> tuple[Value, ...]:
+    """Those that an op itself uses or defines, and those that its regions yield."""
+    return (*op.operands, *defined_by(op), *(value for block in op.blocks for value in block.yields))
+
+
+def used_in(*ops: Operation) -> dict[Value, None]:
+    return {value: None for op in walk(*ops) for value in op.operands}
+
+
+def free_in(*ops: Operation) -> list[Value]:
+    """The values that the ops and their regions take from outside."""
+    defined = {value for op in walk(*ops) for value in defined_by(op)}
+    return [value for value in used_in(*ops) if value not in defined]
+
+
+def next_id(*ops: Operation) -> int:
+    return 1 + max((value.id for op in walk(*ops) for value in (*op.operands, *defined_by(op))), default=-1)
+
+
+def types_of(values: Iterable[Value]) -> list[Type]:
+    return [value.type for value in values]
 
 
 def symbol(text: str | None) -> str:
@@ -93,50 +194,17 @@ def references(op: Operation) -> list[str]:
     return [name for text in texts if "@" in text for name in symbols_in(text)]
 
 
+@lru_cache(maxsize=1024)
 def split_signature(text: str) -> tuple[list[str], list[str]]:
-    """The inputs and the results of `(a, b) -> c`."""
+    """The inputs and the results of `(a, b) -> c`. The lists are shared: do not change them."""
     end = brackets.closing(text, 0)
     results = text[end:].strip().removeprefix("->").strip()
     return brackets.items(text[1 : end - 1]), brackets.items(results[1:-1] if results[0] == "(" else results)
 
 
-def signature(inputs: Sequence[str], results: Sequence[str]) -> str:
-    return f"({', '.join(inputs)}) -> ({', '.join(results)})"
+def signature(inputs: Iterable[object], results: Iterable[object]) -> str:
+    return f"({listed(inputs)}) -> ({listed(results)})"
 
 
-def module_text(module: Operation) -> str:
-    """Generic form inside a custom-form top module, which is what a batch can tell apart."""
-    printer = _Printer()
-    attributes = f"attributes {_dictionary(module.attributes)} " if module.attributes else ""
-    body = "".join(printer.op(op) for block in module.blocks for op in block.ops)
-    return f"module {attributes}{{\n{body}}}\n"
-
-
-def _dictionary(pairs: Attributes) -> str:
-    return "{" + ", ".join(f"{name} = {text}" if text else name for name, text in pairs) + "}"
-
-
-class _Printer:
-    def __init__(self) -> None:
-        self._numbers: dict[int, int] = {}
-
-    def op(self, op: Operation) -> str:
-        text = f" {', '.join(map(self._name, op.results))} =" if op.results else ""
-        text += f' "{op.name}"({", ".join(map(self._name, op.operands))})'
-        if op.successors:
-            text += f"[{', '.join(op.successors)}]"
-        if op.properties:
-            text += f" <{_dictionary(op.properties)}>"
-        if op.regions:
-            regions = ("{\n" + "".join(map(self._block, region)) + " }" for region in op.regions)
-            text += f" ({', '.join(regions)})"
-        if op.attributes:
-            text += f" {_dictionary(op.attributes)}"
-        return f"{text} : {signature([v.type for v in op.operands], [v.type for v in op.results])}\n"
-
-    def _block(self, block: Block) -> str:
-        arguments = ", ".join(f"{self._name(value)}: {value.type}" for value in block.arguments)
-        return f" {block.label}{f'({arguments})' if arguments else ''}:\n" + "".join(map(self.op, block.ops))
-
-    def _name(self, value: Value) -> str:
-        return f"%{self._numbers.setdefault(value.id, len(self._numbers))}"
+def listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))

@@ -3,9 +3,13 @@
 import re
 from collections import ChainMap
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 
+from spvcheck.errors import InputError
 from spvcheck.ir import brackets
+from spvcheck.ir.builtin import OpaqueType, Type
+from spvcheck.ir.parser import parse_type
 from spvcheck.ir.program import Attributes, Block, Operation, Value, split_signature
 
 _HEAD = re.compile(r'(?:(%[^"]*) = )?"((?:[^"\\]|\\.)*)"\(([^)]*)\)(?:\[([^\]]*)\])? ?')
@@ -34,14 +38,27 @@ class _RawOp:
 def read_generic(text: str) -> Operation:
     """The top op. Raises ValueError if the text is not generic form as mlir-opt prints it."""
     lines = (line.strip() for line in text.split("\n"))
-    reader = _Reader([line for line in lines if line and not line.startswith("//")])
+    reader = _GenericReader([line for line in lines if line and not line.startswith("//")])
     try:
         return reader.resolve(reader.op(), ChainMap())
-    except (IndexError, KeyError) as error:
-        raise ValueError("the text ends early, or uses a value that it does not define") from error
+    except LookupError as error:
+        undefined = isinstance(error, KeyError)
+        raise InputError(
+            f"the program does not define {error}" if undefined else "the program ends early"
+        ) from error
 
 
-class _Reader:
+@lru_cache(maxsize=8192)
+def read_type(text: str) -> Type:
+    """Any type, such that it prints as this very text."""
+    try:
+        type_ = parse_type(text, strict=False)
+    except InputError:
+        return OpaqueType(text)
+    return type_ if str(type_) == text else OpaqueType(text)
+
+
+class _GenericReader:
     def __init__(self, lines: list[str]) -> None:
         self._lines = lines[::-1]
         self._ids = count()
@@ -66,6 +83,10 @@ class _Reader:
         results, successors = list(zip(names, types, strict=True)), tuple(brackets.items(head[4] or ""))
         return _RawOp(head[2], results, brackets.items(head[3]), successors, properties, attributes, regions)
 
+    def _id(self, name: str) -> int:
+        """`printer.stored_text` names values by their ids. mlir-opt has no such names."""
+        return int(name[2:]) if name.startswith("%v") else next(self._ids)
+
     def _region(self) -> list[_RawBlock]:
         blocks: list[_RawBlock] = []
         while not self._lines[-1].startswith("}"):
@@ -84,22 +105,25 @@ class _Reader:
         for blocks in raw.regions:
             declared = [pair for block in blocks for pair in block.arguments]
             declared += [pair for block in blocks for op in block.ops for pair in op.results]
-            inner = scope.new_child({name: Value(next(self._ids), type_) for name, type_ in declared})
+            inner = scope.new_child(
+                {name: Value(self._id(name), read_type(type_)) for name, type_ in declared}
+            )
             regions.append(
                 tuple(
                     Block(
-                        block.label,
                         tuple(inner[name] for name, _ in block.arguments),
                         tuple(self.resolve(op, inner) for op in block.ops),
+                        block.label,
                     )
                     for block in blocks
                 )
             )
         operands, results = (scope[name] for name in raw.operands), (scope[name] for name, _ in raw.results)
-        parts = raw.successors, raw.properties, raw.attributes, tuple(regions)
+        parts = raw.properties, tuple(regions), raw.attributes, raw.successors
         return Operation(raw.name, tuple(operands), tuple(results), *parts)
 
 
+@lru_cache(maxsize=1024)
 def _dictionary(text: str, opener: str) -> tuple[Attributes, str]:
     """The dictionary that the text starts with, if any, and the rest."""
     if not text.startswith(opener):

@@ -147,5 +147,34 @@ def without_arrays(type: Type) -> Type:
     return without_arrays(type.element) if isinstance(type, ArrayType | RuntimeArrayType) else type
 
 
+def members_of(type: Type) -> list[Type]:
+    """The types of the values that a composite value is built from."""
+    match type:
+        case VectorType():
+            return [type.element] * type.lanes
+        case ArrayType():
+            return [type.element] * type.length
+        case MatrixType():
+            return [type.column] * type.columns
+        case StructType():
+            return [member.type for member in type.members]
+    return []
+
+
+def last_leaf(type: Type, enclosing: tuple[StructType, ...] = ()) -> tuple[list[int], Type]:
+    """The indices that lead to the last part of a type that is no array or struct, and that part."""
+    match type:
+        case ArrayType() | RuntimeArrayType():
+            index, part = 0, type.element
+        case StructType(members=[*_, last]):
+            index, part, enclosing = len(type.members) - 1, last.type, (*enclosing, type)
+        case PointerType(pointee=StructReference(name)):
+            return [], PointerType(next(one for one in enclosing if one.name == name), type.storage_class)
+        case _:
+            return [], type
+    path, leaf = last_leaf(part, enclosing)
+    return [index, *path], leaf
+
+
 def _stride(stride: int | None) -> str:
     return "" if stride is None else f", stride={stride}"

@@ -1,23 +1,61 @@
-"""Shrinking failures in lockstep, so that one start of the tools serves the candidates of them all."""
+"""The one reducer. It takes candidates from passes, and keeps the first for which a predicate still holds.
 
-from collections.abc import Callable, Iterator, Sequence
+Several reductions go in lockstep, so that one start of the tools serves the candidates of them all.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Generic
+from typing import Any, Generic, TypeVar
 
-from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Failure, Result
-from spvcheck.triage.family import Case, Family
-from spvcheck.triage.signatures import COSTLY
+from spvcheck.oracles.verdict import COSTLY, Failure, Result
+
+Case = TypeVar("Case")
 
 # Limits are in rounds and steps, never in seconds, so that a reduction is the same on every machine.
 MAX_ROUNDS = 400
 MAX_HANG_STEPS = 12
-SMALLEST_SLICE = 12
-SLICES_PER_BATCH = 64
+
+Predicate = Callable[[Case, Failure], Result]
+"""What the oracles say of a candidate, as far as that failure is concerned."""
+
+
+class Passes(ABC, Generic[Case]):
+    """How one kind of case is reduced."""
+
+    @abstractmethod
+    def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
+        """Strictly simpler cases, the boldest first. Following them must come to an end."""
+
+    def finer(self, case: Case, failure: Failure) -> Iterable[Case]:
+        """Like `smaller`, for last touches: once one is taken, `smaller` is not asked again."""
+        return ()
+
+    @abstractmethod
+    def round_size(self, case: Case) -> int:
+        """How many candidates are worth one start of the tools."""
+
+    def bulk(self, case: Case) -> int:
+        """When this falls, the candidates are other ones, and are tried from the first again."""
+        return 0
+
+    @abstractmethod
+    def screens(self, failure: Failure) -> bool:
+        """Whether one run of the tools ends at the first candidate that fails like this."""
 
 
 def same_fault(failure: Failure, result: Result) -> Iterator[Failure]:
     return (one for one in result.failures if (one.property, one.key) == (failure.property, failure.key))
+
+
+def below(case: Case, candidates: Iterable[Case | None], size: Callable[[Case], Any]) -> Iterator[Case]:
+    """Each candidate that is smaller than the case, once."""
+    bound, seen = size(case), {case}
+    for candidate in candidates:
+        if candidate is not None and candidate not in seen:
+            seen.add(candidate)
+            if size(candidate) < bound:
+                yield candidate
 
 
 class Reduction(Generic[Case]):
@@ -25,7 +63,7 @@ class Reduction(Generic[Case]):
 
     def __init__(
         self,
-        family: Family[Case],
+        passes: Passes[Case],
         case: Case,
         failure: Failure,
         allowed: Callable[[Case, Failure], bool] = lambda case, failure: True,
@@ -33,19 +71,15 @@ class Reduction(Generic[Case]):
         self.case = case
         self.failure = failure
         self.finished = False
-        self._family = family
-        self._stages = [family.smaller, family.finer]
+        self.is_screened = passes.screens(failure)
+        self._passes = passes
+        self._stages = [passes.smaller, passes.finer]
         self._allowed = allowed
         self._tried = {case}
-        self._rounds = 0
-        self._steps = 0
-        self._width = 0
+        self._rounds = self._steps = 0
         self._slice: list[tuple[int, Case]] = []
+        self._width = 0
         self._start(0)
-
-    @property
-    def dies_at_once(self) -> bool:
-        return self.failure.kind == "crash" and self.failure.evidence.get("step") == 0
 
     def propose(self) -> list[Case]:
         """The next candidates. There are none once the reduction has finished."""
@@ -59,24 +93,23 @@ class Reduction(Generic[Case]):
         self.finished = not self._slice
         return [candidate for _, candidate in self._slice]
 
-    def learn(self, judge: Callable[[Case, Failure], Result]) -> None:
+    def learn(self, predicate: Predicate[Case]) -> None:
         for place, candidate in self._slice:
-            for failure in same_fault(self.failure, judge(candidate, self.failure)):
+            for failure in same_fault(self.failure, predicate(candidate, self.failure)):
                 if self._allowed(candidate, failure):
+                    bold = self._passes.bulk(candidate) < self._passes.bulk(self.case)
                     self.case, self.failure = candidate, failure
                     self._steps += 1
-                    self._start(place)
+                    self._start(0 if bold else place)
                     return
             self._tried.add(candidate)
         if self.failure.kind != "hang":
-            self._width = min(2 * self._width, 4 * self._usual_width())
-
-    def _usual_width(self) -> int:
-        return max(SMALLEST_SLICE, self._family.batch_size // SLICES_PER_BATCH)
+            self._width = min(2 * self._width, 4 * self._passes.round_size(self.case))
 
     def _start(self, place: int) -> None:
         # Every candidate that crashes or hangs is costly, and only the first is of use.
-        self._width = 2 if self.failure.kind in COSTLY and not self.dies_at_once else self._usual_width()
+        costly = self.failure.kind in COSTLY and not self.is_screened
+        self._width = 2 if costly else self._passes.round_size(self.case)
         self._untried = (pair for pair in self._candidates(place) if pair[1] not in self._tried)
 
     def _candidates(self, place: int) -> Iterator[tuple[int, Case]]:
@@ -87,13 +120,11 @@ class Reduction(Generic[Case]):
         yield from earlier
 
 
-def advance(family: Family[Case], reductions: Sequence[Reduction[Case]], toolchain: Toolchain) -> None:
-    """Take each reduction one round further. All but crashes share a single batch."""
-    for reduction in (crashing := [one for one in reductions if one.dies_at_once]):
-        reduction.learn(family.attempt(reduction.propose(), toolchain))
-    reductions = [one for one in reductions if one not in crashing]
-    candidates = list(dict.fromkeys(case for reduction in reductions for case in reduction.propose()))
-    if candidates:
-        judge = family.attempt(candidates, toolchain)
-        for reduction in reductions:
-            reduction.learn(judge)
+def advance(reductions: Sequence[Reduction[Case]], attempt: Callable[[list[Case]], Predicate[Case]]) -> None:
+    """Takes each reduction one round further. `attempt` gives the predicate for a batch of candidates."""
+    shared = [one for one in reductions if not one.is_screened]
+    for group in (*([one] for one in reductions if one.is_screened), shared):
+        if candidates := list(dict.fromkeys(case for reduction in group for case in reduction.propose())):
+            predicate = attempt(candidates)
+            for reduction in group:
+                reduction.learn(predicate)

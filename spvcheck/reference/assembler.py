@@ -7,11 +7,11 @@ from itertools import count
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, string_words
 from spvcheck.ir.builtin import BF16, I32, FloatType, IntegerType, Type, VectorType
+from spvcheck.ir.kernel import ENTRY
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType, RuntimeArrayType, StructType
 from spvcheck.ir.target import Target
 from spvcheck.reference import requirements
-
-ENTRY = "kernel"
+from spvcheck.reference.deduction import with_triple
 
 
 def enum(kind: str, name: str) -> int:
@@ -109,11 +109,9 @@ class Assembler:
         signature, function, label = self._declare("OpTypeFunction", void), next(self._ids), next(self._ids)
         interface = self._globals if self.target.version >= FULL_INTERFACES else []
         entry = (enum("ExecutionModel", "GLCompute"), function, *string_words(ENTRY), *interface)
+        models = enum("AddressingModel", "Logical"), enum("MemoryModel", "GLSL450")
         instructions = (
-            *self._requirements(),
-            Instruction(
-                "OpMemoryModel", (enum("AddressingModel", "Logical"), enum("MemoryModel", "GLSL450"))
-            ),
+            Instruction("OpMemoryModel", models),
             Instruction("OpEntryPoint", entry),
             Instruction("OpExecutionMode", (function, enum("ExecutionMode", "LocalSize"), 1, 1, 1)),
             *self._decorations,
@@ -125,20 +123,17 @@ class Assembler:
             Instruction("OpReturn"),
             Instruction("OpFunctionEnd"),
         )
-        return Binary(self.target.version, next(self._ids), instructions).encode()
+        return with_triple(
+            Binary(self.target.version, next(self._ids), instructions), self._triple()
+        ).encode()
 
-    def _requirements(self) -> list[Instruction]:
-        capabilities, extensions = {enum("Capability", "Shader")}, set()
+    def _triple(self) -> Target:
+        capabilities, extensions = {"Shader"}, set()
         for need in self._needs:
-            capabilities.update(
-                [enum("Capability", c) for c in need.capabilities if self.target.allows(c)][:1]
-            )
+            capabilities.update([name for name in need.capabilities if self.target.allows(name)][:1])
             if need.version is None or need.version > self.target.version:
                 extensions.update([name for name in need.extensions if self.target.has_extension(name)][:1])
-        return [
-            *(Instruction("OpCapability", (value,)) for value in sorted(capabilities)),
-            *(Instruction("OpExtension", string_words(name)) for name in sorted(extensions)),
-        ]
+        return Target(self.target.version, frozenset(capabilities), frozenset(extensions))
 
 
 def _operator(opname: str) -> Callable[["Register", "Register | int"], "Register"]:

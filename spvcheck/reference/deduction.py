@@ -59,15 +59,11 @@ def with_triple(binary: Binary, triple: Target) -> Binary:
 
 
 def demands(binary: Binary) -> list[Demand]:
-    """Those of the binary's content. See `own_demands` for those of its triple."""
+    """What the binary's instructions need. `own_demands` gives what its triple needs."""
     models = {name("MemoryModel", one.operands[1]) for one in binary.find("OpMemoryModel")}
     reader = _Reader(binary.definitions(), "Vulkan" in models)
     found = (demand for one in binary.instructions for demand in reader.demands(one))
-    return [
-        demand
-        for demand in dict.fromkeys(found)
-        if demand.need.capabilities or demand.need.extensions or demand.need.version != (1, 0)
-    ]
+    return [one for one in dict.fromkeys(found) if one.need != Need(one.need.cause)]  # Most need nothing.
 
 
 def own_demands(triple: Target) -> list[Demand]:
@@ -87,13 +83,13 @@ def completed(triple: Target, wanted: Iterable[Demand], target: Target) -> Targe
     """The triple with as little added as meets the demands and its own. It prefers what the target has."""
     # Those without a choice go first, as they may settle another's.
     for demand in sorted(wanted, key=lambda one: len(one.need.capabilities)):
-        triple = meeting(triple, demand, target)
+        triple = _meeting(triple, demand, target)
     while unmet := [demand for demand in own_demands(triple) if not demand.met_by(triple)]:
-        triple = meeting(triple, unmet[0], target)
+        triple = _meeting(triple, unmet[0], target)
     return triple
 
 
-def meeting(triple: Target, demand: Demand, target: Target) -> Target:
+def _meeting(triple: Target, demand: Demand, target: Target) -> Target:
     need = demand.need
     if not demand.has_capability(triple):
         # Kernel brings rules of its own, which a shader need not follow.
@@ -109,9 +105,8 @@ def meeting(triple: Target, demand: Demand, target: Target) -> Target:
 
 def deduce(binary: Binary, target: Target) -> Target:
     """A least triple for the binary."""
-    return completed(
-        Target((1, 0), frozenset()), (one for one in demands(binary) if not one.optional), target
-    )
+    required = (one for one in demands(binary) if not one.optional)
+    return completed(Target((1, 0), frozenset()), required, target)
 
 
 def _listed(origin: str, entry: grammar.GrammarEntry) -> Demand:

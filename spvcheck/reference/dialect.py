@@ -4,19 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spvcheck.ir import grammar
+from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType
-from spvcheck.ir.spirv_dialect import (
-    ArrayType,
-    ImageType,
-    MatrixType,
-    PointerType,
-    RuntimeArrayType,
-    SampledImageType,
-    SpirvType,
-    StructReference,
-    StructType,
-    walk,
-)
 
 WORD_LIMIT = 2**32
 
@@ -60,7 +49,7 @@ SAMPLED_DIM = Rule("a sampled image is no Buffer or SubpassData", binding=False)
 def broken_rules(type: Type) -> list[Rule]:
     """Every rule that a type breaks, the binding ones first. None: it is valid."""
     found = list(_broken(type, {}))
-    bodies = {part for part in walk(type) if isinstance(part, StructType) and part.name}
+    bodies = {part for part in spirv.walk(type) if isinstance(part, spirv.StructType) and part.name}
     if len(bodies) > len({body.name for body in bodies}):
         found.append(ONE_BODY)
     return sorted(dict.fromkeys(found), key=lambda rule: not rule.binding)
@@ -69,33 +58,35 @@ def broken_rules(type: Type) -> list[Rule]:
 def _broken(type: Type, enclosing: dict[str, bool]) -> Iterator[Rule]:
     """`enclosing` tells, for each open named struct, whether a pointer lies between it and this type."""
     match type:
-        case ArrayType() | RuntimeArrayType():
-            if isinstance(type, ArrayType) and not 0 < type.length < WORD_LIMIT:
+        case spirv.ArrayType() | spirv.RuntimeArrayType():
+            if isinstance(type, spirv.ArrayType) and not 0 < type.length < WORD_LIMIT:
                 yield LENGTH if type.length < 1 else WIDE_LENGTH
             if type.stride == 0:
                 yield STRIDE
             yield from _number(type.stride)
             yield from _element(type.element, enclosing)
-        case PointerType():
+        case spirv.PointerType():
             if type.storage_class not in grammar.names("StorageClass"):
                 yield KNOWN_NAME
             yield from _element(type.pointee, dict.fromkeys(enclosing, True))
-        case StructType():
+        case spirv.StructType():
             yield from _struct(type, enclosing)
-        case StructReference():
+        case spirv.StructReference():
             if not enclosing.get(type.name):
                 yield FINITE if type.name in enclosing else REFERENCE
-        case MatrixType():
-            yield from _matrix(type)
-        case ImageType():
+        case spirv.MatrixType(2 | 3 | 4, VectorType((2 | 3 | 4,), FloatType())):
+            yield from _broken(type.column, {})
+        case spirv.MatrixType():
+            yield MATRIX
+        case spirv.ImageType():
             yield from _image(type)
-        case SampledImageType():
-            inner: Type = type.image
-            if not isinstance(inner, ImageType):
+        case spirv.SampledImageType():
+            image: Type = type.image
+            if not isinstance(image, spirv.ImageType):
                 yield SAMPLED
-            elif inner.dim in ("Buffer", "SubpassData"):
+            elif image.dim in ("Buffer", "SubpassData"):
                 yield SAMPLED_DIM
-            yield from _broken(inner, enclosing)
+            yield from _broken(image, enclosing)
         case VectorType():
             if type.scalable or type.shape not in ((2,), (3,), (4,), (8,), (16,)):
                 yield VECTOR
@@ -113,13 +104,15 @@ def _number(number: int | None) -> Iterator[Rule]:
 
 def _element(type: Type, enclosing: dict[str, bool]) -> Iterator[Rule]:
     match type:
-        case SpirvType() | FloatType() | IntegerType(1 | 8 | 16 | 32 | 64) | VectorType((1 | 2 | 3 | 4,)):
+        case (
+            spirv.SpirvType() | FloatType() | IntegerType(1 | 8 | 16 | 32 | 64) | VectorType((1 | 2 | 3 | 4,))
+        ):
             yield from _broken(type, enclosing)
         case _:
             yield ELEMENT
 
 
-def _struct(type: StructType, enclosing: dict[str, bool]) -> Iterator[Rule]:
+def _struct(type: spirv.StructType, enclosing: dict[str, bool]) -> Iterator[Rule]:
     if type.name in enclosing:
         yield ONE_BODY
     if type.name:
@@ -131,21 +124,13 @@ def _struct(type: StructType, enclosing: dict[str, bool]) -> Iterator[Rule]:
         yield KNOWN_NAME
     for member in type.members:
         yield from _number(member.offset)
-        if isinstance(member.type, SpirvType | IntegerType | FloatType | VectorType):
+        if isinstance(member.type, spirv.SpirvType | IntegerType | FloatType | VectorType):
             yield from _broken(member.type, enclosing)
         else:
             yield MEMBER
 
 
-def _matrix(type: MatrixType) -> Iterator[Rule]:
-    match type:
-        case MatrixType(2 | 3 | 4, VectorType((2 | 3 | 4,), FloatType())):
-            yield from _broken(type.column, {})
-        case _:
-            yield MATRIX
-
-
-def _image(type: ImageType) -> Iterator[Rule]:
+def _image(type: spirv.ImageType) -> Iterator[Rule]:
     given = (type.dim, type.depth, type.arrayed, type.sampling, type.sampler_use, type.format)
     known = (DIMS, DEPTHS, ARRAYED, SAMPLINGS, SAMPLER_USES, grammar.names("ImageFormat"))
     if any(name not in names for name, names in zip(given, known, strict=True)):

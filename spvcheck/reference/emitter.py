@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spvcheck.ir.builtin import F32, I32, INDEX, FloatType, IntegerType, MemRefType, Type
-from spvcheck.ir.kernel import KernelCase, Op, Value, scalar_of
-from spvcheck.ir.spirv_dialect import ArrayType, PointerType, RuntimeArrayType, StructType
+from spvcheck.ir.kernel import KernelCase, scalar_of
+from spvcheck.ir.program import Operation, Value
+from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.reference import layout, packing
 from spvcheck.reference.assembler import Assembler, Register, enum
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.lowering import lower
-from spvcheck.reference.placement import element_bits
-from spvcheck.semantics.ops.memory import ALLOCATORS
-from spvcheck.semantics.plumbing import expand
+from spvcheck.reference.placement import array_in, element_bits
+from spvcheck.semantics.host_buffers import expand
+from spvcheck.semantics.ops import entry_of
+from spvcheck.semantics.ops.attributes import ELEMENTS
+from spvcheck.semantics.ops.memory import LOADS_AND_STORES
 
 _SCOPES = {"StorageBuffer": "Device", "Workgroup": "Workgroup"}
 _RELAXED = 0
@@ -56,28 +59,27 @@ class _Emitter:
     def declare(self, memref: Value, binding: int | None = None) -> None:
         assert isinstance(memref.type, MemRefType)
         lowering = lower(memref.type, self.case.target, self.case.options)
-        pointer = lowering.type
-        if not isinstance(pointer, PointerType) or not isinstance(pointer.pointee, StructType):
+        pointer, array = lowering.type, lowering.type and array_in(lowering.type)
+        if not isinstance(pointer, PointerType) or not array or not array.in_struct:
             raise Refusal(lowering.reason or f"{memref.type} is no array")
-        array = pointer.pointee.members[0].type
-        assert isinstance(array, ArrayType | RuntimeArrayType)
         variable = self.assembler.variable(pointer)
         if binding is not None and pointer.storage_class != "PushConstant":
             self.assembler.decorate(variable, "DescriptorSet", 0)
             self.assembler.decorate(variable, "Binding", binding)
-        bits = element_bits(memref.type.element, array.element, self.case.options)
-        self.memories[memref] = _Memory(memref.type, variable, pointer.storage_class, array.element, bits)
+        bits = element_bits(memref.type.element, array.slot, self.case.options)
+        self.memories[memref] = _Memory(memref.type, variable, pointer.storage_class, array.slot, bits)
 
-    def emit(self, op: Op) -> None:
-        if op.name in ALLOCATORS.values():
+    def emit(self, op: Operation) -> None:
+        entry = entry_of(op)
+        if entry.kind == "allocation":
             self.declare(op.result)
-        elif op.name == "arith.constant" and op.result.type == INDEX:
-            self.registers[op.result] = self.assembler.constant(self.index, op.attributes[0])
-        elif op.name == "arith.index_cast" and op.operands[0].type == self.index:
+        elif entry.kind == "constant" and op.result.type == INDEX:
+            self.registers[op.result] = self.assembler.constant(self.index, ELEMENTS.of(op)[0])
+        elif entry.kind == "cast" and (op.operands[0].type, op.result.type) == (self.index, INDEX):
             self.registers[op.result] = self.registers[op.operands[0]]
-        elif op.name == "memref.load":
+        elif entry.group == LOADS_AND_STORES and entry.access == "read":
             self.registers[op.result] = self._load(self.memories[op.operands[0]], op.operands[1:])
-        elif op.name == "memref.store":
+        elif entry.group == LOADS_AND_STORES:
             self._store(self.registers[op.operands[0]], self.memories[op.operands[1]], op.operands[2:])
         else:
             raise Refusal(f"the reference does not emit {op.name}")

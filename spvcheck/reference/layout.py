@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import accumulate
 from typing import Any, Literal, TypeVar
 
 from spvcheck.ir.affine import AffineLayout, BinaryExpression, Dimension, Expression, Symbol
@@ -44,12 +45,8 @@ def strides_and_offset(memref: MemRefType) -> Strides | None:
 
 
 def row_major(shape: Sequence[Size]) -> tuple[Size, ...]:
-    strides: list[Size] = []
-    step: Size = 1
-    for size in reversed(shape):
-        strides.append(step)
-        step = _times(step, size)
-    return tuple(reversed(strides))
+    *steps, _ = accumulate([1, *reversed(shape)], _times)
+    return tuple(reversed(steps))
 
 
 def is_nested(shape: Sequence[int], strides: Sequence[int]) -> bool:
@@ -65,9 +62,7 @@ def is_nested(shape: Sequence[int], strides: Sequence[int]) -> bool:
 
 def extent(shape: Sequence[Number], strides: Sequence[Number], offset: Number) -> Number:
     """One past the last position of a memref that is not empty and has positive strides."""
-    end: Number = offset + 1
-    for size, stride in zip(shape, strides, strict=True):
-        end = end + (size - 1) * stride
+    end: Number = offset + 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     return end
 
 

@@ -3,28 +3,12 @@
 from dataclasses import dataclass
 from math import prod
 
-from spvcheck.ir.builtin import (
-    FloatType,
-    IndexType,
-    IntegerType,
-    MemRefType,
-    TensorType,
-    Type,
-    VectorType,
-    lane_of,
-)
+from spvcheck.ir.builtin import MemRefType, ScalarType, TensorType, Type, lane_of
 from spvcheck.ir.case import Options
 from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, PointerType, SpirvType, StructType
 from spvcheck.ir.target import Target
 from spvcheck.reference import layout
-from spvcheck.reference.elements import (
-    Decisions,
-    Refusal,
-    is_bool,
-    is_sub_byte,
-    lower_element,
-    lower_scalar,
-)
+from spvcheck.reference.elements import Decisions, Refusal, is_bool, is_sub_byte, lower_element, lower_scalar
 from spvcheck.reference.memrefs import MAX_LENGTH, lower_memref
 from spvcheck.reference.requirements import is_spirv_scalar
 
@@ -71,11 +55,7 @@ def _lower_tensor(tensor: TensorType, decisions: Decisions) -> Type:
     element = tensor.element
     if tensor.shape is None or None in tensor.shape:
         raise Refusal("a tensor is a value, so its shape must be static")
-    if (
-        not isinstance(element, IntegerType | FloatType | IndexType)
-        or is_bool(element)
-        or is_sub_byte(element)
-    ):
+    if not isinstance(element, ScalarType) or is_bool(element) or is_sub_byte(element):
         raise Refusal("a tensor's elements must be scalars of whole bytes")
     count = prod(size or 0 for size in tensor.shape)
     if count == 0:
@@ -89,9 +69,6 @@ def _lower_tensor(tensor: TensorType, decisions: Decisions) -> Type:
 
 def _size(type: Type) -> int | None:
     match type:
-        case IntegerType() | FloatType() | VectorType():
-            scalar = lane_of(type)
-            return layout.byte_size(type) if is_spirv_scalar(scalar) and not is_bool(scalar) else None
         case ArrayType():
             size = _size(type.element)
             return None if size is None else type.length * (type.stride or size)
@@ -105,4 +82,5 @@ def _size(type: Type) -> int | None:
                     return None
                 end = max(end, size + (end if member.offset is None else member.offset))
             return end
-    return None
+    scalar = lane_of(type)
+    return layout.byte_size(type) if is_spirv_scalar(scalar) and not is_bool(scalar) else None

@@ -1,5 +1,6 @@
 """The reference lowering of memrefs."""
 
+from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.builtin import (
     F16,
     F32,
@@ -14,15 +15,6 @@ from spvcheck.ir.builtin import (
     lane_of,
 )
 from spvcheck.ir.case import Options
-from spvcheck.ir.spirv_dialect import (
-    ArrayType,
-    ImageType,
-    PointerType,
-    RuntimeArrayType,
-    SampledImageType,
-    StructMember,
-    StructType,
-)
 from spvcheck.reference import layout, requirements, spaces
 from spvcheck.reference.elements import Decisions, Refusal, is_bool, is_sub_byte, lower_element
 from spvcheck.reference.placement import element_bits
@@ -61,16 +53,18 @@ def lower_memref(memref: MemRefType, decisions: Decisions) -> Type:
     if None in memref.shape:
         if opencl:
             decisions.note("OpenCL points at the first element of a dynamic shape.")
-            return PointerType(slot, storage_class)
+            return spirv.PointerType(slot, storage_class)
         decisions.note("A dynamic shape is a runtime array.")
-        array = RuntimeArrayType(slot, stride)
+        array = spirv.RuntimeArrayType(slot, stride)
     else:
-        array = ArrayType(_length(memref, slot, decisions), slot, stride)
+        array = spirv.ArrayType(_length(memref, slot, decisions), slot, stride)
     if opencl:
         decisions.note("OpenCL points at the array itself.")
-        return PointerType(array, storage_class)
+        return spirv.PointerType(array, storage_class)
     decisions.note("Vulkan wraps the array in a struct, and points at that.")
-    return PointerType(StructType((StructMember(array, None if stride is None else 0),)), storage_class)
+    return spirv.PointerType(
+        spirv.StructType((spirv.StructMember(array, None if stride is None else 0),)), storage_class
+    )
 
 
 def _lower_slot(shape: tuple[Size, ...], element: Type, decisions: Decisions) -> Type:
@@ -167,5 +161,7 @@ def _lower_image(shape: tuple[Size, ...], element: Type, decisions: Decisions) -
         raise Refusal(f"{element} is not native here, and images are not emulated")
     decisions.note(f"It becomes a sampled {format} image, whose handle is in UniformConstant.")
     decisions.storage_class = "UniformConstant"
-    image = ImageType(element, f"Dim{len(shape)}D", "DepthUnknown", sampler_use="NeedSampler", format=format)
-    return PointerType(SampledImageType(image), "UniformConstant")
+    image = spirv.ImageType(
+        element, f"Dim{len(shape)}D", "DepthUnknown", sampler_use="NeedSampler", format=format
+    )
+    return spirv.PointerType(spirv.SampledImageType(image), "UniformConstant")

@@ -6,20 +6,10 @@ Only then is a validator's complaint the compiler's fault. The answer errs on th
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spvcheck.ir import grammar
+from spvcheck.ir import grammar, program
 from spvcheck.ir.builtin import I1, FloatType, IntegerType, Type, VectorType
-from spvcheck.ir.modules import (
-    BLOCK_CLASSES,
-    DECORATE_LAYOUT,
-    LOWER_ABI,
-    STAGE_CLASSES,
-    Function,
-    Global,
-    ModuleCase,
-    Snippet,
-    Use,
-)
-from spvcheck.ir.snippets import TEMPLATES
+from spvcheck.ir.program import Operation, symbol
+from spvcheck.ir.rewriting import function_type
 from spvcheck.ir.spirv_dialect import (
     ArrayType,
     ImageType,
@@ -34,9 +24,27 @@ from spvcheck.ir.spirv_dialect import (
     walk,
     without_arrays,
 )
+from spvcheck.ir.spirv_module import (
+    BLOCK_CLASSES,
+    DECORATE_LAYOUT,
+    ENTRY_POINT_ABI,
+    LOWER_ABI,
+    STAGE_CLASSES,
+    ModuleCase,
+    declared_type,
+    is_opencl,
+    keyword,
+    local_types,
+    members,
+    reached,
+    used_variables,
+    variables,
+    written_types,
+)
 from spvcheck.ir.target import Target
-from spvcheck.reference.deduction import EXTENSION_VERSIONS
+from spvcheck.reference.deduction import own_demands
 from spvcheck.reference.dialect import broken_rules
+from spvcheck.semantics.ops import ENTRIES, entry_of, runs_under
 
 WRITABLE_CLASSES = ("StorageBuffer", "Workgroup", "CrossWorkgroup", "Private", "Function", "Output")
 
@@ -52,7 +60,7 @@ _REQUIRED_MODES = {
 
 
 def laid_out(type: Type) -> Type:
-    """The type with roomy offsets and strides, which are valid in any block."""
+    """The type with offsets and strides that are large enough to be valid in any block."""
     return _laid_out(type)[0]
 
 
@@ -84,13 +92,8 @@ def in_order(decorations: set[str]) -> tuple[str, ...]:
 
 
 def is_coherent(target: Target) -> bool:
-    """Whether the version and the extensions can give every capability, and the version every extension."""
-    entries = (grammar.enumerant("Capability", name) for name in target.capabilities)
-    return all(EXTENSION_VERSIONS.get(name, (1, 0)) <= target.version for name in target.extensions) and all(
-        (entry.version is not None and entry.version <= target.version)
-        or not target.extensions.isdisjoint(entry.extensions)
-        for entry in entries
-    )
+    """Whether it has the version and the extensions that its own capabilities and extensions need."""
+    return all(demand.met_by(target) for demand in own_demands(target))
 
 
 def flaw(case: ModuleCase) -> str | None:
@@ -100,24 +103,36 @@ def flaw(case: ModuleCase) -> str | None:
 
 def _flaws(case: ModuleCase) -> Iterator[str]:
     module = case.module
-    types = list(module.types())
+    types, vulkan = set(written_types(module)), keyword(module, "memory_model") == "Vulkan"
     yield from (rule.text for type in types for rule in broken_rules(type))
     for part in {part for type in types for part in walk(type)}:
         yield from _type_flaws(part, case)
     if not is_coherent(case.target):
         yield "the target lacks what its own capabilities need"
-    if case.target.allows("VulkanMemoryModel") and module.memory_model != "Vulkan":
+    if case.target.allows("VulkanMemoryModel") and not vulkan:
         yield "only the Vulkan memory model may have its capability"
-    if not any(function.entry for function in module.functions):
+    if not has_entry_point(module):
         yield "a module has an entry point"
-    for variable in module.globals:
-        yield from _variable_flaws(variable, case)
-    for function in module.functions:
+    symbols = {op.symbol: op for op in module.entry.ops}
+    for name, pointer in variables(module).items():
+        yield from _variable_flaws(pointer, case)
+        if vulkan and {"coherent", "volatile"} & dict(symbols[name].attributes).keys():
+            yield _BANNED
+        if initializer := symbol(symbols[name].get("initializer")):
+            fits = declared_type(symbols[initializer]) == pointer.pointee
+            if not fits or pointer.storage_class not in ("Private", "CrossWorkgroup"):
+                yield "the variable takes no such initializer"
+    for function in members(module, "spirv.func"):
         yield from _function_flaws(function, case)
+        yield from _entry_flaws(function, case)
+
+
+def has_entry_point(module: Operation) -> bool:
+    return any(op.get("execution_model") or op.get(ENTRY_POINT_ABI) for op in module.entry.ops)
 
 
 def _type_flaws(type: Type, case: ModuleCase) -> Iterator[str]:
-    kernel = case.module.is_kernel
+    kernel = is_opencl(case.module)
     match type:
         case IntegerType(signedness="s") if kernel or case.target.is_kernel:
             yield "with the Kernel capability, integers have no sign"
@@ -136,36 +151,31 @@ def _type_flaws(type: Type, case: ModuleCase) -> Iterator[str]:
                 yield "texels have 32 bits"
         case SampledImageType(ImageType(sampler_use="NoSampler")):
             yield "a sampled image has a sampler"
-        case StructType() if case.module.memory_model == "Vulkan":
+        case StructType() if keyword(case.module, "memory_model") == "Vulkan":
             if any({"Coherent", "Volatile"} & set(member.decorations) for member in type.members):
                 yield _BANNED
         case ArrayType() if type.length > 2**12:
             yield "the array may exceed a limit"
 
 
-def _variable_flaws(variable: Global, case: ModuleCase) -> Iterator[str]:
-    pointee, storage_class = variable.type.pointee, variable.type.storage_class
+def _variable_flaws(pointer: PointerType, case: ModuleCase) -> Iterator[str]:
+    pointee, storage_class, kernel = pointer.pointee, pointer.storage_class, is_opencl(case.module)
     kernel_classes = ("CrossWorkgroup", "UniformConstant", "Workgroup", "Input")
     shader_classes = (*BLOCK_CLASSES, *STAGE_CLASSES, "UniformConstant", "Workgroup", "Private")
-    if storage_class not in (kernel_classes if case.module.is_kernel else shader_classes):
+    if storage_class not in (kernel_classes if kernel else shader_classes):
         yield "the client API has no variables of that storage class"
     if storage_class in BLOCK_CLASSES:
-        if pointee != laid_out(pointee) and not (
-            DECORATE_LAYOUT in case.passes and awaits_layout(variable.type)
-        ):
+        if pointee != laid_out(pointee) and not (DECORATE_LAYOUT in case.passes and awaits_layout(pointer)):
             yield "a block has an explicit layout"
-        yield from _block_flaws(variable.type, case.module.addressing == "PhysicalStorageBuffer64")
-    elif storage_class == "UniformConstant" and not case.module.is_kernel:
+        physical = keyword(case.module, "addressing_model") == "PhysicalStorageBuffer64"
+        yield from _block_flaws(pointer, physical)
+    elif storage_class == "UniformConstant" and not kernel:
         if not isinstance(without_arrays(pointee), ImageType | SampledImageType) or _has_layout(pointee):
             yield "a shader's UniformConstant variables are images"
     else:
-        yield from _value_flaws(pointee, case)
+        yield from _value_flaws(pointee, kernel)
         if storage_class not in ("Workgroup", "CrossWorkgroup", "Private") and I1 in walk(pointee):
             yield "booleans have no representation outside the module"
-    if case.module.memory_model == "Vulkan" and {"coherent", "volatile"} & set(variable.decorations):
-        yield _BANNED
-    if variable.initializer and storage_class not in ("Private", "CrossWorkgroup"):
-        yield "the storage class takes no initializer"
 
 
 def awaits_layout(pointer: PointerType) -> bool:
@@ -191,59 +201,57 @@ def _block_flaws(pointer: PointerType, physical: bool) -> Iterator[str]:
                 yield "a block holds only physical pointers"
 
 
-def _value_flaws(type: Type, case: ModuleCase) -> Iterator[str]:
+def _value_flaws(type: Type, kernel: bool) -> Iterator[str]:
     for part in walk(type):
         if isinstance(part, RuntimeArrayType | ImageType):
             yield "runtime arrays and images are not plain values"
-        if isinstance(part, PointerType) and not (
-            case.module.is_kernel and part.storage_class == "CrossWorkgroup"
-        ):
+        if isinstance(part, PointerType) and not (kernel and part.storage_class == "CrossWorkgroup"):
             yield "logical pointers cannot be stored"
-        if _has_layout(part) or (
-            isinstance(part, StructType) and any(one.decorations for one in part.members)
-        ):
+        if _has_layout(part) or (isinstance(part, StructType) and any(m.decorations for m in part.members)):
             yield "only blocks have a layout and member decorations"
 
 
-def _function_flaws(function: Function, case: ModuleCase) -> Iterator[str]:
-    module, entry = case.module, function.entry
-    by_abi = entry is not None and entry.by_abi
-    for argument in function.arguments:
-        if not by_abi:
-            yield from _value_flaws(argument.type, case)
-        elif isinstance(argument.type, PointerType):
-            yield from _variable_flaws(Global(argument.name, argument.type), replace(case, passes=()))
-        elif not isinstance(argument.type, IntegerType | FloatType) or argument.type == I1:
+def _function_flaws(function: Operation, case: ModuleCase) -> Iterator[str]:
+    inputs, results = function_type(function)
+    by_abi = bool(function.get(ENTRY_POINT_ABI))
+    for type in (*(() if by_abi else inputs), *results, *local_types(function)):
+        yield from _value_flaws(type, is_opencl(case.module))
+    for type in inputs if by_abi else ():
+        if isinstance(type, PointerType):
+            yield from _variable_flaws(type, replace(case, passes=()))
+        elif not isinstance(type, IntegerType | FloatType) or type == I1:
             yield "an interface argument is a number or a pointer"
-    for type in (function.result, *(one.type for one in function.body if isinstance(one, Snippet))):
-        if type is not None:
-            yield from _value_flaws(type, case)
-    types = {one.name: one.type for one in module.globals} | {
-        one.name: one.type for one in function.arguments
-    }
-    for use in (statement for statement in function.body if isinstance(statement, Use)):
-        if isinstance(pointer := types.get(use.name), PointerType):
-            yield from _access_flaws(use, pointer)
-    if entry is None:
-        return
-    if by_abi and (LOWER_ABI not in case.passes or case.target.is_kernel != module.is_kernel):
-        yield "no pass turns the attribute into an entry point of the module's kind"
-    if not by_abi:
-        if not _REQUIRED_MODES.get(entry.model, set()) <= {mode.split()[0] for mode in entry.modes}:
-            yield "the execution model needs more modes"
-        if any(used.type.storage_class not in STAGE_CLASSES for used in module.used_globals(function)):
-            yield "the interface list would depend on the version"
-    for statement in module.reached(function):
-        models = TEMPLATES[statement.name].models if isinstance(statement, Snippet) else None
-        if models and entry.model not in models:
-            yield "the op is not for that execution model"
+    if function in reached(case.module, function):
+        yield "no function is recursive"
+    for op in program.walk(function):
+        access = entry_of(op).access if op.name in ENTRIES else None
+        if op.operands and isinstance(pointer := op.operands[0].type, PointerType):
+            if access == "write" and pointer.storage_class not in WRITABLE_CLASSES:
+                yield "the storage class is read-only"
+            if access == "read" and any(isinstance(part, RuntimeArrayType) for part in walk(pointer)):
+                yield "a runtime array cannot be loaded"
 
 
-def _access_flaws(use: Use, pointer: PointerType) -> Iterator[str]:
-    if use.how == "store" and pointer.storage_class not in WRITABLE_CLASSES:
-        yield "the storage class is read-only"
-    if use.how == "load whole" and any(isinstance(part, RuntimeArrayType) for part in walk(pointer.pointee)):
-        yield "a runtime array cannot be loaded"
+def _entry_flaws(function: Operation, case: ModuleCase) -> Iterator[str]:
+    module, kernel = case.module, is_opencl(case.module)
+    about = [op for op in module.entry.ops if symbol(op.get("fn")) == function.symbol]
+    models, modes = (
+        {keyword(op, name) for op in about} - {""} for name in ("execution_model", "execution_mode")
+    )
+    if (modes and not models) or any(_REQUIRED_MODES.get(model, set()) - modes for model in models):
+        yield "the modes do not suit the execution model"
+    if models:
+        used = used_variables(module, function)
+        listed = {name for op in about for name in program.symbols_in(op.get("interface") or "")}
+        if listed != set(used) or any(one.storage_class not in STAGE_CLASSES for one in used.values()):
+            yield "the interface list is wrong, or would depend on the version"
+    if function.get(ENTRY_POINT_ABI):
+        models.add("Kernel" if kernel else "GLCompute")
+        if LOWER_ABI not in case.passes or case.target.is_kernel != kernel:
+            yield "no pass turns the attribute into an entry point of the module's kind"
+    ops = program.walk(function, *reached(module, function)) if models else ()
+    if not all(runs_under(op, model) for op in ops for model in models):
+        yield "the op is not for that execution model"
 
 
 def _has_layout(type: Type) -> bool:

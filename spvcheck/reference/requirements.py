@@ -5,16 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from spvcheck.ir import grammar
-from spvcheck.ir.builtin import BF16, FloatType, IntegerType, Type, VectorType
-from spvcheck.ir.spirv_dialect import (
-    CooperativeMatrixType,
-    ImageType,
-    MatrixType,
-    PointerType,
-    RuntimeArrayType,
-    parts,
-)
+from spvcheck.ir import spirv_dialect as spirv
+from spvcheck.ir.builtin import BF16, FloatType, IntegerType, MemRefType, Type, VectorType
+from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.target import MLIR_SPELLINGS, Target
+from spvcheck.reference import spaces
 
 _STORAGE = {
     ("StorageBuffer", 8): "StorageBuffer8BitAccess",
@@ -57,13 +52,6 @@ def capability_need(cause: str, name: str) -> Need:
     return Need(cause, (MLIR_SPELLINGS.get(name, name),), entry.extensions, entry.version)
 
 
-@cache
-def storage_class_need(name: str) -> Need | None:
-    entry = grammar.enumerant("StorageClass", name)
-    needless = not entry.capabilities and not entry.extensions
-    return None if needless else Need(name, entry.capabilities, entry.extensions, entry.version)
-
-
 def scalar_needs(scalar: IntegerType | FloatType, storage_class: str | None) -> tuple[Need, ...]:
     """For a scalar of SPIR-V, held in that class or (None) as a value.
 
@@ -71,18 +59,13 @@ def scalar_needs(scalar: IntegerType | FloatType, storage_class: str | None) -> 
     """
     if scalar.width in (1, 32):
         return ()
-    cause, kind = scalar_cause(scalar), "Int" if isinstance(scalar, IntegerType) else "Float"
+    kind, plural = ("Int", "integers") if isinstance(scalar, IntegerType) else ("Float", "floats")
+    cause = "bf16" if scalar == BF16 else f"{scalar.width}-bit {plural}"
     stored = _STORAGE.get((storage_class or "", scalar.width))
     if scalar == BF16:
         encoding = capability_need(cause, "BFloat16TypeKHR")
         return (encoding, capability_need(cause, stored)) if stored else (encoding,)
     return (capability_need(cause, stored or f"{kind}{scalar.width}"),)
-
-
-def scalar_cause(scalar: IntegerType | FloatType) -> str:
-    if scalar == BF16:
-        return "bf16"
-    return f"{scalar.width}-bit {'integers' if isinstance(scalar, IntegerType) else 'floats'}"
 
 
 def is_spirv_scalar(type: Type) -> bool:
@@ -95,6 +78,15 @@ def is_native(scalar: IntegerType | FloatType, storage_class: str | None, target
     return is_spirv_scalar(scalar) and all(
         need.met_by(target) for need in scalar_needs(scalar, storage_class)
     )
+
+
+def is_emulated(type_: Type, target: Target) -> bool:
+    """Whether the target lacks the scalar, as a value or in this memref's storage class."""
+    scalar = scalar_of(type_)
+    place = (
+        spaces.storage_class(type_.space, opencl=target.is_kernel) if isinstance(type_, MemRefType) else None
+    )
+    return isinstance(scalar, IntegerType | FloatType) and not is_native(scalar, place, target)
 
 
 def long_vector_need() -> Need:
@@ -112,19 +104,20 @@ def _needs(type: Type, storage_class: str | None) -> Iterator[Need]:
             yield from scalar_needs(type, storage_class)
         case VectorType() if type.lanes > 4:
             yield long_vector_need()
-        case RuntimeArrayType():
+        case spirv.RuntimeArrayType():
             yield capability_need("runtime arrays", "Shader")
-        case MatrixType():
+        case spirv.MatrixType():
             yield capability_need("matrices", "Matrix")
-        case CooperativeMatrixType():
+        case spirv.CooperativeMatrixType():
             yield capability_need("cooperative matrices", "CooperativeMatrixKHR")
-        case ImageType():
+        case spirv.ImageType():
             for kind, name in (("Dim", type.dim.removeprefix("Dim")), ("ImageFormat", type.format)):
                 if capabilities := grammar.enumerant(kind, name).capabilities:
                     yield Need(f"{name} images", capabilities)
-        case PointerType():
+        case spirv.PointerType():
             storage_class = type.storage_class
-            if need := storage_class_need(storage_class):
-                yield need
-    for part in parts(type):
+            entry = grammar.enumerant("StorageClass", storage_class)
+            if entry.capabilities or entry.extensions:
+                yield Need(storage_class, entry.capabilities, entry.extensions, entry.version)
+    for part in spirv.parts(type):
         yield from _needs(part, storage_class)

@@ -95,19 +95,15 @@ def tools_involved(finding: Finding) -> list[tuple[str, str]]:
     return tools({name: said for name, said in finding.tools.items() if name not in unused})
 
 
-def subject(summary: Json) -> str:
-    version = summary["tools"].get("mlir")
-    return f"MLIR {version}" if version else "the reference lowering"
-
-
 def headline(summary: Json, findings: list[Finding]) -> str:
     new = sum(not finding.known for finding in findings)
+    version = summary["tools"].get("mlir")
+    subject = f"MLIR {version}" if version else "the reference lowering"
     if undecided(summary, findings):
-        waiting = markup.counted(summary["unreduced"], "failing case")
-        return f"{waiting} still to be reduced in {subject(summary)}"
+        return f"{markup.counted(summary['unreduced'], 'failing case')} still to be reduced in {subject}"
     if not new and not tested_anything(summary):
-        return f"Nothing was tested on {subject(summary)}"
-    return f"{markup.counted(new, 'new finding') if new else 'No new findings'} in {subject(summary)}"
+        return f"Nothing was tested on {subject}"
+    return f"{markup.counted(new, 'new finding') if new else 'No new findings'} in {subject}"
 
 
 def undecided(summary: Json, findings: list[Finding]) -> bool:

@@ -11,17 +11,16 @@ import numpy as np
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import FloatType, IntegerType, MemRefType, ScalarType, VectorType
 from spvcheck.ir.case import Options
-from spvcheck.ir.declarations import variables
-from spvcheck.ir.kernel import extents, scalar_of, shape_of
+from spvcheck.ir.declarations import Variable, variables
+from spvcheck.ir.kernel import KernelCase, extents, scalar_of, shape_of, width_of
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.reference import layout
 from spvcheck.reference.placement import array_in, placement
 from spvcheck.runtimes.runtime import CannotRunError
-from spvcheck.semantics.inputs import width_of
+from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops.definition import Bits, wrap
 from spvcheck.semantics.ops.memory import PUSH_CONSTANT
 from spvcheck.semantics.ops.reals import DTYPES, Array, format_of
-from spvcheck.semantics.plumbing import Program
 
 GUARD_BYTES = 64
 LARGEST_BYTES = 1 << 16
@@ -85,8 +84,7 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
         raise CannotRunError(f"{memref.element} is declared as {slot}")
     if isinstance(stored, FloatType) and not (isinstance(source, FloatType) and stored.name in DTYPES):
         raise CannotRunError(f"{memref.element} is declared as {slot}")
-
-    if stored.width < width_of(source, options.index_width):
+    if stored.width < (source_width := width_of(source, options.index_width)):
         raise CannotRunError(f"{memref.element} is declared narrower than it is")
 
     placed = placement(replace(memref, shape=shape_of(memref)), array, options)
@@ -102,15 +100,13 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
     if reach > LARGEST_BYTES or array.stride * 8 < slot_bits:
         raise CannotRunError(f"{memref} is declared too large, or with overlapping elements")
     guard = 0 if declared.storage_class == "PushConstant" else GUARD_BYTES
-    return HostBuffer(
-        source, width_of(source, options.index_width), stored, starts, layout.round_up(reach + guard, 16)
-    )
+    return HostBuffer(source, source_width, stored, starts, layout.round_up(reach + guard, 16))
 
 
-def declared_types(program: Program, binary: Binary) -> list[PointerType | None]:
-    """How the binary declares each of the kernel's buffers."""
+def buffer_variables(case: KernelCase, binary: Binary) -> list[tuple[MemRefType, Variable | None]]:
+    """The type of each of the kernel's buffers, and the variable that the binary has for it."""
     found = variables(binary)
-    bound = {variable.binding: variable.type for variable in found}
-    pushed = next((variable.type for variable in found if variable.storage_class == "PushConstant"), None)
-    spaces = [b.memref.type.space for b in program.buffers if isinstance(b.memref.type, MemRefType)]
-    return [pushed if space == PUSH_CONSTANT else bound.get(binding) for binding, space in enumerate(spaces)]
+    bound = {one.binding: one for one in found}
+    pushed = next((one for one in found if one.type.storage_class == "PushConstant"), None)
+    memrefs = [b.memref.type for b in expand(case).buffers if isinstance(b.memref.type, MemRefType)]
+    return [(one, pushed if one.space == PUSH_CONSTANT else bound.get(at)) for at, one in enumerate(memrefs)]

@@ -9,8 +9,6 @@ import numpy as np
 
 from spvcheck.compilers.releases import Release
 from spvcheck.ir.builtin import (
-    I1,
-    INDEX,
     ComplexType,
     FloatType,
     IndexType,
@@ -18,15 +16,18 @@ from spvcheck.ir.builtin import (
     MemRefType,
     Type,
     VectorType,
+    with_lane,
 )
-from spvcheck.ir.kernel import KernelCase, Op, Value, extents, next_id, scalar_of, shape_of, walk
+from spvcheck.ir.kernel import KernelCase, extents, scalar_of, shape_of
+from spvcheck.ir.program import Operation, Value, listed, module
+from spvcheck.ir.rewriting import map_types, rewrite
 from spvcheck.runtimes import cpu_lowering
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
-from spvcheck.semantics import dataflow, kernel_text
-from spvcheck.semantics.ops import OPS
-from spvcheck.semantics.ops.definition import listed, types_of, wrap
+from spvcheck.semantics import kernel_text
+from spvcheck.semantics.host_buffers import Buffer, expand
+from spvcheck.semantics.ops import ENTRIES, OpWriter, custom_form, entry_of
+from spvcheck.semantics.ops.definition import wrap
 from spvcheck.semantics.ops.reals import Array, format_of
-from spvcheck.semantics.plumbing import Buffer, Program, expand
 from spvcheck.tools.discovery import MlirTools
 
 # Prints 64 bits as sixteen of the letters a to p, low ones first. It needs no library but libc.
@@ -55,10 +56,7 @@ _LETTERS = str.maketrans("abcdefghijklmnop", "0123456789abcdef")
 class Cpu(Runtime):
     tools: MlirTools
     release: Release
-
-    @property
-    def name(self) -> str:
-        return "the CPU"
+    name: str = "the CPU"
 
     def refusal(self, executable: Executable) -> str | None:
         return "the CPU runs one invocation only" if executable.case.launch.invocations > 1 else None
@@ -76,19 +74,19 @@ class Cpu(Runtime):
     def _contents(self, case: KernelCase, inputs: Sequence[Array], index_width: int) -> list[Array]:
         program, trials = expand(case), len(inputs[0]) if inputs else 0
         buffers = [replace(b, memref=Value(b.memref.id, _plain(b.memref.type))) for b in program.buffers]
-        ids = count(max(next_id(program.ops), *(buffer.memref.id + 1 for buffer in buffers), 0))
-        ops = dataflow.rewrite(dataflow.map_types(program.ops, _plain), partial(_independent, ids))
-        main = _Main()
+        plain = module([*program.callees, kernel_text.plain_function(program)])
+        plain = rewrite(map_types(plain, _plain), partial(_expanded, OpWriter(plain)))
+        main = _Main(self.release.major)
         for row in range(trials):
             main.call(buffers, [bits[row] for bits in inputs])
-        functions = kernel_text.plain_functions(Program(tuple(buffers), ops))
+        functions = [kernel_text.text(function, self.release.major) for function in plain.entry.ops]
         source = "\n".join([_SHOW, *functions, "func.func @main() {", *main.lines, "return }"])
-        tensors = any(op.name.startswith("tensor.") for op in walk(case.ops))
+        tensors = any(op.dialect == "tensor" for op in case.operations)
         printed = cpu_lowering.run(
             self.release.spell(source), self.tools, index_width=index_width, tensors=tensors
         )
         if len(printed) != 16 * sum(bits.size for bits in inputs) or printed.strip("abcdefghijklmnop"):
-            raise CannotRunError("mlir-runner printed something else than the results")
+            raise CannotRunError("mlir-runner's output is not the contents of the buffers")
         words = [
             int(printed[at : at + 16][::-1].translate(_LETTERS), 16) for at in range(0, len(printed), 16)
         ]
@@ -107,39 +105,26 @@ def _numbers(buffer: Buffer, bits: Array, index_width: int) -> Array:
     return wrap(bits, index_width) if isinstance(scalar, IndexType) else bits
 
 
-def _independent(ids: Iterator[int], op: Op) -> list[Op]:
-    """Both lowerings of `index.ceildivs` use one formula, as older ones of `arith.ceildivsi` do."""
-    if op.name != "index.ceildivs":
+def _expanded(writer: OpWriter, op: Operation) -> list[Operation]:
+    """In other ops, where the CPU's lowering would share a fault with SPIR-V's."""
+    if not (expansion := entry_of(op).expansion):
         return [op]
-    ops: list[Op] = []
-
-    def emit(name: str, *operands: Value, type_: Type = INDEX, attribute: int | str | None = None) -> Value:
-        ops.append(Op(name, operands, (Value(next(ids), type_),), () if attribute is None else (attribute,)))
-        return ops[-1].result
-
-    zero, one = (emit("arith.constant", attribute=number) for number in (0, 1))
-    quotient, rest = (emit(name, *op.operands) for name in ("arith.divsi", "arith.remsi"))
-    inexact = emit("arith.cmpi", rest, zero, type_=I1, attribute="ne")
-    positive = emit("arith.cmpi", emit("arith.xori", *op.operands), zero, type_=I1, attribute="sge")
-    cut_short = emit("arith.andi", inexact, positive, type_=I1)
-    rounded_up = emit("arith.addi", quotient, one, attribute="")
-    return [*ops, Op("arith.select", (cut_short, rounded_up, quotient), op.results)]
+    writer.ops = []
+    expansion(op, writer.emit)
+    return [*writer.ops[:-1], replace(writer.ops[-1], results=op.results)]
 
 
 def _plain(type_: Type) -> Type:
     """Without what changes no result and has no meaning on the CPU: spaces, layouts and signedness."""
-    scalar = scalar_of(type_)
-    if isinstance(scalar, IntegerType):
-        type_ = dataflow.with_scalar(type_, scalar, IntegerType(scalar.width))
-    if isinstance(type_, MemRefType):
-        return MemRefType(shape_of(type_), type_.element)
-    return type_
+    type_ = with_lane(type_, lambda lane: IntegerType(lane.width) if isinstance(lane, IntegerType) else lane)
+    return MemRefType(shape_of(type_), type_.element) if isinstance(type_, MemRefType) else type_
 
 
 class _Main:
     """The body of a function that fills the buffers, calls the kernel and prints them."""
 
-    def __init__(self) -> None:
+    def __init__(self, release: int) -> None:
+        self._release = release
         self.lines: list[str] = []
         self._names = count()
 
@@ -148,21 +133,27 @@ class _Main:
         self.lines.append(f"{name} = {op}")
         return name
 
+    def _made(self, op: str, operand: str, given: Type, result: Type, attribute: Sequence[int]) -> str:
+        """Defines an op of at most one operand, as its entry spells it."""
+        value = Value(0, given)
+        made = ENTRIES[op].make([value] if operand else [], [Value(1, result)], attribute)
+        return self._define(str(custom_form(made, self._release)).replace(str(value), operand))
+
     def call(self, buffers: list[Buffer], rows: list[Array]) -> None:
         names = [self._define(f"memref.alloca() : {buffer.memref.type}") for buffer in buffers]
         places = []
         for name, buffer, row in zip(names, buffers, rows, strict=True):
             memref = buffer.memref.type
             assert isinstance(memref, MemRefType)
-            for index in np.ndindex(*(size or 0 for size in memref.shape or ())):
+            for index in np.ndindex(*shape_of(memref)):
                 indices = listed(self._define(f"arith.constant {step} : index") for step in index)
                 places.append((f"{name}[{indices}] : {memref}", memref.element))
                 scalars = tuple(np.ravel(row.reshape(extents(memref))[index]))
                 maker = "complex.constant" if isinstance(memref.element, ComplexType) else "arith.constant"
-                constant = OPS[maker].spell(Op(maker, (), (Value(0, memref.element),), scalars))
-                self.lines.append(f"memref.store {self._define(f'{maker} {constant}')}, {places[-1][0]}")
+                constant = self._made(maker, "", memref.element, memref.element, scalars)
+                self.lines.append(f"memref.store {constant}, {places[-1][0]}")
         self.lines.append(
-            f"func.call @kernel({listed(names)}) : ({types_of(b.memref for b in buffers)}) -> ()"
+            f"func.call @kernel({listed(names)}) : ({listed(b.memref.type for b in buffers)}) -> ()"
         )
         for place, element in places:
             for scalar in self._scalars(self._define(f"memref.load {place}"), element):
@@ -173,7 +164,7 @@ class _Main:
             yield from (self._define(f"complex.{part} {name} : {type_}") for part in ("re", "im"))
         elif isinstance(type_, VectorType):
             for lane in np.ndindex(*type_.shape):
-                yield self._define(f"vector.extract {name}[{listed(lane)}] : {type_.element} from {type_}")
+                yield self._made("vector.extract", name, type_, type_.element, lane)
         else:
             yield name
 

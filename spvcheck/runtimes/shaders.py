@@ -5,18 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from spvcheck.ir.binary import Binary
-from spvcheck.ir.builtin import MemRefType
-from spvcheck.reference.assembler import ENTRY
+from spvcheck.ir.kernel import ENTRY
 from spvcheck.runtimes import loop_limit
-from spvcheck.runtimes.buffers import declared_types, host_buffer
+from spvcheck.runtimes.buffers import buffer_variables, host_buffer
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
-from spvcheck.runtimes.vulkan.jobs import Job, Ran, Resource
+from spvcheck.runtimes.vulkan.jobs import DriverError, Job, Resource, UnsupportedError
 from spvcheck.runtimes.vulkan.runner import Runner
-from spvcheck.semantics.machine import MOST_TURNS
+from spvcheck.semantics import machine
 from spvcheck.semantics.ops.reals import Array
-from spvcheck.semantics.plumbing import expand
 
-MOST_ITERATIONS = 5 * MOST_TURNS
+MOST_ITERATIONS = 5 * machine.MOST_ITERATIONS
 """The binary's loops are stopped after this many, which no trial that is run comes near in the source."""
 
 _KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
@@ -42,24 +40,23 @@ class Vulkan(Runtime):
         return None
 
     def run(self, executable: Executable, inputs: Sequence[Array]) -> Output:
-        case, binary, program = executable.case, executable.binary, expand(executable.case)
+        case, binary = executable.case, executable.binary
         hosts, resources = [], []
-        for binding, declared in enumerate(declared_types(program, Binary.decode(binary))):
-            memref = program.buffers[binding].memref.type
-            assert isinstance(memref, MemRefType)
-            if declared is None or declared.storage_class not in _KINDS:
-                raise CannotRunError("an argument has no buffer in the binary")
-            hosts.append(host_buffer(memref, declared, case.options))
-            resources.append(Resource(_KINDS[declared.storage_class], binding))
+        for binding, (memref, variable) in enumerate(buffer_variables(case, Binary.decode(binary))):
+            if variable is None or variable.type.storage_class not in _KINDS:
+                raise CannotRunError(f"the binary has no buffer for argument {binding}")
+            hosts.append(host_buffer(memref, variable.type, case.options))
+            resources.append(Resource(_KINDS[variable.type.storage_class], binding))
         if not hosts:
             raise CannotRunError("the kernel has no buffers")
         given = list(zip(*(host.encode(bits) for host, bits in zip(hosts, inputs, strict=True)), strict=True))
         limited = loop_limit.limited(binary, MOST_ITERATIONS)
         job = Job(limited, ENTRY, tuple(resources), given, executable.features, case.launch.groups)
-        ran = self.runner().run(job)
-        if not isinstance(ran, Ran):
-            raise CannotRunError(ran.reason)
-        finals = list(zip(hosts, zip(*ran.trials, strict=True), strict=True))
+        try:
+            ran = self.runner().run(job)
+        except (UnsupportedError, DriverError) as error:
+            raise CannotRunError(str(error)) from None
+        finals = list(zip(hosts, zip(*ran, strict=True), strict=True))
         writes = (host.first_out_of_bounds(final) for host, final in finals)
         return Output(
             [host.decode(final) for host, final in finals],
@@ -67,9 +64,11 @@ class Vulkan(Runtime):
             lambda: {} if limited == binary else self._stopped(job, binary, ran),
         )
 
-    def _stopped(self, job: Job, binary: bytes, ran: Ran) -> dict[int, str]:
+    def _stopped(self, job: Job, binary: bytes, ran: list[list[bytes]]) -> dict[int, str]:
         """The trials whose results depend on where the loops are stopped."""
-        longer = self.runner().run(replace(job, binary=loop_limit.limited(binary, MOST_ITERATIONS + 1)))
-        others = longer.trials if isinstance(longer, Ran) else ran.trials
+        try:
+            others = self.runner().run(replace(job, binary=loop_limit.limited(binary, MOST_ITERATIONS + 1)))
+        except (UnsupportedError, DriverError):
+            return {}
         said = f"a loop was stopped after {MOST_ITERATIONS:,} iterations"
-        return {row: said for row, final in enumerate(ran.trials) if final != others[row]}
+        return {row: said for row, final in enumerate(ran) if final != others[row]}

@@ -1,115 +1,96 @@
-"""Changing a kernel so that it stays well-formed."""
+"""What the ops of a program depend on, and which of them nothing needs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from spvcheck.ir.builtin import (
-    ComplexType,
-    FloatType,
-    IntegerType,
-    MemRefType,
-    ScalarType,
-    TensorType,
-    Type,
-    VectorType,
-)
-from spvcheck.ir.kernel import OUTPUT, Op, Region, Value, values_of, walk
-from spvcheck.semantics.ops import ALL_OPS
-
-Ops = tuple[Op, ...]
+from spvcheck.ir.builtin import MemRefType
+from spvcheck.ir.kernel import ENTRY, KernelCase, is_memref, kernel, shape_of
+from spvcheck.ir.program import Operation, Value, free_in, references, walk
+from spvcheck.ir.rewriting import swap
+from spvcheck.semantics.ops import ENTRIES
 
 
-def rewrite(ops: Sequence[Op], change: Callable[[Op], Sequence[Op]]) -> Ops:
-    """Replace each op, at any depth, by those that `change` gives."""
-    changed: list[Op] = []
-    for op in ops:
-        if op.regions:
-            op = replace(op, regions=tuple(replace(r, ops=rewrite(r.ops, change)) for r in op.regions))
-        changed += change(op)
-    return tuple(changed)
+def has_effects(op: Operation) -> bool:
+    """An op without an entry has some, unless it just gives results. A call may write to its memrefs."""
+
+    def own(one: Operation) -> bool:
+        if entry := ENTRIES.get(one.name):
+            return entry.effects or bool(one.callee and any(map(is_memref, one.operands)))
+        return bool(one.regions or not one.results)
+
+    return any(map(own, walk(op)))
 
 
-def map_values(ops: Sequence[Op], change: Callable[[Value], Value]) -> Ops:
-    def each(values: Sequence[Value]) -> tuple[Value, ...]:
-        return tuple(map(change, values))
-
-    def one(op: Op) -> list[Op]:
-        regions = tuple(Region(each(r.arguments), r.ops, each(r.yields)) for r in op.regions)
-        return [Op(op.name, each(op.operands), each(op.results), op.attributes, regions)]
-
-    return rewrite(ops, one)
-
-
-def substitute(ops: Sequence[Op], others: Mapping[Value, Value]) -> Ops:
-    return map_values(ops, lambda value: others.get(value, value))
-
-
-def map_types(ops: Sequence[Op], change: Callable[[Type], Type]) -> Ops:
-    return map_values(ops, lambda value: Value(value.id, change(value.type)))
-
-
-def with_scalar(type_: Type, old: ScalarType, new: ScalarType) -> Type:
-    if isinstance(type_, ComplexType):
-        return (
-            ComplexType(new) if type_.element == old and isinstance(new, IntegerType | FloatType) else type_
-        )
-    if isinstance(type_, VectorType):
-        return replace(type_, element=new) if type_.element == old else type_
-    if isinstance(type_, TensorType | MemRefType):
-        return replace(type_, element=with_scalar(type_.element, old, new))
-    return new if type_ == old else type_
-
-
-def uses(op: Op) -> set[Value]:
-    """What an op and its regions take from outside."""
-    inner = list(walk([op]))
-    defined = {v for one in inner for v in (*one.results, *(a for r in one.regions for a in r.arguments))}
-    return {value for one in inner for value in values_of(one)} - defined
-
-
-def has_effects(op: Op) -> bool:
-    names = (one.name for one in walk([op]))
-    return any(name == OUTPUT or (name in ALL_OPS and ALL_OPS[name].effects) for name in names)
-
-
-def prune(ops: Sequence[Op], wanted: Sequence[Value] = ()) -> Ops:
-    """Without the ops that have no effect and whose results nothing uses."""
-    live, kept = set(wanted), []
+def without_dead_ops(root: Operation) -> Operation:
+    """Without the ops that have no effect and whose results nothing uses, nor those that only fed them."""
+    ops = list(walk(root))
+    uses = Counter(value for op in ops for value in op.operands)
+    dead: dict[int, Sequence[Operation]] = {}
     for op in reversed(ops):
-        if has_effects(op) or live.intersection(op.results):
-            op = replace(op, regions=tuple(replace(r, ops=prune(r.ops, r.yields)) for r in op.regions))
-            live |= uses(op)
-            kept.append(op)
-    return tuple(reversed(kept))
+        computes = op.results or (op.name in ENTRIES and ENTRIES[op.name].kind == "control")
+        if computes and not any(uses[value] for value in op.results) and not has_effects(op):
+            gone = [one for one in walk(op) if id(one) not in dead]
+            dead.update((id(one), ()) for one in gone)
+            uses.subtract(value for one in gone for value in one.operands)
+    return swap(root, dead) if dead else root
 
 
-def slice_of(ops: Sequence[Op], value: Value) -> Ops:
-    """The top-level ops that a value, or a memref's final contents, can depend on; and its output."""
+def without_unneeded_symbols(module: Operation, root: str) -> Operation:
+    """Keeps a symbol, those that it refers to, and the nameless ops that refer to it, like an entry point."""
+
+    def members(op: Operation) -> list[Operation]:
+        inner = [one for block in op.blocks for one in block.ops]
+        return [m for one in inner for m in (members(one) if one.is_module else [one])]
+
+    if len(listed := members(module)) == 1 and listed[0].symbol == root:
+        return module
+    outline = [(op, op.symbol, set(references(op))) for op in listed]
+    needed: set[str] = set()
+    wanted = {root}.union(*(names for _, name, names in outline if not name and root in names))
+    while wanted != needed:
+        needed = wanted
+        wanted = needed.union(*(names for _, name, names in outline if name and name in needed))
+    unneeded = [op for op, name, names in outline if (name not in needed if name else not names <= needed)]
+    return swap(module, {id(op): () for op in unneeded})
+
+
+def slice_of(ops: Sequence[Operation], value: Value) -> list[Operation]:
+    """Those of a block's ops that a value, or a memref's final contents, can depend on."""
     live, kept = {value}, []
     views = {
-        result: op.operands[0] for op in ops for result in op.results if op.operands and _is_memref(result)
+        result: op.operands[0] for op in ops for result in op.results if op.operands and is_memref(result)
     }
     for op in reversed(ops):
-        touched = {views.get(used, used) for used in uses(op) if _is_memref(used)}
-        if op.name != OUTPUT and (live.intersection(op.results) or (has_effects(op) and touched & live)):
-            live |= uses(op) | touched
+        used = free_in(op) if op.regions else op.operands
+        touched = {views.get(one, one) for one in used if is_memref(one)}
+        if live.intersection(op.results) or (touched & live and has_effects(op)):
+            live.update(used, touched)
             kept.append(op)
-    return (*reversed(kept), *([] if _is_memref(value) else [Op(OUTPUT, (value,))]))
+    return kept[::-1]
 
 
-def _is_memref(value: Value) -> bool:
-    return isinstance(value.type, MemRefType)
+def narrowed(case: KernelCase, ops: Sequence[Operation], results: Sequence[Value]) -> KernelCase:
+    """A kernel of these ops, with just the arguments and the callees that they need."""
+    arguments = sorted(free_in(kernel((), ops, results)), key=lambda value: value.id)
+    module = without_unneeded_symbols(kernel(arguments, ops, results, case.module.entry.body), ENTRY)
+    ids = {value.id for value in arguments}
+    return replace(case, module=module, ranges=tuple(pair for pair in case.ranges if pair[0] in ids))
 
 
-def is_scoped(
-    ops: Sequence[Op], visible: frozenset[Value] = frozenset(), yields: Sequence[Value] = ()
-) -> bool:
-    """Whether every value is defined before its use, where the use can see it."""
-    known = set(visible)
+def accesses(ops: Iterable[Operation]) -> Iterator[tuple[Operation, MemRefType, tuple[Value, ...]]]:
+    """Each op that reads or writes at a subscript, with the memref's type and the indices."""
     for op in ops:
-        outer = frozenset() if op.name == "func.call" else frozenset(known) if op.regions else visible
-        inside = all(is_scoped(r.ops, outer.union(r.arguments), r.yields) for r in op.regions)
-        if not inside or not known.issuperset(op.operands):
-            return False
-        known.update(op.results)
-    return known.issuperset(yields)
+        if op.name in ENTRIES and ENTRIES[op.name].kind == "access":
+            for place, value in enumerate(op.operands):
+                if isinstance(value.type, MemRefType):
+                    yield op, value.type, op.operands[place + 1 :]
+
+
+def indexed_sizes(ops: Iterable[Operation]) -> dict[Value, int]:
+    """For each index into a memref, the least dimension that it indexes."""
+    sizes: dict[Value, int] = {}
+    for _, memref, indices in accesses(ops):
+        for index, size in zip(indices, shape_of(memref), strict=True):
+            sizes[index] = max(1, min(size, sizes.get(index, size)))
+    return sizes

@@ -1,4 +1,4 @@
-"""Input vectors for a kernel, from the plainest to the wildest."""
+"""Input vectors for a kernel, from the plainest to the most extreme."""
 
 import random
 import threading
@@ -7,8 +7,9 @@ from math import prod
 
 import numpy as np
 
-from spvcheck.ir.builtin import FloatType, IndexType, ScalarType
-from spvcheck.ir.kernel import ARGUMENT, INPUT, KernelCase, Op, extents, scalar_of
+from spvcheck.ir.builtin import FloatType, ScalarType
+from spvcheck.ir.kernel import KernelCase, extents, scalar_of, width_of
+from spvcheck.ir.program import Value
 from spvcheck.semantics.ops import reals
 from spvcheck.semantics.ops.reals import Array
 
@@ -24,10 +25,6 @@ _PLAN = ("small",) * 4 + ("signed", "edge", "signed", "noise", "mixed", "edge", 
 _ALIKE = (3, 9, 14, 21)
 # Seeding a generator again is twenty times cheaper than making one.
 _SOURCE, _SOURCE_LOCK = np.random.RandomState(), threading.Lock()
-
-
-def width_of(type_: ScalarType, index_width: int) -> int:
-    return index_width if isinstance(type_, IndexType) else type_.width
 
 
 @cache
@@ -64,28 +61,28 @@ def _float_pools(format_: reals.Format, source: random.Random) -> dict[str, Arra
 def inputs_of(case: KernelCase) -> Inputs:
     """Each value's data depends on the seed and its own id alone, so reducing a kernel leaves it be."""
     pinned, inputs = dict(case.pinned), {}
-    for op in case.ops:
-        if op.name in (INPUT, ARGUMENT):
-            data = _draw(op, case)[: 1 if case.seed is None else TRIALS]
-            first = pinned.get(op.result.id, ())
-            if len(first) == data.shape[1]:
-                data[0] = first
-            width = width_of(scalar_of(op.result.type), case.options.index_width)
-            inputs[op.result.id] = (data % (1 << width)).reshape(len(data), *extents(op.result.type))
+    ranges = dict(case.ranges)
+    for value in case.arguments:
+        data = _draw(value, ranges.get(value.id), case)[: 1 if case.seed is None else TRIALS]
+        first = pinned.get(value.id, ())
+        if len(first) == data.shape[1]:
+            data[0] = first
+        width = width_of(scalar_of(value.type), case.options.index_width)
+        inputs[value.id] = (data % (1 << width)).reshape(len(data), *extents(value.type))
     return inputs
 
 
-def _draw(op: Op, case: KernelCase) -> Array:
-    count = prod(extents(op.result.type))
+def _draw(value: Value, bounds: tuple[int, ...] | None, case: KernelCase) -> Array:
+    count = prod(extents(value.type))
     with _SOURCE_LOCK:
-        _SOURCE.seed([case.seed or 0, op.result.id])
+        _SOURCE.seed([case.seed or 0, value.id])
         picks = _SOURCE.randint(1 << 30, size=(TRIALS, count))
     # Independent draws seldom meet, so in a few trials every value of a type gets the same one.
     picks[_ALIKE, :] = ((case.seed or 0) * 7 + 3) * (np.array(_ALIKE)[:, None] + 1)
-    if op.attributes:
-        low, high = op.attributes
+    if bounds:
+        low, high = bounds
         return np.asarray(low + (picks % (high - low + 1)).astype(object))
-    pool, starts, sizes = _by_trial(scalar_of(op.result.type), case.options.index_width)
+    pool, starts, sizes = _by_trial(scalar_of(value.type), case.options.index_width)
     drawn: Array = pool[starts + picks % sizes]
     return drawn
 

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Self
 
 import numpy as np
 
 from spvcheck.ir.builtin import FloatType, MemRefType, Type
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, Op, Region, Value, extents, scalar_of
-from spvcheck.semantics.inputs import Inputs, width_of
-from spvcheck.semantics.ops import ALL_OPS, reals
+from spvcheck.ir.kernel import KernelCase, extents, scalar_of
+from spvcheck.ir.program import Operation, Value
+from spvcheck.semantics.inputs import Inputs
+from spvcheck.semantics.ops import ENTRIES, reals
 from spvcheck.semantics.ops.casts import from_bits
+from spvcheck.semantics.ops.definition import wrap
+from spvcheck.semantics.ops.integers import choose
+from spvcheck.semantics.ops.interfaces import Machine
 from spvcheck.semantics.ops.reals import Array
 
-MOST_TURNS = 200
+MOST_ITERATIONS = 200
 """Of all loops together. Trials that need more are dropped: some drivers cut long loops short silently."""
 
 
@@ -30,28 +34,27 @@ class Expectation:
     """Whether some trials do not count as defined only because invocations race in them."""
 
 
-class Interpreter:
+class Interpreter(Machine):
+    false, true = False, True
+
     def __init__(
-        self, inputs: Inputs, index_width: int, copies: int = 1, most_turns: int = MOST_TURNS
+        self, case: KernelCase, inputs: Inputs, copies: int = 1, most_iterations: int = MOST_ITERATIONS
     ) -> None:
-        self.inputs, self.index_width = inputs, index_width
+        super().__init__(case)
+        self.inputs = inputs
         self.trials = max(map(len, inputs.values()), default=1) * copies
-        self.values: dict[Value, Array] = {}
         self.active: Array = np.ones(self.trials, bool)
         self.is_undefined: Array = np.zeros(self.trials, bool)
         self.is_unpromised: Array = np.zeros(self.trials, bool)
-        self._written: dict[int, tuple[Array, Array]] = {}
         self.spoiled: dict[int, list[Array]] = {}
-        """By the `id` of an outermost op: the trials or lanes that it made undefined or unpromised."""
-        self.turns_left = most_turns
-        self._outermost: Op | None = None
+        """By the `id` of an argument or an outermost op: the trials or lanes that it spoiled."""
+        self.iterations_left = most_iterations
+        self._outermost: Operation | Value | None = None
+        self._depth = 0
 
     @property
     def promised(self) -> Array:
         return ~self.is_undefined & ~self.is_unpromised
-
-    def width(self, type_: Type) -> int:
-        return width_of(scalar_of(type_), self.index_width)
 
     def undefined(self, where: Array | bool) -> None:
         self.is_undefined |= self._trials_with(where)
@@ -71,41 +74,64 @@ class Interpreter:
         return trials
 
     def iterate(self, wanted: Array) -> Array:
-        self.turns_left -= 1
-        if self.turns_left < 0:
+        self.iterations_left -= 1
+        if self.iterations_left < 0:
             self.undefined(wanted)
         going: Array = wanted & self.active & ~self.is_undefined
         return going
 
-    def allocate(self, type_: Type) -> Array:
-        shape = (self.trials, *extents(type_))
-        memory = np.zeros(shape, reals.REAL if isinstance(scalar_of(type_), FloatType) else object)
-        self._written[id(memory)] = (memory, np.zeros(shape, bool))
-        return memory
+    def constant(self, type_: Type, bits: Sequence[int]) -> Array:
+        scalars = from_bits(scalar_of(type_), wrap(np.array(bits, object), self.width(type_)))
+        return np.repeat(scalars.reshape(1, *extents(type_)), self.trials, axis=0)
 
-    def written(self, memory: Array) -> Array:
-        return self._written.setdefault(id(memory), (memory, np.ones(memory.shape, bool)))[1]
+    def exceeds(self, index: Array, size: int) -> Array:
+        return index >= size
 
-    def run(self, region: Region, arguments: Sequence[Array], where: Array | bool = True) -> list[Array]:
-        outer, self.active = self.active, self.active & where
-        self.values.update(zip(region.arguments, arguments, strict=True))
-        enclosing = self._outermost
-        for op in region.ops:
-            self._outermost = enclosing or op
-            for value, array in zip(op.results, self.evaluate(op), strict=True):
-                scalar = scalar_of(value.type)
-                if isinstance(scalar, FloatType) and not isinstance(value.type, MemRefType):
-                    self.unpromised(reals.format_of(scalar).unpromised(array))
-                self.values[value] = array
-        self.active, self._outermost = outer, enclosing
-        return [self.values[value] for value in region.yields]
+    def subscript(self, array: Array, indices: Sequence[Array]) -> tuple[Array, ...]:
+        """NumPy's, for one element in each trial. Indices out of bounds are undefined."""
+        inside = []
+        for index, size in zip(indices, array.shape[1:], strict=False):
+            self.undefined(index >= size)
+            inside.append((index % size).astype(np.intp))
+        return (np.arange(self.trials), *inside)
 
-    def evaluate(self, op: Op) -> Sequence[Array]:
-        if op.name == OUTPUT:
-            return ()
-        if op.name in (INPUT, ARGUMENT):
-            return [from_bits(scalar_of(op.result.type), self.inputs[op.result.id].copy())]
-        meaning = ALL_OPS[op.name].meaning
+    def read(self, array: Array, indices: Sequence[Array], written: Array | None = None) -> Array:
+        where = self.subscript(array, indices)
+        if written is not None:
+            self.undefined(~written[where])
+        return array[where]
+
+    def write(
+        self, array: Array, indices: Sequence[Array], part: Array, written: Array | None = None
+    ) -> None:
+        where = self.subscript(array, indices)
+        array[where] = choose(self.active, part, array[where])
+        if written is not None:
+            written[where] = choose(self.active, np.ones(part.shape, bool), written[where])
+
+    def execute(self) -> Self:
+        """Runs the kernel."""
+        with np.errstate(all="ignore"):
+            for value in self.case.arguments:
+                self._outermost = value
+                self.define(value, self.supplied(value))
+            self.run(self.case.function.regions[0], [self.values[value] for value in self.case.arguments])
+        return self
+
+    def supplied(self, argument: Value) -> Array:
+        return from_bits(scalar_of(argument.type), self.inputs[argument.id].copy())
+
+    def evaluate(self, op: Operation, operands: list[Array]) -> Array | Sequence[Array]:
+        meaning = ENTRIES[op.name].meaning
         assert meaning is not None
-        results = meaning(self, op, *(self.values[operand] for operand in op.operands))
-        return results if isinstance(results, list | tuple) else [cast(Array, results)]
+        self._outermost = self._outermost if self._depth else op
+        self._depth += 1
+        results = meaning(self, op, *operands)
+        self._depth -= 1
+        return results
+
+    def define(self, value: Value, array: Array) -> None:
+        scalar = scalar_of(value.type)
+        if isinstance(scalar, FloatType) and not isinstance(value.type, MemRefType):
+            self.unpromised(reals.format_of(scalar).unpromised(array))
+        self.values[value] = array

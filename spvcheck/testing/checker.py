@@ -16,8 +16,7 @@ from spvcheck.compilers.releases import NEWEST
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.ir.memref_programs import SpacesCase
-from spvcheck.ir.modules import DialectTypeCase, ModuleCase
+from spvcheck.ir.spirv_module import DialectTypeCase, ModuleCase, SpacesCase
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Verdict
@@ -188,7 +187,7 @@ class Checker:
 def _family_of(case: object) -> str:
     if not isinstance(case, Case):
         raise InputError(
-            f"a {type(case).__name__} is not a case. Give TypeCase(type, target), a kernel or a module case."
+            f"not a case: {type(case).__name__}. Give TypeCase(type, target), a kernel or a module case."
         )
     return "types" if isinstance(case, TypeCase) else "kernels" if isinstance(case, KernelCase) else "modules"
 

@@ -3,8 +3,6 @@
 import re
 
 _TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
-
-
 _MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(vector<[\d\[\]x]*x)?([a-z]\w*)>?'$")
 
 
@@ -19,11 +17,22 @@ def headline(diagnostics: str) -> str:
     return first_error(diagnostics).split("error: ", 1)[-1].strip()
 
 
+def misfit(diagnostics: str) -> str | None:
+    """The kind of type that an op was given, if the first error is that it does not take it."""
+    found = _MISFIT.search(headline(diagnostics))
+    if not found:
+        return None
+    vector, scalar = found.groups("")
+    if "[" in vector:
+        return "a scalable vector"
+    return scalar if re.fullmatch(r"i(1|8|16|32|64)|b?f(16|32|64)", scalar) else "a scalar that SPIR-V lacks"
+
+
 def key(diagnostics: str) -> str:
     """The first error, free of the case's own types, names and numbers."""
-    if misfit := _MISFIT.search(headline(diagnostics)):
+    if given := misfit(diagnostics):
         # Whole groups of ops are sent a type that they cannot take by one and the same mistake.
-        return f"an op is given {_misfit(*misfit.groups())}, which it does not take"
+        return f"an op is given {given}, which it does not take"
     text = re.split(r",? but (?:got|found|provided)\b|: '?[!(]", headline(diagnostics))[0]
     text = text.replace("->", "to")
     while (flatter := re.sub(r"<[^<>]*>", "", text)) != text:
@@ -41,9 +50,3 @@ def unknown_ops(diagnostics: str) -> set[str]:
     """The ops that the parser does not know, or whose dialect it does not."""
     patterns = (r"custom op '([\w.]+)' is unknown", r"not found for custom op '([\w.]+)'")
     return {name for pattern in patterns for name in re.findall(pattern, diagnostics)}
-
-
-def _misfit(vector: str | None, scalar: str) -> str:
-    if "[" in (vector or ""):
-        return "a scalable vector"
-    return scalar if re.fullmatch(r"i(1|8|16|32|64)|b?f(16|32|64)", scalar) else "a scalar that SPIR-V lacks"

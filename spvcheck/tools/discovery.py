@@ -115,14 +115,10 @@ def find_vulkan(*, install: bool = True) -> VulkanRuntime:
 def _program(path: str) -> str:
     """The absolute path of a program that the user named. Links are kept, as a wrapper may read its name."""
     path = os.path.expanduser(path)
-    found = (os.sep not in path and shutil.which(path)) or path
-    if not _executable(found):
-        raise InputError(f"{path}: {'not an executable file' if os.path.exists(found) else 'no such file'}")
+    found = shutil.which(path) or shutil.which(os.path.join(os.curdir, path))
+    if not found:
+        raise InputError(f"{path}: {'not an executable file' if os.path.exists(path) else 'no such file'}")
     return os.path.abspath(found)
-
-
-def _executable(path: str | Path) -> bool:
-    return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
 def _version_text(program: str) -> str:
@@ -227,7 +223,7 @@ def _beside(program: str, names: Sequence[str]) -> str | None:
         if not re.fullmatch(r"mlir-opt-\d+", path.name):
             suffixes.append("")
         for candidate in (path.with_name(name + suffix) for suffix in suffixes for name in names):
-            if _executable(candidate):
+            if shutil.which(candidate):
                 return str(candidate)
     return None
 

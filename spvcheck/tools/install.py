@@ -80,14 +80,12 @@ def _locked(what: str) -> Iterator[None]:
     (cache_folder() / "tools").mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(cache_folder() / "install.lock")
     try:
-        lock.acquire(timeout=1)
+        held = lock.acquire(timeout=1)
     except filelock.Timeout:
         print(f"spvcheck: {what}: waiting for another installation", file=sys.stderr, flush=True)
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def _build(prefix: Path, specs: Sequence[str], what: str) -> None:

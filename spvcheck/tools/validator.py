@@ -19,14 +19,8 @@ LAYOUT_FLAGS = {
 }
 """Vulkan's optional layout features, the weakest first."""
 
-_VULKAN = {
-    0: "vulkan1.0",
-    1: "vulkan1.1",
-    2: "vulkan1.1",
-    3: "vulkan1.1",
-    4: "vulkan1.1spv1.4",
-    5: "vulkan1.2",
-}
+_VULKAN = {0: "1.0", 1: "1.1", 2: "1.1", 3: "1.1", 4: "1.1spv1.4", 5: "1.2", 6: "1.3"}
+"""By SPIR-V's minor version."""
 
 
 class ValidatorFailedError(Exception):
@@ -35,7 +29,8 @@ class ValidatorFailedError(Exception):
 
 def environment(version: tuple[int, int], *, vulkan: bool) -> str:
     """The lowest environment that takes this version. Only Vulkan's check the layout of blocks."""
-    return _VULKAN.get(version[1], "vulkan1.3") if vulkan else f"spv{version[0]}.{min(version[1], 6)}"
+    minor = min(version[1], NEWEST_VERSION[1])
+    return f"vulkan{_VULKAN[minor]}" if vulkan else f"spv{version[0]}.{minor}"
 
 
 def arguments(

@@ -7,8 +7,6 @@ from typing import Self
 from spvcheck.ir.binary import Binary
 
 LOGICAL_POINTER = "not a logical pointer"
-NARROW_ARITHMETIC = "width-only conversions"
-"""spirv-val also says this of a cast of a pointer to 8-bit or 16-bit numbers."""
 
 _INCIDENTAL = tuple(
     (re.compile(pattern), replacement)
@@ -42,7 +40,10 @@ class ValidatorDiagnostic:
         """The message without ids, names and numbers. Rule numbers, opcodes and capabilities stay."""
         # A broken rule has one key, whichever instruction breaks it.
         text = re.sub(r"^(\[VUID-[\w-]+\]) \w+:|^(?:Op)?(?:Atomic|Group)\w+:", r"\1", self.message)
-        if "logical pointer" in text:
+        # The validator takes a cast of a pointer for arithmetic on the narrow numbers behind it.
+        if "logical pointer" in text or (
+            "width-only conversions" in text and "OpBitcast %_ptr_" in self.instruction
+        ):
             return LOGICAL_POINTER
         for pattern, replacement in _INCIDENTAL:
             text = pattern.sub(replacement, text)

@@ -3,14 +3,15 @@
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic
 
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Failure, Result, Skip, Verdict
+from spvcheck.oracles.verdict import COSTLY, Failure, Result, Skip, Verdict
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
+from spvcheck.triage.cause import ALIASES, Signature, Signatures
 from spvcheck.triage.family import Case, Family
-from spvcheck.triage.finding import Finding, identify
-from spvcheck.triage.signatures import COSTLY, Signature, Signatures
+from spvcheck.triage.finding import Finding
 
 NOT_REPEATED = Skip("inconclusive", "the failure did not repeat when its case ran alone")
 NOT_REDUCED = Skip("inconclusive", "stopped before the failure was reduced")
@@ -71,6 +72,7 @@ class Triage(Generic[Case]):
         self.signatures = Signatures(signatures)
         self._family = family
         self._toolchain = toolchain
+        self._attempt = partial(family.attempt, toolchain=toolchain)
         self._learned = learned
         self._progressed = progressed
 
@@ -92,14 +94,14 @@ class Triage(Generic[Case]):
         return outcomes
 
     def settle(
-        self, outcomes: Iterable[Outcome[Case]], audit: random.Random | None = None, *, abreast: int = 1
+        self, outcomes: Iterable[Outcome[Case]], audit: random.Random | None = None, *, at_once: int = 1
     ) -> None:
         """Give every failure a cause. With `audit`, also reduce one that has one, lest it hide another."""
         suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
         unexplained = [suspect for suspect in suspects if suspect.cause is None]
         # A hang in a shared batch would hold up the others.
         quick = [suspect for suspect in unexplained if suspect.failure.kind != "hang"]
-        self._reduce(quick, _audited(suspects, audit) if audit else None, abreast)
+        self._reduce(quick, _audited(suspects, audit) if audit else None, at_once)
         self._reduce([suspect for suspect in unexplained if suspect.failure.kind == "hang"], None)
 
     def settle_each(self, outcomes: Iterable[Outcome[Case]]) -> None:
@@ -107,7 +109,7 @@ class Triage(Generic[Case]):
         suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
         reductions = [Reduction(self._family, suspect.case, suspect.failure) for suspect in suspects]
         while running := [reduction for reduction in reductions if not reduction.finished]:
-            advance(self._family, running, self._toolchain)
+            advance(running, self._attempt)
         causes: dict[tuple[Case, Failure], Signature | Skip] = {}
         for suspect, reduction in zip(suspects, reductions, strict=True):
             if (end := (reduction.case, reduction.failure)) not in causes:
@@ -116,13 +118,13 @@ class Triage(Generic[Case]):
 
     def describe(self, case: Case, failure: Failure) -> Finding:
         """The finding that a case makes as it stands."""
-        blame = self._family.blame(case, failure)
-        release = self._toolchain.release
+        cause, release = self._family.cause(case, failure), self._toolchain.release
         return Finding(
-            id=identify(*self._family.cause(failure, blame)),
+            id=cause.id,
+            aliases=ALIASES.get(cause.id, ()),
             family=self._family.name,
-            blame=tuple(sorted(blame)),
-            title=self._family.title(case, failure),
+            blame=tuple(sorted(map(str, cause.blame))),
+            title=cause.title,
             case=self._family.to_json(case),
             failure=failure,
             recipe=self._family.recipe(case, release),
@@ -140,36 +142,36 @@ class Triage(Generic[Case]):
             suspect.cause = self.signatures.match(suspect.failure, self.traits(suspect))
 
     def _reduce(
-        self, unexplained: list[Suspect[Case]], audited: Suspect[Case] | None, abreast: int = 1
+        self, unexplained: list[Suspect[Case]], audited: Suspect[Case] | None, at_once: int = 1
     ) -> None:
-        """Reduce `abreast` failures of each property and key at a time: they may explain the rest."""
+        """Reduce `at_once` failures of each property and key at a time: they may explain the rest."""
         queues: dict[tuple[str, str], list[Suspect[Case]]] = {}
         for suspect in sorted(unexplained, key=lambda one: -len(self.traits(one))):
             queues.setdefault((suspect.failure.property, suspect.failure.key), []).append(suspect)
         running: dict[Suspect[Case], Reduction[Case]] = {}
 
-        def start_next(queue: list[Suspect[Case]], *, wary: bool = False) -> None:
+        def start_next(queue: list[Suspect[Case]], *, recheck: bool = False) -> None:
             for suspect in queue:
                 self._attribute(suspect)
             while queue:
                 suspect = queue.pop()
-                if wary and suspect.cause is None and not self._alone(suspect.case, suspect.failure):
+                if recheck and suspect.cause is None and not self._alone(suspect.case, suspect.failure):
                     suspect.cause = NOT_REPEATED
                 if suspect.cause is None:
                     running[suspect] = Reduction(self._family, suspect.case, suspect.failure, self._unknown)
                     return
 
-        for queue in [*queues.values()] * abreast:
+        for queue in [*queues.values()] * at_once:
             start_next(queue)
         if audited:
             running[audited] = Reduction(self._family, audited.case, audited.failure)
         while running:
-            advance(self._family, list(running.values()), self._toolchain)
+            advance(list(running.values()), self._attempt)
             for suspect in [suspect for suspect, reduction in running.items() if reduction.finished]:
                 suspect.cause = self._conclude(running.pop(suspect))
                 if suspect is not audited:
                     queue = queues[suspect.failure.property, suspect.failure.key]
-                    start_next(queue, wary=suspect.cause is NOT_REPEATED)
+                    start_next(queue, recheck=suspect.cause is NOT_REPEATED)
                 self._progressed()
 
     def _unknown(self, case: Case, failure: Failure) -> bool:
@@ -186,15 +188,20 @@ class Triage(Generic[Case]):
         if not self._alone(case, failure):
             return NOT_REPEATED
         judgement = self._family.confirm(case, failure, self._toolchain)
+        finding = self.describe(case, judgement) if isinstance(judgement, Failure) else None
+        if finding:
+            self.findings.setdefault(finding.id, finding)
+        cause, skip = self._family.cause(case, failure), judgement if isinstance(judgement, Skip) else None
         # The signature has to match what `examine` says, whatever `confirm` adds.
-        blame = self._family.blame(case, failure)
-        finding = skip = None
-        if isinstance(judgement, Failure):
-            finding = self.describe(case, judgement)
-            self.findings.setdefault(id := finding.id, finding)
-        else:
-            id, skip = identify(*self._family.cause(failure, blame)), judgement
-        signature = Signature(id, self._family.name, failure.kind, failure.property, failure.key, blame, skip)
+        signature = Signature(
+            (finding or cause).id,
+            self._family.name,
+            failure.kind,
+            cause.property,
+            cause.key,
+            frozenset(map(str, cause.blame)),
+            skip,
+        )
         self.signatures.add(signature)
         self._learned(signature, finding)
         return signature

@@ -1,8 +1,9 @@
 """What campaigns, triage and reduction need from a family."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import TypeVar
 
 from spvcheck.compilers.releases import Release
@@ -10,7 +11,8 @@ from spvcheck.ir.case import Json
 from spvcheck.ir.target import Target
 from spvcheck.oracles.judge import Judge
 from spvcheck.oracles.verdict import Failure
-from spvcheck.triage.cause import Cause, cause_of
+from spvcheck.reduce.reducer import Passes
+from spvcheck.triage.cause import Cause, Traits
 
 Case = TypeVar("Case")
 
@@ -34,8 +36,8 @@ class DrawConfig:
     """False under `--no-prove`."""
 
 
-class Family(Judge[Case]):
-    """One kind of case. It declares its `oracles` and `cross_checks`, and `Judge` runs them."""
+class Family(Judge[Case], Passes[Case]):
+    """One kind of case. It declares its strategies, its oracles, its reduction passes and its traits."""
 
     name: str
     batch_size: int
@@ -46,36 +48,31 @@ class Family(Judge[Case]):
         """Whether this family can test that release, or (None) the reference."""
 
     @abstractmethod
+    def strategies(self, config: DrawConfig) -> Sequence[tuple[int, Iterator[Case]]]:
+        """Streams of hashable cases for one batch, each with its share of the batch."""
+
     def draw(self, config: DrawConfig) -> list[Case]:
-        """Exactly `config.count` distinct, hashable cases."""
+        """`config.count` distinct cases, with those of each stream evenly spread."""
+        streams = self.strategies(config)
+        places = [((n + 0.5) / share, at) for at, (share, _) in enumerate(streams) for n in range(share)]
+        drawn: dict[Case, None] = {}
+        for _, at in islice(cycle(sorted(places)), 256 + 16 * config.count):
+            if len(drawn) == config.count:
+                break
+            if (case := next(streams[at][1], None)) is not None:
+                drawn[case] = None
+        return list(drawn)
+
+    def round_size(self, case: Case) -> int:
+        return max(12, self.batch_size // 64)
 
     @abstractmethod
-    def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
-        """Valid, strictly simpler cases, the boldest first. Following them must come to an end."""
-
-    def finer(self, case: Case, failure: Failure) -> Iterable[Case]:
-        """Like `smaller`, for last touches: once one is taken, `smaller` is not asked again."""
-        return ()
-
-    @abstractmethod
-    def traits(self, case: Case, failure: Failure | None) -> frozenset[str]:
+    def traits(self, case: Case, failure: Failure | None) -> Traits:
         """Everything about a case that could be to blame for this failure, or (None) for any."""
 
     @abstractmethod
-    def blame(self, case: Case, failure: Failure) -> frozenset[str]:
-        """The traits of a reduced case that name the cause.
-
-        A later failure with the same property and key, whose traits include these, is taken for the same
-        finding without being reduced.
-        """
-
-    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
-        """A finding's identity. Symptoms that one change to the compiler would mend may share one."""
-        return cause_of(failure, blame)
-
-    @abstractmethod
-    def title(self, case: Case, failure: Failure) -> str:
-        """A line that names the cause, for a reduced case."""
+    def cause(self, case: Case, failure: Failure) -> Cause:
+        """Of a reduced case. It blames some of the case's traits."""
 
     @abstractmethod
     def coverage(self, case: Case) -> Iterable[tuple[str, str]]:

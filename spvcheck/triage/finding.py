@@ -1,9 +1,6 @@
 """One root cause with its smallest case, and its file, finding.json."""
 
 import builtins
-import hashlib
-import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +12,7 @@ from spvcheck.compilers.recipe import Recipe
 from spvcheck.ir.case import Json
 from spvcheck.oracles.verdict import Failure, Kind
 from spvcheck.records import Count, Seconds, checked, read_record
-from spvcheck.triage.signatures import Signature
+from spvcheck.triage.cause import Signature
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FILE = "finding.json"
@@ -127,13 +124,6 @@ class Finding:
         }
 
 
-def identify(property: str, key: str, blame: Iterable[str]) -> str:
-    """An id that depends on the cause alone, and is safe as a folder's name."""
-    digest = hashlib.sha256(json.dumps([property, key, sorted(blame)]).encode()).hexdigest()
-    slug = "-".join(re.findall(r"[a-z0-9]+", property.lower()))[:32].strip("-")
-    return f"{slug or 'finding'}-{digest[:10]}"
-
-
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
     """New before known, faults before portability, the most serious kind first."""
     return sorted(findings, key=lambda one: (one.known, KINDS.index(one.kind), one.title, one.id))
@@ -154,12 +144,11 @@ def signatures_of(findings: Iterable[Finding]) -> list[Signature]:
     return [signature for finding in findings for signature in finding.signatures]
 
 
-class _StoredSignatures(Struct):
-    other_signs: tuple[Json, ...] = ()
+class _Stored(Struct):
+    """What a stored finding or signature is checked for beyond its own fields."""
 
-
-class _StoredFamily(Struct):
     family: Literal["types", "kernels", "modules", "files"]
+    other_signs: tuple[Json, ...] = ()
 
 
 def read_finding(path: Path) -> Finding:
@@ -167,17 +156,11 @@ def read_finding(path: Path) -> Finding:
     stored = read_record(path, FORMAT)
     parts = {"failure": checked(stored, Failure, path), "recipe": checked(stored, Recipe, path)}
     finding = checked({"release": None, "tools": {}, **stored, **parts}, Finding, path)
-    checked(stored, _StoredFamily, path)
-    others = checked(stored, _StoredSignatures, path).other_signs
-    return replace(
-        finding,
-        blame=tuple(sorted(finding.blame)),
-        other_signatures=tuple(
-            read_signature({**one, "id": finding.id, "skip": None}, path) for one in others
-        ),
-    )
+    others = checked(stored, _Stored, path).other_signs
+    signatures = tuple(read_signature({**one, "id": finding.id, "skip": None}, path) for one in others)
+    return replace(finding, blame=tuple(sorted(finding.blame)), other_signatures=signatures)
 
 
 def read_signature(stored: Json, file: Path) -> Signature:
-    checked(stored, _StoredFamily, file)
+    checked(stored, _Stored, file)
     return checked(stored, Signature, file)

@@ -8,13 +8,14 @@ from typing import Any
 from spvcheck import families
 from spvcheck.errors import InputError
 from spvcheck.families.files import reading, runline
-from spvcheck.families.files.reading import Chunk, Parsed
+from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import TypeCase
+from spvcheck.ir.program import Operation
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Result, Skip, Verdict
 from spvcheck.triage.attribution import Outcome, Suspect, Triage
+from spvcheck.triage.cause import Signatures
 from spvcheck.triage.finding import Finding, find_same, ranked, signatures_of
-from spvcheck.triage.signatures import Signatures
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.inspection import Examined, inspect
 
@@ -53,9 +54,8 @@ def check(
     answers = []
     for one in inputs:
         if isinstance(one, TypeCase):
-            skips = [skip for skip in results[one].judgements if isinstance(skip, Skip)]
             faults = [Fault(types, one, failure) for failure in results[one].failures]
-            answers.append(Checked(faults, skips, result=results[one]))
+            answers.append(Checked(faults, results[one].skips, result=results[one]))
         else:
             answers.append(chunks.pop(0) if isinstance(one, Chunk) else _refused(one))
     _conclude(answers, toolchain, known)
@@ -73,11 +73,12 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchai
     groups: dict[tuple[str, ...], list[Chunk]] = {}
     for chunk in chunks:
         groups.setdefault(runline.parser_flags(request.steps, chunk.run_lines), []).append(chunk)
-    read: dict[Chunk, Parsed | InputError] = {}
+    read: dict[Chunk, Operation | InputError] = {}
     for flags, group in groups.items():
         read |= zip(group, reading.parse_all(group, subject, flags), strict=True)
-    parsed = [one for one in read.values() if isinstance(one, Parsed)]
-    plans = dict(zip((one.chunk for one in parsed), inspect(parsed, request, toolchain), strict=True))
+    plans = inspect(
+        {chunk: one for chunk, one in read.items() if isinstance(one, Operation)}, request, toolchain
+    )
     answers = []
     for chunk in chunks:
         if isinstance(error := read[chunk], InputError):

@@ -7,10 +7,9 @@ finding is the one that a campaign makes.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from spvcheck import families
 from spvcheck.compilers.batching import USAGE_ERROR
@@ -18,9 +17,9 @@ from spvcheck.compilers.recipe import Step
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.files import FAMILY as FILES
-from spvcheck.families.files import authorship, outline, pipelines, reading, runline
-from spvcheck.families.files.file_case import FileCase, is_kernel, is_spirv_module
-from spvcheck.families.files.reading import Parsed
+from spvcheck.families.files import authorship, file_pipelines, runline
+from spvcheck.families.files.file_case import FileCase, is_kernel, is_spirv_module, with_target
+from spvcheck.families.files.reading import Chunk
 from spvcheck.families.files.units import Unit, runnable, units
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.case import Options, TypeCase
@@ -30,9 +29,7 @@ from spvcheck.ir.spirv_dialect import SpirvType
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.userfiles.faults import Fault, Request, examine
-
-if TYPE_CHECKING:
-    from spvcheck.userfiles.running import Run
+from spvcheck.userfiles.running import Run, run_all
 
 # An outline has the file's types but not its ops, so only what is said of types holds for the file too.
 _OF_TYPES_ALONE = ("layout", "wrong-type", "portability")
@@ -45,26 +42,29 @@ class Examined:
 
     unit: Unit | None
     cases: list[FileCase]
+    run_line: tuple[Step, ...] = ()
+    """The steps that the file itself names, if they are to be tried too."""
     faults: list[Fault] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
-    run: "Run | None" = None
+    run: Run | None = None
     restated_faults: list[Fault] = field(default_factory=list)
     """Failures of restatements, which count only if the file's own text has them too."""
 
 
-def inspect(chunks: Sequence[Parsed], request: Request, toolchain: Toolchain) -> list[list[Examined]]:
+def inspect(
+    modules: Mapping[Chunk, Operation], request: Request, toolchain: Toolchain
+) -> dict[Chunk, list[Examined]]:
     """For each chunk: its units, and last the chunk itself."""
-    release = toolchain.mlir.release
-    plans = [_plan(parsed, request, toolchain) for parsed in chunks]
+    plans = [_plan(chunk, module, request, toolchain) for chunk, module in modules.items()]
     own = examine(FILES, (case for plan in plans for one in plan for case in one.cases), toolchain)
-    named = [(one, parsed) for parsed, plan in zip(chunks, plans, strict=True) for one in plan if one.unit]
-    for one, _ in named:
+    named = [one for plan in plans for one in plan if one.unit]
+    for one in named:
         one.skips = _own_skips([own[case] for case in one.cases], request)
-    _add_types([one for one, _ in named], request, toolchain)
-    _add_outlines(named, own, release, toolchain)
+    _add_types(named, request, toolchain)
+    _add_outlines(named, own, toolchain)
     _add_runs(named, request, toolchain)
     if not request.steps:
-        own |= _add_libraries([one for one, _ in named], request, toolchain)
+        own |= _add_libraries(named, request, toolchain)
     for *members, rest in plans:
         for one in members:
             _add_own(one, own, one.restated_faults, [])
@@ -74,58 +74,59 @@ def inspect(chunks: Sequence[Parsed], request: Request, toolchain: Toolchain) ->
             rest.skips = _own_skips([own[rest.cases[0]]], request) or [
                 Skip("inconclusive", "it holds no kernel, function or spirv.module: judged for crashes")
             ]
-    return plans
+    return dict(zip(modules, plans, strict=True))
 
 
 def choices(module: Operation, request: Request, toolchain: Toolchain) -> list[tuple[Step, ...]]:
     subject = toolchain.mlir
     if request.steps:
-        return [pipelines.given(request.steps, translate=subject.tools.translate is not None)]
-    return pipelines.choices(module, subject.release, emulate=request.emulate)
+        return [file_pipelines.given(request.steps, translate=subject.tools.translate is not None)]
+    return file_pipelines.choices(module, subject.release, emulate=request.emulate)
 
 
 def refuse_unknown_passes(result: Result) -> None:
-    for one in result.judgements:
-        if isinstance(one, Skip) and USAGE_ERROR.search(one.reason):
+    for one in result.skips:
+        if USAGE_ERROR.search(one.reason):
             raise InputError(f"mlir-opt does not take these passes: {one.reason.partition('input: ')[2]}")
 
 
 def type_cases(unit: Unit, request: Request, release: Release) -> list[TypeCase]:
     """Its types, each alone under its target. What only the subject can read is left out."""
     cases = []
-    for text in unit.types:
+    for written in unit.types:
         with suppress(InputError):
-            type_ = parse_type(release.unspell(text))
+            type_ = parse_type(release.unspell(str(written)))
             if unit.target and not isinstance(type_, SpirvType):
                 cases.append(TypeCase(type_, unit.target, Options(request.emulate)))
     return cases
 
 
-def _plan(parsed: Parsed, request: Request, toolchain: Toolchain) -> list[Examined]:
+def _plan(chunk: Chunk, written: Operation, request: Request, toolchain: Toolchain) -> list[Examined]:
     subject = toolchain.mlir
-    module, text = parsed.module, parsed.source
+    module, text = written, chunk.source
     if request.target:
-        module, text = reading.with_target(module, request.target, subject.release), ""
-    flags = runline.parser_flags(request.steps, parsed.chunk.run_lines)
+        module, text = with_target(module, request.target, subject.release), ""
+    flags = runline.parser_flags(request.steps, chunk.run_lines)
     # Only the first `spirv.module` of a text is serialized, and it may have another's target.
-    several = sum(op.name == "gpu.module" or is_spirv_module(op) for op in walk(module)) > 1
+    several = sum(op.is_module and op.dialect != "builtin" for op in walk(module)) > 1
 
     def cases(module: Operation, text: str = "", *, short: bool = False) -> list[FileCase]:
         ways = (runline.with_flags(steps, flags) for steps in choices(module, request, toolchain))
         return [FileCase(module, steps[:1] if short else steps, text or None) for steps in ways]
 
-    whole, found = cases(module, text, short=several), units(parsed, subject.release, request.target)
+    whole, found = cases(module, text, short=several), units(written, subject.release, request.target)
     alone = len(found) == 1 and found[0].complete and not several
-    members = [Examined(unit, whole if alone else cases(unit.module)) for unit in found]
-    if steps := _run_line(parsed, request):
-        steps = steps[:1] if several else pipelines.given(steps, translate=bool(subject.tools.translate))
+    steps = _run_line(chunk, request)
+    members = [Examined(unit, whole if alone else cases(unit.module), steps) for unit in found]
+    if steps:
+        steps = steps[:1] if several else file_pipelines.given(steps, translate=bool(subject.tools.translate))
         whole = [*whole, FileCase(module, steps, text or None)]
     return [*members, Examined(None, whole)]
 
 
-def _run_line(parsed: Parsed, request: Request) -> tuple[Step, ...]:
-    """The file's own steps, if they are to be tried too. MLIR's test passes may print anything."""
-    steps = () if request.steps else runline.read(parsed.chunk.run_lines)
+def _run_line(chunk: Chunk, request: Request) -> tuple[Step, ...]:
+    """The user's steps replace these. MLIR's test passes may print anything."""
+    steps = () if request.steps else runline.read(chunk.run_lines)
     names = [name for name, _ in runline.passes(steps)]
     return steps if names and not any(re.match("test-(?!convert)", name) for name in names) else ()
 
@@ -136,9 +137,7 @@ def _own_skips(results: Sequence[Result], request: Request) -> list[Skip]:
         refuse_unknown_passes(results[0])
     counted = [one for one in results if one.details.get("serializes")] or results
     best = min(counted, key=lambda result: _BEST_FIRST.index(result.verdict))
-    if request.steps and best.details.get("unfinished"):
-        return []
-    return [one for one in best.judgements if isinstance(one, Skip)]
+    return [] if request.steps and best.details.get("unfinished") else best.skips
 
 
 def _add_own(
@@ -147,7 +146,7 @@ def _add_own(
     """`shown` are failures that have been put down to a unit already."""
     for case in one.cases:
         for failure in own[case].failures:
-            fault = Fault(FILES, pipelines.up_to(case, failure), failure)
+            fault = Fault(FILES, file_pipelines.up_to(case, failure), failure)
             if not any(map(fault.is_like, (*shown, *(other.failure for other in one.faults)))):
                 one.faults += [other for other in restated_faults if other.is_like(failure)] or [fault]
 
@@ -165,26 +164,22 @@ def _add_types(named: Sequence[Examined], request: Request, toolchain: Toolchain
         one.faults += [fault for fault in faults if converts or fault.failure.property == "memory-space"]
         if one.unit and not one.unit.op.blocks:
             # A declaration has nothing but its types.
-            said = (judgement for case in group for judgement in results[case].judgements)
-            one.skips += [skip for skip in said if isinstance(skip, Skip)][:1]
+            one.skips += [skip for case in group for skip in results[case].skips][:1]
 
 
-def _add_outlines(
-    named: Sequence[tuple[Examined, Parsed]],
-    own: dict[FileCase, Result],
-    release: Release,
-    toolchain: Toolchain,
-) -> None:
-    outlined = [
-        (one, own[case], restated)
-        for one, parsed in named
-        if one.unit and is_spirv_module(one.unit.op)
-        for case in one.cases
-        for restated in outline.outlines(one.unit, parsed, case.steps, release)
-    ]
-    if not outlined:
+def _add_outlines(named: Sequence[Examined], own: dict[FileCase, Result], toolchain: Toolchain) -> None:
+    written = [(one, one.unit) for one in named if one.unit and is_spirv_module(one.unit.op)]
+    if not written:
         return
-    family = families.load("modules")
+    # The modules family is slow to load.
+    from spvcheck.families.modules.outline import outlines
+
+    family, outlined = families.load("modules"), []
+    for one, unit in written:
+        for case in one.cases:
+            passes = tuple(name for name, _ in runline.passes(case.steps))
+            made = outlines(unit.op, unit.target, passes, toolchain.mlir.release, complete=unit.complete)
+            outlined += [(one, own[case], restated) for restated in made]
     results = examine(family, (restated for _, _, restated in outlined), toolchain)
     for one, result, restated in outlined:
         for failure in results[restated].failures:
@@ -194,20 +189,12 @@ def _add_outlines(
             (one.faults if counts else one.restated_faults).append(Fault(family, restated, failure))
 
 
-def _add_runs(named: Sequence[tuple[Examined, Parsed]], request: Request, toolchain: Toolchain) -> None:
-    refused = {
-        id(one) for one, _ in named if request.steps and Result(tuple(one.skips)).verdict == "rejected"
-    }
-    bodies = [(one, one.unit, parsed) for one, parsed in named if one.unit and one.unit.op.is_function]
+def _add_runs(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:
+    refused = {id(one) for one in named if request.steps and Result(tuple(one.skips)).verdict == "rejected"}
+    bodies = [(one, one.unit) for one in named if one.unit and one.unit.op.is_function]
     bodies = [body for body in bodies if id(body[0]) not in refused]
-    if not bodies:
-        return
-    # NumPy and Vulkan are slow to load.
-    from spvcheck.userfiles.running import run_all
-
-    functions = [(unit, parsed, _run_line(parsed, request)) for _, unit, parsed in bodies]
-    runs = run_all(functions, request, toolchain)
-    for (one, unit, _), run in zip(bodies, runs, strict=True):
+    runs = run_all([(unit, one.run_line) for one, unit in bodies], request, toolchain)
+    for (one, unit), run in zip(bodies, runs, strict=True):
         if is_kernel(unit.op) and Result(tuple(one.skips)).verdict == "rejected" and not run.faults:
             # What was run is a restatement, of which the compiler's refusal leaves nothing to say.
             run.executed, run.proof = False, None
@@ -228,8 +215,8 @@ def _add_libraries(
             continue
         if not is_kernel(one.unit.op) and not authorship.is_written(one.unit.module):
             with suppress(InputError):
-                module = reading.with_target(one.unit.module, runnable(one.unit.target), release)
-                steps = pipelines.choices(module, release, emulate=request.emulate, library=True)[-1]
+                module = with_target(one.unit.module, runnable(one.unit.target), release)
+                steps = file_pipelines.choices(module, release, emulate=request.emulate, library=True)[-1]
                 added.append(FileCase(module, steps))
                 one.cases = [*one.cases, added[-1]]
     return examine(FILES, added, toolchain)

@@ -2,29 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
 
 from spvcheck import families
 from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.errors import ToolError
-from spvcheck.families.files import FAMILY, pipelines, reading, runline
-from spvcheck.families.files.file_case import FileCase
-from spvcheck.families.files.stacks import same_place
+from spvcheck.families.files import FAMILY, file_pipelines, reading, runline
+from spvcheck.families.files.file_case import FileCase, with_target
 from spvcheck.families.files.units import Unit, units
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation, walk
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import HALTS, Failure, Result, Skip
+from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
+from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS, Finding
-from spvcheck.triage.signatures import COSTLY
 from spvcheck.userfiles import inspection
 from spvcheck.userfiles.faults import Fault, Request, examine
-
-# A batch holds about this many ops, so that a large file does not wait for candidates that are never used.
-OPS_PER_BATCH = 6000
-WIDEST = 64
+from spvcheck.userfiles.running import first_wrong_result
 
 _TYPE_KINDS = ("layout", "wrong-type", "requirements", "portability")
 
@@ -32,7 +28,7 @@ _TYPE_KINDS = ("layout", "wrong-type", "requirements", "portability")
 @dataclass
 class Survey:
     faults: list[Fault] = field(default_factory=list)
-    """Those of the wanted kind, the gravest first."""
+    """Those of the wanted kind, the most severe first."""
     notes: list[str] = field(default_factory=list)
     """What could not be judged, and why."""
     ops: int = 0
@@ -51,7 +47,7 @@ def survey_finding(finding: Finding, toolchain: Toolchain) -> Survey:
         # Such a fault needs no buffers and no entry point, which a kernel always has.
         text = FileCase(module, recipe.steps)
         alike = same_fault(failure, FAMILY.examine([text], toolchain)[0])
-        faults = [Fault(FAMILY, pipelines.up_to(text, one), one) for one in alike] or faults
+        faults = [Fault(FAMILY, file_pipelines.up_to(text, one), one) for one in alike] or faults
     return Survey(faults[:1], _reasons(result), _count(module))
 
 
@@ -61,13 +57,13 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
     flags = runline.parser_flags(request.steps)
     module = written = reading.normalise(chunk, subject, flags)
     if request.target:
-        module = reading.with_target(module, request.target, subject.release)
+        module = with_target(module, request.target, subject.release)
     found = Survey(ops=_count(module))
     for steps in inspection.choices(module, request, toolchain):
         case = FileCase(module, steps)
         (result,) = FAMILY.examine([case], toolchain)
         inspection.refuse_unknown_passes(result)
-        found.faults += [Fault(FAMILY, pipelines.up_to(case, one), one) for one in result.failures]
+        found.faults += [Fault(FAMILY, file_pipelines.up_to(case, one), one) for one in result.failures]
         found.notes += _reasons(result)
         if any(kind in (None, one.kind) for one in result.failures):
             break
@@ -76,12 +72,9 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
     if kind == "wrong-result" or (kind not in COSTLY and not halted and not (shown and kind)):
         # Proving a large kernel takes longer than reducing the fault that is already at hand.
         request = replace(request, prove=request.prove and not shown)
-        parsed = reading.Parsed(chunk, written, reading.tidy(chunk.text, subject, flags) or "")
-        functions = units(parsed, subject.release, request.target)
+        functions = units(written, subject.release, request.target)
         if kind in (None, "wrong-result", "invalid-binary"):
-            _run_as_kernels(
-                [one for one in functions if one.op.is_function], parsed, request, found, toolchain
-            )
+            _run_as_kernels([one for one in functions if one.op.is_function], request, found, toolchain)
         if kind != "wrong-result":
             found.faults += _type_faults(functions, request, toolchain)
     # The file's own faults come before its types', which its passes may never convert.
@@ -93,7 +86,7 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
 
 
 def _reasons(result: Result) -> list[str]:
-    return [f"{one.verdict}: {one.reason}" for one in result.judgements if isinstance(one, Skip)]
+    return [f"{one.verdict}: {one.reason}" for one in result.skips]
 
 
 def _type_faults(functions: Sequence[Unit], request: Request, toolchain: Toolchain) -> Iterator[Fault]:
@@ -103,42 +96,16 @@ def _type_faults(functions: Sequence[Unit], request: Request, toolchain: Toolcha
         yield from (Fault(family, case, one) for one in result.failures if one.kind in _TYPE_KINDS)
 
 
-def _run_as_kernels(
-    functions: Sequence[Unit], parsed: reading.Parsed, request: Request, found: Survey, toolchain: Toolchain
-) -> None:
-    # NumPy and Vulkan are slow to load, and a crash needs neither.
-    from spvcheck.userfiles.running import first_wrong_result
-
+def _run_as_kernels(functions: Sequence[Unit], request: Request, found: Survey, toolchain: Toolchain) -> None:
     for unit in functions:
         try:
-            outcome = first_wrong_result(unit, parsed, request, toolchain)
+            outcome = first_wrong_result(unit, request, toolchain)
         except ToolError as error:
             outcome = str(error)
         if isinstance(outcome, Fault):
             found.faults.append(outcome)
             return
         found.notes += [f"results were not checked: {outcome}"] if outcome else []
-
-
-class _FileReduction(Reduction[FileCase]):
-    """Candidates are small, and a batch ends at its first crash, so batches are wide from the start."""
-
-    _size = 0
-
-    @property
-    def dies_at_once(self) -> bool:
-        """The judge screens a file's candidates, whatever the width of the batch."""
-        return False
-
-    def _usual_width(self) -> int:
-        return max(4, min(WIDEST, OPS_PER_BATCH // self._size))
-
-    def _start(self, place: int) -> None:
-        before, self._size = self._size, _count(self.case.module)
-        # After a bold step the list of candidates is another one, and the old place in it means nothing.
-        super()._start(0 if self._size < before else place)
-        if len(self.case.steps) == 1 or self.failure.kind not in COSTLY:
-            self._width = self._usual_width()
 
 
 class Shrinking:
@@ -150,16 +117,16 @@ class Shrinking:
 
     def run(self) -> None:
         first = self._history[0]
-        reduction: Reduction[Any] = Reduction(first.family, first.case, first.failure)
-        if isinstance(first.case, FileCase):
-            reduction = _FileReduction(first.family, first.case, first.failure, self._allowed)
+        reduction = Reduction(first.family, first.case, first.failure, self._allowed)
         while not reduction.finished:
-            advance(first.family, [reduction], self._toolchain)
+            advance([reduction], partial(first.family.attempt, toolchain=self._toolchain))
             if reduction.case is not self._history[-1].case:
                 self._history.append(Fault(first.family, reduction.case, reduction.failure))
 
-    def _allowed(self, case: FileCase, failure: Failure) -> bool:
+    def _allowed(self, case: object, failure: Failure) -> bool:
         """An ill-formed candidate that crashes the parser or the verifier shows another fault."""
+        if not isinstance(case, FileCase):
+            return True
         if not same_place(self._history[0].failure, failure):
             return False
         return failure.kind not in COSTLY or self._tidy(case) is not None

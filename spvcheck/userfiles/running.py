@@ -8,8 +8,6 @@ from spvcheck import families
 from spvcheck.compilers.recipe import Step
 from spvcheck.families.files import hosting, source_names, wrapping
 from spvcheck.families.files.file_case import is_kernel
-from spvcheck.families.files.lifting import UnliftableError
-from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase
@@ -19,7 +17,7 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.semantics.interpreter import defined_as_drawn
 from spvcheck.semantics.symbolic.source import WITHIN_RANGES, Source
-from spvcheck.semantics.symbolic.terms import TRUE
+from spvcheck.semantics.symbolic.terms import TRUE, UnmodelledError
 from spvcheck.userfiles.faults import Fault, Request, examine
 
 MOST_PARTS = 64
@@ -35,6 +33,8 @@ class Run:
     kernel: KernelCase | None = None
     names: source_names.Names = field(default_factory=dict)
     limits: tuple[str, ...] = ()
+    is_plain: bool = False
+    """Whether it is of a function that is no `gpu.func`."""
     executed: bool = False
     proof: Json | None = None
     faults: list[Fault] = field(default_factory=list)
@@ -44,18 +44,17 @@ class Run:
 
 
 def run_all(
-    functions: Sequence[tuple[Unit, Parsed, tuple[Step, ...]]], request: Request, toolchain: Toolchain
+    functions: Sequence[tuple[Unit, tuple[Step, ...]]], request: Request, toolchain: Toolchain
 ) -> list[Run]:
     """Each function comes with the steps of its RUN line. Where those do more, it is run through them too."""
-    runs = [_wrapped(unit, parsed, request, toolchain) for unit, parsed, _ in functions]
+    runs = [_wrapped(unit, request, toolchain) for unit, _ in functions]
     seconds = {
         number: second
-        for number, (unit, parsed, steps) in enumerate(functions)
-        if steps and (second := _wrapped(unit, parsed, replace(request, steps=steps), toolchain)).kernel
+        for number, (unit, steps) in enumerate(functions)
+        if steps and (second := _wrapped(unit, replace(request, steps=steps), toolchain)).kernel
         if second.kernel != runs[number].kernel
     }
-    units = [unit for unit, _, _ in functions]
-    _judge([*units, *(units[number] for number in seconds)], [*runs, *seconds.values()], toolchain)
+    _judge([*runs, *seconds.values()], toolchain)
     for number, second in seconds.items():
         run = runs[number]
         if wrong := [one for one in second.faults if _is_about_results(one.failure)]:
@@ -64,7 +63,7 @@ def run_all(
     return runs
 
 
-def _judge(units: Sequence[Unit], runs: Sequence[Run], toolchain: Toolchain) -> None:
+def _judge(runs: Sequence[Run], toolchain: Toolchain) -> None:
     """Three batches: the kernels, the parts of those that did not do well, and controls for failures."""
     family = families.load("kernels")
     results = examine(family, (run.kernel for run in runs if run.kernel), toolchain)
@@ -73,14 +72,14 @@ def _judge(units: Sequence[Unit], runs: Sequence[Run], toolchain: Toolchain) -> 
     failed = [_failures(run.kernel, group, results) for run, group in zip(runs, parts, strict=True)]
     controls = (one for group in failed for case, failure in group for one in _controls(case, failure))
     results |= examine(family, (one for one in controls if one not in results), toolchain)
-    for unit, run, group in zip(units, runs, failed, strict=True):
+    for run, group in zip(runs, failed, strict=True):
         if run.kernel is None:
             continue
         whole = results[run.kernel]
         run.executed = whole.executed
-        run.skips = [_as_ours(one) for one in whole.judgements if isinstance(one, Skip)]
+        run.skips = list(map(_as_ours, whole.skips))
         for case, failure in group:
-            _attribute(Fault(family, case, failure), run, results, wrapped=not is_kernel(unit.op))
+            _attribute(Fault(family, case, failure), run, results)
         if "proof" in whole.details:
             run.proof = _proof(run, Proof(**whole.details["proof"])).to_json()
         if whole.failures and not (run.executed or run.skips):
@@ -104,16 +103,14 @@ def _proof(run: Run, of_kernel: Proof) -> Proof:
     return Proof("proved", "; with ".join([detail, *run.limits]))
 
 
-def first_wrong_result(
-    unit: Unit, parsed: Parsed, request: Request, toolchain: Toolchain
-) -> Fault | str | None:
+def first_wrong_result(unit: Unit, request: Request, toolchain: Toolchain) -> Fault | str | None:
     """For a reduction: the smallest part that is wrong, or else undefined; else why none ran, if none did."""
-    family, run = families.load("kernels"), _wrapped(unit, parsed, request, toolchain)
+    family, run = families.load("kernels"), _wrapped(unit, request, toolchain)
     if run.kernel is None:
         return next((one.reason.removeprefix("not run: ") for one in run.skips), None)
     wholes, results = [run.kernel], []
     if run.kernel.launch.invocations == 1:
-        wholes.insert(0, replace(run.kernel, ops=hosting.hosted(run.kernel.ops)))
+        wholes.insert(0, hosting.hosted(run.kernel))
     undefined: list[Fault] = []
     # Small kernels reach a device sooner than whole ones, and leave less to reduce.
     for whole in dict.fromkeys(wholes):
@@ -130,18 +127,20 @@ def first_wrong_result(
         return undefined[0]
     if any(result.executed for result in results):
         return None
-    return next((one.reason for one in results[-1].judgements if isinstance(one, Skip)), "it does not run")
+    return next((one.reason for one in results[-1].skips), "it does not run")
 
 
-def _wrapped(unit: Unit, parsed: Parsed, request: Request, toolchain: Toolchain) -> Run:
+def _wrapped(unit: Unit, request: Request, toolchain: Toolchain) -> Run:
     release = toolchain.mlir.release
     try:
-        wrapped = wrapping.wrap(unit, parsed, release, request.steps, emulate=request.emulate)
-    except UnliftableError as error:
+        wrapped = wrapping.wrap(unit, release, request.steps, emulate=request.emulate)
+    except UnmodelledError as error:
         return Run(skips=[Skip("inconclusive", f"not run: {error}")])
-    if not wrapped.kernel.ops:
+    if not (wrapped.kernel.ops or wrapped.kernel.arguments):
         return Run()
-    return Run(replace(wrapped.kernel, prove=request.prove), wrapped.names, wrapped.limits)
+    return Run(
+        replace(wrapped.kernel, prove=request.prove), wrapped.names, wrapped.limits, not is_kernel(unit.op)
+    )
 
 
 def _is_about_results(failure: Failure) -> bool:
@@ -181,17 +180,17 @@ def _failures(
 
 def _controls(case: KernelCase, failure: Failure) -> list[KernelCase]:
     if _is_about_results(failure):
-        return [echo] if (echo := hosting.echo(case)).ops else []
-    return [hosting.unobserved(case), hosting.plumbing_in(case)]
+        return [echo] if (echo := hosting.echo(case)).arguments else []
+    return [hosting.unobserved(case), hosting.arguments_only(case)]
 
 
-def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result], *, wrapped: bool) -> None:
-    """A `gpu.func` has a binary of its own, so only a `wrapped` function's is judged in its place."""
+def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result]) -> None:
+    """A `gpu.func` has a binary of its own, so only a plain function's is judged in its place."""
     case, failure = fault.case, fault.failure
     shown = [[one for one in results[c].failures if fault.is_like(one)] for c in _controls(case, failure)]
     if not _is_about_results(failure):
         without_outputs, without_ops = shown
-        if wrapped and without_outputs and not without_ops:
+        if run.is_plain and without_outputs and not without_ops:
             run.faults.append(Fault(fault.family, hosting.unobserved(case), without_outputs[0]))
         else:
             run.restated_faults.append(fault)

@@ -3,6 +3,7 @@
 from campaign.toy import ShuffledPool, run_campaign
 
 from spvcheck.campaign import backlog_work
+from spvcheck.campaign.backlog import group_of
 from spvcheck.campaign.backlog_work import Reduce, TimeSplit
 from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REDUCED, NOT_REPEATED
 
@@ -34,7 +35,7 @@ def test_no_two_workers_reduce_one_cause(toy, tmp_path):
     _, findings = run_campaign(tmp_path, None, pool=pool, stop_after=400)
     picks = [pick for task in pool.tasks if isinstance(task, Reduce) for pick in task.picks]
     assert len(findings) == 4
-    assert len({pick.symptom.group() for pick in picks}) == len(picks)
+    assert len({group_of(pick.symptom) for pick in picks}) == len(picks)
 
 
 def test_a_long_backlog_goes_before_testing(toy, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 import errno
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from campaign.toy import ShuffledPool, run_campaign
@@ -12,8 +13,8 @@ from spvcheck.campaign.plan import Plan, horizon
 from spvcheck.campaign.settings import Shard
 from spvcheck.campaign.summary import read_summary
 from spvcheck.errors import InputError
+from spvcheck.triage.cause import Cause, Signatures
 from spvcheck.triage.finding import signatures_of
-from spvcheck.triage.signatures import Signatures
 
 COUNTS = ("cases", "verdicts", "families", "coverage", "sketches", "new")
 
@@ -218,7 +219,8 @@ def test_at_a_stop_other_batches_findings_explain_unreduced_failures(toy, tmp_pa
 def test_a_known_finding_explains_every_way_in_which_its_cause_has_shown(toy, tmp_path, monkeypatch):
     toy.plant("xy", key="one")
     toy.plant("qr", key="other")
-    monkeypatch.setattr(type(toy), "cause", lambda self, failure, blame: ("layout", "", frozenset()))
+    cause, root = type(toy).cause, Cause("layout", "")
+    monkeypatch.setattr(type(toy), "cause", lambda *given: replace(cause(*given), root=root))
     run_campaign(tmp_path / "first", 2000)
     (finding,) = folder.campaign_findings(tmp_path / "first")
     assert {(one.key, *sorted(one.blame)) for one in finding.signatures} == {

@@ -46,7 +46,7 @@ def test_failures_that_outlast_the_overtime_are_status_3_and_the_advice_reduces_
     monkeypatch.setattr(fuzz.options, "duration", lambda text: 1e-9)
     status, said = command("fuzz", "--time", "1s", "--subject", "reference", "--out", out)
     assert status == command("report", out)[0] == 3
-    assert "cannot tell" in said
+    assert "not reduced yet" in said
     assert "still to be reduced" in (out / "summary.md").read_text()
     assert 'errors="1"' in (out / "junit.xml").read_text()
 

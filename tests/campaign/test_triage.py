@@ -9,10 +9,13 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.reduce.reducer import MAX_HANG_STEPS
 from spvcheck.triage.attribution import NOT_REPEATED, Triage
-from spvcheck.triage.finding import identify
-from spvcheck.triage.signatures import Signature, Signatures
+from spvcheck.triage.cause import Cause, Signature, Signatures
 
 TOOLCHAIN = Toolchain(SETUP)
+
+
+def identify(property, key, blame):
+    return Cause(property, key, frozenset(blame)).id
 
 
 def signature(letters, key="key"):

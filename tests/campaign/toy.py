@@ -13,6 +13,7 @@ from spvcheck.campaign.store import Store
 from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.oracles.toolchain import Setup, Toolchain
 from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.triage.cause import SUBJECT, Cause, Trait
 from spvcheck.triage.family import Family
 
 SETUP = Setup("reference")
@@ -38,6 +39,9 @@ class Toy(Family):
 
     def supports(self, release):
         return True
+
+    def strategies(self, config):
+        return []
 
     def draw(self, config):
         chance = random.Random(config.seed)
@@ -67,13 +71,10 @@ class Toy(Family):
         yield from (case.replace(letter, "a") for letter in sorted(set(case) - {"a"}))
 
     def traits(self, case, failure):
-        return frozenset(case)
+        return frozenset(Trait(SUBJECT, letter) for letter in case)
 
-    def blame(self, case, failure):
-        return frozenset(case)
-
-    def title(self, case, failure):
-        return "".join(sorted(set(case)))
+    def cause(self, case, failure):
+        return Cause(failure.property, failure.key, frozenset(case), wording="".join(sorted(set(case))))
 
     def coverage(self, case):
         return [("op", letter) for letter in case]

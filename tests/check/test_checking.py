@@ -9,8 +9,10 @@ import pytest
 from spvcheck import families
 from spvcheck.cli import main
 from spvcheck.ir.builtin import I8
-from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value
+from spvcheck.ir.kernel import KernelCase, kernel
+from spvcheck.ir.program import Value
 from spvcheck.ir.target import DEFAULT_TARGET
+from spvcheck.semantics.ops import ENTRIES
 from spvcheck.triage.attribution import Triage
 
 SOUND = "func.func @sound(%a: i32, %b: i32) -> i32 {\n  %0 = arith.addi %a, %b : i32\n  return %0 : i32\n}\n"
@@ -141,14 +143,9 @@ def test_each_function_is_judged_and_named_and_findings_replay(check, tmp_path, 
 
 def test_a_fault_has_the_id_that_a_campaign_gives_it(check, toolchain):
     a, b, shifted = (Value(number, I8) for number in range(3))
-    ops = (
-        Op(INPUT, (), (a,)),
-        Op(INPUT, (), (b,)),
-        Op("arith.shrui", (a, b), (shifted,)),
-        Op(OUTPUT, (shifted,)),
-    )
+    module = kernel([a, b], [ENTRIES["arith.shrui"].make([a, b], [shifted])], [shifted])
     triage = Triage(families.load("kernels"), toolchain)
-    triage.judge([KernelCase(ops, DEFAULT_TARGET)])
+    triage.judge([KernelCase(module, DEFAULT_TARGET)])
     drawn = [id for id, finding in triage.findings.items() if finding.kind == "wrong-result"]
     assert (
         [finding["id"] for finding in check(SHRUI, "--no-prove", reduced=True)[1][0]["findings"]]
@@ -185,6 +182,15 @@ def test_the_text_itself_is_compiled(check, wrapper):
         SOUND.replace(": i32\n  return", ': i32 loc("fatal")\n  return'), "--no-prove", opt=opt
     )
     assert (status, [finding["kind"] for finding in answer["findings"]]) == (1, ["crash"])
+
+
+@pytest.mark.parametrize("said", ["", "LLVM ERROR: planted"])
+def test_a_crash_is_described_once(wrapper, tmp_path, capsys, said):
+    crash = f"print({said!r}, file=sys.stderr, flush=True); os.kill(os.getpid(), 11)"
+    opt = wrapper(f"if 'to-spirv' in str(arguments): {crash}")
+    (path := tmp_path / "in.mlir").write_text(SOUND)
+    assert main(["check", str(path), "--no-prove", "--mlir-opt", opt]) == 1
+    assert capsys.readouterr().out.count(said or "SIGSEGV") == 1
 
 
 @pytest.mark.parametrize(

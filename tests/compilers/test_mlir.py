@@ -219,7 +219,7 @@ def test_cutting_keeps_just_the_aliases_in_use():
     text = (
         "#a = 1\n#ab = 2\n#b = [#a]\nmodule {\n  spirv.module attributes {x = #b} {\n    y {\n    }\n  }\n}\n"
     )
-    assert cut_module(text) == "#a = 1\n#b = [#a]\nspirv.module attributes {x = #b} {\n  y {\n  }\n}\n"
+    assert cut_module(text).output == "#a = 1\n#b = [#a]\nspirv.module attributes {x = #b} {\n  y {\n  }\n}\n"
 
 
 @pytest.mark.parametrize("neighbour", ["", "nonsense"])

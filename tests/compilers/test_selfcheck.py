@@ -8,6 +8,7 @@ from spvcheck.cli import main
 from spvcheck.compilers.releases import NEWEST
 from spvcheck.compilers.selfcheck import self_check
 from spvcheck.errors import ToolError
+from spvcheck.families.kernels.pipelines import lacking
 from spvcheck.oracles.toolchain import make_setup
 
 
@@ -42,12 +43,14 @@ esac""",
     setup = make_setup(mlir_opt=path, need_device=False)
     release = setup.release
     assert release.major == NEWEST.major
-    assert (release.has_op("arith.xori"), release.has_op("arith.ori")) == (False, True)
+    assert lacking(release) & {"arith.xori", "arith.ori", "overflow flags"} == {
+        "arith.xori",
+        "overflow flags",
+    }
     assert (release.has_pass("convert-math-to-spirv"), release.has_pass("convert-arith-to-spirv")) == (
         False,
         True,
     )
-    assert not release.overflow_flags
     for word in ("99.0.0git", "arith.xori", "convert-math-to-spirv", "overflow flags"):
         assert word in " ".join(setup.notes)
     assert "kernel" not in " ".join(setup.notes)

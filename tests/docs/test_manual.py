@@ -46,6 +46,7 @@ def transcript(page):
 def parser_of(command):
     parser = argparse.ArgumentParser(prog=f"spvcheck {command}", allow_abbrev=False)
     import_module(f"spvcheck.cli.{command}").add_arguments(parser)
+    parser.add_argument("--json", action="store_true")  # `main` adds it to every command.
     return parser
 
 

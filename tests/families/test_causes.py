@@ -3,19 +3,21 @@
 from dataclasses import replace
 
 import pytest
+from kernels.building import PLAIN, computing, kernel_of, make, region
 
 from spvcheck import families
-from spvcheck.ir.builtin import INDEX
+from spvcheck.ir.builtin import I32, INDEX
 from spvcheck.ir.case import TypeCase
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value
-from spvcheck.ir.modules import DECORATE_LAYOUT, Entry, Function, Global, Module, ModuleCase
 from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.program import Value
+from spvcheck.ir.spirv_module import DECORATE_LAYOUT, ModuleCase
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.verdict import Failure
+from spvcheck.strategies.module_builder import ModuleBuilder
 from spvcheck.triage.attribution import Triage
-from spvcheck.triage.cause import cause_of
+from spvcheck.triage.cause import root_of
 
-PLAIN, FULL = PRESETS["vulkan1.1"], PRESETS["vulkan-full"]
+FULL = PRESETS["vulkan-full"]
 
 
 def ids(family, case, toolchain, kind):
@@ -23,12 +25,6 @@ def ids(family, case, toolchain, kind):
     triage = Triage(families.load(family), toolchain)
     triage.judge([case])
     return {finding.id for finding in triage.findings.values() if finding.kind == kind}
-
-
-def computing(name, operands, result, *attributes, target=PLAIN):
-    values = [Value(number, parse_type(text)) for number, text in enumerate([*operands, result])]
-    op = Op(name, tuple(values[:-1]), (values[-1],), attributes)
-    return KernelCase((*(Op(INPUT, (), (one,)) for one in op.operands), op, Op(OUTPUT, op.results)), target)
 
 
 def crash(*frames):
@@ -50,18 +46,15 @@ def test_a_short_local_array_is_the_finding_of_its_type(toolchain, maker, space)
     sound, short = (parse_type(f"memref<3x3xi32{layout}{space}>") for layout in ("", ", strided<[2, 3]>"))
     index, value, loaded = Value(0, INDEX), Value(1, sound.element), Value(2, sound.element)
     ops = (
-        Op(INPUT, (), (index,), (0, 2)),
-        Op(INPUT, (), (value,)),
-        Op(maker, (), (Value(3, sound),)),
-        Op(maker, (), (Value(4, short),)),
-        *(Op("memref.store", (value, one, index, index)) for one in (Value(3, sound), Value(4, short))),
-        Op("memref.load", (Value(4, short), index, index), (loaded,)),
-        Op(OUTPUT, (loaded,)),
+        *(make(maker, (), (one,)) for one in (Value(3, sound), Value(4, short))),
+        *(make("memref.store", (value, one, index, index)) for one in (Value(3, sound), Value(4, short))),
+        make("memref.load", (Value(4, short), index, index), (loaded,)),
     )
+    case = kernel_of(ops, [loaded], ranges={index: (0, 2)})
     of_type = ids("types", TypeCase(replace(short, space=None), PLAIN), toolchain, "layout")
     assert len(of_type) == 1
-    assert ids("kernels", KernelCase(ops, PLAIN), toolchain, "layout") == of_type
-    (result,) = families.load("kernels").examine([KernelCase(ops, PLAIN)], toolchain)
+    assert ids("kernels", case, toolchain, "layout") == of_type
+    (result,) = families.load("kernels").examine([case], toolchain)
     assert [failure.kind for failure in result.failures] == ["layout"]
 
 
@@ -78,11 +71,10 @@ def test_one_overlooked_need_is_one_finding_for_every_op(toolchain):
 
 def test_two_ops_that_break_one_rule_are_two_findings(toolchain):
     memref, index, value = Value(0, parse_type("memref<2xi32>")), Value(1, INDEX), Value(2, parse_type("i32"))
-    start = (Op(ARGUMENT, (), (memref,)), Op(INPUT, (), (index,), (0, 1)), Op(INPUT, (), (value,)))
-    atomic = Op("memref.atomic_rmw", (value, memref, index), (Value(3, value.type),), ("addi",))
+    atomic = make("memref.atomic_rmw", (value, memref, index), (Value(3, value.type),), "addi")
     triage = Triage(families.load("kernels"), toolchain)
     triage.judge([computing("arith.xori", ["i8", "i8"], "i8")])
-    triage.judge([KernelCase((*start, atomic), PLAIN)])
+    triage.judge([kernel_of([atomic], ranges={index: (0, 1)})])
     assert sum("10870" in finding.key for finding in triage.findings.values()) == 2
 
 
@@ -91,14 +83,11 @@ def test_members_without_a_size_are_one_crash_of_the_layout_code(toolchain):
         "!spirv.ptr<i32, PhysicalStorageBuffer>",
         "!spirv.image<f32, Dim2D, NoDepth, NonArrayed, SingleSampled, SamplerUnknown, Unknown>",
     )
-    main = Function("main", entry=Entry("GLCompute", ("LocalSize 1 1 1",)))
-    variables = [
-        Global("g", parse_type(f"!spirv.ptr<!spirv.struct<({one})>, StorageBuffer>")) for one in members
-    ]
-    cases = [
-        ModuleCase(Module(globals=(one,), functions=(main,)), FULL, (DECORATE_LAYOUT,)) for one in variables
-    ]
-    found = [ids("modules", case, toolchain, "crash") for case in cases]
+    found = []
+    for member in members:
+        b = ModuleBuilder.empty()
+        b.variable("g", parse_type(f"!spirv.ptr<!spirv.struct<({member})>, StorageBuffer>"))
+        found.append(ids("modules", ModuleCase(b.module, FULL, (DECORATE_LAYOUT,)), toolchain, "crash"))
     assert len(found[0]) == 1
     assert found[0] == found[1]
 
@@ -106,36 +95,42 @@ def test_members_without_a_size_are_one_crash_of_the_layout_code(toolchain):
 def test_a_stack_that_names_the_place_outweighs_the_blame():
     through_a_signature = crash("Type::getContext", "VectorType::get", "TypeConverter::convertType", "f")
     through_an_op = crash("VectorType::get", "TypeConverter::convertType", "g")
-    assert cause_of(through_a_signature, frozenset("a")) == cause_of(through_an_op, frozenset("b"))
+    assert root_of(through_a_signature, frozenset("a")) == root_of(through_an_op, frozenset("b"))
     elsewhere = crash("MemRefType::getShape", "TypeConverter::convertType")
-    assert cause_of(elsewhere, frozenset("b")) != cause_of(through_an_op, frozenset("b"))
+    assert root_of(elsewhere, frozenset("b")) != root_of(through_an_op, frozenset("b"))
 
 
 def test_in_a_nameless_pattern_the_blame_decides():
     checking = ("spirv::SPIRVType::getExtensions", "SPIRVConversionTarget::isLegalOp")
     one, other = crash("spirv::ScalarType::classof", *checking), crash("TypeRange::begin", *checking)
-    assert cause_of(one, frozenset("a")) == cause_of(other, frozenset("a"))
-    assert cause_of(one, frozenset("a")) != cause_of(one, frozenset("b"))
+    assert root_of(one, frozenset("a")) == root_of(other, frozenset("a"))
+    assert root_of(one, frozenset("a")) != root_of(one, frozenset("b"))
 
 
 def test_a_wrong_fold_is_one_finding_whatever_makes_the_operand_constant(toolchain):
     x, zero, low, carry = (Value(n, parse_type(text)) for n, text in enumerate(("i32", "i32", "i32", "i1")))
     found = []
-    for maker, attributes, passes in (
-        ("arith.subi", ("",), ("inline",)),
-        ("arith.xori", (), ("canonicalize",)),
-    ):
-        ops = (Op(INPUT, (), (x,)), Op(maker, (x, x), (zero,), attributes))
-        ops += (Op("arith.addui_extended", (x, zero), (low, carry)), Op(OUTPUT, (low,)))
-        found.append(ids("kernels", KernelCase(ops, PLAIN, passes=passes), toolchain, "wrong-result"))
+    for maker, passes in (("arith.subi", ("inline",)), ("arith.xori", ("canonicalize",))):
+        ops = [make(maker, (x, x), (zero,)), make("arith.addui_extended", (x, zero), (low, carry))]
+        found.append(ids("kernels", kernel_of(ops, [low], passes=passes), toolchain, "wrong-result"))
     assert len(found[0]) == 1
     assert found[0] == found[1]
 
 
 def test_an_unwritten_result_of_a_loop_is_one_finding_whether_or_not_the_device_shows_it():
-    kernels, never = families.load("kernels"), frozenset({"scf.for", "scf.for: no iterations"})
-    wrong = Failure("wrong-result", "same-result", "", "")
-    undefined = Failure("invalid-binary", "defined-binary", "a variable is read before it is written", "")
-    assert kernels.cause(undefined, never) == kernels.cause(wrong, never)
-    negative = frozenset({"index.rems", "index.rems: a negative operand"})
-    assert kernels.cause(undefined, negative) != kernels.cause(wrong, negative)
+    def ids_of(case):
+        wrong = Failure("wrong-result", "same-result", "", "", evidence={"trial": 0})
+        undefined = replace(
+            wrong, kind="invalid-binary", property="defined-binary", key="a value is undefined"
+        )
+        return {families.load("kernels").cause(case, failure).id for failure in (wrong, undefined)}
+
+    bound, start, counter, carried, result = (Value(number, I32) for number in range(5))
+    loop = make(
+        "scf.for", (bound, bound, bound, start), [result], regions=[region((counter, carried), [], [counter])]
+    )
+    assert len(ids_of(kernel_of([loop], [result], seed=None, pinned=((0, (1,)),)))) == 1
+    negative = computing(
+        "index.rems", [INDEX, INDEX], INDEX, seed=None, pinned=((0, (2**32 - 1,)), (1, (2,)))
+    )
+    assert len(ids_of(negative)) == 2

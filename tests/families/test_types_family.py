@@ -102,10 +102,11 @@ def test_the_docs_explain_each_divergence(divergence):
 )
 def test_cases_of_one_cause_reduce_to_one_blame(toolchain, starts, words):
     ends = [reduced(start, toolchain, "in-bounds") for start in starts]
-    assert len({FAMILY.blame(*end) for end in ends}) == 1
-    assert {FAMILY.title(*end) for end in ends} == {f"The array is too short for {words}"}
+    assert len({FAMILY.cause(*end).blame for end in ends}) == 1
+    assert {FAMILY.cause(*end).title for end in ends} == {f"The array is too short for {words}"}
     assert all(
-        FAMILY.blame(*end) <= FAMILY.traits(start, end[1]) for start, end in zip(starts, ends, strict=True)
+        FAMILY.cause(*end).blame <= FAMILY.traits(start, end[1])
+        for start, end in zip(starts, ends, strict=True)
     )
 
 

@@ -4,39 +4,34 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from kernels.building import PLAIN, computing, kernel_of, make, region
 
 from spvcheck.campaign.folder import read_findings
-from spvcheck.families.kernels import FAMILY, traits
+from spvcheck.families.kernels import FAMILY, kernel_traits
 from spvcheck.ir.builtin import I1, I8, I32, INDEX, VectorType
-from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Region, Value
-from spvcheck.ir.target import PRESETS
+from spvcheck.ir.program import Value
 from spvcheck.oracles import validity
 from spvcheck.oracles.toolchain import Toolchain, make_setup
-from spvcheck.oracles.verdict import Failure
+from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.runtimes import loop_limit
 from spvcheck.semantics.inputs import inputs_of
 from spvcheck.semantics.interpreter import defined_as_drawn, interpret
 from spvcheck.triage.family import DrawConfig
 from spvcheck.triage.finding import signatures_of
-from spvcheck.triage.signatures import COSTLY
 
-PLAIN = PRESETS["vulkan1.1"]
 CRASH = Failure("crash", "no-crash", "", "")
 
 
 def shift():
-    a, b, c = (Value(number, VectorType((4,), I32)) for number in range(3))
-    ops = (Op(INPUT, (), (a,)), Op(INPUT, (), (b,)), Op("arith.shrsi", (a, b), (c,)), Op(OUTPUT, (c,)))
-    return KernelCase(ops, PLAIN, seed=1)
+    lanes = VectorType((4,), I32)
+    return computing("arith.shrsi", [lanes, lanes], lanes, seed=1)
 
 
 def counting_loop():
     low, high, step, start, counter, carried, total, result = (Value(number, I32) for number in range(8))
-    body = Region((counter, carried), (Op("arith.addi", (carried, step), (total,), ("",)),), (total,))
-    ranges = {low: (0, 1), high: (2, 5), step: (1, 2), start: ()}
-    inputs = [Op(INPUT, (), (value,), within) for value, within in ranges.items()]
-    loop = Op("scf.for", tuple(ranges), (result,), ("",), (body,))
-    return KernelCase((*inputs, loop, Op(OUTPUT, (result,))), PLAIN, seed=1)
+    body = region((counter, carried), [make("arith.addi", (carried, step), (total,))], (total,))
+    loop = make("scf.for", (low, high, step, start), (result,), regions=[body])
+    return kernel_of([loop], [result], ranges={low: (0, 1), high: (2, 5), step: (1, 2)}, seed=1)
 
 
 def test_only_the_lanes_at_fault_are_replaced():
@@ -78,13 +73,13 @@ def test_a_loop_that_is_made_endless_is_a_wrong_result(wrapper, comparison, endl
 
 
 def test_an_endless_loop_does_not_cut_the_next_one_short(wrapper):
-    *inputs, loop, shown = counting_loop().ops
+    (loop,) = counting_loop().ops
     low, high, step, start = loop.operands
     counter, carried, total, result, last = (Value(number, I32) for number in range(8, 13))
-    body = Region((counter, carried), (Op("arith.xori", (carried, high), (total,)),), (total,))
-    second = Op("scf.for", (low, high, step, start), (result,), ("",), (body,))
-    after = (Op("arith.xori", (result, low), (last,)), Op(OUTPUT, (last,)))
-    case = KernelCase((*inputs, loop, shown, second, *after), PLAIN, seed=1)
+    body = region((counter, carried), [make("arith.xori", (carried, high), (total,))], (total,))
+    second = make("scf.for", (low, high, step, start), (result,), regions=[body])
+    ops = [loop, second, make("arith.xori", (result, low), (last,))]
+    case = replace(kernel_of(ops, [loop.result, last], seed=1), ranges=counting_loop().ranges)
     first_is_endless = r"out = re.sub(r'SLessThan (%\w+), %\w+', r'SLessThanEqual \1, \1', out, count=1)"
     with Toolchain(make_setup(mlir_opt=wrapper(first_is_endless))) as toolchain:
         (judged,) = FAMILY.examine([case], toolchain)
@@ -105,23 +100,22 @@ def test_the_published_crashes_steer_a_campaign_past_few_kernels(toolchain):
 
 def casts_in_both_regions():
     going, start, first, second = (Value(n, type_) for n, type_ in enumerate((I1, INDEX, INDEX, I8)))
-    before = Region((), (Op("index.maxu", (start, start), (first,)),), (going,))
-    after = Region((), (Op("index.castu", (start,), (second,)),), ())
-    inputs = (Op(INPUT, (), (going,)), Op(INPUT, (), (start,)))
-    return KernelCase((*inputs, Op("scf.while", (), (), (), (before, after))), PLAIN)
+    before = region((), [make("index.maxu", (start, start), (first,))], (going,), "scf.condition")
+    after = region((), [make("index.castu", (start,), (second,))], ())
+    return kernel_of([make("scf.while", regions=(before, after))])
 
 
 def test_a_crash_in_a_loop_is_not_blamed_on_the_loop_alone():
-    blame = FAMILY.blame(casts_in_both_regions(), CRASH)
-    assert blame == {"scf.while", "with index.maxu", "with index.castu", traits.BY_DIALECT}
+    blame = FAMILY.cause(casts_in_both_regions(), CRASH).blame
+    assert blame == {"scf.while", "with index.maxu", "with index.castu", kernel_traits.BY_DIALECT}
 
 
 def test_a_crash_that_needs_both_regions_can_be_taken_out_of_its_loop():
     candidates = FAMILY.smaller(casts_in_both_regions(), CRASH)
-    assert [INPUT, "index.maxu", "index.castu"] in [[op.name for op in one.ops] for one in candidates]
+    assert ["index.maxu", "index.castu"] in [[op.name for op in one.ops] for one in candidates]
 
 
 def test_a_wrong_loop_is_not_blamed_on_the_operands_in_its_body():
     failure = Failure("wrong-result", "same-result", "", "", evidence={"trial": 0})
-    blame = FAMILY.blame(counting_loop(), failure)
+    blame = FAMILY.cause(counting_loop(), failure).blame
     assert all(trait.startswith("scf.for") for trait in blame)

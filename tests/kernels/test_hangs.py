@@ -1,9 +1,10 @@
+from kernels.building import kernel_of, make
+
 from spvcheck.compilers.batching import Limits
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.builtin import I32
-from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value
-from spvcheck.ir.target import PRESETS
+from spvcheck.ir.program import Value
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.triage.attribution import Triage
 
@@ -11,8 +12,8 @@ from spvcheck.triage.attribution import Triage
 def test_a_planted_hang_is_reduced_to_its_op(wrapper):
     values = [Value(number, I32) for number in range(4)]
     names = ("arith.andi", "arith.xori", "arith.ori")
-    chain = [Op(name, (values[0], values[n]), (values[n + 1],)) for n, name in enumerate(names)]
-    case = KernelCase((Op(INPUT, (), (values[0],)), *chain, Op(OUTPUT, (values[3],))), PRESETS["vulkan1.1"])
+    chain = [make(name, (values[0], values[n]), (values[n + 1],)) for n, name in enumerate(names)]
+    case = kernel_of(chain, values[3:])
     with Toolchain(make_setup(mlir_opt=wrapper("if 'arith.xori' in source: time.sleep(600)"))) as toolchain:
         toolchain.compiler = MlirOpt(toolchain.mlir.tools, toolchain.release, Limits(batch=1, lone=6))
         triage = Triage(FAMILY, toolchain)

@@ -8,36 +8,34 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from kernels.building import kernel_of, make
 
-from spvcheck.compilers.releases import RELEASES, release_for
-from spvcheck.families.kernels.drawing import lacking
+from spvcheck.compilers.releases import release_for
+from spvcheck.families.kernels.pipelines import lacking
 from spvcheck.ir.builtin import BF16, F16, F32, I32, IntegerType, VectorType
 from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import KernelCase, Op, Value, extents, next_id, scalar_of, values_of, walk
+from spvcheck.ir.kernel import extents, scalar_of
+from spvcheck.ir.program import Value, next_id, values_of
+from spvcheck.ir.rewriting import rewrite
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles import execution
 from spvcheck.runtimes.runtime import CannotRunError, Executable
-from spvcheck.semantics import dataflow
 from spvcheck.semantics.interpreter import interpret
-from spvcheck.semantics.ops import ALL_OPS, OPS, integers
+from spvcheck.semantics.ops import ENTRIES, OPS, entry_of, functions, integers, unknown_to
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.tools.discovery import find_mlir
 
 # libm's results are not the correctly rounded ones, nor need NumPy's be.
-APPROXIMATE = (
-    "sqrt", "rsqrt", "exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan",
-    "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "expm1", "log1p", "erf", "powf",
-)  # fmt: skip
+APPROXIMATE = (*(op.name for op in functions.OPS), "math.atan2", "math.powf")
 # The CPU may fuse these, or reduce in another order.
 REARRANGED = ("vector.fma", "math.fma", "vector.reduction")
 
 
 def suits_cpu(case, name):
     """x86 has no bf16 without a runtime library, and packs vectors of sub-byte integers but not memrefs."""
-    ops = list(walk(case.ops))
-    types = {value.type for op in ops for value in values_of(op)}
+    ops, types = case.operations, case.types
     tiny = {t for t in types if isinstance(scalar_of(t), IntegerType) and scalar_of(t).width < 8}
     if any(scalar_of(t) == BF16 for t in types) or not any(op.name == name for op in ops):
         return False
@@ -59,24 +57,24 @@ def instances(name, release, index_width=32):
 
 def without_isinf(case):
     """MLIR cannot lower `math.isinf` for the CPU. It holds where `isfinite` and `isnan` are both false."""
-    numbers = count(next_id(case.ops))
+    numbers = count(next_id(case.module))
 
     def change(op):
         if op.name != "math.isinf":
             return [op]
         finite, nan = (Value(next(numbers), op.result.type) for _ in range(2))
         return [
-            Op("math.isfinite", op.operands, (finite,)),
-            Op("math.isnan", op.operands, (nan,)),
-            Op("arith.cmpi", (finite, nan), op.results, ("eq",)),
+            make("math.isfinite", op.operands, (finite,)),
+            make("math.isnan", op.operands, (nan,)),
+            make("arith.cmpi", (finite, nan), op.results, "eq"),
         ]
 
-    return replace(case, ops=dataflow.rewrite(case.ops, change))
+    return replace(case, module=rewrite(case.module, change))
 
 
 def differences(case, name, toolchain):
     expectation = interpret(case)
-    exact = name.removeprefix("math.") not in APPROXIMATE and name not in REARRANGED
+    exact = name not in APPROXIMATE and name not in REARRANGED
     trials = np.flatnonzero(expectation.defined if exact else expectation.promised)[:16]
     cpu = toolchain.cpu
     lowerable = SimpleNamespace(
@@ -100,14 +98,13 @@ def usable(case):
 def ops_on_hand():
     """Those with a meaning that the default release has, or else the old one."""
     default = release_for(find_mlir(int(os.environ.get("SPVCHECK_TEST_MLIR") or 0) or None).major)
-    return [
-        name for name, op in OPS.items() if op.meaning and (default.has_op(name) or RELEASES[17].has_op(name))
-    ]
+    unknown = unknown_to(default.major) & unknown_to(17)
+    return [name for name, op in OPS.items() if op.meaning and name not in unknown]
 
 
 @pytest.mark.parametrize("name", ops_on_hand())
 def test_op_means_what_it_does_on_the_cpu(name, toolchain, old_toolchain):
-    toolchain = toolchain if toolchain.release.has_op(name) else old_toolchain
+    toolchain = old_toolchain if name in unknown_to(toolchain.release.major) else toolchain
     cases = islice(filter(usable, islice(instances(name, toolchain.release), 800)), 40)
     assert list(islice(answers(cases, name, toolchain), 2)) == [[], []]
 
@@ -131,7 +128,7 @@ def test_a_form_is_drawn_only_where_it_parses_and_means_what_it_does_on_the_cpu(
     name, variant, feature, toolchain
 ):
     drawn = islice(instances(name, toolchain.release), 400)
-    showing = (case for case in drawn if any(variant in op.attributes for op in walk(case.ops)))
+    showing = (case for case in drawn if any(entry_of(op).variant(op) == variant for op in case.operations))
     cases = list(islice(filter(usable, showing), 2))
     assert bool(cases) == (feature not in lacking(toolchain.release))
     assert all(differences(case, name, toolchain) == [] for case in cases)
@@ -142,7 +139,7 @@ def test_a_form_is_drawn_only_where_it_parses_and_means_what_it_does_on_the_cpu(
 )
 def test_vectors_of_rank_two(name, toolchain):
     def suits(case):
-        ops = list(walk(case.ops))
+        ops = case.operations
         plain = all(scalar_of(value.type) in (I32, F32) for op in ops for value in values_of(op))
         return (
             plain
@@ -168,13 +165,13 @@ def test_rounding_modes(mode, expected):
     """By hand, since LLVM takes a mode as a promise about the CPU's state. Above 2048, f16 steps by 2."""
     wide, narrow = Value(0, VectorType((4,), F32)), Value(1, VectorType((4,), F16))
     bits = np.array([2049, -2049, 2051.5, 2], np.float32).view(np.uint32).tolist()
-    ops = (Op("arith.constant", (), (wide,), tuple(bits)), Op("arith.truncf", (wide,), (narrow,), (mode,)))
-    assert interpret(KernelCase(ops, PRESETS["vulkan-full"])).values[narrow]["value"][0].tolist() == expected
+    ops = (make("arith.constant", (), (wide,), bits), make("arith.truncf", (wide,), (narrow,), mode))
+    assert interpret(kernel_of(ops)).values[narrow]["value"][0].tolist() == expected
 
 
 def test_a_wrong_meaning_is_caught(toolchain, monkeypatch):
     floored = next(op for op in integers.OPS if op.name == "arith.floordivsi")
-    monkeypatch.setitem(ALL_OPS, "arith.divsi", replace(OPS["arith.divsi"], meaning=floored.meaning))
+    monkeypatch.setitem(ENTRIES, "arith.divsi", replace(OPS["arith.divsi"], meaning=floored.meaning))
     interpret.cache_clear()
     try:
         cases = islice(filter(usable, instances("arith.divsi", toolchain.release)), 8)

@@ -6,38 +6,22 @@ from dataclasses import replace
 
 import pytest
 from campaign.commands import spvcheck
+from kernels.building import PLAIN, binary, computing, kernel_of, make, store_into
 
 from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.builtin import F32, I8, I32, INDEX
 from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value
 from spvcheck.ir.parser import parse_type
+from spvcheck.ir.program import Value
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Skip
 from spvcheck.reference import packing
 from spvcheck.semantics.interpreter import interpret
-from spvcheck.semantics.ops import ALL_OPS, OPS
+from spvcheck.semantics.ops import ENTRIES, OPS
 from spvcheck.triage.attribution import Triage
+from spvcheck.triage.cause import Signature
 from spvcheck.triage.family import DrawConfig
-from spvcheck.triage.signatures import Signature
-
-PLAIN = PRESETS["vulkan1.1"]
-
-
-def binary(name, type_, *attributes):
-    a, b, c = (Value(number, type_) for number in range(3))
-    ops = (Op(INPUT, (), (a,)), Op(INPUT, (), (b,)), Op(name, (a, b), (c,), attributes), Op(OUTPUT, (c,)))
-    return KernelCase(ops, PLAIN)
-
-
-def store_into(text):
-    memref = Value(0, parse_type(text))
-    value = Value(1, memref.type.element)
-    indices = [Value(2 + axis, INDEX) for axis in range(len(memref.type.shape))]
-    inputs = [Op(INPUT, (), (i,), (0, n - 1)) for i, n in zip(indices, memref.type.shape, strict=True)]
-    store = Op("memref.store", (value, memref, *indices))
-    return KernelCase((Op(ARGUMENT, (), (memref,)), Op(INPUT, (), (value,)), *inputs, store), PLAIN)
 
 
 def findings(cases, toolchain):
@@ -52,20 +36,20 @@ def wrong_results(cases, toolchain):
 
 @pytest.fixture
 def planted(wrapper):
-    benches = []
+    toolchains = []
 
     def plant(old, new):
         code = f"out = re.sub({old!r}, {new!r}, out) if 'spirv' in ' '.join(arguments) else out"
-        benches.append(Toolchain(make_setup(mlir_opt=wrapper(code))))
-        return benches[-1]
+        toolchains.append(Toolchain(make_setup(mlir_opt=wrapper(code))))
+        return toolchains[-1]
 
     yield plant
-    for toolchain in benches:
+    for toolchain in toolchains:
         toolchain.close()
 
 
 def test_a_right_kernel_runs_and_passes(toolchain):
-    results = FAMILY.examine([binary("arith.subi", I32, ""), binary("arith.divf", F32)], toolchain)
+    results = FAMILY.examine([binary("arith.subi", I32), binary("arith.divf", F32)], toolchain)
     assert [(result.verdict, result.executed) for result in results] == [("pass", True)] * 2
 
 
@@ -81,9 +65,9 @@ def test_a_real_emulation_fault_is_found_behind_a_validator_error(toolchain):
 
 def test_ops_that_trip_over_one_maker_s_upper_bits_are_one_finding(toolchain):
     wide, cut, other, result = Value(0, I32), Value(1, I8), Value(2, I8), Value(3, I8)
-    start = (Op(INPUT, (), (wide,)), Op(INPUT, (), (other,)), Op("arith.trunci", (wide,), (cut,), ("",)))
+    narrowing = make("arith.trunci", (wide,), (cut,))
     cases = [
-        KernelCase((*start, Op(name, (cut, other), (result,)), Op(OUTPUT, (result,))), PLAIN)
+        kernel_of([narrowing, make(name, (cut, other), (result,))], [result])
         for name in ("arith.maxsi", "arith.minsi", "arith.divsi")
     ]
     assert [finding.title for finding in wrong_results(cases, toolchain)] == [
@@ -91,7 +75,7 @@ def test_ops_that_trip_over_one_maker_s_upper_bits_are_one_finding(toolchain):
     ]
 
 
-def test_a_rank_0_offset_gives_a_short_array_and_a_stray_store(toolchain):
+def test_a_rank_0_offset_gives_a_short_array_and_a_store_out_of_bounds(toolchain):
     (result,) = FAMILY.examine([store_into("memref<i32, strided<[], offset: 5>>")], toolchain)
     assert {failure.property for failure in result.failures} == {"in-bounds", "same-result"}
     assert any("belongs to no element" in failure.message for failure in result.failures)
@@ -101,13 +85,9 @@ def test_a_write_to_the_wrong_buffer_is_still_blamed_on_an_op(planted):
     """A finding with no blame would explain every later wrong result."""
     toolchain = planted(r"addressof @kernel_arg_1", "addressof @kernel_arg_0")
     source, sink = (Value(number, parse_type("memref<i32>")) for number in range(2))
-    ops = (
-        Op(ARGUMENT, (), (source,)),
-        Op(ARGUMENT, (), (sink,)),
-        Op("arith.constant", (), (Value(2, I32),), (7,)),
-    )
-    copy = (Op("memref.store", (Value(2, I32), sink)), Op("memref.store", (Value(2, I32), source)))
-    found = wrong_results([KernelCase((*ops, *copy), PLAIN)], toolchain)
+    seven = make("arith.constant", (), (Value(2, I32),), (7,))
+    stores = [make("memref.store", (seven.result, memref)) for memref in (sink, source)]
+    found = wrong_results([kernel_of([seven, *stores])], toolchain)
     assert found
     assert all("memref.load or store" in finding.blame for finding in found)
 
@@ -150,19 +130,7 @@ def test_a_planted_wrong_op_is_reduced_to_that_op(planted, tmp_path):
 
 def test_a_fault_in_one_predicate_is_told_from_the_others(planted):
     toolchain = planted(r"spirv\.SGreaterThanEqual", "spirv.SGreaterThan")
-    a, b, c = Value(0, I32), Value(1, I32), Value(2, parse_type("i1"))
-    cases = [
-        KernelCase(
-            (
-                Op(INPUT, (), (a,)),
-                Op(INPUT, (), (b,)),
-                Op("arith.cmpi", (a, b), (c,), (p,)),
-                Op(OUTPUT, (c,)),
-            ),
-            PLAIN,
-        )
-        for p in OPS["arith.cmpi"].variants
-    ]
+    cases = [computing("arith.cmpi", [I32, I32], "i1", one) for one in OPS["arith.cmpi"].variants]
     assert [finding.title for finding in wrong_results(cases, toolchain)] == [
         "arith.cmpi (`sge`) gives a wrong result"
     ]
@@ -193,7 +161,7 @@ def test_a_planted_short_array_is_found_though_the_device_does_not_mind(planted)
 
 
 def test_where_the_cpu_sides_with_the_device_the_error_is_ours(toolchain, monkeypatch):
-    monkeypatch.setitem(ALL_OPS, "arith.ori", replace(OPS["arith.ori"], meaning=OPS["arith.xori"].meaning))
+    monkeypatch.setitem(ENTRIES, "arith.ori", replace(OPS["arith.ori"], meaning=OPS["arith.xori"].meaning))
     interpret.cache_clear()
     try:
         triage = Triage(FAMILY, toolchain)
@@ -251,15 +219,14 @@ def test_a_formula_that_both_lowerings_share_is_checked_by_other_ops(toolchain):
 def test_many_wrong_results_of_one_form_leave_room_for_another(planted):
     a, b, *results = (Value(number, I32) for number in range(8))
     names = ["arith.andi"] * 5 + ["arith.ori"]
-    work = [Op(name, (a, b), (result,)) for name, result in zip(names, results, strict=True)]
-    ops = (Op(INPUT, (), (a,)), Op(INPUT, (), (b,)), *work, *(Op(OUTPUT, (one,)) for one in results))
-    (result,) = FAMILY.examine([KernelCase(ops, PLAIN, seed=1)], planted("Bitwise(And|Or)", "BitwiseXor"))
+    work = [make(name, (a, b), (result,)) for name, result in zip(names, results, strict=True)]
+    (result,) = FAMILY.examine([kernel_of(work, results, seed=1)], planted("Bitwise(And|Or)", "BitwiseXor"))
     assert [one.evidence["value"] for one in result.failures] == [results[0].id, results[-1].id]
 
 
 def test_a_shuffle_is_not_blamed_on_a_length_that_does_not_matter(planted):
-    a, b, c = (Value(n, parse_type(f"vector<{lanes}xi32>")) for n, lanes in enumerate((3, 4, 4)))
-    shuffle = Op("vector.shuffle", (a, b), (c,), (6, 1, 4, 2))
-    case = KernelCase((Op(INPUT, (), (a,)), Op(INPUT, (), (b,)), shuffle, Op(OUTPUT, (c,))), PLAIN, seed=1)
+    case = computing(
+        "vector.shuffle", ["vector<3xi32>", "vector<4xi32>"], "vector<4xi32>", (6, 1, 4, 2), seed=1
+    )
     (finding,) = wrong_results([case], planted(r"VectorShuffle \[\d+", "VectorShuffle [0"))
     assert set(re.findall(r"vector<\d+x", finding.recipe.source)) == {"vector<2x"}

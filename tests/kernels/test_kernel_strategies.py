@@ -8,11 +8,10 @@ from hypothesis import find, given, settings
 
 from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.families.kernels import FAMILY
+from spvcheck.families.kernels.pipelines import lacking
 from spvcheck.ir.builtin import F16, F32
-from spvcheck.ir.kernel import INPUT, OUTPUT, walk
 from spvcheck.oracles.verdict import Failure
-from spvcheck.semantics import dataflow
-from spvcheck.semantics.ops import OPS, reals
+from spvcheck.semantics.ops import OPS, reals, verifies
 from spvcheck.strategies.kernels import kernels, memory_kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.triage.family import DrawConfig
@@ -35,13 +34,13 @@ def test_campaigns_draw_valid_mlir(which, request):
     assert unparsed(cases, toolchain) == []
 
 
-def test_every_op_can_be_drawn_and_is_valid_in_its_wildest_forms(toolchain):
-    cases = []
+def test_every_op_can_be_drawn_and_is_valid_in_its_unrestricted_forms(toolchain):
+    cases, without = [], lacking(toolchain.release)
     for name in OPS:
-        stream = islice(samples(kernels(ops=[name], max_ops=2, wild=True), 0), 400)
-        drawn = list(islice((case for case in stream if any(op.name == name for op in walk(case.ops))), 4))
+        stream = islice(samples(kernels(ops=[name], max_ops=2, wild=True, without=without - {name}), 0), 400)
+        drawn = list(islice((case for case in stream if any(op.name == name for op in case.operations)), 4))
         assert drawn, name
-        known = [case for case in drawn if all(toolchain.release.has_op(op.name) for op in walk(case.ops))]
+        known = [] if name in without else drawn
         cases += [case for case in known if toolchain.release.can_spell(FAMILY.recipe(case, None).source)]
     assert unparsed(cases, toolchain) == []
 
@@ -64,14 +63,14 @@ def test_most_kernels_run(toolchain):
 
 @settings(max_examples=60)
 @given(kernels(wild=True) | memory_kernels(push_constants=True))
-def test_kernels_are_scoped_and_survive_storage(case):
-    assert dataflow.is_scoped(case.ops)
+def test_kernels_are_well_typed_and_survive_storage(case):
+    assert verifies(case.module)
     assert FAMILY.from_json(FAMILY.to_json(case)) == case
 
 
 def test_kernels_shrink_to_one_op():
     case = find(kernels(max_ops=4), lambda case: any(op.name == "arith.muli" for op in case.ops))
-    assert [op.name for op in case.ops] == [INPUT, INPUT, "arith.muli", OUTPUT]
+    assert [op.name for op in case.ops] == ["arith.muli"]
 
 
 @pytest.mark.parametrize(

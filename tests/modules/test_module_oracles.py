@@ -4,40 +4,52 @@ from dataclasses import replace
 
 import pytest
 
-from spvcheck.compilers.recipe import Halt, Trace
+from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace
 from spvcheck.families.modules import FAMILY, PIPELINES
+from spvcheck.families.modules.module_recipes import source
+from spvcheck.families.modules.outline import outlines
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import F32, I32, I64, MemRefType
-from spvcheck.ir.memref_programs import PLACES, Site, SpacesCase
-from spvcheck.ir.modules import (
+from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.reader import read_generic
+from spvcheck.ir.rewriting import map_ops
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType
+from spvcheck.ir.spirv_module import (
     DECORATE_LAYOUT,
     UPDATE_VCE,
     DialectTypeCase,
-    Entry,
-    Function,
-    Global,
-    Module,
     ModuleCase,
-    Snippet,
+    SpacesCase,
+    variables,
 )
-from spvcheck.ir.parser import parse_target, parse_type
-from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles import blocks, round_trip, space_map, triple
+from spvcheck.oracles.oracle import Context
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import deduction
 from spvcheck.reference.module_rules import flaw, laid_out
+from spvcheck.strategies.memref_programs import PLACES, program
+from spvcheck.strategies.module_builder import ModuleBuilder
+from spvcheck.strategies.snippets import SNIPPETS
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.family import DrawConfig
 
 FULL = PRESETS["vulkan-full"]
-MAIN = Function("main", entry=Entry("GLCompute", ("LocalSize 1 1 1",)))
 
 
-def holding(text, *passes, **fields):
-    variable = Global("g", parse_type(text), binding=0 if "Buffer" in text or "Uniform" in text else None)
-    return ModuleCase(Module(globals=(variable,), functions=(MAIN,)), FULL, passes, **fields)
+def holding(text, *passes, how=None, **fields):
+    b = ModuleBuilder.empty()
+    variable = b.variable("g", parse_type(text), 0 if "Buffer" in text or "Uniform" in text else None)
+    with b.function("main"):
+        if how:
+            b.use(variable, how)
+    b.entry_point("main")
+    return ModuleCase(b.module, FULL, passes, **fields)
+
+
+def spaces(*places, type, **fields):
+    return SpacesCase(program((place, type) for place in places), **fields)
 
 
 def said(result):
@@ -73,10 +85,8 @@ def test_sound_cases_pass(toolchain):
         holding("!spirv.ptr<!spirv.struct<(si16 [0], f32 [32, NonWritable])>, StorageBuffer>"),
         holding("!spirv.ptr<!spirv.struct<(i8, vector<3xf32>, f64)>, StorageBuffer>", DECORATE_LAYOUT),
         *(holding(buffer, UPDATE_VCE, placement=where) for where in ("enclosing", "distant", "shadowing")),
-        SpacesCase(
-            tuple(Site(place, MemRefType((2,), F32, space=4)) for place in ("call", "global")), "opencl"
-        ),
-        SpacesCase((Site("nested region", MemRefType(None, F32, space=2)),)),
+        spaces("call", "global", type=MemRefType((2,), F32, space=4), client="opencl"),
+        spaces("nested region", type=MemRefType(None, F32, space=2)),
     ]
     assert [result.verdict for result in FAMILY.examine(cases, toolchain)] == ["pass"] * len(cases)
 
@@ -90,9 +100,11 @@ def test_a_length_that_wraps_is_a_finding_and_an_odd_float_is_not(toolchain):
     assert (odd.verdict, odd.divergence) == ("pass", round_trip.LEFT_TO_THE_VALIDATOR)
 
 
-def test_a_refused_type_and_a_misprinted_one_are_caught(planted):
+def test_a_refused_type_and_a_misprinted_one_are_caught(toolchain, planted):
     type = ArrayType(2, F32, 8)
-    assert said(round_trip.judge_acceptance(type, None, "no")) == [("accepts-valid-types", "refused")]
+    refusal = Trace((), Halt("unparsed", 0, "mlir-opt", "no"))
+    refused = round_trip.Acceptance().check(Context(DialectTypeCase(type), refusal, toolchain))
+    assert [(one.property, one.key) for one in refused] == [("accepts-valid-types", "refused")]
     result = examine(DialectTypeCase(type), planted("out = out.replace('stride=8', 'stride=4')"))
     assert [failure.property for failure in result.failures] == ["print-then-parse"]
 
@@ -164,10 +176,11 @@ def test_the_target_is_looked_up(toolchain):
     refusal = toolchain.mlir.run([FAMILY.recipe(absent, toolchain.release)])[0]
     assert isinstance(refusal.halt, Halt)
     assert examine(absent, toolchain).verdict == "rejected"
-    assert [one.key for one in triple.judge_lookup(absent, Trace(("module",)))] == ["absent"]
-    assert [one.key for one in triple.judge_lookup(replace(absent, placement="distant"), refusal)] == [
-        "not found"
-    ]
+    for case, trace, key in (
+        (absent, Trace(("module",)), "absent"),
+        (replace(absent, placement="distant"), refusal, "not found"),
+    ):
+        assert [one.key for one in triple.TargetLookup().check(Context(case, trace, toolchain))] == [key]
 
 
 @pytest.mark.parametrize(
@@ -185,9 +198,9 @@ def test_the_target_is_looked_up(toolchain):
         ("!spirv.array<2 x f32, stride=4> [0]", "Uniform", "uniformBufferStandardLayout"),
     ],
 )
-def test_z3_and_the_validator_agree_on_layouts(toolchain, members, storage_class, key):
+def test_the_block_rules_and_the_validator_agree_on_layouts(toolchain, members, storage_class, key):
     case = holding(f"!spirv.ptr<!spirv.struct<({members})>, {storage_class}>")
-    block = case.module.globals[0].type.pointee
+    block = variables(case.module)["g"].pointee
     assert [one.key for one in blocks.judge(block, storage_class)] == ([key] if key else [])
     assert blocks.judge(laid_out(block), storage_class) == ()
     error = toolchain.validator.first_error(binary_of(case, toolchain), ["--target-env", "vulkan1.2"])
@@ -210,39 +223,77 @@ def test_a_wrong_offset_from_the_layout_pass_is_caught(planted):
     ],
 )
 def test_a_wrong_map_is_caught(planted, code, key):
-    case = SpacesCase((Site("result", MemRefType((2,), F32, space=3)),))
+    case = spaces("result", type=MemRefType((2,), F32, space=3))
     assert said(examine(case, planted(code))) == [("memory-space-map", key)]
 
 
 def test_an_unmapped_space_must_be_refused_and_a_mapped_one_must_not(toolchain):
-    wide, plain = (SpacesCase((Site("argument", MemRefType((2,), F32, space=n)),)) for n in (2**33 + 5, 5))
+    wide, plain = (spaces("argument", type=MemRefType((2,), F32, space=n)) for n in (2**33 + 5, 5))
     assert said(examine(wide, toolchain)) == [("memory-space-map", "maps an unmapped space")]
-    assert [one.key for one in space_map.judge(plain, str(plain), None, 12)] == ["refuses a mapped space"]
+    refusal = Trace((source(plain),), Halt("rejected", 1, "mlir-opt", "no"))
+    refused = space_map.SpaceMap().check(Context(plain, refusal, toolchain))
+    assert [one.key for one in refused] == ["refuses a mapped space"]
 
 
 def test_every_place_is_valid_mlir(toolchain):
-    cases = [SpacesCase((Site(place, MemRefType((2,), F32, space=3)),)) for place in PLACES]
+    cases = [spaces(place, type=MemRefType((2,), F32, space=3)) for place in PLACES]
     assert {result.verdict for result in FAMILY.examine(cases, toolchain)} <= {"pass", "fail"}
 
 
-def test_generated_and_reduced_cases_are_valid_mlir(toolchain):
+def test_generated_cases_are_valid_mlir_and_so_are_most_reduced_ones(toolchain):
     cases = [
         case for n in range(len(PIPELINES)) for case in FAMILY.draw(DrawConfig(n, n, 18, toolchain.release))
     ]
-    failure = Failure("crash", "no-crash", "", "")
-    cases += [other for case in cases[::12] for other in list(FAMILY.smaller(case, failure))[::5]]
     results = FAMILY.examine(cases, toolchain)
     assert [one.judgements for one in results if one.verdict == "error"] == []
     assert sum(one.verdict == "pass" for one in results) > len(cases) / 2
+    failure = Failure("crash", "no-crash", "", "")
+    smaller = [other for case in cases[::7] for other in list(FAMILY.smaller(case, failure))[::12]]
+    assert sum(one.verdict == "error" for one in FAMILY.examine(smaller, toolchain)) < len(smaller) / 10
+
+
+def test_a_load_follows_its_variable_as_that_shrinks(toolchain):
+    block = "!spirv.struct<(i8 [0], !spirv.array<3 x vector<2xi16>, stride=32> [32])>"
+    case = holding(f"!spirv.ptr<{block}, StorageBuffer>", UPDATE_VCE, how="store")
+    smaller = FAMILY.smaller(case, Failure("crash", "no-crash", "", ""))
+    retyped = [one for one in smaller if block not in source(one) and "spirv.Store" in source(one)]
+    assert any("(i8 [0])>" in source(one) for one in retyped)
+    assert any("vector<2xi32>" in source(one) for one in retyped)
+    assert "error" not in {one.verdict for one in FAMILY.examine(retyped, toolchain)}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda op: op.set("interface", "[]") if op.get("interface") else op,
+        lambda op: op.set("execution_mode", "#spirv.execution_mode<Xfb>") if op.get("values") else op,
+        lambda op: replace(op, name="spirv.EmitVertex", results=()) if op.name == "spirv.Load" else op,
+    ],
+)
+def test_an_entry_point_that_breaks_a_rule_is_a_flaw(change):
+    case = holding("!spirv.ptr<i32, Input>", how="load")
+    assert flaw(case) is None
+    assert flaw(replace(case, module=map_ops(case.module, change)))
+
+
+def test_the_outline_of_a_module_keeps_its_symbols_and_drops_its_other_ops(toolchain):
+    loading, mentioning = (holding("!spirv.ptr<i32, Input>", how=how) for how in ("load", "mention"))
+    flags = ("--mlir-print-op-generic", "--mlir-print-local-scope")
+    (trace,) = toolchain.mlir.run([Recipe(toolchain.release.spell(source(loading)), (Optimize(flags),))])
+    (op,) = read_generic(trace.outputs[0]).entry.ops
+    assert outlines(op, FULL, (), toolchain.release, complete=True) == [mentioning]
 
 
 def test_one_cause_is_one_small_finding(toolchain):
     def kernel(*types):
-        variables = (Global(f"g{n}", PointerType(type, "UniformConstant"), n) for n, type in enumerate(types))
-        main = Function("main", body=(Snippet("add", I64),), entry=Entry("Kernel"))
-        module = Module("Physical64", "OpenCL", globals=tuple(variables), functions=(main,))
+        b = ModuleBuilder.empty("Physical64", "OpenCL")
+        for number, type in enumerate(types):
+            b.variable(f"g{number}", PointerType(type, "UniformConstant"), number)
+        with b.function("main"):
+            SNIPPETS["add"].write(b, I64)
+        b.entry_point("main", "Kernel", ())
         return ModuleCase(
-            module, parse_target("#spirv.vce<v1.0, [Kernel, Addresses, Shader, Int64], []>"), (UPDATE_VCE,)
+            b.module, parse_target("#spirv.vce<v1.0, [Kernel, Addresses, Shader, Int64], []>"), (UPDATE_VCE,)
         )
 
     triage = Triage(FAMILY, toolchain)

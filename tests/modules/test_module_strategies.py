@@ -6,21 +6,27 @@ from itertools import islice
 
 import pytest
 
+from spvcheck.campaign.replaying import reading_case
 from spvcheck.compilers.releases import NEWEST, RELEASES
 from spvcheck.errors import InputError
+from spvcheck.families.format1 import upgraded
 from spvcheck.families.modules import FAMILY, PIPELINES
-from spvcheck.ir.memref_programs import PLACES
-from spvcheck.ir.modules import LOWER_ABI, ModuleCase, Snippet
-from spvcheck.ir.snippets import TEMPLATES
+from spvcheck.ir import program
+from spvcheck.ir.builtin import F32, I32, MemRefType
+from spvcheck.ir.memref_places import memref_places
 from spvcheck.ir.spirv_dialect import walk
+from spvcheck.ir.spirv_module import LOWER_ABI, DialectTypeCase, ModuleCase
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import dialect
 from spvcheck.reference.module_rules import flaw, is_coherent
+from spvcheck.strategies import memref_programs as programs
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
-from spvcheck.strategies.memref_programs import memref_programs
+from spvcheck.strategies.memref_programs import PLACES, memref_programs
+from spvcheck.strategies.module_builder import ModuleBuilder
 from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.sampling import samples
+from spvcheck.strategies.snippets import SNIPPETS
 from spvcheck.triage.family import DrawConfig
 
 ANY_FAILURE = Failure("crash", "no-crash", "", "")
@@ -44,7 +50,34 @@ def test_near_misses_break_every_rule():
 
 
 def test_programs_reach_every_place():
-    assert {site.place for case in some(memref_programs(), 1500) for site in case.sites} == set(PLACES)
+    def shape(op):
+        return tuple(
+            (one.name, *(name for name, _ in one.attributes), len(one.blocks)) for one in program.walk(op)
+        )
+
+    drawn = [case.module for case in some(memref_programs(), 1500)]
+    every = programs.program((place, MemRefType((2,), F32)) for place in PLACES)
+    assert {shape(op) for one in drawn for op in one.entry.ops} == set(map(shape, every.entry.ops))
+
+
+@pytest.mark.parametrize(
+    ("place", "expected"),
+    [
+        ("result", {"signature"}),
+        ("global", {"op"}),
+        ("block argument", {"signature", "op", "block"}),
+        *((one, {"indirect"}) for one in ("unreachable block", "array attribute", "tuple", "memref element")),
+    ],
+)
+def test_a_memref_is_found_in_its_place(place, expected):
+    memref = MemRefType((2,), F32, space=3)
+    found = memref_places(programs.program([(place, memref)]))
+    assert {where for where, type in found if type == memref} == expected
+
+
+def test_near_misses_survive_json():
+    cases = list(map(DialectTypeCase, some(near_miss_types(), 3000)))
+    assert [FAMILY.from_json(FAMILY.to_json(case)) for case in cases] == cases
 
 
 def test_modules_are_mostly_valid_and_varied():
@@ -52,12 +85,15 @@ def test_modules_are_mostly_valid_and_varied():
     assert Counter(flaw(case) for case in cases)[None] > 0.7 * len(cases)
     assert all(is_coherent(case.target) for case in cases)
     assert {case.placement for case in cases} == {"module", "enclosing", "distant", "shadowing", "absent"}
-    statements = (one for case in cases for function in case.module.functions for one in function.body)
-    assert len({one.name for one in statements if isinstance(one, Snippet)}) > 0.9 * len(TEMPLATES)
+    b = ModuleBuilder.empty()
+    for snippet in SNIPPETS.values():
+        snippet.write(b, I32)
+    every = {op.name for op in program.walk(*b.ops)}
+    assert len(every - {op.name for case in cases for op in program.walk(case.module)}) < 0.1 * len(every)
 
 
 @pytest.mark.parametrize("number", range(len(PIPELINES)))
-def test_a_unit_is_distinct_repeatable_and_survives_json(number):
+def test_a_batch_is_distinct_repeatable_and_survives_json(number):
     config = DrawConfig(seed=number, number=number, count=21, release=RELEASES[15] if number % 3 else NEWEST)
     cases = FAMILY.draw(config)
     assert len(set(cases)) == 21
@@ -73,18 +109,24 @@ def test_the_users_target_is_used():
 @pytest.mark.parametrize(
     "stored", [{"class": "Nothing"}, {"class": "ModuleCase"}, {"class": "IndexType"}, {}]
 )
+def test_a_malformed_case_of_format_1_is_refused(stored):
+    with pytest.raises(InputError, match="stored case"), reading_case("the stored case"):
+        upgraded("modules", stored)
+
+
+@pytest.mark.parametrize("stored", [{}, {"type": "!spirv.ptr<"}, {"module": "module {", "target": None}])
 def test_a_malformed_stored_case_is_refused(stored):
-    with pytest.raises(InputError, match="stored case"):
+    with pytest.raises(InputError, match="stored case"), reading_case("the stored case"):
         FAMILY.from_json(stored)
 
 
-@pytest.mark.parametrize("choice", [0, -1])
+@pytest.mark.parametrize("choice", [1, 8])
 def test_reduction_never_goes_in_circles(choice):
     for case in FAMILY.draw(DrawConfig(1, 0, 6, NEWEST)) + FAMILY.draw(DrawConfig(1, 1, 6, NEWEST)):
         seen = {case}
-        while smaller := list(FAMILY.smaller(case, ANY_FAILURE)):
+        while smaller := list(islice(FAMILY.smaller(case, ANY_FAILURE), choice)):
             assert seen.isdisjoint(smaller)
-            case = smaller[choice]
+            case = smaller[-1]
             seen.add(case)
 
 

@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 import pytest
+from kernels.building import kernel_of
 
 from spvcheck.compilers.recipe import Trace
 from spvcheck.families.kernels import FAMILY
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.ir.builtin import I32
-from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value
-from spvcheck.ir.target import PRESETS
+from spvcheck.ir.program import Value
 from spvcheck.oracles.contract import Contract
 from spvcheck.oracles.oracle import Context
 
 VALUE = Value(0, I32)
-COPY = KernelCase((Op(INPUT, (), (VALUE,)), Op(OUTPUT, (VALUE,))), PRESETS["vulkan1.1"])
+COPY = kernel_of([], [VALUE])
 
 
 @pytest.fixture(scope="module")

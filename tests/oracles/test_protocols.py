@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from kernels.building import kernel_of, make
 
 from spvcheck.cli import main
 from spvcheck.compilers import COMPILERS
@@ -12,7 +13,7 @@ from spvcheck.compilers.recipe import unsupported
 from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import I32
-from spvcheck.ir.kernel import INPUT, OUTPUT, KernelCase, Op, Value
+from spvcheck.ir.program import Value
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles import toolchain as toolchains
 from spvcheck.oracles.kernel_validity import validated
@@ -25,9 +26,8 @@ from spvcheck.triage.attribution import Triage
 
 def kernel(*names, target="vulkan1.1"):
     values = [Value(number, I32) for number in range(len(names) + 2)]
-    chain = [Op(name, (values[0], values[n + 1]), (values[n + 2],)) for n, name in enumerate(names)]
-    inputs = [Op(INPUT, (), (value,)) for value in values[:2]]
-    return KernelCase((*inputs, *chain, Op(OUTPUT, (values[-1],))), PRESETS[target], seed=1)
+    chain = [make(name, (values[0], values[n + 1]), (values[n + 2],)) for n, name in enumerate(names)]
+    return kernel_of(chain, values[-1:], PRESETS[target], seed=1)
 
 
 class NoXor(Oracle):

@@ -82,7 +82,7 @@ def test_what_could_not_be_judged_is_no_pass(wrapper):
     with Checker(mlir_opt=wrapper("out = out.replace('%arg0: i32', '%arg0: !odd.type<')")) as checker:
         with pytest.raises(ToolError, match="1 of 2 cases could not be judged"):
             checker.check_all([case("i32"), case("f32")])
-        with pytest.raises(InputError, match="IntegerType is not a case"):
+        with pytest.raises(InputError, match="not a case: IntegerType"):
             checker.check(parse_type("i32"))
 
 

@@ -28,7 +28,8 @@ def test_start_up_imports_nothing_heavy(run_pytest, tmp_path):
     )
     assert run_pytest()[0] == 0
     loaded = set(json.loads((tmp_path / "modules.json").read_text()))
-    assert {name for name in loaded if name.startswith("spvcheck")} == {"spvcheck", "spvcheck.pytest_plugin"}
+    ours = {name for name in loaded if name.startswith("spvcheck")}
+    assert ours == {"spvcheck", "spvcheck.pytest_plugin", "spvcheck.compilers"}  # The last only names them.
     assert not loaded & {"hypothesis.strategies", "numpy", "z3", "rattler", "rich", "vulkan"}
 
 

@@ -5,19 +5,19 @@ from math import inf
 
 import pytest
 from recall import FOLDER, first_seen, known_faults
-from recall_signs import SIGNS
+from recall_criteria import CRITERIA
 from watching import seconds_spent, stored_findings, watch
 
 
-def test_every_known_fault_has_a_sign():
-    assert [fault.name for fault in known_faults()] == list(SIGNS)
+def test_every_known_fault_has_a_criterion():
+    assert [fault.name for fault in known_faults()] == list(CRITERIA)
 
 
-@pytest.mark.parametrize("name", SIGNS)
-def test_a_sign_fits_its_own_faults_input_and_few_others(name):
-    fitting = [other for other in SIGNS if SIGNS[name].fits((FOLDER / f"{other}.mlir").read_text())]
+@pytest.mark.parametrize("name", CRITERIA)
+def test_a_criterion_fits_its_own_faults_input_and_few_others(name):
+    fitting = [other for other in CRITERIA if CRITERIA[name].fits((FOLDER / f"{other}.mlir").read_text())]
     assert name in fitting
-    assert SIGNS[name].said or len(fitting) <= 3
+    assert CRITERIA[name].said or len(fitting) <= 3
 
 
 def test_a_campaign_is_stopped_once_its_faults_are_found_and_can_be_scored_again(toolchain, tmp_path):

@@ -7,13 +7,11 @@ import pytest
 from planted.wrapper import install
 
 from spvcheck.families.kernels import FAMILY, schedule
-from spvcheck.families.kernels.drawing import lacking
-from spvcheck.ir.kernel import walk
+from spvcheck.families.kernels.pipelines import lacking
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
-from spvcheck.semantics import dataflow
 from spvcheck.semantics.interpreter import interpret
-from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops import OPS, verifies
 from spvcheck.strategies.launches import launch_kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.triage.family import DrawConfig
@@ -24,19 +22,19 @@ def config(toolchain, batch=0, **fields):
 
 
 def first_sweep(op, toolchain):
-    without = frozenset(lacking(toolchain.release))
+    without = lacking(toolchain.release)
     place = [name for name, _ in schedule.order(without)].index(op)
-    return next(schedule.tame(place, config(toolchain), without, random.Random(0)))
+    return next(schedule.Sweeps(config(toolchain), without, random.Random(0)).runnable(place))
 
 
 def test_the_first_batches_reach_every_op_and_integer_predicate(toolchain):
     batches = range(-(-512 // FAMILY.batch_size))
     cases = [case for batch in batches for case in FAMILY.draw(config(toolchain, batch))]
-    ops = [op for case in cases for op in walk(case.ops)]
+    ops = [op for case in cases for op in case.operations]
     assert {op.name for op in ops} >= set(OPS) - lacking(toolchain.release)
     for name in ("arith.cmpi", "index.cmp"):
-        assert {op.attributes[0] for op in ops if op.name == name} == set(OPS[name].variants)
-    assert all(dataflow.is_scoped(case.ops) for case in cases)
+        assert {OPS[name].variant(op) for op in ops if op.name == name} == set(OPS[name].variants)
+    assert all(verifies(case.module) for case in cases)
 
 
 def test_every_kind_of_kernel_keeps_to_the_users_settings(toolchain):

@@ -107,7 +107,7 @@ def on_device(shader, trials, runner):
             [int.from_bytes(content[at * size : (at + 1) * size], "little") for at in range(len(cells))]
             for size, content, cells in zip(sizes, final, trials[0], strict=True)
         ]
-        for final in ran.trials
+        for final in ran
     ]
 
 

@@ -36,7 +36,7 @@ def test_the_sweep_prints_a_matrix_and_its_rows(toolchain, capsys):
     [
         (["--ops", "arith.shru"], "arith.shrui"),
         (["--jobs", "2"], "goes with --ops"),
-        (["--ops", "--timeout", "1"], "count"),
+        (["--ops", "--timeout", "1"], "resource limit"),
     ],
 )
 def test_the_sweep_s_bad_usage_is_explained(words, said, capsys):

@@ -4,18 +4,19 @@ import random
 
 import numpy as np
 import pytest
+from kernels.building import kernel_of, make
 from prover.shaders import Shader, on_device, symbolically
 
 from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, FloatType, VectorType
-from spvcheck.ir.kernel import INPUT, KernelCase, Op, Value, scalar_of
+from spvcheck.ir.kernel import scalar_of
+from spvcheck.ir.program import Value
 from spvcheck.ir.spirv_dialect import StructMember, StructType
-from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles import validity
 from spvcheck.semantics.inputs import pools
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import OPS
-from spvcheck.semantics.ops.definition import like
 from spvcheck.semantics.ops.reals import format_of
+from spvcheck.semantics.ops.syntax import like
 from spvcheck.semantics.spirv.core import CORE
 from spvcheck.semantics.spirv.extended import EXTENDED
 from spvcheck.semantics.spirv.storage import ATOMICS
@@ -196,11 +197,11 @@ def test_float_arithmetic_is_named_for_what_the_device_computes(name, toolchain)
     source = next(one for one in OPS if one.partition(".")[2] == ("subf" if name == "OpFSub" else function))
     assert function == "addf" or name != "OpFSub"
     operands, result = tuple(Value(number, F32) for number in range(NAMED[name])), Value(9, F32)
-    ops = (*(Op(INPUT, (), (one,)) for one in operands), Op(source, operands, (result,)))
+    ops = [make(source, operands, (result,))]
     compared = 0
     for given, final in zip(trials, on_device(shader, trials, toolchain.runner), strict=True):
         pinned = tuple(enumerate(map(tuple, given[:-1])))
-        expectation = interpret(KernelCase(ops, DEFAULT_TARGET, seed=None, pinned=pinned))
+        expectation = interpret(kernel_of(ops, seed=None, pinned=pinned))
         if expectation.promised[0] and (name != "Pow" or 0 < given[0][0] < 1 << 31):
             (wanted,), (got,) = (
                 expectation.values[result],

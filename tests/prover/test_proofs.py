@@ -3,36 +3,36 @@
 import json
 from contextlib import ExitStack
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
+from kernels.building import PLAIN, computing, kernel_of, make, region, store_into
 
 from spvcheck.campaign.replaying import replay
 from spvcheck.families.kernels import FAMILY, sweep
 from spvcheck.ir.builtin import F32, I8, I16, I32, INDEX
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Launch, Op, Region, Value, walk
+from spvcheck.ir.kernel import Launch
 from spvcheck.ir.parser import parse_type
+from spvcheck.ir.program import Value
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.oracle import Context
-from spvcheck.oracles.proof import DEFINED
-from spvcheck.oracles.refinement import ask_prover
+from spvcheck.oracles.proof import DEFINED, ask_prover
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.reference import packing
 from spvcheck.render import finding_files
-from spvcheck.runtimes.vulkan.jobs import Unsupported
-from spvcheck.semantics.ops import ALL_OPS
+from spvcheck.runtimes.vulkan.jobs import UnsupportedError
+from spvcheck.semantics.ops import ENTRIES
 from spvcheck.triage.attribution import Triage
 
-PLAIN, OPENCL = PRESETS["vulkan1.1"], PRESETS["opencl"]
+OPENCL = PRESETS["opencl"]
 NEEDLE = 0x2BADF00D
 
 
 def chain(type_, *names, target=PLAIN):
     """Each op takes the last result and a new input."""
     values = [Value(number, type_) for number in range(2 * len(names) + 1)]
-    ops = [Op(INPUT, (), (values[0],))]
-    for name, left, right, result in zip(names, values[::2], values[1::2], values[2::2], strict=False):
-        ops += [Op(INPUT, (), (right,)), Op(name, (left, right), (result,), ALL_OPS[name].variants[:1])]
-    return KernelCase((*ops, Op(OUTPUT, (values[-1],))), target, prove=True)
+    ops = [make(name, values[2 * n : 2 * n + 2], [values[2 * n + 2]]) for n, name in enumerate(names)]
+    return kernel_of(ops, values[-1:], target, prove=True)
 
 
 def examined(case, toolchain):
@@ -49,13 +49,13 @@ def semantic_findings(cases, toolchain):
 @pytest.fixture
 def planted(wrapper):
     """Replaces `%r = spirv.OP %a, %b : i32` by lines in which `@` makes a name of their own."""
-    with ExitStack() as benches:
+    with ExitStack() as toolchains:
 
         def plant(op, *lines):
             new = "\n    ".join(lines).replace("%r", r"%\1").replace("%a", r"\2").replace("%b", r"\3")
             old, new = rf"%(\w+) = spirv\.{op} (%\w+), (%\w+) : i32", new.replace("@", r"%planted\1_")
             code = f"out = re.sub({old!r}, {new!r}, out)"
-            return benches.enter_context(Toolchain(make_setup(mlir_opt=wrapper(code))))
+            return toolchains.enter_context(Toolchain(make_setup(mlir_opt=wrapper(code))))
 
         yield plant
 
@@ -114,7 +114,7 @@ def test_such_a_fault_is_reduced_stored_and_replayed(planted, toolchain):
     )
     reduced = FAMILY.from_json(json.loads(json.dumps(finding.case)))
     assert finding.title == "arith.xori gives a wrong result"
-    assert [op.name for op in walk(reduced.ops) if op.name not in (INPUT, OUTPUT)] == ["arith.xori"]
+    assert [op.name for op in reduced.operations] == ["arith.xori"]
     assert (NEEDLE,) in dict(reduced.pinned).values()
     assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
 
@@ -174,15 +174,16 @@ def test_a_wrong_kernel_module_is_reported_as_not_run(planted, toolchain):
 
 def test_a_width_that_the_device_lacks_is_judged_without_it(planted, monkeypatch):
     faulty = needle(planted)
-    monkeypatch.setattr(faulty.runner, "run", lambda job: Unsupported("the device lacks shaderInt64"))
+    monkeypatch.setattr(
+        faulty.runner, "run", Mock(side_effect=UnsupportedError("the device lacks shaderInt64"))
+    )
     result, answer, _ = examined(chain(I32, "arith.xori"), faulty)
     assert (answer, result.executed) == ("refuted", False)
     assert result.failures[0].evidence["not_run"] == "the device lacks shaderInt64"
 
 
 def test_float_arithmetic_that_merely_differs_is_inconclusive(toolchain):
-    a, b = Value(0, F32), Value(1, F32)
-    case = KernelCase((Op(INPUT, (), (a,)), Op("math.log2", (a,), (b,)), Op(OUTPUT, (b,))), PLAIN, prove=True)
+    case = computing("math.log2", [F32], F32, prove=True)
     result, answer, detail = examined(case, toolchain)
     assert (result.verdict, answer) == ("pass", "inconclusive")
     assert "uninterpreted" in detail
@@ -192,28 +193,26 @@ def test_float_arithmetic_that_merely_differs_is_inconclusive(toolchain):
 def summing(low, high):
     start, stop, step, counter = (Value(number, INDEX) for number in range(4))
     first, carried, doubled, result = (Value(number, I32) for number in range(4, 8))
-    body = Region((counter, carried), (Op("arith.addi", (carried, first), (doubled,), ("",)),), (doubled,))
+    body = region((counter, carried), [make("arith.addi", (carried, first), (doubled,))], (doubled,))
     ops = (
-        Op("arith.constant", (), (start,), (0,)),
-        Op(INPUT, (), (stop,), (low, high)),
-        Op("arith.constant", (), (step,), (1,)),
-        Op(INPUT, (), (first,)),
-        Op("scf.for", (start, stop, step, first), (result,), ("",), (body,)),
+        make("arith.constant", (), (start,), (0,)),
+        make("arith.constant", (), (step,), (1,)),
+        make("scf.for", (start, stop, step, first), (result,), regions=[body]),
     )
-    return KernelCase((*ops, Op(OUTPUT, (result,))), PLAIN, prove=True)
+    return kernel_of(ops, [result], ranges={stop: (low, high)}, prove=True)
 
 
 def test_a_loop_is_proved_to_a_stated_bound_and_never_vacuously(toolchain):
     _, answer, detail = examined(summing(1, 100), toolchain)
     assert answer == "proved"
-    assert "up to 8 turns of each loop" in detail
+    assert "up to 8 iterations of each loop" in detail
     _, answer, detail = examined(summing(50, 100), toolchain)
     assert answer == "inconclusive"
     assert "vacuous" in detail
 
 
 def test_an_op_without_a_symbolic_meaning_is_named(toolchain, monkeypatch):
-    monkeypatch.setitem(ALL_OPS, "arith.subi", replace(ALL_OPS["arith.subi"], symbolic=None))
+    monkeypatch.setitem(ENTRIES, "arith.subi", replace(ENTRIES["arith.subi"], symbolic=None))
     result, answer, detail = examined(chain(I32, "arith.subi"), toolchain)
     assert (result.verdict, answer, detail) == ("pass", "inconclusive", "arith.subi has no symbolic meaning")
 
@@ -230,15 +229,12 @@ def proof_of(case, toolchain):
     return ask_prover(Context(case, trace, toolchain))
 
 
-def store_into(text):
-    memref, index = Value(0, parse_type(text)), Value(2, INDEX)
-    value = Value(1, memref.type.element)
-    inputs = (Op(ARGUMENT, (), (memref,)), Op(INPUT, (), (value,)), Op(INPUT, (), (index,)))
-    return KernelCase((*inputs, Op("memref.store", (value, memref, index))), PLAIN, prove=True)
+def any_store_into(text):
+    return replace(store_into(text, prove=True), ranges=())
 
 
 def test_a_packed_store_must_leave_the_gaps_between_elements(reference_toolchain, monkeypatch):
-    case = store_into("memref<3xi8, strided<[4]>>")
+    case = any_store_into("memref<3xi8, strided<[4]>>")
     assert proof_of(case, reference_toolchain).answer == "proved"
     monkeypatch.setattr(
         packing, "store_masks", lambda value, shift, bits: (shift & 0, (value & 255) << shift)
@@ -253,14 +249,13 @@ def test_an_access_past_a_local_array_is_refuted(wrapper):
         Value(2, I32),
         Value(3, I32),
     )
-    ops = (Op("memref.alloc", (), (local,)), Op(INPUT, (), (index,)), Op(INPUT, (), (value,)))
-    ops += (
-        Op("memref.store", (value, local, index)),
-        Op("memref.load", (local, index), (back,)),
-        Op(OUTPUT, (back,)),
+    ops = (
+        make("memref.alloc", (), (local,)),
+        make("memref.store", (value, local, index)),
+        make("memref.load", (local, index), (back,)),
     )
     with Toolchain(make_setup(mlir_opt=wrapper("out = out.replace('array<7 x', 'array<6 x')"))) as faulty:
-        (failure,) = proof_of(KernelCase(ops, PLAIN), faulty).failures
+        (failure,) = proof_of(kernel_of(ops, [back]), faulty).failures
     assert failure.evidence["counterexample"]["1"] == [6]
     assert "is out of bounds" in failure.evidence.get("undefined", failure.key)
 
@@ -272,9 +267,9 @@ def test_an_access_past_a_local_array_is_refuted(wrapper):
         ("toolchain", chain(I8, "arith.shrui"), False),
         ("toolchain", chain(I8, "arith.addi", "arith.xori"), True),
         ("toolchain", chain(I16, "arith.addi", "arith.maxsi"), False),
-        ("toolchain", store_into("memref<5xi8>"), True),
-        ("reference_toolchain", store_into("memref<5xi8>"), True),
-        ("reference_toolchain", store_into("memref<3xi16, strided<[3], offset: 1>>"), True),
+        ("toolchain", any_store_into("memref<5xi8>"), True),
+        ("reference_toolchain", any_store_into("memref<5xi8>"), True),
+        ("reference_toolchain", any_store_into("memref<3xi16, strided<[3], offset: 1>>"), True),
     ],
 )
 def test_a_kernel_is_proved_if_it_matches_on_the_device_and_refuted_if_not(subject, case, right, request):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from spvcheck.ir.builtin import FloatType
-from spvcheck.ir.kernel import ARGUMENT, OUTPUT, scalar_of, values_of, walk
+from spvcheck.ir.kernel import is_memref, scalar_of
 from spvcheck.semantics.interpreter import interpret, obstacle
-from spvcheck.semantics.ops import ALL_OPS, OPS
+from spvcheck.semantics.ops import ENTRIES, OPS
 from spvcheck.semantics.ops.reals import format_of
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
 from spvcheck.semantics.symbolic.source import Source
@@ -24,10 +24,10 @@ MODELLED = [name for name, op in OPS.items() if op.symbolic]
 def compare(case):
     """How many scalars were compared. Where the interpreter computes floats, the prover may know none."""
     source, expectation = Source(case), interpret(case)
-    shown = [(op.operands or op.results)[0] for op in case.ops if op.name in (OUTPUT, ARGUMENT)]
+    shown = [*case.results, *filter(is_memref, case.arguments)]
     premise = source.premise
     terms = ordered([premise, *(term for value in shown for term in source.values[value].flat)])
-    floats = any(isinstance(scalar_of(v.type), FloatType) for op in walk(case.ops) for v in values_of(op))
+    floats = any(isinstance(scalar_of(type_), FloatType) for type_ in case.types)
     compared = 0
     for trial in range(0, len(expectation.defined), 1 if len(terms) < 60 else 5):
         given = {}
@@ -51,14 +51,14 @@ def compare(case):
 
 
 def test_every_op_that_is_interpreted_has_a_symbolic_meaning():
-    assert [name for name, op in ALL_OPS.items() if op.meaning and not op.symbolic] == []
+    assert [name for name, op in ENTRIES.items() if op.meaning and not op.symbolic] == []
 
 
 @pytest.mark.parametrize("name", MODELLED)
 def test_an_op_means_the_same_to_prover_and_interpreter(name):
     count, compared = 3 + len(OPS[name].variants) + 8 * (OPS[name].spell is OPS["arith.extf"].spell), 0
-    for wild in (False, True):
-        drawn = islice(samples(kernels(ops=[name], max_ops=1, wild=wild), crc32(name.encode())), 200)
+    for unrestricted in (False, True):
+        drawn = islice(samples(kernels(ops=[name], max_ops=1, wild=unrestricted), crc32(name.encode())), 200)
         for number, case in enumerate(drawn):
             if number >= count and compared:
                 break
@@ -72,6 +72,6 @@ def test_an_op_means_the_same_to_prover_and_interpreter(name):
 
 def test_a_wrong_symbolic_meaning_would_be_noticed(monkeypatch):
     wrong = replace(OPS["arith.divui"], symbolic=OPS["arith.divsi"].symbolic)
-    monkeypatch.setitem(ALL_OPS, "arith.divui", wrong)
+    monkeypatch.setitem(ENTRIES, "arith.divui", wrong)
     with pytest.raises(AssertionError):
         sum(map(compare, islice(samples(kernels(ops=["arith.divui"], max_ops=1), 0), 100)))

@@ -5,12 +5,15 @@ import pytest
 from spvcheck import families
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, WrapModule
 from spvcheck.errors import InputError
-from spvcheck.families.files import reading, runline, simplifying, weight
+from spvcheck.families.files import reading, runline
 from spvcheck.families.files.file_case import FileCase
+from spvcheck.families.files.file_shrinking import size
 from spvcheck.ir import brackets
-from spvcheck.ir.program import module_text, walk
+from spvcheck.ir.printer import module_text
+from spvcheck.ir.program import walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.oracles.verdict import Failure
+from spvcheck.reduce.setting_passes import fewer_passes
 
 AWKWARD = r"""
 #map = affine_map<(d0) -> (d0 + 1)>
@@ -65,7 +68,7 @@ def test_lists_end_at_brackets_and_not_at_arrows_or_comparisons():
 def test_candidates_are_smaller_and_many_verify(module, toolchain):
     case, family = FileCase(module, (Optimize(),)), families.load("files")
     candidates = list(family.smaller(case, CRASH))
-    assert all(weight(one) < weight(case) for one in candidates)
+    assert all(size(one) < size(case) for one in candidates)
     traces = toolchain.mlir.run([one.recipe for one in candidates])
     valid = [trace.outputs[0] for trace in traces if not trace.halt]
     assert len(valid) > len(candidates) / 3
@@ -77,7 +80,7 @@ def test_candidates_are_smaller_and_many_verify(module, toolchain):
 
 def test_passes_shrink_inside_pipelines_but_a_binary_keeps_its_finishing():
     steps = (Optimize(("--pass-pipeline=builtin.module(a{x=1},spirv.module(b,spirv-update-vce))",)),)
-    kept = {one[0].arguments[0].partition("=")[2] for one in simplifying.passes(steps, finished=True)}
+    kept = {one[0].arguments[0].partition("=")[2] for one in fewer_passes(steps, finished=True)}
     assert kept == {
         "builtin.module(spirv.module(b,spirv-update-vce))",
         "builtin.module(a,spirv.module(b,spirv-update-vce))",

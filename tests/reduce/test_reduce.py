@@ -39,6 +39,22 @@ func.func @f(%m: memref<8x6xi16, strided<[12, 1], offset: 4>>, %n: index, %x: i1
   return %sum : i16
 }
 """
+FOREIGN = """
+func.func @f(%x: i32, %t: !their.token<3>) -> i32 {
+  %r = "their.graph"(%x) ({
+  ^entry(%a: i32):
+    %b = "their.step"(%a) {their.note = [1, 2]} : (i32) -> i32
+    "their.fork"(%b)[^left, ^right] : (i32) -> ()
+  ^left(%l: i32):
+    "their.leave"(%l) : (i32) -> ()
+  ^right(%u: !their.token<3>, %v: i32):
+    %w = "their.fatal"(%u) : (!their.token<3>) -> i32
+    %s = arith.addi %w, %v : i32
+    "their.leave"(%s) : (i32) -> ()
+  }) : (i32) -> i32
+  return %r : i32
+}
+"""
 
 
 def kernel(body):
@@ -106,6 +122,18 @@ def test_an_invalid_binary_shrinks(reduce):
     assert "| spirv-val" in text
 
 
+def test_the_run_lines_of_an_invalid_module_end_in_the_validator(reduce):
+    source = """spirv.module Logical GLSL450 requires #spirv.vce<v1.0, [Shader], []> {
+      spirv.GlobalVariable @a : !spirv.ptr<ui32, Private>
+      spirv.GlobalVariable @b : !spirv.ptr<i32, Private>
+      spirv.func @main() "None" { spirv.Return }
+      spirv.EntryPoint "GLCompute" @main
+      spirv.ExecutionMode @main "LocalSize", 1, 1, 1
+    }"""
+    text = reduce(source)[2]
+    assert re.findall(r"// RUN: +\| (\S+)", text)[-2:] == ["mlir-translate", "spirv-val"]
+
+
 def test_a_wrong_result_shrinks_and_names_its_inputs(reduce):
     source = kernel(
         """%byte = memref.load %bytes[%c1] : memref<8xi8>
@@ -150,6 +178,20 @@ if "--cse" in arguments:
     assert answer["finding"]["key"] == "SIGSEGV"
     assert ops(text) == ["func.func", "memref.prefetch"]
     assert "memref<i32>" in text
+
+
+def test_ops_without_an_entry_are_reduced_inside_their_blocks(reduce, wrapper):
+    """The fault needs the op, in a second block of a region of the other."""
+    opt = wrapper(
+        r"""
+if "--cse" in arguments and re.search(r'"their.graph"[^@]*\n *\^[^@]*"their.fatal"', done.stdout):
+    os.kill(os.getpid(), signal.SIGSEGV)
+"""
+    )
+    _, answer, text = reduce(FOREIGN, "--passes", "--cse --allow-unregistered-dialect", opt=opt)
+    assert answer["finding"]["kind"] == "crash"
+    assert re.findall(r'"their\.(\w+)"', text) == ["graph", "fork", "fatal", "leave"]
+    assert "arith.addi" not in text
 
 
 def test_the_first_failing_chunk_is_taken_however_the_file_was_saved(reduce):

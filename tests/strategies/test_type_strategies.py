@@ -4,7 +4,7 @@ from itertools import islice, product
 import pytest
 from hypothesis import Phase, find, given, settings
 
-from spvcheck.families.types.traits import type_traits
+from spvcheck.families.types.type_traits import type_traits
 from spvcheck.ir.builtin import F32, FLOAT_WIDTHS, MemRefType
 from spvcheck.ir.case import Options
 from spvcheck.ir.target import DEFAULT_TARGET

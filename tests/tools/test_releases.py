@@ -6,6 +6,7 @@ from spvcheck.compilers import vocabulary
 from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.compilers.releases import NEWEST, RELEASES, release_for
 from spvcheck.compilers.selfcheck import SAMPLES, sample
+from spvcheck.semantics.ops import FORMS, OPS, unknown_to
 from spvcheck.tools import process
 
 TYPES = [
@@ -25,23 +26,13 @@ TYPES = [
     "memref<2xf32, strided<[-1], offset: 1>>",
     "memref<2xf32, #gpu.address_space<workgroup>>",
 ]
-RENAMED = """module {
-func.func @f(%v: vector<4xf32>, %x: f32, %m: memref<4xf32>, %i: index) {
-%a = arith.maximumf %x, %x : f32
-%b = math.absf %x : f32
-%c = vector.extract %v[1] : f32 from vector<4xf32>
-%d = vector.reduction <minimumf>, %v : vector<4xf32> into f32
-%e = memref.atomic_rmw maximumf %x, %m[%i] : (f32, memref<4xf32>) -> f32
-func.return
-}
-}"""
 
 
 def test_the_table_says_exactly_what_parses(toolchain):
     release = toolchain.release
     sources = [f"module attributes {{test.a = {text}}} {{\n}}" for text in TYPES]
     if release.kernels:
-        sources += [RENAMED, *map(sample, SAMPLES)]
+        sources += map(sample, SAMPLES.values())
     traces = toolchain.mlir.run([Recipe(release.spell(source), (Optimize(),)) for source in sources])
     wrong = [
         s for s, trace in zip(sources, traces, strict=True) if release.can_spell(s) != (trace.halt is None)
@@ -49,15 +40,24 @@ def test_the_table_says_exactly_what_parses(toolchain):
     assert wrong == []
 
 
-def test_the_table_says_exactly_which_ops_exist(toolchain):
+def test_the_entries_say_exactly_which_ops_exist(toolchain):
     release = toolchain.release
-    names = vocabulary.OPS if release.kernels else ["memref.load", "vector.step"]
-    chunks = "// -----\n".join(f"{release.spell(name)} ]\n" for name in names)
+    names = {name: OPS[name].respelled(name, release.major) for name in OPS if release.kernels}
+    names |= {"memref.load": "memref.load", "vector.step": "vector.step"}
+    chunks = "// -----\n".join(f"{name} ]\n" for name in names.values())
     said = process.run([toolchain.mlir.tools.opt, "--split-input-file"], chunks.encode(), seconds=60).stderr
     unknown = set(
         re.findall(r"custom op '([\w.]+)'", "\n".join(re.findall(r".*(?:is unknown|not found).*", said)))
     )
-    assert {release.spell(name) for name in names if not release.has_op(name)} == unknown
+    assert {names[name] for name in unknown_to(release.major).intersection(names)} == unknown
+
+
+def test_the_entries_say_exactly_which_forms_parse(toolchain):
+    release = toolchain.release
+    forms = [form for form in FORMS.values() if form.sample] if release.kernels else []
+    traces = toolchain.mlir.run([Recipe(sample(form.sample), (Optimize(),)) for form in forms])
+    refused = {form.name for form, trace in zip(forms, traces, strict=True) if trace.halt}
+    assert refused == {form.name for form in forms if release.major < form.since}
 
 
 @pytest.mark.parametrize(("major", "row"), [(None, NEWEST.major), (99, NEWEST.major), (18, 19), (15, 15)])

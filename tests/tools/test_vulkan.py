@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -20,7 +21,7 @@ from spvcheck.ir.binary import Binary
 from spvcheck.runtimes.vulkan import features
 from spvcheck.runtimes.vulkan import runner as runner_module
 from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
-from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DeviceLost, Job, Ran, Resource, Unsupported
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DriverError, Job, Resource, UnsupportedError
 from spvcheck.runtimes.vulkan.needs import read_needs
 from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.tools.discovery import find_spirv_tools, find_vulkan
@@ -106,7 +107,7 @@ def adder():
 
 
 def sums(code="I", times=1):
-    return Ran([[pack(code, 7 + times * i), pack(code, i)] for i in range(20)])
+    return [[pack(code, 7 + times * i), pack(code, i)] for i in range(20)]
 
 
 @pytest.fixture(scope="module")
@@ -224,7 +225,7 @@ def test_features_are_enabled_only_for_the_job_that_needs_them(validated, adder)
     # A vector that straddles 16 bytes is valid only under the scalar layout.
     job = adder(element="%vector", types="%vector = OpTypeVector %uint 4", offset=4)
     job = replace(job, trials=[[bytes(32)] * 2])
-    assert isinstance(validated.run(replace(job, features=frozenset({"scalarBlockLayout"}))), Ran)
+    assert validated.run(replace(job, features=frozenset({"scalarBlockLayout"}))) == job.trials
     assert "scalarBlockLayout" in validated.run_with_messages(job)[1]
 
 
@@ -261,11 +262,12 @@ def test_what_the_device_cannot_do_is_unsupported(runner, adder):
         "SPIR-V header": replace(job, binary=b"text"),
         "wrong word count": replace(job, binary=job.binary[:24]),
     }
+    runner.run(job)
+    pid = runner._child.pid
     for reason, refused in reasons.items():
-        result = runner.run(refused)
-        assert isinstance(result, Unsupported)
-        assert reason in result.reason
-    assert runner.run(job) == sums()
+        with pytest.raises(UnsupportedError, match=re.escape(reason)):
+            runner.run(refused)
+    assert (runner.run(job), runner._child.pid) == (sums(), pid)
 
 
 @pytest.mark.parametrize("trials", [[], [[]], [[b""]], [[b"abc"]], [[bytes(4)], [bytes(8)]]])
@@ -275,7 +277,8 @@ def test_malformed_jobs_are_refused(trials):
 
 
 def test_a_shader_that_breaks_the_driver_costs_one_job(runner, adder, capfd):
-    assert isinstance(runner.run(adder(body="OpStore %to %undefined")), DeviceLost)
+    with pytest.raises(DriverError):
+        runner.run(adder(body="OpStore %to %undefined"))
     assert runner.run(adder()) == sums()
     assert capfd.readouterr() == ("", "")
 
@@ -288,7 +291,8 @@ class Crash(str):
 
 
 def test_a_crash_costs_one_job(runner, adder):
-    assert runner.run(replace(adder(), entry=Crash("main"))) == DeviceLost("the driver crashed (SIGABRT)")
+    with pytest.raises(DriverError, match=r"^the driver crashed \(SIGABRT\)$"):
+        runner.run(replace(adder(), entry=Crash("main")))
     assert runner.run(adder()) == sums()
 
 
@@ -298,7 +302,8 @@ def test_a_hang_costs_one_job(runner, adder, monkeypatch):
     os.kill(hung, signal.SIGSTOP)
     with monkeypatch.context() as patch:
         patch.setattr(runner, "_seconds", 0.2)
-        assert "hung" in runner.run(adder()).reason
+        with pytest.raises(DriverError, match="hung"):
+            runner.run(adder())
     assert has_ended(hung)
     assert runner.run(adder()) == sums()
 

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from spvcheck.errors import InputError
 from spvcheck.families.files import runline
-from spvcheck.families.files.file_case import FileCase, entry_point_abi, is_kernel, target_text
-from spvcheck.ir.builtin import MemRefType
-from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
-from spvcheck.ir.parser import parse_target, parse_type
-from spvcheck.ir.program import Operation, split_signature, walk
+from spvcheck.families.files.file_case import FileCase, entry_point_abi, is_kernel, read_target, target_text
+from spvcheck.ir.builtin import MemRefType, OpaqueType
+from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.rewriting import function_type
+from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.repairs import REQUIREMENT
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
@@ -57,7 +56,7 @@ class Authorship(Oracle[FileCase]):
 
 def is_written(module: Operation) -> bool:
     """Whether any of the SPIR-V is the user's own, and not made by a conversion."""
-    return any(op.name.startswith(("spirv.", "spv.")) for op in walk(module))
+    return any(op.dialect in ("spirv", "spv") for op in walk(module))
 
 
 def deduces(case: FileCase) -> bool:
@@ -98,28 +97,21 @@ def skip(case: FileCase, failure: Failure) -> Skip | None:
 
 def _lacks_bindings(function: Operation) -> bool:
     """Only the GPU pass makes bindings up."""
-    arguments = split_signature(function.get("function_type") or "() -> ()")[0]
     bound = (function.get("arg_attrs") or "").count("interface_var_abi<")
-    return function.name == "func.func" and bound < len(arguments)
+    return function.dialect == "func" and bound < len(function_type(function)[0])
 
 
 def _takes_no_buffer(function: Operation) -> bool:
     """MLIR gives every argument a binding, which Vulkan allows only on buffers."""
     classes = re.findall(r"\), (\w+)>", function.get("arg_attrs") or "")
-    for text in split_signature(function.get("function_type") or "() -> ()")[0]:
-        try:
-            type_ = parse_type(text)
-        except InputError:
-            return True
+    for type_ in function_type(function)[0]:
         if isinstance(type_, MemRefType):
             classes.append(spaces.storage_class(type_.space, opencl=False))
-        elif text.startswith("!"):
+        elif isinstance(type_, OpaqueType) or str(type_).startswith("!"):
             return True
     return not {"StorageBuffer", "Uniform", "CrossWorkgroup"}.issuperset(classes)
 
 
 def _has_coherent_target(case: FileCase) -> bool:
-    try:
-        return is_coherent(parse_target(target_text(case.module) or ""))
-    except InputError:
-        return False
+    target = read_target(target_text(case.module))
+    return target is not None and is_coherent(target)

@@ -1,12 +1,18 @@
-"""A user's module with the steps that compile it."""
+"""A user's module with the steps that compile it, and what can be read off it in any release's syntax."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from spvcheck.compilers.recipe import Recipe, Step
+from spvcheck.compilers.releases import Release
+from spvcheck.errors import InputError
 from spvcheck.ir import brackets
-from spvcheck.ir.program import Operation, module_text, walk
+from spvcheck.ir.parser import parse_target
+from spvcheck.ir.printer import module_text
+from spvcheck.ir.program import Operation, Value, walk
+from spvcheck.ir.rewriting import map_ops
+from spvcheck.ir.target import Target
 
 TARGET = re.compile(r"sp(?:ir)?v\.target_env")
 
@@ -43,13 +49,47 @@ def target_text(module: Operation) -> str | None:
     return next((text.replace("#spv.", "#spirv.") for text in map(own_target, walk(module)) if text), None)
 
 
+def read_target(text: str | None) -> Target | None:
+    """None if there is none, or if only the subject can read it."""
+    try:
+        return parse_target(text or "")
+    except InputError:
+        return None
+
+
+def without_target(op: Operation) -> Operation:
+    kept = tuple((name, text) for name, text in op.attributes if not TARGET.fullmatch(name))
+    return replace(op, attributes=kept).set("targets", None)
+
+
+def with_target(module: Operation, target: Target, release: Release) -> Operation:
+    """The module with this target in the place of all its own."""
+    text = release.spell(str(target))
+    if not release.can_spell(str(target)):
+        raise InputError(f"--target: MLIR {release.major} does not know all of {target.vce}")
+
+    def change(op: Operation) -> Operation:
+        op = op.set("targets", f"[{text}]") if op.get("targets") and own_target(op) else op
+        return op.set(name, text) if op.get(name) else op
+
+    name = f"{release.prefix}.target_env"
+    return map_ops(module, change).set(name, text)
+
+
 def is_kernel(op: Operation) -> bool:
-    return op.name == "gpu.func" and (op.get("gpu.kernel"), op.get("kernel")) != (None, None)
+    return op.is_function and op.dialect == "gpu" and (op.get("gpu.kernel"), op.get("kernel")) != (None, None)
 
 
 def is_spirv_module(op: Operation) -> bool:
-    return op.name in ("spirv.module", "spv.module")
+    return op.is_module and op.dialect in ("spirv", "spv")
 
 
 def entry_point_abi(op: Operation) -> str | None:
     return op.get("spirv.entry_point_abi") or op.get("spv.entry_point_abi")
+
+
+def integer_constants(root: Operation) -> dict[Value, int]:
+    texts = {op.result: op.get("value") or "" for op in walk(root) if op.results and not op.operands}
+    return {
+        value: int(found[0]) for value, text in texts.items() if (found := re.match(r"-?\d+(?= : i)", text))
+    }

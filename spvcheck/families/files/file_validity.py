@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterable
 
 from spvcheck.compilers.recipe import Serialize
-from spvcheck.errors import InputError
 from spvcheck.families.files import authorship
-from spvcheck.families.files.file_case import FileCase, target_text
+from spvcheck.families.files.file_case import FileCase, read_target, target_text
 from spvcheck.ir.binary import Binary, MalformedError
-from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.oracles import triple, validity
 from spvcheck.oracles.oracle import Context, Oracle
@@ -40,19 +38,15 @@ class ValidFile(Oracle[FileCase]):
         ]
         if unfinished:
             return [_NO_ENTRY_POINTS]
-        target = _target(case, trace.binary)
+        target = read_target(target_text(case.module)) or _declared(trace.binary)
         if authorship.is_written(case.module):
             return triple.judge(trace.binary, target, toolchain, deduced=authorship.deduces(case)).judgements
         return validity.examine(trace.binary, target, toolchain).judgements
 
 
-def _target(case: FileCase, data: bytes) -> Target:
-    """The file's own, else whatever the binary declares."""
+def _declared(data: bytes) -> Target:
     try:
-        return parse_target(target_text(case.module) or "")
-    except InputError:
-        try:
-            binary = Binary.decode(data)
-        except MalformedError:
-            return DEFAULT_TARGET
-        return Target(binary.version, frozenset(binary.capabilities), frozenset(binary.extensions))
+        binary = Binary.decode(data)
+    except MalformedError:
+        return DEFAULT_TARGET
+    return Target(binary.version, frozenset(binary.capabilities), frozenset(binary.extensions))

@@ -1,66 +1,67 @@
-"""Smaller kernels that say what a lifted one does, or a part of it."""
+"""Smaller kernels that say what a wrapped function does, or a part of it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
+from spvcheck.families.files.file_case import integer_constants
 from spvcheck.ir.builtin import I32
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Value, next_id, walk
+from spvcheck.ir.kernel import KernelCase, is_memref, kernel
+from spvcheck.ir.program import Operation, Value, next_id, types_of, walk
+from spvcheck.ir.rewriting import substitute
 from spvcheck.semantics import dataflow
+from spvcheck.semantics.ops import entry_of
+from spvcheck.semantics.ops.memory import LOADS_AND_STORES
 
 
 def parts(case: KernelCase) -> Iterator[KernelCase]:
     """What feeds each result, alone: a long kernel is undefined for most inputs, and its parts are not."""
-    for op in case.ops:
-        if op.name == OUTPUT or op.name == ARGUMENT:
-            ops = dataflow.slice_of(case.ops, (op.operands or op.results)[0])
-            if any(map(dataflow.has_effects, ops)):
-                yield replace(case, ops=ops)
+    for memref in filter(is_memref, case.arguments):
+        if any(map(dataflow.has_effects, ops := dataflow.slice_of(case.ops, memref))):
+            yield dataflow.narrowed(case, ops, ())
+    yield from (
+        dataflow.narrowed(case, dataflow.slice_of(case.ops, value), [value]) for value in case.results
+    )
 
 
 def unobserved(case: KernelCase) -> KernelCase:
     """Without the stores that hand its results back, which are not the user's."""
-    return replace(case, ops=tuple(op for op in case.ops if op.name != OUTPUT))
+    return replace(case, module=kernel(case.arguments, case.ops, (), case.module.entry.body))
 
 
-def plumbing_in(case: KernelCase) -> KernelCase:
+def arguments_only(case: KernelCase) -> KernelCase:
     """With none of the user's ops. What goes wrong here, the wrapping has caused."""
-    sources = [op for op in case.ops if op.name in (INPUT, ARGUMENT)]
-    return replace(case, ops=(*sources, Op(INPUT, (), (Value(next_id(case.ops), I32),))), prove=False)
+    return replace(case, module=kernel([*case.arguments, Value(next_id(case.module), I32)], ()), prove=False)
 
 
 def echo(case: KernelCase) -> KernelCase:
     """A value of each type that the kernel takes or gives, handed straight back."""
-    types = {(op.results or op.operands)[0].type: None for op in case.ops if op.name in (INPUT, OUTPUT)}
-    values = [Value(number, type_) for number, type_ in enumerate(types)]
-    ops = (*(Op(INPUT, (), (one,)) for one in values), *(Op(OUTPUT, (one,)) for one in values))
-    return KernelCase(ops, case.target, case.options, case.route, case.passes, prove=case.prove)
+    types = types_of(value for value in (*case.arguments, *case.results) if not is_memref(value))
+    values = [Value(number, type_) for number, type_ in enumerate(dict.fromkeys(types))]
+    module = kernel(values, (), values)
+    return KernelCase(module, case.target, case.options, case.route, case.passes, prove=case.prove)
 
 
-def hosted(ops: Sequence[Op]) -> tuple[Op, ...]:
-    """A buffer that is only loaded from, or only stored to, at constant indices becomes inputs or outputs."""
-    constants = {op.result: op.attributes[0] for op in ops if op.name == "arith.constant" and op.attributes}
-    uses = Counter(
-        value for op in walk(ops) for value in (*op.operands, *(v for r in op.regions for v in r.yields))
-    )
-    accesses: dict[tuple[str, Value], dict[int, tuple[int, ...]]] = {}
-    for number, op in enumerate(ops):
-        if op.name in ("memref.load", "memref.store"):
-            memref, *indices = op.operands[op.name == "memref.store" :]
-            if all(index in constants for index in indices):
-                accesses.setdefault((op.name, memref), {})[number] = tuple(constants[i] for i in indices)
-    arguments = {op.result for op in ops if op.name == ARGUMENT}
-    changed: dict[int, list[Op]] = {}
-    same: dict[Value, Value] = {}
-    for (name, memref), places in accesses.items():
-        if memref in arguments and len(places) == uses[memref]:
-            first: dict[tuple[int, ...], Value] = {}
-            for number, place in places.items():
-                if name == "memref.store":
-                    changed[number] = [Op(OUTPUT, ops[number].operands[:1])]
-                else:
-                    result = ops[number].result
-                    same[result] = first.setdefault(place, result)
-                    changed[number] = [Op(INPUT, (), (result,))] if same[result] == result else []
-    moved = [new for number, op in enumerate(ops) for new in changed.get(number, [op])]
-    return dataflow.prune(dataflow.substitute(moved, same))
+def hosted(case: KernelCase) -> KernelCase:
+    """A buffer that is only read, or only written, at constant indices becomes arguments or results."""
+    constants = integer_constants(case.function)
+    uses = Counter(value for op in walk(case.function) for value in op.operands)
+    places = {
+        id(op): (entry_of(op).access, op.operands[-1 - len(indices)], *map(constants.get, indices))
+        for op, _, indices in dataflow.accesses(case.ops)
+        if entry_of(op).group == LOADS_AND_STORES and all(index in constants for index in indices)
+    }
+    ways = Counter(place[:2] for place in places.values())
+    ops, results = list[Operation](), list[Value]()
+    first, same = dict[object, Value](), dict[Value, Value]()
+    for op in case.ops:
+        place = places.get(id(op))
+        if not place or place[1] not in case.arguments or ways[place[:2]] != uses[place[1]]:
+            ops.append(op)
+        elif op.results:
+            same[op.result] = first.setdefault(place, op.result)
+        else:
+            results.append(op.operands[0])
+    body = dataflow.without_dead_ops(substitute(kernel((), ops, [*results, *case.results]), same))
+    function = body.entry.ops[-1].entry
+    return dataflow.narrowed(case, function.body, function.yields)

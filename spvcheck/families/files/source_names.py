@@ -7,15 +7,12 @@ from math import prod
 
 import numpy as np
 
-from spvcheck.ir.builtin import FloatType
-from spvcheck.ir.kernel import ARGUMENT, KernelCase, Region, Value, extents, scalar_of
+from spvcheck.ir.kernel import KernelCase, by_value, extents
+from spvcheck.oracles.comparison import shown
 from spvcheck.oracles.proof import COUNTEREXAMPLE
 from spvcheck.oracles.verdict import Failure
-from spvcheck.semantics.inputs import width_of
+from spvcheck.semantics.host_buffers import ARGUMENT, expand
 from spvcheck.semantics.interpreter import interpret
-from spvcheck.semantics.ops.definition import Bits
-from spvcheck.semantics.ops.reals import format_of
-from spvcheck.semantics.plumbing import expand
 
 Names = Mapping[int, str]
 """By a value's id."""
@@ -23,11 +20,11 @@ Names = Mapping[int, str]
 _PLACE = re.compile(r"argument (\d+)(?: at \[([\d, ]*)\])?")
 
 
-def names(body: Region) -> Names:
+def names(case: KernelCase) -> Names:
     """A returned argument is named as an argument."""
-    made = {value.id: f"the result of {op.name}" for op in body.ops for value in op.results}
-    returned = {value.id: f"result {number}" for number, value in enumerate(body.yields)}
-    return made | returned | {value.id: f"argument {number}" for number, value in enumerate(body.arguments)}
+    made = {value.id: f"the result of {op.name}" for op in case.ops for value in op.results}
+    returned = {value.id: f"result {number}" for number, value in enumerate(case.results)}
+    return made | returned | {value.id: f"argument {number}" for number, value in enumerate(case.arguments)}
 
 
 def message(case: KernelCase, failure: Failure, named: Names) -> str:
@@ -56,21 +53,10 @@ def message(case: KernelCase, failure: Failure, named: Names) -> str:
 def inputs(case: KernelCase, failure: Failure, named: Names) -> str:
     """Those that the failure depends on. A part of a function need not take all its arguments."""
     if witness := failure.evidence.get(COUNTEREXAMPLE):
-        case = replace(case, seed=None, pinned=tuple((int(id), tuple(bits)) for id, bits in witness.items()))
+        case = replace(case, seed=None, pinned=by_value(witness))
     given, trial = interpret(case).inputs, 0 if witness else failure.evidence["trial"]
-    values = sorted(
-        (op.result for op in case.ops if op.results and op.results[0].id in given), key=lambda one: one.id
+    known = [one for one in case.arguments if one.id in named]
+    texts = (
+        f"{named[one.id]} = {shown(given[one.id][trial], one, case.options.index_width)}" for one in known
     )
-    shown = (
-        f"{named[one.id]} = {_shown(one, given[one.id][trial], case)}" for one in values if one.id in named
-    )
-    return ", ".join(shown) or "no input"
-
-
-def _shown(value: Value, bits: object, case: KernelCase) -> str:
-    scalar, numbers = scalar_of(value.type), np.array(bits, object).reshape(-1)
-    if isinstance(scalar, FloatType):
-        numbers = format_of(scalar).from_bits(numbers)
-    elif (width := width_of(scalar, case.options.index_width)) > 1:
-        numbers = Bits(numbers, width).s
-    return str(numbers.reshape(extents(value.type)).tolist())
+    return ", ".join(texts) or "no input"

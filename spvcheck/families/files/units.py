@@ -1,16 +1,25 @@
-"""The kernels, functions and SPIR-V modules of a chunk, each in a module of its own."""
+"""The units of a chunk: its kernels, functions and SPIR-V modules, each in a module of its own."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from spvcheck.compilers.releases import Release
-from spvcheck.errors import InputError
-from spvcheck.families.files.file_case import TARGET, entry_point_abi, is_kernel, is_spirv_module, own_target
-from spvcheck.families.files.reading import Parsed
-from spvcheck.ir.parser import parse_target
-from spvcheck.ir.program import Block, Operation, references, split_signature, symbol, symbols_in, walk
+from spvcheck.families.files.file_case import (
+    entry_point_abi,
+    integer_constants,
+    is_kernel,
+    is_spirv_module,
+    own_target,
+    read_target,
+    without_target,
+)
+from spvcheck.ir import program
+from spvcheck.ir.builtin import ScalarType, Type
+from spvcheck.ir.program import Operation, references, symbols_in, walk
+from spvcheck.ir.rewriting import function_type
 from spvcheck.ir.target import DEFAULT_TARGET, PRESETS, Target
+from spvcheck.semantics.ops import ENTRIES, entry_of
 
 Extent = tuple[int, int, int]
 
@@ -30,14 +39,12 @@ class Unit:
     groups: Extent | None
 
     @property
-    def name(self) -> str | None:
-        return symbol(self.op.get("sym_name")) or None
-
-    @property
-    def types(self) -> list[str]:
+    def types(self) -> list[Type]:
         """Those of its signature, and of the memory that it allocates."""
-        inputs, results = split_signature(self.op.get("function_type") or "() -> ()")
-        made = (one.results[0].type for one in walk(self.op) if one.name in ("memref.alloc", "memref.alloca"))
+        inputs, results = function_type(self.op)
+        made = (
+            op.result.type for op in walk(self.op) if op.name in ENTRIES and entry_of(op).kind == "allocation"
+        )
         return list(dict.fromkeys([*inputs, *results, *made]))
 
 
@@ -49,16 +56,16 @@ def runnable(target: Target) -> Target:
     return Target(target.version, target.capabilities | shader, target.extensions | DEFAULT_TARGET.extensions)
 
 
-def units(parsed: Parsed, release: Release, target: Target | None = None) -> list[Unit]:
+def units(module: Operation, release: Release, target: Target | None = None) -> list[Unit]:
     """Beside kernels, functions are the host's or callees, and are no units. `target` replaces the file's."""
-    places = list(_members(parsed.module, ()))
+    places = list(_members(module, ()))
     on_device = any(is_kernel(op) for op, _ in places)
     return [
-        _unit(op, around, parsed, release, target)
+        _unit(op, around, release, target)
         for op, around in places
         if is_kernel(op)
         or is_spirv_module(op)
-        or (op.name == "func.func" and not on_device and _is_plain(op))
+        or (op.dialect == "func" and op.get("function_type") and not on_device and _is_plain(op))
     ]
 
 
@@ -76,16 +83,14 @@ def _members(op: Operation, around: tuple[Operation, ...]) -> Iterator[tuple[Ope
             yield from _members(inner, (op, *around))
 
 
-def _unit(
-    op: Operation, around: Sequence[Operation], parsed: Parsed, release: Release, chosen: Target | None
-) -> Unit:
+def _unit(op: Operation, around: Sequence[Operation], release: Release, chosen: Target | None) -> Unit:
     own = next(filter(None, map(own_target, (op, *around))), None)
-    text = release.spell(str(chosen)) if chosen else own or release.spell(str(_fallback(op, parsed)))
-    launch = _launch(op, around[0], parsed.module)
+    text = release.spell(str(chosen)) if chosen else own or release.spell(str(_fallback(op)))
+    launch = _launch(op, around[0], around[-1])
     stated = (entry_point_abi(op), op.get("known_block_size"), op.get("gpu.known_block_size"))
     workgroup = _extent(*stated) or launch[1] or (1, 1, 1)
     groups = launch[0] or _extent(op.get("known_grid_size"), op.get("gpu.known_grid_size"))
-    alone = _without_target(op)
+    alone = without_target(op)
     sizeless = is_kernel(op) and not (stated[0] and (_extent(stated[0]) or "Kernel" in text))
     if sizeless:
         abi = release.spell(f"#spirv.entry_point_abi<workgroup_size = {list(workgroup)}>")
@@ -93,41 +98,26 @@ def _unit(
     members = [*_referred_to(op, around[0]), alone]
     attributes = [(f"{release.prefix}.target_env", text)]
     if is_kernel(op):
-        ends = [one for one in around[0].blocks[0].ops if one.name == "gpu.module_end"]
-        members = [_holding(_without_target(around[0]), [*members, *ends])]
+        ends = [one for one in around[0].entry.ops if one.name == "gpu.module_end"]
+        members = [without_target(around[0]).holding([*members, *ends])]
         attributes.insert(0, ("gpu.container_module", ""))
-    module = _holding(Operation("builtin.module", attributes=tuple(attributes)), members)
+    module = program.module(members, tuple(attributes))
     complete = own is not None and len(around) == 1 + is_kernel(op) and not sizeless
-    return Unit(op, module, _target(text), complete, workgroup, groups)
+    return Unit(op, module, read_target(text), complete, workgroup, groups)
 
 
-def _fallback(op: Operation, parsed: Parsed) -> Target:
+def _fallback(op: Operation) -> Target:
     """For a unit without a target: the triple that it requires, else a preset of its flavour."""
     if not is_spirv_module(op):
         return DEFAULT_TARGET
-    preset = "opencl" if re.search(r"\bOpenCL\b", parsed.line_of(op)) else "vulkan-full"
-    return _target(op.get("vce_triple") or "") or PRESETS[preset]
-
-
-def _target(text: str) -> Target | None:
-    try:
-        return parse_target(text)
-    except InputError:
-        return None
-
-
-def _without_target(op: Operation) -> Operation:
-    kept = tuple((name, text) for name, text in op.attributes if not TARGET.fullmatch(name))
-    return replace(op, attributes=kept).set("targets", None)
-
-
-def _holding(container: Operation, ops: Sequence[Operation]) -> Operation:
-    return replace(container, regions=((Block("^bb0", (), tuple(ops)),),))
+    # Older releases print the memory model as its number.
+    preset = "opencl" if re.search(r"<OpenCL>|^2 :", op.get("memory_model") or "") else "vulkan-full"
+    return read_target(op.get("vce_triple")) or PRESETS[preset]
 
 
 def _referred_to(op: Operation, container: Operation) -> list[Operation]:
     """Its callees and globals, and theirs."""
-    named = {symbol(one.get("sym_name")): one for one in container.blocks[0].ops if one is not op}
+    named = {one.symbol: one for one in container.entry.ops if one is not op}
     found, waiting = [], [] if is_spirv_module(op) else [op]
     while waiting:
         for name in references(waiting.pop()):
@@ -148,15 +138,9 @@ def _extent(*texts: str | None) -> Extent | None:
 
 def _launch(kernel: Operation, container: Operation, module: Operation) -> list[Extent | None]:
     """The grid and the block of the kernel's first `gpu.launch_func`, where they are constants."""
-    name = [symbol(one.get("sym_name")) for one in (container, kernel)]
     for op in walk(module) if is_kernel(kernel) else ():
-        if op.name == "gpu.launch_func" and symbols_in(op.get("kernel") or "") == name:
-            constants = {
-                one.results[0]: (one.get("value") or "").partition(" ")[0]
-                for one in walk(module)
-                if one.name.endswith(".constant")
-            }
-            sizes = [constants.get(value, "?") for value in op.operands if not value.type.startswith("!")]
-            parts = (sizes[:3], sizes[3:6])
-            return [_extent(f"[{', '.join(p)}]") if all(map(str.isdecimal, p)) else None for p in parts]
+        if symbols_in(op.get("kernel") or "") == [container.symbol, kernel.symbol]:
+            constants = integer_constants(module)
+            sizes = [constants.get(value, 0) for value in op.operands if isinstance(value.type, ScalarType)]
+            return [_extent(str(sizes[:3])), _extent(str(sizes[3:6]))]
     return [None, None]

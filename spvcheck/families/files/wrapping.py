@@ -4,48 +4,48 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from math import prod
 
 import numpy as np
 
+from spvcheck import families
 from spvcheck.compilers.recipe import Step
 from spvcheck.compilers.releases import Release
-from spvcheck.families.files import hosting, lifting, runline, source_names
+from spvcheck.errors import InputError
+from spvcheck.families.files import hosting, runline, source_names
 from spvcheck.families.files.file_case import is_kernel
-from spvcheck.families.files.lifting import UnliftableError
-from spvcheck.families.files.reading import Parsed
 from spvcheck.families.files.units import Unit, runnable
-from spvcheck.families.kernels import pipelines
-from spvcheck.families.kernels.traits import is_emulated
 from spvcheck.ir import program
-from spvcheck.ir.builtin import F32, I1, I32, INDEX, MemRefType, TensorType, Type
+from spvcheck.ir.builtin import F32, I1, I32, INDEX, MemRefType, OpaqueType, TensorType, Type
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import (
-    ARGUMENT,
-    INPUT,
-    OUTPUT,
+    ENTRY,
     KernelCase,
     Launch,
-    Op,
-    Region,
-    Value,
+    Route,
+    by_value,
     extents,
-    next_id,
+    is_memref,
+    kernel,
     scalar_of,
     shape_of,
-    used_values,
-    values_of,
-    walk,
 )
-from spvcheck.ir.target import Target
+from spvcheck.ir.parser import parse_type
+from spvcheck.ir.program import Operation, Value, defined_by, used_in, walk
+from spvcheck.ir.rewriting import function_type, map_ops, map_types, map_values
 from spvcheck.oracles.array_layout import is_valid
 from spvcheck.oracles.positions import Undecided
+from spvcheck.reference import spaces
+from spvcheck.reference.requirements import is_emulated
 from spvcheck.semantics import dataflow
 from spvcheck.semantics.inputs import pools
 from spvcheck.semantics.interpreter import MOST_SCALARS, interpret, obstacle
-from spvcheck.semantics.ops.launch import AXES, OF_THE_GRID
-from spvcheck.semantics.ops.memory import ALLOCATORS, BUFFER, UNIFORM, WORKGROUP
+from spvcheck.semantics.ops import ENTRIES, OpWriter, entry_of
+from spvcheck.semantics.ops.launch import AXES, axis_of, depends_on_grid
+from spvcheck.semantics.ops.memory import BUFFER, UNIFORM, WORKGROUP, allocator_of
+from spvcheck.semantics.symbolic.terms import UnmodelledError
+from spvcheck.semantics.upgrading import upgraded
 
 DEFAULT_GROUPS = 2
 """Along each axis on which a kernel without a known grid asks where it is."""
@@ -60,6 +60,10 @@ _AFTERWARDS = re.compile(
     r"canonicalize|cse|inline|spirv-rewrite-inserts|spirv-canonicalize-gl|spirv-webgpu-prepare"
 )
 _ALSO_LOWERS = {"gpu": ("arith", "memref", "scf", "vector"), "scf": ("arith", "memref", "func")}
+_SPACES: dict[str | None, int | None] = {
+    **{name: number or None for number, name in spaces.VULKAN_SPACES.items()},
+    "CrossWorkgroup": None,
+}
 _MISFITS = (ValueError, LookupError, TypeError, AssertionError, ArithmeticError, AttributeError)
 
 
@@ -71,81 +75,107 @@ class Wrapped:
     """In words, how the kernel says less than the function. A proof holds only with these."""
 
 
-def wrap(
-    unit: Unit, parsed: Parsed, release: Release, steps: Sequence[Step] = (), *, emulate: bool = True
-) -> Wrapped:
-    """`steps` are the user's own, if any. Raises UnliftableError."""
+def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: bool = True) -> Wrapped:
+    """`steps` are the user's own, if any. Raises UnmodelledError."""
     if unit.target is None:
-        raise UnliftableError("the reference does not know all of its target")
+        raise UnmodelledError("the reference does not know all of its target")
     if not release.kernels:
-        raise UnliftableError("kernels do not run on this release")
+        raise UnmodelledError("kernels do not run on this release")
     try:
-        body = lifting.lift(unit, parsed, release)
-        case = KernelCase(
-            (), runnable(unit.target), Options(emulate), "gpu" if is_kernel(unit.op) else "lean"
-        )
-        case = _with_passes(case, body, steps) if steps else case
-        launches = [Launch(unit.workgroup, groups) for groups in _grids(unit, body)]
-        choices = [replace(case, ops=_Wrapper(unit, body, one).ops(), launch=one) for one in launches]
+        route: Route = "gpu" if is_kernel(unit.op) else "lean"
+        written = KernelCase(functions_of(unit, release), runnable(unit.target), Options(emulate), route)
+        written = _with_passes(written, steps) if steps else written
+        launches = [Launch(unit.workgroup, groups) for groups in _grids(unit, written)]
+        choices = [_Wrapper(unit, replace(written, launch=launch)).case() for launch in launches]
         case, limits = next((one for one in _variants(choices) if _runs(one[0])), (choices[0], ()))
         _refuse_undefined_memory(case)
-        pipelines.recipe(case, release)
-        return Wrapped(case, source_names.names(body), (*limits, *_limits(body)))
+        families.load("kernels").recipe(case, release)
+        return Wrapped(case, source_names.names(written), (*limits, *_limits(written)))
     except (*_MISFITS, Undecided) as error:
-        raise UnliftableError("it uses a form of an op that the reference does not model") from error
+        raise UnmodelledError("it uses a form of an op that the reference does not model") from error
+
+
+def functions_of(unit: Unit, release: Release) -> Operation:
+    """The unit and its callees as a kernel's module. Where the file had them changes no name and no id."""
+    known = {op.symbol: op for op in walk(unit.module) if op.is_function}
+    *callees, last = upgraded(unit.op, known, release.major, partial(_upgraded_type, release))
+    names = {callee.symbol: f"callee{number}" for number, callee in enumerate(callees)} | {last.symbol: ENTRY}
+    ids = {
+        value: id for id, value in enumerate(value for op in walk(last, *callees) for value in defined_by(op))
+    }
+
+    def renamed(op: Operation) -> Operation:
+        if op.callee:
+            return op.set("callee", f"@{names[op.callee]}")
+        return op.set("sym_name", f'"{names[op.symbol]}"') if op.is_function else op
+
+    return map_values(
+        map_ops(program.module([*callees, last]), renamed), lambda one: Value(ids[one], one.type)
+    )
+
+
+def _upgraded_type(release: Release, type_: Type) -> Type:
+    """As MLIR 22 spells it, and with a memory space by its number."""
+    try:
+        type_ = parse_type(release.unspell(str(type_)))
+    except InputError:
+        return OpaqueType(str(type_))
+    if isinstance(type_, MemRefType):
+        return replace(type_, space=_SPACES.get(spaces.storage_class(type_.space, opencl=False), type_.space))
+    return type_
 
 
 def _refuse_undefined_memory(case: KernelCase) -> None:
     """The interpreter gives these a meaning that the source does not have."""
-    for op in walk(case.ops):
-        for memref in (value.type for value in values_of(op) if isinstance(value.type, MemRefType)):
-            if memref.space == UNIFORM and dataflow.has_effects(replace(op, regions=())):
-                raise UnliftableError(f"{op.name} writes to uniform memory")
-            if memref.layout and not is_valid(replace(memref, shape=shape_of(memref))):
-                raise UnliftableError(f"{memref} has a layout that MLIR documents as invalid")
+    for op, memref, _ in dataflow.accesses(case.operations):
+        if memref.space == UNIFORM and entry_of(op).effects:
+            raise UnmodelledError(f"{op.name} writes to uniform memory")
+    for type_ in case.types:
+        if (
+            isinstance(type_, MemRefType)
+            and type_.layout
+            and not is_valid(replace(type_, shape=shape_of(type_)))
+        ):
+            raise UnmodelledError(f"{type_} has a layout that MLIR documents as invalid")
 
 
 def _variants(choices: list[KernelCase]) -> Iterator[tuple[KernelCase, tuple[str, ...]]]:
     """As it is, and then in ways that more inputs suit, each with its limits."""
     yield from ((case, ()) for case in choices)
     for case in choices:
-        roomy = dataflow.map_types(case.ops, partial(_roomy, case))
-        static = ("a static size in the place of a dynamic one",) * (roomy != case.ops)
-        yield replace(case, ops=roomy), static
-        yield replace(case, ops=tuple(map(_small, roomy))), (*static, "index arguments of 0 or 1")
+        roomy = replace(case, module=map_types(case.module, partial(_roomy, case)))
+        static = ("a static size in the place of a dynamic one",) * (roomy.types != case.types)
+        yield roomy, static
+        # Several free indices that add up to a subscript are seldom all small at once.
+        ranges = {value.id: (0, 1) for value in case.arguments if value.type == INDEX} | dict(case.ranges)
+        yield replace(roomy, ranges=by_value(ranges)), (*static, "index arguments of 0 or 1")
     if choices[0].launch == Launch():
-        hosted = replace(choices[0], ops=hosting.hosted(choices[0].ops))
-        yield hosted, ("spvcheck's own loads and stores in the place of those at constant indices",)
+        yield (
+            hosting.hosted(choices[0]),
+            ("spvcheck's own loads and stores in the place of those at constant indices",),
+        )
 
 
-def _limits(body: Region) -> Iterator[str]:
-    used = {value for op in walk(body.ops) for value in op.operands}
-    tensors = [value for op in body.ops for value in op.results if isinstance(value.type, TensorType)]
-    if any(isinstance(value.type, TensorType) for value in body.arguments):
+def _limits(case: KernelCase) -> Iterator[str]:
+    tensors = [value for value in (*case.results, *_unused(case)) if isinstance(value.type, TensorType)]
+    if any(isinstance(value.type, TensorType) for value in case.arguments):
         yield "one value of each tensor"
-    if any(
-        prod(extents(one.type)) > MOST_SHOWN_ELEMENTS
-        for one in tensors
-        if one in body.yields or one not in used
-    ):
+    if any(prod(extents(value.type)) > MOST_SHOWN_ELEMENTS for value in tensors):
         yield f"only the first {MOST_SHOWN_ELEMENTS} elements of a tensor compared"
-    if any(isinstance(value.type, MemRefType) for value in body.yields):
+    if any(map(is_memref, case.results)):
         yield "no returned memref compared"
-    if any(op.name.startswith("gpu.") and op.results for op in walk(body.ops)):
+    if any(entry_of(op).kind == "launch" and op.results for op in case.operations):
         yield "a launch of one invocation"
+
+
+def _unused(case: KernelCase) -> list[Value]:
+    """Tests of a conversion drop their results, which are then all that there is to look at."""
+    used = used_in(*case.ops)
+    return [value for op in case.ops for value in op.results if value not in used]
 
 
 def _runs(case: KernelCase) -> bool:
     return not obstacle(case) and (interpret(case).races or bool(interpret(case).defined.any()))
-
-
-def _small(op: Op) -> Op:
-    """Several free indices that add up to a subscript are seldom all small at once."""
-    return (
-        replace(op, attributes=op.attributes or (0, 1))
-        if op.name == INPUT and op.result.type == INDEX
-        else op
-    )
 
 
 def _roomy(case: KernelCase, type_: Type) -> Type:
@@ -156,36 +186,37 @@ def _roomy(case: KernelCase, type_: Type) -> Type:
     return replace(type_, shape=(room, *type_.shape[1:]))
 
 
-def _grids(unit: Unit, body: Region) -> list[tuple[int, int, int]]:
+def _grids(unit: Unit, case: KernelCase) -> list[tuple[int, int, int]]:
     if unit.groups:
         return [unit.groups]
-    if any(op.name in OF_THE_GRID and op.get("upper_bound") for op in program.walk(unit.op)):
+    if any(depends_on_grid(op) and op.get("upper_bound") for op in walk(unit.op)):
         return [(1, 1, 1)]
-    asked = {op.attributes[0] for op in walk(body.ops) if op.name in OF_THE_GRID}
-    x, y, z = (DEFAULT_GROUPS if axis in asked else 1 for axis in AXES)
+    asked = {axis_of(op) for op in case.operations if depends_on_grid(op)}
+    x, y, z = (DEFAULT_GROUPS if axis in asked else 1 for axis in range(3))
     return list(dict.fromkeys([(x, y, z), (1, 1, 1)]))
 
 
-def _with_passes(case: KernelCase, body: Region, steps: Sequence[Step]) -> KernelCase:
+def _with_passes(case: KernelCase, steps: Sequence[Step]) -> KernelCase:
     """The user's passes decide what is run: their conversions must reach every op, and the others run too."""
     passes = [(name, options) for name, options in runline.passes(steps) if not _USUAL.fullmatch(name)]
     conversions = {
         at: found[1] for at, (name, _) in enumerate(passes) if (found := _CONVERSION.fullmatch(name))
     }
     if not conversions:
-        raise UnliftableError(
+        raise UnmodelledError(
             f"no conversion to SPIR-V is among the passes: {' '.join(dict(passes)) or 'none'}"
         )
     if None in conversions.values():
-        raise UnliftableError("kernels are not run through convert-to-spirv")
+        raise UnmodelledError("kernels are not run through convert-to-spirv")
     lowered = {one for name in conversions.values() for one in (name, *_ALSO_LOWERS.get(name, ()))}
-    for op in walk(body.ops):
-        if op.name != "arith.constant" and op.name.partition(".")[0] not in lowered:
-            raise UnliftableError(f"the passes do not lower {op.name}")
+    for op in case.operations:
+        # Whichever pass takes a use of an arith constant takes the constant too.
+        if op.dialect not in lowered and (op.dialect, entry_of(op).kind) != ("arith", "constant"):
+            raise UnmodelledError(f"the passes do not lower {op.name}")
     before = [f"--{name}={options}".rstrip("=") for name, options in passes[: min(conversions)]]
     after = [name for name, _ in passes[min(conversions) :] if not _CONVERSION.fullmatch(name)]
     if others := [name for name in after if not _AFTERWARDS.fullmatch(name)]:
-        raise UnliftableError(f"kernels are not run through {others[0]}")
+        raise UnmodelledError(f"kernels are not run through {others[0]}")
     said = " ".join(passes[at][1] for at in conversions)
     options = Options(
         case.options.emulate and not re.search("(?:scalar-types)=(?:false|0)", said),
@@ -195,91 +226,76 @@ def _with_passes(case: KernelCase, body: Region, steps: Sequence[Step]) -> Kerne
     return replace(case, options=options, route=route, passes=tuple(after), before=tuple(before))
 
 
-class _Wrapper:
-    def __init__(self, unit: Unit, body: Region, launch: Launch) -> None:
-        assert unit.target
-        self._unit, self._target, self._body, self._launch = unit, unit.target, body, launch
-        self._ids = count(next_id([Op("", regions=(body,))]))
-        self._ops: list[Op] = []
+class _Wrapper(OpWriter):
+    """Gives a function only such arguments and results as the host can supply and read."""
 
-    def ops(self) -> tuple[Op, ...]:
-        body, declared = self._body, len(program.split_signature(self._unit.op.get("function_type") or "")[0])
-        self._ops += map(self._source, body.arguments[:declared])
+    def __init__(self, unit: Unit, written: KernelCase) -> None:
+        super().__init__(written.module)
+        self._unit, self._written = unit, written
+        self._arguments: list[Value] = []
+        self._results: list[Value] = []
+
+    def case(self) -> KernelCase:
+        written, declared = self._written, len(function_type(self._unit.op)[0])
+        for value in written.arguments[:declared]:
+            self._take(value)
+        moved = {value: self._in_buffer(value) for value in self._arguments if is_memref(value)}
         # A gpu.func's workgroup and private memory follows its arguments.
-        moved = {op.result: self._in_buffer(op.result) for op in self._ops if op.name == ARGUMENT}
-        for value in body.arguments[declared:]:
-            assert isinstance(value.type, MemRefType)
-            if value.type.space != WORKGROUP:
-                raise UnliftableError(f"the reference does not model the attribution {value.type}")
-            self._ops.append(Op(ALLOCATORS[WORKGROUP], (), (value,)))
-        self._ops += body.ops
-        used = used_values(body.ops)
-        # Tests of a conversion drop their results, which are then all that there is to look at.
-        unused = [(op, value) for op in body.ops for value in op.results if value not in used]
-        if self._launch == Launch():
-            for value in dict.fromkeys([*body.yields, *(value for _, value in unused)]):
+        for value in written.arguments[declared:]:
+            allocator = allocator_of(value.type)
+            if not allocator or getattr(value.type, "space", None) != WORKGROUP:
+                raise UnmodelledError(f"the reference does not model the attribution {value.type}")
+            self.ops.append(allocator.make((), [value]))
+        self.ops += written.ops
+        if written.launch == Launch():
+            for value in dict.fromkeys([*written.results, *_unused(written)]):
                 self._hand_back(value)
-        elif not any(map(dataflow.has_effects, body.ops)):
-            self._hand_back_from_each([value for _, value in unused if value.type in (INDEX, I1, I32, F32)])
-        return dataflow.substitute(self._ops, moved)
+        elif not any(map(dataflow.has_effects, written.ops)):
+            self._hand_back_from_each([one for one in _unused(written) if one.type in (INDEX, I1, I32, F32)])
+        module = kernel(self._arguments, self.ops, self._results, written.module.entry.body)
+        module = map_values(module, lambda value: moved.get(value, value))
+        # An argument that is always used as a subscript has to be within that dimension.
+        sizes = dataflow.indexed_sizes(written.ops)
+        ranges = {value.id: (0, sizes[value] - 1) for value in self._arguments if value in sizes}
+        return replace(written, module=module, ranges=by_value(ranges))
 
-    def _source(self, value: Value) -> Op:
-        if isinstance(value.type, MemRefType):
-            return Op(ARGUMENT, (), (value,))
-        if isinstance(value.type, TensorType):
-            # No buffer can pass a tensor in, so it is a constant.
-            if None in (value.type.shape or ()) or not extents(value.type) or not prod(extents(value.type)):
-                raise UnliftableError(f"the reference does not model an argument of type {value.type}")
-            pool = pools(scalar_of(value.type), 32)["signed"]
-            return Op(
-                "arith.constant", (), (value,), tuple(np.resize(pool, prod(extents(value.type))).tolist())
-            )
-        return Op(INPUT, (), (value,), self._bounds(value))
-
-    def _bounds(self, index: Value) -> tuple[int, ...]:
-        """An argument that is always used as a subscript has to be within that dimension."""
-        sizes = []
-        for op in self._body.ops if index.type == INDEX else ():
-            for at, memref in enumerate(value.type for value in op.operands):
-                if isinstance(memref, MemRefType) and op.name.endswith((".load", ".store", ".atomic_rmw")):
-                    places = zip(op.operands[at + 1 :], shape_of(memref), strict=False)
-                    sizes += [size for value, size in places if value == index and size]
-        return (0, min(sizes) - 1) if sizes else ()
+    def _take(self, value: Value) -> None:
+        """No buffer can pass a tensor in, so it is a constant."""
+        if not isinstance(value.type, TensorType):
+            self._arguments.append(value)
+        elif None in (value.type.shape or ()) or not extents(value.type) or not prod(extents(value.type)):
+            raise UnmodelledError(f"the reference does not model an argument of type {value.type}")
+        else:
+            bits = np.resize(pools(scalar_of(value.type), 32)["signed"], prod(extents(value.type)))
+            self.ops.append(ENTRIES["arith.constant"].make((), [value], bits.tolist()))
 
     def _in_buffer(self, value: Value) -> Value:
         """A plain function's memory becomes a storage buffer, if its elements are kept alike there."""
         assert isinstance(value.type, MemRefType)
-        moved = replace(value.type, space=BUFFER)
+        moved, target = replace(value.type, space=BUFFER), self._unit.target or self._written.target
         if value.type.space == BUFFER or (value.type.space == UNIFORM and is_kernel(self._unit.op)):
             return value
-        if is_kernel(self._unit.op) or not _stored_alike(value.type, moved, self._target):
-            raise UnliftableError(f"no buffer can stand for {value.type}")
+        if is_kernel(self._unit.op) or is_emulated(value.type, target) != is_emulated(moved, target):
+            raise UnmodelledError(f"no buffer can stand for {value.type}")
         return Value(value.id, moved)
-
-    def _emit(self, name: str, operands: Sequence[Value], result: Type, *attributes: int | str) -> Value:
-        self._ops.append(Op(name, tuple(operands), (Value(next(self._ids), result),), attributes))
-        return self._ops[-1].result
 
     def _hand_back(self, value: Value) -> None:
         if isinstance(value.type, TensorType):
             for place in islice(np.ndindex(*extents(value.type)), MOST_SHOWN_ELEMENTS):
-                indices = [self._emit("arith.constant", [], INDEX, index) for index in place]
-                self._hand_back(self._emit("tensor.extract", [value, *indices], value.type.element))
-        elif not isinstance(value.type, MemRefType):
-            self._ops.append(Op(OUTPUT, (value,)))
+                indices = [self.emit("arith.constant", [], INDEX, [index]) for index in place]
+                self._hand_back(self.emit("tensor.extract", [value, *indices], value.type.element))
+        elif not is_memref(value):
+            self._results.append(value)
 
     def _hand_back_from_each(self, values: Sequence[Value]) -> None:
         """Each invocation stores them in elements of its own."""
-        sizes = (*self._launch.groups, *self._launch.workgroup)
+        sizes = (*self._written.launch.groups, *self._written.launch.workgroup)
         names = [(name, axis) for name in ("gpu.block_id", "gpu.thread_id") for axis in AXES]
         spread = [(name, size) for name, size in zip(names, sizes, strict=True) if size > 1 and values]
-        place = [self._emit(name, [], INDEX, axis) for (name, axis), _ in spread]
+        place = [self.emit(name, [], INDEX, axis) for (name, axis), _ in spread]
         for value in values:
             if value.type in (INDEX, I1):
-                value = self._emit("arith.extui" if value.type == I1 else "arith.index_cast", [value], I32)
-            memref = Value(next(self._ids), MemRefType(tuple(size for _, size in spread), value.type))
-            self._ops = [Op(ARGUMENT, (), (memref,)), *self._ops, Op("memref.store", (value, memref, *place))]
-
-
-def _stored_alike(one: MemRefType, other: MemRefType, target: Target) -> bool:
-    return is_emulated(one, target) == is_emulated(other, target)
+                value = self.emit("arith.extui" if value.type == I1 else "arith.index_cast", [value], I32)
+            memref = self.value(MemRefType(tuple(size for _, size in spread), value.type))
+            self._arguments.insert(0, memref)
+            self.ops.append(ENTRIES["memref.store"].make([value, memref, *place], ()))

@@ -4,19 +4,27 @@ from functools import lru_cache
 
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Step
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.passes import DIALECTS, conversion, module_wrapping, space_mapping
-from spvcheck.ir.kernel import KernelCase, Route, walk
-from spvcheck.ir.modules import LOWER_ABI, UPDATE_VCE
+from spvcheck.families.passes import DIALECTS, conversions, module_wrapping, space_mapping
+from spvcheck.ir.kernel import KernelCase, Route
+from spvcheck.ir.program import walk
+from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
 from spvcheck.semantics import kernel_text
-from spvcheck.semantics.plumbing import Program, expand
+from spvcheck.semantics.host_buffers import Program, expand
+from spvcheck.semantics.ops import OPS, unknown_to
 
 _WIDE = "{use-64bit-index=true}"
 
 BEYOND_GPU_PASS = ("tensor", "complex", "math", "func", "ub")
 
 
+def lacking(release: Release) -> frozenset[str]:
+    """The ops and forms of ops that a release cannot parse, or has no pass for."""
+    passless = {name for name, op in OPS.items() if not release.has_pass(f"convert-{op.dialect}-to-spirv")}
+    return release.missing.union(unknown_to(release.major), passless)
+
+
 def dialects(program: Program) -> set[str]:
-    return {op.name.partition(".")[0] for op in walk(program.ops)}
+    return {op.dialect for op in walk(*program.ops, *program.callees)}
 
 
 def route(case: KernelCase, program: Program, release: Release) -> Route:
@@ -66,14 +74,14 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
         if not release.casts_between_passes:
             # The scf pass includes those of memref, arith and func.
             names, present = ("scf", *(name for name in names if name != "scf")), present | {"scf"}
-        passes = [
-            conversion(name, emulate=case.options.emulate)
-            for name in names
-            if release.has_pass(f"convert-{name}-to-spirv")
-            and (name in present or (chosen == "func" and name not in ("scf", "cf")))
-        ]
+        wanted = (
+            name for name in names if name in present or (chosen == "func" and name not in ("scf", "cf"))
+        )
+        passes = conversions(wanted, release, emulate=case.options.emulate)
         wrap = module_wrapping(opencl=case.target.is_kernel)
         source = kernel_text.function_module(program, case.target)
         steps = [run(*mapping, *passes, "reconcile-unrealized-casts"), wrap, run(finishing)]
     ahead = [Optimize(case.before)] if case.before else []
-    return Recipe(release.spell(source), (*ahead, *steps, CutModule(), Serialize()))
+    return Recipe(
+        release.spell(kernel_text.text(source, release.major)), (*ahead, *steps, CutModule(), Serialize())
+    )

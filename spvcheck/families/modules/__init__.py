@@ -1,38 +1,43 @@
 """SPIR-V dialect types, modules for the dialect's passes and its serializer, and memory spaces."""
 
-import random
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import islice
 
 from hypothesis.strategies import SearchStrategy
 
 from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.errors import InputError
-from spvcheck.families.modules import recipes, reduction, titles, traits, type_reduction
-from spvcheck.families.modules.recipes import Case
+from spvcheck.families.modules import module_causes, module_recipes, module_shrinking, module_traits
+from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.passes import MAP_SPACES
-from spvcheck.ir import stored
 from spvcheck.ir.case import Json
-from spvcheck.ir.memref_programs import SpacesCase
-from spvcheck.ir.modules import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, DialectTypeCase
-from spvcheck.ir.parser import parse_target
+from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.printer import stored_text
+from spvcheck.ir.reader import read_generic
+from spvcheck.ir.spirv_dialect import PointerType, StructReference, walk
+from spvcheck.ir.spirv_module import (
+    DECORATE_LAYOUT,
+    LOWER_ABI,
+    UPDATE_VCE,
+    DialectTypeCase,
+    ModuleCase,
+    SpacesCase,
+    written_types,
+)
 from spvcheck.oracles.completion import CompletionByStage
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
 from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.triple import TargetLookup
-from spvcheck.oracles.verdict import Failure
+from spvcheck.reference.dialect import broken_rules
 from spvcheck.strategies.combinators import builds
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
 from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.sampling import samples
-from spvcheck.triage.cause import Cause
 from spvcheck.triage.family import DrawConfig, Family
 
 PIPELINES = (
@@ -43,7 +48,7 @@ PIPELINES = (
     ((UPDATE_VCE,), ("spirv-rewrite-inserts",)),
     ((), (DECORATE_LAYOUT, "canonicalize", LOWER_ABI, UPDATE_VCE)),
 )
-"""Each batch takes one row, so that its batches stay large."""
+"""A batch takes the two pipelines of one row, so that many of its cases share a run of mlir-opt."""
 
 _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
 
@@ -64,71 +69,63 @@ class Modules(Family[Case]):
     def supports(self, release: Release | None) -> bool:
         return release is not None and release.modules
 
-    def draw(self, config: DrawConfig) -> list[Case]:
+    def strategies(self, config: DrawConfig) -> list[tuple[int, Iterator[Case]]]:
         release = config.release or NEWEST
-        knows, seeds = _knows(release), random.Random(config.seed)
+
+        def stream(strategy: SearchStrategy[Case], number: int) -> Iterator[Case]:
+            drawn = (_aimed(case, config) for case in samples(strategy, config.seed + number))
+            return (case for case in drawn if release.can_spell(module_recipes.source(case)))
+
         # A third of a batch are types or, in half of the batches, programs of memrefs.
-        side: list[SearchStrategy[Case]] = [_type_cases(dialect_types), _type_cases(near_miss_types)]
+        shares: list[tuple[int, SearchStrategy[Case]]]
+        shares = [(1, builds(DialectTypeCase, types())) for types in (dialect_types, near_miss_types)]
         if config.number % 2 != config.number // len(PIPELINES) % 2 and release.has_pass(MAP_SPACES):
-            side = [memref_programs()]
-        main = [
-            module_cases(passes=tuple(filter(release.has_pass, passes)), knows=knows)
-            for passes in PIPELINES[config.number % len(PIPELINES)]
-        ]
-        cases: dict[Case, None] = {}
-        for strategies, total in ((side, config.count // 3), (main, config.count)):
-            for left, strategy in zip(range(len(strategies), 0, -1), strategies, strict=True):
-                drawn = (_aimed(case, config) for case in samples(strategy, seeds.getrandbits(64)))
-                fresh = (case for case in drawn if case not in cases and _is_readable(case, release))
-                for case in islice(fresh, (total - len(cases)) // left):
-                    cases[case] = None
-        return list(cases)
+            shares = [(2, memref_programs())]
+        for passes in PIPELINES[config.number % len(PIPELINES)]:
+            known = tuple(filter(release.has_pass, passes))
+            shares.append((2, module_cases(passes=known, knows=_knows(release))))
+        return [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)
 
     def recipe(self, case: Case, release: Release | None) -> Recipe:
-        return recipes.recipe(case, release or NEWEST)
+        return module_recipes.recipe(case, release or NEWEST)
 
-    def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
-        match case:
-            case DialectTypeCase():
-                return map(DialectTypeCase, type_reduction.smaller_dialect_types(case.type))
-            case SpacesCase():
-                return reduction.smaller_programs(case)
-        if failure.property == "sufficient-triple":
-            return reduction.smaller_allowing(case, parse_target(failure.expected))
-        return reduction.smaller_module_cases(case)
+    smaller = staticmethod(module_shrinking.smaller)
+    traits = staticmethod(module_traits.traits)
+    cause = staticmethod(module_causes.cause)
 
-    def traits(self, case: Case, failure: Failure | None) -> frozenset[str]:
-        return traits.traits(case, failure)
+    def bulk(self, case: Case) -> int:
+        return 0 if isinstance(case, DialectTypeCase) else len(case.module.entry.ops)
 
-    def blame(self, case: Case, failure: Failure) -> frozenset[str]:
-        return traits.blame(case, failure)
-
-    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
-        return traits.cause(failure, blame)
-
-    def title(self, case: Case, failure: Failure) -> str:
-        return titles.title(case, failure)
-
-    def coverage(self, case: Case) -> Iterable[tuple[str, str]]:
-        return set(traits.coverage(case))
+    def coverage(self, case: Case) -> Iterator[tuple[str, str]]:
+        if isinstance(case, SpacesCase):
+            yield "pass", MAP_SPACES
+            return
+        yield from (("pass", name) for name in getattr(case, "passes", ()))
+        types = {case.type} if isinstance(case, DialectTypeCase) else set(written_types(case.module))
+        for part in {part for type in types if not broken_rules(type) for part in walk(type)}:
+            if isinstance(part, PointerType):
+                yield "storage class", part.storage_class
+            if not isinstance(part, StructReference):
+                yield "type", str(part).partition("<")[0]
 
     def to_json(self, case: Case) -> Json:
-        encoded: Json = stored.encode(case)
-        return encoded
+        if isinstance(case, DialectTypeCase):
+            return {"type": str(case.type)}
+        stored = {"module": stored_text(case.module), "target": case.target and case.target.vce}
+        if isinstance(case, SpacesCase):
+            return {**stored, "client": case.client}
+        return {**stored, "passes": list(case.passes), "placement": case.placement}
 
-    def from_json(self, encoded: Json) -> Case:
-        case = stored.decode(encoded)
-        if not isinstance(case, Case):
-            raise InputError("the stored case is no dialect type, module or program of memrefs")
-        return case
-
-
-@cache
-def _type_cases(types: Callable[[], SearchStrategy[object]]) -> SearchStrategy[Case]:
-    return builds(DialectTypeCase, types())
+    def from_json(self, stored: Json) -> Case:
+        if "type" in stored:
+            return DialectTypeCase(parse_type(stored["type"], strict=False))
+        module, target = read_generic(stored["module"]), stored["target"]
+        if "client" in stored:
+            return SpacesCase(module, target and parse_target(target), stored["client"])
+        return ModuleCase(module, parse_target(target), tuple(stored["passes"]), stored["placement"])
 
 
 @cache
@@ -140,16 +137,10 @@ def _knows(release: Release) -> Callable[[str], bool]:
     return knows
 
 
-def _is_readable(case: Case, release: Release) -> bool:
-    return release.can_spell(recipes.source(case))
-
-
 def _aimed(case: Case, config: DrawConfig) -> Case:
-    return (
-        replace(case, target=config.target)
-        if config.target and not isinstance(case, DialectTypeCase)
-        else case
-    )
+    if config.target is None or isinstance(case, DialectTypeCase):
+        return case
+    return replace(case, target=config.target)
 
 
 FAMILY = Modules()

@@ -8,7 +8,7 @@ from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.recipe import Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.errors import InputError
-from spvcheck.families.types import causes, probe, reduction
+from spvcheck.families.types import probe, type_causes, type_shrinking
 from spvcheck.families.types.divergences import Divergences
 from spvcheck.ir.builtin import MemRefType, ScalarType, TensorType, lane_of
 from spvcheck.ir.case import Json, Options, TypeCase
@@ -16,13 +16,11 @@ from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import Target
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.lowered_type import ArrayLayout, ElementTypes, MemorySpace, ReadableType
-from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types
-from spvcheck.triage.cause import Cause
 from spvcheck.triage.family import DrawConfig, Family
 
 T = TypeVar("T")
@@ -30,9 +28,9 @@ T = TypeVar("T")
 TARGETS_PER_TYPE = 10
 """Drawing a type and solving its queries cost more than testing it, so each meets several targets."""
 TARGETS_PER_LONE_TYPE = 3
-"""For one that needs a module of its own, which costs as much as ten other types."""
+"""For a type that needs a module of its own, which costs as much as ten other types."""
 FEWEST_TYPES = 32
-"""In a small batch, more types do more than more targets."""
+"""A small batch finds more with many types than with many targets."""
 
 
 class Types(Family[TypeCase]):
@@ -43,17 +41,8 @@ class Types(Family[TypeCase]):
     def supports(self, release: Release | None) -> bool:
         return True
 
-    def draw(self, config: DrawConfig) -> list[TypeCase]:
-        drawn_types, settings = _spellable(samples(types(), config.seed), config.release), _settings(config)
-        per_module = min(probe.PER_MODULE, max(config.count // TARGETS_PER_TYPE, FEWEST_TYPES))
-        cases: dict[TypeCase, None] = {}
-        while len(cases) < config.count:
-            batch = list(islice(drawn_types, per_module))
-            for number, (target, chosen) in enumerate(islice(settings, TARGETS_PER_TYPE)):
-                crossed = (TypeCase(type, target, chosen) for type in batch)
-                kept = crossed if number < TARGETS_PER_LONE_TYPE else filterfalse(probe.goes_alone, crossed)
-                cases.update(dict.fromkeys(kept))
-        return list(islice(cases, config.count))
+    def strategies(self, config: DrawConfig) -> list[tuple[int, Iterator[TypeCase]]]:
+        return [(1, _crossed(config))]
 
     def run_recipes(self, cases: Sequence[TypeCase], release: Release, run: RunRecipes) -> list[Trace]:
         return probe.ask(cases, release, run)
@@ -61,20 +50,9 @@ class Types(Family[TypeCase]):
     def recipe(self, case: TypeCase, release: Release | None) -> Recipe:
         return probe.recipe([case], release or NEWEST)
 
-    def smaller(self, case: TypeCase, failure: Failure) -> Iterable[TypeCase]:
-        return reduction.smaller(case, failure)
-
-    def traits(self, case: TypeCase, failure: Failure | None) -> frozenset[str]:
-        return causes.traits(case, failure)
-
-    def blame(self, case: TypeCase, failure: Failure) -> frozenset[str]:
-        return causes.blame(case, failure)
-
-    def cause(self, failure: Failure, blame: frozenset[str]) -> Cause:
-        return causes.cause(failure, blame)
-
-    def title(self, case: TypeCase, failure: Failure) -> str:
-        return causes.title(case, failure)
+    smaller = staticmethod(type_shrinking.smaller)
+    traits = staticmethod(type_causes.traits)
+    cause = staticmethod(type_causes.cause)
 
     def coverage(self, case: TypeCase) -> Iterable[tuple[str, str]]:
         source = case.type
@@ -99,6 +77,16 @@ class Types(Family[TypeCase]):
         return TypeCase(parse_type(stored["type"]), parse_target(stored["target"]), chosen)
 
 
+def _crossed(config: DrawConfig) -> Iterator[TypeCase]:
+    """A module's worth of types at a time, with each of several targets."""
+    drawn_types, settings = _spellable(samples(types(), config.seed), config.release), _settings(config)
+    per_module = min(probe.PER_MODULE, max(config.count // TARGETS_PER_TYPE, FEWEST_TYPES))
+    while batch := list(islice(drawn_types, per_module)):
+        for number, (target, chosen) in enumerate(islice(settings, TARGETS_PER_TYPE)):
+            crossed = (TypeCase(type, target, chosen) for type in batch)
+            yield from crossed if number < TARGETS_PER_LONE_TYPE else filterfalse(probe.goes_alone, crossed)
+
+
 def _spellable(stream: Iterator[T], release: Release | None) -> Iterator[T]:
     return (value for value in stream if release is None or release.can_spell(str(value)))
 
@@ -112,15 +100,10 @@ def _settings(config: DrawConfig) -> Iterator[tuple[Target, Options]]:
         st.just(config.target) if config.target else targets(client=None if both else "vulkan", unusual=True)
     )
     widths = (probe.INDEX_WIDTH,) if release else (32, 64)
-    for target, chosen in zip(
-        _spellable(samples(drawn, config.seed + 1), release),
-        samples(options(index_widths=widths), config.seed + 2),
-        strict=True,
-    ):
-        yield (
-            target,
-            Options(chosen.emulate if config.emulate is None else config.emulate, chosen.index_width),
-        )
+    chosen = samples(options(index_widths=widths), config.seed + 2)
+    if config.emulate is not None:
+        chosen = (Options(config.emulate, one.index_width) for one in chosen)
+    return zip(_spellable(samples(drawn, config.seed + 1), release), chosen, strict=True)
 
 
 FAMILY = Types()

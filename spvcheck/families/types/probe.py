@@ -1,4 +1,4 @@
-"""Asks a real MLIR what it makes of types, many to a module."""
+"""Has mlir-opt convert types as the arguments of functions, many functions to a module."""
 
 import re
 from collections import defaultdict
@@ -42,7 +42,7 @@ def recipe(cases: Sequence[TypeCase], release: Release) -> Recipe:
 def ask(cases: Sequence[TypeCase], release: Release, run: RunRecipes) -> list[Trace]:
     """Each trace has the argument's converted type as its one output.
 
-    A module that halts says nothing of its functions, so they are asked again one by one.
+    If mlir-opt fails on a module, its functions are converted again one by one.
     """
     answers: dict[int, Trace] = {}
     packs = [one for one in pack(cases) if cases[one[0]].options.index_width == INDEX_WIDTH]
@@ -67,16 +67,11 @@ def _attributes(case: TypeCase, release: Release) -> str:
 
 
 def pack(cases: Sequence[TypeCase]) -> list[list[int]]:
-    groups: dict[tuple[Target, Options], list[int]] = defaultdict(list)
-    packs = []
+    """The cases' numbers, grouped into modules."""
+    groups: dict[tuple[Target, Options] | int, list[int]] = defaultdict(list)
     for number, case in enumerate(cases):
-        if goes_alone(case):
-            packs.append([number])
-        else:
-            groups[case.target, case.options].append(number)
-    for group in groups.values():
-        packs += [group[start : start + PER_MODULE] for start in range(0, len(group), PER_MODULE)]
-    return packs
+        groups[number if goes_alone(case) else (case.target, case.options)].append(number)
+    return [one[at : at + PER_MODULE] for one in groups.values() for at in range(0, len(one), PER_MODULE)]
 
 
 def goes_alone(case: TypeCase) -> bool:

@@ -52,8 +52,6 @@ def list_devices(runtime: VulkanRuntime) -> list[DeviceInfo]:
 
 def choose_device(devices: Sequence[DeviceInfo], name: str | None) -> DeviceInfo:
     """The first device whose name contains `name`. Without one: a real GPU, else lavapipe."""
-    if not devices:
-        raise ToolError("there is no usable Vulkan device. Run `spvcheck doctor --install`.")
     if name is None:
         return min(devices, key=lambda device: (PREFERENCE.index(device.kind), not _is_lavapipe(device)))
     for device in devices:

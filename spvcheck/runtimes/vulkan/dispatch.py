@@ -25,7 +25,7 @@ def dispatch(device: LogicalDevice, job: Job) -> list[list[bytes]]:
 class _Dispatch:
     def __init__(self, device: LogicalDevice, job: Job, cleanup: ExitStack) -> None:
         self._device, self._job, self._cleanup = device, job, cleanup
-        self._bound = [index for index, resource in enumerate(job.resources) if resource.kind != "push"]
+        self._bound = {index: one for index, one in enumerate(job.resources) if one.kind != "push"}
         self._push = next((i for i, resource in enumerate(job.resources) if resource.kind == "push"), None)
         limits = device.limits
         alignment = max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment, 64)
@@ -63,8 +63,7 @@ class _Dispatch:
         return handle
 
     def _layouts(self) -> tuple[Any, Any]:
-        resources = [self._job.resources[index] for index in self._bound]
-        bindings = [(resource.binding, DESCRIPTOR_TYPES[resource.kind], 1, STAGE) for resource in resources]
+        bindings = [(one.binding, DESCRIPTOR_TYPES[one.kind], 1, STAGE) for one in self._bound.values()]
         set_layout = self._create(
             "DescriptorSetLayout",
             bindingCount=len(bindings),
@@ -111,8 +110,7 @@ class _Dispatch:
 
     def _descriptor_sets(self, set_layout: Any, buffer: Any) -> Any:
         """A set for each trial, each written by one call through a template."""
-        device, count = self._device.handle, len(self._starts)
-        resources = [self._job.resources[index] for index in self._bound]
+        device, count, resources = self._device.handle, len(self._starts), self._bound.values()
         kinds = Counter(DESCRIPTOR_TYPES[resource.kind] for resource in resources)
         pool = self._create(
             "DescriptorPool",

@@ -1,7 +1,7 @@
 """The child process that loads the Vulkan driver.
 
-It receives the loaders to try and answers with its devices. Then it answers each job with a result. An
-answer is a ToolError where the child itself cannot go on.
+It receives the loaders to try and answers with its devices. Then it answers each job with the final bytes,
+or with a text that says why the device cannot run it. An answer is an exception if the child cannot go on.
 """
 
 import ctypes
@@ -10,7 +10,7 @@ import signal
 from multiprocessing.connection import Connection
 
 from spvcheck.errors import ToolError
-from spvcheck.runtimes.vulkan.jobs import DeviceLost, DriverError, Ran, Unsupported, UnsupportedError
+from spvcheck.runtimes.vulkan.jobs import DriverError, UnsupportedError
 from spvcheck.tools.child import connect
 
 
@@ -53,8 +53,8 @@ def _serve(connection: Connection) -> None:
     while True:
         job, needs = connection.recv()
         try:
-            connection.send(Ran(dispatch(devices.get(physical.to_enable(job, needs)), job)))
+            connection.send(dispatch(devices.get(physical.to_enable(job, needs)), job))
         except UnsupportedError as error:
-            connection.send(Unsupported(str(error)))
+            connection.send(str(error))
         except DriverError as error:
-            connection.send(DeviceLost(str(error)))
+            connection.send(error)

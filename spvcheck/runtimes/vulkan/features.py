@@ -125,10 +125,19 @@ FEATURE_STRUCTS = (
     _struct(1000567000, "VK_EXT_shader_float8", "shaderFloat8 shaderFloat8CooperativeMatrix"),
 )
 
-# In the order of their bits in VkSubgroupFeatureFlags.
-SUBGROUP_OPERATIONS = tuple(
-    f"subgroup {name} operations"
-    for name in ("basic", "vote", "arithmetic", "ballot", "shuffle", "relative shuffle", "clustered", "quad")
+# A device offers each under its own name. They are in the order of their bits in VkSubgroupFeatureFlags.
+SUBGROUP_CAPABILITIES = tuple(
+    f"GroupNonUniform{kind}"
+    for kind in ("", "Vote", "Arithmetic", "Ballot", "Shuffle", "ShuffleRelative", "Clustered", "Quad")
+)
+
+# Each is a capability and an execution mode. A device has the property shader<control>Float<width>.
+FLOAT_CONTROLS = (
+    "DenormPreserve",
+    "DenormFlushToZero",
+    "SignedZeroInfNanPreserve",
+    "RoundingModeRTE",
+    "RoundingModeRTZ",
 )
 
 # The feature, property or device extension that each capability needs.
@@ -144,14 +153,7 @@ CAPABILITIES: dict[str, str | None] = {
     "UniformBufferArrayDynamicIndexing": "shaderUniformBufferArrayDynamicIndexing",
     "StorageBufferArrayDynamicIndexing": "shaderStorageBufferArrayDynamicIndexing",
     "Int8": "shaderInt8",
-    "GroupNonUniform": SUBGROUP_OPERATIONS[0],
-    "GroupNonUniformVote": SUBGROUP_OPERATIONS[1],
-    "GroupNonUniformArithmetic": SUBGROUP_OPERATIONS[2],
-    "GroupNonUniformBallot": SUBGROUP_OPERATIONS[3],
-    "GroupNonUniformShuffle": SUBGROUP_OPERATIONS[4],
-    "GroupNonUniformShuffleRelative": SUBGROUP_OPERATIONS[5],
-    "GroupNonUniformClustered": SUBGROUP_OPERATIONS[6],
-    "GroupNonUniformQuad": SUBGROUP_OPERATIONS[7],
+    **{name: name for name in SUBGROUP_CAPABILITIES},
     "Float8EXT": "shaderFloat8",
     "SubgroupBallotKHR": "VK_EXT_shader_subgroup_ballot",
     "SubgroupVoteKHR": "VK_EXT_shader_subgroup_vote",
@@ -165,11 +167,7 @@ CAPABILITIES: dict[str, str | None] = {
     "StorageBuffer8BitAccess": "storageBuffer8BitAccess",
     "UniformAndStorageBuffer8BitAccess": "uniformAndStorageBuffer8BitAccess",
     "StoragePushConstant8": "storagePushConstant8",
-    "DenormPreserve": "shaderDenormPreserve",
-    "DenormFlushToZero": "shaderDenormFlushToZero",
-    "SignedZeroInfNanPreserve": "shaderSignedZeroInfNanPreserve",
-    "RoundingModeRTE": "shaderRoundingModeRTE",
-    "RoundingModeRTZ": "shaderRoundingModeRTZ",
+    **{control: f"shader{control}" for control in FLOAT_CONTROLS},
     "BFloat16TypeKHR": "shaderBFloat16Type",
     "BFloat16DotProductKHR": "shaderBFloat16DotProduct",
     "VulkanMemoryModel": "vulkanMemoryModel",
@@ -192,15 +190,6 @@ CAPABILITIES: dict[str, str | None] = {
 
 # Capabilities that MLIR emits and Vulkan never accepts.
 NOT_VULKAN = ("Addresses", "Linkage", "Kernel", "Vector16", "Float16Buffer", "Groups")
-
-# Each is a capability and an execution mode. A device has the property shader<control>Float<width>.
-FLOAT_CONTROLS = (
-    "DenormPreserve",
-    "DenormFlushToZero",
-    "SignedZeroInfNanPreserve",
-    "RoundingModeRTE",
-    "RoundingModeRTZ",
-)
 
 # The device extension that admits each SPIR-V extension.
 EXTENSIONS: dict[str, str | None] = {

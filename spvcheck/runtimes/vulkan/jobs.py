@@ -64,30 +64,9 @@ class Needs:
     shared_bytes: int = 0  # Without padding.
 
 
-@dataclass(frozen=True)
-class Ran:
-    """The final bytes of each resource in each trial."""
-
-    trials: list[list[bytes]]
-
-
-@dataclass(frozen=True)
-class Unsupported:
-    """The device cannot run this job. That says nothing about the shader."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class DeviceLost:
-    """The driver crashed, hung or refused the pipeline."""
-
-    reason: str
-
-
 class UnsupportedError(Exception):
-    """Becomes `Unsupported`."""
+    """The device cannot run this job. That says nothing about the shader."""
 
 
 class DriverError(Exception):
-    """A Vulkan call failed. During a job, this becomes `DeviceLost`."""
+    """A Vulkan call failed, or the driver crashed or hung."""

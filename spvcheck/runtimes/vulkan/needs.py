@@ -1,9 +1,9 @@
 """Reading from a SPIR-V binary what it needs of a device."""
 
 from spvcheck.ir.binary import Binary, MalformedError, name
-from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
+from spvcheck.ir.builtin import FloatType, IntegerType, Type, lane_of
 from spvcheck.ir.declarations import TypeReader
-from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, PointerType, parts
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType, members_of, parts
 from spvcheck.runtimes.vulkan import features
 from spvcheck.runtimes.vulkan.jobs import Needs, UnsupportedError
 
@@ -97,13 +97,8 @@ def _scalar(type: Type) -> str:
 
 def _size(type: Type) -> int:
     """In bytes, without padding."""
-    match type:
-        case IntegerType() | FloatType():
-            return 4 if type.width == 1 else type.width // 8
-        case VectorType():
-            return type.lanes * _size(type.element)
-        case MatrixType():
-            return type.columns * _size(type.column)
-        case ArrayType():
-            return type.length * _size(type.element)
-    return sum(map(_size, parts(type)))
+    if isinstance(type, IntegerType | FloatType):
+        return 4 if type.width == 1 else type.width // 8
+    if isinstance(type, ArrayType):
+        return type.length * _size(type.element)
+    return sum(map(_size, members_of(type) or parts(type)))

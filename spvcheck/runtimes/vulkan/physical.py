@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
+from itertools import compress
 from typing import Any
 
 from spvcheck.runtimes.vulkan import features
@@ -30,12 +31,10 @@ class FeatureChain:
             self._links.append((one, words))
 
     def names(self) -> set[str]:
-        return {name for name in features.CORE_FEATURES if getattr(self.head.features, name)} | {
-            name
-            for one, words in self._links
-            for index, name in enumerate(one.members, HEADER_WORDS)
-            if words[index]
-        }
+        found = {name for name in features.CORE_FEATURES if getattr(self.head.features, name)}
+        for one, words in self._links:
+            found.update(compress(one.members, list(words)[HEADER_WORDS:]))
+        return found
 
 
 class PhysicalDevice:
@@ -78,7 +77,7 @@ class PhysicalDevice:
             raise UnsupportedError(f"the device lacks SPIR-V {needs.version[0]}.{needs.version[1]}")
         if missing := names - self._offers:
             raise UnsupportedError(f"the device lacks {', '.join(sorted(missing))}")
-        self._check_limits(job, needs.local_size, needs.shared_bytes)
+        self._check_limits(job, needs)
         return self._with_prerequisites(names)
 
     def all_features(self) -> frozenset[str]:
@@ -90,7 +89,7 @@ class PhysicalDevice:
             names |= {table[name] for name in names if name in table}
         return frozenset(n for n in names - self._promoted if n in self._features or n.startswith("VK_"))
 
-    def _check_limits(self, job: Job, local_size: Collection[int], shared_bytes: int) -> None:
+    def _check_limits(self, job: Job, needs: Needs) -> None:
         sizes: dict[str, list[int]] = {"storage": [], "uniform": [], "push": []}
         for resource, size in zip(job.resources, job.sizes, strict=True):
             sizes[resource.kind].append(size)
@@ -100,14 +99,12 @@ class PhysicalDevice:
             "maxStorageBufferRange": max(sizes["storage"], default=0),
             "maxPerStageDescriptorUniformBuffers": len(sizes["uniform"]),
             "maxPerStageDescriptorStorageBuffers": len(sizes["storage"]),
-            "maxComputeWorkGroupInvocations": math.prod(local_size),
-            "maxComputeSharedMemorySize": shared_bytes,
+            "maxComputeWorkGroupInvocations": math.prod(needs.local_size),
+            "maxComputeSharedMemorySize": needs.shared_bytes,
         }
         checks = [(name, amount, getattr(self.limits, name)) for name, amount in wanted.items()]
-        for name, extent in (
-            ("maxComputeWorkGroupSize", local_size),
-            ("maxComputeWorkGroupCount", job.groups),
-        ):
+        extents = {"maxComputeWorkGroupSize": needs.local_size, "maxComputeWorkGroupCount": job.groups}
+        for name, extent in extents.items():
             checks += zip([name] * 3, extent, getattr(self.limits, name), strict=True)
         for name, amount, limit in checks:
             if amount > limit:
@@ -120,7 +117,7 @@ class PhysicalDevice:
 
     def _subgroup_operations(self) -> set[str]:
         supported = self._query("Subgroup").supportedOperations
-        return {name for bit, name in enumerate(features.SUBGROUP_OPERATIONS) if supported >> bit & 1}
+        return {name for bit, name in enumerate(features.SUBGROUP_CAPABILITIES) if supported >> bit & 1}
 
     def _float_controls(self) -> set[str]:
         if "VK_KHR_shader_float_controls" not in self._offers:

@@ -2,7 +2,7 @@
 
 from spvcheck.errors import ToolError
 from spvcheck.runtimes.vulkan.devices import start_driver
-from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DeviceLost, Job, Ran, Unsupported, UnsupportedError
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DriverError, Job, UnsupportedError
 from spvcheck.runtimes.vulkan.needs import read_needs
 from spvcheck.tools.child import Child, ChildLostError
 from spvcheck.tools.discovery import VulkanRuntime
@@ -28,19 +28,22 @@ class Runner:
         self._child: Child | None = None
         self._ceiling: int | None = None
 
-    def run(self, job: Job) -> Ran | Unsupported | DeviceLost:
-        """Raises ToolError only if the device cannot be opened or the runner itself is at fault."""
+    def run(self, job: Job) -> list[list[bytes]]:
+        """The final bytes of each resource in each trial. Raises UnsupportedError or DriverError.
+
+        A ToolError means that the device cannot be opened, or that the runner itself is at fault.
+        """
         child = self._child if self._child and self._child.alive else self._start()
-        result: Ran | Unsupported | DeviceLost
+        needs = read_needs(job.binary, job.entry)
         try:
-            result = child.ask((job, read_needs(job.binary, job.entry)), self._seconds)
-        except UnsupportedError as error:
-            result = Unsupported(str(error))
+            answer: list[list[bytes]] | str = child.ask((job, needs), self._seconds)
         except ChildLostError as error:
-            result = DeviceLost(str(error))
-        if isinstance(result, DeviceLost) or (isinstance(result, Ran) and self._has_grown(child)):
+            raise DriverError(str(error)) from None
+        if isinstance(answer, str):
+            raise UnsupportedError(answer)
+        if self._has_grown(child):
             self.close()
-        return result
+        return answer
 
     def close(self) -> None:
         if self._child:

@@ -1,5 +1,10 @@
-"""The table of source ops. One entry gives an op's typing, its text, its meaning and when it is undefined."""
+"""The table of ops. One entry has an op's typing, its text, its meanings, and how to generate it."""
 
+from collections.abc import Mapping, Sequence
+from itertools import count
+
+from spvcheck.ir.builtin import Type
+from spvcheck.ir.program import Block, Operation, Value, next_id, types_of
 from spvcheck.semantics.ops import (
     casts,
     constants,
@@ -10,18 +15,95 @@ from spvcheck.semantics.ops import (
     launch,
     memory,
     slices,
+    spirv_ops,
+    structure,
     vectors,
     views,
 )
-from spvcheck.semantics.ops.definition import OpDef
+from spvcheck.semantics.ops.definition import RANK_0_VECTORS, OpDef
 
-OPS: dict[str, OpDef] = {
+ENTRIES: dict[str, OpDef] = {
     op.name: op
     for op in (
         *integers.OPS, *casts.OPS, *floats.OPS, *functions.OPS, *constants.OPS, *vectors.OPS, *slices.OPS,
-        *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS,
+        *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS, *launch.OPS, *structure.OPS,
+        *spirv_ops.OPS,
     )
 }  # fmt: skip
+OPS = {name: op for name, op in ENTRIES.items() if op.build}
 """Those that kernels are drawn from."""
+FORMS = {form.name: form for op in ENTRIES.values() for form in (RANK_0_VECTORS, *op.forms)}
 
-ALL_OPS = OPS | {op.name: op for op in launch.OPS}
+
+class OpWriter:
+    """Appends ops of one result each, whose values are new to a program."""
+
+    def __init__(self, program: Operation) -> None:
+        self.ops: list[Operation] = []
+        self._ids = count(next_id(program))
+
+    def value(self, type_: Type) -> Value:
+        return Value(next(self._ids), type_)
+
+    def emit(self, name: str, operands: Sequence[Value], result: Type, attribute: object = None) -> Value:
+        self.ops.append(ENTRIES[name].make(operands, [self.value(result)], attribute))
+        return self.ops[-1].result
+
+
+def entry_of(op: Operation) -> OpDef:
+    return ENTRIES[op.name]
+
+
+def unknown_to(release: int) -> set[str]:
+    """The ops and the forms of ops that a release cannot parse."""
+    ops = {name for name, op in ENTRIES.items() if not op.since <= release <= op.until}
+    return ops | {name for name, form in FORMS.items() if release < form.since}
+
+
+def is_well_typed(op: Operation) -> bool:
+    """An op without an entry is left to MLIR's verifier."""
+    try:
+        return op.name not in ENTRIES or ENTRIES[op.name].verify(op)
+    except (ValueError, IndexError):  # It has too few or too many operands, results or regions.
+        return False
+
+
+def runs_under(op: Operation, model: str) -> bool:
+    """Whether an entry point of that execution model may reach the op."""
+    return op.name not in ENTRIES or model in (ENTRIES[op.name].models or (model,))
+
+
+def custom_form(op: Operation, release: int) -> str | None:
+    """For `ir.printer`."""
+    if (entry := ENTRIES.get(op.name)) is None:
+        return None
+    text = entry.spell(op)
+    return entry.respelled(f"{op.name}{'' if text.startswith('()') else ' '}{text}".rstrip(), release)
+
+
+def verifies(module: Operation) -> bool:
+    """For functions without branches: ops are well-typed, see their operands, and call earlier functions."""
+    earlier: dict[str, Block] = {}
+    for function in module.entry.ops:
+        if not function.is_function or not _block_verifies(function.entry, set(), earlier):
+            return False
+        earlier[function.symbol] = function.entry
+    return True
+
+
+def _block_verifies(block: Block, outer: set[Value], functions: Mapping[str, Block]) -> bool:
+    visible = outer.union(block.arguments)
+    for op in block.ops:
+        if not visible.issuperset(op.operands) or not is_well_typed(op):
+            return False
+        if op.callee and not _calls(op, functions.get(op.callee)):
+            return False
+        if not all(_block_verifies(inner, visible, functions) for inner in op.blocks):
+            return False
+        visible.update(op.results)
+    return True
+
+
+def _calls(op: Operation, callee: Block | None) -> bool:
+    given = types_of(op.operands), types_of(op.results)
+    return callee is not None and given == (types_of(callee.arguments), types_of(callee.yields))

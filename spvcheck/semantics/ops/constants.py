@@ -1,83 +1,79 @@
-"""Constants, and the tensors and complex numbers that are made of them. Attributes hold scalars' bits."""
+"""Constants, and the tensors and complex numbers that are made of them."""
 
+from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.builtin import I1, INDEX, ComplexType, FloatType, IndexType, ScalarType, TensorType
-from spvcheck.ir.kernel import Op, extents, scalar_of
+from spvcheck.ir.builtin import I1, INDEX, ComplexType, FloatType, ScalarType, TensorType, Type, VectorType
+from spvcheck.ir.kernel import extents, scalar_of, shape_of, width_of
+from spvcheck.ir.program import Operation, Value, listed
 from spvcheck.semantics.ops import reals
-from spvcheck.semantics.ops.casts import from_bits
-from spvcheck.semantics.ops.definition import Builder, Machine, OpDef, listed, moving, spell_uniform, wrap
-from spvcheck.semantics.ops.memory import subscript
+from spvcheck.semantics.ops.attributes import ELEMENTS
+from spvcheck.semantics.ops.definition import Bits, OpDef, moving, wrap
+from spvcheck.semantics.ops.interfaces import Builder, Evaluator
 from spvcheck.semantics.ops.reals import Array
-from spvcheck.semantics.ops.symbolic import Prover, read
-from spvcheck.semantics.symbolic.terms import TRUE, constant
+from spvcheck.semantics.ops.syntax import are_indices, spell_uniform
 
 
-def literal(type_: ScalarType, bits: int) -> str:
-    """A scalar as MLIR reads it. An index constant holds its signed value, so that it suits both widths."""
-    if isinstance(type_, IndexType):
-        return str(bits)
-    if isinstance(type_, FloatType):
-        if type_.name in reals.DTYPES:
-            value = float(reals.format_of(type_).from_bits(np.array([bits], object))[0])
-            if np.isfinite(value):
-                digits, marker, exponent = repr(value).partition("e")
-                return f"{digits if '.' in digits else digits + '.0'}{marker}{exponent}"
-        return f"0x{bits:0{-(-type_.width // 4)}X}"
-    if type_ == I1:
-        return "true" if bits else "false"
-    return str(bits - (bits >> type_.width - 1 << type_.width) if type_.signedness != "u" else bits)
+def recoded(bits: Sequence[int], old: Type, new: Type, index_width: int = 32) -> tuple[int, ...]:
+    """The same numbers, as nearly as the new type can hold them."""
+    source, target, size = scalar_of(old), scalar_of(new), prod(extents(new))
+    numbers = np.resize(np.array(bits or (0,), object), size)
+    if isinstance(source, FloatType) and isinstance(target, FloatType) and source != target:
+        if source.name not in reals.DTYPES or target.name not in reals.DTYPES:
+            return (0,) * size
+        with np.errstate(all="ignore"):
+            return tuple(reals.format_of(target).to_bits(reals.format_of(source).from_bits(numbers)).tolist())
+    before, width = width_of(source, index_width), width_of(target, index_width)
+    return tuple(
+        nearest(number, before, width) % (1 << width) for number in Bits(wrap(numbers, before), before).s
+    )
 
 
-def _nested(items: Any) -> str:
-    return f"[{listed(map(_nested, items))}]" if isinstance(items, list) else str(items)
+def nearest(number: int, before: int, width: int) -> int:
+    """The same signed number at another width. One next to an end of its range stays next to that end."""
+    end, margin = 1 << before - 1, 4 if min(before, width) >= 8 else 0
+    if before == 1 or -end + margin < number < end - margin:
+        return number
+    return number + (1 if number > 0 else -1) * ((1 << width - 1) - end)
 
 
-def _spell_constant(op: Op) -> str:
-    type_ = op.result.type
-    literals = [literal(scalar_of(type_), bits) for bits in op.attributes]
-    if isinstance(type_, ScalarType):
-        return literals[0] if type_ == I1 else f"{literals[0]} : {type_}"
-    if isinstance(type_, ComplexType):
-        return f"[{listed(f'{text} : {type_.element}' for text in literals)}] : {type_}"
-    if len(set(literals)) <= 1:
-        return f"dense<{''.join(literals[:1])}> : {type_}"
-    return f"dense<{_nested(np.array(literals).reshape(extents(type_)).tolist())}> : {type_}"
+def _refit(old: Operation, new: Operation) -> Operation:
+    bits = recoded(ELEMENTS.of(old), old.result.type, new.result.type)
+    if scalar_of(new.result.type) == INDEX:
+        bits = tuple(number - (number >> 31 << 32) for number in bits)
+    return new.set("value", ELEMENTS.written(bits, [new.result.type])[0][1])
 
 
-def _constant(m: Machine, op: Op) -> Array:
-    type_ = op.result.type
-    bits = wrap(np.array(op.attributes, object), m.width(type_))
-    return np.repeat(from_bits(scalar_of(type_), bits).reshape(1, *extents(type_)), m.trials, axis=0)
+def _value(op: Operation) -> str:
+    return op.get("value") or ""
 
 
-def _prove_constant(m: Prover, op: Op) -> Array:
-    terms = [constant(bits, m.width(op.result.type)) for bits in op.attributes]
-    return np.array(terms, object).reshape(1, *extents(op.result.type))
+def _constant(name: str, spell: Callable[[Operation], str], types: Any, build: Any, **more: Any) -> OpDef:
+    def verify(op: Operation) -> bool:
+        return op.result.type == types if isinstance(types, ScalarType) else isinstance(op.result.type, types)
+
+    def meaning(m: Evaluator, op: Operation) -> Array:
+        return m.constant(op.result.type, ELEMENTS.of(op))
+
+    return OpDef(name, spell, verify, build, meaning, meaning, "constant", ELEMENTS, refit=_refit, **more)
 
 
 def _build_tensor_extract(b: Builder, op: OpDef) -> None:
-    sizes = (2, 3, 1, 0, 17) if b.wild else (2, 3, 1)
+    sizes = (2, 3, 1, 0, 17) if b.unrestricted else (2, 3, 1)
     shape = tuple(b.pick(sizes) for _ in range(b.pick((1, 1, 2, 2, 3, 0))))
     tensor = b.constant(TensorType(shape, b.scalar()))
     indices = [b.value(INDEX, (0, max(size - 1, 0))) for size in shape]
     b.emit(op.name, [tensor, *indices], [scalar_of(tensor.type)])
 
 
-def _tensor_extract(m: Machine, op: Op, tensor: Array, *indices: Array) -> Array:
+def _tensor_extract(m: Evaluator, op: Operation, tensor: Array, *indices: Array) -> Array:
     if tensor.size == 0:
-        m.undefined(True)
+        m.poison(m.true)
         return m.allocate(op.result.type)
-    return tensor[subscript(m, tensor, indices)]
-
-
-def _prove_tensor_extract(m: Prover, op: Op, tensor: Array, *indices: Array) -> Array:
-    if tensor.size == 0:
-        m.poison(TRUE)
-        return m.allocate(op.result.type)
-    return read(m, tensor, indices)
+    return m.read(tensor, indices)
 
 
 def _build_complex(b: Builder, op: OpDef) -> None:
@@ -90,59 +86,81 @@ def _part(name: str, position: int) -> OpDef:
         element = b.floating()
         b.emit(name, [b.value(ComplexType(element))], [element])
 
-    return moving(name, build, spell_uniform, lambda m, op, pair: pair[:, position])
+    return moving(
+        name,
+        spell_uniform,
+        lambda op: _is_pair_of(*op.operands, op.result),
+        build,
+        lambda m, op, pair: pair[:, position],
+    )
+
+
+def _verify_tensor_extract(op: Operation) -> bool:
+    tensor, *indices = op.operands
+    if not isinstance(tensor.type, TensorType):
+        return False
+    return (
+        tensor.type.element == op.result.type
+        and len(shape_of(tensor.type)) == len(indices)
+        and are_indices(indices)
+    )
+
+
+def _is_pair_of(pair: Value, *parts: Value) -> bool:
+    return isinstance(pair.type, ComplexType) and all(one.type == pair.type.element for one in parts)
 
 
 OPS = [
-    OpDef(
+    _constant(
         "arith.constant",
+        _value,
+        ScalarType | VectorType | TensorType,
         lambda b, op: b.constant(b.shaped(b.scalar())),
-        _spell_constant,
-        _constant,
-        symbolic=_prove_constant,
     ),
-    OpDef(
+    _constant(
         "index.constant",
+        lambda op: _value(op).removesuffix(" : index"),
+        INDEX,
         lambda b, op: b.emit(op.name, [], [INDEX], [b.pick((0, 1, -1, 7, 2**31 - 1, -(2**31)))]),
-        lambda op: str(op.attributes[0]),
-        _constant,
-        symbolic=_prove_constant,
+        since=16,
     ),
-    OpDef(
+    _constant(
         "index.bool.constant",
+        _value,
+        I1,
         lambda b, op: b.emit(op.name, [], [I1], [b.pick((0, 1))]),
-        lambda op: literal(I1, op.attributes[0]),
-        _constant,
-        symbolic=_prove_constant,
-        fits=lambda op: op.result.type == I1,
+        since=16,
     ),
     OpDef(
         "ub.poison",
-        lambda b, op: b.emit(op.name, [], [b.shaped(b.scalar())]),
         lambda op: f": {op.result.type}",
-        None,
-        lanewise=True,
+        build=lambda b, op: b.emit(op.name, [], [b.shaped(b.scalar())]),
+        kind="elementwise",
+        derived=lambda op: (("value", "#ub.poison"),),
         rare=True,
         why_not_run="its result is undefined",
+        since=17,
     ),
     OpDef(
         "tensor.extract",
-        _build_tensor_extract,
         lambda op: f"{op.operands[0]}[{listed(op.operands[1:])}] : {op.operands[0].type}",
+        _verify_tensor_extract,
+        _build_tensor_extract,
         _tensor_extract,
-        symbolic=_prove_tensor_extract,
+        _tensor_extract,
+        controls=lambda op: op.operands[1:],
     ),
-    OpDef(
+    _constant(
         "complex.constant",
+        lambda op: f"{_value(op)} : {op.result.type}",
+        ComplexType,
         lambda b, op: b.constant(ComplexType(b.floating())),
-        _spell_constant,
-        _constant,
-        symbolic=_prove_constant,
     ),
     moving(
         "complex.create",
-        _build_complex,
         lambda op: f"{listed(op.operands)} : {op.result.type}",
+        lambda op: _is_pair_of(op.result, *op.operands),
+        _build_complex,
         lambda m, op, real, imaginary: np.stack([real, imaginary], axis=1),
     ),
     _part("complex.re", 0),

@@ -1,15 +1,24 @@
-"""Branches, loops and calls. A call holds its callee's body as a region that sees nothing outside."""
+"""Branches, loops and calls."""
 
 from collections.abc import Sequence
 
-from spvcheck.ir.builtin import I1, I32, INDEX, FloatType, IntegerType, Type
-from spvcheck.ir.kernel import Op, Value, scalar_of
-from spvcheck.semantics.ops.definition import Bits, Builder, Machine, OpDef, listed, moving, types_of, wrap
+from spvcheck.ir.builtin import I1, I32, INDEX, FloatType, IndexType, IntegerType, Type
+from spvcheck.ir.kernel import is_returnable, scalar_of
+from spvcheck.ir.printer import REGION, REGION_WITH_ARGUMENTS
+from spvcheck.ir.program import Attributes, Operation, Region, Value, listed, signature, types_of
+from spvcheck.semantics.ops.attributes import Variant
+from spvcheck.semantics.ops.definition import Bits, Form, OpDef, moving, wrap
 from spvcheck.semantics.ops.integers import choose
+from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, either, held
 from spvcheck.semantics.ops.reals import Array
-from spvcheck.semantics.ops.symbolic import Prover, either, held
+from spvcheck.semantics.ops.syntax import type_list
 from spvcheck.semantics.symbolic.bitvectors import wraps
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term
+
+_UNSIGNED = Variant("unsignedCmp", {"": None, "unsigned": ""})
+_INTEGER_LOOPS = Form("integer loops", 17, "scf.for %k = %x to %x step %x : i32 {\n}")
+_UNSIGNED_LOOPS = Form("unsigned loops", 22, "scf.for unsigned %k = %x to %x step %x : i32 {\n}")
+_YIELD = "scf.yield"
 
 
 def _carried(b: Builder, counts: Sequence[int]) -> list[Type]:
@@ -24,8 +33,8 @@ def _merge(where: Array, new: Sequence[Array], old: Sequence[Array]) -> list[Arr
     return [choose(where, yes, no) for yes, no in zip(new, old, strict=True)]
 
 
-def _arrow(op: Op) -> str:
-    return f" -> ({types_of(op.results)})" if op.results else ""
+def _arrow(op: Operation) -> str:
+    return f" -> ({type_list(op.results)})" if op.results else ""
 
 
 def _bindings(names: Sequence[Value], values: Sequence[Value]) -> str:
@@ -34,10 +43,11 @@ def _bindings(names: Sequence[Value], values: Sequence[Value]) -> str:
 
 def _build_if(b: Builder, op: OpDef) -> None:
     types, condition = _carried(b, (1, 2, 1, 0)), b.value(I1)
-    b.emit(op.name, [condition], types, regions=[b.region([], lambda: _any_of(b, types)) for _ in range(2)])
+    regions = [b.region([], lambda: _any_of(b, types), _YIELD) for _ in range(2)]
+    b.emit(op.name, [condition], types, regions=regions)
 
 
-def _if(m: Machine, op: Op, condition: Array) -> list[Array]:
+def _if(m: Machine, op: Operation, condition: Array) -> list[Array]:
     taken = condition.astype(bool)
     return _merge(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
 
@@ -46,51 +56,53 @@ def _either(when: Term, new: Sequence[Array], old: Sequence[Array]) -> list[Arra
     return [either(when, yes, no) for yes, no in zip(new, old, strict=True)]
 
 
-def _prove_if(m: Prover, op: Op, condition: Array) -> list[Array]:
+def _prove_if(m: Prover, op: Operation, condition: Array) -> list[Array]:
     (taken,) = condition
     if taken.known is not None:
         return m.run(op.regions[1 - taken.known], [])
     return _either(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
 
 
-def _advanced(b: Builder, carried: Value, turn: Value) -> Value:
-    """Most often a running sum, in which a turn too many or a wrong counter shows."""
+def _advanced(b: Builder, carried: Value, counter: Value) -> Value:
+    """Most often a running sum, in which an iteration too many or a wrong counter shows."""
     scalar = scalar_of(carried.type)
     floating = isinstance(scalar, FloatType)
     name = "arith.addf" if floating else "arith.addi"
     if scalar == I1 or not b.offers(name) or not b.pick((False, True, True)):
         return b.value(carried.type)
-    step = turn if turn.type == carried.type else b.value(carried.type)
-    return b.emit(name, [carried, step], [carried.type], [] if floating else [""])[0]
+    step = counter if counter.type == carried.type else b.value(carried.type)
+    return b.emit(name, [carried, step], [carried.type])[0]
 
 
 def _build_for(b: Builder, op: OpDef) -> None:
-    reading = b.pick(op.variants) if b.offers("unsigned loops") else ""
+    reading = b.pick(op.variants) if b.offers(_UNSIGNED_LOOPS.name) else ""
     counters = (INDEX, *(b.integer(),) * (4 if reading else 1))
-    counter = b.pick(counters) if b.offers("integer loops") else INDEX
+    counter = b.pick(counters) if b.offers(_INTEGER_LOOPS.name) else INDEX
     if counter != INDEX and counter.width < 8:  # type: ignore[union-attr]
         counter = I32
-    # Most loops are sure to turn, and some cross the place where the two readings of the counter differ.
+    # Most loops are sure to iterate, and some cross the place where the two readings of the counter differ.
     seam = 1 << counter.width - 1 if reading and isinstance(counter, IntegerType) else 0
     crossing = ((seam - 3, seam - 1), (-seam, 3 - seam)) if seam or not reading else ((0, 1), (4, 7))
     ranges = (*b.pick((((0, 1), (2, 5)), crossing, crossing, ((0, 2), (0 if reading else -1, 5)))), (1, 3))
     bounds = [b.value(counter, within) for within in ranges]
     types = [*_carried(b, (1, 2, 1, 3, 0)), *b.pick(((), (counter,)))]
     start = _any_of(b, types)
-    body = b.region([counter, *types], lambda turn, *carried: [_advanced(b, one, turn) for one in carried])
-    b.emit(op.name, [*bounds, *start], types, [reading], [body])
+    body = b.region(
+        [counter, *types], lambda at, *carried: [_advanced(b, one, at) for one in carried], _YIELD
+    )
+    b.emit(op.name, [*bounds, *start], types, reading, [body])
 
 
-def _spell_for(op: Op) -> str:
-    (counter, *carried), (low, high, step, *start) = op.regions[0].arguments, op.operands
-    header = f"{'unsigned ' if any(op.attributes) else ''}{counter} = {low} to {high} step {step}"
+def _spell_for(op: Operation) -> str:
+    (counter, *carried), (low, high, step, *start) = op.entry.arguments, op.operands
+    header = f"{'unsigned ' if _UNSIGNED.of(op) else ''}{counter} = {low} to {high} step {step}"
     header += f" iter_args({_bindings(carried, start)}){_arrow(op)}" if carried else ""
-    return header + ("" if counter.type == INDEX else f" : {counter.type}") + " {0}"
+    return header + ("" if counter.type == INDEX else f" : {counter.type}") + f" {REGION}"
 
 
-def _for(m: Machine, op: Op, *operands: Array) -> list[Array]:
+def _for(m: Machine, op: Operation, *operands: Array) -> list[Array]:
     width = m.width(op.operands[0].type)
-    unsigned = any(op.attributes)
+    unsigned = bool(_UNSIGNED.of(op))
     counter, high, step = (bound if unsigned else Bits(bound, width).s for bound in operands[:3])
     m.undefined(Bits(operands[2], width).s <= 0)
     carried = list(operands[3:])
@@ -101,13 +113,13 @@ def _for(m: Machine, op: Op, *operands: Array) -> list[Array]:
     return carried
 
 
-def _prove_for(m: Prover, op: Op, *operands: Array) -> list[Array]:
+def _prove_for(m: Prover, op: Operation, *operands: Array) -> list[Array]:
     (counter,), (high,), (step,), *carried = operands
-    signed, running, grant = not any(op.attributes), TRUE, m.turns()
+    signed, running, grant = not _UNSIGNED.of(op), TRUE, m.iterations()
     m.undefined(step.slt(1))
     results = carried
     while (running := grant(running & (counter.slt(high) if signed else counter.ult(high)))) is not FALSE:
-        # The next turn matters only if this one was taken, so it need not choose among the earlier ones.
+        # The next iteration matters only if this one ran, so it need not choose among the earlier ones.
         carried = m.run(op.regions[0], [held(counter), *carried], running)
         results = _either(running, carried, results)
         m.undefined(running & wraps(Term.__add__, counter, step, signed=signed))
@@ -122,28 +134,25 @@ def _build_while(b: Builder, op: OpDef) -> None:
     start, limit = [b.value(I32, (0, 1)), *_any_of(b, before)], b.value(I32, (0, 4))
 
     def test(counter: Value, *_: Value) -> list[Value]:
-        (going,) = b.emit("arith.cmpi", [counter, limit], [I1], ["slt"])
+        (going,) = b.emit("arith.cmpi", [counter, limit], [I1], "slt")
         if b.pick((False, False, True)):
             (going,) = b.emit("arith.andi", [going, b.value(I1)], [I1])
         return [going, counter, *_any_of(b, after)]
 
     def advance(counter: Value, *_: Value) -> list[Value]:
-        return [*b.emit("arith.addi", [counter, b.constant(I32, 1)], [I32], [""]), *_any_of(b, before)]
+        return [*b.emit("arith.addi", [counter, b.constant(I32, 1)], [I32]), *_any_of(b, before)]
 
-    b.emit(
-        op.name,
-        start,
-        [I32, *after],
-        regions=[b.region([I32, *before], test), b.region([I32, *after], advance)],
-    )
+    regions = [b.region([I32, *before], test, "scf.condition"), b.region([I32, *after], advance, _YIELD)]
+    b.emit(op.name, start, [I32, *after], regions=regions)
 
 
-def _spell_while(op: Op) -> str:
-    bindings = _bindings(op.regions[0].arguments, op.operands)
-    return f"({bindings}) : ({types_of(op.operands)}) -> ({types_of(op.results)}) {{0}} do {{1}}"
+def _spell_while(op: Operation) -> str:
+    bindings = _bindings(op.entry.arguments, op.operands)
+    types = signature(types_of(op.operands), types_of(op.results))
+    return f"({bindings}) : {types} {REGION} do {REGION_WITH_ARGUMENTS}"
 
 
-def _while(m: Machine, op: Op, *start: Array) -> list[Array]:
+def _while(m: Machine, op: Operation, *start: Array) -> list[Array]:
     carried, running = list(start), m.active
     results = [m.allocate(result.type) for result in op.results]
     while True:
@@ -155,8 +164,8 @@ def _while(m: Machine, op: Op, *start: Array) -> list[Array]:
         carried = m.run(op.regions[1], passed, running)
 
 
-def _prove_while(m: Prover, op: Op, *start: Array) -> list[Array]:
-    carried, running, grant = list(start), TRUE, m.turns()
+def _prove_while(m: Prover, op: Operation, *start: Array) -> list[Array]:
+    carried, running, grant = list(start), TRUE, m.iterations()
     results = [m.allocate(result.type) for result in op.results]
     while True:
         (condition,), *passed = m.run(op.regions[0], carried, running)
@@ -167,43 +176,95 @@ def _prove_while(m: Prover, op: Op, *start: Array) -> list[Array]:
 
 
 def _build_call(b: Builder, op: OpDef) -> None:
-    results = _carried(b, (1, 1, 1, 0, 2) if b.wild else (1,))
+    results = _carried(b, (1, 1, 1, 0, 2) if b.unrestricted else (1,))
     types = [*results, *_carried(b, (1, 0, 2))]
     operands = _any_of(b, types)
-    b.emit(
-        op.name, operands, results, regions=[b.region(types, lambda *_: _any_of(b, results), isolated=True)]
-    )
+    b.emit(op.name, operands, results, b.function(types, lambda *_: _any_of(b, results)))
 
 
-def _counts_in_integers(op: Op) -> bool:
-    counter = op.operands[0].type
-    return counter != I1 and not isinstance(counter, FloatType)
+class _Callee:
+    names = ("callee",)
+
+    def of(self, op: Operation) -> str:
+        return op.callee
+
+    def written(self, value: str, results: Sequence[Type]) -> Attributes:
+        return (("callee", f"@{value}"),)
+
+
+def _flows(region: Region, arguments: Sequence[Type], yields: Sequence[Type]) -> bool:
+    """Whether it is one block that takes and yields these, and no memref."""
+    (block,) = region
+    alike = types_of(block.arguments) == arguments and types_of(block.yields) == yields
+    return alike and all(map(is_returnable, block.yields))
+
+
+def _verify_if(op: Operation) -> bool:
+    branches = (region for region in op.regions if region or op.results)
+    return types_of(op.operands) == [I1] and all(_flows(one, [], types_of(op.results)) for one in branches)
+
+
+def _verify_for(op: Operation) -> bool:
+    counter, high, step, *carried = types_of(op.operands)
+    counts = isinstance(counter, IntegerType | IndexType) and I1 != counter == high == step
+    return counts and carried == types_of(op.results) and _flows(op.regions[0], [counter, *carried], carried)
+
+
+def _verify_while(op: Operation) -> bool:
+    (before, after), given, made = op.regions, types_of(op.operands), types_of(op.results)
+    return _flows(before, given, [I1, *made]) and _flows(after, made, given)
+
+
+def _no_iterations(op: Operation, bounds: Sequence[Bits] | None) -> list[str]:
+    low, high = (one.u if _UNSIGNED.of(op) else one.s for one in bounds[:2]) if bounds else (0, 0)
+    return ["no iterations"] if low >= high else []
 
 
 OPS = [
     OpDef(
         "scf.if",
+        lambda op: f"{op.operands[0]}{_arrow(op)} {REGION}" + (f" else {REGION}" if op.regions[1] else ""),
+        _verify_if,
         _build_if,
-        lambda op: f"{op.operands[0]}{_arrow(op)} {{0}} else {{1}}",
         _if,
-        fits=lambda op: op.operands[0].type == I1,
-        symbolic=_prove_if,
+        _prove_if,
+        "control",
+        controls=lambda op: op.operands,
     ),
     OpDef(
-        "scf.for", _build_for, _spell_for, _for, ("", "unsigned"), _counts_in_integers, symbolic=_prove_for
+        "scf.for",
+        _spell_for,
+        _verify_for,
+        _build_for,
+        _for,
+        _prove_for,
+        "control",
+        _UNSIGNED,
+        controls=lambda op: (*op.operands[:3], op.entry.arguments[0]),
+        repeats=True,
+        corners=_no_iterations,
+        forms=(_INTEGER_LOOPS, _UNSIGNED_LOOPS),
     ),
     OpDef(
         "scf.while",
-        _build_while,
         _spell_while,
+        _verify_while,
+        _build_while,
         _while,
-        fits=lambda op: op.regions[0].yields[0].type == I1,
-        symbolic=_prove_while,
+        _prove_while,
+        "control",
+        controls=lambda op: op.entry.yields[:1],
+        repeats=True,
     ),
     moving(
         "func.call",
+        lambda op: (
+            f"@{op.callee}({listed(op.operands)}) : ({type_list(op.operands)}) -> ({type_list(op.results)})"
+        ),
+        lambda op: all(map(is_returnable, op.results)),
         _build_call,
-        lambda op: f"{{0}}({listed(op.operands)}) : ({types_of(op.operands)}) -> ({types_of(op.results)})",
-        lambda m, op, *operands: m.run(op.regions[0], operands),
+        lambda m, op, *operands: m.call(op.callee, operands),
+        kind="control",
+        attribute=_Callee(),
     ),
 ]

@@ -1,138 +1,178 @@
-"""What an op's entry holds, and two parties that it talks to: the generator and the interpreter."""
+"""What an op's entry holds."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from spvcheck.ir.builtin import FloatType, IndexType, IntegerType, MemRefType, ScalarType, Type, VectorType
-from spvcheck.ir.kernel import Op, Region, Value, scalar_of
+from spvcheck.ir.builtin import FloatType
+from spvcheck.ir.kernel import scalar_of
+from spvcheck.ir.program import Attributes, Operation, Region, Value, types_of
+from spvcheck.semantics.ops.attributes import Attribute, Variant
+from spvcheck.semantics.ops.interfaces import Access, Builder, Machine, Symbolic
 from spvcheck.semantics.ops.reals import Array, Format, format_of
-from spvcheck.semantics.ops.symbolic import Symbolic
-
-T = TypeVar("T")
-
-Access = Literal["read", "write", "update"]
-
-
-class Builder(Protocol):
-    """Makes every choice for an op under construction. A first option is the simplest."""
-
-    wild: bool
-    """Whether to try all that the verifier allows, and not just what SPIR-V can express."""
-
-    def pick(self, options: Sequence[T]) -> T: ...
-
-    def offers(self, feature: str) -> bool:
-        """Whether an op, or one of `FEATURES`, may be used."""
-
-    def integer(self, *, index: bool = True) -> IntegerType | IndexType: ...
-
-    def floating(self) -> FloatType: ...
-
-    def scalar(self) -> ScalarType: ...
-
-    def vector(self, element: ScalarType, *, flat: bool = False) -> VectorType:
-        """A vector type; if `flat`, of rank 1."""
-
-    def shaped(self, element: ScalarType) -> Type:
-        """The scalar, or a vector of it."""
-
-    def memref(self, element: Type | None = None, *, access: Access = "update") -> MemRefType: ...
-
-    def value(self, type_: Type, within: tuple[int, int] | None = None) -> Value:
-        """An operand; an integer one may be confined to a closed range."""
-
-    def constant(self, type_: Type, number: int | None = None) -> Value: ...
-
-    def place(self, memref: MemRefType, access: Access, lanes: int = 1) -> tuple[Value, ...]:
-        """A memref and indices into it, with room for `lanes` elements in the last dimension."""
-
-    def region(
-        self, arguments: Sequence[Type], finish: Callable[..., Sequence[Value]], *, isolated: bool = False
-    ) -> Region:
-        """Some ops, then those that `finish` adds as it turns the arguments into the yielded values."""
-
-    def emit(
-        self,
-        name: str,
-        operands: Sequence[Value],
-        results: Sequence[Type],
-        attributes: Sequence[Any] = (),
-        regions: Sequence[Region] = (),
-    ) -> tuple[Value, ...]: ...
-
-
-class Machine(Protocol):
-    """Runs many trials at once: an array's first axis is the trial.
-
-    Integers are Python's own, unsigned, in arrays of objects. Floats are `reals.REAL`.
-    """
-
-    trials: int
-    active: Array
-    """The trials that control has brought to the current op."""
-
-    def width(self, type_: Type) -> int: ...
-
-    def undefined(self, where: Array | bool) -> None:
-        """Discard the trials in which this op is undefined, or gives poison, in any lane."""
-
-    def unpromised(self, where: Array | bool) -> None:
-        """Discard the trials for which Vulkan does not promise the source's result."""
-
-    def iterate(self, wanted: Array) -> Array:
-        """The trials that take one more turn of a loop: those not yet discarded, within a limit on turns."""
-
-    def allocate(self, type_: Type) -> Array: ...
-
-    def written(self, memory: Array) -> Array:
-        """Which of a memref's scalars hold a value."""
-
-    def run(self, region: Region, arguments: Sequence[Array], where: Array | bool = True) -> list[Array]: ...
-
 
 Meaning = Callable[..., Array | Sequence[Array]]
 """From the machine, the op and its operands to its result or results."""
 
-FEATURES = (
-    "overflow flags", "truncation flags", "fastmath flags", "rounding modes", "dynamic positions",
-    "poison lanes", "integer loops", "unsigned loops", "atomic xor", "rank-0 casts", "rank-0 vectors",
-)  # fmt: skip
-"""Forms of ops that older releases cannot parse."""
+OpKind = Literal[
+    "constant", "elementwise", "cast", "bitcast", "combining", "access", "allocation", "launch", "control",
+    "other",
+]  # fmt: skip
+"""`elementwise` ops and casts mean the same for each lane of a vector, of any shape, as for a scalar. A
+`bitcast` regroups a vector's bits, and a `combining` op computes on vectors only."""
+
+
+class Form(NamedTuple):
+    """A form of an op that older releases cannot parse."""
+
+    name: str
+    since: int
+    sample: str = ""
+    """A use of it, on the values that `selfcheck` provides, to try on a build that is not a known release."""
+
+
+class Spelling(NamedTuple):
+    """Up to release `until`, the op's text has `old` in the place of the regular expression `new`."""
+
+    until: float
+    new: str
+    old: str
+
+
+NEGATIVE, LEAST = "a negative operand", "the least integer"
+RANK_0_VECTORS = Form("rank-0 vectors", 19)
+"""In the arith and math dialects."""
 
 
 @dataclass(frozen=True)
 class OpDef:
     name: str
-    build: Callable[[Builder, "OpDef"], object]
-    """Its typing, as a way to build any well-typed instance."""
-    spell: Callable[[Op], str]
-    """Its text after the name, as MLIR 22 reads it. `{0}` and `{1}` stand for its regions."""
-    meaning: Meaning | None
-    """None if it is only compiled."""
-    variants: tuple[str, ...] = ()
-    """The values of its first attribute, the plainest first."""
-    fits: Callable[[Op], bool] = lambda op: True
-    """Whether an instance is still well-typed after one scalar type was replaced by another of its kind."""
-    lanewise: bool = False
-    """Whether it means the same for each lane of a vector, of any shape, as for a scalar."""
-    effects: bool = False
-    """Whether it may change memory."""
+    spell: Callable[[Operation], str]
+    """Its custom form after the name, as MLIR 22 reads it, with `printer.REGION` for each region."""
+    verify: Callable[[Operation], bool] = lambda op: True
+    """Its typing: whether an instance is one that the entry's meanings are for."""
+    build: Callable[[Builder, "OpDef"], object] | None = None
+    """Generates any well-typed instance. None if it comes with another op, or by another strategy."""
+    meaning: Meaning | None = None
+    """For the interpreter, which it also tells when it is undefined. None if it is only compiled."""
+    symbolic: Symbolic | None = None
+    """Likewise for the prover. Without one, no kernel that has the op is proved."""
+    kind: OpKind = "other"
+    attribute: Attribute | None = None
+    """The one that the generator chooses."""
+    derived: Callable[[Operation], Attributes] = lambda op: ()
+    """Those that follow from its types."""
+    access: Access | None = None
+    """What it does to the memref among its operands, or for a barrier to all memory."""
+    moves: bool = False
+    """Whether each scalar of its results is one of its operands'."""
+    repeats: bool = False
+    """Whether it is a loop."""
+    controls: Callable[[Operation], Iterable[Value]] = lambda op: ()
+    """Its indices, bounds or conditions, which do not share the type of its data."""
+
+    expansion: Callable[[Operation, Callable[..., Value]], object] | None = None
+    """Emits the same in other ops, for the CPU, if MLIR lowers it by one formula for SPIR-V and the CPU."""
+
+    # For reduction and blame.
+    group: str = ""
+    """The ops that one helper of the compiler lowers, if they are not all elementwise ops of a dialect."""
+    refit: Callable[[Operation, Operation], Operation] = lambda old, new: new
+    """Adjusts the attributes and operands of an instance whose types were changed."""
+    plainer: Callable[[Operation], Iterable[Operation]] = lambda op: ()
+    """The same op in simpler forms, beside those with a plainer variant."""
+    features: Callable[[Operation], Iterable[str]] = lambda op: ()
+    """What is unusual about an instance, beside its types and its variant."""
+    corners: Callable[[Operation, Sequence["Bits"] | None], Iterable[str]] = lambda op, operands: ()
+    """The corner cases that these integer operands are in; without operands, all that it has."""
+
+    # For drawing.
     rare: bool = False
-    """Whether it is left to wild kernels, because no release gets it to run."""
+    """Whether it appears only in the kernels that look for crashes, because no release gets it to run."""
     why_not_run: str = ""
     """For an op without a meaning: the reason that the coverage table gives."""
-    symbolic: Symbolic | None = None
-    """Its meaning for the prover. Without one, no kernel that has the op is proved."""
+    uses: int | None = None
+    """How often a sweep uses it on each type, if not the usual number."""
+    one_width: bool = False
+    """Whether compilers or devices take it at some widths only, so that a sweep gives it one type."""
+    narrow_domain: bool = False
+    """Whether it is undefined for so many inputs that its uses had better not share one."""
+    passes: tuple[str, ...] = ()
+    """Passes of the SPIR-V dialect that rewrite what it lowers to."""
+    version: tuple[int, int] = (1, 0)
+    """The SPIR-V version from which all of its forms lower."""
+    models: tuple[str, ...] = ()
+    """The execution models that may reach it, if not all."""
+
+    # Releases.
+    since: int = 0
+    until: float = float("inf")
+    forms: tuple[Form, ...] = ()
+    spellings: tuple[Spelling, ...] = ()
+    older: tuple[int, Variant] | None = None
+    """The last release that numbers its variants differently, and how."""
+
+    @property
+    def dialect(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def lanewise(self) -> bool:
+        return self.kind in ("elementwise", "cast")
+
+    @property
+    def converts(self) -> bool:
+        return self.kind in ("cast", "bitcast")
+
+    @property
+    def computes(self) -> bool:
+        return (self.lanewise or self.kind == "combining") and not self.moves
+
+    @property
+    def effects(self) -> bool:
+        """Whether it may change memory, or order accesses to it."""
+        return self.access in ("write", "update")
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        return tuple(self.attribute.cases) if isinstance(self.attribute, Variant) else ()
+
+    def variant(self, op: Operation) -> str:
+        return self.attribute.of(op) if isinstance(self.attribute, Variant) else ""
+
+    def make(
+        self,
+        operands: Sequence[Value],
+        results: Sequence[Value],
+        attribute: Any = None,
+        regions: Sequence[Region] = (),
+    ) -> Operation:
+        """An instance. Without a value for its attribute, it has the plainest."""
+        written = self.attribute.written(attribute, types_of(results)) if self.attribute else ()
+        op = Operation(self.name, tuple(operands), tuple(results), written, tuple(regions))
+        derived = self.derived(op)
+        return Operation(op.name, op.operands, op.results, written + derived, op.regions) if derived else op
+
+    def respelled(self, text: str, release: int) -> str:
+        """Its text or its name, as that release has it."""
+        for until, new, old in self.spellings:
+            text = re.sub(new, old, text) if release <= until else text
+        return text
 
 
 def moving(
-    name: str, build: Callable[[Builder, OpDef], object], spell: Callable[[Op], str], meaning: Meaning
+    name: str,
+    spell: Callable[[Operation], str],
+    verify: Callable[[Operation], bool],
+    build: Callable[[Builder, OpDef], object],
+    meaning: Meaning,
+    **more: Any,
 ) -> OpDef:
     """An op that only moves scalars about, so that its meaning serves the prover as it is."""
-    return OpDef(name, build, spell, meaning, symbolic=meaning)
+    return OpDef(name, spell, verify, build, meaning, meaning, moves=True, **more)
 
 
 @dataclass(frozen=True)
@@ -152,6 +192,15 @@ def bits(machine: Machine, value: Value, array: Array) -> Bits:
     return Bits(array, machine.width(value.type))
 
 
+def sign_corners(op: Operation, operands: Sequence[Bits] | None) -> Iterator[str]:
+    """`OpDef.corners` for an op that computes on integers."""
+    signed = [(min(one.s), one.width) for one in operands or () if one.width > 1]
+    if operands is None or any(least < 0 for least, _ in signed):
+        yield NEGATIVE
+    if operands is None or any(least == -(1 << width - 1) for least, width in signed):
+        yield LEAST
+
+
 def wrap(numbers: Array, width: int) -> Array:
     """Mathematical integers or truth values as bits of that width."""
     if numbers.dtype != object:
@@ -163,35 +212,3 @@ def float_format(value: Value) -> Format:
     element = scalar_of(value.type)
     assert isinstance(element, FloatType)
     return format_of(element)
-
-
-def like(type_: Type, element: ScalarType) -> Type:
-    """A scalar or vector type with another element."""
-    return VectorType(type_.shape, element, type_.scalable) if isinstance(type_, VectorType) else element
-
-
-def fixed_vector(b: Builder, *, flat: bool = False) -> VectorType:
-    """A vector type without scalable dimensions."""
-    vector = b.vector(b.scalar(), flat=flat)
-    return VectorType(vector.shape, vector.element)
-
-
-def listed(items: Iterable[object]) -> str:
-    return ", ".join(map(str, items))
-
-
-def types_of(values: Iterable[Value]) -> str:
-    return listed(value.type for value in values)
-
-
-def spell_uniform(op: Op) -> str:
-    """`%a, %b : T`, where T is the type of the operands."""
-    return f"{listed(op.operands)} : {op.operands[-1].type}"
-
-
-def spell_cast(op: Op) -> str:
-    return f"{op.operands[0]} : {op.operands[0].type} to {op.result.type}"
-
-
-def spell_comparison(op: Op) -> str:
-    return f"{op.attributes[0]}, {spell_uniform(op)}"

@@ -3,25 +3,19 @@
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.builtin import F32, I1
-from spvcheck.ir.kernel import Op, scalar_of
+from spvcheck.ir.builtin import F32, I1, FloatType
+from spvcheck.ir.program import Operation, listed
 from spvcheck.semantics.ops import reals
-from spvcheck.semantics.ops.definition import (
-    Builder,
-    Machine,
-    OpDef,
-    float_format,
-    like,
-    listed,
-    spell_comparison,
-    spell_uniform,
-    wrap,
-)
+from spvcheck.semantics.ops.attributes import keywords, numbered
+from spvcheck.semantics.ops.definition import Form, OpDef, Spelling, float_format, wrap
+from spvcheck.semantics.ops.elementwise import elementwise
+from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, encoding
 from spvcheck.semantics.ops.reals import Array, Format
-from spvcheck.semantics.ops.symbolic import Prover, encoding, lanewise
+from spvcheck.semantics.ops.syntax import spell_uniform
 from spvcheck.semantics.symbolic import ieee754 as terms
 from spvcheck.semantics.symbolic.ieee754 import Encoding
 from spvcheck.semantics.symbolic.terms import Term
@@ -35,36 +29,24 @@ def float_op(
     meaning: Callable[..., Array],
     *,
     prove: Callable[..., Term] | None = None,
-    rare: bool = False,
+    **more: Any,
 ) -> OpDef:
     """An op whose operands and result share a type. Its meaning takes the machine and the format first.
 
     Without `prove`, the prover leaves it uninterpreted.
     """
 
-    def build(b: Builder, op: OpDef) -> None:
-        type_ = b.shaped(b.floating())
-        b.emit(name, [b.value(type_) for _ in range(arity)], [type_])
-
-    def run(m: Machine, op: Op, *operands: Array) -> Array:
+    def run(m: Machine, op: Operation, *operands: Array) -> Array:
         return meaning(m, float_format(op.result), *operands)
 
-    return OpDef(
-        name,
-        build,
-        spell_uniform,
-        run,
-        lanewise=True,
-        rare=rare,
-        symbolic=lanewise(prove or prove_arithmetic),
-    )
+    return elementwise(name, FloatType, arity, run, prove or prove_arithmetic, **more)
 
 
-def prove_arithmetic(m: Prover, op: Op, *operands: Term) -> Term:
+def prove_arithmetic(m: Prover, op: Operation, *operands: Term) -> Term:
     return prove_step(m, op, op.name.partition(".")[2], *operands)
 
 
-def prove_step(m: Prover, op: Op, function: str, *operands: Term) -> Term:
+def prove_step(m: Prover, op: Operation, function: str, *operands: Term) -> Term:
     """One float op, by its name without the dialect, on scalars of the type that `op` gives."""
     kind = encoding(op.result)
     if function.startswith(("min", "max")):
@@ -74,7 +56,7 @@ def prove_step(m: Prover, op: Op, function: str, *operands: Term) -> Term:
     return result
 
 
-def _prove_copysign(m: Prover, op: Op, a: Term, b: Term) -> Term:
+def _prove_copysign(m: Prover, op: Operation, a: Term, b: Term) -> Term:
     m.unpromised(terms.is_zero(b), "no zero whose sign is looked at")
     return terms.with_sign(a, b.sign)
 
@@ -131,8 +113,8 @@ def _round_away(x: Array) -> Array:
     return np.where(abs(x - np.trunc(x)) >= 0.5, np.trunc(x) + np.sign(x), np.trunc(x))
 
 
-def _rounding(name: str, step: Function, *, rare: bool = False) -> OpDef:
-    return float_op(name, 1, lambda m, f, x: reals.exactly(stepped(m, step, x)), rare=rare)
+def _rounding(name: str, step: Function, **more: Any) -> OpDef:
+    return float_op(name, 1, lambda m, f, x: reals.exactly(stepped(m, step, x)), **more)
 
 
 def _copysign(m: Machine, f: Format, a: Array, b: Array) -> Array:
@@ -177,10 +159,16 @@ FLOAT_MEANINGS: dict[str, Callable[[Format, Array, Array], Array]] = {
 
 _RELATIONS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _PREDICATES = (*(order + name for order in "ou" for name in _RELATIONS), "ord", "uno", "true", "false")
+_PREDICATE = numbered(
+    "predicate", "i64", "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true", _PREDICATES
+)
+_NO_NAN = keywords("fastmath", "#arith.fastmath<{}>", ("", "nnan"))
+_FASTMATH_FLAGS = Form("fastmath flags", 16, "%r = arith.addf %f, %f fastmath<fast> : f32")
+MIN_AND_MAX = (Spelling(17, r"\b(max|min)imumf\b", r"\1f"),)
 
 
-def _compare(m: Machine, op: Op, a: Array, b: Array) -> Array:
-    predicate = op.attributes[0]
+def _compare(m: Machine, op: Operation, a: Array, b: Array) -> Array:
+    predicate = _PREDICATE.of(op)
     unordered = np.isnan(a["value"]) | np.isnan(b["value"])
     if predicate in ("true", "false"):
         return wrap(np.full(a.shape, predicate == "true"), 1)
@@ -193,24 +181,17 @@ def _compare(m: Machine, op: Op, a: Array, b: Array) -> Array:
     )
 
 
-def _build_test(b: Builder, op: OpDef) -> None:
-    type_ = b.shaped(b.floating())
-    operands = [b.value(type_) for _ in range(2 if op.variants else 1)]
-    variants = [one for one in op.variants if b.wild or one not in ("true", "false")]  # MLIR declines those.
-    b.emit(op.name, operands, [like(type_, I1)], [b.pick(variants)] if variants else [])
-
-
-def _gives_truth(op: Op) -> bool:
-    return scalar_of(op.result.type) == I1
+def _predicates(b: Builder, op: OpDef) -> list[str]:
+    """MLIR declines the constant ones."""
+    return [one for one in op.variants if b.unrestricted or one not in ("true", "false")]
 
 
 def _classification(name: str, test: Function, holds: Callable[[Encoding, Term], Term]) -> OpDef:
-    def run(m: Machine, op: Op, x: Array) -> Array:
-        return wrap(test(x["value"]), 1)
+    def prove(m: Prover, op: Operation, x: Term) -> Term:
+        return holds(encoding(op.operands[0]), x)
 
-    symbolic = lanewise(lambda m, op, x: holds(encoding(op.operands[0]), x))
-    return OpDef(
-        f"math.{name}", _build_test, spell_uniform, run, fits=_gives_truth, lanewise=True, symbolic=symbolic
+    return elementwise(
+        name, FloatType, 1, lambda m, op, x: wrap(test(x["value"]), 1), prove, results=[I1], since=21
     )
 
 
@@ -221,20 +202,26 @@ def _plain(name: str, meaning: Callable[[Format, Array, Array], Array]) -> OpDef
 def _flagged(name: str) -> OpDef:
     """A minimum or maximum. With `nnan`, MLIR leaves out its guards against NaN."""
 
-    def build(b: Builder, op: OpDef) -> None:
-        type_, flag = b.shaped(b.floating()), b.pick(("", *op.variants)) if b.offers("fastmath flags") else ""
-        b.emit(op.name, [b.value(type_), b.value(type_)], [type_], [flag])
+    def spell(op: Operation) -> str:
+        return f"{listed(op.operands)}{' fastmath<nnan>' if _NO_NAN.of(op) else ''} : {op.result.type}"
 
-    def spell(op: Op) -> str:
-        return f"{listed(op.operands)}{' fastmath<nnan>' if any(op.attributes) else ''} : {op.result.type}"
-
-    def run(m: Machine, op: Op, a: Array, b: Array) -> Array:
-        if any(op.attributes):
+    def run(m: Machine, op: Operation, a: Array, b: Array) -> Array:
+        if _NO_NAN.of(op):
             m.undefined(np.isnan(a["value"]) | np.isnan(b["value"]))
         return FLOAT_MEANINGS[name](float_format(op.result), a, b)
 
-    return OpDef(
-        f"arith.{name}", build, spell, run, ("", "nnan"), lanewise=True, symbolic=lanewise(prove_arithmetic)
+    return elementwise(
+        f"arith.{name}",
+        FloatType,
+        2,
+        run,
+        prove_arithmetic,
+        spell=spell,
+        variants=lambda b, op: ("", *op.variants) if b.offers(_FASTMATH_FLAGS.name) else (),
+        attribute=_NO_NAN,
+        since=19 if name.endswith("numf") else 0,
+        forms=(_FASTMATH_FLAGS,),
+        spellings=MIN_AND_MAX,
     )
 
 
@@ -244,21 +231,23 @@ OPS = [
     float_op("arith.negf", 1, lambda m, f, x: _negate(x), prove=lambda m, op, x: terms.negate(x)),
     float_op("arith.divf", 2, _divide),
     float_op("arith.remf", 2, _remainder),
-    OpDef(
+    elementwise(
         "arith.cmpf",
-        _build_test,
-        spell_comparison,
+        FloatType,
+        2,
         _compare,
-        _PREDICATES,
-        _gives_truth,
-        lanewise=True,
-        symbolic=lanewise(lambda m, op, a, b: encoding(op.operands[0]).compare(op.attributes[0], a, b)),
+        lambda m, op, a, b: encoding(op.operands[0]).compare(_PREDICATE.of(op), a, b),
+        results=[I1],
+        spell=lambda op: f"{_PREDICATE.of(op)}, {spell_uniform(op)}",
+        variants=_predicates,
+        attribute=_PREDICATE,
     ),
     float_op(
         "math.absf",
         1,
         lambda m, f, x: reals.with_value(x, abs(x["value"])),
         prove=lambda m, op, x: terms.absolute(x),
+        spellings=(Spelling(15, "absf", "abs"),),
     ),
     float_op("math.copysign", 2, _copysign, prove=_prove_copysign),
     float_op("math.fma", 3, lambda m, f, a, b, c: fused(f, a, b, c)),
@@ -267,9 +256,9 @@ OPS = [
     _rounding("math.floor", np.floor),
     _rounding("math.ceil", np.ceil),
     _rounding("math.round", _round_away),
-    _rounding("math.roundeven", np.rint),
-    _rounding("math.trunc", np.trunc, rare=True),
-    _classification("isnan", np.isnan, Encoding.is_nan),
-    _classification("isinf", np.isinf, Encoding.is_infinite),
-    _classification("isfinite", np.isfinite, Encoding.is_finite),
+    _rounding("math.roundeven", np.rint, since=16),
+    _rounding("math.trunc", np.trunc, rare=True, since=16),
+    _classification("math.isnan", np.isnan, Encoding.is_nan),
+    _classification("math.isinf", np.isinf, Encoding.is_infinite),
+    _classification("math.isfinite", np.isfinite, Encoding.is_finite),
 ]

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from spvcheck.semantics.ops import reals
-from spvcheck.semantics.ops.definition import Machine, OpDef
+from spvcheck.semantics.ops.definition import OpDef
 from spvcheck.semantics.ops.floats import Function, float_op, inherited, is_narrow, ulp
+from spvcheck.semantics.ops.interfaces import Machine
 from spvcheck.semantics.ops.reals import Array, Format
 
 Tolerance = Callable[[Format, Array, Array], Array | float]
@@ -29,7 +31,7 @@ def _periodic(f: Format, x: Array, y: Array) -> float:
 
 
 def _smooth(
-    name: str, function: Function, tolerance: Tolerance, low: float, high: float, *, rare: bool = False
+    name: str, function: Function, tolerance: Tolerance, low: float, high: float, **more: Any
 ) -> OpDef:
     def meaning(m: Machine, f: Format, x: Array) -> Array:
         value, (least, most) = x["value"], reals.bounds(x)
@@ -38,7 +40,7 @@ def _smooth(
         carried = np.maximum(abs(function(least) - exact), abs(function(most) - exact))
         return f.approximate(exact, 2 * carried + tolerance(f, value, exact))
 
-    return float_op(f"math.{name}", 1, meaning, rare=rare)
+    return float_op(f"math.{name}", 1, meaning, **more)
 
 
 def _erf(x: Array) -> Array:
@@ -56,15 +58,15 @@ OPS = [
     _smooth("sin", np.sin, _periodic, -math.pi, math.pi),
     _smooth("cos", np.cos, _periodic, -math.pi, math.pi),
     _smooth("tan", np.tan, inherited, -1, 1),
-    _smooth("asin", np.arcsin, inherited, -0.9, 0.9),
-    _smooth("acos", np.arccos, inherited, -0.9, 0.9),
+    _smooth("asin", np.arcsin, inherited, -0.9, 0.9, since=19),
+    _smooth("acos", np.arccos, inherited, -0.9, 0.9, since=19),
     _smooth("atan", np.arctan, inherited, -64, 64),
-    _smooth("sinh", np.sinh, inherited, -4, 4),
-    _smooth("cosh", np.cosh, inherited, -4, 4),
+    _smooth("sinh", np.sinh, inherited, -4, 4, since=19),
+    _smooth("cosh", np.cosh, inherited, -4, 4, since=19),
     _smooth("tanh", np.tanh, inherited, -4, 4),
-    _smooth("asinh", np.arcsinh, inherited, -2, 8),
-    _smooth("acosh", np.arccosh, inherited, 1.25, 8),
-    _smooth("atanh", np.arctanh, inherited, -0.75, 0.75),
+    _smooth("asinh", np.arcsinh, inherited, -2, 8, since=19),
+    _smooth("acosh", np.arccosh, inherited, 1.25, 8, since=19),
+    _smooth("atanh", np.arctanh, inherited, -0.75, 0.75, since=19),
     _smooth("expm1", np.expm1, inherited, -4, 4),
     _smooth("log1p", np.log1p, inherited, -0.75, 1024),
     _smooth("erf", _erf, inherited, -4, 4, rare=True),

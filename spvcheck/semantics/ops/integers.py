@@ -1,32 +1,24 @@
 """Integer ops of the arith, index and math dialects."""
 
 import operator
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from spvcheck.ir.builtin import I1, INDEX, IndexType, Type
-from spvcheck.ir.kernel import Op, scalar_of
-from spvcheck.semantics.ops.definition import (
-    Bits,
-    Builder,
-    Machine,
-    OpDef,
-    bits,
-    like,
-    listed,
-    spell_comparison,
-    spell_uniform,
-    wrap,
-)
+from spvcheck.ir.builtin import I1, INDEX, IndexType, IntegerType, ScalarType, Type
+from spvcheck.ir.kernel import scalar_of
+from spvcheck.ir.program import Operation, Value, listed
+from spvcheck.semantics.ops.attributes import Variant, keywords, numbered
+from spvcheck.semantics.ops.definition import Bits, Form, OpDef, bits, sign_corners, wrap
+from spvcheck.semantics.ops.elementwise import elementwise
+from spvcheck.semantics.ops.interfaces import Builder, Evaluator, Machine, Prover, lanewise
 from spvcheck.semantics.ops.reals import Array
-from spvcheck.semantics.ops.symbolic import Prover, held, lanewise
+from spvcheck.semantics.ops.syntax import are_indices, is_lanewise, like, spell_uniform
 from spvcheck.semantics.symbolic import bitvectors as terms
-from spvcheck.semantics.symbolic.bitvectors import Operation
-from spvcheck.semantics.symbolic.terms import Term, constant, ite
+from spvcheck.semantics.symbolic.bitvectors import OnTerms
+from spvcheck.semantics.symbolic.terms import Term, ite
 
 Binary = Callable[[Bits, Bits], Array]
 
@@ -40,7 +32,7 @@ def _quotient(a: Bits, b: Bits) -> Array:
     return np.asarray(np.where((a.s < 0) == (b.s < 0), size, -size))
 
 
-def _rounded_quotient(*, up: bool) -> Operation:
+def _rounded_quotient(*, up: bool) -> OnTerms:
     def divide(a: Term, b: Term) -> Term:
         negative, quotient = a.sign ^ b.sign, terms.quotient(a, b)
         step = (terms.is_inexact(a, b) & (~negative if up else negative)).zext(a.width)
@@ -51,7 +43,7 @@ def _rounded_quotient(*, up: bool) -> Operation:
 
 class _Undefined(NamedTuple):
     meaning: Binary
-    symbolic: Operation
+    symbolic: OnTerms
 
 
 _BY_ZERO = _Undefined(lambda a, b: np.equal(b.u, 0), lambda a, b: b.eq(0))
@@ -62,7 +54,7 @@ _OR_OVERFLOW = _Undefined(
 _OVERSIZED = _Undefined(lambda a, b: b.u >= a.width, lambda a, b: terms.is_oversized(b, a.width))
 
 # The arith and index names, the meaning in mathematical integers and on terms, and when it is undefined.
-_BINARY: list[tuple[str, str, Binary, Operation, _Undefined | None]] = [
+_BINARY: list[tuple[str, str, Binary, OnTerms, _Undefined | None]] = [
     ("addi", "add", lambda a, b: a.u + b.u, Term.__add__, None),
     ("subi", "sub", lambda a, b: a.u - b.u, Term.__sub__, None),
     ("muli", "mul", lambda a, b: a.u * b.u, Term.__mul__, None),
@@ -105,109 +97,128 @@ _ORDERS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operat
 _PREDICATES = ("eq", "ne", *(sign + order for sign in "su" for order in _ORDERS))
 
 
-def _operand_type(b: Builder, op: OpDef) -> Type:
-    return INDEX if op.name.startswith("index.") else b.shaped(b.integer())
+_INTEGERS = IntegerType | IndexType
+OVERFLOW = keywords("overflowFlags", "#arith.overflow<{}>", ("", "nsw", "nuw"))
+_OVERFLOW_FLAGS = Form("overflow flags", 19, "%r = arith.addi %x, %x overflow<nsw> : i32")
+
+
+def _integer_op(name: str, arity: int, *parts: Any, **more: Any) -> OpDef:
+    defaults = {"element": IndexType, "since": 16} if name.startswith("index.") else {"element": _INTEGERS}
+    options: dict[str, Any] = defaults | more
+    return elementwise(name, options.pop("element"), arity, *parts, corners=sign_corners, **options)
+
+
+def _shift_amounts(b: Builder, type_: Type) -> tuple[int, int] | None:
+    return (0, getattr(scalar_of(type_), "width", 32) - 1) if b.pick((True, True, True, False)) else None
+
+
+def overflow_flags(b: Builder, op: OpDef) -> Sequence[str]:
+    """Mostly none."""
+    return ("", "", "", "", *op.variants) if all(b.offers(form.name) for form in op.forms) else ()
 
 
 def _binary(
-    name: str,
-    meaning: Binary,
-    operation: Operation,
-    undefined: _Undefined | None,
-    signed: Binary | None = None,
+    name: str, meaning: Binary, operation: OnTerms, undefined: _Undefined | None, signed: Binary | None = None
 ) -> OpDef:
-    def build(b: Builder, op: OpDef) -> None:
-        type_ = _operand_type(b, op)
-        element = scalar_of(type_)
-        width = 32 if isinstance(element, IndexType) else element.width
-        left = b.value(type_)
-        confined = undefined is _OVERSIZED and b.pick((True, True, True, False))
-        right = b.value(type_, (0, width - 1) if confined else None)
-        flags = [b.pick(("", "", "", "", *op.variants)) if b.offers("overflow flags") else ""]
-        b.emit(name, [left, right], [type_], flags if signed else [])
+    flag = OVERFLOW.of
 
-    def spell(op: Op) -> str:
-        if name.startswith("index."):
+    def spell(op: Operation) -> str:
+        if op.dialect == "index":
             return listed(op.operands)
-        flags = f" overflow<{op.attributes[0]}>" if signed and op.attributes[0] else ""
-        return f"{listed(op.operands)}{flags} : {op.result.type}"
+        return f"{listed(op.operands)}{f' overflow<{flag(op)}>' if flag(op) else ''} : {op.result.type}"
 
-    def run(m: Machine, op: Op, left: Array, right: Array) -> Array:
+    def run(m: Machine, op: Operation, left: Array, right: Array) -> Array:
         a, b = bits(m, op.result, left), bits(m, op.result, right)
         if undefined:
             m.undefined(undefined.meaning(a, b))
         exact = meaning(a, b)
         result = Bits(wrap(exact, a.width), a.width)
-        if signed and op.attributes[0]:
-            m.undefined(result.s != signed(a, b) if op.attributes[0] == "nsw" else result.u != exact)
+        if signed and flag(op):
+            m.undefined(result.s != signed(a, b) if flag(op) == "nsw" else result.u != exact)
         return result.u
 
-    def prove(m: Prover, op: Op, a: Term, b: Term) -> Term:
+    def prove(m: Prover, op: Operation, a: Term, b: Term) -> Term:
         if undefined:
             (m.poison if undefined is _OVERSIZED else m.undefined)(undefined.symbolic(a, b))
-        if signed and op.attributes[0]:
-            m.poison(terms.wraps(operation, a, b, signed=op.attributes[0] == "nsw"))
+        if signed and flag(op):
+            m.poison(terms.wraps(operation, a, b, signed=flag(op) == "nsw"))
         return operation(a, b)
 
-    variants = ("", "nsw", "nuw") if signed else ()
-    rare = name in ("arith.ceildivui", "arith.ceildivsi", "arith.floordivsi")
-    return OpDef(name, build, spell, run, variants, lanewise=True, rare=rare, symbolic=lanewise(prove))
+    return _integer_op(
+        name,
+        2,
+        run,
+        prove,
+        spell=spell,
+        variants=overflow_flags,
+        second=_shift_amounts if undefined is _OVERSIZED else lambda b, type_: None,
+        attribute=OVERFLOW if signed else None,
+        forms=(_OVERFLOW_FLAGS,) if signed else (),
+        rare=name in ("arith.ceildivui", "arith.ceildivsi", "arith.floordivsi"),
+        expansion=_ceiling if name == "index.ceildivs" else None,
+    )
 
 
-def _build_comparison(b: Builder, op: OpDef) -> None:
-    type_ = _operand_type(b, op)
-    b.emit(op.name, [b.value(type_), b.value(type_)], [like(type_, I1)], [b.pick(op.variants)])
+def _ceiling(op: Operation, emit: Callable[..., Value]) -> None:
+    zero, one = (emit("arith.constant", [], INDEX, [number]) for number in (0, 1))
+    quotient, rest, signs = (emit(f"arith.{name}", op.operands, INDEX) for name in ("divsi", "remsi", "xori"))
+    tests = [emit("arith.cmpi", [value, zero], I1, test) for value, test in ((rest, "ne"), (signs, "sge"))]
+    rounded_up = emit("arith.addi", [quotient, one], INDEX)
+    emit("arith.select", [emit("arith.andi", tests, I1), rounded_up, quotient], INDEX)
 
 
-def _compare(m: Machine, op: Op, left: Array, right: Array) -> Array:
-    predicate = op.attributes[0]
-    if predicate in ("eq", "ne"):
-        return wrap((left == right) == (predicate == "eq"), 1)
-    a, b = (getattr(bits(m, op.operands[0], side), predicate[0]) for side in (left, right))
-    return wrap(_ORDERS[predicate[1:]](a, b), 1)
+def _comparison(name: str, predicate: Variant, spell: Callable[[str, Operation], str]) -> OpDef:
+    def run(m: Machine, op: Operation, left: Array, right: Array) -> Array:
+        if (test := predicate.of(op)) in ("eq", "ne"):
+            return wrap((left == right) == (test == "eq"), 1)
+        a, b = (getattr(bits(m, op.operands[0], side), test[0]) for side in (left, right))
+        return wrap(_ORDERS[test[1:]](a, b), 1)
+
+    def prove(m: Prover, op: Operation, a: Term, b: Term) -> Term:
+        return terms.ORDERS[predicate.of(op)](a, b)
+
+    return _integer_op(
+        name, 2, run, prove, results=[I1], spell=lambda op: spell(predicate.of(op), op), attribute=predicate
+    )
 
 
-def _not_index(op: Op) -> bool:
-    return scalar_of(op.result.type) != INDEX
-
-
-def _extended(name: str, exact: Binary, low: Operation, high: Operation, *, carry: bool = False) -> OpDef:
+def _extended(name: str, exact: Binary, low: OnTerms, high: OnTerms, *, carry: bool = False) -> OpDef:
     """An op that gives the low half of a result, and then the high half or the carry."""
 
-    def build(b: Builder, op: OpDef) -> None:
-        type_ = b.shaped(b.integer())
-        b.emit(name, [b.value(type_), b.value(type_)], [type_, like(type_, I1) if carry else type_])
-
-    def run(m: Machine, op: Op, left: Array, right: Array) -> tuple[Array, Array]:
+    def run(m: Machine, op: Operation, left: Array, right: Array) -> tuple[Array, Array]:
         width = m.width(op.result.type)
         whole = exact(Bits(left, width), Bits(right, width))
         return wrap(whole, width), wrap(whole >> width, width)
 
-    def spell(op: Op) -> str:
-        return spell_uniform(op) + (f", {op.results[1].type}" if carry else "")
-
-    def fits(op: Op) -> bool:
-        return not carry or scalar_of(op.results[1].type) == I1
-
-    symbolic = lanewise(lambda m, op, a, b: (low(a, b), high(a, b)))
-    return OpDef(name, build, spell, run, fits=fits, lanewise=True, symbolic=symbolic)
+    return _integer_op(
+        name,
+        2,
+        run,
+        lambda m, op, a, b: (low(a, b), high(a, b)),
+        results=[None, I1 if carry else None],
+        spell=lambda op: spell_uniform(op) + (f", {op.results[1].type}" if carry else ""),
+        since=16,
+        passes=("spirv-webgpu-prepare",),
+    )
 
 
 def _unary(
-    name: str, meaning: Callable[[int, int], int], operation: Callable[[Term], Term], *, rare: bool = False
+    name: str, meaning: Callable[[int, int], int], prove: Callable[[Term], Term], **more: Any
 ) -> OpDef:
-    def build(b: Builder, op: OpDef) -> None:
-        type_ = b.shaped(b.integer(index=False))
-        b.emit(name, [b.value(type_)], [type_])
-
-    def run(m: Machine, op: Op, operand: Array) -> Array:
+    def run(m: Machine, op: Operation, operand: Array) -> Array:
         width = m.width(op.result.type)
         return wrap(np.asarray(np.frompyfunc(meaning, 2, 1)(operand, width)), width)
 
-    symbolic = lanewise(lambda m, op, x: operation(x))
-    return OpDef(
-        name, build, spell_uniform, run, fits=_not_index, lanewise=True, rare=rare, symbolic=symbolic
-    )
+    return _integer_op(name, 1, run, lambda m, op, x: prove(x), element=IntegerType, **more)
+
+
+def _sizeof(m: Evaluator, op: Operation) -> Array:
+    return m.constant(INDEX, [m.width(INDEX)])
+
+
+def _verify_select(op: Operation) -> bool:
+    condition, *choices = op.operands
+    return condition.type in (I1, like(op.result.type, I1)) and is_lanewise(choices, ScalarType, op.results)
 
 
 def _build_select(b: Builder, op: OpDef) -> None:
@@ -215,7 +226,7 @@ def _build_select(b: Builder, op: OpDef) -> None:
     b.emit(op.name, [b.value(b.pick((I1, like(type_, I1)))), b.value(type_), b.value(type_)], [type_])
 
 
-def _spell_select(op: Op) -> str:
+def _spell_select(op: Operation) -> str:
     condition = op.operands[0].type
     return f"{listed(op.operands)} : {'' if condition == I1 else f'{condition}, '}{op.result.type}"
 
@@ -227,25 +238,22 @@ def choose(condition: Array, yes: Array, no: Array) -> Array:
     )
 
 
-_CMPI = OpDef(
-    "arith.cmpi",
-    _build_comparison,
-    spell_comparison,
-    _compare,
-    _PREDICATES,
-    fits=lambda op: scalar_of(op.result.type) == I1,
-    lanewise=True,
-    symbolic=lanewise(lambda m, op, a, b: terms.ORDERS[op.attributes[0]](a, b)),
-)
-
 OPS = [
     *(
         _binary(f"arith.{name}", meaning, on_terms, bad, _SIGNED.get(name))
         for name, _, meaning, on_terms, bad in _BINARY
     ),
     *(_binary(f"index.{name}", meaning, on_terms, bad) for _, name, meaning, on_terms, bad in _BINARY),
-    _CMPI,
-    replace(_CMPI, name="index.cmp", spell=lambda op: f"{op.attributes[0]}({listed(op.operands)})"),
+    _comparison(
+        "arith.cmpi",
+        numbered("predicate", "i64", " ".join(_PREDICATES), _PREDICATES),
+        lambda test, op: f"{test}, {spell_uniform(op)}",
+    ),
+    _comparison(
+        "index.cmp",
+        keywords("pred", "#index<cmp_predicate {}>", _PREDICATES),
+        lambda test, op: f"{test}({listed(op.operands)})",
+    ),
     _extended("arith.addui_extended", lambda a, b: a.u + b.u, Term.__add__, terms.carry, carry=True),
     _extended(
         "arith.mului_extended",
@@ -258,22 +266,29 @@ OPS = [
     ),
     OpDef(
         "arith.select",
-        _build_select,
         _spell_select,
+        _verify_select,
+        _build_select,
         lambda m, op, condition, yes, no: choose(condition, yes, no),
-        fits=lambda op: scalar_of(op.operands[0].type) == I1,
-        lanewise=True,
-        symbolic=lanewise(lambda m, op, condition, yes, no: ite(condition, yes, no)),
+        lanewise(lambda m, op, condition, yes, no: ite(condition, yes, no)),
+        "elementwise",
+        moves=True,
+        corners=sign_corners,
+        controls=lambda op: op.operands[:1],
+        uses=3,
+        version=(1, 4),  # The first in which one condition chooses between vectors.
     ),
     OpDef(
         "index.sizeof",
-        lambda b, op: b.emit(op.name, [], [INDEX]),
         lambda op: "",
-        lambda m, op: np.full(m.trials, m.width(INDEX), object),
-        symbolic=lambda m, op: held(constant(m.width(INDEX), m.width(INDEX))),
+        lambda op: are_indices(op.results),
+        lambda b, op: b.emit(op.name, [], [INDEX]),
+        _sizeof,
+        _sizeof,
+        since=16,
     ),
-    _unary("math.absi", lambda x, width: min(x, (1 << width) - x), terms.magnitude),
-    _unary("math.ctlz", lambda x, width: width - x.bit_length(), terms.leading_zeros),
+    _unary("math.absi", lambda x, width: min(x, (1 << width) - x), terms.magnitude, since=16),
+    _unary("math.ctlz", lambda x, width: width - x.bit_length(), terms.leading_zeros, one_width=True),
     _unary(
         "math.cttz",
         lambda x, width: (x & -x).bit_length() - 1 if x else width,

@@ -1,36 +1,69 @@
-"""Ops that tell invocations apart, or make them wait for each other."""
+"""Ops that tell invocations apart, or make them wait for each other. `launch_kernels` draws them."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.kernel import Op
-from spvcheck.semantics.ops.definition import Builder, Machine, OpDef
+from spvcheck.ir.builtin import INDEX
+from spvcheck.ir.kernel import Launch
+from spvcheck.ir.program import Operation
+from spvcheck.semantics.ops.attributes import keywords
+from spvcheck.semantics.ops.definition import OpDef
+from spvcheck.semantics.ops.interfaces import Machine
 from spvcheck.semantics.ops.reals import Array
-from spvcheck.semantics.ops.symbolic import Prover, held
-from spvcheck.semantics.symbolic.terms import constant
 
 AXES = ("x", "y", "z")
 BARRIER = "gpu.barrier"
-IDS = ("gpu.thread_id", "gpu.block_id", "gpu.global_id", "gpu.block_dim", "gpu.grid_dim")
-OF_THE_GRID = ("gpu.block_id", "gpu.global_id", "gpu.grid_dim")
+
+Formula = Callable[[Any, Any, int, int], Any]
+"""From what `Machine.position` gives."""
+IDS: dict[str, Formula] = {
+    "gpu.thread_id": lambda thread, block, size, count: thread,
+    "gpu.block_id": lambda thread, block, size, count: block,
+    "gpu.global_id": lambda thread, block, size, count: block * size + thread,
+    "gpu.block_dim": lambda thread, block, size, count: size,
+    "gpu.grid_dim": lambda thread, block, size, count: count,
+}
+_AXIS = keywords("dimension", "#gpu<dim {}>", AXES)
 
 
-def _never_drawn(b: Builder, op: OpDef) -> None:
-    raise ValueError(f"{op.name} means little in one invocation: `launch_kernels` draws it")
+def axis_of(op: Operation) -> int:
+    return AXES.index(_AXIS.of(op))
 
 
-def _alone(m: Machine, op: Op) -> Array:
-    """In a launch of one invocation. `invocations.Crowd` answers for larger ones."""
-    return np.full(m.trials, int(op.name.endswith("_dim")), object)
+def bounds(op: Operation, launch: Launch) -> tuple[int, int]:
+    """The least and the greatest result of an id in a launch."""
+    size, count = launch.workgroup[axis_of(op)], launch.groups[axis_of(op)]
+    return IDS[op.name](0, 0, size, count), IDS[op.name](size - 1, count - 1, size, count)
 
 
-def _prove_alone(m: Prover, op: Op) -> Array:
-    return held(constant(op.name.endswith("_dim"), m.width(op.result.type)))
+def depends_on_grid(op: Operation) -> bool:
+    return op.name in IDS and bounds(op, Launch()) != bounds(op, Launch(groups=(2, 2, 2)))
+
+
+def _id(name: str, formula: Formula) -> OpDef:
+    def run(m: Machine, op: Operation) -> Array:
+        return np.broadcast_to(formula(*m.position(axis_of(op))), m.trials).astype(object)
+
+    return OpDef(
+        name,
+        _AXIS.of,
+        meaning=run,
+        symbolic=lambda m, op: m.constant(INDEX, [formula(0, 0, 1, 1)]),
+        kind="launch",
+        attribute=_AXIS,
+    )
+
+
+def _barrier(m: Machine, op: Operation) -> tuple[()]:
+    m.barrier()
+    return ()
 
 
 OPS = [
-    *(
-        OpDef(name, _never_drawn, lambda op: str(op.attributes[0]), _alone, AXES, symbolic=_prove_alone)
-        for name in IDS
+    *map(_id, IDS, IDS.values()),
+    OpDef(
+        BARRIER, lambda op: "", meaning=_barrier, symbolic=lambda m, op: (), kind="launch", access="update"
     ),
-    OpDef(BARRIER, _never_drawn, lambda op: "", lambda m, op: (), effects=True, symbolic=lambda m, op: ()),
 ]

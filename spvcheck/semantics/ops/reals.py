@@ -1,4 +1,4 @@
-"""Floats that know how far from the source's result Vulkan lets a device stray.
+"""Floats with a bound on the error that Vulkan allows a device.
 
 Each carries its bit-exact `value` and a bound on the device's `error`. Vulkan may rearrange sums and
 products, so a result counts as exact only if every rearrangement is: `magnitude` is the expression

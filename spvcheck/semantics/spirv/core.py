@@ -1,6 +1,5 @@
 """The core instructions that compute a value from values."""
 
-from collections.abc import Callable
 from functools import partial, reduce
 
 from spvcheck.semantics.spirv.values import (
@@ -15,7 +14,7 @@ from spvcheck.semantics.spirv.values import (
     select,
 )
 from spvcheck.semantics.symbolic import bitvectors, ieee754
-from spvcheck.semantics.symbolic.bitvectors import ORDERS, Operation
+from spvcheck.semantics.symbolic.bitvectors import ORDERS, OnTerms
 from spvcheck.semantics.symbolic.terms import FALSE, Term, all_of, any_of, concat, constant, ite, opaque
 
 _NO_LANE = 0xFFFFFFFF
@@ -25,7 +24,7 @@ _RELATIONS = {
 }  # fmt: skip
 
 
-def _wrapping(site: Site, operation: Operation, a: Term, b: Term) -> Term:
+def _wrapping(operation: OnTerms, site: Site, a: Term, b: Term) -> Term:
     for decoration, signed in (("NoSignedWrap", True), ("NoUnsignedWrap", False)):
         if decoration in site.decorations:
             site.undefined_behaviour(
@@ -34,11 +33,7 @@ def _wrapping(site: Site, operation: Operation, a: Term, b: Term) -> Term:
     return operation(a, b)
 
 
-def _checked(operation: Operation) -> Meaning:
-    return lanewise(lambda site, a, b: _wrapping(site, operation, a, b))
-
-
-def _division(operation: Operation, *, signed: bool, remainder: bool = False) -> Meaning:
+def _division(operation: OnTerms, *, signed: bool, remainder: bool = False) -> Meaning:
     def run(site: Site, a: Term, b: Term) -> Term:
         site.undefined_behaviour(b.eq(0), "divides by zero")
         if signed:
@@ -54,9 +49,9 @@ def _modulo(a: Term, b: Term) -> Term:
     return ite(bitvectors.is_inexact(a, b) & (a.sign ^ b.sign), rest + b, rest)
 
 
-def _shift(operation: Operation) -> Meaning:
+def _shift(operation: OnTerms) -> Meaning:
     def run(site: Site, base: Term, shift: Term) -> Term:
-        shifted = _wrapping(site, operation, base, shift.zext(base.width))
+        shifted = _wrapping(operation, site, base, shift.zext(base.width))
         return site.undefined_value(
             bitvectors.is_oversized(shift, base.width), "shifts by the width or more", shifted
         )
@@ -64,33 +59,27 @@ def _shift(operation: Operation) -> Meaning:
     return lanewise(run)
 
 
-def _field(site: Site, base: Term, offset: Term, count: Term, result: Callable[[Term, Term], Term]) -> Term:
+def _in_field(site: Site, offset: Term, count: Term, value: Term) -> Term:
+    """The value, which is undefined unless the bit field lies within it."""
     room = 1 + max(offset.width, count.width)
-    beyond = bitvectors.is_oversized(offset.zext(room) + count.zext(room), base.width + 1)
-    value = result(offset.zext(base.width), count.zext(base.width))
+    beyond = bitvectors.is_oversized(offset.zext(room) + count.zext(room), value.width + 1)
     return site.undefined_value(beyond, "reaches past the width", value)
 
 
 def _insert_field(site: Site, base: Term, insert: Term, offset: Term, count: Term) -> Term:
-    def result(low: Term, bits: Term) -> Term:
-        mask = ~(constant(-1, base.width) << bits) << low
-        return (base & ~mask) | ((insert << low) & mask)
-
-    return _field(site, base, offset, count, result)
+    low, bits = offset.zext(base.width), count.zext(base.width)
+    mask = ~(constant(-1, base.width) << bits) << low
+    return _in_field(site, offset, count, (base & ~mask) | ((insert << low) & mask))
 
 
-def _extract_field(shift_down: Operation) -> Meaning:
-    def run(site: Site, base: Term, offset: Term, count: Term) -> Term:
-        def result(low: Term, bits: Term) -> Term:
-            spare = constant(base.width, base.width) - bits
-            return ite(bits.eq(0), constant(0, base.width), shift_down(base << spare - low, spare))
-
-        return _field(site, base, offset, count, result)
-
-    return lanewise(run)
+def _extract_field(shift_down: OnTerms, site: Site, base: Term, offset: Term, count: Term) -> Term:
+    low, bits = offset.zext(base.width), count.zext(base.width)
+    spare = constant(base.width, base.width) - bits
+    value = ite(bits.eq(0), constant(0, base.width), shift_down(base << spare - low, spare))
+    return _in_field(site, offset, count, value)
 
 
-def _pair(low: Operation, high: Operation) -> Meaning:
+def _pair(low: OnTerms, high: OnTerms) -> Meaning:
     upper = plain(lambda a, b: high(a, b).zext(a.width))
     return lambda site, a, b: (plain(low)(site, a, b), upper(site, a, b))
 
@@ -131,9 +120,9 @@ def _bitcast(site: Site, x: Value) -> Value:
 
 
 def _select(site: Site, condition: Value, yes: Value, no: Value) -> Value:
-    return (
-        tuple(map(select, condition, yes, no)) if isinstance(condition, tuple) else select(condition, yes, no)
-    )
+    if isinstance(condition, tuple):
+        return tuple(map(select, condition, yes, no))
+    return select(condition, yes, no)
 
 
 def _construct(site: Site, *parts: Value) -> Value:
@@ -141,21 +130,22 @@ def _construct(site: Site, *parts: Value) -> Value:
     return build(site.type, lambda width: next(flat))
 
 
-def _outside(index: Term, vector: Value) -> Term:
-    return bitvectors.is_oversized(index, len(vector))
+def _in_vector(site: Site, vector: Value, index: Term, lane: Term) -> Term:
+    """The lane, which is undefined unless the index lies within the vector."""
+    outside = bitvectors.is_oversized(index, len(vector))
+    return site.undefined_value(outside, "names a lane that is not there", lane)
 
 
 def _extract_lane(site: Site, vector: Value, index: Term) -> Term:
     lane = vector[0]
     for number in range(1, len(vector)):
         lane = ite(index.eq(number), vector[number], lane)
-    return site.undefined_value(_outside(index, vector), "names a lane that is not there", lane)
+    return _in_vector(site, vector, index, lane)
 
 
 def _insert_lane(site: Site, vector: Value, part: Term, index: Term) -> Value:
     lanes = (ite(index.eq(number), part, lane) for number, lane in enumerate(vector))
-    outside = _outside(index, vector)
-    return tuple(site.undefined_value(outside, "names a lane that is not there", lane) for lane in lanes)
+    return tuple(_in_vector(site, vector, index, lane) for lane in lanes)
 
 
 def _insert(site: Site, part: Value, whole: Value, *path: int) -> Value:
@@ -178,10 +168,10 @@ def _dot(site: Site, a: Value, b: Value) -> Term:
 
 
 CORE: dict[str, Meaning] = {
-    "OpIAdd": _checked(Term.__add__),
-    "OpISub": _checked(Term.__sub__),
-    "OpIMul": _checked(Term.__mul__),
-    "OpSNegate": lanewise(lambda site, x: _wrapping(site, Term.__sub__, constant(0, x.width), x)),
+    "OpIAdd": lanewise(partial(_wrapping, Term.__add__)),
+    "OpISub": lanewise(partial(_wrapping, Term.__sub__)),
+    "OpIMul": lanewise(partial(_wrapping, Term.__mul__)),
+    "OpSNegate": lanewise(lambda site, x: _wrapping(Term.__sub__, site, constant(0, x.width), x)),
     "OpUDiv": _division(Term.__floordiv__, signed=False),
     "OpUMod": _division(Term.__mod__, signed=False),
     "OpSDiv": _division(bitvectors.quotient, signed=True),
@@ -208,8 +198,8 @@ CORE: dict[str, Meaning] = {
     "OpBitCount": lanewise(lambda site, x: bitvectors.population(x).zext(site.width)),
     "OpBitReverse": plain(lambda x: concat(x.bits(bit, 1) for bit in reversed(range(x.width)))),
     "OpBitFieldInsert": lanewise(_insert_field),
-    "OpBitFieldUExtract": _extract_field(Term.__rshift__),
-    "OpBitFieldSExtract": _extract_field(Term.ashr),
+    "OpBitFieldUExtract": lanewise(partial(_extract_field, Term.__rshift__)),
+    "OpBitFieldSExtract": lanewise(partial(_extract_field, Term.ashr)),
     "OpAny": lambda site, vector: any_of(vector),
     "OpAll": lambda site, vector: all_of(vector),
     "OpSelect": _select,

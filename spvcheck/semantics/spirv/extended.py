@@ -5,13 +5,13 @@ from functools import partial
 
 from spvcheck.semantics.spirv.values import Meaning, Site, arithmetic, lanewise, plain
 from spvcheck.semantics.symbolic import bitvectors, ieee754
-from spvcheck.semantics.symbolic.bitvectors import ORDERS, Operation
+from spvcheck.semantics.symbolic.bitvectors import ORDERS, OnTerms
 from spvcheck.semantics.symbolic.terms import Term, constant, ite
 
 Table = dict[int, tuple[str, Meaning]]
 
 
-def _clamp(greater: Operation, lesser: Operation, above: Operation) -> Meaning:
+def _clamp(greater: OnTerms, lesser: OnTerms, above: OnTerms) -> Meaning:
     def run(site: Site, x: Term, low: Term, high: Term) -> Term:
         return site.undefined_value(above(low, high), "has its bounds crossed", lesser(greater(x, low), high))
 
@@ -37,7 +37,7 @@ def _within(function: str, outside: Callable[[Term, Term], Term]) -> Meaning:
     return lanewise(run)
 
 
-def _extremum(pick: Operation) -> Meaning:
+def _extremum(pick: OnTerms) -> Meaning:
     """Which operand a NaN gives is left open, as Vulkan leaves it."""
 
     def run(site: Site, a: Term, b: Term) -> Term:

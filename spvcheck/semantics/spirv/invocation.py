@@ -1,6 +1,7 @@
 """Running a valid binary's entry point on terms, along all its paths at once."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import takewhile
 
 from spvcheck.ir.binary import Binary, Instruction, name
@@ -36,19 +37,13 @@ class Invocation:
         self.unfinished = FALSE
         """The condition under which a loop runs for more than `most_iterations`."""
         self._binary, self._most_iterations, self._steps = binary, most_iterations, 0
-        self._definitions = binary.definitions()
         self._functions = flow.functions(binary)
         self._vulkan = "Kernel" not in binary.capabilities
         self._globals: dict[int, Value] = {}
         entries = list(binary.find("OpEntryPoint"))
         if len(entries) != 1:
             raise UnmodelledError("the binary has no entry point, or several")
-        self._entry = self._functions[entries[0].operands[1]]
-
-    @property
-    def parameters(self) -> list[int]:
-        """The entry point's parameters. It has some only in a Kernel module."""
-        return self._entry.parameters
+        self.entry = self._functions[entries[0].operands[1]]
 
     def run(self, buffers: Mapping[int, Cells]) -> dict[int, Cells]:
         """From what each buffer holds, by the id of its variable or parameter, to what it ends with."""
@@ -58,7 +53,7 @@ class Invocation:
         for one in takewhile(lambda one: one.opname != "OpFunction", self._binary.instructions):
             if one.opname == "OpVariable" and one.operands[1] not in buffers:
                 self._declare(one, state)
-        final = self._call(self._entry, PathState(TRUE, {}, state.memory))
+        final = self._call(self.entry, PathState(TRUE, {}, state.memory))
         return {id: final.memory[id] for id in buffers}
 
     def _pointee(self, id: int) -> Type:
@@ -67,20 +62,21 @@ class Invocation:
             raise UnmodelledError(f"{pointer} as a buffer is not modelled")
         return pointer.pointee
 
+    def _values(self, ids: Sequence[int], state: PathState) -> tuple[Value, ...]:
+        return tuple(self._value(id, state) for id in ids)
+
     def _value(self, id: int, state: PathState) -> Value:
         if id in state.values:
             return state.values[id]
         if id in self._globals:
             return self._globals[id]
-        one = self._definitions[id]
+        one = self.types.definitions[id]
         match one.opname:
             case "OpUndef":
                 # Each use may see other bits.
-                return build(
-                    self.types.type_of(id), lambda width: self.hazards.arbitrary("OpUndef is used", width)
-                )
+                return build(self.types.type_of(id), partial(self.hazards.arbitrary, "OpUndef is used"))
             case "OpConstantComposite":
-                return tuple(self._value(part, state) for part in one.operands[2:])
+                return self._values(one.operands[2:], state)
             case "OpConstant" | "OpConstantNull" | "OpConstantFalse" | "OpConstantTrue":
                 bits = sum(word << 32 * at for at, word in enumerate(one.operands[2:]))
                 bits |= one.opname == "OpConstantTrue"
@@ -100,7 +96,7 @@ class Invocation:
             content = build(pointee, lambda width: constant(_BUILT_INS[name("BuiltIn", built_in)], width))
         elif storage_class in ("Function", "Private", "Workgroup"):
             why = "a variable is read before it is written"
-            content = build(pointee, lambda width: self.hazards.arbitrary(why, width))
+            content = build(pointee, partial(self.hazards.arbitrary, why))
         else:
             raise UnmodelledError(f"a variable of class {storage_class} that is no argument is not modelled")
         state.memory[id] = tuple(scalars(content))
@@ -184,9 +180,7 @@ class Invocation:
             state.memory[pointer.variable] = pointer.store(state.memory[pointer.variable], value)
         elif opname == "OpFunctionCall":
             callee = self._functions[words[2]]
-            arguments = dict(
-                zip(callee.parameters, (self._value(id, state) for id in words[3:]), strict=True)
-            )
+            arguments = dict(zip(callee.parameters, self._values(words[3:], state), strict=True))
             final = self._call(callee, PathState(state.reached, arguments, state.memory))
             state.memory, state.values[words[1]] = final.memory, final.values.get(_RETURNED)
         elif one.result_type is None:
@@ -206,11 +200,11 @@ class Invocation:
             pointer = self._access(opname, words[0], state)
             old = pointer.load(state.memory[pointer.variable])
             if opname in ATOMICS:
-                new = ATOMICS[opname](old, *(self._value(word, state) for word in words[3:]))
+                new = ATOMICS[opname](old, *self._values(words[3:], state))
                 state.memory[pointer.variable] = pointer.store(state.memory[pointer.variable], new)
             return old
         if opname.endswith("AccessChain") and "Untyped" not in opname:
-            pointer, *indices = (self._value(word, state) for word in words)
+            pointer, *indices = self._values(words, state)
             if "Ptr" in opname:
                 pointer = pointer.neighbour(indices.pop(0))
             for index in indices:
@@ -220,11 +214,11 @@ class Invocation:
             return pointer.cast(self._pointee(id))
         meaning, ids = CORE.get(opname), len(one.uses()) - 1
         if opname == "OpExtInst":
-            library, number, words = self._definitions[words[0]].string(1), words[1], words[2:]
+            library, number, words = self.types.definitions[words[0]].string(1), words[1], words[2:]
             short, meaning = EXTENDED.get(library, {}).get(number, (f"instruction {number}", None))
             opname, ids = f"{library} {short}", len(words)
         if meaning is None:
             raise UnmodelledError(f"{opname} is not modelled")
         types = self.types.type_of(id), self.types.type_of(words[0])
         site = Site(opname, *types, self.types.decorations(id), self._vulkan, state.reached, self.hazards)
-        return meaning(site, *(self._value(word, state) for word in words[:ids]), *words[ids:])
+        return meaning(site, *self._values(words[:ids], state), *words[ids:])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
-from spvcheck.ir.spirv_dialect import ArrayType, StructType
+from spvcheck.ir.spirv_dialect import ArrayType, StructType, members_of
 from spvcheck.semantics.symbolic.ieee754 import Encoding, encoding_of
 from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite, variable
 
@@ -16,14 +16,10 @@ Value = Any
 
 
 def members(type_: Type) -> Sequence[Type]:
-    match type_:
-        case VectorType():
-            return [type_.element] * type_.lanes
-        case ArrayType() if type_.length <= MOST_SCALARS:
-            return [type_.element] * type_.length
-        case StructType():
-            return [member.type for member in type_.members]
-    raise UnmodelledError(f"values of {type_} are not modelled")
+    too_long = isinstance(type_, ArrayType) and type_.length > MOST_SCALARS
+    if too_long or not isinstance(type_, VectorType | ArrayType | StructType):
+        raise UnmodelledError(f"values of {type_} are not modelled")
+    return members_of(type_)
 
 
 def build(type_: Type, scalar: Callable[[int], Term]) -> Value:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from spvcheck.semantics.symbolic.terms import Term, constant, ite
 
-Operation = Callable[[Term, Term], Term]
+OnTerms = Callable[[Term, Term], Term]
 
-ORDERS: dict[str, Operation] = {
+ORDERS: dict[str, OnTerms] = {
     "eq": lambda a, b: a.eq(b),
     "ne": lambda a, b: ~a.eq(b),
     "slt": lambda a, b: a.slt(b),
@@ -52,7 +52,7 @@ def is_oversized(shift: Term, width: int) -> Term:
     return ~wide.ult(width)
 
 
-def wraps(operation: Operation, a: Term, b: Term, *, signed: bool) -> Term:
+def wraps(operation: OnTerms, a: Term, b: Term, *, signed: bool) -> Term:
     """Whether the result differs from the mathematical one. A shift must not be oversized."""
     extend = Term.sext if signed else Term.zext
     second = Term.zext if operation is Term.__lshift__ else extend

@@ -1,15 +1,18 @@
 """What a kernel must compute, for all inputs at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from math import prod
 
 import numpy as np
 
 from spvcheck.ir.builtin import INDEX, Type
-from spvcheck.ir.kernel import ARGUMENT, INPUT, OUTPUT, KernelCase, Op, Region, Value, extents, scalar_of
-from spvcheck.semantics.inputs import width_of
-from spvcheck.semantics.ops import ALL_OPS
+from spvcheck.ir.kernel import KernelCase, extents, scalar_of
+from spvcheck.ir.program import Operation, Region, Value
+from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.ops.interfaces import Prover, either
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.symbolic.bitvectors import is_oversized
 from spvcheck.semantics.symbolic.ieee754 import ENCODINGS
 from spvcheck.semantics.symbolic.terms import (
     FALSE,
@@ -22,43 +25,41 @@ from spvcheck.semantics.symbolic.terms import (
     variable,
 )
 
-MOST_TURNS = 8
-"""Of each run of a loop, counting only turns that depend on the inputs."""
+MOST_ITERATIONS = 8
+"""Of each run of a loop, counting only iterations that depend on the inputs."""
 MOST_STEPS = 4000
 WITHIN_RANGES = "inputs within their declared ranges"
 
 
-class Source:
-    """A kernel after its run. It is the `Prover` that the ops talk to."""
+class Source(Prover):
+    """A kernel after its run."""
 
-    trials = 1
+    trials, false, true = 1, FALSE, TRUE
 
     def __init__(self, case: KernelCase) -> None:
+        super().__init__(case)
         self.active = TRUE
-        self.values: dict[Value, Array] = {}
-        """Memrefs as they are at the end."""
         self.inputs: dict[int, list[Term]] = {}
         """For each value that the host supplies, its scalars."""
         self.limits: dict[str, None] = {}
         """In words, how the premise narrows the inputs for which the source is defined."""
-        self._index_width, self._steps = case.options.index_width, 0
+        self._steps = 0
         self._free: dict[int, tuple[int, list[Term]]] = {}
         self._premises: dict[Term, None] = {}
-        self._written: dict[int, tuple[Array, Array]] = {}
-        self.run(Region((), case.ops, ()), ())
+        ranges = dict(case.ranges)
+        for value in case.arguments:
+            self.define(value, self._supplied(value, ranges.get(value.id)))
+        self.run(case.function.regions[0], [self.values[value] for value in case.arguments])
 
     @property
     def premise(self) -> Term:
-        """The inputs that a proof speaks of."""
+        """The inputs that a proof covers."""
         return all_of(self._premises)
 
     def assignment(self, id: int, bits: Sequence[int]) -> dict[Term, int]:
         """The values of the variables that give an input these scalars."""
         low, free = self._free[id]
         return {one: (number - low) % (1 << one.width) for one, number in zip(free, bits, strict=True)}
-
-    def width(self, type_: Type) -> int:
-        return width_of(scalar_of(type_), self._index_width)
 
     def undefined(self, when: Term) -> None:
         self._premises[~(self.active & when)] = None
@@ -71,62 +72,84 @@ class Source:
             self.limits[limit] = None
             self.undefined(when)
 
-    def turns(self) -> Callable[[Term], Term]:
+    def iterations(self) -> Callable[[Term], Term]:
         uncertain = {TRUE}
 
         def grant(wanted: Term) -> Term:
             uncertain.add(wanted)
-            if len(uncertain) <= MOST_TURNS + 1:
+            if len(uncertain) <= MOST_ITERATIONS + 1:
                 return wanted
-            self.unpromised(wanted, f"up to {MOST_TURNS} turns of each loop")
+            self.unpromised(wanted, f"up to {MOST_ITERATIONS} iterations of each loop")
             return FALSE
 
         return grant
 
-    def allocate(self, type_: Type) -> Array:
-        memory = np.full((1, *extents(type_)), constant(0, self.width(type_)), object)
-        self._written[id(memory)] = (memory, np.full(memory.shape, FALSE, object))
-        return memory
+    def constant(self, type_: Type, bits: Sequence[int]) -> Array:
+        return np.array([constant(one, self.width(type_)) for one in bits], object).reshape(
+            1, *extents(type_)
+        )
 
-    def written(self, memory: Array) -> Array:
-        return self._written.setdefault(id(memory), (memory, np.full(memory.shape, TRUE, object)))[1]
+    def exceeds(self, index: Array, size: int) -> Term:
+        return is_oversized(index[0], size)
 
-    def run(self, region: Region, arguments: Sequence[Array], when: Term = TRUE) -> list[Array]:
-        outer, self.active = self.active, self.active & when
-        self._spend(1 + len(region.ops))
-        self.values.update(zip(region.arguments, arguments, strict=True))
-        for op in region.ops:
-            for value, array in zip(op.results, self._evaluate(op), strict=True):
-                if encoding := ENCODINGS.get(str(scalar_of(value.type))):
-                    for term in array.flat:
-                        self.unpromised(~encoding.is_ordinary(term))
-                self.values[value] = array
-        self.active = outer
-        return [self.values[value] for value in region.yields]
+    def read(self, array: Array, indices: Sequence[Array], written: Array | None = None) -> Array:
+        if written is not None:
+            self.undefined(~all_of(self.read(written, indices).flat))
+        part = None
+        for where, when in self._places(array, indices):
+            part = array[where].copy() if part is None else either(when, array[where], part)
+        first: tuple[slice | int, ...] = (slice(None), *[0] * len(indices))
+        return array[first].copy() if part is None else part
+
+    def write(
+        self, array: Array, indices: Sequence[Array], part: Array, written: Array | None = None
+    ) -> None:
+        for where, when in self._places(array, indices):
+            array[where] = either(when if written is None else self.active & when, part, array[where])
+            if written is not None:
+                written[where] = either(self.active & when, np.full(part.shape, TRUE), written[where])
+
+    def _places(
+        self, array: Array, indices: Sequence[Array]
+    ) -> Iterator[tuple[tuple[slice | int, ...], Term]]:
+        axes = []
+        for (index,), size in zip(indices, array.shape[1:], strict=False):
+            self.undefined(is_oversized(index, size))
+            reach = range(min(size, 1 << index.width))
+            choices = (
+                (at, index.eq(at)) for at in (reach if index.known is None else reach[index.known :][:1])
+            )
+            axes.append([(at, when) for at, when in choices if when is not FALSE])
+        for steps in product(*axes):
+            yield (slice(None), *(at for at, _ in steps)), all_of(when for _, when in steps)
+
+    def define(self, value: Value, array: Array) -> None:
+        if encoding := ENCODINGS.get(str(scalar_of(value.type))):
+            for term in array.flat:
+                self.unpromised(~encoding.is_ordinary(term))
+        self.values[value] = array
+
+    def run(self, region: Region, arguments: Sequence[Array], where: Term | None = None) -> list[Array]:
+        self._spend(sum(len(block.ops) for block in region))
+        return super().run(region, arguments, where)
+
+    def evaluate(self, op: Operation, operands: list[Array]) -> Array | Sequence[Array]:
+        symbolic = ENTRIES[op.name].symbolic
+        if symbolic is None:
+            raise UnmodelledError(f"{op.name} has no symbolic meaning")
+        if any(one.type == INDEX and self.values[one][0].known is None for one in op.operands):
+            # An index that is not known stands for every element.
+            self._spend(max(array.size for array in operands) // 16)
+        return symbolic(self, op, *operands)
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > MOST_STEPS:
             raise UnmodelledError(f"the source takes more than {MOST_STEPS} steps")
 
-    def _evaluate(self, op: Op) -> Sequence[Array]:
-        if op.name == OUTPUT:
-            return ()
-        if op.name in (INPUT, ARGUMENT):
-            return [self._supplied(op)]
-        symbolic = ALL_OPS[op.name].symbolic
-        if symbolic is None:
-            raise UnmodelledError(f"{op.name} has no symbolic meaning")
-        operands = [self.values[operand] for operand in op.operands]
-        if any(one.type == INDEX and self.values[one][0].known is None for one in op.operands):
-            # An index that is not known stands for every element.
-            self._spend(max(array.size for array in operands) // 16)
-        results = symbolic(self, op, *operands)
-        return [results] if isinstance(results, np.ndarray) else results
-
-    def _supplied(self, op: Op) -> Array:
-        value, width = op.result, self.width(op.result.type)
-        low, high = op.attributes or (0, (1 << width) - 1)
+    def _supplied(self, value: Value, bounds: tuple[int, ...] | None) -> Array:
+        width = self.width(value.type)
+        low, high = bounds or (0, (1 << width) - 1)
         span = min(high - low, (1 << width) - 1)
         # As few bits as its range needs keep the arithmetic on an index small.
         free = [

@@ -12,7 +12,7 @@ from zlib import crc32
 
 
 class UnmodelledError(Exception):
-    """There is no symbolic meaning for this, or it would be too large."""
+    """Why something has no meaning here, or would be too large."""
 
 
 def signed(bits: int, width: int) -> int:
@@ -138,7 +138,7 @@ def all_of(conditions: Iterable[Term]) -> Term:
 
 def ite(condition: Term, yes: Term, no: Term) -> Term:
     if condition.width != 1 or yes.width != no.width:
-        raise UnmodelledError("a selection among values of unlike widths")
+        raise UnmodelledError("a selection among values of different widths")
     if condition is TRUE or yes is no:
         return yes
     if condition is FALSE:
@@ -196,7 +196,7 @@ def _extract(x: Term, low: int, count: int) -> Term:
 
 def combine(op: str, a: Term, b: Term) -> Term:
     if a.width != b.width:
-        raise UnmodelledError("an operation on values of unlike widths")
+        raise UnmodelledError("an operation on values of different widths")
     width = 1 if op in _TESTS else a.width
     if a.op == b.op == "constant":
         return constant(FOLDS[op](a.number, b.number, a.width), width)
@@ -213,11 +213,8 @@ def _with_constant(op: str, a: Term, k: int) -> Term | None:
     if k == 0 and op not in ("eq", "slt"):
         return FALSE if op == "ult" else constant(0, width) if op in ("mul", "and", "udiv") else a
     if op in ("mul", "udiv", "urem") and k & k - 1 == 0:
-        return (
-            a & k - 1
-            if op == "urem"
-            else (a << k.bit_length() - 1 if op == "mul" else a >> k.bit_length() - 1)
-        )
+        shift = k.bit_length() - 1
+        return a & k - 1 if op == "urem" else a << shift if op == "mul" else a >> shift
     if op in ("shl", "lshr") and k >= width:
         return constant(0, width)
     match op:

@@ -1,0 +1,118 @@
+"""Which traits of a reduced case are to blame for its failure, and the title that they give it."""
+
+import re
+
+from spvcheck.families.modules.module_recipes import Case
+from spvcheck.families.modules.module_traits import FOREIGN, LINKS, SIZELESS, traits
+from spvcheck.families.passes import MAP_SPACES
+from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase, SpacesCase
+from spvcheck.oracles.verdict import Failure
+from spvcheck.tools import crashes
+from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
+
+_FINISHING = frozenset(Trait("pass", name) for name in (LOWER_ABI, UPDATE_VCE))
+
+_PHRASES = {
+    "type:not of SPIR-V": "a type that SPIR-V lacks",
+    "type:inner pointer": "a pointer inside a composite",
+    "type:i1": "a boolean",
+    "type:unranked memref": "an unranked memref",
+    "type:image": "an image",
+    "type:empty struct": "an empty struct",
+    "type:bf16": "bf16",
+    "target:absent": "no target",
+    "target:further out": "a target on an enclosing module",
+    "holder:signature": "a type in a function's signature",
+    "holder:specialization constant": "the type of a specialization constant",
+    "place:op": "a memref in an op",
+    "place:block": "a memref in a block",
+    "place:indirect": "a memref in an attribute, another type or an unreachable block",
+    "space:beyond 32 bits": "a memory space beyond 32 bits",
+}
+_TITLES = {
+    "refuses-invalid-types": "The SPIR-V dialect's parser does not check that {key}",
+    "accepts-valid-types": "The SPIR-V dialect's parser refuses a valid type{given}",
+    "print-then-parse": "Printing and parsing changes {key}{given}",
+    "serialization-keeps-types": "Serializing and deserializing changes {key}{given}",
+    "serialization-keeps-triple": "Serializing and deserializing changes {key}{given}",
+    "memory-space-map": MAP_SPACES + " {key}{given}",
+    "beyond 32 bits": DECORATE_LAYOUT + " wraps offsets and strides at 32 bits",
+    "overlap": DECORATE_LAYOUT + " makes members overlap",
+    "matrix": DECORATE_LAYOUT + " misplaces a matrix or the member after it",
+    "layout": DECORATE_LAYOUT + " gives an invalid layout: {key}",
+    "portability": DECORATE_LAYOUT + " gives a layout that is valid only with {key}",
+    "minimal-triple": UPDATE_VCE + " asks for the needless {key} {cause}{given}",
+    "within-target": UPDATE_VCE + " goes beyond the target's {key}",
+    "target-lookup": "{passes}: {message}",
+}
+"""By the failure's property, or else by its key or its kind."""
+
+
+def cause(case: Case, failure: Failure) -> Cause:
+    blame = _blame(traits(case, failure), failure)
+    shown = tuple(Trait(QUALITY, _phrase(one)) for one in sorted(blame) if one.role not in ("pass", "cause"))
+    wording = _wording(case, failure, "{}" if shown else "")
+    return Cause(failure.property, failure.key, blame, _root(failure, blame), wording, shown)
+
+
+def _blame(found: Traits, failure: Failure) -> Traits:
+    """Only the traits that tell causes apart. A key that names the cause needs none."""
+
+    def those(*roles: str) -> Traits:
+        return frozenset(trait for trait in found if trait.role in roles)
+
+    match failure.property, failure.key:
+        case ("sufficient-triple", "type") | ("minimal-triple", _):
+            return those("holder") or those("type") or those("cause")
+        case "sufficient-triple" | "within-target" | "refuses-invalid-types" | "block-layout", _:
+            return frozenset()
+        case "valid-binary", _:
+            # The key names the op. If the error needs one symbol to refer to another, types do not matter.
+            return those("pass") | (found & LINKS or those("type", "has"))
+        case "no-crash", _:
+            # All types that SPIR-V lacks count as one cause, whichever composite holds them.
+            return those("pass") | (
+                found & {FOREIGN} or those("type", "op", "has", "target", "place") or those("cause")
+            )
+    return those("pass", "type", "op", "has", "target", "place", "space")
+
+
+def _root(failure: Failure, blame: Traits) -> Cause | None:
+    types = frozenset(one for one in blame if one.role == "type")
+    if failure.property == "valid-binary":
+        # Kernels always run these passes, so leaving them out gives both families the same id.
+        return Cause(failure.property, failure.key, blame - _FINISHING)
+    if failure.property == "minimal-triple" and types:
+        # One function in MLIR lists what a type needs, so too much and too little are one fault.
+        return Cause("sufficient-triple", "type", types)
+    if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
+        # The pass does not matter. The type does, as the function has a branch for each kind of type.
+        kinds = frozenset(Trait("type", "sizeless") if one in SIZELESS else one for one in types)
+        return Cause(failure.property, failure.key if crashes.is_stated(failure.key) else place, kinds)
+    return None
+
+
+def _wording(case: Case, failure: Failure, things: str) -> str:
+    given = f", given {things}" if things else ""
+    cause, key = failure.evidence.get("cause"), failure.key
+    passes = " then ".join(case.passes) if isinstance(case, ModuleCase) else ""
+    if title := _TITLES.get(failure.property) or _TITLES.get(key) or _TITLES.get(failure.kind):
+        return title.format(key=key, given=given, cause=cause, passes=passes, message=failure.message)
+    if failure.property == "sufficient-triple":
+        if key == "capability":
+            return f"{UPDATE_VCE} overlooks the version or extension that a capability needs ({cause})"
+        origin = "" if things or key in ("type", cause) else f" ({key})"
+        return f"{UPDATE_VCE} overlooks the needs of {things or cause}{origin}"
+    actor = MAP_SPACES if isinstance(case, SpacesCase) else passes
+    if failure.kind in ("crash", "hang"):
+        if failure.evidence.get("tool") == "mlir-translate":
+            actor = "mlir-translate" if cause is None else key.capitalize()
+        where = "" if things and cause else f": {cause or key}"
+        return f"{actor or 'mlir-opt'} {'hangs' if failure.kind == 'hang' else 'crashes'}{given}{where}"
+    said = re.sub(r" ?(?:<id> )?(?:'\d+\[%[^']*'|id <\d+>)", "", str(failure.evidence.get("diagnostic", key)))
+    what, step = ("IR", "Printing") if failure.kind == "invalid-ir" else ("SPIR-V", "Serialization")
+    return f"{actor or step} gives invalid {what}{given}: {said.partition('. ')[0]}"
+
+
+def _phrase(trait: Trait) -> str:
+    return _PHRASES.get(trait) or f"{'an' if trait.name[0] in 'aeio' else 'a'} {trait.name}"

@@ -1,0 +1,58 @@
+"""Passes that simplify what functions take and return. Their calls change with them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from spvcheck.ir.kernel import is_returnable
+from spvcheck.ir.program import Operation, Value, used_in, walk
+from spvcheck.ir.rewriting import is_return, returning, rewrite, substitute, swap, with_arguments
+from spvcheck.reduce.mending import runs
+
+
+def _functions(module: Operation) -> list[Operation]:
+    return [op for op in walk(module) if op.is_function]
+
+
+def _returned(function: Operation) -> tuple[Value, ...]:
+    return next((op.operands for op in walk(function) if is_return(op)), ())
+
+
+def _resigned(module: Operation, old: Operation, new: Operation) -> Operation:
+    def kept(given: Sequence[Value], before: Sequence[Value], after: Sequence[Value]) -> tuple[Value, ...]:
+        places = dict(zip(before, given, strict=False))
+        return tuple(places[value] for value in after if value in places)
+
+    def call(op: Operation) -> list[Operation]:
+        if not op.callee or op.callee != old.symbol:
+            return [op]
+        operands = kept(op.operands, old.entry.arguments, new.entry.arguments)
+        return [replace(op, operands=operands, results=kept(op.results, _returned(old), _returned(new)))]
+
+    return rewrite(swap(module, {id(old): [new]}), call)
+
+
+def fewer_results(module: Operation) -> Iterator[Operation]:
+    for function in _functions(module):
+        values = _returned(function)
+        for run in runs(range(len(values))):
+            rest = [value for place, value in enumerate(values) if place not in run]
+            yield _resigned(module, function, returning(function, rest))
+
+
+def earlier_results(module: Operation) -> Iterator[Operation]:
+    """Each function returning just one of the values that it computes on the way."""
+    for function in _functions(module):
+        for value in (value for op in function.entry.body for value in op.results if is_returnable(value)):
+            yield swap(module, {id(function): [returning(function, [value])]})
+
+
+def fewer_arguments(module: Operation) -> Iterator[Operation]:
+    """Without unused ones, and with the first of a type in the place of others."""
+    for function in _functions(module):
+        arguments, used = function.entry.arguments, used_in(function)
+        for run in runs([value for value in arguments if value not in used]):
+            yield _resigned(module, function, with_arguments(function, run))
+        first = {value.type: value for value in reversed(arguments)}
+        for run in runs([value for value in arguments if value != first[value.type]]):
+            merged = substitute(function, {value: first[value.type] for value in run})
+            yield _resigned(module, function, with_arguments(merged, run))

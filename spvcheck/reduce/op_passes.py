@@ -1,0 +1,126 @@
+"""Passes that keep a few of a program's ops, or take some out."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from spvcheck.ir.kernel import is_returnable
+from spvcheck.ir.program import Operation, Value, free_in, references, types_of, used_in, walk
+from spvcheck.ir.rewriting import is_return, returning, substitute, swap
+from spvcheck.reduce.mending import runs, without_unused_arguments
+from spvcheck.semantics.dataflow import without_unneeded_symbols
+
+FEW_OPS = 12
+"""Up to this many, every value in another's place is worth a try."""
+MOST_PAIRS = 96
+
+
+def removable(op: Operation, *, in_function: bool = False) -> list[Operation]:
+    """The ops inside this one, except terminators."""
+    found = []
+    in_function = in_function or op.is_function
+    for block in op.blocks:
+        for inner in block.ops:
+            if inner is not block.ops[-1] or not (in_function or inner.name.endswith("_end")):
+                found.append(inner)
+            found += removable(inner, in_function=in_function) if inner.regions else ()
+    return found
+
+
+def work(module: Operation) -> list[tuple[Operation, Operation]]:
+    """Each op of a function, after that function."""
+    return [(function, op) for function in walk(module) if function.is_function for op in removable(function)]
+
+
+def only(module: Operation, function: Operation, ops: Sequence[Operation], *, returned: bool) -> Operation:
+    """With one function of just these ops, and the symbols that it needs. It may return their results."""
+    ends = [block.ops[-1] for block in function.blocks if block.ops and not block.ops[-1].successors]
+    results = ops[-1].operands if is_return(ops[-1]) else [*filter(is_returnable, ops[-1].results * returned)]
+    body = (*(op for op in ops if not is_return(op) and not op.successors), *ends[:1])
+    lone = returning(replace(function, regions=((replace(function.entry, ops=body),),)), results)
+    return without_unneeded_symbols(
+        swap(module, {id(function): [without_unused_arguments(lone)]}), function.symbol
+    )
+
+
+def _form(op: Operation) -> tuple[object, ...]:
+    return op.name, *types_of((*op.operands, *op.results)), op.properties
+
+
+def single_ops(module: Operation, *, returned: bool = False) -> Iterator[Operation]:
+    """One op of each form alone: most faults need no more. The odd one out is the likeliest."""
+    pairs = work(module)
+    forms = {_form(op): (function, op) for function, op in pairs} if len(pairs) > 1 else {}
+    counts = Counter(word for form in forms for word in set(form[:-1]))
+
+    def promise(form: tuple[object, ...]) -> tuple[bool, bool, int]:
+        op = forms[form][1]
+        return not op.operands, bool(op.regions), min(map(counts.__getitem__, form[:-1]))
+
+    for function, op in map(forms.__getitem__, sorted(forms, key=promise)):
+        yield only(module, function, [op], returned=returned)
+
+
+def single_symbols(module: Operation) -> Iterator[Operation]:
+    """Each variable or constant alone, with what it refers to."""
+    declared = module.entry.ops
+    for op in declared:
+        if op.symbol and not op.regions:
+            yield module.holding(one for one in declared if one is op or one.symbol in references(op))
+
+
+def op_pairs(module: Operation, *, returned: bool = False) -> Iterator[Operation]:
+    """Each op with one that feeds it."""
+    pairs = work(module)
+    makers = {value: op for _, op in pairs for value in op.results}
+    forms = {
+        (_form(makers[value]), _form(op), place): (function, makers[value], op)
+        for function, op in pairs
+        for place, value in enumerate(op.operands)
+        if value in makers
+    }
+    for function, *ops in forms.values() if len(forms) <= MOST_PAIRS else ():
+        yield only(module, function, ops, returned=returned)
+
+
+def chains(module: Operation) -> Iterator[Operation]:
+    """Each op whose results nothing uses, with all that feeds it. The shortest come first."""
+    order = {id(op): number for number, op in enumerate(walk(module))}
+    makers, used = {value: op for op in walk(module) for value in op.results}, used_in(module)
+
+    def feeders(last: Operation) -> list[Operation]:
+        found, waiting = {id(last): last}, [last]
+        while waiting:
+            for value in free_in(waiting.pop()):
+                if (maker := makers.get(value)) and id(maker) not in found:
+                    found[id(maker)] = maker
+                    waiting.append(maker)
+        return sorted(found.values(), key=lambda op: order[id(op)])
+
+    ends = [
+        (function, feeders(op))
+        for function in walk(module)
+        if function.is_function
+        for block in function.blocks
+        for op in block.ops
+        if (op.operands or op.regions) and used.keys().isdisjoint(op.results)
+    ]
+    for function, ops in sorted(ends, key=lambda pair: len(pair[1])):
+        yield only(module, function, ops, returned=False)
+
+
+def delete_ops(module: Operation) -> Iterator[Operation]:
+    for run in runs(removable(module)):
+        yield swap(module, {id(op): () for op in run})
+
+
+def forward_values(module: Operation) -> Iterator[Operation]:
+    """An operand, or another value of its type, in the place of a result."""
+    pairs = work(module)
+    for number, (function, op) in enumerate(pairs):
+        earlier: list[Value] = [*op.operands, *function.entry.arguments]
+        if len(pairs) <= FEW_OPS:
+            earlier += [value for _, one in pairs[:number] for value in one.results]
+        for result in op.results[:FEW_OPS]:
+            for other in [value for value in dict.fromkeys(earlier) if value.type == result.type][:3]:
+                yield substitute(module if op.results[1:] else swap(module, {id(op): ()}), {result: other})
