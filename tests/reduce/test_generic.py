@@ -57,7 +57,7 @@ def test_values_of_sibling_regions_are_told_apart(module):
 
 @pytest.mark.parametrize("text", ["", "module {\n}", '"a.b"() ({', '"a.b"(%0) : (i1) -> ()'])
 def test_other_text_is_refused(text):
-    with pytest.raises(ValueError, match=r"generic form|ends early"):
+    with pytest.raises(ValueError, match=r"generic form|ends early|does not define"):
         read_generic(text)
 
 
