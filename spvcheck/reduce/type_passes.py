@@ -58,9 +58,11 @@ def plainer_elements(module: Operation) -> Iterator[Operation]:
     """Each scalar as a plainer one: everywhere, and everywhere but in indices, bounds and conditions."""
     scalars = (one for type_ in types_in(module) for one in parts_of(type_) if isinstance(one, ScalarType))
     controls = {value for op in walk(module) if op.name in ENTRIES for value in entry_of(op).controls(op)}
+    stored = {scalar_in(type_) for type_ in types_in(module) if isinstance(type_, MemRefType)}
     for old in dict.fromkeys(scalars):
         spared = {value for value in controls if scalar_in(value.type) == old}
-        for new in plainer_scalars(old):
+        # An index is no plainer than what memory holds: how it is stored depends on the options.
+        for new in (one for one in plainer_scalars(old) if one != INDEX or old not in stored):
             change = partial(with_lane, change=partial(_swapped, old, new))
             yield from (retype(module, change, kept) for kept in ([(), spared] if spared else [()]))
 

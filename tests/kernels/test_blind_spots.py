@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from kernels.building import PLAIN, computing, kernel_of, make, region
+from kernels.building import PLAIN, computing, kernel_of, make, region, store_into
 
 from spvcheck.campaign.folder import read_findings
 from spvcheck.families.kernels import FAMILY, kernel_traits
-from spvcheck.ir.builtin import I1, I8, I32, INDEX, VectorType
+from spvcheck.ir.builtin import I1, I8, I32, INDEX, MemRefType, VectorType
 from spvcheck.ir.program import Value
 from spvcheck.oracles import validity
 from spvcheck.oracles.toolchain import Toolchain, make_setup
@@ -119,3 +119,15 @@ def test_a_wrong_loop_is_not_blamed_on_the_operands_in_its_body():
     failure = Failure("wrong-result", "same-result", "", "", evidence={"trial": 0})
     blame = FAMILY.cause(counting_loop(), failure).blame
     assert all(trait.startswith("scf.for") for trait in blame)
+
+
+def test_reduction_puts_no_index_into_memory():
+    """It would bring in another conversion, and so perhaps another fault."""
+    elements = {
+        type_.element
+        for one in FAMILY.smaller(store_into("memref<4xi4>"), CRASH)
+        for type_ in one.types
+        if isinstance(type_, MemRefType)
+    }
+    assert I8 in elements
+    assert INDEX not in elements
