@@ -152,7 +152,7 @@ def usual_rate(family: str, setup: Setup, jobs: int, seconds: float) -> float:
             Toolchain(setup) as toolchain,
             patch("spvcheck.tools.validator_server.library_of", lambda _: None),
         ):
-            toolchain.mlir = MlirOpt(tools, release, Limits())
+            toolchain.compiler = MlirOpt(tools, release, Limits())
             examine([case], toolchain)
         distinct.add(case)
 

@@ -39,7 +39,8 @@ class Instruction:
     def result_type(self) -> int | None:
         return self._leading("IdResultType")
 
-    def fields(self) -> list[Field]:
+    @lru_cache(maxsize=8192)  # noqa: B019 (instructions are small values, and recur in every binary)
+    def fields(self) -> tuple[Field, ...]:
         """The operands by kind, with the parameters of enumerants. Surplus words are left out."""
         fields: list[Field] = []
         position = 0
@@ -59,7 +60,7 @@ class Instruction:
             for entry in reversed(enumerants(operand.kind, self.operands[position])):
                 pending += reversed(entry.operands)
             position = end
-        return fields
+        return tuple(fields)
 
     def uses(self) -> list[int]:
         """The positions of the words that name other instructions' results."""

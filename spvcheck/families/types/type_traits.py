@@ -6,7 +6,7 @@ emulation on. A rarer trait comes with the more general ones, so that reduction 
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from spvcheck.ir.affine import AffineLayout
 from spvcheck.ir.builtin import (
@@ -59,7 +59,12 @@ def type_traits(type: Type, target: Target, options: Options) -> Traits:
         "64-bit index": options.index_width == 64,
     }
     traits.update(name for name, holds in flags.items() if holds)
-    return frozenset(Trait(SUBJECT if name in ("memref", "tensor") else QUALITY, name) for name in traits)
+    return frozenset(map(_trait, traits))
+
+
+@cache
+def _trait(name: str) -> Trait:
+    return Trait(SUBJECT if name in ("memref", "tensor") else QUALITY, name)
 
 
 def _shape(shape: tuple[Size, ...] | None) -> Iterator[str]:
