@@ -59,5 +59,7 @@ def _layouts(context: Context[Any]) -> list[Judgement]:
                 case PointerType(StructType() as block, storage_class):
                     found += blocks.judge(block, storage_class)
         except InputError as error:
-            found.append(Skip("error", f"the laid-out type cannot be read: {error}"))
+            # If MLIR cannot read its own output either, that is already the failure.
+            if not (context.trace.halt and context.trace.halt.how == "invalid-ir"):
+                found.append(Skip("error", f"the laid-out type cannot be read: {error}"))
     return found
