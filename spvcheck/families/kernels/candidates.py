@@ -46,17 +46,9 @@ class Candidates:
         )
         function = without_unused_arguments(module.entry.ops[-1])
         case = replace(self.case, module=module.holding([*module.entry.body, function]))
-        if (
-            not (case.ops or case.results)
-            or not all(map(is_returnable, results))
-            or not verifies(case.module)
-        ):
+        if not (case.ops or case.results) or any(isinstance(one.type, TensorType) for one in case.arguments):
             return None
-        return (
-            None
-            if any(isinstance(one.type, TensorType) for one in case.arguments)
-            else self._with_inputs(case)
-        )
+        return self._with_inputs(case) if all(map(is_returnable, results)) and verifies(case.module) else None
 
     def _moved(self, function: Operation) -> set[Value] | None:
         """The memrefs whose memory space has changed. None if one is now where accesses are restricted."""

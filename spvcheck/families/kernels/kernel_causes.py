@@ -76,7 +76,7 @@ def _has(found: Iterable[Trait], quality: str) -> bool:
 
 def _culprit(case: KernelCase) -> Operation:
     """The last op that does more than fetch, keep or hand back a value; else the least plain access."""
-    working = [op for op in case.operations if entry(op).kind != "allocation"]
+    working = traits.working_ops(case)
     computing = [op for op in working if traits.group(op) != traits.AMONG_ACCESSES]
     if computing or not working:
         return (computing or [*case.operations, *traits.transfers(case)])[-1]
@@ -92,7 +92,7 @@ def _companions(case: KernelCase, culprit: Operation, failure: Failure) -> list[
         # Any arithmetic will do to show how often a loop ran, and any ops to end one that has no bounds.
         bounded = set(entry(culprit).controls(culprit)).intersection(culprit.operands)
         routine += [op for op in case.reached([culprit]) if not bounded or entry(op).lanewise]
-    others = [op for op in ops if op not in routine and entry(op).kind != "allocation"]
+    others = [op for op in traits.working_ops(case) if op not in routine]
     return [op for op in others if not traits.is_plain_access(op) and indices.isdisjoint(op.results)]
 
 
@@ -116,11 +116,12 @@ def _particulars(case: KernelCase, op: Operation, companions: list[Operation], f
 def _fixed_sizes(case: KernelCase, op: Operation, found: set[Trait]) -> set[str]:
     """The lengths and widths that the op has in every well-typed candidate: none was tried without."""
     fixed = {name for name in _SIZES if _has(found, name)}
-    candidates = chain(plainer_vectors(case.module), plainer_elements(case.module)) if fixed else ()
-    for module in filter(verifies, candidates) if op in case.operations else ():
+    if not fixed or op not in case.operations:
+        return set()
+    for module in filter(verifies, chain(plainer_vectors(case.module), plainer_elements(case.module))):
         for other in (one for one in walk(module) if one.name == op.name):
             fixed &= {name for one in values_of(other) for name in traits.qualities(one.type, case.target)}
-    return fixed if op in case.operations else set()
+    return fixed
 
 
 def _emulation(

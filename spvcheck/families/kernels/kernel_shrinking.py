@@ -90,7 +90,7 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
     # Most faults need neither a launch nor earlier passes, and are then the findings that plain kernels make.
     yield _one_invocation(case)
     yield from (replace(case, before=kept) for kept in fewer(case.before))
-    made, sliced, work = Candidates(case, trial), suspects(case, failure), _work(case)
+    made, sliced, work = Candidates(case, trial), suspects(case, failure), traits.working_ops(case)
     prune = without_dead_ops(case.module) is case.module
     pinned = made.of(case.module, prune=prune) or case
     if len(work) <= 2:
@@ -123,10 +123,6 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
         # An element that is emulated in one storage class may be native in a plainer one.
         yield from (replace(one, target=DEFAULT_TARGET) for one in _changed(pinned, plainer_types))
     yield replace(pinned, route="lean")
-
-
-def _work(case: KernelCase) -> list[Operation]:
-    return [op for op in case.operations if entry_of(op).kind != "allocation"]
 
 
 def _one_invocation(case: KernelCase) -> KernelCase | None:
@@ -191,7 +187,7 @@ def _settings(case: KernelCase) -> Iterator[KernelCase]:
 
 def weight(case: KernelCase) -> tuple[int, ...]:
     """Native types are plainer than emulated ones, so that emulation is blamed only where it matters."""
-    work, target = _work(case), case.target
+    work, target = traits.working_ops(case), case.target
     usual = frozenset() if target.is_kernel else DEFAULT_TARGET.extensions
     values = [*case.arguments, *(value for op in case.operations for value in op.results)]
     return (

@@ -46,6 +46,11 @@ def entry(op: Operation) -> OpDef:
     return _ENTRIES[op.name]
 
 
+def working_ops(case: KernelCase) -> list[Operation]:
+    """All but the allocations."""
+    return [op for op in case.operations if entry(op).kind != "allocation"]
+
+
 def transfers(case: KernelCase) -> list[Operation]:
     """An op for each buffer, and for each other value that the host passes in or reads back."""
     return [

@@ -17,6 +17,7 @@ _WIDE = "{use-64bit-index=true}"
 BEYOND_GPU_PASS = ("tensor", "complex", "math", "func", "ub")
 
 
+@lru_cache(maxsize=16)
 def lacking(release: Release) -> frozenset[str]:
     """The ops and forms of ops that a release cannot parse, or has no pass for."""
     passless = {name for name, op in OPS.items() if not release.has_pass(f"convert-{op.dialect}-to-spirv")}
