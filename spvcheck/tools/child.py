@@ -30,6 +30,7 @@ class Child:
         self, name: str, module: str, env: Mapping[str, str] | None = None, *, limit_memory: bool = True
     ) -> None:
         self._name = name
+        self._has_answered = False
         ours, theirs = socket.socketpair()
         with ours, theirs:
             try:
@@ -62,7 +63,8 @@ class Child:
             return 0
 
     def send(self, message: object) -> None:
-        if self._log.tell():
+        # What it printed before an answer does not explain a later crash. What it printed on starting may.
+        if self._has_answered and self._log.tell():
             self._log.seek(0)
             self._log.truncate()
         with contextlib.suppress(OSError):  # `receive` reports a dead child.
@@ -82,6 +84,7 @@ class Child:
             message = self.connection.recv()
         except (EOFError, OSError):
             raise ChildLostError(self._crash_message()) from None
+        self._has_answered = True
         if isinstance(message, Exception):
             raise message
         return message

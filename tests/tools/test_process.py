@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from spvcheck.errors import ToolError
+from spvcheck.tools import child
 from spvcheck.tools.process import run
 
 
@@ -49,3 +50,11 @@ def test_memory_is_limited():
 def test_a_missing_program_is_a_tool_error(tmp_path):
     with pytest.raises(ToolError, match=r"cannot run .*absent"):
         run([str(tmp_path / "absent")], seconds=60)
+
+
+def test_the_last_words_of_a_child_that_ends_before_it_is_asked(monkeypatch):
+    monkeypatch.setattr(child, "python_command", lambda module: ["sh", "-c", "echo no such library"])
+    ended = child.Child("the child", "")
+    assert ended.has_message(60)
+    with pytest.raises(child.ChildLostError, match="no such library"):
+        ended.ask("anything", 60)
