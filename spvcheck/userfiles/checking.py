@@ -1,9 +1,8 @@
 """From the types and chunks that a user names to an answer for each, by the triage of a campaign."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from spvcheck import families
 from spvcheck.errors import InputError
@@ -13,9 +12,8 @@ from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Result, Skip, Verdict
-from spvcheck.triage.attribution import Outcome, Suspect, Triage
-from spvcheck.triage.cause import Signatures
-from spvcheck.triage.finding import Finding, find_same, ranked, signatures_of
+from spvcheck.triage.finding import Finding, ranked
+from spvcheck.userfiles.explaining import explain
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.inspection import Examined, inspect
 
@@ -93,7 +91,7 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchai
 
 def _conclude(answers: Sequence[Checked], toolchain: Toolchain, known: Sequence[Finding]) -> None:
     every = [*answers, *(unit for answer in answers for _, unit in answer.units)]
-    outcomes, findings = _triage([fault for answer in every for fault in answer.faults], toolchain, known)
+    outcomes, findings = explain([fault for answer in every for fault in answer.faults], toolchain, known)
     for answer in every:
         for fault in answer.faults:
             answer.skips += outcomes[fault].skips
@@ -107,30 +105,3 @@ def _conclude(answers: Sequence[Checked], toolchain: Toolchain, known: Sequence[
     by_id = {finding.id: finding for finding in findings.values()}
     for answer in every:
         answer.findings = ranked(replace(by_id[id], count=counts[id]) for id in answer.messages)
-
-
-def _triage(
-    faults: Iterable[Fault], toolchain: Toolchain, known: Sequence[Finding]
-) -> tuple[dict[Fault, Outcome[Any]], dict[str, Finding]]:
-    """What each fault was put down to; and for each id the finding, or the known one that it is."""
-    outcomes = {
-        fault: Outcome(fault.case, Result((fault.failure,)), [Suspect(fault.case, fault.failure)])
-        for fault in faults
-    }
-    signatures = Signatures(signatures_of(known))
-    known_by_id = {finding.id: replace(finding, known=True, first_seen=0) for finding in known}
-    reported: dict[str, Finding] = {}
-    for family in dict.fromkeys(fault.family for fault in outcomes):
-        triage = Triage(family, toolchain)
-        own = [outcome for fault, outcome in outcomes.items() if fault.family is family]
-        # Types are so cheap to reduce that no type's findings need depend on another's.
-        (triage.settle_each if family.name == "types" else triage.settle)(own)
-        # Known findings are matched with reduced cases only, so that none can hide another fault.
-        for id, finding in triage.findings.items():
-            traits = family.traits(family.from_json(finding.case), finding.failure)
-            signature = signatures.match(finding.failure, traits)
-            reported.setdefault(
-                id,
-                find_same(finding.ids, known_by_id) or (known_by_id[signature.id] if signature else finding),
-            )
-    return outcomes, reported
