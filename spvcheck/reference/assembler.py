@@ -1,8 +1,9 @@
 """Building a SPIR-V compute shader instruction by instruction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, string_words
@@ -12,6 +13,15 @@ from spvcheck.ir.spirv_dialect import ArrayType, PointerType, RuntimeArrayType, 
 from spvcheck.ir.target import Target
 from spvcheck.reference import requirements
 from spvcheck.reference.deduction import with_triple
+
+_GLSL = {
+    "RoundEven": 2, "Trunc": 3, "FAbs": 4, "SAbs": 5, "Floor": 8, "Ceil": 9, "Sin": 13, "Cos": 14, "Tan": 15,
+    "Asin": 16, "Acos": 17, "Atan": 18, "Sinh": 19, "Cosh": 20, "Tanh": 21, "Asinh": 22, "Acosh": 23,
+    "Atanh": 24, "Atan2": 25, "Pow": 26, "Exp": 27, "Log": 28, "Exp2": 29, "Log2": 30, "Sqrt": 31,
+    "InverseSqrt": 32, "FMin": 37, "UMin": 38, "SMin": 39, "FMax": 40, "UMax": 41, "SMax": 42, "Fma": 50,
+    "PackHalf2x16": 58, "UnpackHalf2x16": 62, "FindUMsb": 75, "NMin": 79, "NMax": 80,
+}  # fmt: skip
+"""The instructions of GLSL.std.450 that the reference uses."""
 
 
 def enum(kind: str, name: str) -> int:
@@ -23,8 +33,9 @@ class Assembler:
         self.target = target
         self._ids = count(1)
         self._declared: dict[tuple[object, ...], int] = {}
-        self._needs: list[requirements.Need] = []
-        self._globals: list[int] = []
+        self._needs: set[requirements.Need] = set()
+        self._imports: list[Instruction] = []
+        self._globals: dict[int, str] = {}
         self._decorations: list[Instruction] = []
         self._declarations: list[Instruction] = []
         self._locals: list[Instruction] = []
@@ -32,6 +43,10 @@ class Assembler:
 
     def type(self, type_: Type) -> int:
         match type_:
+            case IntegerType(1):
+                return self._declare("OpTypeBool")
+            case StructType((first, second)):
+                return self._declare("OpTypeStruct", self.type(first.type), self.type(second.type))
             case IntegerType(width):
                 return self._declare("OpTypeInt", width, 0)
             case FloatType():
@@ -80,40 +95,94 @@ class Assembler:
             Instruction("OpDecorate", (target, enum("Decoration", decoration), *operands))
         )
 
-    def constant(self, type_: IntegerType, number: int) -> "Register":
-        self._needs += requirements.needs(type_)
-        words = [number >> shift & 0xFFFFFFFF for shift in range(0, type_.width, 32)]
+    def require(self, *needs: requirements.Need) -> None:
+        self._needs.update(needs)
+
+    def constant(self, type_: IntegerType | FloatType, bits: int) -> "Register":
+        self.require(*requirements.needs(type_))
+        words = [bits % (1 << type_.width) >> shift & 0xFFFFFFFF for shift in range(0, type_.width, 32)]
         return Register(self, type_, self._declare("OpConstant", self.type(type_), *words))
+
+    def built_in(self, name: str, type_: Type) -> "Register":
+        """Loads an input variable."""
+        if ("BuiltIn", name) not in self._declared:
+            self._declared["BuiltIn", name] = self.variable(PointerType(type_, "Input"))
+            self.decorate(self._declared["BuiltIn", name], "BuiltIn", enum("BuiltIn", name))
+        return self.compute("OpLoad", type_, self._declared["BuiltIn", name])
 
     def variable(self, pointer: PointerType) -> int:
         """Local variables start as zero, so that a packed store never reads an undefined word."""
-        self._needs += requirements.needs(pointer)
+        self.require(*requirements.needs(pointer))
         operands = (self.type(pointer), enum("StorageClass", pointer.storage_class))
         if pointer.storage_class != "Function":
-            self._globals.append(self._add("OpVariable", *operands))
-            return self._globals[-1]
+            result = self._add("OpVariable", *operands)
+            self._globals[result] = pointer.storage_class
+            return result
         zero, result = self._declare("OpConstantNull", self.type(pointer.pointee)), next(self._ids)
         self._locals.append(Instruction("OpVariable", (operands[0], result, operands[1], zero)))
         return result
 
     def compute(self, opname: str, type_: Type, *operands: int) -> "Register":
+        """An instruction of the core or, if its name lacks the `Op`, of GLSL.std.450."""
+        if opname in _GLSL:
+            if not self._imports:
+                self._imports.append(
+                    Instruction("OpExtInstImport", (next(self._ids), *string_words("GLSL.std.450")))
+                )
+            opname, operands = "OpExtInst", (self._imports[0].operands[0], _GLSL[opname], *operands)
         register = Register(self, type_, next(self._ids))
-        self._body.append(Instruction(opname, (self.type(type_), register.id, *operands)))
+        self.act(opname, self.type(type_), register.id, *operands)
         return register
 
-    def store(self, pointer: "Register", value: "Register") -> None:
-        self._body.append(Instruction("OpStore", (pointer.id, value.id)))
+    def act(self, opname: str, *operands: int) -> None:
+        self._body.append(Instruction(opname, operands))
 
-    def finish(self) -> bytes:
+    def store(self, pointer: "Register", value: "Register") -> None:
+        self.act("OpStore", pointer.id, value.id)
+
+    def selection(self, condition: "Register", arms: Sequence[Callable[[], object]]) -> None:
+        """Runs what the first of two arms emits if the condition holds, and else what the second does."""
+        *labels, merge = islice(self._ids, 3)
+        self.act("OpSelectionMerge", merge, 0)
+        self.act("OpBranchConditional", condition.id, *labels)
+        for label, arm in zip(labels, arms, strict=True):
+            self.act("OpLabel", label)
+            arm()
+            self.act("OpBranch", merge)
+        self.act("OpLabel", merge)
+
+    @contextmanager
+    def loop(self) -> Iterator[Callable[["Register"], None]]:
+        """Repeats what is emitted within. It gives a function to call once, with the condition to go on."""
+        header, test, body, again, merge = islice(self._ids, 5)
+
+        def go_on_if(condition: Register) -> None:
+            self.act("OpBranchConditional", condition.id, body, merge)
+            self.act("OpLabel", body)
+
+        self._jump(header, header)
+        self.act("OpLoopMerge", merge, again, 0)
+        self._jump(test, test)
+        yield go_on_if
+        self._jump(again, again)
+        self._jump(header, merge)
+
+    def _jump(self, target: int, next_block: int) -> None:
+        self.act("OpBranch", target)
+        self.act("OpLabel", next_block)
+
+    def finish(self, workgroup: tuple[int, int, int] = (1, 1, 1)) -> bytes:
         void = self._declare("OpTypeVoid")
         signature, function, label = self._declare("OpTypeFunction", void), next(self._ids), next(self._ids)
-        interface = self._globals if self.target.version >= FULL_INTERFACES else []
+        full = self.target.version >= FULL_INTERFACES
+        interface = [id for id, storage_class in self._globals.items() if full or storage_class == "Input"]
         entry = (enum("ExecutionModel", "GLCompute"), function, *string_words(ENTRY), *interface)
         models = enum("AddressingModel", "Logical"), enum("MemoryModel", "GLSL450")
         instructions = (
+            *self._imports,
             Instruction("OpMemoryModel", models),
             Instruction("OpEntryPoint", entry),
-            Instruction("OpExecutionMode", (function, enum("ExecutionMode", "LocalSize"), 1, 1, 1)),
+            Instruction("OpExecutionMode", (function, enum("ExecutionMode", "LocalSize"), *workgroup)),
             *self._decorations,
             *self._declarations,
             Instruction("OpFunction", (void, function, 0, signature)),
@@ -161,6 +230,9 @@ class Register:
 
     def __invert__(self) -> "Register":
         return self.assembler.compute("OpNot", self.type, self.id)
+
+    def part(self, number: int, type_: Type) -> "Register":
+        return self.assembler.compute("OpCompositeExtract", type_, self.id, number)
 
     def converted(self, scalar: IntegerType | FloatType) -> "Register":
         """With lanes of another width."""

@@ -41,24 +41,29 @@ def streams(config: DrawConfig, batch_size: int) -> list[tuple[int, Iterator[Ker
         [config.target] if config.target else list(islice(samples(targets(client="vulkan"), config.seed), 2))
     )
 
-    def parses(case: KernelCase) -> bool:
-        return config.release is None or config.release.can_spell(pipelines.recipe(case, NEWEST).source)
+    def stream(kind: str) -> Iterator[KernelCase]:
+        cases = _stream(kind, starts[kind], vulkan, config, source)
+        if release := config.release:
+            return (case for case in cases if release.can_spell(pipelines.recipe(case, NEWEST).source))
+        # The reference has no passes. It is the control for the prover too, so every kernel goes there.
+        return (
+            replace(case, passes=(), prove=config.prove and case.launch.invocations == 1) for case in cases
+        )
 
-    return [
-        (share, filter(parses, _stream(kind, starts.get(kind, 0), vulkan, config, source)))
-        for kind, share in strides.items()
-    ]
+    return [(share, stream(kind)) for kind, share in strides.items()]
+
+
+def _lacking(config: DrawConfig) -> frozenset[str]:
+    return pipelines.lacking(config.release) if config.release else frozenset()
 
 
 def _schedule(config: DrawConfig, batch_size: int) -> tuple[dict[str, int], dict[str, int]]:
     """How many kernels of each kind a full batch has, and how many the batches before this one had."""
-    if config.release is None:
-        return {"memory": batch_size}, {}
     early, later = (
         {kind: max(1, share * batch_size // sum(shares)) for kind, share in zip(_KINDS, shares, strict=True)}
         for shares in (_EARLY_SHARES, _SHARES)
     )
-    first_pass = -(-len(schedule.order(pipelines.lacking(config.release))) // early["sweep"])
+    first_pass = -(-len(schedule.order(_lacking(config))) // early["sweep"])
     number = config.number - _SMALL_BATCHES
     starts = {
         kind: min(number, first_pass) * early[kind] + max(0, number - first_pass) * later[kind]
@@ -71,7 +76,7 @@ def _stream(
     kind: str, start: int, vulkan: list[Target], config: DrawConfig, source: random.Random
 ) -> Iterator[KernelCase]:
     release = config.release
-    without = pipelines.lacking(release) if release else frozenset()
+    without = _lacking(config)
     sweeps = schedule.Sweeps(config, without, source)
     if kind == "sweep":
         yield from (_with_own_pass(case, release or NEWEST, source) for case in sweeps.runnable(start))
@@ -80,7 +85,7 @@ def _stream(
     elif kind == "folded":
         yield from sweeps.folded()
     elif kind == "launch":
-        if release and without.isdisjoint(IDS) and config.emulate is None:
+        if without.isdisjoint(IDS) and config.emulate is None:
             target = config.target or source.choice((schedule.NATIVE, schedule.EMULATING))
             yield from samples(launch_kernels(target), source.getrandbits(64))
     else:
@@ -117,13 +122,13 @@ def _batch(
     choices = st.sampled_from(vulkan)
     if release and release.kernel_flavour and not config.target and source.random() < _OPENCL[kind]:
         choices = targets(client="opencl")
-    if kind == "memory" or release is None:
+    if kind == "memory":
         strategy = memory_kernels(
             targets=choices, options=st.just(options), push_constants=release is None or source.random() < 0.1
         )
     else:
-        without = pipelines.lacking(release) | {
-            name for name, op in OPS.items() if wide and op.dialect in pipelines.BEYOND_GPU_PASS
+        without = _lacking(config) | {
+            name for name, op in OPS.items() if release and wide and op.dialect in pipelines.BEYOND_GPU_PASS
         }
         names = [name for name, op in OPS.items() if name not in without and not op.rare]
         strategy = kernels(
