@@ -17,6 +17,9 @@ def emit(case: KernelCase) -> bytes:
     """Raises Refusal for a kernel with an op or a type that has no lowering."""
     if case.target.is_kernel:
         raise Refusal("the reference emits Vulkan shaders only")
+    for op in case.operations:
+        if op.name not in ROWS:
+            raise Refusal(f"the reference does not emit {op.name}")
     emission, program = Emission(case, ROWS), expand(case)
     for binding, buffer in enumerate(program.buffers):
         emission.values[buffer.memref] = memory_ops.declare(emission, buffer.memref, binding)

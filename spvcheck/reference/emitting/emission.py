@@ -43,7 +43,7 @@ class Emission:
 
     def emit(self, ops: Iterable[Operation]) -> None:
         for op in ops:
-            self._check(op)
+            self._check_types(op)
             made = self.rows[op.name](self, op, *(self.values[operand] for operand in op.operands))
             self._define(op.results, made if isinstance(made, tuple) else (made,))
 
@@ -60,9 +60,7 @@ class Emission:
                 made if is_memref(value) else np.reshape(np.asarray(made), extents(value.type))
             )
 
-    def _check(self, op: Operation) -> None:
-        if op.name not in self.rows:
-            raise Refusal(f"the reference does not emit {op.name}")
+    def _check_types(self, op: Operation) -> None:
         for type_ in (value.type for value in (*op.operands, *op.results) if not is_memref(value)):
             if isinstance(type_, VectorType) and type_.scalable:
                 raise Refusal("SPIR-V has no scalable vectors")

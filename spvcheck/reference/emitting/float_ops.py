@@ -5,8 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from spvcheck.ir.builtin import F16, F32, F64, I1, I32, VectorType
-from spvcheck.ir.program import Operation
+from spvcheck.ir.builtin import F16, F32, F64, I1, I32, MemRefType, Type, VectorType
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.program import Operation, Value, walk
+from spvcheck.reference import spaces
+from spvcheck.reference.assembler import enum
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.emitting.emission import (
     RELATIONS,
@@ -21,6 +24,10 @@ from spvcheck.reference.emitting.emission import (
     instruction,
 )
 from spvcheck.reference.emitting.scalars import Scalar, Sized, holder
+from spvcheck.semantics.host_buffers import expand, native_half
+from spvcheck.semantics.ops import entry_of
+
+_ROUNDING_MODES = {"to_nearest_even": "RTE", "toward_zero": "RTZ"}
 
 _is_nan, _is_infinite = comparison("OpIsNan"), comparison("OpIsInf")
 _is_less, _is_equal = comparison("OpFOrdLessThan"), comparison("OpFOrdEqual")
@@ -89,9 +96,30 @@ def _to_integer(x: Scalar, type_: Sized, *, signed: bool) -> Scalar:
 
 
 def _truncate(e: Emission, op: Operation, x: Lanes) -> Any:
-    if attribute(op):
-        raise Refusal(f"the reference does not emit {op.name} with a rounding mode")
-    return each_cast(Scalar.resized)(e, op, x)
+    mode, narrowed = attribute(op), each_cast(Scalar.resized)(e, op, x)
+    if mode:
+        if mode not in _ROUNDING_MODES or not _is_stored_half(e.case, op.result):
+            raise Refusal(f"{op.name} {mode}: Vulkan rounds to even or to zero, and only a stored f16")
+        e.assembler.decorate(
+            narrowed.register.id, "FPRoundingMode", enum("FPRoundingMode", _ROUNDING_MODES[mode])
+        )
+    return narrowed
+
+
+def _is_stored_half(case: KernelCase, value: Value) -> bool:
+    """Whether it is a native f16 that is only stored into buffers."""
+    users = [op for op in walk(*expand(case).ops, *case.callees.values()) if value in op.operands]
+    return (
+        value.type == F16
+        and native_half(case.target)
+        and all(entry_of(op).access == "write" and _is_buffer(op.operands[1].type) for op in users)
+    )
+
+
+def _is_buffer(type_: Type) -> bool:
+    return (
+        isinstance(type_, MemRefType) and spaces.storage_class(type_.space, opencl=False) == "StorageBuffer"
+    )
 
 
 ON_FLOATS: dict[str, Callable[..., Scalar]] = {

@@ -4,6 +4,7 @@ Overflow flags are dropped: a wrap is poison in the source, and would be undefin
 NoSignedWrap. An oversized shift is poison, and only an undefined value in SPIR-V.
 """
 
+import operator
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -85,7 +86,7 @@ _BINARY: list[tuple[str, str, Callable[[Scalar, Scalar], Scalar]]] = [
     ("subi", "sub", Scalar.__sub__),
     ("muli", "mul", Scalar.__mul__),
     ("andi", "and", Scalar.__and__),
-    ("ori", "or", Scalar.__or__),
+    ("ori", "or", operator.or_),
     ("xori", "xor", Scalar.__xor__),
     ("maxsi", "maxs", instruction("SMax", signed=True)),
     ("maxui", "maxu", instruction("UMax")),

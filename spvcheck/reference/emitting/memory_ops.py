@@ -169,9 +169,12 @@ def _update(e: Emission, op: Operation, value: Lanes, memory: Memory, *indices: 
 
 
 ROWS: dict[str, Row] = {
-    **dict.fromkeys(("memref.alloc", "memref.alloca"), lambda e, op: declare(e, op.result)),
-    **dict.fromkeys(("memref.load", "vector.load"), _load),
-    **dict.fromkeys(("memref.store", "vector.store"), _store),
+    "memref.alloc": lambda e, op: declare(e, op.result),
+    "memref.alloca": lambda e, op: declare(e, op.result),
+    "memref.load": _load,
+    "memref.store": _store,
+    "vector.load": _load,
+    "vector.store": _store,
     "memref.atomic_rmw": _update,
     "memref.dealloc": lambda e, op, memory: (),
     "memref.cast": lambda e, op, memory: memory,

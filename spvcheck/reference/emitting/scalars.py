@@ -57,7 +57,7 @@ class Scalar:
         if type_ == BF16:
             bits <<= 16
         elif type_ == F16 and held == F32:
-            bits = _float_bits(*struct.unpack("<e", bits.to_bytes(2, "little")), 32)
+            bits = _float_bits(struct.unpack("<e", bits.to_bytes(2, "little"))[0], 32)
         return Scalar(type_, assembler.constant(held, bits))
 
     @staticmethod

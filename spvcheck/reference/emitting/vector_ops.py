@@ -3,6 +3,7 @@
 A dynamic position becomes a chain of selects. Out of range it gives some lane, and never undefined behaviour.
 """
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from math import prod
@@ -20,7 +21,7 @@ from spvcheck.reference.emitting.scalars import Scalar
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.attributes import DYNAMIC
 
-_choose = np.frompyfunc(Scalar.choose, 3, 1)
+_choose: Callable[..., Any] = np.frompyfunc(Scalar.choose, 3, 1)
 
 
 def _constants(numbers: Callable[[Operation], Sequence[int]]) -> Row:
@@ -93,7 +94,7 @@ def _bitcast(e: Emission, op: Operation, x: Lanes) -> list[Scalar]:
             for start, lane in zip(range(0, low + made.width, given), lanes, strict=False)
             if start + given > low
         ]
-        results.append(reduce(Scalar.__or__, pieces).bitcast(made))
+        results.append(reduce(operator.or_, pieces).bitcast(made))
     return results
 
 
