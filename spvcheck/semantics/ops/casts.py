@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.builtin import F32, I1, INDEX, FloatType, IntegerType, ScalarType
+from spvcheck.ir.builtin import F32, F64, I1, INDEX, FloatType, IntegerType, ScalarType
 from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.program import Operation, listed
@@ -134,18 +134,20 @@ def _truncate(m: Machine, op: Operation, x: Array) -> Array:
     source = bits(m, op.operands[0], x)
     result = bits(m, op.result, wrap(x, m.width(op.result.type)))
     if OVERFLOW.of(op) == "nsw":
-        m.undefined(result.s != source.s)
+        m.poison(result.s != source.s)
     if OVERFLOW.of(op) == "nuw":
-        m.undefined(result.u != source.u)
+        m.poison(result.u != source.u)
     return result.u
 
 
 def _to_float(name: str, *, signed: bool) -> OpDef:
     def run(m: Machine, op: Operation, x: Array) -> Array:
         numbers = bits(m, op.operands[0], x).s if signed else x
-        near = reals.exactly(numbers.astype(np.float64))
-        near["error"] = np.where(abs(numbers) > 2**53, near["magnitude"] * 2.0**-52, 0.0)
-        return float_format(op.result).convert(near)
+        near, double = numbers.astype(np.float64), reals.format_of(F64)
+        rounded = double.approximate(near, near, abs(near) * 2 * double.epsilon)
+        return float_format(op.result).convert(
+            np.where(abs(numbers) > 2**53, rounded, reals.exactly(near)), double
+        )
 
     def prove(m: Prover, op: Operation, x: Term) -> Term:
         return _settled(m, op, encoding(op.result).from_integer(x, signed=signed))
@@ -159,7 +161,7 @@ def _to_integer(name: str, *, signed: bool) -> OpDef:
         whole = stepped(m, np.trunc, x)
         low = -(2.0 ** (width - 1)) if signed else 0.0
         inside = (whole >= low) & (whole < low + 2.0**width)
-        m.undefined(~inside)
+        m.poison(~inside)
         return wrap(np.asarray(np.frompyfunc(int, 1, 1)(np.where(inside, whole, 0))), width)
 
     def prove(m: Prover, op: Operation, x: Term) -> Term:
@@ -187,7 +189,7 @@ def _bitcast(m: Machine, op: Operation, x: Array) -> Array:
 
 
 def _convert(m: Machine, op: Operation, x: Array) -> Array:
-    return float_format(op.result).convert(x)
+    return float_format(op.result).convert(x, float_format(op.operands[0]))
 
 
 def _round(m: Machine, op: Operation, x: Array) -> Array:
@@ -202,7 +204,7 @@ def _round(m: Machine, op: Operation, x: Array) -> Array:
             exact - below == above - exact, np.where(exact < 0, below, above), result["value"]
         ),
     }
-    return reals.with_value(result, directed.get(_ROUNDING.of(op), result["value"]))
+    return float_format(op.result).with_value(result, directed.get(_ROUNDING.of(op), result["value"]))
 
 
 def _prove_signed(m: Prover, op: Operation, x: Term) -> Term:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.builtin import F32, I1, FloatType
+from spvcheck.ir.builtin import I1, FloatType
 from spvcheck.ir.program import Operation, listed
 from spvcheck.semantics.ops import reals
 from spvcheck.semantics.ops.attributes import keywords, numbered
@@ -61,32 +61,12 @@ def _prove_copysign(m: Prover, op: Operation, a: Term, b: Term) -> Term:
     return terms.with_sign(a, b.sign)
 
 
-def ulp(f: Format) -> float:
-    """Relative. Vulkan asks no more of doubles than of singles."""
-    return max(f.epsilon, reals.format_of(F32).epsilon)
-
-
-def is_narrow(f: Format) -> bool:
-    return f.epsilon > reals.format_of(F32).epsilon
-
-
-def _negate(x: Array) -> Array:
-    return reals.with_value(x, -x["value"])
-
-
-def _divide(m: Machine, f: Format, a: Array, b: Array) -> Array:
-    least = abs(b["value"]) - b["error"]
-    m.unpromised((least < f.tiny) | (abs(b["value"]) > 1 / f.tiny))
-    exact = a["value"] / b["value"]
-    carried = (a["error"] + abs(exact) * b["error"]) / least
-    return f.approximate(exact, carried + 2.5 * ulp(f) * (a["magnitude"] / least + carried))
-
-
 def _remainder(m: Machine, f: Format, a: Array, b: Array) -> Array:
     """Vulkan allows x - y * trunc(x / y), which jumps where the quotient is near an integer."""
-    whole = stepped(m, np.trunc, _divide(m, f, a, b))
-    error = a["error"] + abs(whole) * b["error"] + 4 * ulp(f) * a["magnitude"]
-    return f.approximate(np.fmod(a["value"], b["value"]), error)
+    quotient = f.divide(a, b)
+    m.unpromised(f.unpromised(quotient))
+    whole = reals.exactly(stepped(m, np.trunc, quotient))
+    return f.with_value(f.subtract(a, f.multiply(b, whole)), np.fmod(a["value"], b["value"]))
 
 
 def fused(f: Format, a: Array, b: Array, c: Array) -> Array:
@@ -95,11 +75,8 @@ def fused(f: Format, a: Array, b: Array, c: Array) -> Array:
     def exact(x: float, y: float, z: float) -> float:
         return float(Fraction(x) * Fraction(y) + Fraction(z)) if abs(x * y) + abs(z) < 1e300 else x * y + z
 
-    result = f.add(f.multiply(a, b), c)
-    value = f.round(np.frompyfunc(exact, 3, 1)(a["value"], b["value"], c["value"]).astype(np.float64))
-    result["error"] += abs(value - result["value"])
-    result["value"] = value
-    return result
+    value = np.frompyfunc(exact, 3, 1)(a["value"], b["value"], c["value"]).astype(np.float64)
+    return f.with_value(f.add(f.multiply(a, b), c), value)
 
 
 def stepped(m: Machine, step: Function, x: Array) -> Array:
@@ -119,37 +96,16 @@ def _rounding(name: str, step: Function, **more: Any) -> OpDef:
 
 def _copysign(m: Machine, f: Format, a: Array, b: Array) -> Array:
     m.unpromised(abs(b["value"]) <= b["error"])
-    return reals.with_value(a, np.copysign(a["value"], b["value"]))
-
-
-def inherited(f: Format, x: Array, y: Array) -> Array:
-    """Above what the formulas come to by which Vulkan defines these, on the domains below."""
-    return (2**-4 if is_narrow(f) else 2**-8) * (1 + abs(y))
-
-
-def _power(m: Machine, f: Format, base: Array, exponent: Array) -> Array:
-    x, y = base["value"], exponent["value"]
-    m.unpromised(
-        (base["error"] > 0) | (exponent["error"] > 0) | (abs(x) < 1 / 16) | (abs(x) > 64) | (abs(y) > 8)
-    )
-    exact = np.power(x, y)
-    return f.approximate(exact, abs(exact) * (2**-2 if is_narrow(f) else 2**-12))
-
-
-def _atan2(m: Machine, f: Format, y: Array, x: Array) -> Array:
-    for side in (x, y):
-        m.unpromised((side["error"] > 0) | (abs(side["value"]) < 1 / 64) | (abs(side["value"]) > 64))
-    exact = np.arctan2(y["value"], x["value"])
-    return f.approximate(exact, inherited(f, exact, exact))
+    return reals.with_sign(a, lambda x: np.copysign(x, b["value"]))
 
 
 def _extremum(pick: Callable[[Array, Array], Array]) -> Callable[[Format, Array, Array], Array]:
-    return lambda f, a, b: reals.either(pick(a["value"], b["value"]), a, b)
+    return lambda f, a, b: reals.either(pick, a, b)
 
 
 FLOAT_MEANINGS: dict[str, Callable[[Format, Array, Array], Array]] = {
     "addf": Format.add,
-    "subf": lambda f, a, b: f.add(a, _negate(b)),
+    "subf": Format.subtract,
     "mulf": Format.multiply,
     "maximumf": _extremum(np.maximum),
     "minimumf": _extremum(np.minimum),
@@ -174,7 +130,11 @@ def _compare(m: Machine, op: Operation, a: Array, b: Array) -> Array:
         return wrap(np.full(a.shape, predicate == "true"), 1)
     if predicate in ("ord", "uno"):
         return wrap(unordered == (predicate == "uno"), 1)
-    error = a["error"] + b["error"]
+    # A device may move a term to the other side.
+    moved = float_format(op.operands[0]).subtract(a, b)["error"]
+    error = np.where(
+        (np.maximum(a["terms"], b["terms"]) > 1) & (moved < np.inf), moved, a["error"] + b["error"]
+    )
     m.unpromised((error > 0) & (abs(a["value"] - b["value"]) <= error))
     return wrap(
         np.where(unordered, predicate[0] == "u", _RELATIONS[predicate[1:]](a["value"], b["value"])), 1
@@ -207,7 +167,7 @@ def _flagged(name: str) -> OpDef:
 
     def run(m: Machine, op: Operation, a: Array, b: Array) -> Array:
         if _NO_NAN.of(op):
-            m.undefined(np.isnan(a["value"]) | np.isnan(b["value"]))
+            m.poison(np.isnan(a["value"]) | np.isnan(b["value"]))
         return FLOAT_MEANINGS[name](float_format(op.result), a, b)
 
     return elementwise(
@@ -228,8 +188,13 @@ def _flagged(name: str) -> OpDef:
 OPS = [
     *(_plain(name, FLOAT_MEANINGS[name]) for name in ("addf", "subf", "mulf")),
     *map(_flagged, ("maximumf", "minimumf", "maxnumf", "minnumf")),
-    float_op("arith.negf", 1, lambda m, f, x: _negate(x), prove=lambda m, op, x: terms.negate(x)),
-    float_op("arith.divf", 2, _divide),
+    float_op(
+        "arith.negf",
+        1,
+        lambda m, f, x: reals.with_sign(x, np.negative),
+        prove=lambda m, op, x: terms.negate(x),
+    ),
+    _plain("divf", Format.divide),
     float_op("arith.remf", 2, _remainder),
     elementwise(
         "arith.cmpf",
@@ -245,14 +210,12 @@ OPS = [
     float_op(
         "math.absf",
         1,
-        lambda m, f, x: reals.with_value(x, abs(x["value"])),
+        lambda m, f, x: reals.with_sign(x, np.abs),
         prove=lambda m, op, x: terms.absolute(x),
         spellings=(Spelling(15, "absf", "abs"),),
     ),
     float_op("math.copysign", 2, _copysign, prove=_prove_copysign),
     float_op("math.fma", 3, lambda m, f, a, b, c: fused(f, a, b, c)),
-    float_op("math.powf", 2, _power),
-    float_op("math.atan2", 2, _atan2, rare=True),
     _rounding("math.floor", np.floor),
     _rounding("math.ceil", np.ceil),
     _rounding("math.round", _round_away),

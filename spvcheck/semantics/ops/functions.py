@@ -1,4 +1,4 @@
-"""The math dialect's functions of one float, which Vulkan only approximates."""
+"""The math dialect's functions that Vulkan only approximates, each with the bound that Vulkan gives it."""
 
 import math
 from collections.abc import Callable
@@ -6,68 +6,161 @@ from typing import Any
 
 import numpy as np
 
+from spvcheck.ir.builtin import F32, F64
 from spvcheck.semantics.ops import reals
 from spvcheck.semantics.ops.definition import OpDef
-from spvcheck.semantics.ops.floats import Function, float_op, inherited, is_narrow, ulp
-from spvcheck.semantics.ops.interfaces import Machine
+from spvcheck.semantics.ops.floats import Function, float_op
 from spvcheck.semantics.ops.reals import Array, Format
 
 Tolerance = Callable[[Format, Array, Array], Array | float]
-"""From the format, the operand and the exact result to the device's greatest error."""
+"""From the format, the operand and the precise result to the device's greatest error. NaN if it has none."""
+
+Formula = Callable[[Format, Array], Array]
+
+
+def _by_width(f: Format, single: float, half: float) -> float:
+    return half if f.epsilon > reals.format_of(F32).epsilon else single
+
+
+def _ulps(single: float, half: float) -> Tolerance:
+    return lambda f, x, y: _by_width(f, single, half) * f.epsilon * abs(y)
+
+
+def _approximated(function: Function, tolerance: Tolerance, *, scales: bool = False) -> Formula:
+    """The operand may lie anywhere within its error, and the result is furthest off at one of the ends.
+
+    `scales`: devices multiply the operand by a constant first, which they may distribute over its terms.
+    """
+
+    def apply(f: Format, x: Array) -> Array:
+        precision, off = f.of_functions, reals.deviation(x)
+        if scales:
+            off = np.where(x["terms"] > 1, f.rearranged(x) + f.epsilon * x["magnitude"], off)
+        if precision != f:
+            off = off + precision.epsilon * abs(x["ideal"])
+        ideal, ends = function(x["ideal"]), np.stack([x["ideal"] - off, x["ideal"] + off])
+        results = function(ends)
+        error = (abs(results - ideal) + tolerance(precision, ends, results)).max(axis=0)
+        in_range = np.maximum(abs(ends), abs(results)).max(axis=0) <= precision.largest
+        in_range &= x["most"] <= f.largest
+        return f.approximate(function(x["value"]), ideal, np.where(in_range, error + precision.tiny, np.inf))
+
+    return apply
+
+
+def _inherited(function: Function, formula: Formula, *, scales: bool = False) -> Formula:
+    """A function whose precision is that of a formula."""
+
+    def tolerance(f: Format, x: Array, y: Array) -> Array:
+        result = formula(f, reals.exactly(x))
+        return np.where(f.unpromised(result), np.nan, reals.deviation(result))
+
+    return _approximated(function, tolerance, scales=scales)
 
 
 def _exponential(f: Format, x: Array, y: Array) -> Array:
-    bound: Array = (3 + 2 * abs(x)) * ulp(f) * y
+    bound: Array = (_by_width(f, 3, 1) + 2 * abs(x)) * f.epsilon * y
     return bound
 
 
 def _logarithmic(f: Format, x: Array, y: Array) -> Array:
-    # One more rounding and a scaled absolute error, since other bases are reached by a product.
-    return 5 * ulp(f) * abs(y) + (2**-6 if is_narrow(f) else 2**-20)
+    return np.where(x >= f.tiny, np.maximum(3 * f.epsilon * abs(y), _by_width(f, 2**-21, 2**-7)), np.nan)
 
 
-def _periodic(f: Format, x: Array, y: Array) -> float:
-    return 2**-7 if is_narrow(f) else 2**-11
+def _periodic(f: Format, x: Array, y: Array) -> Array:
+    return np.where(abs(x) <= math.pi, _by_width(f, 2**-11, 2**-7), np.nan)
 
 
-def _smooth(
-    name: str, function: Function, tolerance: Tolerance, low: float, high: float, **more: Any
-) -> OpDef:
-    def meaning(m: Machine, f: Format, x: Array) -> Array:
-        value, (least, most) = x["value"], reals.bounds(x)
-        m.unpromised((least < low) | (most > high) | (x["error"] > abs(value) / 256))
-        exact = function(value)
-        carried = np.maximum(abs(function(least) - exact), abs(function(most) - exact))
-        return f.approximate(exact, 2 * carried + tolerance(f, value, exact))
+def _inverse_root(f: Format, x: Array, y: Array) -> Array:
+    return np.where(x >= f.tiny, 2 * f.epsilon * y, np.nan)
 
-    return float_op(f"math.{name}", 1, meaning, **more)
+
+def _one(x: Array) -> Array:
+    return reals.exactly(np.ones(x.shape))
+
+
+def _times(f: Format, x: Array, constant: float) -> Array:
+    return f.multiply(x, f.convert(reals.exactly(np.full(x.shape, constant)), reals.format_of(F64)))
+
+
+def _atan2(f: Format, y: Array, x: Array) -> Array:
+    """It has no bound near the origin, nor where it jumps, on the negative x axis."""
+    precision, ideal = f.of_functions, np.arctan2(y["ideal"], x["ideal"])
+    radius = np.hypot(x["ideal"], y["ideal"])
+    carried = np.arcsin(np.hypot(reals.deviation(x), reals.deviation(y)) / radius)
+    error = carried + _ARCTANGENT(precision, ideal, abs(ideal) + carried)
+    bounded = (abs(ideal) + carried < math.pi) & (radius >= precision.tiny) & (radius <= 1 / precision.tiny)
+    return f.approximate(np.arctan2(y["value"], x["value"]), ideal, np.where(bounded, error, np.inf))
+
+
+def _power(f: Format, base: Array, exponent: Array) -> Array:
+    """A negative base needs an exponent that is exactly an integer."""
+    size = _exp2(f, f.multiply(exponent, _log2(f, reals.with_sign(base, np.abs))))
+    error = np.where((base["value"] < 0) & (exponent["error"] > 0), np.inf, reals.deviation(size))
+    return f.approximate(*(np.power(base[name], exponent[name]) for name in ("value", "ideal")), error)
+
+
+def _other_side(f: Format, x: Array) -> Array:
+    return _sqrt(f, f.subtract(_one(x), f.multiply(x, x)))
+
+
+def _hyperbolic(join: Callable[[Format, Array, Array], Array]) -> Formula:
+    return lambda f, x: _times(f, join(f, _exp(f, x), _exp(f, reals.with_sign(x, np.negative))), 0.5)
+
+
+def _area(join: Callable[[Format, Array, Array], Array]) -> Formula:
+    return lambda f, x: _ln(f, f.add(x, _sqrt(f, join(f, f.multiply(x, x), _one(x)))))
+
+
+def _atanh(f: Format, x: Array) -> Array:
+    return _times(f, _ln(f, f.divide(f.add(_one(x), x), f.subtract(_one(x), x))), 0.5)
 
 
 def _erf(x: Array) -> Array:
     return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64)
 
 
+def _unary(name: str, formula: Formula, **more: Any) -> OpDef:
+    return float_op(f"math.{name}", 1, lambda m, f, x: formula(f, x), **more)
+
+
+_ARCTANGENT = _ulps(4096, 5)
+
+_exp = _approximated(np.exp, _exponential, scales=True)
+_exp2 = _approximated(np.exp2, _exponential)
+_ln = _approximated(np.log, _logarithmic)
+_log2 = _approximated(np.log2, _logarithmic)
+_sin = _approximated(np.sin, _periodic, scales=True)
+_cos = _approximated(np.cos, _periodic, scales=True)
+_rsqrt = _approximated(lambda x: 1 / np.sqrt(x), _inverse_root)
+_sqrt = _inherited(np.sqrt, lambda f, x: f.divide(_one(x), _rsqrt(f, x)))
+_sinh, _cosh = _hyperbolic(Format.subtract), _hyperbolic(Format.add)
+
 OPS = [
-    _smooth("sqrt", np.sqrt, lambda f, x, y: 5 * ulp(f) * y, 2**-14, 2**14),
-    _smooth("rsqrt", lambda x: 1 / np.sqrt(x), lambda f, x, y: 2 * ulp(f) * y, 2**-14, 2**14),
-    _smooth("exp", np.exp, _exponential, -64, 64),
-    _smooth("exp2", np.exp2, _exponential, -64, 64, rare=True),
-    _smooth("log", np.log, _logarithmic, 2**-14, 2**30),
-    _smooth("log2", np.log2, _logarithmic, 2**-14, 2**30),
-    _smooth("log10", np.log10, _logarithmic, 2**-14, 2**30),
-    _smooth("sin", np.sin, _periodic, -math.pi, math.pi),
-    _smooth("cos", np.cos, _periodic, -math.pi, math.pi),
-    _smooth("tan", np.tan, inherited, -1, 1),
-    _smooth("asin", np.arcsin, inherited, -0.9, 0.9, since=19),
-    _smooth("acos", np.arccos, inherited, -0.9, 0.9, since=19),
-    _smooth("atan", np.arctan, inherited, -64, 64),
-    _smooth("sinh", np.sinh, inherited, -4, 4, since=19),
-    _smooth("cosh", np.cosh, inherited, -4, 4, since=19),
-    _smooth("tanh", np.tanh, inherited, -4, 4),
-    _smooth("asinh", np.arcsinh, inherited, -2, 8, since=19),
-    _smooth("acosh", np.arccosh, inherited, 1.25, 8, since=19),
-    _smooth("atanh", np.arctanh, inherited, -0.75, 0.75, since=19),
-    _smooth("expm1", np.expm1, inherited, -4, 4),
-    _smooth("log1p", np.log1p, inherited, -0.75, 1024),
-    _smooth("erf", _erf, inherited, -4, 4, rare=True),
+    float_op("math.powf", 2, lambda m, f, x, y: _power(f, x, y)),
+    float_op("math.atan2", 2, lambda m, f, y, x: _atan2(f, y, x), rare=True),
+    _unary("sqrt", _sqrt),
+    _unary("rsqrt", _rsqrt),
+    _unary("exp", _exp),
+    _unary("exp2", _exp2, rare=True),
+    _unary("log", _ln),
+    # MLIR computes these two from the natural logarithm.
+    _unary("log2", _inherited(np.log2, lambda f, x: _times(f, _ln(f, x), 1 / math.log(2)))),
+    _unary("log10", _inherited(np.log10, lambda f, x: _times(f, _ln(f, x), 1 / math.log(10)))),
+    _unary("sin", _sin),
+    _unary("cos", _cos),
+    _unary("tan", _inherited(np.tan, lambda f, x: f.divide(_sin(f, x), _cos(f, x)), scales=True)),
+    _unary("asin", _inherited(np.arcsin, lambda f, x: _atan2(f, x, _other_side(f, x))), since=19),
+    _unary("acos", _inherited(np.arccos, lambda f, x: _atan2(f, _other_side(f, x), x)), since=19),
+    _unary("atan", _approximated(np.arctan, _ARCTANGENT)),
+    _unary("sinh", _inherited(np.sinh, _sinh, scales=True), since=19),
+    _unary("cosh", _inherited(np.cosh, _cosh, scales=True), since=19),
+    _unary("tanh", _inherited(np.tanh, lambda f, x: f.divide(_sinh(f, x), _cosh(f, x)), scales=True)),
+    _unary("asinh", _inherited(np.arcsinh, _area(Format.add)), since=19),
+    _unary("acosh", _inherited(np.arccosh, _area(Format.subtract)), since=19),
+    _unary("atanh", _inherited(np.arctanh, _atanh), since=19),
+    # Vulkan lacks the rest. The first two get the formulas that define them, and erf gets OpenCL's bound.
+    _unary("expm1", _inherited(np.expm1, lambda f, x: f.subtract(_exp(f, x), _one(x)), scales=True)),
+    _unary("log1p", _inherited(np.log1p, lambda f, x: _ln(f, f.add(_one(x), x)))),
+    _unary("erf", _approximated(_erf, _ulps(16, 16)), rare=True),
 ]

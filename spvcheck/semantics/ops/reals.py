@@ -1,11 +1,10 @@
 """Floats with a bound on the error that Vulkan allows a device.
 
-Each carries its bit-exact `value` and a bound on the device's `error`. Vulkan may rearrange sums and
-products, so a result counts as exact only if every rearrangement is: `magnitude` is the expression
-evaluated on absolute values, and `grain` is a power of two that divides every term. `most` and
-`least` are the largest and the smallest product of some of its factors, which must not overflow or flush.
+A device may reassociate, distribute, factor and contract, so a bound holds for all those forms of an
+expression and not only for the one in the source. docs/floats.md has the rules.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,11 +13,25 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from spvcheck.ir.builtin import FloatType
+from spvcheck.ir.builtin import F32, FloatType
 
 Array = NDArray[Any]
 
-REAL = np.dtype([(name, np.float64) for name in ("value", "error", "magnitude", "grain", "most", "least")])
+_FIELDS = {
+    "value": "The source's result, bit for bit.",
+    "error": "How far the device's result may be from `value`.",
+    "ideal": "The result in precise arithmetic, on which all forms of the expression agree.",
+    "magnitude": "The sum of the absolute values of its terms.",
+    "terms": "How many terms it has, exact zeros aside.",
+    "carried": "The error of those terms in all, before they are added.",
+    "grain": "A power of two that divides every term, if every form is exact. Otherwise 0.",
+    "most": "A bound on the intermediate results of every form, which must not overflow.",
+    "least": "The smallest product of some of its factors, which a device may flush to zero.",
+}
+REAL = np.dtype([(name, np.float64) for name in _FIELDS])
+
+MOST_DISTRIBUTED = 8
+"""A product that expands to more terms counts as one term of the sum around it."""
 
 DTYPES = {
     "f16": "float16", "f32": "float32", "f64": "float64", "bf16": "bfloat16",
@@ -56,39 +69,105 @@ class Format:
         return stored.astype(np.float64)
 
     def unpromised(self, x: Array) -> Array:
-        """Where Vulkan promises nothing: NaN, infinities, possible overflow, and denormals."""
+        """Where Vulkan promises nothing: NaN, infinities, possible overflow, and denormals taken as exact."""
         size = abs(x["value"])
-        in_range = np.maximum(size, x["magnitude"]) + x["error"] <= self.largest
-        unpromised: Array = ~in_range | ((size > 0) & (size < self.tiny))
+        in_range = np.maximum(size + x["error"], x["most"]) <= self.largest
+        unpromised: Array = ~in_range | ((size > x["error"]) & (size < self.tiny))
         return unpromised
 
-    def approximate(self, exact: Array, error: Array | float) -> Array:
-        """A result that the device computes to within `error`, and may round either way or flush."""
-        size = abs(exact) + error
-        return _real(self.round(exact), error + 2 * self.epsilon * size + self.tiny, abs(exact), 0.0)
-
-    def settle(self, exact: Array, error: Array | float, magnitude: Array, grain: Array) -> Array:
-        """A correctly rounded result of operands that may themselves be off by `error` in all."""
-        rounded = self.round(exact)
-        certain = (error == 0) & (rounded == exact) & (magnitude * self.epsilon < 2 * grain)
-        certain &= grain >= self.tiny
-        slack = error + 2 * self.epsilon * (magnitude + error) + self.tiny
-        return _real(rounded, np.where(certain, 0.0, slack), magnitude, np.where(certain, grain, 0.0))
+    def approximate(self, exact: Array, ideal: Array, error: Array) -> Array:
+        """One term, which the source rounds from `exact`. A device may be `error` from `ideal` or flush."""
+        size, error = abs(ideal), error + self.tiny
+        result = _real(ideal, size, 1.0, error, 0.0, size + error, _factor(size))
+        return self._with_error(result, exact, error)
 
     def add(self, a: Array, b: Array) -> Array:
-        error, magnitude = a["error"] + b["error"], a["magnitude"] + b["magnitude"]
-        return self.settle(a["value"] + b["value"], error, magnitude, np.minimum(a["grain"], b["grain"]))
+        ideal, terms = a["ideal"] + b["ideal"], a["terms"] + b["terms"]
+        # With a common factor taken out, the rest may cancel to a denormal.
+        common = np.maximum(np.minimum(a["most"], b["most"]), 1)
+        flushes = (ideal != 0) & (abs(ideal) < self.tiny * common)
+        carried = a["carried"] + b["carried"] + self.tiny * np.where(flushes, common, 1)
+        grain = np.where(flushes, 0.0, np.minimum(a["grain"], b["grain"]))
+        shared = np.maximum(a["least"] * (a["terms"] > 0), b["least"] * (b["terms"] > 0))
+        least = np.minimum(_factor(shared), _factor(abs(ideal)))
+        magnitude, most = a["magnitude"] + b["magnitude"], a["most"] + b["most"]
+        return self._settle(
+            _real(ideal, magnitude, terms, carried, grain, most, least), a["value"] + b["value"]
+        )
+
+    def subtract(self, a: Array, b: Array) -> Array:
+        return self.add(a, with_sign(b, np.negative))
 
     def multiply(self, a: Array, b: Array) -> Array:
-        error = a["error"] * b["magnitude"] + b["error"] * a["magnitude"] + a["error"] * b["error"]
-        grain = np.nan_to_num(a["grain"] * b["grain"], nan=0.0, posinf=np.inf)
-        product = self.settle(a["value"] * b["value"], error, a["magnitude"] * b["magnitude"], grain)
-        product["most"], product["least"] = a["most"] * b["most"], a["least"] * b["least"]
-        product["error"][(product["most"] > self.largest) | (product["least"] < self.tiny)] = np.inf
-        return product
+        magnitude, terms = a["magnitude"] * b["magnitude"], a["terms"] * b["terms"]
+        most, least = _most_of_product(a["most"], b["most"]), a["least"] * b["least"]
+        whole, flushes = terms > MOST_DISTRIBUTED, least < self.tiny
+        carried = a["carried"] * (b["magnitude"] + b["carried"]) + b["carried"] * a["magnitude"]
+        carried += self._rounding(np.where(whole, a["terms"] + b["terms"] - 1, 1), magnitude + carried)
+        terms = np.where(whole, 1, terms)
+        carried += self.tiny * np.where(flushes, np.maximum(most, 1), 1) * terms
+        grain = np.where(terms == 0, np.inf, np.where(flushes, 0.0, a["grain"] * b["grain"]))
+        # The sum around a product of two long sums cannot take a factor out of either.
+        closed = whole & (np.minimum(a["terms"], b["terms"]) > 1) & (most <= self.largest)
+        most = np.where(closed, _most_of_product(a["magnitude"], b["magnitude"]), most)
+        product = _real(a["ideal"] * b["ideal"], magnitude, terms, carried, grain, most, least)
+        return self._settle(product, a["value"] * b["value"])
 
-    def convert(self, x: Array) -> Array:
-        return self.settle(x["value"], x["error"], x["magnitude"], x["grain"])
+    def divide(self, a: Array, b: Array) -> Array:
+        """As a product with the reciprocal, which Vulkan gives 2.5 ULP if the divisor is in range."""
+        size, off, limits = abs(b["ideal"]), deviation(b), self.of_functions
+        low = np.where((size - off >= limits.tiny) & (size + off <= 1 / limits.tiny), size - off, np.nan)
+        inverse = self.approximate(1 / b["value"], 1 / b["ideal"], (off / size + 2.5 * limits.epsilon) / low)
+        # Divisors may be multiplied first. The 2 makes that overflow here if their product could flush.
+        smallest = np.where(b["least"] < 1, np.minimum(b["least"], low), low)
+        inverse["most"], inverse["least"] = np.where(smallest < 1, 2, 1) / smallest, _factor(1 / b["most"])
+        return self.with_value(self.multiply(a, inverse), a["value"] / b["value"])
+
+    def convert(self, x: Array, source: "Format") -> Array:
+        """Correctly rounded, in either direction. Nothing is rearranged across a conversion that rounds."""
+        error, kept = source.rearranged(x), x.copy()
+        kept["carried"] = error + self.tiny
+        if self.epsilon <= source.epsilon:
+            return self._settle(kept, x["value"])
+        kept["most"] = x["magnitude"]
+        rounded = self.approximate(x["value"], x["ideal"], error + self._rounding(1, abs(x["ideal"]) + error))
+        return np.where(self._is_exact(x), self._settle(kept, x["value"]), rounded)
+
+    @property
+    def of_functions(self) -> "Format":
+        """The format that sets the precision of division and functions. Doubles need only that of singles."""
+        return max(self, format_of(F32), key=lambda one: one.epsilon)
+
+    def rearranged(self, x: Array) -> Array:
+        """How far from `ideal` the terms may come to, added in any order and rounded at every step."""
+        error: Array = x["carried"] + self._rounding(
+            np.maximum(x["terms"] - 1, 0), x["magnitude"] + x["carried"]
+        )
+        return error
+
+    def with_value(self, x: Array, exact: Array) -> Array:
+        """The same on the device, but the source rounds it from `exact`."""
+        return self._with_error(x.copy(), exact, deviation(x))
+
+    def _rounding(self, steps: Array | int, size: Array) -> Array:
+        """Each step may round either way. `ideal` is itself a rounded double."""
+        error: Array = np.expm1(steps * (self.epsilon + 2.0**-52)) * size
+        return error
+
+    def _is_exact(self, x: Array) -> Array:
+        exact: Array = (x["grain"] >= self.tiny) & (x["magnitude"] * self.epsilon < 2 * x["grain"])
+        return exact
+
+    def _settle(self, x: Array, exact: Array) -> Array:
+        is_exact = self._is_exact(x)
+        x["grain"] = np.where(is_exact, x["grain"], 0.0)
+        x["most"] *= np.where(is_exact, 1, 1 + self.epsilon)
+        return self._with_error(x, exact, np.where(is_exact, 0.0, self.rearranged(x)))
+
+    def _with_error(self, x: Array, exact: Array, off: Array) -> Array:
+        x["value"] = self.round(exact)
+        x["error"] = np.fmin(abs(x["value"] - x["ideal"]) + off, np.inf)  # NaN becomes infinite.
+        return x
 
 
 @cache
@@ -104,28 +183,58 @@ def exactly(values: Array) -> Array:
     fraction, exponent = np.frexp(np.where(np.isfinite(values), values, 1.0))
     digits = np.ldexp(fraction, 53).astype(np.int64)
     grain = np.ldexp((digits & -digits).astype(np.float64), exponent - 53)
-    return _real(values, 0.0, abs(values), np.where(values == 0, np.inf, grain))
+    size, zero = abs(values), values == 0
+    return _real(values, size, ~zero, 0.0, np.where(zero, np.inf, grain), size, _factor(size))
 
 
-def with_value(x: Array, value: Array) -> Array:
-    """`x` with another sign."""
+def with_sign(x: Array, change: Callable[[Array], Array]) -> Array:
     signed = x.copy()
-    signed["value"] = value
+    signed["value"], signed["ideal"] = change(x["value"]), change(x["ideal"])
     return signed
 
 
-def either(value: Array, a: Array, b: Array) -> Array:
-    """A minimum or maximum, for which the device may have chosen the other operand."""
-    error, magnitude = (np.maximum(a[name], b[name]) for name in ("error", "magnitude"))
-    return _real(value, error, magnitude, np.minimum(a["grain"], b["grain"]))
+def either(pick: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
+    """A minimum or maximum. Where the operands' errors overlap, the device may choose the other one."""
+    value, ideal = pick(a["value"], b["value"]), pick(a["ideal"], b["ideal"])
+    larger = {name: np.maximum(a[name], b[name]) for name in ("magnitude", "terms", "carried", "most")}
+    smaller = {name: np.minimum(a[name], b[name]) for name in ("grain", "least")}
+    both = _real(ideal, **larger, **smaller)
+    both["value"], both["error"] = value, abs(value - ideal) + np.maximum(deviation(a), deviation(b))
+    apart = abs(a["value"] - b["value"]) > a["error"] + b["error"]
+    return np.where(apart, np.where(value == a["value"], a, b), both)
 
 
 def bounds(x: Array) -> tuple[Array, Array]:
     return x["value"] - x["error"], x["value"] + x["error"]
 
 
-def _real(value: Array, error: Array | float, magnitude: Array, grain: Array | float) -> Array:
-    real = np.empty(value.shape, REAL)
-    real["value"], real["error"], real["magnitude"], real["grain"] = value, error, magnitude, grain
-    real["most"], real["least"] = np.maximum(magnitude, 1), np.where(value == 0, 1, np.minimum(abs(value), 1))
+def deviation(x: Array) -> Array:
+    """How far the device's result may be from `ideal`."""
+    off: Array = x["error"] - abs(x["value"] - x["ideal"])
+    return off
+
+
+def _factor(size: Array) -> Array:
+    return np.where(size == 0, 1.0, np.minimum(size, 1))
+
+
+def _most_of_product(a: Array, b: Array) -> Array:
+    most: Array = np.maximum(np.maximum(a, b), a * b)
+    return most
+
+
+def _real(
+    ideal: Array,
+    magnitude: Array,
+    terms: Array | float,
+    carried: Array | float,
+    grain: Array | float,
+    most: Array,
+    least: Array,
+) -> Array:
+    real = np.empty(ideal.shape, REAL)
+    for name, field in zip(
+        _FIELDS, (ideal, 0, ideal, magnitude, terms, carried, grain, most, least), strict=True
+    ):
+        real[name] = field
     return real
