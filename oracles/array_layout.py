@@ -28,7 +28,7 @@ def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iter
     try:
         if not is_valid(source):
             return []
-        found = [] if target.is_kernel or not _has_size(array.slot) else list(_alignment(array))
+        found = [] if target.is_kernel or not _has_size(array.slot) else list(_alignment(array, target))
         return [*_elements(source, array, options), *found]
     except Undecided as reason:
         return [Skip("inconclusive", f"z3 gave up on the layout: {reason}")]
@@ -113,7 +113,7 @@ def _out_of_bounds(placed: Placement, index: Index) -> Failure:
     return Failure("layout", "in-bounds", "", message, expected, actual, _evidence(placed, index))
 
 
-def _alignment(array: Array) -> Iterator[Failure]:
+def _alignment(array: Array, target: Target) -> Iterator[Failure]:
     name = array.storage_class
     if name is None or name not in EXPLICIT_LAYOUT:
         return
@@ -125,7 +125,7 @@ def _alignment(array: Array) -> Iterator[Failure]:
     rules: list[layout.Rule] = ["scalar"]
     if not isinstance(array.slot, VectorType) or array.slot.lanes <= 4:
         rules += ["base", layout.default_rule(name)]
-    for rule in rules:
+    for rule in (one for one in rules if layout.RELAXED_BY.get(one) not in target.layout_features):
         alignment = layout.array_alignment(array.slot, rule)
         for what, value in (("stride", array.stride), ("offset", array.offset or 0)):
             if value % alignment:

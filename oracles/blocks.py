@@ -7,7 +7,8 @@ from functools import lru_cache
 from itertools import combinations
 
 from spvcheck.ir import spirv_dialect as spirv
-from spvcheck.ir.builtin import Type
+from spvcheck.ir.builtin import Type, VectorType
+from spvcheck.ir.target import Target
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import layout
 from spvcheck.reference.dialect import WORD_LIMIT
@@ -20,22 +21,22 @@ _LARGEST_ALIGNMENT = 32
 
 
 @lru_cache(maxsize=4096)
-def judge(block: spirv.StructType, storage_class: str) -> tuple[Failure, ...]:
+def judge(block: spirv.StructType, storage_class: str, target: Target) -> tuple[Failure, ...]:
     """For a block whose members all have a size."""
     composites = list(_composites(block))
     missing = [failure for composite in composites for failure in _missing(composite)]
     placed = all(failure.key == "no matrix stride" for failure in missing)
-    faults = _faults(composites, storage_class) if placed else []
+    faults = _faults(composites, storage_class, target) if placed else []
     found = {_key(failure, block): failure for failure in reversed((*missing, *faults[:1]))}
     return tuple(replace(failure, key=key) for key, failure in found.items())
 
 
-def _faults(composites: list[Type], storage_class: str) -> list[Failure]:
+def _faults(composites: list[Type], storage_class: str, target: Target) -> list[Failure]:
     """The faults under the laxest rule that is broken, innermost first. Stricter rules add nothing new."""
     faults = [failure for composite in composites for failure in _overlaps(composite)]
     rules: list[Rule] = ["scalar", "base", layout.default_rule(storage_class)]
-    for rule in rules:
-        faults = faults or [failure for one in composites for failure in _misalignments(one, rule)]
+    for rule in (one for one in rules if layout.RELAXED_BY.get(one) not in target.layout_features):
+        faults = faults or [failure for one in composites for failure in _misalignments(one, rule, target)]
     return faults
 
 
@@ -133,7 +134,7 @@ def _shared(first: range, second: range) -> range:
     return range(max(first.start, second.start), min(first.stop, second.stop))
 
 
-def _misalignments(type: Type, rule: Rule) -> Iterator[Failure]:
+def _misalignments(type: Type, rule: Rule, target: Target) -> Iterator[Failure]:
     if isinstance(type, spirv.ArrayType | spirv.RuntimeArrayType):
         alignment = _alignment(type, rule)
         if (type.stride or 0) % alignment:
@@ -142,7 +143,11 @@ def _misalignments(type: Type, rule: Rule) -> Iterator[Failure]:
     members = type.members if isinstance(type, spirv.StructType) else ()
     for number, member in enumerate(members):
         alignment = _alignment(member.type, rule)
-        if (member.offset or 0) % alignment:
+        if rule != "scalar" and target.has_relaxed_layout and isinstance(member.type, VectorType):
+            if _straddles(_span(member)):
+                witness = f"member {number} is at {member.offset}, and straddles a multiple of 16"
+                yield _misaligned(type, rule, "offset", witness)
+        elif (member.offset or 0) % alignment:
             witness = f"member {number} is at {member.offset}, no multiple of {alignment}"
             yield _misaligned(type, rule, "offset", witness)
         if rule != "scalar" and isinstance(
@@ -151,6 +156,11 @@ def _misalignments(type: Type, rule: Rule) -> Iterator[Failure]:
             padding = range(_end(member), layout.round_up(_end(member), alignment))
             if any(_shared(padding, _span(other)) for other in members[number + 1 :]):
                 yield _misaligned(type, rule, "padding", f"the padding after member {number} is not empty")
+
+
+def _straddles(vector: range) -> bool:
+    """All that relaxed block layout asks of a vector member, beside its scalar's alignment."""
+    return vector.start % 16 != 0 and vector.start // 16 != vector[-1] // 16
 
 
 def _misaligned(type: Type, rule: Rule, what: str, witness: str) -> Failure:

@@ -1,7 +1,7 @@
-"""What a kernel's source promises about its interface and its synchronisation, its binary must declare.
+"""What a kernel's source promises about its interface, synchronisation and rounding, its binary must declare.
 
-Running cannot show this. A scope that is too narrow matters only if invocations happen to collide, and
-the runner binds buffers only where the source says.
+Running cannot show this. A scope that is too narrow matters only if invocations happen to collide, the
+runner binds buffers only where the source says, and a device may round as wanted without being told.
 """
 
 from collections import Counter
@@ -10,12 +10,15 @@ from functools import cache
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction, MalformedError, name
-from spvcheck.ir.builtin import MemRefType
+from spvcheck.ir.builtin import FloatType, MemRefType, lane_of
+from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.host_buffers import expand
+from spvcheck.semantics.ops import entry_of
+from spvcheck.semantics.ops.casts import ROUNDING
 from spvcheck.semantics.ops.memory import PUSH_CONSTANT
 
 _SCOPES = ("Invocation", "Subgroup", "Workgroup", "QueueFamily", "Device", "CrossDevice")
@@ -27,6 +30,7 @@ _SHARED_AMONG = {
     "Image": "QueueFamily",
     "CrossWorkgroup": "Device",
 }
+_MODES = {"to_nearest_even": "RTE", "toward_zero": "RTZ", "upward": "RTP", "downward": "RTN"}
 
 
 class Contract(Oracle[KernelCase]):
@@ -37,7 +41,11 @@ class Contract(Oracle[KernelCase]):
             binary = Binary.decode(context.trace.binary or b"") if validated(context) else None
         except MalformedError:  # The validator says so.
             return []
-        found = (*_scopes(binary), *_bindings(context.case, binary)) if binary else ()
+        found = (
+            (*_scopes(binary), *_bindings(context.case, binary), *_rounding(context.case, binary))
+            if binary
+            else ()
+        )
         return list({(failure.property, failure.key): failure for failure in found}.values())
 
 
@@ -95,3 +103,27 @@ def _bindings(case: KernelCase, binary: Binary) -> Iterator[Failure]:
         wrong.append(shared if declared[slot] > 1 else unpromised)
     for said in wrong:
         yield Failure("requirements", "own-binding", "", said, "a binding for each", said)
+
+
+def _rounding(case: KernelCase, binary: Binary) -> Iterator[Failure]:
+    """Each conversion that narrows a float has the mode of one in the source."""
+    ops = case.reached(expand(case).ops)
+    asked = {ROUNDING.of(op) for op in ops if entry_of(op).attribute is ROUNDING}
+    if not any(asked):
+        return
+    allowed = {_MODES.get(mode, mode) for mode in asked} | ({"RTE"} if "" in asked else set())
+    decorations = (one.operands for one in binary.find("OpDecorate") if len(one.operands) == 3)
+    modes = {id: mode for id, kind, mode in decorations if name("Decoration", kind) == "FPRoundingMode"}
+    types = TypeReader(binary)
+    for one in (one for one in binary.find("OpFConvert") if len(one.operands) == 3):
+        result, operand = (lane_of(types.type_of(id)) for id in one.operands[1:3])
+        narrows = (
+            isinstance(result, FloatType) and isinstance(operand, FloatType) and result.width < operand.width
+        )
+        mode = name("FPRoundingMode", modes[one.operands[1]]) if one.result in modes else ""
+        if narrows and mode not in allowed:
+            said = f"OpFConvert has {f'the rounding mode {mode}' if mode else 'no rounding mode'}"
+            wanted = " or ".join(sorted(filter(None, asked)))
+            yield Failure(
+                "requirements", "rounding-mode", "", f"{said}, but the source has {wanted}", wanted, said
+            )

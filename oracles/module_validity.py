@@ -57,7 +57,7 @@ def _layouts(context: Context[Any]) -> list[Judgement]:
         try:
             match parse_type(declared[name], strict=False):
                 case PointerType(StructType() as block, storage_class):
-                    found += blocks.judge(block, storage_class)
+                    found += blocks.judge(block, storage_class, context.case.target)
         except InputError as error:
             # If MLIR cannot read its own output either, that is already the failure.
             if not (context.trace.halt and context.trace.halt.how == "invalid-ir"):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 RUNTIMES = ["spvcheck.runtimes.shaders:Vulkan"]
 """Those that run a kernel's binary: the first that does not refuse it does. Each is imported on first use,
-and is given a function that starts the chosen Vulkan device."""
+and is given a function that starts a Vulkan device."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,9 @@ def _with_devices(setup: Setup, name: str | None) -> Setup:
     devices = list_devices(runtime)
     device = choose_device(devices, name)
     others = [other for other in devices if other != device]
-    second = min(others, key=lambda other: (other.kind == device.kind, not other.bundled), default=None)
+    # A GPU is paired with a CPU device, and the other way round.
+    on_cpu = device.kind == "cpu"
+    second = min(others, key=lambda other: ((other.kind == "cpu") == on_cpu, not other.bundled), default=None)
     return replace(setup, vulkan=runtime, device=device, second_device=second)
 
 
@@ -125,14 +127,20 @@ class Toolchain(ExitStack):
 
     @cached_property
     def runtimes(self) -> "list[Runtime]":
-        return [resolve_name(name)(lambda: self.runner) for name in RUNTIMES]
+        """The second device gets the binaries that are not safe to run on a GPU."""
+        runners = (lambda: self.runner, lambda: self._second_runner or self.runner)
+        return [resolve_name(name)(runner) for runner in runners for name in RUNTIMES]
+
+    @cached_property
+    def _second_runner(self) -> Runner | None:
+        return self._start(device) if (device := self._devices().second_device) else None
 
     @cached_property
     def second_device(self) -> "Runtime | None":
         """Another device, to tell a driver's fault from the compiler's."""
         from spvcheck.runtimes.shaders import Vulkan
 
-        runner = self._start(device) if (device := self._devices().second_device) else None
+        runner = self._second_runner
         return Vulkan(lambda: runner) if runner else None
 
     @cached_property

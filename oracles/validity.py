@@ -24,7 +24,7 @@ class Validity:
     runnable: bytes | None
     """The binary after repairs that keep its meaning, or the original if they fail. None if unreadable."""
     features: frozenset[str] = frozenset()
-    """The optional layout features of Vulkan that it needs."""
+    """The layout features to enable: those that it needs, and those that its target implies."""
     valid: bool = False
     """Whether `runnable` passes the validator, given those features."""
 
@@ -69,7 +69,7 @@ class _ErrorSearch:
         self._tool, self._target, self._requirements = tool, target, requirements
         self._vulkan = vulkan
         self._lowest = target.version
-        self._features: frozenset[str] = frozenset()
+        self._features = target.layout_features if vulkan else frozenset()
         self._validated: dict[tuple[bytes, tuple[str, ...]], ValidatorDiagnostic | None] = {}
         self._caused_by_repairs: list[str] = []
         self._undefined: set[int | None] = set()

@@ -34,6 +34,16 @@ class Target:
         """Whether it follows OpenCL's conventions and not Vulkan's."""
         return self.allows("Kernel")
 
+    @property
+    def has_relaxed_layout(self) -> bool:
+        """Relaxed block layout is core in Vulkan 1.1, which SPIR-V 1.1 needs."""
+        return self.version >= (1, 1)
+
+    @property
+    def layout_features(self) -> frozenset[str]:
+        """Those that every device for this target has. SPIR-V 1.5 needs Vulkan 1.2."""
+        return frozenset({"uniformBufferStandardLayout"} if self.version >= (1, 5) else ())
+
     @cached_property
     def vce(self) -> str:
         capabilities = ", ".join(sorted(MLIR_SPELLINGS.get(name, name) for name in self.capabilities))

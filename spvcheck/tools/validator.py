@@ -17,7 +17,7 @@ LAYOUT_FLAGS = {
     "uniformBufferStandardLayout": "--uniform-buffer-standard-layout",
     "scalarBlockLayout": "--scalar-block-layout",
 }
-"""Vulkan's optional layout features, the weakest first."""
+"""Vulkan's layout features, the weakest first."""
 
 _VULKAN = {0: "1.0", 1: "1.1", 2: "1.1", 3: "1.1", 4: "1.1spv1.4", 5: "1.2", 6: "1.3"}
 """By SPIR-V's minor version."""
@@ -45,6 +45,7 @@ def arguments(
     declared = (1, binary[5]) if len(binary) > 6 and binary[6] == 1 else target.version
     vulkan = not target.is_kernel if vulkan is None else vulkan
     name = environment(max(target.version, declared, lowest), vulkan=vulkan)
+    features = target.layout_features.union(features) if vulkan else features
     return ["--target-env", name, *(flag for feature, flag in LAYOUT_FLAGS.items() if feature in features)]
 
 

@@ -32,6 +32,7 @@ from spvcheck.reference.module_rules import flaw, laid_out
 from spvcheck.strategies.memref_programs import PLACES, program
 from spvcheck.strategies.module_builder import ModuleBuilder
 from spvcheck.strategies.snippets import SNIPPETS
+from spvcheck.tools.validator import arguments
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.family import DrawConfig
 
@@ -201,10 +202,34 @@ def test_the_target_is_looked_up(toolchain):
 def test_the_block_rules_and_the_validator_agree_on_layouts(toolchain, members, storage_class, key):
     case = holding(f"!spirv.ptr<!spirv.struct<({members})>, {storage_class}>")
     block = variables(case.module)["g"].pointee
-    assert [one.key for one in blocks.judge(block, storage_class)] == ([key] if key else [])
-    assert blocks.judge(laid_out(block), storage_class) == ()
+    assert [one.key for one in blocks.judge(block, storage_class, PRESETS["vulkan1.1"])] == (
+        [key] if key else []
+    )
+    assert blocks.judge(laid_out(block), storage_class, PRESETS["vulkan1.0"]) == ()
     error = toolchain.validator.first_error(binary_of(case, toolchain), ["--target-env", "vulkan1.2"])
     assert (error is None) == (key is None)
+
+
+@pytest.mark.parametrize(
+    ("members", "storage_class", "valid_in"),
+    [
+        ("f32 [0], vector<3xf32> [4]", "StorageBuffer", ("vulkan1.1", "vulkan1.2")),
+        ("f32 [0], vector<2xf32> [4]", "Uniform", ("vulkan1.1", "vulkan1.2")),
+        ("f32 [0], vector<2xf32> [12]", "StorageBuffer", ()),
+        ("f64 [0], vector<3xf64> [8]", "StorageBuffer", ()),
+        ("f64 [0], vector<3xf64> [16]", "StorageBuffer", ("vulkan1.1", "vulkan1.2")),
+        ("!spirv.array<2 x f32, stride=4> [0]", "Uniform", ("vulkan1.2",)),
+    ],
+)
+def test_layouts_are_judged_by_the_vulkan_that_the_target_needs(toolchain, members, storage_class, valid_in):
+    case = holding(f"!spirv.ptr<!spirv.struct<({members})>, {storage_class}>")
+    block, binary = variables(case.module)["g"].pointee, binary_of(case, toolchain)
+    for name in ("vulkan1.0", "vulkan1.1", "vulkan1.2"):
+        kinds = [one.kind for one in blocks.judge(block, storage_class, PRESETS[name])]
+        assert kinds == ([] if name in valid_in else ["portability"])
+    for name in ("vulkan1.1", "vulkan1.2"):
+        error = toolchain.validator.first_error(binary, arguments(binary, PRESETS[name]))
+        assert (error is None) == (name in valid_in)
 
 
 def test_a_wrong_offset_from_the_layout_pass_is_caught(planted):

@@ -1,5 +1,6 @@
 """The runner, on lavapipe, with shaders assembled by spirv-as."""
 
+import json
 import multiprocessing
 import os
 import re
@@ -377,6 +378,19 @@ def test_the_users_drivers_are_visible_and_a_broken_one_is_harmless(lavapipe, ad
     assert list_devices(runtime) == [replace(device, bundled=True)]
     with pytest.raises(ToolError, match="no usable Vulkan device"):
         list_devices(replace(runtime, lavapipe=None))
+
+
+def test_a_portability_driver_is_listed_and_runs(lavapipe, adder, monkeypatch, tmp_path):
+    runtime, device = lavapipe
+    manifest = json.loads(Path(runtime.lavapipe).read_text())
+    library = Path(runtime.lavapipe).parent / manifest["ICD"]["library_path"]
+    manifest["file_format_version"] = "1.0.1"
+    manifest["ICD"] |= {"library_path": str(library), "is_portability_driver": True}
+    (tmp_path / "portable.json").write_text(json.dumps(manifest))
+    portable = replace(runtime, lavapipe=str(tmp_path / "portable.json"))
+    assert device in list_devices(portable)
+    with closing(Runner(portable, device, seconds=120)) as runner:
+        assert runner.run(adder()) == sums()
 
 
 def test_a_device_that_is_gone_is_a_tool_error(lavapipe, adder):

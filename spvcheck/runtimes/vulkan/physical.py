@@ -11,6 +11,7 @@ from spvcheck.runtimes.vulkan.jobs import DeviceInfo, Job, Needs, UnsupportedErr
 
 KINDS = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}
 HEADER_WORDS = ffi.sizeof("VkBaseOutStructure") // 4
+PORTABILITY_ENUMERATION, PORTABILITY_SUBSET = "VK_KHR_portability_enumeration", "VK_KHR_portability_subset"
 EXTENSION_OF = {name: one.extension for one in features.FEATURE_STRUCTS for name in one.members}
 
 
@@ -85,6 +86,7 @@ class PhysicalDevice:
         return self._with_prerequisites(set(self._features))
 
     def _with_prerequisites(self, names: set[str]) -> frozenset[str]:
+        names |= self._offers & {PORTABILITY_SUBSET}  # A device that has it must be created with it.
         for table in (features.IMPLIES, EXTENSION_OF, features.DEPENDS_ON):
             names |= {table[name] for name in names if name in table}
         return frozenset(n for n in names - self._promoted if n in self._features or n.startswith("VK_"))
@@ -140,8 +142,15 @@ class PhysicalDevice:
 
 def usable_devices(*, bundled: bool) -> list[PhysicalDevice]:
     major, minor = features.API_VERSION
+    listed = enumerate_all("vkEnumerateInstanceExtensionProperties", "VkExtensionProperties", NULL)
+    # Without this extension, the loader hides drivers that do not fully conform, such as MoltenVK.
+    portability = [one.extensionName for one in listed if text(one.extensionName) == PORTABILITY_ENUMERATION]
     instance = create(
-        "Instance", pApplicationInfo=struct("ApplicationInfo", apiVersion=major << 22 | minor << 12)
+        "Instance",
+        flags=vk.VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR if portability else 0,
+        pApplicationInfo=struct("ApplicationInfo", apiVersion=major << 22 | minor << 12),
+        enabledExtensionCount=len(portability),
+        ppEnabledExtensionNames=ffi.new("char*[]", portability),
     )
     handles = enumerate_all("vkEnumeratePhysicalDevices", "VkPhysicalDevice", instance)
     return [device for handle in handles if (device := PhysicalDevice(handle, bundled=bundled)).usable]

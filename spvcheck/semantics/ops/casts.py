@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.builtin import F32, F64, I1, INDEX, FloatType, IntegerType, ScalarType
+from spvcheck.ir.builtin import F16, F32, F64, I1, INDEX, FloatType, IntegerType, ScalarType, Type
 from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.program import Operation, listed
@@ -24,14 +24,16 @@ Relation = Callable[[ScalarType, ScalarType], bool]
 
 _COMMON = types_named("i32 f32 index i8 i16 f16 i1")
 _ALL = _COMMON + types_named("i64 f64 bf16")
-_ROUNDING = numbered(
+ROUNDING = numbered(
     "roundingmode",
     "i32",
     "to_nearest_even downward upward toward_zero to_nearest_away",
     ("", "to_nearest_even", "toward_zero", "downward", "upward", "to_nearest_away"),
 )
+_VULKAN_MODES = ("to_nearest_even", "toward_zero")
 _TRUNCATION_FLAGS = Form("truncation flags", 21, "%r = arith.trunci %x overflow<nsw> : i32 to i8")
 _ROUNDING_MODES = Form("rounding modes", 19)
+_LOWERED_MODES = Form("rounding modes that are lowered", 20)
 _SCALE = FloatType("f8E8M0FNU")
 
 
@@ -42,10 +44,10 @@ def _cast(
     prove: Callable[..., Term],
     *,
     booleans: bool = False,
-    variants: Callable[[Builder, OpDef], Sequence[str]] = lambda b, op: (),
+    variants: Callable[[Builder, OpDef, Type], Sequence[str]] = lambda b, op, result: (),
     **more: Any,
 ) -> OpDef:
-    """`booleans`: whether MLIR lowers it on i1 too. The generator picks from `variants`."""
+    """`booleans`: whether MLIR lowers it on i1 too. The generator picks from a result type's `variants`."""
 
     def build(b: Builder, op: OpDef) -> None:
         # The kernel's own types where they fit, so that casts join its chains.
@@ -57,7 +59,8 @@ def _cast(
             pairs, others = [pair for pair in pairs if I1 not in pair], tuple(t for t in others if t != I1)
         source, target = b.pick(pairs or [(s, t) for s in others for t in others if relation(s, t)])
         type_ = source if op.dialect == "index" else b.shaped(source)
-        b.emit(name, [b.value(type_)], [like(type_, target)], b.pick(variants(b, op) or [""]))
+        result = like(type_, target)
+        b.emit(name, [b.value(type_)], [result], b.pick(variants(b, op, result) or [""]))
 
     def verify(op: Operation) -> bool:
         return _relates(relation, op) and (op.dialect != "index" or isinstance(op.result.type, ScalarType))
@@ -72,13 +75,15 @@ def _relates(relation: Relation, op: Operation) -> bool:
     )
 
 
-def _rounding_modes(b: Builder, op: OpDef) -> Sequence[str]:
-    # Vulkan allows a rounding mode only on the way to a 16-bit store, so few such kernels can be run.
-    return op.variants if b.unrestricted and b.offers(_ROUNDING_MODES.name) else ()
+def _rounding_modes(b: Builder, op: OpDef, result: Type) -> Sequence[str]:
+    """Vulkan allows two modes, and only on the way to a 16-bit store."""
+    if b.unrestricted:
+        return op.variants if b.offers(_ROUNDING_MODES.name) else ()
+    return ("", *_VULKAN_MODES) if result == F16 and b.offers(_LOWERED_MODES.name) else ()
 
 
 def _spell(op: Operation) -> str:
-    words = f"overflow<{OVERFLOW.of(op)}>" if OVERFLOW.of(op) else _ROUNDING.of(op)
+    words = f"overflow<{OVERFLOW.of(op)}>" if OVERFLOW.of(op) else ROUNDING.of(op)
     return spell_cast(op).replace(" :", f" {words} :", 1) if words else spell_cast(op)
 
 
@@ -193,9 +198,10 @@ def _convert(m: Machine, op: Operation, x: Array) -> Array:
 
 
 def _round(m: Machine, op: Operation, x: Array) -> Array:
-    """Any conversion may round either way on the device, so a mode changes the value but not the error."""
-    result, exact = _convert(m, op, x), x["value"]
-    below, above = float_format(op.result).neighbours(exact)
+    """A device may round either way, unless it is given a mode that Vulkan has, for a native f16."""
+    f, mode, exact = float_format(op.result), ROUNDING.of(op), x["value"]
+    result = _convert(m, op, x)
+    below, above = f.neighbours(exact)
     directed = {
         "downward": below,
         "upward": above,
@@ -204,7 +210,11 @@ def _round(m: Machine, op: Operation, x: Array) -> Array:
             exact - below == above - exact, np.where(exact < 0, below, above), result["value"]
         ),
     }
-    return float_format(op.result).with_value(result, directed.get(_ROUNDING.of(op), result["value"]))
+    result = f.with_value(result, directed.get(mode, result["value"]))
+    if mode in _VULKAN_MODES and scalar_of(op.result.type) == F16 and m.case.target.allows("Float16"):
+        settled = (x["error"] == 0) & (abs(exact) >= f.tiny) & (abs(exact) <= f.largest)
+        return np.where(settled, reals.exactly(result["value"]), result)
+    return result
 
 
 def _prove_signed(m: Prover, op: Operation, x: Term) -> Term:
@@ -222,7 +232,7 @@ def _prove_unsigned(m: Prover, op: Operation, x: Term) -> Term:
 def _settled(m: Prover, op: Operation, converted: Converted) -> Term:
     """A narrow float may be kept at a greater precision, and a device need not follow a rounding mode."""
     m.unpromised(~converted.fits)
-    if converted.value.width < 32 or _ROUNDING.of(op):
+    if converted.value.width < 32 or ROUNDING.of(op):
         m.unpromised(~converted.exact, "exact conversions to 16-bit floats or in a rounding mode")
     return converted.value
 
@@ -239,11 +249,15 @@ def prove_bits(m: Prover, op: Operation, x: Term) -> Term:
 
 
 _TRUNCATION: dict[str, Any] = {
-    "variants": overflow_flags,
+    "variants": lambda b, op, result: overflow_flags(b, op),
     "attribute": OVERFLOW,
     "forms": (_TRUNCATION_FLAGS,),
 }
-_ROUNDED: dict[str, Any] = {"variants": _rounding_modes, "attribute": _ROUNDING, "forms": (_ROUNDING_MODES,)}
+_ROUNDED: dict[str, Any] = {
+    "variants": _rounding_modes,
+    "attribute": ROUNDING,
+    "forms": (_ROUNDING_MODES, _LOWERED_MODES),
+}
 
 OPS = [
     _cast("arith.extsi", _widens(IntegerType), _resize("s"), _prove_signed, booleans=True),

@@ -97,7 +97,8 @@ def _power(f: Format, base: Array, exponent: Array) -> Array:
     """A negative base needs an exponent that is exactly an integer."""
     size = _exp2(f, f.multiply(exponent, _log2(f, reals.with_sign(base, np.abs))))
     error = np.where((base["value"] < 0) & (exponent["error"] > 0), np.inf, reals.deviation(size))
-    return f.approximate(*(np.power(base[name], exponent[name]) for name in ("value", "ideal")), error)
+    exact, ideal = (np.power(base[name], exponent[name]) for name in ("value", "ideal"))
+    return f.approximate(exact, ideal, error)
 
 
 def _other_side(f: Format, x: Array) -> Array:

@@ -26,7 +26,8 @@ _FIELDS = {
     "carried": "The error of those terms in all, before they are added.",
     "grain": "A power of two that divides every term, if every form is exact. Otherwise 0.",
     "most": "A bound on the intermediate results of every form, which must not overflow.",
-    "least": "The smallest product of some of its factors, which a device may flush to zero.",
+    "least": "The smallest product of some of a term's factors, which a device may flush to zero.",
+    "common": "A bound below the factors that all terms may share, whose reciprocal must not overflow.",
 }
 REAL = np.dtype([(name, np.float64) for name in _FIELDS])
 
@@ -78,39 +79,41 @@ class Format:
     def approximate(self, exact: Array, ideal: Array, error: Array) -> Array:
         """One term, which the source rounds from `exact`. A device may be `error` from `ideal` or flush."""
         size, error = abs(ideal), error + self.tiny
-        result = _real(ideal, size, 1.0, error, 0.0, size + error, _factor(size))
+        result = _real(ideal, size, 1.0, error, 0.0, size + error, _factor(size), _factor(size))
         return self._with_error(result, exact, error)
 
     def add(self, a: Array, b: Array) -> Array:
         ideal, terms = a["ideal"] + b["ideal"], a["terms"] + b["terms"]
-        # With a common factor taken out, the rest may cancel to a denormal.
-        common = np.maximum(np.minimum(a["most"], b["most"]), 1)
-        flushes = (ideal != 0) & (abs(ideal) < self.tiny * common)
-        carried = a["carried"] + b["carried"] + self.tiny * np.where(flushes, common, 1)
+        # With a factor taken out, the rest may cancel to a denormal.
+        factor = np.maximum(np.minimum(a["most"], b["most"]), 1)
+        flushes = (ideal != 0) & (abs(ideal) < self.tiny * factor)
+        carried = a["carried"] + b["carried"] + self.tiny * np.where(flushes, factor, 1)
         grain = np.where(flushes, 0.0, np.minimum(a["grain"], b["grain"]))
-        shared = np.maximum(a["least"] * (a["terms"] > 0), b["least"] * (b["terms"] > 0))
-        least = np.minimum(_factor(shared), _factor(abs(ideal)))
         magnitude, most = a["magnitude"] + b["magnitude"], a["most"] + b["most"]
-        return self._settle(
-            _real(ideal, magnitude, terms, carried, grain, most, least), a["value"] + b["value"]
-        )
+        rest = _factor(abs(ideal) / factor)
+        least = np.minimum(np.minimum(a["least"], b["least"]), rest)
+        common = _factor(np.maximum(a["common"] * (a["terms"] > 0), b["common"] * (b["terms"] > 0)))
+        total = _real(ideal, magnitude, terms, carried, grain, most, least, np.minimum(common, rest))
+        return self._settle(total, a["value"] + b["value"])
 
     def subtract(self, a: Array, b: Array) -> Array:
         return self.add(a, with_sign(b, np.negative))
 
     def multiply(self, a: Array, b: Array) -> Array:
-        magnitude, terms = a["magnitude"] * b["magnitude"], a["terms"] * b["terms"]
-        most, least = _most_of_product(a["most"], b["most"]), a["least"] * b["least"]
+        ideal, magnitude, terms, grain, least, common = (
+            a[name] * b[name] for name in ("ideal", "magnitude", "terms", "grain", "least", "common")
+        )
         whole, flushes = terms > MOST_DISTRIBUTED, least < self.tiny
+        most = _most_of_product(a["most"], b["most"])
+        # The sum around a product of two long sums cannot take a factor out of either.
+        closed = whole & (np.minimum(a["terms"], b["terms"]) > 1) & (most <= self.largest)
+        most = np.where(closed, _most_of_product(a["magnitude"], b["magnitude"]), most)
         carried = a["carried"] * (b["magnitude"] + b["carried"]) + b["carried"] * a["magnitude"]
         carried += self._rounding(np.where(whole, a["terms"] + b["terms"] - 1, 1), magnitude + carried)
         terms = np.where(whole, 1, terms)
         carried += self.tiny * np.where(flushes, np.maximum(most, 1), 1) * terms
-        grain = np.where(terms == 0, np.inf, np.where(flushes, 0.0, a["grain"] * b["grain"]))
-        # The sum around a product of two long sums cannot take a factor out of either.
-        closed = whole & (np.minimum(a["terms"], b["terms"]) > 1) & (most <= self.largest)
-        most = np.where(closed, _most_of_product(a["magnitude"], b["magnitude"]), most)
-        product = _real(a["ideal"] * b["ideal"], magnitude, terms, carried, grain, most, least)
+        grain = np.where(terms == 0, np.inf, np.where(flushes, 0.0, grain))
+        product = _real(ideal, magnitude, terms, carried, grain, most, least, common)
         return self._settle(product, a["value"] * b["value"])
 
     def divide(self, a: Array, b: Array) -> Array:
@@ -119,8 +122,9 @@ class Format:
         low = np.where((size - off >= limits.tiny) & (size + off <= 1 / limits.tiny), size - off, np.nan)
         inverse = self.approximate(1 / b["value"], 1 / b["ideal"], (off / size + 2.5 * limits.epsilon) / low)
         # Divisors may be multiplied first. The 2 makes that overflow here if their product could flush.
-        smallest = np.where(b["least"] < 1, np.minimum(b["least"], low), low)
-        inverse["most"], inverse["least"] = np.where(smallest < 1, 2, 1) / smallest, _factor(1 / b["most"])
+        smallest = np.where(b["common"] < 1, np.minimum(b["common"], low), low)
+        inverse["most"] = np.where(smallest < 1, 2, 1) / smallest
+        inverse["least"] = inverse["common"] = _factor(1 / b["most"])
         return self.with_value(self.multiply(a, inverse), a["value"] / b["value"])
 
     def convert(self, x: Array, source: "Format") -> Array:
@@ -184,7 +188,7 @@ def exactly(values: Array) -> Array:
     digits = np.ldexp(fraction, 53).astype(np.int64)
     grain = np.ldexp((digits & -digits).astype(np.float64), exponent - 53)
     size, zero = abs(values), values == 0
-    return _real(values, size, ~zero, 0.0, np.where(zero, np.inf, grain), size, _factor(size))
+    return _real(values, size, ~zero, 0.0, np.where(zero, np.inf, grain), size, _factor(size), _factor(size))
 
 
 def with_sign(x: Array, change: Callable[[Array], Array]) -> Array:
@@ -197,7 +201,7 @@ def either(pick: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
     """A minimum or maximum. Where the operands' errors overlap, the device may choose the other one."""
     value, ideal = pick(a["value"], b["value"]), pick(a["ideal"], b["ideal"])
     larger = {name: np.maximum(a[name], b[name]) for name in ("magnitude", "terms", "carried", "most")}
-    smaller = {name: np.minimum(a[name], b[name]) for name in ("grain", "least")}
+    smaller = {name: np.minimum(a[name], b[name]) for name in ("grain", "least", "common")}
     both = _real(ideal, **larger, **smaller)
     both["value"], both["error"] = value, abs(value - ideal) + np.maximum(deviation(a), deviation(b))
     apart = abs(a["value"] - b["value"]) > a["error"] + b["error"]
@@ -231,10 +235,11 @@ def _real(
     grain: Array | float,
     most: Array,
     least: Array,
+    common: Array,
 ) -> Array:
     real = np.empty(ideal.shape, REAL)
     for name, field in zip(
-        _FIELDS, (ideal, 0, ideal, magnitude, terms, carried, grain, most, least), strict=True
+        _FIELDS, (ideal, 0, ideal, magnitude, terms, carried, grain, most, least, common), strict=True
     ):
         real[name] = field
     return real
