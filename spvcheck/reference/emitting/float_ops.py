@@ -107,11 +107,12 @@ def _truncate(e: Emission, op: Operation, x: Lanes) -> Any:
 
 
 def _is_stored_half(case: KernelCase, value: Value) -> bool:
-    """Whether it is a native f16 that is only stored into buffers."""
+    """Whether it is a native f16 that is stored into buffers, and has no other use."""
     users = [op for op in walk(*expand(case).ops, *case.callees.values()) if value in op.operands]
     return (
         value.type == F16
         and native_half(case.target)
+        and bool(users)
         and all(entry_of(op).access == "write" and _is_buffer(op.operands[1].type) for op in users)
     )
 
