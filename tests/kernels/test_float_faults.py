@@ -25,9 +25,9 @@ FUNCTIONS = [op.name for op in functions.OPS if not op.rare and op.name != "math
 SCALED = r"""
 out = re.sub(
     r'%(\w+) = (spirv\.GL\.\w+ %\w+ : f32)',
-    r'%right\1 = \2\n%scale\1 = spirv.Constant 1.002 : f32\n%\1 = spirv.FMul %right\1, %scale\1 : f32',
+    r'%right\1 = \2\n %scale\1 = spirv.Constant 1.002 : f32\n %\1 = spirv.FMul %right\1, %scale\1 : f32',
     out,
-)
+) if 'spirv.GL' not in source else out
 """
 
 
