@@ -3,6 +3,9 @@
 from functools import partial, reduce
 
 from spvcheck.semantics.spirv.values import (
+    MISSING_LANE,
+    UNFIT_FLOAT,
+    WRAPS,
     Meaning,
     Site,
     Value,
@@ -15,10 +18,9 @@ from spvcheck.semantics.spirv.values import (
 )
 from spvcheck.semantics.symbolic import bitvectors, ieee754
 from spvcheck.semantics.symbolic.bitvectors import ORDERS, OnTerms
-from spvcheck.semantics.symbolic.terms import FALSE, Term, all_of, any_of, concat, constant, ite, opaque
+from spvcheck.semantics.symbolic.terms import FALSE, Term, all_of, any_of, concat, constant, ite
 
 _NO_LANE = 0xFFFFFFFF
-_TO_NEAREST_EVEN = 0
 _RELATIONS = {
     "lt": "LessThan", "le": "LessThanEqual", "gt": "GreaterThan", "ge": "GreaterThanEqual",
 }  # fmt: skip
@@ -28,7 +30,7 @@ def _wrapping(operation: OnTerms, site: Site, a: Term, b: Term) -> Term:
     for decoration, signed in (("NoSignedWrap", True), ("NoUnsignedWrap", False)):
         if decoration in site.decorations:
             site.undefined_behaviour(
-                bitvectors.wraps(operation, a, b, signed=signed), f"wraps under {decoration}"
+                bitvectors.wraps(operation, a, b, signed=signed), f"{WRAPS} {decoration}"
             )
     return operation(a, b)
 
@@ -84,21 +86,23 @@ def _pair(low: OnTerms, high: OnTerms) -> Meaning:
     return lambda site, a, b: (plain(low)(site, a, b), upper(site, a, b))
 
 
-def _rounded(site: Site, converted: ieee754.Converted, x: Term) -> Term:
-    (mode,) = site.decorations.get("FPRoundingMode", (_TO_NEAREST_EVEN,))
-    if mode == _TO_NEAREST_EVEN:
-        return converted.value
-    return ite(converted.exact, converted.value, opaque(f"{site.name} in mode {mode}", site.width, x))
+def _rounded(site: Site, nearest: ieee754.Converted, x: Term, source: ieee754.Encoding | bool) -> Term:
+    (mode,) = site.decorations.get("FPRoundingMode", (None,))
+    return site.arithmetic.convert(site.encoding, nearest, mode, x, source)
 
 
 def _to_float(*, signed: bool) -> Meaning:
-    return lanewise(lambda site, x: _rounded(site, site.encoding.from_integer(x, signed=signed), x))
+    return lanewise(lambda site, x: _rounded(site, site.encoding.from_integer(x, signed=signed), x, signed))
+
+
+def _between_floats(site: Site, x: Term) -> Term:
+    return _rounded(site, site.encoding.from_float(x, site.operand_encoding), x, site.operand_encoding)
 
 
 def _to_integer(*, signed: bool) -> Meaning:
     def run(site: Site, x: Term) -> Term:
         converted = site.operand_encoding.to_integer(x, site.width, signed=signed)
-        site.undefined_behaviour(~converted.fits, "is given a float that its result cannot hold")
+        site.undefined_behaviour(~converted.fits, UNFIT_FLOAT)
         return converted.value
 
     return lanewise(run)
@@ -130,22 +134,17 @@ def _construct(site: Site, *parts: Value) -> Value:
     return build(site.type, lambda width: next(flat))
 
 
-def _in_vector(site: Site, vector: Value, index: Term, lane: Term) -> Term:
-    """The lane, which is undefined unless the index lies within the vector."""
-    outside = bitvectors.is_oversized(index, len(vector))
-    return site.undefined_value(outside, "names a lane that is not there", lane)
-
-
 def _extract_lane(site: Site, vector: Value, index: Term) -> Term:
-    lane = vector[0]
+    site.undefined_behaviour(bitvectors.is_oversized(index, len(vector)), MISSING_LANE)
+    lane: Term = vector[0]
     for number in range(1, len(vector)):
         lane = ite(index.eq(number), vector[number], lane)
-    return _in_vector(site, vector, index, lane)
+    return lane
 
 
 def _insert_lane(site: Site, vector: Value, part: Term, index: Term) -> Value:
-    lanes = (ite(index.eq(number), part, lane) for number, lane in enumerate(vector))
-    return tuple(_in_vector(site, vector, index, lane) for lane in lanes)
+    site.undefined_behaviour(bitvectors.is_oversized(index, len(vector)), MISSING_LANE)
+    return tuple(ite(index.eq(number), part, lane) for number, lane in enumerate(vector))
 
 
 def _insert(site: Site, part: Value, whole: Value, *path: int) -> Value:
@@ -164,7 +163,7 @@ def _shuffle(site: Site, first: Value, second: Value, *mask: int) -> Value:
 
 
 def _dot(site: Site, a: Value, b: Value) -> Term:
-    return reduce(partial(site.encoding.apply, "addf"), map(partial(site.encoding.apply, "mulf"), a, b))
+    return reduce(partial(site.apply, "addf"), map(partial(site.apply, "mulf"), a, b))
 
 
 CORE: dict[str, Meaning] = {
@@ -205,9 +204,7 @@ CORE: dict[str, Meaning] = {
     "OpSelect": _select,
     "OpUConvert": lanewise(lambda site, x: x.zext(site.width)),
     "OpSConvert": lanewise(lambda site, x: x.sext(site.width)),
-    "OpFConvert": lanewise(
-        lambda site, x: _rounded(site, site.encoding.from_float(x, site.operand_encoding), x)
-    ),
+    "OpFConvert": lanewise(_between_floats),
     "OpConvertSToF": _to_float(signed=True),
     "OpConvertUToF": _to_float(signed=False),
     "OpConvertFToS": _to_integer(signed=True),

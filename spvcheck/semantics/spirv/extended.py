@@ -6,7 +6,7 @@ from functools import partial
 from spvcheck.semantics.spirv.values import Meaning, Site, arithmetic, lanewise, plain
 from spvcheck.semantics.symbolic import bitvectors, ieee754
 from spvcheck.semantics.symbolic.bitvectors import ORDERS, OnTerms
-from spvcheck.semantics.symbolic.terms import Term, constant, ite
+from spvcheck.semantics.symbolic.terms import FALSE, Term, constant, ite
 
 Table = dict[int, tuple[str, Meaning]]
 
@@ -31,18 +31,18 @@ def _within(function: str, outside: Callable[[Term, Term], Term]) -> Meaning:
 
     def run(site: Site, a: Term, b: Term) -> Term:
         return site.undefined_value(
-            outside(a, b), "is outside its domain", site.encoding.apply(function, a, b)
+            outside(a, b), "is outside its domain", site.apply(function, a, b)
         )
 
     return lanewise(run)
 
 
-def _extremum(pick: OnTerms) -> Meaning:
+def _extremum(pick: OnTerms, function: str) -> Meaning:
     """Which operand a NaN gives is left open, as Vulkan leaves it."""
 
     def run(site: Site, a: Term, b: Term) -> Term:
         unordered = site.encoding.compare("uno", a, b)
-        return ite(unordered, site.encoding.apply(site.name, a, b), pick(a, b))
+        return pick(a, b) if unordered is FALSE else ite(unordered, site.apply(function, a, b), pick(a, b))
 
     return lanewise(run)
 
@@ -54,6 +54,9 @@ def _functions(names: dict[int, str]) -> Table:
 
 _SIGNED_CLAMP = _clamp(bitvectors.signed_max, bitvectors.signed_min, ORDERS["sgt"])
 _UNSIGNED_CLAMP = _clamp(bitvectors.unsigned_max, bitvectors.unsigned_min, ORDERS["ugt"])
+_LEAST = _extremum(ieee754.lesser_of, "least number")
+_GREATEST = _extremum(ieee754.greater_of, "greatest number")
+_FLOAT_CLAMP = _clamp(ieee754.greater_of, ieee754.lesser_of, lambda low, high: ieee754.less(high, low))
 
 _GLSL: Table = {
     **_functions({
@@ -68,19 +71,20 @@ _GLSL: Table = {
     25: ("Atan2", _within("atan2", lambda y, x: ieee754.is_zero(y) & ieee754.is_zero(x))),
     26: ("Pow", _within("powf", lambda x, y: ite(ieee754.is_zero(x), y.sign | ieee754.is_zero(y), x.sign))),
     32: ("InverseSqrt", arithmetic("rsqrt")),
-    37: ("FMin", _extremum(ieee754.lesser_of)),
+    37: ("FMin", _LEAST),
     38: ("UMin", plain(bitvectors.unsigned_min)),
     39: ("SMin", plain(bitvectors.signed_min)),
-    40: ("FMax", _extremum(ieee754.greater_of)),
+    40: ("FMax", _GREATEST),
     41: ("UMax", plain(bitvectors.unsigned_max)),
     42: ("SMax", plain(bitvectors.signed_max)),
+    43: ("FClamp", _FLOAT_CLAMP),
     44: ("UClamp", _UNSIGNED_CLAMP),
     45: ("SClamp", _SIGNED_CLAMP),
     73: ("FindILsb", plain(_lowest_bit)),
     74: ("FindSMsb", plain(lambda x: _highest_bit(ite(x.sign, ~x, x)))),
     75: ("FindUMsb", plain(_highest_bit)),
-    79: ("NMin", _extremum(ieee754.lesser_of)),
-    80: ("NMax", _extremum(ieee754.greater_of)),
+    79: ("NMin", _LEAST),
+    80: ("NMax", _GREATEST),
 }  # fmt: skip
 
 _OPENCL: Table = {
@@ -92,8 +96,8 @@ _OPENCL: Table = {
     }),
     13: ("copysign", plain(lambda x, y: ieee754.with_sign(x, y.sign))),
     23: ("fabs", plain(ieee754.absolute)),
-    27: ("fmax", _extremum(ieee754.greater_of)),
-    28: ("fmin", _extremum(ieee754.lesser_of)),
+    27: ("fmax", _GREATEST),
+    28: ("fmin", _LEAST),
     29: ("fmod", arithmetic("remf")),
     48: ("pow", arithmetic("powf")),
     53: ("rint", arithmetic("roundeven")),

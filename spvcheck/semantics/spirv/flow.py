@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.semantics.spirv.storage import Cells
@@ -14,6 +15,7 @@ class ControlFlowGraph:
     parameters: list[int] = field(default_factory=list)
     blocks: dict[int, list[Instruction]] = field(default_factory=dict)
 
+    @cached_property
     def order(self) -> dict[int, int]:
         """Each block's index in reverse postorder, with a loop's body before its merge block."""
         entry = next(iter(self.blocks))

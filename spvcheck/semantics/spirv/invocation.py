@@ -1,111 +1,129 @@
-"""Running a valid binary's entry point on terms, along all its paths at once."""
+"""Running one invocation of a valid binary's entry point on terms, along all its paths at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
+from typing import NamedTuple
 
-from spvcheck.ir.binary import Binary, Instruction, name
-from spvcheck.ir.builtin import Type
-from spvcheck.ir.declarations import TypeReader
-from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.ir.binary import Instruction, name
 from spvcheck.semantics.spirv import flow
-from spvcheck.semantics.spirv.core import CORE
-from spvcheck.semantics.spirv.extended import EXTENDED
 from spvcheck.semantics.spirv.flow import PathState
+from spvcheck.semantics.spirv.loading import LoadedBinary
+from spvcheck.semantics.spirv.races import AccessKind, RaceDetector
 from spvcheck.semantics.spirv.storage import ATOMICS, Cells, Pointer
-from spvcheck.semantics.spirv.values import MOST_SCALARS, Hazards, Site, Value, build, scalars, size_of
+from spvcheck.semantics.spirv.values import MOST_SCALARS, Arithmetic, Hazards, Site, Value, build, scalars, size_of
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant
 
-MOST_STEPS = 20_000
 OUT_OF_BOUNDS = "is out of bounds"
 
-_WITHOUT_EFFECT = ("OpNop", "OpPhi", "OpLoopMerge", "OpSelectionMerge", "OpControlBarrier", "OpMemoryBarrier")
+_WITHOUT_EFFECT = frozenset(("OpNop", "OpPhi", "OpLoopMerge", "OpSelectionMerge", "OpUndef"))
+_READS = {"OpLoad": AccessKind.READ, "OpAtomicLoad": AccessKind.ATOMIC_READ}
 _RETURNED = 0
 """No instruction has the id 0, so it can hold a function's result."""
-_BUILT_INS = {
-    "GlobalInvocationId": 0, "LocalInvocationId": 0, "LocalInvocationIndex": 0, "WorkgroupId": 0,
-    "NumWorkgroups": 1, "WorkgroupSize": 1,
-}  # fmt: skip
+_WIDE_SCOPES = ("CrossDevice", "Device", "QueueFamily", "Workgroup")
+"""Those that take in a whole workgroup."""
+
+
+@dataclass
+class Run:
+    """What the invocations of one launch share."""
+
+    binary: LoadedBinary
+    most_iterations: int
+    """How often a loop with a symbolic exit is unrolled."""
+    most_steps: int = 20_000
+    hazards: Hazards = field(default_factory=Hazards)
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
+    races: RaceDetector | None = None
+    """None where there is one invocation."""
+    unfinished: Term = FALSE
+    """The condition under which a loop runs for more than `most_iterations`."""
+    steps: int = 0
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > self.most_steps:
+            raise UnmodelledError(f"the binary takes more than {self.most_steps} steps")
+
+
+class Barrier(NamedTuple):
+    """Where an invocation waits for the others."""
+
+    at: Instruction
+    semantics: int
+    """The memory semantics that it has applied to the whole workgroup since it last waited."""
 
 
 class Invocation:
-    """The only invocation of a launch. A loop with a symbolic exit is unrolled `most_iterations` times."""
+    """`group` and `index` number its workgroup, and its place in that."""
 
-    def __init__(self, binary: Binary, most_iterations: int) -> None:
-        self.types = TypeReader(binary)
-        self.hazards = Hazards()
-        self.unfinished = FALSE
-        """The condition under which a loop runs for more than `most_iterations`."""
-        self._binary, self._most_iterations, self._steps = binary, most_iterations, 0
-        self._functions = flow.functions(binary)
-        self._vulkan = "Kernel" not in binary.capabilities
+    def __init__(self, run: Run, built_ins: Mapping[str, Sequence[int]], group: int, index: int) -> None:
+        self._run, self._binary, self._hazards = run, run.binary, run.hazards
+        self._built_ins, self._group, self._index = built_ins, group, index
         self._globals: dict[int, Value] = {}
-        entries = list(binary.find("OpEntryPoint"))
-        if len(entries) != 1:
-            raise UnmodelledError("the binary has no entry point, or several")
-        self.entry = self._functions[entries[0].operands[1]]
+        self._shared: dict[int, Cells] = {}
+        self._semantics = 0
 
-    def run(self, buffers: Mapping[int, Cells]) -> dict[int, Cells]:
-        """From what each buffer holds, by the id of its variable or parameter, to what it ends with."""
-        state = PathState(TRUE, self._globals, dict(buffers))
-        for id, cells in buffers.items():
-            state.values[id] = Pointer(id, len(cells), self._pointee(id))
-        for one in takewhile(lambda one: one.opname != "OpFunction", self._binary.instructions):
-            if one.opname == "OpVariable" and one.operands[1] not in buffers:
+    def turns(self, shared: dict[int, Cells]) -> Iterator[Barrier]:
+        """Runs from one barrier to the next, and each time updates the buffers and the workgroup's memory."""
+        self._shared = shared
+        state = PathState(TRUE, self._globals, dict(shared))
+        for id, cells in shared.items():
+            state.values[id] = Pointer(id, len(cells), self._binary.pointee(id))
+        for one in self._binary.globals:
+            if one.operands[1] not in shared:
                 self._declare(one, state)
-        final = self._call(self.entry, PathState(TRUE, {}, state.memory))
-        return {id: final.memory[id] for id in buffers}
+        self._publish((yield from self._call(self._binary.entry, PathState(TRUE, {}, state.memory))))
 
-    def _pointee(self, id: int) -> Type:
-        pointer = self.types.type_of(id)
-        if not isinstance(pointer, PointerType):
-            raise UnmodelledError(f"{pointer} as a buffer is not modelled")
-        return pointer.pointee
+    def initial(self, variable: Instruction) -> Cells:
+        """What a variable that is no buffer holds at first."""
+        _, id, storage, *initializer = variable.operands
+        pointee, storage_class = self._binary.pointee(id), name("StorageClass", storage)
+        built_in = self._binary.types.decoration(id, "BuiltIn")
+        if size_of(pointee) > MOST_SCALARS:
+            raise UnmodelledError("a variable is too large")
+        self._run.spend(size_of(pointee) // 16)
+        if initializer:
+            content = self._value(initializer[0], PathState(TRUE, {}, {}))
+        elif built_in is not None and (numbers := self._built_ins.get(name("BuiltIn", built_in))):
+            lanes = iter(numbers)
+            content = build(pointee, lambda width: constant(next(lanes), width))
+        elif storage_class in ("Function", "Private", "Workgroup"):
+            content = build(pointee, partial(self._hazards.unknown, "a variable is read before it is written"))
+        else:
+            raise UnmodelledError(f"a variable of class {storage_class} that is no argument is not modelled")
+        return tuple(scalars(content))
+
+    def _publish(self, state: PathState) -> None:
+        self._shared.update({id: state.memory[id] for id in self._shared})
 
     def _values(self, ids: Sequence[int], state: PathState) -> tuple[Value, ...]:
-        return tuple(self._value(id, state) for id in ids)
+        return tuple([self._value(id, state) for id in ids])
 
     def _value(self, id: int, state: PathState) -> Value:
         if id in state.values:
             return state.values[id]
         if id in self._globals:
             return self._globals[id]
-        one = self.types.definitions[id]
-        match one.opname:
-            case "OpUndef":
+        if (known := self._binary.constant(id)) is not None:
+            return known
+        match one := self._binary.types.definitions[id]:
+            case Instruction("OpUndef"):
                 # Each use may see other bits.
-                return build(self.types.type_of(id), partial(self.hazards.arbitrary, "OpUndef is used"))
-            case "OpConstantComposite":
+                return build(self._binary.types.type_of(id), partial(self._hazards.arbitrary, "OpUndef is used"))
+            case Instruction("OpConstantComposite"):
                 return self._values(one.operands[2:], state)
-            case "OpConstant" | "OpConstantNull" | "OpConstantFalse" | "OpConstantTrue":
-                bits = sum(word << 32 * at for at, word in enumerate(one.operands[2:]))
-                bits |= one.opname == "OpConstantTrue"
-                self._globals[id] = build(self.types.type_of(id), lambda width: constant(bits, width))
-                return self._globals[id]
         raise UnmodelledError(f"{one.opname} is not modelled")
 
     def _declare(self, one: Instruction, state: PathState) -> None:
-        _, id, storage, *initializer = one.operands
-        pointee, storage_class = self._pointee(id), name("StorageClass", storage)
-        built_in = self.types.decoration(id, "BuiltIn")
-        if size_of(pointee) > MOST_SCALARS:
-            raise UnmodelledError("a variable is too large")
-        if initializer:
-            content = self._value(initializer[0], state)
-        elif built_in is not None and name("BuiltIn", built_in) in _BUILT_INS:
-            content = build(pointee, lambda width: constant(_BUILT_INS[name("BuiltIn", built_in)], width))
-        elif storage_class in ("Function", "Private", "Workgroup"):
-            why = "a variable is read before it is written"
-            content = build(pointee, partial(self.hazards.arbitrary, why))
-        else:
-            raise UnmodelledError(f"a variable of class {storage_class} that is no argument is not modelled")
-        state.memory[id] = tuple(scalars(content))
-        state.values[id] = Pointer(id, len(state.memory[id]), pointee)
+        id = one.operands[1]
+        state.memory[id] = self.initial(one)
+        state.values[id] = Pointer(id, len(state.memory[id]), self._binary.pointee(id))
 
-    def _call(self, function: flow.ControlFlowGraph, start: PathState) -> PathState:
+    def _call(self, function: flow.ControlFlowGraph, start: PathState) -> Generator[Barrier, None, PathState]:
         if not function.blocks:
             raise UnmodelledError("a function has no body")
-        order = function.order()
+        order = function.order
         waiting = {next(iter(function.blocks)): [start]}
         iterations: dict[int, int] = {}
         last_reached: dict[int, Term] = {}
@@ -115,9 +133,14 @@ class Invocation:
             state = flow.merge(waiting.pop(label))
             last_reached[label] = state.reached
             *body, last = function.blocks[label]
-            self._spend(len(body) + 1)
+            self._run.spend(len(body) + 1)
             for one in body:
-                self._execute(one, state)
+                if one.opname == "OpFunctionCall":
+                    yield from self._enter(one.operands, state)
+                elif one.opname in ("OpControlBarrier", "OpMemoryBarrier"):
+                    yield from self._wait(one, state)
+                elif one.opname not in _WITHOUT_EFFECT:
+                    self._execute(one, state)
             if last.opname in ("OpReturn", "OpReturnValue"):
                 result = {_RETURNED: self._value(last.operands[0], state)} if last.operands else {}
                 returned.append(PathState(state.reached, result, state.memory))
@@ -130,8 +153,8 @@ class Invocation:
                     iterations[target] = 0
                 elif following.reached is not last_reached.get(target):
                     iterations[target] = iterations.get(target, 0) + 1
-                if iterations.get(target, 0) > self._most_iterations:
-                    self.unfinished |= following.reached
+                if iterations.get(target, 0) > self._run.most_iterations:
+                    self._run.unfinished |= following.reached
                     continue
                 following.values.update(self._phis(function.blocks[target], label, state))
                 waiting.setdefault(target, []).append(following)
@@ -139,10 +162,26 @@ class Invocation:
             raise UnmodelledError("a function of the binary never returns")
         return flow.merge(returned)
 
-    def _spend(self, steps: int) -> None:
-        self._steps += steps
-        if self._steps > MOST_STEPS:
-            raise UnmodelledError(f"the binary takes more than {MOST_STEPS} steps")
+    def _enter(self, words: Sequence[int], state: PathState) -> Iterator[Barrier]:
+        callee = self._binary.functions[words[2]]
+        arguments = dict(zip(callee.parameters, self._values(words[3:], state), strict=True))
+        final = yield from self._call(callee, PathState(state.reached, arguments, state.memory))
+        state.memory, state.values[words[1]] = final.memory, final.values.get(_RETURNED)
+
+    def _wait(self, one: Instruction, state: PathState) -> Iterator[Barrier]:
+        """A barrier of a narrower scope orders nothing in a workgroup, whose subgroups may be of any size."""
+        if self._run.races is None:
+            return
+        if state.reached is not TRUE:
+            raise UnmodelledError("a barrier under an unknown condition is not modelled")
+        *execution, memory, semantics = (term.number for term in self._values(one.operands, state))
+        if name("Scope", memory) in _WIDE_SCOPES:
+            self._semantics |= semantics
+        if execution and name("Scope", execution[0]) in _WIDE_SCOPES:
+            self._publish(state)
+            yield Barrier(one, self._semantics)
+            self._semantics = 0
+            state.memory.update(self._shared)
 
     def _phis(self, block: Sequence[Instruction], origin: int, state: PathState) -> dict[int, Value]:
         return {
@@ -164,41 +203,42 @@ class Invocation:
                 cases = [(to, selector.eq(number)) for number, to in zip(rows[::2], rows[1::2], strict=True)]
                 return [*cases, (default, ~any_of(when for _, when in cases))]
             case "OpUnreachable", ():
-                self.hazards.forbid("OpUnreachable is reached", state.reached)
+                self._hazards.forbid("OpUnreachable is reached", state.reached)
                 return []
         raise UnmodelledError(f"{last.opname} is not modelled")
 
     def _execute(self, one: Instruction, state: PathState) -> None:
         opname, words = one.opname, one.operands
-        if opname in _WITHOUT_EFFECT or opname == "OpUndef":
-            return
         if opname == "OpVariable":
             self._declare(one, state)
         elif opname in ("OpStore", "OpAtomicStore"):
-            pointer = self._access(opname, words[0], state)
+            pointer = self._value(words[0], state)
             value = self._value(words[1 if opname == "OpStore" else 3], state)
-            state.memory[pointer.variable] = pointer.store(state.memory[pointer.variable], value)
-        elif opname == "OpFunctionCall":
-            callee = self._functions[words[2]]
-            arguments = dict(zip(callee.parameters, self._values(words[3:], state), strict=True))
-            final = self._call(callee, PathState(state.reached, arguments, state.memory))
-            state.memory, state.values[words[1]] = final.memory, final.values.get(_RETURNED)
+            before = state.memory[pointer.variable]
+            after = state.memory[pointer.variable] = pointer.store(before, value)
+            kind = AccessKind.REWRITE if after == before else AccessKind.WRITE
+            self._access(opname, pointer, kind if opname == "OpStore" else AccessKind.ATOMIC_WRITE, state)
         elif one.result_type is None:
             raise UnmodelledError(f"{opname} is not modelled")
         else:
             state.values[words[1]] = self._result(one, state)
 
-    def _access(self, opname: str, id: int, state: PathState) -> Pointer:
-        pointer: Pointer = self._value(id, state)
-        self._spend(len(pointer.places) // 4)
-        self.hazards.forbid(f"{opname} {OUT_OF_BOUNDS}", state.reached & ~pointer.is_inside)
-        return pointer
+    def _access(self, opname: str, pointer: Pointer, kind: AccessKind, state: PathState) -> None:
+        self._run.spend(len(pointer.places) // 4)
+        self._hazards.forbid(f"{opname} {OUT_OF_BOUNDS}", state.reached & ~pointer.is_inside)
+        if self._run.races is None:
+            return
+        if state.reached is not TRUE:
+            raise UnmodelledError("an access under an unknown condition is modelled for one invocation only")
+        if rival := self._run.races.race(pointer, kind, self._group, self._index):
+            self._hazards.forbid(f"{opname} races with {rival}", TRUE)
 
     def _result(self, one: Instruction, state: PathState) -> Value:
         opname, (_, id, *words) = one.opname, one.operands
         if opname == "OpLoad" or opname in ATOMICS:
-            pointer = self._access(opname, words[0], state)
-            old = pointer.load(state.memory[pointer.variable])
+            pointer = self._value(words[0], state)
+            self._access(opname, pointer, _READS.get(opname, AccessKind.ATOMIC_WRITE), state)
+            old = self._hazards.loaded(pointer.load(state.memory[pointer.variable]))
             if opname in ATOMICS:
                 new = ATOMICS[opname](old, *self._values(words[3:], state))
                 state.memory[pointer.variable] = pointer.store(state.memory[pointer.variable], new)
@@ -211,14 +251,16 @@ class Invocation:
                 pointer = pointer.member(index)
             return pointer
         if opname == "OpBitcast" and isinstance(pointer := self._value(words[0], state), Pointer):
-            return pointer.cast(self._pointee(id))
-        meaning, ids = CORE.get(opname), len(one.uses()) - 1
-        if opname == "OpExtInst":
-            library, number, words = self.types.definitions[words[0]].string(1), words[1], words[2:]
-            short, meaning = EXTENDED.get(library, {}).get(number, (f"instruction {number}", None))
-            opname, ids = f"{library} {short}", len(words)
-        if meaning is None:
-            raise UnmodelledError(f"{opname} is not modelled")
-        types = self.types.type_of(id), self.types.type_of(words[0])
-        site = Site(opname, *types, self.types.decorations(id), self._vulkan, state.reached, self.hazards)
-        return meaning(site, *self._values(words[:ids], state), *words[ids:])
+            return pointer.cast(self._binary.pointee(id))
+        what = self._binary.computation(one)
+        site = Site(
+            what.name,
+            what.type,
+            what.operand_type,
+            what.decorations,
+            self._binary.vulkan,
+            state.reached,
+            self._hazards,
+            self._run.arithmetic,
+        )
+        return what.meaning(site, *self._values(what.ids, state), *what.literals)

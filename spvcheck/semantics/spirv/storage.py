@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from spvcheck.ir.builtin import Type, VectorType
 from spvcheck.ir.spirv_dialect import ArrayType, RuntimeArrayType, StructType
-from spvcheck.semantics.spirv.values import Value, build, members, scalars, size_of
+from spvcheck.semantics.spirv.values import Value, build, length_of, members, scalars, size_of
 from spvcheck.semantics.symbolic import bitvectors
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, ite
 
@@ -53,7 +53,7 @@ class Pointer:
             return replace(self, pointee=chosen, places=tuple((at + start, when) for at, when in self.places))
         if not isinstance(whole, ArrayType | RuntimeArrayType | VectorType):
             raise UnmodelledError(f"an access chain into {whole} is not modelled")
-        count = self.size if isinstance(whole, RuntimeArrayType) else len(members(whole))
+        count = self.size if isinstance(whole, RuntimeArrayType) else length_of(whole)
         return replace(self, pointee=whole.element)._moved(index, range(count))
 
     def neighbour(self, index: Term) -> "Pointer":

@@ -6,10 +6,15 @@ from typing import Any
 
 from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
 from spvcheck.ir.spirv_dialect import ArrayType, StructType, members_of
-from spvcheck.semantics.symbolic.ieee754 import Encoding, encoding_of
-from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite, variable
+from spvcheck.semantics.symbolic.ieee754 import Converted, Encoding, encoding_of
+from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite, opaque, variable
 
 MOST_SCALARS = 1 << 14
+TO_NEAREST_EVEN = 0
+
+WRAPS = "wraps under"
+UNFIT_FLOAT = "is given a float that its result cannot hold"
+MISSING_LANE = "names a lane that is not there"
 
 Value = Any
 """A term for a scalar, a tuple of values for a composite, or a `storage.Pointer`."""
@@ -20,6 +25,10 @@ def members(type_: Type) -> Sequence[Type]:
     if too_long or not isinstance(type_, VectorType | ArrayType | StructType):
         raise UnmodelledError(f"values of {type_} are not modelled")
     return members_of(type_)
+
+
+def length_of(type_: Type) -> int:
+    return type_.length if isinstance(type_, ArrayType) else len(members(type_))
 
 
 def build(type_: Type, scalar: Callable[[int], Term]) -> Value:
@@ -67,17 +76,42 @@ class Hazards:
     values: dict[Term, str] = field(default_factory=dict)
     """The variables that stand for undefined values, and why each is one."""
 
-    def arbitrary(self, why: str, width: int) -> Term:
+    def unknown(self, why: str, width: int) -> Term:
         bits = variable(f"undefined {len(self.values)}", width)
         self.values[bits] = why
         return bits
 
-    def forbid(self, why: str, when: Term) -> None:
+    def arbitrary(self, why: str, width: int, usual: Term | None = None) -> Term:
+        """An undefined result. `usual` is what the instruction's formula gives all the same."""
+        return self.unknown(why, width)
+
+    def loaded(self, value: Value) -> Value:
+        """What a load gives from memory that may hold `unknown` scalars."""
+        return value
+
+    def forbid(self, why: str, when: Term, *, computes: bool = False) -> None:
+        """`computes`: the instruction touches no memory, and has a usual result all the same."""
         if when is not FALSE:
             self.behaviour[why] = self.behaviour.get(why, FALSE) | when
 
 
-@dataclass(frozen=True)
+class Arithmetic:
+    """Float arithmetic as uninterpreted functions, under the names of the source ops that mean the same."""
+
+    def apply(self, encoding: Encoding, function: str, *operands: Term) -> Term:
+        return encoding.apply(function, *operands)
+
+    def convert(
+        self, encoding: Encoding, nearest: Converted, mode: int | None, x: Term, source: Encoding | bool
+    ) -> Term:
+        """In a rounding mode, if any. For an integer `x`, `source` says whether it is signed."""
+        if mode in (None, TO_NEAREST_EVEN):
+            return nearest.value
+        name = f"conversion of {source} to {encoding.name} in mode {mode}"
+        return ite(nearest.exact, nearest.value, opaque(name, encoding.width, x))
+
+
+@dataclass(slots=True)
 class Site:
     """One execution of an instruction that only computes."""
 
@@ -89,6 +123,7 @@ class Site:
     vulkan: bool
     reached: Term
     hazards: Hazards
+    arithmetic: Arithmetic
 
     @property
     def width(self) -> int:
@@ -105,13 +140,16 @@ class Site:
     def operand_encoding(self) -> Encoding:
         return encoding_of(lane_of(self.operand_type))
 
+    def apply(self, function: str, *operands: Term) -> Term:
+        return self.arithmetic.apply(self.encoding, function, *operands)
+
     def undefined_behaviour(self, when: Term, why: str) -> None:
-        self.hazards.forbid(f"{self.name} {why}", self.reached & when)
+        self.hazards.forbid(f"{self.name} {why}", self.reached & when, computes=True)
 
     def undefined_value(self, when: Term, why: str, otherwise: Term) -> Term:
         if when is FALSE:
             return otherwise
-        return ite(when, self.hazards.arbitrary(f"{self.name} {why}", otherwise.width), otherwise)
+        return ite(when, self.hazards.arbitrary(f"{self.name} {why}", otherwise.width, otherwise), otherwise)
 
 
 Meaning = Callable[..., Value]
@@ -136,5 +174,5 @@ def plain(function: Callable[..., Term]) -> Meaning:
 
 
 def arithmetic(function: str) -> Meaning:
-    """Float arithmetic, which stays uninterpreted, under the name of the source op that means the same."""
-    return lanewise(lambda site, *operands: site.encoding.apply(function, *operands))
+    """Float arithmetic, under the name of the source op that means the same."""
+    return lanewise(lambda site, *operands: site.apply(function, *operands))

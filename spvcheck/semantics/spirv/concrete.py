@@ -1,0 +1,142 @@
+"""What a run needs for concrete inputs: floats are computed, and each undefined value is some number.
+
+Every term of such a run is then a constant.
+"""
+
+import math
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from spvcheck.ir.builtin import FloatType
+from spvcheck.semantics.ops.reals import Format, format_of
+from spvcheck.semantics.spirv.values import TO_NEAREST_EVEN, Arithmetic, Hazards, Value
+from spvcheck.semantics.symbolic.ieee754 import Converted, Encoding
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, constant
+
+_NOISE = 0x5A5A5A5A5A5A5A5A
+_TO_ZERO, _UPWARDS, _DOWNWARDS = 1, 2, 3
+
+
+def _round_away(x: float) -> Any:
+    return np.trunc(x) + np.copysign(abs(x - np.trunc(x)) >= 0.5, x)
+
+
+_EXACT: dict[str, Callable[..., Any]] = {
+    "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "roundeven": np.rint, "round": _round_away,
+    "least number": np.fmin, "greatest number": np.fmax,
+}  # fmt: skip
+_ROUNDED: dict[str, Callable[..., Any]] = {
+    "addf": np.add, "subf": np.subtract, "mulf": np.multiply, "divf": np.divide, "remf": np.fmod,
+    "modf": np.mod, "fma": lambda a, b, c: a * b + c, "sqrt": np.sqrt, "rsqrt": lambda x: 1 / np.sqrt(x),
+}  # fmt: skip
+_APPROXIMATED: dict[str, Callable[..., Any]] = {
+    "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan,
+    "sinh": np.sinh, "cosh": np.cosh, "tanh": np.tanh, "asinh": np.arcsinh, "acosh": np.arccosh,
+    "atanh": np.arctanh, "atan2": np.arctan2, "exp": np.exp, "exp2": np.exp2, "expm1": np.expm1,
+    "log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "powf": np.power, "erf": math.erf,
+}  # fmt: skip
+_FUNCTIONS = _EXACT | _ROUNDED | _APPROXIMATED
+_SUMS = ("addf", "subf", "remf", "modf")
+"""Their error grows with their operands, however small the result."""
+
+
+class UndefinedBehaviourError(Exception):
+    """The run cannot go on. It says why."""
+
+
+@dataclass
+class ChosenValues(Hazards):
+    """An undefined value has the bits that `choices` has for its reason, or else its usual ones."""
+
+    choices: Mapping[str, int] = field(default_factory=dict)
+    met: dict[str, bool] = field(default_factory=dict)
+    """The reason of each undefined value that was used, and whether it has usual bits."""
+
+    def arbitrary(self, why: str, width: int, usual: Term | None = None) -> Term:
+        self.met[why] = usual is not None
+        return constant(self.choices.get(why, _NOISE if usual is None else usual.number), width)
+
+    def loaded(self, value: Value) -> Value:
+        if isinstance(value, tuple):
+            return tuple(map(self.loaded, value))
+        return self.arbitrary(self.values[value], value.width) if value in self.values else value
+
+    def forbid(self, why: str, when: Term, *, computes: bool = False) -> None:
+        if when is not FALSE and not computes:
+            raise UndefinedBehaviourError(why)
+        super().forbid(why, when)
+
+
+@dataclass
+class ComputedFloats(Arithmetic):
+    """Results are the nearest floats. With a `seed`, each is off by about as much as a device's may be."""
+
+    seed: int | None = None
+    inexact: bool = False
+    """Whether a device may differ from a result so far."""
+    unpromised: bool = False
+    """Whether it has met an infinity, a NaN or a denormal, for which a device may give anything."""
+
+    def __post_init__(self) -> None:
+        self._chance = random.Random(self.seed)
+
+    @np.errstate(all="ignore")
+    def apply(self, encoding: Encoding, function: str, *operands: Term) -> Term:
+        numbers = [self._number(encoding, one) for one in operands]
+        if function == "round with halves either way":
+            self.inexact = True
+            return self._term(encoding, (np.rint if self.seed is None else _round_away)(*numbers))
+        if function not in _FUNCTIONS:
+            raise UnmodelledError(f"computing {function} is not modelled")
+        exact, epsilon = _FUNCTIONS[function](*numbers), _format(encoding).epsilon
+        if function in _APPROXIMATED:
+            # Vulkan's loosest bounds, those of the sine and of the arc tangent, are about this.
+            exact = self._off(exact, max(2**-11, 8 * epsilon) * max(1, abs(exact)))
+        elif function in _ROUNDED:
+            size = max(map(abs, numbers)) if function in _SUMS else abs(exact)
+            exact = self._off(exact, 4 * epsilon * (size + (abs(numbers[2]) if function == "fma" else 0)))
+        return self._term(encoding, exact)
+
+    @np.errstate(all="ignore")
+    def convert(
+        self, encoding: Encoding, nearest: Converted, mode: int | None, x: Term, source: Encoding | bool
+    ) -> Term:
+        if isinstance(source, Encoding):
+            exact = self._number(source, x)
+        else:
+            exact = np.float64(x.number - (x.number >> x.width - 1 << x.width) * source)
+        if nearest.fits is TRUE and (nearest.exact is TRUE or mode == TO_NEAREST_EVEN):
+            return nearest.value
+        (below,), (above,) = _format(encoding).neighbours(np.array([exact]))
+        if mode is None:
+            self.inexact = True
+            near = self._number(encoding, nearest.value) if nearest.fits is TRUE else exact
+            return self._term(encoding, near if self.seed is None else below if near == above else above)
+        directed = {_TO_ZERO: above if exact < 0 else below, _UPWARDS: above, _DOWNWARDS: below}
+        return self._term(encoding, directed.get(mode, exact))
+
+    def _off(self, exact: Any, error: Any) -> Any:
+        self.inexact = True
+        if self.seed is None:
+            return exact
+        return exact + error * self._chance.choice((-1, 1)) * self._chance.uniform(0.5, 1)
+
+    def _number(self, encoding: Encoding, x: Term) -> Any:
+        return self._noted(encoding, _format(encoding).from_bits(np.array([x.number], object))[0])
+
+    def _term(self, encoding: Encoding, number: Any) -> Term:
+        bits = _format(encoding).to_bits(np.array([self._noted(encoding, number)], np.float64))
+        return constant(bits[0], encoding.width)
+
+    def _noted(self, encoding: Encoding, number: Any) -> Any:
+        limits = _format(encoding)
+        self.unpromised |= not (number == 0 or limits.tiny <= abs(number) <= limits.largest)
+        return number
+
+
+def _format(encoding: Encoding) -> Format:
+    return format_of(FloatType(encoding.name))

@@ -1,0 +1,81 @@
+"""Running a launch: one workgroup after another, and in each the invocations in turn from barrier to barrier.
+
+Where no accesses race, every schedule gives the same result, and so this one does.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import prod
+
+from spvcheck.ir.binary import Instruction, name
+from spvcheck.semantics.spirv.invocation import Barrier, Invocation, Run
+from spvcheck.semantics.spirv.races import RaceDetector
+from spvcheck.semantics.spirv.storage import Cells
+from spvcheck.semantics.symbolic.terms import TRUE
+
+_BUFFER_MEMORY, _WORKGROUP_MEMORY = 0x40 | 0x200, 0x100
+"""Bits of memory semantics: UniformMemory or CrossWorkgroupMemory, and WorkgroupMemory."""
+
+
+def launch(
+    run: Run, buffers: Mapping[int, Cells], groups: Sequence[int] = (1, 1, 1), size: Sequence[int] = (1, 1, 1)
+) -> dict[int, Cells]:
+    """From what each buffer holds, by the id of its variable or parameter, to what it ends with.
+
+    `size` is that of a workgroup, unless the binary declares its own.
+    """
+    size = run.binary.workgroup or size
+    local = [one for one in run.binary.globals if name("StorageClass", one.operands[2]) == "Workgroup"]
+    if prod(groups) * prod(size) > 1:
+        run.races = RaceDetector(buffers, [one.operands[1] for one in local])
+    contents = dict(buffers)
+    for number, group in enumerate(_points(groups)):
+        run.spend(prod(size))
+        invocations = [
+            Invocation(run, _built_ins(thread, group, size, groups), number, index)
+            for index, thread in enumerate(_points(size))
+        ]
+        contents = _workgroup(run, invocations, contents, local)
+    return contents
+
+
+def _workgroup(
+    run: Run, invocations: Sequence[Invocation], buffers: Mapping[int, Cells], local: Sequence[Instruction]
+) -> dict[int, Cells]:
+    variables = {one.operands[1]: invocations[0].initial(one) for one in local}
+    shared = {**buffers, **variables}
+    turns = [one.turns(shared) for one in invocations]
+    while any(waits := [next(turn, None) for turn in turns]):
+        barriers = [one for one in waits if one]
+        if len(barriers) < len(waits) or any(one.at is not barriers[0].at for one in barriers):
+            run.hazards.forbid("OpControlBarrier is not reached by every invocation of a workgroup", TRUE)
+            break
+        if run.races:
+            run.races.order(buffers if _all_order(barriers, _BUFFER_MEMORY) else ())
+            run.races.order(variables if _all_order(barriers, _WORKGROUP_MEMORY) else ())
+    if run.races:
+        run.races.order(shared)
+    return {id: shared[id] for id in buffers}
+
+
+def _all_order(barriers: Sequence[Barrier], memory: int) -> bool:
+    return all(one.semantics & memory for one in barriers)
+
+
+def _points(extents: Sequence[int]) -> list[tuple[int, ...]]:
+    """With x varying fastest."""
+    return [point[::-1] for point in product(*map(range, extents[::-1]))]
+
+
+def _built_ins(
+    thread: Sequence[int], group: Sequence[int], size: Sequence[int], groups: Sequence[int]
+) -> dict[str, Sequence[int]]:
+    return {
+        "LocalInvocationId": thread,
+        "LocalInvocationIndex": [thread[0] + size[0] * (thread[1] + size[1] * thread[2])],
+        "WorkgroupId": group,
+        "GlobalInvocationId": [at * each + own for at, each, own in zip(group, size, thread, strict=True)],
+        "WorkgroupSize": size,
+        "NumWorkgroups": groups,
+        "GlobalSize": [count * each for count, each in zip(groups, size, strict=True)],
+    }
