@@ -9,6 +9,7 @@ import numpy as np
 from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.kernel import KernelCase, extents, scalar_of, width_of
 from spvcheck.ir.program import Value
+from spvcheck.semantics.expectation import by_trial
 from spvcheck.semantics.host_buffers import INPUT, OUTPUT, Buffer, expand
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops.definition import Bits, wrap
@@ -48,7 +49,7 @@ def initial_bits(case: KernelCase, buffer: Buffer, trials: Array) -> Array:
 def mismatches(
     case: KernelCase, contents: Sequence[Array], trials: Array, *, exact: bool = False
 ) -> list[Mismatch]:
-    """The first mismatch of each value. Floats may be off by what Vulkan allows, unless `exact`."""
+    """The first mismatch of each value. Poison may be anything, and unless `exact` so may what Vulkan allows."""
     found, expectation = [], interpret(case)
     for number, (buffer, actual) in enumerate(zip(expand(case).buffers, contents, strict=True)):
         start = 0
@@ -65,6 +66,7 @@ def mismatches(
                 width = width_of(scalar, case.options.index_width)
                 wanted, got = (Bits(bits, width).s if width > 1 else bits for bits in (expected, got))
                 wrong = wanted != got
+            wrong &= ~by_trial(expectation.exempt(value, only_poison=exact)[trials])
             if wrong.any():
                 row, column = np.argwhere(wrong)[0]
                 place = _place(number, buffer, start + column)

@@ -1,14 +1,15 @@
 """On a runtime a kernel must leave the bytes that the interpreter does, and touch no others."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.ir.program import Value, types_of
+from spvcheck.ir.program import Operation, Value, types_of
 from spvcheck.oracles import comparison
 from spvcheck.oracles.array_lengths import is_local, short_arrays
 from spvcheck.oracles.comparison import Mismatch
@@ -17,13 +18,14 @@ from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.validity import Validity
 from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
+from spvcheck.semantics.expectation import Expectation, Loss
 from spvcheck.semantics.host_buffers import expand
-from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.interpreter import interpret, obstacles
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.reals import Array
 
 PROPERTY = "same-result"
-MOST_TRIALS, MOST_MISMATCHES = 32, 12
+MOST_MISMATCHES = 12
 
 _CONTROL_FLOW = re.compile(r"OpPhi|dominate|merge block|construct")
 
@@ -35,6 +37,7 @@ class SameResult(Oracle[KernelCase]):
 
     def check(self, context: Context[KernelCase]) -> Iterable[Judgement]:
         context.executed = tested(context).executed
+        context.details.update(tested(context).details)
         return tested(context).judgements
 
 
@@ -50,7 +53,7 @@ def tested(context: Context[KernelCase]) -> Result:
         one if checked.valid or isinstance(one, Skip) else _if_invalid(one, case, checked)
         for one in ran.judgements
     )
-    return Result(() if spoiled else tuple(said), ran.executed)
+    return replace(ran, judgements=() if spoiled else tuple(said))
 
 
 def _if_invalid(failure: Failure, case: KernelCase, checked: Validity) -> Judgement:
@@ -71,22 +74,49 @@ def execute(
     try:
         return _execute(executable, runtime)
     except CannotRunError as error:
-        return Result((Skip("inconclusive", f"not run: {error}"),))
+        return _not_run(str(error))
+
+
+def _not_run(reason: str, op: Operation | None = None) -> Result:
+    place = {"not_run_at": op.result.id if op.results else op.name} if op else {}
+    return Result((Skip("inconclusive", f"not run: {reason}"),), details=place)
+
+
+def _told(loss: Loss) -> str:
+    return f"{loss.op.name} {loss.how}" if loss.op else "an argument is a NaN, an infinity or a denormal"
+
+
+def _emptiness(case: KernelCase, expectation: Expectation) -> Iterator[Skip]:
+    """Why it would say too little that the buffers are as they must be."""
+    if not expectation.outputs:
+        yield Skip("inconclusive", "nothing was compared: the kernel has no output")
+    for value, why in islice(expectation.unchecked(), 1):
+        name = (
+            f"result {case.results.index(value)}"
+            if value in case.results
+            else f"argument {case.arguments.index(value)}"
+        )
+        cause = (
+            f": {_told(expectation.exempted)}" if expectation.exempted and value in expectation.marks else ""
+        )
+        yield Skip("inconclusive", f"the inputs could not show a fault, as {name} {why}{cause}")
 
 
 @np.errstate(all="ignore")
 def _execute(executable: Executable, runtime: Runtime) -> Result:
     case = executable.case
-    if reason := runtime.refusal(executable) or obstacle(case):
+    if reason := runtime.refusal(executable):
         raise CannotRunError(reason)
+    if blocked := next(obstacles(case), None):
+        return _not_run(*blocked)
     expectation = interpret(case)
-    trials = np.flatnonzero(expectation.promised)[:MOST_TRIALS]
+    trials = np.flatnonzero(expectation.runnable)
     if not len(trials):
-        if expectation.races:
+        if expectation.races or not expectation.dropped:
             raise CannotRunError("its invocations race")
-        if expectation.defined.any():
-            raise CannotRunError("Vulkan does not specify the result for any input that was tried")
-        raise CannotRunError("the source is undefined, or loops too long, for every input that was tried")
+        return _not_run(
+            f"{_told(expectation.dropped)}, and no input that was tried can be run", expectation.dropped.op
+        )
     found, output = compare(executable, trials, runtime)
     interrupted = {int(trials[row]): how for row, how in output.interrupted().items()} if found else {}
     failures = [
@@ -94,7 +124,8 @@ def _execute(executable: Executable, runtime: Runtime) -> Result:
         for one in _one_per_form(case, found)
     ]
     racing = [Skip("inconclusive", "its invocations race for some inputs")] if expectation.races else []
-    return Result((*failures, *racing), executed=True)
+    skips = [*racing, *(() if failures else _emptiness(case, expectation))]
+    return Result((*failures, *skips), executed=True, details={"evidence": expectation.evidence})
 
 
 @np.errstate(all="ignore")

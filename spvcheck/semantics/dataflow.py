@@ -87,6 +87,26 @@ def accesses(ops: Iterable[Operation]) -> Iterator[tuple[Operation, MemRefType, 
                     yield op, value.type, op.operands[place + 1 :]
 
 
+def written_arguments(case: KernelCase) -> list[Value]:
+    """The kernel's memrefs that an op may write to, also through a view or in a callee."""
+    origins = {value: {value} for value in case.arguments if is_memref(value)}
+    written: set[Value] = set()
+
+    def follow(ops: Iterable[Operation]) -> None:
+        for op in ops:
+            given = [origins.get(value, set()) for value in op.operands]
+            if op.callee:
+                origins.update(zip(case.callees[op.callee].entry.arguments, given, strict=True))
+                follow(walk(*case.callees[op.callee].entry.body))
+            elif any(given):
+                origins.update((value, set().union(*given)) for value in op.results if is_memref(value))
+                if ENTRIES[op.name].kind == "access" and ENTRIES[op.name].effects:
+                    written.update(*given)
+
+    follow(walk(*case.ops) if origins else ())
+    return [value for value in case.arguments if value in written]
+
+
 def indexed_sizes(ops: Iterable[Operation]) -> dict[Value, int]:
     """For each index into a memref, the least dimension that it indexes."""
     sizes: dict[Value, int] = {}

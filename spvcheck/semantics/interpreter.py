@@ -6,49 +6,76 @@ from math import prod
 
 import numpy as np
 
-from spvcheck.ir.builtin import FloatType, MemRefType, VectorType
+from spvcheck.ir.builtin import FloatType, MemRefType, Type, VectorType
 from spvcheck.ir.kernel import KernelCase, extents, scalar_of
-from spvcheck.ir.program import Operation, Value, used_in
+from spvcheck.ir.program import Operation, Value, types_of, used_in
+from spvcheck.semantics.expectation import Expectation
+from spvcheck.semantics.input_search import improved
 from spvcheck.semantics.inputs import Inputs, inputs_of
-from spvcheck.semantics.invocations import MOST_INVOCATIONS, interpret_launch
-from spvcheck.semantics.machine import MOST_ITERATIONS, Expectation, Interpreter
+from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter, most_trials
+from spvcheck.semantics.machine import MOST_ITERATIONS, Interpreter
 from spvcheck.semantics.ops import ENTRIES, entry_of, reals
 from spvcheck.semantics.ops.reals import Array
 
 MOST_SCALARS = 4096
+MOST_TRIALS = 64
 ENOUGH_SHARE, MOST_RESAMPLINGS = 0.6, 2
 """Spoiled trials are resampled until this share of all is promised, or this many times."""
 
 
 def obstacle(case: KernelCase) -> str | None:
     """What keeps the kernel from being interpreted, if anything."""
-    if case.launch.invocations > MOST_INVOCATIONS:
-        return f"launches of over {MOST_INVOCATIONS} invocations are only compiled"
+    return next((reason for reason, _ in obstacles(case)), None)
+
+
+def obstacles(case: KernelCase) -> Iterator[tuple[str, Operation | None]]:
+    """Each with the op that is to blame, if one is."""
+    if (count := case.launch.invocations) > MOST_INVOCATIONS:
+        yield f"a launch of {count} invocations is only compiled: the limit is {MOST_INVOCATIONS}", None
     for op in case.operations:
         if ENTRIES[op.name].meaning is None:
-            return f"{op.name} is only compiled"
+            yield f"{op.name} is only compiled", op
     for type_ in case.types:
-        element = type_.element if isinstance(type_, MemRefType) else type_
-        scalar = scalar_of(element)
-        if isinstance(scalar, FloatType) and scalar.name not in reals.DTYPES:
-            return f"{scalar} is only compiled"
-        if isinstance(type_, MemRefType) and not 0 < prod(extents(type_)) <= MOST_SCALARS:
-            return "empty and huge memrefs are only compiled"
-        if isinstance(element, VectorType) and element.scalable:
-            return "scalable vectors are only compiled"
+        if reason := _unfit(type_):
+            uses = (op for op in case.operations if type_ in types_of((*op.results, *op.operands)))
+            yield reason, next(uses, None)
+
+
+def _unfit(type_: Type) -> str | None:
+    element = type_.element if isinstance(type_, MemRefType) else type_
+    scalar = scalar_of(element)
+    if isinstance(scalar, FloatType) and scalar.name not in reals.DTYPES:
+        return f"{scalar} is only compiled"
+    if isinstance(type_, MemRefType) and not prod(extents(type_)):
+        return "empty memrefs are only compiled"
+    if isinstance(type_, MemRefType) and prod(extents(type_)) > MOST_SCALARS:
+        return f"a memref of {prod(extents(type_))} scalars is only compiled: the limit is {MOST_SCALARS}"
+    if isinstance(element, VectorType) and element.scalable:
+        return "scalable vectors are only compiled"
     return None
 
 
 @lru_cache(maxsize=256)
+@np.errstate(all="ignore")
 def interpret(case: KernelCase) -> Expectation:
-    if case.launch.invocations > 1:
-        return interpret_launch(case, inputs_of(case))
-    machine = Interpreter(case, inputs_of(case)).execute()
-    for _ in range(MOST_RESAMPLINGS if machine.trials > 1 else 0):
-        if machine.iterations_left < 0 or machine.promised.mean() >= ENOUGH_SHARE:
+    """For inputs that suit the kernel. Without a seed, for the pinned ones alone."""
+    limit = min(MOST_TRIALS, most_trials(case))
+    machine = _executed(case, {id: bits[:limit] for id, bits in inputs_of(case).items()})
+    expectation = machine.expectation()
+    if len(expectation.defined) == 1:
+        return expectation
+    for _ in range(MOST_RESAMPLINGS if case.launch.invocations == 1 else 0):
+        if machine.loops_too_long or expectation.promised.mean() >= ENOUGH_SHARE:
             break
-        machine = Interpreter(case, resampled(machine, keep_first=bool(case.pinned))).execute()
-    return Expectation(machine.inputs, machine.values, ~machine.is_undefined, machine.promised)
+        kept = expectation.promised.copy()
+        kept[0] |= bool(case.pinned)
+        machine = _executed(case, resampled(machine, kept))
+        expectation = machine.expectation()
+    return improved(case, expectation, lambda inputs: _executed(case, inputs).expectation(), limit)
+
+
+def _executed(case: KernelCase, inputs: Inputs) -> Interpreter:
+    return (LaunchInterpreter if case.launch.invocations > 1 else Interpreter)(case, inputs).execute()
 
 
 def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -> Array:
@@ -58,11 +85,11 @@ def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -
     return ~Interpreter(case, inputs_of(case), most_iterations=most_iterations).execute().is_undefined
 
 
-def resampled(machine: Interpreter, *, keep_first: bool) -> Inputs:
+def resampled(machine: Interpreter, kept: Array) -> Inputs:
     """The machine's inputs, with what an op could not take replaced by what it took in another trial.
 
     A kernel with many divisions, shifts or casts is undefined for nearly all inputs. Only the lanes at fault
-    change, so that a trial's boundary values still reach the other ops.
+    change, so that a trial's boundary values still reach the other ops. The `kept` trials do not.
     """
     inputs = dict(machine.inputs)
     for spoiler, sources in _sources(machine.case):
@@ -75,8 +102,7 @@ def resampled(machine: Interpreter, *, keep_first: bool) -> Inputs:
         donors = _donors(
             np.any([row if lanewise else row.any(axis=1, keepdims=True) for row in rows], axis=0)
         )
-        if keep_first:
-            donors[0] = 0
+        donors[kept] = np.flatnonzero(kept)[:, None]
         for number in sources:
             data = inputs[number]
             inputs[number] = np.take_along_axis(data.reshape(len(data), -1), donors, 0).reshape(data.shape)

@@ -14,7 +14,7 @@ from spvcheck.ir.builtin import MemRefType, Type
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import Operation, Value, used_in
 from spvcheck.semantics.inputs import Inputs
-from spvcheck.semantics.machine import Expectation, Interpreter
+from spvcheck.semantics.machine import SUPPLIED, UNWRITTEN, Interpreter
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.memory import WORKGROUP
 from spvcheck.semantics.ops.reals import Array
@@ -27,20 +27,8 @@ _WRITE, _READ = 0, 1
 """Kinds of access. Atomics that leave the same in any order are numbered from 2, by their variant."""
 
 
-def interpret_launch(case: KernelCase, inputs: Inputs) -> Expectation:
-    each = case.launch.invocations
-    trials = max(FEWEST_TRIALS, MOST_ROWS // each)
-    machine = LaunchInterpreter(case, {number: bits[:trials] for number, bits in inputs.items()}).execute()
-    undefined, unpromised = (
-        rows.reshape(-1, each).any(axis=1) for rows in (machine.is_undefined, machine.is_unpromised)
-    )
-    racing = machine.races() & ~undefined
-    values = {
-        value: array.cells if isinstance(array, _Shared) else array[each - 1 :: each]
-        for value, array in machine.values.items()
-    }
-    defined = ~undefined & ~racing
-    return Expectation(machine.inputs, values, defined, defined & ~unpromised, bool(racing.any()))
+def most_trials(case: KernelCase) -> int:
+    return max(FEWEST_TRIALS, MOST_ROWS // case.launch.invocations)
 
 
 @dataclass
@@ -93,12 +81,19 @@ class LaunchInterpreter(Interpreter):
         shared: Any = memory
         return cast(Array, shared.written) if isinstance(shared, _Shared) else super().written(memory)
 
+    def per_trial(self, array: Array) -> Array:
+        """Of a workgroup's or an invocation's own, the last one's."""
+        shared: Any = array
+        rows = shared.cells if isinstance(shared, _Shared) else array
+        each = len(rows) * self._each // self.trials
+        return np.asarray(rows[each - 1 :: each])
+
     def races(self) -> Array:
         """The trials with two accesses to an element that nothing orders, and whose order matters."""
         # All invocations would store a result in the one place.
         racing = np.full(self.trials // self._each, bool(self.case.results))
         for shared in self._shared:
-            if shared.accesses:
+            if any((kinds != _READ).any() for *_, kinds in shared.accesses):
                 elements, rows, epochs, kinds = np.concatenate(shared.accesses, axis=1)
                 groups = rows % self._each // self._size
                 # A barrier orders the invocations of one workgroup. Nothing orders workgroups.
@@ -121,7 +116,8 @@ class LaunchInterpreter(Interpreter):
 
     def barrier(self) -> None:
         waiting = self.active.reshape(-1, self._size)
-        self.undefined(np.repeat(~waiting.all(axis=1), self._size))
+        self.undefined(np.repeat(~waiting.all(axis=1), self._size), "is not reached by its whole workgroup")
+        self.demanded(self.doubted(np.zeros(self.trials, object)))
         self.epochs = self.epochs + self.active
 
     def position(self, axis: int) -> tuple[Any, Any, int, int]:
@@ -135,7 +131,7 @@ class LaunchInterpreter(Interpreter):
 
     def _share(self, memref: MemRefType, cells: Array, among: int, *, filled: bool) -> Array:
         owners, rank = self._rows // among, len(memref.shape or ())
-        written = _Shared(self, np.full(cells.shape, filled), owners, rank)
+        written = _Shared(self, np.full(cells.shape, SUPPLIED if filled else UNWRITTEN), owners, rank)
         self._shared.append(_Shared(self, cells, owners, rank, written))
         return cast(Array, self._shared[-1])
 
@@ -147,7 +143,8 @@ class LaunchInterpreter(Interpreter):
             return meaning(self, op, *operands)
         self.access = 2 + entry_of(op).variants.index(entry_of(op).variant(op))
         where = self.subscript(cast(Array, memory), indices)
-        old, elements, pooled, outer = memory[where], memory.elements(where[1:]), value.copy(), self.active
+        old, elements, outer = memory[where], memory.elements(where[1:]), self.active
+        pooled = self.doubted(value).copy()
         rows = np.flatnonzero(outer)
         rows = rows[np.argsort(elements[rows], kind="stable")]
         while (

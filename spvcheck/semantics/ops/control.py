@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from spvcheck.ir.builtin import I1, I32, INDEX, FloatType, IndexType, IntegerType, Type
 from spvcheck.ir.kernel import is_returnable, scalar_of
 from spvcheck.ir.printer import REGION, REGION_WITH_ARGUMENTS
@@ -48,8 +50,7 @@ def _build_if(b: Builder, op: OpDef) -> None:
 
 
 def _if(m: Machine, op: Operation, condition: Array) -> list[Array]:
-    taken = condition.astype(bool)
-    return _merge(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
+    return _merge(*m.branches(condition, *op.regions))
 
 
 def _either(when: Term, new: Sequence[Array], old: Sequence[Array]) -> list[Array]:
@@ -57,7 +58,7 @@ def _either(when: Term, new: Sequence[Array], old: Sequence[Array]) -> list[Arra
 
 
 def _prove_if(m: Prover, op: Operation, condition: Array) -> list[Array]:
-    (taken,) = condition
+    (taken,) = m.demanded(condition)
     if taken.known is not None:
         return m.run(op.regions[1 - taken.known], [])
     return _either(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
@@ -103,10 +104,11 @@ def _spell_for(op: Operation) -> str:
 def _for(m: Machine, op: Operation, *operands: Array) -> list[Array]:
     width = m.width(op.operands[0].type)
     unsigned = bool(_UNSIGNED.of(op))
-    counter, high, step = (bound if unsigned else Bits(bound, width).s for bound in operands[:3])
-    m.undefined(Bits(operands[2], width).s <= 0)
-    carried = list(operands[3:])
-    while (running := m.iterate(counter < high)).any():
+    bounds, carried = [m.demanded(bound) for bound in operands[:3]], list(operands[3:])
+    counter, high, step = (bound if unsigned else Bits(bound, width).s for bound in bounds)
+    m.undefined(Bits(bounds[2], width).s <= 0)
+    fixed = all((bound == bound[0]).all() for bound in bounds)
+    while (running := m.iterate(counter < high, fixed=fixed)).any():
         carried = _merge(running, m.run(op.regions[0], [wrap(counter, width), *carried], running), carried)
         counter = counter + step
         m.undefined(running & (counter >= 1 << (width if unsigned else width - 1)))
@@ -114,7 +116,8 @@ def _for(m: Machine, op: Operation, *operands: Array) -> list[Array]:
 
 
 def _prove_for(m: Prover, op: Operation, *operands: Array) -> list[Array]:
-    (counter,), (high,), (step,), *carried = operands
+    (counter,), (high,), (step,) = map(m.demanded, operands[:3])
+    carried = list(operands[3:])
     signed, running, grant = not _UNSIGNED.of(op), TRUE, m.iterations()
     m.undefined(step.slt(1))
     results = carried
@@ -158,7 +161,8 @@ def _while(m: Machine, op: Operation, *start: Array) -> list[Array]:
     while True:
         condition, *passed = m.run(op.regions[0], carried, running)
         results = _merge(running, passed, results)
-        running = m.iterate(running & condition.astype(bool))
+        going = m.demanded(choose(running, condition, np.zeros_like(condition)))
+        running = m.iterate(going.astype(bool))
         if not running.any():
             return results
         carried = m.run(op.regions[1], passed, running)
@@ -168,9 +172,10 @@ def _prove_while(m: Prover, op: Operation, *start: Array) -> list[Array]:
     carried, running, grant = list(start), TRUE, m.iterations()
     results = [m.allocate(result.type) for result in op.results]
     while True:
-        (condition,), *passed = m.run(op.regions[0], carried, running)
+        condition, *passed = m.run(op.regions[0], carried, running)
         results = _either(running, passed, results)
-        if (running := grant(running & condition)) is FALSE:
+        (going,) = m.demanded(either(running, condition, held(FALSE)))
+        if (running := grant(going)) is FALSE:
             return results
         carried = m.run(op.regions[1], passed, running)
 

@@ -71,6 +71,8 @@ class OpDef:
     """Whether each scalar of its results is one of its operands'."""
     repeats: bool = False
     """Whether it is a loop."""
+    compares: bool = False
+    """Whether it orders two integers, so that inputs should give it every order."""
     controls: Callable[[Operation], Iterable[Value]] = lambda op: ()
     """Its indices, bounds or conditions, which do not share the type of its data."""
 
@@ -139,6 +141,10 @@ class OpDef:
     @property
     def variants(self) -> tuple[str, ...]:
         return tuple(self.attribute.cases) if isinstance(self.attribute, Variant) else ()
+
+    def indices(self, op: Operation) -> tuple[Value, ...]:
+        """Its operands that choose an element or a lane."""
+        return tuple(self.controls(op)) if self.kind in ("access", "other") else ()
 
     def variant(self, op: Operation) -> str:
         return self.attribute.of(op) if isinstance(self.attribute, Variant) else ""

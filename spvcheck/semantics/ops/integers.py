@@ -13,7 +13,7 @@ from spvcheck.ir.program import Operation, Value, listed
 from spvcheck.semantics.ops.attributes import Variant, keywords, numbered
 from spvcheck.semantics.ops.definition import Bits, Form, OpDef, bits, sign_corners, wrap
 from spvcheck.semantics.ops.elementwise import elementwise
-from spvcheck.semantics.ops.interfaces import Builder, Evaluator, Machine, Prover, lanewise
+from spvcheck.semantics.ops.interfaces import Builder, Evaluator, Machine, Prover, selected
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import are_indices, is_lanewise, like, spell_uniform
 from spvcheck.semantics.symbolic import bitvectors as terms
@@ -117,6 +117,17 @@ def overflow_flags(b: Builder, op: OpDef) -> Sequence[str]:
     return ("", "", "", "", *op.variants) if all(b.offers(form.name) for form in op.forms) else ()
 
 
+def _exclude(m: Evaluator, undefined: _Undefined, condition: Any, by_minus_one: Any) -> None:
+    """An oversized shift gives poison. A division is undefined, also if poison may stand for what makes it so."""
+    if undefined is _OVERSIZED:
+        m.poison(condition)
+        return
+    m.demand_operand(1, m.true)
+    if undefined is _OR_OVERFLOW:
+        m.demand_operand(0, by_minus_one)
+    m.undefined(condition)
+
+
 def _binary(
     name: str, meaning: Binary, operation: OnTerms, undefined: _Undefined | None, signed: Binary | None = None
 ) -> OpDef:
@@ -130,16 +141,16 @@ def _binary(
     def run(m: Machine, op: Operation, left: Array, right: Array) -> Array:
         a, b = bits(m, op.result, left), bits(m, op.result, right)
         if undefined:
-            m.undefined(undefined.meaning(a, b))
+            _exclude(m, undefined, undefined.meaning(a, b), right == (1 << a.width) - 1)
         exact = meaning(a, b)
         result = Bits(wrap(exact, a.width), a.width)
         if signed and flag(op):
-            m.undefined(result.s != signed(a, b) if flag(op) == "nsw" else result.u != exact)
+            m.poison(result.s != signed(a, b) if flag(op) == "nsw" else result.u != exact)
         return result.u
 
     def prove(m: Prover, op: Operation, a: Term, b: Term) -> Term:
         if undefined:
-            (m.poison if undefined is _OVERSIZED else m.undefined)(undefined.symbolic(a, b))
+            _exclude(m, undefined, undefined.symbolic(a, b), b.eq(-1))
         if signed and flag(op):
             m.poison(terms.wraps(operation, a, b, signed=flag(op) == "nsw"))
         return operation(a, b)
@@ -155,6 +166,7 @@ def _binary(
         attribute=OVERFLOW if signed else None,
         forms=(_OVERFLOW_FLAGS,) if signed else (),
         rare=name in ("arith.ceildivui", "arith.ceildivsi", "arith.floordivsi"),
+        compares=name.partition(".")[2].startswith(("min", "max")),
         expansion=_ceiling if name == "index.ceildivs" else None,
     )
 
@@ -178,7 +190,14 @@ def _comparison(name: str, predicate: Variant, spell: Callable[[str, Operation],
         return terms.ORDERS[predicate.of(op)](a, b)
 
     return _integer_op(
-        name, 2, run, prove, results=[I1], spell=lambda op: spell(predicate.of(op), op), attribute=predicate
+        name,
+        2,
+        run,
+        prove,
+        results=[I1],
+        spell=lambda op: spell(predicate.of(op), op),
+        attribute=predicate,
+        compares=True,
     )
 
 
@@ -231,6 +250,13 @@ def _spell_select(op: Operation) -> str:
     return f"{listed(op.operands)} : {'' if condition == I1 else f'{condition}, '}{op.result.type}"
 
 
+def _prove_select(m: Prover, op: Operation, *operands: Array) -> Array:
+    def lane(condition: Any, yes: Any, no: Any) -> Any:
+        return m.computed(lambda plain: selected(plain, yes, no), condition)
+
+    return np.asarray(np.frompyfunc(lane, 3, 1)(*operands))
+
+
 def choose(condition: Array, yes: Array, no: Array) -> Array:
     """`np.where`, for a condition that may lack the lanes of the values."""
     return np.where(
@@ -269,8 +295,8 @@ OPS = [
         _spell_select,
         _verify_select,
         _build_select,
-        lambda m, op, condition, yes, no: choose(condition, yes, no),
-        lanewise(lambda m, op, condition, yes, no: ite(condition, yes, no)),
+        lambda m, op, condition, yes, no: m.computed(lambda plain: choose(plain, yes, no), condition),
+        _prove_select,
         "elementwise",
         moves=True,
         corners=sign_corners,

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -12,7 +14,7 @@ from spvcheck.ir.kernel import KernelCase, extents, scalar_of, width_of
 from spvcheck.ir.program import Block, Operation, Region, Value
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.ieee754 import Encoding, encoding_of
-from spvcheck.semantics.symbolic.terms import Term, ite
+from spvcheck.semantics.symbolic.terms import FALSE, Term, ite
 
 T = TypeVar("T")
 
@@ -129,13 +131,29 @@ class Evaluator(ABC):
     def undefined(self, condition: Any) -> None:
         """Leaves out the inputs for which this op is undefined."""
 
+    @abstractmethod
     def poison(self, condition: Any) -> None:
-        """Likewise those for which it gives poison."""
-        self.undefined(condition)
+        """Makes these lanes of the op's results poison."""
 
     @abstractmethod
-    def exceeds(self, index: Array, size: int) -> Any:
-        """The condition that an index is out of bounds."""
+    def poisoned_lane(self, lane: Array) -> Array:
+        """The same lane of a vector, as poison."""
+
+    @abstractmethod
+    def computed(self, meaning: Callable[..., Any], *operands: Any) -> Any:
+        """Gives a meaning plain operands. Its results are poison, or not promised, where an operand is."""
+
+    @abstractmethod
+    def demanded(self, array: Array) -> Array:
+        """An index or a loop's control, plain. Leaves out the inputs for which it is poison or not promised."""
+
+    @abstractmethod
+    def demand_operand(self, place: int, where: Any) -> None:
+        """Within `computed`, leaves those out for one of its operands, under a condition."""
+
+    @abstractmethod
+    def lane_index(self, index: Array, size: int) -> Array:
+        """An index into a vector, brought within its bounds. Out of them, the op gives poison."""
 
     @abstractmethod
     def read(self, array: Array, indices: Sequence[Array], written: Array | None = None) -> Array:
@@ -153,11 +171,25 @@ class Machine(Evaluator):
 
     @abstractmethod
     def unpromised(self, where: Array | bool) -> None:
-        """Leaves out the trials for which Vulkan does not promise the source's result."""
+        """Exempts these lanes of the op's results: Vulkan does not promise the source's value."""
 
     @abstractmethod
-    def iterate(self, wanted: Array) -> Array:
-        """The trials that run a loop once more: those not yet left out, within a limit on iterations."""
+    def in_range(self, type_: FloatType, array: Array) -> Array:
+        """With those floats exempt that are outside the range in which Vulkan promises anything."""
+
+    @abstractmethod
+    def branches(self, condition: Array, yes: Region, no: Region) -> tuple[Array, list[Array], list[Array]]:
+        """Where the condition holds, and what each region yields.
+
+        Where the condition is not promised, all that either region stores or yields is exempt.
+        """
+
+    @abstractmethod
+    def iterate(self, wanted: Array, *, fixed: bool = False) -> Array:
+        """The trials that run a loop once more: those not yet left out, within a limit on iterations.
+
+        `fixed`: whether the loop's bounds are the same in all trials.
+        """
 
     def position(self, axis: int) -> tuple[Any, Any, int, int]:
         """Along an axis: the id in the workgroup, the workgroup's id, its size and how many there are."""
@@ -191,7 +223,7 @@ def lanewise(meaning: Callable[..., Term | tuple[Term, ...]]) -> Symbolic:
     """From a meaning that takes the prover, the op and one lane of each operand."""
 
     def run(m: Prover, op: Operation, *operands: Array) -> Array | Sequence[Array]:
-        each = np.frompyfunc(lambda *lanes: meaning(m, op, *lanes), len(operands), len(op.results))
+        each = np.frompyfunc(partial(m.computed, partial(meaning, m, op)), len(operands), len(op.results))
         results: Array | Sequence[Array] = each(*operands)
         return results
 
@@ -207,5 +239,32 @@ def held(term: Term) -> Array:
     return np.full(1, term, object)
 
 
+@dataclass(frozen=True)
+class Poisonable:
+    """A scalar of the prover's that is poison for some inputs. All others are bare terms."""
+
+    term: Term
+    when: Term
+
+
+def term_of(scalar: Term | Poisonable) -> Term:
+    return scalar.term if isinstance(scalar, Poisonable) else scalar
+
+
+def poison_of(scalar: Term | Poisonable) -> Term:
+    return scalar.when if isinstance(scalar, Poisonable) else FALSE
+
+
+def with_poison(scalar: Term | Poisonable, when: Term) -> Term | Poisonable:
+    return scalar if when is FALSE else Poisonable(term_of(scalar), poison_of(scalar) | when)
+
+
+def selected(condition: Term, yes: Term | Poisonable, no: Term | Poisonable) -> Term | Poisonable:
+    """The poison of the one that is not selected does not matter."""
+    return with_poison(
+        ite(condition, term_of(yes), term_of(no)), ite(condition, poison_of(yes), poison_of(no))
+    )
+
+
 def either(condition: Term, yes: Array, no: Array) -> Array:
-    return np.asarray(np.frompyfunc(lambda a, b: ite(condition, a, b), 2, 1)(yes, no))
+    return np.asarray(np.frompyfunc(partial(selected, condition), 2, 1)(yes, no))

@@ -51,9 +51,7 @@ def _spell_position(op: Operation, indices: Sequence[Value]) -> str:
 def _steps(m: Evaluator, op: Operation, vector: Array, indices: Sequence[Array]) -> Sequence[Array]:
     dynamic = iter(indices)
     steps = [next(dynamic) if step == DYNAMIC else m.constant(I32, [step]) for step in _POSITION.of(op)]
-    for step, size in zip(steps or indices, vector.shape[1:], strict=False):
-        m.poison(m.exceeds(step, size))
-    return steps or indices
+    return [m.lane_index(step, size) for step, size in zip(steps or indices, vector.shape[1:], strict=False)]
 
 
 def _extract(m: Evaluator, op: Operation, vector: Array, *indices: Array) -> Array:
@@ -104,8 +102,8 @@ def _build_shuffle(b: Builder, op: OpDef) -> None:
 
 
 def _shuffle(m: Evaluator, op: Operation, first: Array, second: Array) -> Array:
-    m.poison(m.true if POISON in _MASK.of(op) else m.false)
-    return np.concatenate([first, second], axis=1)[:, list(_MASK.of(op))]
+    last = [m.poisoned_lane(first[:, :1])] if POISON in _MASK.of(op) else []
+    return np.concatenate([first, second, *last], axis=1)[:, list(_MASK.of(op))]
 
 
 def _selects(op: Operation, vector: Value, part: Value, indices: Sequence[Value]) -> bool:

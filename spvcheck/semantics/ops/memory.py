@@ -53,14 +53,18 @@ def _store(m: Evaluator, op: Operation, value: Array, memory: Array, *indices: A
 
 def _atomic(m: Machine, op: Operation, value: Array, memory: Array, *indices: Array) -> Array:
     kind, old = _KIND.of(op), _load(m, op, memory, *indices)
+
+    def on_integers(a: Array, b: Array) -> Array:
+        exact = INTEGER_MEANINGS[_INTEGER_ATOMICS[kind]](bits(m, op.result, a), bits(m, op.result, b))
+        return wrap(exact, m.width(op.result.type))
+
     if kind == "assign":
         new = value
-    elif kind in _FLOAT_ATOMICS:
-        new = FLOAT_MEANINGS[kind](float_format(op.result), old, value)
-        m.unpromised(float_format(op.result).unpromised(new))
+    elif isinstance(type_ := op.result.type, FloatType):
+        on_floats = partial(FLOAT_MEANINGS[kind], float_format(op.result))
+        new = m.in_range(type_, m.computed(on_floats, m.in_range(type_, old), value))
     else:
-        exact = INTEGER_MEANINGS[_INTEGER_ATOMICS[kind]](bits(m, op.result, old), bits(m, op.result, value))
-        new = wrap(exact, m.width(op.result.type))
+        new = m.computed(on_integers, old, value)
     _store(m, op, new, memory, *indices)
     return old
 
@@ -68,9 +72,9 @@ def _atomic(m: Machine, op: Operation, value: Array, memory: Array, *indices: Ar
 def _prove_atomic(m: Prover, op: Operation, value: Array, memory: Array, *indices: Array) -> Array:
     kind, old = _KIND.of(op), _load(m, op, memory, *indices)
     if kind in _FLOAT_ATOMICS:
-        value = held(prove_step(m, op, kind, old[0], value[0]))
+        value = held(m.computed(partial(prove_step, m, op, kind), old[0], value[0]))
     elif kind != "assign":
-        value = held(INTEGER_OPERATIONS[_INTEGER_ATOMICS[kind]](old[0], value[0]))
+        value = held(m.computed(INTEGER_OPERATIONS[_INTEGER_ATOMICS[kind]], old[0], value[0]))
     _store(m, op, value, memory, *indices)
     return old
 

@@ -1,16 +1,18 @@
 """What a kernel must compute, for all inputs at once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.builtin import INDEX, Type
+from spvcheck.ir.builtin import I1, INDEX, Type
 from spvcheck.ir.kernel import KernelCase, extents, scalar_of
 from spvcheck.ir.program import Operation, Region, Value
 from spvcheck.semantics.ops import ENTRIES
-from spvcheck.semantics.ops.interfaces import Prover, either
+from spvcheck.semantics.ops.interfaces import Prover, either, held, poison_of, term_of, with_poison
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.bitvectors import is_oversized
 from spvcheck.semantics.symbolic.ieee754 import ENCODINGS
@@ -22,6 +24,7 @@ from spvcheck.semantics.symbolic.terms import (
     all_of,
     any_of,
     constant,
+    ite,
     variable,
 )
 
@@ -43,13 +46,24 @@ class Source(Prover):
         """For each value that the host supplies, its scalars."""
         self.limits: dict[str, None] = {}
         """In words, how the premise narrows the inputs for which the source is defined."""
+        self.conditions: dict[tuple[int, bool], Term] = {}
+        """By the id of a boolean value and a truth value: when an op computes that."""
+        self.defined = TRUE
+        """The inputs without undefined behaviour, up to the bounds on loops."""
         self._steps = 0
+        self._has_poison = False
+        self._operand_poison: list[Term] = []
+        self._result_poison = FALSE
         self._free: dict[int, tuple[int, list[Term]]] = {}
         self._premises: dict[Term, None] = {}
         ranges = dict(case.ranges)
         for value in case.arguments:
             self.define(value, self._supplied(value, ranges.get(value.id)))
         self.run(case.function.regions[0], [self.values[value] for value in case.arguments])
+        visible = {value: self.values[value] for value in (*case.arguments, *case.results)}
+        self.poisoned = {value: _each(poison_of, array) for value, array in visible.items()}
+        """For each scalar of the arguments and the results: when it ends as poison, and may hold anything."""
+        self.values.update((value, _each(term_of, array)) for value, array in visible.items())
 
     @property
     def premise(self) -> Term:
@@ -63,14 +77,45 @@ class Source(Prover):
 
     def undefined(self, when: Term) -> None:
         self._premises[~(self.active & when)] = None
+        self.defined &= ~(self.active & when)
 
     def poison(self, when: Term) -> None:
-        self.unpromised(when, "no poison in any value")
+        self._result_poison |= when
+        self._has_poison |= when is not FALSE
+
+    def poisoned_lane(self, lane: Array) -> Array:
+        self._has_poison = True
+        return np.asarray(_each(partial(with_poison, when=TRUE), lane))
+
+    def computed(self, meaning: Callable[..., Any], *operands: Any) -> Any:
+        outer = self._operand_poison, self._result_poison
+        parts = [self._split(operand) for operand in operands]
+        self._operand_poison = [when for _, when in parts]
+        self._result_poison = any_of(self._operand_poison)
+        results = meaning(*(plain for plain, _ in parts))
+        if self._result_poison is not FALSE:
+            results = _each(partial(with_poison, when=self._result_poison), results)
+        self._operand_poison, self._result_poison = outer
+        return results
+
+    def demanded(self, array: Array) -> Array:
+        plain, when = self._split(array)
+        self.undefined(when)
+        return np.asarray(plain)
+
+    def demand_operand(self, place: int, where: Term) -> None:
+        self.undefined(self._operand_poison[place] & where)
+
+    def _split(self, scalars: Any) -> tuple[Any, Term]:
+        """A scalar or an array as bare terms, and when any of it is poison."""
+        if not self._has_poison:
+            return scalars, FALSE
+        return _each(term_of, scalars), any_of(map(poison_of, np.ravel(scalars)))
 
     def unpromised(self, when: Term, limit: str = "floats that are zero or normal") -> None:
         if when is not FALSE:
             self.limits[limit] = None
-            self.undefined(when)
+            self._premises[~(self.active & when)] = None
 
     def iterations(self) -> Callable[[Term], Term]:
         uncertain = {TRUE}
@@ -89,8 +134,9 @@ class Source(Prover):
             1, *extents(type_)
         )
 
-    def exceeds(self, index: Array, size: int) -> Term:
-        return is_oversized(index[0], size)
+    def lane_index(self, index: Array, size: int) -> Array:
+        self.poison(outside := is_oversized(index[0], size))
+        return held(ite(outside, constant(0, index[0].width), index[0]))
 
     def read(self, array: Array, indices: Sequence[Array], written: Array | None = None) -> Array:
         if written is not None:
@@ -125,8 +171,12 @@ class Source(Prover):
 
     def define(self, value: Value, array: Array) -> None:
         if encoding := ENCODINGS.get(str(scalar_of(value.type))):
-            for term in array.flat:
-                self.unpromised(~encoding.is_ordinary(term))
+            for scalar in array.flat:
+                self.unpromised(~encoding.is_ordinary(term_of(scalar)))
+        elif value.type == I1 and value not in self.case.arguments:
+            for truth, holds in ((True, term_of(array[0])), (False, ~term_of(array[0]))):
+                earlier = self.conditions.get((value.id, truth), FALSE)
+                self.conditions[value.id, truth] = earlier | (self.active & holds & ~poison_of(array[0]))
         self.values[value] = array
 
     def run(self, region: Region, arguments: Sequence[Array], where: Term | None = None) -> list[Array]:
@@ -134,13 +184,22 @@ class Source(Prover):
         return super().run(region, arguments, where)
 
     def evaluate(self, op: Operation, operands: list[Array]) -> Array | Sequence[Array]:
-        symbolic = ENTRIES[op.name].symbolic
-        if symbolic is None:
+        entry = ENTRIES[op.name]
+        if entry.symbolic is None:
             raise UnmodelledError(f"{op.name} has no symbolic meaning")
-        if any(one.type == INDEX and self.values[one][0].known is None for one in op.operands):
+        if any(one.type == INDEX and term_of(self.values[one][0]).known is None for one in op.operands):
             # An index that is not known stands for every element.
             self._spend(max(array.size for array in operands) // 16)
-        return symbolic(self, op, *operands)
+        results: Array | Sequence[Array]
+        if entry.lanewise:
+            results = entry.symbolic(self, op, *operands)
+        elif entry.computes or entry.converts:
+            results = self.computed(partial(entry.symbolic, self, op), *operands)
+        else:
+            indices, pairs = entry.indices(op), zip(op.operands, operands, strict=True)
+            operands = [self.demanded(array) if value in indices else array for value, array in pairs]
+            results = self.computed(partial(entry.symbolic, self, op, *operands))
+        return results
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
@@ -165,3 +224,10 @@ class Source(Prover):
         if None in (getattr(value.type, "shape", None) or ()):
             self.limits["dynamic dimensions of the size that is run"] = None
         return np.array(terms, object).reshape(1, *extents(value.type))
+
+
+def _each(change: Callable[[Any], Any], scalars: Any) -> Any:
+    """For a scalar, an array, or several results."""
+    if isinstance(scalars, list | tuple):
+        return tuple(_each(change, one) for one in scalars)
+    return np.frompyfunc(change, 1, 1)(scalars) if isinstance(scalars, np.ndarray) else change(scalars)
