@@ -9,9 +9,9 @@ import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.obligations import Goal, Obligations
-from spvcheck.oracles.solver import Solver, is_hard
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.symbolic.evaluation import Values, evaluate, ordered
+from spvcheck.semantics.symbolic.smt import Solver, is_hard
 from spvcheck.semantics.symbolic.terms import Term, UnmodelledError, all_of, any_of
 
 EFFORT = 4_000_000
@@ -41,7 +41,7 @@ class Search:
         """After the search: why it has not ruled everything out."""
         self._obligations, self._inputs = obligations, obligations.source.inputs
         self._expectation = interpret(case)
-        self._trials = [0] if pinned_only else np.flatnonzero(self._expectation.promised).tolist()
+        self._trials = [0] if pinned_only else np.flatnonzero(self._expectation.runnable).tolist()
         variables = [term for terms in self._inputs.values() for term in terms]
         self._defined = obligations.source.premise
         if pinned_only:
@@ -67,12 +67,12 @@ class Search:
         return any(term.op == "opaque" and not term.name.startswith("to ") for term in self._terms)
 
     def __iter__(self) -> Iterator[Counterexample]:
-        goals = self._obligations.goals
-        for sample in self._samples:
-            if broken := [goal for goal in goals if sample[goal.broken] == 1]:
-                yield self._found(broken[0], sample)
-                break
-        yield from self._attack(goals)
+        for goals in filter(None, self._obligations.stages):
+            for sample in self._samples:
+                if broken := [goal for goal in goals if sample[goal.broken] == 1]:
+                    yield self._found(broken[0], sample)
+                    break
+            yield from self._attack(goals)
         if self.undecided is None:
             self.undecided = self._what_is_left()
 
@@ -121,9 +121,8 @@ class Search:
 
     def _found(self, goal: Goal, values: Values) -> Counterexample:
         # Undefined behaviour explains whatever else goes wrong.
-        goal = next(
-            (one for one in self._obligations.goals if one.undefined and values[one.broken] == 1), goal
-        )
+        stage = next(goals for goals in self._obligations.stages if goal in goals)
+        goal = next((one for one in stage if one.undefined and values[one.broken] == 1), goal)
         pinned = tuple(
             (id, tuple(values[term] or 0 for term in terms)) for id, terms in sorted(self._inputs.items())
         )

@@ -1,16 +1,14 @@
-"""Second opinions on a kernel's wrong result, which may be the interpreter's fault or the driver's."""
+"""Second opinions on a kernel's wrong result, which may be the interpreter's fault."""
 
 import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles import execution, proof
-from spvcheck.oracles.array_lengths import short_arrays
-from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, CrossCheck
 from spvcheck.oracles.refinement import as_tested
+from spvcheck.oracles.source_terms import agrees_with_interpreter
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.runtimes.runtime import CannotRunError, Executable
-from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 
 
 class EmittedModule(CrossCheck[KernelCase]):
@@ -24,44 +22,28 @@ class EmittedModule(CrossCheck[KernelCase]):
 
 
 class CpuCheck(CrossCheck[KernelCase]):
-    """Asks MLIR's lowering for the CPU whether the interpreter is right."""
+    """Asks MLIR's lowering for the CPU whether the interpreter is right.
+
+    That lowering may share the fault. So its word counts against the interpreter only if the prover's meaning
+    of the ops does not bear the interpreter out.
+    """
 
     confirms = ("wrong-result",)
 
     def confirm(self, context: Context[KernelCase], failure: Failure) -> Judgement:
         if not (cpu := context.toolchain.cpu):
             return failure
-        case, _ = as_tested(context.case, failure)
+        (case, _), trial = as_tested(context.case, failure), failure.evidence["trial"]
         try:
-            differing, _ = execution.compare(Executable(case), np.array([failure.evidence["trial"]]), cpu)
+            differing, _ = execution.compare(Executable(case), np.array([trial]), cpu)
         except CannotRunError as error:
             return failure.with_evidence({"cpu": f"could not run it: {error}"})
         judge = "the binary" if proof.NOT_RUN in failure.evidence else "the device"
+        if not differing:
+            return failure.with_evidence({"cpu": f"agrees with the interpreter, and not with {judge}"})
+        if all(one.value and agrees_with_interpreter(case, trial, one.value) for one in differing):
+            said = f"is wrong too ({differing[0].actual}), by both the interpreter's and the prover's meaning"
+            return failure.with_evidence({"cpu": said})
         if any(one.actual == failure.actual for one in differing):
             return Skip("error", f"the CPU agrees with {judge}, not the interpreter: {failure.message}")
-        if differing:
-            return Skip("inconclusive", f"the interpreter, the CPU and {judge} all differ: {failure.message}")
-        return failure.with_evidence({"cpu": f"agrees with the interpreter, and not with {judge}"})
-
-
-class SecondDevice(CrossCheck[KernelCase]):
-    """Asks another device whether the first one's driver is right."""
-
-    confirms = ("wrong-result",)
-
-    def confirm(self, context: Context[KernelCase], failure: Failure) -> Judgement:
-        other = context.toolchain.second_device
-        if not other or not (checked := validated(context)) or checked.runnable is None:
-            return failure
-        undefined = str(failure.evidence.get(proof.UNDEFINED))
-        overruns = bool(short_arrays(context)) or undefined.endswith(OUT_OF_BOUNDS)
-        second = execution.execute(as_tested(context.case, failure)[0], checked, [other], overruns=overruns)
-        if not second.executed:
-            return failure
-        if second.judgements:
-            opinion = "is wrong too: the compiler is to blame"
-        elif proof.NOT_RUN in failure.evidence:
-            opinion = "gives the right result: the binary is undefined, or the prover is wrong"
-        else:
-            opinion = "gives the right result: a driver is to blame, or the binary is undefined"
-        return failure.with_evidence({"second_device": f"{other.name} {opinion}"})
+        return Skip("inconclusive", f"the interpreter, the CPU and {judge} all differ: {failure.message}")

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import prod
 
-from spvcheck.ir.binary import Binary
-from spvcheck.ir.builtin import FloatType, IntegerType, MemRefType, ScalarType, Type, lane_of
-from spvcheck.ir.kernel import KernelCase, extents, scalar_of
-from spvcheck.ir.spirv_dialect import PointerType, RuntimeArrayType, StructMember, StructType
-from spvcheck.reference.placement import array_in
-from spvcheck.runtimes.buffers import buffer_variables, host_buffer
-from spvcheck.semantics.host_buffers import OUTPUT, Buffer, expand
-from spvcheck.semantics.spirv.invocation import Invocation
+from spvcheck.ir.builtin import FloatType, ScalarType
+from spvcheck.ir.kernel import KernelCase, scalar_of
+from spvcheck.oracles.source_terms import SourceWithPoison
+from spvcheck.runtimes.cells import CellLayout, load
+from spvcheck.semantics.host_buffers import OUTPUT
+from spvcheck.semantics.spirv import scheduler
+from spvcheck.semantics.spirv.invocation import Run
 from spvcheck.semantics.spirv.storage import Cells
 from spvcheck.semantics.symbolic import ieee754
 from spvcheck.semantics.symbolic.source import MOST_ITERATIONS, Source
 from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, concat, variable
+
+OF_POISON = ", where the source only gives poison"
+"""Ends the reason of undefined behaviour on inputs for which an op of the source gives poison."""
 
 _SPARE_ITERATIONS = 2
 """A binary may test its loops' conditions elsewhere than the source does."""
@@ -36,57 +37,36 @@ class Obligations:
     """Raises UnmodelledError or CannotRunError for a kernel or binary that the prover does not support."""
 
     def __init__(self, case: KernelCase, binary: bytes) -> None:
-        self.source = Source(case)
-        decoded, buffers = Binary.decode(binary), expand(case).buffers
-        invocation = Invocation(decoded, MOST_ITERATIONS + _SPARE_ITERATIONS)
-        # Only a Kernel module takes its buffers as parameters.
-        ids = invocation.entry.parameters or [one.id for _, one in buffer_variables(case, decoded) if one]
-        if len(ids) != len(buffers):
-            raise UnmodelledError("the binary's arguments do not match the kernel's")
-        self.images = [
-            Image(number, buffer, invocation.types.type_of(id), case, self.source)
-            for number, (buffer, id) in enumerate(zip(buffers, ids, strict=True))
-        ]
-        after = invocation.run({id: image.before for id, image in zip(ids, self.images, strict=True)})
-        self.after = [after[id] for id in ids]
-        goals = [Goal(when, when, why) for why, when in invocation.hazards.behaviour.items()]
+        self.source = source = SourceWithPoison(case)
+        loaded, layouts = load(case, binary)
+        self.images = [Image(number, layout, source) for number, layout in enumerate(layouts.values())]
+        run = Run(loaded, MOST_ITERATIONS + _SPARE_ITERATIONS)
+        before = {id: image.before for id, image in zip(layouts, self.images, strict=True)}
+        self.after = list(scheduler.launch(run, before).values())
+        hazards = run.hazards.behaviour.items()
+        goals = [Goal(when & ~source.poisons, when, why) for why, when in hazards]
         for image, cells in zip(self.images, self.after, strict=True):
             goals += image.goals(cells)
-        self.goals = [goal for goal in goals if goal.broken is not FALSE]
-        self.undefined_values = invocation.hazards.values
-        self.unfinished = invocation.unfinished
+        of_poison = [Goal(when & source.poisons, when, why + OF_POISON) for why, when in hazards]
+        self.stages = [[goal for goal in stage if goal.broken is not FALSE] for stage in (goals, of_poison)]
+        """Undefined behaviour for poison comes last. It is common, and would hide other faults."""
+        self.goals = [goal for stage in self.stages for goal in stage]
+        self.undefined_values = run.hazards.values
+        self.unfinished = run.unfinished
 
 
 class Image:
-    """One buffer as the binary's scalars, or cells. Bits that belong to no element may be anything."""
+    """One buffer's cells as terms. Bits that belong to no element may be anything, and so may poison."""
 
-    def __init__(self, number: int, buffer: Buffer, declared: Type, case: KernelCase, source: Source) -> None:
-        array = array_in(declared)
-        lane = array and lane_of(array.slot)
-        if array is None or not isinstance(lane, IntegerType | FloatType):
-            raise UnmodelledError(f"a buffer that is declared as {declared} is not modelled")
-        self._number, self._buffer, self._source = number, buffer, source
-        self._width, self._lanes, self._base = lane.width, prod(extents(array.slot)), array.offset or 0
-        # OpenCL's arrays are dense, with three lanes in the room of four.
-        self._stride = array.stride or lane.width // 8 * (4 if self._lanes == 3 else self._lanes)
-        laid_out = StructType((StructMember(RuntimeArrayType(array.slot, self._stride), self._base),))
-        assert isinstance(buffer.memref.type, MemRefType)
-        self.host = host_buffer(buffer.memref.type, PointerType(laid_out, "StorageBuffer"), case.options)
-        self._places = [self._place(start) for start in self.host.starts]
-        reach = 1 + max(cell for cell, _ in self._places) // self._lanes
-        if len(set(self._places)) < len(self._places) or reach > (array.length or reach):
-            raise UnmodelledError(f"the elements of {buffer.memref.type} overlap, or overrun their array")
+    def __init__(self, number: int, layout: CellLayout, source: Source) -> None:
+        self.layout, self.host = layout, layout.host
+        self._number, self._buffer, self._places, self._source = number, layout.buffer, layout.places, source
+        if len(set(self._places)) < len(self._places) or max(self._places)[0] >= layout.count:
+            raise UnmodelledError(
+                f"the elements of {self._buffer.memref.type} overlap, or overrun their array"
+            )
         self._gaps: list[tuple[int, int, Term]] = []
-        self.before = self._fill((array.length or reach) * self._lanes)
-
-    def start(self, cell: int) -> int:
-        """In bits, from the start of the buffer."""
-        slot, lane = divmod(cell, self._lanes)
-        return 8 * (self._base + slot * self._stride) + lane * self._width
-
-    def _place(self, start: int) -> tuple[int, int]:
-        slot, within = divmod(start - 8 * self._base, 8 * self._stride)
-        return slot * self._lanes + within // self._width, within % self._width
+        self.before = self._fill(layout.count)
 
     def _fill(self, count: int) -> Cells:
         given = [
@@ -102,7 +82,7 @@ class Image:
             held[cell][low] = term
         for cell, pieces in enumerate(held):
             low = 0
-            for end in [*sorted(pieces), self._width]:
+            for end in [*sorted(pieces), self.layout.width]:
                 if low < end:
                     pieces[low] = variable(f"gap {self._number}.{cell}.{low}", end - low)
                     self._gaps.append((cell, low, pieces[low]))
@@ -122,15 +102,18 @@ class Image:
 
     def goals(self, after: Cells) -> Iterator[Goal]:
         expected = (
-            self._as_kept(term, scalar_of(value.type))
+            (*self._as_kept(term, scalar_of(value.type)), poison)
             for value in self._buffer.values
-            for term in self._source.values[value].flat
+            for term, poison in zip(
+                self._source.values[value].flat, self._source.poisoned[value].flat, strict=True
+            )
         )
-        for (cell, low), (wanted, scalar) in zip(self._places, expected, strict=True):
+        for (cell, low), (wanted, scalar, poison) in zip(self._places, expected, strict=True):
             stored = after[cell].bits(low, self.host.stored.width)
             seen = ~stored.eq(0) if wanted.width == 1 else stored.zext(wanted.width)
-            yield Goal(~(ieee754.equal if str(scalar) in ieee754.ENCODINGS else Term.eq)(seen, wanted), seen)
+            same = ieee754.equal if str(scalar) in ieee754.ENCODINGS else Term.eq
+            yield Goal(~same(seen, wanted) & ~poison, seen)
         for cell, low, gap in self._gaps:
             seen = after[cell].bits(low, gap.width)
-            place = f"byte {(self.start(cell) + low) // 8} of argument {self._number}"
+            place = f"byte {(self.layout.start(cell) + low) // 8} of argument {self._number}"
             yield Goal(~seen.eq(gap), seen, out_of_bounds=f"{place}, which belongs to no element,")

@@ -85,11 +85,11 @@ def _prove(case: KernelCase, binary: bytes, run: Run, pinned_only: bool) -> Proo
 
 def _confirm(case: KernelCase, found: Counterexample, obligations: Obligations, run: Run) -> Proof:
     unsure = "the source and the binary differ in float arithmetic, which is uninterpreted"
-    if not interpret(case).promised[0]:
+    if not interpret(case).runnable[0]:
         reason = "the result for z3's counterexample is undefined or unspecified"
         return Proof("inconclusive", reason if found.certain else unsure)
     inputs = comparison.shown_inputs(case, 0)
-    ran = run(case, overruns=(found.goal.undefined or "").endswith(OUT_OF_BOUNDS))
+    ran = run(case, overruns=OUT_OF_BOUNDS in (found.goal.undefined or ""))
     cause = {UNDEFINED: found.undefined} if found.undefined else {}
     failures = [one.with_evidence(cause) for one in ran.failures]
     not_run = None if ran.executed else ran.skips[0].reason.removeprefix("not run: ")
@@ -132,8 +132,7 @@ def _mismatches(case: KernelCase, found: Counterexample, obligations: Obligation
         known = [bits for cell in cells if (bits := found.values[cell]) is not None]
         if len(known) < len(cells):
             return []
-        whole = sum(bits << image.start(cell) for cell, bits in enumerate(known)) % (1 << 8 * image.host.size)
-        contents.append(image.host.decode([whole.to_bytes(image.host.size, "little")]))
+        contents.append(image.host.decode([image.layout.written(bytes(image.host.size), known)]))
     place = found.goal.out_of_bounds
     writes = [Mismatch(0, None, place, "unchanged", "overwritten")] if place else []
     return [*comparison.mismatches(case, contents, np.array([0])), *writes]

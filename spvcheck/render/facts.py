@@ -9,6 +9,12 @@ from spvcheck.oracles.proof import DEFINED
 from spvcheck.render import markup
 from spvcheck.triage.finding import Finding
 
+CULPRITS = {
+    "driver": "The driver is wrong, and not MLIR: tell the driver's maker.",
+    "unknown": "It is not known whether the compiler or the driver is wrong.",
+}
+"""What to say of a finding that is not, or not surely, the compiler's."""
+
 _LABELS = {
     "lowered": "Lowered type",
     "reference": "The reference gives",
@@ -21,6 +27,7 @@ _LABELS = {
     "not_run": "Not run on a device",
     "device": "Device",
     "cpu": "MLIR's CPU lowering",
+    "interpreted": "The binary, as SPIR-V specifies it",
     "second_device": "Second device",
     "emitted": "What the compiler emits",
     "frames": "Stack, innermost first",
@@ -36,6 +43,8 @@ _SHOWN_ELSEWHERE = {
     "value",
     "trial",
     "counterexample",
+    "culprit",
+    "only_undefined",
 }
 
 

@@ -18,8 +18,8 @@ from spvcheck.ir.builtin import (
     VectorType,
     with_lane,
 )
-from spvcheck.ir.kernel import KernelCase, extents, scalar_of, shape_of
-from spvcheck.ir.program import Operation, Value, listed, module
+from spvcheck.ir.kernel import KernelCase, extents, is_returnable, scalar_of, shape_of
+from spvcheck.ir.program import Operation, Value, function, listed, module
 from spvcheck.ir.rewriting import map_types, rewrite
 from spvcheck.runtimes import cpu_lowering
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
@@ -76,10 +76,11 @@ class Cpu(Runtime):
         buffers = [replace(b, memref=Value(b.memref.id, _plain(b.memref.type))) for b in program.buffers]
         plain = module([*program.callees, kernel_text.plain_function(program)])
         plain = rewrite(map_types(plain, _plain), partial(_expanded, OpWriter(plain)))
+        plain = _unfoldable(plain)
         main = _Main(self.release.major)
         for row in range(trials):
             main.call(buffers, [bits[row] for bits in inputs])
-        functions = [kernel_text.text(function, self.release.major) for function in plain.entry.ops]
+        functions = [kernel_text.text(one, self.release.major) for one in plain.entry.ops]
         source = "\n".join([_SHOW, *functions, "func.func @main() {", *main.lines, "return }"])
         tensors = any(op.dialect == "tensor" for op in case.operations)
         printed = cpu_lowering.run(
@@ -112,6 +113,25 @@ def _expanded(writer: OpWriter, op: Operation) -> list[Operation]:
     writer.ops = []
     expansion(op, writer.emit)
     return [*writer.ops[:-1], replace(writer.ops[-1], results=op.results)]
+
+
+def _unfoldable(functions: Operation) -> Operation:
+    """Every result passes through a call. The conversions fold ops, and would share a wrong fold."""
+    writer, identities = OpWriter(functions), dict[Type, Operation]()
+
+    def hidden(op: Operation) -> list[Operation]:
+        own = [writer.value(one.type) if is_returnable(one) else one for one in op.results]
+        calls = []
+        for made, seen in zip(own, op.results, strict=True):
+            if made != seen:
+                given = writer.value(seen.type)
+                identity = function(f"identity.{len(identities)}", [given], [], [given])
+                callee = identities.setdefault(seen.type, identity).symbol
+                calls.append(ENTRIES["func.call"].make([made], [seen], callee))
+        return [replace(op, results=tuple(own)), *calls]
+
+    changed = rewrite(functions, hidden)
+    return module([*identities.values(), *changed.entry.ops])
 
 
 def _plain(type_: Type) -> Type:

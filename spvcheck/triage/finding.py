@@ -18,6 +18,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 FILE = "finding.json"
 FORMAT = 2
 
+Culprit = Literal["compiler", "driver", "unknown"]
+
 _Id = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,99}\Z")]
 """Safe as a folder's name."""
 
@@ -59,7 +61,9 @@ class Finding:
 
     @builtins.property
     def signatures(self) -> tuple[Signature, ...]:
-        own = Signature(self.id, self.family, self.kind, self.property, self.key, frozenset(self.blame))
+        # Until it is reduced, a compiler's fault looks like a driver's. This key matches no failure.
+        key = self.culprit if self.culprit == "driver" else self.key
+        own = Signature(self.id, self.family, self.kind, self.property, key, frozenset(self.blame))
         return (own, *self.other_signatures)
 
     def filed_as(self, id: str, *others: "Finding") -> "Finding":
@@ -88,6 +92,12 @@ class Finding:
     def key(self) -> str:
         return self.failure.key
 
+    @builtins.property
+    def culprit(self) -> Culprit:
+        """Only a wrong result can be another's fault than the compiler's."""
+        culprit: Culprit = self.failure.evidence.get("culprit", "compiler")
+        return culprit
+
     def overview(self) -> Json:
         """Its fields in `--json` output and in summary.json."""
         return {
@@ -96,6 +106,7 @@ class Finding:
             "kind": self.kind,
             "property": self.property,
             "title": self.title,
+            "culprit": self.culprit,
             "count": self.count,
             "known": self.known,
             "family": self.family,
@@ -112,7 +123,7 @@ class Finding:
             "message": self.failure.message,
             "expected": self.failure.expected,
             "actual": self.failure.actual,
-            "evidence": dict(self.failure.evidence),
+            "evidence": {key: said for key, said in self.failure.evidence.items() if key != "culprit"},
             "release": self.release,
             "tools": self.tools,
             "affected": list(self.affected),
@@ -149,15 +160,20 @@ class _Stored(Struct):
 
     family: Literal["types", "kernels", "modules", "files"]
     other_signs: tuple[Json, ...] = ()
+    culprit: Culprit = "compiler"
 
 
 def read_finding(path: Path) -> Finding:
     """The fields of the failure and of the recipe lie at the top level of the file."""
     stored = read_record(path, FORMAT)
-    parts = {"failure": checked(stored, Failure, path), "recipe": checked(stored, Recipe, path)}
+    failure, more = checked(stored, Failure, path), checked(stored, _Stored, path)
+    if more.culprit != "compiler" or "culprit" in failure.evidence:
+        failure = failure.with_evidence({"culprit": more.culprit})
+    parts = {"failure": failure, "recipe": checked(stored, Recipe, path)}
     finding = checked({"release": None, "tools": {}, **stored, **parts}, Finding, path)
-    others = checked(stored, _Stored, path).other_signs
-    signatures = tuple(read_signature({**one, "id": finding.id, "skip": None}, path) for one in others)
+    signatures = tuple(
+        read_signature({**one, "id": finding.id, "skip": None}, path) for one in more.other_signs
+    )
     return replace(finding, blame=tuple(sorted(finding.blame)), other_signatures=signatures)
 
 

@@ -171,16 +171,6 @@ def test_where_the_cpu_sides_with_the_device_the_error_is_ours(toolchain, monkey
     assert (outcome.verdict, triage.findings) == ("error", {})
 
 
-def test_a_second_device_says_who_is_to_blame(toolchain):
-    case = binary("arith.shrui", I8)
-    (failure,) = [one for one in FAMILY.examine([case], toolchain)[0].failures if one.kind == "wrong-result"]
-    with Toolchain(replace(toolchain.setup, second_device=toolchain.setup.device)) as doubled:
-        assert "the compiler is to blame" in FAMILY.confirm(case, failure, doubled).evidence["second_device"]
-        # A failure that the second device does not share, as a driver's fault would give.
-        innocent = FAMILY.confirm(binary("arith.shrui", I32), failure, doubled)
-        assert "a driver is to blame" in innocent.evidence["second_device"]
-
-
 def test_a_kernel_module_is_validated_and_marked_as_not_run(toolchain):
     (result,) = FAMILY.examine([replace(binary("arith.xori", I32), target=PRESETS["opencl"])], toolchain)
     assert not result.executed

@@ -9,10 +9,13 @@ from spvcheck.ir.spirv_dialect import ArrayType, PointerType, StructMember, Stru
 from spvcheck.ir.target import PRESETS
 from spvcheck.reference.assembler import ENTRY, Assembler, enum
 from spvcheck.runtimes.vulkan.jobs import Job, Resource
-from spvcheck.semantics.spirv.invocation import Invocation
+from spvcheck.semantics.spirv import scheduler
+from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats
+from spvcheck.semantics.spirv.invocation import Run
+from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.values import size_of
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
-from spvcheck.semantics.symbolic.terms import any_of, variable
+from spvcheck.semantics.symbolic.terms import any_of, constant, variable
 
 _BUFFER_BYTES = 32
 _ARITHMETIC = {I8: "Int8", I16: "Int16", I64: "Int64", F16: "Float16", F64: "Float64"}
@@ -111,15 +114,25 @@ def on_device(shader, trials, runner):
     ]
 
 
+def concretely(shader, trial):
+    """The same for one trial, by interpreting the binary."""
+    before = {
+        id: tuple(constant(bits, scalar_of(type_).width) for bits in cells)
+        for (id, type_), cells in zip(shader.buffers.items(), trial, strict=True)
+    }
+    run = Run(LoadedBinary(shader.binary()), 0, hazards=ChosenValues(), arithmetic=ComputedFloats())
+    return [[cell.known for cell in cells] for cells in scheduler.launch(run, before).values()]
+
+
 def symbolically(shader, trials):
     """The same for each trial, with None for what is undefined or uninterpreted; and the final terms."""
     before = {
         id: tuple(variable(f"{id}.{at}", scalar_of(type_).width) for at in range(size_of(type_)))
         for id, type_ in shader.buffers.items()
     }
-    invocation = Invocation(shader.binary(), 4)
-    after = list(invocation.run(before).values())
-    spoilt = any_of(invocation.hazards.behaviour.values())
+    run = Run(LoadedBinary(shader.binary()), 4)
+    after = list(scheduler.launch(run, before).values())
+    spoilt = any_of(run.hazards.behaviour.values())
     terms = ordered([spoilt, *(cell for cells in after for cell in cells)])
     finals = []
     for trial in trials:

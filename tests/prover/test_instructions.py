@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from kernels.building import kernel_of, make
-from prover.shaders import Shader, on_device, symbolically
+from prover.shaders import Shader, concretely, on_device, symbolically
 
 from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, FloatType, VectorType
 from spvcheck.ir.kernel import scalar_of
@@ -96,6 +96,7 @@ FORMS = [
     ("OpIsNan OpIsInf", predicates(REALS, 1)),
     ("OpFNegate FAbs", uniform((*REALS, F16), 1)),
     ("FMin FMax NMin NMax", uniform(REALS, 2)),
+    ("FClamp", uniform(REALS, 3)),
 ]
 EXACT = {name: forms for names, forms in FORMS for name in names.split()}
 
@@ -208,6 +209,8 @@ def test_float_arithmetic_is_named_for_what_the_device_computes(name, toolchain)
                 format_of(F32).from_bits(np.array(final[-1], object)),
             )
             assert abs(got - wanted["value"]) <= wanted["error"], given
+            (ours,) = format_of(F32).from_bits(np.array(concretely(shader, given)[-1], object))
+            assert abs(ours - wanted["value"]) <= wanted["error"], given
             compared += 1
     assert compared >= 4
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.kernels import drawing, kernel_causes, kernel_shrinking, kernel_traits, pipelines
+from spvcheck.families.kernels import drawing, kernel_roots, kernel_shrinking, kernel_traits, pipelines
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir import kernel
 from spvcheck.ir.builtin import FloatType, MemRefType
@@ -15,7 +15,8 @@ from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.oracles.array_lengths import ArrayLengths
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.contract import Contract
-from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule, SecondDevice
+from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule
+from spvcheck.oracles.culprit import FindCulprit
 from spvcheck.oracles.execution import SameResult
 from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel
 from spvcheck.oracles.refinement import Refinement, as_tested
@@ -50,7 +51,7 @@ class Kernels(Family[KernelCase]):
         SameResult(),
         Refinement(),
     )
-    cross_checks = (OverlookedRequirement(), EmittedModule(), CpuCheck(), SecondDevice())
+    cross_checks = (OverlookedRequirement(), EmittedModule(), CpuCheck(), FindCulprit())
 
     def supports(self, release: Release | None) -> bool:
         return release is None or release.kernels
@@ -85,7 +86,7 @@ class Kernels(Family[KernelCase]):
     def cause(self, case: KernelCase, failure: Failure) -> Cause:
         if failure.kind == "layout":
             return TYPES.cause(kernel_shrinking.type_case(case, failure), failure)
-        return kernel_causes.cause(*as_tested(case, failure))
+        return kernel_roots.cause(*as_tested(case, failure))
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
         memrefs = [type_ for type_ in case.types if isinstance(type_, MemRefType)]

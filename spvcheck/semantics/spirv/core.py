@@ -3,9 +3,6 @@
 from functools import partial, reduce
 
 from spvcheck.semantics.spirv.values import (
-    MISSING_LANE,
-    UNFIT_FLOAT,
-    WRAPS,
     Meaning,
     Site,
     Value,
@@ -30,7 +27,7 @@ def _wrapping(operation: OnTerms, site: Site, a: Term, b: Term) -> Term:
     for decoration, signed in (("NoSignedWrap", True), ("NoUnsignedWrap", False)):
         if decoration in site.decorations:
             site.undefined_behaviour(
-                bitvectors.wraps(operation, a, b, signed=signed), f"{WRAPS} {decoration}"
+                bitvectors.wraps(operation, a, b, signed=signed), f"wraps under {decoration}"
             )
     return operation(a, b)
 
@@ -102,7 +99,7 @@ def _between_floats(site: Site, x: Term) -> Term:
 def _to_integer(*, signed: bool) -> Meaning:
     def run(site: Site, x: Term) -> Term:
         converted = site.operand_encoding.to_integer(x, site.width, signed=signed)
-        site.undefined_behaviour(~converted.fits, UNFIT_FLOAT)
+        site.undefined_behaviour(~converted.fits, "is given a float that its result cannot hold")
         return converted.value
 
     return lanewise(run)
@@ -134,8 +131,12 @@ def _construct(site: Site, *parts: Value) -> Value:
     return build(site.type, lambda width: next(flat))
 
 
+def _must_have_lane(site: Site, vector: Value, index: Term) -> None:
+    site.undefined_behaviour(bitvectors.is_oversized(index, len(vector)), "names a lane that is not there")
+
+
 def _extract_lane(site: Site, vector: Value, index: Term) -> Term:
-    site.undefined_behaviour(bitvectors.is_oversized(index, len(vector)), MISSING_LANE)
+    _must_have_lane(site, vector, index)
     lane: Term = vector[0]
     for number in range(1, len(vector)):
         lane = ite(index.eq(number), vector[number], lane)
@@ -143,7 +144,7 @@ def _extract_lane(site: Site, vector: Value, index: Term) -> Term:
 
 
 def _insert_lane(site: Site, vector: Value, part: Term, index: Term) -> Value:
-    site.undefined_behaviour(bitvectors.is_oversized(index, len(vector)), MISSING_LANE)
+    _must_have_lane(site, vector, index)
     return tuple(ite(index.eq(number), part, lane) for number, lane in enumerate(vector))
 
 

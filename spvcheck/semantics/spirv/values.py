@@ -12,10 +12,6 @@ from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite,
 MOST_SCALARS = 1 << 14
 TO_NEAREST_EVEN = 0
 
-WRAPS = "wraps under"
-UNFIT_FLOAT = "is given a float that its result cannot hold"
-MISSING_LANE = "names a lane that is not there"
-
 Value = Any
 """A term for a scalar, a tuple of values for a composite, or a `storage.Pointer`."""
 
