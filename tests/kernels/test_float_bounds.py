@@ -6,9 +6,11 @@ from operator import add
 
 import numpy as np
 import pytest
+from kernels.building import computing
 
 from spvcheck.ir.builtin import F16, F32
-from spvcheck.semantics.ops import reals
+from spvcheck.semantics.machine import Interpreter
+from spvcheck.semantics.ops import OPS, reals
 
 SAMPLES = 20_000
 
@@ -85,6 +87,7 @@ FORMS = {
     "factoring twice": (lambda a, b, c, d: a * c * d - b * c * d, lambda a, b, c, d: (a - b) * c * d),
     "distribution": (lambda a, b, c, d: (a - b) * c + d, lambda a, b, c, d: d + a * c - b * c),
     "expansion": (lambda a, b, c, d: (a + b) * (c - d), lambda a, b, c, d: a * c - a * d + b * c - b * d),
+    "sums as factors": (lambda a, b, c, d: (a + b) * (c - a) * d, lambda a, b, c, d: (a + b) * d * (c - a)),
     "order of factors": (lambda a, b, c, d: a * b * c * d, lambda a, b, c, d: (a * d) * (b * c)),
     "order of terms": (lambda a, b, c, d: reduce(add, [b] * 30 + [a]), lambda a, b, c, d: sum([b] * 30, a)),
     "one divisor": (lambda a, b, c, d: a / c + b / c, lambda a, b, c, d: (a + b) / c),
@@ -128,3 +131,31 @@ def test_a_dot_product_costs_one_rounding_for_each_term_and_none_on_small_intege
 def test_the_start_of_a_maximum_leaves_no_trace():
     lowest, x = reals.exactly(np.array([-3.0e38, -np.inf])), reals.exactly(np.array([0.75, 0.75]))
     assert (reals.either(np.maximum, lowest, x) == x).all()
+
+
+def applied(name, x):
+    case = computing(name, [F32], F32)
+    return OPS[name].meaning(Interpreter(case, {}), case.ops[0], x)
+
+
+def single(value):
+    return bounded(reals.format_of(F32), [value])
+
+
+def test_a_function_has_no_bound_where_its_operand_s_range_hides_a_pole_or_a_peak():
+    f32, zero = reals.format_of(F32), np.zeros(1)
+    assert f32.unpromised(applied("math.tan", applied("math.atan", single(2.0**24).real)))
+    assert not f32.unpromised(applied("math.tan", applied("math.atan", single(2.0).real)))
+    assert f32.unpromised(applied("math.sin", f32.approximate(zero, zero, zero + 3)))
+
+
+def test_a_device_may_rearrange_across_the_rounding_of_a_whole_number():
+    f32, a, b, c = reals.format_of(F32), single(-6), single(7), single(0.9595736265182495)
+    result = f32.add(applied("math.ceil", (a + b).real), c.real)
+    assert 0 < abs((a + c + b).real["value"] - result["value"]) <= result["error"]
+
+
+def test_a_factor_inside_a_function_may_flush_a_product():
+    f32 = reals.format_of(F32)
+    product = f32.multiply(single(f32.tiny).real, applied("math.acosh", single(2).real))
+    assert product["error"] >= product["value"] > 0

@@ -91,7 +91,12 @@ def _round_away(x: Array) -> Array:
 
 
 def _rounding(name: str, step: Function, **more: Any) -> OpDef:
-    return float_op(name, 1, lambda m, f, x: reals.exactly(stepped(m, step, x)), **more)
+    def meaning(m: Machine, f: Format, x: Array) -> Array:
+        # A device may drop the op where it knows the operand to be whole, and then rearrange across it.
+        whole = stepped(m, step, x)
+        return np.where((whole == x["value"]) & (x["error"] == 0), x, reals.exactly(whole))
+
+    return float_op(name, 1, meaning, **more)
 
 
 def _copysign(m: Machine, f: Format, a: Array, b: Array) -> Array:

@@ -13,7 +13,9 @@ from spvcheck.semantics.ops.floats import Function, float_op
 from spvcheck.semantics.ops.reals import Array, Format
 
 Tolerance = Callable[[Format, Array, Array], Array | float]
-"""From the format, the operand and the precise result to the device's greatest error. NaN if it has none."""
+"""From the format, the two ends of the operand's range and their results to the device's greatest error.
+
+It is NaN where Vulkan gives no bound."""
 
 Formula = Callable[[Format, Array], Array]
 
@@ -55,7 +57,12 @@ def _inherited(function: Function, formula: Formula, *, scales: bool = False) ->
         result = formula(f, reals.exactly(x))
         return np.where(f.unpromised(result), np.nan, reals.deviation(result))
 
-    return _approximated(function, tolerance, scales=scales)
+    def apply(f: Format, x: Array) -> Array:
+        steps = formula(f, reals.exactly(x["ideal"]))
+        result = _approximated(function, tolerance, scales=scales)(f, x)
+        return reals.with_factors(result, steps["most"], steps["common"])
+
+    return apply
 
 
 def _exponential(f: Format, x: Array, y: Array) -> Array:
@@ -68,7 +75,8 @@ def _logarithmic(f: Format, x: Array, y: Array) -> Array:
 
 
 def _periodic(f: Format, x: Array, y: Array) -> Array:
-    return np.where(abs(x) <= math.pi, _by_width(f, 2**-11, 2**-7), np.nan)
+    """Over more than half a period, the ends of the operand's range say nothing of what lies between."""
+    return np.where((abs(x) <= math.pi) & (np.ptp(x, axis=0) < math.pi), _by_width(f, 2**-11, 2**-7), np.nan)
 
 
 def _inverse_root(f: Format, x: Array, y: Array) -> Array:
@@ -101,6 +109,21 @@ def _power(f: Format, base: Array, exponent: Array) -> Array:
     return f.approximate(exact, ideal, error)
 
 
+def _ln(f: Format, x: Array) -> Array:
+    """Devices compute it as log2(x) * ln 2."""
+    result = _approximated(np.log, _logarithmic)(f, x)
+    return reals.with_factors(result, result["most"] / math.log(2), result["least"] * math.log(2))
+
+
+def _tan(f: Format, x: Array) -> Array:
+    result = _inherited(np.tan, lambda f, x: f.divide(_sin(f, x), _cos(f, x)), scales=True)(f, x)
+    # It has no bound if the operand may lie on either side of a pole.
+    off = f.rearranged(x) + f.epsilon * x["magnitude"]
+    low, high = (np.floor((x["ideal"] + side) / math.pi + 0.5) for side in (-off, off))
+    result["error"] = np.where(low == high, result["error"], np.inf)
+    return result
+
+
 def _other_side(f: Format, x: Array) -> Array:
     return _sqrt(f, f.subtract(_one(x), f.multiply(x, x)))
 
@@ -129,7 +152,6 @@ _ARCTANGENT = _ulps(4096, 5)
 
 _exp = _approximated(np.exp, _exponential, scales=True)
 _exp2 = _approximated(np.exp2, _exponential)
-_ln = _approximated(np.log, _logarithmic)
 _log2 = _approximated(np.log2, _logarithmic)
 _sin = _approximated(np.sin, _periodic, scales=True)
 _cos = _approximated(np.cos, _periodic, scales=True)
@@ -150,7 +172,7 @@ OPS = [
     _unary("log10", _inherited(np.log10, lambda f, x: _times(f, _ln(f, x), 1 / math.log(10)))),
     _unary("sin", _sin),
     _unary("cos", _cos),
-    _unary("tan", _inherited(np.tan, lambda f, x: f.divide(_sin(f, x), _cos(f, x)), scales=True)),
+    _unary("tan", _tan),
     _unary("asin", _inherited(np.arcsin, lambda f, x: _atan2(f, x, _other_side(f, x))), since=19),
     _unary("acos", _inherited(np.arccos, lambda f, x: _atan2(f, _other_side(f, x), x)), since=19),
     _unary("atan", _approximated(np.arctan, _ARCTANGENT)),

@@ -32,7 +32,7 @@ _FIELDS = {
 REAL = np.dtype([(name, np.float64) for name in _FIELDS])
 
 MOST_DISTRIBUTED = 8
-"""A product that expands to more terms counts as one term of the sum around it."""
+"""A product with a longer sum, or of two sums, counts as one term of the sum around it."""
 
 DTYPES = {
     "f16": "float16", "f32": "float32", "f64": "float64", "bf16": "bfloat16",
@@ -103,15 +103,15 @@ class Format:
         ideal, magnitude, terms, grain, least, common = (
             a[name] * b[name] for name in ("ideal", "magnitude", "terms", "grain", "least", "common")
         )
-        whole, flushes = terms > MOST_DISTRIBUTED, least < self.tiny
-        most = _most_of_product(a["most"], b["most"])
-        # The sum around a product of two long sums cannot take a factor out of either.
-        closed = whole & (np.minimum(a["terms"], b["terms"]) > 1) & (most <= self.largest)
-        most = np.where(closed, _most_of_product(a["magnitude"], b["magnitude"]), most)
+        whole = (terms > MOST_DISTRIBUTED) | (np.minimum(a["terms"], b["terms"]) > 1)
+        flushes = least < self.tiny
+        most, outermost = (_most_of_product(a[name], b[name]) for name in ("most", "magnitude"))
         carried = a["carried"] * (b["magnitude"] + b["carried"]) + b["carried"] * a["magnitude"]
         carried += self._rounding(np.where(whole, a["terms"] + b["terms"] - 1, 1), magnitude + carried)
-        terms = np.where(whole, 1, terms)
-        carried += self.tiny * np.where(flushes, np.maximum(most, 1), 1) * terms
+        # What is flushed is below `tiny`, but the other factors scale it.
+        lost = np.where(whole, outermost + a["terms"] + b["terms"], most + terms)
+        carried += self.tiny * np.where(terms == 0, 0, np.where(flushes, lost, 1))
+        terms, least = np.where(whole, 1, terms), np.where(whole, common, least)
         grain = np.where(terms == 0, np.inf, np.where(flushes, 0.0, grain))
         product = _real(ideal, magnitude, terms, carried, grain, most, least, common)
         return self._settle(product, a["value"] * b["value"])
@@ -195,6 +195,14 @@ def with_sign(x: Array, change: Callable[[Array], Array]) -> Array:
     signed = x.copy()
     signed["value"], signed["ideal"] = change(x["value"]), change(x["ideal"])
     return signed
+
+
+def with_factors(x: Array, most: Array, least: Array) -> Array:
+    """`x` as the result of a function whose last steps a device may merge with a product around it."""
+    merged = x.copy()
+    merged["most"] = np.maximum(x["most"], most)
+    merged["least"] = merged["common"] = np.minimum(x["least"], least)
+    return merged
 
 
 def either(pick: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
