@@ -107,9 +107,10 @@ class Format:
         flushes = least < self.tiny
         most, outermost = (_most_of_product(a[name], b[name]) for name in ("most", "magnitude"))
         carried = a["carried"] * (b["magnitude"] + b["carried"]) + b["carried"] * a["magnitude"]
-        carried += self._rounding(np.where(whole, a["terms"] + b["terms"] - 1, 1), magnitude + carried)
+        steps = np.maximum(a["terms"] + b["terms"] - 1, np.minimum(terms, MOST_DISTRIBUTED))
+        carried += self._rounding(np.where(whole, steps, 1), magnitude + carried)
         # What is flushed is below `tiny`, but the other factors scale it.
-        lost = np.where(whole, outermost + a["terms"] + b["terms"], most + terms)
+        lost = np.where(whole, outermost + steps, most + terms)
         carried += self.tiny * np.where(terms == 0, 0, np.where(flushes, lost, 1))
         terms, least = np.where(whole, 1, terms), np.where(whole, common, least)
         grain = np.where(terms == 0, np.inf, np.where(flushes, 0.0, grain))
