@@ -61,9 +61,7 @@ class Finding:
 
     @builtins.property
     def signatures(self) -> tuple[Signature, ...]:
-        # Until it is reduced, a compiler's fault looks like a driver's. This key matches no failure.
-        key = self.culprit if self.culprit == "driver" else self.key
-        own = Signature(self.id, self.family, self.kind, self.property, key, frozenset(self.blame))
+        own = Signature(self.id, self.family, self.kind, self.property, self.key, frozenset(self.blame))
         return (own, *self.other_signatures)
 
     def filed_as(self, id: str, *others: "Finding") -> "Finding":
@@ -90,7 +88,8 @@ class Finding:
 
     @builtins.property
     def key(self) -> str:
-        return self.failure.key
+        """A driver's fault has its own, so that it neither excuses the compiler's nor passes for one."""
+        return self.culprit if self.culprit == "driver" else self.failure.key
 
     @builtins.property
     def culprit(self) -> Culprit:
@@ -117,7 +116,7 @@ class Finding:
         return {
             "format": self.format,
             **self.overview(),
-            "key": self.key,
+            "key": self.failure.key,
             "blame": list(self.blame),
             "other_signs": [signature.to_json() for signature in self.other_signatures],
             "message": self.failure.message,
