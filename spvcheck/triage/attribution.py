@@ -57,7 +57,8 @@ class Outcome(Generic[Case]):
 class Triage(Generic[Case]):
     """`learned` hears of each cause as soon as it is reduced: with its finding, or None if unconfirmed.
 
-    `progressed` is called whenever more failures have been given a cause.
+    `progressed` is called whenever more failures have been given a cause. `keep_going` is asked before each
+    round, with the reductions under way. Once it says no, failures are reported as far as they were reduced.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Triage(Generic[Case]):
         signatures: Iterable[Signature] = (),
         learned: Callable[[Signature, Finding | None], None] = lambda signature, finding: None,
         progressed: Callable[[], None] = lambda: None,
+        keep_going: Callable[[Sequence[Reduction[Case]]], bool] = lambda running: True,
     ) -> None:
         self.findings: dict[str, Finding] = {}
         self.signatures = Signatures(signatures)
@@ -75,6 +77,7 @@ class Triage(Generic[Case]):
         self._attempt = partial(family.attempt, toolchain=toolchain)
         self._learned = learned
         self._progressed = progressed
+        self._keep_going = keep_going
 
     def judge(self, cases: Sequence[Case]) -> list[Outcome[Case]]:
         outcomes = self.examine(cases)
@@ -109,7 +112,7 @@ class Triage(Generic[Case]):
         suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
         reductions = [Reduction(self._family, suspect.case, suspect.failure) for suspect in suspects]
         while running := [reduction for reduction in reductions if not reduction.finished]:
-            advance(running, self._attempt)
+            self._advance(running)
         causes: dict[tuple[Case, Failure], Signature | Skip] = {}
         for suspect, reduction in zip(suspects, reductions, strict=True):
             if (end := (reduction.case, reduction.failure)) not in causes:
@@ -166,13 +169,20 @@ class Triage(Generic[Case]):
         if audited:
             running[audited] = Reduction(self._family, audited.case, audited.failure)
         while running:
-            advance(list(running.values()), self._attempt)
+            self._advance(list(running.values()))
             for suspect in [suspect for suspect, reduction in running.items() if reduction.finished]:
                 suspect.cause = self._conclude(running.pop(suspect))
                 if suspect is not audited:
                     queue = queues[suspect.failure.property, suspect.failure.key]
                     start_next(queue, recheck=suspect.cause is NOT_REPEATED)
                 self._progressed()
+
+    def _advance(self, running: Sequence[Reduction[Case]]) -> None:
+        if self._keep_going(running):
+            advance(running, self._attempt)
+        else:
+            for reduction in running:
+                reduction.finished = True
 
     def _unknown(self, case: Case, failure: Failure) -> bool:
         """Keeps an unexplained failure from slipping into a known one, which would hide it."""
