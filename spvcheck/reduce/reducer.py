@@ -5,7 +5,7 @@ Several reductions go in lockstep, so that one start of the tools serves the can
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, Generic, TypeVar
 
 from spvcheck.oracles.verdict import COSTLY, Failure, Result
@@ -40,6 +40,14 @@ class Passes(ABC, Generic[Case]):
         return 0
 
     @abstractmethod
+    def traits(self, case: Case, failure: Failure | None) -> frozenset[str]:
+        """Everything about a case that could be to blame for this failure, or (None) for any."""
+
+    @abstractmethod
+    def blame(self, case: Case, failure: Failure) -> frozenset[str]:
+        """The traits of a reduced case that its failure depends on."""
+
+    @abstractmethod
     def screens(self, failure: Failure) -> bool:
         """Whether one run of the tools ends at the first candidate that fails like this."""
 
@@ -59,7 +67,11 @@ def below(case: Case, candidates: Iterable[Case | None], size: Callable[[Case], 
 
 
 class Reduction(Generic[Case]):
-    """The smallest case so far that shows one failure. `allowed` may veto a candidate that shows it too."""
+    """The smallest case so far that shows one failure. `allowed` may veto a candidate that shows it too.
+
+    All wrong results look alike, so a step can trade one fault for another. If the result then depends on a
+    trait that the first case lacked, the reduction goes back, and does without that trait.
+    """
 
     def __init__(
         self,
@@ -70,11 +82,13 @@ class Reduction(Generic[Case]):
     ) -> None:
         self.case = case
         self.failure = failure
-        self.finished = False
+        self.finished = self.was_stopped = False
         self.is_screened = passes.screens(failure)
         self._passes = passes
         self._stages = [passes.smaller, passes.finer]
         self._allowed = allowed
+        self._history = [(case, failure)]
+        self._foreign: frozenset[str] = frozenset()
         self._tried = {case}
         self._rounds = self._steps = 0
         self._slice: list[tuple[int, Case]] = []
@@ -90,21 +104,47 @@ class Reduction(Generic[Case]):
             del self._stages[0]
             self._start(0)
             return self.propose()
+        if not self._slice and self._go_back():
+            return self.propose()
         self.finished = not self._slice
         return [candidate for _, candidate in self._slice]
+
+    def stop(self) -> None:
+        """Ends it early."""
+        while self._go_back():
+            pass
+        self.finished = self.was_stopped = True
 
     def learn(self, predicate: Predicate[Case]) -> None:
         for place, candidate in self._slice:
             for failure in same_fault(self.failure, predicate(candidate, self.failure)):
-                if self._allowed(candidate, failure):
+                if self._allowed(candidate, failure) and not self._is_foreign(candidate, failure):
                     bold = self._passes.bulk(candidate) < self._passes.bulk(self.case)
                     self.case, self.failure = candidate, failure
+                    self._history.append((candidate, failure))
                     self._steps += 1
                     self._start(0 if bold else place)
                     return
             self._tried.add(candidate)
         if self.failure.kind != "hang":
             self._width = min(2 * self._width, 4 * self._passes.round_size(self.case))
+
+    def _is_foreign(self, case: Case, failure: Failure) -> bool:
+        return bool(self._foreign and self._foreign & self._passes.traits(case, failure))
+
+    def _go_back(self) -> bool:
+        """To the case before the step that brought in another fault. Returns whether there was one."""
+        if self.failure.kind != "wrong-result" or len(self._history) == 1:
+            return False
+        gained = self._passes.blame(self.case, self.failure) - self._passes.traits(*self._history[0])
+        if gained <= self._foreign:
+            return False
+        self._foreign |= gained
+        self._history = list(takewhile(lambda step: not self._is_foreign(*step), self._history))
+        self.case, self.failure = self._history[-1]
+        self._stages = [self._passes.smaller, self._passes.finer]
+        self._start(0)
+        return True
 
     def _start(self, place: int) -> None:
         # Every candidate that crashes or hangs is costly, and only the first is of use.

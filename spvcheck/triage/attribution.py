@@ -1,15 +1,19 @@
-"""The one path from cases to findings: examine, attribute, else reduce, confirm and identify."""
+"""The one path from cases to findings: examine, attribute, else reduce, confirm and identify.
+
+A cause explains a failure only if the case passes once that cause is avoided. What still fails then is a
+further suspect of the same case.
+"""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic
 
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Result, Skip, Verdict
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
-from spvcheck.triage.cause import ALIASES, Signature, Signatures
+from spvcheck.triage.cause import ALIASES, Cause, Signature, Signatures
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 
@@ -17,6 +21,8 @@ NOT_REPEATED = Skip("inconclusive", "the failure did not repeat when its case ra
 NOT_REDUCED = Skip("inconclusive", "stopped before the failure was reduced")
 IRREDUCIBLE = "a failure could not be reduced: "
 """Begins the reason of an `error` that may hide a finding."""
+CUT_SHORT = " (not fully reduced)"
+"""Ends the title of a finding whose reduction ran out of time."""
 
 
 @dataclass(eq=False)
@@ -27,6 +33,8 @@ class Suspect(Generic[Case]):
     failure: Failure
     cause: Signature | Skip | None = None
     traits: frozenset[str] | None = None
+    avoided: Signature | None = None
+    """The cause without which the case has been tried."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,8 @@ class Triage(Generic[Case]):
         self._learned = learned
         self._progressed = progressed
         self._keep_going = keep_going
+        self._drafts: set[Signature] = set()
+        """Of cases that were not reduced to the end. Their blame is a guess, and explains nothing."""
 
     def judge(self, cases: Sequence[Case]) -> list[Outcome[Case]]:
         outcomes = self.examine(cases)
@@ -94,22 +104,24 @@ class Triage(Generic[Case]):
         for outcome in outcomes:
             for suspect in outcome.suspects:
                 self._attribute(suspect)
+        self._avoid_causes(outcomes)
         return outcomes
 
     def settle(
-        self, outcomes: Iterable[Outcome[Case]], audit: random.Random | None = None, *, at_once: int = 1
+        self, outcomes: Sequence[Outcome[Case]], audit: random.Random | None = None, *, at_once: int = 1
     ) -> None:
         """Give every failure a cause. With `audit`, also reduce one that has one, lest it hide another."""
-        suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
-        unexplained = [suspect for suspect in suspects if suspect.cause is None]
-        # A hang in a shared batch would hold up the others.
-        quick = [suspect for suspect in unexplained if suspect.failure.kind != "hang"]
-        self._reduce(quick, _audited(suspects, audit) if audit else None, at_once)
-        self._reduce([suspect for suspect in unexplained if suspect.failure.kind == "hang"], None)
+        audited = _audited(_suspects(outcomes), audit) if audit else None
+        while (unexplained := [one for one in _suspects(outcomes) if one.cause is None]) or audited:
+            # A hang in a shared batch would hold up the others.
+            self._reduce([one for one in unexplained if one.failure.kind != "hang"], audited, at_once)
+            self._reduce([one for one in unexplained if one.failure.kind == "hang"], None)
+            self._avoid_causes(outcomes)
+            audited = None
 
     def settle_each(self, outcomes: Iterable[Outcome[Case]]) -> None:
         """Reduce every failure, so that no case's findings depend on the other cases."""
-        suspects = [suspect for outcome in outcomes for suspect in outcome.suspects]
+        suspects = _suspects(outcomes)
         reductions = [Reduction(self._family, suspect.case, suspect.failure) for suspect in suspects]
         while running := [reduction for reduction in reductions if not reduction.finished]:
             self._advance(running)
@@ -121,7 +133,10 @@ class Triage(Generic[Case]):
 
     def describe(self, case: Case, failure: Failure) -> Finding:
         """The finding that a case makes as it stands."""
-        cause, release = self._family.cause(case, failure), self._toolchain.release
+        return self._finding(case, failure, self._family.cause(case, failure))
+
+    def _finding(self, case: Case, failure: Failure, cause: Cause) -> Finding:
+        release = self._toolchain.release
         return Finding(
             id=cause.id,
             aliases=ALIASES.get(cause.id, ()),
@@ -143,6 +158,24 @@ class Triage(Generic[Case]):
     def _attribute(self, suspect: Suspect[Case]) -> None:
         if self.signatures.has_group(suspect.failure):
             suspect.cause = self.signatures.match(suspect.failure, self.traits(suspect))
+
+    def _avoid_causes(self, outcomes: Sequence[Outcome[Case]]) -> None:
+        """Try each case without the cause that it was put down to, and add what fails all the same."""
+        while tries := [(outcome, *pair) for outcome in outcomes for pair in self._untried(outcome)]:
+            predicate = self._attempt(list(dict.fromkeys(case for _, case, _ in tries)))
+            for outcome, case, sought in tries:
+                for failure in same_fault(sought, predicate(case, sought)):
+                    if all((one.case, one.failure) != (case, failure) for one in outcome.suspects):
+                        outcome.suspects.append(Suspect(case, failure))
+                        self._attribute(outcome.suspects[-1])
+
+    def _untried(self, outcome: Outcome[Case]) -> Iterator[tuple[Case, Failure]]:
+        for suspect in outcome.suspects:
+            cause = suspect.cause
+            if isinstance(cause, Signature) and cause != suspect.avoided and cause not in self._drafts:
+                suspect.avoided = cause
+                for case in self._family.avoiding(suspect.case, suspect.failure, cause.blame):
+                    yield case, suspect.failure
 
     def _reduce(
         self, unexplained: list[Suspect[Case]], audited: Suspect[Case] | None, at_once: int = 1
@@ -182,7 +215,7 @@ class Triage(Generic[Case]):
             advance(running, self._attempt)
         else:
             for reduction in running:
-                reduction.finished = True
+                reduction.stop()
 
     def _unknown(self, case: Case, failure: Failure) -> bool:
         """Keeps an unexplained failure from slipping into a known one, which would hide it."""
@@ -195,26 +228,36 @@ class Triage(Generic[Case]):
 
     def _conclude(self, reduction: Reduction[Case]) -> Signature | Skip:
         case, failure = reduction.case, reduction.failure
+        if reduction.was_stopped and (
+            known := self.signatures.match(failure, self._family.traits(case, failure))
+        ):
+            return known
         if not self._alone(case, failure):
             return NOT_REPEATED
         judgement = self._family.confirm(case, failure, self._toolchain)
-        finding = self.describe(case, judgement) if isinstance(judgement, Failure) else None
+        confirmed, skip = (judgement, None) if isinstance(judgement, Failure) else (failure, judgement)
+        cause = self._family.cause(case, confirmed)
+        finding = None if skip else self._finding(case, confirmed, cause)
+        if finding and reduction.was_stopped:
+            finding = replace(finding, title=finding.title + CUT_SHORT)
         if finding:
             self.findings.setdefault(finding.id, finding)
-        cause, skip = self._family.cause(case, failure), judgement if isinstance(judgement, Skip) else None
-        # The signature has to match what `examine` says, whatever `confirm` adds.
-        signature = Signature(
-            (finding or cause).id,
-            self._family.name,
+        # The signature has to match what `examine` says, whatever `confirm` makes of it.
+        alike = (confirmed.kind, confirmed.property, confirmed.key) == (
             failure.kind,
-            cause.property,
-            cause.key,
-            frozenset(map(str, cause.blame)),
-            skip,
+            failure.property,
+            failure.key,
         )
-        self.signatures.add(signature)
+        seen = cause if alike else self._family.cause(case, failure)
+        blame = frozenset(map(str, seen.blame))
+        signature = Signature(cause.id, self._family.name, failure.kind, seen.property, seen.key, blame, skip)
+        (self._drafts if reduction.was_stopped else self.signatures).add(signature)
         self._learned(signature, finding)
         return signature
+
+
+def _suspects(outcomes: Iterable[Outcome[Case]]) -> list[Suspect[Case]]:
+    return [suspect for outcome in outcomes for suspect in outcome.suspects]
 
 
 def _audited(suspects: Sequence[Suspect[Case]], chance: random.Random) -> Suspect[Case] | None:

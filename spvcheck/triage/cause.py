@@ -121,6 +121,9 @@ class Signatures:
             self.add(signature)
 
     def add(self, signature: Signature) -> None:
+        """One that blames nothing is left out if its key may stand for several causes."""
+        if not signature.blame and (signature.family == "files" or signature.kind == "wrong-result"):
+            return
         group = self._groups.setdefault((signature.property, signature.key), [])
         if signature not in group:
             group.append(signature)

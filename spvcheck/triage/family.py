@@ -67,12 +67,18 @@ class Family(Judge[Case], Passes[Case]):
         return max(12, self.batch_size // 64)
 
     @abstractmethod
-    def traits(self, case: Case, failure: Failure | None) -> Traits:
-        """Everything about a case that could be to blame for this failure, or (None) for any."""
+    def traits(self, case: Case, failure: Failure | None) -> Traits: ...
 
     @abstractmethod
     def cause(self, case: Case, failure: Failure) -> Cause:
         """Of a reduced case. It blames some of the case's traits."""
+
+    def blame(self, case: Case, failure: Failure) -> Traits:
+        return self.cause(case, failure).blame
+
+    def avoiding(self, case: Case, failure: Failure, blame: frozenset[str]) -> Iterable[Case]:
+        """The case without what is blamed, and with as much else as can stay. None if that is all of it."""
+        return ()
 
     @abstractmethod
     def coverage(self, case: Case) -> Iterable[tuple[str, str]]:

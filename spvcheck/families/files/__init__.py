@@ -10,13 +10,18 @@ from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.files import authorship, file_shrinking, runline
 from spvcheck.families.files.file_case import FileCase
 from spvcheck.families.files.file_validity import ValidFile
+from spvcheck.families.kernels import kernel_causes, kernel_traits
+from spvcheck.families.kernels.kernel_traits import AMONG_ACCESSES
 from spvcheck.ir.case import Json
 from spvcheck.ir.printer import module_text
-from spvcheck.ir.program import walk
+from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
+from spvcheck.ir.rewriting import swap
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import COSTLY, Failure
+from spvcheck.reduce.mending import mend
+from spvcheck.semantics.ops import ENTRIES
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits, root_of
 from spvcheck.triage.family import DrawConfig, Family
 
@@ -52,19 +57,24 @@ class Files(Family[FileCase]):
         return sum(1 for _ in walk(case.module))
 
     def traits(self, case: FileCase, failure: Failure | None) -> Traits:
-        return frozenset(Trait(SUBJECT, op.name) for op in walk(case.module) if not _FRAME.search(op.name))
+        return frozenset(trait for op in _ops(case) for trait in (Trait(SUBJECT, op.name), _group(op)))
 
     def cause(self, case: FileCase, failure: Failure) -> Cause:
-        """A diagnostic names its cause by itself. A crash or a hang does not."""
-        ops = self.traits(case, failure)
-        blame = ops if failure.kind in COSTLY else frozenset()
+        """A crash or a hang is blamed on all ops. A diagnostic is blamed as a kernel's would be."""
+        ops = frozenset(Trait(SUBJECT, op.name) for op in _ops(case))
+        blame = ops if failure.kind in COSTLY else _blame_of_diagnostic(case, failure)
         wording = f"{{}}{': ' if ops else ''}{failure.message}"
         return Cause(
             failure.property, failure.key, blame, root_of(failure, blame), wording, tuple(sorted(ops)[:4])
         )
 
+    def avoiding(self, case: FileCase, failure: Failure, blame: frozenset[str]) -> Iterator[FileCase]:
+        blamed = [op for op in _ops(case) if blame & {op.name, _group(op)} and _group(op) != AMONG_ACCESSES]
+        if blamed and failure.kind != "hang":
+            yield FileCase(mend(swap(case.module, {id(op): () for op in blamed})), case.steps)
+
     def coverage(self, case: FileCase) -> Iterable[tuple[str, str]]:
-        return {("op", trait.name) for trait in self.traits(case, None)}
+        return {("op", op.name) for op in _ops(case)}
 
     def to_json(self, case: FileCase) -> Json:
         body = module_text(case.module).split("\n", 1)[1].removesuffix("}\n")
@@ -77,6 +87,22 @@ class Files(Family[FileCase]):
         attributes = tuple((name, text) for name, text in stored["attributes"])
         steps = runline.steps_of(stored["commands"])
         return FileCase(replace(module, attributes=attributes), steps, stored.get("text"))
+
+
+def _ops(case: FileCase) -> list[Operation]:
+    return [op for op in walk(case.module) if not _FRAME.search(op.name)]
+
+
+def _group(op: Operation) -> Trait:
+    return kernel_traits.group(op) if op.name in ENTRIES else Trait(SUBJECT, op.name)
+
+
+def _blame_of_diagnostic(case: FileCase, failure: Failure) -> Traits:
+    """In SPIR-V that the user wrote, the diagnostic names the op by itself."""
+    if authorship.is_written(case.module) or kernel_causes.names_its_cause(failure):
+        return frozenset()
+    groups = frozenset(map(_group, _ops(case)))
+    return groups - {AMONG_ACCESSES} or (groups if failure.kind == "invalid-ir" else frozenset())
 
 
 FAMILY = Files()

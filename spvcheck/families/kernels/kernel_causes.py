@@ -75,8 +75,13 @@ def _has(found: Iterable[Trait], quality: str) -> bool:
 
 
 def _culprit(case: KernelCase) -> Operation:
-    """The last op that does more than fetch, keep or hand back a value; else the least plain access."""
+    """The last op that does more than fetch, keep or hand back a value; else the least plain access.
+
+    A barrier goes before them all, since the other ops are then there only to show what it orders.
+    """
     working = traits.working_ops(case)
+    if barriers := [op for op in working if entry(op).kind == "launch" and entry(op).effects]:
+        return barriers[-1]
     computing = [op for op in working if traits.group(op) != traits.AMONG_ACCESSES]
     if computing or not working:
         return (computing or [*case.operations, *traits.transfers(case)])[-1]
@@ -151,14 +156,18 @@ def _blame_of_symptom(case: KernelCase, particulars: Traits, failure: Failure) -
     return blame.union(traits.route_traits(case) if failure.kind == "crash" else ())
 
 
+def names_its_cause(failure: Failure) -> bool:
+    """Whether a diagnostic has one cause, whichever op it is about.
+
+    One converter lets a wrong type through for all ops. But booleans have instructions of their own, which
+    each group of ops must choose.
+    """
+    misfit = failure.evidence.get("misfit", str(I1))
+    return misfit != str(I1) or failure.kind not in ("invalid-ir", "invalid-binary")
+
+
 def _blame_of_diagnostic(case: KernelCase, op: Operation, failure: Failure) -> Traits:
-    """A diagnostic nearly names its cause by itself."""
-    # One converter lets a wrong type through for all ops. But booleans have instructions of their own,
-    # which each group of ops must choose.
-    if failure.evidence.get("misfit", str(I1)) != str(I1) or failure.kind not in (
-        "invalid-ir",
-        "invalid-binary",
-    ):
+    if names_its_cause(failure):
         return frozenset()
     # Every kernel has plain accesses, so they alone would explain any op's breach of the same rule.
     telling = {_REPACKED_ACCESS}

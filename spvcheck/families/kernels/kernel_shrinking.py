@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
+from math import prod
 
 from spvcheck.families.kernels import kernel_traits as traits
 from spvcheck.families.kernels import pipelines
@@ -10,7 +11,7 @@ from spvcheck.families.kernels.candidates import Candidates, input_oddness, plai
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir.builtin import BF16, I1, I64, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options, TypeCase
-from spvcheck.ir.kernel import KernelCase, Launch, is_memref, is_returnable, kernel, scalar_of
+from spvcheck.ir.kernel import KernelCase, Launch, extents, is_memref, is_returnable, kernel, scalar_of
 from spvcheck.ir.program import Operation, Value, next_id
 from spvcheck.ir.rewriting import swap
 from spvcheck.ir.target import DEFAULT_TARGET, Target
@@ -89,6 +90,7 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
     trial = failure.evidence.get("trial")
     # Most faults need neither a launch nor earlier passes, and are then the findings that plain kernels make.
     yield _one_invocation(case)
+    yield from (replace(case, launch=one) for one in _smaller_launches(case.launch))
     yield from (replace(case, before=kept) for kept in fewer(case.before))
     made, sliced, work = Candidates(case, trial), suspects(case, failure), traits.working_ops(case)
     prune = without_dead_ops(case.module) is case.module
@@ -133,6 +135,16 @@ def _one_invocation(case: KernelCase) -> KernelCase | None:
     made = Candidates(replace(case, launch=Launch()), None)
     made.ranges.update((op.result.id, launch.bounds(op, case.launch)) for op in ops if op.results)
     return made.of(swap(case.module, {id(op): () for op in ops}))
+
+
+def _smaller_launches(launch: Launch) -> Iterator[Launch]:
+    """One workgroup; and along each axis, one or half as many."""
+    yield Launch(launch.workgroup)
+    sizes = (*launch.workgroup, *launch.groups)
+    for axis in reversed(range(len(sizes))):
+        for size in (1, (sizes[axis] + 1) // 2):
+            new = [*sizes[:axis], size, *sizes[axis + 1 :]]
+            yield Launch((new[0], new[1], new[2]), (new[3], new[4], new[5]))
 
 
 def _compared(made: Candidates, op: Operation) -> KernelCase | None:
@@ -206,6 +218,8 @@ def weight(case: KernelCase) -> tuple[int, ...]:
         + (target.version != DEFAULT_TARGET.version),
         _ROUTES.index(case.route),
         len(case.operations) + len(case.arguments),
+        case.launch.invocations,
+        sum(prod(extents(value.type)) for value in values if is_memref(value)),
         case.seed is not None,
         input_oddness(case) if case.seed is None else 0,
     )

@@ -230,35 +230,52 @@ def route_traits(case: KernelCase) -> set[Trait]:
 
 def traits(case: KernelCase, suspects: KernelCase, trial: int | None) -> Traits:
     """Those of the case's settings, and of the ops that are among the suspects."""
-    found, ops = setting_traits(case) | route_traits(case), suspects.operations
+    found = setting_traits(case) | route_traits(case)
+    for op, own in traits_by_op(case, suspects, trial):
+        found |= own | {Trait(COMPANION, op.name)}
+    return frozenset(found)
+
+
+def traits_by_op(
+    case: KernelCase, suspects: KernelCase, trial: int | None
+) -> Iterator[tuple[Operation, set[Trait]]]:
+    """For each of the suspects' ops, and for what the host does."""
+    ops = suspects.operations
     consumed = {
         value for op in ops if not is_plain_access(op) for value in values_of(op) if value not in op.results
     }
     consumed.update(value for callee in suspects.callees.values() for value in callee.entry.yields)
     for op in (*ops, *transfers(suspects)):
-        found |= (
-            op_traits(op, case.target) | {Trait(COMPANION, op.name), group(op)} | corners(case, op, trial)
-        )
+        own = op_traits(op, case.target) | {group(op)} | possible_corners(case, op, trial)
         rules = (
             on_byte_floats,
             overlooking,
             *([wrong_upper_bits] if consumed.intersection(op.results) else []),
         )
-        found.update(filter(None, (rule(op, case.target) for rule in rules)))
-    return frozenset(found)
+        yield op, own.union(filter(None, (rule(op, case.target) for rule in rules)))
+
+
+def possible_corners(case: KernelCase, op: Operation, trial: int | None) -> set[Trait]:
+    """All that the op has, if it may have run many times with operands that are gone."""
+    if trial is None or not (names := list(entry(op).corners(op, None))):
+        return set()
+    fixed = {one.result for one in case.operations if entry(one).kind == "constant"}
+    if case.launch.invocations == 1:
+        fixed.update(case.arguments, *(one.results for one in case.ops))
+    deciding = set(op.operands).intersection(entry(op).controls(op) or op.operands)
+    if deciding <= fixed and all(value in interpret(case).values for value in op.operands):
+        return corners(case, op, trial)
+    return {Trait(QUALITY, name, op.name) for name in names}
 
 
 def corners(case: KernelCase, op: Operation, trial: int | None) -> set[Trait]:
-    """What the failing inputs gave an op, so that a fault in a corner does not hide a commoner one."""
-    if trial is None or not (names := list(entry(op).corners(op, None))):
+    """What the failing inputs last gave an op, so that a fault in a corner does not hide a commoner one."""
+    if trial is None or not list(entry(op).corners(op, None)):
         return set()
-    # In a region an op may have run many times, with operands that are gone.
-    if op in case.ops:
-        values, index_width = interpret(case).values, case.options.index_width
-        operands = [
-            Bits(values[value][trial : trial + 1].ravel(), width_of(scalar, index_width))
-            for value in op.operands
-            if not isinstance(scalar := scalar_of(value.type), FloatType)
-        ]
-        names = list(entry(op).corners(op, operands))
-    return {Trait(QUALITY, name, op.name) for name in names}
+    values, index_width = interpret(case).values, case.options.index_width
+    operands = [
+        Bits(values[value][trial : trial + 1].ravel(), width_of(scalar, index_width))
+        for value in op.operands
+        if not isinstance(scalar := scalar_of(value.type), FloatType)
+    ]
+    return {Trait(QUALITY, name, op.name) for name in entry(op).corners(op, operands)}
