@@ -78,8 +78,8 @@ def _other_trials(
     case: KernelCase, blamed: Sequence[Operation], trial: int, blame: frozenset[str]
 ) -> Iterator[int]:
     """Later ones, in which no blamed op is in the blamed corner. The earlier ones have passed."""
-    corner = {one for op in blamed for one in traits.possible_corners(case, op, trial) if one in blame}
+    corner = {one for op in blamed for one in traits.corners(case, op, trial) if one in blame}
     promised = interpret(case).promised
     for other in range(trial + 1, len(promised)) if corner else ():
-        if promised[other] and not any(corner <= traits.possible_corners(case, op, other) for op in blamed):
+        if promised[other] and not any(corner <= traits.corners(case, op, other) for op in blamed):
             yield other

@@ -36,6 +36,8 @@ from spvcheck.semantics.ops.syntax import like
 
 FEW_ITERATIONS = 24
 """Many cuts leave a loop endless. Where a kernel does with this many iterations, so must its candidates."""
+MANY_INVOCATIONS = 32
+"""A larger launch is reduced on the failing input vector alone."""
 
 _CUTS = (
     delete_ops, fewer_results, earlier_results, forward_values, open_regions, inline_calls, carry_less,
@@ -71,10 +73,14 @@ def _routed(case: KernelCase) -> KernelCase:
 def finer(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     """Keep just the failing input vector, and make it plain. Until now the others have helped."""
     trial = failure.evidence.get("trial")
-    if trial is None or obstacle(case) or not (pinned := Candidates(case, trial).of(case.module)):
+    if trial is None or not (pinned := _only_trial(case, trial)):
         return iter(())
-    pinned = replace(pinned, seed=None)
     return _lighter(case, chain(plainer_inputs(pinned), [pinned]))
+
+
+def _only_trial(case: KernelCase, trial: int) -> KernelCase | None:
+    pinned = None if obstacle(case) else Candidates(case, trial).of(case.module)
+    return pinned and replace(pinned, seed=None)
 
 
 def _lighter(case: KernelCase, candidates: Iterable[KernelCase]) -> Iterator[KernelCase]:
@@ -90,6 +96,10 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
     trial = failure.evidence.get("trial")
     # Most faults need neither a launch nor earlier passes, and are then the findings that plain kernels make.
     yield _one_invocation(case)
+    if case.launch.invocations > MANY_INVOCATIONS and case.seed is not None and trial is not None:
+        # One input vector takes a fraction of the time. Its bounds also keep each loop short.
+        case = _only_trial(case, trial) or case
+        trial = 0 if case.seed is None else trial
     yield from (replace(case, launch=one) for one in _smaller_launches(case.launch))
     yield from (replace(case, before=kept) for kept in fewer(case.before))
     made, sliced, work = Candidates(case, trial), suspects(case, failure), traits.working_ops(case)
@@ -132,7 +142,7 @@ def _one_invocation(case: KernelCase) -> KernelCase | None:
     ops = [op for op in case.operations if entry_of(op).kind == "launch"]
     if not ops and case.launch == Launch():
         return None
-    made = Candidates(replace(case, launch=Launch()), None)
+    made = Candidates(replace(case, launch=Launch(), seed=case.seed or 0), None)
     made.ranges.update((op.result.id, launch.bounds(op, case.launch)) for op in ops if op.results)
     return made.of(swap(case.module, {id(op): () for op in ops}))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from spvcheck.families.kernels import pipelines
+from spvcheck.families.kernels import corner_cases, pipelines
 from spvcheck.ir.builtin import (
     I1,
     INDEX,
@@ -21,9 +21,8 @@ from spvcheck.ir.program import Operation, Value, types_of, values_of
 from spvcheck.ir.target import Target
 from spvcheck.reference import layout, requirements
 from spvcheck.reference.requirements import is_emulated
-from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ENTRIES
-from spvcheck.semantics.ops.definition import Bits, OpDef
+from spvcheck.semantics.ops.definition import OpDef
 from spvcheck.semantics.ops.memory import LOADS_AND_STORES
 from spvcheck.triage.cause import COMPANION, QUALITY, SETTING, SUBJECT, Trait, Traits
 
@@ -246,7 +245,7 @@ def traits_by_op(
     }
     consumed.update(value for callee in suspects.callees.values() for value in callee.entry.yields)
     for op in (*ops, *transfers(suspects)):
-        own = op_traits(op, case.target) | {group(op)} | possible_corners(case, op, trial)
+        own = op_traits(op, case.target) | {group(op)} | corners(case, op, trial)
         rules = (
             on_byte_floats,
             overlooking,
@@ -255,27 +254,7 @@ def traits_by_op(
         yield op, own.union(filter(None, (rule(op, case.target) for rule in rules)))
 
 
-def possible_corners(case: KernelCase, op: Operation, trial: int | None) -> set[Trait]:
-    """All that the op has, if it may have run many times with operands that are gone."""
-    if trial is None or not (names := list(entry(op).corners(op, None))):
-        return set()
-    fixed = {one.result for one in case.operations if entry(one).kind == "constant"}
-    if case.launch.invocations == 1:
-        fixed.update(case.arguments, *(one.results for one in case.ops))
-    deciding = set(op.operands).intersection(entry(op).controls(op) or op.operands)
-    if deciding <= fixed and all(value in interpret(case).values for value in op.operands):
-        return corners(case, op, trial)
-    return {Trait(QUALITY, name, op.name) for name in names}
-
-
 def corners(case: KernelCase, op: Operation, trial: int | None) -> set[Trait]:
-    """What the failing inputs last gave an op, so that a fault in a corner does not hide a commoner one."""
-    if trial is None or not list(entry(op).corners(op, None)):
-        return set()
-    values, index_width = interpret(case).values, case.options.index_width
-    operands = [
-        Bits(values[value][trial : trial + 1].ravel(), width_of(scalar, index_width))
-        for value in op.operands
-        if not isinstance(scalar := scalar_of(value.type), FloatType)
-    ]
-    return {Trait(QUALITY, name, op.name) for name in entry(op).corners(op, operands)}
+    """What the failing inputs gave an op, so that a fault in a corner does not hide a commoner one."""
+    names = () if trial is None else corner_cases.met(case, op, trial)
+    return {Trait(QUALITY, name, op.name) for name in names}
