@@ -5,21 +5,25 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spvcheck.campaign.folder import FINDINGS, locked, read_known, write_finding
-from spvcheck.cli import BAD_INPUT, COULD_NOT, check_output, display, options
+from spvcheck.cli import BAD_INPUT, COULD_NOT, check_output, check_records, display, file_options, options
 from spvcheck.cli.options import STANDARD
-from spvcheck.errors import InputError
+from spvcheck.cli.reduction_progress import ReductionProgress
+from spvcheck.errors import InputError, ToolError
 from spvcheck.families.files import reading, runline
 from spvcheck.families.files.reading import Chunk
-from spvcheck.ir.case import Options, TypeCase
-from spvcheck.ir.parser import parse_target, parse_type
+from spvcheck.ir.case import Json, Options, TypeCase
+from spvcheck.ir.parser import parse_type
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.userfiles.checking import Input, check
+from spvcheck.triage.finding import Finding
+from spvcheck.userfiles.checking import Checked, Input, check, conclude
 from spvcheck.userfiles.faults import Request
+
+REDUCE_SECONDS = 60
 
 _FILE_LIKE = re.compile(r"[^<]*/[^<]*|\w[^<]*\.\w+")
 
@@ -34,8 +38,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--passes", metavar="'--PASS …'", help="arguments for mlir-opt (default: chosen from the contents)"
     )
-    options.add_prove_option(parser)
-    options.add_target_options(parser)
+    file_options.add(parser)
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="exit with 3 if nothing new is found, but some kernel or function was not run or proved",
+    )
+    parser.add_argument(
+        "--reduce-time",
+        metavar="TIME",
+        type=options.duration,
+        default=REDUCE_SECONDS,
+        help=f"how long to reduce failures, all together (default: {REDUCE_SECONDS}s)",
+    )
     options.add_known_option(parser)
     parser.add_argument("--out", metavar="DIR", type=Path, help="write each finding to DIR/findings/ID/")
     options.add_tool_options(parser)
@@ -43,8 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     steps = () if arguments.passes is None else (runline.given(arguments.passes),)
-    target = None if arguments.target is None else parse_target(arguments.target)
-    request = Request(steps, target, arguments.emulate, arguments.prove)
+    request = file_options.request_from(arguments, steps)
     if arguments.inputs.count(STANDARD) > 1:
         raise InputError("standard input can be read only once")
     named = [pair for word in arguments.inputs for pair in _inputs(word, request)]
@@ -60,23 +74,61 @@ def run(arguments: argparse.Namespace) -> int:
     with contextlib.ExitStack() as held:
         if arguments.out:
             held.enter_context(locked(arguments.out, create=True))
-        said = check(inputs, request, held.enter_context(Toolchain(setup)), known)
+        toolchain = held.enter_context(Toolchain(setup))
+        said = check(inputs, request, toolchain)
+        early = _records(named, said, arguments.out)
+        for answer in filter(lambda answer: answer.refusal, said):
+            first_line = check_records.clipped(str(answer.refusal).partition("\n")[0])
+            print("spvcheck:", display.plain(first_line), file=sys.stderr)
+        if not arguments.json:
+            check_output.show_verdicts(early)
+        _reduce(early, said, toolchain, known, arguments.reduce_time)
         findings = {finding.id: finding for answer in said for finding in answer.findings}
         if arguments.out:
             for finding in findings.values():
                 write_finding(arguments.out / FINDINGS / finding.id, finding)
-    records = []
-    for (name, one), answer in zip(named, said, strict=True):
-        records.append(check_output.record(name, one, answer, arguments.out))
-        if answer.refusal:
-            print("spvcheck:", *map(display.plain, str(answer.refusal).splitlines()[:1]), file=sys.stderr)
-        (display.print_json if arguments.json else check_output.show)(records[-1])
-    if not arguments.json:
+        records = _records(named, said, arguments.out)
+    if arguments.json:
+        for record in records:
+            display.print_json(record)
+    else:
+        check_output.show_findings(early, records)
         check_output.show_totals(records)
     if any(answer.refusal for answer in said):
         return BAD_INPUT
     status = display.exit_status(list(findings.values()))
+    if not status and arguments.strict:
+        _refuse_incomplete(records, said)
     return status or (COULD_NOT if any(answer.verdict == "error" for answer in said) else status)
+
+
+def _records(named: Sequence[tuple[str, Input]], said: Sequence[Checked], out: Path | None) -> list[Json]:
+    return [check_records.record(*pair, answer, out) for pair, answer in zip(named, said, strict=True)]
+
+
+def _reduce(
+    early: Sequence[Json],
+    said: Sequence[Checked],
+    toolchain: Toolchain,
+    known: Sequence[Finding],
+    seconds: float,
+) -> None:
+    failing = [record for record in early if record["verdict"] == "fail"]
+    if any("units" in record for record in failing):
+        display.note(f"fail: {_places(failing)}. Reducing for up to {seconds:g} s.")
+    progress = ReductionProgress(seconds)
+    conclude(said, toolchain, known, seconds, progress)
+    if failing and progress.ran_out:
+        display.note("The time ran out, so findings may not be fully reduced. --reduce-time gives more.")
+
+
+def _refuse_incomplete(records: Sequence[Json], said: Sequence[Checked]) -> None:
+    if incomplete := [one for one, answer in zip(records, said, strict=True) if not answer.is_complete]:
+        raise ToolError(f"--strict: not everything was run or proved in {display.plain(_places(incomplete))}")
+
+
+def _places(records: Sequence[Json]) -> str:
+    return check_records.clipped(", ".join(map(check_output.place, records)))
 
 
 def _inputs(word: str, request: Request) -> Iterator[tuple[str, Input]]:

@@ -1,86 +1,102 @@
-"""What `spvcheck check` prints of each input, as JSON and for people."""
+"""What `spvcheck check` prints for people: the verdicts, then the findings, the pipelines and the totals."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from rich.text import Text
 
-from spvcheck.campaign.folder import FINDINGS
 from spvcheck.campaign.stats import VERDICTS
 from spvcheck.cli import display
-from spvcheck.families.files.reading import Chunk
+from spvcheck.cli.check_records import clipped
 from spvcheck.ir.case import Json
-from spvcheck.userfiles.checking import Checked, Input
-from spvcheck.userfiles.inspection import Examined
+from spvcheck.userfiles.running import AS_A_KERNEL
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red"}
-_EXTENTS = ("proved", "refuted", "only tested", "only compiled")
+_EXTENTS = ("proved", "refuted", "only tested", "only compiled", "rejected")
+_LABEL_WIDTH = 15
 
 
-def record(name: str, given: Input, answer: Checked, out: Path | None) -> Json:
-    findings = [
-        {
-            **finding.overview(),
-            "message": answer.messages[finding.id],
-            "folder": str(out / FINDINGS / finding.id) if out else None,
-        }
-        for finding in answer.findings
-    ]
-    found: Json = {"input": name, "verdict": answer.verdict, "findings": findings}
-    if answer.result:
-        found |= {key: answer.result.details.get(key) for key in ("subject_type", "reference_type")}
-        found["divergence"] = answer.result.divergence
-    if isinstance(given, Chunk):
-        found |= {"line": given.line, "units": [_unit(*pair) for pair in answer.units]}
-    return found | {"reason": answer.reason}
+def show_verdicts(answers: Sequence[Json]) -> None:
+    """Of the records as they are before any failure is reduced."""
+    numbers = _pipelines(answers)
+    for answer in answers:
+        _show_heading(answer)
+        for unit in answer.get("units", ()):
+            _show_unit(unit)
+            _show("", _evidence(unit))
+            _show("", unit["changes"] and f"changed: {'; '.join(unit['changes'])}")
+            _show("", ", ".join(f"pipeline {numbers[one]}" for one in unit["pipelines_used"]))
+        if "subject_type" in answer:
+            _show("subject", answer["subject_type"] or "no type")
+            _show("reference", answer["reference_type"] or "refused")
+            _show("divergence", answer["divergence"])
+        if not answer.get("units"):
+            _show("reason", answer["reason"] or "; ".join(answer.get("notes", ())))
+    for pipeline, number in numbers.items():
+        display.console().print(display.plain(f"pipeline {number}: mlir-opt FILE {pipeline}"), soft_wrap=True)
 
 
-def _unit(examined: Examined, answer: Checked) -> Json:
-    assert examined.unit
-    run = examined.run
-    proof, launch = run and run.proof, run and run.kernel and run.kernel.launch
-    if proof and proof["answer"] == "refuted" and not answer.findings:
-        proof = {"answer": "inconclusive", "detail": "a counterexample was not confirmed"}
-    proved = proof and proof["answer"] == "proved"
-    return {
-        "name": examined.unit.op.symbol or None,
-        "op": examined.unit.op.name,
-        "verdict": answer.verdict,
-        "findings": [finding.id for finding in answer.findings],
-        "checked": "proved" if proved else "tested" if run and run.executed else "compiled",
-        "proof": proof,
-        "workgroup": list(launch.workgroup) if launch else None,
-        "groups": list(launch.groups) if launch else None,
-        "reason": answer.reason,
-        "notes": list(dict.fromkeys(one.reason for one in answer.skips if one.reason != answer.reason)),
-    }
+def show_findings(before: Sequence[Json], after: Sequence[Json]) -> None:
+    """What came of the failures. One that was not confirmed changes its verdict."""
+    for early, answer in zip(before, after, strict=True):
+        if early["verdict"] != "fail":
+            continue
+        if len(before) > 1 or _pipelines(before) or answer["verdict"] != "fail":
+            _show_heading(answer, ", after reduction")
+        units = answer.get("units", ())
+        for old, unit in zip(early.get("units", ()), units, strict=True):
+            if old["verdict"] != unit["verdict"]:
+                _show_unit(unit)
+        if not units:
+            _show("reason", answer["reason"])
+        for finding in answer["findings"]:
+            _show(finding["kind"], f"{finding['title']} ({'known: ' * finding['known']}{finding['id']})")
+            names = [_name(unit) for unit in units if finding["id"] in unit["findings"]]
+            _show("", ": ".join(filter(None, [", ".join(names), _beyond_title(finding)])))
+            _show("", finding["witness"] and f"witness, for --inputs: {finding['witness']}")
+            _show("", finding["folder"])
 
 
-def show(answer: Json) -> None:
-    out = display.console()
-    place = " ".join(answer["input"].split()) + (f":{answer['line']}" if answer.get("line", 1) > 1 else "")
-    out.print(Text.assemble(_verdict(answer), ": ", display.plain(place)), soft_wrap=True)
-    for unit in answer.get("units", ()):
-        name = f"{unit['op']} @{unit['name']}" if unit["name"] else unit["op"]
-        said = display.plain(f"{name}: {'; '.join(_remarks(unit))}")
-        out.print(Text.assemble("  ", _verdict(unit, 15), said), soft_wrap=True)
-    lines = [] if answer.get("units") else [("reason", answer["reason"])]
-    if "subject_type" in answer:
-        lines[:0] = [
-            ("subject", answer["subject_type"] or "no type"),
-            ("reference", answer["reference_type"] or "refused"),
-            ("divergence", answer["divergence"]),
-        ]
-    for finding in answer["findings"]:
-        lines += [
-            (finding["kind"], f"{finding['title']} ({'known: ' * finding['known']}{finding['id']})"),
-            ("", _beyond_title(finding)),
-            ("", finding["folder"]),
-        ]
-    for label, said in lines:
-        if said:
-            out.print(f"  {label:<15}{display.plain(said)}", soft_wrap=True)
+def show_totals(answers: Sequence[Json]) -> None:
+    if units := [unit for answer in answers for unit in answer.get("units", ())]:
+        verdicts, extents = Counter(unit["verdict"] for unit in units), Counter(map(_extent, units))
+        counts = ", ".join(f"{verdicts[name]} {name}" for name in VERDICTS if verdicts[name])
+        how = ", ".join(f"{extents[name]} {name}" for name in _EXTENTS)
+        what = "kernels, functions and modules" if len(units) > 1 else "kernel, function or module"
+        display.console().print(f"{len(units)} {what}: {counts}; {how}.")
+
+
+def place(answer: Json) -> str:
+    line = f":{answer['line']}" if answer.get("line", 1) > 1 else ""
+    return clipped(" ".join(answer["input"].split())) + line
+
+
+def _pipelines(answers: Sequence[Json]) -> dict[str, int]:
+    used = (one for answer in answers for unit in answer.get("units", ()) for one in unit["pipelines_used"])
+    return {pipeline: number for number, pipeline in enumerate(dict.fromkeys(used), 1)}
+
+
+def _show(label: str, said: str | None) -> None:
+    if said:
+        text = Text.assemble("  ", _styled(label, _LABEL_WIDTH), clipped(display.plain(said)))
+        display.console().print(text, soft_wrap=True)
+
+
+def _show_heading(answer: Json, when: str = "") -> None:
+    heading = Text.assemble(_styled(answer["verdict"]), when, ": ", display.plain(place(answer)))
+    display.console().print(heading, soft_wrap=True)
+
+
+def _show_unit(unit: Json) -> None:
+    _show(unit["verdict"], f"{_name(unit)}: {'; '.join(_remarks(unit))}")
+
+
+def _styled(label: str, width: int = 0) -> tuple[str, str]:
+    return label.ljust(width), _STYLES.get(label, "yellow" if label in VERDICTS else "")
+
+
+def _name(unit: Json) -> str:
+    return f"{unit['op']} @{unit['name']}" if unit["name"] else str(unit["op"])
 
 
 def _beyond_title(finding: Json) -> str:
@@ -90,37 +106,38 @@ def _beyond_title(finding: Json) -> str:
     return "" if said in finding["title"] else said
 
 
-def show_totals(answers: Sequence[Json]) -> None:
-    units = [unit for answer in answers for unit in answer.get("units", ())]
-    if len(units) > 1:
-        verdicts, extents = Counter(unit["verdict"] for unit in units), Counter(map(_extent, units))
-        counts = ", ".join(f"{verdicts[name]} {name}" for name in VERDICTS if verdicts[name])
-        how = ", ".join(f"{extents[name]} {name}" for name in _EXTENTS)
-        display.console().print(f"{len(units)} kernels, functions and modules: {counts}; {how}.")
-
-
 def _extent(unit: Json) -> str:
     """One of `_EXTENTS`."""
     answer = unit["proof"] and unit["proof"]["answer"]
-    return answer if answer in ("proved", "refuted") else f"only {unit['checked']}"
-
-
-def _verdict(answer: Json, width: int = 0) -> tuple[str, str]:
-    return answer["verdict"].ljust(width), _STYLES.get(answer["verdict"], "yellow")
+    if answer in ("proved", "refuted"):
+        return str(answer)
+    return "rejected" if unit["verdict"] == "rejected" else f"only {unit['checked']}"
 
 
 def _remarks(unit: Json) -> Iterator[str]:
-    proof, extent, failed = unit["proof"], _extent(unit), unit["verdict"] == "fail"
-    yield from unit["findings"]
+    proof, extent = unit["proof"], _extent(unit)
+    yield from unit.get("unreduced", ())
     if extent == "proved":
         yield f"results proved {proof['detail']}"
     elif extent == "refuted":
         yield f"refuted {proof['detail']}"
-    elif not failed or unit["checked"] == "tested":
+    elif extent != "rejected":
         yield extent
         yield from [f"not proved: {proof['detail']}"] if proof and unit["checked"] == "tested" else []
+    for reason in filter(None, (unit["reason"], *unit["notes"])):
+        explained = unit["verdict"] == "fail" and reason.startswith(AS_A_KERNEL)
+        yield "not run, because of the failure" if explained else reason
+    if (at := unit["not_run_at"]) and at["line"]:
+        yield f"see {at['op']} at line {at['line']}"
+
+
+def _evidence(unit: Json) -> str:
+    said = []
     if unit["workgroup"] and {*unit["workgroup"], *unit["groups"]} != {1}:
-        yield "{} workgroups of {}".format(
-            *("x".join(map(str, unit[key])) for key in ("groups", "workgroup"))
+        groups, workgroup = ("x".join(map(str, unit[key])) for key in ("groups", "workgroup"))
+        said.append(f"{groups} workgroups of {workgroup}")
+    if unit["evidence"]:
+        said.append(
+            "{inputs:,} inputs, {compared:,} elements compared, {exempt:,} exempt".format(**unit["evidence"])
         )
-    yield from [] if failed else filter(None, (unit["reason"], *unit["notes"]))
+    return "; ".join(said)

@@ -9,21 +9,24 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from spvcheck.cli import FOUND, NOTHING_NEW, display, handling_signals, options
+from spvcheck.cli import FOUND, NOTHING_NEW, display, file_options, handling_signals, options
+from spvcheck.cli.check_records import clipped
 from spvcheck.cli.options import STANDARD
+from spvcheck.cli.reduction_progress import ReductionProgress
 from spvcheck.compilers.recipe import Recipe, Serialize
 from spvcheck.errors import InputError
-from spvcheck.families.files import reading, runline
+from spvcheck.families.files import npz, reading, runline
 from spvcheck.ir.case import Json
-from spvcheck.ir.parser import parse_target
+from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.records import write_text
 from spvcheck.render.markup import lit_comment
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.finding import FILE, KINDS, Finding, read_finding
-from spvcheck.userfiles import reducing
+from spvcheck.userfiles import reducing, witnesses
 from spvcheck.userfiles.faults import Fault, Request
 from spvcheck.userfiles.reducing import Shrinking, Survey
+from spvcheck.userfiles.supplying import MisfitError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,8 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KIND",
         help="the kind of fault to keep (default: the most serious one)",
     )
-    options.add_prove_option(parser)
-    options.add_target_options(parser)
+    file_options.add(parser)
     options.add_tool_options(parser)
 
 
@@ -60,8 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     chunks = [] if finding else reading.chunks(text, _name(arguments))
     _check_output(arguments)
     steps = runline.read(text) if arguments.passes is None else (runline.given(arguments.passes),)
-    target = None if arguments.target is None else parse_target(arguments.target)
-    request = Request(steps, target, arguments.emulate, arguments.prove)
+    request = file_options.request_from(arguments, steps)
     setup = options.setup_from(arguments, need_device=False)
     for note in setup.notes:
         display.note(note)
@@ -76,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
             "input": arguments.input,
             "output": None,
             "finding": None,
-            "notes": list(dict.fromkeys(found.notes)),
+            "notes": list(dict.fromkeys(map(clipped, found.notes))),
         }
         if not found.faults:
             headline = f"{_name(arguments)} shows no fault, so nothing was written."
@@ -84,27 +85,29 @@ def run(arguments: argparse.Namespace) -> int:
             return NOTHING_NEW
         shrinking, interrupted = Shrinking(found.faults[0], toolchain), False
         if sys.stderr.isatty():
-            display.note(
-                f"Reducing {found.ops} ops: {found.faults[0].failure.message}. Ctrl-C keeps the best so far."
-            )
+            message = clipped(found.faults[0].failure.message)
+            display.note(f"Reducing {found.ops} ops: {message}. Ctrl-C keeps the best so far.")
         try:
             # SIGTERM, as from a CI job's time limit, acts as Ctrl-C does.
             with handling_signals([signal.SIGTERM], signal.default_int_handler):
-                shrinking.run()
+                shrinking.run(ReductionProgress())
         except KeyboardInterrupt:
             interrupted = True
         fault, recipe = shrinking.best()
         ops = reducing.count_ops(recipe, toolchain)
-        _write(_text(fault, recipe, toolchain), arguments.output)
+        witness = _witness(fault, arguments.output)
+        _write(_text(fault, recipe, witness, toolchain), arguments.output)
         reduced = Triage(fault.family, toolchain).describe(fault.case, fault.failure)
     others = {f"{one.failure.kind}: {one.failure.message}": None for one in found.faults[1:]}
     answer |= {
         "output": arguments.output, "line": line,
-        "finding": {**reduced.overview(), "key": reduced.key, "message": reduced.failure.message},
+        "finding": {**reduced.overview(), "key": reduced.key, "message": clipped(reduced.failure.message)},
         "ops_before": found.ops, "ops": ops, "seconds": round(time.monotonic() - started, 2),
-        "interrupted": interrupted, "other_faults": list(others),
+        "interrupted": interrupted, "other_faults": list(map(clipped, others)),
+        "witness": witness and str(witness),
     }  # fmt: skip
     details = [f"{fault.failure.kind}: {reduced.title}"]
+    details += [f"witness, for --inputs: {witness}"] if witness else []
     details += [f"from the chunk at line {line}"] if len(chunks) > 1 else []
     details += [f"the input also shows (see --kind) {other}" for other in others]
     how = "Interrupted, having reduced" if interrupted else "Reduced"
@@ -132,7 +135,8 @@ def _read(arguments: argparse.Namespace) -> tuple[str, Finding | None]:
         raise InputError(f"{path}: not a finding's folder, as there is no {stored}")
     finding = read_finding(stored) if whole or (path.name == "repro.mlir" and stored.is_file()) else None
     text = finding.recipe.source if finding and whole else reading.read_text(path)
-    changed = {arguments.passes, arguments.target, arguments.kind} != {None} or not arguments.emulate
+    given = {arguments.passes, arguments.target, arguments.kind, arguments.buffers, arguments.groups}
+    changed = given != {None} or not arguments.emulate
     return text, finding if finding and not changed and _code(text) == _code(finding.recipe.source) else None
 
 
@@ -177,20 +181,35 @@ def _first_failing(
         if found.faults:
             return chunk.line, found
         notes += [f"line {chunk.line}: {note}" if len(chunks) > 1 else note for note in found.notes]
-    if errors:
+    # The user's inputs need fit only one chunk.
+    fitted = len(errors) < len(chunks)
+    if errors := [one for one in errors if not (fitted and isinstance(one, MisfitError))]:
         raise errors[0]
     return 1, Survey(notes=notes)
 
 
-def _text(fault: Fault, recipe: Recipe, toolchain: Toolchain) -> str:
+def _witness(fault: Fault, output: str) -> Path | None:
+    """Inputs that are too large for a comment go to a file, beside the output if that is one."""
+    if not isinstance(fault.case, KernelCase) or "inputs" not in fault.failure.evidence:
+        return None
+    beside = output != STANDARD and (Path(output).is_file() or not Path(output).exists())
+    arrays = witnesses.of_buffers(fault.case, fault.failure)
+    return npz.write(arrays, Path(output).parent if beside else None) if arrays else None
+
+
+def _text(fault: Fault, recipe: Recipe, witness: Path | None, toolchain: Toolchain) -> str:
     failure, subject = fault.failure, toolchain.mlir
     comments = [
         f"Reduced by spvcheck with MLIR {subject.tools.version}.",
         f"{failure.kind}: {failure.message}",
     ]
-    if inputs := failure.evidence.get("inputs"):
+    if witness:
+        comments.append(f"Given --inputs {witness.name}")
+    elif inputs := failure.evidence.get("inputs"):
         comments += [f"Given {name} = {data}" for name, data in inputs.items()]
-    notes = "".join(f"// {lit_comment(comment)}\n" for comment in comments)
+    if isinstance(fault.case, KernelCase) and fault.case.launch.groups != (1, 1, 1):
+        comments.append(f"Given --groups {','.join(map(str, fault.case.launch.groups))}")
+    notes = "".join(f"// {lit_comment(clipped(comment))}\n" for comment in comments)
     flags = failure.evidence.get("spirv_val_arguments")
     validating = [["spirv-val", *flags, "-"]] if flags is not None and Serialize() in recipe.steps else []
     if validating:
@@ -215,4 +234,4 @@ def _say(answer: Json, headline: str, details: list[str], arguments: argparse.Na
         return
     out = display.console(stderr=arguments.output == STANDARD)
     for line in (headline, *(f"  {detail}" for detail in details)):
-        out.print(display.plain(line), soft_wrap=True)
+        out.print(clipped(display.plain(line)), soft_wrap=True)

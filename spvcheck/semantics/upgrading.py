@@ -19,6 +19,14 @@ MOST_SCALARS = 1 << 16
 MOST_VALUES = 20_000
 _PROMISES = ("upper_bound", "operand_segment_sizes")
 """Attributes that can be dropped: they restate the op, or only make more inputs undefined."""
+PROPERTIES_SINCE = 18
+"""From this release on, an op keeps its own attributes apart from the discardable ones."""
+
+
+class UnmodelledOpError(UnmodelledError):
+    def __init__(self, reason: str, op: Operation) -> None:
+        super().__init__(reason)
+        self.op = op
 
 
 def upgraded(
@@ -32,8 +40,8 @@ def upgraded(
     sizes: dict[str, int] = {}
 
     def visit(one: Operation, callers: tuple[str, ...]) -> None:
-        if any(len(region) > 1 for op in walk(one) for region in op.regions):
-            raise UnmodelledError("it branches between blocks")
+        for branch in (region[0].ops[-1] for op in walk(one) for region in op.regions if len(region) > 1):
+            raise UnmodelledOpError(f"it branches between blocks with {branch.name}", branch)
         typed = map_types(one, lambda type_: _checked(upgrade_type(type_)))
         ops = tuple(map_ops(op, lambda op: _op(op, release)) for op in typed.entry.body)
         size = len(one.entry.arguments) + sum(len(defined_by(op)) for op in walk(*ops))
@@ -67,7 +75,7 @@ def _checked(type_: Type) -> Type:
 def _op(op: Operation, release: int) -> Operation:
     entry = _entries(release).get(op.name)
     if entry is None or op.symbol or entry.dialect == "spirv":
-        raise UnmodelledError(f"the reference does not model {op.name}")
+        raise UnmodelledOpError(f"the reference does not model {op.name}", op)
     attribute = _attribute(entry.name, release)
     try:
         made = entry.make(op.operands, op.results, attribute and attribute.of(op), op.regions)
@@ -75,11 +83,12 @@ def _op(op: Operation, release: int) -> Operation:
         made = None
     known = {*_PROMISES, *(attribute.names if attribute else ()), *dict(made.properties if made else ())}
     for key, text in (*op.properties, *op.attributes) if made else ():
-        if key not in known and not text.endswith("<none>"):
-            raise UnmodelledError(f"the reference does not model `{key}` on {op.name}")
+        discardable = "." in key or (release >= PROPERTIES_SINCE and (key, text) in op.attributes)
+        if key not in known and not discardable and not text.endswith("<none>"):
+            raise UnmodelledOpError(f"the reference does not model `{key}` on {op.name}", op)
     if made is None or not is_well_typed(made):
         types = program.signature(program.types_of(op.operands), program.types_of(op.results))
-        raise UnmodelledError(f"the reference does not model {op.name} on {types}")
+        raise UnmodelledOpError(f"the reference does not model {op.name} on {types}", op)
     return made
 
 

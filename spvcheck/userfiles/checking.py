@@ -1,7 +1,7 @@
 """From the types and chunks that a user names to an answer for each, by the triage of a campaign."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from spvcheck import families
@@ -12,12 +12,17 @@ from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Result, Skip, Verdict
+from spvcheck.triage.attribution import NOT_REPEATED
 from spvcheck.triage.finding import Finding, ranked
+from spvcheck.userfiles.accounting import account
 from spvcheck.userfiles.explaining import explain
 from spvcheck.userfiles.faults import Fault, Request, examine
-from spvcheck.userfiles.inspection import Examined, inspect
+from spvcheck.userfiles.inspection import Examined, inspect, reading_faults
 
 Input = TypeCase | Chunk | InputError
+
+_UNREAD = "nothing in it was compiled or run, as mlir-opt cannot read it"
+_ONLY_ONCE = ", but that did not repeat when it was run again, so there is no finding"
 
 
 @dataclass
@@ -27,25 +32,39 @@ class Checked:
     faults: list[Fault] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    messages: dict[str, str] = field(default_factory=dict)
+    shown_by: dict[str, Fault] = field(default_factory=dict)
     """By a finding's id: what went wrong with this very input."""
     result: Result | None = None
     """A type's."""
     units: list[tuple[Examined, "Checked"]] = field(default_factory=list)
     refusal: InputError | None = None
+    is_concluded: bool = False
+    """Whether its faults have been reduced and confirmed."""
+
+    @property
+    def every_fault(self) -> list[Fault]:
+        return [*(fault for _, unit in self.units for fault in unit.faults), *self.faults]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether all its code was run or proved, with nothing left undecided. A declaration has none."""
+        if self.result:
+            return True
+        bodies = [(one, unit) for one, unit in self.units if one.unit and one.unit.op.blocks]
+        return bool(self.units) and not any(one.checked == "compiled" or unit.skips for one, unit in bodies)
 
     @property
     def verdict(self) -> Verdict:
-        return "fail" if self.findings else Result(tuple(self.skips)).verdict
+        failed = self.findings if self.is_concluded else self.every_fault
+        return "fail" if failed else Result(tuple(self.skips)).verdict
 
     @property
     def reason(self) -> str | None:
         return next((one.reason for one in self.skips if one.verdict == self.verdict), None)
 
 
-def check(
-    inputs: Sequence[Input], request: Request, toolchain: Toolchain, known: Sequence[Finding]
-) -> list[Checked]:
+def check(inputs: Sequence[Input], request: Request, toolchain: Toolchain) -> list[Checked]:
+    """The verdicts. `conclude` turns the faults into findings."""
     types = families.load("types")
     results = examine(types, (one for one in inputs if isinstance(one, TypeCase)), toolchain)
     chunks = _check_chunks([one for one in inputs if isinstance(one, Chunk)], request, toolchain)
@@ -56,7 +75,6 @@ def check(
             answers.append(Checked(faults, results[one].skips, result=results[one]))
         else:
             answers.append(chunks.pop(0) if isinstance(one, Chunk) else _refused(one))
-    _conclude(answers, toolchain, known)
     return answers
 
 
@@ -66,6 +84,8 @@ def _refused(error: InputError) -> Checked:
 
 def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchain) -> list[Checked]:
     if not chunks:
+        if request.inputs or request.groups:
+            raise InputError("--inputs and --groups need a file with a kernel or a function")
         return []
     subject = toolchain.mlir
     groups: dict[tuple[str, ...], list[Chunk]] = {}
@@ -74,34 +94,50 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchai
     read: dict[Chunk, Operation | InputError] = {}
     for flags, group in groups.items():
         read |= zip(group, reading.parse_all(group, subject, flags), strict=True)
-    plans = inspect(
-        {chunk: one for chunk, one in read.items() if isinstance(one, Operation)}, request, toolchain
-    )
+    modules = {chunk: one for chunk, one in read.items() if isinstance(one, Operation)}
+    plans = inspect(modules, request, toolchain) if modules else {}
+    for chunk, (*members, _) in plans.items():
+        for member in members:
+            account(member, chunk, modules[chunk], request, toolchain)
     answers = []
     for chunk in chunks:
-        if isinstance(error := read[chunk], InputError):
+        if isinstance(error := read[chunk], reading.ReadingCrashError):
+            faults = reading_faults(chunk, runline.parser_flags(request.steps, chunk.run_lines), toolchain)
+            skip = Skip("inconclusive", _UNREAD) if faults else Skip("error", f"{error}{_ONLY_ONCE}")
+            answers.append(Checked(faults, [skip]))
+        elif isinstance(error, InputError):
             expected = Checked(skips=[Skip("rejected", "mlir-opt refuses it, as it expects")])
             answers.append(expected if isinstance(error, reading.ExpectedError) else _refused(error))
         else:
             *members, rest = plans[chunk]
             units = [(one, Checked(one.faults, list(one.skips))) for one in members]
-            answers.append(Checked(rest.faults, list(rest.skips), units=units))
+            answers.append(
+                Checked(
+                    rest.faults, [*rest.skips, *(skip for one in members for skip in one.skips)], units=units
+                )
+            )
     return answers
 
 
-def _conclude(answers: Sequence[Checked], toolchain: Toolchain, known: Sequence[Finding]) -> None:
+def conclude(
+    answers: Sequence[Checked],
+    toolchain: Toolchain,
+    known: Sequence[Finding],
+    seconds: float,
+    progressed: Callable[[int, int, int], None],
+) -> None:
+    """Reduces the faults for up to `seconds`, and puts each down to a finding or to a skip."""
+    faults = [fault for answer in answers for fault in answer.every_fault]
+    outcomes, findings = explain(faults, toolchain, known, seconds=seconds, progressed=progressed)
     every = [*answers, *(unit for answer in answers for _, unit in answer.units)]
-    outcomes, findings = explain([fault for answer in every for fault in answer.faults], toolchain, known)
     for answer in every:
-        for fault in answer.faults:
-            answer.skips += outcomes[fault].skips
+        for fault in answer.every_fault:
+            once = Skip("inconclusive", fault.failure.message + _ONLY_ONCE)
+            answer.skips[:0] = [once if one == NOT_REPEATED else one for one in outcomes[fault].skips]
             for finding in (findings[id] for id in outcomes[fault].finding_ids):
-                answer.messages.setdefault(finding.id, fault.source_message or fault.failure.message)
-    for answer in answers:
-        for _, unit in answer.units:
-            answer.skips += unit.skips
-            answer.messages = unit.messages | answer.messages
-    counts = Counter(id for answer in answers for id in answer.messages)
+                answer.shown_by.setdefault(finding.id, fault)
+    counts = Counter(id for answer in answers for id in answer.shown_by)
     by_id = {finding.id: finding for finding in findings.values()}
     for answer in every:
-        answer.findings = ranked(replace(by_id[id], count=counts[id]) for id in answer.messages)
+        answer.findings = ranked(replace(by_id[id], count=counts[id]) for id in answer.shown_by)
+        answer.is_concluded = True

@@ -1,13 +1,16 @@
 """What a user asks about a file, and the faults that come back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from spvcheck.compilers.recipe import Step
+from spvcheck.families.files.npz import Archive
+from spvcheck.families.files.units import Extent
 from spvcheck.ir.target import Target
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.semantics.ops.reals import Array
 from spvcheck.triage.family import Family
 
 
@@ -18,6 +21,8 @@ class Request:
     target: Target | None = None
     emulate: bool = True
     prove: bool = True
+    inputs: Archive | None = None
+    groups: Extent | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,12 @@ class Fault:
     failure: Failure
     source_message: str | None = None
     """The message in the terms of the user's function, where the case is a kernel that wraps it."""
+    witness: tuple[Array, ...] = field(default=(), compare=False)
+    """The function's arguments, if they are too large to be shown."""
+
+    @property
+    def message(self) -> str:
+        return self.source_message or self.failure.message
 
     def is_like(self, other: Failure) -> bool:
         """A stack names whoever trips over a fault, so another spelling may crash elsewhere."""

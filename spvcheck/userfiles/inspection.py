@@ -9,27 +9,31 @@ finding is the one that a campaign makes.
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from spvcheck import families
 from spvcheck.compilers.batching import USAGE_ERROR
-from spvcheck.compilers.recipe import Step
+from spvcheck.compilers.recipe import Optimize, Step
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.files import FAMILY as FILES
-from spvcheck.families.files import authorship, file_pipelines, runline
+from spvcheck.families.files import authorship, file_pipelines, reading, runline
 from spvcheck.families.files.file_case import FileCase, is_kernel, is_spirv_module, with_target
-from spvcheck.families.files.reading import Chunk
+from spvcheck.families.files.file_pipelines import canonicalized
+from spvcheck.families.files.reading import GENERIC, Chunk
 from spvcheck.families.files.units import Unit, runnable, units
 from spvcheck.families.passes import MAP_SPACES
-from spvcheck.ir.case import Options, TypeCase
+from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_dialect import SpirvType
+from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.running import Run, run_all
+from spvcheck.userfiles.supplying import supplied
 
 # An outline has the file's types but not its ops, so only what is said of types holds for the file too.
 _OF_TYPES_ALONE = ("layout", "wrong-type", "portability")
@@ -42,6 +46,8 @@ class Examined:
 
     unit: Unit | None
     cases: list[FileCase]
+    more: list[FileCase] = field(default_factory=list)
+    """Further ways to compile it, of which only the failures count."""
     run_line: tuple[Step, ...] = ()
     """The steps that the file itself names, if they are to be tried too."""
     faults: list[Fault] = field(default_factory=list)
@@ -49,29 +55,59 @@ class Examined:
     run: Run | None = None
     restated_faults: list[Fault] = field(default_factory=list)
     """Failures of restatements, which count only if the file's own text has them too."""
+    readings: list[FileCase] = field(default_factory=list)
+    """Those in which mlir-opt parses its own output."""
+    best: FileCase | None = None
+    """The way to compile it that got furthest."""
+    tried: list[str] = field(default_factory=list)
+    used: list[str] = field(default_factory=list)
+    """Those of the pipelines that were tried on which its verdict rests."""
+    changes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    not_run_at: Json | None = None
+
+    @property
+    def checked(self) -> str:
+        """The strongest check that ran."""
+        run = self.run or Run()
+        return "proved" if run.is_proved else "tested" if run.executed else "compiled"
 
 
 def inspect(
     modules: Mapping[Chunk, Operation], request: Request, toolchain: Toolchain
 ) -> dict[Chunk, list[Examined]]:
     """For each chunk: its units, and last the chunk itself."""
-    plans = [_plan(chunk, module, request, toolchain) for chunk, module in modules.items()]
-    own = examine(FILES, (case for plan in plans for one in plan for case in one.cases), toolchain)
+    release = toolchain.mlir.release
+    found = [units(module, release, request.target) for module in modules.values()]
+    every = iter(supplied([unit for group in found for unit in group], request, release))
+    plans = [
+        _plan(chunk, module, list(islice(every, len(group))), request, toolchain)
+        for (chunk, module), group in zip(modules.items(), found, strict=True)
+    ]
+    own = examine(
+        FILES, (case for plan in plans for one in plan for case in (*one.cases, *one.more)), toolchain
+    )
     named = [one for plan in plans for one in plan if one.unit]
     for one in named:
-        one.skips = _own_skips([own[case] for case in one.cases], request)
+        one.best, one.skips = _best({case: own[case] for case in one.cases}, request)
     _add_types(named, request, toolchain)
     _add_outlines(named, own, toolchain)
     _add_runs(named, request, toolchain)
     if not request.steps:
         own |= _add_libraries(named, request, toolchain)
+    own |= _add_readings(dict(zip(modules, plans, strict=True)), own, request, toolchain)
     for *members, rest in plans:
         for one in members:
             _add_own(one, own, one.restated_faults, [])
-        shown = [failure for one in members for case in one.cases for failure in own[case].failures]
+        shown = [
+            failure
+            for one in members
+            for case in (*one.cases, *one.more, *one.readings)
+            for failure in own[case].failures
+        ]
         _add_own(rest, own, [other for one in members for other in one.restated_faults], shown)
         if not members:
-            rest.skips = _own_skips([own[rest.cases[0]]], request) or [
+            rest.skips = _best({rest.cases[0]: own[rest.cases[0]]}, request)[1] or [
                 Skip("inconclusive", "it holds no kernel, function or spirv.module: judged for crashes")
             ]
     return dict(zip(modules, plans, strict=True))
@@ -101,7 +137,19 @@ def type_cases(unit: Unit, request: Request, release: Release) -> list[TypeCase]
     return cases
 
 
-def _plan(chunk: Chunk, written: Operation, request: Request, toolchain: Toolchain) -> list[Examined]:
+def reading_faults(chunk: Chunk, flags: tuple[str, ...], toolchain: Toolchain) -> list[Fault]:
+    """Of a chunk on which mlir-opt crashed or hung with no pass. There is none if that does not repeat."""
+    module = reading.unverified(chunk, toolchain.mlir, flags)
+    for arguments in (flags, (*flags, GENERIC, "--mlir-print-local-scope")):
+        case = FileCase(module, (Optimize(arguments),), chunk.source)
+        if failures := FILES.examine([case], toolchain)[0].failures:
+            return [Fault(FILES, case, failures[0])]
+    return []
+
+
+def _plan(
+    chunk: Chunk, written: Operation, found: Sequence[Unit], request: Request, toolchain: Toolchain
+) -> list[Examined]:
     subject = toolchain.mlir
     module, text = written, chunk.source
     if request.target:
@@ -114,14 +162,19 @@ def _plan(chunk: Chunk, written: Operation, request: Request, toolchain: Toolcha
         ways = (runline.with_flags(steps, flags) for steps in choices(module, request, toolchain))
         return [FileCase(module, steps[:1] if short else steps, text or None) for steps in ways]
 
-    whole, found = cases(module, text, short=several), units(written, subject.release, request.target)
+    def examined(unit: Unit | None, usual: list[FileCase], steps: tuple[Step, ...] = ()) -> Examined:
+        more = [replace(one, steps=runline.with_flags(canonicalized(one.steps), flags)) for one in usual]
+        return Examined(unit, usual, [] if request.steps else more, steps)
+
+    whole = cases(module, text, short=several)
     alone = len(found) == 1 and found[0].complete and not several
     steps = _run_line(chunk, request)
-    members = [Examined(unit, whole if alone else cases(unit.module), steps) for unit in found]
+    members = [examined(unit, whole if alone else cases(unit.module), steps) for unit in found]
+    rest = examined(None, whole)
     if steps:
         steps = steps[:1] if several else file_pipelines.given(steps, translate=bool(subject.tools.translate))
-        whole = [*whole, FileCase(module, steps, text or None)]
-    return [*members, Examined(None, whole)]
+        rest.cases = [*whole, FileCase(module, steps, text or None)]
+    return [*members, rest]
 
 
 def _run_line(chunk: Chunk, request: Request) -> tuple[Step, ...]:
@@ -131,20 +184,45 @@ def _run_line(chunk: Chunk, request: Request) -> tuple[Step, ...]:
     return steps if names and not any(re.match("test-(?!convert)", name) for name in names) else ()
 
 
-def _own_skips(results: Sequence[Result], request: Request) -> list[Skip]:
-    """Of the way to compile it that went best. Passes that the user named need not lead to a binary."""
+def _best(results: Mapping[FileCase, Result], request: Request) -> tuple[FileCase, list[Skip]]:
+    """The way to compile it that went best. Passes that the user named need not lead to a binary."""
     if request.steps:
-        refuse_unknown_passes(results[0])
-    counted = [one for one in results if one.details.get("serializes")] or results
-    best = min(counted, key=lambda result: _BEST_FIRST.index(result.verdict))
-    return [] if request.steps and best.details.get("unfinished") else best.skips
+        refuse_unknown_passes(next(iter(results.values())))
+    counted = [case for case, one in results.items() if one.details.get("serializes")] or list(results)
+    best = min(counted, key=lambda case: _BEST_FIRST.index(results[case].verdict))
+    return best, [] if request.steps and results[best].details.get("unfinished") else results[best].skips
+
+
+def read_back(case: FileCase, result: Result, flags: tuple[str, ...]) -> list[FileCase]:
+    """The case that has mlir-opt parse what it printed, if that has not been seen to work."""
+    unread = result.details.get("unread")
+    return [replace(case, steps=(*unread, Optimize(flags)))] if unread else []
+
+
+def _add_readings(
+    plans: Mapping[Chunk, list[Examined]], own: dict[FileCase, Result], request: Request, toolchain: Toolchain
+) -> dict[FileCase, Result]:
+    added = []
+    for chunk, plan in plans.items():
+        flags = runline.parser_flags(request.steps, chunk.run_lines)
+        for one in plan:
+            one.readings = [
+                new for case in (*one.cases, *one.more) for new in read_back(case, own[case], flags)
+            ]
+            added += one.readings
+        # Units are compiled as mlir-opt printed them in generic form.
+        if any(UNPARSED in skip.reason for one in plan for case in one.cases for skip in own[case].skips):
+            steps = (Optimize((*flags, GENERIC)), Optimize(flags))
+            added.append(FileCase(plan[-1].cases[0].module, steps, chunk.source))
+            plan[-1].readings.append(added[-1])
+    return examine(FILES, added, toolchain)
 
 
 def _add_own(
     one: Examined, own: dict[FileCase, Result], restated_faults: list[Fault], shown: list[Failure]
 ) -> None:
     """`shown` are failures that have been put down to a unit already."""
-    for case in one.cases:
+    for case in (*one.cases, *one.more, *one.readings):
         for failure in own[case].failures:
             fault = Fault(FILES, file_pipelines.up_to(case, failure), failure)
             if not any(map(fault.is_like, (*shown, *(other.failure for other in one.faults)))):

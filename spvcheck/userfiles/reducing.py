@@ -1,6 +1,6 @@
 """Finding the fault that a user's file shows, and reducing the file to a text that still shows it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -21,6 +21,7 @@ from spvcheck.triage.finding import KINDS, Finding
 from spvcheck.userfiles import inspection
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.running import first_wrong_result
+from spvcheck.userfiles.supplying import supplied
 
 _TYPE_KINDS = ("layout", "wrong-type", "requirements", "portability")
 
@@ -55,30 +56,44 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
     """Stops at the first fault that is worth reducing. `kind` is the only one that is wanted."""
     subject = toolchain.mlir
     flags = runline.parser_flags(request.steps)
-    module = written = reading.normalise(chunk, subject, flags)
+    try:
+        module = written = reading.normalise(chunk, subject, flags)
+    except reading.ReadingCrashError as error:
+        if not (faults := inspection.reading_faults(chunk, flags, toolchain)):
+            raise ToolError(f"the fault does not repeat: {error}") from error
+        return _of_kind(Survey(faults, ops=_count(faults[0].case.module)), kind)
+    functions = supplied(units(written, subject.release, request.target), request, subject.release)
     if request.target:
         module = with_target(module, request.target, subject.release)
     found = Survey(ops=_count(module))
-    for steps in inspection.choices(module, request, toolchain):
-        case = FileCase(module, steps)
+    usual = [FileCase(module, steps) for steps in inspection.choices(module, request, toolchain)]
+    more = [replace(one, steps=file_pipelines.canonicalized(one.steps)) for one in usual]
+    waiting = [*usual, *([] if request.steps else more)]
+    while waiting:
+        case = waiting.pop(0)
         (result,) = FAMILY.examine([case], toolchain)
         inspection.refuse_unknown_passes(result)
-        found.faults += [Fault(FAMILY, file_pipelines.up_to(case, one), one) for one in result.failures]
-        found.notes += _reasons(result)
+        new = [one for one in result.failures if not any(fault.is_like(one) for fault in found.faults)]
+        found.faults += [Fault(FAMILY, file_pipelines.up_to(case, one), one) for one in new]
+        found.notes += _reasons(result) if case in usual else []
         if any(kind in (None, one.kind) for one in result.failures):
             break
+        waiting += inspection.read_back(case, result, flags)
     halted = any(fault.failure.kind in COSTLY for fault in found.faults)
     shown = any(kind in (None, fault.failure.kind) for fault in found.faults)
     if kind == "wrong-result" or (kind not in COSTLY and not halted and not (shown and kind)):
         # Proving a large kernel takes longer than reducing the fault that is already at hand.
         request = replace(request, prove=request.prove and not shown)
-        functions = units(written, subject.release, request.target)
         if kind in (None, "wrong-result", "invalid-binary"):
             _run_as_kernels([one for one in functions if one.op.is_function], request, found, toolchain)
         if kind != "wrong-result":
             found.faults += _type_faults(functions, request, toolchain)
     # The file's own faults come before its types', which its passes may never convert.
     found.faults.sort(key=lambda fault: (isinstance(fault.case, TypeCase), KINDS.index(fault.failure.kind)))
+    return _of_kind(found, kind)
+
+
+def _of_kind(found: Survey, kind: str | None) -> Survey:
     unwanted = [fault for fault in found.faults if kind not in (None, fault.failure.kind)]
     found.notes += [f"it shows a fault of kind {one.failure.kind}: {one.failure.message}" for one in unwanted]
     found.faults = [fault for fault in found.faults if fault not in unwanted]
@@ -115,21 +130,22 @@ class Shrinking:
         self._toolchain = toolchain
         self._history = [fault]
 
-    def run(self) -> None:
+    def run(self, progressed: Callable[[int, int, int], None] = lambda done, total, ops: None) -> None:
         first = self._history[0]
         reduction = Reduction(first.family, first.case, first.failure, self._allowed)
         while not reduction.finished:
             advance([reduction], partial(first.family.attempt, toolchain=self._toolchain))
             if reduction.case is not self._history[-1].case:
                 self._history.append(Fault(first.family, reduction.case, reduction.failure))
+            progressed(0, 1, 0 if isinstance(reduction.case, TypeCase) else _count(reduction.case.module))
 
     def _allowed(self, case: object, failure: Failure) -> bool:
-        """An ill-formed candidate that crashes the parser or the verifier shows another fault."""
+        """A candidate that crashes the parser or the verifier does not show the fault of a pass."""
         if not isinstance(case, FileCase):
             return True
         if not same_place(self._history[0].failure, failure):
             return False
-        return failure.kind not in COSTLY or self._tidy(case) is not None
+        return failure.kind not in COSTLY or not runline.passes(case.steps) or self._tidy(case) is not None
 
     def _tidy(self, case: FileCase) -> str | None:
         return reading.tidy(case.recipe.source, self._toolchain.mlir, runline.parser_flags(case.steps))
@@ -170,7 +186,11 @@ def count_ops(recipe: Recipe, toolchain: Toolchain) -> int:
 
 def _module(recipe: Recipe, toolchain: Toolchain) -> Operation:
     chunk = reading.Chunk("the reduced module", recipe.source, 1)
-    return reading.normalise(chunk, toolchain.mlir, runline.parser_flags(recipe.steps))
+    flags = runline.parser_flags(recipe.steps)
+    try:
+        return reading.normalise(chunk, toolchain.mlir, flags)
+    except reading.ReadingCrashError:
+        return reading.unverified(chunk, toolchain.mlir, flags)
 
 
 def _count(module: Operation) -> int:

@@ -8,19 +8,26 @@ from spvcheck import families
 from spvcheck.compilers.recipe import Step
 from spvcheck.families.files import hosting, source_names, wrapping
 from spvcheck.families.files.file_case import is_kernel
+from spvcheck.families.files.file_pipelines import CANONICALIZE
 from spvcheck.families.files.units import Unit
+from spvcheck.ir.builtin import TensorType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.program import Operation
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.semantics.interpreter import defined_as_drawn
+from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.source import WITHIN_RANGES, Source
 from spvcheck.semantics.symbolic.terms import TRUE, UnmodelledError
+from spvcheck.semantics.upgrading import UnmodelledOpError
+from spvcheck.userfiles import witnesses
 from spvcheck.userfiles.faults import Fault, Request, examine
 
 MOST_PARTS = 64
+AS_A_KERNEL = "not run: as a kernel, "
 
 _CHANGED_IN_TRANSIT = Skip(
     "inconclusive", "its results cannot be judged: values of its types come back changed from an empty kernel"
@@ -31,36 +38,70 @@ _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
 @dataclass
 class Run:
     kernel: KernelCase | None = None
-    names: source_names.Names = field(default_factory=dict)
-    limits: tuple[str, ...] = ()
+    wrapped: wrapping.Wrapped | None = None
     is_plain: bool = False
     """Whether it is of a function that is no `gpu.func`."""
     executed: bool = False
+    evidence: Json | None = None
     proof: Json | None = None
     faults: list[Fault] = field(default_factory=list)
     restated_faults: list[Fault] = field(default_factory=list)
     """Failures to compile that the wrapping may have caused."""
     skips: list[Skip] = field(default_factory=list)
+    stopped_at: Operation | None = None
+    """The op of the file because of which it was not run."""
+    others: list["Run"] = field(default_factory=list)
+    """Through other passes."""
+
+    @property
+    def is_proved(self) -> bool:
+        return bool(self.proof and self.proof["answer"] == "proved")
 
 
 def run_all(
     functions: Sequence[tuple[Unit, tuple[Step, ...]]], request: Request, toolchain: Toolchain
 ) -> list[Run]:
-    """Each function comes with the steps of its RUN line. Where those do more, it is run through them too."""
-    runs = [_wrapped(unit, request, toolchain) for unit, _ in functions]
-    seconds = {
-        number: second
-        for number, (unit, steps) in enumerate(functions)
-        if steps and (second := _wrapped(unit, replace(request, steps=steps), toolchain)).kernel
-        if second.kernel != runs[number].kernel
-    }
-    _judge([*runs, *seconds.values()], toolchain)
-    for number, second in seconds.items():
-        run = runs[number]
-        if wrong := [one for one in second.faults if _is_about_results(one.failure)]:
-            run.faults += wrong
-            run.proof = second.proof
+    """Each function comes with the steps of its RUN line."""
+    runs = [_with_others(unit, steps, request, toolchain) for unit, steps in functions]
+    _judge([*runs, *(other for run in runs for other in run.others)], toolchain)
+    for run in runs:
+        for other in run.others:
+            _merge(run, other)
     return runs
+
+
+def is_canonicalized(kernel: KernelCase) -> bool:
+    return CANONICALIZE in kernel.passes or any(CANONICALIZE in one for one in kernel.before)
+
+
+def _with_others(unit: Unit, steps: tuple[Step, ...], request: Request, toolchain: Toolchain) -> Run:
+    """Unless the user names passes, it also runs with canonicalization, and through its RUN line's."""
+    run = _wrapped(unit, request, toolchain)
+    if run.kernel and not request.steps:
+        kernel = replace(run.kernel, before=(f"--{CANONICALIZE}",), passes=(CANONICALIZE,))
+        run.others.append(Run(kernel, run.wrapped, run.is_plain))
+    own = _wrapped(unit, replace(request, steps=steps), toolchain) if steps else Run()
+    if own.kernel and own.kernel not in [one.kernel for one in (run, *run.others)]:
+        run.others.append(own)
+    return run
+
+
+def _merge(run: Run, other: Run) -> None:
+    """Other passes add the faults that only they bring on."""
+
+    def is_new(fault: Fault) -> bool:
+        if _is_about_results(fault.failure):
+            return all(
+                one.case.module != fault.case.module for one in run.faults if _is_about_results(one.failure)
+            )
+        return not any(one.is_like(fault.failure) for one in (*run.faults, *run.restated_faults))
+
+    faults, restated = (list(filter(is_new, group)) for group in (other.faults, other.restated_faults))
+    wrong = [any(_is_about_results(one.failure) for one in group) for group in (run.faults, faults)]
+    if wrong == [False, True]:
+        run.proof = other.proof
+    run.faults += faults
+    run.restated_faults += restated
 
 
 def _judge(runs: Sequence[Run], toolchain: Toolchain) -> None:
@@ -76,41 +117,43 @@ def _judge(runs: Sequence[Run], toolchain: Toolchain) -> None:
         if run.kernel is None:
             continue
         whole = results[run.kernel]
-        run.executed = whole.executed
+        run.executed, run.evidence = whole.executed, whole.details.get("evidence")
         run.skips = list(map(_as_ours, whole.skips))
         for case, failure in group:
             _attribute(Fault(family, case, failure), run, results)
         if "proof" in whole.details:
             run.proof = _proof(run, Proof(**whole.details["proof"])).to_json()
         if whole.failures and not (run.executed or run.skips):
-            run.skips.append(Skip("inconclusive", f"not run: as a kernel, {whole.failures[0].message}"))
+            run.skips.append(Skip("inconclusive", AS_A_KERNEL + whole.failures[0].message))
 
 
 def _proof(run: Run, of_kernel: Proof) -> Proof:
     """What the kernel's proof, and the faults of its parts, say of the function."""
+    assert run.wrapped
     for fault in run.faults:
+        if fault.witness:
+            return Proof("refuted", f"for the finding's witness: {fault.message}")
         if _is_about_results(fault.failure):
-            return Proof(
-                "refuted",
-                f"for {source_names.inputs(fault.case, fault.failure, run.names)}: {fault.source_message}",
-            )
+            inputs = source_names.inputs(fault.case, fault.failure, run.wrapped.names)
+            return Proof("refuted", f"for {inputs}: {fault.message}")
     if _CHANGED_IN_TRANSIT in run.skips:
         return Proof("inconclusive", "a fault cannot be told from the wrapping's")
     if of_kernel.answer != "proved":
         return of_kernel
     # A user declares no ranges: the wrapping keeps subscripts in bounds, or says what more it did.
     detail = of_kernel.detail.replace(WITHIN_RANGES, "subscripts within their bounds")
-    return Proof("proved", "; with ".join([detail, *run.limits]))
+    return Proof("proved", "; ".join(["; with ".join([detail, *run.wrapped.limits]), *run.wrapped.swaps]))
 
 
 def first_wrong_result(unit: Unit, request: Request, toolchain: Toolchain) -> Fault | str | None:
     """For a reduction: the smallest part that is wrong, or else undefined; else why none ran, if none did."""
-    family, run = families.load("kernels"), _wrapped(unit, request, toolchain)
+    family, run = families.load("kernels"), _with_others(unit, (), request, toolchain)
     if run.kernel is None:
         return next((one.reason.removeprefix("not run: ") for one in run.skips), None)
     wholes, results = [run.kernel], []
     if run.kernel.launch.invocations == 1:
         wholes.insert(0, hosting.hosted(run.kernel))
+    wholes += [other.kernel for other in run.others if other.kernel]
     undefined: list[Fault] = []
     # Small kernels reach a device sooner than whole ones, and leave less to reduce.
     for whole in dict.fromkeys(wholes):
@@ -135,12 +178,11 @@ def _wrapped(unit: Unit, request: Request, toolchain: Toolchain) -> Run:
     try:
         wrapped = wrapping.wrap(unit, release, request.steps, emulate=request.emulate)
     except UnmodelledError as error:
-        return Run(skips=[Skip("inconclusive", f"not run: {error}")])
+        op = error.op if isinstance(error, UnmodelledOpError) else None
+        return Run(skips=[Skip("inconclusive", f"not run: {error}")], stopped_at=op)
     if not (wrapped.kernel.ops or wrapped.kernel.arguments):
         return Run()
-    return Run(
-        replace(wrapped.kernel, prove=request.prove), wrapped.names, wrapped.limits, not is_kernel(unit.op)
-    )
+    return Run(replace(wrapped.kernel, prove=request.prove), wrapped, not is_kernel(unit.op))
 
 
 def _is_about_results(failure: Failure) -> bool:
@@ -197,7 +239,18 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result]) -> Non
     elif any(shown):
         run.skips.append(_CHANGED_IN_TRANSIT)
     else:
-        run.faults.append(replace(fault, source_message=source_names.message(case, failure, run.names)))
+        assert run.wrapped
+        message = source_names.message(case, failure, run.wrapped.names)
+        run.faults.append(replace(fault, source_message=message, witness=_witness(fault, run.wrapped)))
+
+
+def _witness(fault: Fault, wrapped: wrapping.Wrapped) -> tuple[Array, ...]:
+    if not witnesses.is_large(one for one in fault.case.arguments if one in wrapped.parameters):
+        return ()
+    tensors = (one for one in wrapped.parameters if isinstance(one.type, TensorType))
+    bits = {one.id: wrapping.tensor_bits(wrapped.kernel, one) for one in tensors}
+    bits |= source_names.input_bits(fault.case, fault.failure)
+    return witnesses.arrays(wrapped.parameters, bits, fault.case.options.index_width)
 
 
 def _as_ours(skip: Skip) -> Skip:

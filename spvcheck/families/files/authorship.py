@@ -8,7 +8,7 @@ from spvcheck.families.files.file_case import FileCase, entry_point_abi, is_kern
 from spvcheck.ir.builtin import MemRefType, OpaqueType
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.rewriting import function_type
-from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
+from spvcheck.ir.spirv_module import UPDATE_VCE
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.repairs import REQUIREMENT
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
@@ -18,11 +18,6 @@ from spvcheck.reference.module_rules import is_coherent
 LIBRARY = Skip("inconclusive", "the module has no entry point")
 """A module need not have one, so this goes unsaid."""
 
-_HALF_CONVERTED = re.compile(
-    r"^'(?!sp(?:ir)?v\.)[\w.]+' op|expects parent op|must appear in a|type mismatch for bb argument"
-    r"|not found in nearest symbol|must be decorated either|remark: "
-)
-"""Complaints about an op that was left as it was among converted ones, or about what the user left out."""
 _BEYOND_THE_TEXT = re.compile(
     r"Duplicate non-aggregate|Id is 0|has not been defined|defined more than once|[Ff]orward referenced"
     r"|requires a previous definition|is out of bound|multiple times|invalid layout section|OpPhi"
@@ -65,9 +60,9 @@ def deduces(case: FileCase) -> bool:
 
 def skip(case: FileCase, failure: Failure) -> Skip | None:
     """What to say in the place of a failure that need not be the compiler's."""
-    converts = any(name.endswith(("-to-spirv", LOWER_ABI)) for name, _ in runline.passes(case.steps))
-    if failure.kind == "invalid-ir" and converts and _HALF_CONVERTED.search(failure.actual):
-        return Skip("rejected", f"the passes convert only a part of it: {failure.actual}")
+    if failure.kind == "invalid-ir" and "remark: " in failure.actual:
+        # The pass has said why it gives up, though not in an error.
+        return Skip("rejected", failure.actual)
     if failure.property not in ("valid-binary", "portable-layout"):
         return None
     if "No OpEntryPoint" in failure.message:

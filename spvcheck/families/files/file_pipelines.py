@@ -1,8 +1,10 @@
 """Choosing the steps for a module whose user named none."""
 
 import re
+import shlex
 from dataclasses import replace
 
+from spvcheck.compilers import shell
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Serialize, Step
 from spvcheck.compilers.releases import Release
 from spvcheck.families.files.file_case import (
@@ -20,6 +22,7 @@ from spvcheck.oracles.verdict import Failure
 Steps = tuple[Step, ...]
 
 TO_BINARY = (CutModule(), Serialize())
+CANONICALIZE = "canonicalize"
 
 _FINISHING = f"spirv.module({LOWER_ABI},{UPDATE_VCE})"
 _BLOCK = re.compile(r"!\w+\.ptr<!\w+\.struct<.*, (?:StorageBuffer|Uniform|PushConstant)>")
@@ -85,6 +88,29 @@ def _for_spirv_modules(modules: list[Operation], release: Release) -> list[Steps
     abi = [f"spirv.module({LOWER_ABI})"] if any(map(entry_point_abi, ops)) else []
     as_written = (Optimize(), *TO_BINARY, Deserialize())
     return [*(run(*first, *abi) if first or abi else as_written for first in layouts), run(_FINISHING)[:1]]
+
+
+def canonicalized(steps: Steps) -> Steps:
+    """Of one of `choices`: with canonicalization first, and again ahead of the ABI pass."""
+
+    def again(argument: str) -> str:
+        return re.sub(rf"(?={LOWER_ABI})", f"{CANONICALIZE},", argument)
+
+    later = (
+        Optimize(tuple(map(again, one.arguments))) if isinstance(one, Optimize) else one for one in steps
+    )
+    return (Optimize((f"--{CANONICALIZE}",)), *later)
+
+
+def passes_only(steps: Steps) -> Steps:
+    """Up to the last run of mlir-opt."""
+    return steps[: max((at + 1 for at, one in enumerate(steps) if isinstance(one, Optimize)), default=0)]
+
+
+def shown(steps: Steps, release: Release) -> str:
+    """What to type after `mlir-opt FILE`. If there is one run of mlir-opt, `--passes` takes it too."""
+    commands = [shell.command(step, release) for step in passes_only(steps)]
+    return " | ".join(map(shlex.join, commands)).removeprefix("mlir-opt").strip()
 
 
 def given(steps: Steps, *, translate: bool) -> Steps:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from spvcheck.compilers.recipe import Serialize
-from spvcheck.families.files import authorship
+from spvcheck.compilers.recipe import CutModule, Optimize, Serialize, WrapModule
+from spvcheck.families.files import authorship, runline
 from spvcheck.families.files.file_case import FileCase, read_target, target_text
 from spvcheck.ir.binary import Binary, MalformedError
 from spvcheck.ir.target import DEFAULT_TARGET, Target
@@ -19,7 +19,10 @@ _NO_ENTRY_POINTS = Skip("inconclusive", "not validated: no pass has made its ent
 
 
 class ValidFile(Oracle[FileCase]):
-    """The details say whether the steps ask for a binary, and whether the passes did too little for one."""
+    """The details say whether the steps ask for a binary, and whether the passes did too little for one.
+
+    `unread` has the steps up to an output of mlir-opt that no tool went on to parse.
+    """
 
     finds = ("invalid-ir", *OF_BINARIES)
 
@@ -31,6 +34,10 @@ class ValidFile(Oracle[FileCase]):
             unfinished = ".entry_point_abi" in serialized and ".EntryPoint " not in serialized
         context.details |= {"serializes": Serialize() in case.steps, "unfinished": unfinished}
         if trace.binary is None:
+            done = case.steps[: len(trace.outputs)]
+            edits = not trace.halt or isinstance(case.steps[trace.halt.step], CutModule | WrapModule)
+            if done and isinstance(done[-1], Optimize) and runline.passes(done[-1:]) and edits:
+                context.details["unread"] = done
             return ()
         # A module that cannot be read back has a binary all the same.
         context.judgements = [

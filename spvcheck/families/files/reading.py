@@ -12,6 +12,7 @@ from spvcheck.compilers.batching import Command, Limits, Reply
 from spvcheck.compilers.framing import OrderedModules, relocate
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.errors import InputError, ToolError
+from spvcheck.ir import program
 from spvcheck.ir.program import Operation
 from spvcheck.ir.reader import read_generic
 from spvcheck.tools import crashes, diagnostics
@@ -19,12 +20,19 @@ from spvcheck.tools import crashes, diagnostics
 MAX_BYTES = 4 << 20
 PARSE_SECONDS = 60
 STANDARD_INPUT = "standard input"
+GENERIC = "--mlir-print-op-generic"
 
+_UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=0")
+_LINE = re.compile(r'loc\("<stdin>":(\d+):\d+\)$')
 _SPLIT = re.compile(r"^[ \t]*// -----+[ \t]*$", re.MULTILINE)
 
 
 class ExpectedError(InputError):
     """mlir-opt refuses a chunk that has an `expected-error` comment."""
+
+
+class ReadingCrashError(InputError):
+    """mlir-opt crashes or hangs as it parses, verifies or prints a chunk."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +102,34 @@ def normalise(chunk: Chunk, subject: MlirOpt, flags: tuple[str, ...] = ()) -> Op
 def parse_all(
     chunks: Sequence[Chunk], subject: MlirOpt, flags: tuple[str, ...] = ()
 ) -> list[Operation | InputError]:
-    replies = _print([chunk.text for chunk in chunks], subject, *flags, "--mlir-print-op-generic")
+    replies = _print([chunk.text for chunk in chunks], subject, *flags, GENERIC)
     return [_parsed(chunk, reply, subject) for chunk, reply in zip(chunks, replies, strict=True)]
+
+
+def unverified(chunk: Chunk, subject: MlirOpt, flags: tuple[str, ...] = ()) -> Operation:
+    """Of a chunk that crashes mlir-opt. It is empty unless the build can read it without the verifier."""
+    (parsed,) = parse_all([chunk], subject, (*flags, *_UNVERIFIED))
+    return parsed if isinstance(parsed, Operation) else program.module(())
+
+
+def line_of(
+    op: Operation, module: Operation, chunk: Chunk, subject: MlirOpt, flags: tuple[str, ...]
+) -> int | None:
+    """Where the file has the first op of the chunk's module with this name and these values."""
+
+    def after_regions(one: Operation) -> list[Operation]:
+        return [*(last for block in one.blocks for inner in block.ops for last in after_regions(inner)), one]
+
+    def key(one: Operation) -> list[object]:
+        return [one.name, *(value.id for value in (*one.results, *one.operands))]
+
+    # An op's location ends its last line.
+    printed = str(_print([chunk.text], subject, *flags, GENERIC, "--mlir-print-debuginfo")[0].output)
+    ends = [line for line in printed.splitlines() if line.endswith(")") and not line.lstrip().startswith("^")]
+    found = next(
+        (end for one, end in zip(after_regions(module), ends, strict=False) if key(one) == key(op)), ""
+    )
+    return int(line[1]) + chunk.line - 1 if (line := _LINE.search(found)) else None
 
 
 def tidy(source: str, subject: MlirOpt, flags: tuple[str, ...] = ()) -> str | None:
@@ -111,7 +145,7 @@ def _print(texts: Sequence[str], subject: MlirOpt, *flags: str) -> list[Reply]:
 def _parsed(chunk: Chunk, reply: Reply, subject: MlirOpt) -> Operation | InputError:
     if reply.how in ("crash", "hang"):
         how = "hangs" if reply.how == "hang" else f"crashes ({crashes.key(reply.diagnostic)})"
-        return InputError(f"{chunk.file}:{chunk.line}: mlir-opt {how} as it reads this, before any pass runs")
+        return ReadingCrashError(f"mlir-opt {how} as it reads the file, before any pass runs")
     if reply.how == "failed":
         # With the file's line numbers: its first line lies ahead of the chunk's.
         error = diagnostics.first_error(relocate(reply.diagnostic, first_line=2 - chunk.line))

@@ -13,6 +13,7 @@ from spvcheck.oracles.proof import COUNTEREXAMPLE
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.host_buffers import ARGUMENT, expand
 from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops.reals import Array
 
 Names = Mapping[int, str]
 """By a value's id."""
@@ -50,13 +51,15 @@ def message(case: KernelCase, failure: Failure, named: Names) -> str:
     return _PLACE.sub(place, failure.message, count=1) if failure.kind == "wrong-result" else failure.message
 
 
-def inputs(case: KernelCase, failure: Failure, named: Names) -> str:
+def input_bits(case: KernelCase, failure: Failure) -> dict[int, Array]:
     """Those that the failure depends on. A part of a function need not take all its arguments."""
     if witness := failure.evidence.get(COUNTEREXAMPLE):
         case = replace(case, seed=None, pinned=by_value(witness))
-    given, trial = interpret(case).inputs, 0 if witness else failure.evidence["trial"]
-    known = [one for one in case.arguments if one.id in named]
-    texts = (
-        f"{named[one.id]} = {shown(given[one.id][trial], one, case.options.index_width)}" for one in known
-    )
+    trial = 0 if witness else failure.evidence["trial"]
+    return {id: bits[trial] for id, bits in interpret(case).inputs.items()}
+
+
+def inputs(case: KernelCase, failure: Failure, named: Names) -> str:
+    given, known = input_bits(case, failure), [one for one in case.arguments if one.id in named]
+    texts = (f"{named[one.id]} = {shown(given[one.id], one, case.options.index_width)}" for one in known)
     return ", ".join(texts) or "no input"

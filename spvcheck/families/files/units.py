@@ -14,6 +14,7 @@ from spvcheck.families.files.file_case import (
     read_target,
     without_target,
 )
+from spvcheck.families.files.npz import Supplied
 from spvcheck.ir import program
 from spvcheck.ir.builtin import ScalarType, Type
 from spvcheck.ir.program import Operation, references, symbols_in, walk
@@ -37,6 +38,14 @@ class Unit:
     """Whether the file itself gave all that."""
     workgroup: Extent
     groups: Extent | None
+    changes: tuple[str, ...] = ()
+    """In words, what was added to the file's text or replaced in it."""
+    inputs: tuple[Supplied, ...] = ()
+    """The user's values for its arguments, if any."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.op.name} @{self.op.symbol}" if self.op.symbol else self.op.name
 
     @property
     def types(self) -> list[Type]:
@@ -103,7 +112,13 @@ def _unit(op: Operation, around: Sequence[Operation], release: Release, chosen: 
         attributes.insert(0, ("gpu.container_module", ""))
     module = program.module(members, tuple(attributes))
     complete = own is not None and len(around) == 1 + is_kernel(op) and not sizeless
-    return Unit(op, module, read_target(text), complete, workgroup, groups)
+    target = read_target(text)
+    changes = []
+    if target and (chosen or not (own or op.get("vce_triple"))):
+        changes.append(f"{'its target was replaced by' if own else 'it was given the target'} {target.vce}")
+    if sizeless:
+        changes.append(f"it was given the workgroup size {'x'.join(map(str, workgroup))}")
+    return Unit(op, module, target, complete, workgroup, groups, tuple(changes))
 
 
 def _fallback(op: Operation) -> Target:

@@ -13,8 +13,9 @@ from spvcheck import families
 from spvcheck.compilers.recipe import Step
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
-from spvcheck.families.files import hosting, runline, source_names
+from spvcheck.families.files import changes, grids, hosting, runline, source_names
 from spvcheck.families.files.file_case import is_kernel
+from spvcheck.families.files.npz import Supplied
 from spvcheck.families.files.units import Unit, runnable
 from spvcheck.ir import program
 from spvcheck.ir.builtin import F32, I1, I32, INDEX, MemRefType, OpaqueType, TensorType, Type
@@ -42,13 +43,12 @@ from spvcheck.semantics import dataflow
 from spvcheck.semantics.inputs import pools
 from spvcheck.semantics.interpreter import MOST_SCALARS, interpret, obstacle
 from spvcheck.semantics.ops import ENTRIES, OpWriter, entry_of
-from spvcheck.semantics.ops.launch import AXES, axis_of, depends_on_grid
+from spvcheck.semantics.ops.launch import AXES
 from spvcheck.semantics.ops.memory import BUFFER, UNIFORM, WORKGROUP, allocator_of
+from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.semantics.upgrading import upgraded
 
-DEFAULT_GROUPS = 2
-"""Along each axis on which a kernel without a known grid asks where it is."""
 ROOMY_EXTENT = 256
 MOST_SHOWN_ELEMENTS = 16
 
@@ -64,6 +64,7 @@ _SPACES: dict[str | None, int | None] = {
     **{name: number or None for number, name in spaces.VULKAN_SPACES.items()},
     "CrossWorkgroup": None,
 }
+_STATIC = "a static size in the place of a dynamic one"
 _MISFITS = (ValueError, LookupError, TypeError, AssertionError, ArithmeticError, AttributeError)
 
 
@@ -73,6 +74,12 @@ class Wrapped:
     names: source_names.Names
     limits: tuple[str, ...]
     """In words, how the kernel says less than the function. A proof holds only with these."""
+    changes: tuple[str, ...]
+    """In words, each way in which the kernel differs from the function."""
+    swaps: tuple[str, ...]
+    """Those of the changes that make the compiler emit other code for the function's own ops."""
+    parameters: tuple[Value, ...]
+    """The function's arguments, as the kernel has them."""
 
 
 def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: bool = True) -> Wrapped:
@@ -80,19 +87,69 @@ def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: b
     if unit.target is None:
         raise UnmodelledError("the reference does not know all of its target")
     if not release.kernels:
-        raise UnmodelledError("kernels do not run on this release")
+        raise UnmodelledError(f"kernels do not run on MLIR {release.major}")
     try:
         route: Route = "gpu" if is_kernel(unit.op) else "lean"
         written = KernelCase(functions_of(unit, release), runnable(unit.target), Options(emulate), route)
         written = _with_passes(written, steps) if steps else written
-        launches = [Launch(unit.workgroup, groups) for groups in _grids(unit, written)]
+        written = _supplied(written, unit.inputs) if unit.inputs else written
+        single = _Wrapper(unit, replace(written, launch=Launch(unit.workgroup))).case()
+        launches = [Launch(unit.workgroup, groups) for groups in grids.choices(unit, single)]
         choices = [_Wrapper(unit, replace(written, launch=launch)).case() for launch in launches]
-        case, limits = next((one for one in _variants(choices) if _runs(one[0])), (choices[0], ()))
+        # The user's inputs fit only the function's own arguments.
+        variants = islice(_variants(choices), len(choices) if unit.inputs else None)
+        case, limits = next((one for one in variants if _runs(one[0])), (choices[0], ()))
         _refuse_undefined_memory(case)
         families.load("kernels").recipe(case, release)
-        return Wrapped(case, source_names.names(written), (*limits, *_limits(written)))
+        now = {value.id: value for value in case.arguments}
+        return Wrapped(
+            case,
+            source_names.names(written),
+            (*limits, *_limits(written, case)),
+            (
+                *changes.of_kernel(unit, written, case),
+                *(f"it runs with {one}" for one in limits if one != _STATIC),
+            ),
+            tuple(changes.swaps(unit, written, case)),
+            tuple(now.get(value.id, value) for value in written.arguments[: len(function_type(unit.op)[0])]),
+        )
     except (*_MISFITS, Undecided) as error:
-        raise UnmodelledError("it uses a form of an op that the reference does not model") from error
+        names = ", ".join(sorted({op.name for block in unit.op.blocks for op in walk(*block.body)}))
+        raise UnmodelledError(f"the reference does not model this form of one of {names}") from error
+
+
+def argument_types(unit: Unit, release: Release) -> list[Type]:
+    return [_upgraded_type(release, type_) for type_ in function_type(unit.op)[0]]
+
+
+def tensor_bits(case: KernelCase, argument: Value) -> Array:
+    """Of the constant that stands for it."""
+    bits = dict(case.pinned).get(argument.id, pools(scalar_of(argument.type), 32)["signed"])
+    return np.resize(np.array(bits, object), prod(extents(argument.type)))
+
+
+def index_width(steps: Sequence[Step]) -> int:
+    said = " ".join(options for name, options in runline.passes(steps) if _CONVERSION.fullmatch(name))
+    return 64 if re.search(r"use-64bit-index(?!=false|=0)", said) else 32
+
+
+def _supplied(case: KernelCase, inputs: Sequence[Supplied]) -> KernelCase:
+    """With the user's values as its first input. Their shapes take the place of dynamic ones."""
+    given = dict(zip(case.arguments, inputs, strict=False))
+    shaped = {
+        value: replace(type_, shape=one.shape[: len(type_.shape or ())])
+        for value, one in given.items()
+        if isinstance(type_ := value.type, MemRefType | TensorType) and one.shape != extents(type_)
+    }
+    # A callee's arguments follow those of their type.
+    alike = {value.type: type_ for value, type_ in shaped.items()}
+    module = map_values(
+        case.module,
+        lambda one: Value(
+            one.id, shaped.get(one, one.type) if one in given else alike.get(one.type, one.type)
+        ),
+    )
+    return replace(case, module=module, pinned=by_value({value.id: one.bits for value, one in given.items()}))
 
 
 def functions_of(unit: Unit, release: Release) -> Operation:
@@ -144,7 +201,7 @@ def _variants(choices: list[KernelCase]) -> Iterator[tuple[KernelCase, tuple[str
     yield from ((case, ()) for case in choices)
     for case in choices:
         roomy = replace(case, module=map_types(case.module, partial(_roomy, case)))
-        static = ("a static size in the place of a dynamic one",) * (roomy.types != case.types)
+        static = (_STATIC,) * (roomy.types != case.types)
         yield roomy, static
         # Several free indices that add up to a subscript are seldom all small at once.
         ranges = {value.id: (0, 1) for value in case.arguments if value.type == INDEX} | dict(case.ranges)
@@ -156,7 +213,7 @@ def _variants(choices: list[KernelCase]) -> Iterator[tuple[KernelCase, tuple[str
         )
 
 
-def _limits(case: KernelCase) -> Iterator[str]:
+def _limits(case: KernelCase, run: KernelCase) -> Iterator[str]:
     tensors = [value for value in (*case.results, *_unused(case)) if isinstance(value.type, TensorType)]
     if any(isinstance(value.type, TensorType) for value in case.arguments):
         yield "one value of each tensor"
@@ -164,7 +221,7 @@ def _limits(case: KernelCase) -> Iterator[str]:
         yield f"only the first {MOST_SHOWN_ELEMENTS} elements of a tensor compared"
     if any(map(is_memref, case.results)):
         yield "no returned memref compared"
-    if any(entry_of(op).kind == "launch" and op.results for op in case.operations):
+    if run.launch == Launch() and any(entry_of(op).kind == "launch" and op.results for op in case.operations):
         yield "a launch of one invocation"
 
 
@@ -184,16 +241,6 @@ def _roomy(case: KernelCase, type_: Type) -> Type:
         return type_
     room = min(max(ROOMY_EXTENT, case.launch.invocations), MOST_SCALARS // prod(extents(type_)[1:]))
     return replace(type_, shape=(room, *type_.shape[1:]))
-
-
-def _grids(unit: Unit, case: KernelCase) -> list[tuple[int, int, int]]:
-    if unit.groups:
-        return [unit.groups]
-    if any(depends_on_grid(op) and op.get("upper_bound") for op in walk(unit.op)):
-        return [(1, 1, 1)]
-    asked = {axis_of(op) for op in case.operations if depends_on_grid(op)}
-    x, y, z = (DEFAULT_GROUPS if axis in asked else 1 for axis in range(3))
-    return list(dict.fromkeys([(x, y, z), (1, 1, 1)]))
 
 
 def _with_passes(case: KernelCase, steps: Sequence[Step]) -> KernelCase:
@@ -218,10 +265,8 @@ def _with_passes(case: KernelCase, steps: Sequence[Step]) -> KernelCase:
     if others := [name for name in after if not _AFTERWARDS.fullmatch(name)]:
         raise UnmodelledError(f"kernels are not run through {others[0]}")
     said = " ".join(passes[at][1] for at in conversions)
-    options = Options(
-        case.options.emulate and not re.search("(?:scalar-types)=(?:false|0)", said),
-        64 if re.search(r"use-64bit-index(?!=false|=0)", said) else 32,
-    )
+    emulate = case.options.emulate and not re.search("(?:scalar-types)=(?:false|0)", said)
+    options = Options(emulate, index_width(steps))
     route = "gpu" if options.index_width == 64 else case.route
     return replace(case, options=options, route=route, passes=tuple(after), before=tuple(before))
 
@@ -266,8 +311,9 @@ class _Wrapper(OpWriter):
         elif None in (value.type.shape or ()) or not extents(value.type) or not prod(extents(value.type)):
             raise UnmodelledError(f"the reference does not model an argument of type {value.type}")
         else:
-            bits = np.resize(pools(scalar_of(value.type), 32)["signed"], prod(extents(value.type)))
-            self.ops.append(ENTRIES["arith.constant"].make((), [value], bits.tolist()))
+            self.ops.append(
+                ENTRIES["arith.constant"].make((), [value], tensor_bits(self._written, value).tolist())
+            )
 
     def _in_buffer(self, value: Value) -> Value:
         """A plain function's memory becomes a storage buffer, if its elements are kept alike there."""
@@ -276,7 +322,7 @@ class _Wrapper(OpWriter):
         if value.type.space == BUFFER or (value.type.space == UNIFORM and is_kernel(self._unit.op)):
             return value
         if is_kernel(self._unit.op) or is_emulated(value.type, target) != is_emulated(moved, target):
-            raise UnmodelledError(f"no buffer can stand for {value.type}")
+            raise UnmodelledError(f"no buffer can stand for an argument of type {value.type}")
         return Value(value.id, moved)
 
     def _hand_back(self, value: Value) -> None:

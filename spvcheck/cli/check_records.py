@@ -1,0 +1,67 @@
+"""What `spvcheck check` says of each input, as JSON."""
+
+from pathlib import Path
+
+from spvcheck.campaign.folder import FINDINGS
+from spvcheck.families.files import npz
+from spvcheck.families.files.reading import Chunk
+from spvcheck.ir.case import Json
+from spvcheck.userfiles.checking import Checked, Input
+from spvcheck.userfiles.inspection import Examined
+
+LONGEST_TEXT = 800
+
+
+def clipped(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT - 200]} … {text[-150:]}"
+
+
+def record(name: str, given: Input, answer: Checked, out: Path | None) -> Json:
+    """Large witnesses are written to the findings' folders, or else to temporary ones."""
+    findings = []
+    for finding in answer.findings:
+        fault, folder = answer.shown_by[finding.id], out / FINDINGS / finding.id if out else None
+        findings.append(
+            {
+                **finding.overview(),
+                "message": clipped(fault.message),
+                "folder": str(folder) if folder else None,
+                "witness": str(npz.write(fault.witness, folder)) if fault.witness else None,
+            }
+        )
+    found: Json = {"input": name, "verdict": answer.verdict, "findings": findings}
+    if answer.result:
+        found |= {key: answer.result.details.get(key) for key in ("subject_type", "reference_type")}
+        found["divergence"] = answer.result.divergence
+    if isinstance(given, Chunk):
+        found |= {"line": given.line, "units": [_unit(*pair) for pair in answer.units]}
+        own = (one.reason for one in answer.skips if one.reason != answer.reason and not answer.units)
+        found["notes"] = list(map(clipped, own))
+    return found | {"reason": answer.reason and clipped(answer.reason)}
+
+
+def _unit(examined: Examined, answer: Checked) -> Json:
+    assert examined.unit
+    run = examined.run
+    proof, launch = run and run.proof, run and run.kernel and run.kernel.launch
+    if proof and proof["answer"] == "refuted" and answer.verdict != "fail":
+        proof = {"answer": "inconclusive", "detail": "a counterexample was not confirmed"}
+    kinds = list(dict.fromkeys(fault.failure.kind for fault in answer.faults))
+    notes = [*(one.reason for one in answer.skips if one.reason != answer.reason), *examined.notes]
+    return {
+        "name": examined.unit.op.symbol or None,
+        "op": examined.unit.op.name,
+        "verdict": answer.verdict,
+        "findings": [finding.id for finding in answer.findings],
+        "checked": examined.checked,
+        "proof": proof and proof | {"detail": clipped(proof["detail"])},
+        "evidence": run.evidence if run and run.executed else None,
+        "pipelines": list(dict.fromkeys([*examined.used, *examined.tried])),
+        "pipelines_used": examined.used,
+        "changes": examined.changes,
+        "workgroup": list(launch.workgroup) if launch else None,
+        "groups": list(launch.groups) if launch else None,
+        "reason": answer.reason and clipped(answer.reason),
+        "not_run_at": examined.not_run_at,
+        "notes": list(dict.fromkeys(map(clipped, notes))),
+    } | ({} if answer.is_concluded else {"unreduced": kinds})

@@ -1,0 +1,148 @@
+"""Choosing the number of workgroups for a kernel whose file states none.
+
+The kernel is interpreted on grids of several sizes. The one that is taken is the smallest that reaches the
+most elements of the buffers, with no access out of bounds.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from math import prod
+
+import numpy as np
+
+from spvcheck.families.files.units import Extent, Unit
+from spvcheck.ir.builtin import I1, FloatType, ScalarType
+from spvcheck.ir.kernel import KernelCase, Launch, extents, is_memref, scalar_of, width_of
+from spvcheck.ir.program import walk
+from spvcheck.semantics.inputs import Inputs
+from spvcheck.semantics.interpreter import obstacle
+from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter
+from spvcheck.semantics.ops.launch import axis_of, bounds, depends_on_grid
+from spvcheck.semantics.ops.reals import Array
+
+FEWEST_GROUPS = 2
+"""Along each axis on which a kernel asks where it is, unless so many are undefined."""
+MOST_SIZES = 4
+"""How many of the buffers' sizes are tried as the value of the integer arguments."""
+
+
+def choices(unit: Unit, case: KernelCase) -> list[Extent]:
+    """The grids to try, the best first."""
+    if unit.groups:
+        return [unit.groups]
+    axes = sorted({axis_of(op) for op in case.operations if depends_on_grid(op)})
+    small = _along((1, 1, 1), axes, FEWEST_GROUPS)
+    covering = _covering(unit, case, axes) if axes and not obstacle(case) else small
+    x, y, z = map(max, covering, small)
+    grids = dict.fromkeys([(x, y, z), covering if prod(covering) > 1 else small, small, (1, 1, 1)])
+    return [grid for grid in grids if grid == (1, 1, 1) or _within_promises(unit, grid)]
+
+
+def _covering(unit: Unit, case: KernelCase, axes: Sequence[int]) -> Extent:
+    inputs = _plain_inputs(case)
+
+    @cache
+    def reach(grid: Extent) -> int:
+        if not _within_promises(unit, grid):
+            return 0
+        return _Footprint(replace(case, launch=Launch(unit.workgroup, grid)), inputs).most_elements()
+
+    def widened(grid: Extent, axis: int) -> Extent:
+        """Up to the size from which one more workgroup reaches no more."""
+        most = MOST_INVOCATIONS // Launch(unit.workgroup, grid).invocations
+        sized = partial(_along, grid, [axis])
+
+        def is_enough(count: int) -> bool:
+            return count >= most or reach(sized(count + 1)) <= reach(sized(count))
+
+        # Doubling first keeps the launches small.
+        high = next(1 << power for power in range(most + 1) if is_enough(1 << power))
+        return sized(bisect_left(range(high), True, lo=high // 2 + 1, key=is_enough))
+
+    # In `y * width + x`, x alone could sweep the whole buffer. So the axis with the least room goes first.
+    grid = (1, 1, 1)
+    for axis in sorted(axes, key=lambda axis: widened((1, 1, 1), axis)[axis]):
+        grid = widened(grid, axis)
+    return grid
+
+
+def _along(grid: Extent, axes: Sequence[int], count: int) -> Extent:
+    x, y, z = (count if axis in axes else size for axis, size in enumerate(grid))
+    return x, y, z
+
+
+def _within_promises(unit: Unit, grid: Extent) -> bool:
+    """Whether each id stays below its `upper_bound`."""
+    return all(
+        bounds(op, Launch(unit.workgroup, grid))[1] < int(bound.split()[0])
+        for op in walk(unit.op)
+        if depends_on_grid(op) and (bound := op.get("upper_bound"))
+    )
+
+
+def _plain_inputs(case: KernelCase) -> Inputs:
+    """The user's own, or else zeros. An integer may be a length or a stride, so it is also each size."""
+    shapes = [extents(value.type) for value in case.arguments if is_memref(value)]
+    sizes = sorted({size for shape in shapes for size in (*shape, prod(shape))}, reverse=True)[:MOST_SIZES]
+    integers = [
+        value
+        for value in case.arguments
+        if isinstance(value.type, ScalarType) and not isinstance(value.type, FloatType)
+    ]
+    pinned = dict(case.pinned)
+    numbers = [0, 1, *sizes] if integers and not pinned else [0]
+    inputs = {}
+    for value in case.arguments:
+        bits = np.zeros((len(numbers), prod(extents(value.type))), object)
+        if value.id in pinned:
+            bits[:] = pinned[value.id]
+        elif value in integers:
+            width = width_of(scalar_of(value.type), case.options.index_width)
+            bits[:, 0] = [bool(one) if value.type == I1 else one % (1 << width) for one in numbers]
+        inputs[value.id] = bits.reshape(len(numbers), *extents(value.type))
+    return inputs
+
+
+class _OutOfBoundsError(Exception):
+    """In every trial."""
+
+
+class _Footprint(LaunchInterpreter):
+    """Notes which elements of the buffers a launch accesses. Only an index out of bounds spoils a trial."""
+
+    def __init__(self, case: KernelCase, inputs: Inputs) -> None:
+        super().__init__(case, inputs)
+        self._trial = np.arange(self.trials) // case.launch.invocations
+        self._inside = np.ones(self._trial[-1] + 1, bool)
+        self._touched = {
+            value: np.zeros((len(self._inside), *extents(value.type)), bool)
+            for value in case.arguments
+            if is_memref(value)
+        }
+
+    def most_elements(self) -> int:
+        with suppress(_OutOfBoundsError):
+            self.execute()
+        counts = sum(one.reshape(len(one), -1).sum(axis=1) for one in self._touched.values())
+        return int(np.max(counts * self._inside))
+
+    def undefined(self, where: Array | bool) -> None:
+        pass
+
+    def iterate(self, wanted: Array) -> Array:
+        going: Array = super().iterate(wanted) & self._inside[self._trial] & (self.iterations_left >= 0)
+        return going
+
+    def subscript(self, array: Array, indices: Sequence[Array]) -> tuple[Array, ...]:
+        where = super().subscript(array, indices)
+        for value, touched in self._touched.items():
+            if self.values[value] is array:
+                for index, size in zip(indices, touched.shape[1:], strict=False):
+                    self._inside[self._trial[self.active & (index >= size)]] = False
+                touched[tuple(index[self.active] for index in (self._trial, *where[1:]))] = True
+        if not self._inside.any():
+            raise _OutOfBoundsError
+        return where
