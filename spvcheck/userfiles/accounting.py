@@ -1,6 +1,6 @@
 """Saying what was done to a unit: the pipelines, the changes to its text, and where it was not run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from spvcheck import families
 from spvcheck.compilers.releases import Release
@@ -34,13 +34,24 @@ def account(one: Examined, chunk: Chunk, module: Operation, request: Request, to
     one.changes = [*one.unit.changes, *(run.wrapped.changes if ran and run.wrapped else ())]
     if ran:
         _compare_pipelines(one, run, kernels)
+        one.notes += _unwritten(run)
     if request.inputs and one.run and not one.unit.inputs:
         one.notes.append("the arrays of --inputs do not fit its arguments")
-    elif one.unit.inputs and run.kernel and run.executed and not interpret(run.kernel).promised[0]:
+    elif one.unit.inputs and run.kernel and run.executed and not interpret(run.kernel).runnable[0]:
         one.skips.append(_NOT_TRIED)
-    if op := run.stopped_at:
+    if (op := run.stopped_at) and not ran:
         flags = runline.parser_flags(request.steps, chunk.run_lines)
         one.not_run_at = {"op": op.name, "line": reading.line_of(op, module, chunk, toolchain.mlir, flags)}
+
+
+def _unwritten(run: Run) -> Iterator[str]:
+    """The parts of its outputs that the launch does not cover."""
+    if not (run.kernel and run.wrapped and run.executed) or run.kernel.launch.invocations == 1:
+        return
+    expectation = interpret(run.kernel)
+    for number, value in enumerate(run.wrapped.parameters):
+        if value in expectation.outputs and not (written := expectation.written(value).any(axis=0)).all():
+            yield f"the launch writes {written.sum()} of the {written.size} scalars of argument {number}"
 
 
 def _pipeline(run: Run, release: Release) -> str:

@@ -114,10 +114,11 @@ def _judge(runs: Sequence[Run], toolchain: Toolchain) -> None:
     controls = (one for group in failed for case, failure in group for one in _controls(case, failure))
     results |= examine(family, (one for one in controls if one not in results), toolchain)
     for run, group in zip(runs, failed, strict=True):
-        if run.kernel is None:
+        if run.kernel is None or run.wrapped is None:
             continue
         whole = results[run.kernel]
         run.executed, run.evidence = whole.executed, whole.details.get("evidence")
+        run.stopped_at = run.wrapped.origins.get(whole.details.get("not_run_at", ""))
         run.skips = list(map(_as_ours, whole.skips))
         for case, failure in group:
             _attribute(Fault(family, case, failure), run, results)

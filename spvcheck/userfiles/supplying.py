@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
-from spvcheck.families.files import wrapping
+from spvcheck.families.files import given_passes, wrapping
 from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.units import Unit
 from spvcheck.ir.kernel import Launch
@@ -27,7 +27,7 @@ def supplied(units: Sequence[Unit], request: Request, release: Release) -> list[
             _check_launch(unit, Launch(unit.workgroup, request.groups))
             unit = replace(unit, groups=request.groups)
         if request.inputs and unit.op.is_function and unit.op.dialect in ("func", "gpu"):
-            types, width = wrapping.argument_types(unit, release), wrapping.index_width(request.steps)
+            types, width = wrapping.argument_types(unit, release), given_passes.index_width(request.steps)
             try:
                 unit = replace(unit, inputs=request.inputs.fitted(unit.name, types, width))
             except InputError as error:

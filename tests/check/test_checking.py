@@ -173,7 +173,7 @@ def test_a_function_that_cannot_be_run_is_validated(check):
 """
     _, (answer,), _ = check(source)
     assert "Memory Semantics" in answer["findings"][0]["message"]
-    assert answer["units"][0]["notes"] == ["not run: it branches between blocks"]
+    assert answer["units"][0]["notes"] == ["not run: it branches between blocks with cf.br"]
 
 
 def test_the_text_itself_is_compiled(check, wrapper):
@@ -278,4 +278,5 @@ def test_the_summary_counts_a_refuted_function_as_refuted(tmp_path, capsys, tool
     path = tmp_path / "in.mlir"
     path.write_text(SOUND + SHRUI)
     assert main(["check", str(path), "--mlir-opt", toolchain.mlir.tools.opt]) == 1
-    assert "1 pass, 1 fail; 1 proved, 1 refuted, 0 only tested, 0 only compiled." in capsys.readouterr().out
+    totals = "1 pass, 1 fail; 1 proved, 1 refuted, 0 only tested, 0 only compiled, 0 rejected.\n"
+    assert capsys.readouterr().out.endswith(totals)

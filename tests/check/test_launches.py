@@ -80,9 +80,9 @@ def test_sound_launches_pass_on_the_device(check):
         kernel(REVERSAL.replace("BARRIER", "gpu.barrier")),
     )
     assert [(unit["verdict"], unit["checked"], unit["workgroup"], unit["groups"]) for unit in units] == [
-        ("pass", "tested", [8, 2, 1], [2, 1, 1]),
+        ("pass", "tested", [8, 2, 1], [4, 1, 1]),
         ("pass", "tested", [8, 1, 1], [3, 1, 1]),
-        ("pass", "tested", [8, 1, 1], [2, 1, 1]),
+        ("pass", "tested", [8, 1, 1], [8, 1, 1]),
     ]
 
 

@@ -14,9 +14,9 @@ from math import prod
 import numpy as np
 
 from spvcheck.families.files.units import Extent, Unit
-from spvcheck.ir.builtin import I1, FloatType, ScalarType
-from spvcheck.ir.kernel import KernelCase, Launch, extents, is_memref, scalar_of, width_of
-from spvcheck.ir.program import walk
+from spvcheck.ir.builtin import I1, IndexType, IntegerType
+from spvcheck.ir.kernel import KernelCase, Launch, by_value, extents, is_memref, scalar_of, width_of
+from spvcheck.ir.program import Value, walk
 from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.interpreter import obstacle
 from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter
@@ -41,6 +41,16 @@ def choices(unit: Unit, case: KernelCase) -> list[Extent]:
     return [grid for grid in grids if grid == (1, 1, 1) or _within_promises(unit, grid)]
 
 
+def with_lengths(case: KernelCase) -> KernelCase:
+    """Under a guard like `id < n`, drawn values of n may leave much unwritten. So the first input has the best."""
+    if case.pinned or case.launch.invocations == 1 or not _integers(case) or obstacle(case):
+        return case
+    inputs = _plain_inputs(case)
+    best = int(np.argmax(_Footprint(case, inputs).counts()))
+    pinned = {value.id: [inputs[value.id][best]] for value in _integers(case)}
+    return replace(case, pinned=by_value(pinned)) if best else case
+
+
 def _covering(unit: Unit, case: KernelCase, axes: Sequence[int]) -> Extent:
     inputs = _plain_inputs(case)
 
@@ -48,7 +58,7 @@ def _covering(unit: Unit, case: KernelCase, axes: Sequence[int]) -> Extent:
     def reach(grid: Extent) -> int:
         if not _within_promises(unit, grid):
             return 0
-        return _Footprint(replace(case, launch=Launch(unit.workgroup, grid)), inputs).most_elements()
+        return int(_Footprint(replace(case, launch=Launch(unit.workgroup, grid)), inputs).counts().max())
 
     def widened(grid: Extent, axis: int) -> Extent:
         """Up to the size from which one more workgroup reaches no more."""
@@ -83,16 +93,15 @@ def _within_promises(unit: Unit, grid: Extent) -> bool:
     )
 
 
+def _integers(case: KernelCase) -> list[Value]:
+    return [value for value in case.arguments if isinstance(value.type, IntegerType | IndexType)]
+
+
 def _plain_inputs(case: KernelCase) -> Inputs:
     """The user's own, or else zeros. An integer may be a length or a stride, so it is also each size."""
     shapes = [extents(value.type) for value in case.arguments if is_memref(value)]
     sizes = sorted({size for shape in shapes for size in (*shape, prod(shape))}, reverse=True)[:MOST_SIZES]
-    integers = [
-        value
-        for value in case.arguments
-        if isinstance(value.type, ScalarType) and not isinstance(value.type, FloatType)
-    ]
-    pinned = dict(case.pinned)
+    integers, pinned = _integers(case), dict(case.pinned)
     numbers = [0, 1, *sizes] if integers and not pinned else [0]
     inputs = {}
     for value in case.arguments:
@@ -111,7 +120,7 @@ class _OutOfBoundsError(Exception):
 
 
 class _Footprint(LaunchInterpreter):
-    """Notes which elements of the buffers a launch accesses. Only an index out of bounds spoils a trial."""
+    """Notes which elements of the buffers a launch accesses. Only an index past a buffer is undefined."""
 
     def __init__(self, case: KernelCase, inputs: Inputs) -> None:
         super().__init__(case, inputs)
@@ -123,18 +132,15 @@ class _Footprint(LaunchInterpreter):
             if is_memref(value)
         }
 
-    def most_elements(self) -> int:
+    def counts(self) -> Array:
+        """For each trial, how many elements it accesses; 0 if it leaves a buffer."""
         with suppress(_OutOfBoundsError):
             self.execute()
         counts = sum(one.reshape(len(one), -1).sum(axis=1) for one in self._touched.values())
-        return int(np.max(counts * self._inside))
+        return np.asarray(counts * self._inside)
 
-    def undefined(self, where: Array | bool) -> None:
+    def undefined(self, where: Array | bool, how: str = "") -> None:
         pass
-
-    def iterate(self, wanted: Array) -> Array:
-        going: Array = super().iterate(wanted) & self._inside[self._trial] & (self.iterations_left >= 0)
-        return going
 
     def subscript(self, array: Array, indices: Sequence[Array]) -> tuple[Array, ...]:
         where = super().subscript(array, indices)
@@ -145,4 +151,5 @@ class _Footprint(LaunchInterpreter):
                 touched[tuple(index[self.active] for index in (self._trial, *where[1:]))] = True
         if not self._inside.any():
             raise _OutOfBoundsError
+        self.is_undefined = ~self._inside[self._trial]
         return where

@@ -1,7 +1,7 @@
 """Making a kernel that can be run out of a user's function: its arguments, its results and its launch."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -13,7 +13,7 @@ from spvcheck import families
 from spvcheck.compilers.recipe import Step
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
-from spvcheck.families.files import changes, grids, hosting, runline, source_names
+from spvcheck.families.files import changes, given_passes, grids, hosting, source_names
 from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.npz import Supplied
 from spvcheck.families.files.units import Unit, runnable
@@ -52,14 +52,6 @@ from spvcheck.semantics.upgrading import upgraded
 ROOMY_EXTENT = 256
 MOST_SHOWN_ELEMENTS = 16
 
-_CONVERSION = re.compile(r"(?:test-)?convert-(?:(\w+)-)?to-spirv")
-_USUAL = re.compile(
-    r"map-memref-spirv-storage-class|reconcile-unrealized-casts|spirv-(?:lower-abi|update-vce).*"
-)
-_AFTERWARDS = re.compile(
-    r"canonicalize|cse|inline|spirv-rewrite-inserts|spirv-canonicalize-gl|spirv-webgpu-prepare"
-)
-_ALSO_LOWERS = {"gpu": ("arith", "memref", "scf", "vector"), "scf": ("arith", "memref", "func")}
 _SPACES: dict[str | None, int | None] = {
     **{name: number or None for number, name in spaces.VULKAN_SPACES.items()},
     "CrossWorkgroup": None,
@@ -80,6 +72,8 @@ class Wrapped:
     """Those of the changes that make the compiler emit other code for the function's own ops."""
     parameters: tuple[Value, ...]
     """The function's arguments, as the kernel has them."""
+    origins: Mapping[int | str, Operation]
+    """The file's ops: by the id that the kernel gives their result, and by a name that only one has."""
 
 
 def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: bool = True) -> Wrapped:
@@ -91,7 +85,7 @@ def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: b
     try:
         route: Route = "gpu" if is_kernel(unit.op) else "lean"
         written = KernelCase(functions_of(unit, release), runnable(unit.target), Options(emulate), route)
-        written = _with_passes(written, steps) if steps else written
+        written = given_passes.applied(written, steps) if steps else written
         written = _supplied(written, unit.inputs) if unit.inputs else written
         single = _Wrapper(unit, replace(written, launch=Launch(unit.workgroup))).case()
         launches = [Launch(unit.workgroup, groups) for groups in grids.choices(unit, single)]
@@ -99,6 +93,10 @@ def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: b
         # The user's inputs fit only the function's own arguments.
         variants = islice(_variants(choices), len(choices) if unit.inputs else None)
         case, limits = next((one for one in variants if _runs(one[0])), (choices[0], ()))
+        if _STATIC in limits and case.launch != Launch():
+            wider = replace(case, launch=Launch(unit.workgroup, grids.choices(unit, case)[0]))
+            case = wider if _runs(wider) else case
+        case = grids.with_lengths(case)
         _refuse_undefined_memory(case)
         families.load("kernels").recipe(case, release)
         now = {value.id: value for value in case.arguments}
@@ -112,6 +110,7 @@ def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: b
             ),
             tuple(changes.swaps(unit, written, case)),
             tuple(now.get(value.id, value) for value in written.arguments[: len(function_type(unit.op)[0])]),
+            _origins(unit.op, written.function),
         )
     except (*_MISFITS, Undecided) as error:
         names = ", ".join(sorted({op.name for block in unit.op.blocks for op in walk(*block.body)}))
@@ -128,9 +127,11 @@ def tensor_bits(case: KernelCase, argument: Value) -> Array:
     return np.resize(np.array(bits, object), prod(extents(argument.type)))
 
 
-def index_width(steps: Sequence[Step]) -> int:
-    said = " ".join(options for name, options in runline.passes(steps) if _CONVERSION.fullmatch(name))
-    return 64 if re.search(r"use-64bit-index(?!=false|=0)", said) else 32
+def _origins(function: Operation, restated: Operation) -> dict[int | str, Operation]:
+    counts = Counter(op.name for op in walk(restated))
+    pairs = list(zip(walk(function), walk(restated), strict=False))
+    by_name: dict[int | str, Operation] = {new.name: old for old, new in pairs if counts[new.name] == 1}
+    return by_name | {new.result.id: old for old, new in pairs if new.results}
 
 
 def _supplied(case: KernelCase, inputs: Sequence[Supplied]) -> KernelCase:
@@ -241,34 +242,6 @@ def _roomy(case: KernelCase, type_: Type) -> Type:
         return type_
     room = min(max(ROOMY_EXTENT, case.launch.invocations), MOST_SCALARS // prod(extents(type_)[1:]))
     return replace(type_, shape=(room, *type_.shape[1:]))
-
-
-def _with_passes(case: KernelCase, steps: Sequence[Step]) -> KernelCase:
-    """The user's passes decide what is run: their conversions must reach every op, and the others run too."""
-    passes = [(name, options) for name, options in runline.passes(steps) if not _USUAL.fullmatch(name)]
-    conversions = {
-        at: found[1] for at, (name, _) in enumerate(passes) if (found := _CONVERSION.fullmatch(name))
-    }
-    if not conversions:
-        raise UnmodelledError(
-            f"no conversion to SPIR-V is among the passes: {' '.join(dict(passes)) or 'none'}"
-        )
-    if None in conversions.values():
-        raise UnmodelledError("kernels are not run through convert-to-spirv")
-    lowered = {one for name in conversions.values() for one in (name, *_ALSO_LOWERS.get(name, ()))}
-    for op in case.operations:
-        # Whichever pass takes a use of an arith constant takes the constant too.
-        if op.dialect not in lowered and (op.dialect, entry_of(op).kind) != ("arith", "constant"):
-            raise UnmodelledError(f"the passes do not lower {op.name}")
-    before = [f"--{name}={options}".rstrip("=") for name, options in passes[: min(conversions)]]
-    after = [name for name, _ in passes[min(conversions) :] if not _CONVERSION.fullmatch(name)]
-    if others := [name for name in after if not _AFTERWARDS.fullmatch(name)]:
-        raise UnmodelledError(f"kernels are not run through {others[0]}")
-    said = " ".join(passes[at][1] for at in conversions)
-    emulate = case.options.emulate and not re.search("(?:scalar-types)=(?:false|0)", said)
-    options = Options(emulate, index_width(steps))
-    route = "gpu" if options.index_width == 64 else case.route
-    return replace(case, options=options, route=route, passes=tuple(after), before=tuple(before))
 
 
 class _Wrapper(OpWriter):
