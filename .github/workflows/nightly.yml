@@ -1,5 +1,6 @@
 # A campaign in four shards. The run fails if it finds something that neither reports/ nor the last
 # night holds. It posts nothing: the reports are an artifact, for a person to review.
+# reports/ holds the findings of MLIR 22, so that is the release under test. Debian 12 packages it.
 name: nightly
 
 on:
@@ -17,6 +18,9 @@ permissions:
 concurrency:
   group: nightly
 
+env:
+  RELEASE: "22"
+
 defaults:
   run:
     shell: bash
@@ -24,6 +28,7 @@ defaults:
 jobs:
   fuzz:
     runs-on: ubuntu-24.04
+    container: python:3.12-bookworm
     timeout-minutes: 350
     strategy:
       fail-fast: false
@@ -33,22 +38,21 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.12"
       - name: Install
         run: |
+          apt-get update
+          apt-get install --yes --no-install-recommends "mlir-$RELEASE-tools"
           pip install .
-          spvcheck doctor --install --mlir 21
+          spvcheck doctor --install --mlir "$RELEASE"
       - uses: actions/cache/restore@v4
         with:
           path: last-night
-          key: findings-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: findings-
+          key: findings-${{ env.RELEASE }}-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: findings-${{ env.RELEASE }}-
       - name: Fuzz
         env:
           # To test your own compiler, build it above and use --mlir-opt=build/bin/mlir-opt.
-          SUBJECT: --mlir=21
+          SUBJECT: --mlir=${{ env.RELEASE }}
           SHARD: ${{ matrix.shard }}
           SHARDS: ${{ strategy.job-total }}
           SEED: ${{ github.run_number }}
@@ -73,14 +77,12 @@ jobs:
     needs: fuzz
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
+    container: python:3.12-bookworm
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.12"
       - name: Install
         run: pip install .
       - uses: actions/download-artifact@v5
@@ -100,6 +102,6 @@ jobs:
       - uses: actions/cache/save@v4
         with:
           path: last-night
-          key: findings-${{ github.run_id }}-${{ github.run_attempt }}
+          key: findings-${{ env.RELEASE }}-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Fail on new findings
         run: spvcheck report last-night

@@ -17,6 +17,10 @@ class BuildResult:
     """The version, or the path where versions do not tell the builds apart."""
     replayed: Replayed
 
+    @property
+    def is_good(self) -> bool:
+        return self.replayed.reproduces is False and not self.replayed.masked
+
 
 @dataclass(frozen=True)
 class Bisection:
@@ -29,19 +33,36 @@ class Bisection:
 
     @property
     def first_bad(self) -> BuildResult | None:
+        """The oldest that shows the fault. It may have come in with any build after `last_good`."""
         return next(iter(self.where(True)), None)
 
     @property
     def last_good(self) -> BuildResult | None:
-        """The last clean build before the first bad one."""
-        earlier = self.builds[: self.builds.index(self.first_bad)] if self.first_bad else ()
-        return next((build for build in reversed(earlier) if build.replayed.reproduces is False), None)
+        """The last build before the first bad one that compiles the case correctly."""
+        return next((build for build in reversed(self._earlier) if build.is_good), None)
+
+    @property
+    def undecided(self) -> tuple[BuildResult, ...]:
+        """The builds between those two. None of them can say whether it has the fault."""
+        return self._earlier[self._earlier.index(self.last_good) + 1 :] if self.last_good else self._earlier
 
     @property
     def fixed_in(self) -> BuildResult | None:
-        """The first clean build after the last bad one."""
-        later = self.builds[self.builds.index(self.where(True)[-1]) :] if self.first_bad else ()
-        return next((build for build in later if build.replayed.reproduces is False), None)
+        """The first build after the last bad one that compiles the case correctly."""
+        return next((build for build in self._later if build.is_good), None)
+
+    @property
+    def rejected_in(self) -> BuildResult | None:
+        """The first build after the last bad one that refuses the case."""
+        return next((build for build in self._later if build.replayed.rejected), None)
+
+    @property
+    def _earlier(self) -> tuple[BuildResult, ...]:
+        return self.builds[: self.builds.index(self.first_bad)] if self.first_bad else ()
+
+    @property
+    def _later(self) -> tuple[BuildResult, ...]:
+        return self.builds[self.builds.index(self.where(True)[-1]) :] if self.first_bad else ()
 
     def recorded(self) -> Finding:
         """The finding with the affected and clean versions recorded.

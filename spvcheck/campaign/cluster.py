@@ -8,11 +8,12 @@ import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from spvcheck.campaign.events import Done, Event, Learned, Task, WorkerLost
+from spvcheck.campaign.preflight import working
 from spvcheck.campaign.settings import tool_differences
 from spvcheck.campaign.worker import Worker
 from spvcheck.errors import InputError, ToolError
@@ -29,7 +30,7 @@ IDLE_SECONDS = 60
 class ClusterPool:
     """Tasks go only to Dask workers that find, from `request`, tools of the same versions as `setup`."""
 
-    def __init__(self, address: str, setup: Setup, request: Json) -> None:
+    def __init__(self, address: str, setup: Setup, request: Json, families: Sequence[str]) -> None:
         try:
             from distributed import Client
         except ImportError:
@@ -43,7 +44,7 @@ class ClusterPool:
             raise ToolError(f"cannot reach the Dask scheduler at {address}: {error}") from error
         self._address = address
         self._versions = setup.versions()
-        self._request = request
+        self._request = request, families
         self.notes: list[str] = []
         self._name = f"spvcheck-{secrets.token_hex(8)}"
         self._probes: dict[str, Any] = {}
@@ -123,7 +124,7 @@ class ClusterPool:
         self._threads = {worker: present[worker] for worker in self._threads if worker in present}
         self._probes = {worker: probe for worker, probe in self._probes.items() if worker in present}
         for worker in present.keys() - {*self._threads, *self._probes, *self._refused}:
-            self._probes[worker] = self._send(worker, _register, self._name, self._request)
+            self._probes[worker] = self._send(worker, _register, self._name, *self._request)
         for worker in [worker for worker, probe in self._probes.items() if probe.done()]:
             try:
                 problem = tool_differences(self._versions, self._probes.pop(worker).result(CONNECT_SECONDS))
@@ -131,7 +132,7 @@ class ClusterPool:
                 problem = str(error)
             if problem:
                 self._refused[worker] = problem
-                self.notes.append(f"Refused the Dask worker {worker}, whose tool versions differ: {problem}")
+                self.notes.append(f"Refused the Dask worker {worker}, whose tools differ: {problem}")
             else:
                 self._threads[worker] = present[worker]
                 self._ever_accepted = True
@@ -159,8 +160,8 @@ _groups: dict[str, _WorkerGroup] = {}
 _groups_lock = threading.Lock()
 
 
-def _register(name: str, request: Json) -> Json:
-    setup = make_setup(**request)
+def _register(name: str, request: Json, families: Sequence[str]) -> Json:
+    setup = working(make_setup(**request), families)
     with _groups_lock:
         _groups.setdefault(name, _WorkerGroup(setup))
     return setup.versions()

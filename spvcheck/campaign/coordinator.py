@@ -10,8 +10,9 @@ from pathlib import Path
 from spvcheck.campaign.backlog_work import Reduce, TimeSplit, overtime
 from spvcheck.campaign.events import Done, Event, Learned, PartialResult, Pool, Task, Watcher, WorkerLost
 from spvcheck.campaign.finding_store import FindingStore
-from spvcheck.campaign.folder import keep_untried, remove_drafts, write_campaign
+from spvcheck.campaign.folder import FINDINGS, damaged, keep_untried, remove_drafts, write_campaign
 from spvcheck.campaign.plan import Slot, horizon
+from spvcheck.campaign.rebuilding import rebuild
 from spvcheck.campaign.running_batches import RunningBatches
 from spvcheck.campaign.settings import Settings, Shard, StoredSettings, batch_sizes, tool_differences
 from spvcheck.campaign.sketch import fingerprint
@@ -23,7 +24,7 @@ from spvcheck.errors import InputError, ToolError
 from spvcheck.oracles.toolchain import Setup
 from spvcheck.oracles.verdict import COSTLY
 from spvcheck.triage.cause import Signature, Signatures
-from spvcheck.triage.finding import KINDS, Finding, find_same, ranked
+from spvcheck.triage.finding import FILE, KINDS, Finding, find_same, ranked
 
 POLL_SECONDS = 0.1
 SAVE_SECONDS = 1
@@ -55,7 +56,12 @@ class Campaign:
         self.sizes, left_out = batch_sizes(self.settings.families, setup.release)
         self.notes = [*setup.notes, *left_out]
         self._state = store.load()
-        self._findings = FindingStore(folder, known)
+        self.rebuilt = rebuild(folder, store, resuming=True) if stored else []
+        """Notes for this run only."""
+        self._findings = FindingStore(folder, store, known)
+        held = self._findings.known | self._findings.by_id
+        if lost := [id for id in self._state.stats.hits if not find_same([id], held)]:
+            raise damaged(folder, [folder / FINDINGS / id / FILE for id in lost])
         self._signatures = {
             signature: batch
             for signature, batch in store.signatures().items()
@@ -73,6 +79,7 @@ class Campaign:
         self._earlier_seconds = self._state.seconds
         remove_drafts(folder)
         store.put("settings", self.settings.stored(setup.versions()))
+        self._findings.save()
 
     @property
     def findings(self) -> list[Finding]:
@@ -104,7 +111,7 @@ class Campaign:
         for finding in self._findings.keep_drafts(drafts, self._state.seconds):
             watcher.found(finding)
         summary = self._publish()
-        keep_untried(self.folder, self._findings.absent(None))
+        keep_untried(self.folder, self._findings.untried())
         return summary
 
     def _work(
@@ -244,7 +251,7 @@ class Campaign:
         task = self._running.pop(done.number)
         self._unfinished.batches.pop(done.number, None)
         if isinstance(task, Replay):
-            self._findings.replays.update({one.id: one.reproduces for one in done.replayed})
+            self._findings.add_replays(done.replayed)
             self._replays.discard(done.number)
             if not self._replays:
                 self._matcher = Signatures(self._all_signatures())
@@ -281,11 +288,14 @@ class Campaign:
             subject=self._setup.subject,
             tools=self._setup.versions(),
             stats=stats,
-            fixed=[mention(finding) for finding in self._findings.absent(False)],
-            untried=[mention(finding) for finding in self._findings.absent(None)],
+            fixed=self._findings.fixed(),
+            now_rejected=self._findings.now_rejected(),
+            untried=[mention(finding) for finding in self._findings.untried()],
             notes=tuple(self.notes),
             unreduced=self._unfinished.unreduced(self._matcher),
         )
         self._findings.write_counts(stats.hits)
-        write_campaign(self.folder, summary.to_json(self.findings), self.findings)
+        stored = summary.to_json(self.findings)
+        write_campaign(self.folder, stored, self.findings)
+        self._store.put("summary", stored)
         return summary

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from spvcheck.campaign.folder import FINDINGS, UNTRIED, campaign_findings, write_finding
+from spvcheck.campaign.folder import FINDINGS, SUMMARY, UNTRIED, campaign_findings, is_complete, write_finding
+from spvcheck.campaign.replaying import Replayed
+from spvcheck.campaign.store import Store
+from spvcheck.campaign.summary import Mention, mention, read_summary
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.finding import Finding, find_same, signatures_of
 
@@ -38,20 +41,41 @@ def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict
 class FindingStore:
     """A finding is on disk from the moment that it is added. Its count follows at each `write_counts`."""
 
-    def __init__(self, folder: Path, known: Sequence[Finding]) -> None:
+    def __init__(self, folder: Path, store: Store, known: Sequence[Finding]) -> None:
         self._folder = folder
+        self._store = store
         self._written = {finding.id: finding for finding in campaign_findings(folder)}
         carried = {id: finding for id, finding in self._written.items() if finding.known}
-        given = {one.id: one for one in (*campaign_findings(folder, UNTRIED), *known)}
+        given = {one.id: one for one in (*campaign_findings(folder, UNTRIED), *store.known(), *known)}
         self.known = carried | _under_ids_of(self._written, given)
         self.by_id = {id: replace(one, known=id in self.known) for id, one in self._written.items()}
-        self.replays: dict[str, bool | None] = {}
+        self._given = given
+        # Those that no longer reproduce, by id. An earlier run's answer stands until there is another.
+        earlier = read_summary(folder) if (folder / SUMMARY).exists() else None
+        self._fixed = {one["id"]: one for one in (earlier.fixed if earlier else ())}
+        self._rejected = {one["id"]: one for one in (earlier.now_rejected if earlier else ())}
         # A finding counts once even if the batch that found it never finished.
         self._least_counts = {id: min(1, finding.count) for id, finding in self._written.items()}
 
+    def save(self) -> None:
+        """Bring the store and the findings' folders up to date with what was read."""
+        self._store.put("known", self._given)
+        self._store.copy_findings(self._written.values())
+        for id, finding in self._written.items():
+            if not is_complete(place := self._folder / FINDINGS / id):
+                write_finding(place, finding)
+
+    def add_replays(self, answers: Iterable[Replayed]) -> None:
+        for answer in answers:
+            self._fixed.pop(answer.id, None)
+            self._rejected.pop(answer.id, None)
+            if answer.reproduces is False:
+                listed = self._rejected if answer.rejected else self._fixed
+                listed[answer.id] = mention(self.known[answer.id])
+
     def known_signatures(self) -> list[Signature]:
         """A fixed finding no longer explains failures, and cases like it are no longer avoided."""
-        return signatures_of(one for id, one in self.known.items() if self.replays.get(id) is not False)
+        return signatures_of(self._standing())
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""
@@ -81,10 +105,21 @@ class FindingStore:
                 draft = replace(draft, title=f"{draft.title} (not reduced)")
                 yield self.add(draft, seconds) or draft
 
-    def absent(self, answer: bool | None) -> list[Finding]:
-        """Known findings that this campaign did not hit, and whose replay gave this answer."""
-        unseen = (one for one in self.known.values() if one.id not in self.by_id)
-        return [one for one in unseen if self.replays.get(one.id) is answer]
+    def fixed(self) -> list[Mention]:
+        return self._unseen(self._fixed)
+
+    def now_rejected(self) -> list[Mention]:
+        return self._unseen(self._rejected)
+
+    def untried(self) -> list[Finding]:
+        """Known findings that this campaign has neither hit nor been able to replay."""
+        return [one for one in self._standing() if one.id not in self.by_id]
+
+    def _standing(self) -> list[Finding]:
+        return [one for id, one in self.known.items() if id not in self._fixed and id not in self._rejected]
+
+    def _unseen(self, mentions: dict[str, Mention]) -> list[Mention]:
+        return [one for id, one in sorted(mentions.items()) if not find_same([id], self.by_id)]
 
     def write_counts(self, hits: Counter[str]) -> None:
         """Workers count a failure under the id that they give it, which may be an alias here."""
@@ -99,4 +134,5 @@ class FindingStore:
     def _write(self, finding: Finding) -> None:
         if self._written.get(finding.id) != finding:
             write_finding(self._folder / FINDINGS / finding.id, finding)
+            self._store.copy_findings([finding])
             self._written[finding.id] = finding

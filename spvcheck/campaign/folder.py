@@ -2,23 +2,42 @@
 
 import contextlib
 import fcntl
+import json
 import os
+import re
+import shlex
 import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
-from spvcheck.records import json_text, write_text
+from spvcheck.records import MAX_BYTES, checked, json_text, write_text
 from spvcheck.render import campaign_files, finding_files
 from spvcheck.render.privacy import public_finding
 from spvcheck.triage.finding import FILE, Finding, read_finding
 
 SUMMARY = "summary.json"
+STORE = "campaign.sqlite"
 FINDINGS = "findings"
 UNTRIED = "untried"
 DEFAULT_PARENT = Path("spvcheck-out")
+
+_RENDERED = ("repro.mlir", "repro.sh", "report.md")
+_ID = re.compile(r"[a-z-]+-[0-9a-f]{10}")
+"""The name that spvcheck gives a finding's folder."""
+
+
+class _Listed(Struct):
+    id: Annotated[str, Meta(pattern=r"\A[\w.-]{1,100}\Z")]
+
+
+class _Listing(Struct):
+    findings: tuple[_Listed, ...] = ()
 
 
 def fresh_folder() -> Path:
@@ -65,12 +84,55 @@ def finding_paths(path: Path) -> list[Path]:
         return [path]
     if (path / FILE).exists():
         return [path / FILE]
+    require_whole(path)
     patterns = (f"*/{FILE}", f"{FINDINGS}/*/{FILE}")
     found = sorted(file for each in patterns for file in path.glob(each) if file.parent.name[0] != ".")
     visible = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
     if not found and visible and not (path / SUMMARY).exists() and not (path / FINDINGS).is_dir():
         raise InputError(f"{path}: neither a campaign nor a folder of findings (no {FILE})")
     return found
+
+
+def is_lost(path: Path) -> bool:
+    """Whether one of our JSON files is gone, emptied or cut short. Its reader names any other damage."""
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        return not path.exists()
+    try:
+        json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
+def lost_files(folder: Path) -> list[Path]:
+    """Those of a campaign, or of a folder of findings, that its summary or its other files imply."""
+    summary = folder / SUMMARY
+    parents = (folder, folder / FINDINGS, folder / UNTRIED)
+    places = {place for parent in parents for place in parent.glob("*/") if _ID.fullmatch(place.name)}
+    if summary.exists() and not is_lost(summary):
+        listed = checked(json.loads(summary.read_bytes()), _Listing, summary).findings
+        places |= {folder / FINDINGS / one.id for one in listed}
+    expected = [summary] if summary.exists() or (folder / STORE).exists() else []
+    return list(filter(is_lost, [*expected, *sorted(place / FILE for place in places)]))
+
+
+def require_whole(folder: Path) -> None:
+    """A finding that is gone must not pass for one that was never found."""
+    if lost := lost_files(folder):
+        rebuild = f"`{shlex.join(['spvcheck', 'report', str(folder)])}` rebuilds it."
+        raise damaged(folder, lost, rebuild if (folder / STORE).exists() else None)
+
+
+def damaged(folder: Path, lost: Sequence[Path], advice: str | None = None) -> InputError:
+    what = "not valid JSON" if lost[0].exists() else "missing"
+    more = f" (and {len(lost) - 1} more)" if lost[1:] else ""
+    if advice is None and (folder / SUMMARY).exists():
+        advice = (
+            "Restore it from a backup, or run or merge the campaign again. "
+            f"`replay` and --known take the findings that are left as {folder / FINDINGS}."
+        )
+    advice = advice or "Restore it from a backup, or delete that finding's folder."
+    return InputError(f"{folder} is damaged: {lost[0].relative_to(folder)}: {what}{more}. {advice}")
 
 
 def read_findings(paths: Iterable[Path]) -> list[Finding]:
@@ -116,6 +178,11 @@ def write_finding(place: Path, finding: Finding) -> None:
         draft.rename(place)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def is_complete(place: Path) -> bool:
+    """Whether a finding's folder has all that is rendered from its finding.json."""
+    return all((place / name).is_file() and (place / name).stat().st_size for name in _RENDERED)
 
 
 def write_campaign(folder: Path, summary: Json, findings: Sequence[Finding]) -> None:

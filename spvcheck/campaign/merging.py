@@ -1,7 +1,7 @@
 """Joining shards, or campaigns with different seeds, into one."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -10,7 +10,7 @@ from spvcheck.campaign.finding_store import joined
 from spvcheck.campaign.folder import campaign_findings
 from spvcheck.campaign.settings import tool_differences
 from spvcheck.campaign.stats import Stats
-from spvcheck.campaign.summary import Summary, read_summary
+from spvcheck.campaign.summary import Mention, Summary, read_summary
 from spvcheck.errors import InputError
 from spvcheck.triage.finding import Finding, find_same, ranked
 
@@ -42,13 +42,9 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
     shards = sorted(
         {shard for one in summaries for shard in one.shards}, key=lambda shard: (len(shard), shard)
     )
-    fixed = {
-        one["id"]: one
-        for summary in summaries
-        for one in summary.fixed
-        if not find_same([one["id"]], findings)
-    }
-    untried = {one["id"]: one for summary in summaries for one in summary.untried}
+    rejected = _unseen((one for summary in summaries for one in summary.now_rejected), findings, ())
+    fixed = _unseen((one for summary in summaries for one in summary.fixed), findings, rejected)
+    untried = _unseen((one for summary in summaries for one in summary.untried), findings, fixed | rejected)
     notes = [note for summary in summaries for note in summary.notes if not note.startswith(_MISSING)]
     merged = replace(
         first,
@@ -57,10 +53,20 @@ def merge(folders: Sequence[Path]) -> tuple[Summary, list[Finding]]:
         stats=stats,
         unreduced=sum(summary.unreduced for summary in summaries),
         fixed=list(fixed.values()),
-        untried=[one for id, one in untried.items() if not find_same([id], findings) and id not in fixed],
+        now_rejected=list(rejected.values()),
+        untried=list(untried.values()),
         notes=tuple(dict.fromkeys([*notes, *_missing(shards)])),
     )
     return merged, ranked(findings.values())
+
+
+def _unseen(
+    mentions: Iterable[Mention], findings: dict[str, Finding], listed: Container[str]
+) -> dict[str, Mention]:
+    """By id, those that no shard found and that are not listed already."""
+    return {
+        one["id"]: one for one in mentions if one["id"] not in listed and not find_same([one["id"]], findings)
+    }
 
 
 def _distinct(stored: Iterable[Finding]) -> dict[str, Finding]:

@@ -10,10 +10,15 @@ from typing import Any
 
 from spvcheck import families
 from spvcheck.errors import InputError
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.program import types_of, walk
+from spvcheck.ir.spirv_module import ModuleCase
 from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.properties import PROPERTIES
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Judgement, Kind, Result, Skip
 from spvcheck.reduce.reducer import same_fault
+from spvcheck.semantics.ops import is_well_typed
 from spvcheck.tools import crashes
 from spvcheck.triage.family import Family
 from spvcheck.triage.finding import Finding
@@ -29,6 +34,8 @@ class Replayed:
     reason: str
     masked: bool = False
     """Whether it no longer shows only because the case is refused, or fails in another way."""
+    rejected: bool = False
+    """Whether the case is refused. That is no fix: the fault may still be there behind the refusal."""
 
 
 def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool = True) -> list[Replayed]:
@@ -63,7 +70,15 @@ def stored_case(finding: Finding) -> Any:
             from spvcheck.families.format1 import upgraded  # It is slow to import.
 
             case = upgraded(finding.family, case)
-        return families.load(finding.family).from_json(case)
+        read = families.load(finding.family).from_json(case)
+        for op in walk(read.module) if isinstance(read, KernelCase | ModuleCase) else ():
+            if not is_well_typed(op):
+                given = ", ".join(map(str, types_of(op.operands)))
+                made = ", ".join(map(str, types_of(op.results)))
+                raise InputError(
+                    f"{op.name} : ({given}) -> ({made}) lacks an operand or a result, or one has a wrong type"
+                )
+        return read
 
 
 @contextmanager
@@ -71,9 +86,12 @@ def reading_case(what: str) -> Iterator[None]:
     """Raise InputError for whatever a damaged case raises."""
     try:
         yield
+    except InputError as error:
+        raise InputError(f"{what} cannot be read: {describe_error(error)}") from error
+    except KeyError as error:
+        raise InputError(f"{what} cannot be read: it lacks the field {error}") from error
     except _UNREADABLE as error:
-        said = f"it lacks the field {error}" if isinstance(error, KeyError) else describe_error(error)
-        raise InputError(f"{what} cannot be read: {said}") from error
+        raise InputError(f"{what} cannot be read: a part is missing or malformed ({error})") from error
 
 
 def describe_error(error: Exception) -> str:
@@ -110,6 +128,8 @@ def reproduced(finding: Finding, result: Result) -> Failure | None:
 
 
 def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:
+    if finding.property not in PROPERTIES.union(one.property for one in result.failures):
+        return Replayed(finding.id, None, f"this spvcheck does not check the property {finding.property!r}")
     if failure := reproduced(finding, result):
         judgement = confirm(failure) if confirm else failure
         if isinstance(judgement, Skip):
@@ -120,7 +140,7 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
     if "error" in skips:
         return Replayed(finding.id, None, skips["error"])
     if "rejected" in skips:
-        return Replayed(finding.id, False, f"rejected: {skips['rejected']}", masked=True)
+        return Replayed(finding.id, False, f"rejected: {skips['rejected']}", masked=True, rejected=True)
     answer = result.details.get("proof", {})
     if finding.property == DEFINED and answer.get("answer") != "proved":
         return Replayed(finding.id, None, answer.get("detail", "the prover was not asked"))

@@ -1,10 +1,11 @@
-"""What `fuzz` needs in order to resume, in SQLite. The findings themselves are plain files."""
+"""What `fuzz` needs in order to resume, in SQLite, with copies of the findings and the summary."""
 
 import contextlib
 import json
+import shlex
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, to_builtins
 
 from spvcheck.campaign.backlog import Backlog, Unreduced
-from spvcheck.campaign.folder import SUMMARY
+from spvcheck.campaign.folder import FINDINGS, STORE, SUMMARY
 from spvcheck.campaign.plan import Plan
 from spvcheck.campaign.replaying import reading_case
 from spvcheck.campaign.stats import Stats
@@ -20,11 +21,10 @@ from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.records import Seconds, checked
 from spvcheck.triage.cause import Signature, Signatures
-from spvcheck.triage.finding import read_signature
+from spvcheck.triage.finding import Finding, read_signature
 
 T = TypeVar("T")
 
-FILE = "campaign.sqlite"
 FORMAT = 2
 
 _SCHEMA = f"""
@@ -63,16 +63,29 @@ class _StoredCheckpoint(Struct, rename={"stats": "tally"}):
 
 def require_campaign(folder: Path) -> None:
     """Refuse a folder that is neither empty nor a campaign's."""
-    if not (folder / FILE).exists() and any(entry.name != "lost+found" for entry in folder.iterdir()):
-        what = "a campaign that can be resumed" if (folder / SUMMARY).exists() else "a campaign"
-        raise InputError(f"{folder} is not empty, and is not {what} (it has no {FILE})")
+    if (folder / STORE).exists() or not _has_files(folder):
+        return
+    if (folder / SUMMARY).exists():
+        raise InputError(
+            f"{folder} is not a campaign that can be resumed (it has no {STORE}). {_advice(folder)}"
+        )
+    raise InputError(f"{folder} is not empty, and is not a campaign (it has no {STORE})")
+
+
+def _has_files(folder: Path) -> bool:
+    return any(one.name != "lost+found" and not one.name.startswith(STORE) for one in folder.iterdir())
+
+
+def _advice(folder: Path) -> str:
+    known = shlex.join(["--known", str(folder / FINDINGS)])
+    return f"Restore {STORE} from a backup, or start another campaign with a new --out and {known}."
 
 
 class Store:
     """Open only under the folder's lock. A new campaign needs an empty folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE
+        self._path = folder / STORE
         require_campaign(folder)
         with self._guarded():
             self._database = sqlite3.connect(self._path)
@@ -86,11 +99,17 @@ class Store:
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise InputError(f"{self._path}: format {version} is from a newer spvcheck")
+        if not version and self._database.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise InputError(f"{self._path}: not spvcheck's")
+        (soundness,) = self._database.execute("PRAGMA quick_check(1)").fetchone()
+        if soundness != "ok":
+            raise self._damaged(soundness.splitlines()[-1])
+        # A run that was killed before it stored its settings has written nothing else.
+        if not (version and self.get("settings", dict[str, Any])) and _has_files(self._path.parent):
+            raise self._damaged("it is empty")
         if version == 1:
             self._migrate()
         elif version != FORMAT:
-            if self._database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                raise InputError(f"{self._path}: not spvcheck's")
             self._database.executescript(_SCHEMA)
 
     def _migrate(self) -> None:
@@ -120,9 +139,13 @@ class Store:
         return checked(self._record(row[0]), kind, self._path) if row else None
 
     def put(self, name: str, value: object) -> None:
-        text = json.dumps(to_builtins(value, enc_hook=str))  # A `Trait` is stored as its label.
+        self._put_all({name: value})
+
+    def _put_all(self, values: Mapping[str, object]) -> None:
+        # A `Trait` is stored as its label.
+        rows = [(name, json.dumps(to_builtins(value, enc_hook=str))) for name, value in values.items()]
         with self._guarded(), self._database:
-            self._database.execute("REPLACE INTO state VALUES (?, ?)", [name, text])
+            self._database.executemany("REPLACE INTO state VALUES (?, ?)", rows)
 
     def load(self) -> Checkpoint:
         stored = self.get("progress", _StoredCheckpoint)
@@ -148,11 +171,27 @@ class Store:
         with self._guarded(), self._database:
             self._database.execute("REPLACE INTO signatures VALUES (?, ?)", [json.dumps(stored), batch])
 
+    def findings(self) -> list[Finding]:
+        """The copies. A store that an earlier version wrote has none."""
+        with self._guarded():
+            rows = self._database.execute("SELECT value FROM state WHERE name GLOB 'finding *'").fetchall()
+        return [checked(self._record(text), Finding, self._path) for (text,) in rows]
+
+    def copy_findings(self, findings: Iterable[Finding]) -> None:
+        self._put_all({f"finding {finding.id}": finding for finding in findings})
+
+    def known(self) -> list[Finding]:
+        """All that were ever given as `--known`."""
+        return list((self.get("known", dict[str, Finding]) or {}).values())
+
+    def _damaged(self, cause: object) -> InputError:
+        return InputError(f"{self._path} is damaged: {cause}. {_advice(self._path.parent)}")
+
     def _record(self, text: str) -> Json:
         try:
             stored = json.loads(text)
         except (ValueError, TypeError) as error:
-            raise InputError(f"{self._path} is damaged: {error}") from error
+            raise self._damaged(error) from error
         return checked(stored, dict[str, Any], self._path)
 
     @contextlib.contextmanager
@@ -162,7 +201,7 @@ class Store:
         except sqlite3.OperationalError as error:
             raise ToolError(f"{self._path}: {error}") from error
         except sqlite3.DatabaseError as error:
-            raise InputError(f"{self._path} is damaged: {error}") from error
+            raise self._damaged(error) from error
 
 
 def _with_skip(record: Json) -> Json:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
-from spvcheck.campaign.folder import SUMMARY
+from spvcheck.campaign.folder import STORE, SUMMARY, require_whole
 from spvcheck.campaign.stats import Stats, commonest
 from spvcheck.compilers import COMPILERS
 from spvcheck.errors import InputError
@@ -19,11 +19,13 @@ from spvcheck.version import __version__
 
 FORMAT = 1
 MANY_ERRORS = 0.01
+MANY_REJECTED = 30
+"""A working compiler may reject every one of fewer cases of a family."""
 _UNREDUCED = "Failing cases not yet reduced:"
 
 
 class Mention(TypedDict):
-    """An entry of `fixed` or `untried`."""
+    """An entry of `fixed`, `now_rejected` or `untried`."""
 
     id: str
     kind: Kind
@@ -44,6 +46,7 @@ class Summary:
     notes: tuple[str, ...]
     unreduced: Count = 0
     """Cases with a failure that has no cause yet, whatever their verdict."""
+    now_rejected: list[Mention] = field(default_factory=list)
 
     def why_nothing_was_tested(self) -> str | None:
         stats = self.stats
@@ -54,6 +57,16 @@ class Summary:
         verdict = max(stats.reasons, key=lambda name: stats.reasons[name].total(), default="error")
         reason = next(iter(commonest(stats.reasons[verdict])), "no reason was given")
         return f"none of {stats.total():,} cases passed or failed; most were `{verdict}`: {reason}"
+
+    def why_a_family_was_not_tested(self) -> str | None:
+        """One family's passes must not cover for another that the device or the compiler has failed."""
+        for name, counts in sorted(self.stats.verdicts.items()):
+            if counts["error"] > counts["pass"]:
+                reason = next(iter(commonest(self.stats.reasons["error"])), "no reason was given")
+                return f"{counts['error']:,} {name} ended in `error` and {counts['pass']:,} passed: {reason}"
+            if counts["rejected"] == counts.total() >= MANY_REJECTED:
+                return f"all {counts.total():,} {name} were rejected"
+        return None
 
     def warnings(self) -> list[str]:
         said = [
@@ -67,6 +80,8 @@ class Summary:
         if lost:
             why = next(iter(commonest(lost)))
             said.append(f"WARNING: findings may be missing. In {lost.total():,} of the cases, {why}")
+        if not self.why_nothing_was_tested() and (why := self.why_a_family_was_not_tested()):
+            said.append(f"WARNING: too little was tested: {why}")
         if self.unreduced:
             said.append(f"{_UNREDUCED} {self.unreduced:,}. They may hold new findings.")
         return said
@@ -88,6 +103,7 @@ class Summary:
             "new": [finding.id for finding in ordered if not finding.known],
             "still_there": [finding.id for finding in ordered if finding.known],
             "fixed": self.fixed,
+            "now_rejected": self.now_rejected,
             "untried": self.untried,
             "unreduced": self.unreduced,
             "notes": list(dict.fromkeys([*self.notes, *self.warnings()])),
@@ -100,14 +116,21 @@ def mention(finding: Finding) -> Mention:
 
 
 def read_summary(folder: Path) -> Summary:
+    require_whole(folder)
     if not (folder / SUMMARY).exists():
         problem = f"not a campaign (it has no {SUMMARY})" if folder.exists() else "no such folder"
         raise InputError(f"{folder}: {problem}")
     path = folder / SUMMARY
     stored = read_record(path, FORMAT)
-    stats = Stats.from_json(stored, path)
-    counted = stats.reasons["inconclusive"][NOT_REDUCED.reason]
-    summary = checked({"unreduced": counted, **stored, "stats": stats}, Summary, path)
+    try:
+        stats = Stats.from_json(stored, path)
+        counted = stats.reasons["inconclusive"][NOT_REDUCED.reason]
+        summary = checked({"unreduced": counted, **stored, "stats": stats}, Summary, path)
+    except InputError as error:
+        advice = (
+            "Move it away to have it rebuilt" if (folder / STORE).exists() else "Restore it from a backup"
+        )
+        raise InputError(f"{error}. {advice}.") from None
     if summary.subject not in COMPILERS:
         raise InputError(f"{path}: subject must be one of {', '.join(COMPILERS)}")
     # Warnings are worked out again from the counts.

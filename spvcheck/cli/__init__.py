@@ -88,7 +88,8 @@ def _run(words: list[str]) -> int:
         command = import_module(f"{__name__}.{words[0]}")
         command.add_arguments(chosen := parsers[words[0]])
         chosen.add_argument("--json", action="store_true", help="print only JSON Lines on standard output")
-        arguments = chosen.parse_intermixed_args(_attach_passes(words[1:]))
+        given = _attach_passes(words[1:])
+        arguments = chosen.parse_intermixed_args(given, argparse.Namespace(words=given))
     except SystemExit as stop:
         return int(stop.code or 0)
     return int(command.run(arguments))

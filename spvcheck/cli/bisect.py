@@ -1,6 +1,7 @@
 """`spvcheck bisect`."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 from spvcheck.campaign.bisection import Bisection, BuildResult, bisect
@@ -13,6 +14,7 @@ from spvcheck.campaign.folder import (
     write_campaign,
     write_finding,
 )
+from spvcheck.campaign.preflight import working
 from spvcheck.campaign.replaying import stored_case
 from spvcheck.campaign.summary import read_summary
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
@@ -51,8 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     paths = finding_paths(arguments.folder)
     findings = [read_finding(path) for path in paths]
     if not findings:
-        display.note("There are no findings to bisect.")
-        return NOTHING_NEW
+        raise InputError(f"{arguments.folder}: there are no findings to bisect")
     for finding in findings:
         stored_case(finding)
     setups = [
@@ -64,7 +65,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
         for build in dict.fromkeys(arguments.builds)
     ]
-    bisections = bisect(findings, setups)
+    needed = {finding.family for finding in findings}
+    bisections = bisect(findings, [working(setup, needed) for setup in setups])
     if not arguments.no_write:
         try:
             _record(arguments.folder, paths, bisections)
@@ -99,12 +101,15 @@ def _print_json(bisection: Bisection) -> None:
             **bisection.finding.overview(),
             "first_bad": _name(bisection.first_bad),
             "last_good": _name(bisection.last_good),
+            "undecided": [build.name for build in bisection.undecided],
             "fixed_in": _name(bisection.fixed_in),
+            "rejected_in": _name(bisection.rejected_in),
             "releases": [
                 {
                     "version": build.version,
                     "mlir_opt": build.mlir_opt,
                     "reproduces": build.replayed.reproduces,
+                    "rejected": build.replayed.rejected,
                     "reason": build.replayed.reason,
                 }
                 for build in bisection.builds
@@ -124,12 +129,19 @@ def _show(bisection: Bisection) -> None:
         if replayed.reproduces is None or replayed.masked:
             said += f": {replayed.reason}"
         out.print(display.plain(f"  {build.name:<{width}}  {said}"), style=style)
+    out.print(display.plain(f"  {' '.join(_conclusions(bisection))}"))
+
+
+def _conclusions(bisection: Bisection) -> Iterator[str]:
     if bisection.first_bad is None:
-        verdict = "No build that was tried shows it."
-    elif bisection.last_good is None:
-        verdict = f"First bad: {bisection.first_bad.name}, or an earlier one."
+        yield "No build that was tried shows it."
+    elif undecided := ", ".join(build.name for build in bisection.undecided):
+        yield f"First bad: not known. {bisection.first_bad.name} shows it, and {undecided} cannot tell."
     else:
-        before = "Last that does not show it" if bisection.last_good.replayed.masked else "Last good"
-        verdict = f"First bad: {bisection.first_bad.name}. {before}: {bisection.last_good.name}."
-    fixed = f" Fixed in {bisection.fixed_in.name}." if bisection.fixed_in else ""
-    out.print(display.plain(f"  {verdict}{fixed}"))
+        yield f"First bad: {bisection.first_bad.name}{'' if bisection.last_good else ', or an earlier one'}."
+    if bisection.last_good:
+        yield f"Last good: {bisection.last_good.name}."
+    if bisection.rejected_in:
+        yield f"Rejected in {bisection.rejected_in.name}."
+    if bisection.fixed_in:
+        yield f"Fixed in {bisection.fixed_in.name}."

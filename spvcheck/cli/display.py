@@ -54,7 +54,9 @@ def print_json(value: Json) -> None:
 
 
 def note(text: str) -> None:
-    console(stderr=True).print(plain(text), style="bold red" if text.startswith("WARNING") else None)
+    """The terminal wraps it, so that a command in it can be copied whole."""
+    style = "bold red" if text.startswith("WARNING") else None
+    console(stderr=True).print(plain(text), style=style, soft_wrap=True)
 
 
 def kind_style(finding: Finding) -> str:
@@ -90,6 +92,8 @@ def campaign_status(summary: Summary, findings: Sequence[Finding]) -> int:
         raise ToolError("some failures are not reduced yet and may be new: resume the campaign to find out")
     if why := summary.why_nothing_was_tested():
         raise ToolError(f"nothing was tested: {plain(why)}")
+    if why := summary.why_a_family_was_not_tested():
+        raise ToolError(f"too little was tested: {plain(why)}")
     return NOTHING_NEW
 
 
@@ -113,6 +117,8 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
         _print_table(out, table)
     for one in stored["fixed"]:
         out.print(plain(f"fixed: {one['title']} ({one['id']})"), style="green")
+    for one in stored["now_rejected"]:
+        out.print(plain(f"now rejected: {one['title']} ({one['id']})"), style="yellow")
     for one in stored["untried"][:MOST_UNTRIED]:
         out.print(plain(f"untried: {one['title']} ({one['id']})"))
     if (more := len(stored["untried"]) - MOST_UNTRIED) > 0:
@@ -131,6 +137,8 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
     standing = f"{len(stored['new'])} new{' so far' if stored['unreduced'] else ''}"
     if stored["still_there"] or stored["fixed"]:
         standing += f", {len(stored['still_there'])} still there, {len(stored['fixed'])} fixed"
+    if stored["now_rejected"]:
+        standing += f", {len(stored['now_rejected'])} now rejected"
     tested = f"{describe_tools(stored['tools'])}, seed {stored['seed']}, {stored['seconds']:.0f} s"
     out.print(plain(f"Findings: {standing}. Tested {tested}."), style="bold")
     out.print(plain(f"Report: {folder / 'index.html'}"), soft_wrap=True)

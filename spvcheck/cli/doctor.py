@@ -4,16 +4,21 @@ import argparse
 import json
 import platform
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from typing import Literal
 
+from spvcheck import families
 from spvcheck.cli import COULD_NOT, NOTHING_NEW
 from spvcheck.cli.options import add_tool_options
 from spvcheck.compilers.mlir_opt import require_translate
 from spvcheck.compilers.selfcheck import self_check
+from spvcheck.compilers.trivial import require_lowering
 from spvcheck.errors import ToolError
+from spvcheck.runtimes.device_loss import why_lost
 from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
+from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.tools import discovery
 from spvcheck.version import __version__
 
@@ -82,6 +87,7 @@ def _mlir(arguments: argparse.Namespace) -> Iterator[Item]:
         yield Item("mlir-runner", "limited", detail="not found, so wrong results are not rerun on the CPU")
     try:
         check = self_check(tools)
+        require_lowering(tools, check.release, families.NAMES)
     except ToolError as error:
         yield Item("self-check", "missing", detail=str(error))
     else:
@@ -103,9 +109,14 @@ def _vulkan(arguments: argparse.Namespace) -> Iterator[Item]:
     devices = list_devices(runtime)
     yield Item("vulkan", "ok", path=runtime.loader)
     chosen = choose_device(devices, arguments.device)
+    with closing(Runner(runtime, chosen)) as runner:
+        lost = why_lost(runner)
     for device in devices:
         detail = f"{device.name}: {device.kind}, {device.driver}{' (chosen)' if device == chosen else ''}"
-        yield Item("device", "ok", device.api_version, detail=detail)
+        if lost and device == chosen:
+            yield Item("device", "missing", device.api_version, detail=lost)
+        else:
+            yield Item("device", "ok", device.api_version, detail=detail)
 
 
 def _show(items: list[Item]) -> None:

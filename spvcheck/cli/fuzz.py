@@ -7,14 +7,16 @@ import re
 import shlex
 import signal
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from spvcheck import families
 from spvcheck.campaign.coordinator import Campaign
 from spvcheck.campaign.events import Pool
-from spvcheck.campaign.folder import fresh_folder, locked, read_known
+from spvcheck.campaign.folder import STORE, fresh_folder, locked, read_known
 from spvcheck.campaign.pool import LocalPool
-from spvcheck.campaign.settings import Settings, Shard, batch_sizes
+from spvcheck.campaign.preflight import working
+from spvcheck.campaign.settings import Settings, Shard, StoredSettings, batch_sizes
 from spvcheck.campaign.store import Store, require_campaign
 from spvcheck.cli import handling_signals, options
 from spvcheck.cli.display import campaign_status, describe_tools, note, show_campaign
@@ -68,16 +70,15 @@ def run(arguments: argparse.Namespace) -> int:
     )
     known = read_known(arguments.known)
     seconds = arguments.time or (None if arguments.cases else DEFAULT_SECONDS)
-    if arguments.out and arguments.out.exists():
-        with locked(arguments.out):
-            require_campaign(arguments.out)
+    remembered = _stored_families(arguments.out) if arguments.out and arguments.out.exists() else ()
+    tested = settings.families or remembered or families.NAMES
     # Check the arguments and the tools before the folder is made.
-    setup = options.setup_from(arguments)
+    setup = options.setup_from(arguments, families=tested)
     if settings.target and setup.release and not setup.release.can_spell(str(settings.target)):
         raise InputError(f"--target: MLIR {setup.release.major} does not know all of {settings.target.vce}")
     with contextlib.ExitStack() as held:
         progress = Progress(seconds)
-        pool = held.enter_context(contextlib.closing(_pool(arguments, setup)))
+        pool = held.enter_context(contextlib.closing(_pool(arguments, setup, tested)))
         if settings.families:
             batch_sizes(settings.families, setup.release)
         folder = arguments.out or fresh_folder()
@@ -97,7 +98,7 @@ def run(arguments: argparse.Namespace) -> int:
                 "--shard without --seed: each shard picks its own seed. They can still be merged, "
                 "but only one --seed for all makes the whole campaign repeatable."
             )
-        for text in campaign.notes:
+        for text in (*campaign.rebuilt, *campaign.notes):
             progress.note(text)
         progress.cases = arguments.cases and campaign.shard.share(arguments.cases)
         with progress:
@@ -106,27 +107,41 @@ def run(arguments: argparse.Namespace) -> int:
             )
     show_campaign(folder, summary, campaign.findings, as_json=arguments.json)
     if stop.is_set():
-        note(f"Stopped. To resume: {_again(arguments, folder, arguments.cases)}")
+        note(f"Stopped. To resume: {_again(arguments.words, folder)}")
     if summary.unreduced and not (stop.is_set() and arguments.cases):
-        note(f"To reduce what is left: {_again(arguments, folder, arguments.cases or 1)}")
+        untimed = _without(arguments.words, "--time", "--cases")
+        note(f"To reduce what is left: {_again([*untimed, '--cases', str(arguments.cases or 1)], folder)}")
+    if not stop.is_set():
+        working(setup, tested, "a tool broke during the campaign, so its results do not count")
     return campaign_status(summary, campaign.findings)
 
 
-def _again(arguments: argparse.Namespace, folder: Path, cases: int | None) -> str:
-    """The command that resumes the campaign, with the options that its folder does not remember."""
-    words = ["spvcheck", "fuzz", "--out", str(folder)]
-    given = [
-        ("--subject", None if arguments.subject == "mlir" else arguments.subject),
-        ("--mlir", arguments.mlir),
-        ("--mlir-opt", arguments.mlir_opt),
-        ("--device", arguments.device),
-        *(("--known", path) for path in arguments.known),
-        ("--cases", cases),
-    ]
-    return shlex.join(words + [word for name, value in given if value for word in (name, str(value))])
+def _stored_families(folder: Path) -> tuple[str, ...]:
+    """Refuses a folder that can be neither started in nor resumed."""
+    with locked(folder):
+        require_campaign(folder)
+        if not (folder / STORE).exists():
+            return ()
+        with contextlib.closing(Store(folder)) as store:
+            stored = store.get("settings", StoredSettings)
+    return stored.families if stored else ()
 
 
-def _pool(arguments: argparse.Namespace, setup: Setup) -> Pool:
+def _again(words: list[str], folder: Path) -> str:
+    """The command that resumes the campaign with these options."""
+    out = f"./{folder}" if str(folder).startswith("-") else str(folder)
+    return shlex.join(["spvcheck", "fuzz", "--out", out, *_without(words, "--out")])
+
+
+def _without(words: list[str], *names: str) -> list[str]:
+    """A command line without these options and their values, however they are written."""
+    parser = argparse.ArgumentParser(add_help=False)
+    for name in names:
+        parser.add_argument(name)
+    return parser.parse_known_args(words)[1]
+
+
+def _pool(arguments: argparse.Namespace, setup: Setup, tested: Sequence[str]) -> Pool:
     if arguments.scheduler is None:
         return LocalPool(setup, arguments.jobs or len(os.sched_getaffinity(0)))
     from spvcheck.campaign.cluster import ClusterPool
@@ -138,7 +153,7 @@ def _pool(arguments: argparse.Namespace, setup: Setup) -> Pool:
         "mlir_opt": setup.mlir.opt if setup.mlir and arguments.mlir_opt else None,
         "device": arguments.device,
     }
-    return ClusterPool(arguments.scheduler, setup, request)
+    return ClusterPool(arguments.scheduler, setup, request, tested)
 
 
 def _shard(text: str) -> Shard:

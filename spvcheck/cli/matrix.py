@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
             raise InputError(f"--ops cannot prove {name!r}{suggestion(name, known)}")
     if arguments.subject == "reference":
         raise InputError("--ops needs an mlir-opt: the reference lowers only memory accesses")
-    setup = options.setup_from(arguments)
+    setup = options.setup_from(arguments, families=[FAMILY.name])
     if setup.release is None or not FAMILY.supports(setup.release):
         raise ToolError(f"kernels cannot be tested on MLIR {setup.versions().get('mlir')}")
     cells = list(sweep.cells(list(dict.fromkeys(arguments.names)) or known, setup.release))

@@ -3,12 +3,13 @@
 import argparse
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spvcheck.compilers import COMPILERS
 from spvcheck.errors import InputError
+from spvcheck.families import NAMES
 
 if TYPE_CHECKING:
     from spvcheck.oracles.toolchain import Setup
@@ -70,19 +71,23 @@ def add_known_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def setup_from(arguments: argparse.Namespace, *, need_device: bool = True) -> "Setup":
-    """Find the tools that the options name, installing what is missing."""
+def setup_from(
+    arguments: argparse.Namespace, *, need_device: bool = True, families: Collection[str] = NAMES
+) -> "Setup":
+    """Find the tools that the options name, installing what is missing. They must work for `families`."""
+    from spvcheck.campaign.preflight import working
     from spvcheck.oracles.toolchain import make_setup
 
     if arguments.subject == "reference" and (arguments.mlir or arguments.mlir_opt):
         raise InputError("--subject reference runs no mlir-opt, so it takes neither --mlir nor --mlir-opt")
-    return make_setup(
+    setup = make_setup(
         subject=arguments.subject,
         mlir=arguments.mlir,
         mlir_opt=arguments.mlir_opt,
         device=arguments.device,
         need_device=need_device,
     )
+    return working(setup, families)
 
 
 def whole_number(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:

@@ -8,6 +8,7 @@ from rich.text import Text
 from spvcheck.campaign.folder import read_findings, read_known
 from spvcheck.campaign.replaying import replay, stored_case
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
+from spvcheck.errors import InputError
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.triage.finding import find_same
 
@@ -27,21 +28,21 @@ def run(arguments: argparse.Namespace) -> int:
     baseline = {finding.id: finding for finding in read_known(arguments.known)}
     known = {finding.id for finding in findings if find_same(finding.ids, baseline)}
     if not findings:
-        display.note("There are no findings to replay.")
-        return NOTHING_NEW
+        raise InputError(f"{', '.join(map(str, arguments.folders))}: there are no findings to replay")
     for finding in findings:
         stored_case(finding)
-    with Toolchain(options.setup_from(arguments, need_device=False)) as toolchain:
+    needed = {finding.family for finding in findings}
+    with Toolchain(options.setup_from(arguments, need_device=False, families=needed)) as toolchain:
         answers = replay(findings, toolchain)
     out = display.console()
     for finding, answer in zip(findings, answers, strict=True):
         if arguments.json:
-            said = {"reproduces": answer.reproduces, "reason": answer.reason, "known": finding.id in known}
-            display.print_json({**finding.overview(), **said})
+            said = {"reproduces": answer.reproduces, "rejected": answer.rejected, "reason": answer.reason}
+            display.print_json({**finding.overview(), **said, "known": finding.id in known})
         else:
-            word, style = WORDS[answer.reproduces]
-            out.print(Text.assemble((f"{word:<11}", style), display.plain(f"{finding.title} ({finding.id})")))
-            out.print(f"{'':<11}{display.plain(answer.reason)}", style="dim")
+            word, style = ("now rejected", "yellow") if answer.rejected else WORDS[answer.reproduces]
+            out.print(Text.assemble((f"{word:<13}", style), display.plain(f"{finding.title} ({finding.id})")))
+            out.print(f"{'':<13}{display.plain(answer.reason)}", style="dim")
     if any(answer.reproduces and answer.id not in known for answer in answers):
         return FOUND
     return COULD_NOT if any(answer.reproduces is None for answer in answers) else NOTHING_NEW

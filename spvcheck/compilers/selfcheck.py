@@ -8,27 +8,14 @@ from typing import Any
 from spvcheck.compilers import vocabulary
 from spvcheck.compilers.batching import Limits
 from spvcheck.compilers.mlir_opt import MlirOpt
-from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Trace
+from spvcheck.compilers.recipe import Optimize, Recipe, Trace
 from spvcheck.compilers.releases import RELEASES, Release, release_for
 from spvcheck.errors import ToolError
-from spvcheck.ir.target import DEFAULT_TARGET, PRESETS
+from spvcheck.ir.target import PRESETS
 from spvcheck.tools import diagnostics, process
 from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
 
 _LIMITS = Limits(batch=VERSION_SECONDS, lone=VERSION_SECONDS)
-_ABI = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
-_KERNEL = f"""module attributes {{gpu.container_module, spirv.target_env = {DEFAULT_TARGET}}} {{
-  gpu.module @m {{
-    gpu.func @k(%a: memref<4xi32>) kernel attributes {{{_ABI}}} {{
-      %i = arith.constant 1 : index
-      %x = memref.load %a[%i] : memref<4xi32>
-      %y = arith.addi %x, %x : i32
-      memref.store %y, %a[%i] : memref<4xi32>
-      gpu.return
-    }}
-  }}
-}}
-"""
 _BASICS = f"""module attributes {{spirv.target_env = {PRESETS["vulkan-full"]}}} {{
   func.func @f(%a: memref<4xf32, strided<[2], offset: 1>, #spirv.storage_class<StorageBuffer>>) {{
     return
@@ -65,7 +52,7 @@ def self_check(tools: MlirTools) -> SelfCheck:
     release = release_for(tools.major)
     subject = MlirOpt(tools, release, _LIMITS)
     with ThreadPoolExecutor() as pool:
-        passes, kernel = pool.submit(_absent_passes, tools, release), pool.submit(_kernel_problem, subject)
+        passes = pool.submit(_absent_passes, tools, release)
         ops, flags = pool.submit(_absent_ops, tools, release), pool.submit(_refused_syntax, subject)
     lacking = {
         "syntax": [flag.replace("_", " ") for flag in flags.result()],
@@ -77,8 +64,6 @@ def self_check(tools: MlirTools) -> SelfCheck:
         for what, names in lacking.items()
         if names
     ]
-    if problem := kernel.result():
-        problems.append(f"A simple kernel does not compile, so few kernels will be tested: {problem}")
     switched_off: dict[str, Any] = {flag: False for flag in flags.result() if flag in SAMPLES}
     narrowed = replace(
         release, missing=frozenset(passes.result() + ops.result() + flags.result()), **switched_off
@@ -136,17 +121,6 @@ def _refused_syntax(subject: MlirOpt) -> list[str]:
     return [
         flag for flag, trace in zip(flags, traces, strict=True) if trace.halt and trace.halt.how == "unparsed"
     ]
-
-
-def _kernel_problem(subject: MlirOpt) -> str | None:
-    release = subject.release
-    if not release.kernels:
-        return None
-    if subject.tools.translate is None:
-        return "there is no mlir-translate beside mlir-opt"
-    passes = release.pipeline("convert-gpu-to-spirv", "spirv.module(spirv-lower-abi-attrs,spirv-update-vce)")
-    recipe = Recipe(release.spell(_KERNEL), (Optimize((passes,)), CutModule(), Serialize()))
-    return _problem(subject.run([recipe])[0])
 
 
 def _problem(trace: Trace) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.semantics.ops.reals import Array
@@ -10,6 +10,14 @@ from spvcheck.semantics.ops.reals import Array
 
 class CannotRunError(Exception):
     """The runtime cannot run this kernel. That says nothing about the compiler."""
+
+    verdict: Literal["inconclusive", "error"] = "inconclusive"
+
+
+class DeviceLostError(CannotRunError):
+    """The runtime can run no kernel at all."""
+
+    verdict = "error"
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from hypothesis import currently_in_test_context, event
 
 from spvcheck import families
 from spvcheck.campaign.folder import FINDINGS, SUMMARY, read_known, write_finding
+from spvcheck.campaign.preflight import working
 from spvcheck.campaign.replaying import replay
 from spvcheck.compilers.releases import NEWEST
 from spvcheck.errors import InputError, ToolError
@@ -82,6 +83,8 @@ class Checker:
         self._out = None if out is None else _findings_folder(Path(out), folders)
         program = None if mlir_opt is None else os.fspath(mlir_opt)
         self.toolchain = Toolchain(make_setup(subject, mlir, program, device, need_device=False))
+        self._working: set[str] = set()
+        self.require_working("types")
         self._triages: dict[str, Triage[Any]] = {}
         self._replayed: set[str] = set()
 
@@ -128,10 +131,17 @@ class Checker:
     def is_known(self, finding: Finding) -> bool:
         return find_same(finding.ids, self._known) is not None
 
+    def require_working(self, family: str) -> None:
+        """Raises ToolError if the subject cannot lower a trivial case of the family."""
+        if family not in self._working:
+            working(self.toolchain.setup, [family])
+            self._working.add(family)
+
     def _judge(self, name: str, cases: list[Case]) -> list[Answer]:
         family = families.load(name)
         if not family.supports(self.toolchain.release):
             return [Answer("inconclusive", reason=f"{name} cannot be tested on this subject")] * len(cases)
+        self.require_working(name)
         if name not in self._triages:
             signatures = [one for one in signatures_of(self._known.values()) if one.family == name]
             self._triages[name] = Triage(family, self.toolchain, signatures)

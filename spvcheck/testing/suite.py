@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from spvcheck import families
 from spvcheck.campaign.folder import read_findings
-from spvcheck.campaign.replaying import replay
+from spvcheck.campaign.replaying import replay, stored_case
 from spvcheck.errors import InputError, ToolError
 from spvcheck.testing.checker import Checker, FindingError
 from spvcheck.triage.family import DrawConfig
@@ -67,7 +67,14 @@ def test_properties(
 
 
 def test_regression(spvcheck_checker: Checker, finding: Finding) -> None:
+    try:
+        stored_case(finding)
+        spvcheck_checker.require_working(finding.family)
+    except (InputError, ToolError) as error:
+        raise pytest.fail.Exception(f"spvcheck: {error}", pytrace=False) from None
     (answer,) = replay([finding], spvcheck_checker.toolchain)
+    if answer.rejected:
+        pytest.skip(f"now {answer.reason}")
     if answer.reproduces is None:
         pytest.skip(f"it could not be tried: {answer.reason}")
     if answer.reproduces and spvcheck_checker.is_known(finding):

@@ -129,7 +129,7 @@ def _version_text(program: str) -> str:
     if finished.status != 0:
         ending = "it timed out" if finished.timed_out else finished.ending
         said = "".join(f": {line}" for line in finished.stderr.strip().splitlines()[:1])
-        raise InputError(f"{program} --version failed ({ending}){said}")
+        raise ToolError(f"{program} --version failed ({ending}){said}")
     return f"{finished.stdout.decode(errors='replace')}\n{finished.stderr}"
 
 
@@ -152,14 +152,14 @@ def _describe_spirv(val: str) -> SpirvTools:
 def _usable(describe: Callable[[str], T], program: str | None) -> T | None:
     try:
         return describe(os.path.abspath(program)) if program else None
-    except InputError:
+    except (InputError, ToolError):
         return None
 
 
 def _describe_installed(describe: Callable[[str], T], program: Path) -> T:
     try:
         return describe(str(program))
-    except InputError as error:
+    except (InputError, ToolError) as error:
         raise _damaged(error, program) from error
 
 

@@ -1,31 +1,25 @@
 """How a campaign ends: its status must never say "nothing new" over a failure that it has seen."""
 
 import json
+import re
 import shlex
+import signal
 
 import pytest
-from campaign.toy import SETUP, ShuffledPool, run_campaign
+from campaign.toy import ShuffledPool, run_campaign
 
 from spvcheck.campaign import coordinator
 from spvcheck.campaign.backlog_work import TimeSplit
 from spvcheck.campaign.merging import merge
 from spvcheck.campaign.settings import Shard
 from spvcheck.campaign.tasks import Batch, Replay
-from spvcheck.cli import fuzz, main
+from spvcheck.cli import fuzz
 from spvcheck.oracles.verdict import Result, Skip
 
 
 @pytest.fixture(autouse=True)
 def testing_comes_first(monkeypatch):
     monkeypatch.setattr(TimeSplit, "is_due", lambda self, backlog: False)
-
-
-@pytest.fixture
-def command(toy, monkeypatch, capsys):
-    """Runs `spvcheck` on the toy family, in this process. Gives the status and standard error."""
-    monkeypatch.setattr(fuzz, "LocalPool", lambda setup, jobs: ShuffledPool())
-    monkeypatch.setattr(fuzz.options, "setup_from", lambda arguments: SETUP)
-    return lambda *words: (main([*map(str, words)]), capsys.readouterr().err)
 
 
 def test_a_run_with_nothing_new_reduces_past_its_deadline_until_it_has_a_finding(toy, tmp_path):
@@ -71,11 +65,44 @@ def test_a_known_failure_of_a_case_does_not_hide_its_unreduced_one(toy, command,
     assert command("merge", *shards, "--out", tmp_path / "all")[0] == 3
 
 
-def test_a_campaign_whose_cases_were_all_rejected_is_status_3(toy, command, tmp_path):
+@pytest.mark.parametrize("cases", [1, 30])
+def test_a_campaign_whose_cases_were_all_rejected_is_status_3(toy, command, tmp_path, cases):
     toy.examine = lambda cases, toolchain: [Result((Skip("rejected", "no such op"),)) for _ in cases]
-    status, said = command("fuzz", "--cases", 30, "--out", tmp_path)
+    status, said = command("fuzz", "--cases", cases, "--out", tmp_path)
     assert status == 3
-    assert "none of 30 cases passed or failed; most were `rejected`: no such op" in said
+    assert f"none of {cases} cases passed or failed; most were `rejected`: no such op" in said
+
+
+@pytest.mark.parametrize("verdict", ["rejected", "error"])
+def test_the_passes_of_one_family_do_not_cover_for_another(toy, command, tmp_path, monkeypatch, verdict):
+    def examine(self, cases, toolchain):
+        return [Result((Skip(verdict, "no luck"),) if self.name == "kernels" else ()) for _ in cases]
+
+    monkeypatch.setattr(type(toy), "examine", examine)
+    status, said = command("fuzz", "--cases", 200, "--out", tmp_path)
+    assert status == command("report", tmp_path)[0] == 3
+    assert re.search(r"too little was tested: .*\d+ kernels", said)
+    assert "too little was tested" in (tmp_path / "summary.md").read_text()
+
+
+def test_the_hint_for_resuming_repeats_every_option(toy, command, tmp_path):
+    def interrupted(config, draw=toy.draw):
+        signal.raise_signal(signal.SIGINT)
+        return draw(config)
+
+    toy.draw = interrupted
+    out, known = tmp_path / "a $night", tmp_path / "it's known"
+    known.mkdir()
+    options = [
+        "--time", "1h", "--cases=900", "--seed", "3", "--jobs", "1", "--family", "types", "--fam", "kernels",
+        "--known", str(known), "--shard", "1/2", "--no-prove", "--no-emulate", "--json",
+        "--target", "#spirv.vce<v1.3, [Shader], []>", "--mlir-opt", "my build/mlir-opt", "--device", "a GPU",
+    ]  # fmt: skip
+    _, said = command("fuzz", *options[:5], f"--ou={out}", *options[5:])
+    hint = shlex.split(said.partition("To resume: ")[2].splitlines()[0])
+    assert hint == ["spvcheck", "fuzz", "--out", str(out), *options]
+    del toy.draw
+    assert command(*hint[1:])[0] == 0
 
 
 @pytest.mark.parametrize("seed", [(), ("--seed", 1)])

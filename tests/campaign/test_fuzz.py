@@ -102,7 +102,9 @@ def test_a_signal_stops_with_a_report_and_the_folder_is_locked_until_then(tmp_pa
 @pytest.mark.parametrize("victim", ["campaign", "worker"])
 def test_a_hung_tool_does_not_outlive_kill_9(wrapper, tmp_path, victim):
     pids = tmp_path / "pids"
-    hangs = wrapper(f"print(os.getpid(), file=open({str(pids)!r}, 'a'), flush=True); time.sleep(600)")
+    hangs = wrapper(
+        f"if '@f0' in source: print(os.getpid(), file=open({str(pids)!r}, 'a'), flush=True); time.sleep(600)"
+    )
     run = start("fuzz", "--family", "types", "--jobs", 1, "--mlir-opt", hangs, "--out", tmp_path / "out")
     tool = psutil.Process(int(wait_for(lambda: pids.exists() and pids.read_text().split())[0]))
     (run if victim == "campaign" else workers_of(run.pid)[0]).kill()
@@ -114,7 +116,7 @@ def test_a_hung_tool_does_not_outlive_kill_9(wrapper, tmp_path, victim):
 
 
 def test_a_deadline_cuts_a_unit_short_and_testing_nothing_is_status_3(wrapper, tmp_path, capsys):
-    hangs = wrapper("time.sleep(600)")
+    hangs = wrapper("if '@f0' in source: time.sleep(600)")
     words = ["fuzz", "--family", "types", "--jobs", "1", "--time", "0.5s", "--out", str(tmp_path)]
     assert main([*words, "--mlir-opt", hangs]) == 3
     assert "nothing was tested" in capsys.readouterr().err

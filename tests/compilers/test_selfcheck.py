@@ -58,11 +58,11 @@ esac""",
     assert pickle.loads(pickle.dumps(setup)) == setup
 
 
-def test_a_broken_pipeline_is_named(toolchain, wrapper):
-    path = wrapper("if 'gpu.func' in source: os.abort()")
-    (problem,) = self_check(replace(toolchain.mlir.tools, opt=path)).problems
-    assert "simple kernel" in problem
-    assert "SIGABRT" in problem
+def test_a_broken_pipeline_is_named(wrapper, capsys):
+    assert main(["doctor", "--json", "--mlir-opt", wrapper("if 'gpu.func' in source: os.abort()")]) == 3
+    items = {item["name"]: item for item in map(json.loads, capsys.readouterr().out.splitlines())}
+    assert items["self-check"]["status"] == "missing"
+    assert "an empty kernel: SIGABRT" in items["self-check"]["detail"]
 
 
 def test_another_program_is_refused(tmp_path):

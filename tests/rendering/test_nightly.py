@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from spvcheck.campaign.folder import read_findings
 from spvcheck.tools import install
 
 WORKFLOW = Path(__file__).parents[2] / ".github/workflows/nightly.yml"
@@ -24,6 +25,14 @@ def test_it_may_post_nothing():
     workflow = yaml.safe_load(WORKFLOW.read_text())
     assert workflow["permissions"] == {"contents": "read"}
     assert not any("permissions" in job for job in workflow["jobs"].values())
+
+
+def test_it_tests_the_release_that_its_baseline_is_of():
+    workflow = yaml.safe_load(WORKFLOW.read_text())
+    steps = {step.get("name"): step for step in workflow["jobs"]["fuzz"]["steps"]}
+    assert steps["Fuzz"]["env"]["SUBJECT"] == "--mlir=${{ env.RELEASE }}"
+    baseline = read_findings([WORKFLOW.parents[2] / "reports"])
+    assert {str(finding.release) for finding in baseline} == {workflow["env"]["RELEASE"]}
 
 
 def test_a_fault_fails_one_night_and_is_known_the_next(wrapper, tmp_path):

@@ -81,11 +81,12 @@ def test_bad_paths_are_input_errors(tmp_path):
         ".": "not an executable",
         "text": "not an executable",
         "garbage": "cannot run",
-        "broken": "no libLLVM",
     }
     for name, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             find_mlir(path=str(tmp_path / name))
+    with pytest.raises(ToolError, match="no libLLVM"):
+        find_mlir(path=str(tmp_path / "broken"))
 
 
 def test_the_newest_that_runs_is_chosen_without_running_older_ones(path):

@@ -5,10 +5,10 @@
 {% set no_answer = (undecided or not facts.tested_anything(summary))|int %}
 {% set totals = {
   "name": "spvcheck",
-  "tests": (findings + summary.fixed + summary.untried)|length + summary.families|length + no_answer,
+  "tests": (findings + summary.fixed + summary.now_rejected + summary.untried)|length + summary.families|length + no_answer,
   "failures": new|length,
   "errors": untested|selectattr("error")|list|length + no_answer,
-  "skipped": (known + summary.untried + untested|rejectattr("error")|list)|length,
+  "skipped": (known + summary.now_rejected + summary.untried + untested|rejectattr("error")|list)|length,
   "time": summary.seconds,
 } %}
 <testsuites{{ totals|xmlattr }}>
@@ -28,7 +28,10 @@
 findings/{{ finding.id }}/report.md</failure>
     </testcase>
     {% endfor %}
-    {% for why, group in [("known", known), (none, summary.fixed), ("could not be replayed", summary.untried)] %}
+    {% for why, group in [
+      ("known", known), (none, summary.fixed), ("now rejected", summary.now_rejected),
+      ("could not be replayed", summary.untried),
+    ] %}
     {% for finding in group %}
     <testcase classname="spvcheck.findings" name="{{ finding.id|line }}">
       {% if why %}

@@ -1,0 +1,16 @@
+"""The properties that the oracles check. A finding of any other, as from a later version, is never fixed."""
+
+PROPERTIES = frozenset([
+    # Of every case.
+    "no-crash", "terminates", "valid-ir",
+    # Of types.
+    "alignment", "emulation-off", "explicit-layout", "image-format", "in-bounds", "keeps-values", "length",
+    "memory-space", "no-overlap", "no-wrap", "target-allows", "valid-type",
+    # Of binaries.
+    "atomic-scope", "barrier-scope", "defined-binary", "own-binding", "portable-layout", "same-result",
+    "valid-binary", "within-target",
+    # Of the SPIR-V dialect.
+    "accepts-valid-types", "block-layout", "memory-space-map", "minimal-triple", "print-then-parse",
+    "refuses-invalid-types", "serialization-keeps-triple", "serialization-keeps-types", "sufficient-triple",
+    "target-lookup",
+])  # fmt: skip

@@ -1,0 +1,22 @@
+"""Making sure that the subject and the device work, before anything is concluded from what they do."""
+
+from collections.abc import Collection
+
+from spvcheck.compilers.trivial import require_lowering
+from spvcheck.errors import ToolError
+from spvcheck.oracles.toolchain import Setup, Toolchain
+from spvcheck.runtimes.device_loss import why_lost
+
+
+def working(setup: Setup, families: Collection[str], consequence: str = "nothing was tested") -> Setup:
+    """The same setup. Raises ToolError if its tools fail on a trivial case of one of these families."""
+    try:
+        if setup.mlir and setup.release:
+            require_lowering(setup.mlir, setup.release, families)
+        if setup.device and "kernels" in families:
+            with Toolchain(setup) as toolchain:
+                if why := why_lost(toolchain.runner):
+                    raise ToolError(why)
+    except ToolError as error:
+        raise ToolError(f"{consequence}: {error}") from None
+    return setup
