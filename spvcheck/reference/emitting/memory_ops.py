@@ -65,7 +65,7 @@ def declare(e: Emission, memref: Value, binding: int | None = None) -> Memory:
     return Memory(memref.type, variable, pointer.storage_class, array.slot, bits)
 
 
-class _Element:
+class _Location:
     """The place of one element: a pointer to its slot, and its lowest bit there."""
 
     def __init__(self, e: Emission, memory: Memory, indices: Sequence[Lanes], lane: int = 0) -> None:
@@ -147,10 +147,10 @@ class _Element:
         return old
 
 
-def _run(e: Emission, memory: Memory, indices: Sequence[Lanes], data: Value) -> list[_Element]:
+def _run(e: Emission, memory: Memory, indices: Sequence[Lanes], data: Value) -> list[_Location]:
     """The elements that an access covers: one, or one for each lane of a vector."""
     count = 1 if data.type == memory.source.element else extents(data.type)[0]
-    return [_Element(e, memory, indices, lane) for lane in range(count)]
+    return [_Location(e, memory, indices, lane) for lane in range(count)]
 
 
 def _load(e: Emission, op: Operation, memory: Memory, *indices: Lanes) -> list[list[Scalar]]:
@@ -165,7 +165,7 @@ def _store(e: Emission, op: Operation, value: Lanes, memory: Memory, *indices: L
 
 
 def _update(e: Emission, op: Operation, value: Lanes, memory: Memory, *indices: Lanes) -> Scalar:
-    return _Element(e, memory, indices).update(attribute(op), value.item())
+    return _Location(e, memory, indices).update(attribute(op), value.item())
 
 
 ROWS: dict[str, Row] = {
