@@ -1,0 +1,26 @@
+"""The values that pass between the OpenCL runner and its child."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from spvcheck.runtimes.vulkan.jobs import DeviceInfo
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenClDevice(DeviceInfo):
+    offers: frozenset[str]
+    """Its extensions, its versions of SPIR-V as in "SPIR-V_1.2", and the flags of its float types."""
+    address_bits: int
+
+
+@dataclass(frozen=True)
+class KernelJob:
+    """One kernel, enqueued once for each trial. A trial gives the initial bytes of each argument."""
+
+    binary: bytes
+    entry: str
+    trials: Sequence[Sequence[bytes]]
+    workgroup: tuple[int, int, int] = (1, 1, 1)
+    groups: tuple[int, int, int] = (1, 1, 1)
+    by_value: frozenset[int] = frozenset()
+    """The arguments that are no buffers."""
