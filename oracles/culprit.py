@@ -58,7 +58,7 @@ class FindCulprit(CrossCheck[KernelCase]):
             evidence[ONLY_UNDEFINED] = True
 
         unsafe = bool(short_arrays(context)) or (reading.undefined or "").endswith(OUT_OF_BOUNDS)
-        other, wrong_too = context.toolchain.second_device, False
+        other, wrong_too = context.toolchain.second_device(case.target, failure.evidence.get("device")), False
         if other and (
             wrong := _Runs(replace(executable, safe=checked.valid and not unsafe), trial).tried(other)
         ):

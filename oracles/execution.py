@@ -49,6 +49,9 @@ def tested(context: Context[KernelCase]) -> Result:
     if not checked or checked.runnable is None or (spoiled and context.sought):
         return Result()
     ran = execute(case, checked, context.toolchain.runtimes, overruns=bool(short))
+    for runtime in context.toolchain.further_runtimes:
+        if not ran.failures and (other := execute(case, checked, [runtime], overruns=bool(short))).executed:
+            ran = other if other.failures or not ran.executed else ran
     said = (
         one if checked.valid or isinstance(one, Skip) else _if_invalid(one, case, checked)
         for one in ran.judgements

@@ -1,5 +1,6 @@
 """What is tested and with which tools: resolved once, and started in each worker as it is needed."""
 
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,11 @@ from spvcheck.compilers.mlir_opt import MlirOpt, require_translate
 from spvcheck.compilers.recipe import Recipe, Trace
 from spvcheck.compilers.releases import Release, release_for
 from spvcheck.compilers.selfcheck import is_known, self_check
-from spvcheck.errors import InputError
+from spvcheck.errors import InputError, ToolError
+from spvcheck.ir.target import Target
+from spvcheck.runtimes.device_choice import OpenClChoice, choose_opencl, named_devices
+from spvcheck.runtimes.opencl.messages import OpenClDevice
+from spvcheck.runtimes.opencl.platforms import OpenClRunner
 from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo
 from spvcheck.runtimes.vulkan.runner import Runner
@@ -24,14 +29,17 @@ from spvcheck.version import __version__
 if TYPE_CHECKING:
     from spvcheck.runtimes.runtime import Runtime
 
-RUNTIMES = ["spvcheck.runtimes.shaders:Vulkan"]
-"""Those that run a kernel's binary: the first that does not refuse it does. Each is imported on first use,
-and is given a function that starts a Vulkan device."""
+RUNTIMES = {
+    "Vulkan": "spvcheck.runtimes.shaders:Vulkan",
+    "OpenCL": "spvcheck.runtimes.opencl.kernel_flavour:OpenCl",
+}
+"""Those that run a kernel's binary, by their API: the first that does not refuse it does. Each is imported on
+first use, and is given a function that starts a device."""
 
 
 @dataclass(frozen=True)
 class Setup:
-    """Picklable. SPIRV-Tools and Vulkan are None until something needs them."""
+    """Picklable. SPIRV-Tools, Vulkan and OpenCL are None until something needs them."""
 
     subject: str
     mlir: MlirTools | None = None
@@ -42,9 +50,12 @@ class Setup:
     second_device: DeviceInfo | None = None
     notes: tuple[str, ...] = ()
     """What the self-check has to say, for the user."""
+    opencl: OpenClChoice | None = None
+    further_devices: tuple[DeviceInfo, ...] = ()
+    """Those that the user named after the first of their API."""
 
-    def versions(self) -> dict[str, Any]:
-        """Names and versions as JSON values, for summaries and reports."""
+    def versions(self, ran_on: str | None = None) -> dict[str, Any]:
+        """Names and versions as JSON values, for summaries and reports. `ran_on` names a finding's device."""
         versions: dict[str, Any] = {"spvcheck": __version__, "subject": self.subject}
         if self.mlir and self.release:
             versions |= {
@@ -55,8 +66,13 @@ class Setup:
             }
         if self.spirv:
             versions["spirv_val"] = self.spirv.version
-        if self.device:
-            versions |= {"device": self.device.name, "driver": self.device.driver}
+        opencl = self.opencl.devices if self.opencl else ()
+        if device := next(
+            (one for one in (*opencl, *self.further_devices) if one.name == ran_on), self.device
+        ):
+            versions |= {"device": device.name, "driver": device.driver}
+        if opencl:
+            versions["opencl_device"] = opencl[0].name
         return versions
 
 
@@ -64,11 +80,15 @@ def make_setup(
     subject: str = "mlir",
     mlir: int | None = None,
     mlir_opt: str | None = None,
-    device: str | None = None,
+    device: str | Sequence[str] | None = None,
     *,
     need_device: bool = True,
+    need_opencl: bool = False,
 ) -> Setup:
-    """Find or install the tools. Without `need_device`, SPIRV-Tools and Vulkan wait for their first use."""
+    """Find or install the tools. Without `need_device`, all but MLIR's wait for their first use.
+
+    With it, PoCL is used if it is there, and installed only for `need_opencl`.
+    """
     if subject not in COMPILERS:
         raise InputError(f"unknown subject {subject!r}: choose {' or '.join(COMPILERS)}")
     setup = Setup(subject)
@@ -79,20 +99,37 @@ def make_setup(
         if not is_known(tools):
             check = self_check(tools)
             setup = replace(setup, release=check.release, notes=check.notes)
-    if need_device or device is not None:
-        setup = _with_devices(replace(setup, spirv=discovery.find_spirv_tools()), device)
+    names = [device] if isinstance(device, str) else device or ()
+    if need_device or names:
+        setup = _with_devices(replace(setup, spirv=discovery.find_spirv_tools()), names)
+    if need_device and not setup.opencl:
+        setup = replace(setup, opencl=choose_opencl(install=need_opencl))
     return setup
 
 
-def _with_devices(setup: Setup, name: str | None) -> Setup:
+def _with_devices(setup: Setup, names: Sequence[str] = ()) -> Setup:
     runtime = discovery.find_vulkan()
     devices = list_devices(runtime)
-    device = choose_device(devices, name)
+    named = named_devices(names, devices)
+    vulkan, opencl = [one for one in named if one in devices], [one for one in named if one not in devices]
+    device = vulkan[0] if vulkan else choose_device(devices, None)
     others = [other for other in devices if other != device]
     # A GPU is paired with a CPU device, and the other way round.
     on_cpu = device.kind == "cpu"
     second = min(others, key=lambda other: ((other.kind == "cpu") == on_cpu, not other.bundled), default=None)
-    return replace(setup, vulkan=runtime, device=device, second_device=second)
+    return replace(
+        setup,
+        vulkan=runtime,
+        device=device,
+        second_device=second,
+        opencl=choose_opencl(install=False, named=opencl) if opencl else setup.opencl,
+        further_devices=(*vulkan[1:], *opencl[1:]),
+    )
+
+
+def _runtime(api: str, runner: Callable[[], object]) -> "Runtime":
+    runtime: Runtime = resolve_name(RUNTIMES[api])(runner)
+    return runtime
 
 
 class Toolchain(ExitStack):
@@ -128,20 +165,41 @@ class Toolchain(ExitStack):
     @cached_property
     def runtimes(self) -> "list[Runtime]":
         """The second device gets the binaries that are not safe to run on a GPU."""
-        runners = (lambda: self.runner, lambda: self._second_runner or self.runner)
-        return [resolve_name(name)(runner) for runner in runners for name in RUNTIMES]
+        return [
+            _runtime("Vulkan", lambda: self.runner),
+            _runtime("Vulkan", lambda: self._second_runner or self.runner),
+            _runtime("OpenCL", lambda: self.opencl_runner),
+        ]
+
+    @cached_property
+    def further_runtimes(self) -> "list[Runtime]":
+        """Each also runs what it does not refuse."""
+        return list(map(self._runtime_on, self.setup.further_devices))
+
+    @cached_property
+    def opencl_runner(self) -> OpenClRunner:
+        """Raises ToolError if there is no device."""
+        if not (choice := self._opencl()).devices:
+            raise ToolError(choice.why_none)
+        return self.enter_context(closing(OpenClRunner(choice.devices[0])))
 
     @cached_property
     def _second_runner(self) -> Runner | None:
         return self._start(device) if (device := self._devices().second_device) else None
 
-    @cached_property
-    def second_device(self) -> "Runtime | None":
-        """Another device, to tell a driver's fault from the compiler's."""
-        from spvcheck.runtimes.shaders import Vulkan
-
+    def second_device(self, target: Target, ran_on: str | None) -> "Runtime | None":
+        """Another device than the one of this name, to tell a driver's fault from the compiler's."""
+        first = self.runtimes[-1 if target.is_kernel else 0]
+        if any(device.name == ran_on for device in self.setup.further_devices):
+            return first
+        if target.is_kernel:
+            return self._second_opencl
         runner = self._second_runner
-        return Vulkan(lambda: runner) if runner else None
+        return _runtime("Vulkan", lambda: runner) if runner else None
+
+    @cached_property
+    def _second_opencl(self) -> "Runtime | None":
+        return next(map(self._runtime_on, self._opencl().devices[1:]), None)
 
     @cached_property
     def cpu(self) -> "Runtime | None":
@@ -150,13 +208,25 @@ class Toolchain(ExitStack):
 
         return Cpu(self.setup.mlir, self.release) if self.setup.mlir and self.release else None
 
-    def versions(self) -> dict[str, Any]:
-        return self.setup.versions()
+    def versions(self, ran_on: str | None = None) -> dict[str, Any]:
+        return self.setup.versions(ran_on)
 
     def _devices(self) -> Setup:
         if self.setup.device is None:
-            self.setup = _with_devices(self.setup, None)
+            self.setup = _with_devices(self.setup)
         return self.setup
+
+    def _opencl(self) -> OpenClChoice:
+        choice = self.setup.opencl or choose_opencl(install=True)
+        self.setup = replace(self.setup, opencl=choice)
+        return choice
+
+    def _runtime_on(self, device: DeviceInfo) -> "Runtime":
+        if isinstance(device, OpenClDevice):
+            opencl = self.enter_context(closing(OpenClRunner(device)))
+            return _runtime("OpenCL", lambda: opencl)
+        vulkan = self._start(device)
+        return _runtime("Vulkan", lambda: vulkan)
 
     def _start(self, device: DeviceInfo) -> Runner:
         assert self.setup.vulkan

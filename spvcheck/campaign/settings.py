@@ -12,8 +12,8 @@ from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import Target
 from spvcheck.records import Count
 
-_PLACES = ("mlir_opt",)
-"""Entries of `Setup.versions()` that say where a tool is, not what it is."""
+_UNCOMPARED = ("mlir_opt", "opencl_device")
+"""Entries of `Setup.versions()` that may differ within a campaign: a path, and a tool that is optional."""
 
 
 @dataclass(frozen=True)
@@ -98,5 +98,5 @@ def tool_differences(ours: Json, theirs: Json) -> str:
     return "; ".join(
         f"{name} is {theirs.get(name, 'absent')}, not {ours.get(name, 'absent')}"
         for name in sorted(ours.keys() | theirs.keys())
-        if name not in _PLACES and ours.get(name) != theirs.get(name)
+        if name not in _UNCOMPARED and ours.get(name) != theirs.get(name)
     )

@@ -69,7 +69,8 @@ def exit_status(findings: Sequence[Finding]) -> int:
 
 def describe_tools(tools: Json) -> str:
     subject = f"MLIR {tools['mlir']}" if "mlir" in tools else "the reference"
-    return f"{subject} on {tools['device']}" if "device" in tools else subject
+    devices = " and ".join(tools[name] for name in ("device", "opencl_device") if name in tools)
+    return f"{subject} on {devices}" if devices else subject
 
 
 def show_campaign(folder: Path, summary: Summary, findings: Sequence[Finding], *, as_json: bool) -> None:

@@ -16,8 +16,11 @@ from spvcheck.compilers.mlir_opt import require_translate
 from spvcheck.compilers.selfcheck import self_check
 from spvcheck.compilers.trivial import require_lowering
 from spvcheck.errors import ToolError
+from spvcheck.runtimes.device_choice import choose_opencl, named_devices
 from spvcheck.runtimes.device_loss import why_lost
+from spvcheck.runtimes.opencl.platforms import OpenClRunner, smallest_job
 from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
+from spvcheck.runtimes.vulkan.jobs import DriverError
 from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.tools import discovery
 from spvcheck.version import __version__
@@ -46,6 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         "mlir-opt": _mlir,
         "spirv-val": _spirv_tools,
         "vulkan": _vulkan,
+        "opencl": _opencl,
     }
     if arguments.subject == "reference":
         del checks["mlir-opt"]
@@ -108,7 +112,12 @@ def _vulkan(arguments: argparse.Namespace) -> Iterator[Item]:
     runtime = discovery.find_vulkan(install=arguments.install)
     devices = list_devices(runtime)
     yield Item("vulkan", "ok", path=runtime.loader)
-    chosen = choose_device(devices, arguments.device)
+    named = [
+        one
+        for one in named_devices(arguments.device or (), devices, install=arguments.install)
+        if one in devices
+    ]
+    chosen = named[0] if named else choose_device(devices, None)
     with closing(Runner(runtime, chosen)) as runner:
         lost = why_lost(runner)
     for device in devices:
@@ -117,6 +126,22 @@ def _vulkan(arguments: argparse.Namespace) -> Iterator[Item]:
             yield Item("device", "missing", device.api_version, detail=lost)
         else:
             yield Item("device", "ok", device.api_version, detail=detail)
+
+
+def _opencl(arguments: argparse.Namespace) -> Iterator[Item]:
+    choice = choose_opencl(install=arguments.install)
+    if not choice.devices:
+        yield Item("opencl", "limited", detail=f"Kernel-flavour binaries are not run: {choice.why_none}")
+    for device in choice.devices:
+        try:
+            with closing(OpenClRunner(device)) as runner:
+                runner.run(smallest_job(device))
+        except (ToolError, DriverError) as error:
+            yield Item("opencl", "limited", device.api_version, detail=str(error))
+        else:
+            yield Item(
+                "opencl", "ok", device.api_version, detail=f"{device.name}: {device.kind}, {device.driver}"
+            )
 
 
 def _show(items: list[Item]) -> None:

@@ -73,7 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
     remembered = _stored_families(arguments.out) if arguments.out and arguments.out.exists() else ()
     tested = settings.families or remembered or families.NAMES
     # Check the arguments and the tools before the folder is made.
-    setup = options.setup_from(arguments, families=tested)
+    for_opencl = bool(settings.target and settings.target.is_kernel and "kernels" in tested)
+    setup = options.setup_from(arguments, need_opencl=for_opencl, families=tested)
     if settings.target and setup.release and not setup.release.can_spell(str(settings.target)):
         raise InputError(f"--target: MLIR {setup.release.major} does not know all of {settings.target.vce}")
     with contextlib.ExitStack() as held:

@@ -50,7 +50,8 @@ def add_device_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
         metavar="NAME",
-        help="a Vulkan device (default: a real GPU if there is one, else lavapipe)",
+        action="append",
+        help="a Vulkan or OpenCL device (repeatable; default: a real GPU, else lavapipe and PoCL)",
     )
 
 
@@ -72,7 +73,11 @@ def add_known_option(parser: argparse.ArgumentParser) -> None:
 
 
 def setup_from(
-    arguments: argparse.Namespace, *, need_device: bool = True, families: Collection[str] = NAMES
+    arguments: argparse.Namespace,
+    *,
+    need_device: bool = True,
+    need_opencl: bool = False,
+    families: Collection[str] = NAMES,
 ) -> "Setup":
     """Find the tools that the options name, installing what is missing. They must work for `families`."""
     from spvcheck.campaign.preflight import working
@@ -86,6 +91,7 @@ def setup_from(
         mlir_opt=arguments.mlir_opt,
         device=arguments.device,
         need_device=need_device,
+        need_opencl=need_opencl,
     )
     return working(setup, families)
 

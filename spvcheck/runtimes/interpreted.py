@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from spvcheck.runtimes import cells, loop_limit
+from spvcheck.runtimes.limited_run import MOST_ITERATIONS
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
-from spvcheck.runtimes.shaders import MOST_ITERATIONS
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats

@@ -17,7 +17,9 @@ Submit = Callable[[bytes, Sequence[Sequence[bytes]]], Trials]
 """Runs a binary on each trial's initial bytes, and gives the final ones."""
 
 
-def run_limited(binary: bytes, hosts: Sequence[HostBuffer], inputs: Sequence[Array], submit: Submit) -> Output:
+def run_limited(
+    binary: bytes, hosts: Sequence[HostBuffer], inputs: Sequence[Array], submit: Submit
+) -> Output:
     if not hosts:
         raise CannotRunError("the kernel has no buffers")
     given = list(zip(*(host.encode(bits) for host, bits in zip(hosts, inputs, strict=True)), strict=True))
@@ -30,7 +32,9 @@ def run_limited(binary: bytes, hosts: Sequence[HostBuffer], inputs: Sequence[Arr
     def stopped() -> dict[int, str]:
         """The trials whose results depend on where the loops are stopped."""
         try:
-            others = ran if limited == binary else submit(loop_limit.limited(binary, MOST_ITERATIONS + 1), given)
+            others = (
+                ran if limited == binary else submit(loop_limit.limited(binary, MOST_ITERATIONS + 1), given)
+            )
         except (UnsupportedError, DriverError):
             return {}
         said = f"a loop was stopped after {MOST_ITERATIONS:,} iterations"

@@ -147,7 +147,7 @@ class Triage(Generic[Case]):
             failure=failure,
             recipe=self._family.recipe(case, release),
             release=release.major if release else None,
-            tools=self._toolchain.versions(),
+            tools=self._toolchain.versions(failure.evidence.get("device")),
         )
 
     def traits(self, suspect: Suspect[Case]) -> frozenset[str]:

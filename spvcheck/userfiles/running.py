@@ -192,11 +192,10 @@ def _is_about_results(failure: Failure) -> bool:
 
 def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:
     """One op that is refused, undefined or wrong must not hide what another does."""
-    compiled_only = kernel.target.is_kernel and result.verdict == "inconclusive"
     wrong = any(map(_is_about_results, result.failures))
     proved = result.details.get("proof", {}).get("answer") == "proved"
     passed = (result.executed or proved) and not wrong
-    if compiled_only or (passed and not _leaves_inputs_out(kernel, proved=proved)):
+    if passed and not _leaves_inputs_out(kernel, proved=proved):
         return []
     parts = list(islice(dict.fromkeys(hosting.parts(kernel)), MOST_PARTS))
     return parts if len(parts) > 1 else []

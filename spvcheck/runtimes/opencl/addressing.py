@@ -1,4 +1,4 @@
-"""Running a binary for 32-bit addresses, which is what MLIR makes by default, on a device with 64-bit ones."""
+"""Running a binary for 32-bit addresses, which MLIR makes by default, on a device with 64-bit ones."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -55,7 +55,9 @@ class _Widening:
         wider = (grammar.enumerant("AddressingModel", "Physical64").value, model.operands[1])
         declarations[declarations.index(model)] = replace(model, operands=wider)
         if "Int64" not in self._binary.capabilities:
-            declarations.insert(0, Instruction("OpCapability", (grammar.enumerant("Capability", "Int64").value,)))
+            declarations.insert(
+                0, Instruction("OpCapability", (grammar.enumerant("Capability", "Int64").value,))
+            )
         instructions = (*declarations, *(made for one in self._code for made in self._narrowed(one)))
         return replace(self._binary, bound=next(self._ids), instructions=instructions)
 

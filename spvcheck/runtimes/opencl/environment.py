@@ -3,7 +3,17 @@
 from spvcheck.ir.binary import Binary
 from spvcheck.runtimes.opencl.messages import OpenClDevice
 
-_ALWAYS = ("Addresses", "Float16Buffer", "GenericPointer", "Int8", "Int16", "Int64", "Kernel", "Linkage", "Vector16")
+_ALWAYS = (
+    "Addresses",
+    "Float16Buffer",
+    "GenericPointer",
+    "Int8",
+    "Int16",
+    "Int64",
+    "Kernel",
+    "Linkage",
+    "Vector16",
+)
 _NEEDS: dict[str, str | None] = {
     **dict.fromkeys(_ALWAYS),
     "Float16": "cl_khr_fp16",
@@ -20,7 +30,9 @@ _NEEDS: dict[str, str | None] = {
     "GroupNonUniformVote": "cl_khr_subgroup_non_uniform_vote",
     "BitInstructions": "cl_khr_extended_bit_ops",
     "ExpectAssumeKHR": "cl_khr_expect_assume",
-    **dict.fromkeys(("DotProduct", "DotProductInput4x8Bit", "DotProductInput4x8BitPacked"), "cl_khr_integer_dot_product"),
+    **dict.fromkeys(
+        ("DotProduct", "DotProductInput4x8Bit", "DotProductInput4x8BitPacked"), "cl_khr_integer_dot_product"
+    ),
     **{
         f"AtomicFloat{width}{kind}EXT": "cl_ext_float_atomics"
         for width in (16, 32, 64)
