@@ -4,6 +4,7 @@ They hold no operation and no type, so that no fault in lowering one gets a comp
 is never cached: a wrapper may come to run another build.
 """
 
+import re
 from collections.abc import Collection, Iterator
 
 from spvcheck.compilers.mlir_opt import MlirOpt
@@ -15,6 +16,7 @@ from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.tools.discovery import MlirTools
 
 _SHOWN_LINES, _SHOWN_COLUMNS = 8, 300
+_CONVERTED = re.compile(r"\bspirv\.func\b")
 
 _TARGET = f"spirv.target_env = {DEFAULT_TARGET}"
 _ABI = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
@@ -86,4 +88,4 @@ def _problem(trace: Trace, release: Release) -> str | None:
     if isinstance(output, bytes):
         is_binary = output.startswith(MAGIC.to_bytes(4, "little"))
         return None if is_binary else f"its output is no SPIR-V binary: {output[:60]!r}"
-    return None if "spirv.func" in release.unspell(output) else "the function was left unconverted"
+    return None if _CONVERTED.search(release.unspell(output)) else "the function was left unconverted"
