@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any
 
 from spvcheck import families
+from spvcheck.compilers.releases import NEWEST
 from spvcheck.errors import InputError
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import types_of, walk
@@ -59,7 +60,16 @@ def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool =
             if findings[index].kind == "crash":
                 result = _until_crash(family, cases[index], toolchain, result)
             check = partial(family.confirm, cases[index], toolchain=toolchain) if confirm else None
-            answers[index] = _answer(findings[index], result, check)
+            answer = _answer(findings[index], result, check)
+            if (
+                answer.reproduces is False
+                and not answer.masked
+                and _is_too_new(family, cases[index], toolchain)
+            ):
+                answer = Replayed(
+                    answer.id, None, "the case uses a type or an attribute that this release lacks"
+                )
+            answers[index] = answer
     return [answers[index] for index in range(len(findings))]
 
 
@@ -107,6 +117,12 @@ def _examine(family: Family[Any], cases: list[Any], toolchain: Toolchain) -> lis
         if len(cases) == 1:
             return [Result((Skip("error", describe_error(error)),))]
     return [_examine(family, [case], toolchain)[0] for case in cases]
+
+
+def _is_too_new(family: Family[Any], case: Any, toolchain: Toolchain) -> bool:
+    """An older release refuses an invalid type that it does not know, which is no sign that it checks it."""
+    release = toolchain.release
+    return release is not None and not release.can_spell(family.recipe(case, NEWEST).source)
 
 
 def _until_crash(family: Family[Any], case: Any, toolchain: Toolchain, result: Result) -> Result:

@@ -80,8 +80,8 @@ class Summary:
         if lost:
             why = next(iter(commonest(lost)))
             said.append(f"WARNING: findings may be missing. In {lost.total():,} of the cases, {why}")
-        if not self.why_nothing_was_tested() and (why := self.why_a_family_was_not_tested()):
-            said.append(f"WARNING: too little was tested: {why}")
+        if not self.why_nothing_was_tested() and (lack := self.why_a_family_was_not_tested()):
+            said.append(f"WARNING: too little was tested: {lack}")
         if self.unreduced:
             said.append(f"{_UNREDUCED} {self.unreduced:,}. They may hold new findings.")
         return said

@@ -18,6 +18,7 @@ from spvcheck.campaign.replaying import stored_case
 from spvcheck.cli import fuzz, main
 from spvcheck.oracles.properties import PROPERTIES
 from spvcheck.oracles.toolchain import make_setup
+from spvcheck.runtimes.device_loss import diagnosed
 from spvcheck.runtimes.vulkan.jobs import DriverError
 from spvcheck.runtimes.vulkan.runner import Runner
 
@@ -211,3 +212,14 @@ def test_an_edit_that_drops_an_operand_is_named(run, finding):
         True,
         False,
     )
+
+
+def test_a_driver_that_fails_on_one_kernel_is_not_lost(toolchain):
+    assert diagnosed(DriverError("the driver crashed"), toolchain.runner).verdict == "inconclusive"
+
+
+def test_a_release_that_lacks_a_type_is_not_good_for_refusing_it(run, tmp_path):
+    finding = shutil.copytree(ROOT / "reports/refuses-invalid-types-6b6f2ff1ad", tmp_path / "finding")
+    edit(finding, lambda stored: stored.update(format=2, case={"type": "!spirv.array<4294967299 x bf16>"}))
+    (said,) = lines(run("bisect", finding, "--mlir", 17, "--mlir", 21, "--json")[1])
+    assert (said["last_good"], [one["reproduces"] for one in said["releases"]]) == (None, [None, True])
