@@ -20,9 +20,6 @@ from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtim
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats, UndefinedBehaviourError
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 
-ONLY_UNDEFINED = "only_undefined"
-"""A key of evidence: being undefined is the binary's only fault, so other devices give the right result."""
-
 _OTHER_BITS = (0, -1, 1)
 _FLOAT_SEEDS, _FLOAT_MARGIN = (1, 2), 4
 
@@ -55,7 +52,7 @@ class FindCulprit(CrossCheck[KernelCase]):
         if reading.undefined:
             evidence[proof.UNDEFINED] = reading.undefined
         if reading.only_undefined:
-            evidence[ONLY_UNDEFINED] = True
+            evidence[proof.ONLY_UNDEFINED] = True
 
         unsafe = bool(short_arrays(context)) or (reading.undefined or "").endswith(OUT_OF_BOUNDS)
         other, wrong_too = context.toolchain.second_device, False

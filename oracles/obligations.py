@@ -9,7 +9,7 @@ from spvcheck.oracles.source_terms import SourceWithPoison
 from spvcheck.runtimes.cells import CellLayout, load
 from spvcheck.semantics.host_buffers import OUTPUT
 from spvcheck.semantics.spirv import scheduler
-from spvcheck.semantics.spirv.invocation import Run
+from spvcheck.semantics.spirv.invocation import LaunchState
 from spvcheck.semantics.spirv.storage import Cells
 from spvcheck.semantics.symbolic import ieee754
 from spvcheck.semantics.symbolic.source import MOST_ITERATIONS, Source
@@ -40,7 +40,7 @@ class Obligations:
         self.source = source = SourceWithPoison(case)
         loaded, layouts = load(case, binary)
         self.images = [Image(number, layout, source) for number, layout in enumerate(layouts.values())]
-        run = Run(loaded, MOST_ITERATIONS + _SPARE_ITERATIONS)
+        run = LaunchState(loaded, MOST_ITERATIONS + _SPARE_ITERATIONS)
         before = {id: image.before for id, image in zip(layouts, self.images, strict=True)}
         self.after = list(scheduler.launch(run, before).values())
         hazards = run.hazards.behaviour.items()

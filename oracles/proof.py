@@ -28,6 +28,8 @@ DEFINED = "defined-binary"
 """The property of a binary that is undefined, though no device was seen to go wrong on it."""
 COUNTEREXAMPLE, NOT_RUN, UNDEFINED = "counterexample", "not_run", "undefined"
 """Keys of evidence: the inputs as a kernel pins them, why no device ran it, and what makes a result wrong."""
+ONLY_UNDEFINED = "only_undefined"
+"""Another: being undefined is all that is wrong with the binary, so other devices give the right result."""
 MOST_ATTEMPTS = 3
 
 Run = Callable[..., Result]

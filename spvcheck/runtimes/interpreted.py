@@ -9,7 +9,7 @@ from spvcheck.runtimes.shaders import MOST_ITERATIONS
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats
-from spvcheck.semantics.spirv.invocation import Run
+from spvcheck.semantics.spirv.invocation import LaunchState
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 MOST_STEPS = 300_000
@@ -37,7 +37,7 @@ class Interpreted(Runtime):
         launch = executable.case.launch
         # Endless loops stop where they do on a device.
         binary, layouts = cells.load(executable.case, loop_limit.limited(executable.binary, MOST_ITERATIONS))
-        run = Run(binary, 0, MOST_STEPS, self.hazards, self.floats)
+        run = LaunchState(binary, 0, MOST_STEPS, self.hazards, self.floats)
         contents = {
             id: one.host.encode(bits) for (id, one), bits in zip(layouts.items(), inputs, strict=True)
         }

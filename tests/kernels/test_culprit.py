@@ -11,7 +11,7 @@ from spvcheck.cli import main
 from spvcheck.errors import InputError
 from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.binary import Binary, Instruction
-from spvcheck.ir.builtin import F32, I8, I32, INDEX
+from spvcheck.ir.builtin import F32, I8, I32, I64, INDEX
 from spvcheck.ir.program import Value
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup

@@ -11,7 +11,7 @@ from spvcheck.reference.assembler import ENTRY, Assembler, enum
 from spvcheck.runtimes.vulkan.jobs import Job, Resource
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats
-from spvcheck.semantics.spirv.invocation import Run
+from spvcheck.semantics.spirv.invocation import LaunchState
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.values import size_of
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
@@ -120,7 +120,7 @@ def concretely(shader, trial):
         id: tuple(constant(bits, scalar_of(type_).width) for bits in cells)
         for (id, type_), cells in zip(shader.buffers.items(), trial, strict=True)
     }
-    run = Run(LoadedBinary(shader.binary()), 0, hazards=ChosenValues(), arithmetic=ComputedFloats())
+    run = LaunchState(LoadedBinary(shader.binary()), 0, hazards=ChosenValues(), arithmetic=ComputedFloats())
     return [[cell.known for cell in cells] for cells in scheduler.launch(run, before).values()]
 
 
@@ -130,7 +130,7 @@ def symbolically(shader, trials):
         id: tuple(variable(f"{id}.{at}", scalar_of(type_).width) for at in range(size_of(type_)))
         for id, type_ in shader.buffers.items()
     }
-    run = Run(LoadedBinary(shader.binary()), 4)
+    run = LaunchState(LoadedBinary(shader.binary()), 4)
     after = list(scheduler.launch(run, before).values())
     spoilt = any_of(run.hazards.behaviour.values())
     terms = ordered([spoilt, *(cell for cells in after for cell in cells)])

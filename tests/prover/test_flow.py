@@ -7,7 +7,7 @@ from prover.shaders import Shader, on_device, symbolically
 
 from spvcheck.ir.builtin import I1, I8, I32
 from spvcheck.semantics.spirv.extended import EXTENDED
-from spvcheck.semantics.spirv.values import Hazards, Site
+from spvcheck.semantics.spirv.values import Arithmetic, Hazards, Site
 from spvcheck.semantics.symbolic.terms import TRUE, constant, signed
 
 
@@ -86,7 +86,7 @@ OPENCL = {
 @pytest.mark.parametrize("name", OPENCL)
 def test_an_opencl_integer_instruction_follows_its_definition(name):
     meaning, chance = dict(EXTENDED["OpenCL.std"].values())[name], random.Random(name)
-    site = Site(name, I8, I8, {}, False, TRUE, Hazards())
+    site = Site(name, I8, I8, {}, False, TRUE, Hazards(), Arithmetic())
     for _ in range(200):
         operands = [
             chance.choice((0, 128, chance.getrandbits(8))) for _ in range(OPENCL[name].__code__.co_argcount)

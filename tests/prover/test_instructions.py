@@ -202,7 +202,7 @@ def test_float_arithmetic_is_named_for_what_the_device_computes(name, toolchain)
     compared = 0
     for given, final in zip(trials, on_device(shader, trials, toolchain.runner), strict=True):
         pinned = tuple(enumerate(map(tuple, given[:-1])))
-        expectation = interpret(kernel_of(ops, seed=None, pinned=pinned))
+        expectation = interpret(kernel_of(ops, [result], seed=None, pinned=pinned))
         if expectation.promised[0] and (name != "Pow" or 0 < given[0][0] < 1 << 31):
             (wanted,), (got,) = (
                 expectation.values[result],

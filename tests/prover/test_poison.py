@@ -25,14 +25,16 @@ def discarding(name, arguments, op, type_="i32"):
 }}"""
 
 
-PAIR, LANES = "%a: i32, %b: i32", "%v: vector<4xi32>, %i: index, %x: i32"
+PAIR, LANES = "%a: i32, %b: i32", "%v: vector<3xi32>, %i: index, %x: i32"
 FUNCTIONS = [
     discarding("add", PAIR, "arith.addi %a, %b overflow<nsw> : i32"),
     discarding("multiply", PAIR, "arith.muli %a, %b overflow<nuw> : i32"),
     discarding("signed", "%x: f32", "arith.fptosi %x : f32 to i32"),
     discarding("unsigned", "%x: f32", "arith.fptoui %x : f32 to i32"),
-    discarding("extract", LANES, "vector.extract %v[%i] : i32 from vector<4xi32>"),
-    discarding("insert", LANES, "vector.insert %x, %v[%i] : i32 into vector<4xi32>", "vector<4xi32>"),
+    discarding("extract", LANES, "vector.extract %v[%i] : i32 from vector<3xi32>"),
+    discarding("insert", LANES, "vector.insert %x, %v[%i] : i32 into vector<3xi32>", "vector<3xi32>"),
+    # The lowering masks an index into four lanes.
+    discarding("masked", "%v: vector<4xi32>, %i: index", "vector.extract %v[%i] : i32 from vector<4xi32>"),
     discarding("shift", PAIR, "arith.shli %a, %b : i32"),
 ]
 
@@ -48,7 +50,7 @@ def test_each_lowering_of_poison_to_undefined_behaviour_is_one_finding(toolchain
     assert found["add"] == found["multiply"] != set()
     assert found["signed"] == found["unsigned"] != set()
     assert found["extract"] == found["insert"] != set()
-    assert found["shift"] == set()
+    assert found["masked"] == found["shift"] == set()
     assert len(undefined) == 3
 
 

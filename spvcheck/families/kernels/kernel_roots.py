@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from spvcheck.families.kernels import kernel_causes
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.oracles.culprit import ONLY_UNDEFINED
 from spvcheck.oracles.obligations import OF_POISON
-from spvcheck.oracles.proof import DEFINED, UNDEFINED
+from spvcheck.oracles.proof import DEFINED, ONLY_UNDEFINED, UNDEFINED
 from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.cause import Cause
 

@@ -11,7 +11,16 @@ from spvcheck.semantics.spirv.flow import PathState
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.races import AccessKind, RaceDetector
 from spvcheck.semantics.spirv.storage import ATOMICS, Cells, Pointer
-from spvcheck.semantics.spirv.values import MOST_SCALARS, Arithmetic, Hazards, Site, Value, build, scalars, size_of
+from spvcheck.semantics.spirv.values import (
+    MOST_SCALARS,
+    Arithmetic,
+    Hazards,
+    Site,
+    Value,
+    build,
+    scalars,
+    size_of,
+)
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant
 
 OUT_OF_BOUNDS = "is out of bounds"
@@ -25,7 +34,7 @@ _WIDE_SCOPES = ("CrossDevice", "Device", "QueueFamily", "Workgroup")
 
 
 @dataclass
-class Run:
+class LaunchState:
     """What the invocations of one launch share."""
 
     binary: LoadedBinary
@@ -57,7 +66,9 @@ class Barrier(NamedTuple):
 class Invocation:
     """`group` and `index` number its workgroup, and its place in that."""
 
-    def __init__(self, run: Run, built_ins: Mapping[str, Sequence[int]], group: int, index: int) -> None:
+    def __init__(
+        self, run: LaunchState, built_ins: Mapping[str, Sequence[int]], group: int, index: int
+    ) -> None:
         self._run, self._binary, self._hazards = run, run.binary, run.hazards
         self._built_ins, self._group, self._index = built_ins, group, index
         self._globals: dict[int, Value] = {}
@@ -89,7 +100,9 @@ class Invocation:
             lanes = iter(numbers)
             content = build(pointee, lambda width: constant(next(lanes), width))
         elif storage_class in ("Function", "Private", "Workgroup"):
-            content = build(pointee, partial(self._hazards.unknown, "a variable is read before it is written"))
+            content = build(
+                pointee, partial(self._hazards.unknown, "a variable is read before it is written")
+            )
         else:
             raise UnmodelledError(f"a variable of class {storage_class} that is no argument is not modelled")
         return tuple(scalars(content))
@@ -110,7 +123,9 @@ class Invocation:
         match one := self._binary.types.definitions[id]:
             case Instruction("OpUndef"):
                 # Each use may see other bits.
-                return build(self._binary.types.type_of(id), partial(self._hazards.arbitrary, "OpUndef is used"))
+                return build(
+                    self._binary.types.type_of(id), partial(self._hazards.arbitrary, "OpUndef is used")
+                )
             case Instruction("OpConstantComposite"):
                 return self._values(one.operands[2:], state)
         raise UnmodelledError(f"{one.opname} is not modelled")

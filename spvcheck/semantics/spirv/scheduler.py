@@ -8,7 +8,7 @@ from itertools import product
 from math import prod
 
 from spvcheck.ir.binary import Instruction, name
-from spvcheck.semantics.spirv.invocation import Barrier, Invocation, Run
+from spvcheck.semantics.spirv.invocation import Barrier, Invocation, LaunchState
 from spvcheck.semantics.spirv.races import RaceDetector
 from spvcheck.semantics.spirv.storage import Cells
 from spvcheck.semantics.symbolic.terms import TRUE
@@ -18,7 +18,10 @@ _BUFFER_MEMORY, _WORKGROUP_MEMORY = 0x40 | 0x200, 0x100
 
 
 def launch(
-    run: Run, buffers: Mapping[int, Cells], groups: Sequence[int] = (1, 1, 1), size: Sequence[int] = (1, 1, 1)
+    run: LaunchState,
+    buffers: Mapping[int, Cells],
+    groups: Sequence[int] = (1, 1, 1),
+    size: Sequence[int] = (1, 1, 1),
 ) -> dict[int, Cells]:
     """From what each buffer holds, by the id of its variable or parameter, to what it ends with.
 
@@ -40,7 +43,10 @@ def launch(
 
 
 def _workgroup(
-    run: Run, invocations: Sequence[Invocation], buffers: Mapping[int, Cells], local: Sequence[Instruction]
+    run: LaunchState,
+    invocations: Sequence[Invocation],
+    buffers: Mapping[int, Cells],
+    local: Sequence[Instruction],
 ) -> dict[int, Cells]:
     variables = {one.operands[1]: invocations[0].initial(one) for one in local}
     shared = {**buffers, **variables}
