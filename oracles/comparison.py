@@ -49,7 +49,7 @@ def initial_bits(case: KernelCase, buffer: Buffer, trials: Array) -> Array:
 def mismatches(
     case: KernelCase, contents: Sequence[Array], trials: Array, *, exact: bool = False
 ) -> list[Mismatch]:
-    """The first mismatch of each value. Poison may be anything, and unless `exact` so may what Vulkan allows."""
+    """The first mismatch of each value. With `exact`, only poison is exempt and floats have no slack."""
     found, expectation = [], interpret(case)
     for number, (buffer, actual) in enumerate(zip(expand(case).buffers, contents, strict=True)):
         start = 0

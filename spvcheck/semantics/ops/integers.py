@@ -118,7 +118,7 @@ def overflow_flags(b: Builder, op: OpDef) -> Sequence[str]:
 
 
 def _exclude(m: Evaluator, undefined: _Undefined, condition: Any, by_minus_one: Any) -> None:
-    """An oversized shift gives poison. A division is undefined, also if poison may stand for what makes it so."""
+    """An oversized shift gives poison. A division is undefined, also where poison might make it so."""
     if undefined is _OVERSIZED:
         m.poison(condition)
         return

@@ -145,7 +145,7 @@ class Evaluator(ABC):
 
     @abstractmethod
     def demanded(self, array: Array) -> Array:
-        """An index or a loop's control, plain. Leaves out the inputs for which it is poison or not promised."""
+        """An index or a condition, plain. Leaves out the inputs for which it is poison or not promised."""
 
     @abstractmethod
     def demand_operand(self, place: int, where: Any) -> None:
