@@ -41,7 +41,6 @@ RELATIVES = {
     "FOrdLessThan": "FOrdLessThanEqual FOrdGreaterThan",
     "FOrdGreaterThan": "FOrdGreaterThanEqual FOrdLessThan",
     "ConvertFToS": "ConvertFToU Bitcast", "ConvertSToF": "ConvertUToF Bitcast",
-    "AtomicIAdd": "AtomicISub AtomicOr",
     "Exp": "Cosh Exp2", "Log": "Log2 Sqrt", "Sqrt": "InverseSqrt FAbs", "InverseSqrt": "Sqrt",
     "Tanh": "Sinh Atan", "Sin": "Cos Tan", "Cos": "Sin Cosh", "FAbs": "FSign", "Floor": "Ceil Trunc",
     "FMax": "FMin", "FMin": "FMax", "SMax": "SMin UMax", "SMin": "SMax UMin", "Fma": "FMix",

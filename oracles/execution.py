@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -17,6 +18,7 @@ from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.validity import Validity
 from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
+from spvcheck.runtimes import index_limit
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.semantics.expectation import Expectation, Loss
 from spvcheck.semantics.host_buffers import expand
@@ -91,15 +93,10 @@ def _emptiness(case: KernelCase, expectation: Expectation) -> Iterator[Skip]:
     if not expectation.outputs:
         yield Skip("inconclusive", "nothing was compared: the kernel has no output")
     for value, why in islice(expectation.unchecked(), 1):
-        name = (
-            f"result {case.results.index(value)}"
-            if value in case.results
-            else f"argument {case.arguments.index(value)}"
-        )
-        cause = (
-            f": {_told(expectation.exempted)}" if expectation.exempted and value in expectation.marks else ""
-        )
-        yield Skip("inconclusive", f"the inputs could not show a fault, as {name} {why}{cause}")
+        kind, among = ("result", case.results) if value in case.results else ("argument", case.arguments)
+        reason = f"the inputs could not show a fault, as {kind} {among.index(value)} {why}"
+        loss = expectation.exempted if value in expectation.marks else None
+        yield Skip("inconclusive", f"{reason}: {_told(loss)}" if loss else reason)
 
 
 @np.errstate(all="ignore")
@@ -112,20 +109,36 @@ def _execute(executable: Executable, runtime: Runtime) -> Result:
     expectation = interpret(case)
     trials = np.flatnonzero(expectation.runnable)
     if not len(trials):
-        if expectation.races or not expectation.dropped:
+        if expectation.races or not (loss := expectation.dropped):
             raise CannotRunError("its invocations race")
-        return _not_run(
-            f"{_told(expectation.dropped)}, and no input that was tried can be run", expectation.dropped.op
-        )
-    found, output = compare(executable, trials, runtime)
-    interrupted = {int(trials[row]): how for row, how in output.interrupted().items()} if found else {}
+        return _not_run(f"{_told(loss)}, and no input that was tried can be run", loss.op)
+    found, notes = _mismatches(executable, trials, runtime)
     failures = [
-        failure_of(case, one, {"device": runtime.name}, interrupted.get(one.trial))
+        failure_of(case, one, {"device": runtime.name}, notes.get(one.trial))
         for one in _one_per_form(case, found)
     ]
     racing = [Skip("inconclusive", "its invocations race for some inputs")] if expectation.races else []
     skips = [*racing, *(() if failures else _emptiness(case, expectation))]
     return Result((*failures, *skips), executed=True, details={"evidence": expectation.evidence})
+
+
+def _mismatches(
+    executable: Executable, trials: Array, runtime: Runtime
+) -> tuple[list[Mismatch], dict[int, str]]:
+    """With a note for each trial in which the binary did not run as it is."""
+    try:
+        found, output = compare(executable, trials, runtime)
+    except CannotRunError as error:
+        if not (executable.safe and executable.binary):
+            raise
+        with suppress(CannotRunError):
+            confined = replace(executable, binary=index_limit.wrapped(executable.binary))
+            if found := compare(confined, trials, runtime)[0]:
+                return found, {
+                    one.trial: f"with indices kept within their arrays; without, {error}" for one in found
+                }
+        raise
+    return found, {int(trials[row]): how for row, how in output.interrupted().items()} if found else {}
 
 
 @np.errstate(all="ignore")

@@ -8,7 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.builtin import FloatType
+from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.semantics.expectation import Expectation, Outcome
 from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.ops.reals import Array
@@ -41,12 +42,14 @@ def improved(case: KernelCase, first: Expectation, run: Run, most_trials: int) -
     for _ in range(MOST_ROUNDS):
         rounds.append(run(sampler.draw(choices)))
         earlier, lack = lack, _lacks(rounds)
-        if not lack or (lack >= earlier and any(one.runnable.any() for one in rounds)):
+        # Where one argument needs a certain range, few trials have yet tried each range of the others.
+        is_varied = sum(int(one.runnable.sum()) for one in rounds[1:]) >= count * 3 / 4
+        if is_varied and (not lack or lack >= earlier):
             break
-        choices = _varied(choices, _scores(rounds[-1]), sampler.chance)
+        choices = _varied(case, choices, _scores(rounds[-1]), sampler.chance)
     if solved := _solved(case, rounds, count):
         rounds.append(run(solved))
-    if _lacks(rounds) >= _lacks(rounds[:1]) and _scores(first).sum() >= ENOUGH_TRIALS / 2:
+    if first.runnable.any() and _lacks(rounds) >= _lacks(rounds[:1]):
         return first
     return run(_taken(rounds, _best(rounds, most_trials)))
 
@@ -84,13 +87,20 @@ def _unreached(rounds: Sequence[Expectation]) -> list[Outcome]:
     return [outcome for outcome, trials in _reaching(rounds).items() if not trials.any()]
 
 
-def _varied(choices: Array, scores: Array, chance: np.random.RandomState) -> Array:
-    """The choices of the best trials, with another range for one argument. If none was good, for all."""
+def _varied(case: KernelCase, choices: Array, scores: Array, chance: np.random.RandomState) -> Array:
+    """The choices of the best trials, with another range for one argument. If none was good, for all.
+
+    Integers are often indices, which few ranges suit. So in half of the trials, floats go through the ranges.
+    """
     others = chance.randint(len(RANGES), size=choices.shape)
     if not scores.any():
         return others
     parents = np.flatnonzero(scores >= scores.max() / 2)
     changed = np.arange(choices.shape[1]) == chance.randint(choices.shape[1], size=(len(choices), 1))
+    floats = [isinstance(scalar_of(value.type), FloatType) for value in case.arguments]
+    if any(floats) and not all(floats):
+        half = len(choices) // 2
+        changed[:half], others[:half] = floats, np.arange(half)[:, None] % len(RANGES)
     return np.where(changed, others, choices[chance.choice(parents, len(choices))])
 
 

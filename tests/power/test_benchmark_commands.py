@@ -11,6 +11,7 @@ MISUSES = {
     "distinct_types": ("--types -5", "--types"),
     "feedback": ("--surplus 0", "--surplus"),
     "footprint": ("--out out --time nonsense", "nonsense"),
+    "mutation": ("no-such-kernel", "no-such-kernel"),
     "op_coverage": ("no-such-opt", "no-such-opt"),
     "planted_faults": ("--out out --known nowhere", "nowhere: no such"),
     "planted_survey": ("--known nowhere", "nowhere: no such"),

@@ -6,9 +6,9 @@ import random
 import pytest
 import z3
 
-from spvcheck.oracles.solver import Solver, script
 from spvcheck.semantics.symbolic import bitvectors
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
+from spvcheck.semantics.symbolic.smt import Solver, script
 from spvcheck.semantics.symbolic.terms import concat, constant, ite, opaque, variable
 
 WIDTHS = (1, 3, 4, 8)
