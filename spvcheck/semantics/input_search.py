@@ -57,7 +57,8 @@ def improved(case: KernelCase, first: Expectation, run: Run, most_trials: int) -
 def _lacks(rounds: Sequence[Expectation]) -> float:
     """How much the trials leave unchecked. It is 0 if they are good enough."""
     runnable = sum(int(one.runnable.sum()) for one in rounds)
-    lack = len(_unreached(rounds)) + max(0.0, 1 - runnable / ENOUGH_TRIALS)
+    wanted = max(ENOUGH_TRIALS, len(rounds[0].runnable) / 2)
+    lack = len(_unreached(rounds)) + max(0.0, 1 - runnable / wanted)
     unchecked = [dict(one.unchecked()) for one in rounds]
     for value in rounds[0].outputs:
         shown = sum(one.informative[value].sum(axis=0) for one in rounds)
@@ -136,15 +137,16 @@ def _solved(case: KernelCase, rounds: Sequence[Expectation], most_trials: int) -
     if not models:
         return {}
     best = np.argsort(-np.concatenate([_scores(one) for one in rounds]), kind="stable")
-    copies = min(ENOUGH_TRIALS, most_trials // len(models))
-    inputs = _taken(rounds, np.resize(best[:: len(best) // 16], copies * len(models)).tolist())
+    copies = min(ENOUGH_TRIALS, (most_trials - 1) // len(models))
+    # The last trial stays as it is: outcomes are noted only for operands that vary.
+    inputs = _taken(rounds, np.resize(best[:: max(len(best) // 16, 1)], copies * len(models) + 1).tolist())
     for number, model in enumerate(models):
         for id, terms in source.inputs.items():
             for place, term in enumerate(terms):
                 parts = ordered([term])
                 if any(part in model for part in parts):
                     bits = evaluate(parts, model.__getitem__)[term]
-                    inputs[id].reshape(-1, len(terms))[number :: len(models), place] = bits
+                    inputs[id].reshape(-1, len(terms))[number : -1 : len(models), place] = bits
     return inputs
 
 

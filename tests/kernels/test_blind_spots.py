@@ -15,7 +15,8 @@ from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.runtimes import loop_limit
 from spvcheck.semantics.inputs import inputs_of
-from spvcheck.semantics.interpreter import defined_as_drawn, interpret
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.machine import Interpreter
 from spvcheck.triage.family import DrawConfig
 from spvcheck.triage.finding import signatures_of
 
@@ -37,16 +38,16 @@ def counting_loop():
 def test_only_the_lanes_at_fault_are_replaced():
     case = shift()
     drawn, resampled = inputs_of(case), interpret(case).inputs
-    assert defined_as_drawn(case).mean() < 0.4
-    assert interpret(case).defined.all()
+    assert Interpreter(case, drawn).execute().expectation().promised.mean() < 0.4
+    assert interpret(case).promised.all()
     fitting = drawn[1] < 32
     assert all((resampled[number] == drawn[number])[fitting].all() for number in (0, 1))
 
 
-def test_a_pinned_input_is_kept_even_if_it_is_undefined():
+def test_a_pinned_input_is_kept_even_if_it_gives_poison():
     expectation = interpret(replace(shift(), pinned=((0, (1, 1, 1, 1)), (1, (0, 0, 0, 40)))))
     assert list(expectation.inputs[1][0]) == [0, 0, 0, 40]
-    assert list(expectation.defined[:2]) == [False, True]
+    assert list(expectation.promised[:2]) == [False, True]
 
 
 def test_a_limited_loop_is_valid_and_gives_the_same_results(toolchain):

@@ -26,7 +26,8 @@ def compare(case):
     source, expectation = Source(case), interpret(case)
     shown = [*case.results, *filter(is_memref, case.arguments)]
     premise = source.premise
-    terms = ordered([premise, *(term for value in shown for term in source.values[value].flat)])
+    arrays = (array for value in shown for array in (source.values[value], source.poisoned[value]))
+    terms = ordered([premise, *(term for array in arrays for term in array.flat)])
     floats = any(isinstance(scalar_of(type_), FloatType) for type_ in case.types)
     compared = 0
     for trial in range(0, len(expectation.defined), 1 if len(terms) < 60 else 5):
@@ -40,7 +41,14 @@ def compare(case):
         assert expectation.defined[trial] or values[premise] is None
         for value in shown if values[premise] or expectation.promised[trial] else ():
             scalar, expected = scalar_of(value.type), expectation.values[value][trial : trial + 1].ravel()
-            for term, wanted in zip(source.values[value].flat, expected, strict=True):
+            poisoned = expectation.exempt(value, only_poison=True)[trial : trial + 1].ravel()
+            lanes = zip(
+                source.values[value].flat, expected, source.poisoned[value].flat, poisoned, strict=True
+            )
+            for term, wanted, when, is_poison in lanes:
+                assert values[when] in (is_poison, None)
+                if is_poison:
+                    continue
                 if (bits := values[term]) is not None and isinstance(scalar, FloatType):
                     (got,) = format_of(scalar).from_bits(np.array([bits], object))
                     assert got == wanted["value"] or np.isnan([got, wanted["value"]]).all()
