@@ -42,6 +42,9 @@ def upgraded(
     def visit(one: Operation, callers: tuple[str, ...]) -> None:
         for branch in (region[0].ops[-1] for op in walk(one) for region in op.regions if len(region) > 1):
             raise UnmodelledOpError(f"it branches between blocks with {branch.name}", branch)
+        for op in walk(*one.entry.body):
+            if op.name not in _entries(release):
+                raise UnmodelledOpError(f"the reference does not model {op.name}", op)
         typed = map_types(one, lambda type_: _checked(upgrade_type(type_)))
         ops = tuple(map_ops(op, lambda op: _op(op, release)) for op in typed.entry.body)
         size = len(one.entry.arguments) + sum(len(defined_by(op)) for op in walk(*ops))
@@ -73,8 +76,8 @@ def _checked(type_: Type) -> Type:
 
 
 def _op(op: Operation, release: int) -> Operation:
-    entry = _entries(release).get(op.name)
-    if entry is None or op.symbol or entry.dialect == "spirv":
+    entry = _entries(release)[op.name]
+    if op.symbol or entry.dialect == "spirv":
         raise UnmodelledOpError(f"the reference does not model {op.name}", op)
     attribute = _attribute(entry.name, release)
     try:

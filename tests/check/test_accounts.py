@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from spvcheck.cli import main, reduction_progress
+from spvcheck.reduce import reducer
 
 KERNELS = Path(__file__).parents[1] / "real_kernels"
 SUM = "func.func @sum(%a: i32, %b: i32) -> i32 {\n  %0 = arith.addi %a, %b : i32\n  return %0 : i32\n}\n"
@@ -94,9 +95,10 @@ def test_a_proof_does_not_claim_a_pipeline_that_refused_the_function(check, wrap
     assert unit["notes"][0].startswith("with canonicalization: ")
 
 
-def test_what_was_not_run_is_said_with_its_line_even_beside_a_known_finding(said, tmp_path):
+def test_what_was_not_run_is_said_with_its_line_even_beside_a_known_finding(said, tmp_path, monkeypatch):
+    monkeypatch.setattr(reducer, "MAX_ROUNDS", 0)
     (path := tmp_path / "in.mlir").write_text(NOT_RUN)
-    assert said(path, "--strict", "--out", tmp_path / "out")[0] == 1
+    assert said(path, "--strict", "--no-prove", "--out", tmp_path / "out")[0] == 1
     status, out, err = said(path, "--strict", "--known", tmp_path / "out")
     assert status == 3
     assert re.search(r"@beyond: only compiled; not run: .*out of bounds.*memref\.load at line 5\n", out)

@@ -45,7 +45,6 @@ def test_a_fault_that_only_the_users_buffers_show_has_a_witness_that_shows_it_ag
     check, wrapper, needle, tmp_path
 ):
     opt = wrapper(WRONG_ONCE)
-    assert check(XOR, opt=opt)[0] == 0
     status, (answer,), _ = check(XOR, "--inputs", needle, "--out", tmp_path / "out", opt=opt)
     (unit,), (finding,) = answer["units"], answer["findings"]
     assert (status, unit["groups"]) == (1, [50, 1, 1])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from spvcheck.compilers.recipe import WrapModule
 from spvcheck.families.files import runline
 from spvcheck.families.files.file_case import FileCase, entry_point_abi, is_kernel, read_target, target_text
 from spvcheck.ir.builtin import MemRefType, OpaqueType
@@ -63,6 +64,9 @@ def skip(case: FileCase, failure: Failure) -> Skip | None:
     if failure.kind == "invalid-ir" and "remark: " in failure.actual:
         # The pass has said why it gives up, though not in an error.
         return Skip("rejected", failure.actual)
+    wrapped = any(isinstance(step, WrapModule) for step in case.steps)
+    if failure.kind == "invalid-ir" and wrapped and "cannot contain external functions" in failure.actual:
+        return Skip("inconclusive", "not validated: spvcheck cannot put a declaration into a spirv.module")
     if failure.property not in ("valid-binary", "portable-layout"):
         return None
     if "No OpEntryPoint" in failure.message:

@@ -42,7 +42,7 @@ def choices(unit: Unit, case: KernelCase) -> list[Extent]:
 
 
 def with_lengths(case: KernelCase) -> KernelCase:
-    """Under a guard like `id < n`, drawn values of n may leave much unwritten. So the first input has the best."""
+    """Under a guard like `id < n`, the first input gets the value of n that reaches the most elements."""
     if case.pinned or case.launch.invocations == 1 or not _integers(case) or obstacle(case):
         return case
     inputs = _plain_inputs(case)

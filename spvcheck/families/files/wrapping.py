@@ -207,11 +207,8 @@ def _variants(choices: list[KernelCase]) -> Iterator[tuple[KernelCase, tuple[str
         # Several free indices that add up to a subscript are seldom all small at once.
         ranges = {value.id: (0, 1) for value in case.arguments if value.type == INDEX} | dict(case.ranges)
         yield replace(roomy, ranges=by_value(ranges)), (*static, "index arguments of 0 or 1")
-    if choices[0].launch == Launch():
-        yield (
-            hosting.hosted(choices[0]),
-            ("spvcheck's own loads and stores in the place of those at constant indices",),
-        )
+    if choices[0].launch == Launch() and (hosted := hosting.hosted(choices[0])).ops:
+        yield hosted, ("spvcheck's own loads and stores in the place of those at constant indices",)
 
 
 def _limits(case: KernelCase, run: KernelCase) -> Iterator[str]:
