@@ -6,7 +6,14 @@ from dataclasses import replace
 
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.kernels import drawing, kernel_roots, kernel_shrinking, kernel_traits, pipelines
+from spvcheck.families.kernels import (
+    drawing,
+    kernel_avoiding,
+    kernel_roots,
+    kernel_shrinking,
+    kernel_traits,
+    pipelines,
+)
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir import kernel
 from spvcheck.ir.builtin import FloatType, MemRefType
@@ -74,6 +81,8 @@ class Kernels(Family[KernelCase]):
 
     def finer(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
         return kernel_shrinking.finer(*as_tested(case, failure))
+
+    avoiding = staticmethod(kernel_avoiding.avoiding)
 
     def traits(self, case: KernelCase, failure: Failure | None) -> Traits:
         if failure and failure.kind == "layout":
