@@ -30,9 +30,7 @@ def _within(function: str, outside: Callable[[Term, Term], Term]) -> Meaning:
     """Arithmetic that GLSL leaves undefined for some operands that the source op takes."""
 
     def run(site: Site, a: Term, b: Term) -> Term:
-        return site.undefined_value(
-            outside(a, b), "is outside its domain", site.apply(function, a, b)
-        )
+        return site.undefined_value(outside(a, b), "is outside its domain", site.apply(function, a, b))
 
     return lanewise(run)
 

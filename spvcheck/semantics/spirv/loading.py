@@ -1,4 +1,4 @@
-"""What all invocations of a binary share: its types, functions and constants, and the instructions' meanings."""
+"""What all invocations of a binary share: its types, functions, constants and decoded instructions."""
 
 from collections.abc import Sequence
 from itertools import takewhile
