@@ -92,7 +92,7 @@ def _emptiness(case: KernelCase, expectation: Expectation) -> Iterator[Skip]:
     """Why it would say too little that the buffers are as they must be."""
     if not expectation.outputs:
         yield Skip("inconclusive", "nothing was compared: the kernel has no output")
-    for value, why in islice(expectation.unchecked(), 1):
+    for value, why in islice(expectation.unchecked.items(), 1):
         kind, among = ("result", case.results) if value in case.results else ("argument", case.arguments)
         reason = f"the inputs could not show a fault, as {kind} {among.index(value)} {why}"
         loss = expectation.exempted if value in expectation.marks else None

@@ -1,6 +1,5 @@
 """What a kernel must compute for some inputs, and how much those inputs can show."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -86,25 +85,32 @@ class Expectation:
         written = sum(int(self.written(value).sum()) for value in self.outputs)
         return {"inputs": int(self.runnable.sum()), "compared": compared, "exempt": written - compared}
 
-    def unchecked(self) -> Iterator[tuple[Value, str]]:
+    @cached_property
+    def unchecked(self) -> dict[Value, str]:
         """The outputs in which these inputs could not show a fault, and why."""
+        found = {}
         for value, informative in self.informative.items():
-            if not self.written(value).any():
-                yield value, "is written for no input that was tried"
-            elif not self.compared(value).any():
-                yield value, "is exempt for every input that was tried"
-            elif not informative.any():
-                yield value, "has bounds so wide that a wrong result would pass"
-            elif self._is_trivial(value):
-                yield value, "is the same for all inputs for which it can be compared, though not for others"
+            if informative.any():
+                if self._is_trivial(value):
+                    found[value] = (
+                        "is the same for all inputs for which it can be compared, but not for others"
+                    )
+            elif self.compared(value).any():
+                found[value] = "has bounds so wide that a wrong result would pass"
+            elif self.written(value).any():
+                found[value] = "is exempt for every input that was tried"
+            else:
+                found[value] = "is written for no input that was tried"
+        return found
 
     def _is_trivial(self, value: Value) -> bool:
-        numbers = by_trial(self.values[value])
+        numbers, shown = by_trial(self.values[value]), self.informative[value]
+        if shown.all():
+            return False
         meant = by_trial(self.outputs[value] & ~self.exempt(value, only_poison=True)) & self.defined[:, None]
         if numbers.dtype != object:
             numbers = numbers["value"]
             meant &= np.isfinite(numbers)
-        shown = self.informative[value]
         usual = np.take_along_axis(numbers, shown.argmax(axis=0)[None], 0)
         other = (numbers != usual) & shown.any(axis=0)
         return bool((other & meant).any() and not (other & shown).any())

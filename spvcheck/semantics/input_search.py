@@ -33,12 +33,12 @@ Run = Callable[[Inputs], Expectation]
 def improved(case: KernelCase, first: Expectation, run: Run, most_trials: int) -> Expectation:
     """The first trial stays the first, since it may be pinned."""
     rounds = [first]
-    if not (first.outputs and case.arguments and _lacks(rounds)):
+    if not (first.outputs and case.arguments and (first_lack := _lacks(rounds))):
         return first
     sampler, count = RangeSampler(case), min(TRIALS_PER_ROUND, most_trials)
     choices = sampler.chance.randint(len(RANGES), size=(count, len(case.arguments)))
     choices[: len(RANGES)] = np.arange(len(RANGES))[:count, None]
-    lack = _lacks(rounds)
+    lack = first_lack
     for _ in range(MOST_ROUNDS):
         rounds.append(run(sampler.draw(choices)))
         earlier, lack = lack, _lacks(rounds)
@@ -49,7 +49,7 @@ def improved(case: KernelCase, first: Expectation, run: Run, most_trials: int) -
         choices = _varied(case, choices, _scores(rounds[-1]), sampler.chance)
     if solved := _solved(case, rounds, count):
         rounds.append(run(solved))
-    if first.runnable.any() and _lacks(rounds) >= _lacks(rounds[:1]):
+    if first.runnable.any() and _lacks(rounds) >= first_lack:
         return first
     return run(_taken(rounds, _best(rounds, most_trials)))
 
@@ -59,12 +59,11 @@ def _lacks(rounds: Sequence[Expectation]) -> float:
     runnable = sum(int(one.runnable.sum()) for one in rounds)
     wanted = max(ENOUGH_TRIALS, len(rounds[0].runnable) / 2)
     lack = len(_unreached(rounds)) + max(0.0, 1 - runnable / wanted)
-    unchecked = [dict(one.unchecked()) for one in rounds]
     for value in rounds[0].outputs:
         shown = sum(one.informative[value].sum(axis=0) for one in rounds)
         written = sum(one.written(value).sum(axis=0) for one in rounds)
         lack += float(np.maximum(np.minimum(written, ENOUGH_TRIALS) - shown, 0).mean()) / ENOUGH_TRIALS
-        lack += all(value in one for one in unchecked)
+        lack += all(value in one.unchecked for one in rounds)
     return lack
 
 

@@ -65,22 +65,27 @@ class RangeSampler:
         """`choices` has a row for each trial, with the place in `RANGES` of each argument's range."""
         inputs = {}
         for value, places in zip(self._case.arguments, choices.T, strict=True):
-            rows = np.stack([self._scalars(value, RANGES[place]) for place in places])
+            rows = np.empty((len(places), prod(extents(value.type))), object)
+            for place in np.unique(places):
+                trials = places == place
+                rows[trials] = self._scalars(value, RANGES[place], rows[trials].shape)
             inputs[value.id] = rows.reshape(len(rows), *extents(value.type))
         return inputs
 
-    def _scalars(self, value: Value, range_: Range) -> Array:
-        scalar, count = scalar_of(value.type), prod(extents(value.type))
+    def _scalars(self, value: Value, range_: Range, shape: tuple[int, ...]) -> Array:
+        scalar = scalar_of(value.type)
         width = width_of(scalar, self._case.options.index_width)
         if declared := dict(self._case.ranges).get(value.id):
-            picks = self.chance.randint(1 << 62, size=count).astype(object)
+            picks = self.chance.randint(1 << 62, size=shape).astype(object)
             return wrap(declared[0] + picks % (declared[1] - declared[0] + 1), width)
         if isinstance(scalar, FloatType):
             low, high = range_.floats
-            numbers = low + (high - low) / STEPS * self.chance.randint(STEPS, size=count)
+            numbers = low + (high - low) / STEPS * self.chance.randint(STEPS, size=shape)
         else:
             start, end = range_.integers
-            numbers = self.chance.randint(start, end or self.chance.choice(self._sizes), size=count)
+            numbers = self.chance.randint(
+                start, end or self.chance.choice(self._sizes, (shape[0], 1)), size=shape
+            )
         numbers = np.sort(numbers) if range_.ascending else numbers
         if isinstance(scalar, FloatType):
             return self._mixed(reals.format_of(scalar).to_bits(numbers), [scalar], range_, width)
@@ -93,5 +98,5 @@ class RangeSampler:
         if not (constants and range_.constants):
             return bits
         near = np.array([number + step for number in constants for step in (0, 0, -1, 1)], object)
-        picked = wrap(near[self.chance.randint(len(near), size=len(bits))], width)
-        return np.where(self.chance.random_sample(len(bits)) < range_.constants, picked, bits)
+        picked = wrap(near[self.chance.randint(len(near), size=bits.shape)], width)
+        return np.where(self.chance.random_sample(bits.shape) < range_.constants, picked, bits)
