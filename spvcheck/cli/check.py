@@ -24,6 +24,7 @@ from spvcheck.userfiles.checking import Checked, Input, check, conclude
 from spvcheck.userfiles.faults import Request
 
 REDUCE_SECONDS = 60
+MOST_PLACES = 3
 
 _FILE_LIKE = re.compile(r"[^<]*/[^<]*|\w[^<]*\.\w+")
 
@@ -128,7 +129,8 @@ def _refuse_incomplete(records: Sequence[Json], said: Sequence[Checked]) -> None
 
 
 def _places(records: Sequence[Json]) -> str:
-    return check_records.clipped(", ".join(map(check_output.place, records)))
+    more = f" and {len(records) - MOST_PLACES} more" if len(records) > MOST_PLACES else ""
+    return ", ".join(map(check_output.place, records[:MOST_PLACES])) + more
 
 
 def _inputs(word: str, request: Request) -> Iterator[tuple[str, Input]]:

@@ -12,11 +12,7 @@ from spvcheck.oracles.verdict import Skip
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.userfiles.faults import Request
 from spvcheck.userfiles.inspection import Examined
-from spvcheck.userfiles.running import Run, is_canonicalized
-
-_NOT_TRIED = Skip(
-    "inconclusive", "the values of --inputs were not run: the source is undefined or unspecified for them"
-)
+from spvcheck.userfiles.running import INPUTS_LEFT_OUT, Run, is_canonicalized
 
 
 def account(one: Examined, chunk: Chunk, module: Operation, request: Request, toolchain: Toolchain) -> None:
@@ -38,7 +34,7 @@ def account(one: Examined, chunk: Chunk, module: Operation, request: Request, to
     if request.inputs and one.run and not one.unit.inputs:
         one.notes.append("the arrays of --inputs do not fit its arguments")
     elif one.unit.inputs and run.kernel and run.executed and not interpret(run.kernel).runnable[0]:
-        one.skips.append(_NOT_TRIED)
+        one.skips.append(Skip("inconclusive", INPUTS_LEFT_OUT))
     if (op := run.stopped_at) and not ran:
         flags = runline.parser_flags(request.steps, chunk.run_lines)
         one.not_run_at = {"op": op.name, "line": reading.line_of(op, module, chunk, toolchain.mlir, flags)}

@@ -18,7 +18,7 @@ from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
-from spvcheck.semantics.interpreter import defined_as_drawn
+from spvcheck.semantics.interpreter import defined_as_drawn, interpret
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.source import WITHIN_RANGES, Source
 from spvcheck.semantics.symbolic.terms import TRUE, UnmodelledError
@@ -27,6 +27,7 @@ from spvcheck.userfiles import witnesses
 from spvcheck.userfiles.faults import Fault, Request, examine
 
 MOST_PARTS = 64
+INPUTS_LEFT_OUT = "the values of --inputs were not run: the source is undefined or unspecified for them"
 AS_A_KERNEL = "not run: as a kernel, "
 
 _CHANGED_IN_TRANSIT = Skip(
@@ -170,7 +171,7 @@ def first_wrong_result(unit: Unit, request: Request, toolchain: Toolchain) -> Fa
     if undefined:
         return undefined[0]
     if any(result.executed for result in results):
-        return None
+        return INPUTS_LEFT_OUT if unit.inputs and not interpret(run.kernel).runnable[0] else None
     return next((one.reason for one in results[-1].skips), "it does not run")
 
 

@@ -73,7 +73,8 @@ func.func @f(%m: memref<?xi32, #spirv.storage_class<Workgroup>>, %i: index) -> i
         "pass",
     ),
     "a call of a declared function": (
-        "func.func private @other(i32)\nfunc.func @f(%a: i32) {\n  call @other(%a) : (i32) -> ()\n  return\n}\n",
+        "func.func private @other(i32)\n"
+        "func.func @f(%a: i32) {\n  call @other(%a) : (i32) -> ()\n  return\n}\n",
         "inconclusive",
     ),
     "an expected error": (
