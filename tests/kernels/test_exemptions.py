@@ -103,11 +103,13 @@ def test_a_run_that_could_show_no_fault_is_inconclusive(toolchain):
         ),
         "has bounds so wide": given(cancelling, [rest], {x: [ONE], y: [0x4F000000]}),
         "is the same for all inputs for which it can be compared": kernel_of(
-            [make("arith.cmpf", [x, x], [TEST], "une"), make("arith.extui", [TEST], [MADE])], [MADE]
+            [make("arith.cmpf", [x, x], [TEST], "une"), make("arith.extui", [TEST], [MADE])],
+            [MADE],
+            pinned=((x.id, (NAN,)),),
         ),
     }
     for reason, result in zip(cases, FAMILY.examine(list(cases.values()), toolchain), strict=True):
-        assert (result.verdict, result.executed) == ("inconclusive", True), result
+        assert (result.verdict, result.executed) == ("inconclusive", True)
         assert f"result 0 {reason}" in result.skips[0].reason
 
 
