@@ -114,17 +114,17 @@ class Interpreter(Machine):
         assert entry.meaning is not None
         self._outermost = self._outermost if self._depth else op
         self._op, self._depth = op, self._depth + 1
-        results: Array | Sequence[Array]
-        if entry.computes or entry.converts:
-            results = self.computed(partial(entry.meaning, self, op), *operands)
-            if entry.lanewise and self._vectors > 1:
-                self._observe(op, operands, results)
-        else:
-            if self._has_marks:
-                indices = entry.indices(op)
-                pairs = zip(op.operands, operands, strict=True)
-                operands = [self.demanded(array) if value in indices else array for value, array in pairs]
-            results = self.computed(partial(entry.meaning, self, op, *operands))
+        computes = entry.computes or entry.converts
+        if self._has_marks and (indices := entry.indices(op)):
+            pairs = zip(op.operands, operands, strict=True)
+            operands = [self.demanded(array) if value in indices else array for value, array in pairs]
+        meaning = partial(entry.meaning, self, op)
+        # An op that only moves scalars takes them with their marks.
+        results: Array | Sequence[Array] = (
+            self.computed(meaning, *operands) if computes else self.computed(partial(meaning, *operands))
+        )
+        if computes and entry.lanewise and self._vectors > 1:
+            self._observe(op, operands, results)
         self._op, self._depth = op, self._depth - 1
         return results
 
