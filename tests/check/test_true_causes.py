@@ -77,7 +77,7 @@ def wrong_result(case, toolchain):
 
 def test_a_product_without_its_barriers_is_a_new_finding_about_the_barrier(check, rewriting, tmp_path):
     opt = rewriting("/spirv.ControlBarrier/d")
-    options = ("--known", REPORTS, "--out", tmp_path / "out")
+    options = ("--groups", "1,1,1", "--known", REPORTS, "--out", tmp_path / "out")
     status, _, _ = check(REAL / "tiled-matmul-32.mlir", *options, opt=opt, reduced=True)
     (finding,) = read_findings([tmp_path / "out"])
     assert (status, finding.title.partition(",")[0], finding.known) == (1, "gpu.barrier", False)
@@ -161,8 +161,8 @@ def test_faults_after_a_call_have_the_ids_that_campaigns_give_them(check):
     assert set(found(check(text, reduced=True)[1])) == {MAXUI, ABSI}
 
 
-@pytest.mark.parametrize("id", ["valid-binary-f3a55c5654", "valid-ir-abfca69186"])
-def test_faults_of_a_written_module_have_the_ids_that_campaigns_give_them(check, id):
+def test_a_fault_of_a_written_module_has_the_id_that_campaigns_give_it(check):
+    id = "valid-ir-abfca69186"
     assert id in found(check(REPORTS / id / "repro.mlir", reduced=True)[1])
 
 

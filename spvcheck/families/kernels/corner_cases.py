@@ -22,7 +22,7 @@ def met(case: KernelCase, op: Operation, trial: int) -> set[str]:
     if op.name not in ENTRIES or not list(ENTRIES[op.name].corners(op, None)):
         return set()
     if case.launch.invocations > 1 or op not in case.ops:
-        return _watched(case, trial).get(op, set())
+        return _recorded(case, trial).get(op, set())
     values = interpret(case).values
     return _corners(case, op, [values[value][trial : trial + 1] for value in op.operands], [0])
 
@@ -43,7 +43,7 @@ def _corners(case: KernelCase, op: Operation, operands: Sequence[Array], rows: I
     return found
 
 
-class _Watcher(Interpreter):
+class _CornerRecorder(Interpreter):
     """Notes the corners as it goes: an op that runs many times keeps only its last operands."""
 
     def __init__(self, case: KernelCase, inputs: Inputs) -> None:
@@ -57,11 +57,15 @@ class _Watcher(Interpreter):
         return super().evaluate(op, operands)
 
 
-class _LaunchWatcher(_Watcher, LaunchInterpreter):
+class _LaunchCornerRecorder(_CornerRecorder, LaunchInterpreter):
     pass
 
 
 @lru_cache(maxsize=64)
-def _watched(case: KernelCase, trial: int) -> dict[Operation, set[str]]:
+def _recorded(case: KernelCase, trial: int) -> dict[Operation, set[str]]:
     inputs = {id: bits[trial : trial + 1] for id, bits in interpret(case).inputs.items()}
-    return (_LaunchWatcher if case.launch.invocations > 1 else _Watcher)(case, inputs).execute().met
+    return (
+        (_LaunchCornerRecorder if case.launch.invocations > 1 else _CornerRecorder)(case, inputs)
+        .execute()
+        .met
+    )
