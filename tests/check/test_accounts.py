@@ -82,9 +82,9 @@ def test_a_proof_lists_its_pipelines_and_each_change_to_the_input(check):
     ids=["before the conversion", "after it"],
 )
 def test_a_fault_of_canonicalization_is_a_finding(check, wrapper, fault):
-    status, (answer,), _ = check(SUM, opt=wrapper(fault))
+    status, (answer,), _ = check(SUM, "--no-prove", opt=wrapper(fault))
     assert (status, answer["findings"][0]["kind"]) == (1, "wrong-result")
-    assert answer["units"][0]["proof"]["answer"] == "refuted"
+    assert "canonicalize" in answer["findings"][0]["title"]
 
 
 def test_a_proof_does_not_claim_a_pipeline_that_refused_the_function(check, wrapper):

@@ -38,12 +38,12 @@ func.func @lanes(%m: memref<2xi32>, %b: i32) -> (i32, vector<2xi32>) {
   return %b, %w : i32, vector<2xi32>
 }
 """.replace("NEEDLE", str(NEEDLE))
-LIMITED = {
-    "no poison": """func.func @guarded(%a: i32, %b: i32, %far: i1) -> i32 {
+GUARDED = """func.func @guarded(%a: i32, %b: i32, %far: i1) -> i32 {
   %s = arith.shli %a, %b : i32
   %0 = arith.select %far, %a, %s : i32
   return %0 : i32
-}""",
+}"""
+LIMITED = {
     "a static size in the place of a dynamic one": """func.func @far(%m: memref<?xi32>) -> i32 {
   %c9 = arith.constant 9 : index
   %0 = memref.load %m[%c9] : memref<?xi32>
@@ -84,8 +84,9 @@ def test_a_counterexample_that_the_cpu_disputes_refutes_nothing(check, wrapper, 
 
 
 def test_a_proof_names_all_that_it_leaves_out(check):
-    _, answers, _ = check("\n".join(LIMITED.values()))
-    proofs = [unit["proof"] for answer in answers for unit in answer["units"]]
+    _, answers, _ = check("\n".join([GUARDED, *LIMITED.values()]))
+    guarded, *proofs = [unit["proof"] for answer in answers for unit in answer["units"]]
+    assert (guarded["answer"], "poison" in guarded["detail"]) == ("proved", False)
     assert [proof["answer"] for proof in proofs] == ["proved"] * len(LIMITED)
     assert [[limit for limit in LIMITED if limit in proof["detail"]] for proof in proofs] == [
         [limit] for limit in LIMITED

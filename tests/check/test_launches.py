@@ -98,7 +98,8 @@ def test_races_and_divergent_barriers_are_inconclusive(check):
         *[("inconclusive", "not run: its invocations race")] * 3,
         (
             "inconclusive",
-            "not run: the source is undefined, or loops too long, for every input that was tried",
+            "not run: gpu.barrier is not reached by its whole workgroup, "
+            "and no input that was tried can be run",
         ),
     ]
 
