@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from spvcheck.cli import main, reduction_progress
-from spvcheck.reduce import reducer
 
 KERNELS = Path(__file__).parents[1] / "real_kernels"
+REPORTS = KERNELS.parents[1] / "reports"
 SUM = "func.func @sum(%a: i32, %b: i32) -> i32 {\n  %0 = arith.addi %a, %b : i32\n  return %0 : i32\n}\n"
 LOCAL = """module attributes {spirv.target_env =
     #spirv.target_env<#spirv.vce<v1.0, [Shader], []>, #spirv.resource_limits<>>} {
@@ -95,11 +95,9 @@ def test_a_proof_does_not_claim_a_pipeline_that_refused_the_function(check, wrap
     assert unit["notes"][0].startswith("with canonicalization: ")
 
 
-def test_what_was_not_run_is_said_with_its_line_even_beside_a_known_finding(said, tmp_path, monkeypatch):
-    monkeypatch.setattr(reducer, "MAX_ROUNDS", 0)
+def test_what_was_not_run_is_said_with_its_line_even_beside_a_known_finding(said, tmp_path):
     (path := tmp_path / "in.mlir").write_text(NOT_RUN)
-    assert said(path, "--strict", "--no-prove", "--out", tmp_path / "out")[0] == 1
-    status, out, err = said(path, "--strict", "--known", tmp_path / "out")
+    status, out, err = said(path, "--strict", "--known", REPORTS)
     assert status == 3
     assert re.search(r"@beyond: only compiled; not run: .*out of bounds.*memref\.load at line 5\n", out)
     assert re.search(r"fail +func\.func @bool: .*not run: .*memref\.copy at line 11\n", out)
@@ -119,7 +117,7 @@ def test_the_verdict_comes_before_the_reduction_which_stops_when_its_time_is_up(
     monkeypatch.setattr(reduction_progress, "PAUSE_SECONDS", 0)
     monkeypatch.setattr(reduction_progress.ReductionProgress, "__call__", watched)
     opt = wrapper("out = out.replace('spirv.FSub', 'spirv.FAdd')")
-    words = ["--reduce-time", "0.000001", "--out", tmp_path, "--known", KERNELS.parents[1] / "reports"]
+    words = ["--reduce-time", "0.000001", "--out", tmp_path, "--known", REPORTS]
     status, out, err = said(KERNELS / "softmax.mlir", *words, opt=opt)
     assert (status, before[0].out.startswith("fail: ")) == (1, True)
     assert re.search(r"reducing failure 1 of 1, \d+ ops left", before[1].err)

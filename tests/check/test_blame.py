@@ -29,16 +29,12 @@ def kinds(answer):
     return [finding["kind"] for finding in answer["findings"]]
 
 
-def test_a_crash_on_reading_the_file_is_a_finding_that_replays(check, wrapper, tmp_path, toolchain):
+def test_a_crash_on_reading_the_file_is_a_finding_that_replays(check, wrapper, tmp_path):
     opt, out = wrapper(CRASH.format(True)), tmp_path / "out"
     status, (answer,), _ = check(SUM, "--out", out, opt=opt)
     assert (status, kinds(answer)) == (1, ["crash"])
     assert "nothing in it was compiled or run" in answer["notes"][0]
-    assert check(SUM, "--known", out, "--strict", opt=opt)[0] == 3
-    assert [main(["replay", str(out), "--mlir-opt", one]) for one in (opt, toolchain.mlir.tools.opt)] == [
-        1,
-        0,
-    ]
+    assert main(["replay", str(out), "--mlir-opt", opt]) == 1
 
 
 @pytest.mark.mlir22

@@ -116,7 +116,7 @@ def test_a_damaged_file_is_refused(tmp_path):
         ("index", np.int64(9), (9,)),
         ("i64", np.uint64(2**64 - 1), (2**64 - 1,)),
         ("memref<1xf16>", np.array([1], ">f2"), (0x3C00,)),
-        ("complex<f32>", np.complex64(2j), (0, 0x4800000)),
+        ("complex<f32>", np.complex64(2j), (0, 0x40000000)),
     ],
 )
 def test_arrays_become_bits_and_back(type_, array, bits):
