@@ -77,7 +77,7 @@ def wrong_result(case, toolchain):
 
 def test_a_product_without_its_barriers_is_a_new_finding_about_the_barrier(check, rewriting, tmp_path):
     opt = rewriting("/spirv.ControlBarrier/d")
-    options = ("--groups", "1,1,1", "--known", REPORTS, "--out", tmp_path / "out")
+    options = ("--no-prove", "--groups", "1,1,1", "--known", REPORTS, "--out", tmp_path / "out")
     status, _, _ = check(REAL / "tiled-matmul-32.mlir", *options, opt=opt, reduced=True)
     (finding,) = read_findings([tmp_path / "out"])
     assert (status, finding.title.partition(",")[0], finding.known) == (1, "gpu.barrier", False)
@@ -90,7 +90,8 @@ def test_a_product_without_its_barriers_is_a_new_finding_about_the_barrier(check
     ("edit", "op"), [("s/GL.Exp/GL.Cosh/", "math.exp"), ("s/\\.FSub/.FAdd/", "arith.subf")]
 )
 def test_a_wrong_softmax_is_a_new_finding_about_the_op(check, rewriting, edit, op):
-    status, answers, _ = check(REAL / "softmax.mlir", "--known", REPORTS, opt=rewriting(edit), reduced=True)
+    options = ("--no-prove", "--known", REPORTS)
+    status, answers, _ = check(REAL / "softmax.mlir", *options, opt=rewriting(edit), reduced=True)
     assert (status, [one["title"] for one in found(answers).values()]) == (1, [f"{op} gives a wrong result"])
 
 
@@ -143,7 +144,7 @@ def test_a_reduced_wrong_result_has_small_buffers(check, tmp_path):
       return
     }
     """
-    check(text, "--out", tmp_path / "out", reduced=True)
+    check(text, "--no-prove", "--out", tmp_path / "out", reduced=True)
     (finding,) = [one for one in read_findings([tmp_path / "out"]) if one.kind == "wrong-result"]
     assert max(extents(one.type) for one in KERNELS.from_json(finding.case).arguments if is_memref(one)) <= (
         8,

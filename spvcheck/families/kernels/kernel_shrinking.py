@@ -107,6 +107,10 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
     pinned = made.of(case.module, prune=prune) or case
     if len(work) <= 2:
         yield from _plainest(pinned)
+    if case.seed is None and case.launch.invocations > 1:
+        # These lie all over a kernel, and would take a round each.
+        constants = (op for op in work if entry_of(op).kind == "constant")
+        yield made.of(swap(case.module, {id(op): () for op in constants}))
     inputs = {value.type: value for value in (*sliced.results, *sliced.arguments) if not is_memref(value)}
     modules = chain(
         (kernel([value], [], [value]) for value in inputs.values()),
