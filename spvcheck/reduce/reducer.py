@@ -95,6 +95,11 @@ class Reduction(Generic[Case]):
         self._width = 0
         self._start(0)
 
+    @property
+    def is_minimal(self) -> bool:
+        """Whether it ended because no candidate was left."""
+        return self.finished and not self.was_stopped and self._rounds <= MAX_ROUNDS
+
     def propose(self) -> list[Case]:
         """The next candidates. There are none once the reduction has finished."""
         self._rounds += 1

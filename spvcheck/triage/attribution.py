@@ -87,7 +87,7 @@ class Triage(Generic[Case]):
         self._progressed = progressed
         self._keep_going = keep_going
         self._drafts: set[Signature] = set()
-        """Of cases that were not reduced to the end. Their blame is a guess, and explains nothing."""
+        """Of cases that were not reduced to the end. Their blame is a guess, and not worth avoiding."""
 
     def judge(self, cases: Sequence[Case]) -> list[Outcome[Case]]:
         outcomes = self.examine(cases)
@@ -251,7 +251,10 @@ class Triage(Generic[Case]):
         seen = cause if alike else self._family.cause(case, failure)
         blame = frozenset(map(str, seen.blame))
         signature = Signature(cause.id, self._family.name, failure.kind, seen.property, seen.key, blame, skip)
-        (self._drafts if reduction.was_stopped else self.signatures).add(signature)
+        if not reduction.is_minimal:
+            self._drafts.add(signature)
+        if not reduction.was_stopped:
+            self.signatures.add(signature)
         self._learned(signature, finding)
         return signature
 
