@@ -76,7 +76,7 @@ def execute(
     try:
         return _execute(executable, runtime)
     except CannotRunError as error:
-        return _not_run(str(error))
+        return Result((Skip(error.verdict, f"not run: {error}"),))
 
 
 def _not_run(reason: str, op: Operation | None = None) -> Result:

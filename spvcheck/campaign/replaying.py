@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -14,7 +14,7 @@ from spvcheck.errors import InputError
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import types_of, walk
 from spvcheck.ir.spirv_module import ModuleCase
-from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.proof import DEFINED, ONLY_UNDEFINED
 from spvcheck.oracles.properties import PROPERTIES
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Judgement, Kind, Result, Skip
@@ -51,6 +51,8 @@ def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool =
             if not families.load(finding.family).supports(toolchain.release):
                 raise InputError(f"{finding.family} cannot be tested on this subject")
             case = stored_case(finding)
+            if ONLY_UNDEFINED in finding.failure.evidence:
+                case = replace(case, prove=True)
             batches[index if finding.kind in COSTLY else -1, finding.family][index] = case
         except InputError as error:
             answers[index] = Replayed(finding.id, None, str(error))
@@ -60,14 +62,13 @@ def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool =
             if findings[index].kind == "crash":
                 result = _until_crash(family, cases[index], toolchain, result)
             check = partial(family.confirm, cases[index], toolchain=toolchain) if confirm else None
-            answer = _answer(findings[index], result, check)
-            if (
-                answer.reproduces is False
-                and not answer.masked
-                and _is_too_new(family, cases[index], toolchain)
-            ):
+            finding, case = findings[index], cases[index]
+            answer = _answer(finding, result, check)
+            if not answer.reproduces and (other := _other_symptom(finding, family, case, result, toolchain)):
+                answer = Replayed(finding.id, True, other.message)
+            if answer.reproduces is False and not answer.masked and _is_too_new(family, case, toolchain):
                 answer = Replayed(
-                    answer.id, None, "the case uses a type or an attribute that this release lacks"
+                    finding.id, None, "the case uses a type or an attribute that this release lacks"
                 )
             answers[index] = answer
     return [answers[index] for index in range(len(findings))]
@@ -141,6 +142,17 @@ def reproduced(finding: Finding, result: Result) -> Failure | None:
     # Frames and assertions differ from build to build, and the case is as small as can be.
     any_crash = (one for one in result.failures if one.kind == finding.kind == "crash")
     return next(chain(same_fault(finding.failure, result), same_message, any_crash), None)
+
+
+def _other_symptom(
+    finding: Finding, family: Family[Any], case: Any, result: Result, toolchain: Toolchain
+) -> Failure | None:
+    """An undefined binary gives a wrong result on some devices. On the others only the prover sees it."""
+    if finding.property != DEFINED and ONLY_UNDEFINED not in finding.failure.evidence:
+        return None
+    said = (family.confirm(case, failure, toolchain) for failure in result.failures)
+    failures = (one for one in said if isinstance(one, Failure))
+    return next((one for one in failures if family.cause(case, one).id in finding.ids), None)
 
 
 def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judgement] | None) -> Replayed:

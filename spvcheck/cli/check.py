@@ -69,7 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.subject != "mlir" and any(isinstance(one, Chunk) for one in inputs):
         raise InputError("files need an mlir-opt: the reference subject reads only types")
     known = read_known(arguments.known)
-    setup = options.setup_from(arguments, need_device=False)
+    needed = {"files" if isinstance(one, Chunk) else "types" for one in inputs}
+    setup = options.setup_from(arguments, need_device=False, families=needed)
     for note in setup.notes:
         display.note(note)
     with contextlib.ExitStack() as held:

@@ -9,6 +9,7 @@ from spvcheck.campaign.stats import VERDICTS
 from spvcheck.cli import display
 from spvcheck.cli.check_records import clipped
 from spvcheck.ir.case import Json
+from spvcheck.render.facts import CULPRITS
 from spvcheck.userfiles.running import AS_A_KERNEL
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red"}
@@ -53,6 +54,7 @@ def show_findings(before: Sequence[Json], after: Sequence[Json]) -> None:
             _show(finding["kind"], f"{finding['title']} ({'known: ' * finding['known']}{finding['id']})")
             names = [_name(unit) for unit in units if finding["id"] in unit["findings"]]
             _show("", ": ".join(filter(None, [", ".join(names), _beyond_title(finding)])))
+            _show("", CULPRITS.get(finding["culprit"]))
             _show("", finding["witness"] and f"witness, for --inputs: {finding['witness']}")
             _show("", finding["folder"])
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.kernel import ENTRY
-from spvcheck.runtimes import loop_limit
+from spvcheck.runtimes import device_loss, loop_limit
 from spvcheck.runtimes.buffers import buffer_variables, host_buffer
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.runtimes.vulkan.jobs import DriverError, Job, Resource, UnsupportedError
@@ -54,8 +54,10 @@ class Vulkan(Runtime):
         job = Job(limited, ENTRY, tuple(resources), given, executable.features, case.launch.groups)
         try:
             ran = self.runner().run(job)
-        except (UnsupportedError, DriverError) as error:
+        except UnsupportedError as error:
             raise CannotRunError(str(error)) from None
+        except DriverError as error:
+            raise device_loss.diagnosed(error, self.runner()) from None
         finals = list(zip(hosts, zip(*ran, strict=True), strict=True))
         writes = (host.first_out_of_bounds(final) for host, final in finals)
         return Output(

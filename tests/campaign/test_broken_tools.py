@@ -223,3 +223,10 @@ def test_a_release_that_lacks_a_type_is_not_good_for_refusing_it(run, tmp_path):
     edit(finding, lambda stored: stored.update(format=2, case={"type": "!spirv.array<4294967299 x bf16>"}))
     (said,) = lines(run("bisect", finding, "--mlir", 17, "--mlir", 21, "--json")[1])
     assert (said["last_good"], [one["reproduces"] for one in said["releases"]]) == (None, [None, True])
+
+
+def test_a_device_that_is_lost_on_every_job_is_an_error(lost_device, run, finding):
+    edit(finding, lambda stored: stored["case"].update(prove=False))
+    for words in (("replay", finding), ("check", finding / "repro.mlir", "--no-prove")):
+        status, out, _ = run(*words, *TOOLS)
+        assert (status, "cannot run even an empty shader" in out) == (3, True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from kernels.building import binary, computing, kernel_of, make
 
+from spvcheck.campaign.replaying import replay
 from spvcheck.cli import main
 from spvcheck.errors import InputError
 from spvcheck.families.kernels import FAMILY
@@ -185,3 +186,26 @@ def test_a_fault_of_both_lowerings_is_a_finding_if_both_of_our_meanings_agree(wr
         finding = confirmed(SUBTRACTION, faulty)
     assert finding.culprit == "compiler"
     assert finding.failure.evidence["cpu"].startswith("is wrong too (8)")
+
+
+def test_an_undefined_binary_replays_whether_the_device_is_wrong_or_not(
+    faulty_driver, toolchain, monkeypatch
+):
+    faulty_driver("OpSRem", "OpUMod")
+    triage = Triage(FAMILY, toolchain)
+    triage.judge([binary("index.rems", INDEX)])
+    published = read_finding(next(REPORTS.rglob("defined-binary-3a39fb352f/finding.json")))
+    findings = [published, *triage.findings.values()]
+    assert [one.reproduces for one in replay(findings, toolchain, confirm=False)] == [True, True]
+    monkeypatch.undo()
+    assert [one.reproduces for one in replay(findings, toolchain, confirm=False)] == [True, True]
+
+
+def test_check_says_that_the_driver_is_wrong(faulty_driver, toolchain, tmp_path, capsys):
+    faulty_driver("OpISub", "OpIAdd")
+    source = tmp_path / "k.mlir"
+    source.write_text(
+        "func.func @k(%a: i32, %b: i32) -> i32 {\n %0 = arith.subi %a, %b : i32\n return %0 : i32\n}"
+    )
+    assert main(["check", str(source), "--mlir-opt", toolchain.mlir.tools.opt]) == 1
+    assert "The driver is wrong, and not MLIR" in capsys.readouterr().out

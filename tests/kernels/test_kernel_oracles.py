@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 from campaign.commands import spvcheck
@@ -19,9 +20,10 @@ from spvcheck.oracles.verdict import Skip
 from spvcheck.reference import packing
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ENTRIES, OPS
+from spvcheck.strategies.kernels import memory_kernels
+from spvcheck.strategies.sampling import samples
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.cause import Signature
-from spvcheck.triage.family import DrawConfig
 
 
 def findings(cases, toolchain):
@@ -177,8 +179,8 @@ def test_a_kernel_module_is_validated_and_marked_as_not_run(toolchain):
     assert Skip("inconclusive", "not run: Vulkan takes no Kernel modules") in result.judgements
 
 
-def test_the_reference_is_clean(reference_toolchain):
-    cases = [case for seed in range(3) for case in FAMILY.draw(DrawConfig(seed, seed, 48, None))]
+def test_the_reference_accesses_memory_cleanly(reference_toolchain):
+    cases = list(islice(samples(memory_kernels(push_constants=True), 0), 144))
     results = FAMILY.examine(cases, reference_toolchain)
     assert [result.failures for result in results if result.failures] == []
     assert sum(result.executed for result in results) > 0.9 * len(cases)

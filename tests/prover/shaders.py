@@ -30,13 +30,6 @@ class Shader(Assembler):
         self.buffers = {}
         """The type that each holds, by the id of its variable."""
 
-    def type(self, type_):
-        if type_ == I1:
-            return self._declare("OpTypeBool")
-        if isinstance(type_, StructType) and len(type_.members) == 2:
-            return self._declare("OpTypeStruct", *(self.type(member.type) for member in type_.members))
-        return super().type(type_)
-
     def pointer(self, type_):
         stride = scalar_of(type_).width // 8 * size_of(type_)
         block = StructType((StructMember(ArrayType(1, type_, stride), 0),))
@@ -61,9 +54,6 @@ class Shader(Assembler):
             words = _words(value.type)
             value = self.compute("OpSelect", words, value.id, self._all(words, 1), self._all(words, 0))
         self.store(self.pointer(value.type), value)
-
-    def act(self, opname, *operands):
-        self._body.append(Instruction(opname, operands))
 
     def fresh(self, count):
         return [next(self._ids) for _ in range(count)]

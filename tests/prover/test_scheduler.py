@@ -7,11 +7,13 @@ import pytest
 from kernels.building import kernel_of, make
 
 from spvcheck.families.kernels import FAMILY
+from spvcheck.families.kernels.candidates import Candidates
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.ir.builtin import I32, INDEX
 from spvcheck.ir.kernel import Launch
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.program import Value
+from spvcheck.ir.rewriting import map_types
 from spvcheck.oracles import execution
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context
@@ -105,3 +107,11 @@ def test_the_binary_is_right_wherever_the_device_is(toolchain):
             assert mismatches(case, validated(context).runnable) == [], trace.outputs[-2]
             followed.append(case)
     assert len(followed) >= 20
+
+
+def test_a_reduction_leaves_the_memory_that_a_barrier_orders_where_it_is():
+    """MLIR's barrier does not order buffers. With the tile in one, a driver's fault would turn into that."""
+    case, tile = reversal(), parse_type("memref<4xi32, 3>")
+    moved = map_types(case.module, lambda type_: parse_type("memref<4xi32>") if type_ == tile else type_)
+    assert Candidates(case, 0).of(case.module)
+    assert Candidates(case, 0).of(moved) is None

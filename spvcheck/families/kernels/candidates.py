@@ -13,7 +13,7 @@ from spvcheck.ir.rewriting import returning, swap, with_arguments
 from spvcheck.reduce.mending import mend, without_unused_arguments
 from spvcheck.semantics.dataflow import indexed_sizes, without_dead_ops, without_unneeded_symbols
 from spvcheck.semantics.interpreter import interpret, obstacle
-from spvcheck.semantics.ops import verifies
+from spvcheck.semantics.ops import ENTRIES, verifies
 from spvcheck.semantics.ops.constants import nearest, recoded
 from spvcheck.semantics.ops.memory import BUFFER, WORKGROUP, allocator_of
 from spvcheck.semantics.ops.reals import format_of
@@ -59,7 +59,9 @@ class Candidates:
             if isinstance(value.type, MemRefType)
             and value.type.space != getattr(self._types.get(value.id), "space", value.type.space)
         }
-        return set(spaces) if set(spaces.values()) <= {BUFFER, WORKGROUP} else None
+        # A barrier may order one kind of memory and not another, which would be another fault.
+        allowed = set() if any(map(_is_barrier, walk(function))) else {BUFFER, WORKGROUP}
+        return set(spaces) if set(spaces.values()) <= allowed else None
 
     def _supply(self, value: Value, function: Operation) -> Operation | None:
         allocator = allocator_of(value.type)
@@ -85,6 +87,10 @@ class Candidates:
             if value.id in self.bits:
                 pinned[value.id] = bits
         return replace(case, pinned=by_value(pinned), ranges=by_value(ranges))
+
+
+def _is_barrier(op: Operation) -> bool:
+    return op.name in ENTRIES and ENTRIES[op.name].kind == "launch" and ENTRIES[op.name].effects
 
 
 def _bits(case: KernelCase, trial: int) -> dict[int, tuple[int, ...]]:
