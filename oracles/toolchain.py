@@ -51,6 +51,8 @@ class Setup:
     notes: tuple[str, ...] = ()
     """What the self-check has to say, for the user."""
     opencl: OpenClChoice | None = None
+    installs_opencl: bool = True
+    """Whether the first binary of the Kernel flavour installs PoCL."""
     further_devices: tuple[DeviceInfo, ...] = ()
     """Those that the user named after the first of their API."""
 
@@ -102,9 +104,9 @@ def make_setup(
     names = [device] if isinstance(device, str) else device or ()
     if need_device or names:
         setup = _with_devices(replace(setup, spirv=discovery.find_spirv_tools()), names)
-    if need_device and not setup.opencl:
-        setup = replace(setup, opencl=choose_opencl(install=need_opencl))
-    return setup
+    if need_opencl and not setup.opencl:
+        setup = replace(setup, opencl=choose_opencl(install=True))
+    return replace(setup, installs_opencl=not need_device)
 
 
 def _with_devices(setup: Setup, names: Sequence[str] = ()) -> Setup:
@@ -217,7 +219,7 @@ class Toolchain(ExitStack):
         return self.setup
 
     def _opencl(self) -> OpenClChoice:
-        choice = self.setup.opencl or choose_opencl(install=True)
+        choice = self.setup.opencl or choose_opencl(install=self.setup.installs_opencl)
         self.setup = replace(self.setup, opencl=choice)
         return choice
 

@@ -19,6 +19,7 @@ from spvcheck.errors import ToolError
 from spvcheck.runtimes.device_choice import choose_opencl, named_devices
 from spvcheck.runtimes.device_loss import why_lost
 from spvcheck.runtimes.opencl.platforms import OpenClRunner, smallest_job
+from spvcheck.runtimes.runtime import DeviceLostError
 from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
 from spvcheck.runtimes.vulkan.jobs import DriverError
 from spvcheck.runtimes.vulkan.runner import Runner
@@ -136,7 +137,7 @@ def _opencl(arguments: argparse.Namespace) -> Iterator[Item]:
         try:
             with closing(OpenClRunner(device)) as runner:
                 runner.run(smallest_job(device))
-        except (ToolError, DriverError) as error:
+        except (ToolError, DriverError, DeviceLostError) as error:
             yield Item("opencl", "limited", device.api_version, detail=str(error))
         else:
             yield Item(

@@ -1,12 +1,13 @@
 """Which devices the user's `--device` options name, among Vulkan's and OpenCL's."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from spvcheck.errors import ToolError
+from spvcheck.errors import InputError, ToolError
 from spvcheck.runtimes.opencl.messages import OpenClDevice
 from spvcheck.runtimes.opencl.platforms import opencl_devices
-from spvcheck.runtimes.vulkan.devices import choose_device, is_named
+from spvcheck.runtimes.vulkan.devices import choose_device
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo
 from spvcheck.tools.pocl import find_pocl
 
@@ -32,9 +33,17 @@ def named_devices(
     names: Sequence[str], vulkan: Sequence[DeviceInfo], *, install: bool = True
 ) -> list[DeviceInfo]:
     """For each name the first device that has it, of Vulkan or else of OpenCL. "pocl" installs PoCL."""
-    devices = list(vulkan)
-    if unmatched := [name for name in names if not any(is_named(device, name) for device in vulkan)]:
-        if "pocl" in map(str.lower, unmatched):
-            find_pocl(install=install)
-        devices += choose_opencl(install=False).devices
-    return list(dict.fromkeys(choose_device(devices, name) for name in names))
+    return list(dict.fromkeys(_named(name, vulkan, install) for name in names))
+
+
+def _named(name: str, vulkan: Sequence[DeviceInfo], install: bool) -> DeviceInfo:
+    with suppress(InputError):
+        return choose_device(vulkan, name)
+    if name.lower() == "pocl":
+        find_pocl(install=install)
+    opencl = choose_opencl(install=False).devices
+    for device in opencl:
+        if name.lower() in device.name.lower():
+            return device
+    listed = "; ".join(device.name for device in (*vulkan, *opencl))
+    raise InputError(f"no Vulkan or OpenCL device matches {name!r}. The devices are: {listed}")

@@ -35,7 +35,7 @@ def run_limited(
             others = (
                 ran if limited == binary else submit(loop_limit.limited(binary, MOST_ITERATIONS + 1), given)
             )
-        except (UnsupportedError, DriverError):
+        except (CannotRunError, UnsupportedError, DriverError):
             return {}
         said = f"a loop was stopped after {MOST_ITERATIONS:,} iterations"
         return {row: said for row, final in enumerate(ran) if final != others[row]}

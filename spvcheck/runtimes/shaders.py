@@ -6,11 +6,12 @@ from typing import Literal
 
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.kernel import ENTRY
+from spvcheck.runtimes import device_loss
 from spvcheck.runtimes.buffers import buffer_variables, host_buffer
 from spvcheck.runtimes.driver_process import Trials
 from spvcheck.runtimes.limited_run import run_limited
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
-from spvcheck.runtimes.vulkan.jobs import Job, Resource
+from spvcheck.runtimes.vulkan.jobs import DriverError, Job, Resource
 from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.semantics.ops.reals import Array
 
@@ -47,6 +48,9 @@ class Vulkan(Runtime):
 
         def submit(limited: bytes, trials: Sequence[Sequence[bytes]]) -> Trials:
             job = Job(limited, ENTRY, tuple(resources), trials, executable.features, case.launch.groups)
-            return self.runner().run(job)
+            try:
+                return self.runner().run(job)
+            except DriverError as error:
+                raise device_loss.diagnosed(error, self.runner()) from None
 
         return run_limited(binary, hosts, inputs, submit)

@@ -8,7 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.builtin import FloatType
+from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.semantics.expectation import Expectation, Outcome
 from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.ops.reals import Array
@@ -32,21 +33,23 @@ Run = Callable[[Inputs], Expectation]
 def improved(case: KernelCase, first: Expectation, run: Run, most_trials: int) -> Expectation:
     """The first trial stays the first, since it may be pinned."""
     rounds = [first]
-    if not (first.outputs and case.arguments and _lacks(rounds)):
+    if not (first.outputs and case.arguments and (first_lack := _lacks(rounds))):
         return first
     sampler, count = RangeSampler(case), min(TRIALS_PER_ROUND, most_trials)
     choices = sampler.chance.randint(len(RANGES), size=(count, len(case.arguments)))
     choices[: len(RANGES)] = np.arange(len(RANGES))[:count, None]
-    lack = _lacks(rounds)
+    lack = first_lack
     for _ in range(MOST_ROUNDS):
         rounds.append(run(sampler.draw(choices)))
         earlier, lack = lack, _lacks(rounds)
-        if not lack or (lack >= earlier and any(one.runnable.any() for one in rounds)):
+        # Where one argument needs a certain range, few trials have yet tried each range of the others.
+        is_varied = sum(int(one.runnable.sum()) for one in rounds[1:]) >= count * 3 / 4
+        if is_varied and (not lack or lack >= earlier):
             break
-        choices = _varied(choices, _scores(rounds[-1]), sampler.chance)
+        choices = _varied(case, choices, _scores(rounds[-1]), sampler.chance)
     if solved := _solved(case, rounds, count):
         rounds.append(run(solved))
-    if _lacks(rounds) >= _lacks(rounds[:1]) and _scores(first).sum() >= ENOUGH_TRIALS / 2:
+    if first.runnable.any() and _lacks(rounds) >= first_lack:
         return first
     return run(_taken(rounds, _best(rounds, most_trials)))
 
@@ -54,13 +57,13 @@ def improved(case: KernelCase, first: Expectation, run: Run, most_trials: int) -
 def _lacks(rounds: Sequence[Expectation]) -> float:
     """How much the trials leave unchecked. It is 0 if they are good enough."""
     runnable = sum(int(one.runnable.sum()) for one in rounds)
-    lack = len(_unreached(rounds)) + max(0.0, 1 - runnable / ENOUGH_TRIALS)
-    unchecked = [dict(one.unchecked()) for one in rounds]
+    wanted = max(ENOUGH_TRIALS, len(rounds[0].runnable) / 2)
+    lack = len(_unreached(rounds)) + max(0.0, 1 - runnable / wanted)
     for value in rounds[0].outputs:
         shown = sum(one.informative[value].sum(axis=0) for one in rounds)
         written = sum(one.written(value).sum(axis=0) for one in rounds)
         lack += float(np.maximum(np.minimum(written, ENOUGH_TRIALS) - shown, 0).mean()) / ENOUGH_TRIALS
-        lack += all(value in one for one in unchecked)
+        lack += all(value in one.unchecked for one in rounds)
     return lack
 
 
@@ -84,13 +87,20 @@ def _unreached(rounds: Sequence[Expectation]) -> list[Outcome]:
     return [outcome for outcome, trials in _reaching(rounds).items() if not trials.any()]
 
 
-def _varied(choices: Array, scores: Array, chance: np.random.RandomState) -> Array:
-    """The choices of the best trials, with another range for one argument. If none was good, for all."""
+def _varied(case: KernelCase, choices: Array, scores: Array, chance: np.random.RandomState) -> Array:
+    """The choices of the best trials, with another range for one argument. If none was good, for all.
+
+    Integers are often indices, which few ranges suit. So in half of the trials, floats go through the ranges.
+    """
     others = chance.randint(len(RANGES), size=choices.shape)
     if not scores.any():
         return others
     parents = np.flatnonzero(scores >= scores.max() / 2)
     changed = np.arange(choices.shape[1]) == chance.randint(choices.shape[1], size=(len(choices), 1))
+    floats = [isinstance(scalar_of(value.type), FloatType) for value in case.arguments]
+    if any(floats) and not all(floats):
+        half = len(choices) // 2
+        changed[:half], others[:half] = floats, np.arange(half)[:, None] % len(RANGES)
     return np.where(changed, others, choices[chance.choice(parents, len(choices))])
 
 
@@ -126,15 +136,16 @@ def _solved(case: KernelCase, rounds: Sequence[Expectation], most_trials: int) -
     if not models:
         return {}
     best = np.argsort(-np.concatenate([_scores(one) for one in rounds]), kind="stable")
-    copies = min(ENOUGH_TRIALS, most_trials // len(models))
-    inputs = _taken(rounds, np.resize(best[:: len(best) // 16], copies * len(models)).tolist())
+    copies = min(ENOUGH_TRIALS, (most_trials - 1) // len(models))
+    # The last trial stays as it is: outcomes are noted only for operands that vary.
+    inputs = _taken(rounds, np.resize(best[:: max(len(best) // 16, 1)], copies * len(models) + 1).tolist())
     for number, model in enumerate(models):
         for id, terms in source.inputs.items():
             for place, term in enumerate(terms):
                 parts = ordered([term])
                 if any(part in model for part in parts):
                     bits = evaluate(parts, model.__getitem__)[term]
-                    inputs[id].reshape(-1, len(terms))[number :: len(models), place] = bits
+                    inputs[id].reshape(-1, len(terms))[number : -1 : len(models), place] = bits
     return inputs
 
 

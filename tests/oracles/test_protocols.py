@@ -84,9 +84,7 @@ def test_a_new_compiler_is_a_subject(toolchain, monkeypatch, capsys):
 
 def test_a_new_runtime_runs_what_vulkan_refuses(toolchain, monkeypatch):
     cases = [kernel("arith.xori", target="opencl"), kernel("arith.xori")]
-    refused, _ = FAMILY.examine(cases, toolchain)
-    assert Skip("inconclusive", "not run: Vulkan takes no Kernel modules") in refused.judgements
-    monkeypatch.setattr(toolchains, "RUNTIMES", [*toolchains.RUNTIMES, f"{__name__}:Idle"])
+    monkeypatch.setitem(toolchains.RUNTIMES, "OpenCL", f"{__name__}:Idle")
     with Toolchain(toolchain.setup) as extended:
         idle, shader = FAMILY.examine(cases, extended)
     assert [one.evidence["device"] for one in idle.failures if one.kind == "wrong-result"] == [Idle.name]

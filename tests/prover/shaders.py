@@ -11,7 +11,7 @@ from spvcheck.reference.assembler import ENTRY, Assembler, enum
 from spvcheck.runtimes.vulkan.jobs import Job, Resource
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats
-from spvcheck.semantics.spirv.invocation import Run
+from spvcheck.semantics.spirv.invocation import LaunchState
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.values import size_of
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
@@ -29,13 +29,6 @@ class Shader(Assembler):
         self.glsl = next(self._ids)
         self.buffers = {}
         """The type that each holds, by the id of its variable."""
-
-    def type(self, type_):
-        if type_ == I1:
-            return self._declare("OpTypeBool")
-        if isinstance(type_, StructType) and len(type_.members) == 2:
-            return self._declare("OpTypeStruct", *(self.type(member.type) for member in type_.members))
-        return super().type(type_)
 
     def pointer(self, type_):
         stride = scalar_of(type_).width // 8 * size_of(type_)
@@ -61,9 +54,6 @@ class Shader(Assembler):
             words = _words(value.type)
             value = self.compute("OpSelect", words, value.id, self._all(words, 1), self._all(words, 0))
         self.store(self.pointer(value.type), value)
-
-    def act(self, opname, *operands):
-        self._body.append(Instruction(opname, operands))
 
     def fresh(self, count):
         return [next(self._ids) for _ in range(count)]
@@ -120,7 +110,7 @@ def concretely(shader, trial):
         id: tuple(constant(bits, scalar_of(type_).width) for bits in cells)
         for (id, type_), cells in zip(shader.buffers.items(), trial, strict=True)
     }
-    run = Run(LoadedBinary(shader.binary()), 0, hazards=ChosenValues(), arithmetic=ComputedFloats())
+    run = LaunchState(LoadedBinary(shader.binary()), 0, hazards=ChosenValues(), arithmetic=ComputedFloats())
     return [[cell.known for cell in cells] for cells in scheduler.launch(run, before).values()]
 
 
@@ -130,7 +120,7 @@ def symbolically(shader, trials):
         id: tuple(variable(f"{id}.{at}", scalar_of(type_).width) for at in range(size_of(type_)))
         for id, type_ in shader.buffers.items()
     }
-    run = Run(LoadedBinary(shader.binary()), 4)
+    run = LaunchState(LoadedBinary(shader.binary()), 4)
     after = list(scheduler.launch(run, before).values())
     spoilt = any_of(run.hazards.behaviour.values())
     terms = ordered([spoilt, *(cell for cells in after for cell in cells)])

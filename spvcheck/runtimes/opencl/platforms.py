@@ -10,6 +10,7 @@ from spvcheck.errors import ToolError
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.runtimes.driver_process import DriverProcess, Trials
 from spvcheck.runtimes.opencl.messages import KernelJob, OpenClDevice
+from spvcheck.runtimes.runtime import DeviceLostError
 from spvcheck.tools.child import Child, ChildLostError
 from spvcheck.tools.pocl import find_pocl, pocl_variables
 
@@ -75,7 +76,7 @@ class OpenClRunner:
         self._why_broken: str | None = None
 
     def run(self, job: KernelJob) -> Trials:
-        """Raises UnsupportedError or DriverError, or ToolError if the device runs no kernel at all."""
+        """Raises UnsupportedError or DriverError, or DeviceLostError if the device runs no kernel at all."""
         return self.process.run(job)
 
     def close(self) -> None:
@@ -85,7 +86,7 @@ class OpenClRunner:
     def _working_child(self) -> Child:
         """A PoCL that cannot link or load a kernel reports success, and leaves the buffers as they were."""
         if self._why_broken:
-            raise ToolError(self._why_broken)
+            raise DeviceLostError(self._why_broken)
         child, devices = _start(self._scratch.name, bundled=self.device.bundled)
         try:
             child.send(devices.index(self.device))
@@ -97,7 +98,7 @@ class OpenClRunner:
         child.close()
         cause = answer if isinstance(answer, str) else "it leaves its buffer unwritten"
         self._why_broken = f"{self.device.name} cannot run even a kernel of one store: {cause}"
-        raise ToolError(self._why_broken)
+        raise DeviceLostError(self._why_broken)
 
 
 def smallest_job(device: OpenClDevice) -> KernelJob:
