@@ -18,6 +18,7 @@ from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Skip
 from spvcheck.reference import packing
+from spvcheck.runtimes.device_choice import OpenClChoice
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ENTRIES, OPS
 from spvcheck.strategies.kernels import memory_kernels
@@ -173,10 +174,11 @@ def test_where_the_cpu_sides_with_the_device_the_error_is_ours(toolchain, monkey
     assert (outcome.verdict, triage.findings) == ("error", {})
 
 
-def test_a_kernel_module_is_validated_and_marked_as_not_run(toolchain):
-    (result,) = FAMILY.examine([replace(binary("arith.xori", I32), target=PRESETS["opencl"])], toolchain)
+def test_without_opencl_a_kernel_module_is_validated_and_marked_as_not_run(toolchain):
+    with Toolchain(replace(toolchain.setup, opencl=OpenClChoice(why_none="no OpenCL"))) as bare:
+        (result,) = FAMILY.examine([replace(binary("arith.xori", I32), target=PRESETS["opencl"])], bare)
     assert not result.executed
-    assert Skip("inconclusive", "not run: Vulkan takes no Kernel modules") in result.judgements
+    assert Skip("inconclusive", "not run: no OpenCL") in result.judgements
 
 
 def test_the_reference_accesses_memory_cleanly(reference_toolchain):

@@ -19,7 +19,7 @@ from spvcheck.oracles import toolchain as toolchains
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Oracle
 from spvcheck.oracles.toolchain import Toolchain, make_setup
-from spvcheck.oracles.verdict import Failure, Skip
+from spvcheck.oracles.verdict import Failure
 from spvcheck.runtimes.runtime import Output, Runtime
 from spvcheck.triage.attribution import Triage
 

@@ -20,6 +20,7 @@ from spvcheck.oracles.proof import DEFINED, ask_prover
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.reference import packing
 from spvcheck.render import finding_files
+from spvcheck.runtimes.device_choice import OpenClChoice
 from spvcheck.runtimes.vulkan.jobs import UnsupportedError
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.triage.attribution import Triage
@@ -155,21 +156,27 @@ def test_undefined_behaviour_is_a_fault_though_its_result_is_discarded(planted):
     assert (failure.property, failure.key) == (DEFINED, "OpUDiv divides by zero")
 
 
+def without_opencl(toolchain):
+    return Toolchain(replace(toolchain.setup, opencl=OpenClChoice(why_none="no OpenCL")))
+
+
 def test_a_kernel_module_is_proved_without_being_run(toolchain):
-    result, answer, _ = examined(chain(I32, "arith.divsi", "arith.maxsi", target=OPENCL), toolchain)
+    with without_opencl(toolchain) as bare:
+        result, answer, _ = examined(chain(I32, "arith.divsi", "arith.maxsi", target=OPENCL), bare)
     assert (answer, result.verdict, result.executed) == ("proved", "pass", False)
 
 
 def test_a_wrong_kernel_module_is_reported_as_not_run(planted, toolchain):
     faulty = planted(r"CL\.s_max", "%r = spirv.CL.u_max %a, %b : i32")
-    (finding,) = semantic_findings([chain(I32, "arith.addi", "arith.maxsi", target=OPENCL)], faulty)
+    with without_opencl(faulty) as faulty, without_opencl(toolchain) as sound:
+        (finding,) = semantic_findings([chain(I32, "arith.addi", "arith.maxsi", target=OPENCL)], faulty)
+        assert [replay([finding], one)[0].reproduces for one in (faulty, sound)] == [True, False]
     assert (finding.kind, finding.property, finding.key) == ("wrong-result", "same-result", "")
-    assert "(not run: Vulkan takes no Kernel modules)" in finding.failure.message
+    assert "(not run: no OpenCL)" in finding.failure.message
     assert "with an OpenCL target" in finding.blame
     report = finding_files(finding)["report.md"]
     assert "the binary was not run" in report
     assert "run the binary on a Vulkan device" not in report
-    assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
 
 
 def test_a_width_that_the_device_lacks_is_judged_without_it(planted, monkeypatch):

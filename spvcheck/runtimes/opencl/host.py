@@ -72,12 +72,12 @@ def _devices() -> Iterator[cl.Device]:
     for platform in cl.get_platforms():
         for device in platform.get_devices():
             takes_spirv = "cl_khr_il_program" in device.extensions or device.version.split()[1] >= "2.1"
-            if takes_spirv and "SPIR-V" in device.il_version and device.profile == "FULL_PROFILE":
+            if takes_spirv and "SPIR-V" in str(device.il_version) and device.profile == "FULL_PROFILE":
                 yield device
 
 
 def _describe(device: cl.Device, *, bundled: bool) -> OpenClDevice:
-    offers = {*device.extensions.split(), *device.il_version.split()}
+    offers = {*device.extensions.split(), *str(device.il_version).split()}
     if device.single_fp_config & cl.device_fp_config.DENORM:
         offers.add("CL_FP_DENORM")
     platform = device.platform.name.replace("Portable Computing Language", "PoCL")
