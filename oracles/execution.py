@@ -122,7 +122,9 @@ def _execute(executable: Executable, runtime: Runtime) -> Result:
     ]
     racing = [Skip("inconclusive", "its invocations race for some inputs")] if expectation.races else []
     skips = [*racing, *(() if failures else _emptiness(case, expectation))]
-    return Result((*failures, *skips), executed=True, details={"evidence": expectation.evidence})
+    return Result(
+        (*failures, *skips), executed=True, details={"evidence": expectation.evidence, "device": runtime.name}
+    )
 
 
 def _mismatches(

@@ -97,7 +97,7 @@ def _confirm(case: KernelCase, found: Counterexample, obligations: Obligations, 
     not_run = None if ran.executed else ran.skips[0].reason.removeprefix("not run: ")
     if not failures and found.certain:
         if found.undefined:
-            failures = [_undefined(found.undefined, inputs, not_run)]
+            failures = [_undefined(found.undefined, inputs, not_run, ran.details.get("device"))]
         elif not_run:
             failures = [
                 execution.failure_of(case, one, {NOT_RUN: not_run}, f"not run: {not_run}")
@@ -120,9 +120,9 @@ def _shown(inputs: dict[str, str]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in inputs.items()) or "no input"
 
 
-def _undefined(why: str, inputs: dict[str, str], not_run: str | None) -> Failure:
+def _undefined(why: str, inputs: dict[str, str], not_run: str | None, device: str | None) -> Failure:
     outcome = f"not run: {not_run}" if not_run else "the device happens to give the right bytes"
-    evidence = {"trial": 0, "inputs": inputs, **({NOT_RUN: not_run} if not_run else {})}
+    evidence = {"trial": 0, "inputs": inputs, **({NOT_RUN: not_run} if not_run else {"device": device})}
     message = f"the binary is undefined where the source is defined: {why} ({outcome})"
     return Failure("invalid-binary", DEFINED, why, message, "a binary that is defined", why, evidence)
 

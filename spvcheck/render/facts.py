@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from spvcheck.ir.case import Json
+from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.proof import DEFINED
 from spvcheck.render import markup
 from spvcheck.triage.finding import Finding
@@ -95,6 +96,10 @@ def tools(found: Json) -> list[tuple[str, str]]:
         rows.append(("Subject", "spvcheck's reference lowering"))
     names = {"spirv_val": "SPIRV-Tools", "device": "Device", "driver": "Driver", "spvcheck": "spvcheck"}
     return rows + [(label, str(found[key])) for key, label in names.items() if key in found]
+
+
+def is_for_opencl(finding: Finding) -> bool:
+    return finding.family == "kernels" and parse_target(finding.case["target"]).is_kernel
 
 
 def tools_involved(finding: Finding) -> list[tuple[str, str]]:

@@ -9,6 +9,7 @@ from spvcheck.ir.kernel import KernelCase, extents
 from spvcheck.ir.spirv_dialect import PointerType, RuntimeArrayType, StructMember, StructType
 from spvcheck.reference.placement import array_in
 from spvcheck.runtimes.buffers import buffer_variables, host_buffer
+from spvcheck.runtimes.opencl.parameters import through_pointers
 from spvcheck.semantics.host_buffers import Buffer, expand
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.storage import Cells
@@ -57,7 +58,7 @@ class CellLayout:
 
 def load(case: KernelCase, data: bytes) -> tuple[LoadedBinary, dict[int, CellLayout]]:
     """The binary, and its buffers in order, by the ids of their variables or parameters."""
-    decoded, buffers = Binary.decode(data), expand(case).buffers
+    decoded, buffers = through_pointers(Binary.decode(data)), expand(case).buffers
     binary = LoadedBinary(decoded)
     # Only a Kernel module takes its buffers as parameters.
     ids = binary.entry.parameters or [one.id for _, one in buffer_variables(case, decoded) if one]

@@ -27,6 +27,12 @@ from spvcheck.semantics.ops import OpWriter
 
 ARGUMENT, INPUT, OUTPUT = "argument", "input", "output"
 
+_PASSED_WITH = {
+    "index": "Kernel", "i32": "Kernel", "f32": "Kernel",
+    "i8": "Int8", "i16": "Int16", "i64": "Int64", "f16": "Float16", "f64": "Float64",
+}  # fmt: skip
+"""The capability with which a kernel takes a scalar by value."""
+
 
 @dataclass(frozen=True)
 class Buffer:
@@ -35,6 +41,8 @@ class Buffer:
     """Whether it is an `ARGUMENT` of the kernel's own, or carries others (`INPUT`) or results (`OUTPUT`)."""
     values: tuple[Value, ...]
     """The kernel's values whose scalars fill it, in order."""
+    by_value: bool = False
+    """Whether the compiled kernel takes its one scalar as an argument, in the buffer's place."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,13 @@ class Program:
     ops: tuple[Operation, ...]
     callees: tuple[Operation, ...] = ()
     workgroup: tuple[int, int, int] = (1, 1, 1)
+
+    def as_compiled(self) -> tuple[list[Value], list[Operation]]:
+        """The arguments and the ops, without the buffers and loads of the scalars that go by value."""
+        passed = {value for one in self.buffers if one.by_value for value in (one.memref, *one.values)}
+        memrefs = set(filter(is_memref, passed))
+        ops = [op for op in self.ops if passed.isdisjoint(op.results) and memrefs.isdisjoint(op.operands)]
+        return [one.values[0] if one.by_value else one.memref for one in self.buffers], ops
 
 
 def native_half(target: Target) -> bool:
@@ -76,14 +91,19 @@ class _BufferWriter(OpWriter):
 
     def program(self) -> Program:
         case = self.case
-        inputs = [value for value in case.arguments if not is_memref(value)]
+        passed = [value for value in case.arguments if self._goes_by_value(value.type)]
+        inputs = [value for value in case.arguments if not is_memref(value) and value not in passed]
         for role, value in (*((INPUT, one) for one in inputs), *((OUTPUT, one) for one in case.results)):
             slots = self.slots.setdefault((role, self._carrier(value.type)), _Slots(value))
             slots.values.append(value)
         for (_, carrier), slots in self.slots.items():
             length = sum(self._pieces(value.type) for value in slots.values)
             slots.memref = self.value(MemRefType((length,), carrier))
-        buffers = [Buffer(value, ARGUMENT, (value,)) for value in case.arguments if is_memref(value)]
+        buffers = [
+            Buffer(value, ARGUMENT, (value,)) if is_memref(value) else self._stand_in(value)
+            for value in case.arguments
+            if value not in inputs
+        ]
         buffers += [
             Buffer(slots.memref, role, tuple(slots.values)) for (role, _), slots in self.slots.items()
         ]
@@ -94,6 +114,21 @@ class _BufferWriter(OpWriter):
         for value in case.results:
             self._write(value)
         return Program(tuple(buffers), tuple(self.ops), case.module.entry.body, case.launch.workgroup)
+
+    def _goes_by_value(self, type_: Type) -> bool:
+        """OpenCL's kernels take scalars. How the host would pass an emulated one is not specified."""
+        if not (self.case.target.is_kernel and isinstance(type_, ScalarType)):
+            return False
+        capability = _PASSED_WITH.get(str(type_))
+        return capability is not None and self.case.target.allows(capability)
+
+    def _stand_in(self, value: Value) -> Buffer:
+        memref = self.value(MemRefType((1,), carrier := self._carrier(value.type)))
+        loaded = self.emit("memref.load", [memref, self._position(0)], carrier)
+        if carrier != value.type:
+            self.emit(self.index_cast, [loaded], value.type)
+        self.ops[-1] = replace(self.ops[-1], results=(value,))
+        return Buffer(memref, INPUT, (value,), by_value=True)
 
     def _carrier(self, type_: Type) -> Type:
         """The element type of the buffer that a value travels in."""
@@ -122,10 +157,13 @@ class _BufferWriter(OpWriter):
 
     def _place(self, role: str, carrier: Type) -> list[Value]:
         slots = self.slots[role, carrier]
-        if slots.used not in self.positions:
-            self.positions[slots.used] = self.emit("arith.constant", [], INDEX, [slots.used])
         slots.used += 1
-        return [slots.memref, self.positions[slots.used - 1]]
+        return [slots.memref, self._position(slots.used - 1)]
+
+    def _position(self, number: int) -> Value:
+        if number not in self.positions:
+            self.positions[number] = self.emit("arith.constant", [], INDEX, [number])
+        return self.positions[number]
 
     def _read(self, type_: Type) -> Value:
         if isinstance(type_, ComplexType) and self._by_lane(type_):

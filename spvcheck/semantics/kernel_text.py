@@ -1,6 +1,5 @@
 """Kernels in custom form, with their ops as one release spells them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,8 +16,8 @@ def text(op: Operation, release: int) -> str:
 
 
 def gpu_module(program: Program, target: Target) -> Operation:
-    plain = plain_function(program, [_entry_point(program, target), ("kernel", "")])
-    block = replace(plain.entry, ops=(*program.ops, Operation("gpu.return")))
+    plain = _entry_point(program, target, ("kernel", ""))
+    block = replace(plain.entry, ops=(*plain.entry.body, Operation("gpu.return")))
     kernel = replace(plain, name="gpu.func", regions=((block,),))
     inner = Operation("gpu.module", properties=(("sym_name", '"kernels"'),)).holding(
         [*program.callees, kernel]
@@ -29,15 +28,15 @@ def gpu_module(program: Program, target: Target) -> Operation:
 def function_module(program: Program, target: Target) -> Operation:
     abi = "{{spirv.interface_var_abi = #spirv.interface_var_abi<(0, {})>}}"
     bindings = [] if target.is_kernel else [abi.format(number) for number in range(len(program.buffers))]
-    kernel = plain_function(program, [_entry_point(program, target), ("arg_attrs", f"[{listed(bindings)}]")])
+    kernel = _entry_point(program, target, ("arg_attrs", f"[{listed(bindings)}]"))
     return module([*program.callees, kernel], (("spirv.target_env", str(target)),))
 
 
-def plain_function(program: Program, attributes: Sequence[tuple[str, str]] = ()) -> Operation:
-    plain = function(ENTRY, [buffer.memref for buffer in program.buffers], program.ops)
-    return replace(plain, attributes=tuple(attributes))
+def plain_function(program: Program) -> Operation:
+    return function(ENTRY, [buffer.memref for buffer in program.buffers], program.ops)
 
 
-def _entry_point(program: Program, target: Target) -> tuple[str, str]:
+def _entry_point(program: Program, target: Target, attribute: tuple[str, str]) -> Operation:
     size = "" if target.is_kernel else f"workgroup_size = [{listed(program.workgroup)}]"
-    return "spirv.entry_point_abi", f"#spirv.entry_point_abi<{size}>"
+    abi = "spirv.entry_point_abi", f"#spirv.entry_point_abi<{size}>"
+    return replace(function(ENTRY, *program.as_compiled()), attributes=(abi, attribute))

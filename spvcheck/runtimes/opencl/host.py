@@ -106,7 +106,7 @@ def _run(queue: cl.CommandQueue, job: KernelJob) -> list[list[bytes]]:
             if number not in job.by_value
         }
         for number, content in enumerate(contents):
-            kernel.set_arg(number, buffers.get(number, content))
+            kernel.set_arg(number, buffers[number] if number in buffers else content[: job.by_value[number]])
         cl.enqueue_nd_range_kernel(queue, kernel, invocations, job.workgroup).wait()
         for number, buffer in buffers.items():
             cl.enqueue_copy(queue, contents[number], buffer)

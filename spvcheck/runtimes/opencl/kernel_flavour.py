@@ -43,10 +43,11 @@ class OpenCl(Runtime):
         runner, launch, binary = self.runner(), executable.case.launch, Binary.decode(executable.binary)
         if reason := lack(binary, runner.device):
             raise CannotRunError(reason)
-        _, layouts = cells.load(executable.case, executable.binary)
+        layouts = list(cells.load(executable.case, executable.binary)[1].values())
+        by_value = {number: one.width // 8 for number, one in enumerate(layouts) if one.buffer.by_value}
 
         def submit(limited: bytes, trials: Sequence[Sequence[bytes]]) -> Trials:
-            return runner.run(KernelJob(limited, ENTRY, trials, launch.workgroup, launch.groups))
+            return runner.run(KernelJob(limited, ENTRY, trials, launch.workgroup, launch.groups, by_value))
 
         fitted = for_addresses(binary, runner.device.address_bits).encode()
-        return run_limited(fitted, [one.host for one in layouts.values()], inputs, submit)
+        return run_limited(fitted, [one.host for one in layouts], inputs, submit)

@@ -1,7 +1,7 @@
 """The values that pass between the OpenCL runner and its child."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo
 
@@ -22,5 +22,5 @@ class KernelJob:
     trials: Sequence[Sequence[bytes]]
     workgroup: tuple[int, int, int] = (1, 1, 1)
     groups: tuple[int, int, int] = (1, 1, 1)
-    by_value: frozenset[int] = frozenset()
-    """The arguments that are no buffers."""
+    by_value: Mapping[int, int] = field(default_factory=dict)
+    """For each argument that is no buffer, how many of its first bytes are its value."""

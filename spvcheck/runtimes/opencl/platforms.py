@@ -84,7 +84,7 @@ class OpenClRunner:
         self._scratch.cleanup()
 
     def _working_child(self) -> Child:
-        """A PoCL that cannot link or load a kernel reports success, and leaves the buffers as they were."""
+        """It has run a first job, for which PoCL takes seconds, and which shows a broken installation."""
         if self._why_broken:
             raise DeviceLostError(self._why_broken)
         child, devices = _start(self._scratch.name, bundled=self.device.bundled)
