@@ -24,6 +24,7 @@ from spvcheck.userfiles.checking import Checked, Input, check, conclude
 from spvcheck.userfiles.faults import Request
 
 REDUCE_SECONDS = 60
+MOST_PLACES = 3
 
 _FILE_LIKE = re.compile(r"[^<]*/[^<]*|\w[^<]*\.\w+")
 
@@ -68,7 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.subject != "mlir" and any(isinstance(one, Chunk) for one in inputs):
         raise InputError("files need an mlir-opt: the reference subject reads only types")
     known = read_known(arguments.known)
-    setup = options.setup_from(arguments, need_device=False)
+    needed = {"files" if isinstance(one, Chunk) else "types" for one in inputs}
+    setup = options.setup_from(arguments, need_device=False, families=needed)
     for note in setup.notes:
         display.note(note)
     with contextlib.ExitStack() as held:
@@ -128,7 +130,8 @@ def _refuse_incomplete(records: Sequence[Json], said: Sequence[Checked]) -> None
 
 
 def _places(records: Sequence[Json]) -> str:
-    return check_records.clipped(", ".join(map(check_output.place, records)))
+    more = f" and {len(records) - MOST_PLACES} more" if len(records) > MOST_PLACES else ""
+    return ", ".join(map(check_output.place, records[:MOST_PLACES])) + more
 
 
 def _inputs(word: str, request: Request) -> Iterator[tuple[str, Input]]:
