@@ -19,8 +19,8 @@ from spvcheck.ir.builtin import (
     with_lane,
 )
 from spvcheck.ir.kernel import KernelCase, extents, is_returnable, scalar_of, shape_of
-from spvcheck.ir.program import Operation, Value, function, listed, module
-from spvcheck.ir.rewriting import map_types, rewrite
+from spvcheck.ir.program import Operation, Value, function, listed, module, walk
+from spvcheck.ir.rewriting import map_types, map_values, rewrite
 from spvcheck.runtimes import cpu_lowering
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.semantics import kernel_text
@@ -75,7 +75,7 @@ class Cpu(Runtime):
         program, trials = expand(case), len(inputs[0]) if inputs else 0
         buffers = [replace(b, memref=Value(b.memref.id, _plain(b.memref.type))) for b in program.buffers]
         plain = module([*program.callees, kernel_text.plain_function(program)])
-        plain = rewrite(map_types(plain, _plain), partial(_expanded, OpWriter(plain)))
+        plain = rewrite(_with_plain_types(plain), partial(_expanded, OpWriter(plain)))
         plain = _unfoldable(plain)
         main = _Main(self.release.major)
         for row in range(trials):
@@ -132,6 +132,16 @@ def _unfoldable(functions: Operation) -> Operation:
 
     changed = rewrite(functions, hidden)
     return module([*identities.values(), *changed.entry.ops])
+
+
+def _with_plain_types(functions: Operation) -> Operation:
+    """A view whose op states its offset and sizes keeps them in its type."""
+    views = {
+        op.result.id: replace(type_, element=_plain(type_.element), space=None)
+        for op in walk(functions)
+        if op.get("static_offsets") and isinstance(type_ := op.result.type, MemRefType)
+    }
+    return map_values(map_types(functions, _plain), lambda one: Value(one.id, views.get(one.id, one.type)))
 
 
 def _plain(type_: Type) -> Type:

@@ -1,5 +1,6 @@
 """The symbolic meaning of each source op, against the interpreter."""
 
+import re
 from dataclasses import replace
 from itertools import islice
 from zlib import crc32
@@ -74,7 +75,8 @@ def test_an_op_means_the_same_to_prover_and_interpreter(name):
                 with np.errstate(all="ignore"):
                     compared += 0 if obstacle(case) else compare(case)
             except UnmodelledError as error:
-                assert "computing with f8" in str(error)  # noqa: PT017 (only some draws have such floats)
+                # Only some draws have such floats, or a view at a dynamic offset.
+                assert re.search("computing with f8|static offset", str(error))  # noqa: PT017
     assert compared
 
 

@@ -34,7 +34,8 @@ def atomic(kind, element, target=PLAIN, **settings):
 
 
 def test_the_ops_that_have_a_meaning_and_are_refused():
-    assert {name for name, entry in ENTRIES.items() if entry.meaning} - set(ROWS) == {"math.erf"}
+    refused = {name for name, entry in ENTRIES.items() if entry.meaning} - set(ROWS)
+    assert refused == {"math.erf", "memref.memory_space_cast", "memref.reinterpret_cast"}
     assert set(ROWS) <= set(ENTRIES)
 
 

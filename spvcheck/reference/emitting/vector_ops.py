@@ -128,7 +128,9 @@ ROWS: dict[str, Row] = {
     "complex.im": lambda e, op, pair: pair[1],
     "vector.to_elements": lambda e, op, x: tuple(x.flat),
     "vector.shape_cast": lambda e, op, x: x,
-    "vector.shuffle": lambda e, op, a, b: [[*a, *b][lane] for lane in attribute(op)],
+    "vector.shuffle": lambda e, op, a, b: [
+        [*np.atleast_1d(a), *np.atleast_1d(b)][lane] for lane in attribute(op)
+    ],
     "vector.interleave": lambda e, op, a, b: np.stack([a, b], axis=-1),
     "vector.deinterleave": lambda e, op, x: (x[..., 0::2], x[..., 1::2]),
     "vector.extract_strided_slice": lambda e, op, x: _slice(x, attribute(op), extents(op.result.type)),

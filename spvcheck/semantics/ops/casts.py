@@ -13,7 +13,7 @@ from spvcheck.semantics.ops import reals
 from spvcheck.semantics.ops.attributes import numbered
 from spvcheck.semantics.ops.definition import Form, Meaning, OpDef, bits, float_format, sign_corners, wrap
 from spvcheck.semantics.ops.floats import stepped
-from spvcheck.semantics.ops.integers import OVERFLOW, overflow_flags
+from spvcheck.semantics.ops.integers import OVERFLOW, rare_flags
 from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, encoding, lanewise
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import is_lanewise, like, spell_cast, type_list
@@ -138,9 +138,9 @@ def _resize(reading: str) -> Meaning:
 def _truncate(m: Machine, op: Operation, x: Array) -> Array:
     source = bits(m, op.operands[0], x)
     result = bits(m, op.result, wrap(x, m.width(op.result.type)))
-    if OVERFLOW.of(op) == "nsw":
+    if "nsw" in OVERFLOW.of(op):
         m.poison(result.s != source.s)
-    if OVERFLOW.of(op) == "nuw":
+    if "nuw" in OVERFLOW.of(op):
         m.poison(result.u != source.u)
     return result.u
 
@@ -224,7 +224,7 @@ def _prove_signed(m: Prover, op: Operation, x: Term) -> Term:
 def _prove_unsigned(m: Prover, op: Operation, x: Term) -> Term:
     result = x.zext(m.width(op.result.type))
     for flag, extend in (("nsw", result.sext), ("nuw", result.zext)):
-        if flag == OVERFLOW.of(op):
+        if flag in OVERFLOW.of(op):
             m.poison(~extend(x.width).eq(x))
     return result
 
@@ -249,7 +249,7 @@ def prove_bits(m: Prover, op: Operation, x: Term) -> Term:
 
 
 _TRUNCATION: dict[str, Any] = {
-    "variants": lambda b, op, result: overflow_flags(b, op),
+    "variants": lambda b, op, result: rare_flags(b, op),
     "attribute": OVERFLOW,
     "forms": (_TRUNCATION_FLAGS,),
 }

@@ -78,7 +78,7 @@ def _build_reduction(b: Builder, op: OpDef) -> None:
     kind = b.pick(
         [kind for kind in kinds if b.unrestricted or kind not in ("and", "or", "xor", "minnumf", "maxnumf")]
     )
-    start = [b.value(vector.element)] if kind in ("add", "mul") and b.pick((False, True)) else []
+    start = [b.value(vector.element)] if b.pick((False, True)) else []
     b.emit(op.name, [b.value(vector), *start], [vector.element], kind)
 
 
@@ -116,11 +116,10 @@ def _verify_bitcast(op: Operation) -> bool:
 
 
 def _verify_reduction(op: Operation) -> bool:
-    (shape, element), *start = map(lanes_of, op.operands)
-    kinds = ("add", "mul") if start else _kinds(element)
+    shape, element = lanes_of(op.operands[0])
     return (
         len(shape) == 1
-        and _KIND.of(op) in kinds
+        and _KIND.of(op) in _kinds(element)
         and types_of((*op.operands[1:], op.result)) == [element] * len(op.operands)
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spvcheck.ir.builtin import I1, INDEX, ComplexType, FloatType, ScalarType, TensorType, Type, VectorType
-from spvcheck.ir.kernel import extents, scalar_of, shape_of, width_of
+from spvcheck.ir.kernel import extents, is_returnable, scalar_of, shape_of, width_of
 from spvcheck.ir.program import Operation, Value, listed
 from spvcheck.semantics.ops import reals
 from spvcheck.semantics.ops.attributes import ELEMENTS
@@ -76,6 +76,23 @@ def _tensor_extract(m: Evaluator, op: Operation, tensor: Array, *indices: Array)
     return m.read(tensor, indices)
 
 
+def _build_poison(b: Builder, op: OpDef) -> None:
+    """Mostly where it does no harm: as the value that is not selected, or in a lane that is replaced."""
+    type_ = b.shaped(b.scalar())
+    (poison,) = b.emit(op.name, [], [type_])
+    if b.unrestricted and b.pick((True, False)):
+        return
+    if isinstance(type_, VectorType) and len(type_.shape) == 1 and b.pick((True, False)):
+        b.emit("vector.insert", [b.value(type_.element), poison], [type_], [b.pick(range(type_.lanes))])
+    else:
+        choices = [b.value(type_), poison]
+        b.emit("arith.select", [b.value(I1), *b.pick((choices, choices[::-1]))], [type_])
+
+
+def _poison(m: Evaluator, op: Operation) -> Array:
+    return m.poisoned_lane(m.constant(op.result.type, [0] * prod(extents(op.result.type))))
+
+
 def _build_complex(b: Builder, op: OpDef) -> None:
     element = b.floating()
     b.emit(op.name, [b.value(element), b.value(element)], [ComplexType(element)])
@@ -134,11 +151,12 @@ OPS = [
     OpDef(
         "ub.poison",
         lambda op: f": {op.result.type}",
-        build=lambda b, op: b.emit(op.name, [], [b.shaped(b.scalar())]),
-        kind="elementwise",
+        lambda op: is_returnable(op.result),
+        _build_poison,
+        _poison,
+        _poison,
+        "elementwise",
         derived=lambda op: (("value", "#ub.poison"),),
-        rare=True,
-        why_not_run="its result is undefined",
         since=17,
     ),
     OpDef(

@@ -93,13 +93,27 @@ _SIGNED: dict[str, Binary] = {
     "shli": lambda a, b: a.s << b.u % a.width,
 }
 
+
+def _shifted_out(a: Bits, b: Bits) -> Array:
+    return np.asarray(a.u % (1 << b.u % a.width))
+
+
+# The ops that take the `exact` flag, with what must then be zero: the remainder, or the bits shifted out.
+_DISCARDED: dict[str, tuple[Binary, OnTerms]] = {
+    "arith.divui": (INTEGER_MEANINGS["remui"], INTEGER_OPERATIONS["remui"]),
+    "arith.divsi": (INTEGER_MEANINGS["remsi"], INTEGER_OPERATIONS["remsi"]),
+    **dict.fromkeys(("arith.shrui", "arith.shrsi"), (_shifted_out, lambda a, b: a ^ (a >> b << b))),
+}
+
 _ORDERS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
 _PREDICATES = ("eq", "ne", *(sign + order for sign in "su" for order in _ORDERS))
 
 
 _INTEGERS = IntegerType | IndexType
-OVERFLOW = keywords("overflowFlags", "#arith.overflow<{}>", ("", "nsw", "nuw"))
+OVERFLOW = keywords("overflowFlags", "#arith.overflow<{}>", ("", "nsw", "nuw", "nsw, nuw"))
 _OVERFLOW_FLAGS = Form("overflow flags", 19, "%r = arith.addi %x, %x overflow<nsw> : i32")
+_EXACT = Variant("isExact", {"": None, "exact": ""})
+_EXACT_FLAG = Form("exact flags", 22, "%r = arith.divui %x, %x exact : i32")
 
 
 def _integer_op(name: str, arity: int, *parts: Any, **more: Any) -> OpDef:
@@ -112,7 +126,7 @@ def _shift_amounts(b: Builder, type_: Type) -> tuple[int, int] | None:
     return (0, getattr(scalar_of(type_), "width", 32) - 1) if b.pick((True, True, True, False)) else None
 
 
-def overflow_flags(b: Builder, op: OpDef) -> Sequence[str]:
+def rare_flags(b: Builder, op: OpDef) -> Sequence[str]:
     """Mostly none."""
     return ("", "", "", "", *op.variants) if all(b.offers(form.name) for form in op.forms) else ()
 
@@ -131,12 +145,13 @@ def _exclude(m: Evaluator, undefined: _Undefined, condition: Any, by_minus_one: 
 def _binary(
     name: str, meaning: Binary, operation: OnTerms, undefined: _Undefined | None, signed: Binary | None = None
 ) -> OpDef:
-    flag = OVERFLOW.of
+    flag, discarded = OVERFLOW.of, _DISCARDED.get(name)
 
     def spell(op: Operation) -> str:
         if op.dialect == "index":
             return listed(op.operands)
-        return f"{listed(op.operands)}{f' overflow<{flag(op)}>' if flag(op) else ''} : {op.result.type}"
+        words = f"overflow<{flag(op)}>" if flag(op) else _EXACT.of(op)
+        return f"{listed(op.operands)} {words}".rstrip() + f" : {op.result.type}"
 
     def run(m: Machine, op: Operation, left: Array, right: Array) -> Array:
         a, b = bits(m, op.result, left), bits(m, op.result, right)
@@ -144,15 +159,22 @@ def _binary(
             _exclude(m, undefined, undefined.meaning(a, b), right == (1 << a.width) - 1)
         exact = meaning(a, b)
         result = Bits(wrap(exact, a.width), a.width)
-        if signed and flag(op):
-            m.poison(result.s != signed(a, b) if flag(op) == "nsw" else result.u != exact)
+        if signed and "nsw" in flag(op):
+            m.poison(result.s != signed(a, b))
+        if "nuw" in flag(op):
+            m.poison(result.u != exact)
+        if discarded and _EXACT.of(op):
+            m.poison(discarded[0](a, b) != 0)
         return result.u
 
     def prove(m: Prover, op: Operation, a: Term, b: Term) -> Term:
         if undefined:
             _exclude(m, undefined, undefined.symbolic(a, b), b.eq(-1))
-        if signed and flag(op):
-            m.poison(terms.wraps(operation, a, b, signed=flag(op) == "nsw"))
+        for one in ("nsw", "nuw"):
+            if one in flag(op):
+                m.poison(terms.wraps(operation, a, b, signed=one == "nsw"))
+        if discarded and _EXACT.of(op):
+            m.poison(~discarded[1](a, b).eq(0))
         return operation(a, b)
 
     return _integer_op(
@@ -161,10 +183,10 @@ def _binary(
         run,
         prove,
         spell=spell,
-        variants=overflow_flags,
+        variants=rare_flags,
         second=_shift_amounts if undefined is _OVERSIZED else lambda b, type_: None,
-        attribute=OVERFLOW if signed else None,
-        forms=(_OVERFLOW_FLAGS,) if signed else (),
+        attribute=OVERFLOW if signed else _EXACT if discarded else None,
+        forms=(_OVERFLOW_FLAGS,) if signed else (_EXACT_FLAG,) if discarded else (),
         rare=name in ("arith.ceildivui", "arith.ceildivsi", "arith.floordivsi"),
         compares=name.partition(".")[2].startswith(("min", "max")),
         expansion=_ceiling if name == "index.ceildivs" else None,

@@ -100,6 +100,12 @@ class Evaluator(ABC):
         """The condition under which each of a memref's scalars holds a value."""
         return self._written.setdefault(id(memory), (memory, np.full(memory.shape, self.true)))[1]
 
+    def view(self, memory: Array, part: Callable[[Array], Array]) -> Array:
+        """A memref that shares its scalars with another. `part` must give a NumPy view."""
+        view = part(memory)
+        self._written[id(view)] = (view, part(self.written(memory)))
+        return view
+
     def run(self, region: Region, arguments: Sequence[Array], where: Any = None) -> list[Array]:
         block = region[0] if region else Block()
         outer, self.active = self.active, self.active if where is None else self.active & where
@@ -168,6 +174,10 @@ class Evaluator(ABC):
 
 class Machine(Evaluator):
     """The interpreter. Integers are Python's own, unsigned, in arrays of objects. Floats are `reals.REAL`."""
+
+    @abstractmethod
+    def undefined(self, where: Array | bool, how: str = ...) -> None:
+        """`how` says what the op does in these trials, as the rest of a sentence."""
 
     @abstractmethod
     def unpromised(self, where: Array | bool) -> None:

@@ -19,6 +19,8 @@ POISON = -1
 _POSITION, _MASK = Integers(("static_position", "position")), Integers(("mask",))
 _DYNAMIC_POSITIONS = Form("dynamic positions", 19, "%r = vector.extract %v[%i] : i32 from vector<4xi32>")
 _POISON_LANES = Form("poison lanes", 20, "%r = vector.extract %v[-1] : i32 from vector<4xi32>")
+_EMPTY_POSITIONS = Form("empty positions", 19)
+_RANK_0_SHUFFLES = Form("rank-0 shuffles", 16)
 
 
 def _poison(b: Builder) -> list[int]:
@@ -28,9 +30,9 @@ def _poison(b: Builder) -> list[int]:
 def _position(b: Builder) -> tuple[VectorType, Type, list[int], list[Value]]:
     """A vector, the part of it that a position selects, the position, and its dynamic indices."""
     vector = fixed_vector(b)
-    if not vector.shape:
+    if not vector.shape and not b.offers(_EMPTY_POSITIONS.name):
         vector = VectorType((1,), vector.element)
-    depth = len(vector.shape) - b.pick(range(len(vector.shape)))
+    depth = len(vector.shape) - b.pick(range(len(vector.shape) or 1))
     position: list[int] = []
     indices = []
     for size in vector.shape[:depth]:
@@ -85,9 +87,15 @@ def _build_element(b: Builder, op: OpDef, *, extracts: bool) -> None:
         b.emit(op.name, [b.value(vector.element), *place], [vector])
 
 
+def _element_index(op: Operation) -> tuple[Value, ...]:
+    """A vector of rank 0 takes none."""
+    return () if are_vectors(op.operands[-1]) else op.operands[-1:]
+
+
 def _spell_element(op: Operation) -> str:
-    *values, index = op.operands
-    return f"{listed(values)}[{index} : {index.type}] : {values[-1].type}"
+    index = _element_index(op)
+    values = op.operands[: len(op.operands) - len(index)]
+    return f"{listed(values)}[{listed(f'{one} : {one.type}' for one in index)}] : {values[-1].type}"
 
 
 def _build_shuffle(b: Builder, op: OpDef) -> None:
@@ -97,11 +105,16 @@ def _build_shuffle(b: Builder, op: OpDef) -> None:
         VectorType((b.vector(first.element, flat=True).lanes, *first.shape[1:]), first.element)
         for _ in range(2)
     )
-    mask = [b.pick([*range(first.shape[0] + second.shape[0]), *_poison(b)]) for _ in range(result.shape[0])]
+    if not model.shape and b.offers(_RANK_0_SHUFFLES.name):
+        first = second = model
+    lanes = sum((*one.shape, 1)[0] for one in (first, second))
+    mask = [b.pick([*range(lanes), *_poison(b)]) for _ in range(result.shape[0])]
     b.emit(op.name, [b.value(first), b.value(second)], [result], mask)
 
 
 def _shuffle(m: Evaluator, op: Operation, first: Array, second: Array) -> Array:
+    if first.ndim == 1:
+        first, second = first[:, None], second[:, None]
     last = [m.poisoned_lane(first[:, :1])] if POISON in _MASK.of(op) else []
     return np.concatenate([first, second, *last], axis=1)[:, list(_MASK.of(op))]
 
@@ -109,17 +122,22 @@ def _shuffle(m: Evaluator, op: Operation, first: Array, second: Array) -> Array:
 def _selects(op: Operation, vector: Value, part: Value, indices: Sequence[Value]) -> bool:
     position, (shape, element) = _POSITION.of(op), lanes_of(vector)
     inside = all(step < size for step, size in zip(position, shape[: len(position)], strict=True))
-    selected = are_vectors(vector) and bool(position) and lanes_of(part) == (shape[len(position) :], element)
-    return inside and selected and types_of(indices) == [INDEX] * position.count(DYNAMIC)
+    selected = lanes_of(part) == (shape[len(position) :], element) if position else part.type == element
+    fits = are_vectors(vector) and bool(position) == bool(shape) and selected
+    return inside and fits and types_of(indices) == [INDEX] * position.count(DYNAMIC)
 
 
-def _verify_element(vector: Value, part: Value, index: Value) -> bool:
+def _verify_element(vector: Value, part: Value, index: Sequence[Value]) -> bool:
     shape, element = lanes_of(vector)
-    return len(shape) == 1 and part.type == element and isinstance(index.type, IntegerType | IndexType)
+    integers = all(isinstance(one.type, IntegerType | IndexType) for one in index)
+    return are_vectors(vector) and len(shape) == len(index) and part.type == element and integers
 
 
 def _verify_shuffle(op: Operation) -> bool:
-    (first, *rest), (second, *more), (made, *others) = (lanes_of(one)[0] for one in (*op.operands, op.result))
+    shapes = [lanes_of(one)[0] for one in (*op.operands, op.result)]
+    if shapes[:2] == [(), ()]:
+        shapes[:2] = (1,), (1,)
+    (first, *rest), (second, *more), (made, *others) = shapes
     mask = _MASK.of(op)
     return (
         are_vectors(*op.operands, op.result)
@@ -144,7 +162,7 @@ def _refit_position(old: Operation, new: Operation) -> Operation:
 
 def _refit_mask(old: Operation, new: Operation) -> Operation:
     """Each lane still comes from the same operand. A mask that is cut keeps one lane of each origin first."""
-    border = lanes_of(old.operands[0])[0][0]
+    border = (*lanes_of(old.operands[0])[0], 1)[0]
     first, second, made = ((*lanes_of(one)[0], 1)[0] for one in (*new.operands, new.result))
     mask = [
         min(one, first - 1) if one < border else first + min(one - border, second - 1)
@@ -172,9 +190,9 @@ _AT_A_POSITION: dict[str, Any] = {
     "refit": _refit_position,
     "plainer": _static,
     "features": lambda op: _features(_POSITION.of(op)),
-    "forms": (_DYNAMIC_POSITIONS, _POISON_LANES),
+    "forms": (_DYNAMIC_POSITIONS, _POISON_LANES, _EMPTY_POSITIONS),
 }
-_AT_AN_INDEX: dict[str, Any] = {"controls": lambda op: op.operands[-1:], "until": 21}
+_AT_AN_INDEX: dict[str, Any] = {"controls": _element_index, "until": 21}
 
 OPS = [
     moving(
@@ -205,7 +223,7 @@ OPS = [
     moving(
         "vector.extractelement",
         _spell_element,
-        lambda op: _verify_element(op.operands[0], op.result, op.operands[1]),
+        lambda op: _verify_element(op.operands[0], op.result, op.operands[1:]),
         partial(_build_element, extracts=True),
         _extract,
         **_AT_AN_INDEX,
@@ -215,7 +233,7 @@ OPS = [
         _spell_element,
         lambda op: (
             op.operands[1].type == op.result.type
-            and _verify_element(op.result, op.operands[0], op.operands[2])
+            and _verify_element(op.result, op.operands[0], op.operands[2:])
         ),
         partial(_build_element, extracts=False),
         _insert,
@@ -232,4 +250,5 @@ SHUFFLE = moving(
     attribute=_MASK,
     refit=_refit_mask,
     features=lambda op: _features(_MASK.of(op)),
+    forms=(_RANK_0_SHUFFLES,),
 )

@@ -38,6 +38,7 @@ _OLDER_KIND = numbered(
 )
 _ATOMIC_XOR = Form("atomic xor", 22, "%r = memref.atomic_rmw xori %x, %m[%i] : (i32, memref<4xi32>) -> i32")
 _HINTS = Hints(("nontemporal", "alignment"))
+_ALIGNMENT = Hints(("alignment",))
 LOADS_AND_STORES = "loads and stores"
 """The group of the accesses to one whole element, for all of which one place computes the address."""
 
@@ -204,15 +205,27 @@ def _allocator(name: str, space: int) -> OpDef:
     def build(b: Builder, op: OpDef) -> None:
         element = b.scalar() if b.unrestricted else b.pick((I32, b.floating()))
         local = MemRefType(b.pick(((4,), (1,), (2, 3), ())), element, None, space)
-        b.emit("memref.load", b.place(local, "read"), [local.element])
+        if b.pick((False, False, True)):
+            (memref,) = b.emit(name, [], [local], (("alignment", f"{b.pick((16, 4, 64))} : i64"),))
+            place = [memref, *(b.value(INDEX, (0, size - 1)) for size in shape_of(local))]
+            b.emit("memref.store", [b.value(element), *place], [])
+            b.emit("memref.load", place, [element])
+        else:
+            b.emit("memref.load", b.place(local, "read"), [element])
+
+    def spell(op: Operation) -> str:
+        hints = _ALIGNMENT.of(op)
+        return f"(){f' {dictionary(hints)}' if hints else ''} : {op.result.type}"
 
     return moving(
         name,
-        lambda op: f"() : {op.result.type}",
+        spell,
         lambda op: not op.operands and _is_static(op.result.type),
         build,
         lambda m, op: m.allocate(op.result.type),
         kind="allocation",
+        attribute=_ALIGNMENT,
+        plainer=lambda op: [op.set("alignment", None)] if _ALIGNMENT.of(op) else [],
         derived=lambda op: (("operandSegmentSizes", "array<i32: 0, 0>"),),
     )
 
