@@ -122,6 +122,17 @@ class Evaluator(ABC):
     def call(self, function: str, arguments: Sequence[Array]) -> list[Array]:
         return self.run(self.case.callees[function].regions[0], arguments)
 
+    def position(self, axis: int) -> tuple[Any, Any, int, int]:
+        """Along an axis: the id in the workgroup, the workgroup's id, its size and how many there are."""
+        return 0, 0, 1, 1
+
+    def barrier(self) -> None:
+        """One invocation has none to wait for."""
+
+    def update(self, op: Operation, meaning: Callable[..., Array], *operands: Array, commutes: bool) -> Array:
+        """Does an atomic. `commutes`: several of them leave the same in any order."""
+        return meaning(self, op, *operands)
+
     @abstractmethod
     def evaluate(self, op: Operation, operands: list[Array]) -> Any:
         """The op's result, or a list or tuple of them."""
@@ -200,17 +211,6 @@ class Machine(Evaluator):
 
         `fixed`: whether the loop's bounds are the same in all trials.
         """
-
-    def position(self, axis: int) -> tuple[Any, Any, int, int]:
-        """Along an axis: the id in the workgroup, the workgroup's id, its size and how many there are."""
-        return 0, 0, 1, 1
-
-    def barrier(self) -> None:
-        """One invocation has none to wait for."""
-
-    def update(self, op: Operation, meaning: Callable[..., Array], *operands: Array, commutes: bool) -> Array:
-        """Does an atomic. `commutes`: several of them leave the same in any order."""
-        return meaning(self, op, *operands)
 
 
 class Prover(Evaluator):

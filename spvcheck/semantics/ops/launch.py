@@ -10,8 +10,9 @@ from spvcheck.ir.kernel import Launch
 from spvcheck.ir.program import Operation
 from spvcheck.semantics.ops.attributes import keywords
 from spvcheck.semantics.ops.definition import OpDef
-from spvcheck.semantics.ops.interfaces import Machine
+from spvcheck.semantics.ops.interfaces import Evaluator, Machine, held
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.symbolic.terms import sized
 
 AXES = ("x", "y", "z")
 BARRIER = "gpu.barrier"
@@ -50,20 +51,18 @@ def _id(name: str, formula: Formula) -> OpDef:
         name,
         _AXIS.of,
         meaning=run,
-        symbolic=lambda m, op: m.constant(INDEX, [formula(0, 0, 1, 1)]),
+        symbolic=lambda m, op: held(sized(formula(*m.position(axis_of(op))), m.width(INDEX))),
         kind="launch",
         attribute=_AXIS,
     )
 
 
-def _barrier(m: Machine, op: Operation) -> tuple[()]:
+def _barrier(m: Evaluator, op: Operation) -> tuple[()]:
     m.barrier()
     return ()
 
 
 OPS = [
     *map(_id, IDS, IDS.values()),
-    OpDef(
-        BARRIER, lambda op: "", meaning=_barrier, symbolic=lambda m, op: (), kind="launch", access="update"
-    ),
+    OpDef(BARRIER, lambda op: "", meaning=_barrier, symbolic=_barrier, kind="launch", access="update"),
 ]

@@ -1,6 +1,6 @@
 """Ops on memrefs. At run time a memref is the array of its elements, whatever its layout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -78,6 +78,10 @@ def _prove_atomic(m: Prover, op: Operation, value: Array, memory: Array, *indice
         value = held(m.computed(INTEGER_OPERATIONS[_INTEGER_ATOMICS[kind]], old[0], value[0]))
     _store(m, op, value, memory, *indices)
     return old
+
+
+def _update(meaning: Callable[..., Array], m: Evaluator, op: Operation, *operands: Array) -> Array:
+    return m.update(op, meaning, *operands, commutes=_KIND.of(op) in _COMMUTING)
 
 
 def _run_of(op: Operation, vector: Value, indices: Sequence[Array]) -> list[Sequence[Array]] | None:
@@ -288,8 +292,8 @@ OPS = [
         _spell_atomic,
         _verify_atomic,
         _build_atomic,
-        lambda m, op, *operands: m.update(op, _atomic, *operands, commutes=_KIND.of(op) in _COMMUTING),
-        symbolic=_prove_atomic,
+        partial(_update, _atomic),
+        symbolic=partial(_update, _prove_atomic),
         attribute=_KIND,
         access="update",
         one_width=True,

@@ -21,7 +21,7 @@ from spvcheck.semantics.spirv.values import (
     scalars,
     size_of,
 )
-from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, sized
 
 OUT_OF_BOUNDS = "is out of bounds"
 
@@ -67,7 +67,7 @@ class Invocation:
     """`group` and `index` number its workgroup, and its place in that."""
 
     def __init__(
-        self, run: LaunchState, built_ins: Mapping[str, Sequence[int]], group: int, index: int
+        self, run: LaunchState, built_ins: Mapping[str, Sequence[Term | int]], group: int, index: int
     ) -> None:
         self._run, self._binary, self._hazards = run, run.binary, run.hazards
         self._built_ins, self._group, self._index = built_ins, group, index
@@ -98,7 +98,7 @@ class Invocation:
             content = self._value(initializer[0], PathState(TRUE, {}, {}))
         elif built_in is not None and (numbers := self._built_ins.get(name("BuiltIn", built_in))):
             lanes = iter(numbers)
-            content = build(pointee, lambda width: constant(next(lanes), width))
+            content = build(pointee, lambda width: sized(next(lanes), width))
         elif storage_class in ("Function", "Private", "Workgroup"):
             content = build(
                 pointee, partial(self._hazards.unknown, "a variable is read before it is written")

@@ -6,6 +6,7 @@ Where no accesses race, every schedule gives the same result, and so this one do
 from collections.abc import Mapping, Sequence
 from itertools import product
 from math import prod
+from typing import Any
 
 from spvcheck.ir.binary import Instruction, name
 from spvcheck.semantics.spirv.invocation import Barrier, Invocation, LaunchState
@@ -13,7 +14,7 @@ from spvcheck.semantics.spirv.races import RaceDetector
 from spvcheck.semantics.spirv.storage import Cells
 from spvcheck.semantics.symbolic.terms import TRUE
 
-_BUFFER_MEMORY, _WORKGROUP_MEMORY = 0x40 | 0x200, 0x100
+BUFFER_MEMORY, WORKGROUP_MEMORY = 0x40 | 0x200, 0x100
 """Bits of memory semantics: UniformMemory or CrossWorkgroupMemory, and WorkgroupMemory."""
 
 
@@ -35,7 +36,7 @@ def launch(
     for number, group in enumerate(_points(groups)):
         run.spend(prod(size))
         invocations = [
-            Invocation(run, _built_ins(thread, group, size, groups), number, index)
+            Invocation(run, built_ins(thread, group, size, groups), number, index)
             for index, thread in enumerate(_points(size))
         ]
         contents = _workgroup(run, invocations, contents, local)
@@ -57,8 +58,8 @@ def _workgroup(
             run.hazards.forbid("OpControlBarrier is not reached by every invocation of a workgroup", TRUE)
             break
         if run.races:
-            run.races.order(buffers if _all_order(barriers, _BUFFER_MEMORY) else ())
-            run.races.order(variables if _all_order(barriers, _WORKGROUP_MEMORY) else ())
+            run.races.order(buffers if _all_order(barriers, BUFFER_MEMORY) else ())
+            run.races.order(variables if _all_order(barriers, WORKGROUP_MEMORY) else ())
     if run.races:
         run.races.order(shared)
     return {id: shared[id] for id in buffers}
@@ -73,9 +74,10 @@ def _points(extents: Sequence[int]) -> list[tuple[int, ...]]:
     return [point[::-1] for point in product(*map(range, extents[::-1]))]
 
 
-def _built_ins(
-    thread: Sequence[int], group: Sequence[int], size: Sequence[int], groups: Sequence[int]
-) -> dict[str, Sequence[int]]:
+def built_ins(
+    thread: Sequence[Any], group: Sequence[Any], size: Sequence[int], groups: Sequence[int]
+) -> dict[str, Sequence[Any]]:
+    """The ids are numbers or terms."""
     return {
         "LocalInvocationId": thread,
         "LocalInvocationIndex": [thread[0] + size[0] * (thread[1] + size[1] * thread[2])],

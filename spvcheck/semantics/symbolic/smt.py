@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, permutations
-from typing import Literal
+from typing import Any, Literal
 
-from spvcheck.semantics.symbolic.evaluation import Values, ordered
+from spvcheck.semantics.symbolic.evaluation import Values, evaluate, ordered
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, all_of
 
 BACKSTOP_SECONDS = 120
@@ -26,7 +26,7 @@ _TESTS = {"eq": "=", "ult": "bvult", "slt": "bvslt"}
 class Satisfiability:
     result: Literal["sat", "unsat", "unknown"]
     model: dict[Term, int] | None = None
-    """For every variable of the claim, if it can be true."""
+    """For every variable of the claim and each element that it reads, if it can be true."""
 
 
 class Solver:
@@ -46,8 +46,10 @@ class Solver:
         # A context of its own keeps an answer from depending on earlier queries.
         context = z3.Context()
         # SimpleSolver is faster on abstracted queries, and QF_BV on those with real arithmetic.
-        solver = z3.SimpleSolver(ctx=context) if abstract else z3.SolverFor("QF_BV", ctx=context)
         terms = ordered([claim])
+        has_arrays = any(term.op == "element" for term in terms)
+        logic = "QF_UFBV" if has_arrays else "QF_BV"
+        solver = z3.SimpleSolver(ctx=context) if abstract else z3.SolverFor(logic, ctx=context)
         solver.from_string(script(claim & all_of(self._lemmas(terms)), abstract=abstract))
         solver.set(rlimit=limit, timeout=1000 * BACKSTOP_SECONDS, ctrl_c=False)
         result, statistics = solver.check(), solver.statistics()
@@ -56,7 +58,8 @@ class Solver:
             return Satisfiability("unsat" if result == z3.unsat else "unknown")
         model = solver.model()
         found = {one.name(): model[one].as_long() for one in model.decls() if z3.is_bv(model[one])}
-        return Satisfiability("sat", {one: found.get(one.name, 0) for one in terms if one.op == "variable"})
+        variables = {one: found.get(one.name, 0) for one in terms if one.op == "variable"}
+        return Satisfiability("sat", _with_elements(variables, terms, model) if has_arrays else variables)
 
     def _lemmas(self, terms: Sequence[Term]) -> Iterator[Term]:
         """Facts about products, quotients and uninterpreted functions. All are true of the real ones."""
@@ -107,6 +110,21 @@ class Solver:
         return ~alike | same(a, b)
 
 
+def _with_elements(variables: dict[Term, int], terms: Sequence[Term], model: Any) -> dict[Term, int]:
+    import z3
+
+    found, arrays = dict(variables), {one.name(): one for one in model.decls()}
+
+    def read(term: Term) -> int:
+        if term not in found and term.name in arrays:
+            address = (z3.BitVecVal(one.number, one.width, model.ctx) for one in term.args)
+            found[term] = model.eval(arrays[term.name](*address), model_completion=True).as_long()
+        return found.setdefault(term, 0)
+
+    evaluate(terms, read)
+    return found
+
+
 def is_hard(term: Term) -> bool:
     """A small constant factor is only a few additions."""
     factor = term.args[1].known if term.op == "mul" else None
@@ -139,11 +157,17 @@ def script(claim: Term, *, abstract: bool = False) -> str:
             if term.op in ("variable", "opaque") or (abstract and is_hard(term)):
                 text = f"|{term.name}|" if term.op == "variable" else f"free{number}"
                 declarations.append(f"(declare-const {text} (_ BitVec {term.width}))")
+            elif term.op == "element":
+                text = f"(|{term.name}| {' '.join(vectors)})"
+                address = " ".join(f"(_ BitVec {arg.width})" for arg in term.args)
+                declarations.append(f"(declare-fun |{term.name}| ({address}) (_ BitVec {term.width}))")
             else:
                 text = _operation(term, vectors)
             text = f"(= {text} #b1)" if term.width == 1 else text
         bindings.append(f"(let ((t{number} {text}))")
-    return "\n".join([*declarations, "(assert", *bindings, names[claim], ")" * (len(bindings) + 1)])
+    return "\n".join(
+        [*dict.fromkeys(declarations), "(assert", *bindings, names[claim], ")" * (len(bindings) + 1)]
+    )
 
 
 def _operation(term: Term, operands: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ emulation in a wider word therefore mostly end as the same term, which no solver
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from weakref import WeakValueDictionary
 from zlib import crc32
@@ -47,7 +47,7 @@ def _method(op: str) -> Callable[["Term", "Term | int"], "Term"]:
 
 
 class Term:
-    """`op` is one of `FOLDS`, or constant, variable, opaque, ite, concat, extract or sext."""
+    """`op` is one of `FOLDS`, or constant, variable, opaque, element, ite, concat, extract or sext."""
 
     __slots__ = ("__weakref__", "args", "name", "number", "op", "parts", "rank", "width")
 
@@ -60,6 +60,7 @@ class Term:
         self.parts: dict[tuple[int, int], Term] = {}
 
     __add__, __sub__, __mul__ = _method("add"), _method("sub"), _method("mul")
+    __radd__, __rmul__ = __add__, __mul__
     __and__, __or__, __xor__ = _method("and"), _method("or"), _method("xor")
     __floordiv__, __mod__ = _method("udiv"), _method("urem")
     __lshift__, __rshift__, ashr = _method("shl"), _method("lshr"), _method("ashr")
@@ -126,6 +127,33 @@ def variable(name: str, width: int) -> Term:
 def opaque(name: str, width: int, *args: Term) -> Term:
     """An uninterpreted function: all that is known is that equal arguments give equal results."""
     return _make("opaque", width, args, name=name)
+
+
+def element(name: str, width: int, *address: Term) -> Term:
+    """Of an array that may hold anything. Unlike an `opaque` result, it is an input."""
+    return _make("element", width, address, name=name)
+
+
+def sized(number: Term | int, width: int) -> Term:
+    return number.zext(width) if isinstance(number, Term) else constant(number, width)
+
+
+def rebuilt(term: Term, args: Sequence[Term]) -> Term:
+    """The same operation on other arguments."""
+    if all(map(operator.is_, args, term.args)):
+        return term
+    match term.op:
+        case "opaque" | "element":
+            return _make(term.op, term.width, tuple(args), name=term.name)
+        case "ite":
+            return ite(*args)
+        case "concat":
+            return concat(args)
+        case "extract":
+            return args[0].bits(term.number, term.width)
+        case "sext":
+            return args[0].sext(term.width)
+    return combine(term.op, *args)
 
 
 def any_of(conditions: Iterable[Term]) -> Term:
