@@ -8,6 +8,7 @@ from spvcheck.ir.program import types_of
 from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
+from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.memory import BUFFER, UNIFORM
 
 
@@ -25,7 +26,11 @@ def validated(context: Context[KernelCase]) -> validity.Validity | None:
     trace = context.trace
     if trace.halt or trace.binary is None or _is_unsupported(context):
         return None
-    return validity.examine(trace.binary, context.case.target, context.toolchain)
+    case = context.case
+    branches = (
+        any(entry_of(op).unstructured for op in case.operations) or "--convert-scf-to-cf" in case.before
+    )
+    return validity.examine(trace.binary, case.target, context.toolchain, branches=branches)
 
 
 class SupportedArguments(Oracle[KernelCase]):

@@ -16,6 +16,12 @@ from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 MOST_ROUNDS = 24
 
 _FORBIDDEN = re.compile(r"Capability \w+ is not allowed by Vulkan|declared extension .* Vulkan")
+_UNSTRUCTURED = re.compile(r"Selection must be structured|Back-edges .* can only be formed")
+UNSTRUCTURED = Skip(
+    "inconclusive",
+    "Vulkan demands structured control flow, which MLIR does not add to cf branches: "
+    "no Vulkan device takes this binary. Use scf ops, or an OpenCL target",
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,11 @@ class Validity:
     valid: bool = False
     """Whether `runnable` passes the validator, given those features."""
 
+    @property
+    def is_unstructured(self) -> bool:
+        """If so, it is `valid` up to its control flow, and only the binary's interpreter may run it."""
+        return UNSTRUCTURED in self.judgements
+
 
 def examine(
     binary: bytes,
@@ -36,16 +47,18 @@ def examine(
     *,
     requirements: bool = False,
     vulkan: bool | None = None,
+    branches: bool = False,
 ) -> Validity:
     """Find every error.
 
     With `requirements`, a missing capability, extension or version is of that kind. `vulkan` says whether
-    Vulkan's rules apply; by default they do unless the target has the Kernel capability.
+    Vulkan's rules apply; by default they do unless the target has the Kernel capability. With
+    `branches`, the source's control flow is not structured, so the binary's need not be.
     """
     vulkan = not target.is_kernel if vulkan is None else vulkan
     search = _ErrorSearch(toolchain.validator, target, vulkan, requirements)
     try:
-        return search.run(binary)
+        return search.run(binary, branches=branches)
     except ValidatorFailedError as error:
         return Validity((*search.found.values(), Skip("inconclusive", str(error))), binary)
 
@@ -76,7 +89,7 @@ class _ErrorSearch:
         self._cut = False
         self._seen_keys: set[str] = set()
 
-    def run(self, data: bytes) -> Validity:
+    def run(self, data: bytes, *, branches: bool) -> Validity:
         try:
             original = Binary.decode(data)
         except MalformedError:
@@ -84,16 +97,18 @@ class _ErrorSearch:
                 self._report(diagnostic, data)
             return Validity(tuple(self.found.values()), None if diagnostic else data, valid=not diagnostic)
         self.found = {(one.property, one.key): one for one in outside_target(original, self._target)}
-        binary, current, valid = original, data, False
+        binary, current, valid, skips = original, data, False, []
         for _ in range(MOST_ROUNDS):
             diagnostic = self._validate(current)
+            if branches and diagnostic and _UNSTRUCTURED.search(diagnostic.message):
+                diagnostic, skips = None, [UNSTRUCTURED]
             valid = diagnostic is None and not self._cut
             following = self._work_around(diagnostic, binary, current) if diagnostic else None
             if following is None:
                 break
             if following is not binary:
                 binary, current = following, following.encode()
-        return Validity(tuple(self.found.values()), current if valid else data, self._features, valid)
+        return Validity((*self.found.values(), *skips), current if valid else data, self._features, valid)
 
     def _flags(self, data: bytes, features: frozenset[str]) -> list[str]:
         return validator.arguments(data, self._target, features, vulkan=self._vulkan, lowest=self._lowest)

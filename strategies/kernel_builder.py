@@ -115,6 +115,10 @@ class KernelBuilder:
         entry.build(self, entry)
 
     def _allowed(self, entry: OpDef) -> bool:
+        if entry.stands_for:
+            return len(self._scopes) == 1  # Only a function's own body can have several blocks.
+        if entry.equivalent and self._scopes[-1].isolated:
+            return False  # Its indices come from the host.
         if entry.kind == "control":
             return len(self._scopes) <= _DEPTH
         return not (self._scopes[-1].isolated and (entry.access or entry.dialect == "memref"))

@@ -86,6 +86,11 @@ class Release:
             return f"--pass-pipeline=builtin.module({text})"
         return f"--pass-pipeline={text}"
 
+    def flag(self, name: str) -> str:
+        """The argument that runs one pass, such as "a{option=1}", on whichever ops it is for."""
+        text = self.pipeline(name).partition("=")[2].removeprefix("builtin.module(").removesuffix(")")
+        return "--" + re.sub(r"\{(.*)\}", r"=\1", text)
+
     def spell(self, text: str) -> str:
         """Rewrite MLIR 22 text into this release's syntax."""
         if not self.storage_class_attributes:

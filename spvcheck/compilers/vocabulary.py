@@ -16,23 +16,28 @@ DIALECT_OPS = _spans({
 """The SPIR-V dialect's ops in generated modules that some release from 15 on lacks."""
 
 PASSES = _spans({
-    (13, 14): "convert-std-to-spirv",
+     (13, 14): "convert-std-to-spirv",
     (13, None): """
         canonicalize convert-gpu-to-spirv convert-scf-to-spirv convert-vector-to-spirv cse
-        decorate-spirv-composite-type-layout inline spirv-lower-abi-attrs spirv-rewrite-inserts
+        decorate-spirv-composite-type-layout inline lower-affine spirv-lower-abi-attrs spirv-rewrite-inserts
         spirv-update-vce
     """,
     (14, None): """
         convert-arith-to-spirv convert-math-to-spirv convert-memref-to-spirv reconcile-unrealized-casts
+        arith-expand scf-for-to-while
     """,
     (15, None): """
         convert-cf-to-spirv convert-func-to-spirv convert-scf-to-cf convert-tensor-to-spirv
         spirv-canonicalize-gl spirv-unify-aliased-resource
     """,
-    (16, None): "map-memref-spirv-storage-class spirv-webgpu-prepare",
+    (16, None): """
+        affine-expand-index-ops fold-memref-alias-ops map-memref-spirv-storage-class spirv-webgpu-prepare
+    """,
     (17, None): "convert-complex-to-spirv convert-ub-to-spirv",
-    (19, None): "convert-index-to-spirv convert-to-llvm spirv-attach-target",
-    (22, None): "spirv-promote-to-replicated-constants",
+    (19, None): "convert-index-to-spirv convert-to-llvm scf-forall-to-for spirv-attach-target",
+    (22, None): """
+        scf-parallel-for-to-nested-fors spirv-promote-to-replicated-constants test-spirv-vector-unrolling
+    """,
 })  # fmt: skip
 """The passes that spvcheck runs or has to tell apart."""
 

@@ -9,7 +9,7 @@ MAP_SPACES = "map-memref-spirv-storage-class"
 DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "scf", "cf", "func")
 """In pass order: the tensor pass needs its constants unconverted, and the scf pass converts much else."""
 
-_WITH_EMULATION_OPTION = ("tensor", "arith", "func")
+_WITH_EMULATION_OPTION = ("tensor", "arith", "cf", "func")
 _NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false emulate-unsupported-float-types=false}"
 
 

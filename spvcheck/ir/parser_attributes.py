@@ -44,6 +44,12 @@ def read_layout(scanner: Scanner, shape: tuple[Size, ...] | None) -> tuple[bool,
     return True, strided
 
 
+def read_affine_map(text: str) -> AffineLayout:
+    scanner = Scanner(text, "affine map")
+    scanner.expect("affine_map")
+    return _AffineReader(scanner).map()
+
+
 def read_space(scanner: Scanner) -> MemorySpace:
     start, name = scanner.position, scanner.peek_word()
     if scanner.at_digit() or scanner.at("-"):

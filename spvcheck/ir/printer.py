@@ -7,12 +7,14 @@ from spvcheck.ir.program import Attributes, Block, Operation, Region, Value, sig
 
 REGION, REGION_WITH_ARGUMENTS = "\0", "\1"
 """In an op's custom form, each stands for its next region. The second also declares the entry's arguments."""
+FIRST_REGION = "\2"
+"""Stands for the first region, where the custom form has it after the others."""
 
 CustomForm = Callable[[Operation], str | None]
 """An op's text from its name on, with values as `str` prints them; or None, for generic form."""
 
 _VALUE = re.compile(r"%v(\d+)")
-_REGIONS = re.compile(f"([{REGION}{REGION_WITH_ARGUMENTS}])")
+_REGIONS = re.compile(f"([{REGION}{REGION_WITH_ARGUMENTS}{FIRST_REGION}])")
 
 
 def text_of(op: Operation, custom: CustomForm) -> str:
@@ -46,8 +48,9 @@ class _Printer:
         text = _VALUE.sub(lambda found: self._name(int(found[1])), text)
         if op.regions:
             parts = _REGIONS.split(text)
+            regions = (*op.regions[1:], op.regions[0]) if FIRST_REGION in text else op.regions
             parts[1::2] = (
-                self.region(one, indent, mark) for one, mark in zip(op.regions, parts[1::2], strict=False)
+                self.region(one, indent, mark) for one, mark in zip(regions, parts[1::2], strict=False)
             )
             text = "".join(parts)
         return f"{head}{text}\n"

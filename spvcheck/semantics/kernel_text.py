@@ -7,6 +7,7 @@ from spvcheck.ir.kernel import ENTRY
 from spvcheck.ir.printer import text_of
 from spvcheck.ir.program import Operation, function, listed, module
 from spvcheck.ir.target import Target
+from spvcheck.semantics.function_blocks import opened
 from spvcheck.semantics.host_buffers import Program
 from spvcheck.semantics.ops import custom_form
 
@@ -20,7 +21,7 @@ def gpu_module(program: Program, target: Target) -> Operation:
     block = replace(plain.entry, ops=(*plain.entry.body, Operation("gpu.return")))
     kernel = replace(plain, name="gpu.func", regions=((block,),))
     inner = Operation("gpu.module", properties=(("sym_name", '"kernels"'),)).holding(
-        [*program.callees, kernel]
+        map(opened, [*program.callees, kernel])
     )
     return module([inner], (("gpu.container_module", ""), ("spirv.target_env", str(target))))
 
@@ -29,7 +30,7 @@ def function_module(program: Program, target: Target) -> Operation:
     abi = "{{spirv.interface_var_abi = #spirv.interface_var_abi<(0, {})>}}"
     bindings = [] if target.is_kernel else [abi.format(number) for number in range(len(program.buffers))]
     kernel = _entry_point(program, target, ("arg_attrs", f"[{listed(bindings)}]"))
-    return module([*program.callees, kernel], (("spirv.target_env", str(target)),))
+    return module(map(opened, [*program.callees, kernel]), (("spirv.target_env", str(target)),))
 
 
 def plain_function(program: Program) -> Operation:

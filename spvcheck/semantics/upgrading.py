@@ -3,15 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
+from itertools import count
 from math import prod
 
 from spvcheck.ir import program
 from spvcheck.ir.builtin import MemRefType, TensorType, Type
 from spvcheck.ir.kernel import extents, scalar_of
-from spvcheck.ir.program import Operation, defined_by, walk
+from spvcheck.ir.program import Operation, defined_by, next_id, walk
 from spvcheck.ir.rewriting import map_ops, map_types
+from spvcheck.semantics.function_blocks import enclosed
 from spvcheck.semantics.ops import ENTRIES, is_well_typed
 from spvcheck.semantics.ops.attributes import Attribute, Variant
+from spvcheck.semantics.ops.branches import MOST_BLOCKS
 from spvcheck.semantics.ops.definition import OpDef
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
@@ -38,10 +41,12 @@ def upgraded(
     """Its callees, and last the function, with just their bodies. Raises UnmodelledError."""
     done: dict[str, Operation] = {}
     sizes: dict[str, int] = {}
+    ids = count(next_id(function, *functions.values()))
 
     def visit(one: Operation, callers: tuple[str, ...]) -> None:
-        for branch in (region[0].ops[-1] for op in walk(one) for region in op.regions if len(region) > 1):
-            raise UnmodelledOpError(f"it branches between blocks with {branch.name}", branch)
+        if len(one.blocks) > MOST_BLOCKS:
+            raise UnmodelledError(f"it has over {MOST_BLOCKS} blocks")
+        one = enclosed(one, ids)
         for op in walk(*one.entry.body):
             if op.name not in _entries(release):
                 raise UnmodelledOpError(f"the reference does not model {op.name}", op)
@@ -82,6 +87,7 @@ def _op(op: Operation, release: int) -> Operation:
     attribute = _attribute(entry.name, release)
     try:
         made = entry.make(op.operands, op.results, attribute and attribute.of(op), op.regions)
+        made = replace(made, successors=op.successors)
     except ValueError:
         made = None
     known = {*_PROMISES, *(attribute.names if attribute else ()), *dict(made.properties if made else ())}

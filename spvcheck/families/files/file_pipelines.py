@@ -7,6 +7,7 @@ from dataclasses import replace
 from spvcheck.compilers import shell
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Serialize, Step
 from spvcheck.compilers.releases import Release
+from spvcheck.families import preparation
 from spvcheck.families.files.file_case import (
     FileCase,
     entry_point_abi,
@@ -36,16 +37,23 @@ def choices(
     Plain functions become a binary only if one is an entry point, or as a `library`.
     """
     ops = list(walk(module))
-    names = {release.unspell(op.name) for op in ops}
-    dialects = {name.partition(".")[0] for name in names}
+    ways = dict.fromkeys(preparation.prepared(ops, release, optional=more) for more in (False, True))
+    found = (steps for way in ways for steps in _choices(module, release, way, emulate, library))
+    return list(dict.fromkeys(found))
+
+
+def _choices(
+    module: Operation, release: Release, way: preparation.Prepared, emulate: bool, library: bool
+) -> list[Steps]:
+    ops, (first, dialects) = list(walk(module)), way
     opencl = "Kernel" in (target_text(module) or "")
     mapping = space_mapping(release, opencl=opencl)
 
     def run(*passes: str) -> Step:
         if not release.kernels and not any("(" in name for name in passes):
             # Here some conversions run on functions, and only as flags are they nested for us.
-            flags = (re.sub(r"\{(.*)\}", r"=\1", release.pipeline(name).partition("=")[2]) for name in passes)
-            return Optimize(tuple(f"--{flag}" for flag in flags if release.has_pass(flag)))
+            flags = map(release.flag, passes)
+            return Optimize(tuple(flag for flag in flags if release.has_pass(flag.lstrip("-"))))
         return Optimize((release.pipeline(*passes),))
 
     def passes_of(wanted: set[str]) -> list[str]:
@@ -56,11 +64,12 @@ def choices(
     found: list[Steps] = []
     if on_device:
         finishing = f"gpu.module({_FINISHING})" if opencl and release.kernel_module_nested else _FINISHING
-        beyond = passes_of(dialects & {"tensor", "complex", "math", "index", "func"})
-        for before in ([], [f"gpu.module({','.join(beyond)})"])[: 1 + bool(beyond)]:
-            found.append(
-                (run(*(mapping if opencl else []), *before, "convert-gpu-to-spirv", finishing), *TO_BINARY)
-            )
+        beyond = {"tensor", "complex", "math", "index", "func", "ub", "cf"}
+        older = set() if release.gpu_pass_lowers_scf_and_vector else {"scf", "vector"}
+        for wanted in (set(), dialects & beyond, dialects & (beyond | older)):
+            before = [f"gpu.module({','.join(passes)})"] if (passes := passes_of(wanted)) else []
+            mapped = mapping if opencl or wanted & older else []
+            found.append((run(*first, *mapped, *before, "convert-gpu-to-spirv", finishing), *TO_BINARY))
     if written := [op for op in ops if is_spirv_module(op)]:
         found += _for_spirv_modules(written, release)
     # Beside a kernel, functions are the host's or its callees.
@@ -69,8 +78,8 @@ def choices(
         entry = library or any(map(entry_point_abi, ops))
         rest = (wrap, run(_FINISHING), *TO_BINARY) if entry and not on_device else ()
         for wanted in (dialects | {"arith", "func"}, dialects | set(DIALECTS) - {"scf", "cf", "ub"}):
-            found.append((run(*mapping, *passes_of(wanted), "reconcile-unrealized-casts"), *rest))
-    return list(dict.fromkeys(found))
+            found.append((run(*first, *mapping, *passes_of(wanted), "reconcile-unrealized-casts"), *rest))
+    return found
 
 
 def _for_spirv_modules(modules: list[Operation], release: Release) -> list[Steps]:

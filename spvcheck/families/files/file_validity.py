@@ -7,6 +7,7 @@ from spvcheck.compilers.recipe import CutModule, Optimize, Serialize, WrapModule
 from spvcheck.families.files import authorship, runline
 from spvcheck.families.files.file_case import FileCase, read_target, target_text
 from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.program import walk
 from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.oracles import triple, validity
 from spvcheck.oracles.oracle import Context, Oracle
@@ -48,7 +49,9 @@ class ValidFile(Oracle[FileCase]):
         target = read_target(target_text(case.module)) or _declared(trace.binary)
         if authorship.is_written(case.module):
             return triple.judge(trace.binary, target, toolchain, deduced=authorship.deduces(case)).judgements
-        return validity.examine(trace.binary, target, toolchain).judgements
+        branches = any(op.successors for op in walk(case.module))
+        branches |= "convert-scf-to-cf" in dict(runline.passes(case.steps))
+        return validity.examine(trace.binary, target, toolchain, branches=branches).judgements
 
 
 def _declared(data: bytes) -> Target:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from spvcheck.compilers.recipe import Step
+from spvcheck.families import preparation
 from spvcheck.families.files import runline
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
@@ -39,10 +40,14 @@ def applied(case: KernelCase, steps: Sequence[Step]) -> KernelCase:
     if None in conversions.values():
         raise UnmodelledError("kernels are not run through convert-to-spirv")
     lowered = {one for name in conversions.values() for one in (name, *_ALSO_LOWERS.get(name, ()))}
+    ahead = [name for name, _ in passes[: min(conversions)]]
     for op in case.operations:
+        dialect = entry_of(op).dialect
+        if preparation.is_rewritten(op, ahead):
+            continue
         # Whichever pass takes a use of an arith constant takes the constant too.
-        if op.dialect not in lowered and (op.dialect, entry_of(op).kind) != ("arith", "constant"):
-            raise UnmodelledError(f"the passes do not lower {op.name}")
+        if dialect not in lowered and (dialect, entry_of(op).kind) != ("arith", "constant"):
+            raise UnmodelledError(f"the passes do not lower {entry_of(op).stands_for or op.name}")
     before = [f"--{name}={options}".rstrip("=") for name, options in passes[: min(conversions)]]
     after = [name for name, _ in passes[min(conversions) :] if not _CONVERSION.fullmatch(name)]
     if others := [name for name in after if not _AFTERWARDS.fullmatch(name)]:

@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from spvcheck.ir import cfg
 from spvcheck.ir.builtin import I32, INDEX, VectorType
-from spvcheck.ir.kernel import extents
-from spvcheck.ir.program import Operation, Region, Value
+from spvcheck.ir.kernel import extents, is_returnable
+from spvcheck.ir.program import Block, Operation, Region, Value
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.reference.assembler import enum
 from spvcheck.reference.emitting.emission import Emission, Lanes, Row, attribute
 from spvcheck.reference.emitting.integer_ops import PREDICATES
 from spvcheck.reference.emitting.scalars import Scalar, holder
+from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.ops.branches import Edge, edges, exits
+from spvcheck.semantics.ops.definition import equivalent_block
 from spvcheck.semantics.ops.launch import axis_of
 
 _BARRIER_SEMANTICS = ("AcquireRelease", "WorkgroupMemory", "UniformMemory")
@@ -59,6 +63,66 @@ def _if(e: Emission, op: Operation, condition: Lanes) -> tuple[Any, ...]:
     return results.load()
 
 
+def _switch(e: Emission, op: Operation, selector: Lanes) -> tuple[Any, ...]:
+    results, number = _Carried(e, op.results), selector.item()
+    half = 1 << e.case.options.index_width - 1
+
+    def choose(cases: Sequence[tuple[int, Region]]) -> None:
+        if not cases:
+            return results.store(e.region(op.regions[0], ()))
+        (case, region), *others = cases
+        matches = PREDICATES["eq"](number, e.constant(INDEX, case % (2 * half))).truth
+        return e.assembler.selection(
+            matches, [lambda: results.store(e.region(region, ())), partial(choose, others)]
+        )
+
+    choose([pair for pair in zip(attribute(op), op.regions[1:], strict=True) if -half <= pair[0] < half])
+    return results.load()
+
+
+def _blocks(e: Emission, op: Operation) -> tuple[Any, ...]:
+    """As a loop that runs the block whose number a variable holds, which makes any graph structured."""
+    region = cfg.reachable(op.regions[0])
+    numbers = {block.label: number for number, block in enumerate(region)}
+    arguments = {block.label: _Carried(e, block.arguments) for block in region}
+    live = {label: list(filter(is_returnable, values)) for label, values in cfg.live_out(region).items()}
+    saved = {label: _Carried(e, values) for label, values in live.items()}
+    results, current = _Carried(e, op.results), _Carried(e, [Value(0, I32)])
+    dominators = cfg.dominators(region)
+
+    def is_at(number: int, predicate: str = "eq") -> Any:
+        return PREDICATES[predicate](current.load()[0][0], e.constant(I32, number)).truth
+
+    def follow(edge: Edge) -> None:
+        arguments[edge.label].store(e.values[value] for value in edge.values)
+        current.store([e.constant(I32, numbers[edge.label])])
+
+    def run(block: Block) -> None:
+        for above in dominators[block.label]:
+            e.define(live[above.label], saved[above.label].load())
+        operands = e.region((block,), arguments[block.label].load())
+        saved[block.label].store(e.values[value] for value in live[block.label])
+        current.store([e.constant(I32, len(region))])
+        sides = [partial(follow, edge) for edge in edges(block.ops[-1])]
+        if sides[1:]:
+            e.assembler.selection(operands[0].item().truth, sides)
+        elif sides:
+            sides[0]()
+        elif block in exits(region):
+            results.store(operands)
+
+    current.store([e.constant(I32, 0)])
+    with e.assembler.loop() as go_on_if:
+        go_on_if(is_at(len(region), "ne"))
+        for number, block in enumerate(region):
+            e.assembler.selection(is_at(number), [partial(run, block), lambda: None])
+    return results.load()
+
+
+def _equivalent(equivalent: Any) -> Row:
+    return lambda e, op, *operands: e.region((equivalent_block(equivalent, op),), ())
+
+
 def _for(e: Emission, op: Operation, low: Lanes, high: Lanes, step: Lanes, *start: Lanes) -> tuple[Any, ...]:
     carried = _Carried(e, op.entry.arguments)
     carried.store((low, *start))
@@ -94,7 +158,10 @@ def _barrier(e: Emission, op: Operation) -> tuple[()]:
 
 
 ROWS: dict[str, Row] = {
+    **{name: _equivalent(op.equivalent) for name, op in ENTRIES.items() if op.equivalent},
+    "scf.execute_region": _blocks,
     "scf.if": _if,
+    "scf.index_switch": _switch,
     "scf.for": _for,
     "scf.while": _while,
     "func.call": lambda e, op, *operands: e.region(e.case.callees[op.callee].regions[0], operands),

@@ -45,16 +45,16 @@ class Emission:
         for op in ops:
             self._check_types(op)
             made = self.rows[op.name](self, op, *(self.values[operand] for operand in op.operands))
-            self._define(op.results, made if isinstance(made, tuple) else (made,))
+            self.define(op.results, made if isinstance(made, tuple) else (made,))
 
     def region(self, region: Region, arguments: Iterable[Any]) -> tuple[Any, ...]:
         """Emits a region of one block or none, and gives the operands of its terminator."""
         (block,) = region or (Block(),)
-        self._define(block.arguments, arguments)
+        self.define(block.arguments, arguments)
         self.emit(block.body)
         return tuple(self.values[value] for value in block.yields)
 
-    def _define(self, values: Sequence[Value], results: Iterable[Any]) -> None:
+    def define(self, values: Sequence[Value], results: Iterable[Any]) -> None:
         for value, made in zip(values, results, strict=True):
             self.values[value] = (
                 made if is_memref(value) else np.reshape(np.asarray(made), extents(value.type))

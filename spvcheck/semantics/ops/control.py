@@ -1,33 +1,35 @@
 """Branches, loops and calls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from spvcheck.ir.builtin import I1, I32, INDEX, FloatType, IndexType, IntegerType, Type
 from spvcheck.ir.kernel import is_returnable, scalar_of
-from spvcheck.ir.printer import REGION, REGION_WITH_ARGUMENTS
+from spvcheck.ir.printer import FIRST_REGION, REGION, REGION_WITH_ARGUMENTS
 from spvcheck.ir.program import Attributes, Operation, Region, Value, listed, signature, types_of
-from spvcheck.semantics.ops.attributes import Variant
+from spvcheck.semantics.ops.attributes import Integers, Variant
 from spvcheck.semantics.ops.definition import Bits, Form, OpDef, moving, wrap
 from spvcheck.semantics.ops.integers import choose
 from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, either, held
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import type_list
 from spvcheck.semantics.symbolic.bitvectors import wraps
-from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, any_of
 
 _UNSIGNED = Variant("unsignedCmp", {"": None, "unsigned": ""})
 _INTEGER_LOOPS = Form("integer loops", 17, "scf.for %k = %x to %x step %x : i32 {\n}")
 _UNSIGNED_LOOPS = Form("unsigned loops", 22, "scf.for unsigned %k = %x to %x step %x : i32 {\n}")
-_YIELD = "scf.yield"
+_CASES = Integers(("cases",))
+YIELD = "scf.yield"
 
 
-def _carried(b: Builder, counts: Sequence[int]) -> list[Type]:
+def carried_types(b: Builder, counts: Sequence[int]) -> list[Type]:
     return [b.shaped(b.scalar()) for _ in range(b.pick(counts))]
 
 
-def _any_of(b: Builder, types: Sequence[Type]) -> list[Value]:
+def any_values(b: Builder, types: Sequence[Type]) -> list[Value]:
     return [b.value(type_) for type_ in types]
 
 
@@ -35,17 +37,17 @@ def _merge(where: Array, new: Sequence[Array], old: Sequence[Array]) -> list[Arr
     return [choose(where, yes, no) for yes, no in zip(new, old, strict=True)]
 
 
-def _arrow(op: Operation) -> str:
+def arrow(op: Operation) -> str:
     return f" -> ({type_list(op.results)})" if op.results else ""
 
 
-def _bindings(names: Sequence[Value], values: Sequence[Value]) -> str:
+def bindings(names: Sequence[Value], values: Sequence[Value]) -> str:
     return listed(f"{name} = {value}" for name, value in zip(names, values, strict=True))
 
 
 def _build_if(b: Builder, op: OpDef) -> None:
-    types, condition = _carried(b, (1, 2, 1, 0)), b.value(I1)
-    regions = [b.region([], lambda: _any_of(b, types), _YIELD) for _ in range(2)]
+    types, condition = carried_types(b, (1, 2, 1, 0)), b.value(I1)
+    regions = [b.region([], lambda: any_values(b, types), YIELD) for _ in range(2)]
     b.emit(op.name, [condition], types, regions=regions)
 
 
@@ -64,7 +66,38 @@ def _prove_if(m: Prover, op: Operation, condition: Array) -> list[Array]:
     return _either(taken, m.run(op.regions[0], [], taken), m.run(op.regions[1], [], ~taken))
 
 
-def _advanced(b: Builder, carried: Value, counter: Value) -> Value:
+def _build_switch(b: Builder, op: OpDef) -> None:
+    types, cases = carried_types(b, (1, 2, 1, 0)), b.pick(((0, 1), (2,), (3, -1, 1), (), (-2, 0, 2, 1)))
+    selector = b.value(INDEX, (-2, 3))
+    regions = [b.region([], lambda: any_values(b, types), YIELD) for _ in range(1 + len(cases))]
+    b.emit(op.name, [selector], types, cases, regions)
+
+
+def _spell_switch(op: Operation) -> str:
+    results = f" -> {type_list(op.results)}" if op.results else ""
+    cases = "".join(f" case {case} {REGION}" for case in _CASES.of(op))
+    return f"{op.operands[0]}{results}{cases} default {FIRST_REGION}"
+
+
+def _switch(m: Machine, op: Operation, selector: Array) -> list[Array]:
+    number = Bits(m.demanded(selector), m.width(INDEX)).s
+    matches = [np.asarray(number == case, bool) for case in _CASES.of(op)]
+    results = m.run(op.regions[0], [], ~np.any([np.zeros(len(number), bool), *matches], axis=0))
+    for match, region in zip(matches, op.regions[1:], strict=True):
+        results = _merge(match, m.run(region, [], match), results)
+    return results
+
+
+def _prove_switch(m: Prover, op: Operation, selector: Array) -> list[Array]:
+    (number,), half = m.demanded(selector), 1 << m.width(INDEX) - 1
+    matches = [number.eq(case % (2 * half)) if -half <= case < half else FALSE for case in _CASES.of(op)]
+    results = m.run(op.regions[0], [], ~any_of(matches))
+    for match, region in zip(matches, op.regions[1:], strict=True):
+        results = _either(match, m.run(region, [], match), results)
+    return results
+
+
+def advanced(b: Builder, carried: Value, counter: Value) -> Value:
     """Most often a running sum, in which an iteration too many or a wrong counter shows."""
     scalar = scalar_of(carried.type)
     floating = isinstance(scalar, FloatType)
@@ -86,18 +119,16 @@ def _build_for(b: Builder, op: OpDef) -> None:
     crossing = ((seam - 3, seam - 1), (-seam, 3 - seam)) if seam or not reading else ((0, 1), (4, 7))
     ranges = (*b.pick((((0, 1), (2, 5)), crossing, crossing, ((0, 2), (0 if reading else -1, 5)))), (1, 3))
     bounds = [b.value(counter, within) for within in ranges]
-    types = [*_carried(b, (1, 2, 1, 3, 0)), *b.pick(((), (counter,)))]
-    start = _any_of(b, types)
-    body = b.region(
-        [counter, *types], lambda at, *carried: [_advanced(b, one, at) for one in carried], _YIELD
-    )
+    types = [*carried_types(b, (1, 2, 1, 3, 0)), *b.pick(((), (counter,)))]
+    start = any_values(b, types)
+    body = b.region([counter, *types], lambda at, *carried: [advanced(b, one, at) for one in carried], YIELD)
     b.emit(op.name, [*bounds, *start], types, reading, [body])
 
 
 def _spell_for(op: Operation) -> str:
     (counter, *carried), (low, high, step, *start) = op.entry.arguments, op.operands
     header = f"{'unsigned ' if _UNSIGNED.of(op) else ''}{counter} = {low} to {high} step {step}"
-    header += f" iter_args({_bindings(carried, start)}){_arrow(op)}" if carried else ""
+    header += f" iter_args({bindings(carried, start)}){arrow(op)}" if carried else ""
     return header + ("" if counter.type == INDEX else f" : {counter.type}") + f" {REGION}"
 
 
@@ -132,27 +163,26 @@ def _prove_for(m: Prover, op: Operation, *operands: Array) -> list[Array]:
 
 def _build_while(b: Builder, op: OpDef) -> None:
     """A counter makes it end. The two regions may carry different types."""
-    before = _carried(b, (1, 0, 2))
-    after = before if b.pick((True, False)) else _carried(b, (1, 2))
-    start, limit = [b.value(I32, (0, 1)), *_any_of(b, before)], b.value(I32, (0, 4))
+    before = carried_types(b, (1, 0, 2))
+    after = before if b.pick((True, False)) else carried_types(b, (1, 2))
+    start, limit = [b.value(I32, (0, 1)), *any_values(b, before)], b.value(I32, (0, 4))
 
     def test(counter: Value, *_: Value) -> list[Value]:
         (going,) = b.emit("arith.cmpi", [counter, limit], [I1], "slt")
         if b.pick((False, False, True)):
             (going,) = b.emit("arith.andi", [going, b.value(I1)], [I1])
-        return [going, counter, *_any_of(b, after)]
+        return [going, counter, *any_values(b, after)]
 
     def advance(counter: Value, *_: Value) -> list[Value]:
-        return [*b.emit("arith.addi", [counter, b.constant(I32, 1)], [I32]), *_any_of(b, before)]
+        return [*b.emit("arith.addi", [counter, b.constant(I32, 1)], [I32]), *any_values(b, before)]
 
-    regions = [b.region([I32, *before], test, "scf.condition"), b.region([I32, *after], advance, _YIELD)]
+    regions = [b.region([I32, *before], test, "scf.condition"), b.region([I32, *after], advance, YIELD)]
     b.emit(op.name, start, [I32, *after], regions=regions)
 
 
 def _spell_while(op: Operation) -> str:
-    bindings = _bindings(op.entry.arguments, op.operands)
     types = signature(types_of(op.operands), types_of(op.results))
-    return f"({bindings}) : {types} {REGION} do {REGION_WITH_ARGUMENTS}"
+    return f"({bindings(op.entry.arguments, op.operands)}) : {types} {REGION} do {REGION_WITH_ARGUMENTS}"
 
 
 def _while(m: Machine, op: Operation, *start: Array) -> list[Array]:
@@ -181,14 +211,14 @@ def _prove_while(m: Prover, op: Operation, *start: Array) -> list[Array]:
 
 
 def _build_call(b: Builder, op: OpDef) -> None:
-    results = _carried(b, (1, 1, 1, 0, 2) if b.unrestricted else (1,))
-    types = [*results, *_carried(b, (1, 0, 2))]
-    operands = _any_of(b, types)
-    b.emit(op.name, operands, results, b.function(types, lambda *_: _any_of(b, results)))
+    results = carried_types(b, (1, 1, 1, 0, 2) if b.unrestricted else (1,))
+    types = [*results, *carried_types(b, (1, 0, 2))]
+    operands = any_values(b, types)
+    b.emit(op.name, operands, results, b.function(types, lambda *_: any_values(b, results)))
 
 
 class _Callee:
-    names = ("callee",)
+    names = ("callee", "no_inline", "arg_attrs", "res_attrs")
 
     def of(self, op: Operation) -> str:
         return op.callee
@@ -207,6 +237,18 @@ def _flows(region: Region, arguments: Sequence[Type], yields: Sequence[Type]) ->
 def _verify_if(op: Operation) -> bool:
     branches = (region for region in op.regions if region or op.results)
     return types_of(op.operands) == [I1] and all(_flows(one, [], types_of(op.results)) for one in branches)
+
+
+def _verify_switch(op: Operation) -> bool:
+    fits = types_of(op.operands) == [INDEX] and len(op.regions) == 1 + len(_CASES.of(op))
+    return fits and all(_flows(region, [], types_of(op.results)) for region in op.regions)
+
+
+def _fewer_cases(op: Operation) -> Iterator[Operation]:
+    cases = _CASES.of(op)
+    for place in range(len(cases)):
+        kept = _CASES.written(cases[:place] + cases[place + 1 :], ())
+        yield replace(op, properties=kept, regions=op.regions[: place + 1] + op.regions[place + 2 :])
 
 
 def _verify_for(op: Operation) -> bool:
@@ -228,13 +270,29 @@ def _no_iterations(op: Operation, bounds: Sequence[Bits] | None) -> list[str]:
 OPS = [
     OpDef(
         "scf.if",
-        lambda op: f"{op.operands[0]}{_arrow(op)} {REGION}" + (f" else {REGION}" if op.regions[1] else ""),
+        lambda op: f"{op.operands[0]}{arrow(op)} {REGION}" + (f" else {REGION}" if op.regions[1] else ""),
         _verify_if,
         _build_if,
         _if,
         _prove_if,
         "control",
         controls=lambda op: op.operands,
+    ),
+    OpDef(
+        "scf.index_switch",
+        _spell_switch,
+        _verify_switch,
+        _build_switch,
+        _switch,
+        _prove_switch,
+        "control",
+        _CASES,
+        controls=lambda op: op.operands,
+        plainer=_fewer_cases,
+        features=lambda op: ["a negative case"] * any(case < 0 for case in _CASES.of(op)),
+        uses=1,
+        since=16,
+        converted_since=22,
     ),
     OpDef(
         "scf.for",
