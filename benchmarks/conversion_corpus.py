@@ -2,10 +2,11 @@
 
     python benchmarks/conversion_corpus.py [NAME ...]
 
-A NAME is a file of benchmarks/conversions/ without its suffix, or the path of a file like them: its name starts
-with the dialect that its RUN line converts. Only what the compiler accepts counts. Reduction is left out.
+A NAME is a file of benchmarks/conversions/ without its suffix, or the path of a file like them, whose name
+starts with the dialect that its RUN line converts. Only what the compiler accepts counts. Nothing is reduced.
 """
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from pathlib import Path
 from command import parser_for, run
 
 from spvcheck.cli import options
-from spvcheck.compilers.recipe import Optimize
+from spvcheck.compilers.recipe import Optimize, Step
 from spvcheck.families.files import reading, runline
 from spvcheck.families.files.file_case import FileCase, is_kernel
 from spvcheck.families.files.reading import GENERIC, Chunk
@@ -26,6 +27,7 @@ from spvcheck.userfiles.inspection import Examined
 
 FOLDER = Path(__file__).with_name("conversions")
 GOAL = 0.9
+REACHED = ("proved", "refuted", "tested")
 DECLINED, FAILED, NOT_RUN = "declined", "stopped by a fault", "not run"
 
 
@@ -33,15 +35,17 @@ DECLINED, FAILED, NOT_RUN = "declined", "stopped by a fault", "not run"
 class Row:
     name: str
     outcome: str
-    """`proved`, `tested`, or one of the three above."""
+    """One of those above."""
     reason: str
+
+
+def _steps(chunk: Chunk) -> tuple[Step, ...]:
+    return runline.steps_of([shlex.split(chunk.run_lines.partition("RUN:")[2].partition("|")[0])])
 
 
 def accepted(units: list[tuple[Chunk, Unit]], dialect: str, toolchain: Toolchain) -> list[bool]:
     """Whether the RUN line's passes take each unit alone, and leave no op of the dialect in a function."""
-    cases = [
-        FileCase(unit.module, (*runline.read(chunk.run_lines), Optimize((GENERIC,)))) for chunk, unit in units
-    ]
+    cases = [FileCase(unit.module, (*_steps(chunk), Optimize((GENERIC,)))) for chunk, unit in units]
     return [
         not trace.halt and (is_kernel(unit.op) or f'"{dialect}.' not in str(trace.outputs[-1]))
         for (_, unit), trace in zip(units, toolchain.mlir.run([one.recipe for one in cases]), strict=True)
@@ -51,6 +55,8 @@ def accepted(units: list[tuple[Chunk, Unit]], dialect: str, toolchain: Toolchain
 def _outcome(examined: Examined, answer: Checked) -> tuple[str, str]:
     if examined.checked != "compiled":
         return examined.checked, ""
+    if examined.run and examined.run.proof and examined.run.proof["answer"] == "refuted":
+        return "refuted", ""
     if answer.faults:
         return FAILED, answer.faults[0].message
     return NOT_RUN, "; ".join(dict.fromkeys(skip.reason for skip in answer.skips))
@@ -87,9 +93,9 @@ def main() -> int:
             total += counts
             print(f"{path.stem}: {', '.join(f'{n} {outcome}' for outcome, n in sorted(counts.items()))}")
             for row in rows:
-                if row.outcome not in ("proved", "tested"):
+                if row.outcome not in REACHED:
                     print(f"  @{row.name}: {row.outcome}: {row.reason[:240]}".rstrip(": "), flush=True)
-    reached, taken = total["proved"] + total["tested"], total.total() - total[DECLINED]
+    reached, taken = sum(total[outcome] for outcome in REACHED), total.total() - total[DECLINED]
     print(f"The compiler accepts {taken} of {total.total()}. Of those, {reached} are run or proved: ", end="")
     print(f"{reached / max(taken, 1):.0%}, with {total['proved']} proved. A fault stops {total[FAILED]}.")
     return int(reached < GOAL * taken)

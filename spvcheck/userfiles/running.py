@@ -182,8 +182,6 @@ def _wrapped(unit: Unit, request: Request, toolchain: Toolchain) -> Run:
     except UnmodelledError as error:
         op = error.op if isinstance(error, UnmodelledOpError) else None
         return Run(skips=[Skip("inconclusive", f"not run: {error}")], stopped_at=op)
-    if not (wrapped.kernel.ops or wrapped.kernel.arguments):
-        return Run()
     return Run(replace(wrapped.kernel, prove=request.prove), wrapped, not is_kernel(unit.op))
 
 

@@ -13,12 +13,12 @@ from spvcheck import families
 from spvcheck.compilers.recipe import Step
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
-from spvcheck.families.files import changes, given_passes, grids, hosting, source_names
+from spvcheck.families.files import changes, completing, given_passes, grids, hosting, source_names
 from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.npz import Supplied
 from spvcheck.families.files.units import Unit, runnable
 from spvcheck.ir import program
-from spvcheck.ir.builtin import F32, I1, I32, INDEX, MemRefType, OpaqueType, TensorType, Type
+from spvcheck.ir.builtin import F32, I1, I8, I32, INDEX, MemRefType, OpaqueType, TensorType, Type
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import (
     ENTRY,
@@ -37,7 +37,8 @@ from spvcheck.ir.program import Operation, Value, defined_by, used_in, walk
 from spvcheck.ir.rewriting import function_type, map_ops, map_types, map_values
 from spvcheck.oracles.array_layout import is_valid
 from spvcheck.oracles.positions import Undecided
-from spvcheck.reference import spaces
+from spvcheck.reference import layout, spaces
+from spvcheck.reference.elements import is_f8
 from spvcheck.reference.requirements import is_emulated
 from spvcheck.semantics import dataflow
 from spvcheck.semantics.inputs import pools
@@ -46,6 +47,7 @@ from spvcheck.semantics.ops import ENTRIES, OpWriter, entry_of
 from spvcheck.semantics.ops.launch import AXES
 from spvcheck.semantics.ops.memory import BUFFER, UNIFORM, WORKGROUP, allocator_of
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.ops.syntax import lanes_of, like
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.semantics.upgrading import upgraded
 
@@ -57,6 +59,7 @@ _SPACES: dict[str | None, int | None] = {
     "CrossWorkgroup": None,
 }
 _STATIC = "a static size in the place of a dynamic one"
+_SILENT = "no printing"
 _MISFITS = (ValueError, LookupError, TypeError, AssertionError, ArithmeticError, AttributeError)
 
 
@@ -78,13 +81,27 @@ class Wrapped:
 
 def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: bool = True) -> Wrapped:
     """`steps` are the user's own, if any. Raises UnmodelledError."""
+    try:
+        return _wrap(unit, release, steps, emulate=emulate)
+    except UnmodelledError:
+        plainer, numbers = completing.without_unused_arguments(unit)
+        if not numbers or unit.inputs:
+            raise
+    wrapped = _wrap(plainer, release, steps, emulate=emulate)
+    changed = [f"argument {number} is unused, and became an i32" for number in numbers]
+    return replace(wrapped, changes=(*wrapped.changes, *changed), swaps=(*wrapped.swaps, *changed))
+
+
+def _wrap(unit: Unit, release: Release, steps: Sequence[Step], *, emulate: bool) -> Wrapped:
     if unit.target is None:
         raise UnmodelledError("the reference does not know all of its target")
     if not release.kernels:
         raise UnmodelledError(f"kernels do not run on MLIR {release.major}")
     try:
         route: Route = "gpu" if is_kernel(unit.op) else "lean"
-        written = KernelCase(functions_of(unit, release), runnable(unit.target), Options(emulate), route)
+        whole = KernelCase(functions_of(unit, release), runnable(unit.target), Options(emulate), route)
+        written = completing.without_printing(whole)
+        silenced = (_SILENT,) * (len(written.operations) < len(whole.operations))
         written = given_passes.applied(written, steps) if steps else written
         written = _supplied(written, unit.inputs) if unit.inputs else written
         single = _Wrapper(unit, replace(written, launch=Launch(unit.workgroup))).case()
@@ -96,7 +113,7 @@ def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: b
         if _STATIC in limits and case.launch != Launch():
             wider = replace(case, launch=Launch(unit.workgroup, grids.choices(unit, case)[0]))
             case = wider if _runs(wider) else case
-        case = grids.with_lengths(case)
+        case, limits = grids.with_lengths(case), (*limits, *silenced)
         _refuse_undefined_memory(case)
         families.load("kernels").recipe(case, release)
         now = {value.id: value for value in case.arguments}
@@ -110,7 +127,7 @@ def wrap(unit: Unit, release: Release, steps: Sequence[Step] = (), *, emulate: b
             ),
             tuple(changes.swaps(unit, written, case)),
             tuple(now.get(value.id, value) for value in written.arguments[: len(function_type(unit.op)[0])]),
-            _origins(unit.op, written.function),
+            _origins(unit.op, whole.function),
         )
     except (*_MISFITS, Undecided) as error:
         names = ", ".join(sorted({op.name for block in unit.op.blocks for op in walk(*block.body)}))
@@ -207,6 +224,8 @@ def _variants(choices: list[KernelCase]) -> Iterator[tuple[KernelCase, tuple[str
         # Several free indices that add up to a subscript are seldom all small at once.
         ranges = {value.id: (0, 1) for value in case.arguments if value.type == INDEX} | dict(case.ranges)
         yield replace(roomy, ranges=by_value(ranges)), (*static, "index arguments of 0 or 1")
+    if choices[0].launch == Launch():
+        yield completing.with_filled_allocations(choices[0]), ("its allocations filled from inputs",)
     if choices[0].launch == Launch() and (hosted := hosting.hosted(choices[0])).ops:
         yield hosted, ("spvcheck's own loads and stores in the place of those at constant indices",)
 
@@ -217,8 +236,10 @@ def _limits(case: KernelCase, run: KernelCase) -> Iterator[str]:
         yield "one value of each tensor"
     if any(prod(extents(value.type)) > MOST_SHOWN_ELEMENTS for value in tensors):
         yield f"only the first {MOST_SHOWN_ELEMENTS} elements of a tensor compared"
-    if any(map(is_memref, case.results)):
+    if any(is_memref(value) and value not in _views(case) for value in case.results):
         yield "no returned memref compared"
+    if _views(case).intersection((*case.results, *_unused(case))):
+        yield "only the first elements of a view compared"
     if run.launch == Launch() and any(entry_of(op).kind == "launch" and op.results for op in case.operations):
         yield "a launch of one invocation"
 
@@ -227,6 +248,17 @@ def _unused(case: KernelCase) -> list[Value]:
     """Tests of a conversion drop their results, which are then all that there is to look at."""
     used = used_in(*case.ops)
     return [value for op in case.ops for value in op.results if value not in used]
+
+
+def _views(case: KernelCase) -> set[Value]:
+    """The memrefs that its ops make of others, and whose elements lie at static strides and offsets."""
+    return {
+        value
+        for op in case.ops
+        for value in op.results
+        if isinstance(value.type, MemRefType) and entry_of(op).moves and any(map(is_memref, op.operands))
+        if (place := layout.strides_and_offset(value.type)) and None not in (*place[0], place[1])
+    }
 
 
 def _runs(case: KernelCase) -> bool:
@@ -249,12 +281,15 @@ class _Wrapper(OpWriter):
         self._unit, self._written = unit, written
         self._arguments: list[Value] = []
         self._results: list[Value] = []
+        self._renamed: dict[Value, Value] = {}
 
     def case(self) -> KernelCase:
         written, declared = self._written, len(function_type(self._unit.op)[0])
         for value in written.arguments[:declared]:
             self._take(value)
-        moved = {value: self._in_buffer(value) for value in self._arguments if is_memref(value)}
+        moved = self._renamed | {
+            value: self._in_buffer(value) for value in self._arguments if is_memref(value)
+        }
         # A gpu.func's workgroup and private memory follows its arguments.
         for value in written.arguments[declared:]:
             allocator = allocator_of(value.type)
@@ -275,8 +310,11 @@ class _Wrapper(OpWriter):
         return replace(written, module=module, ranges=by_value(ranges))
 
     def _take(self, value: Value) -> None:
-        """No buffer can pass a tensor in, so it is a constant."""
-        if not isinstance(value.type, TensorType):
+        """No buffer can pass a tensor in, so it is a constant. An 8-bit float comes as its bits."""
+        if is_f8(lanes_of(value)[1]):
+            self._arguments.append(Value(value.id, like(value.type, I8)))
+            self._renamed[value] = self.emit("arith.bitcast", self._arguments[-1:], value.type)
+        elif not isinstance(value.type, TensorType):
             self._arguments.append(value)
         elif None in (value.type.shape or ()) or not extents(value.type) or not prod(extents(value.type)):
             raise UnmodelledError(f"the reference does not model an argument of type {value.type}")
@@ -300,8 +338,15 @@ class _Wrapper(OpWriter):
             for place in islice(np.ndindex(*extents(value.type)), MOST_SHOWN_ELEMENTS):
                 indices = [self.emit("arith.constant", [], INDEX, [index]) for index in place]
                 self._hand_back(self.emit("tensor.extract", [value, *indices], value.type.element))
-        elif not is_memref(value):
+        elif is_f8(lanes_of(value)[1]):
+            self._results.append(self.emit("arith.bitcast", [value], like(value.type, I8)))
+        elif not isinstance(value.type, MemRefType):
             self._results.append(value)
+        elif value in _views(self._written):
+            sizes = [1 if size is None else size for size in value.type.shape or ()]
+            for place in islice(np.ndindex(*sizes), MOST_SHOWN_ELEMENTS):
+                indices = [self.emit("arith.constant", [], INDEX, [index]) for index in place]
+                self._hand_back(self.emit("memref.load", [value, *indices], value.type.element))
 
     def _hand_back_from_each(self, values: Sequence[Value]) -> None:
         """Each invocation stores them in elements of its own."""
