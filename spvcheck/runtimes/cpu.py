@@ -19,8 +19,8 @@ from spvcheck.ir.builtin import (
     with_lane,
 )
 from spvcheck.ir.kernel import KernelCase, extents, is_returnable, scalar_of, shape_of
-from spvcheck.ir.program import Operation, Value, function, listed, module, walk
-from spvcheck.ir.rewriting import map_types, map_values, rewrite
+from spvcheck.ir.program import Operation, Value, function, listed, module, next_id, walk
+from spvcheck.ir.rewriting import map_types, map_values, rewrite, substitute
 from spvcheck.runtimes import cpu_lowering
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.semantics import kernel_text
@@ -74,7 +74,7 @@ class Cpu(Runtime):
     def _contents(self, case: KernelCase, inputs: Sequence[Array], index_width: int) -> list[Array]:
         program, trials = expand(case), len(inputs[0]) if inputs else 0
         buffers = [replace(b, memref=Value(b.memref.id, _plain(b.memref.type))) for b in program.buffers]
-        plain = module([*program.callees, kernel_text.plain_function(program)])
+        plain = _with_equivalents(module([*program.callees, kernel_text.plain_function(program)]))
         plain = rewrite(_with_plain_types(plain), partial(_expanded, OpWriter(plain)))
         plain = _unfoldable(plain)
         main = _Main(self.release.major)
@@ -104,6 +104,20 @@ def _numbers(buffer: Buffer, bits: Array, index_width: int) -> Array:
     if isinstance(scalar, FloatType):
         return format_of(scalar).from_bits(bits)
     return wrap(bits, index_width) if isinstance(scalar, IndexType) else bits
+
+
+def _with_equivalents(functions: Operation) -> Operation:
+    """Other ops in the place of affine ones, whose operands may not come from calls."""
+    ids, same = count(next_id(functions)), dict[Value, Value]()
+
+    def replaced(op: Operation) -> Sequence[Operation]:
+        if not (equivalent := entry_of(op).equivalent):
+            return [op]
+        block = equivalent(op, ids)
+        same.update(zip(op.results, (same.get(one, one) for one in block.yields), strict=True))
+        return block.body
+
+    return substitute(rewrite(functions, replaced), same)
 
 
 def _expanded(writer: OpWriter, op: Operation) -> list[Operation]:

@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from itertools import count
 
+from spvcheck.ir import cfg
 from spvcheck.ir.builtin import Type
-from spvcheck.ir.program import Block, Operation, Value, next_id, types_of
+from spvcheck.ir.program import Block, Operation, Region, Value, next_id, types_of
 from spvcheck.semantics.ops import (
+    affine_ops,
+    branches,
     casts,
     constants,
     control,
@@ -28,7 +31,7 @@ ENTRIES: dict[str, OpDef] = {
     for op in (
         *integers.OPS, *casts.OPS, *floats.OPS, *functions.OPS, *constants.OPS, *vectors.OPS, *slices.OPS,
         *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS, *launch.OPS, *structure.OPS,
-        *spirv_ops.OPS, printing.PRINTF,
+        *branches.OPS, *affine_ops.OPS, *spirv_ops.OPS, printing.PRINTF,
     )
 }  # fmt: skip
 OPS = {name: op for name, op in ENTRIES.items() if op.build}
@@ -83,13 +86,21 @@ def custom_form(op: Operation, release: int) -> str | None:
 
 
 def verifies(module: Operation) -> bool:
-    """For functions without branches: ops are well-typed, see their operands, and call earlier functions."""
+    """For functions of one block: ops are well-typed, see their operands, and call earlier functions."""
     earlier: dict[str, Block] = {}
     for function in module.entry.ops:
         if not function.is_function or not _block_verifies(function.entry, set(), earlier):
             return False
         earlier[function.symbol] = function.entry
     return True
+
+
+def _region_verifies(region: Region, outer: set[Value], functions: Mapping[str, Block]) -> bool:
+    above = cfg.dominators(region) if region[1:] else {}
+    return all(
+        _block_verifies(block, outer.union(*map(cfg.defined_in, above.get(block.label, ()))), functions)
+        for block in region
+    )
 
 
 def _block_verifies(block: Block, outer: set[Value], functions: Mapping[str, Block]) -> bool:
@@ -99,7 +110,7 @@ def _block_verifies(block: Block, outer: set[Value], functions: Mapping[str, Blo
             return False
         if op.callee and not _calls(op, functions.get(op.callee)):
             return False
-        if not all(_block_verifies(inner, visible, functions) for inner in op.blocks):
+        if not all(_region_verifies(region, visible, functions) for region in op.regions):
             return False
         visible.update(op.results)
     return True
