@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from math import prod
 
 import numpy as np
@@ -23,7 +23,7 @@ from spvcheck.semantics.ops.memory import PUSH_CONSTANT
 from spvcheck.semantics.ops.reals import DTYPES, Array, format_of
 
 GUARD_BYTES = 64
-LARGEST_BYTES = 1 << 16
+LARGEST_BYTES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,15 @@ class HostBuffer:
     size: int
 
     @cached_property
-    def _gaps(self) -> int:
-        return (1 << 8 * self.size) - 1 - sum((1 << self.stored.width) - 1 << start for start in self.starts)
+    def _gaps(self) -> Array:
+        """For each byte, the bits that belong to no element."""
+        bits = np.ones(8 * self.size, np.uint8)
+        bits[self._places()] = 0
+        return np.packbits(bits, bitorder="little")
+
+    def _places(self) -> Array:
+        """A row of positions of bits for each scalar."""
+        return np.add.outer(np.array(self.starts, np.intp), np.arange(self.stored.width))
 
     def encode(self, bits: Array) -> list[bytes]:
         """One row of source bits for each trial. All else is guard bytes."""
@@ -46,30 +53,35 @@ class HostBuffer:
             bits = format_of(self.stored).to_bits(format_of(self.source).from_bits(bits))
         elif self.source_width > 1:
             bits = wrap(Bits(bits, self.source_width).s, self.stored.width)
-        wholes = (bits << np.array(self.starts, object)).sum(axis=1) | _guard(self.size) & self._gaps
-        return [whole.to_bytes(self.size, "little") for whole in wholes]
+        words = np.ascontiguousarray(bits, "<u8")[..., None].view(np.uint8)
+        wholes = np.tile(np.unpackbits(_guard(self.size), bitorder="little"), (len(bits), 1))
+        wholes[:, self._places()] = np.unpackbits(words, -1, self.stored.width, "little")
+        return [whole.tobytes() for whole in np.packbits(wholes, 1, "little")]
 
     def decode(self, contents: Sequence[bytes]) -> Array:
         """One row for each trial: the values of floats, and the bits of all else."""
-        wholes = np.array([[int.from_bytes(content, "little")] for content in contents], object)
-        bits = wrap(wholes >> np.array(self.starts, object), self.stored.width)
+        wholes = np.unpackbits(self._rows(contents), 1, bitorder="little")
+        packed = np.packbits(wholes.take(self._places(), axis=1), -1, "little")
+        words = np.zeros((*packed.shape[:2], 8), np.uint8)
+        words[..., : packed.shape[2]] = packed
+        bits = words.view("<u8")[..., 0]
         if isinstance(self.stored, FloatType):
             return format_of(self.stored).from_bits(bits)
-        bits = wrap(bits != 0 if self.source_width == 1 else bits, self.source_width)
+        bits = wrap(bits != 0 if self.source_width == 1 else bits.astype(object), self.source_width)
         return format_of(self.source).from_bits(bits) if isinstance(self.source, FloatType) else bits
 
     def first_out_of_bounds(self, contents: Sequence[bytes]) -> tuple[int, int] | None:
         """The trial and the byte of the first change that belongs to no element."""
-        gaps, guard = self._gaps, _guard(self.size)
-        for trial, content in enumerate(contents):
-            if changed := (int.from_bytes(content, "little") ^ guard) & gaps:
-                return trial, ((changed & -changed).bit_length() - 1) // 8
-        return None
+        changed = (self._rows(contents) ^ _guard(self.size)) & self._gaps
+        return divmod(int(np.flatnonzero(changed)[0]), self.size) if changed.any() else None
+
+    def _rows(self, contents: Sequence[bytes]) -> Array:
+        return np.frombuffer(b"".join(contents), np.uint8).reshape(len(contents), self.size)
 
 
-@cache
-def _guard(size: int) -> int:
-    return random.Random(size).getrandbits(8 * size)
+@lru_cache(maxsize=64)
+def _guard(size: int) -> Array:
+    return np.frombuffer(random.Random(size).randbytes(size), np.uint8)
 
 
 @lru_cache(maxsize=512)
@@ -80,7 +92,11 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
         raise CannotRunError(f"{memref} is not declared as one array with a stride")
     slot, source, lanes = array.slot, scalar_of(memref), prod(extents(memref.element))
     stored = slot.element if isinstance(slot, VectorType) else slot
-    if not isinstance(stored, IntegerType | FloatType) or prod(extents(slot)) != lanes or stored.width < 8:
+    if (
+        not isinstance(stored, IntegerType | FloatType)
+        or prod(extents(slot)) != lanes
+        or not 8 <= stored.width <= 64
+    ):
         raise CannotRunError(f"{memref.element} is declared as {slot}")
     if isinstance(stored, FloatType) and not (isinstance(source, FloatType) and stored.name in DTYPES):
         raise CannotRunError(f"{memref.element} is declared as {slot}")
@@ -97,8 +113,10 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
     firsts = [8 * base + placed.bit(position) for position in positions]
     starts = tuple(first + lane * stored.width for first in firsts for lane in range(lanes))
     reach = base + max(array.length or 0, placed.slot(max(positions)) + 1) * array.stride
-    if reach > LARGEST_BYTES or array.stride * 8 < slot_bits:
-        raise CannotRunError(f"{memref} is declared too large, or with overlapping elements")
+    if reach > LARGEST_BYTES:
+        raise CannotRunError(f"{memref} takes {reach} bytes: the limit is {LARGEST_BYTES}")
+    if array.stride * 8 < slot_bits:
+        raise CannotRunError(f"{memref} is declared with overlapping elements")
     guard = 0 if declared.storage_class == "PushConstant" else GUARD_BYTES
     return HostBuffer(source, source_width, stored, starts, layout.round_up(reach + guard, 16))
 

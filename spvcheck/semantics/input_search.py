@@ -21,7 +21,7 @@ from spvcheck.semantics.symbolic.source import Source
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError
 
 ENOUGH_TRIALS = 8
-"""In which each scalar of the outputs is informative."""
+"""In which each scalar of the outputs is informative. Of a kernel that gets fewer, in half."""
 MOST_ROUNDS, TRIALS_PER_ROUND = 4, 32
 MOST_QUERIES, EFFORT, MOST_TERMS = 4, 400_000, 4000
 KEPT_SHARE = 0.6
@@ -57,12 +57,14 @@ def improved(case: KernelCase, first: Expectation, run: Run, most_trials: int) -
 def _lacks(rounds: Sequence[Expectation]) -> float:
     """How much the trials leave unchecked. It is 0 if they are good enough."""
     runnable = sum(int(one.runnable.sum()) for one in rounds)
-    wanted = max(ENOUGH_TRIALS, len(rounds[0].runnable) / 2)
+    count = len(rounds[0].runnable)
+    enough = ENOUGH_TRIALS if count >= ENOUGH_TRIALS else count / 2
+    wanted = max(enough, count / 2)
     lack = len(_unreached(rounds)) + max(0.0, 1 - runnable / wanted)
     for value in rounds[0].outputs:
         shown = sum(one.informative[value].sum(axis=0) for one in rounds)
         written = sum(one.written(value).sum(axis=0) for one in rounds)
-        lack += float(np.maximum(np.minimum(written, ENOUGH_TRIALS) - shown, 0).mean()) / ENOUGH_TRIALS
+        lack += float(np.maximum(np.minimum(written, enough) - shown, 0).mean()) / enough
         lack += all(value in one.unchecked for one in rounds)
     return lack
 
@@ -125,7 +127,10 @@ def _solved(case: KernelCase, rounds: Sequence[Expectation], most_trials: int) -
     """The best inputs so far, with those scalars changed that z3 names. In a launch, for one invocation."""
     wanted = [(id, TRUTHS[name]) for id, name in _unreached(rounds) if name in TRUTHS]
     is_stuck = not any(one.runnable.any() or one.races for one in rounds)
-    if not (wanted or is_stuck):
+    if (
+        not (wanted or is_stuck)
+        or sum(bits[0].size for bits in rounds[0].inputs.values() if bits.ndim > 1) > MOST_TERMS
+    ):
         return {}
     try:
         source = Source(case)
@@ -136,7 +141,7 @@ def _solved(case: KernelCase, rounds: Sequence[Expectation], most_trials: int) -
     if not models:
         return {}
     best = np.argsort(-np.concatenate([_scores(one) for one in rounds]), kind="stable")
-    copies = min(ENOUGH_TRIALS, (most_trials - 1) // len(models))
+    copies = max(1, min(ENOUGH_TRIALS, (most_trials - 1) // len(models)))
     # The last trial stays as it is: outcomes are noted only for operands that vary.
     inputs = _taken(rounds, np.resize(best[:: max(len(best) // 16, 1)], copies * len(models) + 1).tolist())
     for number, model in enumerate(models):

@@ -5,65 +5,62 @@ schedule gives the same result, and so this one does.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from math import prod
 from typing import Any, cast
 
 import numpy as np
 
 from spvcheck.ir.builtin import MemRefType, Type
-from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.kernel import KernelCase, extents, scalar_of
 from spvcheck.ir.program import Operation, Value, used_in
+from spvcheck.semantics.conflicts import CHANGE, COMMUTING, READ, STORE, AccessSummary
+from spvcheck.semantics.dataflow import written_arguments
 from spvcheck.semantics.inputs import Inputs
-from spvcheck.semantics.machine import SUPPLIED, UNWRITTEN, Interpreter
+from spvcheck.semantics.machine import STORED, SUPPLIED, UNWRITTEN, Interpreter
 from spvcheck.semantics.ops import entry_of
+from spvcheck.semantics.ops.casts import from_bits
+from spvcheck.semantics.ops.integers import choose
 from spvcheck.semantics.ops.memory import WORKGROUP
 from spvcheck.semantics.ops.reals import Array
 
 MOST_INVOCATIONS = 4096
 MOST_ROWS = 16384
 FEWEST_TRIALS = 8
-
-_WRITE, _READ = 0, 1
-"""Kinds of access. Atomics that leave the same in any order are numbered from 2, by their variant."""
+WORD_WIDTH = 32
 
 
 def most_trials(case: KernelCase) -> int:
     return max(FEWEST_TRIALS, MOST_ROWS // case.launch.invocations)
 
 
-@dataclass
 class _Shared:
-    """Memory that several rows see. To the ops it looks like an array with a row for each."""
+    """Memory that several rows see. Ops reach it through the machine's `read` and `write`."""
 
-    machine: "LaunchInterpreter"
-    cells: Array
-    owners: Array
-    """For each row of the machine, its row of the cells."""
-    rank: int
-    written: "_Shared | None" = None
-    accesses: list[Array] = field(default_factory=list)
-    """Each has columns of an element, a row of the machine, its epoch and the kind of access."""
+    def __init__(self, memref: MemRefType, cells: Array, owners: Array, state: np.int8) -> None:
+        self.memref, self.cells, self.owners = memref, cells, owners
+        """`owners` has, for each row of the machine, its row of the cells."""
+        self.written = np.full(cells.shape, state)
+        self.shape = (len(owners), *cells.shape[1:])
+        self._sizes = cells.shape[: 1 + len(memref.shape or ())]
+        self.by_row: AccessSummary | None = None
+        """Since the last barrier. None if no op writes to it."""
+        self.by_group: AccessSummary | None = None
+        """Over the whole launch. None if there is one workgroup to see it."""
+        self.own_stores: Array | None = None
+        """The element that each row stored to last, since the last barrier."""
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.owners), *self.cells.shape[1:])
+    def summary(self) -> AccessSummary:
+        return AccessSummary(prod(self._sizes))
 
     def elements(self, indices: Sequence[Array]) -> Array:
-        return np.asarray(np.ravel_multi_index((self.owners, *indices), self.cells.shape[: 1 + self.rank]))
+        elements = self.owners
+        for index, size in zip(indices, self._sizes[1:], strict=True):
+            elements = elements * size + index
+        return elements
 
-    def __getitem__(self, where: tuple[Array, ...]) -> Array:
-        if self.written:
-            machine, rows = self.machine, np.flatnonzero(self.machine.active)
-            kinds = np.full(len(rows), machine.access)
-            self.accesses.append(
-                np.stack([self.elements(where[1:])[rows], rows, machine.epochs[rows], kinds])
-            )
-        return np.asarray(self.cells[(self.owners, *where[1:])])
-
-    def __setitem__(self, where: tuple[Array, ...], values: Array) -> None:
-        """Not noted as an access: a store reads first, to keep what inactive rows hold."""
-        active = self.machine.active
-        self.cells[tuple(index[active] for index in (self.owners, *where[1:]))] = values[active]
+    def flat(self, array: Array) -> Array:
+        """A view of the cells, or of what is written, with a row for each element."""
+        return array.reshape(-1, *array.shape[len(self._sizes) :])
 
 
 class LaunchInterpreter(Interpreter):
@@ -71,15 +68,18 @@ class LaunchInterpreter(Interpreter):
         self._launch, self._each = case.launch, case.launch.invocations
         self._size = int(np.prod(case.launch.workgroup))
         super().__init__(case, inputs, copies=self._each)
-        self.epochs = np.zeros(self.trials, np.intp)
-        self.access = _READ
         self._rows = np.arange(self.trials)
         self._shared: list[_Shared] = []
         self._used = used_in(case.module)
+        self._atomic = 0
+        """The kind of access of the atomic that is under way, if one is."""
+        # All invocations would store a result in the one place.
+        self._racing = np.full(self.trials // self._each, bool(case.results))
+        self._storing_alike = np.zeros_like(self._racing)
 
     def written(self, memory: Array) -> Array:
         shared: Any = memory
-        return cast(Array, shared.written) if isinstance(shared, _Shared) else super().written(memory)
+        return shared.written if isinstance(shared, _Shared) else super().written(memory)
 
     def per_trial(self, array: Array) -> Array:
         """Of a workgroup's or an invocation's own, the last one's."""
@@ -89,61 +89,116 @@ class LaunchInterpreter(Interpreter):
         return np.asarray(rows[each - 1 :: each])
 
     def races(self) -> Array:
-        """The trials with two accesses to an element that nothing orders, and whose order matters."""
-        # All invocations would store a result in the one place.
-        racing = np.full(self.trials // self._each, bool(self.case.results))
+        """The trials with two accesses to an element that nothing orders, and whose order matters.
+
+        Several stores of one value are allowed, unless other trials show that it is by chance.
+        """
         for shared in self._shared:
-            if any((kinds != _READ).any() for *_, kinds in shared.accesses):
-                elements, rows, epochs, kinds = np.concatenate(shared.accesses, axis=1)
-                groups = rows % self._each // self._size
-                # A barrier orders the invocations of one workgroup. Nothing orders workgroups.
-                between_barriers = (elements * self._each + groups) * (epochs.max(initial=0) + 1) + epochs
-                for places, actors in ((elements, groups), (between_barriers, rows)):
-                    racing[rows[_conflicts(places, actors, kinds)] // self._each] = True
-        return racing
+            for summary in filter(None, (shared.by_row, shared.by_group)):
+                self._settle(summary)
+        return self._racing | (
+            self._storing_alike & (self._racing & ~self._in_trials(self.is_undefined)).any()
+        )
 
     def supplied(self, argument: Value) -> Array:
         given = super().supplied(argument)
-        if isinstance(argument.type, MemRefType):
-            return self._share(argument.type, given, self._each, filled=True)
-        return np.repeat(given, self._each, axis=0)
+        if not isinstance(argument.type, MemRefType):
+            return np.repeat(given, self._each, axis=0)
+        shared = _Shared(argument.type, given, self._rows // self._each, SUPPLIED)
+        if argument in written_arguments(self.case):
+            shared.by_row = shared.summary()
+            shared.by_group = shared.summary() if self._each > self._size else None
+        self._shared.append(shared)
+        return cast(Array, shared)
 
     def allocate(self, type_: Type) -> Array:
-        own = super().allocate(type_)
-        if isinstance(type_, MemRefType) and type_.space == WORKGROUP:
-            return self._share(type_, own[:: self._size], self._size, filled=False)
-        return own
+        if not (isinstance(type_, MemRefType) and type_.space == WORKGROUP):
+            return super().allocate(type_)
+        zeros = from_bits(scalar_of(type_), np.zeros((self.trials // self._size, *extents(type_)), object))
+        shared = _Shared(type_, zeros, self._rows // self._size, UNWRITTEN)
+        shared.by_row = shared.summary()
+        self._shared.append(shared)
+        return cast(Array, shared)
+
+    def read(self, array: Array, indices: Sequence[Array], written: Array | None = None) -> Array:
+        shared: Any = array
+        if not isinstance(shared, _Shared):
+            return super().read(array, indices, written)
+        elements = shared.elements(self.subscript(array, indices)[1:])
+        if shared.by_row:
+            unwritten = shared.flat(shared.written).take(elements, axis=0) == UNWRITTEN
+            self.undefined(unwritten, "reads memory that was not written")
+            # If another invocation could change what this one has stored, their stores race.
+            counts = (
+                self.active if shared.own_stores is None else self.active & (shared.own_stores != elements)
+            )
+            self._access(shared, elements, counts, READ)
+        return shared.flat(shared.cells).take(elements, axis=0)
+
+    def write(
+        self, array: Array, indices: Sequence[Array], part: Array, written: Array | None = None
+    ) -> None:
+        shared: Any = array
+        if not isinstance(shared, _Shared):
+            return super().write(array, indices, part, written)
+        elements, cells = shared.elements(self.subscript(array, indices)[1:]), shared.flat(shared.cells)
+        stored = self.doubted(choose(~self._bypassed, part, cells.take(elements, axis=0)))
+        rows = np.flatnonzero(self.active)
+        places, values = elements[rows], stored.take(rows, axis=0)
+        before = cells.take(places, axis=0)
+        cells[places], shared.flat(shared.written)[places] = values, STORED
+        if not self._atomic:
+            at_odds, changes = _differ(cells.take(places, axis=0), values), _differ(before, values)
+            for summary in filter(None, (shared.by_row, shared.by_group)):
+                summary.kinds[places[at_odds | (changes & (summary.kinds[places] & STORE != 0))]] |= CHANGE
+            # A narrower store may be two atomics, between which the element holds neither value.
+            if self.width(shared.memref) >= WORD_WIDTH:
+                shared.own_stores = np.where(self.active, elements, -1)
+        return self._access(shared, elements, self.active, STORE)
 
     def barrier(self) -> None:
+        """It orders the invocations of one workgroup. Nothing orders workgroups."""
         waiting = self.active.reshape(-1, self._size)
         self.undefined(np.repeat(~waiting.all(axis=1), self._size), "is not reached by its whole workgroup")
         self.demanded(self.doubted(np.zeros(self.trials, object)))
-        self.epochs = self.epochs + self.active
+        for shared in self._shared:
+            if shared.by_row:
+                self._settle(shared.by_row)
+                shared.by_row.forget(self.active[shared.by_row.actors])
+                shared.own_stores = None
 
     def position(self, axis: int) -> tuple[Any, Any, int, int]:
         workgroup, groups = self._launch.workgroup, self._launch.groups
         place = np.unravel_index(self._rows % self._each, (*groups[::-1], *workgroup[::-1]))
         return place[5 - axis], place[2 - axis], workgroup[axis], groups[axis]
 
-    def evaluate(self, op: Operation, operands: list[Array]) -> Array | Sequence[Array]:
-        self.access = _WRITE if entry_of(op).effects else _READ
-        return super().evaluate(op, operands)
+    def _settle(self, summary: AccessSummary) -> None:
+        self._racing |= self._in_trials(summary.conflicts())
+        self._storing_alike |= self._in_trials(summary.shared_stores())
 
-    def _share(self, memref: MemRefType, cells: Array, among: int, *, filled: bool) -> Array:
-        owners, rank = self._rows // among, len(memref.shape or ())
-        written = _Shared(self, np.full(cells.shape, SUPPLIED if filled else UNWRITTEN), owners, rank)
-        self._shared.append(_Shared(self, cells, owners, rank, written))
-        return cast(Array, self._shared[-1])
+    def _access(self, shared: _Shared, elements: Array, where: Array, kind: int) -> None:
+        rows = np.flatnonzero(where)
+        for summary, actors in ((shared.by_row, rows), (shared.by_group, rows // self._size)):
+            if summary:
+                summary.note(elements[rows], actors, self._atomic or kind)
 
     def update(self, op: Operation, meaning: Callable[..., Array], *operands: Any, commutes: bool) -> Array:
+        if commutes and op.result not in self._used and isinstance(operands[1], _Shared):
+            self._atomic = COMMUTING << entry_of(op).variants.index(entry_of(op).variant(op))
+            old = self._pooled(op, meaning, *operands)
+        else:
+            # If rows meet they race, and what they leave is never looked at.
+            self._atomic = READ | STORE
+            old = meaning(self, op, *operands)
+        self._atomic = 0
+        return old
+
+    def _pooled(
+        self, op: Operation, meaning: Callable[..., Array], value: Array, memory: Any, *indices: Array
+    ) -> Array:
         """Rows that meet at an element pool their operands, pair by pair, and then one of them updates it."""
-        value, memory, *indices = operands
-        if not commutes or op.result in self._used or not isinstance(memory, _Shared):
-            # If they meet they race, and what they leave is never looked at.
-            return meaning(self, op, *operands)
-        self.access = 2 + entry_of(op).variants.index(entry_of(op).variant(op))
-        where = self.subscript(cast(Array, memory), indices)
-        old, elements, outer = memory[where], memory.elements(where[1:]), self.active
+        old, outer = self.read(memory, indices), self.active
+        elements = memory.elements(self.subscript(memory, indices)[1:])
         pooled = self.doubted(value).copy()
         rows = np.flatnonzero(outer)
         rows = rows[np.argsort(elements[rows], kind="stable")]
@@ -160,15 +215,10 @@ class LaunchInterpreter(Interpreter):
         return old
 
 
-def _conflicts(places: Array, actors: Array, kinds: Array) -> Array:
-    """An access at each place that has several actors, unless they all read or all do one commuting thing."""
-    order = np.argsort(places, kind="stable")
-    if not len(order):
-        return order
-    starts = np.flatnonzero(np.diff(places[order], prepend=-1))
-    (first, last), (lowest, highest) = (
-        (np.minimum.reduceat(column[order], starts), np.maximum.reduceat(column[order], starts))
-        for column in (actors, kinds)
-    )
-    conflicting: Array = order[starts[(first != last) & ((lowest != highest) | (lowest == _WRITE))]]
-    return conflicting
+def _differ(a: Array, b: Array) -> Array:
+    """For each row, whether it holds another value or bound."""
+    if a.dtype == object:
+        unlike = a != b
+    else:
+        unlike = (a["value"].view(np.int64) != b["value"].view(np.int64)) | (a["error"] != b["error"])
+    return np.asarray(unlike.any(axis=tuple(range(1, a.ndim))))

@@ -5,7 +5,7 @@ most elements of the buffers, with no access out of bounds.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -14,12 +14,13 @@ from math import prod
 import numpy as np
 
 from spvcheck.families.files.units import Extent, Unit
-from spvcheck.ir.builtin import I1, IndexType, IntegerType
+from spvcheck.ir.builtin import I1, FloatType, IndexType, IntegerType, lane_of
 from spvcheck.ir.kernel import KernelCase, Launch, by_value, extents, is_memref, scalar_of, width_of
-from spvcheck.ir.program import Value, walk
+from spvcheck.ir.program import Operation, Value, used_in, walk
 from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.interpreter import obstacle
 from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter
+from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.launch import axis_of, bounds, depends_on_grid
 from spvcheck.semantics.ops.reals import Array
 
@@ -115,6 +116,20 @@ def _plain_inputs(case: KernelCase) -> Inputs:
     return inputs
 
 
+def _only_computes_floats(op: Operation, local: Collection[Value]) -> bool:
+    """Then it has next to no bearing on which elements of the buffers are accessed."""
+
+    def is_float(value: Value) -> bool:
+        return isinstance(lane_of(getattr(value.type, "element", value.type)), FloatType)
+
+    memrefs = [value for value in used_in(op) if is_memref(value)]
+    return (
+        bool(op.operands)
+        and all(is_float(value) and not is_memref(value) for value in op.results)
+        and all(is_float(value) and value in local for value in memrefs)
+    )
+
+
 class _OutOfBoundsError(Exception):
     """In every trial."""
 
@@ -131,6 +146,9 @@ class _Footprint(LaunchInterpreter):
             for value in case.arguments
             if is_memref(value)
         }
+        local = {op.result for op in case.operations if entry_of(op).kind == "allocation"}
+        self._skipped = {id(op) for op in case.operations if _only_computes_floats(op, local)}
+        self._zeros = cache(lambda type_: self.constant(type_, [0] * prod(extents(type_))))
 
     def counts(self) -> Array:
         """For each trial, how many elements it accesses; 0 if it leaves a buffer."""
@@ -138,6 +156,14 @@ class _Footprint(LaunchInterpreter):
             self.execute()
         counts = sum(one.reshape(len(one), -1).sum(axis=1) for one in self._touched.values())
         return np.asarray(counts * self._inside)
+
+    def evaluate(self, op: Operation, operands: list[Array]) -> Array | Sequence[Array]:
+        if id(op) not in self._skipped:
+            return super().evaluate(op, operands)
+        return [self._zeros(value.type) for value in op.results]
+
+    def define(self, value: Value, array: Array) -> None:
+        self.values[value] = array
 
     def undefined(self, where: Array | bool, how: str = "") -> None:
         pass
