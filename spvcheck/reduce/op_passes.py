@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 from spvcheck.ir.kernel import is_returnable
-from spvcheck.ir.program import Operation, Value, free_in, references, types_of, used_in, walk
+from spvcheck.ir.program import Operation, Value, free_in, next_id, references, types_of, used_in, walk
 from spvcheck.ir.rewriting import is_return, returning, substitute, swap
 from spvcheck.reduce.mending import runs, without_unused_arguments
 from spvcheck.semantics.dataflow import without_unneeded_symbols
+from spvcheck.semantics.ops import ENTRIES
 
 FEW_OPS = 12
 """Up to this many, every value in another's place is worth a try."""
@@ -112,6 +114,16 @@ def chains(module: Operation) -> Iterator[Operation]:
 def delete_ops(module: Operation) -> Iterator[Operation]:
     for run in runs(removable(module)):
         yield swap(module, {id(op): () for op in run})
+
+
+def equivalent_ops(module: Operation) -> Iterator[Operation]:
+    """The ops that define an op in its place, or the last of them, so that their fault keeps its name."""
+    for _, op in work(module):
+        if op.name in ENTRIES and (equivalent := ENTRIES[op.name].equivalent):
+            block = equivalent(op, count(next_id(module)))
+            results = dict(zip(op.results, block.yields, strict=True))
+            for ops in (block.body, block.body[-1:]):
+                yield substitute(swap(module, {id(op): ops}), results)
 
 
 def forward_values(module: Operation) -> Iterator[Operation]:

@@ -1,6 +1,7 @@
 """The ways from a kernel to a binary."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Step
@@ -14,7 +15,7 @@ from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
 from spvcheck.semantics import kernel_text
 from spvcheck.semantics.function_blocks import opened
 from spvcheck.semantics.host_buffers import Program, expand
-from spvcheck.semantics.ops import ENTRIES, unknown_to
+from spvcheck.semantics.ops import OPS, unknown_to
 
 _CONVERSION = re.compile(r"--convert-(\w+)-to-spirv")
 _WIDE = "{use-64bit-index=true}"
@@ -27,9 +28,8 @@ def lacking(release: Release) -> frozenset[str]:
     """The ops and forms of ops that a release cannot parse, or has no pass for."""
     passless = {
         name
-        for name, op in ENTRIES.items()
-        if op.converted_since > release.major
-        or (op.build and not (op.equivalent or release.has_pass(f"convert-{op.dialect}-to-spirv")))
+        for name, op in OPS.items()
+        if not (op.equivalent or release.has_pass(f"convert-{op.dialect}-to-spirv"))
     }
     return release.missing.union(unknown_to(release.major), passless)
 
@@ -90,8 +90,8 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
     else:
         present = dialects | {"func", "arith"}
         names: tuple[str, ...] = DIALECTS
-        if not release.casts_between_passes:
-            # The scf pass includes those of memref, arith and func.
+        if not release.casts_between_passes or (first and "scf" in dialects and case.options.emulate):
+            # The scf pass includes those of memref, arith and func. Later, it refuses most uses of a counter.
             names, present = ("scf", *(name for name in names if name != "scf")), present | {"scf"}
         wanted = (
             name for name in names if name in present or (chosen == "func" and name not in ("scf", "cf"))
@@ -117,3 +117,13 @@ def _with_settings(case: KernelCase, mapping: list[str], release: Release) -> tu
         else:
             flags.append(flag)
     return tuple(flags)
+
+
+def detours(case: KernelCase, release: Release) -> list[KernelCase]:
+    """With earlier passes that may help, where the conversions refuse the kernel as it is."""
+    ops = _ops(expand(case))
+    needed, helpful = (preparation.prepared(ops, release, optional=more).passes for more in (False, True))
+    ways = [()] if helpful == needed else [(), helpful]
+    if route(case, release) != "gpu" and case.options.emulate and "scf" in prepared(case, release).dialects:
+        ways += [(*way, "convert-scf-to-spirv") for way in ways]
+    return [replace(case, before=tuple(map(release.flag, way))) for way in ways[1:]]

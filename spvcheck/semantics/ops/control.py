@@ -292,7 +292,7 @@ OPS = [
         features=lambda op: ["a negative case"] * any(case < 0 for case in _CASES.of(op)),
         uses=1,
         since=16,
-        converted_since=22,
+        rare=True,
     ),
     OpDef(
         "scf.for",
