@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.kernel import KernelCase, extents, scalar_of, width_of
 from spvcheck.ir.program import Value
-from spvcheck.semantics.expectation import by_trial
+from spvcheck.semantics.expectation import Expectation, by_trial
 from spvcheck.semantics.host_buffers import INPUT, OUTPUT, Buffer, expand
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops.definition import Bits, wrap
 from spvcheck.semantics.ops.reals import Array, format_of
+from spvcheck.semantics.ops.specials import has_signed_zeros
 
 _UNWRITTEN = int.from_bytes(b"\x5a" * 32)
 """What outputs hold at first: neither a likely result nor, as a float, a denormal."""
@@ -47,35 +49,69 @@ def initial_bits(case: KernelCase, buffer: Buffer, trials: Array) -> Array:
 
 
 def mismatches(
-    case: KernelCase, contents: Sequence[Array], trials: Array, *, exact: bool = False
+    case: KernelCase,
+    contents: Sequence[Array],
+    trials: Array,
+    expectation: Expectation | None = None,
+    *,
+    exact: bool = False,
 ) -> list[Mismatch]:
     """The first mismatch of each value. With `exact`, only poison is exempt and floats have no slack."""
-    found, expectation = [], interpret(case)
-    for number, (buffer, actual) in enumerate(zip(expand(case).buffers, contents, strict=True)):
+    found, expectation = [], expectation or interpret(case)
+    wrong, actual = wrong_scalars(case, contents, trials, expectation, exact=exact), by_value(case, contents)
+    for number, buffer in enumerate(expand(case).buffers):
         start = 0
         for value in buffer.values:
-            expected = expectation.values[value][trials].reshape(len(trials), -1)
-            got, scalar = actual[:, start : start + expected.shape[1]], scalar_of(value.type)
-            if isinstance(scalar, FloatType):
-                wanted = expected["value"]
-                near = abs(got - wanted) <= (0 if exact else expected["error"])
-                wrong = ~(near | (got == wanted) | np.isnan(got) & np.isnan(wanted))
-                # A buffer may hold scalars that no op touched, of which Vulkan promises nothing.
-                wrong &= exact | ~format_of(scalar).unpromised(expected)
-            else:
-                width = width_of(scalar, case.options.index_width)
-                wanted, got = (Bits(bits, width).s if width > 1 else bits for bits in (expected, got))
-                wrong = wanted != got
-            wrong &= ~by_trial(expectation.exempt(value, only_poison=exact)[trials])
-            if wrong.any():
-                row, column = np.argwhere(wrong)[0]
-                place = _place(number, buffer, start + column)
-                error = expected["error"][row, column] if isinstance(scalar, FloatType) and not exact else 0
-                text = f"{wanted[row, column]}" + (f" ± {error:.3g}" if error else "")
+            if wrong[value].any():
+                row, column = np.argwhere(wrong[value])[0]
+                wanted = by_trial(expectation.values[value])[trials[row], column]
+                texts = _texts(case, value, wanted, actual[value][row, column], exact=exact)
                 written = None if buffer.role == INPUT else value
-                found.append(Mismatch(int(trials[row]), written, place, text, f"{got[row, column]}"))
-            start += expected.shape[1]
+                found.append(Mismatch(int(trials[row]), written, _place(number, buffer, start + column), *texts))
+            start += wrong[value].shape[1]
     return sorted(found, key=lambda mismatch: (mismatch.value.id if mismatch.value else -1, mismatch.trial))
+
+
+def by_value(case: KernelCase, contents: Sequence[Array]) -> dict[Value, Array]:
+    """The columns of the buffers that hold each value."""
+    parts: dict[Value, Array] = {}
+    for buffer, content in zip(expand(case).buffers, contents, strict=True):
+        ends = np.cumsum([prod(extents(value.type)) for value in buffer.values])
+        parts.update(zip(buffer.values, np.split(content, ends, axis=1), strict=False))
+    return parts
+
+
+def wrong_scalars(
+    case: KernelCase, contents: Sequence[Array], trials: Array, expectation: Expectation, *, exact: bool = False
+) -> dict[Value, Array]:
+    """For each value, a row for each of the trials."""
+    found = {}
+    for value, got in by_value(case, contents).items():
+        expected, scalar = by_trial(expectation.values[value][trials]), scalar_of(value.type)
+        if isinstance(scalar, FloatType):
+            wanted = expected["value"]
+            near = abs(got - wanted) <= (0 if exact else expected["error"])
+            wrong = ~(near | (got == wanted) | np.isnan(got) & np.isnan(wanted))
+            if has_signed_zeros(case.target):
+                wrong |= (wanted == 0) & (expected["kept"] != 0) & (np.signbit(got) != np.signbit(wanted))
+            # A buffer may hold scalars that no op touched, of which Vulkan promises nothing.
+            wrong &= exact | ~format_of(scalar).unpromised(expected)
+        else:
+            wrong = _signed(case, value, expected) != _signed(case, value, got)
+        found[value] = wrong & ~by_trial(expectation.exempt(value, only_poison=exact)[trials])
+    return found
+
+
+def _signed(case: KernelCase, value: Value, bits: Any) -> Any:
+    width = width_of(scalar_of(value.type), case.options.index_width)
+    return Bits(bits, width).s if width > 1 else bits
+
+
+def _texts(case: KernelCase, value: Value, wanted: Any, got: Any, *, exact: bool) -> tuple[str, str]:
+    if not isinstance(scalar_of(value.type), FloatType):
+        return f"{_signed(case, value, wanted)}", f"{_signed(case, value, got)}"
+    error = 0 if exact else wanted["error"]
+    return f"{wanted['value']}" + (f" ± {error:.3g}" if error else ""), f"{got}"
 
 
 def _place(number: int, buffer: Buffer, position: int) -> str:

@@ -59,6 +59,8 @@ class KernelCase:
     launch: Launch = Launch()
     before: tuple[str, ...] = ()
     """Arguments for a run of mlir-opt ahead of the conversion, which must not change results either."""
+    special_values: bool = False
+    """Whether it also runs on NaN, infinities and signed zeros, with its binary held to IEEE 754."""
 
     @property
     def function(self) -> Operation:
@@ -168,6 +170,7 @@ def to_json(case: KernelCase) -> Json:
         **({"prove": True} if case.prove else {}),
         **({"launch": [*map(list, astuple(case.launch))]} if case.launch != Launch() else {}),
         **({"before": list(case.before)} if case.before else {}),
+        **({"special_values": True} if case.special_values else {}),
     }
 
 
@@ -189,6 +192,7 @@ def from_json(stored: Json) -> KernelCase:
         stored.get("prove", False),
         Launch(*((x, y, z) for x, y, z in stored.get("launch", ()))),
         tuple(stored.get("before", ())),
+        special_values=stored.get("special_values", False),
     )
 
 

@@ -76,7 +76,7 @@ class Expectation:
         for value, compared in found.items():
             if (floats := by_trial(self.values[value])).dtype != object:
                 size = abs(floats["value"])
-                compared &= floats["error"] <= np.where(size == 0, WIDEST_AT_ZERO, WIDEST_SHARE * size)
+                compared &= ~(floats["error"] > np.where(size == 0, WIDEST_AT_ZERO, WIDEST_SHARE * size))
         return found
 
     @property

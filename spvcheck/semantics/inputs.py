@@ -3,6 +3,7 @@
 import random
 import threading
 from functools import cache
+from itertools import cycle
 from math import prod
 
 import numpy as np
@@ -21,6 +22,15 @@ Inputs = dict[int, Array]
 # What each trial's scalars are drawn from. Small values meet and stay defined; edges and noise reach far.
 _PLAN = ("small",) * 4 + ("signed", "edge", "signed", "noise", "mixed", "edge", "mixed", "small") * 6
 
+
+_EDGES = (0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, -4.0, 1.5)
+_SPECIALS = (np.nan, np.inf, -np.inf, np.nan) * 3 + _EDGES
+_SPRINKLINGS = (
+    (_EDGES, 1.0), (_SPECIALS, 1.0), (_SPECIALS[:1], 0.3), (_SPECIALS, 0.5), (_SPECIALS[:3], 0.0),
+    (_SPECIALS[1:3], 0.3), (_EDGES[:2], 0.7), (_SPECIALS, 1.0),
+)  # fmt: skip
+"""What replaces some of a trial's floats, and their share. One of them does on average, or a third."""
+SPECIAL_TRIALS = 32
 
 _ALIKE = (3, 9, 14, 21)
 # Seeding a generator again is twenty times cheaper than making one.
@@ -70,6 +80,24 @@ def inputs_of(case: KernelCase) -> Inputs:
         width = width_of(scalar_of(value.type), case.options.index_width)
         inputs[value.id] = (data % (1 << width)).reshape(len(data), *extents(value.type))
     return inputs
+
+
+def with_special_values(case: KernelCase, inputs: Inputs, runnable: Array) -> Inputs:
+    """The same trials, and then copies of the runnable ones with special values and the edges of domains."""
+    if case.seed is None:
+        return inputs
+    count = min(SPECIAL_TRIALS, len(runnable))
+    copied, made = np.resize(np.flatnonzero(runnable) if runnable.any() else [0], count), {}
+    for value in case.arguments:
+        more, scalar = inputs[value.id][copied], scalar_of(value.type)
+        if isinstance(scalar, FloatType) and reals.format_of(scalar).has_specials:
+            chance, rows = np.random.default_rng([case.seed, value.id]), more.reshape(count, -1)
+            for row, (pool, share) in zip(rows, cycle(_SPRINKLINGS)):
+                places = chance.random(len(row)) < max(share, min(1 / len(row), 1 / 3))
+                row[places] = reals.format_of(scalar).to_bits(chance.choice(pool, places.sum()))
+            more = rows.reshape(more.shape)
+        made[value.id] = np.concatenate([inputs[value.id], more])
+    return made
 
 
 def _draw(value: Value, bounds: tuple[int, ...] | None, case: KernelCase) -> Array:

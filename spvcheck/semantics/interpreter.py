@@ -1,6 +1,7 @@
 """What a kernel must compute, for all its input vectors at once."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from math import prod
 
@@ -11,7 +12,7 @@ from spvcheck.ir.kernel import KernelCase, extents, scalar_of
 from spvcheck.ir.program import Operation, Value, types_of, used_in
 from spvcheck.semantics.expectation import Expectation
 from spvcheck.semantics.input_search import improved
-from spvcheck.semantics.inputs import Inputs, inputs_of
+from spvcheck.semantics.inputs import Inputs, inputs_of, with_special_values
 from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter, most_trials
 from spvcheck.semantics.machine import MOST_ITERATIONS, Interpreter
 from spvcheck.semantics.ops import ENTRIES, entry_of, reals
@@ -59,6 +60,9 @@ def _unfit(type_: Type) -> str | None:
 @np.errstate(all="ignore")
 def interpret(case: KernelCase) -> Expectation:
     """For inputs that suit the kernel. Without a seed, for the pinned ones alone."""
+    if case.special_values:
+        ordinary = interpret(replace(case, special_values=False))
+        return _executed(case, with_special_values(case, ordinary.inputs, ordinary.runnable)).expectation()
     limit = min(MOST_TRIALS, most_trials(case))
     machine = _executed(case, {id: bits[:limit] for id, bits in inputs_of(case).items()})
     expectation = machine.expectation()
@@ -72,6 +76,12 @@ def interpret(case: KernelCase) -> Expectation:
         machine = _executed(case, resampled(machine, kept))
         expectation = machine.expectation()
     return improved(case, expectation, lambda inputs: _executed(case, inputs).expectation(), limit)
+
+
+@np.errstate(all="ignore")
+def promised_by_target(case: KernelCase) -> Expectation:
+    """For the same inputs, but with those special values exempt that a device need not keep."""
+    return _executed(replace(case, special_values=False), interpret(case).inputs).expectation()
 
 
 def _executed(case: KernelCase, inputs: Inputs) -> Interpreter:

@@ -13,12 +13,13 @@ from spvcheck.semantics.dataflow import written_arguments
 from spvcheck.semantics.expectation import Expectation, Loss, Outcome, by_trial
 from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.marks import POISON, UNPROMISED, marked, split
-from spvcheck.semantics.ops import ENTRIES, reals
+from spvcheck.semantics.ops import ENTRIES, reals, specials
 from spvcheck.semantics.ops.casts import from_bits
 from spvcheck.semantics.ops.definition import wrap
 from spvcheck.semantics.ops.integers import choose
 from spvcheck.semantics.ops.interfaces import Machine
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.ops.specials import FLOAT_CONTROLS
 from spvcheck.semantics.outcomes import has_outcomes, outcomes_of
 
 MOST_ITERATIONS = 200
@@ -107,7 +108,7 @@ class Interpreter(Machine):
         return np.zeros(self._vectors, bool)
 
     def supplied(self, argument: Value) -> Array:
-        return from_bits(scalar_of(argument.type), self.inputs[argument.id].copy())
+        return self._given(argument.type, self.inputs[argument.id].copy())
 
     def evaluate(self, op: Operation, operands: list[Array]) -> Array | Sequence[Array]:
         entry = ENTRIES[op.name]
@@ -166,6 +167,13 @@ class Interpreter(Machine):
     def unpromised(self, where: Array | bool) -> None:
         self._mark(where, UNPROMISED)
 
+    def not_preserved(self, values: Array, where: Array) -> None:
+        if where.any():
+            lack = f"the target lacks {FLOAT_CONTROLS}"
+            if self.case.target.allows(FLOAT_CONTROLS):
+                lack = f"{FLOAT_CONTROLS} does not cover it"
+            self._mark(where, UNPROMISED, f"uses {values[where][0]}, and {lack}")
+
     def poisoned_lane(self, lane: Array) -> Array:
         self._has_marks = True
         self._note(self._exempted, self.active, _MARKING[POISON])
@@ -210,7 +218,7 @@ class Interpreter(Machine):
         return np.asarray(going & ~beyond)
 
     def constant(self, type_: Type, bits: Sequence[int]) -> Array:
-        scalars = from_bits(scalar_of(type_), wrap(np.array(bits, object), self.width(type_)))
+        scalars = self._given(type_, wrap(np.array(bits, object), self.width(type_)), constant=True)
         return np.repeat(scalars.reshape(1, *extents(type_)), self.trials, axis=0)
 
     def lane_index(self, index: Array, size: int) -> Array:
@@ -247,15 +255,21 @@ class Interpreter(Machine):
         doubtful = self._doubtful & self.active
         return marked(stored, doubtful * np.int8(UNPROMISED)) if doubtful.any() else stored
 
+    def _given(self, type_: Type, bits: Array, *, constant: bool = False) -> Array:
+        scalars = from_bits(scalar := scalar_of(type_), bits)
+        if isinstance(scalar, FloatType):
+            return specials.given(self.case, reals.format_of(scalar), scalars, constant=constant)
+        return scalars
+
     def _split(self, array: Array) -> tuple[Array, Array | None]:
         return split(array) if self._has_marks else (array, None)
 
-    def _mark(self, where: Array | bool, mark: int) -> None:
+    def _mark(self, where: Array | bool, mark: int, how: str = "") -> None:
         if np.any(where):
             lanes = np.asarray(where, bool) if np.ndim(where) else self.active
             self._has_marks = True
             self._result_marks.append(lanes * np.int8(mark))
-            self._note(self._exempted, lanes, _MARKING[mark])
+            self._note(self._exempted, lanes, how or _MARKING[mark])
 
     def _demand(self, marks: Array | None) -> None:
         if marks is not None:

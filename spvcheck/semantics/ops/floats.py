@@ -1,5 +1,6 @@
 """Float ops of the arith and math dialects, each held to the precision that Vulkan gives it."""
 
+import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
@@ -9,12 +10,13 @@ import numpy as np
 
 from spvcheck.ir.builtin import I1, FloatType
 from spvcheck.ir.program import Operation, listed
-from spvcheck.semantics.ops import reals
+from spvcheck.semantics.ops import reals, specials
 from spvcheck.semantics.ops.attributes import keywords, numbered
 from spvcheck.semantics.ops.definition import Form, OpDef, Spelling, float_format, wrap
 from spvcheck.semantics.ops.elementwise import elementwise
 from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, encoding
 from spvcheck.semantics.ops.reals import Array, Format
+from spvcheck.semantics.ops.specials import Reach
 from spvcheck.semantics.ops.syntax import spell_uniform
 from spvcheck.semantics.symbolic import ieee754 as terms
 from spvcheck.semantics.symbolic.ieee754 import Encoding
@@ -29,15 +31,19 @@ def float_op(
     meaning: Callable[..., Array],
     *,
     prove: Callable[..., Term] | None = None,
+    needs: Reach = Reach.ALL,
+    orders: bool = False,
+    by_sign: bool = False,
     **more: Any,
 ) -> OpDef:
     """An op whose operands and result share a type. Its meaning takes the machine and the format first.
 
-    Without `prove`, the prover leaves it uninterpreted.
+    Without `prove`, the prover leaves it uninterpreted. `specials.settled` explains the next three.
     """
 
     def run(m: Machine, op: Operation, *operands: Array) -> Array:
-        return meaning(m, float_format(op.result), *operands)
+        result = meaning(m, float_format(op.result), *operands)
+        return specials.settled(m, op, result, operands, needs, orders=orders, by_sign=by_sign)
 
     return elementwise(name, FloatType, arity, run, prove or prove_arithmetic, **more)
 
@@ -64,8 +70,8 @@ def _prove_copysign(m: Prover, op: Operation, a: Term, b: Term) -> Term:
 def _remainder(m: Machine, f: Format, a: Array, b: Array) -> Array:
     """Vulkan allows x - y * trunc(x / y), which jumps where the quotient is near an integer."""
     quotient = f.divide(a, b)
-    m.unpromised(f.unpromised(quotient))
     whole = reals.exactly(stepped(m, np.trunc, quotient))
+    whole["most"] = np.where(f.unpromised(quotient), np.inf, whole["most"])
     return f.with_value(f.subtract(a, f.multiply(b, whole)), np.fmod(a["value"], b["value"]))
 
 
@@ -73,7 +79,10 @@ def fused(f: Format, a: Array, b: Array, c: Array) -> Array:
     """Rounded once in the source, and perhaps twice on the device."""
 
     def exact(x: float, y: float, z: float) -> float:
-        return float(Fraction(x) * Fraction(y) + Fraction(z)) if abs(x * y) + abs(z) < 1e300 else x * y + z
+        if math.isinf(z) and math.isfinite(x) and math.isfinite(y):
+            return z
+        is_plain = x != 0 != y and abs(x * y) + abs(z) < 1e300
+        return float(Fraction(x) * Fraction(y) + Fraction(z)) if is_plain else x * y + z
 
     value = np.frompyfunc(exact, 3, 1)(a["value"], b["value"], c["value"]).astype(np.float64)
     return f.with_value(f.add(f.multiply(a, b), c), value)
@@ -82,7 +91,7 @@ def fused(f: Format, a: Array, b: Array, c: Array) -> Array:
 def stepped(m: Machine, step: Function, x: Array) -> Array:
     """A step function, which is promised only where the operand's error cannot reach a step."""
     low, high = reals.bounds(x)
-    m.unpromised(step(low) != step(high))
+    m.unpromised((step(low) != step(high)) & np.isfinite(x["value"] + x["error"]))
     return step(x["value"])
 
 
@@ -100,7 +109,8 @@ def _rounding(name: str, step: Function, **more: Any) -> OpDef:
 
 
 def _copysign(m: Machine, f: Format, a: Array, b: Array) -> Array:
-    m.unpromised(abs(b["value"]) <= b["error"])
+    is_lost = (b["value"] == 0) & (specials.reach_of(m.case) < Reach.ALL)
+    m.unpromised(~specials.has_known_sign(b) | np.isnan(b["value"]) | is_lost)
     return reals.with_sign(a, lambda x: np.copysign(x, b["value"]))
 
 
@@ -130,6 +140,7 @@ MIN_AND_MAX = (Spelling(17, r"\b(max|min)imumf\b", r"\1f"),)
 
 def _compare(m: Machine, op: Operation, a: Array, b: Array) -> Array:
     predicate = _PREDICATE.of(op)
+    specials.admit(m, op, (a, b), orders=True)
     unordered = np.isnan(a["value"]) | np.isnan(b["value"])
     if predicate in ("true", "false"):
         return wrap(np.full(a.shape, predicate == "true"), 1)
@@ -155,13 +166,15 @@ def _classification(name: str, test: Function, holds: Callable[[Encoding, Term],
     def prove(m: Prover, op: Operation, x: Term) -> Term:
         return holds(encoding(op.operands[0]), x)
 
-    return elementwise(
-        name, FloatType, 1, lambda m, op, x: wrap(test(x["value"]), 1), prove, results=[I1], since=21
-    )
+    def run(m: Machine, op: Operation, x: Array) -> Array:
+        specials.admit(m, op, [x])
+        return wrap(test(x["value"]), 1)
+
+    return elementwise(name, FloatType, 1, run, prove, results=[I1], since=21)
 
 
-def _plain(name: str, meaning: Callable[[Format, Array, Array], Array]) -> OpDef:
-    return float_op(f"arith.{name}", 2, lambda m, f, a, b: meaning(f, a, b))
+def _plain(name: str, meaning: Callable[[Format, Array, Array], Array], needs: Reach) -> OpDef:
+    return float_op(f"arith.{name}", 2, lambda m, f, a, b: meaning(f, a, b), needs=needs, by_sign=True)
 
 
 def _flagged(name: str) -> OpDef:
@@ -171,9 +184,8 @@ def _flagged(name: str) -> OpDef:
         return f"{listed(op.operands)}{' fastmath<nnan>' if _NO_NAN.of(op) else ''} : {op.result.type}"
 
     def run(m: Machine, op: Operation, a: Array, b: Array) -> Array:
-        if _NO_NAN.of(op):
-            m.poison(np.isnan(a["value"]) | np.isnan(b["value"]))
-        return FLOAT_MEANINGS[name](float_format(op.result), a, b)
+        result = FLOAT_MEANINGS[name](float_format(op.result), a, b)
+        return specials.settled(m, op, result, (a, b), orders=True)
 
     return elementwise(
         f"arith.{name}",
@@ -191,15 +203,16 @@ def _flagged(name: str) -> OpDef:
 
 
 OPS = [
-    *(_plain(name, FLOAT_MEANINGS[name]) for name in ("addf", "subf", "mulf")),
+    *(_plain(name, FLOAT_MEANINGS[name], Reach.FLOAT_CONTROLS) for name in ("addf", "subf", "mulf")),
     *map(_flagged, ("maximumf", "minimumf", "maxnumf", "minnumf")),
     float_op(
         "arith.negf",
         1,
         lambda m, f, x: reals.with_sign(x, np.negative),
         prove=lambda m, op, x: terms.negate(x),
+        needs=Reach.FLOAT_CONTROLS,
     ),
-    _plain("divf", Format.divide),
+    _plain("divf", Format.divide, Reach.ALL),
     float_op("arith.remf", 2, _remainder),
     elementwise(
         "arith.cmpf",
@@ -220,7 +233,7 @@ OPS = [
         spellings=(Spelling(15, "absf", "abs"),),
     ),
     float_op("math.copysign", 2, _copysign, prove=_prove_copysign),
-    float_op("math.fma", 3, lambda m, f, a, b, c: fused(f, a, b, c)),
+    float_op("math.fma", 3, lambda m, f, a, b, c: fused(f, a, b, c), by_sign=True),
     _rounding("math.floor", np.floor),
     _rounding("math.ceil", np.ceil),
     _rounding("math.round", _round_away),

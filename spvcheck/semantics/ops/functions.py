@@ -162,11 +162,11 @@ _sinh, _cosh = _hyperbolic(Format.subtract), _hyperbolic(Format.add)
 OPS = [
     float_op("math.powf", 2, lambda m, f, x, y: _power(f, x, y)),
     float_op("math.atan2", 2, lambda m, f, y, x: _atan2(f, y, x), rare=True),
-    _unary("sqrt", _sqrt),
-    _unary("rsqrt", _rsqrt),
+    _unary("sqrt", _sqrt, by_sign=True),
+    _unary("rsqrt", _rsqrt, by_sign=True),
     _unary("exp", _exp),
     _unary("exp2", _exp2, rare=True),
-    _unary("log", _ln),
+    _unary("log", _ln, by_sign=True),
     # MLIR computes these two from the natural logarithm.
     _unary("log2", _inherited(np.log2, lambda f, x: _times(f, _ln(f, x), 1 / math.log(2)))),
     _unary("log10", _inherited(np.log10, lambda f, x: _times(f, _ln(f, x), 1 / math.log(10)))),

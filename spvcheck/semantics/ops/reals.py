@@ -28,8 +28,11 @@ _FIELDS = {
     "most": "A bound on the intermediate results of every form, which must not overflow.",
     "least": "The smallest product of some of a term's factors, which a device may flush to zero.",
     "common": "A bound below the factors that all terms may share, whose reciprocal must not overflow.",
+    "kept": "Not 0 for a NaN, an infinity or a zero that the device must give as it is.",
 }
 REAL = np.dtype([(name, np.float64) for name in _FIELDS])
+KEPT, CONSTANT = 1, 2
+"""Values of `kept`. The second is for an infinity that comes from a constant."""
 
 MOST_DISTRIBUTED = 8
 """A product with a longer sum, or of two sums, counts as one term of the sum around it."""
@@ -51,6 +54,11 @@ class Format:
     tiny: float
     largest: float
 
+    @property
+    def has_specials(self) -> bool:
+        """Whether it has NaN, infinities and signed zeros. Most 8-bit formats lack some."""
+        return np.dtype(self.dtype).itemsize > 1
+
     def round(self, exact: Array) -> Array:
         return exact.astype(self.dtype).astype(np.float64)
 
@@ -70,10 +78,10 @@ class Format:
         return stored.astype(np.float64)
 
     def unpromised(self, x: Array) -> Array:
-        """Where Vulkan promises nothing: NaN, infinities, possible overflow, and denormals taken as exact."""
+        """Where Vulkan promises nothing: possible overflow, denormals taken as exact, and lost specials."""
         size = abs(x["value"])
         in_range = np.maximum(size + x["error"], x["most"]) <= self.largest
-        unpromised: Array = ~in_range | ((size > x["error"]) & (size < self.tiny))
+        unpromised: Array = (~in_range & (x["kept"] == 0)) | ((size > x["error"]) & (size < self.tiny))
         return unpromised
 
     def approximate(self, exact: Array, ideal: Array, error: Array) -> Array:
@@ -170,7 +178,7 @@ class Format:
         return self._with_error(x, exact, np.where(is_exact, 0.0, self.rearranged(x)))
 
     def _with_error(self, x: Array, exact: Array, off: Array) -> Array:
-        x["value"] = self.round(exact)
+        x["value"], x["kept"] = self.round(exact), 0
         x["error"] = np.fmin(abs(x["value"] - x["ideal"]) + off, np.inf)  # NaN becomes infinite.
         return x
 
@@ -214,7 +222,9 @@ def either(pick: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
     both = _real(ideal, **larger, **smaller)
     both["value"], both["error"] = value, abs(value - ideal) + np.maximum(deviation(a), deviation(b))
     apart = abs(a["value"] - b["value"]) > a["error"] + b["error"]
-    return np.where(apart, np.where(value == a["value"], a, b), both)
+    apart |= ~(np.isfinite(a["value"]) & np.isfinite(b["value"]))
+    is_first = (value == a["value"]) | (np.isnan(value) & np.isnan(a["value"]))
+    return np.where(apart, np.where(is_first, a, b), both)
 
 
 def bounds(x: Array) -> tuple[Array, Array]:
@@ -248,7 +258,7 @@ def _real(
 ) -> Array:
     real = np.empty(ideal.shape, REAL)
     for name, field in zip(
-        _FIELDS, (ideal, 0, ideal, magnitude, terms, carried, grain, most, least, common), strict=True
+        _FIELDS, (ideal, 0, ideal, magnitude, terms, carried, grain, most, least, common, 0), strict=True
     ):
         real[name] = field
     return real

@@ -27,7 +27,7 @@ def _round_away(x: float) -> Any:
 
 _EXACT: dict[str, Callable[..., Any]] = {
     "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "roundeven": np.rint, "round": _round_away,
-    "least number": np.fmin, "greatest number": np.fmax,
+    "least number": np.fmin, "greatest number": np.fmax, "FMin": np.fmin, "FMax": np.fmax,
 }  # fmt: skip
 _ROUNDED: dict[str, Callable[..., Any]] = {
     "addf": np.add, "subf": np.subtract, "mulf": np.multiply, "divf": np.divide, "remf": np.fmod,
@@ -40,6 +40,16 @@ _APPROXIMATED: dict[str, Callable[..., Any]] = {
     "log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "powf": np.power, "erf": math.erf,
 }  # fmt: skip
 _FUNCTIONS = _EXACT | _ROUNDED | _APPROXIMATED
+_DOMAINS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("log", "log2", "rsqrt"), lambda x: x > 0),
+    **dict.fromkeys(("asin", "acos"), lambda x: abs(x) <= 1),
+    **dict.fromkeys(("remf", "modf"), lambda x, y: np.isfinite(x) and np.isfinite(y) and y != 0),
+    "sqrt": lambda x: x >= 0,
+    "acosh": lambda x: x >= 1,
+    "atanh": lambda x: abs(x) < 1,
+    **dict.fromkeys(("FMin", "FMax"), lambda a, b: np.isnan(a) and np.isnan(b)),
+}
+"""Outside these, SPIR-V and GLSL.std.450 leave the result undefined."""
 _SUMS = ("addf", "subf", "remf", "modf")
 """Their error grows with their operands, however small the result."""
 
@@ -69,6 +79,14 @@ class ChosenValues(Hazards):
         if when is not FALSE and not computes:
             raise UndefinedBehaviourError(why)
         super().forbid(why, when)
+
+
+@dataclass
+class UnknownValues(ChosenValues):
+    """An undefined value is a variable, so that whatever depends on it is no constant."""
+
+    def arbitrary(self, why: str, width: int, usual: Term | None = None) -> Term:
+        return self.unknown(why, width)
 
 
 @dataclass
@@ -136,6 +154,23 @@ class ComputedFloats(Arithmetic):
         limits = _format(encoding)
         self.unpromised |= not (number == 0 or limits.tiny <= abs(number) <= limits.largest)
         return number
+
+
+class SpecifiedFloats(ComputedFloats):
+    """As IEEE 754 has them. A result that the instruction does not specify is no constant."""
+
+    def apply(self, encoding: Encoding, function: str, *operands: Term) -> Term:
+        if all(one.known is not None for one in operands):
+            numbers = [self._number(encoding, one) for one in operands]
+            in_domain = function not in _DOMAINS or _DOMAINS[function](*numbers)
+            if in_domain and not (function in _APPROXIMATED and np.isnan(numbers).any()):
+                return super().apply(encoding, function, *operands)
+        return encoding.apply(function, *operands)
+
+    def convert(
+        self, encoding: Encoding, nearest: Converted, mode: int | None, x: Term, source: Encoding | bool
+    ) -> Term:
+        return nearest.value if x.known is None else super().convert(encoding, nearest, mode, x, source)
 
 
 def _format(encoding: Encoding) -> Format:

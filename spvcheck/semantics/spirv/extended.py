@@ -18,6 +18,13 @@ def _clamp(greater: OnTerms, lesser: OnTerms, above: OnTerms) -> Meaning:
     return lanewise(run)
 
 
+def _float_clamp(site: Site, x: Term, low: Term, high: Term) -> Term:
+    clamped = ieee754.lesser_of(ieee754.greater_of(x, low), high)
+    clamped = site.undefined_value(ieee754.less(high, low), "has its bounds crossed", clamped)
+    has_nan = site.encoding.is_nan(x) | site.encoding.compare("uno", low, high)
+    return site.undefined_value(has_nan, "is given a NaN", clamped)
+
+
 def _highest_bit(x: Term) -> Term:
     return constant(x.width - 1, x.width) - bitvectors.leading_zeros(x)
 
@@ -36,7 +43,7 @@ def _within(function: str, outside: Callable[[Term, Term], Term]) -> Meaning:
 
 
 def _extremum(pick: OnTerms, function: str) -> Meaning:
-    """Which operand a NaN gives is left open, as Vulkan leaves it."""
+    """`function` gives the result if an operand is NaN."""
 
     def run(site: Site, a: Term, b: Term) -> Term:
         unordered = site.encoding.compare("uno", a, b)
@@ -54,7 +61,6 @@ _SIGNED_CLAMP = _clamp(bitvectors.signed_max, bitvectors.signed_min, ORDERS["sgt
 _UNSIGNED_CLAMP = _clamp(bitvectors.unsigned_max, bitvectors.unsigned_min, ORDERS["ugt"])
 _LEAST = _extremum(ieee754.lesser_of, "least number")
 _GREATEST = _extremum(ieee754.greater_of, "greatest number")
-_FLOAT_CLAMP = _clamp(ieee754.greater_of, ieee754.lesser_of, lambda low, high: ieee754.less(high, low))
 
 _GLSL: Table = {
     **_functions({
@@ -69,13 +75,13 @@ _GLSL: Table = {
     25: ("Atan2", _within("atan2", lambda y, x: ieee754.is_zero(y) & ieee754.is_zero(x))),
     26: ("Pow", _within("powf", lambda x, y: ite(ieee754.is_zero(x), y.sign | ieee754.is_zero(y), x.sign))),
     32: ("InverseSqrt", arithmetic("rsqrt")),
-    37: ("FMin", _LEAST),
+    37: ("FMin", _extremum(ieee754.lesser_of, "FMin")),
     38: ("UMin", plain(bitvectors.unsigned_min)),
     39: ("SMin", plain(bitvectors.signed_min)),
-    40: ("FMax", _GREATEST),
+    40: ("FMax", _extremum(ieee754.greater_of, "FMax")),
     41: ("UMax", plain(bitvectors.unsigned_max)),
     42: ("SMax", plain(bitvectors.signed_max)),
-    43: ("FClamp", _FLOAT_CLAMP),
+    43: ("FClamp", lanewise(_float_clamp)),
     44: ("UClamp", _UNSIGNED_CLAMP),
     45: ("SClamp", _SIGNED_CLAMP),
     73: ("FindILsb", plain(_lowest_bit)),
