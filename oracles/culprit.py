@@ -14,9 +14,11 @@ from spvcheck.oracles.obligations import OF_POISON
 from spvcheck.oracles.oracle import Context, CrossCheck
 from spvcheck.oracles.refinement import as_tested
 from spvcheck.oracles.source_terms import gives_poison
+from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.runtimes.interpreted import Interpreted
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
+from spvcheck.semantics.ops.specials import has_signed_zeros
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats, UndefinedBehaviourError
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 
@@ -47,6 +49,8 @@ class FindCulprit(CrossCheck[KernelCase]):
         case, trial = as_tested(context.case, failure)[0], failure.evidence["trial"]
         executable = Executable(case, checked.runnable, checked.features, checked.valid)
         runs = _Runs(executable, trial)
+        if SPECIAL in failure.evidence:
+            return failure.with_evidence({"interpreted": "is wrong too, with floats as IEEE 754 has them"})
         reading = _read(runs, context) if checked.valid else _Reading(False, "is invalid")
         evidence: dict[str, Any] = {"interpreted": reading.said}
         if reading.undefined:
@@ -113,7 +117,7 @@ def _read(runs: _Runs, context: Context[KernelCase]) -> _Reading:
         return _Reading(False, "is undefined for these inputs", why + OF_POISON * poisoned, only)
     if wrong:
         return _Reading(False, f"is wrong too: {wrong[0].place} is {wrong[0].actual}")
-    if first.floats.unpromised:
+    if first.floats.unpromised and not has_signed_zeros(runs.executable.case.target):
         return _Reading(
             None, "is right, but computes with an infinity, a NaN or a denormal, which Vulkan leaves open"
         )

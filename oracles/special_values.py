@@ -9,6 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from spvcheck.ir.builtin import FloatType
+from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.ir.program import Value
 from spvcheck.oracles import comparison
 from spvcheck.runtimes.interpreted import Interpreted
@@ -24,26 +26,38 @@ SPECIAL = "special_values"
 """A key of evidence: the target does not promise this result, but the binary cannot give it on any device."""
 MOST_TRIALS, MOST_STEPS = 8, 20_000
 """For which the binary is interpreted, and the instructions that each may take."""
+MOST_INVOCATIONS = 1024
 
 _LEFT_OPEN = Loss(None, "the binary's result for a NaN or an infinity is open, or right")
 Masks = dict[Value, Array]
 """Some of each value's scalars, in a row for each trial that was run."""
 
 
-def narrowed(executable: Executable, trials: Array, contents: Sequence[Array]) -> tuple[Expectation, bool]:
+def suits(case: KernelCase) -> bool:
+    """Whether the kernel has floats, and is small enough for its binary to be interpreted."""
+    has_floats = any(isinstance(scalar_of(one), FloatType) for one in case.types)
+    return has_floats and case.launch.invocations <= MOST_INVOCATIONS
+
+
+def narrowed(executable: Executable, expectation: Expectation, contents: Sequence[Array]) -> tuple[Expectation, bool]:
     """What the device is held to, given what it left; and whether only the binary speaks for a fault."""
-    case, expectation = executable.case, interpret(executable.case)
+    case, trials = executable.case, np.flatnonzero(expectation.runnable)
     wrong = comparison.wrong_scalars(case, contents, trials, expectation)
     promise = promised_by_target(case)
     runs = promise.runnable[trials, None]
     broken = {
         value: mask & runs for value, mask in comparison.wrong_scalars(case, contents, trials, promise).items()
     }
-    if any(mask.any() for mask in broken.values()):
-        return replace(promise, runnable=promise.runnable & expectation.runnable), False
-    excused = {value: mask.copy() for value, mask in wrong.items()}
-    for row in _telling_rows(wrong) if executable.safe else ():
-        faults = _wrong_by_specification(executable, trials[row : row + 1])
+    excused = {value: mask & ~broken[value] for value, mask in wrong.items()}
+    if any((mask & wrong[value]).any() for value, mask in broken.items()):
+        return _exempting(expectation, trials, excused), False
+    for row in _telling_rows(wrong):
+        try:
+            faults = _wrong_by_specification(executable, trials[row : row + 1])
+        except (CannotRunError, UndefinedBehaviourError):
+            if promise.unchecked:
+                return _exempting(promise, trials, excused), True
+            break
         for value, mask in faults.items():
             excused[value][row] &= ~mask[0]
     return _exempting(expectation, trials, excused), True
@@ -60,12 +74,9 @@ def _telling_rows(wrong: Masks) -> list[int]:
 def _wrong_by_specification(executable: Executable, trial: Array) -> Masks:
     case = executable.case
     runtime = Interpreted(UnknownValues(), SpecifiedFloats(), most_steps=MOST_STEPS)
-    try:
-        output = runtime.run(
-            executable, [comparison.initial_bits(case, buffer, trial) for buffer in expand(case).buffers]
-        )
-    except (CannotRunError, UndefinedBehaviourError):
-        return {}
+    if not executable.safe:
+        raise CannotRunError("the binary is invalid, or overruns an array")
+    output = runtime.run(executable, [comparison.initial_bits(case, one, trial) for one in expand(case).buffers])
     if runtime.hazards.behaviour:
         return {}
     unknown = comparison.by_value(case, output.unknown)

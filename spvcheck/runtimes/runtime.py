@@ -42,6 +42,8 @@ class Output:
     """How the runtime interrupted the kernel, by row. Finding out may take another run."""
     caveat: str | None = None
     """Why a difference from the interpreter would prove nothing, if so."""
+    unknown: Sequence[Array] = ()
+    """From an interpreter: the scalars of `contents` that depend on a value that it left unknown."""
 
 
 class Runtime(Protocol):

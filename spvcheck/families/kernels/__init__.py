@@ -27,10 +27,12 @@ from spvcheck.oracles.culprit import FindCulprit
 from spvcheck.oracles.execution import SameResult
 from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel
 from spvcheck.oracles.refinement import Refinement, as_tested
+from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.semantics.ops import OPS, entry_of
+from spvcheck.semantics.ops.specials import has_signed_zeros
 from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
 
@@ -90,7 +92,10 @@ class Kernels(Family[KernelCase]):
         if failure:
             case, failure = as_tested(case, failure)
         trial = failure.evidence.get("trial") if failure else None
-        return kernel_traits.traits(case, kernel_shrinking.suspects(case, failure), trial)
+        found = kernel_traits.traits(case, kernel_shrinking.suspects(case, failure), trial)
+        # A known fault for special values must not explain a wrong result for ordinary ones.
+        is_special = failure is None or SPECIAL in failure.evidence or has_signed_zeros(case.target)
+        return found if is_special else found - {kernel_traits.SPECIAL_VALUES}
 
     def cause(self, case: KernelCase, failure: Failure) -> Cause:
         if failure.kind == "layout":

@@ -16,6 +16,7 @@ from spvcheck.ir.program import Operation, Value, next_id
 from spvcheck.ir.rewriting import swap
 from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.oracles.array_lengths import memrefs
+from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.attribute_passes import plainer_forms
 from spvcheck.reduce.function_passes import earlier_results, fewer_arguments, fewer_results
@@ -94,6 +95,9 @@ def _is_defined(case: KernelCase, most_iterations: int) -> bool:
 
 def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | None]:
     trial = failure.evidence.get("trial")
+    if case.special_values and SPECIAL not in failure.evidence:
+        ordinary = Candidates(case, trial).of(case.module, prune=False) or case
+        yield replace(ordinary, special_values=False)
     # Most faults need neither a launch nor earlier passes, and are then the findings that plain kernels make.
     yield _one_invocation(case)
     if case.launch.invocations > MANY_INVOCATIONS and case.seed is not None and trial is not None:
@@ -220,7 +224,7 @@ def weight(case: KernelCase) -> tuple[int, ...]:
         len(work),
         sum(len(op.results) + len(op.operands) for op in work if entry_of(op).kind == "control")
         + len(case.results),
-        len(traits.setting_traits(case)) + (case.options != Options()),
+        len(traits.setting_traits(case)) + (case.options != Options()) + case.special_values,
         sum(other != op for op in work for other in entry_of(op).plainer(op)),
         # One comparison is the plainest way to see an emulated integer's upper bits.
         any(traits.wrong_upper_bits(op, target) for op in work[:-1])

@@ -24,6 +24,7 @@ from spvcheck.reference.requirements import is_emulated
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.definition import OpDef
 from spvcheck.semantics.ops.memory import LOADS_AND_STORES
+from spvcheck.semantics.ops.specials import FLOAT_CONTROLS
 from spvcheck.triage.cause import COMPANION, QUALITY, SETTING, SUBJECT, Trait, Traits
 
 LACKING = "a scalar that SPIR-V lacks"
@@ -33,6 +34,7 @@ ACCESS = "memref.load or store"
 AMONG_ACCESSES = Trait(SUBJECT, f"among {LOADS_AND_STORES}")
 ON_BYTE_FLOATS = Trait(SUBJECT, "computing on 8-bit floats")
 BY_DIALECT = Trait(SUBJECT, "converted one dialect at a time")
+SPECIAL_VALUES = Trait(SETTING, "NaN, an infinity or a signed zero")
 OPENCL = Trait(SETTING, "an OpenCL target")
 
 # What the host does for a kernel has traits too.
@@ -217,6 +219,7 @@ def setting_traits(case: KernelCase) -> set[Trait]:
         "a 64-bit index": case.options.index_width != Options.index_width,
         OPENCL.name: case.target.is_kernel,
         "several invocations": case.launch != Launch(),
+        SPECIAL_VALUES.name: case.special_values or case.target.allows(FLOAT_CONTROLS),
     }
     names = [name for name, holds in flags.items() if holds]
     names += [*(f"{flag} first" for flag in case.before), *(f"--{name}" for name in case.passes)]

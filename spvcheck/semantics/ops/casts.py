@@ -9,13 +9,14 @@ from spvcheck.ir.builtin import F16, F32, F64, I1, INDEX, FloatType, IntegerType
 from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.program import Operation, listed
-from spvcheck.semantics.ops import reals
+from spvcheck.semantics.ops import reals, specials
 from spvcheck.semantics.ops.attributes import numbered
 from spvcheck.semantics.ops.definition import Form, Meaning, OpDef, bits, float_format, sign_corners, wrap
 from spvcheck.semantics.ops.floats import stepped
 from spvcheck.semantics.ops.integers import OVERFLOW, rare_flags
 from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, encoding, lanewise
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.ops.specials import Reach
 from spvcheck.semantics.ops.syntax import is_lanewise, like, spell_cast, type_list
 from spvcheck.semantics.symbolic.ieee754 import Converted, is_zero
 from spvcheck.semantics.symbolic.terms import Term
@@ -178,10 +179,11 @@ def _to_integer(name: str, *, signed: bool) -> OpDef:
 
 
 def bits_of(m: Machine, type_: ScalarType, x: Array) -> Array:
-    """The bits of scalars. Those of an inexact float are not promised, nor is the sign of a zero."""
+    """The bits of scalars. Those of an inexact float or a NaN are not promised, nor mostly an infinity's or a zero's."""
     if not isinstance(type_, FloatType):
         return x
-    m.unpromised((x["error"] > 0) | (x["value"] == 0))
+    is_kept = (x["kept"] != 0) & ~np.isnan(x["value"]) & (specials.reach_of(m.case) == Reach.ALL)
+    m.unpromised((x["error"] > 0) | (specials.is_special(x["value"]) & ~is_kept))
     return reals.format_of(type_).to_bits(x["value"])
 
 
@@ -194,13 +196,14 @@ def _bitcast(m: Machine, op: Operation, x: Array) -> Array:
 
 
 def _convert(m: Machine, op: Operation, x: Array) -> Array:
-    return float_format(op.result).convert(x, float_format(op.operands[0]))
+    result = float_format(op.result).convert(x, float_format(op.operands[0]))
+    return specials.settled(m, op, result, [x], Reach.FLOAT_CONTROLS, by_sign=True)
 
 
 def _round(m: Machine, op: Operation, x: Array) -> Array:
     """A device may round either way, unless it is given a mode that Vulkan has, for a native f16."""
     f, mode, exact = float_format(op.result), ROUNDING.of(op), x["value"]
-    result = _convert(m, op, x)
+    result = f.convert(x, float_format(op.operands[0]))
     below, above = f.neighbours(exact)
     directed = {
         "downward": below,
@@ -213,8 +216,8 @@ def _round(m: Machine, op: Operation, x: Array) -> Array:
     result = f.with_value(result, directed.get(mode, result["value"]))
     if mode in _VULKAN_MODES and scalar_of(op.result.type) == F16 and m.case.target.allows("Float16"):
         settled = (x["error"] == 0) & (abs(exact) >= f.tiny) & (abs(exact) <= f.largest)
-        return np.where(settled, reals.exactly(result["value"]), result)
-    return result
+        result = np.where(settled, reals.exactly(result["value"]), result)
+    return specials.settled(m, op, result, [x], Reach.FLOAT_CONTROLS, by_sign=True)
 
 
 def _prove_signed(m: Prover, op: Operation, x: Term) -> Term:

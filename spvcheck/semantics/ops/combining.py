@@ -8,6 +8,7 @@ import numpy as np
 from spvcheck.ir.builtin import F16, F32, I8, I16, I32, INDEX, FloatType, IndexType, Type, VectorType
 from spvcheck.ir.kernel import extents, scalar_of
 from spvcheck.ir.program import Operation, listed, types_of
+from spvcheck.semantics.ops import specials
 from spvcheck.semantics.ops.attributes import keywords
 from spvcheck.semantics.ops.casts import bits_of, from_bits, prove_bits
 from spvcheck.semantics.ops.definition import OpDef, bits, float_format, wrap
@@ -84,12 +85,10 @@ def _build_reduction(b: Builder, op: OpDef) -> None:
 
 def _reduction(m: Machine, op: Operation, vector: Array, *start: Array) -> Array:
     name = _kinds(op.result.type)[_KIND.of(op)]
+    if name in FLOAT_MEANINGS:
+        return specials.reduced(m, op, FLOAT_MEANINGS[name], [*start, *vector.T])
 
     def step(a: Array, b: Array) -> Array:
-        if name in FLOAT_MEANINGS:
-            partial = FLOAT_MEANINGS[name](float_format(op.result), a, b)
-            m.unpromised(float_format(op.result).unpromised(partial))
-            return partial
         return wrap(
             INTEGER_MEANINGS[name](bits(m, op.result, a), bits(m, op.result, b)), m.width(op.result.type)
         )
@@ -143,7 +142,7 @@ OPS = [
         spell_uniform,
         lambda op: are_vectors(op.result) and is_lanewise(op.operands, FloatType, op.results),
         _build_fma,
-        lambda m, op, *abc: fused(float_format(op.result), *abc),
+        lambda m, op, *abc: specials.settled(m, op, fused(float_format(op.result), *abc), abc, by_sign=True),
         lanewise(prove_arithmetic),
         "combining",
     ),

@@ -46,7 +46,7 @@ def given(case: KernelCase, f: Format, x: Array, *, constant: bool = False) -> A
     """Marks the special values among inputs or constants as kept, in place."""
     if f.has_specials:
         if reach_of(case):
-            x["kept"] = KEPT * _is_special(x["value"])
+            x["kept"] = KEPT * is_special(x["value"])
         if constant:
             x["kept"][np.isinf(x["value"])] = CONSTANT
     return x
@@ -98,7 +98,7 @@ def settled(
     if (fixed := irregular & signed & (by_sign | exact) & f.unpromised(result)).any():
         finite = f.approximate(value, value, _LOOSEST * abs(value))
         special = _keeping(reals.exactly(value), KEPT)
-        result = np.where(fixed, np.where(_is_special(value), special, finite), result)
+        result = np.where(fixed, np.where(is_special(value), special, finite), result)
     # A minimum or maximum of two zeros may be either.
     signed &= ~(orders & _all(x["value"] == 0 for x in operands)) & ("nsz" not in flags)
     zeros = KEPT * (signed & (result["error"] == 0))
@@ -137,7 +137,7 @@ def _is_at_pole(operands: Sequence[Array]) -> Array | bool:
     return len(sizes) == 2 and np.asarray((sizes[0] == 0) | (sizes[1] == 0))
 
 
-def _is_special(value: Array) -> Array:
+def is_special(value: Array) -> Array:
     return np.asarray(~np.isfinite(value) | (value == 0))
 
 
