@@ -67,7 +67,9 @@ def mismatches(
                 wanted = by_trial(expectation.values[value])[trials[row], column]
                 texts = _texts(case, value, wanted, actual[value][row, column], exact=exact)
                 written = None if buffer.role == INPUT else value
-                found.append(Mismatch(int(trials[row]), written, _place(number, buffer, start + column), *texts))
+                found.append(
+                    Mismatch(int(trials[row]), written, _place(number, buffer, start + column), *texts)
+                )
             start += wrong[value].shape[1]
     return sorted(found, key=lambda mismatch: (mismatch.value.id if mismatch.value else -1, mismatch.trial))
 
@@ -82,7 +84,12 @@ def by_value(case: KernelCase, contents: Sequence[Array]) -> dict[Value, Array]:
 
 
 def wrong_scalars(
-    case: KernelCase, contents: Sequence[Array], trials: Array, expectation: Expectation, *, exact: bool = False
+    case: KernelCase,
+    contents: Sequence[Array],
+    trials: Array,
+    expectation: Expectation,
+    *,
+    exact: bool = False,
 ) -> dict[Value, Array]:
     """For each value, a row for each of the trials."""
     found = {}

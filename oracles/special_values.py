@@ -39,14 +39,17 @@ def suits(case: KernelCase) -> bool:
     return has_floats and case.launch.invocations <= MOST_INVOCATIONS
 
 
-def narrowed(executable: Executable, expectation: Expectation, contents: Sequence[Array]) -> tuple[Expectation, bool]:
+def narrowed(
+    executable: Executable, expectation: Expectation, contents: Sequence[Array]
+) -> tuple[Expectation, bool]:
     """What the device is held to, given what it left; and whether only the binary speaks for a fault."""
     case, trials = executable.case, np.flatnonzero(expectation.runnable)
     wrong = comparison.wrong_scalars(case, contents, trials, expectation)
     promise = promised_by_target(case)
     runs = promise.runnable[trials, None]
     broken = {
-        value: mask & runs for value, mask in comparison.wrong_scalars(case, contents, trials, promise).items()
+        value: mask & runs
+        for value, mask in comparison.wrong_scalars(case, contents, trials, promise).items()
     }
     excused = {value: mask & ~broken[value] for value, mask in wrong.items()}
     if any((mask & wrong[value]).any() for value, mask in broken.items()):
@@ -76,7 +79,9 @@ def _wrong_by_specification(executable: Executable, trial: Array) -> Masks:
     runtime = Interpreted(UnknownValues(), SpecifiedFloats(), most_steps=MOST_STEPS)
     if not executable.safe:
         raise CannotRunError("the binary is invalid, or overruns an array")
-    output = runtime.run(executable, [comparison.initial_bits(case, one, trial) for one in expand(case).buffers])
+    output = runtime.run(
+        executable, [comparison.initial_bits(case, one, trial) for one in expand(case).buffers]
+    )
     if runtime.hazards.behaviour:
         return {}
     unknown = comparison.by_value(case, output.unknown)

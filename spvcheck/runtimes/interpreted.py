@@ -10,7 +10,7 @@ from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats
 from spvcheck.semantics.spirv.invocation import LaunchState
-from spvcheck.semantics.symbolic.terms import UnmodelledError
+from spvcheck.semantics.symbolic.terms import FALSE, UnmodelledError
 
 MOST_STEPS = 300_000
 """Instructions, over all invocations and trials: a few seconds."""
@@ -23,6 +23,7 @@ class Interpreted(Runtime):
     hazards: ChosenValues = field(default_factory=ChosenValues)
     floats: ComputedFloats = field(default_factory=ComputedFloats)
     name: str = "the interpreted binary"
+    most_steps: int = field(default_factory=lambda: MOST_STEPS)
 
     def refusal(self, executable: Executable) -> str | None:
         return None
@@ -37,16 +38,26 @@ class Interpreted(Runtime):
         launch = executable.case.launch
         # Endless loops stop where they do on a device.
         binary, layouts = cells.load(executable.case, loop_limit.limited(executable.binary, MOST_ITERATIONS))
-        run = LaunchState(binary, 0, MOST_STEPS, self.hazards, self.floats)
+        run = LaunchState(binary, 0, self.most_steps, self.hazards, self.floats)
         contents = {
             id: one.host.encode(bits) for (id, one), bits in zip(layouts.items(), inputs, strict=True)
         }
+        # The same, but with ones in the cells that are no constants.
+        others = {id: list(rows) for id, rows in contents.items()}
         for row in range(len(inputs[0]) if inputs else 0):
             before = {id: one.read(contents[id][row]) for id, one in layouts.items()}
             for id, after in scheduler.launch(run, before, launch.groups, launch.workgroup).items():
-                contents[id][row] = layouts[id].written(contents[id][row], [cell.number for cell in after])
+                for made, fill in ((contents, 0), (others, (1 << layouts[id].width) - 1)):
+                    bits = [fill if cell.known is None else cell.number for cell in after]
+                    made[id][row] = layouts[id].written(made[id][row], bits)
+        if run.unfinished is not FALSE:
+            raise CannotRunError("a loop depends on an undefined value")
         writes = (one.host.first_out_of_bounds(contents[id]) for id, one in layouts.items())
+        zeros, ones = (
+            [one.host.decode(made[id]) for id, one in layouts.items()] for made in (contents, others)
+        )
         return Output(
-            [one.host.decode(contents[id]) for id, one in layouts.items()],
+            zeros,
             [(number, *write) for number, write in enumerate(writes) if write],
+            unknown=[(a == 0) & (b != 0) for a, b in zip(zeros, ones, strict=True)],
         )

@@ -179,7 +179,7 @@ def _to_integer(name: str, *, signed: bool) -> OpDef:
 
 
 def bits_of(m: Machine, type_: ScalarType, x: Array) -> Array:
-    """The bits of scalars. Those of an inexact float or a NaN are not promised, nor mostly an infinity's or a zero's."""
+    """The bits of scalars. Those of an inexact float, a NaN or a lost special value are not promised."""
     if not isinstance(type_, FloatType):
         return x
     is_kept = (x["kept"] != 0) & ~np.isnan(x["value"]) & (specials.reach_of(m.case) == Reach.ALL)

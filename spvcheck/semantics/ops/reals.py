@@ -57,7 +57,7 @@ class Format:
     @property
     def has_specials(self) -> bool:
         """Whether it has NaN, infinities and signed zeros. Most 8-bit formats lack some."""
-        return np.dtype(self.dtype).itemsize > 1
+        return bool(np.dtype(self.dtype).itemsize > 1)
 
     def round(self, exact: Array) -> Array:
         return exact.astype(self.dtype).astype(np.float64)

@@ -41,13 +41,17 @@ _APPROXIMATED: dict[str, Callable[..., Any]] = {
 }  # fmt: skip
 _FUNCTIONS = _EXACT | _ROUNDED | _APPROXIMATED
 _DOMAINS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("log", "log2", "rsqrt"), lambda x: x > 0),
-    **dict.fromkeys(("asin", "acos"), lambda x: abs(x) <= 1),
-    **dict.fromkeys(("remf", "modf"), lambda x, y: np.isfinite(x) and np.isfinite(y) and y != 0),
-    "sqrt": lambda x: x >= 0,
-    "acosh": lambda x: x >= 1,
-    "atanh": lambda x: abs(x) < 1,
-    **dict.fromkeys(("FMin", "FMax"), lambda a, b: np.isnan(a) and np.isnan(b)),
+    function: holds
+    for functions, holds in (
+        ("log log2 rsqrt", lambda x: x > 0),
+        ("sqrt", lambda x: x >= 0),
+        ("asin acos", lambda x: abs(x) <= 1),
+        ("acosh", lambda x: x >= 1),
+        ("atanh", lambda x: abs(x) < 1),
+        ("remf modf", lambda x, y: np.isfinite(x) and np.isfinite(y) and y != 0),
+        ("FMin FMax", lambda a, b: np.isnan(a) and np.isnan(b)),
+    )
+    for function in functions.split()
 }
 """Outside these, SPIR-V and GLSL.std.450 leave the result undefined."""
 _SUMS = ("addf", "subf", "remf", "modf")
