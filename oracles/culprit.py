@@ -60,8 +60,10 @@ class FindCulprit(CrossCheck[KernelCase]):
 
         unsafe = bool(short_arrays(context)) or (reading.undefined or "").endswith(OUT_OF_BOUNDS)
         other, wrong_too = context.toolchain.second_device(case.target, failure.evidence.get("device")), False
-        if other and (
-            wrong := _Runs(replace(executable, safe=checked.valid and not unsafe), trial).tried(other)
+        if (
+            other
+            and not checked.is_unstructured
+            and (wrong := _Runs(replace(executable, safe=checked.valid and not unsafe), trial).tried(other))
         ):
             wrong_too = bool(wrong[0])
             evidence["second_device"] = (

@@ -12,16 +12,17 @@ from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir.builtin import BF16, I1, I64, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.kernel import KernelCase, Launch, extents, is_memref, is_returnable, kernel, scalar_of
-from spvcheck.ir.program import Operation, Value, next_id
+from spvcheck.ir.program import Block, Operation, Value, next_id
 from spvcheck.ir.rewriting import swap
 from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.oracles.array_lengths import memrefs
 from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.attribute_passes import plainer_forms
+from spvcheck.reduce.block_passes import plainer_branches
 from spvcheck.reduce.function_passes import earlier_results, fewer_arguments, fewer_results
 from spvcheck.reduce.mending import Pass
-from spvcheck.reduce.op_passes import delete_ops, forward_values, op_pairs, single_ops
+from spvcheck.reduce.op_passes import delete_ops, equivalent_ops, forward_values, op_pairs, single_ops
 from spvcheck.reduce.reducer import below
 from spvcheck.reduce.region_passes import carry_less, inline_calls, open_regions
 from spvcheck.reduce.setting_passes import equipped, fewer, plainer_targets
@@ -41,8 +42,8 @@ MANY_INVOCATIONS = 32
 """A larger launch is reduced on the failing input vector alone."""
 
 _CUTS = (
-    delete_ops, fewer_results, earlier_results, forward_values, open_regions, inline_calls, carry_less,
-    fewer_arguments,
+    equivalent_ops, delete_ops, fewer_results, earlier_results, forward_values, open_regions, inline_calls, carry_less,
+    plainer_branches, fewer_arguments,
 )  # fmt: skip
 _COMPARISON = ENTRIES["arith.cmpi"]
 _ROUTES = ("gpu", "lean", "func")
@@ -221,8 +222,12 @@ def weight(case: KernelCase) -> tuple[int, ...]:
     usual = frozenset() if target.is_kernel else DEFAULT_TARGET.extensions
     values = [*case.arguments, *(value for op in case.operations for value in op.results)]
     return (
+        sum(entry_of(op).equivalent is not None for op in work),
         len(work),
         sum(len(op.results) + len(op.operands) for op in work if entry_of(op).kind == "control")
+        + sum(
+            1 + len(block.arguments) + len(block.ops[-1].successors) for op in work for block in _blocks(op)
+        )
         + len(case.results),
         len(traits.setting_traits(case)) + (case.options != Options()) + case.special_values,
         sum(other != op for op in work for other in entry_of(op).plainer(op)),
@@ -241,6 +246,10 @@ def weight(case: KernelCase) -> tuple[int, ...]:
         case.seed is not None,
         input_oddness(case) if case.seed is None else 0,
     )
+
+
+def _blocks(op: Operation) -> list[Block]:
+    return op.blocks if entry_of(op).stands_for else []
 
 
 def _plainness(type_: Type, target: Target) -> int:

@@ -69,7 +69,7 @@ def is_plain_access(op: Operation) -> bool:
 
 
 def subject(op: Operation) -> str:
-    return ACCESS if is_plain_access(op) else op.name
+    return ACCESS if is_plain_access(op) else entry(op).stands_for or op.name
 
 
 def group(op: Operation) -> Trait:
@@ -79,7 +79,7 @@ def group(op: Operation) -> Trait:
         return AMONG_ACCESSES  # Every access comes with these.
     if own.lanewise:
         return Trait(SUBJECT, f"among {own.dialect} {'casts' if own.converts else 'ops'}")
-    return Trait(SUBJECT, f"among {own.group}" if own.group else op.name)
+    return Trait(SUBJECT, f"among {own.group}" if own.group else subject(op))
 
 
 @lru_cache(maxsize=4096)
