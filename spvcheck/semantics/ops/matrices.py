@@ -1,0 +1,419 @@
+"""Ops on cooperative matrices. `matrix_kernels` draws them.
+
+The invocations of a subgroup hold a matrix together: each has an equal run of its elements in row-major
+order. MLIR and SPIR-V leave that choice to the device, and it shows only in the thread-local ops.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spvcheck.ir.builtin import (
+    F16,
+    F32,
+    I32,
+    FloatType,
+    IntegerType,
+    MemRefType,
+    MmaMatrixType,
+    ScalarType,
+    StridedLayout,
+    Type,
+    VectorType,
+)
+from spvcheck.ir.kernel import extents, scalar_of, shape_of
+from spvcheck.ir.printer import dictionary
+from spvcheck.ir.program import Attributes, Operation, Value, listed, types_of
+from spvcheck.semantics.ops import casts, floats, integers
+from spvcheck.semantics.ops.attributes import Hints, keywords
+from spvcheck.semantics.ops.definition import Form, OpDef
+from spvcheck.semantics.ops.interfaces import Machine
+from spvcheck.semantics.ops.memory import subscripts
+from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.ops.syntax import are_indices, type_list
+
+SI8, UI8 = IntegerType(8, "s"), IntegerType(8, "u")
+ELEMENT_TYPES = (F32, F16, I32, SI8, UI8, FloatType("f64"))
+MOST_ELEMENTS = 1 << 14
+ALIGNMENT = 16
+"""Vulkan wants each row in memory to start at a multiple of this many bytes, or of its own size."""
+
+STEPS = {
+    "addf": "addf", "subf": "subf", "mulf": "mulf", "divf": "divf", "negatef": "negf", "extf": "extf",
+    "maxf": "maximumf", "minf": "minimumf",
+    "addi": "addi", "subi": "subi", "muli": "muli", "divs": "divsi", "divu": "divui", "negates": "subi",
+}  # fmt: skip
+"""For each elementwise op, the op of the arith dialect that it does to an element."""
+UNARY = ("negatef", "negates", "extf")
+
+TRANSPOSED, MORE_STEPS = Form("transposed matrices", 16), Form("matrix ops beyond addf and mulf", 16)
+FROM_VECTORS, IN_LOOPS = Form("matrices in memrefs of vectors", 16), Form("matrices in loops", 19)
+INTEGERS, EXTF = Form("matrices of integers", 17), Form("extf of matrices", 19)
+DOUBLES = Form("matrices of f64", 22)
+
+_ARITH = {entry.name: entry for entry in (*integers.OPS, *floats.OPS, *casts.OPS)}
+_STEP = keywords("opType", "#gpu<mma_element_wise {}>", STEPS)
+_TRANSPOSES = Hints(("a_transpose", "b_transpose"))
+"""They only say how the operands were loaded."""
+
+
+class Tile(NamedTuple):
+    """How a matrix lies in a memref: its rows, or if `transposed` its columns, are `stride` elements apart."""
+
+    stride: int
+    transposed: bool = False
+
+
+class _TileAttributes:
+    names = ("leadDimension", "transpose")
+
+    def of(self, op: Operation) -> Tile:
+        return Tile(int((op.get("leadDimension") or "").split()[0]), op.get("transpose") is not None)
+
+    def written(self, value: Tile, results: Sequence[Type]) -> Attributes:
+        return (("leadDimension", f"{value.stride} : index"), *[("transpose", "")] * value.transposed)
+
+
+TILE = _TileAttributes()
+
+
+def matrix_of(op: Operation) -> MmaMatrixType:
+    """The type of the first matrix among its results and operands."""
+    for type_ in types_of((*op.results, *op.operands)):
+        if isinstance(type_, MmaMatrixType):
+            return type_
+    raise ValueError("it has no matrix")
+
+
+def stored_as(element: ScalarType) -> ScalarType:
+    """A memref that holds a matrix has signless integers."""
+    return IntegerType(element.width) if isinstance(element, IntegerType) else element
+
+
+def share(elements: int, invocations: int) -> Array:
+    """For each invocation of a subgroup, the numbers of the elements that it holds."""
+    each = -(-elements // invocations)
+    return np.arange(invocations * each).reshape(invocations, each) % elements
+
+
+class _Subgroups:
+    """The rows of the machine, as the subgroups that execute an op."""
+
+    def __init__(self, m: Machine, *uniform: Array) -> None:
+        """The op is undefined unless whole subgroups execute it, and agree on these operands."""
+        self.size = m.case.target.subgroup_size
+        if m.case.launch.workgroup[0] % self.size:
+            m.undefined(True, f"needs whole subgroups of {self.size} invocations along x")
+            self.size = 1
+        self.lane = np.arange(m.trials) % self.size
+        self.first = np.arange(m.trials) - self.lane
+        self.mirror = self.first + self.size - 1 - self.lane
+        """For each row, the one that is as far from the other end of its subgroup."""
+        idle = np.repeat(~m.active.reshape(-1, self.size).all(axis=1), self.size)
+        m.undefined(idle, "is not reached by its whole subgroup")
+        for operand in uniform:
+            numbers = operand["value"] if operand.dtype.names else operand
+            differs = (numbers != numbers[self.first]) & (numbers == numbers)  # noqa: PLR0124 (not a NaN)
+            m.undefined(differs, "has an operand that differs within a subgroup")
+
+    def own(self, elements: int) -> Array:
+        """For each row, the numbers of the elements that it holds."""
+        return np.asarray(share(elements, self.size)[self.lane])
+
+    def fetch(self, held: Array, numbers: Array) -> Array:
+        """For each row, the elements with these numbers, from whichever rows of its subgroup hold them."""
+        return np.asarray(held.reshape(-1)[self.first[:, None] * held.shape[1] + numbers])
+
+
+@lru_cache(maxsize=64)
+def _positions(memref: MemRefType) -> Array:
+    """Where each element lies in memory, in elements."""
+    shape = shape_of(memref)
+    if not isinstance(memref.layout, StridedLayout):
+        return np.arange(prod(shape)).reshape(shape)
+    return np.asarray(np.tensordot(np.array(memref.layout.strides), np.indices(shape), 1))
+
+
+class _Access:
+    """A load or a store. The memref's elements that it covers are shared out from the last lane to the first.
+
+    Any invocation may access any of them. In this order, one that does so by its id is seen to race.
+    """
+
+    def __init__(self, m: Machine, op: Operation, indices: Sequence[Array]) -> None:
+        self.subgroups, self.matrix, self.tile = _Subgroups(m, *indices), matrix_of(op), TILE.of(op)
+        (memref,) = (type_ for type_ in types_of(op.operands) if isinstance(type_, MemRefType))
+        lanes, positions = prod(extents(memref.element)), _positions(memref)
+        lines, length = self.matrix.shape[:: -1 if self.tile.transposed else 1]
+        start = m.read(np.broadcast_to(positions, (m.trials, *positions.shape)), indices)
+
+        size = self.matrix.element.width // 8
+        offset = memref.layout.offset or 0 if isinstance(memref.layout, StridedLayout) else 0
+        misaligned = np.gcd(start + offset, self.tile.stride) * lanes * size % min(ALIGNMENT, length * size)
+        m.undefined(misaligned != 0, "has a row that is not aligned as Vulkan demands")
+        m.undefined(not op.results and self.tile.stride * lanes < length, "has rows that overlap")
+
+        self._count = lines * length // lanes
+        self._own = self.subgroups.own(self._count)[self.subgroups.mirror]
+        line, column = np.divmod(self._own, length // lanes)
+        wanted, order = start[:, None] + line * self.tile.stride + column, np.argsort(positions, axis=None)
+        found = order[np.searchsorted(positions.ravel()[order], wanted) % len(order)]
+        m.undefined(positions.ravel()[found] != wanted, "is out of bounds")
+        self._machine, self._indices = m, np.unravel_index(found, positions.shape)
+
+    def places(self) -> Iterator[list[Array]]:
+        """The indices of each row's first element, of its second, and so on. Rows without one sit out."""
+        outer, each = self._machine.active, self._indices[0].shape[1]
+        for step in range(each):
+            self._machine.active = outer & (self.subgroups.lane[self.subgroups.mirror] * each + step < self._count)
+            yield [index[:, step] for index in self._indices]
+        self._machine.active = outer
+
+    def loaded(self, elements: Sequence[Array]) -> Array:
+        rows, columns = self.matrix.shape
+        numbers = self.subgroups.own(rows * columns)
+        if self.tile.transposed:
+            numbers = numbers % columns * rows + numbers // columns
+        held = np.stack(elements, axis=1)[self.subgroups.mirror]
+        return self.subgroups.fetch(held.reshape(len(held), -1), numbers)
+
+    def stored(self, matrix: Array, element: Type) -> Array:
+        """For each of `places`, the element of each row."""
+        (rows, columns), lanes = self.matrix.shape, prod(extents(element))
+        numbers = self._own[:, :, None] * lanes + np.arange(lanes)
+        if self.tile.transposed:
+            numbers = numbers % rows * columns + numbers // rows
+        scalars = self.subgroups.fetch(matrix, numbers.reshape(len(numbers), -1))
+        return scalars.reshape(len(numbers), -1, *extents(element)).swapaxes(0, 1)
+
+
+def _load(m: Machine, op: Operation, memory: Array, *indices: Array) -> Array:
+    access = _Access(m, op, indices)
+    return access.loaded([m.read(memory, place, m.written(memory)) for place in access.places()])
+
+
+def _store(m: Machine, op: Operation, matrix: Array, memory: Array, *indices: Array) -> tuple[()]:
+    access, memref = _Access(m, op, indices), op.operands[1].type
+    assert isinstance(memref, MemRefType)
+    for place, element in zip(access.places(), access.stored(matrix, memref.element), strict=True):
+        m.write(memory, place, element, m.written(memory))
+    return ()
+
+
+def _arith(m: Machine, name: str, given: ScalarType, made: ScalarType, *operands: Array) -> Array:
+    """What that op of the arith dialect makes of each element."""
+    entry = _ARITH[f"arith.{name}"]
+    assert entry.meaning
+    op = entry.make([Value(-1, given)] * len(operands), [Value(-1, made)])
+    results: Array = m.computed(partial(entry.meaning, m, op), *operands)
+    return m.in_range(made, results) if isinstance(made, FloatType) else results
+
+
+def _converted(m: Machine, given: ScalarType, made: ScalarType, elements: Array) -> Array:
+    if given == made:
+        return elements
+    if isinstance(given, IntegerType):
+        return _arith(m, "extsi" if given == SI8 else "extui", given, made, elements)
+    assert isinstance(given, FloatType) and isinstance(made, FloatType)
+    return _arith(m, "extf" if given.width < made.width else "truncf", given, made, elements)
+
+
+def _compute(m: Machine, op: Operation, a: Array, b: Array, c: Array) -> Array:
+    """Vulkan leaves the precision open. Products get the least among the matrices, and sums the result's."""
+    subgroups, left, right, total = _Subgroups(m), *map(_type, op.operands)
+    kind, factor = "i", total.element
+    if isinstance(total.element, FloatType):
+        kind, factor = "f", min((one.element for one in (left, right, total)), key=lambda one: one.width)
+    a, b = _converted(m, left.element, factor, a), _converted(m, right.element, factor, b)
+    depth, columns = right.shape
+    row, column = np.divmod(subgroups.own(prod(total.shape)), columns)
+    for k in range(depth):
+        factors = subgroups.fetch(a, row * depth + k), subgroups.fetch(b, k * columns + column)
+        product = _converted(m, factor, total.element, _arith(m, f"mul{kind}", factor, factor, *factors))
+        c = _arith(m, f"add{kind}", total.element, total.element, c, product)
+    return c
+
+
+def _constant(m: Machine, op: Operation, scalar: Array) -> Array:
+    each = _Subgroups(m, scalar).own(prod(matrix_of(op).shape)).shape[1]
+    return np.repeat(scalar[:, None], each, axis=1)
+
+
+def _elementwise(m: Machine, op: Operation, *operands: Array) -> Array:
+    _Subgroups(m)
+    if _STEP.of(op) == "negates":
+        operands = (np.zeros_like(operands[0]), *operands)
+    return _arith(m, STEPS[_STEP.of(op)], _type(op.operands[0]).element, matrix_of(op).element, *operands)
+
+
+def _insert(m: Machine, op: Operation, scalar: Array, matrix: Array, index: Array) -> Array:
+    changed = matrix.copy()
+    m.write(changed, [index], scalar)
+    return changed
+
+
+def _type(value: Value) -> MmaMatrixType:
+    """Raises ValueError unless it is a matrix that MLIR has, of a size that can be interpreted."""
+    type_ = value.type
+    if not isinstance(type_, MmaMatrixType) or type_.element not in ELEMENT_TYPES:
+        raise ValueError(f"{type_} is no matrix")
+    if not 0 < prod(type_.shape) <= MOST_ELEMENTS:
+        raise ValueError(f"{type_} is empty or too large")
+    return type_
+
+
+def _verify_access(op: Operation) -> bool:
+    matrix, indices, tile = _type((op.results or op.operands)[0]), subscripts(op), TILE.of(op)
+    memref = op.operands[-1 - len(indices)].type
+    if not isinstance(memref, MemRefType) or not 0 < len(indices) == len(shape_of(memref)):
+        return False
+    lanes = memref.element.shape if isinstance(memref.element, VectorType) else (1,)
+    strides = memref.layout.strides if isinstance(memref.layout, StridedLayout) else (1,)
+    return (
+        are_indices(indices)
+        and scalar_of(memref) == stored_as(matrix.element)
+        and lanes in ((1,), (2,), (4,))
+        and matrix.shape[not tile.transposed] % lanes[0] == 0
+        and isinstance(memref.layout, StridedLayout | None)
+        and None not in strides
+        and strides[-1] == 1
+        and 0 <= tile.stride < 2**31
+        and (bool(op.results) or matrix.operand == "COp")
+    )
+
+
+def _verify_compute(op: Operation) -> bool:
+    a, b, c = map(_type, op.operands)
+    if isinstance(c.element, FloatType):
+        suited = isinstance(a.element, FloatType) and isinstance(b.element, FloatType)
+    else:
+        suited = c.element == I32 and {a.element, b.element} <= {SI8, UI8}
+    return (
+        suited
+        and (a.operand, b.operand, c.operand) == ("AOp", "BOp", "COp")
+        and (a.shape[1], (a.shape[0], b.shape[1])) == (b.shape[0], c.shape)
+        and op.result.type == c
+    )
+
+
+def _verify_elementwise(op: Operation) -> bool:
+    step, given, made = _STEP.of(op), _type(op.operands[0]), _type(op.result)
+    widens = made.element.width > given.element.width and replace(given, element=made.element) == made
+    return (
+        types_of(op.operands) == [given] * (1 if step in UNARY else 2)
+        and all(isinstance(one.element, FloatType) == step.endswith("f") for one in (given, made))
+        and (widens if step == "extf" else given == made)
+    )
+
+
+def _verify_element(scalar: Value, matrix: Value, indices: Sequence[Value]) -> bool:
+    return scalar.type == _type(matrix).element and len(indices) == 1 and are_indices(indices)
+
+
+def _spell_place(op: Operation) -> str:
+    indices = subscripts(op)
+    return f"{op.operands[-1 - len(indices)]}[{listed(indices)}] {dictionary(TILE.written(TILE.of(op), ()))}"
+
+
+def _spell_compute(op: Operation) -> str:
+    hints = f" {dictionary(_TRANSPOSES.of(op))}" if _TRANSPOSES.of(op) else ""
+    return f"{listed(op.operands)}{hints} : {type_list(op.operands[:2])} -> {op.result.type}"
+
+
+def _spell_element(matrix: Value, indices: Sequence[Value]) -> str:
+    return f"{matrix}[{listed(indices)}]"
+
+
+def _plainer_tiles(op: Operation) -> Iterator[Operation]:
+    """Not transposed, and with no gap between its rows."""
+    tile, (rows, columns) = TILE.of(op), matrix_of(op).shape
+    for plain in (Tile(columns), Tile(tile.stride), Tile(rows if tile.transposed else columns, tile.transposed)):
+        yield replace(op, properties=TILE.written(plain, ()))
+
+
+def _tile_features(op: Operation) -> Iterator[str]:
+    tile = TILE.of(op)
+    if tile.transposed:
+        yield "`transpose`"
+    if tile.stride != matrix_of(op).shape[not tile.transposed]:
+        yield "a leadDimension other than the matrix's own"
+
+
+def _entry(name: str, *parts: Any, **more: Any) -> OpDef:
+    return OpDef(f"gpu.subgroup_mma_{name}", *parts, group="matrix ops", **more)
+
+
+_ACCESS: dict[str, Any] = {
+    "kind": "access",
+    "attribute": TILE,
+    "controls": subscripts,
+    "plainer": _plainer_tiles,
+    "features": _tile_features,
+    "forms": (TRANSPOSED, FROM_VECTORS, IN_LOOPS, INTEGERS, DOUBLES),
+}
+
+LOAD = _entry(
+    "load_matrix",
+    lambda op: f"{_spell_place(op)} : {op.operands[0].type} -> {op.result.type}",
+    _verify_access,
+    meaning=_load,
+    access="read",
+    **_ACCESS,
+)
+STORE = _entry(
+    "store_matrix",
+    lambda op: f"{op.operands[0]}, {_spell_place(op)} : {type_list(op.operands[:2])}",
+    _verify_access,
+    meaning=_store,
+    access="write",
+    **_ACCESS,
+)
+COMPUTE = _entry(
+    "compute",
+    _spell_compute,
+    _verify_compute,
+    meaning=_compute,
+    attribute=_TRANSPOSES,
+    plainer=lambda op: [replace(op, properties=())],
+    features=lambda op: ["a signed operand"] * any(scalar_of(one.type) == SI8 for one in op.operands),
+)
+CONSTANT = _entry(
+    "constant_matrix",
+    lambda op: f"{op.operands[0]} : {op.result.type}",
+    lambda op: types_of(op.operands) == [_type(op.result).element],
+    meaning=_constant,
+)
+ELEMENTWISE = _entry(
+    "elementwise",
+    lambda op: f"{_STEP.of(op)} {listed(op.operands)} : ({type_list(op.operands)}) -> {op.result.type}",
+    _verify_elementwise,
+    meaning=_elementwise,
+    attribute=_STEP,
+    since=14,
+    forms=(MORE_STEPS, EXTF),
+)
+EXTRACT = _entry(
+    "extract_thread_local",
+    lambda op: f"{_spell_element(op.operands[0], op.operands[1:])} : {op.operands[0].type} -> {op.result.type}",
+    lambda op: _verify_element(op.result, op.operands[0], op.operands[1:]),
+    meaning=lambda m, op, matrix, index: m.read(matrix, [index]),
+    controls=lambda op: op.operands[1:],
+    since=21,
+)
+INSERT = _entry(
+    "insert_thread_local",
+    lambda op: (
+        f"{op.operands[0]}, {_spell_element(op.operands[1], op.operands[2:])}"
+        f" : {type_list(op.operands[:2])} -> {op.result.type}"
+    ),
+    lambda op: op.result.type == op.operands[1].type and _verify_element(op.operands[0], op.operands[1], op.operands[2:]),
+    meaning=_insert,
+    controls=lambda op: op.operands[2:],
+    since=21,
+)
+
+OPS = [LOAD, STORE, COMPUTE, CONSTANT, ELEMENTWISE, EXTRACT, INSERT]

@@ -1,0 +1,125 @@
+"""The instructions on cooperative matrices. To an invocation, a matrix is a vector of the elements that it holds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spvcheck.ir import grammar
+from spvcheck.ir.binary import Binary, Instruction
+from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
+from spvcheck.ir.declarations import TypeReader
+from spvcheck.ir.spirv_dialect import ArrayType, CooperativeMatrixType
+from spvcheck.semantics.ops.matrices import ALIGNMENT, MOST_ELEMENTS, share
+from spvcheck.semantics.spirv.concrete import ComputedFloats
+from spvcheck.semantics.spirv.storage import Pointer
+from spvcheck.semantics.spirv.values import Site, Value, size_of
+from spvcheck.semantics.symbolic.terms import TRUE, Term, UnmodelledError, concat, constant
+
+LOADS = ("OpCooperativeMatrixLoadKHR", "OpCooperativeMatrixLoadNV")
+STORES = ("OpCooperativeMatrixStoreKHR", "OpCooperativeMatrixStoreNV")
+PRODUCTS = ("OpCooperativeMatrixMulAddKHR", "OpCooperativeMatrixMulAddNV")
+
+
+class InvocationTypes(TypeReader):
+    """Reads a matrix as the vector that one invocation holds of it."""
+
+    def __init__(self, binary: Binary, subgroup_size: int) -> None:
+        super().__init__(binary)
+        self.subgroup_size = subgroup_size
+
+    def read(self, id: int, enclosing: tuple[int, ...] = ()) -> Type:
+        type_ = super().read(id, enclosing)
+        if not isinstance(type_, CooperativeMatrixType):
+            return type_
+        count, element = type_.rows * type_.columns, type_.element
+        if (
+            type_.scope != "Subgroup"
+            or not isinstance(element, IntegerType | FloatType)
+            or not 0 < count <= MOST_ELEMENTS
+        ):
+            raise UnmodelledError(f"values of {type_} are not modelled")
+        return VectorType(share(count, self.subgroup_size).shape[1:], element)
+
+    def matrix(self, value: int) -> CooperativeMatrixType:
+        type_ = super().read(self.definitions[value].result_type or 0)
+        assert isinstance(type_, CooperativeMatrixType)
+        return type_
+
+    def is_signed(self, value: int) -> bool:
+        """Whether a matrix's integers are declared so."""
+        element = self.definitions[self.definitions[value].result_type or 0].operands[1]
+        return self.definitions[element].operands[2:] == (1,)
+
+
+class Tile:
+    """Where a load or a store finds a matrix. Its rows are bytes, whatever the pointer's type."""
+
+    def __init__(self, one: Instruction, matrix: CooperativeMatrixType, pointer: Pointer, *operands: Term) -> None:
+        layout, stride = operands[::-1] if one.opname.endswith("NV") else operands
+        scalar, slot = lane_of(pointer.pointee), size_of(pointer.pointee)
+        if layout.known not in (0, 1) or stride.known is None or slot == 3 or pointer.places[1:]:
+            raise UnmodelledError(f"{one.opname} with this layout, stride or pointer is not modelled")
+        assert isinstance(scalar, IntegerType | FloatType) and isinstance(matrix.element, IntegerType | FloatType)
+        self._matrix, self._pointer, self._scalar, self._width = matrix, pointer, scalar, matrix.element.width
+        self._by_column = bool(layout.known)
+        self._stride = stride.known * slot * scalar.width
+        """In bits, as is the start."""
+        self._start = pointer.places[0][0] * scalar.width if pointer.places else None
+
+    @property
+    def is_aligned(self) -> bool:
+        line = self._width * (self._matrix.rows if self._by_column else self._matrix.columns)
+        return not any(bits % min(8 * ALIGNMENT, line) for bits in (self._start or 0, self._stride))
+
+    def elements(self, subgroup_size: int, lane: int) -> Iterator[tuple[Pointer, int]]:
+        """For each element that a lane holds, the scalars that it lies in, and its lowest bit in them."""
+        cells = ArrayType(max(1, self._width // self._scalar.width), self._scalar)
+        for number in share(self._matrix.rows * self._matrix.columns, subgroup_size)[lane].tolist():
+            line, place = divmod(number, self._matrix.columns)[:: -1 if self._by_column else 1]
+            first, low = divmod((self._start or 0) + line * self._stride + place * self._width, self._scalar.width)
+            is_inside = self._start is not None and first + cells.length <= self._pointer.size
+            yield replace(self._pointer, pointee=cells, places=((first, TRUE),) * is_inside), low
+
+    def taken(self, cells: Sequence[Term], low: int) -> Term:
+        return concat(cells).bits(low, self._width)
+
+    def put(self, cells: Sequence[Term], low: int, element: Term) -> tuple[Term, ...]:
+        whole, size = concat(cells), self._scalar.width
+        mask = constant((1 << self._width) - 1 << low, whole.width)
+        whole = whole & ~mask | element.zext(whole.width) << constant(low, whole.width)
+        return tuple(whole.bits(at, size) for at in range(0, whole.width, size))
+
+
+def product(one: Instruction, types: InvocationTypes, site: Site, lanes: Sequence[Sequence[Value]]) -> list[Value]:
+    """From each lane's part of the three operands to its part of the result."""
+    if not isinstance(site.arithmetic, ComputedFloats):
+        raise UnmodelledError(f"{one.opname} of unknown matrices is not modelled")
+    _, result, *ids = one.operands[:5]
+    flags = sum(one.operands[5:])
+    if flags & _flag("SaturatingAccumulation"):
+        raise UnmodelledError(f"{one.opname} with saturation is not modelled")
+
+    def whole(place: int, role: str) -> Any:
+        matrix = types.matrix(ids[place])
+        held = [term.number for operands in lanes for term in operands[place]]
+        bits = np.array(held[: matrix.rows * matrix.columns], object).reshape(matrix.rows, matrix.columns)
+        if isinstance(matrix.element, FloatType):
+            return site.arithmetic.numbers(matrix.element, bits)
+        signed = types.is_signed(ids[place]) if one.opname.endswith("NV") else flags & _flag(f"Matrix{role}SignedComponents")
+        return bits - (bits >> matrix.element.width - 1 << matrix.element.width) * bool(signed)
+
+    a, b, c = map(whole, range(3), "ABC")
+    elements = [types.matrix(id).element for id in (*ids, result)]
+    if all(isinstance(element, FloatType) for element in elements):
+        bits = site.arithmetic.multiply_add(elements, a, b, c)
+    elif all(isinstance(element, IntegerType) for element in elements):
+        bits = a.dot(b) + c
+    else:
+        raise UnmodelledError(f"{one.opname} of integers and floats is not modelled")
+    return [tuple(constant(one, site.width) for one in part) for part in bits.ravel()[share(bits.size, len(lanes))]]
+
+
+def _flag(name: str) -> int:
+    return grammar.enumerant("CooperativeMatrixOperands", f"{name}KHR").value
