@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, name, string_words
+from spvcheck.ir.memory_model import with_vulkan_memory_model
 from spvcheck.ir.target import Target
 
 REQUIREMENT = re.compile(
@@ -120,6 +121,12 @@ def _add_arithmetic(binary: Binary, message: str, target: Target) -> Repair:
     return _with_capabilities(binary, sorted(declared & {"Int8", "Int16", "Float16"} - binary.capabilities))
 
 
+def _change_memory_model(binary: Binary, message: str, target: Target) -> Repair:
+    return Repair(
+        with_vulkan_memory_model(binary), "Make(?:Available|Visible)|NonPrivatePointer|[Mm]emory ?[Mm]odel"
+    )
+
+
 def _add_capability(binary: Binary, message: str, target: Target) -> Repair | None:
     # Shader and Kernel bring rules of their own, which a module for the other need not follow.
     foreign = "Shader" if target.is_kernel else "Kernel"
@@ -177,6 +184,7 @@ _REPAIRS: tuple[tuple[str, Callable[[Binary, str, Target], Repair | None]], ...]
     (r"Duplicate non-aggregate type", _merge_types),
     (r"decorated with .* multiple times", _drop_repeated_decorations),
     (r"not listed as an interface|OpEntryPoint interface", _fix_interfaces),
+    (r"CooperativeMatrixKHR .* VulkanMemoryModel", _change_memory_model),
     (r"8- or 16-bit", _add_arithmetic),
     (r"[Rr]equires? .*SPV_", _add_extension),
     (r"requires SPIR-V version", _raise_version),

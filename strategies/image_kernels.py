@@ -9,7 +9,7 @@ from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.target import PRESETS, Target
-from spvcheck.semantics.ops.memory import IMAGE
+from spvcheck.semantics.images import IMAGE
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernel_builder import KernelBuilder, choose
 
@@ -30,5 +30,7 @@ def image_kernels(draw: st.DrawFn, target: Target = IMAGE_TARGET) -> KernelCase:
     order = AffineLayout(len(shape), 0, b.pick([*permutations(map(Dimension, range(len(shape))))]))
     memref = MemRefType(shape, texel, None if order.is_identity else order, IMAGE)
     image = b.argument(memref)
-    texels = [b.emit("memref.load", [image, *b.indices(memref)], [texel])[0] for _ in range(b.pick((1, 2, 3)))]
+    texels = [
+        b.emit("memref.load", [image, *b.indices(memref)], [texel])[0] for _ in range(b.pick((1, 2, 3)))
+    ]
     return b.case(texels, target, route=b.pick(("gpu", "func")), seed=b.pick(range(2**16)))

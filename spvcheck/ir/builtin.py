@@ -1,4 +1,4 @@
-"""MLIR's builtin types. `str` prints a type as MLIR 22 does."""
+"""MLIR's builtin types, and the gpu dialect's matrices. `str` prints a type as MLIR 22 does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -86,6 +86,19 @@ class TensorType(Type):
     def __str__(self) -> str:
         encoding = f", {self.encoding}" if self.encoding else ""
         return f"tensor<{_dimensions(self.shape)}{self.element}{encoding}>"
+
+
+@dataclass(frozen=True)
+class MmaMatrixType(Type):
+    """A cooperative matrix, which the invocations of a subgroup hold together."""
+
+    shape: tuple[int, int]
+    element: IntegerType | FloatType
+    operand: str
+    """Its place in a product: "AOp", "BOp" or "COp"."""
+
+    def __str__(self) -> str:
+        return f'!gpu.mma_matrix<{_dimensions(self.shape)}{self.element}, "{self.operand}">'
 
 
 @dataclass(frozen=True)
@@ -178,8 +191,8 @@ def lane_of(type: Type) -> Type:
 
 
 def with_lane(type: Type, change: Callable[[Type], Type]) -> Type:
-    """With another scalar, however deep in vectors, complex numbers, tensors and memrefs."""
-    if isinstance(type, VectorType | ComplexType | TensorType | MemRefType):
+    """With another scalar, however deep in vectors, complex numbers, tensors, memrefs and matrices."""
+    if isinstance(type, VectorType | ComplexType | TensorType | MemRefType | MmaMatrixType):
         element: Any = with_lane(type.element, change)
         return type if element is type.element else replace(type, element=element)
     return change(type)

@@ -1,5 +1,6 @@
 """The types and variables that a SPIR-V binary declares."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ _ENCODED_FLOATS = {0: "bf16", 4214: "f8E4M3FN", 4215: "f8E5M2"}
 
 @dataclass(frozen=True)
 class UnreadType(Type):
-    """A type that holds no data, such as an image, or whose declaration is broken."""
+    """A type that holds no data, such as a sampler, or whose declaration is broken."""
 
     opname: str
 
@@ -92,12 +93,35 @@ class TypeReader:
                 return spirv.ArrayType(length, part(inner), self.decoration(id, "ArrayStride"))
             case "OpTypeRuntimeArray", (inner,):
                 return spirv.RuntimeArrayType(part(inner), self.decoration(id, "ArrayStride"))
+            case "OpTypeCooperativeMatrixKHR" | "OpTypeCooperativeMatrixNV", (inner, *ids):
+                return self._cooperative(part(inner), [*map(self._constant, ids)]) or UnreadType(
+                    instruction.opname
+                )
+            case "OpTypeImage", (inner, dim, _, arrayed, multisampled, _, format_):
+                return spirv.ImageType(
+                    part(inner),
+                    re.sub(r"^(?=\d)", "Dim", name("Dim", dim)),
+                    arrayed="Arrayed" if arrayed else "NonArrayed",
+                    sampling="MultiSampled" if multisampled else "SingleSampled",
+                    format=name("ImageFormat", format_),
+                )
+            case "OpTypeSampledImage", (inner,) if isinstance(image := part(inner), spirv.ImageType):
+                return spirv.SampledImageType(image)
             case "OpTypePointer", (storage_class, inner):
                 return spirv.PointerType(part(inner), name("StorageClass", storage_class))
             case "OpTypeStruct", members:
                 read = tuple(self._member(id, number, part(inner)) for number, inner in enumerate(members))
                 return spirv.StructType(read, self.names.get(id), _spelt(self._decorations[id,]))
         return UnreadType(instruction.opname)
+
+    @staticmethod
+    def _cooperative(element: Type, numbers: Sequence[int | None]) -> Type | None:
+        """NVIDIA's have no use."""
+        match numbers:
+            case int(scope), int(rows), int(columns), *use:
+                named = "".join(one for number, one in enumerate(spirv.MATRIX_USES) if number in use)
+                return spirv.CooperativeMatrixType(rows, columns, element, name("Scope", scope), named)
+        return None
 
     def _member(self, id: int, number: int, type: Type) -> spirv.StructMember:
         decorations = dict(self._decorations[id, number])

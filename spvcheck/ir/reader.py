@@ -8,12 +8,13 @@ from itertools import count
 
 from spvcheck.errors import InputError
 from spvcheck.ir import brackets
-from spvcheck.ir.builtin import OpaqueType, Type
+from spvcheck.ir.builtin import FloatType, IntegerType, MmaMatrixType, OpaqueType, Type
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.program import Attributes, Block, Operation, Value, split_signature
 
 _HEAD = re.compile(r'(?:(%[^"]*) = )?"((?:[^"\\]|\\.)*)"\(([^)]*)\)(?:\[([^\]]*)\])? ?')
 _LABEL = re.compile(r"(\^\w+)(?:\((.*)\))?:(?:\s*//.*)?")
+_MATRIX = re.compile(r'!gpu\.mma_matrix<(\d{1,9})x(\d{1,9})x(\w+), "([ABC]Op)">')
 _ENTRY = re.compile(r'("(?:[^"\\]|\\.)*"|[^ ]+)(?: = (.*))?')
 
 
@@ -51,6 +52,10 @@ def read_generic(text: str) -> Operation:
 @lru_cache(maxsize=8192)
 def read_type(text: str) -> Type:
     """Any type, such that it prints as this very text."""
+    if (matrix := _MATRIX.fullmatch(text)) and isinstance(
+        element := read_type(matrix[3]), IntegerType | FloatType
+    ):
+        return MmaMatrixType((int(matrix[1]), int(matrix[2])), element, matrix[4])
     try:
         type_ = parse_type(text, strict=False)
     except InputError:

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from spvcheck.ir.builtin import ComplexType, MemRefType, TensorType, Type, VectorType
+from spvcheck.ir.builtin import ComplexType, MemRefType, MmaMatrixType, TensorType, Type, VectorType
+
+MATRIX_USES = ("MatrixA", "MatrixB", "MatrixAcc")
+"""In the order of their numbers."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,7 @@ def parts(type: Type) -> tuple[Type, ...]:
     match type:
         case ArrayType() | RuntimeArrayType() | ImageType() | CooperativeMatrixType():
             return (type.element,)
-        case VectorType() | ComplexType() | TensorType() | MemRefType():
+        case VectorType() | ComplexType() | TensorType() | MemRefType() | MmaMatrixType():
             return (type.element,)
         case PointerType():
             return (type.pointee,)

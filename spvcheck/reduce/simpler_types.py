@@ -18,6 +18,7 @@ from spvcheck.ir.builtin import (
     IntegerType,
     MemorySpace,
     MemRefType,
+    MmaMatrixType,
     ScalarType,
     Size,
     StridedLayout,
@@ -79,6 +80,8 @@ def oddness(type_: Type) -> int:
             odd = abs(len(shape) - 1) + sum(not size or size >= 2**31 for size in shape)
             notes = (type_.layout, type_.space) if isinstance(type_, MemRefType) else (type_.encoding,)
             return 16 * (1 + odd) + sum(16 + len(str(one)) for one in notes if one) + oddness(type_.element)
+        case MmaMatrixType():
+            return 16 + oddness(type_.element)
         case spirv.ImageType():
             return 64 + len(vars(type_).items() - vars(spirv.ImageType(F32)).items())
     return 16 + len(str(type_)) + sum(oddness(part) - len(str(part)) for part in spirv.parts(type_))
@@ -118,6 +121,8 @@ def replacements(type_: Type, scalars: Scalars = plainer_scalars) -> Iterator[Ty
             yield from inner(type_, "pointee")
         case spirv.StructType():
             yield from _structs(type_, scalars)
+        case MmaMatrixType():
+            yield replace(type_, shape=(8, 8))  # No device has smaller ones.
         case spirv.MatrixType():
             yield PLAIN_MATRIX
         case spirv.ImageType():

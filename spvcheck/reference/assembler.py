@@ -7,9 +7,16 @@ from itertools import count, islice
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, string_words
-from spvcheck.ir.builtin import BF16, I32, FloatType, IntegerType, Type, VectorType
+from spvcheck.ir.builtin import BF16, I32, FloatType, IntegerType, MmaMatrixType, Type, VectorType
 from spvcheck.ir.kernel import ENTRY
-from spvcheck.ir.spirv_dialect import ArrayType, PointerType, RuntimeArrayType, StructType
+from spvcheck.ir.spirv_dialect import (
+    ArrayType,
+    ImageType,
+    PointerType,
+    RuntimeArrayType,
+    SampledImageType,
+    StructType,
+)
 from spvcheck.ir.target import Target
 from spvcheck.reference import requirements
 from spvcheck.reference.deduction import with_triple
@@ -54,6 +61,16 @@ class Assembler:
                 return self._declare("OpTypeFloat", type_.width, *encoding)
             case VectorType():
                 return self._declare("OpTypeVector", self.type(type_.element), type_.lanes)
+            case MmaMatrixType(shape, element, operand):
+                numbers = (enum("Scope", "Subgroup"), *shape, "ABC".index(operand[0]))
+                words = [self.type(element), *(self.constant(I32, number).id for number in numbers)]
+                return self._declare("OpTypeCooperativeMatrixKHR", *words)
+            case ImageType(element, dim, format=format_):
+                # Its depth is unknown. It is not arrayed, not multisampled, and has a sampler.
+                words = [enum("Dim", dim.removeprefix("Dim")), 2, 0, 0, 1, enum("ImageFormat", format_)]
+                return self._declare("OpTypeImage", self.type(element), *words)
+            case SampledImageType(image):
+                return self._declare("OpTypeSampledImage", self.type(image))
             case PointerType(pointee, storage_class):
                 return self._declare("OpTypePointer", enum("StorageClass", storage_class), self.type(pointee))
         if (type_,) not in self._declared:

@@ -10,6 +10,7 @@ from spvcheck.ir.spirv_dialect import PointerType, RuntimeArrayType, StructMembe
 from spvcheck.reference.placement import array_in
 from spvcheck.runtimes.buffers import buffer_variables, host_buffer
 from spvcheck.runtimes.opencl.parameters import through_pointers
+from spvcheck.runtimes.texels import texels_of
 from spvcheck.semantics.host_buffers import Buffer, expand
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.storage import Cells
@@ -20,6 +21,11 @@ class CellLayout:
     """Raises UnmodelledError or CannotRunError for a declaration that cannot hold the buffer."""
 
     def __init__(self, buffer: Buffer, declared: Type, options: Options) -> None:
+        memref = buffer.memref.type
+        assert isinstance(memref, MemRefType)
+        self.texels = texels_of(memref, declared)
+        if self.texels:
+            memref, declared = self.texels.memref, self.texels.buffer
         array = array_in(declared)
         lane = array and lane_of(array.slot)
         if array is None or not isinstance(lane, IntegerType | FloatType):
@@ -29,8 +35,7 @@ class CellLayout:
         # OpenCL's arrays are dense, with three lanes in the room of four.
         self._stride = array.stride or lane.width // 8 * (4 if self._lanes == 3 else self._lanes)
         laid_out = StructType((StructMember(RuntimeArrayType(array.slot, self._stride), self._base),))
-        assert isinstance(buffer.memref.type, MemRefType)
-        self.host = host_buffer(buffer.memref.type, PointerType(laid_out, "StorageBuffer"), options)
+        self.host = host_buffer(memref, PointerType(laid_out, "StorageBuffer"), options)
         self.places = [self._place(start) for start in self.host.starts]
         """The cell and the lowest bit of each of the source's scalars."""
         self.count = (array.length or 1 + max(self.places)[0] // self._lanes) * self._lanes
@@ -59,12 +64,14 @@ class CellLayout:
 def load(case: KernelCase, data: bytes) -> tuple[LoadedBinary, dict[int, CellLayout]]:
     """The binary, and its buffers in order, by the ids of their variables or parameters."""
     decoded, buffers = through_pointers(Binary.decode(data)), expand(case).buffers
-    binary = LoadedBinary(decoded)
+    binary = LoadedBinary(decoded, case.target.subgroup_size)
     # Only a Kernel module takes its buffers as parameters.
     ids = binary.entry.parameters or [one.id for _, one in buffer_variables(case, decoded) if one]
     if len(ids) != len(buffers):
         raise UnmodelledError("the binary's arguments do not match the kernel's")
-    return binary, {
+    layouts = {
         id: CellLayout(buffer, binary.types.type_of(id), case.options)
         for id, buffer in zip(ids, buffers, strict=True)
     }
+    binary.images = {id: one.texels.arrays for id, one in layouts.items() if one.texels}
+    return binary, layouts

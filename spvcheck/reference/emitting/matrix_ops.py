@@ -1,6 +1,6 @@
 """The reference's lowering of ops on cooperative matrices. A matrix is one register."""
 
-from spvcheck.ir.builtin import I32, FloatType, MmaMatrixType, Type
+from spvcheck.ir.builtin import I32, MmaMatrixType
 from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.program import Operation, Value
 from spvcheck.reference import requirements
@@ -9,13 +9,30 @@ from spvcheck.reference.elements import Refusal
 from spvcheck.reference.emitting.emission import Emission, Lanes, Row, attribute
 from spvcheck.reference.emitting.memory_ops import Memory, address
 from spvcheck.reference.emitting.scalars import Scalar
-from spvcheck.semantics.ops import matrices
+from spvcheck.semantics.matrix_buffers import is_matrix
+from spvcheck.semantics.ops import entry_of, matrices
 
 _INSTRUCTIONS = {
     "addf": "OpFAdd", "subf": "OpFSub", "mulf": "OpFMul", "divf": "OpFDiv", "negatef": "OpFNegate",
     "extf": "OpFConvert", "addi": "OpIAdd", "subi": "OpISub", "muli": "OpIMul", "divs": "OpSDiv",
     "divu": "OpUDiv", "negates": "OpSNegate",
 }  # fmt: skip
+
+
+def require_matrices(e: Emission) -> bool:
+    """Declares what the kernel's matrices need, and says whether it has any."""
+    elements = [type_.element for type_ in e.case.types if isinstance(type_, MmaMatrixType)]
+    if not elements:
+        return False
+    needs = [requirements.capability_need("matrices", "CooperativeMatrixKHR")]
+    needs += (need for element in elements for need in requirements.needs(element))
+    for need in (*needs, requirements.capability_need("matrices", "VulkanMemoryModel")):
+        if not need.met_by(e.case.target):
+            raise Refusal(f"{need.cause} need {need}")
+    if any(is_matrix(value) for op in e.case.operations if op.regions for value in op.results):
+        raise Refusal("the reference does not carry matrices through loops or branches")
+    e.assembler.require(*needs)
+    return True
 
 
 def _ids(*values: Lanes) -> list[int]:
@@ -28,7 +45,10 @@ def _place(e: Emission, op: Operation, memory: Memory, indices: tuple[Lanes, ...
         raise Refusal("a matrix cannot be loaded from, or stored to, emulated elements")
     tile = attribute(op)
     layout = enum("CooperativeMatrixLayout", "ColumnMajorKHR" if tile.transposed else "RowMajorKHR")
-    return [address(e, memory, indices).id, *(e.assembler.constant(I32, one).id for one in (layout, tile.stride))]
+    return [
+        address(e, memory, indices).id,
+        *(e.assembler.constant(I32, one).id for one in (layout, tile.stride)),
+    ]
 
 
 def _load(e: Emission, op: Operation, memory: Memory, *indices: Lanes) -> Register:
@@ -46,7 +66,9 @@ def _compute(e: Emission, op: Operation, *operands: Lanes) -> Register:
     a, b = (scalar_of(value.type) == matrices.SI8 for value in op.operands[:2])
     signed = {"A": a, "B": b, "C": a or b, "Result": a or b}
     flags = sum(
-        enum("CooperativeMatrixOperands", f"Matrix{role}SignedComponentsKHR") for role in signed if signed[role]
+        enum("CooperativeMatrixOperands", f"Matrix{role}SignedComponentsKHR")
+        for role in signed
+        if signed[role]
     )
     return e.assembler.compute("OpCooperativeMatrixMulAddKHR", op.result.type, *_ids(*operands), flags)
 
@@ -79,7 +101,9 @@ ROWS: dict[str, Row] = {
     matrices.LOAD.name: _load,
     matrices.STORE.name: _store,
     matrices.COMPUTE.name: _compute,
-    matrices.CONSTANT.name: lambda e, op, x: e.assembler.compute("OpCompositeConstruct", op.result.type, *_ids(x)),
+    matrices.CONSTANT.name: lambda e, op, x: e.assembler.compute(
+        "OpCompositeConstruct", op.result.type, *_ids(x)
+    ),
     matrices.ELEMENTWISE.name: _elementwise,
     matrices.EXTRACT.name: _extract,
     matrices.INSERT.name: _insert,

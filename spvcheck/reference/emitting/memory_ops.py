@@ -147,6 +147,10 @@ class _Location:
         return old
 
 
+def address(e: Emission, memory: Memory, indices: Sequence[Lanes]) -> Register:
+    return _Location(e, memory, indices).address
+
+
 def _run(e: Emission, memory: Memory, indices: Sequence[Lanes], data: Value) -> list[_Location]:
     """The elements that an access covers: one, or one for each lane of a vector."""
     count = 1 if data.type == memory.source.element else extents(data.type)[0]

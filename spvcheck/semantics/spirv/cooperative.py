@@ -11,10 +11,12 @@ from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
 from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.spirv_dialect import ArrayType, CooperativeMatrixType
+from spvcheck.semantics.ops.definition import Bits
 from spvcheck.semantics.ops.matrices import ALIGNMENT, MOST_ELEMENTS, share
-from spvcheck.semantics.spirv.concrete import ComputedFloats
+from spvcheck.semantics.ops.reals import format_of
+from spvcheck.semantics.spirv.core import CORE
 from spvcheck.semantics.spirv.storage import Pointer
-from spvcheck.semantics.spirv.values import Site, Value, size_of
+from spvcheck.semantics.spirv.values import Site, Value, scalars, size_of
 from spvcheck.semantics.symbolic.terms import TRUE, Term, UnmodelledError, concat, constant
 
 LOADS = ("OpCooperativeMatrixLoadKHR", "OpCooperativeMatrixLoadNV")
@@ -53,15 +55,19 @@ class InvocationTypes(TypeReader):
         return self.definitions[element].operands[2:] == (1,)
 
 
-class Tile:
+class StoredMatrix:
     """Where a load or a store finds a matrix. Its rows are bytes, whatever the pointer's type."""
 
-    def __init__(self, one: Instruction, matrix: CooperativeMatrixType, pointer: Pointer, *operands: Term) -> None:
+    def __init__(
+        self, one: Instruction, matrix: CooperativeMatrixType, pointer: Pointer, *operands: Term
+    ) -> None:
         layout, stride = operands[::-1] if one.opname.endswith("NV") else operands
         scalar, slot = lane_of(pointer.pointee), size_of(pointer.pointee)
         if layout.known not in (0, 1) or stride.known is None or slot == 3 or pointer.places[1:]:
             raise UnmodelledError(f"{one.opname} with this layout, stride or pointer is not modelled")
-        assert isinstance(scalar, IntegerType | FloatType) and isinstance(matrix.element, IntegerType | FloatType)
+        assert isinstance(scalar, IntegerType | FloatType) and isinstance(
+            matrix.element, IntegerType | FloatType
+        )
         self._matrix, self._pointer, self._scalar, self._width = matrix, pointer, scalar, matrix.element.width
         self._by_column = bool(layout.known)
         self._stride = stride.known * slot * scalar.width
@@ -78,7 +84,9 @@ class Tile:
         cells = ArrayType(max(1, self._width // self._scalar.width), self._scalar)
         for number in share(self._matrix.rows * self._matrix.columns, subgroup_size)[lane].tolist():
             line, place = divmod(number, self._matrix.columns)[:: -1 if self._by_column else 1]
-            first, low = divmod((self._start or 0) + line * self._stride + place * self._width, self._scalar.width)
+            first, low = divmod(
+                (self._start or 0) + line * self._stride + place * self._width, self._scalar.width
+            )
             is_inside = self._start is not None and first + cells.length <= self._pointer.size
             yield replace(self._pointer, pointee=cells, places=((first, TRUE),) * is_inside), low
 
@@ -92,33 +100,40 @@ class Tile:
         return tuple(whole.bits(at, size) for at in range(0, whole.width, size))
 
 
-def product(one: Instruction, types: InvocationTypes, site: Site, lanes: Sequence[Sequence[Value]]) -> list[Value]:
-    """From each lane's part of the three operands to its part of the result."""
-    if not isinstance(site.arithmetic, ComputedFloats):
+def product(
+    one: Instruction, types: InvocationTypes, site: Site, lanes: Sequence[Sequence[Value]]
+) -> list[Value]:
+    """From each lane's part of the three operands to its part of the result. A sum of products is rounded once."""
+    _, result, left, right, start, *flags = one.operands
+    if sum(flags) & _flag("SaturatingAccumulation") or types.matrix(start) != types.matrix(result):
+        raise UnmodelledError(f"{one.opname} that saturates or converts is not modelled")
+    if any(term.known is None for term in scalars(tuple(map(tuple, lanes)))):
         raise UnmodelledError(f"{one.opname} of unknown matrices is not modelled")
-    _, result, *ids = one.operands[:5]
-    flags = sum(one.operands[5:])
-    if flags & _flag("SaturatingAccumulation"):
-        raise UnmodelledError(f"{one.opname} with saturation is not modelled")
+    total = types.matrix(result).element
 
-    def whole(place: int, role: str) -> Any:
-        matrix = types.matrix(ids[place])
+    def numbers(place: int, id: int, role: str) -> Any:
+        matrix = types.matrix(id)
         held = [term.number for operands in lanes for term in operands[place]]
         bits = np.array(held[: matrix.rows * matrix.columns], object).reshape(matrix.rows, matrix.columns)
-        if isinstance(matrix.element, FloatType):
-            return site.arithmetic.numbers(matrix.element, bits)
-        signed = types.is_signed(ids[place]) if one.opname.endswith("NV") else flags & _flag(f"Matrix{role}SignedComponents")
-        return bits - (bits >> matrix.element.width - 1 << matrix.element.width) * bool(signed)
+        if isinstance(matrix.element, FloatType) and isinstance(total, FloatType):
+            return format_of(matrix.element).from_bits(bits)
+        if not (isinstance(matrix.element, IntegerType) and isinstance(total, IntegerType)):
+            raise UnmodelledError(f"{one.opname} of integers and floats is not modelled")
+        signed = (
+            types.is_signed(id)
+            if one.opname.endswith("NV")
+            else sum(flags) & _flag(f"Matrix{role}SignedComponents")
+        )
+        return Bits(bits, matrix.element.width).s if signed else bits
 
-    a, b, c = map(whole, range(3), "ABC")
-    elements = [types.matrix(id).element for id in (*ids, result)]
-    if all(isinstance(element, FloatType) for element in elements):
-        bits = site.arithmetic.multiply_add(elements, a, b, c)
-    elif all(isinstance(element, IntegerType) for element in elements):
-        bits = a.dot(b) + c
-    else:
-        raise UnmodelledError(f"{one.opname} of integers and floats is not modelled")
-    return [tuple(constant(one, site.width) for one in part) for part in bits.ravel()[share(bits.size, len(lanes))]]
+    with np.errstate(all="ignore"):
+        sums = numbers(0, left, "A").dot(numbers(1, right, "B")).ravel()
+        bits = format_of(total).to_bits(sums) if isinstance(total, FloatType) else sums
+    add = CORE["OpFAdd" if isinstance(total, FloatType) else "OpIAdd"]
+    return [
+        add(site, tuple(constant(int(one), site.width) for one in part), operands[2])
+        for part, operands in zip(bits[share(len(bits), len(lanes))], lanes, strict=True)
+    ]
 
 
 def _flag(name: str) -> int:

@@ -1,7 +1,9 @@
 """The core instructions that compute a value from values."""
 
 from functools import partial, reduce
+from itertools import cycle
 
+from spvcheck.ir.builtin import FloatType, lane_of
 from spvcheck.semantics.spirv.values import (
     Meaning,
     Site,
@@ -15,7 +17,16 @@ from spvcheck.semantics.spirv.values import (
 )
 from spvcheck.semantics.symbolic import bitvectors, ieee754
 from spvcheck.semantics.symbolic.bitvectors import ORDERS, OnTerms
-from spvcheck.semantics.symbolic.terms import FALSE, Term, all_of, any_of, concat, constant, ite
+from spvcheck.semantics.symbolic.terms import (
+    FALSE,
+    Term,
+    UnmodelledError,
+    all_of,
+    any_of,
+    concat,
+    constant,
+    ite,
+)
 
 _NO_LANE = 0xFFFFFFFF
 _RELATIONS = {
@@ -127,7 +138,7 @@ def _select(site: Site, condition: Value, yes: Value, no: Value) -> Value:
 
 
 def _construct(site: Site, *parts: Value) -> Value:
-    flat = scalars(parts)
+    flat = cycle(scalars(parts))  # One scalar fills a cooperative matrix.
     return build(site.type, lambda width: next(flat))
 
 
@@ -135,12 +146,16 @@ def _must_have_lane(site: Site, vector: Value, index: Term) -> None:
     site.undefined_behaviour(bitvectors.is_oversized(index, len(vector)), "names a lane that is not there")
 
 
-def _extract_lane(site: Site, vector: Value, index: Term) -> Term:
+def _extract_lane(site: Site, vector: Value, index: Term) -> Value:
     _must_have_lane(site, vector, index)
-    lane: Term = vector[0]
-    for number in range(1, len(vector)):
-        lane = ite(index.eq(number), vector[number], lane)
-    return lane
+    return _chosen(vector, index)
+
+
+def _chosen(members: Value, index: Term) -> Value:
+    chosen = members[0]
+    for number in range(1, len(members)):
+        chosen = select(index.eq(number), members[number], chosen)
+    return chosen
 
 
 def _insert_lane(site: Site, vector: Value, part: Term, index: Term) -> Value:
@@ -148,10 +163,18 @@ def _insert_lane(site: Site, vector: Value, part: Term, index: Term) -> Value:
     return tuple(ite(index.eq(number), part, lane) for number, lane in enumerate(vector))
 
 
+def _member(site: Site, whole: Value, number: int) -> Value:
+    """The validator cannot know how many elements of a cooperative matrix an invocation holds."""
+    if number >= len(whole):
+        site.hazards.forbid(f"{site.name} names an element that the invocation does not hold", site.reached)
+    return whole[number % len(whole)]
+
+
 def _insert(site: Site, part: Value, whole: Value, *path: int) -> Value:
     if not path:
         return part
-    return (*whole[: path[0]], _insert(site, part, whole[path[0]], *path[1:]), *whole[path[0] + 1 :])
+    changed = _insert(site, part, _member(site, whole, path[0]), *path[1:])
+    return (*whole[: path[0]], changed, *whole[path[0] + 1 :])
 
 
 def _shuffle(site: Site, first: Value, second: Value, *mask: int) -> Value:
@@ -165,6 +188,26 @@ def _shuffle(site: Site, first: Value, second: Value, *mask: int) -> Value:
 
 def _dot(site: Site, a: Value, b: Value) -> Term:
     return reduce(partial(site.apply, "addf"), map(partial(site.apply, "mulf"), a, b))
+
+
+def _times_scalar(site: Site, matrix: Value, factor: Term) -> Value:
+    return CORE["OpFMul" if isinstance(lane_of(site.type), FloatType) else "OpIMul"](site, matrix, factor)
+
+
+def _fetch(site: Site, image: Value, place: Value, *image_operands: Value) -> Value:
+    """An image is nested arrays of its one channel, with x innermost."""
+    texel = image
+    for index in reversed([*scalars(place)]):
+        site.undefined_behaviour(bitvectors.is_oversized(index, len(texel)), "is outside its image")
+        texel = _chosen(texel, index)
+    if image_operands or not isinstance(texel, Term) or texel.width != site.width:
+        raise UnmodelledError(f"this form of {site.name} is not modelled")
+    one = (
+        site.encoding.from_integer(constant(1, 32), signed=False).value
+        if isinstance(lane_of(site.type), FloatType)
+        else constant(1, site.width)
+    )
+    return texel, constant(0, site.width), constant(0, site.width), one
 
 
 CORE: dict[str, Meaning] = {
@@ -213,7 +256,7 @@ CORE: dict[str, Meaning] = {
     "OpBitcast": _bitcast,
     "OpCopyObject": lambda site, x: x,
     "OpCompositeConstruct": _construct,
-    "OpCompositeExtract": lambda site, whole, *path: reduce(tuple.__getitem__, path, whole),
+    "OpCompositeExtract": lambda site, whole, *path: reduce(partial(_member, site), path, whole),
     "OpCompositeInsert": _insert,
     "OpVectorShuffle": _shuffle,
     "OpVectorExtractDynamic": _extract_lane,
@@ -231,5 +274,8 @@ CORE: dict[str, Meaning] = {
     "OpFNegate": plain(ieee754.negate),
     **{f"OpF{name}": arithmetic(f"{name.lower()}f") for name in ("Add", "Sub", "Mul", "Div", "Rem", "Mod")},
     "OpVectorTimesScalar": arithmetic("mulf"),
+    "OpMatrixTimesScalar": _times_scalar,
+    "OpImage": lambda site, sampled: sampled,
+    "OpImageFetch": _fetch,
     "OpDot": _dot,
 }

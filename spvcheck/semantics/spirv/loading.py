@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from spvcheck.ir.binary import Binary, Instruction, name
 from spvcheck.ir.builtin import Type
-from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.semantics.spirv import flow
+from spvcheck.semantics.spirv.cooperative import InvocationTypes
 from spvcheck.semantics.spirv.core import CORE
 from spvcheck.semantics.spirv.extended import EXTENDED
 from spvcheck.semantics.spirv.values import Meaning, Value, build
@@ -32,8 +32,10 @@ class Computation(NamedTuple):
 class LoadedBinary:
     """It must be valid, and have one entry point."""
 
-    def __init__(self, binary: Binary) -> None:
-        self.types = TypeReader(binary)
+    def __init__(self, binary: Binary, subgroup_size: int = 1) -> None:
+        self.types = InvocationTypes(binary, subgroup_size)
+        self.images: dict[int, Type] = {}
+        """For each image's variable, the arrays that the host has filled."""
         self.functions = flow.functions(binary)
         self.vulkan = "Kernel" not in binary.capabilities
         entries = list(binary.find("OpEntryPoint"))
@@ -52,7 +54,7 @@ class LoadedBinary:
         pointer = self.types.type_of(id)
         if not isinstance(pointer, PointerType):
             raise UnmodelledError(f"{pointer} as a buffer is not modelled")
-        return pointer.pointee
+        return self.images.get(id, pointer.pointee)
 
     def constant(self, id: int) -> Value | None:
         """None for a composite, whose parts may be undefined, and for all that is no constant."""
