@@ -94,8 +94,15 @@ class _MatrixBuilder(KernelBuilder):
         left, right, total = self.pick([one for one in _PRODUCTS if all(map(self.has, one))])
 
         def step(*carried: Value) -> tuple[Value, ...]:
-            a, b = self.matrix(MmaMatrixType((m, k), left, "AOp")), self._load(MmaMatrixType((k, n), right, "BOp"))
-            loads = {op.results: matrices.TILE.of(op) for op in self._scopes[-1].ops if op.name == matrices.LOAD.name}
+            a, b = (
+                self.matrix(MmaMatrixType((m, k), left, "AOp")),
+                self._load(MmaMatrixType((k, n), right, "BOp")),
+            )
+            loads = {
+                op.results: matrices.TILE.of(op)
+                for op in self._scopes[-1].ops
+                if op.name == matrices.LOAD.name
+            }
             hints = tuple(
                 (f"{name}_transpose", "")
                 for name, value in (("a", a), ("b", b))
@@ -156,7 +163,9 @@ class _MatrixBuilder(KernelBuilder):
         self.emit(matrices.STORE.name, [matrix, *place], [], tile)
 
     def _splat(self, type_: MmaMatrixType) -> Value:
-        scalar = self.argument(type_.element) if self.pick((True, False)) else self.constant(type_.element, None)
+        scalar = (
+            self.argument(type_.element) if self.pick((True, False)) else self.constant(type_.element, None)
+        )
         return self.emit(matrices.CONSTANT.name, [scalar], [type_])[0]
 
     def _load(self, type_: MmaMatrixType) -> Value:

@@ -31,7 +31,9 @@ def with_vulkan_memory_model(binary: Binary) -> Binary:
             words[1] = _value("MemoryModel", "Vulkan")
         elif one.opname in _ACCESSES and is_shared(words[_ACCESSES[one.opname][0]]):
             place = _ACCESSES[one.opname][1]
-            words[place : place + 1] = [sum(words[place : place + 1]) | _value("MemoryAccess", "NonPrivatePointer")]
+            words[place : place + 1] = [
+                sum(words[place : place + 1]) | _value("MemoryAccess", "NonPrivatePointer")
+            ]
         elif one.opname in ("OpControlBarrier", "OpMemoryBarrier"):
             match made.get(words[-1]):
                 case Instruction("OpConstant", (type_, _, bits)):
@@ -67,7 +69,9 @@ def _is_coherent(one: Instruction) -> bool:
 
 def _has_device_scope(binary: Binary) -> bool:
     device = {
-        one.operands[1] for one in binary.find("OpConstant") if one.operands[2:] == (_value("Scope", "Device"),)
+        one.operands[1]
+        for one in binary.find("OpConstant")
+        if one.operands[2:] == (_value("Scope", "Device"),)
     }
     return any(
         kind == "IdScope" and one.operands[start] in device

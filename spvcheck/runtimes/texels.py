@@ -1,4 +1,4 @@
-"""The host's side of an image: a buffer that has its texels row by row, in the format that the binary declares."""
+"""The host's side of an image: a buffer with its texels row by row, in the binary's format."""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Memrefs in the Image storage class. Their layout orders the dimensions, and the last one is the image's x."""
+"""Memrefs in the Image storage class. Their layout orders the dimensions, of which the last is x."""
 
 from spvcheck.ir.affine import AffineLayout, Dimension
 from spvcheck.ir.builtin import MemRefType, Type

@@ -1,9 +1,7 @@
 """The host cannot pass a matrix to a kernel or take one back, so each goes through a buffer of its own."""
 
-from dataclasses import replace
-
 from spvcheck.ir.builtin import INDEX, MemRefType, MmaMatrixType
-from spvcheck.ir.program import Operation, Value, function, types_of
+from spvcheck.ir.program import Operation, Value, function
 from spvcheck.ir.rewriting import substitute
 from spvcheck.semantics.ops import OpWriter
 from spvcheck.semantics.ops.matrices import LOAD, STORE, Tile, stored_as

@@ -9,7 +9,9 @@ from spvcheck.ir.builtin import IntegerType
 from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.spirv_dialect import CooperativeMatrixType
 
-COMPONENT_TYPES = dict(enumerate(("f16", "f32", "f64", "si8", "si16", "si32", "si64", "ui8", "ui16", "ui32", "ui64")))
+COMPONENT_TYPES = dict(
+    enumerate(("f16", "f32", "f64", "si8", "si16", "si32", "si64", "ui8", "ui16", "ui32", "ui64"))
+)
 """By their numbers in VkComponentTypeKHR."""
 
 _ROLES = ("A", "B", "C", "Result")
@@ -35,7 +37,9 @@ class Product(NamedTuple):
     saturates: bool
 
     def __str__(self) -> str:
-        return f"{'saturating ' * self.saturates}products of {self.a} and {self.b} matrices into {self.result}"
+        return (
+            f"{'saturating ' * self.saturates}products of {self.a} and {self.b} matrices into {self.result}"
+        )
 
 
 def uses(binary: Binary) -> Iterator[Component | Product]:

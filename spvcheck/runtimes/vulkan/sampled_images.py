@@ -49,14 +49,18 @@ class SampledImages:
             dstBinding=binding,
             descriptorCount=1,
             descriptorType=vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
-            pImageInfo=ffi.new("VkDescriptorImageInfo*", (self._create("Sampler"), view, vk.VK_IMAGE_LAYOUT_GENERAL)),
+            pImageInfo=ffi.new(
+                "VkDescriptorImageInfo*", (self._create("Sampler"), view, vk.VK_IMAGE_LAYOUT_GENERAL)
+            ),
         )
         lib.vkUpdateDescriptorSets(self._device, 1, write, 0, NULL)
 
     def _fill(self, handle: Any, extent: tuple[int, ...], buffer: Any, offset: int) -> None:
         transfer, written = vk.VK_PIPELINE_STAGE_TRANSFER_BIT, vk.VK_ACCESS_TRANSFER_WRITE_BIT
         self._wait(handle, vk.VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, transfer, dstAccessMask=written)
-        copy = ffi.new("VkBufferImageCopy*", {"bufferOffset": offset, "imageSubresource": _WHOLE, "imageExtent": extent})
+        copy = ffi.new(
+            "VkBufferImageCopy*", {"bufferOffset": offset, "imageSubresource": _WHOLE, "imageExtent": extent}
+        )
         lib.vkCmdCopyBufferToImage(self._commands, buffer, handle, vk.VK_IMAGE_LAYOUT_GENERAL, 1, copy)
         self._wait(
             handle,

@@ -117,7 +117,7 @@ class _Subgroups:
         m.undefined(idle, "is not reached by its whole subgroup")
         for operand in uniform:
             numbers = operand["value"] if operand.dtype.names else operand
-            differs = (numbers != numbers[self.first]) & (numbers == numbers)  # noqa: PLR0124 (not a NaN)
+            differs = (numbers != numbers[self.first]) & (numbers == numbers)
             m.undefined(differs, "has an operand that differs within a subgroup")
 
     def own(self, elements: int) -> Array:
@@ -169,7 +169,9 @@ class _Access:
         """The indices of each row's first element, of its second, and so on. Rows without one sit out."""
         outer, each = self._machine.active, self._indices[0].shape[1]
         for step in range(each):
-            self._machine.active = outer & (self.subgroups.lane[self.subgroups.mirror] * each + step < self._count)
+            self._machine.active = outer & (
+                self.subgroups.lane[self.subgroups.mirror] * each + step < self._count
+            )
             yield [index[:, step] for index in self._indices]
         self._machine.active = outer
 
@@ -331,7 +333,11 @@ def _spell_element(matrix: Value, indices: Sequence[Value]) -> str:
 def _plainer_tiles(op: Operation) -> Iterator[Operation]:
     """Not transposed, and with no gap between its rows."""
     tile, (rows, columns) = TILE.of(op), matrix_of(op).shape
-    for plain in (Tile(columns), Tile(tile.stride), Tile(rows if tile.transposed else columns, tile.transposed)):
+    for plain in (
+        Tile(columns),
+        Tile(tile.stride),
+        Tile(rows if tile.transposed else columns, tile.transposed),
+    ):
         yield replace(op, properties=TILE.written(plain, ()))
 
 
@@ -398,7 +404,9 @@ ELEMENTWISE = _entry(
 )
 EXTRACT = _entry(
     "extract_thread_local",
-    lambda op: f"{_spell_element(op.operands[0], op.operands[1:])} : {op.operands[0].type} -> {op.result.type}",
+    lambda op: (
+        f"{_spell_element(op.operands[0], op.operands[1:])} : {op.operands[0].type} -> {op.result.type}"
+    ),
     lambda op: _verify_element(op.result, op.operands[0], op.operands[1:]),
     meaning=lambda m, op, matrix, index: m.read(matrix, [index]),
     controls=lambda op: op.operands[1:],
@@ -410,7 +418,10 @@ INSERT = _entry(
         f"{op.operands[0]}, {_spell_element(op.operands[1], op.operands[2:])}"
         f" : {type_list(op.operands[:2])} -> {op.result.type}"
     ),
-    lambda op: op.result.type == op.operands[1].type and _verify_element(op.operands[0], op.operands[1], op.operands[2:]),
+    lambda op: (
+        op.result.type == op.operands[1].type
+        and _verify_element(op.operands[0], op.operands[1], op.operands[2:])
+    ),
     meaning=_insert,
     controls=lambda op: op.operands[2:],
     since=21,

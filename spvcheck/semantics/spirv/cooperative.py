@@ -1,4 +1,4 @@
-"""The instructions on cooperative matrices. To an invocation, a matrix is a vector of the elements that it holds."""
+"""The instructions on cooperative matrices. To an invocation, a matrix is the vector of its own elements."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -65,9 +65,8 @@ class StoredMatrix:
         scalar, slot = lane_of(pointer.pointee), size_of(pointer.pointee)
         if layout.known not in (0, 1) or stride.known is None or slot == 3 or pointer.places[1:]:
             raise UnmodelledError(f"{one.opname} with this layout, stride or pointer is not modelled")
-        assert isinstance(scalar, IntegerType | FloatType) and isinstance(
-            matrix.element, IntegerType | FloatType
-        )
+        assert isinstance(scalar, IntegerType | FloatType)
+        assert isinstance(matrix.element, IntegerType | FloatType)
         self._matrix, self._pointer, self._scalar, self._width = matrix, pointer, scalar, matrix.element.width
         self._by_column = bool(layout.known)
         self._stride = stride.known * slot * scalar.width
@@ -103,7 +102,7 @@ class StoredMatrix:
 def product(
     one: Instruction, types: InvocationTypes, site: Site, lanes: Sequence[Sequence[Value]]
 ) -> list[Value]:
-    """From each lane's part of the three operands to its part of the result. A sum of products is rounded once."""
+    """From each lane's part of the three operands to its part of the result. Dot products round once."""
     _, result, left, right, start, *flags = one.operands
     if sum(flags) & _flag("SaturatingAccumulation") or types.matrix(start) != types.matrix(result):
         raise UnmodelledError(f"{one.opname} that saturates or converts is not modelled")
