@@ -62,7 +62,7 @@ _TRANSPOSES = Hints(("a_transpose", "b_transpose"))
 
 
 class Tile(NamedTuple):
-    """How a matrix lies in a memref: its rows, or if `transposed` its columns, are `stride` elements apart."""
+    """In a memref, a matrix's rows, or if `transposed` its columns, are `stride` elements apart."""
 
     stride: int
     transposed: bool = False
@@ -220,7 +220,8 @@ def _converted(m: Machine, given: ScalarType, made: ScalarType, elements: Array)
         return elements
     if isinstance(given, IntegerType):
         return _arith(m, "extsi" if given == SI8 else "extui", given, made, elements)
-    assert isinstance(given, FloatType) and isinstance(made, FloatType)
+    assert isinstance(given, FloatType)
+    assert isinstance(made, FloatType)
     return _arith(m, "extf" if given.width < made.width else "truncf", given, made, elements)
 
 
