@@ -4,19 +4,16 @@ import random
 
 from spvcheck.compilers.releases import Release
 
-_CLEANUPS = ("canonicalize", "cse", "canonicalize", "inline", "scf-for-to-while", "convert-scf-to-cf")
-_DIALECTS = ("arith", "cf", "func", "scf", "memref", "vector", "math", "index", "ub")
-_COMMONEST = 4
-"""This many of the dialects are in most kernels with control flow, so their order matters most."""
+_USUAL = ("arith", "cf", "memref")
+_OCCASIONAL = ("func", "scf", "vector", "math", "index", "ub")
+"""The first two convert whole functions, after which the order of the others matters little."""
+_OTHER_PASSES = ("canonicalize", "cse", "canonicalize", "inline", "scf-for-to-while", "convert-scf-to-cf")
 
 
 def drawn(release: Release, source: random.Random) -> tuple[str, ...]:
     """Some conversions in any order, now and then with other passes before, among or after them."""
-    dialects = [
-        *source.sample(_DIALECTS[:_COMMONEST], source.choice((2, 2, 3))),
-        *source.sample(_DIALECTS, 2),
-    ]
-    passes = [f"convert-{name}-to-spirv" for name in dict.fromkeys(dialects)]
-    for _ in range(source.choice((0, 1, 1, 2))):
-        passes.insert(source.randrange(len(passes) + 1), source.choice(_CLEANUPS))
+    dialects = [*_USUAL, *source.sample(_OCCASIONAL, source.choice((0, 1, 2)))]
+    passes = [f"convert-{name}-to-spirv" for name in dialects]
+    passes += source.sample(_OTHER_PASSES, source.choice((0, 0, 1, 2)))
+    source.shuffle(passes)
     return tuple(f"--{name}" for name in passes if release.has_pass(name))
