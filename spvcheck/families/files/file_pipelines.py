@@ -79,7 +79,7 @@ def _choices(
         rest = (wrap, run(_FINISHING), *TO_BINARY) if entry and not on_device else ()
         for wanted in (dialects | {"arith", "func"}, dialects | set(DIALECTS) - {"scf", "cf", "ub"}):
             found.append((run(*first, *mapping, *passes_of(wanted), "reconcile-unrealized-casts"), *rest))
-        if "scf" in dialects and release.kernels and emulate:
+        if dialects & {"scf", "cf"} == {"scf"} and release.kernels and emulate:
             # After the others, the scf pass refuses most uses of a loop's counter.
             passes = [*passes_of({"scf"}), *passes_of(dialects - {"scf"})]
             found.append((run(*first, *mapping, *passes, "reconcile-unrealized-casts"), *rest))

@@ -114,7 +114,7 @@ def _particulars(case: KernelCase, op: Operation, companions: list[Operation], f
         # What a cast gets wrong is the container, whatever it holds and whatever is on the other side.
         unproven.update(_WIDTHS, [LACKING] if failure.kind == "wrong-result" else [])
         unproven.update(["emulated integers"] if _has(found, "emulated floats") else [])
-    context = {Trait(COMPANION, one.name) for one in companions} | traits.setting_traits(case)
+    context = set(map(traits.companion, companions)) | traits.setting_traits(case)
     return _without(found, unproven) | context
 
 

@@ -72,6 +72,10 @@ def subject(op: Operation) -> str:
     return ACCESS if is_plain_access(op) else entry(op).stands_for or op.name
 
 
+def companion(op: Operation) -> Trait:
+    return Trait(COMPANION, entry(op).stands_for or op.name)
+
+
 def group(op: Operation) -> Trait:
     """Ops that are lowered alike, so that one diagnostic for any of them has one cause."""
     own = entry(op)
@@ -234,7 +238,7 @@ def traits(case: KernelCase, suspects: KernelCase, trial: int | None) -> Traits:
     """Those of the case's settings, and of the ops that are among the suspects."""
     found = setting_traits(case) | route_traits(case)
     for op, own in traits_by_op(case, suspects, trial):
-        found |= own | {Trait(COMPANION, op.name)}
+        found |= own | {companion(op)}
     return frozenset(found)
 
 

@@ -53,10 +53,14 @@ def route(case: KernelCase, release: Release) -> Route:
     beyond = {
         *BEYOND_GPU_PASS,
         "index",
-        *(() if release.gpu_pass_lowers_scf_and_vector else ("scf", "vector")),
+        *(() if release.gpu_pass_lowers_scf_and_vector else ("scf", "vector", "affine")),
     }
     possible = case.options.emulate and not dialects & beyond
     return "func" if case.route == "gpu" and not possible and case.options.index_width == 32 else case.route
+
+
+def _suits_scf_first(case: KernelCase, release: Release) -> bool:
+    return case.options.emulate and prepared(case, release).dialects & {"scf", "cf"} == {"scf"}
 
 
 def newest_route(case: KernelCase) -> Route:
@@ -90,7 +94,7 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
     else:
         present = dialects | {"func", "arith"}
         names: tuple[str, ...] = DIALECTS
-        if not release.casts_between_passes or (first and "scf" in dialects and case.options.emulate):
+        if not release.casts_between_passes or (first and _suits_scf_first(case, release)):
             # The scf pass includes those of memref, arith and func. Later, it refuses most uses of a counter.
             names, present = ("scf", *(name for name in names if name != "scf")), present | {"scf"}
         wanted = (
@@ -124,6 +128,6 @@ def detours(case: KernelCase, release: Release) -> list[KernelCase]:
     ops = _ops(expand(case))
     needed, helpful = (preparation.prepared(ops, release, optional=more).passes for more in (False, True))
     ways = [()] if helpful == needed else [(), helpful]
-    if route(case, release) != "gpu" and case.options.emulate and "scf" in prepared(case, release).dialects:
+    if route(case, release) != "gpu" and _suits_scf_first(case, release):
         ways += [(*way, "convert-scf-to-spirv") for way in ways]
     return [replace(case, before=tuple(map(release.flag, way))) for way in ways[1:]]
