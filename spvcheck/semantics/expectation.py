@@ -49,6 +49,8 @@ class Expectation:
     """What marked scalars in the most trials."""
     races: bool = False
     """Whether some trials do not count as defined only because invocations race in them."""
+    iterations: int = 0
+    """The most that one invocation's loops ran in a defined trial."""
 
     @cached_property
     def promised(self) -> Array:

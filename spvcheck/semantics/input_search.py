@@ -12,6 +12,7 @@ from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.semantics.expectation import Expectation, Outcome
 from spvcheck.semantics.inputs import Inputs
+from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.outcomes import TRUTHS
 from spvcheck.semantics.ranges import RANGES, RangeSampler
@@ -125,7 +126,8 @@ def _taken(rounds: Sequence[Expectation], trials: Sequence[int]) -> Inputs:
 
 def _solved(case: KernelCase, rounds: Sequence[Expectation], most_trials: int) -> Inputs:
     """The best inputs so far, with those scalars changed that z3 names. In a launch, for one invocation."""
-    wanted = [(id, TRUTHS[name]) for id, name in _unreached(rounds) if name in TRUTHS]
+    inexact = _after_float_arithmetic(case)
+    wanted = [(id, TRUTHS[name]) for id, name in _unreached(rounds) if name in TRUTHS and id not in inexact]
     is_stuck = not any(one.runnable.any() or one.races for one in rounds)
     if (
         not (wanted or is_stuck)
@@ -152,6 +154,16 @@ def _solved(case: KernelCase, rounds: Sequence[Expectation], most_trials: int) -
                     bits = evaluate(parts, model.__getitem__)[term]
                     inputs[id].reshape(-1, len(terms))[number : -1 : len(models), place] = bits
     return inputs
+
+
+def _after_float_arithmetic(case: KernelCase) -> set[int]:
+    """The ids of the values about which z3 can say nothing."""
+    found: set[int] = set()
+    for op in case.operations:
+        floats = all(isinstance(scalar_of(value.type), FloatType) for value in op.results)
+        if (entry_of(op).computes and floats) or any(value.id in found for value in op.operands):
+            found.update(value.id for value in op.results)
+    return found
 
 
 def _models(claims: Sequence[Term]) -> Iterator[dict[Term, int]]:

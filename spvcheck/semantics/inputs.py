@@ -33,6 +33,8 @@ _SPRINKLINGS = (
 SPECIAL_TRIALS = 32
 
 _ALIKE = (3, 9, 14, 21)
+_FEW = (0, 4, 7, 6, 1, 5, 8)
+"""The trials for a kernel that gets few."""
 # Seeding a generator again is twenty times cheaper than making one.
 _SOURCE, _SOURCE_LOCK = np.random.RandomState(), threading.Lock()
 
@@ -68,12 +70,14 @@ def _float_pools(format_: reals.Format, source: random.Random) -> dict[str, Arra
         return {kind: format_.to_bits(np.array(pool)) for kind, pool in numbers.items()}
 
 
-def inputs_of(case: KernelCase) -> Inputs:
+def inputs_of(case: KernelCase, count: int = TRIALS) -> Inputs:
     """Each value's data depends on the seed and its own id alone, so reducing a kernel leaves it be."""
     pinned, inputs = dict(case.pinned), {}
     ranges = dict(case.ranges)
+    count = 1 if case.seed is None else min(count, TRIALS)
+    trials = _FEW[:count] if count <= len(_FEW) else tuple(range(count))
     for value in case.arguments:
-        data = _draw(value, ranges.get(value.id), case)[: 1 if case.seed is None else TRIALS]
+        data = _draw(value, ranges.get(value.id), case, list(trials))
         first = pinned.get(value.id, ())
         if len(first) == data.shape[1]:
             data[0] = first
@@ -100,18 +104,19 @@ def with_special_values(case: KernelCase, inputs: Inputs, runnable: Array) -> In
     return made
 
 
-def _draw(value: Value, bounds: tuple[int, ...] | None, case: KernelCase) -> Array:
+def _draw(value: Value, bounds: tuple[int, ...] | None, case: KernelCase, trials: list[int]) -> Array:
     count = prod(extents(value.type))
     with _SOURCE_LOCK:
         _SOURCE.seed([case.seed or 0, value.id])
         picks = _SOURCE.randint(1 << 30, size=(TRIALS, count))
     # Independent draws seldom meet, so in a few trials every value of a type gets the same one.
     picks[_ALIKE, :] = ((case.seed or 0) * 7 + 3) * (np.array(_ALIKE)[:, None] + 1)
+    picks = picks[trials]
     if bounds:
         low, high = bounds
         return np.asarray(low + (picks % (high - low + 1)).astype(object))
     pool, starts, sizes = _by_trial(scalar_of(value.type), case.options.index_width)
-    drawn: Array = pool[starts + picks % sizes]
+    drawn: Array = pool[starts[trials] + picks % sizes[trials]]
     return drawn
 
 

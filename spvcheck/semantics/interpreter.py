@@ -13,13 +13,13 @@ from spvcheck.ir.program import Operation, Value, types_of, used_in
 from spvcheck.semantics.expectation import Expectation
 from spvcheck.semantics.input_search import improved
 from spvcheck.semantics.inputs import Inputs, inputs_of, with_special_values
-from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter, most_trials
+from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter
 from spvcheck.semantics.machine import MOST_ITERATIONS, Interpreter
 from spvcheck.semantics.ops import ENTRIES, entry_of, reals
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.workload import excesses, is_large, most_trials
 
-MOST_SCALARS = 4096
-MOST_TRIALS = 64
+MOST_SCALARS = 1 << 16
 ENOUGH_SHARE, MOST_RESAMPLINGS = 0.6, 2
 """Spoiled trials are resampled until this share of all is promised, or this many times."""
 
@@ -31,6 +31,10 @@ def obstacle(case: KernelCase) -> str | None:
 
 def obstacles(case: KernelCase) -> Iterator[tuple[str, Operation | None]]:
     """Each with the op that is to blame, if one is."""
+    yield from list(_unsupported(case)) or ((reason, None) for reason in excesses(case))
+
+
+def _unsupported(case: KernelCase) -> Iterator[tuple[str, Operation | None]]:
     if (count := case.launch.invocations) > MOST_INVOCATIONS:
         yield f"a launch of {count} invocations is only compiled: the limit is {MOST_INVOCATIONS}", None
     for op in case.operations:
@@ -56,15 +60,20 @@ def _unfit(type_: Type) -> str | None:
     return None
 
 
-@lru_cache(maxsize=256)
-@np.errstate(all="ignore")
 def interpret(case: KernelCase) -> Expectation:
     """For inputs that suit the kernel. Without a seed, for the pinned ones alone."""
+    is_plain = not (case.passes or case.before or case.prove)
+    source = case if is_plain else replace(case, passes=(), before=(), prove=False)
+    return (_large if is_large(source) else _small)(source)
+
+
+@np.errstate(all="ignore")
+def _interpret(case: KernelCase) -> Expectation:
     if case.special_values:
         ordinary = interpret(replace(case, special_values=False))
         return _executed(case, with_special_values(case, ordinary.inputs, ordinary.runnable)).expectation()
-    limit = min(MOST_TRIALS, most_trials(case))
-    machine = _executed(case, {id: bits[:limit] for id, bits in inputs_of(case).items()})
+    limit = most_trials(case)
+    machine = _executed(case, inputs_of(case, limit))
     expectation = machine.expectation()
     if len(expectation.defined) == 1:
         return expectation
@@ -76,6 +85,9 @@ def interpret(case: KernelCase) -> Expectation:
         machine = _executed(case, resampled(machine, kept))
         expectation = machine.expectation()
     return improved(case, expectation, lambda inputs: _executed(case, inputs).expectation(), limit)
+
+
+_small, _large = lru_cache(maxsize=256)(_interpret), lru_cache(maxsize=4)(_interpret)
 
 
 @np.errstate(all="ignore")
@@ -92,7 +104,8 @@ def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -
     """Which trials are defined before any is resampled."""
     if case.launch.invocations > 1:
         return interpret(case).defined
-    return ~Interpreter(case, inputs_of(case), most_iterations=most_iterations).execute().is_undefined
+    inputs = inputs_of(case, most_trials(case))
+    return ~Interpreter(case, inputs, most_iterations=most_iterations).execute().is_undefined
 
 
 def resampled(machine: Interpreter, kept: Array) -> Inputs:

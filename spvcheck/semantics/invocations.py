@@ -23,14 +23,8 @@ from spvcheck.semantics.ops.integers import choose
 from spvcheck.semantics.ops.memory import WORKGROUP
 from spvcheck.semantics.ops.reals import Array
 
-MOST_INVOCATIONS = 4096
-MOST_ROWS = 16384
-FEWEST_TRIALS = 8
+MOST_INVOCATIONS = 1 << 16
 WORD_WIDTH = 32
-
-
-def most_trials(case: KernelCase) -> int:
-    return max(FEWEST_TRIALS, MOST_ROWS // case.launch.invocations)
 
 
 class _Shared:
@@ -96,8 +90,8 @@ class LaunchInterpreter(Interpreter):
         for shared in self._shared:
             for summary in filter(None, (shared.by_row, shared.by_group)):
                 self._settle(summary)
-        return self._racing | (
-            self._storing_alike & (self._racing & ~self._in_trials(self.is_undefined)).any()
+        return np.asarray(
+            self._racing | (self._storing_alike & (self._racing & ~self._in_trials(self.is_undefined)).any())
         )
 
     def supplied(self, argument: Value) -> Array:

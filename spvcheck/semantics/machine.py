@@ -1,7 +1,9 @@
 """The machine that gives ops their meaning, for all of a kernel's input vectors at once."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -24,8 +26,10 @@ from spvcheck.semantics.outcomes import has_outcomes, outcomes_of
 
 MOST_ITERATIONS = 200
 """Of all loops together. Trials that need more are dropped: some drivers cut long loops short silently."""
-FIXED_ITERATIONS = 4
+FIXED_ITERATIONS = 10
 """This many count as one in a loop whose bounds are the same for all inputs."""
+PASSES, MOST_DATA_ITERATIONS = 4, 30_000
+"""Loops that all trials run alike may also go over the kernel's buffers this often, up to this many steps."""
 
 UNWRITTEN, SUPPLIED, STORED = map(np.int8, range(3))
 """What `written` says of a scalar in memory."""
@@ -54,6 +58,8 @@ class Interpreter(Machine):
         """By the `id` of an argument or an outermost op: the trials or lanes that it spoiled."""
         self.loops_too_long = False
         self._most_iterations, self._iterations = most_iterations, np.zeros(self.trials, np.intp)
+        self._steps = np.zeros(self.trials, np.intp)
+        """How many iterations each row has run. `_iterations` has what they count as."""
         self._doubtful: Array = np.zeros(self.trials, bool)
         """The rows in which the device may have taken another branch than the source."""
         self._bypassed: Array = np.zeros(self.trials, bool)
@@ -62,6 +68,9 @@ class Interpreter(Machine):
         self._operand_marks: list[Array | None] = []
         self._result_marks: list[Array] = []
         self._outcomes: dict[Outcome, Array] = {}
+        self._observed: set[int] = set()
+        """The ops, by `id`, that have reached every outcome in every trial."""
+        self._indices: deque[tuple[Array, Array]] = deque(maxlen=8)
         self._dropped: _Losses = {}
         self._exempted: _Losses = {}
         self._op: Operation | None = None
@@ -97,6 +106,7 @@ class Interpreter(Machine):
             self._commonest(self._dropped),
             self._commonest(self._exempted),
             bool(racing.any()),
+            iterations=int(self._steps[~self.is_undefined].max(initial=0)),
         )
 
     def per_trial(self, array: Array) -> Array:
@@ -210,12 +220,22 @@ class Interpreter(Machine):
 
     def iterate(self, wanted: Array, *, fixed: bool = False) -> Array:
         going: Array = wanted & self.active & ~self.is_undefined & ~(self.is_unpromised & self._bypassed)
-        self._iterations += going * (1 if fixed else FIXED_ITERATIONS)
+        self._steps += going
+        over_data = self._data_iterations * (fixed or self._all_trials_go(going))
+        self._iterations += (going & (self._steps > over_data)) * (1 if fixed else FIXED_ITERATIONS)
         if (beyond := going & (self._iterations > self._most_iterations * FIXED_ITERATIONS)).any():
             self.loops_too_long = True
-            limit = self._most_iterations * (FIXED_ITERATIONS if fixed else 1)
+            limit = over_data + self._most_iterations * (FIXED_ITERATIONS if fixed else 1)
             self.undefined(beyond, f"passes the limit of {limit} loop iterations")
         return np.asarray(going & ~beyond)
+
+    @cached_property
+    def _data_iterations(self) -> int:
+        scalars = sum(prod(extents(value.type)) for value in self.case.arguments if is_memref(value))
+        return min(PASSES * scalars, MOST_DATA_ITERATIONS) if scalars > MOST_ITERATIONS else 0
+
+    def _all_trials_go(self, going: Array) -> bool:
+        return bool((self._in_trials(going) | self._in_trials(self.is_undefined)).all())
 
     def constant(self, type_: Type, bits: Sequence[int]) -> Array:
         scalars = self._given(type_, wrap(np.array(bits, object), self.width(type_)), constant=True)
@@ -229,9 +249,11 @@ class Interpreter(Machine):
         """NumPy's, for one element in each trial. Indices out of bounds are undefined."""
         inside = []
         for index, size in zip(indices, array.shape[1:], strict=False):
-            outside = index >= size
-            self.undefined(outside, "is out of bounds")
-            inside.append((index % size if outside.any() else index).astype(np.intp))
+            places = self._as_floats(index)
+            if (outside := places >= size).any():
+                self.undefined(outside, "is out of bounds")
+                places = index % size
+            inside.append(places.astype(np.intp))
         return (np.arange(self.trials), *inside)
 
     def read(self, array: Array, indices: Sequence[Array], written: Array | None = None) -> Array:
@@ -260,6 +282,13 @@ class Interpreter(Machine):
         if isinstance(scalar, FloatType):
             return specials.given(self.case, reals.format_of(scalar), scalars, constant=constant)
         return scalars
+
+    def _as_floats(self, index: Array) -> Array:
+        """Exact within any bounds, and never an overflow. An index is often used again soon."""
+        known = next((floats for one, floats in self._indices if one is index), None)
+        if known is None:
+            self._indices.appendleft((index, known := index.astype(np.float64)))
+        return known
 
     def _split(self, array: Array) -> tuple[Array, Array | None]:
         return split(array) if self._has_marks else (array, None)
@@ -300,6 +329,8 @@ class Interpreter(Machine):
     def _observe(self, op: Operation, operands: list[Array], results: Array | Sequence[Array]) -> None:
         if not isinstance(results, np.ndarray) or not has_outcomes(op):
             return
+        if id(op) in self._observed:
+            return
         operands = [self._split(one)[0] for one in operands]
         vectors = [
             (one if one.dtype == object else one["value"]).reshape(self._vectors, -1) for one in operands
@@ -308,6 +339,10 @@ class Interpreter(Machine):
             return
         plain, marks = self._split(results)
         counted = self.active.reshape(-1, *(1,) * (plain.ndim - 1)) & (marks is None or marks == 0)
+        is_complete = True
         for name, reached in outcomes_of(self, op, operands, plain):
             key = op.result.id, name
             self._outcomes[key] = self._outcomes.get(key, False) | self._in_trials(reached & counted)
+            is_complete = is_complete and self._outcomes[key].all()
+        if is_complete:
+            self._observed.add(id(op))

@@ -86,6 +86,18 @@ def test_sound_launches_pass_on_the_device(check):
     ]
 
 
+def test_invocations_may_all_store_one_value(check):
+    same = f"""%first = memref.load %a[%c0] : {BUFFER}
+      memref.store %first, %b[%c7] : {BUFFER}
+      %back = memref.load %b[%c7] : {BUFFER}
+      memref.store %back, %b[%c0] : {BUFFER}"""
+    peeking = f"{same}\n%other = memref.load %b[%t] : {BUFFER}"
+    changing = f"{same}\n%next = arith.addi %first, %first : i32\nmemref.store %next, %b[%c7] : {BUFFER}"
+    units = units_of(check, kernel(same), kernel(peeking), kernel(changing))
+    assert [unit["verdict"] for unit in units] == ["pass", "inconclusive", "inconclusive"]
+    assert all("race" in unit["reason"] for unit in units[1:])
+
+
 def test_races_and_divergent_barriers_are_inconclusive(check):
     units = units_of(
         check,

@@ -10,7 +10,7 @@ from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.builtin import F32, I1, I32, INDEX, MemRefType, VectorType
 from spvcheck.ir.kernel import by_value
 from spvcheck.ir.program import Value
-from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.interpreter import _interpret, interpret
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
 from spvcheck.semantics.symbolic.source import Source
 
@@ -132,6 +132,6 @@ def test_z3_finds_the_input_that_guessing_does_not():
     assert set(expectation.values[TEST][expectation.runnable]) == {0, 1}
     assert expectation.inputs[A.id][0] == 3
     assert np.array_equal(
-        interpret.__wrapped__(kernel_of(ops, [TEST], pinned=((A.id, (3,)),))).inputs[A.id],
+        _interpret(kernel_of(ops, [TEST], pinned=((A.id, (3,)),))).inputs[A.id],
         expectation.inputs[A.id],
     )

@@ -32,6 +32,8 @@ def _any_of(b: Builder, types: Sequence[Type]) -> list[Value]:
 
 
 def _merge(where: Array, new: Sequence[Array], old: Sequence[Array]) -> list[Array]:
+    if where.all():
+        return list(new)
     return [choose(where, yes, no) for yes, no in zip(new, old, strict=True)]
 
 
