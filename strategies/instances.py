@@ -6,6 +6,7 @@ from typing import TypeVar
 from spvcheck.ir.builtin import IndexType, IntegerType, MemRefType, ScalarType, Type
 from spvcheck.ir.program import Operation, Value
 from spvcheck.semantics.ops.definition import OpDef
+from spvcheck.semantics.ops.fastmath import ON_ARITHMETIC
 from spvcheck.semantics.ops.interfaces import Access
 from spvcheck.strategies.kernel_builder import KernelBuilder, Palette
 
@@ -15,7 +16,8 @@ T = TypeVar("T")
 def instances(
     definition: OpDef, integers: Sequence[IntegerType | IndexType], without: Collection[str] = ()
 ) -> Iterator[Operation]:
-    """Each with operands that no op defines. An op that needs vectors gets two lanes."""
+    """Each with operands that no op defines, and no fast-math flags. One that needs vectors gets two lanes."""
+    without = {*without, ON_ARITHMETIC.name}
     seen: set[Operation] = set()
     script: list[int] = []
     while True:

@@ -27,7 +27,7 @@ from spvcheck.ir.kernel import KernelCase, by_value, extents, is_returnable, ker
 from spvcheck.ir.program import Block, Operation, Region, Value, used_in
 from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.semantics.inputs import pools
-from spvcheck.semantics.ops import ENTRIES, OPS
+from spvcheck.semantics.ops import ENTRIES, OPS, fastmath
 from spvcheck.semantics.ops.definition import RANK_0_VECTORS, OpDef
 from spvcheck.semantics.ops.interfaces import Access
 from spvcheck.semantics.ops.memory import BUFFER, FUNCTION, WORKGROUP, allocator_of
@@ -329,7 +329,8 @@ class KernelBuilder:
         regions: Sequence[Region] = (),
     ) -> tuple[Value, ...]:
         values = tuple(Value(next(self._ids), type_) for type_ in results)
-        self._scopes[-1].ops.append(ENTRIES[name].make(operands, values, attribute, regions))
+        op = ENTRIES[name].make(operands, values, attribute, regions)
+        self._scopes[-1].ops.append(fastmath.drawn(self, ENTRIES[name], op))
         # Views and memrefs that will be freed belong to the entry that made them.
         self._scopes[-1].visible += [value for value in values if not isinstance(value.type, MemRefType)]
         return values

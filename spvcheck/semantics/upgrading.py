@@ -13,6 +13,7 @@ from spvcheck.ir.rewriting import map_ops, map_types
 from spvcheck.semantics.ops import ENTRIES, is_well_typed
 from spvcheck.semantics.ops.attributes import Attribute, Variant
 from spvcheck.semantics.ops.definition import OpDef
+from spvcheck.semantics.ops.fastmath import flags_of, takes_flags, with_flags
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 MOST_SCALARS = 1 << 16
@@ -82,6 +83,7 @@ def _op(op: Operation, release: int) -> Operation:
     attribute = _attribute(entry.name, release)
     try:
         made = entry.make(op.operands, op.results, attribute and attribute.of(op), op.regions)
+        made = with_flags(made, flags_of(op)) if takes_flags(entry) else made
     except ValueError:
         made = None
     known = {*_PROMISES, *(attribute.names if attribute else ()), *dict(made.properties if made else ())}

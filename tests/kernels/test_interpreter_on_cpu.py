@@ -22,6 +22,7 @@ from spvcheck.oracles import execution
 from spvcheck.runtimes.runtime import CannotRunError, Executable
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ENTRIES, OPS, entry_of, functions, integers, unknown_to
+from spvcheck.semantics.ops.fastmath import flags_of
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
@@ -121,6 +122,7 @@ def test_a_64_bit_index(name, toolchain):
         ("arith.trunci", "nsw", "truncation flags"),
         ("arith.trunci", "nuw", "truncation flags"),
         ("arith.maximumf", "nnan", "fastmath flags"),
+        ("arith.cmpf", "nnan", "fastmath flags beyond arithmetic"),
         ("scf.for", "unsigned", "unsigned loops"),
     ],
 )
@@ -128,7 +130,13 @@ def test_a_form_is_drawn_only_where_it_parses_and_means_what_it_does_on_the_cpu(
     name, variant, feature, toolchain
 ):
     drawn = islice(instances(name, toolchain.release), 400)
-    showing = (case for case in drawn if any(entry_of(op).variant(op) == variant for op in case.operations))
+    showing = (
+        case
+        for case in drawn
+        if any(
+            op.name == name and variant in (entry_of(op).variant(op), *flags_of(op)) for op in case.operations
+        )
+    )
     cases = list(islice(filter(usable, showing), 2))
     assert bool(cases) == (feature not in lacking(toolchain.release))
     assert all(differences(case, name, toolchain) == [] for case in cases)

@@ -12,6 +12,7 @@ from spvcheck.ir.kernel import ENTRY, KernelCase, kernel
 from spvcheck.ir.program import types_of
 from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops import verifies
+from spvcheck.semantics.ops.fastmath import flags_of
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
@@ -80,9 +81,11 @@ func.func @caller(%a: i32) -> i32 {{
     assert verifies(case.module)
 
 
-@pytest.mark.parametrize(
-    ("flags", "passes", "reason"), [("fastmath<fast>", (), "fastmath"), ("", ("--cse",), "cse")]
-)
-def test_what_would_change_the_meaning_is_not_dropped(toolchain, flags, passes, reason):
-    with pytest.raises(UnmodelledError, match=reason):
-        wrap(COPY.replace("FLAGS", flags), (Optimize(passes),) if passes else (), toolchain)
+def test_what_would_change_the_meaning_is_not_dropped(toolchain, monkeypatch):
+    flagged = COPY.replace("FLAGS", "fastmath<nsz,nnan>")
+    assert {"nnan", "nsz"} in map(flags_of, wrap(flagged, (), toolchain).operations)
+    with pytest.raises(UnmodelledError, match="cse"):
+        wrap(flagged, (Optimize(("--cse",)),), toolchain)
+    monkeypatch.setattr("spvcheck.semantics.upgrading.takes_flags", lambda entry: False)
+    with pytest.raises(UnmodelledError, match="fastmath"):
+        wrap(flagged, (), toolchain)

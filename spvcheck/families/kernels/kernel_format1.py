@@ -10,6 +10,7 @@ from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Block, Operation, Value, function
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.attributes import DYNAMIC, Hints, Variant
+from spvcheck.semantics.ops.fastmath import takes_flags, with_flags
 
 
 def upgraded(case: Json) -> Json:
@@ -37,9 +38,10 @@ def upgraded(case: Json) -> Json:
             attribute = given[0] if given else None
         elif isinstance(entry.attribute, Hints):
             attribute = tuple(tuple(text.split(" = ", 1)) for text in given)
-        return entry.make(
+        made = entry.make(
             values(op, "operands"), values(op, "results"), attribute, [(one,) for one in blocks]
         )
+        return with_flags(made, given) if takes_flags(entry) and not entry.attribute else made
 
     supplied = [op for op in case["ops"] if op["name"] in ("input", "argument")]
     ops = [operation(op) for op in case["ops"] if op["name"] not in ("input", "argument", "output")]

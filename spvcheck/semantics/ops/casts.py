@@ -12,6 +12,7 @@ from spvcheck.ir.program import Operation, listed
 from spvcheck.semantics.ops import reals, specials
 from spvcheck.semantics.ops.attributes import numbered
 from spvcheck.semantics.ops.definition import Form, Meaning, OpDef, bits, float_format, sign_corners, wrap
+from spvcheck.semantics.ops.fastmath import ON_OTHER_OPS, flagged
 from spvcheck.semantics.ops.floats import stepped
 from spvcheck.semantics.ops.integers import OVERFLOW, rare_flags
 from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, encoding, lanewise
@@ -270,8 +271,8 @@ OPS = [
     _cast("arith.index_castui", _to_or_from_index, _resize("u"), _prove_unsigned, since=16),
     _cast("index.casts", _to_or_from_index, _resize("s"), _prove_signed, since=16),
     _cast("index.castu", _to_or_from_index, _resize("u"), _prove_unsigned, since=16),
-    _cast("arith.extf", _widens(FloatType), _convert, _prove_conversion),
-    _cast("arith.truncf", _narrows(FloatType), _round, _prove_conversion, **_ROUNDED),
+    flagged(_cast("arith.extf", _widens(FloatType), _convert, _prove_conversion), ON_OTHER_OPS),
+    flagged(_cast("arith.truncf", _narrows(FloatType), _round, _prove_conversion, **_ROUNDED), ON_OTHER_OPS),
     _scaling("arith.scaling_extf", _widens(FloatType)),
     _scaling("arith.scaling_truncf", _narrows(FloatType)),
     _to_float("arith.sitofp", signed=True),

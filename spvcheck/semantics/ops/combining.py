@@ -12,6 +12,7 @@ from spvcheck.semantics.ops import specials
 from spvcheck.semantics.ops.attributes import keywords
 from spvcheck.semantics.ops.casts import bits_of, from_bits, prove_bits
 from spvcheck.semantics.ops.definition import OpDef, bits, float_format, wrap
+from spvcheck.semantics.ops.fastmath import ON_OTHER_OPS, flagged
 from spvcheck.semantics.ops.floats import FLOAT_MEANINGS, MIN_AND_MAX, fused, prove_arithmetic, prove_step
 from spvcheck.semantics.ops.integers import INTEGER_MEANINGS, INTEGER_OPERATIONS
 from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, held, lanewise
@@ -123,20 +124,22 @@ def _verify_reduction(op: Operation) -> bool:
     )
 
 
+_REDUCTION = OpDef(
+    "vector.reduction",
+    lambda op: f"<{_KIND.of(op)}>, {listed(op.operands)} : {op.operands[0].type} into {op.result.type}",
+    _verify_reduction,
+    _build_reduction,
+    _reduction,
+    _prove_reduction,
+    "combining",
+    _KIND,
+    plainer=lambda op: [replace(op, operands=op.operands[:1])],
+    spellings=MIN_AND_MAX,
+)
+
 OPS = [
     OpDef("vector.bitcast", spell_cast, _verify_bitcast, _build_bitcast, _bitcast, _prove_bitcast, "bitcast"),
-    OpDef(
-        "vector.reduction",
-        lambda op: f"<{_KIND.of(op)}>, {listed(op.operands)} : {op.operands[0].type} into {op.result.type}",
-        _verify_reduction,
-        _build_reduction,
-        _reduction,
-        _prove_reduction,
-        "combining",
-        _KIND,
-        plainer=lambda op: [replace(op, operands=op.operands[:1])],
-        spellings=MIN_AND_MAX,
-    ),
+    flagged(_REDUCTION, ON_OTHER_OPS),
     OpDef(
         "vector.fma",
         spell_uniform,

@@ -12,6 +12,7 @@ from spvcheck.ir.program import Operation, Value, listed
 from spvcheck.semantics.ops import reals
 from spvcheck.semantics.ops.attributes import ELEMENTS
 from spvcheck.semantics.ops.definition import Bits, OpDef, moving, wrap
+from spvcheck.semantics.ops.fastmath import ON_OTHER_OPS, flagged
 from spvcheck.semantics.ops.interfaces import Builder, Evaluator
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import are_indices, spell_uniform
@@ -181,6 +182,6 @@ OPS = [
         _build_complex,
         lambda m, op, real, imaginary: np.stack([real, imaginary], axis=1),
     ),
-    _part("complex.re", 0),
-    _part("complex.im", 1),
+    flagged(_part("complex.re", 0), ON_OTHER_OPS),
+    flagged(_part("complex.im", 1), ON_OTHER_OPS),
 ]

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from spvcheck.ir.builtin import I1, FloatType
-from spvcheck.ir.program import Operation, listed
-from spvcheck.semantics.ops import reals, specials
-from spvcheck.semantics.ops.attributes import keywords, numbered
-from spvcheck.semantics.ops.definition import Form, OpDef, Spelling, float_format, wrap
+from spvcheck.ir.program import Operation
+from spvcheck.semantics.ops import fastmath, reals, specials
+from spvcheck.semantics.ops.attributes import numbered
+from spvcheck.semantics.ops.definition import OpDef, Spelling, float_format, wrap
 from spvcheck.semantics.ops.elementwise import elementwise
 from spvcheck.semantics.ops.interfaces import Builder, Machine, Prover, encoding
 from spvcheck.semantics.ops.reals import Array, Format
@@ -42,10 +42,10 @@ def float_op(
     """
 
     def run(m: Machine, op: Operation, *operands: Array) -> Array:
-        result = meaning(m, float_format(op.result), *operands)
+        result = meaning(m, float_format(op.result), *specials.as_seen(op, operands))
         return specials.settled(m, op, result, operands, needs, orders=orders, by_sign=by_sign)
 
-    return elementwise(name, FloatType, arity, run, prove or prove_arithmetic, **more)
+    return fastmath.flagged(elementwise(name, FloatType, arity, run, prove or prove_arithmetic, **more))
 
 
 def prove_arithmetic(m: Prover, op: Operation, *operands: Term) -> Term:
@@ -133,8 +133,6 @@ _PREDICATES = (*(order + name for order in "ou" for name in _RELATIONS), "ord", 
 _PREDICATE = numbered(
     "predicate", "i64", "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true", _PREDICATES
 )
-_NO_NAN = keywords("fastmath", "#arith.fastmath<{}>", ("", "nnan"))
-_FASTMATH_FLAGS = Form("fastmath flags", 16, "%r = arith.addf %f, %f fastmath<fast> : f32")
 MIN_AND_MAX = (Spelling(17, r"\b(max|min)imumf\b", r"\1f"),)
 
 
@@ -170,41 +168,41 @@ def _classification(name: str, test: Function, holds: Callable[[Encoding, Term],
         specials.admit(m, op, [x])
         return wrap(test(x["value"]), 1)
 
-    return elementwise(name, FloatType, 1, run, prove, results=[I1], since=21)
+    return fastmath.flagged(
+        elementwise(name, FloatType, 1, run, prove, results=[I1], since=21), keyword=False
+    )
 
 
 def _plain(name: str, meaning: Callable[[Format, Array, Array], Array], needs: Reach) -> OpDef:
     return float_op(f"arith.{name}", 2, lambda m, f, a, b: meaning(f, a, b), needs=needs, by_sign=True)
 
 
-def _flagged(name: str) -> OpDef:
-    """A minimum or maximum. With `nnan`, MLIR leaves out its guards against NaN."""
-
-    def spell(op: Operation) -> str:
-        return f"{listed(op.operands)}{' fastmath<nnan>' if _NO_NAN.of(op) else ''} : {op.result.type}"
-
-    def run(m: Machine, op: Operation, a: Array, b: Array) -> Array:
-        result = FLOAT_MEANINGS[name](float_format(op.result), a, b)
-        return specials.settled(m, op, result, (a, b), orders=True)
-
-    return elementwise(
+def _minimum_or_maximum(name: str) -> OpDef:
+    return float_op(
         f"arith.{name}",
-        FloatType,
         2,
-        run,
-        prove_arithmetic,
-        spell=spell,
-        variants=lambda b, op: ("", *op.variants) if b.offers(_FASTMATH_FLAGS.name) else (),
-        attribute=_NO_NAN,
+        lambda m, f, a, b: FLOAT_MEANINGS[name](f, a, b),
+        orders=True,
         since=19 if name.endswith("numf") else 0,
-        forms=(_FASTMATH_FLAGS,),
         spellings=MIN_AND_MAX,
     )
 
 
+_COMPARISON = elementwise(
+    "arith.cmpf",
+    FloatType,
+    2,
+    _compare,
+    lambda m, op, a, b: encoding(op.operands[0]).compare(_PREDICATE.of(op), a, b),
+    results=[I1],
+    spell=lambda op: f"{_PREDICATE.of(op)}, {spell_uniform(op)}",
+    variants=_predicates,
+    attribute=_PREDICATE,
+)
+
 OPS = [
     *(_plain(name, FLOAT_MEANINGS[name], Reach.FLOAT_CONTROLS) for name in ("addf", "subf", "mulf")),
-    *map(_flagged, ("maximumf", "minimumf", "maxnumf", "minnumf")),
+    *map(_minimum_or_maximum, ("maximumf", "minimumf", "maxnumf", "minnumf")),
     float_op(
         "arith.negf",
         1,
@@ -214,17 +212,7 @@ OPS = [
     ),
     _plain("divf", Format.divide, Reach.ALL),
     float_op("arith.remf", 2, _remainder),
-    elementwise(
-        "arith.cmpf",
-        FloatType,
-        2,
-        _compare,
-        lambda m, op, a, b: encoding(op.operands[0]).compare(_PREDICATE.of(op), a, b),
-        results=[I1],
-        spell=lambda op: f"{_PREDICATE.of(op)}, {spell_uniform(op)}",
-        variants=_predicates,
-        attribute=_PREDICATE,
-    ),
+    fastmath.flagged(_COMPARISON, fastmath.ON_OTHER_OPS),
     float_op(
         "math.absf",
         1,

@@ -91,7 +91,7 @@ def settled(
         if not result["kept"].any():
             return result
         return _keeping(result, CONSTANT * (orders & (result["kept"] == CONSTANT)))
-    signed = _all(has_known_sign(x, flags) for x in operands)
+    signed = _all(map(has_known_sign, as_seen(op, operands)))
     exact = _all(x["error"] == 0 for x in operands)
     is_pole = np.isinf(value) & _is_at_pole(operands)
     irregular = np.isnan(value) | is_pole | ~_all(np.isfinite(x["value"]) for x in operands)
@@ -124,9 +124,15 @@ def reduced(
     return reduce(combine, lanes)
 
 
-def has_known_sign(x: Array, flags: frozenset[str] = frozenset()) -> Array:
-    is_kept = (x["kept"] != 0) & ((x["value"] != 0) | ("nsz" not in flags))
-    return np.asarray((abs(x["value"]) > x["error"]) | is_kept)
+def as_seen(op: Operation, operands: Sequence[Array]) -> Sequence[Array]:
+    """Under `nsz`, the op may take a zero for the other one."""
+    if "nsz" not in fastmath.flags_of(op):
+        return operands
+    return [_keeping(x, x["kept"] * (x["value"] != 0)) for x in operands]
+
+
+def has_known_sign(x: Array) -> Array:
+    return np.asarray((abs(x["value"]) > x["error"]) | (x["kept"] != 0))
 
 
 def _is_at_pole(operands: Sequence[Array]) -> Array | bool:
