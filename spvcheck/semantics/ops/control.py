@@ -34,6 +34,8 @@ def any_values(b: Builder, types: Sequence[Type]) -> list[Value]:
 
 
 def _merge(where: Array, new: Sequence[Array], old: Sequence[Array]) -> list[Array]:
+    if where.all():
+        return list(new)
     return [choose(where, yes, no) for yes, no in zip(new, old, strict=True)]
 
 
