@@ -1,0 +1,100 @@
+"""Generated branches, chains and orders of passes."""
+
+import random
+from dataclasses import replace
+from itertools import islice
+
+import pytest
+from kernels.building import kernel_of, make, region
+
+from spvcheck.families.kernels import FAMILY, schedule
+from spvcheck.ir import cfg
+from spvcheck.ir.builtin import I1, I32, INDEX
+from spvcheck.ir.program import Block, Operation, Value, walk
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.oracles.verdict import Failure
+from spvcheck.reduce.block_passes import plainer_branches
+from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.ops import verifies
+from spvcheck.semantics.ops.branches import BLOCKS, Edge, branch
+from spvcheck.strategies.kernels import kernels
+from spvcheck.strategies.sampling import samples
+from spvcheck.triage.family import DrawConfig
+
+
+def graph(*successors):
+    return tuple(
+        Block((), (Operation("test.end", successors=tuple(f"^{to}" for to in targets)),), f"^{number}")
+        for number, targets in enumerate(successors)
+    )
+
+
+def labels(blocks):
+    return {int(block.label[1:]) for block in blocks}
+
+
+def test_a_loop_with_two_entries_comes_whole_before_its_exit():
+    blocks = graph((1, 2), (3, 2), (1,), (), (3,))
+    assert [labels(part) for part in cfg.components(blocks)] == [{0}, {1, 2}, {3}]
+    assert labels(cfg.dominators(blocks)["^3"]) == {0, 1}
+    assert cfg.has_loop(blocks) and not cfg.has_loop(graph((1, 2), (2,), ()))
+
+
+def test_a_value_must_dominate_its_use():
+    condition, given, made, result = Value(0, I1), *(Value(number, I32) for number in (1, 2, 3))
+
+    def case(yielded):
+        blocks = (
+            Block((), (branch(Edge("^a", ()), Edge("^b", ()), condition=[condition]),)),
+            Block((), (make("arith.addi", [given, given], [made]), branch(Edge("^b", ()))), "^a"),
+            Block((), (Operation("scf.yield", (yielded,)),), "^b"),
+        )
+        return kernel_of([BLOCKS.make([], [result], regions=[blocks])], [result])
+
+    assert verifies(case(given).module) and not verifies(case(made).module)
+
+
+@pytest.mark.parametrize(
+    ("operator", "expected"), [("mod", [2, 0, 1]), ("floordiv", [-3, -2, 2]), ("ceildiv", [-2, -2, 3])]
+)
+def test_affine_divisions_of_negative_numbers(operator, expected):
+    given, made = Value(0, INDEX), Value(1, INDEX)
+    op = make("affine.apply", [given], [made], [f"affine_map<(d0) -> (d0 {operator} 3)>"])
+    cases = (kernel_of([op], [made], seed=None, pinned=((0, (number % 2**32,)),)) for number in (-7, -6, 7))
+    assert [interpret(case).values[made][0] for case in cases] == [number % 2**32 for number in expected]
+
+
+def test_a_switch_takes_the_matching_case_or_the_default():
+    selector, result, *given = Value(0, INDEX), *(Value(number, I32) for number in range(1, 5))
+    op = make("scf.index_switch", [selector], [result], (-1, 4), [region([], [], [one]) for one in given])
+    for number, expected in ((2**32 - 1, 30), (4, 40), (0, 20)):
+        pinned = ((0, (number,)), (2, (20,)), (3, (30,)), (4, (40,)))
+        assert interpret(kernel_of([op], [result], seed=None, pinned=pinned)).values[result][0] == expected
+
+
+def test_reduction_leaves_one_block():
+    for case in islice(samples(kernels(ops=[BLOCKS.name], max_ops=1), 0), 6):
+        module = case.module
+        while smaller := next(filter(verifies, plainer_branches(module)), None):
+            module = smaller
+        assert all(len(op.blocks) <= 1 for op in walk(module))
+
+
+def test_chains_show_a_wrong_fold(toolchain, wrapper):
+    """The planted rule drops the first of two remainders by constants."""
+    code = """for inner, operand in re.findall(r"(%\\w+) = spirv.UMod (%\\w+), %cst", out):
+    out = out.replace(f"spirv.UMod {inner}, %cst", f"spirv.UMod {operand}, %cst")"""
+    config = DrawConfig(1, 0, 96, toolchain.release)
+    cases = schedule.Sweeps(config, frozenset(), random.Random(1)).chains(0)
+    own = (case for case in islice(cases, 40) if sum(op.name == "arith.remui" for op in case.ops) > 4)
+    case = replace(next(own), target=schedule.NATIVE)
+    with Toolchain(make_setup(mlir_opt=wrapper(code))) as planted:
+        assert "wrong-result" in {one.kind for one in FAMILY.examine([case], planted)[0].failures}
+
+
+def test_a_batch_varies_the_order_of_passes_and_reduction_drops_it(toolchain):
+    cases = FAMILY.draw(DrawConfig(1, 5, 96, toolchain.release))
+    reordered = [case for case in cases if case.before]
+    assert len({case.before for case in reordered}) > 1
+    failure = Failure("invalid-ir", "valid-ir", "", "")
+    assert any(not one.before for one in islice(FAMILY.smaller(reordered[0], failure), 10))
