@@ -15,7 +15,7 @@ from pathlib import Path
 from command import parser_for, run
 
 from spvcheck.cli import options
-from spvcheck.compilers.recipe import Optimize, Step
+from spvcheck.compilers.recipe import Step
 from spvcheck.families.files import reading, runline
 from spvcheck.families.files.file_case import FileCase, is_kernel
 from spvcheck.families.files.reading import GENERIC, Chunk
@@ -40,12 +40,17 @@ class Row:
 
 
 def _steps(chunk: Chunk) -> tuple[Step, ...]:
-    return runline.steps_of([shlex.split(chunk.run_lines.partition("RUN:")[2].partition("|")[0])])
+    command = shlex.split(chunk.run_lines.partition("RUN:")[2].partition("|")[0])
+    return runline.with_flags(runline.steps_of([command]), (GENERIC,))
 
 
 def accepted(units: list[tuple[Chunk, Unit]], dialect: str, toolchain: Toolchain) -> list[bool]:
     """Whether the RUN line's passes take each unit alone, and leave no op of the dialect in a function."""
-    cases = [FileCase(unit.module, (*_steps(chunk), Optimize((GENERIC,)))) for chunk, unit in units]
+    sizes = Counter(chunk for chunk, _ in units)
+    cases = [
+        FileCase(unit.module, _steps(chunk), chunk.source if sizes[chunk] == 1 else None)
+        for chunk, unit in units
+    ]
     return [
         not trace.halt and (is_kernel(unit.op) or f'"{dialect}.' not in str(trace.outputs[-1]))
         for (_, unit), trace in zip(units, toolchain.mlir.run([one.recipe for one in cases]), strict=True)

@@ -8,6 +8,7 @@ import pytest
 
 FOLDER = Path(__file__).parents[2] / "benchmarks"
 MISUSES = {
+    "conversion_corpus": ("gone.mlir", "gone.mlir: No such"),
     "distinct_types": ("--types -5", "--types"),
     "feedback": ("--surplus 0", "--surplus"),
     "footprint": ("--out out --time nonsense", "nonsense"),
