@@ -25,7 +25,7 @@ from spvcheck.semantics.ops.attributes import Variant
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.tools import process
 
-MODELLED, IGNORED = "Gives it a meaning.", "Runs the op without it."
+MODELLED, IGNORED = "Runs the op with it.", "Runs the op without it."
 UNMODELLED, DECLINED = "**Does not run the op.**", "Nothing: MLIR declines it."
 UNTRIED = "Not tried: no simple value is valid."
 _BEST_FIRST = (MODELLED, IGNORED, UNMODELLED, DECLINED)
@@ -35,6 +35,8 @@ _PLAIN_VALUES = ("", "true", "4 : i64", "4 : i32", "4 : index", "array<i32: 1, 1
 _MOST_CASES = 20
 _NUMBERED = {"predicate": "i64", "kind": "i64", "roundingmode": "i32"}
 """Enums that the generic form shows as numbers."""
+_OPTIONAL = {"fastmath": "#arith.fastmath<none>"}
+"""A value of each enum that some ops do not print by default."""
 
 
 class Row(NamedTuple):
@@ -76,7 +78,7 @@ def _keywords(subject: MlirOpt, opening: str) -> list[str]:
 def _values(subject: MlirOpt, op: Operation, name: str) -> dict[str, str]:
     """The texts to try, each with the word that the page has for it, if it is an enum's."""
     text = op.get(name)
-    if text and (enum := _ENUM.fullmatch(text)):
+    if enum := _ENUM.fullmatch(text or _OPTIONAL.get(name, "")):
         return {f"{enum[1]}{word}>": word for word in _keywords(subject, enum[1])}
     if name in _NUMBERED:
         attribute = ENTRIES[op.name].attribute if op.name in ENTRIES else None

@@ -50,7 +50,8 @@ kernels. One lowered use is enough, so a release may still decline some types or
 ## Attributes
 
 These are the properties that the parser of MLIR {newest} names for the ops that it lowers and spvcheck runs.
-Each keyword of an enum, or a simple value of any other attribute, is tried on the lowered uses.
+Each keyword of an enum, or a simple value of any other attribute, is tried on the same uses.
+An attribute is left off only if it restates the op, or if all it does is to make more inputs undefined.
 
 | Attribute | Values | Ops | spvcheck |
 |---|---|---|---|
@@ -157,7 +158,9 @@ def _op_rows(known: set[str], answers: Mapping[int, Mapping[str, Target]]) -> st
 
 def attribute_rows(subject: MlirOpt, lowered: Lowered) -> str:
     run = {name for name, entry in SOURCE_OPS.items() if entry.meaning}
-    given = {target: [one for one in trials if one[0] in run] for target, trials in lowered.items()}
+    given = {target: list[Trial]() for target in lowered}
+    for name, target in names_of(lowered).items():
+        given[target] += op_trials.trials(name, target, subject.release) if name in run else []
     rows = attribute_coverage.survey(subject, binary_of(subject), given)
     return "".join(
         f"| `{row.attribute}` | {', '.join(row.values)} | {_listed(rows[row])} | {row.treatment} |\n"

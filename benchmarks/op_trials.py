@@ -28,7 +28,7 @@ OPENCL = Target((1, 3), frozenset(("Kernel", "Addresses", "GenericPointer", "Int
 Trial = tuple[str, str]
 """An op's name, and a module that uses it."""
 
-_FOR_THE_GPU_DIALECT = re.compile(r"Group|CooperativeMatrix|Float16$")
+_OPTIONAL = re.compile(r"Group|CooperativeMatrix|Float16$|AtomicFloat32")
 _SOURCE_OP = re.compile(r"(?<![\w.#@])(?:affine|arith|memref|scf|vector)\.[a-z]")
 
 
@@ -80,9 +80,10 @@ def _instances(name: str) -> list[Program]:
     return [expand(case) for case in islice(samples(strategy, 0), INSTANCES)]
 
 
-def _with_groups(target: Target, release: Release) -> Target:
-    """With what the release knows of subgroups and cooperative matrices."""
-    capabilities = filter(_FOR_THE_GPU_DIALECT.match, vocabulary.CAPABILITIES)
+@cache
+def _widened(target: Target, release: Release) -> Target:
+    """With what the release knows of subgroups, cooperative matrices and float atomics."""
+    capabilities = filter(_OPTIONAL.match, vocabulary.CAPABILITIES)
     return Target(
         release.newest_version,
         target.capabilities.union(
@@ -99,8 +100,7 @@ def _with_groups(target: Target, release: Release) -> Target:
 def trials(name: str, target: Target, release: Release) -> list[Trial]:
     modules = (kernel_text.function_module(program, target) for program in _instances(name))
     texts = [kernel_text.text(module, release.major) for module in modules]
-    target = _with_groups(target, release) if name.startswith("gpu.") else target
-    head = f"module attributes {{gpu.container_module, spirv.target_env = {target}}}"
+    head = f"module attributes {{gpu.container_module, spirv.target_env = {_widened(target, release)}}}"
     texts += [f"{head} {{\n{use}\n}}\n" for use in uses().get(name, ())]
     return [(name, release.spell(text)) for text in texts]
 

@@ -84,7 +84,7 @@ def test_an_exact_division_may_give_anything_only_where_it_is_inexact(check, wra
       %0 = arith.divsi %a, %four {} : i32
       return %0 : i32
     }}"""
-    shift = r"%two = spirv.Constant 2 : i32\n\1 = spirv.ShiftRightArithmetic \2, %two : i32, i32"
+    shift = r"%two = spirv.Constant 2 : i32\n    \1 = spirv.ShiftRightArithmetic \2, %two : i32, i32"
     opt = wrapper(rf"out = re.sub(r'(%\w+) = spirv.SDiv (%\w+), %\w+ : i32', r'{shift}', out)")
     _, answers, _ = check(source.format("exact"), source.format(""), opt=opt)
     assert [unit["proof"]["answer"] for unit in units_of(answers)] == ["proved", "refuted"]
