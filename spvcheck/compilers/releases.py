@@ -18,6 +18,8 @@ class Release:
     kernels: bool = True
     modules: bool = True
     gpu_pass_lowers_scf_and_vector: bool = True
+    kernels_are_affine_scopes: bool = True
+    """Whether any value of a `gpu.func`'s own block can be an affine symbol."""
     casts_between_passes: bool = True
     """Whether the memref, arith and func passes can run one after the other, leaving casts for the next."""
     wide_index: bool = True
@@ -127,7 +129,7 @@ class Release:
 _22 = Release(22)
 _21 = replace(_22, major=21, float_emulation_option=False, struct_decorations=False)
 _20 = replace(_21, major=20, highest_memory_space=11, bf16_members=False, image_values=False)
-_19 = replace(_20, major=19, zero_strides=False)
+_19 = replace(_20, major=19, zero_strides=False, kernels_are_affine_scopes=False)
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False, casts_between_passes=False,
     gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,

@@ -171,14 +171,14 @@ def test_a_fault_in_an_op_that_is_not_modelled_is_found_and_kept(check, tmp_path
 def test_a_function_that_cannot_be_run_is_validated(check):
     source = """func.func @f(%m: memref<4xi32>, %i: index, %x: i32) -> i32 {
   %0 = memref.atomic_rmw addi %x, %m[%i] : (i32, memref<4xi32>) -> i32
-  cf.br ^next
-^next:
-  return %0 : i32
+  %1 = func.call @elsewhere(%0) : (i32) -> i32
+  return %1 : i32
 }
+func.func private @elsewhere(i32) -> i32
 """
     _, (answer,), _ = check(source)
     assert "Memory Semantics" in answer["findings"][0]["message"]
-    assert answer["units"][0]["notes"] == ["not run: it branches between blocks with cf.br"]
+    assert answer["units"][0]["notes"] == ["not run: @elsewhere is recursive, or has no body"]
 
 
 def test_the_text_itself_is_compiled(check, wrapper):

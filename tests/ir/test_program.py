@@ -29,6 +29,7 @@ func.func @f(%n: i32, %m: memref<4xf32>) -> i32 attributes {note = "a } \\22 {"}
   %pair:2 = arith.mului_extended %sum, %left : i32
   affine.for %i = 0 to 4 {
     %x = affine.load %m[3 - %i] : memref<4xf32>
+    affine.prefetch %m[%i], read, locality<3>, data : memref<4xf32>
   }
   cf.br ^head(%pair#1, %pair#0 : i32, i32)
 ^exit:
@@ -78,7 +79,7 @@ def test_blocks_and_ops_without_an_entry_come_back_unchanged(toolchain):
     (module,) = generic(toolchain, [source])
     (function,) = module.entry.ops
     assert [len(block.arguments) for block in function.blocks] == [2, 2, 0, 0]
-    assert {"cf.cond_br", "affine.for"} <= {op.name for op in walk(module)} - set(ENTRIES)
+    assert {"affine.prefetch"} == {op.name for op in walk(module)} - set(ENTRIES)
     original, reprinted = printed(toolchain, [source, module_text(module)])
     assert reprinted == original
     assert read_generic(stored_text(module)) == module

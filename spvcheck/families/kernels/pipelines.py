@@ -53,7 +53,8 @@ def route(case: KernelCase, release: Release) -> Route:
     beyond = {
         *BEYOND_GPU_PASS,
         "index",
-        *(() if release.gpu_pass_lowers_scf_and_vector else ("scf", "vector", "affine")),
+        *(() if release.gpu_pass_lowers_scf_and_vector else ("scf", "vector")),
+        *(() if release.kernels_are_affine_scopes else ("affine",)),
     }
     possible = case.options.emulate and not dialects & beyond
     return "func" if case.route == "gpu" and not possible and case.options.index_width == 32 else case.route
