@@ -1,6 +1,7 @@
 """Reads types and targets, in today's spelling and in older ones."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -37,6 +38,7 @@ _TYPE_NAMES = (
     "tuple",
 )  # fmt: skip
 _PRESET = re.compile(r"[A-Za-z][\w.-]*")
+_SUBGROUP_SIZE = re.compile(r"\bsubgroup_size\s*=\s*(\d{1,9})\b")
 _TARGET_ATTRIBUTES = ("#spirv.vce", "#spirv.target_env", "#spv.vce", "#spv.target_env")
 _VERSION_NAMES = {f"v{major}.{minor}": (major, minor) for major, minor in VERSIONS}
 _SILENT_EXTENSIONS = (
@@ -80,8 +82,9 @@ def parse_target(text: str) -> Target:
         scanner.expect("<")
         scanner.choice("attribute", _TARGET_ATTRIBUTES[::2])
         target = _read_triple(scanner)
-        while scanner.accept(","):  # The client API, the device and its limits do not bear on types.
-            scanner.attribute_text()
+        while scanner.accept(","):  # The client API, the device and its other limits bear on nothing here.
+            if size := _SUBGROUP_SIZE.search(scanner.attribute_text()):
+                target = replace(target, subgroup_size=int(size[1]))
         scanner.expect(">")
     scanner.finish()
     return target

@@ -17,6 +17,8 @@ class Target:
     version: tuple[int, int]
     capabilities: frozenset[str]
     extensions: frozenset[str] = frozenset()
+    subgroup_size: int = 32
+    """The one resource limit that the conversions read, with MLIR's default."""
 
     def allows(self, capability: str) -> bool:
         """Whether the capability is listed or implied, under any of its names."""
@@ -51,7 +53,8 @@ class Target:
         return f"#spirv.vce<v{self.version[0]}.{self.version[1]}, [{capabilities}], [{extensions}]>"
 
     def __str__(self) -> str:
-        return f"#spirv.target_env<{self.vce}, #spirv.resource_limits<>>"
+        limits = "" if self.subgroup_size == Target.subgroup_size else f"subgroup_size = {self.subgroup_size}"
+        return f"#spirv.target_env<{self.vce}, #spirv.resource_limits<{limits}>>"
 
 
 def _preset(minor: int, capabilities: str, extensions: str = "") -> Target:

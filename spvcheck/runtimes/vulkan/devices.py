@@ -11,14 +11,20 @@ from spvcheck.tools.discovery import DRIVER_VARIABLES, SYSTEM_LOADER, VulkanRunt
 
 PREFERENCE = ("discrete", "integrated", "virtual", "cpu", "other")
 START_SECONDS = 60
+LAVAPIPE_LANES = (4, 8, 16)
+"""The subgroup sizes that lavapipe can be started with. Asked for 32, it runs only 16 at a time."""
 
 
-def start_driver(runtime: VulkanRuntime, *, bundled: bool) -> tuple[Child, list[DeviceInfo]]:
+def start_driver(
+    runtime: VulkanRuntime, *, bundled: bool, lanes: int | None = None
+) -> tuple[Child, list[DeviceInfo]]:
     """A child and its devices: either the bundled lavapipe or the system's drivers, never both.
 
     They bring different builds of the same libraries, and a broken system driver must not break lavapipe.
+    `lanes` is the size of lavapipe's subgroups.
     """
-    child = Child("the driver", driver.__name__, _environment(runtime.lavapipe if bundled else None))
+    width = {"LP_NATIVE_VECTOR_WIDTH": str(32 * lanes)} if lanes else {}
+    child = Child("the driver", driver.__name__, _environment(runtime.lavapipe if bundled else None) | width)
     loaders = (runtime.loader,) if bundled else (SYSTEM_LOADER, runtime.loader)
     try:
         return child, child.ask((loaders, bundled), START_SECONDS)
@@ -53,15 +59,15 @@ def list_devices(runtime: VulkanRuntime) -> list[DeviceInfo]:
 def choose_device(devices: Sequence[DeviceInfo], name: str | None) -> DeviceInfo:
     """The first device whose name contains `name`. Without one: a real GPU, else lavapipe."""
     if name is None:
-        return min(devices, key=lambda device: (PREFERENCE.index(device.kind), not _is_lavapipe(device)))
+        return min(devices, key=lambda device: (PREFERENCE.index(device.kind), not is_lavapipe(device)))
     for device in devices:
-        if name.lower() in device.name.lower() or (name.lower() == "lavapipe" and _is_lavapipe(device)):
+        if name.lower() in device.name.lower() or (name.lower() == "lavapipe" and is_lavapipe(device)):
             return device
     listed = "; ".join(device.name for device in devices)
     raise InputError(f"no Vulkan device matches {name!r}. The devices are: {listed}")
 
 
-def _is_lavapipe(device: DeviceInfo) -> bool:
+def is_lavapipe(device: DeviceInfo) -> bool:
     return device.name.startswith("llvmpipe")
 
 

@@ -83,7 +83,13 @@ class _Dispatch:
         code = ffi.from_buffer("uint32_t[]", self._job.binary)
         module = self._create("ShaderModule", codeSize=len(self._job.binary), pCode=code)
         entry = ffi.new("char[]", self._job.entry.encode())
-        stage = struct("PipelineShaderStageCreateInfo", stage=STAGE, module=module, pName=entry)
+        size = NULL
+        if self._job.subgroup_size and self._device.controls_subgroup_size:
+            size = struct(
+                "PipelineShaderStageRequiredSubgroupSizeCreateInfo",
+                requiredSubgroupSize=self._job.subgroup_size,
+            )
+        stage = struct("PipelineShaderStageCreateInfo", pNext=size, stage=STAGE, module=module, pName=entry)
         info = struct("ComputePipelineCreateInfo", stage=stage[0], layout=layout)
         pipeline = ffi.new("VkPipeline*")
         check("vkCreateComputePipelines", device, NULL, 1, info, NULL, pipeline)

@@ -25,6 +25,7 @@ PROMOTED: dict[str, Version] = {
     "VK_KHR_uniform_buffer_standard_layout": (1, 2),
     "VK_KHR_vulkan_memory_model": (1, 2),
     "VK_EXT_scalar_block_layout": (1, 2),
+    "VK_EXT_subgroup_size_control": (1, 3),
     "VK_KHR_maintenance4": (1, 3),
     "VK_KHR_shader_integer_dot_product": (1, 3),
     "VK_KHR_shader_non_semantic_info": (1, 3),
@@ -96,6 +97,7 @@ FEATURE_STRUCTS = (
         "vulkanMemoryModel vulkanMemoryModelDeviceScope vulkanMemoryModelAvailabilityVisibilityChains",
     ),
     _struct(1000221000, "VK_EXT_scalar_block_layout", "scalarBlockLayout"),
+    _struct(1000225002, "VK_EXT_subgroup_size_control", "subgroupSizeControl computeFullSubgroups"),
     _struct(1000253000, "VK_KHR_uniform_buffer_standard_layout", "uniformBufferStandardLayout"),
     _struct(
         1000260000,

@@ -27,7 +27,7 @@ class Job:
     """One compute shader, dispatched once for each trial.
 
     A trial gives the initial bytes of each resource. `features` names Vulkan features that the binary
-    cannot ask for itself, such as scalarBlockLayout.
+    cannot ask for itself, such as scalarBlockLayout. Without a `subgroup_size`, the device chooses one.
     """
 
     binary: bytes
@@ -36,6 +36,7 @@ class Job:
     trials: Sequence[Sequence[bytes]]
     features: frozenset[str] = frozenset()
     groups: tuple[int, int, int] = (1, 1, 1)
+    subgroup_size: int | None = None
 
     def __post_init__(self) -> None:
         sizes = self.sizes

@@ -15,6 +15,7 @@ KEPT_DEVICES = 4
 class LogicalDevice:
     def __init__(self, physical: PhysicalDevice, enabled: frozenset[str]) -> None:
         self.limits = physical.limits
+        self.controls_subgroup_size = "subgroupSizeControl" in enabled
         chain = FeatureChain((s for s in FEATURE_STRUCTS if enabled.intersection(s.members)), enabled)
         extensions = [ffi.new("char[]", name.encode()) for name in sorted(enabled) if name.startswith("VK_")]
         family, priority = physical.queue_family, ffi.new("float*", 1.0)

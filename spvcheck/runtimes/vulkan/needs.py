@@ -82,6 +82,8 @@ def _read_uses(binary: Binary, needs: Needs) -> None:
                 atomics.add(f"shader{memory}{scalar}{FLOAT_ATOMICS.get(opname, 'Atomics')}")
         elif opname.startswith("OpGroupNonUniform") and _scalar(types.type_of(words[1])) in EXTENDED_TYPES:
             needs.names.add("shaderSubgroupExtendedTypes")
+        if opname == "OpGroupNonUniformRotateKHR" and len(words) > 5:
+            needs.names.add("shaderSubgroupRotateClustered")
     # Either feature admits an atomic capability, so the one for buffers stays only if it is used.
     needs.names -= {feature.replace("Shared", "Buffer") for feature in atomics}
     needs.names |= atomics

@@ -79,6 +79,8 @@ class PhysicalDevice:
         if missing := names - self._offers:
             raise UnsupportedError(f"the device lacks {', '.join(sorted(missing))}")
         self._check_limits(job, needs)
+        if job.subgroup_size:
+            names |= self._for_subgroups_of(job.subgroup_size, math.prod(needs.local_size))
         return self._with_prerequisites(names)
 
     def all_features(self) -> frozenset[str]:
@@ -111,6 +113,21 @@ class PhysicalDevice:
         for name, amount, limit in checks:
             if amount > limit:
                 raise UnsupportedError(f"{amount} exceeds the device's {name} of {limit}")
+
+    def _for_subgroups_of(self, size: int, invocations: int) -> set[str]:
+        """The feature by which a pipeline can ask for that size, if it has to."""
+        if "subgroupSizeControl" in self._features:
+            control = self._query("SubgroupSizeControl")
+            if (
+                control.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT
+                and control.minSubgroupSize <= size <= control.maxSubgroupSize
+                and size.bit_count() == 1
+                and invocations <= size * control.maxComputeWorkgroupSubgroups
+            ):
+                return {"subgroupSizeControl"}
+        if size != self._query("Subgroup").subgroupSize:
+            raise UnsupportedError(f"the device lacks subgroups of {size} invocations")
+        return set()
 
     def _query(self, name: str) -> Any:
         part = struct(f"PhysicalDevice{name}Properties")

@@ -1,7 +1,9 @@
 """Running jobs in a child that is replaced whenever it is lost or has grown."""
 
+from dataclasses import replace
+
 from spvcheck.errors import ToolError
-from spvcheck.runtimes.vulkan.devices import start_driver
+from spvcheck.runtimes.vulkan.devices import LAVAPIPE_LANES, is_lavapipe, start_driver
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DriverError, Job, UnsupportedError
 from spvcheck.runtimes.vulkan.needs import read_needs
 from spvcheck.tools.child import Child, ChildLostError
@@ -16,6 +18,8 @@ class Runner:
 
     Each job gets a logical device with just the features that it needs. With `exact_features=False`, one
     device with all of them serves instead, which is much faster where they vary.
+
+    A lavapipe has one subgroup size, so there is a further runner for each size that a job asks for.
     """
 
     def __init__(
@@ -27,12 +31,16 @@ class Runner:
         self._exact_features = exact_features
         self._child: Child | None = None
         self._ceiling: int | None = None
+        self._lanes: int | None = None
+        self._by_lanes: dict[int, Runner] = {}
 
     def run(self, job: Job) -> list[list[bytes]]:
         """The final bytes of each resource in each trial. Raises UnsupportedError or DriverError.
 
         A ToolError means that the device cannot be opened, or that the runner itself is at fault.
         """
+        if is_lavapipe(self.device) and job.subgroup_size in LAVAPIPE_LANES and not self._lanes:
+            return self._with_lanes(job.subgroup_size).run(job)
         child = self._child if self._child and self._child.alive else self._start()
         needs = read_needs(job.binary, job.entry)
         try:
@@ -42,19 +50,33 @@ class Runner:
         if isinstance(answer, str):
             raise UnsupportedError(answer)
         if self._has_grown(child):
-            self.close()
+            self._stop()
         return answer
 
     def close(self) -> None:
+        for runner in (self, *self._by_lanes.values()):
+            runner._stop()
+
+    def _with_lanes(self, lanes: int) -> "Runner":
+        if lanes not in self._by_lanes:
+            runner = Runner(
+                self._runtime, self.device, seconds=self._seconds, exact_features=self._exact_features
+            )
+            runner._lanes, self._by_lanes[lanes] = lanes, runner
+        return self._by_lanes[lanes]
+
+    def _stop(self) -> None:
         if self._child:
             self._child.close()
         self._child = self._ceiling = None
 
     def _start(self) -> Child:
-        self.close()
-        self._child, devices = start_driver(self._runtime, bundled=self.device.bundled)
+        self._stop()
+        self._child, devices = start_driver(self._runtime, bundled=self.device.bundled, lanes=self._lanes)
+        if self._lanes:  # Its name has the width of its vectors.
+            devices = [replace(one, name=self.device.name) if is_lavapipe(one) else one for one in devices]
         if self.device not in devices:
-            self.close()
+            self._stop()
             raise ToolError(f"the Vulkan device {self.device.name} is gone. `spvcheck doctor` lists devices.")
         self._child.send((devices.index(self.device), self._exact_features))
         return self._child
