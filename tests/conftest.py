@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.tools.pocl import find_pocl
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -29,6 +30,11 @@ if done.returncode < 0:
     os.kill(os.getpid(), -done.returncode)
 sys.exit(done.returncode)
 """
+
+
+def pytest_sessionstart():
+    """Campaigns use PoCL if it is there, which must not depend on the order of the tests."""
+    find_pocl()
 
 
 @pytest.fixture(scope="session")
