@@ -19,15 +19,20 @@ from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.validity import Validity
 from spvcheck.oracles.verdict import Failure, Judgement, Result, Skip
 from spvcheck.runtimes import index_limit
+from spvcheck.runtimes.interpreted import Interpreted
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
+from spvcheck.semantics.dataflow import uses_subgroups
 from spvcheck.semantics.expectation import Expectation, Loss
 from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.interpreter import interpret, obstacles
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.spirv.concrete import UndefinedBehaviourError
 
 PROPERTY = "same-result"
 MOST_MISMATCHES = 12
+MOST_INTERPRETED = 1024
+"""Invocations over all trials, where the binary's interpreter stands in for a device."""
 
 _CONTROL_FLOW = re.compile(r"OpPhi|dominate|merge block|construct")
 
@@ -79,7 +84,19 @@ def execute(
     try:
         return _execute(executable, runtime)
     except CannotRunError as error:
+        if error.verdict == "inconclusive" and executable.safe and uses_subgroups(case):
+            return _interpreted(executable, str(error))
         return Result((Skip(error.verdict, f"not run: {error}"),))
+
+
+def _interpreted(executable: Executable, why: str) -> Result:
+    """Few devices have the subgroups of a given target, so the binary's interpreter stands in."""
+    try:
+        return _execute(
+            executable, Interpreted(), MOST_INTERPRETED // executable.case.launch.invocations or 1
+        )
+    except (CannotRunError, UndefinedBehaviourError) as error:
+        return _not_run(why if str(error) == why else f"{why}, and in the interpreted binary {error}")
 
 
 def _not_run(reason: str, op: Operation | None = None) -> Result:
@@ -103,7 +120,7 @@ def _emptiness(case: KernelCase, expectation: Expectation) -> Iterator[Skip]:
 
 
 @np.errstate(all="ignore")
-def _execute(executable: Executable, runtime: Runtime) -> Result:
+def _execute(executable: Executable, runtime: Runtime, most_trials: int | None = None) -> Result:
     case = executable.case
     if reason := runtime.refusal(executable):
         raise CannotRunError(reason)
@@ -115,6 +132,9 @@ def _execute(executable: Executable, runtime: Runtime) -> Result:
         if expectation.races or not (loss := expectation.dropped):
             raise CannotRunError("its invocations race")
         return _not_run(f"{_told(loss)}, and no input that was tried can be run", loss.op)
+    if most_trials and len(trials) > most_trials:
+        trials = trials[:: -(-len(trials) // most_trials)]
+        expectation = replace(expectation, runnable=np.isin(np.arange(len(expectation.runnable)), trials))
     found, notes = _mismatches(executable, trials, runtime)
     failures = [
         failure_of(case, one, {"device": runtime.name}, notes.get(one.trial))

@@ -1,7 +1,7 @@
 """Target environments: a version, capabilities and extensions."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from spvcheck.ir import grammar
@@ -55,6 +55,14 @@ class Target:
     def __str__(self) -> str:
         limits = "" if self.subgroup_size == Target.subgroup_size else f"subgroup_size = {self.subgroup_size}"
         return f"#spirv.target_env<{self.vce}, #spirv.resource_limits<{limits}>>"
+
+
+def with_capabilities(target: Target, names: Collection[str]) -> Target:
+    """And with the extension that each comes with."""
+    extensions = {one for name in names for one in grammar.enumerant("Capability", name).extensions[-1:]}
+    return replace(
+        target, capabilities=target.capabilities.union(names), extensions=target.extensions | extensions
+    )
 
 
 def _preset(minor: int, capabilities: str, extensions: str = "") -> Target:

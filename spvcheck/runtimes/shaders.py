@@ -6,13 +6,14 @@ from typing import Literal
 
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.kernel import ENTRY
-from spvcheck.runtimes import device_loss
+from spvcheck.runtimes import device_loss, subgroup_layout
 from spvcheck.runtimes.buffers import buffer_variables, host_buffer
 from spvcheck.runtimes.driver_process import Trials
 from spvcheck.runtimes.limited_run import run_limited
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.runtimes.vulkan.jobs import DriverError, Job, Resource
 from spvcheck.runtimes.vulkan.runner import Runner
+from spvcheck.semantics.dataflow import uses_subgroups
 from spvcheck.semantics.ops.reals import Array
 
 _KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
@@ -39,6 +40,7 @@ class Vulkan(Runtime):
 
     def run(self, executable: Executable, inputs: Sequence[Array]) -> Output:
         case, binary = executable.case, executable.binary
+        lanes = self._subgroup_size(executable)
         hosts, resources = [], []
         for binding, (memref, variable) in enumerate(buffer_variables(case, Binary.decode(binary))):
             if variable is None or variable.type.storage_class not in _KINDS:
@@ -47,10 +49,24 @@ class Vulkan(Runtime):
             resources.append(Resource(_KINDS[variable.type.storage_class], binding))
 
         def submit(limited: bytes, trials: Sequence[Sequence[bytes]]) -> Trials:
-            job = Job(limited, ENTRY, tuple(resources), trials, executable.features, case.launch.groups)
+            job = Job(
+                limited, ENTRY, tuple(resources), trials, executable.features, case.launch.groups, lanes
+            )
             try:
                 return self.runner().run(job)
             except DriverError as error:
                 raise device_loss.diagnosed(error, self.runner()) from None
 
         return run_limited(binary, hosts, inputs, submit)
+
+    def _subgroup_size(self, executable: Executable) -> int | None:
+        """None if it does not matter."""
+        if not uses_subgroups(case := executable.case):
+            return None
+        if not executable.safe:
+            raise CannotRunError("a binary with subgroup ops is invalid or overruns an array")
+        if reason := subgroup_layout.why_unfit(
+            self.runner(), case.launch.workgroup, case.target.subgroup_size
+        ):
+            raise CannotRunError(reason)
+        return case.target.subgroup_size

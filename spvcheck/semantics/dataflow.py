@@ -22,6 +22,10 @@ def has_effects(op: Operation) -> bool:
     return any(map(own, walk(op)))
 
 
+def uses_subgroups(case: KernelCase) -> bool:
+    return any(ENTRIES[op.name].kind == "subgroup" for op in case.operations)
+
+
 def without_dead_ops(root: Operation) -> Operation:
     """Without the ops that have no effect and whose results nothing uses, nor those that only fed them."""
     ops = list(walk(root))

@@ -62,7 +62,8 @@ def runnable(target: Target) -> Target:
     if target.is_kernel:
         return replace(target, capabilities=target.capabilities | {"Addresses"})
     shader = frozenset() if target.allows("Shader") else DEFAULT_TARGET.capabilities
-    return Target(target.version, target.capabilities | shader, target.extensions | DEFAULT_TARGET.extensions)
+    extensions = target.extensions | DEFAULT_TARGET.extensions
+    return replace(target, capabilities=target.capabilities | shader, extensions=extensions)
 
 
 def units(module: Operation, release: Release, target: Target | None = None) -> list[Unit]:

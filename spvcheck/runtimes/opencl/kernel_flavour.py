@@ -14,6 +14,7 @@ from spvcheck.runtimes.opencl.environment import lack
 from spvcheck.runtimes.opencl.messages import KernelJob
 from spvcheck.runtimes.opencl.platforms import OpenClRunner
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
+from spvcheck.semantics.dataflow import uses_subgroups
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
@@ -34,6 +35,8 @@ class OpenCl(Runtime):
         # A CPU device is no safer: it would write to the memory of the process that runs later kernels.
         if not executable.safe:
             raise CannotRunError("OpenCL is given no binary that is invalid or overruns an array")
+        if uses_subgroups(executable.case):
+            raise CannotRunError("OpenCL cannot be asked for the target's subgroup size")
         try:
             return self._output(executable, inputs)
         except (UnmodelledError, ToolError) as error:

@@ -67,6 +67,11 @@ def choose_device(devices: Sequence[DeviceInfo], name: str | None) -> DeviceInfo
     raise InputError(f"no Vulkan device matches {name!r}. The devices are: {listed}")
 
 
+def other_lanes(device: DeviceInfo) -> list[int]:
+    """The subgroup sizes that it has only if it is started for them."""
+    return [one for one in LAVAPIPE_LANES if is_lavapipe(device) and f"{32 * one} bits" not in device.name]
+
+
 def is_lavapipe(device: DeviceInfo) -> bool:
     return device.name.startswith("llvmpipe")
 

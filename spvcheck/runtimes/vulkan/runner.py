@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from spvcheck.errors import ToolError
-from spvcheck.runtimes.vulkan.devices import LAVAPIPE_LANES, is_lavapipe, start_driver
+from spvcheck.runtimes.vulkan.devices import is_lavapipe, other_lanes, start_driver
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DriverError, Job, UnsupportedError
 from spvcheck.runtimes.vulkan.needs import read_needs
 from spvcheck.tools.child import Child, ChildLostError
@@ -39,7 +39,7 @@ class Runner:
 
         A ToolError means that the device cannot be opened, or that the runner itself is at fault.
         """
-        if is_lavapipe(self.device) and job.subgroup_size in LAVAPIPE_LANES and not self._lanes:
+        if not self._lanes and job.subgroup_size in other_lanes(self.device):
             return self._with_lanes(job.subgroup_size).run(job)
         child = self._child if self._child and self._child.alive else self._start()
         needs = read_needs(job.binary, job.entry)

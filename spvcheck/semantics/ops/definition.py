@@ -19,10 +19,11 @@ Meaning = Callable[..., Array | Sequence[Array]]
 
 OpKind = Literal[
     "constant", "elementwise", "cast", "bitcast", "combining", "access", "allocation", "launch", "control",
-    "other",
+    "subgroup", "other",
 ]  # fmt: skip
 """`elementwise` ops and casts mean the same for each lane of a vector, of any shape, as for a scalar. A
-`bitcast` regroups a vector's bits, and a `combining` op computes on vectors only."""
+`bitcast` regroups a vector's bits, and a `combining` op computes on vectors only. The meaning of a
+`subgroup` op depends on how invocations are grouped."""
 
 
 class Form(NamedTuple):
@@ -106,6 +107,8 @@ class OpDef:
     """Passes of the SPIR-V dialect that rewrite what it lowers to."""
     version: tuple[int, int] = (1, 0)
     """The SPIR-V version from which all of its forms lower."""
+    capabilities: Callable[[Operation], Iterable[str]] = lambda op: ()
+    """Those that a target needs for an instance, beside those of its types."""
     models: tuple[str, ...] = ()
     """The execution models that may reach it, if not all."""
 

@@ -199,6 +199,10 @@ class Machine(Evaluator):
         """With those floats exempt that are outside the range in which Vulkan promises anything."""
 
     @abstractmethod
+    def doubted(self, stored: Array) -> Array:
+        """Not promised in the rows in which the device may or may not come here."""
+
+    @abstractmethod
     def branches(self, condition: Array, yes: Region, no: Region) -> tuple[Array, list[Array], list[Array]]:
         """Where the condition holds, and what each region yields.
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from spvcheck.ir.binary import Instruction, name
 from spvcheck.semantics.spirv import flow
 from spvcheck.semantics.spirv.flow import PathState
+from spvcheck.semantics.spirv.groups import COLLECTIVES, Meeting
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.races import AccessKind, RaceDetector
 from spvcheck.semantics.spirv.storage import ATOMICS, Cells, Pointer
@@ -48,6 +49,8 @@ class LaunchState:
     unfinished: Term = FALSE
     """The condition under which a loop runs for more than `most_iterations`."""
     steps: int = 0
+    subgroup_size: int | None = None
+    """None if it is not known. A subgroup has consecutive invocations."""
 
     def spend(self, steps: int) -> None:
         self.steps += steps
@@ -75,8 +78,8 @@ class Invocation:
         self._shared: dict[int, Cells] = {}
         self._semantics = 0
 
-    def turns(self, shared: dict[int, Cells]) -> Iterator[Barrier]:
-        """Runs from one barrier to the next, and each time updates the buffers and the workgroup's memory."""
+    def turns(self, shared: dict[int, Cells]) -> Iterator[Barrier | Meeting]:
+        """Runs from one wait to the next, and each time updates the buffers and the workgroup's memory."""
         self._shared = shared
         state = PathState(TRUE, self._globals, dict(shared))
         for id, cells in shared.items():
@@ -135,7 +138,9 @@ class Invocation:
         state.memory[id] = self.initial(one)
         state.values[id] = Pointer(id, len(state.memory[id]), self._binary.pointee(id))
 
-    def _call(self, function: flow.ControlFlowGraph, start: PathState) -> Generator[Barrier, None, PathState]:
+    def _call(
+        self, function: flow.ControlFlowGraph, start: PathState
+    ) -> Generator[Barrier | Meeting, None, PathState]:
         if not function.blocks:
             raise UnmodelledError("a function has no body")
         order = function.order
@@ -154,6 +159,8 @@ class Invocation:
                     yield from self._enter(one.operands, state)
                 elif one.opname in ("OpControlBarrier", "OpMemoryBarrier"):
                     yield from self._wait(one, state)
+                elif one.opname in COLLECTIVES:
+                    yield from self._meet(one, state)
                 elif one.opname not in _WITHOUT_EFFECT:
                     self._execute(one, state)
             if last.opname in ("OpReturn", "OpReturnValue"):
@@ -177,7 +184,7 @@ class Invocation:
             raise UnmodelledError("a function of the binary never returns")
         return flow.merge(returned)
 
-    def _enter(self, words: Sequence[int], state: PathState) -> Iterator[Barrier]:
+    def _enter(self, words: Sequence[int], state: PathState) -> Iterator[Barrier | Meeting]:
         callee = self._binary.functions[words[2]]
         arguments = dict(zip(callee.parameters, self._values(words[3:], state), strict=True))
         final = yield from self._call(callee, PathState(state.reached, arguments, state.memory))
@@ -197,6 +204,23 @@ class Invocation:
             yield Barrier(one, self._semantics)
             self._semantics = 0
             state.memory.update(self._shared)
+
+    def _meet(self, one: Instruction, state: PathState) -> Iterator[Meeting]:
+        if state.reached is not TRUE:
+            raise UnmodelledError(f"{one.opname} under an unknown condition is not modelled")
+        ids, type_ = one.uses(), self._binary.types.type_of(one.operands[1])
+        scope = name("Scope", self._value(one.operands[2], state).number)
+        operands = [
+            self._value(word, state) if at in ids else word for at, word in enumerate(one.operands[3:], 3)
+        ]
+        site = Site(
+            one.opname, type_, type_, {}, self._binary.vulkan, TRUE, self._hazards, self._run.arithmetic
+        )
+        meeting = Meeting(one, scope, site, tuple(operands))
+        self._publish(state)
+        yield meeting
+        state.memory.update(self._shared)
+        state.values[one.operands[1]] = meeting.result
 
     def _phis(self, block: Sequence[Instruction], origin: int, state: PathState) -> dict[int, Value]:
         return {

@@ -9,6 +9,7 @@ from math import prod
 from typing import Any
 
 from spvcheck.ir.binary import Instruction, name
+from spvcheck.semantics.spirv.groups import meet, subgroup_built_ins
 from spvcheck.semantics.spirv.invocation import Barrier, Invocation, LaunchState
 from spvcheck.semantics.spirv.races import RaceDetector
 from spvcheck.semantics.spirv.storage import Cells
@@ -36,7 +37,13 @@ def launch(
     for number, group in enumerate(_points(groups)):
         run.spend(prod(size))
         invocations = [
-            Invocation(run, built_ins(thread, group, size, groups), number, index)
+            Invocation(
+                run,
+                built_ins(thread, group, size, groups)
+                | subgroup_built_ins(index, prod(size), run.subgroup_size),
+                number,
+                index,
+            )
             for index, thread in enumerate(_points(size))
         ]
         contents = _workgroup(run, invocations, contents, local)
@@ -53,7 +60,11 @@ def _workgroup(
     shared = {**buffers, **variables}
     turns = [one.turns(shared) for one in invocations]
     while any(waits := [next(turn, None) for turn in turns]):
-        barriers = [one for one in waits if one]
+        while served := meet(waits, run.subgroup_size):
+            for index in served:
+                waits[index] = next(turns[index], None)
+        if not (barriers := [one for one in waits if isinstance(one, Barrier)]):
+            break
         if len(barriers) < len(waits) or any(one.at is not barriers[0].at for one in barriers):
             run.hazards.forbid("OpControlBarrier is not reached by every invocation of a workgroup", TRUE)
             break

@@ -1,0 +1,156 @@
+"""The instructions at which the invocations of a subgroup or a workgroup exchange values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+
+from spvcheck.ir.binary import Instruction, name
+from spvcheck.semantics.spirv.values import Site, Value, build, lanewise, select
+from spvcheck.semantics.symbolic import bitvectors, ieee754
+from spvcheck.semantics.symbolic.terms import Term, UnmodelledError
+
+
+@dataclass
+class Meeting:
+    """One invocation at such an instruction. It goes on when the scheduler has given it its result."""
+
+    at: Instruction
+    scope: str
+    site: Site
+    operands: tuple[Value, ...]
+    """Those after the scope, with enumerants as numbers."""
+    result: Value = None
+
+
+Collective = Callable[[Sequence[Meeting | None], int], Value]
+"""From the lanes of a group, with None for an inactive one, and one of them to that lane's result."""
+
+_Step = Callable[[Site, Term, Term], Term]
+
+
+def _own(lanes: Sequence[Meeting | None], lane: int) -> Meeting:
+    meeting = lanes[lane]
+    assert meeting
+    return meeting
+
+
+def _undefined(site: Site, why: str) -> Value:
+    return build(site.type, partial(site.hazards.arbitrary, f"{site.name} {why}"))
+
+
+def _exchange(source: Callable[..., int]) -> Collective:
+    """`source` takes the lane, the size of the group, and the operands after the value."""
+
+    def run(lanes: Sequence[Meeting | None], lane: int) -> Value:
+        own = _own(lanes, lane)
+        if any(one.known is None for one in own.operands[1:]):
+            raise UnmodelledError(f"{own.site.name} with an unknown lane is not modelled")
+        place = source(lane, len(lanes), *(one.number for one in own.operands[1:]))
+        other = lanes[place] if 0 <= place < len(lanes) else None
+        return other.operands[0] if other else _undefined(own.site, "reads a lane that is not active")
+
+    return run
+
+
+def _rotated(lane: int, size: int, delta: int, cluster: int | None = None) -> int:
+    mask = (cluster or size) - 1
+    return (lane + delta & mask) + (lane & ~mask)
+
+
+def _reduction(step: _Step) -> Collective:
+    def run(lanes: Sequence[Meeting | None], lane: int) -> Value:
+        own = _own(lanes, lane)
+        number, _, *cluster = own.operands
+        match name("GroupOperation", number), cluster:
+            case "Reduce", _:
+                members = lanes
+            case "InclusiveScan", _:
+                members = lanes[: lane + 1]
+            case "ClusteredReduce", [size] if size.number <= len(lanes):
+                members = lanes[lane - lane % size.number :][: size.number]
+            case "ClusteredReduce", _:
+                return _undefined(own.site, "has no cluster size that fits its group")
+            case operation, _:
+                raise UnmodelledError(f"the group operation {operation} is not modelled")
+        return reduce(partial(lanewise(step), own.site), (one.operands[1] for one in members if one))
+
+    return run
+
+
+def _extremum(pick: bitvectors.OnTerms) -> _Step:
+    """It skips a NaN."""
+
+    def step(site: Site, a: Term, b: Term) -> Term:
+        is_nan = site.encoding.is_nan
+        chosen: Term = select(is_nan(a), b, select(is_nan(b), a, pick(a, b)))
+        return chosen
+
+    return step
+
+
+def _exact(function: bitvectors.OnTerms) -> _Step:
+    return lambda site, a, b: function(a, b)
+
+
+_BITWISE = {"And": Term.__and__, "Or": lambda a, b: a | b, "Xor": Term.__xor__}
+_STEPS: dict[str, _Step] = {
+    "IAdd": _exact(Term.__add__),
+    "IMul": _exact(Term.__mul__),
+    "SMin": _exact(bitvectors.signed_min),
+    "SMax": _exact(bitvectors.signed_max),
+    "UMin": _exact(bitvectors.unsigned_min),
+    "UMax": _exact(bitvectors.unsigned_max),
+    "FAdd": lambda site, a, b: site.apply("addf", a, b),
+    "FMul": lambda site, a, b: site.apply("mulf", a, b),
+    "FMin": _extremum(ieee754.lesser_of),
+    "FMax": _extremum(ieee754.greater_of),
+    **{kind + name: _exact(step) for kind in ("Bitwise", "Logical") for name, step in _BITWISE.items()},
+}
+
+COLLECTIVES: dict[str, Collective] = {
+    "OpGroupNonUniformShuffle": _exchange(lambda lane, size, other: other),
+    "OpGroupNonUniformBroadcast": _exchange(lambda lane, size, other: other),
+    "OpGroupNonUniformShuffleXor": _exchange(lambda lane, size, mask: lane ^ mask),
+    "OpGroupNonUniformShuffleUp": _exchange(lambda lane, size, delta: lane - delta),
+    "OpGroupNonUniformShuffleDown": _exchange(lambda lane, size, delta: lane + delta),
+    "OpGroupNonUniformRotateKHR": _exchange(_rotated),
+    **{
+        opname: _reduction(step)
+        for kind, step in _STEPS.items()
+        for opname in (f"OpGroupNonUniform{kind}", f"OpGroup{kind}", f"OpGroup{kind}KHR")
+    },
+}
+
+
+def subgroup_built_ins(index: int, invocations: int, size: int | None) -> dict[str, Sequence[int]]:
+    """For the invocation with this index in its workgroup."""
+    if not size:
+        return {}
+    return {
+        "SubgroupLocalInvocationId": [index % size],
+        "SubgroupId": [index // size],
+        "SubgroupSize": [size],
+        "NumSubgroups": [-(-invocations // size)],
+    }
+
+
+def meet(waits: Sequence[object], subgroup_size: int | None) -> list[int]:
+    """From where each invocation of a workgroup waits, to those that now have their results."""
+    meetings = [one if isinstance(one, Meeting) else None for one in waits]
+    if not (waiting := [one for one in meetings if one]):
+        return []
+    # Subgroups catch up with each other before their workgroup meets.
+    scope = "Subgroup" if any(one.scope == "Subgroup" for one in waiting) else "Workgroup"
+    size, served = subgroup_size if scope == "Subgroup" else len(meetings), []
+    if not size or all(one.scope != scope for one in waiting):
+        raise UnmodelledError(f"{waiting[0].site.name} in the scope {waiting[0].scope} is not modelled")
+    for start in range(0, len(meetings), size):
+        lanes = [one if one and one.scope == scope else None for one in meetings[start : start + size]]
+        lanes += [None] * (size - len(lanes))
+        if len({id(one.at) for one in lanes if one}) > 1:
+            raise UnmodelledError("invocations that wait at different group instructions are not modelled")
+        for lane, one in enumerate(lanes):
+            if one:
+                one.result = COLLECTIVES[one.at.opname](lanes, lane)
+                served.append(start + lane)
+    return served
