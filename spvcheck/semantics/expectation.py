@@ -49,6 +49,8 @@ class Expectation:
     """What marked scalars in the most trials."""
     races: bool = False
     """Whether some trials do not count as defined only because invocations race in them."""
+    iterations: int = 0
+    """The most that one invocation's loops ran in a defined trial."""
 
     @cached_property
     def promised(self) -> Array:
@@ -76,7 +78,7 @@ class Expectation:
         for value, compared in found.items():
             if (floats := by_trial(self.values[value])).dtype != object:
                 size = abs(floats["value"])
-                compared &= floats["error"] <= np.where(size == 0, WIDEST_AT_ZERO, WIDEST_SHARE * size)
+                compared &= ~(floats["error"] > np.where(size == 0, WIDEST_AT_ZERO, WIDEST_SHARE * size))
         return found
 
     @property
