@@ -59,8 +59,7 @@ def _unfit(type_: Type) -> str | None:
 @np.errstate(all="ignore")
 def interpret(case: KernelCase) -> Expectation:
     """For inputs that suit the kernel. Without a seed, for the pinned ones alone."""
-    limit = min(MOST_TRIALS, most_trials(case))
-    machine = _executed(case, {id: bits[:limit] for id, bits in inputs_of(case).items()})
+    machine = _executed(case, _drawn(case))
     expectation = machine.expectation()
     if len(expectation.defined) == 1:
         return expectation
@@ -71,17 +70,26 @@ def interpret(case: KernelCase) -> Expectation:
         kept[0] |= bool(case.pinned)
         machine = _executed(case, resampled(machine, kept))
         expectation = machine.expectation()
-    return improved(case, expectation, lambda inputs: _executed(case, inputs).expectation(), limit)
+    return improved(case, expectation, lambda inputs: _executed(case, inputs).expectation(), _limit(case))
+
+
+def _limit(case: KernelCase) -> int:
+    return min(MOST_TRIALS, most_trials(case))
+
+
+def _drawn(case: KernelCase) -> Inputs:
+    return {id: bits[: _limit(case)] for id, bits in inputs_of(case).items()}
 
 
 def _executed(case: KernelCase, inputs: Inputs) -> Interpreter:
     return (LaunchInterpreter if case.launch.invocations > 1 else Interpreter)(case, inputs).execute()
 
 
+@np.errstate(all="ignore")
 def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -> Array:
     """Which trials are defined before any is resampled."""
     if case.launch.invocations > 1:
-        return interpret(case).defined
+        return (interpret(case) if case.seed is None else _executed(case, _drawn(case)).expectation()).defined
     return ~Interpreter(case, inputs_of(case), most_iterations=most_iterations).execute().is_undefined
 
 

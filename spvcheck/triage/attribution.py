@@ -243,14 +243,13 @@ class Triage(Generic[Case]):
         if finding:
             self.findings.setdefault(finding.id, finding)
         # The signature has to match what `examine` says, whatever `confirm` makes of it.
-        alike = (confirmed.kind, confirmed.property, confirmed.key) == (
-            failure.kind,
-            failure.property,
-            failure.key,
+        alike = all(
+            getattr(confirmed, name) == getattr(failure, name) for name in ("kind", "property", "key")
         )
         seen = cause if alike else self._family.cause(case, failure)
         blame = frozenset(map(str, seen.blame))
-        signature = Signature(cause.id, self._family.name, failure.kind, seen.property, seen.key, blame, skip)
+        id = (finding or cause).id
+        signature = Signature(id, self._family.name, failure.kind, seen.property, seen.key, blame, skip)
         if not reduction.is_minimal:
             self._drafts.add(signature)
         if not reduction.was_stopped:

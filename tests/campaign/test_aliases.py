@@ -23,11 +23,11 @@ CASE = TypeCase(parse_type(TYPE), VULKAN)
 @pytest.fixture
 def rename(monkeypatch):
     """From the call on, triage gives every finding the id "new" and these aliases."""
-    describe = Triage.describe
+    made = Triage._finding
 
     def patch(*aliases):
         monkeypatch.setattr(
-            Triage, "describe", lambda *given: replace(describe(*given), id="new", aliases=aliases)
+            Triage, "_finding", lambda *given: replace(made(*given), id="new", aliases=aliases)
         )
 
     return patch

@@ -192,7 +192,7 @@ def test_the_text_itself_is_compiled(check, wrapper):
 @pytest.mark.parametrize("said", ["", "LLVM ERROR: planted"])
 def test_a_crash_is_described_once(wrapper, tmp_path, capsys, said):
     crash = f"print({said!r}, file=sys.stderr, flush=True); os.kill(os.getpid(), 11)"
-    opt = wrapper(f"if 'to-spirv' in str(arguments): {crash}")
+    opt = wrapper(f"if 'to-spirv' in str(arguments) and 'arith.' in source: {crash}")
     (path := tmp_path / "in.mlir").write_text(SOUND)
     assert main(["check", str(path), "--no-prove", "--mlir-opt", opt]) == 1
     assert capsys.readouterr().out.count(said or "SIGSEGV") == 1

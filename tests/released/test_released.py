@@ -108,9 +108,11 @@ def test_the_campaign_resumes_its_backlog_and_then_goes_on(campaign):
     before = sum(SUMMARY["verdicts"].values())
     reduced = resumed("--cases=1")
     assert sum(reduced["verdicts"].values()) == before
-    # What the backlog's kernels and its module break.
-    for property in ("valid-ir", "same-result", "block-layout"):
+    # What the backlog's kernels break.
+    for property in ("valid-ir", "same-result"):
         assert hits(reduced, property) > hits(SUMMARY, property), property
+    # Its module needs uniformBufferStandardLayout, which every device for its target has.
+    assert hits(reduced, "block-layout") == hits(SUMMARY, "block-layout")
     assert sum(resumed("--cases", before + 20)["verdicts"].values()) == before + 20
 
 
