@@ -158,7 +158,8 @@ class Command:
             return Reply("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")
         if crashes.is_crash(finished.status, finished.stderr):
             return Reply("crash", diagnostic=f"{finished.ending}\n{finished.stderr}")
-        if finished.status != 0:
+        # A wrapper that pipes the tool into a filter loses its status.
+        if finished.status != 0 or ("error: " in finished.stderr and not finished.stdout.strip()):
             return Reply("failed", diagnostic=finished.stderr)
         output = self.framing.whole(finished.stdout) if self.wants_output else ""
         if output is None:

@@ -192,6 +192,12 @@ def test_a_crash_that_does_not_repeat_alone_is_not_reported(toolchain, wrapper):
     assert endings(subject.run([plain(number) for number in range(3)])) == [None] * 3
 
 
+def test_a_refusal_is_one_even_if_a_wrapper_loses_the_status(toolchain, wrapper):
+    subject = planted(toolchain, wrapper("done.returncode = 0"))
+    (trace,) = subject.run([gpu_kernel(toolchain.release, ops=UNLOWERED)])
+    assert trace.halt.how == "rejected"
+
+
 def test_a_missing_serializer_is_named(toolchain):
     subject = MlirOpt(replace(toolchain.mlir.tools, translate=None))
     with pytest.raises(ToolError, match="no mlir-translate"):
