@@ -20,7 +20,7 @@ from spvcheck.ir.rewriting import rewrite
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles import execution
 from spvcheck.runtimes.runtime import CannotRunError, Executable
-from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.interpreter import _small, interpret
 from spvcheck.semantics.ops import ENTRIES, OPS, entry_of, functions, integers, unknown_to
 from spvcheck.semantics.ops.fastmath import flags_of
 from spvcheck.strategies import combinators as st
@@ -180,9 +180,9 @@ def test_rounding_modes(mode, expected):
 def test_a_wrong_meaning_is_caught(toolchain, monkeypatch):
     floored = next(op for op in integers.OPS if op.name == "arith.floordivsi")
     monkeypatch.setitem(ENTRIES, "arith.divsi", replace(OPS["arith.divsi"], meaning=floored.meaning))
-    interpret.cache_clear()
+    _small.cache_clear()
     try:
         cases = islice(filter(usable, instances("arith.divsi", toolchain.release)), 8)
         assert any(differences(case, "arith.divsi", toolchain) for case in cases)
     finally:
-        interpret.cache_clear()
+        _small.cache_clear()

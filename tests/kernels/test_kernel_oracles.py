@@ -19,7 +19,7 @@ from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Skip
 from spvcheck.reference import packing
 from spvcheck.runtimes.device_choice import OpenClChoice
-from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.interpreter import _small
 from spvcheck.semantics.ops import ENTRIES, OPS
 from spvcheck.strategies.kernels import memory_kernels
 from spvcheck.strategies.sampling import samples
@@ -165,12 +165,12 @@ def test_a_planted_short_array_is_found_though_the_device_does_not_mind(planted)
 
 def test_where_the_cpu_sides_with_the_device_the_error_is_ours(toolchain, monkeypatch):
     monkeypatch.setitem(ENTRIES, "arith.ori", replace(OPS["arith.ori"], meaning=OPS["arith.xori"].meaning))
-    interpret.cache_clear()
+    _small.cache_clear()
     try:
         triage = Triage(FAMILY, toolchain)
         (outcome,) = triage.judge([binary("arith.ori", I32)])
     finally:
-        interpret.cache_clear()
+        _small.cache_clear()
     assert (outcome.verdict, triage.findings) == ("error", {})
 
 
