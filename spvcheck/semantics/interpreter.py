@@ -100,11 +100,14 @@ def _executed(case: KernelCase, inputs: Inputs) -> Interpreter:
     return (LaunchInterpreter if case.launch.invocations > 1 else Interpreter)(case, inputs).execute()
 
 
+@np.errstate(all="ignore")
 def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -> Array:
     """Which trials are defined before any is resampled."""
-    if case.launch.invocations > 1:
+    if case.launch.invocations > 1 and case.seed is None:
         return interpret(case).defined
     inputs = inputs_of(case, most_trials(case))
+    if case.launch.invocations > 1:
+        return _executed(case, inputs).expectation().defined
     return ~Interpreter(case, inputs, most_iterations=most_iterations).execute().is_undefined
 
 
