@@ -7,6 +7,7 @@ from spvcheck.reference.elements import Refusal
 from spvcheck.reference.emitting import (
     control_ops,
     float_ops,
+    group_ops,
     image_ops,
     integer_ops,
     matrix_ops,
@@ -21,6 +22,7 @@ from spvcheck.semantics.symbolic.terms import UnmodelledError
 ROWS: dict[str, Row] = {
     **integer_ops.ROWS, **float_ops.ROWS, **vector_ops.ROWS, **memory_ops.ROWS, **control_ops.ROWS,
     **image_ops.ROWS,
+    **group_ops.ROWS,
 }  # fmt: skip
 """How each op is lowered, by its name."""
 

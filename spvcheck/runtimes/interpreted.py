@@ -39,6 +39,7 @@ class Interpreted(Runtime):
         # Endless loops stop where they do on a device.
         binary, layouts = cells.load(executable.case, loop_limit.limited(executable.binary, MOST_ITERATIONS))
         run = LaunchState(binary, 0, self.most_steps, self.hazards, self.floats)
+        run.subgroup_size = executable.case.target.subgroup_size
         contents = {
             id: one.host.encode(bits) for (id, one), bits in zip(layouts.items(), inputs, strict=True)
         }

@@ -7,6 +7,7 @@ from spvcheck.ir.builtin import Type
 from spvcheck.ir.program import Block, Operation, Value, next_id, types_of
 from spvcheck.semantics.ops import (
     casts,
+    collectives,
     constants,
     control,
     floats,
@@ -28,7 +29,7 @@ ENTRIES: dict[str, OpDef] = {
     for op in (
         *integers.OPS, *casts.OPS, *floats.OPS, *functions.OPS, *constants.OPS, *vectors.OPS, *slices.OPS,
         *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS, *launch.OPS, *structure.OPS,
-        *spirv_ops.OPS, printing.PRINTF,
+        *spirv_ops.OPS, *collectives.OPS, printing.PRINTF,
     )
 }  # fmt: skip
 OPS = {name: op for name, op in ENTRIES.items() if op.build}

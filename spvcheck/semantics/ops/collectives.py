@@ -43,7 +43,7 @@ CONSTANT_ROTATION = Form("rotation by attributes", 22)
 
 
 @dataclass(frozen=True)
-class Subgroups:
+class GroupLanes:
     """The machine's rows as the lanes of groups of one size."""
 
     size: int
@@ -72,7 +72,7 @@ class Subgroups:
         return np.bincount(first[rows & (self.lane < width)], minlength=len(first))[first]
 
 
-def lanes(m: Machine, size: int | None = None) -> Subgroups:
+def lanes(m: Machine, size: int | None = None) -> GroupLanes:
     """Of subgroups, unless a size is given."""
     size = size or m.case.target.subgroup_size
     if size.bit_count() != 1:
@@ -81,13 +81,13 @@ def lanes(m: Machine, size: int | None = None) -> Subgroups:
     for axis in (2, 1, 0):
         thread, _, extent, _ = m.position(axis)
         index = index * extent + thread
-    return Subgroups(
+    return GroupLanes(
         size or 1, np.broadcast_to(index, m.trials).astype(np.intp), prod(m.case.launch.workgroup)
     )
 
 
 def _id(
-    name: str, formula: Callable[[Subgroups], Array | int], custom: str = ": index", since: int = 0
+    name: str, formula: Callable[[GroupLanes], Array | int], custom: str = ": index", since: int = 0
 ) -> OpDef:
     return OpDef(
         name,
@@ -111,7 +111,9 @@ def _poisoned(array: Array, rows: Array) -> Array:
     return marked(array, rows * np.int8(POISON))
 
 
-def _exchange(m: Machine, group: Subgroups, value: Array, source: Array, width: Array) -> tuple[Array, Array]:
+def _exchange(
+    m: Machine, group: GroupLanes, value: Array, source: Array, width: Array
+) -> tuple[Array, Array]:
     """What the source lanes have, and where both they and their readers are among the first `width`."""
     m.undefined(width != group.taken(width, 0), "has a width that differs between lanes")
     m.undefined(group.among(m.active, width) != width, "is not reached by all the lanes of its width")
@@ -209,7 +211,7 @@ def _step(m: Machine, op: Operation, a: Array, b: Array) -> Array:
     return wrap(INTEGER_MEANINGS[name](bits(m, op.result, a), bits(m, op.result, b)), m.width(op.result.type))
 
 
-def _reduce(m: Machine, op: Operation, value: Array, group: Subgroups) -> Array:
+def _reduce(m: Machine, op: Operation, value: Array, group: GroupLanes) -> Array:
     """Pair by pair. Vulkan does not promise which lanes meet at an op that only some of them reach."""
     _, uniform, size, stride = REDUCTION.of(op)
     span = stride * size if size else group.size
