@@ -10,6 +10,7 @@ from spvcheck.semantics.ops import (
     affine_ops,
     branches,
     casts,
+    collectives,
     constants,
     control,
     floats,
@@ -31,7 +32,7 @@ ENTRIES: dict[str, OpDef] = {
     for op in (
         *integers.OPS, *casts.OPS, *floats.OPS, *functions.OPS, *constants.OPS, *vectors.OPS, *slices.OPS,
         *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS, *launch.OPS, *structure.OPS,
-        *branches.OPS, *affine_ops.OPS, *spirv_ops.OPS, printing.PRINTF,
+        *branches.OPS, *affine_ops.OPS, *spirv_ops.OPS, *collectives.OPS, printing.PRINTF,
     )
 }  # fmt: skip
 OPS = {name: op for name, op in ENTRIES.items() if op.build}
