@@ -67,11 +67,11 @@ def replacing(old, new):
 
 
 def test_branches_for_vulkan_are_compared_and_are_no_finding(check):
-    status, answers, _ = check(REAL / "branching-relu.mlir", GCD)
+    status, answers, _ = check(REAL / "branching-relu.mlir", GCD, "--no-prove")
     assert status == 0
     for (unit,) in (answer["units"] for answer in answers):
         assert unit["verdict"] == "inconclusive" and unit["evidence"]["compared"]
-        assert any(STRUCTURED in note for note in unit["notes"])
+        assert STRUCTURED in unit["reason"]
         assert any("convert-cf-to-spirv" in one for one in unit["pipelines_used"])
 
 
@@ -87,18 +87,18 @@ def test_branches_run_on_opencl(check):
     ids=["branches", "affine"],
 )
 def test_a_planted_fault_is_a_wrong_result(check, wrapper, source, old, new):
-    assert "wrong-result" in kinds(check(source, opt=wrapper(replacing(old, new)))[1][0])
+    assert "wrong-result" in kinds(check(source, "--no-prove", opt=wrapper(replacing(old, new)))[1][0])
 
 
 def test_a_structured_source_must_stay_structured(check, wrapper):
     planted = """if "spirv.mlir.loop" in out:
     out = re.sub(r"spirv.mlir.loop {\\n", "", out)
     out = re.sub(r"spirv.mlir.merge\\n *}\\n", "", out)"""
-    assert "invalid-binary" in kinds(check(COUNTER, opt=wrapper(planted))[1][0])
+    assert "invalid-binary" in kinds(check(COUNTER, "--no-prove", opt=wrapper(planted))[1][0])
 
 
 def test_passes_are_chosen_from_the_ops(check):
-    status, answers, _ = check(REAL / "affine-stencil.mlir", AFFINE, QUOTIENT, COUNTER)
+    status, answers, _ = check(REAL / "affine-stencil.mlir", AFFINE, QUOTIENT, COUNTER, "--no-prove")
     assert status == 0
     needed = ("lower-affine", "lower-affine", "arith-expand", "convert-scf-to-spirv")
     for answer, name in zip(answers, needed, strict=True):
@@ -110,7 +110,8 @@ def test_passes_are_chosen_from_the_ops(check):
 def test_the_users_passes_must_lower_affine_ops_themselves(check):
     stencil = REAL / "affine-stencil.mlir"
     (without,), (given,) = (
-        check(stencil, f"--passes={first}--convert-gpu-to-spirv")[1] for first in ("", "--lower-affine ")
+        check(stencil, f"--passes={first}--convert-gpu-to-spirv", "--no-prove")[1]
+        for first in ("", "--lower-affine ")
     )
     assert without["units"][0]["verdict"] == "rejected"
     assert given["units"][0]["evidence"]["compared"]

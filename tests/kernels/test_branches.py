@@ -73,9 +73,12 @@ def test_a_switch_takes_the_matching_case_or_the_default():
 
 
 def test_reduction_leaves_one_block():
+    def loops(module):
+        return sum(cfg.has_loop(op.regions[0]) for op in walk(module) if op.name == BLOCKS.name)
+
     for case in islice(samples(kernels(ops=[BLOCKS.name], max_ops=1), 0), 6):
         module = case.module
-        while smaller := next(filter(verifies, plainer_branches(module)), None):
+        while smaller := min(filter(verifies, plainer_branches(module)), key=loops, default=None):
             module = smaller
         assert all(len(op.blocks) <= 1 for op in walk(module))
 
