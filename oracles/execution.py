@@ -11,7 +11,7 @@ import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import Operation, Value, types_of
-from spvcheck.oracles import comparison
+from spvcheck.oracles import comparison, special_values
 from spvcheck.oracles.array_lengths import is_local, short_arrays
 from spvcheck.oracles.comparison import Mismatch
 from spvcheck.oracles.kernel_validity import validated
@@ -115,11 +115,13 @@ def _execute(executable: Executable, runtime: Runtime) -> Result:
         if expectation.races or not (loss := expectation.dropped):
             raise CannotRunError("its invocations race")
         return _not_run(f"{_told(loss)}, and no input that was tried can be run", loss.op)
-    found, notes = _mismatches(executable, trials, runtime)
-    failures = [
-        failure_of(case, one, {"device": runtime.name}, notes.get(one.trial))
-        for one in _one_per_form(case, found)
-    ]
+    found, output, notes = _mismatches(executable, trials, runtime)
+    evidence: dict[str, Any] = {"device": runtime.name}
+    if found and case.special_values:
+        expectation, is_special = special_values.narrowed(executable, expectation, output.contents)
+        found = _differences(case, output, trials, expectation)
+        evidence |= {special_values.SPECIAL: True} if is_special else {}
+    failures = [failure_of(case, one, evidence, notes.get(one.trial)) for one in _one_per_form(case, found)]
     racing = [Skip("inconclusive", "its invocations race for some inputs")] if expectation.races else []
     skips = [*racing, *(() if failures else _emptiness(case, expectation))]
     return Result(
@@ -129,7 +131,7 @@ def _execute(executable: Executable, runtime: Runtime) -> Result:
 
 def _mismatches(
     executable: Executable, trials: Array, runtime: Runtime
-) -> tuple[list[Mismatch], dict[int, str]]:
+) -> tuple[list[Mismatch], Output, dict[int, str]]:
     """With a note for each trial in which the binary did not run as it is."""
     try:
         found, output = compare(executable, trials, runtime)
@@ -138,12 +140,16 @@ def _mismatches(
             raise
         with suppress(CannotRunError):
             confined = replace(executable, binary=index_limit.wrapped(executable.binary))
-            if found := compare(confined, trials, runtime)[0]:
-                return found, {
-                    one.trial: f"with indices kept within their arrays; without, {error}" for one in found
-                }
+            found, output = compare(confined, trials, runtime)
+            if found:
+                note = f"with indices kept within their arrays; without, {error}"
+                return found, output, dict.fromkeys(map(int, trials), note)
         raise
-    return found, {int(trials[row]): how for row, how in output.interrupted().items()} if found else {}
+    return (
+        found,
+        output,
+        {int(trials[row]): how for row, how in output.interrupted().items()} if found else {},
+    )
 
 
 @np.errstate(all="ignore")
@@ -156,13 +162,20 @@ def compare(
     case = executable.case
     inputs = [comparison.initial_bits(case, buffer, trials) for buffer in expand(case).buffers]
     output = runtime.run(executable, inputs)
-    found = comparison.mismatches(case, output.contents, trials, exact=exact)
-    for number, row, byte in output.out_of_bounds:
-        place = f"byte {byte} of argument {number}, which belongs to no element,"
-        found.append(Mismatch(int(trials[row]), None, place, "unchanged", "overwritten"))
+    found = _differences(case, output, trials, interpret(case), exact=exact)
     if found and output.caveat:
         raise CannotRunError(output.caveat)
     return found, output
+
+
+def _differences(
+    case: KernelCase, output: Output, trials: Array, expectation: Expectation, *, exact: bool = False
+) -> list[Mismatch]:
+    found = comparison.mismatches(case, output.contents, trials, expectation, exact=exact)
+    for number, row, byte in output.out_of_bounds:
+        place = f"byte {byte} of argument {number}, which belongs to no element,"
+        found.append(Mismatch(int(trials[row]), None, place, "unchanged", "overwritten"))
+    return found
 
 
 def _one_per_form(case: KernelCase, found: list[Mismatch]) -> list[Mismatch]:

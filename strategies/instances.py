@@ -16,7 +16,7 @@ T = TypeVar("T")
 def instances(
     definition: OpDef, integers: Sequence[IntegerType | IndexType], without: Collection[str] = ()
 ) -> Iterator[Operation]:
-    """Each with operands that no op defines, and no fast-math flags. One that needs vectors gets two lanes."""
+    """Each with operands that no op defines, and no fast-math flags. Vectors get two lanes."""
     without = {*without, ON_ARITHMETIC.name}
     seen: set[Operation] = set()
     script: list[int] = []

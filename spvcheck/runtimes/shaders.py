@@ -9,11 +9,13 @@ from spvcheck.ir.kernel import ENTRY
 from spvcheck.runtimes import device_loss
 from spvcheck.runtimes.buffers import buffer_variables, host_buffer
 from spvcheck.runtimes.driver_process import Trials
+from spvcheck.runtimes.float_controls import preserving
 from spvcheck.runtimes.limited_run import run_limited
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.runtimes.vulkan.jobs import DriverError, Job, Resource
 from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.ops.specials import FLOAT_CONTROLS
 
 _KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
     "StorageBuffer": "storage", "Uniform": "uniform", "PushConstant": "push",
@@ -53,4 +55,6 @@ class Vulkan(Runtime):
             except DriverError as error:
                 raise device_loss.diagnosed(error, self.runner()) from None
 
+        if case.target.allows(FLOAT_CONTROLS):
+            binary = preserving(binary)
         return run_limited(binary, hosts, inputs, submit)

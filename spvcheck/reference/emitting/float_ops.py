@@ -61,9 +61,10 @@ def _round_away(x: Scalar) -> Scalar:
 def _power(x: Scalar, y: Scalar) -> Scalar:
     """GLSL's Pow is undefined for a negative base, and for zero to the power of zero."""
     size, half = x.apply("FAbs").apply("Pow", y), y * 0.5
-    even = _is_equal(half.apply("Floor"), half)
-    signed = _is_equal(y, 0).choose(x.like(1), even.choose(size, _copysign(size, x)))
-    is_real = x.test("OpFUnordGreaterThanEqual", 0) | _is_equal(y.apply("Floor"), y)
+    whole = _is_equal(y.apply("Floor"), y)
+    odd = whole & (_is_equal(half.apply("Floor"), half) ^ 1)
+    signed = _is_equal(y, 0).choose(x.like(1), odd.choose(_copysign(size, x), size))
+    is_real = x.test("OpFUnordGreaterThanEqual", 0) | _is_infinite(x) | whole
     return is_real.choose(signed, x.like(math.nan))
 
 

@@ -195,6 +195,10 @@ class Machine(Evaluator):
         """Exempts these lanes of the op's results: Vulkan does not promise the source's value."""
 
     @abstractmethod
+    def not_preserved(self, values: Array, where: Array) -> None:
+        """Exempts these lanes of the op's results, whose operand is a NaN or an infinity that may be lost."""
+
+    @abstractmethod
     def in_range(self, type_: FloatType, array: Array) -> Array:
         """With those floats exempt that are outside the range in which Vulkan promises anything."""
 
