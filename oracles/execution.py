@@ -80,6 +80,7 @@ def execute(
 ) -> Result:
     """On the first of the runtimes that does not refuse the binary."""
     executable = Executable(case, checked.runnable or b"", checked.features, checked.valid and not overruns)
+    runtimes = [Interpreted()] if checked.is_unstructured else runtimes
     runtime = next((one for one in runtimes if not one.refusal(executable)), runtimes[0])
     try:
         return _execute(executable, runtime)
@@ -87,6 +88,8 @@ def execute(
         if error.verdict == "inconclusive" and executable.safe and uses_subgroups(case):
             return _interpreted(executable, str(error))
         return Result((Skip(error.verdict, f"not run: {error}"),))
+    except UndefinedBehaviourError as error:
+        return _not_run(f"the interpreted binary is undefined: {error}")
 
 
 def _interpreted(executable: Executable, why: str) -> Result:

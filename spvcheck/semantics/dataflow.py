@@ -85,7 +85,7 @@ def narrowed(case: KernelCase, ops: Sequence[Operation], results: Sequence[Value
 def accesses(ops: Iterable[Operation]) -> Iterator[tuple[Operation, MemRefType, tuple[Value, ...]]]:
     """Each op that reads or writes at a subscript, with the memref's type and the indices."""
     for op in ops:
-        if op.name in ENTRIES and ENTRIES[op.name].kind == "access":
+        if op.name in ENTRIES and ENTRIES[op.name].kind == "access" and not ENTRIES[op.name].equivalent:
             for place, value in enumerate(op.operands):
                 if isinstance(value.type, MemRefType):
                     yield op, value.type, op.operands[place + 1 :]

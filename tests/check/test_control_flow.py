@@ -70,7 +70,8 @@ def test_branches_for_vulkan_are_compared_and_are_no_finding(check):
     status, answers, _ = check(REAL / "branching-relu.mlir", GCD, "--no-prove")
     assert status == 0
     for (unit,) in (answer["units"] for answer in answers):
-        assert unit["verdict"] == "inconclusive" and unit["evidence"]["compared"]
+        assert unit["verdict"] == "inconclusive"
+        assert unit["evidence"]["compared"]
         assert STRUCTURED in unit["reason"]
         assert any("convert-cf-to-spirv" in one for one in unit["pipelines_used"])
 
@@ -78,7 +79,8 @@ def test_branches_for_vulkan_are_compared_and_are_no_finding(check):
 def test_branches_run_on_opencl(check):
     status, (answer,), _ = check(REAL / "branching-relu.mlir", "--target", "opencl")
     (unit,) = answer["units"]
-    assert (status, unit["verdict"]) == (0, "pass") and unit["evidence"]["compared"]
+    assert (status, unit["verdict"]) == (0, "pass")
+    assert unit["evidence"]["compared"]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +105,8 @@ def test_passes_are_chosen_from_the_ops(check):
     needed = ("lower-affine", "lower-affine", "arith-expand", "convert-scf-to-spirv")
     for answer, name in zip(answers, needed, strict=True):
         (unit,) = answer["units"]
-        assert unit["verdict"] == "pass" and unit["evidence"]["compared"]
+        assert unit["verdict"] == "pass"
+        assert unit["evidence"]["compared"]
         assert all(name in one for one in unit["pipelines_used"])
 
 

@@ -37,7 +37,8 @@ def test_a_loop_with_two_entries_comes_whole_before_its_exit():
     blocks = graph((1, 2), (3, 2), (1,), (), (3,))
     assert [labels(part) for part in cfg.components(blocks)] == [{0}, {1, 2}, {3}]
     assert labels(cfg.dominators(blocks)["^3"]) == {0, 1}
-    assert cfg.has_loop(blocks) and not cfg.has_loop(graph((1, 2), (2,), ()))
+    assert cfg.has_loop(blocks)
+    assert not cfg.has_loop(graph((1, 2), (2,), ()))
 
 
 def test_a_value_must_dominate_its_use():
@@ -51,7 +52,8 @@ def test_a_value_must_dominate_its_use():
         )
         return kernel_of([BLOCKS.make([], [result], regions=[blocks])], [result])
 
-    assert verifies(case(given).module) and not verifies(case(made).module)
+    assert verifies(case(given).module)
+    assert not verifies(case(made).module)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from spvcheck.ir import brackets
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.printer import module_text
 from spvcheck.ir.program import Operation, Value, walk
-from spvcheck.ir.rewriting import map_ops
+from spvcheck.ir.reader import read_type
+from spvcheck.ir.rewriting import map_ops, map_types
 from spvcheck.ir.target import Target
 
 TARGET = re.compile(r"sp(?:ir)?v\.target_env")
@@ -73,7 +74,15 @@ def with_target(module: Operation, target: Target, release: Release) -> Operatio
         return op.set(name, text) if op.get(name) else op
 
     name = f"{release.prefix}.target_env"
-    return map_ops(module, change).set(name, text)
+    return map_ops(with_buffers_of(module, target), change).set(name, text)
+
+
+def with_buffers_of(module: Operation, target: Target) -> Operation:
+    """OpenCL has no storage buffers, so under such a target memrefs in them move to CrossWorkgroup."""
+    old, new = (f"storage_class<{name}>" for name in ("StorageBuffer", "CrossWorkgroup"))
+    if not target.is_kernel or old not in module_text(module):
+        return module
+    return map_types(module, lambda type_: read_type(str(type_).replace(old, new)))
 
 
 def is_kernel(op: Operation) -> bool:

@@ -66,7 +66,7 @@ def _choices(
         finishing = f"gpu.module({_FINISHING})" if opencl and release.kernel_module_nested else _FINISHING
         beyond = {"tensor", "complex", "math", "index", "func", "ub", "cf"}
         older = set() if release.gpu_pass_lowers_scf_and_vector else {"scf", "vector"}
-        for wanted in (set(), dialects & beyond, dialects & (beyond | older)):
+        for wanted in (dialects & {"cf"}, dialects & beyond, dialects & (beyond | older)):
             before = [f"gpu.module({','.join(passes)})"] if (passes := passes_of(wanted)) else []
             mapped = mapping if opencl or wanted & older else []
             found.append((run(*first, *mapped, *before, "convert-gpu-to-spirv", finishing), *TO_BINARY))

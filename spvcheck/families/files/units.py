@@ -12,6 +12,7 @@ from spvcheck.families.files.file_case import (
     is_spirv_module,
     own_target,
     read_target,
+    with_buffers_of,
     without_target,
 )
 from spvcheck.families.files.npz import Supplied
@@ -68,10 +69,12 @@ def runnable(target: Target) -> Target:
 
 def units(module: Operation, release: Release, target: Target | None = None) -> list[Unit]:
     """Beside kernels, functions are the host's or callees, and are no units. `target` replaces the file's."""
-    places = list(_members(module, ()))
+    moved = with_buffers_of(module, target) if target else module
+    places = list(_members(moved, ()))
+    changes = () if moved is module else ("its storage buffers were moved to CrossWorkgroup",)
     on_device = any(is_kernel(op) for op, _ in places)
     return [
-        _unit(op, around, release, target)
+        _unit(op, around, release, target, changes)
         for op, around in places
         if is_kernel(op)
         or is_spirv_module(op)
@@ -93,7 +96,13 @@ def _members(op: Operation, around: tuple[Operation, ...]) -> Iterator[tuple[Ope
             yield from _members(inner, (op, *around))
 
 
-def _unit(op: Operation, around: Sequence[Operation], release: Release, chosen: Target | None) -> Unit:
+def _unit(
+    op: Operation,
+    around: Sequence[Operation],
+    release: Release,
+    chosen: Target | None,
+    changed: Sequence[str],
+) -> Unit:
     own = next(filter(None, map(own_target, (op, *around))), None)
     text = release.spell(str(chosen)) if chosen else own or release.spell(str(_fallback(op)))
     launch = _launch(op, around[0], around[-1])
@@ -114,7 +123,7 @@ def _unit(op: Operation, around: Sequence[Operation], release: Release, chosen: 
     module = program.module(members, tuple(attributes))
     complete = own is not None and len(around) == 1 + is_kernel(op) and not sizeless
     target = read_target(text)
-    changes = []
+    changes = list(changed)
     if target and (chosen or not (own or op.get("vce_triple"))):
         changes.append(f"{'its target was replaced by' if own else 'it was given the target'} {target.vce}")
     if sizeless:

@@ -42,8 +42,8 @@ MANY_INVOCATIONS = 32
 """A larger launch is reduced on the failing input vector alone."""
 
 _CUTS = (
-    equivalent_ops, delete_ops, fewer_results, earlier_results, forward_values, open_regions, inline_calls, carry_less,
-    plainer_branches, fewer_arguments,
+    equivalent_ops, delete_ops, fewer_results, earlier_results, forward_values, open_regions, inline_calls,
+    carry_less, plainer_branches, fewer_arguments,
 )  # fmt: skip
 _COMPARISON = ENTRIES["arith.cmpi"]
 _ROUTES = ("gpu", "lean", "func")

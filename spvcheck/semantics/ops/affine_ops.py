@@ -22,7 +22,7 @@ from spvcheck.semantics.ops.affine_maps import (
     parsed,
     relations,
 )
-from spvcheck.semantics.ops.attributes import DYNAMIC, Variant
+from spvcheck.semantics.ops.attributes import DYNAMIC, Attribute
 from spvcheck.semantics.ops.definition import OpDef, equivalent_block
 from spvcheck.semantics.ops.interfaces import Access, Builder, Evaluator
 from spvcheck.semantics.ops.reals import Array
@@ -268,7 +268,8 @@ _REDUCERS: dict[str, tuple[str, Callable[[int], int]]] = {
 class _Parallel:
     """The texts of a nest's bounds and steps, and last the kinds of its reductions."""
 
-    kinds: Variant
+    kinds: Attribute
+    """That of an atomic, whose kinds a reduction shares."""
     names = (*_NEST.names, "reductions")
 
     def of(self, op: Operation) -> tuple[Any, ...]:
@@ -279,12 +280,13 @@ class _Parallel:
         return (*_NEST.of(op), kinds)
 
     def written(self, value: Sequence[Any], results: Sequence[Type]) -> Attributes:
-        numbers = (_numbers(self.kinds.cases[kind] or "")[0] for kind in value[-1])
+        numbers = (_numbers(self.kinds.written(kind, ())[0][1])[0] for kind in value[-1])
         return (*_NEST.written(value[:-1], results), ("reductions", f"[{listed(numbers)}]"))
 
 
 _ATOMIC = _PARTS["memref.atomic_rmw"]
-assert isinstance(_ATOMIC.attribute, Variant) and _ATOMIC.older and isinstance(_ATOMIC.older[1], Variant)
+assert _ATOMIC.attribute
+assert _ATOMIC.older
 _PARALLEL = _Parallel(_ATOMIC.attribute)
 
 
@@ -364,7 +366,7 @@ def _lower_parallel(w: Arithmetic, op: Operation) -> Sequence[Value]:
 
 
 def _basis(op: Operation, indices: int) -> list[Value | int]:
-    """After the first `indices` operands come the sizes that are not static. Older releases have only those."""
+    """After the first `indices` operands come the dynamic sizes. Older releases have only those."""
     static, dynamic = _BASIS.of(op)[0], iter(op.operands[indices:])
     return [next(dynamic) if one == DYNAMIC else one for one in _numbers(static)] if static else list(dynamic)
 

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.kernel import scalar_of
-from spvcheck.ir.program import Attributes, Operation, Region, Value, types_of
+from spvcheck.ir.program import Attributes, Block, Operation, Region, Value, defined_by, types_of
 from spvcheck.semantics.ops.attributes import Attribute, Variant
 from spvcheck.semantics.ops.interfaces import Access, Builder, Machine, Symbolic
 from spvcheck.semantics.ops.reals import Array, Format, format_of
@@ -80,6 +82,13 @@ class OpDef:
     expansion: Callable[[Operation, Callable[..., Value]], object] | None = None
     """Emits the same in other ops, for the CPU, if MLIR lowers it by one formula for SPIR-V and the CPU."""
 
+    equivalent: Callable[[Operation, Iterator[int]], Block] | None = None
+    """Other ops that are its meaning, for every machine. Their values take these ids."""
+    unstructured: bool = False
+    """Whether MLIR may lower it to branches without merge instructions."""
+    stands_for: str = ""
+    """The op that the compiler sees in its place, if another."""
+
     # For reduction and blame.
     group: str = ""
     """The ops that one helper of the compiler lowers, if they are not all elementwise ops of a dialect."""
@@ -117,12 +126,12 @@ class OpDef:
     until: float = float("inf")
     forms: tuple[Form, ...] = ()
     spellings: tuple[Spelling, ...] = ()
-    older: tuple[int, Variant] | None = None
+    older: tuple[int, Attribute] | None = None
     """The last release that numbers its variants differently, and how."""
 
     @property
     def dialect(self) -> str:
-        return self.name.partition(".")[0]
+        return (self.stands_for or self.name).partition(".")[0]
 
     @property
     def lanewise(self) -> bool:
@@ -170,6 +179,13 @@ class OpDef:
         for until, new, old in self.spellings:
             text = re.sub(new, old, text) if release <= until else text
         return text
+
+
+@lru_cache(maxsize=1024)
+def equivalent_block(equivalent: Callable[[Operation, Iterator[int]], Block], op: Operation) -> Block:
+    """With ids that are neither the kernel's, nor those of an op around this one that still needs them."""
+    own = max((value.id for value in defined_by(op)), default=-1)
+    return equivalent(op, count(own + 2 << 24))
 
 
 def moving(

@@ -51,6 +51,9 @@ class Builder(Protocol):
 
     def constant(self, type_: Type, number: int | None = None) -> Value: ...
 
+    def argument(self, type_: Type, within: tuple[int, int] | None = None) -> Value:
+        """A new value from the host, which callees do not see."""
+
     def place(self, memref: MemRefType, access: Access, lanes: int = 1) -> tuple[Value, ...]:
         """A memref and indices into it, with room for `lanes` elements in the last dimension."""
 
