@@ -16,10 +16,11 @@ from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import Failure
+from spvcheck.semantics.dataflow import accesses
 from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.casts import ROUNDING
-from spvcheck.semantics.ops.memory import PUSH_CONSTANT
+from spvcheck.semantics.ops.memory import BUFFER, PUSH_CONSTANT
 
 _SCOPES = ("Invocation", "Subgroup", "Workgroup", "QueueFamily", "Device", "CrossDevice")
 _SHARED_AMONG = {
@@ -42,7 +43,12 @@ class Contract(Oracle[KernelCase]):
         except MalformedError:  # The validator says so.
             return []
         found = (
-            (*_scopes(binary), *_bindings(context.case, binary), *_rounding(context.case, binary))
+            (
+                *_scopes(binary),
+                *_atomicity(context.case, binary),
+                *_bindings(context.case, binary),
+                *_rounding(context.case, binary),
+            )
             if binary
             else ()
         )
@@ -74,6 +80,15 @@ def _scopes(binary: Binary) -> Iterator[Failure]:
         if needed in _SCOPES and (scope := _scope(constant)) in _SCOPES[: _SCOPES.index(needed)]:
             said = f"{instruction.opname} {what} has only the scope {scope}"
             yield Failure("requirements", property, key, said, f"{needed} or wider", said)
+
+
+def _atomicity(case: KernelCase, binary: Binary) -> Iterator[Failure]:
+    """An atomic on a buffer that every run reaches must stay one. The source promises no ordering with it."""
+    for op, memref, _ in accesses(case.ops):
+        is_atomic = entry_of(op).access == "update" and memref.space == BUFFER
+        if is_atomic and not any(one.opname.startswith("OpAtomic") for one in binary.instructions):
+            said = f"{op.name} on a buffer becomes no atomic instruction"
+            yield Failure("requirements", "atomic-update", "", said, "an atomic instruction", said)
 
 
 def _scope(constant: Instruction | None) -> str:

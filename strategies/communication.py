@@ -20,8 +20,8 @@ from spvcheck.strategies.kernel_builder import KernelBuilder, choose, pick
 from spvcheck.strategies.kernels import lowerable
 
 _ELEMENTS = types_named("i32 f32 i32 f32 f32 i8 i16 i64 f16 f64")
-_SUBGROUP_SIZES = (4,) * 8 + (8, 8, 8, 16, 32)
-"""Lavapipe needs a process for each size, and lacks the last."""
+SUBGROUP_SIZES = (4,) * 16 + (8,) * 6 + (16, 16, 32, 32, 64)
+"""Lavapipe needs a process for each size, and lacks those over 16."""
 _OPS = (SUBGROUP_REDUCE,) * 5 + (SHUFFLE,) * 3 + (ALL_REDUCE, ALL_REDUCE, ROTATE)
 _BITWISE, _OLDER_KINDS = ("and", "or", "xor"), ("add", "mul", "maxsi", "minsi", "maxnumf", "minnumf")
 _SEEDS = range(2**16)
@@ -52,10 +52,12 @@ class _LaunchBuilder(KernelBuilder):
 
 
 @st.composite
-def subgroup_kernels(draw: st.DrawFn, target: Target, without: Collection[str] = ()) -> KernelCase:
+def subgroup_kernels(
+    draw: st.DrawFn, target: Target, without: Collection[str] = (), sizes: Sequence[int] = SUBGROUP_SIZES
+) -> KernelCase:
     """A few shuffles, reductions or ids. The target gets a subgroup size, and the capabilities for them."""
     b = _LaunchBuilder(partial(choose, draw), without=without)
-    size, name = b.pick(_SUBGROUP_SIZES), b.pick([one for one in (*_OPS, "") if b.offers(one)])
+    size, name = b.pick(sizes), b.pick([one for one in (*_OPS, "") if b.offers(one)])
     shapes = [(size, 1, 1), (size, 1, 1), (2 * size, 1, 1), (2, size // 2, 2)]
     # A shuffle needs whole subgroups.
     shapes += [] if name in (SHUFFLE, ROTATE) else [(3, 1, 1), (size + 2, 1, 1)]

@@ -37,6 +37,10 @@ def why_unfit(runner: Runner, workgroup: tuple[int, int, int], size: int) -> str
     return None if answer == expected else f"the device does not fill subgroups of {size} in order"
 
 
+def offered_sizes(runner: Runner, workgroup: tuple[int, int, int]) -> list[int]:
+    return [size for size in (4, 8, 16, 32, 64, 128) if not why_unfit(runner, workgroup, size)]
+
+
 def _probe(workgroup: tuple[int, int, int]) -> bytes:
     """Each invocation stores its built-ins."""
     assembler = Assembler(Target((1, 3), frozenset({"Shader", "GroupNonUniform"})))

@@ -13,7 +13,7 @@ from spvcheck.ir.program import Operation, values_of, walk
 from spvcheck.oracles import execution, proof
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reduce.type_passes import plainer_elements, plainer_vectors
-from spvcheck.semantics.ops import verifies
+from spvcheck.semantics.ops import collectives, verifies
 from spvcheck.semantics.ops.definition import LEAST, NEGATIVE
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 from spvcheck.tools import crashes
@@ -77,11 +77,13 @@ def _has(found: Iterable[Trait], quality: str) -> bool:
 def _culprit(case: KernelCase) -> Operation:
     """The last op that does more than fetch, keep or hand back a value; else the least plain access.
 
-    A barrier goes before them all, since the other ops are then there only to show what it orders.
+    A barrier or a subgroup op goes before them all, since the other ops are then there only to show it.
     """
     working = traits.working_ops(case)
     if barriers := [op for op in working if entry(op).kind == "launch" and entry(op).effects]:
         return barriers[-1]
+    if exchanges := [op for op in working if entry(op) in collectives.OPS]:
+        return exchanges[-1]
     computing = [op for op in working if traits.group(op) != traits.AMONG_ACCESSES]
     if computing or not working:
         return (computing or [*case.operations, *traits.transfers(case)])[-1]
@@ -97,6 +99,9 @@ def _companions(case: KernelCase, culprit: Operation, failure: Failure) -> list[
         # Any arithmetic will do to show how often a loop ran, and any ops to end one that has no bounds.
         bounded = set(entry(culprit).controls(culprit)).intersection(culprit.operands)
         routine += [op for op in case.reached([culprit]) if not bounded or entry(op).lanewise]
+    if entry(culprit) in collectives.OPS:
+        # Its offset and width, what tells invocations apart, and the casts that let its results be stored.
+        routine += [op for op in ops if entry(op).kind in ("constant", "launch") or entry(op).converts]
     others = [op for op in traits.working_ops(case) if op not in routine]
     return [op for op in others if not traits.is_plain_access(op) and indices.isdisjoint(op.results)]
 
@@ -115,6 +120,8 @@ def _particulars(case: KernelCase, op: Operation, companions: list[Operation], f
         unproven.update(_WIDTHS, [LACKING] if failure.kind == "wrong-result" else [])
         unproven.update(["emulated integers"] if _has(found, "emulated floats") else [])
     context = {Trait(COMPANION, one.name) for one in companions} | traits.setting_traits(case)
+    if entry(op) in collectives.OPS:
+        context.discard(traits.LAUNCHED)  # They go without saying, though one may be enough to show a fault.
     return _without(found, unproven) | context
 
 

@@ -8,13 +8,14 @@ from math import prod
 from spvcheck.families.kernels import kernel_traits as traits
 from spvcheck.families.kernels import pipelines
 from spvcheck.families.kernels.candidates import Candidates, input_oddness, plainer_inputs
+from spvcheck.families.kernels.subgroup_shrinking import PLAINEST_SIZE, with_small_subgroups
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir.builtin import BF16, I1, I64, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.kernel import KernelCase, Launch, extents, is_memref, is_returnable, kernel, scalar_of
 from spvcheck.ir.program import Operation, Value, next_id
 from spvcheck.ir.rewriting import swap
-from spvcheck.ir.target import DEFAULT_TARGET, Target
+from spvcheck.ir.target import DEFAULT_TARGET, Target, with_capabilities
 from spvcheck.oracles.array_lengths import memrefs
 from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.verdict import Failure
@@ -28,7 +29,7 @@ from spvcheck.reduce.setting_passes import equipped, fewer, plainer_targets
 from spvcheck.reduce.simpler_types import oddness
 from spvcheck.reduce.type_passes import plainer_elements, plainer_types, plainer_vectors
 from spvcheck.reference import spaces
-from spvcheck.semantics.dataflow import narrowed, slice_of, without_dead_ops
+from spvcheck.semantics.dataflow import narrowed, slice_of, uses_subgroups, without_dead_ops
 from spvcheck.semantics.interpreter import defined_as_drawn, obstacle
 from spvcheck.semantics.machine import MOST_ITERATIONS
 from spvcheck.semantics.ops import ENTRIES, entry_of, launch
@@ -104,6 +105,8 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
         # One input vector takes a fraction of the time. Its bounds also keep each loop short.
         case = _only_trial(case, trial) or case
         trial = 0 if case.seed is None else trial
+    if uses_subgroups(case) and case.target.subgroup_size > PLAINEST_SIZE:
+        yield with_small_subgroups(case)
     yield from (replace(case, launch=one) for one in _smaller_launches(case.launch))
     yield from (replace(case, before=kept) for kept in fewer(case.before))
     made, sliced, work = Candidates(case, trial), suspects(case, failure), traits.working_ops(case)
@@ -139,6 +142,9 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
     yield from _settings(pinned)
     yield from _retyped(pinned)
     yield from (made.of(module, prune=prune) for module in plainer_forms(case.module))
+    if uses_subgroups(case):
+        # A plainer form may need other capabilities.
+        yield from (replace(one, target=_equipped(one)) for one in _changed(pinned, plainer_forms))
     if case.target != DEFAULT_TARGET:
         # An element that is emulated in one storage class may be native in a plainer one.
         yield from (replace(one, target=DEFAULT_TARGET) for one in _changed(pinned, plainer_types))
@@ -203,7 +209,11 @@ def _plainly_set(case: KernelCase) -> KernelCase:
 
 def _equipped(case: KernelCase, within: Target | None = None) -> Target:
     types = [type_ for type_ in case.types if scalar_of(type_) != BF16]
-    return equipped([*types, *([I64] if case.options.index_width == 64 else [])], within)
+    target = equipped([*types, *([I64] if case.options.index_width == 64 else [])], within)
+    target = with_capabilities(
+        target, {name for op in case.operations for name in entry_of(op).capabilities(op)}
+    )
+    return replace(target, subgroup_size=case.target.subgroup_size) if uses_subgroups(case) else target
 
 
 def _settings(case: KernelCase) -> Iterator[KernelCase]:
@@ -237,6 +247,7 @@ def weight(case: KernelCase) -> tuple[int, ...]:
         _ROUTES.index(case.route),
         len(case.operations) + len(case.arguments),
         case.launch.invocations,
+        target.subgroup_size if uses_subgroups(case) else target.subgroup_size != Target.subgroup_size,
         sum(prod(extents(value.type)) for value in values if is_memref(value)),
         case.seed is not None,
         input_oddness(case) if case.seed is None else 0,

@@ -35,6 +35,7 @@ AMONG_ACCESSES = Trait(SUBJECT, f"among {LOADS_AND_STORES}")
 ON_BYTE_FLOATS = Trait(SUBJECT, "computing on 8-bit floats")
 BY_DIALECT = Trait(SUBJECT, "converted one dialect at a time")
 SPECIAL_VALUES = Trait(SETTING, "NaN, an infinity or a signed zero")
+LAUNCHED = Trait(SETTING, "several invocations")
 OPENCL = Trait(SETTING, "an OpenCL target")
 
 # What the host does for a kernel has traits too.
@@ -218,7 +219,7 @@ def setting_traits(case: KernelCase) -> set[Trait]:
         "emulation off": case.options.emulate != Options.emulate,
         "a 64-bit index": case.options.index_width != Options.index_width,
         OPENCL.name: case.target.is_kernel,
-        "several invocations": case.launch != Launch(),
+        LAUNCHED.name: case.launch != Launch(),
         SPECIAL_VALUES.name: case.special_values or case.target.allows(FLOAT_CONTROLS),
     }
     names = [name for name, holds in flags.items() if holds]

@@ -16,6 +16,7 @@ from spvcheck.ir.builtin import I1, I32, FloatType, IntegerType, Type
 from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.program import Attributes, Operation, listed, types_of
 from spvcheck.semantics.marks import POISON, marked
+from spvcheck.semantics.ops import specials
 from spvcheck.semantics.ops.attributes import Hints, keywords
 from spvcheck.semantics.ops.definition import Bits, Form, OpDef, Spelling, bits, float_format, wrap
 from spvcheck.semantics.ops.floats import FLOAT_MEANINGS
@@ -204,21 +205,32 @@ def kinds_of(type_: Type) -> dict[str, str]:
     return FLOAT_KINDS if isinstance(scalar_of(type_), FloatType) else INTEGER_KINDS
 
 
+_ARITHMETIC = ("addf", "mulf")
+
+
 def _step(m: Machine, op: Operation, a: Array, b: Array) -> Array:
     name = kinds_of(op.result.type)[REDUCTION.of(op).kind]
     if name in FLOAT_MEANINGS:
-        return FLOAT_MEANINGS[name](float_format(op.result), a, b)
+        result = FLOAT_MEANINGS[name](float_format(op.result), a, b)
+        return specials.settled(m, op, result, (a, b), orders=name not in _ARITHMETIC, by_sign=True)
     return wrap(INTEGER_MEANINGS[name](bits(m, op.result, a), bits(m, op.result, b)), m.width(op.result.type))
 
 
 def _reduce(m: Machine, op: Operation, value: Array, group: GroupLanes) -> Array:
     """Pair by pair. Vulkan does not promise which lanes meet at an op that only some of them reach."""
-    _, uniform, size, stride = REDUCTION.of(op)
+    kind, uniform, size, stride = REDUCTION.of(op)
     span = stride * size if size else group.size
     m.undefined(span > group.size, "has clusters that do not fit a subgroup")
     divergent = group.among(m.active, group.size) != group.count
     m.undefined(divergent & uniform, "is `uniform`, but only some invocations reach it")
     m.unpromised(divergent)
+    if kinds_of(op.result.type)[kind] in _ARITHMETIC:
+        # In another order, the finite lanes may overflow or underflow before they meet an infinity.
+        sizes = abs(value["value"]).reshape(m.trials, -1)
+        limit = float_format(op.result).tiny ** (-1 / max(span, 2))
+        extreme = np.isfinite(sizes) & (sizes != 0) & ((sizes > limit) | (sizes < 1 / limit))
+        met = [group.among(rows.any(axis=1), group.size) > 0 for rows in (np.isinf(sizes), extreme)]
+        m.unpromised(met[0] & met[1])
     value, distance = m.doubted(value), stride
     while distance < min(span, group.size):
         # The first lane of the other half exists if any does.

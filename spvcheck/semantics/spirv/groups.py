@@ -57,6 +57,11 @@ def _rotated(lane: int, size: int, delta: int, cluster: int | None = None) -> in
     return (lane + delta & mask) + (lane & ~mask)
 
 
+@lanewise
+def _unless_nan(site: Site, x: Term) -> Term:
+    return site.undefined_value(site.encoding.is_nan(x), "is given only NaN", x)
+
+
 def _reduction(step: _Step) -> Collective:
     def run(lanes: Sequence[Meeting | None], lane: int) -> Value:
         own = _own(lanes, lane)
@@ -72,7 +77,8 @@ def _reduction(step: _Step) -> Collective:
                 return _undefined(own.site, "has no cluster size that fits its group")
             case operation, _:
                 raise UnmodelledError(f"the group operation {operation} is not modelled")
-        return reduce(partial(lanewise(step), own.site), (one.operands[1] for one in members if one))
+        combined = reduce(partial(lanewise(step), own.site), (one.operands[1] for one in members if one))
+        return _unless_nan(own.site, combined) if own.site.name.endswith(("FMin", "FMax")) else combined
 
     return run
 
