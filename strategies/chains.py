@@ -24,7 +24,7 @@ _RELATED: tuple[Callable[[int], int], ...] = (
 class _Chainer(KernelBuilder):
     """Of an op's operands, one is the chain so far and the others are constants."""
 
-    def chain(self, entries: Sequence[OpDef], scalar: ScalarType) -> None:
+    def chain(self, entries: Sequence[OpDef], scalar: IntegerType | IndexType) -> None:
         self._scalar, self._on_vectors = scalar, self.pick((False, False, True))
         self._last: Value | None = None
         self._place = self.pick((0, 0, 0, 1))
@@ -36,8 +36,9 @@ class _Chainer(KernelBuilder):
             self._last = self.ops[-1].results[0]
 
     def integer(self, *, index: bool = True) -> IntegerType | IndexType:
-        if self._asked or not isinstance(self._scalar, IntegerType):
-            return super().integer(index=index)
+        return self._scalar
+
+    def scalar(self) -> ScalarType:
         return self._scalar
 
     def shaped(self, element: ScalarType) -> Type:

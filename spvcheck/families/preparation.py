@@ -26,8 +26,7 @@ def _named(pattern: str) -> Callable[[Operation], bool]:
     return lambda op: bool(re.fullmatch(pattern, op.name))
 
 
-def _is_parallel(op: Operation) -> bool:
-    return op.name in ("affine.parallel", "scf.parallel")
+_is_parallel = _named(r"(affine|scf)\.parallel")
 
 
 def _has_odd_vectors(op: Operation) -> bool:

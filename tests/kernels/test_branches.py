@@ -16,7 +16,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.block_passes import plainer_branches
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import verifies
-from spvcheck.semantics.ops.branches import BLOCKS, Edge, branch
+from spvcheck.semantics.ops.branches import BLOCKS, Edge, branch, exits
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.triage.family import DrawConfig
@@ -75,12 +75,12 @@ def test_a_switch_takes_the_matching_case_or_the_default():
 
 
 def test_reduction_leaves_one_block():
-    def loops(module):
-        return sum(cfg.has_loop(op.regions[0]) for op in walk(module) if op.name == BLOCKS.name)
+    def endless(module):
+        return any(not exits(op.regions[0]) for op in walk(module) if op.name == BLOCKS.name)
 
     for case in islice(samples(kernels(ops=[BLOCKS.name], max_ops=1), 0), 6):
         module = case.module
-        while smaller := min(filter(verifies, plainer_branches(module)), key=loops, default=None):
+        while smaller := min(filter(verifies, plainer_branches(module)), key=endless, default=None):
             module = smaller
         assert all(len(op.blocks) <= 1 for op in walk(module))
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Collection
 from dataclasses import replace
 
 from spvcheck.compilers import shell
@@ -56,7 +57,7 @@ def _choices(
             return Optimize(tuple(flag for flag in flags if release.has_pass(flag.lstrip("-"))))
         return Optimize((release.pipeline(*passes),))
 
-    def passes_of(wanted: set[str]) -> list[str]:
+    def passes_of(wanted: Collection[str]) -> list[str]:
         return conversions((name for name in DIALECTS if name in wanted), release, emulate=emulate)
 
     on_device = any(op.is_module and op.dialect == "gpu" for op in ops)

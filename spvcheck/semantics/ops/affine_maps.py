@@ -85,7 +85,7 @@ def inlined(text: str, operands: Sequence[Value]) -> list[str]:
     return [re.sub(r"\b([ds])(\d+)", operand, str(result)) for result in parsed(text).results]
 
 
-class Arithmetic:
+class BlockWriter:
     """Collects the ops of a block."""
 
     def __init__(self, ids: Iterator[int]) -> None:
@@ -170,7 +170,8 @@ class MapBuilder:
     def expression(self, depth: int = 2) -> Expression:
         b = self._b
         if not depth:
-            return b.pick(self.counters) if self.counters and b.pick((True, True, False)) else self.input()
+            counted = b.pick((True, True, False))
+            return b.pick(self.counters) if counted and self.counters else self.input()
         operator, left = b.pick((*_DIVISIONS, "+", "-", "*")), self.expression(b.pick(range(depth)))
         if operator in _DIVISIONS:
             return BinaryExpression(operator, left, b.pick((3, 2, 4, 7, 0)) or self._symbol((1, 5)))

@@ -13,7 +13,7 @@ from spvcheck.ir.printer import REGION
 from spvcheck.ir.program import Attributes, Block, Operation, Region, Value, listed, types_of
 from spvcheck.semantics.ops import control, floats, integers, memory
 from spvcheck.semantics.ops.affine_maps import (
-    Arithmetic,
+    BlockWriter,
     MapBuilder,
     Texts,
     applied,
@@ -36,13 +36,13 @@ _LOOP = Texts((("lowerBoundMap", "lower_bound"), ("upperBoundMap", "upper_bound"
 _BASIS = Texts((("static_basis",), ("disjoint",)))
 _PARTS = {op.name: op for op in (*memory.OPS, *memory.VECTOR_OPS, *control.OPS, *integers.OPS, *floats.OPS)}
 
-_Lowering = Callable[[Arithmetic, Operation], Sequence[Value]]
+_Lowering = Callable[[BlockWriter, Operation], Sequence[Value]]
 """Emits the ops that mean the same, and gives their results."""
 
 
 def _entry(name: str, spell: Callable[[Operation], str], lower: _Lowering, **more: Any) -> OpDef:
     def equivalent(op: Operation, ids: Iterator[int]) -> Block:
-        writer = Arithmetic(ids)
+        writer = BlockWriter(ids)
         return writer.block(lower(writer, op))
 
     def verify(op: Operation) -> bool:
@@ -64,7 +64,7 @@ def _indices(op: Operation) -> list[Value]:
     return [value for value in op.operands if value.type == INDEX]
 
 
-def _results(w: Arithmetic, text: str, operands: Sequence[Value]) -> list[Value]:
+def _results(w: BlockWriter, text: str, operands: Sequence[Value]) -> list[Value]:
     if len(operands) != arity(text) or not are_indices(operands):
         raise ValueError("the operands do not fit the map")
     return w.results(text, operands)
@@ -139,7 +139,7 @@ def _access(name: str, plain: str, access: Access) -> OpDef:
         data = op.operands[0] if stores else op.result
         return f"{data}, " * stores + text + f", {data.type}" * lanes
 
-    def lower(w: Arithmetic, op: Operation) -> Sequence[Value]:
+    def lower(w: BlockWriter, op: Operation) -> Sequence[Value]:
         indices = _results(w, _MAP.of(op)[0], op.operands[stores + 1 :])
         return w.emit(plain, [*op.operands[: stores + 1], *indices], types_of(op.results))
 
@@ -184,7 +184,7 @@ def _spell_if(op: Operation) -> str:
     return head + (f" else {REGION}" if op.regions[1] else "")
 
 
-def _lower_if(w: Arithmetic, op: Operation) -> Sequence[Value]:
+def _lower_if(w: BlockWriter, op: Operation) -> Sequence[Value]:
     (text,) = _CONDITION.of(op)
     sides = zip(_results(w, text, op.operands), relations(text), strict=True)
     tests = [w.compare("sge" if relation == ">=" else "eq", value) for value, relation in sides]
@@ -236,7 +236,7 @@ def _spell_for(op: Operation) -> str:
     return f"{head} {REGION}"
 
 
-def _lower_for(w: Arithmetic, op: Operation) -> Sequence[Value]:
+def _lower_for(w: BlockWriter, op: Operation) -> Sequence[Value]:
     (low, high, step), (lows, highs, start) = _LOOP.of(op), _loop_operands(op)
     bounds = [w.fold("maxsi", _results(w, low, lows)), w.fold("minsi", _results(w, high, highs))]
     operands = [*bounds, w.constant(_numbers(step)[0]), *start]
@@ -335,7 +335,7 @@ def _spell_parallel(op: Operation) -> str:
     return head + (f" reduce ({quoted}){control.arrow(op)}" if kinds else "") + f" {REGION}"
 
 
-def _lower_parallel(w: Arithmetic, op: Operation) -> Sequence[Value]:
+def _lower_parallel(w: BlockWriter, op: Operation) -> Sequence[Value]:
     """One order of the iterations stands for all."""
     *_, steps, kinds = _PARALLEL.of(op)
     lows, highs = _nest_bounds(op, lambda text, operands: _results(w, text, operands))
@@ -345,12 +345,12 @@ def _lower_parallel(w: Arithmetic, op: Operation) -> Sequence[Value]:
     ]
     types, reducers = types_of(op.results), [_REDUCERS[kind] for kind in kinds]
 
-    def nest(outer: Arithmetic, depth: int, totals: Sequence[Value]) -> Sequence[Value]:
+    def nest(outer: BlockWriter, depth: int, totals: Sequence[Value]) -> Sequence[Value]:
         if depth == len(loops):
             outer.ops += op.entry.body
             parts = zip(reducers, totals, op.entry.yields, strict=True)
             return [outer.binary(name, total, part) for (name, _), total, part in parts]
-        inner = Arithmetic(w.ids)
+        inner = BlockWriter(w.ids)
         carried = inner.values(types)
         body = inner.block(nest(inner, depth + 1, carried), [op.entry.arguments[depth], *carried])
         return outer.emit("scf.for", [*loops[depth], *totals], types, regions=[(body,)])
@@ -371,7 +371,7 @@ def _basis(op: Operation, indices: int) -> list[Value | int]:
     return [next(dynamic) if one == DYNAMIC else one for one in _numbers(static)] if static else list(dynamic)
 
 
-def _strides(w: Arithmetic, basis: Sequence[Value | int], rank: int) -> list[Value]:
+def _strides(w: BlockWriter, basis: Sequence[Value | int], rank: int) -> list[Value]:
     """Of each index but the last."""
     strides = [w.constant(1)]
     for size in basis[::-1][: rank - 1]:
@@ -384,7 +384,7 @@ def _build_delinearize(b: Builder, op: OpDef) -> None:
     b.emit(op.name, [b.argument(INDEX, (0, 5)), *basis], [INDEX] * len(basis), [None, None])
 
 
-def _bounded(w: Arithmetic, indices: Sequence[Value], basis: Sequence[Value | int]) -> None:
+def _bounded(w: BlockWriter, indices: Sequence[Value], basis: Sequence[Value | int]) -> None:
     """Undefined unless each of the last indices lies within its size, as canonicalization may assume."""
     for index, size in zip(indices[::-1], basis[::-1], strict=False):
         quotient = w.combine("floordiv", index, w.constant(size) if isinstance(size, int) else size)
@@ -392,7 +392,7 @@ def _bounded(w: Arithmetic, indices: Sequence[Value], basis: Sequence[Value | in
         w.binary("divui", index, inside)
 
 
-def _lower_delinearize(w: Arithmetic, op: Operation) -> Sequence[Value]:
+def _lower_delinearize(w: BlockWriter, op: Operation) -> Sequence[Value]:
     rest, indices, basis = op.operands[0], [], _basis(op, 1)
     for stride in _strides(w, basis, len(op.results)):
         indices.append(w.combine("floordiv", rest, stride))
@@ -418,7 +418,7 @@ def _spell_linearize(op: Operation) -> str:
     return f"{disjoint}[{listed(op.operands[: _rank(op)])}] by ({listed(_basis(op, _rank(op)))}) : index"
 
 
-def _lower_linearize(w: Arithmetic, op: Operation) -> Sequence[Value]:
+def _lower_linearize(w: BlockWriter, op: Operation) -> Sequence[Value]:
     indices, basis = op.operands[: _rank(op)], _basis(op, _rank(op))
     if _BASIS.of(op)[1] is not None:
         _bounded(w, indices, basis)
