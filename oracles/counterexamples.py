@@ -17,7 +17,6 @@ from spvcheck.semantics.symbolic.terms import Term, UnmodelledError, all_of, any
 EFFORT = 4_000_000
 """For all queries about one kernel, in z3's units of work: a second or two."""
 MOST_TERMS = 30_000
-MOST_SAMPLES = 8
 
 Pinned = tuple[tuple[int, tuple[int, ...]], ...]
 
@@ -30,11 +29,12 @@ class Counterexample:
     """False if it breaks the goal only for some reading of uninterpreted float arithmetic."""
     undefined: str | None
     """What is undefined in the binary, if that is why."""
-    values: Values
 
 
 class Search:
     """With `pinned_only`, it considers only the kernel's first input vector."""
+
+    most_samples = 8
 
     def __init__(self, case: KernelCase, obligations: Obligations, *, pinned_only: bool = False) -> None:
         self.undecided: str | None = None
@@ -49,14 +49,13 @@ class Search:
             self._defined &= all_of(map(Term.eq, variables, first))
         self._premise = self._defined & ~obligations.unfinished
         goals = (term for goal in obligations.goals for term in (goal.broken, goal.seen))
-        cells = (cell for cells in obligations.after for cell in cells) if obligations.goals else ()
-        self._terms = ordered([self._premise, *goals, *cells, *variables])
+        self._terms = ordered([self._premise, *goals, *variables])
         if len(self._terms) > MOST_TERMS:
             raise UnmodelledError(f"the kernel and its binary come to more than {MOST_TERMS} terms")
         self._samples: list[Values] = []
         # The first trial, which may be pinned, and others from plain to extreme.
-        for trial in self._trials[:: ceil(len(self._trials) / MOST_SAMPLES) or 1]:
-            if (sample := _simulate(self._terms, self._vector(trial), trial))[self._premise] != 0:
+        for trial in self._trials[:: ceil(len(self._trials) / self.most_samples) or 1]:
+            if (sample := simulate(self._terms, self._vector(trial), trial))[self._premise] != 0:
                 self._samples.append(sample)
                 if not obligations.goals:
                     break
@@ -70,7 +69,7 @@ class Search:
         for goals in filter(None, self._obligations.stages):
             for sample in self._samples:
                 if broken := [goal for goal in goals if sample[goal.broken] == 1]:
-                    yield self._found(broken[0], sample)
+                    yield from filter(None, [self._found(broken[0], sample)])
                     break
             yield from self._attack(goals)
         if self.undecided is None:
@@ -84,20 +83,21 @@ class Search:
         if answer.result == "unsat":
             return
         model = answer.model
-        if model is None or (any(map(is_hard, terms)) and _simulate(terms, model)[claim] == 0):
+        if model is None or (any(map(is_hard, terms)) and simulate(terms, model)[claim] == 0):
             if len(goals) > 1 and self._solver.effort > 0:
                 yield from self._attack(goals[: len(goals) // 2])
                 yield from self._attack(goals[len(goals) // 2 :])
                 return
             vectors = map(self._vector, self._trials if self._solver.effort > 0 else ())
-            model = next((one for one in vectors if _simulate(terms, one)[claim] == 1), None)
+            model = next((one for one in vectors if simulate(terms, one)[claim] == 1), None)
         if model is None:
             answer = self._solver.check(claim)
             model = answer.model
         if model is not None:
             self.undecided = "a counterexample was not confirmed"
-            values = _simulate(self._terms, model)
-            yield self._found(max(goals, key=lambda goal: (0, None, 1).index(values[goal.broken])), values)
+            values = simulate(self._terms, model)
+            goal = max(goals, key=lambda goal: (0, None, 1).index(values[goal.broken]))
+            yield from filter(None, [self._found(goal, values)])
         elif answer.result != "unsat":
             self.undecided = self.undecided or "z3 reached its limit"
 
@@ -119,15 +119,22 @@ class Search:
     def _bits(self, id: int, trial: int) -> list[int]:
         return list(np.ravel(self._expectation.inputs[id][trial]).tolist())
 
-    def _found(self, goal: Goal, values: Values) -> Counterexample:
-        # Undefined behaviour explains whatever else goes wrong.
+    def _found(self, goal: Goal, values: Values) -> Counterexample | None:
+        return self._counterexample(self._blamed(goal, values), values, self._pinned(values))
+
+    def _blamed(self, goal: Goal, values: Values) -> Goal:
+        """Undefined behaviour explains whatever else goes wrong."""
         stage = next(goals for goals in self._obligations.stages if goal in goals)
-        goal = next((one for one in stage if one.undefined and values[one.broken] == 1), goal)
-        pinned = tuple(
+        return next((one for one in stage if one.undefined and values[one.broken] == 1), goal)
+
+    def _pinned(self, values: Values) -> Pinned:
+        return tuple(
             (id, tuple(values[term] or 0 for term in terms)) for id, terms in sorted(self._inputs.items())
         )
+
+    def _counterexample(self, goal: Goal, values: Values, pinned: Pinned) -> Counterexample:
         undefined = self._undefined_value(goal, values) or goal.undefined
-        return Counterexample(pinned, goal, values[goal.broken] == 1, undefined, values)
+        return Counterexample(pinned, goal, values[goal.broken] == 1, undefined)
 
     def _undefined_value(self, goal: Goal, values: Values) -> str | None:
         """Why some value is undefined on which the outcome depends, for these very inputs."""
@@ -137,15 +144,18 @@ class Search:
             suspects = [term for term in terms if reasons[term] == why]
             for other in (0, -1, 1, None):
                 changed = values | dict.fromkeys(suspects, other)
-                if _simulate(terms, changed, -1)[goal.seen] != values[goal.seen]:
+                if simulate(terms, changed, -1)[goal.seen] != values[goal.seen]:
                     return why
         return None
 
 
-def _simulate(terms: Sequence[Term], given: Mapping[Term, int | None], salt: int = 0) -> Values:
+def simulate(terms: Sequence[Term], given: Mapping[Term, int | None], salt: int = 0) -> Values:
     """Variables that are not given are noise."""
     return evaluate(terms, lambda term: _noise(term, salt) if (bits := given.get(term)) is None else bits)
 
 
 def _noise(term: Term, salt: int) -> int:
-    return int.from_bytes(shake_128(f"{term.name} {salt}".encode()).digest(term.width // 8 + 1))
+    words = " ".join(map(str, (term.name, salt, *(one.number for one in term.args))))
+    bits = int.from_bytes(shake_128(words.encode()).digest(term.width // 8 + 1))
+    # Read as floats, the elements of an array are of moderate size: one NaN would spoil the sample.
+    return bits & ~(1 << term.width - 2) | 1 << term.width - 3 if term.args else bits

@@ -1,11 +1,12 @@
 """What must hold for a binary to do all that its kernel says: both run on terms, over the same buffers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from spvcheck.ir.builtin import FloatType, ScalarType
 from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.oracles.source_terms import SourceWithPoison
+from spvcheck.runtimes.buffers import HostBuffer
 from spvcheck.runtimes.cells import CellLayout, load
 from spvcheck.semantics.host_buffers import OUTPUT
 from spvcheck.semantics.spirv import scheduler
@@ -18,7 +19,7 @@ from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, conc
 OF_POISON = ", where the source only gives poison"
 """Ends the reason of undefined behaviour on inputs for which an op of the source gives poison."""
 
-_SPARE_ITERATIONS = 2
+SPARE_ITERATIONS = 2
 """A binary may test its loops' conditions elsewhere than the source does."""
 
 
@@ -29,28 +30,34 @@ class Goal:
     """What the binary gives, which an undefined value may or may not reach."""
     undefined: str | None = None
     """The undefined behaviour that this goal rules out; None for one about the buffers."""
-    out_of_bounds: str | None = None
-    """The place, if it belongs to no element."""
 
 
 class Obligations:
     """Raises UnmodelledError or CannotRunError for a kernel or binary that the prover does not support."""
 
+    extent = ""
+    """What a proof says of the launch."""
+    has_barriers = False
+
     def __init__(self, case: KernelCase, binary: bytes) -> None:
         self.source = source = SourceWithPoison(case)
         loaded, layouts = load(case, binary)
-        self.images = [Image(number, layout, source) for number, layout in enumerate(layouts.values())]
-        run = LaunchState(loaded, MOST_ITERATIONS + _SPARE_ITERATIONS)
-        before = {id: image.before for id, image in zip(layouts, self.images, strict=True)}
-        self.after = list(scheduler.launch(run, before).values())
-        hazards = run.hazards.behaviour.items()
-        goals = [Goal(when & ~source.poisons, when, why) for why, when in hazards]
-        for image, cells in zip(self.images, self.after, strict=True):
-            goals += image.goals(cells)
+        images = [Image(number, layout, source) for number, layout in enumerate(layouts.values())]
+        run = LaunchState(loaded, MOST_ITERATIONS + SPARE_ITERATIONS)
+        before = {id: image.before for id, image in zip(layouts, images, strict=True)}
+        after = zip(images, scheduler.launch(run, before).values(), strict=True)
+        self._conclude(run, [goal for image, cells in after for goal in image.goals(cells)])
+
+    @property
+    def goals(self) -> list[Goal]:
+        return [goal for stage in self.stages for goal in stage]
+
+    def _conclude(self, run: LaunchState, effects: Sequence[Goal]) -> None:
+        source, hazards = self.source, run.hazards.behaviour.items()
+        goals = [*(Goal(when & ~source.poisons, when, why) for why, when in hazards), *effects]
         of_poison = [Goal(when & source.poisons, when, why + OF_POISON) for why, when in hazards]
         self.stages = [[goal for goal in stage if goal.broken is not FALSE] for stage in (goals, of_poison)]
         """Undefined behaviour for poison comes last. It is common, and would hide other faults."""
-        self.goals = [goal for stage in self.stages for goal in stage]
         self.undefined_values = run.hazards.values
         self.unfinished = run.unfinished
 
@@ -70,7 +77,7 @@ class Image:
 
     def _fill(self, count: int) -> Cells:
         given = [
-            self._stored(term, scalar_of(value.type))
+            stored_form(self.host, term, scalar_of(value.type))
             for value in self._buffer.values
             for term in self._source.inputs.get(value.id, ())
         ]
@@ -89,20 +96,9 @@ class Image:
                 low = end + self.host.stored.width
         return tuple(concat(pieces[low] for low in sorted(pieces)) for pieces in held)
 
-    def _as_kept(self, term: Term, scalar: ScalarType) -> tuple[Term, ScalarType]:
-        """A float may travel in, and be stored as, a wider one."""
-        kept = self.host.stored if isinstance(self.host.stored, FloatType) else self.host.source
-        if isinstance(scalar, FloatType) and kept != scalar:
-            return ieee754.encoding_of(kept).from_float(term, ieee754.encoding_of(scalar)).value, kept
-        return term, scalar
-
-    def _stored(self, term: Term, scalar: ScalarType) -> Term:
-        term, _ = self._as_kept(term, scalar)
-        return (term.zext if term.width == 1 else term.sext)(self.host.stored.width)
-
     def goals(self, after: Cells) -> Iterator[Goal]:
         expected = (
-            (*self._as_kept(term, scalar_of(value.type)), poison)
+            (*_as_kept(self.host, term, scalar_of(value.type)), poison)
             for value in self._buffer.values
             for term, poison in zip(
                 self._source.values[value].flat, self._source.poisoned[value].flat, strict=True
@@ -115,5 +111,18 @@ class Image:
             yield Goal(~same(seen, wanted) & ~poison, seen)
         for cell, low, gap in self._gaps:
             seen = after[cell].bits(low, gap.width)
-            place = f"byte {(self.layout.start(cell) + low) // 8} of argument {self._number}"
-            yield Goal(~seen.eq(gap), seen, out_of_bounds=f"{place}, which belongs to no element,")
+            yield Goal(~seen.eq(gap), seen)
+
+
+def stored_form(host: HostBuffer, term: Term, scalar: ScalarType) -> Term:
+    """The bits that the host writes for a scalar."""
+    term, _ = _as_kept(host, term, scalar)
+    return (term.zext if term.width == 1 else term.sext)(host.stored.width)
+
+
+def _as_kept(host: HostBuffer, term: Term, scalar: ScalarType) -> tuple[Term, ScalarType]:
+    """A float may travel in, and be stored as, a wider one."""
+    kept = host.stored if isinstance(host.stored, FloatType) else host.source
+    if isinstance(scalar, FloatType) and kept != scalar:
+        return ieee754.encoding_of(kept).from_float(term, ieee754.encoding_of(scalar)).value, kept
+    return term, scalar

@@ -16,11 +16,15 @@ from spvcheck.oracles import comparison, execution
 from spvcheck.oracles.comparison import Mismatch
 from spvcheck.oracles.counterexamples import Counterexample, Search
 from spvcheck.oracles.kernel_validity import validated
+from spvcheck.oracles.launch_counterexamples import LaunchSearch
+from spvcheck.oracles.launch_obligations import LaunchObligations
 from spvcheck.oracles.obligations import Obligations
 from spvcheck.oracles.oracle import Context
 from spvcheck.oracles.verdict import Failure, Result
-from spvcheck.runtimes.runtime import CannotRunError
+from spvcheck.runtimes.interpreted import Interpreted
+from spvcheck.runtimes.runtime import CannotRunError, Executable
 from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.spirv.concrete import ChosenValues, UndefinedBehaviourError
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
@@ -54,8 +58,6 @@ def ask_prover(context: Context[KernelCase], *, pinned_only: bool = False) -> Pr
     if not checked or not checked.valid or checked.runnable is None:
         errors = [one.message for one in (checked.judgements if checked else ()) if isinstance(one, Failure)]
         return Proof("inconclusive", ": ".join(["the binary is invalid", *errors[-1:]]))
-    if (count := case.launch.invocations) > 1:
-        return Proof("inconclusive", f"the prover handles only one invocation, and this launch has {count}")
     if reason := obstacle(case):
         return Proof("inconclusive", reason)
     run = partial(execution.execute, checked=checked, runtimes=context.toolchain.runtimes)
@@ -69,11 +71,16 @@ def ask_prover(context: Context[KernelCase], *, pinned_only: bool = False) -> Pr
 
 @np.errstate(all="ignore")
 def _prove(case: KernelCase, binary: bytes, run: Run, pinned_only: bool) -> Proof:
-    obligations = Obligations(case, binary)
-    search = Search(case, obligations, pinned_only=pinned_only)
+    if case.launch.invocations == 1:
+        obligations = Obligations(case, binary)
+        search = Search(case, obligations, pinned_only=pinned_only)
+    else:
+        obligations = LaunchObligations(case, binary)
+        search = LaunchSearch(case, obligations, pinned_only=pinned_only)
     skip = None
     for found in islice(search, MOST_ATTEMPTS):
-        proof = _confirm(replace(case, seed=None, pinned=found.pinned), found, obligations, run)
+        executable = Executable(replace(case, seed=None, pinned=found.pinned), binary)
+        proof = _confirm(executable, found, obligations, run)
         if proof.failures:
             return proof
         skip = skip or proof
@@ -81,11 +88,13 @@ def _prove(case: KernelCase, binary: bytes, run: Run, pinned_only: bool) -> Proo
         return skip or Proof("inconclusive", str(search.undecided))
     limits = " and ".join(obligations.source.limits)
     detail = "for all inputs for which the source is defined" + (f", given {limits}" if limits else "")
+    detail += obligations.extent
     detail += "; float arithmetic is uninterpreted" if search.has_opaque_floats else ""
     return Proof("proved", detail)
 
 
-def _confirm(case: KernelCase, found: Counterexample, obligations: Obligations, run: Run) -> Proof:
+def _confirm(executable: Executable, found: Counterexample, obligations: Obligations, run: Run) -> Proof:
+    case = executable.case
     unsure = "the source and the binary differ in float arithmetic, which is uninterpreted"
     if not interpret(case).runnable[0]:
         reason = "the result for z3's counterexample is undefined or unspecified"
@@ -96,12 +105,14 @@ def _confirm(case: KernelCase, found: Counterexample, obligations: Obligations, 
     failures = [one.with_evidence(cause) for one in ran.failures]
     not_run = None if ran.executed else ran.skips[0].reason.removeprefix("not run: ")
     if not failures and found.certain:
-        if found.undefined:
+        # An undefined value in shared memory may go no further than the next barrier.
+        may_be_lost = obligations.has_barriers and not found.goal.undefined
+        if found.undefined and (not may_be_lost or _mismatches(executable, found.undefined)):
             failures = [_undefined(found.undefined, inputs, not_run, ran.details.get("device"))]
         elif not_run:
             failures = [
                 execution.failure_of(case, one, {NOT_RUN: not_run}, f"not run: {not_run}")
-                for one in _mismatches(case, found, obligations)[:3]
+                for one in _mismatches(executable)[:3]
             ]
     if not failures:
         judge = "the interpreter" if not_run else "the device"
@@ -127,14 +138,18 @@ def _undefined(why: str, inputs: dict[str, str], not_run: str | None, device: st
     return Failure("invalid-binary", DEFINED, why, message, "a binary that is defined", why, evidence)
 
 
-def _mismatches(case: KernelCase, found: Counterexample, obligations: Obligations) -> list[Mismatch]:
-    """The buffers as SPIR-V says that the binary leaves them, against the interpreter's."""
-    contents = []
-    for image, cells in zip(obligations.images, obligations.after, strict=True):
-        known = [bits for cell in cells if (bits := found.values[cell]) is not None]
-        if len(known) < len(cells):
-            return []
-        contents.append(image.host.decode([image.layout.written(bytes(image.host.size), known)]))
-    place = found.goal.out_of_bounds
-    writes = [Mismatch(0, None, place, "unchanged", "overwritten")] if place else []
-    return [*comparison.mismatches(case, contents, np.array([0])), *writes]
+def _mismatches(executable: Executable, undefined: str | None = None) -> list[Mismatch]:
+    """The buffers as SPIR-V says that the binary leaves them, against the interpreter's.
+
+    Values that are `undefined` for that reason get a few bit patterns in turn.
+    """
+    for choices in [{undefined: bits} for bits in (0, -1, 1)] if undefined else [{}]:
+        try:
+            found, _ = execution.compare(
+                executable, np.array([0]), Interpreted(ChosenValues(choices=choices))
+            )
+        except UndefinedBehaviourError as error:
+            raise CannotRunError(f"the binary cannot be followed on a counterexample: {error}") from None
+        if found:
+            return found
+    return []

@@ -202,9 +202,9 @@ def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:
 
 def _leaves_inputs_out(kernel: KernelCase, *, proved: bool) -> bool:
     """Inputs for which one op is undefined are still good for the ops that do not depend on it."""
-    if proved:
-        return Source(kernel).premise is not TRUE
-    return kernel.launch.invocations == 1 and not defined_as_drawn(kernel).all()
+    if kernel.launch.invocations > 1:
+        return False
+    return Source(kernel).premise is not TRUE if proved else not defined_as_drawn(kernel).all()
 
 
 def _failures(
