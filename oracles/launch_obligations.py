@@ -89,7 +89,7 @@ class LaunchObligations(Obligations):
         }
         self.has_barriers = bool(source.barriers)
         groups, workgroup = ("x".join(map(str, one)) for one in (case.launch.groups, case.launch.workgroup))
-        self.extent = f"; for every invocation of {groups} workgroups of {workgroup}, none of which races"
+        self.extent = f"; for every invocation of {groups} workgroups of {workgroup}, and none races"
 
     def _effects(self, barriers: Sequence[Term]) -> Iterator[Goal]:
         for phase, reached in enumerate([*barriers, TRUE]):
@@ -160,7 +160,7 @@ class LaunchObligations(Obligations):
 def _shared_images(
     case: KernelCase, binary: LoadedBinary, layouts: Mapping[int, CellLayout], position: AnyPosition
 ) -> dict[int, SharedImage]:
-    """By the binary's ids. Allocations and Workgroup variables are paired in the order of their first uses."""
+    """By the binary's ids. Allocations and Workgroup variables are paired in order of first use."""
     images = {}
     for id, layout in layouts.items():
         pointer = binary.types.type_of(id)

@@ -18,7 +18,7 @@ COMMANDS = {
     "fuzz": "Run a campaign against an mlir-opt",
     "check": "Check how the given files and types are lowered",
     "lower": "Show the reference lowering of a type, with the reasons for it",
-    "prove": "Prove the layout theorems, or an mlir-opt's integer ops, with z3",
+    "prove": "Prove the kernels of files, the layout theorems, or an mlir-opt's integer ops, with z3",
     "reduce": "Shrink a failing input, keeping its fault",
     "replay": "Run findings again",
     "bisect": "Replay findings across releases and name the first bad one",

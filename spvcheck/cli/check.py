@@ -5,7 +5,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from spvcheck.campaign.folder import FINDINGS, locked, read_known, write_finding
@@ -37,14 +37,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a .mlir file, a folder of them, - for standard input, or a type like 'memref<4xvector<3xf32>>'",
     )
     parser.add_argument(
-        "--passes", metavar="'--PASS …'", help="arguments for mlir-opt (default: chosen from the contents)"
-    )
-    file_options.add(parser)
-    parser.add_argument(
         "--strict",
         action="store_true",
         help="exit with 3 if nothing new is found, but some kernel or function was not run or proved",
     )
+    options.add_prove_option(parser)
+    add_shared_options(parser)
+    options.add_tool_options(parser)
+
+
+def add_shared_options(parser: argparse.ArgumentParser) -> None:
+    """Those that `prove FILE` takes too."""
+    parser.add_argument(
+        "--passes", metavar="'--PASS …'", help="arguments for mlir-opt (default: chosen from the contents)"
+    )
+    file_options.add(parser)
     parser.add_argument(
         "--reduce-time",
         metavar="TIME",
@@ -54,10 +61,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_known_option(parser)
     parser.add_argument("--out", metavar="DIR", type=Path, help="write each finding to DIR/findings/ID/")
-    options.add_tool_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    return examine(arguments, _refuse_incomplete if arguments.strict else None)
+
+
+def examine(
+    arguments: argparse.Namespace, demand: Callable[[Sequence[Json], Sequence[Checked]], None] | None
+) -> int:
+    """If nothing new is found, `demand` may raise ToolError for answers that say too little."""
     steps = () if arguments.passes is None else (runline.given(arguments.passes),)
     request = file_options.request_from(arguments, steps)
     if arguments.inputs.count(STANDARD) > 1:
@@ -99,8 +112,8 @@ def run(arguments: argparse.Namespace) -> int:
     if any(answer.refusal for answer in said):
         return BAD_INPUT
     status = display.exit_status(list(findings.values()))
-    if not status and arguments.strict:
-        _refuse_incomplete(records, said)
+    if not status and demand:
+        demand(records, said)
     return status or (COULD_NOT if any(answer.verdict == "error" for answer in said) else status)
 
 
@@ -138,7 +151,7 @@ def _inputs(word: str, request: Request) -> Iterator[tuple[str, Input]]:
     """What a word of the command line stands for, each with the name that its answer bears."""
     if word == STANDARD:
         yield from _chunks(word, None)
-    elif not _is_path(word):
+    elif not is_path(word):
         try:
             yield word, TypeCase(parse_type(word), request.target or DEFAULT_TARGET, Options(request.emulate))
         except InputError as error:
@@ -152,7 +165,7 @@ def _inputs(word: str, request: Request) -> Iterator[tuple[str, Input]]:
         yield word, InputError(f"{word}: a folder without .mlir files")
 
 
-def _is_path(word: str) -> bool:
+def is_path(word: str) -> bool:
     """A word that could be either, such as `index`, is a type."""
     with contextlib.suppress(InputError):
         parse_type(word)

@@ -27,7 +27,6 @@ def add(parser: argparse.ArgumentParser) -> None:
         type=_groups,
         help="the number of workgroups (default: the file's, else enough to cover the buffers)",
     )
-    options.add_prove_option(parser)
     options.add_target_options(parser)
 
 

@@ -52,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the kind of fault to keep (default: the most serious one)",
     )
     file_options.add(parser)
+    options.add_prove_option(parser)
     options.add_tool_options(parser)
 
 

@@ -1,6 +1,9 @@
 """Kernels of many invocations, as users write them."""
 
-TARGET = "#spirv.target_env<#spirv.vce<v1.3, [Shader], [SPV_KHR_storage_buffer_storage_class]>, #spirv.resource_limits<>>"
+TARGET = (
+    "#spirv.target_env<#spirv.vce<v1.3, [Shader], [SPV_KHR_storage_buffer_storage_class]>, "
+    "#spirv.resource_limits<>>"
+)
 TILE = "memref<16xi32, #spirv.storage_class<Workgroup>>"
 
 
@@ -59,7 +62,7 @@ HISTOGRAM = kernel(
 )
 STRIDED_LOOP = kernel(
     """%n = arith.constant 200 : index
-      scf.for %i = %t to %n step %c16 {
+      scf.for %i = %g to %n step %c64 {
         %x = memref.load %a[%i] : A
         memref.store %x, %b[%i] : B
       }""",

@@ -224,10 +224,10 @@ def test_an_op_without_a_symbolic_meaning_is_named(toolchain, monkeypatch):
     assert (result.verdict, answer, detail) == ("pass", "inconclusive", "arith.subi has no symbolic meaning")
 
 
-def test_a_launch_of_several_invocations_is_not_proved(toolchain):
+def test_a_launch_whose_invocations_all_store_the_result_is_not_proved(toolchain):
     _, answer, detail = examined(replace(chain(I32, "arith.subi"), launch=Launch((2, 1, 1))), toolchain)
     assert answer == "inconclusive"
-    assert "one invocation" in detail
+    assert "in one place" in detail
 
 
 def proof_of(case, toolchain):

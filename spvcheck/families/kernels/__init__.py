@@ -42,8 +42,6 @@ QUICK_PROOFS, SLOW_PROOFS = 1 / 6, 1 / 60
 
 def _proved_share(case: KernelCase) -> float:
     """Floats, memrefs and loops make a proof costlier, and less often decided."""
-    if case.launch.invocations > 1:
-        return 0
     slow = any(isinstance(one, MemRefType) or isinstance(scalar_of(one), FloatType) for one in case.types)
     return SLOW_PROOFS if slow or any(entry_of(op).repeats for op in case.operations) else QUICK_PROOFS
 
