@@ -92,11 +92,10 @@ def execute(
 def _interpreted(executable: Executable, why: str) -> Result:
     """Few devices have the subgroups of a given target, so the binary's interpreter stands in."""
     try:
-        return _execute(
-            executable, Interpreted(), MOST_INTERPRETED // executable.case.launch.invocations or 1
-        )
+        ran = _execute(executable, Interpreted(), MOST_INTERPRETED // executable.case.launch.invocations or 1)
     except (CannotRunError, UndefinedBehaviourError) as error:
         return _not_run(why if str(error) == why else f"{why}, and in the interpreted binary {error}")
+    return replace(ran, details={**ran.details, "why_interpreted": why})
 
 
 def _not_run(reason: str, op: Operation | None = None) -> Result:

@@ -330,3 +330,9 @@ OPS = [
     _reduction(SUBGROUP_REDUCE, lambda m, op, value: _reduce(m, op, value, lanes(m)), since=16),
     _reduction(ALL_REDUCE, _all_reduce),
 ]
+
+
+def suits_any_size(ops: Sequence[Operation]) -> bool:
+    """Whether some depend on the size of subgroups, and none has a width that must equal it."""
+    names = {op.name for op in ops}
+    return SHUFFLE not in names and any(entry.name in names for entry in OPS if entry.name != ALL_REDUCE)
