@@ -59,11 +59,12 @@ def narrowed(
             faults = _wrong_by_specification(executable, trials[row : row + 1])
         except (CannotRunError, UndefinedBehaviourError):
             if promise.unchecked:
-                return _exempting(promise, trials, excused), True
+                return _exempting(promise, trials, excused), False
             break
         for value, mask in faults.items():
             excused[value][row] &= ~mask[0]
-    return _exempting(expectation, trials, excused), True
+    is_faulty = any((mask & ~excused[value]).any() for value, mask in wrong.items())
+    return _exempting(expectation, trials, excused), is_faulty
 
 
 def _telling_rows(wrong: Masks) -> list[int]:

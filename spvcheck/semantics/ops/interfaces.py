@@ -195,8 +195,16 @@ class Machine(Evaluator):
         """Exempts these lanes of the op's results: Vulkan does not promise the source's value."""
 
     @abstractmethod
+    def not_preserved(self, values: Array, where: Array) -> None:
+        """Exempts these lanes of the op's results, whose operand is a NaN or an infinity that may be lost."""
+
+    @abstractmethod
     def in_range(self, type_: FloatType, array: Array) -> Array:
         """With those floats exempt that are outside the range in which Vulkan promises anything."""
+
+    @abstractmethod
+    def doubted(self, stored: Array) -> Array:
+        """Not promised in the rows in which the device may or may not come here."""
 
     @abstractmethod
     def branches(self, condition: Array, yes: Region, no: Region) -> tuple[Array, list[Array], list[Array]]:
