@@ -12,7 +12,6 @@ from spvcheck.oracles.shared_images import SharedImage
 from spvcheck.oracles.source_terms import SourceWithPoison
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.interfaces import held, poison_of, term_of, with_poison
-from spvcheck.semantics.ops.launch import BARRIER, IDS
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.any_position import AnyPosition
 from spvcheck.semantics.symbolic.bitvectors import is_oversized
@@ -86,8 +85,6 @@ class LaunchSource(SourceWithPoison):
         return held(self._position.settled(plain[0], self.active)) if is_condition else plain
 
     def evaluate(self, op: Operation, operands: list[Array]) -> Array | Sequence[Array]:
-        if entry_of(op).kind == "launch" and op.name not in (*IDS, BARRIER):
-            raise UnmodelledError(f"{op.name} is not modelled in a launch")
         if op.results and op.results[0] in self._images:
             return cast(Array, _SharedMemRef(self._images[op.result]))
         return super().evaluate(op, operands)

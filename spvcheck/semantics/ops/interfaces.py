@@ -126,7 +126,7 @@ class Evaluator(ABC):
         """Along an axis: the id in the workgroup, the workgroup's id, its size and how many there are."""
         return 0, 0, 1, 1
 
-    def barrier(self) -> None:
+    def barrier(self) -> None:  # noqa: B027 (a default, not a duty)
         """One invocation has none to wait for."""
 
     def update(self, op: Operation, meaning: Callable[..., Array], *operands: Array, commutes: bool) -> Array:
