@@ -16,6 +16,7 @@ from spvcheck.ir.builtin import I1, I32, FloatType, IntegerType, Type
 from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.program import Attributes, Operation, listed, types_of
 from spvcheck.semantics.marks import POISON, marked
+from spvcheck.semantics.ops import specials
 from spvcheck.semantics.ops.attributes import Hints, keywords
 from spvcheck.semantics.ops.definition import Bits, Form, OpDef, Spelling, bits, float_format, wrap
 from spvcheck.semantics.ops.floats import FLOAT_MEANINGS
@@ -43,7 +44,7 @@ CONSTANT_ROTATION = Form("rotation by attributes", 22)
 
 
 @dataclass(frozen=True)
-class Subgroups:
+class GroupLanes:
     """The machine's rows as the lanes of groups of one size."""
 
     size: int
@@ -72,7 +73,7 @@ class Subgroups:
         return np.bincount(first[rows & (self.lane < width)], minlength=len(first))[first]
 
 
-def lanes(m: Machine, size: int | None = None) -> Subgroups:
+def lanes(m: Machine, size: int | None = None) -> GroupLanes:
     """Of subgroups, unless a size is given."""
     size = size or m.case.target.subgroup_size
     if size.bit_count() != 1:
@@ -81,13 +82,13 @@ def lanes(m: Machine, size: int | None = None) -> Subgroups:
     for axis in (2, 1, 0):
         thread, _, extent, _ = m.position(axis)
         index = index * extent + thread
-    return Subgroups(
+    return GroupLanes(
         size or 1, np.broadcast_to(index, m.trials).astype(np.intp), prod(m.case.launch.workgroup)
     )
 
 
 def _id(
-    name: str, formula: Callable[[Subgroups], Array | int], custom: str = ": index", since: int = 0
+    name: str, formula: Callable[[GroupLanes], Array | int], custom: str = ": index", since: int = 0
 ) -> OpDef:
     return OpDef(
         name,
@@ -111,7 +112,9 @@ def _poisoned(array: Array, rows: Array) -> Array:
     return marked(array, rows * np.int8(POISON))
 
 
-def _exchange(m: Machine, group: Subgroups, value: Array, source: Array, width: Array) -> tuple[Array, Array]:
+def _exchange(
+    m: Machine, group: GroupLanes, value: Array, source: Array, width: Array
+) -> tuple[Array, Array]:
     """What the source lanes have, and where both they and their readers are among the first `width`."""
     m.undefined(width != group.taken(width, 0), "has a width that differs between lanes")
     m.undefined(group.among(m.active, width) != width, "is not reached by all the lanes of its width")
@@ -202,21 +205,32 @@ def kinds_of(type_: Type) -> dict[str, str]:
     return FLOAT_KINDS if isinstance(scalar_of(type_), FloatType) else INTEGER_KINDS
 
 
+_ARITHMETIC = ("addf", "mulf")
+
+
 def _step(m: Machine, op: Operation, a: Array, b: Array) -> Array:
     name = kinds_of(op.result.type)[REDUCTION.of(op).kind]
     if name in FLOAT_MEANINGS:
-        return FLOAT_MEANINGS[name](float_format(op.result), a, b)
+        result = FLOAT_MEANINGS[name](float_format(op.result), a, b)
+        return specials.settled(m, op, result, (a, b), orders=name not in _ARITHMETIC, by_sign=True)
     return wrap(INTEGER_MEANINGS[name](bits(m, op.result, a), bits(m, op.result, b)), m.width(op.result.type))
 
 
-def _reduce(m: Machine, op: Operation, value: Array, group: Subgroups) -> Array:
+def _reduce(m: Machine, op: Operation, value: Array, group: GroupLanes) -> Array:
     """Pair by pair. Vulkan does not promise which lanes meet at an op that only some of them reach."""
-    _, uniform, size, stride = REDUCTION.of(op)
+    kind, uniform, size, stride = REDUCTION.of(op)
     span = stride * size if size else group.size
     m.undefined(span > group.size, "has clusters that do not fit a subgroup")
     divergent = group.among(m.active, group.size) != group.count
     m.undefined(divergent & uniform, "is `uniform`, but only some invocations reach it")
     m.unpromised(divergent)
+    if kinds_of(op.result.type)[kind] in _ARITHMETIC:
+        # In another order, the finite lanes may overflow or underflow before they meet an infinity.
+        sizes = abs(value["value"]).reshape(m.trials, -1)
+        limit = float_format(op.result).tiny ** (-1 / max(span, 2))
+        extreme = np.isfinite(sizes) & (sizes != 0) & ((sizes > limit) | (sizes < 1 / limit))
+        met = [group.among(rows.any(axis=1), group.size) > 0 for rows in (np.isinf(sizes), extreme)]
+        m.unpromised(met[0] & met[1])
     value, distance = m.doubted(value), stride
     while distance < min(span, group.size):
         # The first lane of the other half exists if any does.
@@ -316,3 +330,9 @@ OPS = [
     _reduction(SUBGROUP_REDUCE, lambda m, op, value: _reduce(m, op, value, lanes(m)), since=16),
     _reduction(ALL_REDUCE, _all_reduce),
 ]
+
+
+def suits_any_size(ops: Sequence[Operation]) -> bool:
+    """Whether some depend on the size of subgroups, and none has a width that must equal it."""
+    names = {op.name for op in ops}
+    return SHUFFLE not in names and any(entry.name in names for entry in OPS if entry.name != ALL_REDUCE)
