@@ -47,6 +47,8 @@ _PRODUCTS = (
 )  # fmt: skip
 _SHAPES = ((8, 8, 8),) * 6 + ((16, 16, 16), (16, 8, 16), (8, 16, 4))
 """M, N and K. Lavapipe has the first, and GPUs the next two."""
+_CONSTANTS = (F16, F32, I32)
+"""No constant has a signedness, and MLIR makes no constant matrix of f64."""
 _SELDOM_LOWERED = ("maxf", "minf", "muli")
 
 
@@ -84,8 +86,7 @@ class _MatrixBuilder(KernelBuilder):
         return element in (F16, F32) or self.offers(form.name)
 
     def matrix(self, type_: MmaMatrixType) -> Value:
-        # No memref has integers with a signedness, and no constant does.
-        if type_.element not in (SI8, UI8) and self.pick((False, False, False, True)):
+        if type_.element in _CONSTANTS and self.pick((False, False, False, True)):
             return self._splat(type_)
         return self._load(type_)
 
@@ -130,7 +131,7 @@ class _MatrixBuilder(KernelBuilder):
         step, operands = self.pick(steps), [matrix]
         if step not in matrices.UNARY:
             # A divisor that varies is zero somewhere in most inputs. MLIR has a pattern for a uniform factor.
-            uniform = type_.element not in (SI8, UI8) and step in ("mulf", "divs", "divu")
+            uniform = type_.element in _CONSTANTS and step in ("mulf", "divs", "divu")
             other = self._splat(type_) if uniform and self.pick((True, True, False)) else self.matrix(type_)
             operands.insert(1 if step.startswith("div") else self.pick((1, 0)), other)
         result = replace(type_, element=F32) if step == "extf" else type_

@@ -27,6 +27,8 @@ class Release:
     kernel_module_nested: bool = True
     """Whether a Kernel-flavour `spirv.module` lands inside the `gpu.module`, and not beside it."""
     float_emulation_option: bool = True
+    image_loads: bool = True
+    """Whether a memref in the Image class becomes a sampled image."""
     highest_memory_space: int = 12
     """The last number that `map-memref-spirv-storage-class` maps."""
 
@@ -120,7 +122,7 @@ class Release:
 
 # Each row says how a release differs from the next newer one. Renames add up.
 _22 = Release(22)
-_21 = replace(_22, major=21, float_emulation_option=False, struct_decorations=False)
+_21 = replace(_22, major=21, float_emulation_option=False, struct_decorations=False, image_loads=False)
 _20 = replace(_21, major=20, highest_memory_space=11, bf16_members=False, image_values=False)
 _19 = replace(_20, major=19, zero_strides=False)
 _17 = replace(

@@ -11,7 +11,16 @@ from typing import Any, Literal, get_args
 
 from spvcheck.errors import InputError
 from spvcheck.ir import program
-from spvcheck.ir.builtin import ComplexType, IndexType, MemRefType, ScalarType, TensorType, Type, VectorType
+from spvcheck.ir.builtin import (
+    ComplexType,
+    IndexType,
+    MemRefType,
+    MmaMatrixType,
+    ScalarType,
+    TensorType,
+    Type,
+    VectorType,
+)
 from spvcheck.ir.case import Json, Options
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.printer import stored_text
@@ -130,7 +139,7 @@ def is_returnable(value: Value) -> bool:
 
 
 def scalar_of(type_: Type) -> ScalarType:
-    while isinstance(type_, VectorType | ComplexType | TensorType | MemRefType):
+    while isinstance(type_, VectorType | ComplexType | TensorType | MemRefType | MmaMatrixType):
         type_ = type_.element
     if not isinstance(type_, ScalarType):
         raise TypeError(f"{type_} is not made of scalars")

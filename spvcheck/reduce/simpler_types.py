@@ -122,7 +122,7 @@ def replacements(type_: Type, scalars: Scalars = plainer_scalars) -> Iterator[Ty
         case spirv.StructType():
             yield from _structs(type_, scalars)
         case MmaMatrixType():
-            yield replace(type_, shape=(8, 8))  # No device has smaller ones.
+            return
         case spirv.MatrixType():
             yield PLAIN_MATRIX
         case spirv.ImageType():

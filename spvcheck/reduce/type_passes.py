@@ -7,7 +7,17 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import count
 
-from spvcheck.ir.builtin import I32, INDEX, MemRefType, ScalarType, TensorType, Type, VectorType, with_lane
+from spvcheck.ir.builtin import (
+    I32,
+    INDEX,
+    MemRefType,
+    MmaMatrixType,
+    ScalarType,
+    TensorType,
+    Type,
+    VectorType,
+    with_lane,
+)
 from spvcheck.ir.kernel import shape_of
 from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation, Value, defined_by, next_id, signature, types_of, walk
@@ -24,6 +34,8 @@ TYPED = ("value", "function_type", "type", "initial_value", "default_value")
 """The attributes that hold a type."""
 
 _HUGE = 2**30
+PLAIN_TILE = (8, 8)
+"""No device has smaller matrices."""
 
 Change = Callable[[Type], Type]
 
@@ -72,7 +84,11 @@ def scalar_in(type_: Type) -> Type:
 
 
 def plainer_types(module: Operation) -> Iterator[Operation]:
-    """Each other type as a plainer or a smaller one, alone."""
+    """Each other type as a plainer or a smaller one, alone. Matrices must keep fitting each other."""
+    if any(isinstance(one, MmaMatrixType) and one.shape != PLAIN_TILE for one in types_in(module)):
+        yield retype(
+            module, lambda one: replace(one, shape=PLAIN_TILE) if isinstance(one, MmaMatrixType) else one
+        )
     for old in types_in(module):
         if not isinstance(old, ScalarType):
             for new in dict.fromkeys(replacements(old)):

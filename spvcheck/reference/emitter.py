@@ -21,8 +21,7 @@ from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 ROWS: dict[str, Row] = {
     **integer_ops.ROWS, **float_ops.ROWS, **vector_ops.ROWS, **memory_ops.ROWS, **control_ops.ROWS,
-    **image_ops.ROWS,
-    **group_ops.ROWS,
+    **image_ops.ROWS, **group_ops.ROWS, **matrix_ops.ROWS,
 }  # fmt: skip
 """How each op is lowered, by its name."""
 

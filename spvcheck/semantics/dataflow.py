@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from spvcheck.ir.builtin import MemRefType
+from spvcheck.ir.builtin import MemRefType, MmaMatrixType
 from spvcheck.ir.kernel import ENTRY, KernelCase, is_memref, kernel, shape_of
 from spvcheck.ir.program import Operation, Value, free_in, references, walk
 from spvcheck.ir.rewriting import swap
@@ -23,7 +23,8 @@ def has_effects(op: Operation) -> bool:
 
 
 def uses_subgroups(case: KernelCase) -> bool:
-    return any(ENTRIES[op.name].kind == "subgroup" for op in case.operations)
+    has_matrices = any(isinstance(type_, MmaMatrixType) for type_ in case.types)
+    return has_matrices or any(ENTRIES[op.name].kind == "subgroup" for op in case.operations)
 
 
 def without_dead_ops(root: Operation) -> Operation:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.units import Unit
-from spvcheck.ir.builtin import MemRefType, TensorType
+from spvcheck.ir.builtin import MemRefType, MmaMatrixType, TensorType
 from spvcheck.ir.kernel import KernelCase, shape_of
 from spvcheck.ir.program import walk
 from spvcheck.ir.rewriting import function_type
@@ -36,9 +36,13 @@ def swaps(unit: Unit, written: KernelCase, case: KernelCase) -> Iterator[str]:
     """Those that change which code the compiler emits for the user's own ops."""
     if unit.target and (added := _added(unit.target, case.target)):
         yield f"the target also got {', '.join(added)}"
+    if case.target.subgroup_size != written.target.subgroup_size:
+        yield f"it runs with subgroups of {case.target.subgroup_size}"
     now = {value.id: value.type for value in case.arguments}
     for number, (old, value) in enumerate(zip(function_type(unit.op)[0], written.arguments, strict=False)):
-        if isinstance(old, MemRefType) and isinstance(new := now.get(value.id), MemRefType):
+        if isinstance(old, MmaMatrixType):
+            yield f"argument {number} is loaded from a buffer"
+        elif isinstance(old, MemRefType) and isinstance(new := now.get(value.id), MemRefType):
             before, after = _storage_class(old, case.target), _storage_class(new, case.target)
             if before != after:
                 yield f"argument {number} was moved from {before} to {after}"

@@ -22,7 +22,10 @@ def with_matrices_hosted(case: KernelCase) -> KernelCase:
     target, size = case.target, case.target.subgroup_size
     native = equipped(types_of(value for value in hosted.arguments if value not in case.arguments))
     if hosted.module is not case.module and not target.is_kernel:
-        capabilities, extensions = target.capabilities | native.capabilities, target.extensions | native.extensions
+        capabilities, extensions = (
+            target.capabilities | native.capabilities,
+            target.extensions | native.extensions,
+        )
         target = replace(target, capabilities=capabilities, extensions=extensions)
     # The lowering of matrices does not read the size of a subgroup, as that of other ops does.
     if all(entry_of(op).kind != "subgroup" for op in case.operations):

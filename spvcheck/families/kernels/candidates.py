@@ -13,6 +13,7 @@ from spvcheck.ir.rewriting import returning, swap, with_arguments
 from spvcheck.reduce.mending import mend, without_unused_arguments
 from spvcheck.semantics.dataflow import indexed_sizes, without_dead_ops, without_unneeded_symbols
 from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.matrix_buffers import through_buffers
 from spvcheck.semantics.ops import ENTRIES, verifies
 from spvcheck.semantics.ops.constants import nearest, recoded
 from spvcheck.semantics.ops.memory import BUFFER, WORKGROUP, allocator_of
@@ -44,6 +45,7 @@ class Candidates:
         module = mend(
             without_unneeded_symbols(without_dead_ops(module) if prune else module, ENTRY), self._supply
         )
+        module = through_buffers(module)
         function = without_unused_arguments(module.entry.ops[-1])
         case = replace(self.case, module=module.holding([*module.entry.body, function]))
         if not (case.ops or case.results) or any(isinstance(one.type, TensorType) for one in case.arguments):

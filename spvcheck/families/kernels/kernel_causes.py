@@ -15,6 +15,7 @@ from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reduce.type_passes import plainer_elements, plainer_vectors
 from spvcheck.semantics.ops import collectives, verifies
 from spvcheck.semantics.ops.definition import LEAST, NEGATIVE
+from spvcheck.semantics.ops.matrices import CONSTANT, TILE
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import COMPANION, QUALITY, SETTING, SUBJECT, Cause, Trait, Traits, root_of
@@ -84,7 +85,11 @@ def _culprit(case: KernelCase) -> Operation:
         return barriers[-1]
     if exchanges := [op for op in working if entry(op) in collectives.OPS]:
         return exchanges[-1]
-    computing = [op for op in working if traits.group(op) != traits.AMONG_ACCESSES]
+    # Matrices come and go through memory, so such an access counts only if it is still unusual.
+    tiles = [op for op in working if entry(op).attribute is TILE]
+    if unusual := [op for op in tiles if any(entry(op).features(op)) or traits.overlooking(op, case.target)]:
+        return unusual[-1]
+    computing = [op for op in working if traits.group(op) != traits.AMONG_ACCESSES and op not in tiles]
     if computing or not working:
         return (computing or [*case.operations, *traits.transfers(case)])[-1]
     return max(reversed(working), key=lambda op: len(traits.op_traits(op, case.target)))
@@ -93,6 +98,7 @@ def _culprit(case: KernelCase) -> Operation:
 def _companions(case: KernelCase, culprit: Operation, failure: Failure) -> list[Operation]:
     """The ops beside the culprit that reduction could not remove."""
     ops, routine = case.operations, [culprit]
+    routine += [op for op in ops if entry(op).attribute is TILE or entry(op) is CONSTANT]
     accesses = [op for op in ops if any(map(is_memref, op.operands))]
     indices = {value for op in accesses for value in op.operands if value.type == INDEX}
     if entry(culprit).repeats and failure.kind not in COSTLY:

@@ -1,13 +1,13 @@
 """The cooperative matrices that a binary uses, and whether a device has them."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import IntegerType
 from spvcheck.ir.declarations import TypeReader
-from spvcheck.ir.spirv_dialect import CooperativeMatrixType
+from spvcheck.ir.spirv_dialect import MATRIX_USES, CooperativeMatrixType
 
 COMPONENT_TYPES = dict(
     enumerate(("f16", "f32", "f64", "si8", "si16", "si32", "si64", "ui8", "ui16", "ui32", "ui64"))
@@ -66,12 +66,24 @@ def _flag(name: str) -> int:
     return grammar.enumerant("CooperativeMatrixOperands", f"{name}KHR").value
 
 
-def lack(used: Collection[Component | Product], offered: Collection[Product]) -> str | None:
+def offered(properties: Any) -> Product:
+    """From a VkCooperativeMatrixPropertiesKHR."""
+    m, n, k = properties.MSize, properties.NSize, properties.KSize
+    a, b, c, result = (
+        Component(use, *shape, COMPONENT_TYPES.get(getattr(properties, f"{role}Type"), ""))
+        for role, use, shape in zip(
+            _ROLES, (*MATRIX_USES, MATRIX_USES[-1]), ((m, k), (k, n), (m, n), (m, n)), strict=True
+        )
+    )
+    return Product(a, b, c, result, bool(properties.saturatingAccumulation))
+
+
+def lack(used: Collection[Component | Product], products: Collection[Product]) -> str | None:
     """A device lists products. It has a matrix if that is a part of one."""
-    parts = {part._replace(element=part.element.lstrip("su")) for one in offered for part in one[:4]}
+    parts = {part._replace(element=part.element.lstrip("su")) for one in products for part in one[:4]}
     for one in used:
         if isinstance(one, Component) and one not in parts:
             return f"cooperative matrices of {one} as {one.use}"
-        if isinstance(one, Product) and one not in offered:
+        if isinstance(one, Product) and one not in products:
             return str(one)
     return None

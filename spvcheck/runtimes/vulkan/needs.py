@@ -3,8 +3,8 @@
 from spvcheck.ir.binary import Binary, MalformedError, name
 from spvcheck.ir.builtin import FloatType, IntegerType, Type, lane_of
 from spvcheck.ir.declarations import TypeReader
-from spvcheck.ir.spirv_dialect import ArrayType, PointerType, members_of, parts
-from spvcheck.runtimes.vulkan import features
+from spvcheck.ir.spirv_dialect import ArrayType, CooperativeMatrixType, PointerType, members_of, parts
+from spvcheck.runtimes.vulkan import features, matrix_support
 from spvcheck.runtimes.vulkan.jobs import Needs, UnsupportedError
 
 # How the name of an atomic instruction's feature ends, where that is not "Atomics".
@@ -13,6 +13,8 @@ FLOAT_ATOMICS = {
     "OpAtomicFMaxEXT": "AtomicMinMax",
     "OpAtomicFAddEXT": "AtomicAdd",
 }
+# The place of the composite among the operands.
+_BY_COMPONENT = {"OpCompositeExtract": 2, "OpCompositeInsert": 3}
 EXTENDED_TYPES = frozenset({"Int8", "Int16", "Int64", "Float16"})
 
 
@@ -23,6 +25,7 @@ def read_needs(data: bytes, entry: str) -> Needs:
         needs = Needs(binary.version, _declared_needs(binary))
         _read_execution_modes(binary, entry, needs)
         _read_uses(binary, needs)
+        needs.matrices = list(matrix_support.uses(binary))
     except MalformedError as error:
         raise UnsupportedError(str(error)) from None
     except IndexError:
@@ -82,6 +85,10 @@ def _read_uses(binary: Binary, needs: Needs) -> None:
                 atomics.add(f"shader{memory}{scalar}{FLOAT_ATOMICS.get(opname, 'Atomics')}")
         elif opname.startswith("OpGroupNonUniform") and _scalar(types.type_of(words[1])) in EXTENDED_TYPES:
             needs.names.add("shaderSubgroupExtendedTypes")
+        if opname in _BY_COMPONENT and isinstance(
+            types.type_of(words[_BY_COMPONENT[opname]]), CooperativeMatrixType
+        ):
+            raise UnsupportedError("a device does not say which invocation holds which element of a matrix")
         if opname == "OpGroupNonUniformRotateKHR" and len(words) > 5:
             needs.names.add("shaderSubgroupRotateClustered")
     # Either feature admits an atomic capability, so the one for buffers stays only if it is used.

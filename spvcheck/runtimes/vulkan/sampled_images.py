@@ -14,7 +14,7 @@ class SampledImages:
     """`create` and `allocate` give objects that last until the job ends."""
 
     def __init__(
-        self, device: Any, commands: Any, create: Callable[..., Any], allocate: Callable[[Any], Any]
+        self, device: Any, commands: Any, create: Callable[..., Any], allocate: Callable[[Any, int], Any]
     ) -> None:
         self._device, self._commands, self._create, self._allocate = device, commands, create, allocate
 
@@ -34,7 +34,8 @@ class SampledImages:
         )
         needs = ffi.new("VkMemoryRequirements*")
         lib.vkGetImageMemoryRequirements(self._device, handle, needs)
-        check("vkBindImageMemory", self._device, handle, self._allocate(needs), 0)
+        memory = self._allocate(needs, (needs.memoryTypeBits & -needs.memoryTypeBits).bit_length() - 1)
+        check("vkBindImageMemory", self._device, handle, memory, 0)
         self._fill(handle, extent, buffer, offset)
         view = self._create(
             "ImageView",

@@ -14,6 +14,7 @@ from spvcheck.semantics.ops import (
     functions,
     integers,
     launch,
+    matrices,
     memory,
     printing,
     slices,
@@ -29,7 +30,7 @@ ENTRIES: dict[str, OpDef] = {
     for op in (
         *integers.OPS, *casts.OPS, *floats.OPS, *functions.OPS, *constants.OPS, *vectors.OPS, *slices.OPS,
         *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS, *launch.OPS, *structure.OPS,
-        *spirv_ops.OPS, *collectives.OPS, printing.PRINTF,
+        *spirv_ops.OPS, *collectives.OPS, *matrices.OPS, printing.PRINTF,
     )
 }  # fmt: skip
 OPS = {name: op for name, op in ENTRIES.items() if op.build}

@@ -15,6 +15,7 @@ import numpy as np
 from spvcheck.ir.builtin import (
     F16,
     F32,
+    F64,
     I32,
     FloatType,
     IntegerType,
@@ -37,7 +38,7 @@ from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import are_indices, type_list
 
 SI8, UI8 = IntegerType(8, "s"), IntegerType(8, "u")
-ELEMENT_TYPES = (F32, F16, I32, SI8, UI8, FloatType("f64"))
+ELEMENT_TYPES = (F32, F16, I32, SI8, UI8, F64)
 MOST_ELEMENTS = 1 << 14
 ALIGNMENT = 16
 """Vulkan wants each row in memory to start at a multiple of this many bytes, or of its own size."""
@@ -351,7 +352,13 @@ def _tile_features(op: Operation) -> Iterator[str]:
 
 
 def _entry(name: str, *parts: Any, **more: Any) -> OpDef:
-    return OpDef(f"gpu.subgroup_mma_{name}", *parts, group="matrix ops", **more)
+    return OpDef(
+        f"gpu.subgroup_mma_{name}",
+        *parts,
+        group="matrix ops",
+        capabilities=lambda op: ["CooperativeMatrixKHR"],
+        **more,
+    )
 
 
 _ACCESS: dict[str, Any] = {
@@ -391,7 +398,7 @@ COMPUTE = _entry(
 CONSTANT = _entry(
     "constant_matrix",
     lambda op: f"{op.operands[0]} : {op.result.type}",
-    lambda op: types_of(op.operands) == [_type(op.result).element],
+    lambda op: types_of(op.operands) == [_type(op.result).element] != [F64],
     meaning=_constant,
 )
 ELEMENTWISE = _entry(

@@ -16,12 +16,13 @@ from spvcheck.semantics.ops.matrices import ALIGNMENT, MOST_ELEMENTS, share
 from spvcheck.semantics.ops.reals import format_of
 from spvcheck.semantics.spirv.core import CORE
 from spvcheck.semantics.spirv.storage import Pointer
-from spvcheck.semantics.spirv.values import Site, Value, scalars, size_of
+from spvcheck.semantics.spirv.values import Site, Value, size_of
 from spvcheck.semantics.symbolic.terms import TRUE, Term, UnmodelledError, concat, constant
 
 LOADS = ("OpCooperativeMatrixLoadKHR", "OpCooperativeMatrixLoadNV")
 STORES = ("OpCooperativeMatrixStoreKHR", "OpCooperativeMatrixStoreNV")
 PRODUCTS = ("OpCooperativeMatrixMulAddKHR", "OpCooperativeMatrixMulAddNV")
+INSTRUCTIONS = (*LOADS, *STORES, *PRODUCTS)
 
 
 class InvocationTypes(TypeReader):
@@ -100,24 +101,22 @@ class StoredMatrix:
 
 
 def product(
-    one: Instruction, types: InvocationTypes, site: Site, lanes: Sequence[Sequence[Value]]
-) -> list[Value]:
-    """From each lane's part of the three operands to its part of the result. Dot products round once."""
+    one: Instruction, types: InvocationTypes, site: Site, lanes: Sequence[Sequence[Value]], lane: int
+) -> Value:
+    """From every lane's part of the three operands to one lane's part of the result."""
     _, result, left, right, start, *flags = one.operands
-    if sum(flags) & _flag("SaturatingAccumulation") or types.matrix(start) != types.matrix(result):
+    total = types.matrix(result)
+    if sum(flags) & _flag("SaturatingAccumulation") or types.matrix(start) != total:
         raise UnmodelledError(f"{one.opname} that saturates or converts is not modelled")
-    if any(term.known is None for term in scalars(tuple(map(tuple, lanes)))):
-        raise UnmodelledError(f"{one.opname} of unknown matrices is not modelled")
-    total = types.matrix(result).element
 
     def numbers(place: int, id: int, role: str) -> Any:
-        matrix = types.matrix(id)
-        held = [term.number for operands in lanes for term in operands[place]]
+        matrix, held = types.matrix(id), [term.known for operands in lanes for term in operands[place]]
+        if None in held or type(matrix.element) is not type(total.element):
+            raise UnmodelledError(f"{one.opname} of unknown or mixed matrices is not modelled")
         bits = np.array(held[: matrix.rows * matrix.columns], object).reshape(matrix.rows, matrix.columns)
-        if isinstance(matrix.element, FloatType) and isinstance(total, FloatType):
+        if isinstance(matrix.element, FloatType):
             return format_of(matrix.element).from_bits(bits)
-        if not (isinstance(matrix.element, IntegerType) and isinstance(total, IntegerType)):
-            raise UnmodelledError(f"{one.opname} of integers and floats is not modelled")
+        assert isinstance(matrix.element, IntegerType)
         signed = (
             types.is_signed(id)
             if one.opname.endswith("NV")
@@ -125,14 +124,12 @@ def product(
         )
         return Bits(bits, matrix.element.width).s if signed else bits
 
+    row, column = np.divmod(share(total.rows * total.columns, len(lanes))[lane], total.columns)
     with np.errstate(all="ignore"):
-        sums = numbers(0, left, "A").dot(numbers(1, right, "B")).ravel()
-        bits = format_of(total).to_bits(sums) if isinstance(total, FloatType) else sums
-    add = CORE["OpFAdd" if isinstance(total, FloatType) else "OpIAdd"]
-    return [
-        add(site, tuple(constant(int(one), site.width) for one in part), operands[2])
-        for part, operands in zip(bits[share(len(bits), len(lanes))], lanes, strict=True)
-    ]
+        sums = (numbers(0, left, "A")[row] * numbers(1, right, "B").T[column]).sum(axis=1)
+        bits = format_of(total.element).to_bits(sums) if isinstance(total.element, FloatType) else sums
+    add = CORE["OpFAdd" if isinstance(total.element, FloatType) else "OpIAdd"]
+    return add(site, tuple(constant(int(one), site.width) for one in bits), lanes[lane][2])
 
 
 def _flag(name: str) -> int:

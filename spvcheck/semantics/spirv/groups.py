@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from spvcheck.ir.binary import Instruction, name
+from spvcheck.semantics.spirv import cooperative
 from spvcheck.semantics.spirv.values import Site, Value, build, lanewise, select
 from spvcheck.semantics.symbolic import bitvectors, ieee754
 from spvcheck.semantics.symbolic.terms import Term, UnmodelledError
@@ -114,6 +115,7 @@ _STEPS: dict[str, _Step] = {
 }
 
 COLLECTIVES: dict[str, Collective] = {
+    **dict.fromkeys(cooperative.INSTRUCTIONS, lambda lanes, lane: [one and one.operands for one in lanes]),
     "OpGroupNonUniformShuffle": _exchange(lambda lane, size, other: other),
     "OpGroupNonUniformBroadcast": _exchange(lambda lane, size, other: other),
     "OpGroupNonUniformShuffleXor": _exchange(lambda lane, size, mask: lane ^ mask),

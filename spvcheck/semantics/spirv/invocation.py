@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from spvcheck.ir.binary import Instruction, name
-from spvcheck.semantics.spirv import flow
+from spvcheck.semantics.spirv import cooperative, flow
 from spvcheck.semantics.spirv.flow import PathState
 from spvcheck.semantics.spirv.groups import COLLECTIVES, Meeting
 from spvcheck.semantics.spirv.loading import LoadedBinary
@@ -159,6 +159,8 @@ class Invocation:
                     yield from self._enter(one.operands, state)
                 elif one.opname in ("OpControlBarrier", "OpMemoryBarrier"):
                     yield from self._wait(one, state)
+                elif one.opname in cooperative.INSTRUCTIONS:
+                    yield from self._cooperate(one, state)
                 elif one.opname in COLLECTIVES:
                     yield from self._meet(one, state)
                 elif one.opname not in _WITHOUT_EFFECT:
@@ -222,6 +224,46 @@ class Invocation:
         state.memory.update(self._shared)
         state.values[one.operands[1]] = meeting.result
 
+    def _cooperate(self, one: Instruction, state: PathState) -> Iterator[Meeting]:
+        """Each lane loads or stores its own elements of a matrix. It goes on when all have done so."""
+        types, stores = self._binary.types, one.opname in cooperative.STORES
+        matrix, lane = one.operands[1], self._index % types.subgroup_size
+        operands = self._values((one.operands[0], *one.operands[2:4]) if stores else one.operands[2:5], state)
+        if state.reached is not TRUE:
+            raise UnmodelledError(f"{one.opname} under an unknown condition is not modelled")
+        if one.opname not in cooperative.PRODUCTS:
+            self._transfer(one, cooperative.StoredMatrix(one, types.matrix(matrix), *operands), state)
+        type_ = types.type_of(matrix)
+        site = Site(
+            one.opname, type_, type_, {}, self._binary.vulkan, TRUE, self._hazards, self._run.arithmetic
+        )
+        meeting = Meeting(one, "Subgroup", site, operands)
+        self._publish(state)
+        yield meeting
+        state.memory.update(self._shared)
+        if None in meeting.result:
+            self._hazards.forbid(f"{one.opname} is not reached by a whole subgroup", TRUE)
+        if one.opname in cooperative.PRODUCTS:
+            state.values[matrix] = cooperative.product(one, types, site, meeting.result, lane)
+
+    def _transfer(self, one: Instruction, stored: cooperative.StoredMatrix, state: PathState) -> None:
+        """Any lane may make each access, so for races they all count as the first lane's."""
+        size, matrix, loaded = self._binary.types.subgroup_size, one.operands[1], []
+        if not stored.is_aligned:
+            self._hazards.forbid(f"{one.opname} has a row that is not aligned as Vulkan demands", TRUE)
+        for number, (pointer, low) in enumerate(stored.elements(size, self._index % size)):
+            memory, kind = state.memory[pointer.variable], AccessKind.READ
+            cells = pointer.load(memory)
+            if one.opname in cooperative.STORES:
+                changed = stored.put(cells, low, self._value(matrix, state)[number])
+                state.memory[pointer.variable] = pointer.store(memory, changed)
+                kind = AccessKind.REWRITE if changed == cells else AccessKind.WRITE
+            else:
+                loaded.append(stored.taken(self._hazards.loaded(cells), low))
+            self._access(one.opname, pointer, kind, state, self._index - self._index % size)
+        if loaded:
+            state.values[matrix] = tuple(loaded)
+
     def _phis(self, block: Sequence[Instruction], origin: int, state: PathState) -> dict[int, Value]:
         return {
             one.operands[1]: self._value(id, state)
@@ -262,14 +304,16 @@ class Invocation:
         else:
             state.values[words[1]] = self._result(one, state)
 
-    def _access(self, opname: str, pointer: Pointer, kind: AccessKind, state: PathState) -> None:
+    def _access(
+        self, opname: str, pointer: Pointer, kind: AccessKind, state: PathState, actor: int | None = None
+    ) -> None:
         self._run.spend(len(pointer.places) // 4)
         self._hazards.forbid(f"{opname} {OUT_OF_BOUNDS}", state.reached & ~pointer.is_inside)
         if self._run.races is None:
             return
         if state.reached is not TRUE:
             raise UnmodelledError("an access under an unknown condition is modelled for one invocation only")
-        if rival := self._run.races.race(pointer, kind, self._group, self._index):
+        if rival := self._run.races.race(pointer, kind, self._group, self._index if actor is None else actor):
             self._hazards.forbid(f"{opname} races with {rival}", TRUE)
 
     def _result(self, one: Instruction, state: PathState) -> Value:
