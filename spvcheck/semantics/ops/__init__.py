@@ -17,6 +17,7 @@ from spvcheck.semantics.ops import (
     functions,
     integers,
     launch,
+    matrices,
     memory,
     printing,
     slices,
@@ -32,7 +33,8 @@ ENTRIES: dict[str, OpDef] = {
     for op in (
         *integers.OPS, *casts.OPS, *floats.OPS, *functions.OPS, *constants.OPS, *vectors.OPS, *slices.OPS,
         *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS, *launch.OPS, *structure.OPS,
-        *branches.OPS, *affine_ops.OPS, *spirv_ops.OPS, *collectives.OPS, printing.PRINTF,
+        *spirv_ops.OPS, *collectives.OPS, *matrices.OPS, printing.PRINTF,
+        *branches.OPS, *affine_ops.OPS,
     )
 }  # fmt: skip
 OPS = {name: op for name, op in ENTRIES.items() if op.build}
