@@ -1,6 +1,7 @@
 """A region of several blocks as a control-flow graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from spvcheck.ir.program import Block, Region, Value, used_in
 
@@ -28,6 +29,17 @@ def reachable(region: Region) -> Region:
     """The blocks that the entry leads to, in reverse postorder."""
     blocks = {block.label: block for block in region}
     return tuple(blocks[label] for label in _reverse_postorder(_graph(region), region[0].label))
+
+
+def relabelled(region: Region, labels: Iterator[str] | None = None) -> Region:
+    """With these labels, or numbered in order as MLIR prints them."""
+    new = {block.label: next(labels) if labels else f"^bb{number}" for number, block in enumerate(region)}
+
+    def renamed(block: Block) -> Block:
+        end = replace(block.ops[-1], successors=tuple(map(new.__getitem__, block.ops[-1].successors)))
+        return Block(block.arguments, (*block.body, end), new[block.label])
+
+    return tuple(map(renamed, region))
 
 
 def components(region: Region) -> list[Region]:

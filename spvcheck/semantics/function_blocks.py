@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
+from spvcheck.ir import cfg
 from spvcheck.ir.program import Block, Operation, Region, Value
 from spvcheck.ir.rewriting import function_type, is_return
 from spvcheck.semantics.ops.branches import BLOCKS, Edge, branch, exits
@@ -27,12 +28,12 @@ def enclosed(function: Operation, ids: Iterator[int]) -> Operation:
 
 def opened(function: Operation) -> Operation:
     """With the blocks of each `scf.execute_region` that stands directly in its body."""
-    labels = (f"^b{number}" for number in count(1))
+    labels = (f"^new{number}" for number in count())
     while place := _first_holder(function.regions[0]):
         blocks, (number, at) = function.regions[0], place
         outer = blocks[number]
         holder, after = outer.ops[at], outer.ops[at + 1 :]
-        inner = _relabelled(holder.regions[0], {block.label: next(labels) for block in holder.blocks})
+        inner = cfg.relabelled(holder.regions[0], labels)
         leaving, join = exits(inner), next(labels)
         # A return right after the region moves to each of its exits.
         returns = len(after) == 1 and is_return(after[0]) and after[0].operands == holder.results
@@ -43,7 +44,8 @@ def opened(function: Operation) -> Operation:
             new.append(_ending(block, end) if block in leaving else block)
         new[0] = replace(outer, ops=(*outer.ops[:at], *new[0].ops))
         new += [] if returns else [Block(holder.results, after, join)]
-        function = replace(function, regions=((*blocks[:number], *new, *blocks[number + 1 :]),))
+        blocks = cfg.relabelled((*blocks[:number], *new, *blocks[number + 1 :]))
+        function = replace(function, regions=(blocks,))
     return function
 
 
@@ -54,11 +56,3 @@ def _first_holder(region: Region) -> tuple[int, int] | None:
 
 def _ending(block: Block, terminator: Operation) -> Block:
     return replace(block, ops=(*block.body, terminator))
-
-
-def _relabelled(region: Region, labels: dict[str, str]) -> Region:
-    def renamed(block: Block) -> Block:
-        end = replace(block.ops[-1], successors=tuple(map(labels.__getitem__, block.ops[-1].successors)))
-        return replace(_ending(block, end), label=labels[block.label])
-
-    return tuple(map(renamed, region))

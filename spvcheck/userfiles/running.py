@@ -68,7 +68,31 @@ def run_all(
     for run in runs:
         for other in run.others:
             _merge(run, other)
-    return runs
+    return runs if request.steps else _with_detours(runs, toolchain)
+
+
+def _is_refused(run: Run) -> bool:
+    return any(one.verdict == "rejected" for one in run.skips)
+
+
+def _detours(run: Run, toolchain: Toolchain) -> list[Run]:
+    # The kernels family is slow to load.
+    from spvcheck.families.kernels.pipelines import detours
+
+    kernels = detours(run.kernel, toolchain.mlir.release) if run.kernel else []
+    return [Run(kernel, run.wrapped, run.is_plain) for kernel in kernels]
+
+
+def _with_detours(runs: Sequence[Run], toolchain: Toolchain) -> list[Run]:
+    """In the place of a run that was refused, the first that earlier passes get through."""
+    tries = [_detours(run, toolchain) if _is_refused(run) else [] for run in runs]
+    _judge([one for group in tries for one in group], toolchain)
+    chosen = []
+    for run, group in zip(runs, tries, strict=True):
+        chosen.append(next((one for one in group if not _is_refused(one)), run))
+        if chosen[-1] is not run:
+            _merge(chosen[-1], run)
+    return chosen
 
 
 def is_canonicalized(kernel: KernelCase) -> bool:
@@ -155,7 +179,7 @@ def first_wrong_result(unit: Unit, request: Request, toolchain: Toolchain) -> Fa
     wholes, results = [run.kernel], []
     if run.kernel.launch.invocations == 1:
         wholes.insert(0, hosting.hosted(run.kernel))
-    wholes += [other.kernel for other in run.others if other.kernel]
+    wholes += [other.kernel for other in (*run.others, *_detours(run, toolchain)) if other.kernel]
     undefined: list[Fault] = []
     # Small kernels reach a device sooner than whole ones, and leave less to reduce.
     for whole in dict.fromkeys(wholes):

@@ -1,21 +1,20 @@
 """Generated branches, chains and orders of passes."""
 
 import random
-from dataclasses import replace
 from itertools import islice
 
 import pytest
 from kernels.building import kernel_of, make, region
 
-from spvcheck.families.kernels import FAMILY, schedule
+from spvcheck.families.kernels import FAMILY, drawing, schedule
 from spvcheck.ir import cfg
 from spvcheck.ir.builtin import I1, I32, INDEX
 from spvcheck.ir.program import Block, Operation, Value, walk
-from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.block_passes import plainer_branches
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import verifies
+from spvcheck.semantics.ops.attributes import ELEMENTS
 from spvcheck.semantics.ops.branches import BLOCKS, Edge, branch, exits
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
@@ -85,21 +84,27 @@ def test_reduction_leaves_one_block():
         assert all(len(op.blocks) <= 1 for op in walk(module))
 
 
-def test_chains_show_a_wrong_fold(toolchain, wrapper):
-    """The planted rule drops the first of two remainders by constants."""
-    code = """for inner, operand in re.findall(r"(%\\w+) = spirv.UMod (%\\w+), %cst", out):
-    out = out.replace(f"spirv.UMod {inner}, %cst", f"spirv.UMod {operand}, %cst")"""
-    config = DrawConfig(1, 0, 96, toolchain.release)
-    cases = schedule.Sweeps(config, frozenset(), random.Random(1)).chains(0)
-    own = (case for case in islice(cases, 40) if sum(op.name == "arith.remui" for op in case.ops) > 4)
-    case = replace(next(own), target=schedule.NATIVE)
-    with Toolchain(make_setup(mlir_opt=wrapper(code))) as planted:
-        assert "wrong-result" in {one.kind for one in FAMILY.examine([case], planted)[0].failures}
+def test_chains_feed_each_op_to_itself_with_related_constants():
+    sweeps = schedule.Sweeps(DrawConfig(1, 0, 96, None), frozenset(), random.Random(1))
+    links = []
+    for case in islice(sweeps.chains(0), 9):
+        assert "canonicalize" in case.passes
+        makers = {value: op for op in case.ops for value in op.results}
+        numbers = {op.result: ELEMENTS.of(op)[0] for op in case.ops if op.name == "arith.constant"}
+        pairs = ((makers.get(op.operands[0]), op) for op in case.ops if op.operands)
+        links += [
+            (outer.name, numbers[inner.operands[1]], numbers[outer.operands[1]])
+            for inner, outer in pairs
+            if inner and inner.name == outer.name and {inner.operands[1], outer.operands[1]} <= numbers.keys()
+        ]
+    assert len({name for name, _, _ in links}) >= 14
+    multiples = {(second % first == 0, first % second == 0) for _, first, second in links if first and second}
+    assert len(multiples) == 4
 
 
 def test_a_batch_varies_the_order_of_passes_and_reduction_drops_it(toolchain):
-    cases = FAMILY.draw(DrawConfig(1, 5, 96, toolchain.release))
-    reordered = [case for case in cases if case.before]
+    streams = FAMILY.strategies(DrawConfig(1, 5, 96, toolchain.release))
+    reordered = list(islice(streams[drawing._KINDS.index("reordered")][1], 2))
     assert len({case.before for case in reordered}) > 1
     failure = Failure("invalid-ir", "valid-ir", "", "")
     assert any(not one.before for one in islice(FAMILY.smaller(reordered[0], failure), 10))

@@ -201,7 +201,7 @@ class _GraphBuilder:
 
     def region(self, start: Sequence[Value]) -> Region:
         self._block((), lambda: self._flow(self._b.pick((1, 1, 2)), *start))
-        return cfg.reachable(tuple(self._blocks[::-1]))
+        return cfg.relabelled(cfg.reachable(tuple(self._blocks[::-1])))
 
     def _block(self, arguments: Sequence[Type], finish: _Step, label: str = "") -> str:
         label, ends = label or next(self._labels), list[Operation]()
