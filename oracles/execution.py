@@ -31,7 +31,7 @@ from spvcheck.semantics.spirv.concrete import UndefinedBehaviourError
 
 PROPERTY = "same-result"
 MOST_MISMATCHES = 12
-MOST_INTERPRETED = 1024
+MOST_INTERPRETED = 512
 """Invocations over all trials, where the binary's interpreter stands in for a device."""
 
 _CONTROL_FLOW = re.compile(r"OpPhi|dominate|merge block|construct")

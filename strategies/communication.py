@@ -11,6 +11,7 @@ from spvcheck.ir.kernel import KernelCase, Launch, scalar_of
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.program import Value
 from spvcheck.ir.target import Target, with_capabilities
+from spvcheck.reference.requirements import is_emulated
 from spvcheck.semantics.ops import ENTRIES, collectives, entry_of
 from spvcheck.semantics.ops.collectives import ALL_REDUCE, ROTATE, SHUFFLE, SUBGROUP_REDUCE, GroupReduction
 from spvcheck.semantics.ops.launch import AXES, BARRIER
@@ -20,9 +21,9 @@ from spvcheck.strategies.kernel_builder import KernelBuilder, choose, pick
 from spvcheck.strategies.kernels import lowerable
 
 _ELEMENTS = types_named("i32 f32 i32 f32 f32 i8 i16 i64 f16 f64")
-SUBGROUP_SIZES = (4,) * 16 + (8,) * 6 + (16, 16, 32, 32, 64)
-"""Lavapipe needs a process for each size, and lacks those over 16."""
-_OPS = (SUBGROUP_REDUCE,) * 5 + (SHUFFLE,) * 3 + (ALL_REDUCE, ALL_REDUCE, ROTATE)
+SUBGROUP_SIZES = (4,) * 20 + (8,) * 8 + (16, 16, 32)
+"""Lavapipe needs a process for each size, and lacks the last."""
+_OPS = (SUBGROUP_REDUCE,) * 5 + (SHUFFLE,) * 3 + (ALL_REDUCE, ROTATE)
 _BITWISE, _OLDER_KINDS = ("and", "or", "xor"), ("add", "mul", "maxsi", "minsi", "maxnumf", "minnumf")
 _SEEDS = range(2**16)
 
@@ -51,6 +52,16 @@ class _LaunchBuilder(KernelBuilder):
         self.emit("memref.store", [value, self.argument(MemRefType(self._shape, value.type)), *self._own], [])
 
 
+def _elements(target: Target) -> list[Type]:
+    """Buffers of emulated floats are laid out wrongly, which would hide all else."""
+    types = lowerable(_ELEMENTS, target, Options())
+    return [
+        one
+        for one in types
+        if not (isinstance(one, FloatType) and is_emulated(MemRefType((1,), one), target))
+    ]
+
+
 @st.composite
 def subgroup_kernels(
     draw: st.DrawFn, target: Target, without: Collection[str] = (), sizes: Sequence[int] = SUBGROUP_SIZES
@@ -62,13 +73,14 @@ def subgroup_kernels(
     # A shuffle needs whole subgroups.
     shapes += [] if name in (SHUFFLE, ROTATE) else [(3, 1, 1), (size + 2, 1, 1)]
     b.start(Launch(b.pick(shapes), (2 if b.seldom() else 1, 1, 1)))
-    type_: Type = b.pick(lowerable(_ELEMENTS, target, Options()))
+    type_: Type = b.pick(_elements(target))
     if (
         b.seldom()
         and name in (SHUFFLE, ROTATE, SUBGROUP_REDUCE)
         and b.offers(collectives.VECTOR_SHUFFLES.name)
     ):
         type_ = VectorType((b.pick((2, 4)),), scalar_of(type_))
+    uniform = b.offers(collectives.UNIFORM.name) and b.pick((False,) * 4 + (True,))
     value = b.load(type_) if name else None
     for _ in range(b.pick((1, 2, 2, 3))):
         if value is None:
@@ -76,7 +88,7 @@ def subgroup_kernels(
         elif name in (SHUFFLE, ROTATE):
             results = (_shuffle if name == SHUFFLE else _rotate)(b, value, size)
         else:
-            results = _reduce(b, name, value, size)
+            results = _reduce(b, name, value, size, uniform=uniform)
         for result in results:
             b.keep(result)
     needed = {one for op in b.ops for one in entry_of(op).capabilities(op)}
@@ -87,9 +99,7 @@ def subgroup_kernels(
 
 
 def _shuffle(b: _LaunchBuilder, value: Value, size: int) -> Sequence[Value]:
-    offset = b.pick(
-        (partial(b.constant, I32, b.pick(range(size + 1))), partial(b.load, I32, (0, size - 1)))
-    )()
+    offset = b.pick((partial(b.constant, I32, b.pick(range(size))), partial(b.load, I32, (0, size - 1))))()
     width = b.constant(I32, size // 2 if b.seldom() and b.seldom() else size)
     return b.emit(SHUFFLE, [value, offset, width], [value.type, I1], b.pick(ENTRIES[SHUFFLE].variants))
 
@@ -105,7 +115,7 @@ def _rotate(b: _LaunchBuilder, value: Value, size: int) -> Sequence[Value]:
     )
 
 
-def _reduce(b: _LaunchBuilder, name: str, value: Value, size: int) -> Sequence[Value]:
+def _reduce(b: _LaunchBuilder, name: str, value: Value, size: int, *, uniform: bool) -> Sequence[Value]:
     """MLIR declines bitwise kinds and strides, so they are rare."""
     kinds = [
         kind
@@ -113,7 +123,6 @@ def _reduce(b: _LaunchBuilder, name: str, value: Value, size: int) -> Sequence[V
         if (kind in _OLDER_KINDS or b.offers(collectives.MORE_EXTREMA.name))
         and (kind not in _BITWISE or b.seldom())
     ]
-    uniform = b.offers(collectives.UNIFORM.name) and b.pick((False, False, False, True))
     reduction = GroupReduction(b.pick(kinds), uniform)
     if name == SUBGROUP_REDUCE and b.offers(collectives.CLUSTERS.name) and b.pick((False, False, True)):
         cluster = b.pick((2, size // 2, size, 1))
@@ -127,7 +136,7 @@ def barrier_kernels(draw: st.DrawFn, target: Target) -> KernelCase:
     b = _LaunchBuilder(partial(choose, draw))
     size = b.pick((2, 4, 8, 16))
     b.start(Launch((size, 1, 1)))
-    type_ = b.pick(lowerable(_ELEMENTS, target, Options()))
+    type_ = b.pick(_elements(target))
     (own,) = b.emit("gpu.thread_id", [], [INDEX], "x")
     value, shared = b.load(type_), b.argument(MemRefType((size,), type_, None, b.pick((BUFFER, WORKGROUP))))
     for number in range(b.pick((1, 1, 2))):

@@ -18,6 +18,12 @@ _INCIDENTAL = tuple(
         (r"\s+", " "),
     )
 )
+_SAME_RULE = {
+    "Execution scope is limited to Subgroup": (
+        "[VUID-StandaloneSpirv-None-04642] in Vulkan environment Execution scope is limited to Subgroup"
+    ),
+}
+"""Rules of SPIR-V that Vulkan repeats in words of its own."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,8 @@ class ValidatorDiagnostic:
             return LOGICAL_POINTER
         for pattern, replacement in _INCIDENTAL:
             text = pattern.sub(replacement, text)
-        return text.strip(" .")[:240]
+        text = text.strip(" .")[:240]
+        return _SAME_RULE.get(text, text)
 
     @property
     def is_about_layout(self) -> bool:

@@ -20,6 +20,7 @@ from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.oracles.array_lengths import ArrayLengths
+from spvcheck.oracles.barriers import BarrierSemantics
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.contract import Contract
 from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule
@@ -56,6 +57,7 @@ class Kernels(Family[KernelCase]):
         Contract(),
         ArrayLengths(),
         SameResult(),
+        BarrierSemantics(),
         Refinement(),
     )
     cross_checks = (OverlookedRequirement(), EmittedModule(), CpuCheck(), FindCulprit())

@@ -21,7 +21,7 @@ def communicating(config: DrawConfig, without: frozenset[str], source: random.Ra
     given, opencl = config.target, [OPENCL] if config.release and config.release.kernel_flavour else []
     sizes = [one for one in SUBGROUP_SIZES if not given or one == given.subgroup_size]
     for _ in range(_TRIES if config.emulate is None else 0):
-        target = given or source.choice((NATIVE, NATIVE, NATIVE, EMULATING, *opencl))
+        target = given or source.choice((*[NATIVE] * 5, EMULATING, EMULATING, *opencl))
         if source.random() < _BARRIERS or not sizes:
             strategy = barrier_kernels(target)
         else:

@@ -216,6 +216,16 @@ def _step(m: Machine, op: Operation, a: Array, b: Array) -> Array:
     return wrap(INTEGER_MEANINGS[name](bits(m, op.result, a), bits(m, op.result, b)), m.width(op.result.type))
 
 
+def _depends_on_order(op: Operation, value: Array, group: GroupLanes) -> Array:
+    """Where finite lanes may overflow or underflow before they meet an infinity, or a factor of zero."""
+    sizes = abs(value["value"]).reshape(len(value), -1)
+    limit = float_format(op.result).tiny ** (-1 / max(group.size, 2))
+    extreme = np.isfinite(sizes) & (sizes != 0) & ((sizes > limit) | (sizes < 1 / limit))
+    absorbing = np.isinf(sizes) | ((sizes == 0) & (REDUCTION.of(op).kind == "mul"))
+    first, second = (group.among(rows.any(axis=1), group.size) > 0 for rows in (extreme, absorbing))
+    return np.asarray(first & second)
+
+
 def _reduce(m: Machine, op: Operation, value: Array, group: GroupLanes) -> Array:
     """Pair by pair. Vulkan does not promise which lanes meet at an op that only some of them reach."""
     kind, uniform, size, stride = REDUCTION.of(op)
@@ -225,12 +235,7 @@ def _reduce(m: Machine, op: Operation, value: Array, group: GroupLanes) -> Array
     m.undefined(divergent & uniform, "is `uniform`, but only some invocations reach it")
     m.unpromised(divergent)
     if kinds_of(op.result.type)[kind] in _ARITHMETIC:
-        # In another order, the finite lanes may overflow or underflow before they meet an infinity.
-        sizes = abs(value["value"]).reshape(m.trials, -1)
-        limit = float_format(op.result).tiny ** (-1 / max(span, 2))
-        extreme = np.isfinite(sizes) & (sizes != 0) & ((sizes > limit) | (sizes < 1 / limit))
-        met = [group.among(rows.any(axis=1), group.size) > 0 for rows in (np.isinf(sizes), extreme)]
-        m.unpromised(met[0] & met[1])
+        m.unpromised(_depends_on_order(op, value, group))
     value, distance = m.doubted(value), stride
     while distance < min(span, group.size):
         # The first lane of the other half exists if any does.

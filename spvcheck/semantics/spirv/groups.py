@@ -78,6 +78,9 @@ def _reduction(step: _Step) -> Collective:
                 return _undefined(own.site, "has no cluster size that fits its group")
             case operation, _:
                 raise UnmodelledError(f"the group operation {operation} is not modelled")
+        first = next(one for one in members if one)
+        if first is not own and name("GroupOperation", number) != "InclusiveScan":
+            return first.result  # Lanes are served in order.
         combined = reduce(partial(lanewise(step), own.site), (one.operands[1] for one in members if one))
         return _unless_nan(own.site, combined) if own.site.name.endswith(("FMin", "FMax")) else combined
 
