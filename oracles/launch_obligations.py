@@ -6,7 +6,7 @@ phase, which is shown for a second invocation with unknown ids of its own.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, starmap, zip_longest
 
 from spvcheck.ir.binary import name
 from spvcheck.ir.builtin import MemRefType
@@ -72,8 +72,9 @@ class LaunchObligations(Obligations):
         """The variables that are no inputs: they choose two invocations, and a place to compare."""
 
         theirs = next((one.binary.barriers for one in self.shared.values()), source.barriers)
-        aligned = len(theirs) == len(source.barriers)
-        self._conclude(run, list(self._effects(source.barriers if aligned else [])))
+        self._conclude(run, list(self._effects(source.barriers[: len(theirs)])))
+        # A loop of the binary is unrolled further, so it may end with barriers that are never reached.
+        unmatched = any_of(starmap(Term.__xor__, zip_longest(theirs, source.barriers, fillvalue=FALSE)))
         both = self._other(source.defined)
         in_source = any_of(when for one in images.values() for when in self._meet(one.source, self._conflict))
         if races := list(self._races(both & ~in_source)):
@@ -82,7 +83,7 @@ class LaunchObligations(Obligations):
         self.doubts = {
             _SOURCE_COMMUNICATES: both & in_source,
             _BINARY_COMMUNICATES: both & atomics,
-            _BARRIERS_DIFFER: any_of(map(Term.__xor__, theirs, source.barriers)) if aligned else TRUE,
+            _BARRIERS_DIFFER: unmatched,
             "a barrier of the source may not be reached by its whole workgroup": both
             & self._same_group
             & any_of(one ^ self._other(one) for one in source.barriers),

@@ -51,7 +51,7 @@ def test_the_printed_pipelines_can_be_pasted(said, toolchain):
     plain, canonicalized = re.findall(r"^pipeline \d: (.*)", out, re.MULTILINE)
     assert (status, "canonicalize" in plain, "canonicalize" in canonicalized) == (0, False, True)
     assert re.search(r"[1-9][\d,]* inputs, [1-9][\d,]* elements compared, [\d,]+ exempt", out)
-    assert out.endswith("1 pass; 0 proved, 0 refuted, 1 only tested, 0 only compiled, 0 rejected.\n")
+    assert out.endswith("1 pass; 1 proved, 0 refuted, 0 only tested, 0 only compiled, 0 rejected.\n")
     for line in (plain, canonicalized):
         line = line.replace("mlir-opt", shlex.quote(toolchain.mlir.tools.opt))
         line = line.replace(" FILE ", f" {shlex.quote(str(KERNELS / 'softmax.mlir'))} ")
