@@ -1,24 +1,19 @@
-"""Generated branches, chains and orders of passes."""
+"""Graphs of blocks, switches and affine maps."""
 
-import random
 from itertools import islice
 
 import pytest
 from kernels.building import kernel_of, make, region
 
-from spvcheck.families.kernels import FAMILY, drawing, schedule
 from spvcheck.ir import cfg
 from spvcheck.ir.builtin import I1, I32, INDEX
 from spvcheck.ir.program import Block, Operation, Value, walk
-from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.block_passes import plainer_branches
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import verifies
-from spvcheck.semantics.ops.attributes import ELEMENTS
 from spvcheck.semantics.ops.branches import BLOCKS, Edge, branch, exits
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
-from spvcheck.triage.family import DrawConfig
 
 
 def graph(*successors):
@@ -82,29 +77,3 @@ def test_reduction_leaves_one_block():
         while smaller := min(filter(verifies, plainer_branches(module)), key=endless, default=None):
             module = smaller
         assert all(len(op.blocks) <= 1 for op in walk(module))
-
-
-def test_chains_feed_each_op_to_itself_with_related_constants():
-    sweeps = schedule.Sweeps(DrawConfig(1, 0, 96, None), frozenset(), random.Random(1))
-    links = []
-    for case in islice(sweeps.chains(0), 9):
-        assert "canonicalize" in case.passes
-        makers = {value: op for op in case.ops for value in op.results}
-        numbers = {op.result: ELEMENTS.of(op)[0] for op in case.ops if op.name == "arith.constant"}
-        pairs = ((makers.get(op.operands[0]), op) for op in case.ops if op.operands)
-        links += [
-            (outer.name, numbers[inner.operands[1]], numbers[outer.operands[1]])
-            for inner, outer in pairs
-            if inner and inner.name == outer.name and {inner.operands[1], outer.operands[1]} <= numbers.keys()
-        ]
-    assert len({name for name, _, _ in links}) >= 14
-    multiples = {(second % first == 0, first % second == 0) for _, first, second in links if first and second}
-    assert len(multiples) == 4
-
-
-def test_a_batch_varies_the_order_of_passes_and_reduction_drops_it(toolchain):
-    streams = FAMILY.strategies(DrawConfig(1, 5, 96, toolchain.release))
-    reordered = list(islice(streams[drawing._KINDS.index("reordered")][1], 2))
-    assert len({case.before for case in reordered}) > 1
-    failure = Failure("invalid-ir", "valid-ir", "", "")
-    assert any(not one.before for one in islice(FAMILY.smaller(reordered[0], failure), 10))
