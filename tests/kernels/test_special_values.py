@@ -112,7 +112,8 @@ def wrong_results(cases, toolchain):
     """For each case, None if it passes; else whether only the interpreted binary shows the fault."""
     results = FAMILY.examine(cases, toolchain)
     assert all(result.executed for result in results)
-    return [next((SPECIAL in one.evidence for one in result.failures), None) for result in results]
+    wrong = ([one for one in result.failures if one.kind == "wrong-result"] for result in results)
+    return [SPECIAL in failures[0].evidence if failures else None for failures in wrong]
 
 
 @pytest.mark.parametrize("subject", ["mlir", "reference"])
