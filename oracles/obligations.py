@@ -107,7 +107,8 @@ class Image:
         for (cell, low), (wanted, scalar, poison) in zip(self._places, expected, strict=True):
             stored = after[cell].bits(low, self.host.stored.width)
             seen = ~stored.eq(0) if wanted.width == 1 else stored.zext(wanted.width)
-            same = ieee754.equal if str(scalar) in ieee754.ENCODINGS else Term.eq
+            encoding = ieee754.ENCODINGS.get(str(scalar))
+            same = encoding.same if encoding else Term.eq
             yield Goal(~same(seen, wanted) & ~poison, seen)
         for cell, low, gap in self._gaps:
             seen = after[cell].bits(low, gap.width)

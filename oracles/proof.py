@@ -26,6 +26,7 @@ from spvcheck.runtimes.runtime import CannotRunError, Executable
 from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.spirv.concrete import ChosenValues, UndefinedBehaviourError
 from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
+from spvcheck.semantics.symbolic.source import ORDINARY, Source
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 DEFINED = "defined-binary"
@@ -62,11 +63,22 @@ def ask_prover(context: Context[KernelCase], *, pinned_only: bool = False) -> Pr
         return Proof("inconclusive", reason)
     run = partial(execution.execute, checked=checked, runtimes=context.toolchain.runtimes)
     try:
-        return _prove(case, checked.runnable, run, pinned_only)
+        proof = _prove(replace(case, special_values=False), checked.runnable, run, pinned_only)
+        if proof.answer == "proved" and _takes_special_values(case):
+            wider = _prove(case, checked.runnable, run, pinned_only)
+            # A result that SPIR-V leaves open for a NaN is no fault, but cannot be proved.
+            is_wrong = wider.ran and any(one.kind == "wrong-result" for one in wider.failures)
+            return wider if wider.answer == "proved" or is_wrong else proof
+        return proof
     except (UnmodelledError, CannotRunError) as error:
         return Proof("inconclusive", str(error))
     except RecursionError:
         return Proof("inconclusive", "a chain of dependent operations is too long")
+
+
+def _takes_special_values(case: KernelCase) -> bool:
+    """Whether a proof may cover NaN and infinities too. Arithmetic and conversions rule them out."""
+    return case.special_values and case.launch.invocations == 1 and ORDINARY not in Source(case).limits
 
 
 @np.errstate(all="ignore")

@@ -153,3 +153,19 @@ def test_the_execution_mode_is_set_for_each_width(toolchain):
     binary = preserving(trace.binary)
     assert {f"shader{FLOAT_CONTROLS}Float{width}" for width in (32, 64)} <= read_needs(binary, "kernel").names
     assert "SPV_KHR_float_controls" in Binary.decode(binary).extensions
+
+
+def test_proofs_cover_special_values_where_spir_v_fixes_the_result(toolchain):
+    x, lowest, result = (Value(number, F32) for number in range(3))
+    ops = [make("arith.constant", [], [lowest], [0xFF800000]), make("arith.maximumf", [lowest, x], [result])]
+    cases = [
+        applied("arith.minimumf", special_values=True),
+        applied("arith.maxnumf", special_values=True),
+        computing("vector.reduction", ["vector<2xf32>"], F32, "maximumf", special_values=True),
+        kernel_of(ops, [result]),
+    ]
+    proofs = [
+        one.details["proof"] for one in FAMILY.examine([replace(c, prove=True) for c in cases], toolchain)
+    ]
+    assert [one["answer"] for one in proofs] == ["proved"] * 4
+    assert ["zero or normal" in one["detail"] for one in proofs] == [False, False, True, True]

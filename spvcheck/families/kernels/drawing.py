@@ -10,9 +10,11 @@ from spvcheck.families.kernels import pipelines, schedule
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.target import PRESETS, Target
+from spvcheck.oracles.special_values import suits
 from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.ops import OPS, entry_of
 from spvcheck.semantics.ops.launch import IDS
+from spvcheck.semantics.ops.specials import FLOAT_CONTROLS
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernels import SPIRV_PASSES, kernels, memory_kernels
 from spvcheck.strategies.launches import launch_kernels
@@ -27,6 +29,10 @@ _EARLY_SHARES, _SHARES = (45, 5, 6, 2, 1, 1, 4), (14, 7, 11, 1, 5, 4, 22)
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
 _OPENCL = {"runnable": 0.04, "memory": 0.12, "unrestricted": 0.3}
+_SPECIAL_VALUES, _FLOAT_CONTROLS = (
+    {"sweep": 1, "folded": 1, "launch": 0.5, "runnable": 0.3, "memory": 0.1},
+    0.25,
+)
 _WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}
 """Small dialects, whose ops have many forms, weigh above their size."""
 _PASSES = (SPIRV_PASSES[:1], SPIRV_PASSES, ("spirv-canonicalize-gl", "cse"), SPIRV_PASSES[2:])
@@ -34,7 +40,7 @@ _PASSES = (SPIRV_PASSES[:1], SPIRV_PASSES, ("spirv-canonicalize-gl", "cse"), SPI
 
 
 def streams(config: DrawConfig, batch_size: int) -> list[tuple[int, Iterator[KernelCase]]]:
-    source = random.Random(config.seed)
+    source, chance = random.Random(config.seed), random.Random(f"special values {config.seed}")
     strides, starts = _schedule(config, batch_size)
     # Few targets a batch: on a GPU, each set of features needs a logical device of its own.
     vulkan = (
@@ -43,6 +49,7 @@ def streams(config: DrawConfig, batch_size: int) -> list[tuple[int, Iterator[Ker
 
     def stream(kind: str) -> Iterator[KernelCase]:
         cases = _stream(kind, starts[kind], vulkan, config, source)
+        cases = (_with_special_values(case, kind, config, chance) for case in cases)
         if release := config.release:
             return (case for case in cases if release.can_spell(pipelines.recipe(case, NEWEST).source))
         # The reference has no passes. It is the control for the prover too, so every kernel goes there.
@@ -51,6 +58,18 @@ def streams(config: DrawConfig, batch_size: int) -> list[tuple[int, Iterator[Ker
         )
 
     return [(share, stream(kind)) for kind, share in strides.items()]
+
+
+def _with_special_values(
+    case: KernelCase, kind: str, config: DrawConfig, chance: random.Random
+) -> KernelCase:
+    """Every sweep of floats, and some other kernels. A few of them get a target with float controls."""
+    if not suits(case) or chance.random() >= _SPECIAL_VALUES.get(kind, 0):
+        return case
+    target = case.target
+    if not (config.target or target.is_kernel) and chance.random() < _FLOAT_CONTROLS:
+        target = replace(target, capabilities=target.capabilities | {FLOAT_CONTROLS})
+    return replace(case, target=target, special_values=True)
 
 
 def _lacking(config: DrawConfig) -> frozenset[str]:

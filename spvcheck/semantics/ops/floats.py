@@ -20,7 +20,7 @@ from spvcheck.semantics.ops.specials import Reach
 from spvcheck.semantics.ops.syntax import spell_uniform
 from spvcheck.semantics.symbolic import ieee754 as terms
 from spvcheck.semantics.symbolic.ieee754 import Encoding
-from spvcheck.semantics.symbolic.terms import Term
+from spvcheck.semantics.symbolic.terms import Term, ite
 
 Function = Callable[[Array], Array]
 
@@ -56,7 +56,12 @@ def prove_step(m: Prover, op: Operation, function: str, *operands: Term) -> Term
     """One float op, by its name without the dialect, on scalars of the type that `op` gives."""
     kind = encoding(op.result)
     if function.startswith(("min", "max")):
-        return (terms.lesser_of if function.startswith("min") else terms.greater_of)(*operands)
+        a, b = operands
+        chosen = (terms.lesser_of if function.startswith("min") else terms.greater_of)(a, b)
+        if not m.case.special_values:
+            return chosen
+        if_a, if_b = (b, a) if function.endswith("numf") else (a, b)
+        return ite(kind.is_nan(b), if_b, ite(kind.is_nan(a), if_a, chosen))
     result = kind.apply(function, *operands)
     m.unpromised(~kind.is_ordinary(result))
     return result

@@ -58,6 +58,13 @@ class Encoding:
         """Zero or normal: the numbers for which Vulkan defines results."""
         return is_zero(x) | (self.is_finite(x) & ~self._field(x).eq(0))
 
+    def is_denormal(self, x: Term) -> Term:
+        return self._field(x).eq(0) & ~is_zero(x)
+
+    def same(self, a: Term, b: Term) -> Term:
+        """As results: any NaN does for another, and either zero."""
+        return equal(a, b) | (self.is_nan(a) & self.is_nan(b))
+
     def compare(self, predicate: str, a: Term, b: Term) -> Term:
         """By the name that `arith.cmpf` gives it."""
         if predicate in ("true", "false"):

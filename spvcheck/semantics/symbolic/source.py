@@ -12,6 +12,7 @@ from spvcheck.ir.builtin import I1, INDEX, Type
 from spvcheck.ir.kernel import KernelCase, extents, scalar_of
 from spvcheck.ir.program import Operation, Region, Value
 from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.ops.fastmath import flags_of
 from spvcheck.semantics.ops.interfaces import Prover, either, held, poison_of, term_of, with_poison
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.bitvectors import is_oversized
@@ -31,6 +32,7 @@ from spvcheck.semantics.symbolic.terms import (
 MOST_ITERATIONS = 8
 """Of each run of a loop, counting only iterations that depend on the inputs."""
 MOST_STEPS = 4000
+ORDINARY = "floats that are zero or normal"
 WITHIN_RANGES = "inputs within their declared ranges"
 
 
@@ -112,7 +114,7 @@ class Source(Prover):
             return scalars, FALSE
         return _each(term_of, scalars), any_of(map(poison_of, np.ravel(scalars)))
 
-    def unpromised(self, when: Term, limit: str = "floats that are zero or normal") -> None:
+    def unpromised(self, when: Term, limit: str = ORDINARY) -> None:
         if when is not FALSE:
             self.limits[limit] = None
             self._premises[~(self.active & when)] = None
@@ -171,8 +173,13 @@ class Source(Prover):
 
     def define(self, value: Value, array: Array) -> None:
         if encoding := ENCODINGS.get(str(scalar_of(value.type))):
-            for scalar in array.flat:
-                self.unpromised(~encoding.is_ordinary(term_of(scalar)))
+            for term in map(term_of, array.flat):
+                if self.case.special_values:
+                    self.unpromised(encoding.is_denormal(term), "no denormals")
+                elif value in self.case.arguments:
+                    self.unpromised(~encoding.is_ordinary(term))
+                else:  # An infinity may come from a constant.
+                    self.unpromised(~(encoding.is_ordinary(term) | encoding.is_infinite(term)))
         elif value.type == I1 and value not in self.case.arguments:
             for truth, holds in ((True, term_of(array[0])), (False, ~term_of(array[0]))):
                 earlier = self.conditions.get((value.id, truth), FALSE)
@@ -190,6 +197,8 @@ class Source(Prover):
         if any(one.type == INDEX and term_of(self.values[one][0]).known is None for one in op.operands):
             # An index that is not known stands for every element.
             self._spend(max(array.size for array in operands) // 16)
+        if not flags_of(op).isdisjoint(("nnan", "ninf")):
+            self._keep_finite(op, operands)
         results: Array | Sequence[Array]
         if entry.lanewise:
             results = entry.symbolic(self, op, *operands)
@@ -200,6 +209,11 @@ class Source(Prover):
             operands = [self.demanded(array) if value in indices else array for value, array in pairs]
             results = self.computed(partial(entry.symbolic, self, op, *operands))
         return results
+
+    def _keep_finite(self, op: Operation, operands: Sequence[Array]) -> None:
+        for value, array in zip(op.operands, operands, strict=True):
+            if encoding := ENCODINGS.get(str(scalar_of(value.type))):
+                self.unpromised(any_of(~encoding.is_finite(term_of(one)) for one in array.flat))
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
