@@ -8,15 +8,16 @@ from spvcheck.ir.program import types_of
 from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
-from spvcheck.semantics.ops.memory import BUFFER, UNIFORM
+from spvcheck.semantics import push_constants
+from spvcheck.semantics.ops.memory import BUFFER, PHYSICAL, PUSH_CONSTANT, UNIFORM
 
 
 @shared
 def _is_unsupported(context: Context[KernelCase]) -> bool:
-    memrefs = types_of(context.case.arguments)
-    return context.toolchain.compiler.buffer_arguments_only and any(
-        isinstance(memref, MemRefType) and memref.space not in (BUFFER, UNIFORM) for memref in memrefs
-    )
+    case = context.case
+    bound = (BUFFER, UNIFORM) if case.target.is_kernel else (BUFFER, UNIFORM, PUSH_CONSTANT, PHYSICAL)
+    unbound = any(isinstance(one, MemRefType) and one.space not in bound for one in types_of(case.arguments))
+    return context.toolchain.compiler.buffer_arguments_only and (unbound or bool(push_constants.misuse(case)))
 
 
 @shared

@@ -15,6 +15,7 @@ from spvcheck.compilers.batching import USAGE_ERROR, Command, Limits, Reply, is_
 from spvcheck.compilers.compiler import AsText, Compiler
 from spvcheck.compilers.framing import Binaries, Data, Deserialized, NamedModules
 from spvcheck.compilers.recipe import (
+    BindArguments,
     CutModule,
     Deserialize,
     Halt,
@@ -129,6 +130,8 @@ class MlirOpt(Compiler):
             return [module_edits.cut_module(str(text)) for _, text in work]
         if isinstance(step, WrapModule):
             return [module_edits.wrap_module(str(text), step, self.release.prefix) for _, text in work]
+        if isinstance(step, BindArguments):
+            return [module_edits.bind_arguments(str(text)) for _, text in work]
         if isinstance(step, Optimize):
             return self._optimize([(one, str(text)) for one, text in work if isinstance(one, Optimize)])
         return self._command(step).run([data for _, data in work])

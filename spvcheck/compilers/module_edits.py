@@ -11,6 +11,26 @@ _TOP_MODULE = re.compile(r"^module .*\n((?:.*\n)*?)\}$", re.MULTILINE)
 _ALIAS = re.compile(r"^([#!][\w.$]+) = .*\n", re.MULTILINE)
 _OP = re.compile(r'^ *(?:%[^=\n]*= )?"?([A-Za-z_][\w.]*+)(?!:)', re.MULTILINE)
 
+_POINTER = r"(!(spv|spirv)\.ptr<.*, PhysicalStorageBuffer>)$"
+BINDING_EDITS = (
+    (r"^(.*\.GlobalVariable [^ ]+) bind\([0-9, ]+\)(.*, PushConstant>)$", r"\1\2"),
+    (rf"^(.*\.GlobalVariable [^!]*){_POINTER}", r"\1!\3.ptr<!\3.struct<(\2 [0])>, Uniform>"),
+    (
+        rf"^ *(%[^ ]+) = [a-z]+\.mlir\.addressof ([^!]*){_POINTER}",
+        r"\1_block = \4.mlir.addressof \2!\4.ptr<!\4.struct<(\3 [0])>, Uniform> "
+        r'\1_held = \4.Load "Uniform" \1_block : !\4.struct<(\3 [0])> '
+        r"\1 = \4.CompositeExtract \1_held[0 : i32] : !\4.struct<(\3 [0])>",
+    ),
+)
+"""What `BindArguments` does to each line, as Python and `sed -E` both read it."""
+
+
+def bind_arguments(text: str) -> Reply:
+    lines = text.split("\n")
+    for pattern, replacement in BINDING_EDITS:
+        lines = [re.sub(pattern, replacement, line) for line in lines]
+    return Reply("done", "\n".join(lines))
+
 
 def cut_module(text: str) -> Reply:
     """The first `spirv.module`, however deep, after the aliases that it uses."""

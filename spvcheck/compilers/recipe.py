@@ -27,6 +27,13 @@ class WrapModule(_Step, frozen=True, tag="wrap-module"):
     memory_model: str = "GLSL450"
 
 
+class BindArguments(_Step, frozen=True, tag="bind-arguments"):
+    """Mend the variables that the ABI pass makes of arguments for which Vulkan has no descriptor.
+
+    A push constant loses its binding. A physical buffer's address is loaded from a uniform block.
+    """
+
+
 class Serialize(_Step, frozen=True, tag="serialize"):
     """Turn a lone `spirv.module` into a binary with mlir-translate."""
 
@@ -35,7 +42,7 @@ class Deserialize(_Step, frozen=True, tag="deserialize"):
     """Turn a binary into a `spirv.module` with mlir-translate."""
 
 
-Step = Optimize | CutModule | WrapModule | Serialize | Deserialize
+Step = Optimize | CutModule | WrapModule | BindArguments | Serialize | Deserialize
 
 
 @dataclass(frozen=True)

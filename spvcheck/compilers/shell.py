@@ -1,7 +1,16 @@
 """A recipe's steps as commands of stock tools, each of which reads the output of the one before."""
 
 from spvcheck.compilers import module_edits
-from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step, WrapModule
+from spvcheck.compilers.recipe import (
+    BindArguments,
+    CutModule,
+    Deserialize,
+    Optimize,
+    Recipe,
+    Serialize,
+    Step,
+    WrapModule,
+)
 from spvcheck.compilers.releases import Release
 
 
@@ -21,6 +30,9 @@ def command(step: Step, release: Release) -> list[str]:
         case WrapModule():
             opening = module_edits.opening(step, release.prefix)
             return ["sed", "-e", f"/^module /s/$/ {opening}/", "-e", "s/^}$/} }/"]
+        case BindArguments():
+            edits = (f"s/{pattern}/{replacement}/" for pattern, replacement in module_edits.BINDING_EDITS)
+            return ["sed", "-E", *(word for edit in edits for word in ("-e", edit))]
         case CutModule():
             # Print aliases. Gather lines up to the brace indented like the module, then skip the rest.
             script = (

@@ -6,6 +6,8 @@ from spvcheck.compilers.recipe import WrapModule
 from spvcheck.compilers.releases import Release
 
 MAP_SPACES = "map-memref-spirv-storage-class"
+ALIASED = "spirv.decoration = #spirv.decoration<Aliased>"
+"""Newer releases let a function take a physical pointer only if it says whether that aliases."""
 DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "scf", "cf", "func")
 """In pass order: the tensor pass needs its constants unconverted, and the scf pass converts much else."""
 

@@ -15,6 +15,7 @@ from spvcheck.ir.spirv_dialect import (
     PointerType,
     RuntimeArrayType,
     SampledImageType,
+    StructMember,
     StructType,
 )
 from spvcheck.ir.target import Target
@@ -41,6 +42,7 @@ class Assembler:
         self._ids = count(1)
         self._declared: dict[tuple[object, ...], int] = {}
         self._needs: set[requirements.Need] = set()
+        self._addressing = "Logical"
         self._imports: list[Instruction] = []
         self._globals: dict[int, str] = {}
         self._decorations: list[Instruction] = []
@@ -139,6 +141,15 @@ class Assembler:
         self._locals.append(Instruction("OpVariable", (operands[0], result, operands[1], zero)))
         return result
 
+    def physical_buffer(self, pointer: PointerType) -> tuple[int, int]:
+        """A uniform block that holds its address, and the pointer that is loaded from there."""
+        self._addressing = "PhysicalStorageBuffer64"
+        block = StructType((StructMember(pointer, 0),))
+        variable = self.variable(PointerType(block, "Uniform"))
+        return variable, self.compute(
+            "OpCompositeExtract", pointer, self.compute("OpLoad", block, variable).id, 0
+        ).id
+
     def compute(self, opname: str, type_: Type, *operands: int) -> "Register":
         """An instruction of the core or, if its name lacks the `Op`, of GLSL.std.450."""
         if opname in _GLSL:
@@ -194,7 +205,7 @@ class Assembler:
         full = self.target.version >= FULL_INTERFACES
         interface = [id for id, storage_class in self._globals.items() if full or storage_class == "Input"]
         entry = (enum("ExecutionModel", "GLCompute"), function, *string_words(ENTRY), *interface)
-        models = enum("AddressingModel", "Logical"), enum("MemoryModel", "GLSL450")
+        models = enum("AddressingModel", self._addressing), enum("MemoryModel", "GLSL450")
         instructions = (
             *self._imports,
             Instruction("OpMemoryModel", models),

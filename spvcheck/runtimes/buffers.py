@@ -16,6 +16,7 @@ from spvcheck.ir.kernel import KernelCase, extents, scalar_of, shape_of, width_o
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.reference import layout
 from spvcheck.reference.placement import array_in, placement
+from spvcheck.runtimes import addresses
 from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops.definition import Bits, wrap
@@ -123,7 +124,7 @@ def host_buffer(memref: MemRefType, declared: PointerType, options: Options) -> 
 
 def buffer_variables(case: KernelCase, binary: Binary) -> list[tuple[MemRefType, Variable | None]]:
     """The type of each of the kernel's buffers, and the variable that the binary has for it."""
-    found = variables(binary)
+    found = variables(addresses.as_variables(binary))
     bound = {one.binding: one for one in found}
     pushed = next((one for one in found if one.type.storage_class == "PushConstant"), None)
     memrefs = [b.memref.type for b in expand(case).buffers if isinstance(b.memref.type, MemRefType)]

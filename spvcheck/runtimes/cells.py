@@ -8,6 +8,7 @@ from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase, extents
 from spvcheck.ir.spirv_dialect import PointerType, RuntimeArrayType, StructMember, StructType
 from spvcheck.reference.placement import array_in
+from spvcheck.runtimes import addresses
 from spvcheck.runtimes.buffers import buffer_variables, host_buffer
 from spvcheck.runtimes.opencl.parameters import through_pointers
 from spvcheck.runtimes.texels import texels_of
@@ -64,7 +65,7 @@ class CellLayout:
 def load(case: KernelCase, data: bytes) -> tuple[LoadedBinary, dict[int, CellLayout]]:
     """The binary, and its buffers in order, by the ids of their variables or parameters."""
     decoded, buffers = through_pointers(Binary.decode(data)), expand(case).buffers
-    binary = LoadedBinary(decoded)
+    binary = LoadedBinary(addresses.as_variables(decoded))
     # Only a Kernel module takes its buffers as parameters.
     ids = binary.entry.parameters or [one.id for _, one in buffer_variables(case, decoded) if one]
     if len(ids) != len(buffers):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from spvcheck.runtimes import cells, loop_limit
-from spvcheck.runtimes.limited_run import MOST_ITERATIONS
+from spvcheck.runtimes.limited_run import iteration_limit
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv import scheduler
@@ -37,7 +37,8 @@ class Interpreted(Runtime):
     def _output(self, executable: Executable, inputs: Sequence[Array]) -> Output:
         launch = executable.case.launch
         # Endless loops stop where they do on a device.
-        binary, layouts = cells.load(executable.case, loop_limit.limited(executable.binary, MOST_ITERATIONS))
+        limited = loop_limit.limited(executable.binary, iteration_limit(executable.case))
+        binary, layouts = cells.load(executable.case, limited)
         run = LaunchState(binary, 0, self.most_steps, self.hazards, self.floats)
         run.subgroup_size = executable.case.target.subgroup_size
         contents = {

@@ -2,28 +2,34 @@
 
 from collections.abc import Callable, Sequence
 
+from spvcheck.ir.kernel import KernelCase
 from spvcheck.runtimes import loop_limit
 from spvcheck.runtimes.buffers import HostBuffer
 from spvcheck.runtimes.driver_process import Trials
 from spvcheck.runtimes.runtime import CannotRunError, Output
 from spvcheck.runtimes.vulkan.jobs import DriverError, UnsupportedError
-from spvcheck.semantics import machine
+from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops.reals import Array
 
-MOST_ITERATIONS = 5 * machine.MOST_ITERATIONS
-"""The binary's loops are stopped after this many, which no trial that is run comes near in the source."""
+MOST_ITERATIONS = 1000
 
 Submit = Callable[[bytes, Sequence[Sequence[bytes]]], Trials]
 """Runs a binary on each trial's initial bytes, and gives the final ones."""
 
 
+def iteration_limit(case: KernelCase) -> int:
+    """The binary's loops are stopped after this many, which no trial that is run comes near in the source."""
+    return max(MOST_ITERATIONS, 2 * interpret(case).iterations + 2)
+
+
 def run_limited(
-    binary: bytes, hosts: Sequence[HostBuffer], inputs: Sequence[Array], submit: Submit
+    case: KernelCase, binary: bytes, hosts: Sequence[HostBuffer], inputs: Sequence[Array], submit: Submit
 ) -> Output:
     if not hosts:
         raise CannotRunError("the kernel has no buffers")
     given = list(zip(*(host.encode(bits) for host, bits in zip(hosts, inputs, strict=True)), strict=True))
-    limited = loop_limit.limited(binary, MOST_ITERATIONS)
+    most = iteration_limit(case)
+    limited = loop_limit.limited(binary, most)
     try:
         ran = submit(limited, given)
     except (UnsupportedError, DriverError) as error:
@@ -32,12 +38,10 @@ def run_limited(
     def stopped() -> dict[int, str]:
         """The trials whose results depend on where the loops are stopped."""
         try:
-            others = (
-                ran if limited == binary else submit(loop_limit.limited(binary, MOST_ITERATIONS + 1), given)
-            )
+            others = ran if limited == binary else submit(loop_limit.limited(binary, most + 1), given)
         except (CannotRunError, UnsupportedError, DriverError):
             return {}
-        said = f"a loop was stopped after {MOST_ITERATIONS:,} iterations"
+        said = f"a loop was stopped after {most:,} iterations"
         return {row: said for row, final in enumerate(ran) if final != others[row]}
 
     finals = list(zip(hosts, zip(*ran, strict=True), strict=True))

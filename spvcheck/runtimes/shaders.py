@@ -18,8 +18,9 @@ from spvcheck.semantics.dataflow import uses_subgroups
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.specials import FLOAT_CONTROLS
 
-_KINDS: dict[str, Literal["storage", "uniform", "push"]] = {
+_KINDS: dict[str, Literal["storage", "uniform", "push", "physical"]] = {
     "StorageBuffer": "storage", "Uniform": "uniform", "PushConstant": "push",
+    "PhysicalStorageBuffer": "physical",
 }  # fmt: skip
 
 
@@ -61,7 +62,7 @@ class Vulkan(Runtime):
 
         if case.target.allows(FLOAT_CONTROLS):
             binary = preserving(binary)
-        return run_limited(binary, hosts, inputs, submit)
+        return run_limited(case, binary, hosts, inputs, submit)
 
     def _subgroup_size(self, executable: Executable) -> int | None:
         """None if it does not matter."""

@@ -32,6 +32,7 @@ _ASKED_FOR = re.compile(
     r"|must have a LinkageAttributes|call graph with cycles"
 )
 """What a kernel's own attributes and ops can ask for, though Vulkan forbids it."""
+_UNDECORATED = "with physical buffer pointer must be decorated"
 _UNSTRUCTURED = re.compile("structured|[Bb]ack-edge|construct")
 _OF_A_SIGNATURE = re.compile(r"-bit|[Ll]ayout|Block|[Pp]ointer operand|Vector16|components")
 """What a function may bring on by taking values that, as a kernel, it would load from buffers."""
@@ -64,6 +65,8 @@ def skip(case: FileCase, failure: Failure) -> Skip | None:
     if failure.kind == "invalid-ir" and "remark: " in failure.actual:
         # The pass has said why it gives up, though not in an error.
         return Skip("rejected", failure.actual)
+    if failure.kind == "invalid-ir" and _UNDECORATED in failure.actual and not _says_what_aliases(case):
+        return Skip("rejected", failure.actual)
     wrapped = any(isinstance(step, WrapModule) for step in case.steps)
     if failure.kind == "invalid-ir" and wrapped and "cannot contain external functions" in failure.actual:
         return Skip("inconclusive", "not validated: spvcheck cannot put a declaration into a spirv.module")
@@ -92,6 +95,10 @@ def skip(case: FileCase, failure: Failure) -> Skip | None:
     ):
         return None
     return Skip("inconclusive", f"the input itself may be invalid: {failure.message}")
+
+
+def _says_what_aliases(case: FileCase) -> bool:
+    return any(re.search("Aliased|Restrict", op.get("arg_attrs") or "") for op in walk(case.module))
 
 
 def _lacks_bindings(function: Operation) -> bool:

@@ -11,6 +11,7 @@ from spvcheck.ir.rewriting import function_type
 from spvcheck.ir.target import Target
 from spvcheck.reference import spaces
 from spvcheck.semantics.ops.launch import depends_on_grid
+from spvcheck.semantics.ops.memory import PHYSICAL, PUSH_CONSTANT
 
 
 def of_kernel(unit: Unit, written: KernelCase, case: KernelCase) -> Iterator[str]:
@@ -22,6 +23,11 @@ def of_kernel(unit: Unit, written: KernelCase, case: KernelCase) -> Iterator[str
             yield "its unused values are stored"
     else:
         yield "it was wrapped in a kernel that loads its arguments and stores its results"
+    spaces_of_arguments = {one.type.space for one in case.arguments if isinstance(one.type, MemRefType)}
+    if PHYSICAL in spaces_of_arguments:
+        yield "its physical buffers may alias, and their addresses come from uniform blocks"
+    if PUSH_CONSTANT in spaces_of_arguments:
+        yield "its push constants lost the binding that MLIR gives them"
     yield from swaps(unit, written, case)
     yield from _shapes(unit, written, case)
     if not unit.groups and any(map(depends_on_grid, case.operations)):

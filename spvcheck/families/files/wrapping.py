@@ -40,12 +40,12 @@ from spvcheck.oracles.positions import Undecided
 from spvcheck.reference import layout, spaces
 from spvcheck.reference.elements import is_f8
 from spvcheck.reference.requirements import is_emulated
-from spvcheck.semantics import dataflow
+from spvcheck.semantics import dataflow, push_constants
 from spvcheck.semantics.inputs import pools
 from spvcheck.semantics.interpreter import MOST_SCALARS, interpret, obstacle
 from spvcheck.semantics.ops import ENTRIES, OpWriter, entry_of
 from spvcheck.semantics.ops.launch import AXES
-from spvcheck.semantics.ops.memory import BUFFER, UNIFORM, WORKGROUP, allocator_of
+from spvcheck.semantics.ops.memory import BUFFER, PHYSICAL, PUSH_CONSTANT, UNIFORM, WORKGROUP, allocator_of
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import lanes_of, like
 from spvcheck.semantics.symbolic.terms import UnmodelledError
@@ -329,6 +329,12 @@ class _Wrapper(OpWriter):
         moved, target = replace(value.type, space=BUFFER), self._unit.target or self._written.target
         if value.type.space == BUFFER or (value.type.space == UNIFORM and is_kernel(self._unit.op)):
             return value
+        if value.type.space == PHYSICAL and target.allows("PhysicalStorageBufferAddresses"):
+            return value
+        if value.type.space == PUSH_CONSTANT and not (why := push_constants.misuse(self._written)):
+            return value
+        if value.type.space == PUSH_CONSTANT and is_kernel(self._unit.op):
+            raise UnmodelledError(why)
         if is_kernel(self._unit.op) or is_emulated(value.type, target) != is_emulated(moved, target):
             raise UnmodelledError(f"no buffer can stand for an argument of type {value.type}")
         return Value(value.id, moved)

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Step
 from spvcheck.compilers.releases import NEWEST, Release
+from spvcheck.families.kernels import binding
 from spvcheck.families.passes import DIALECTS, conversions, module_wrapping, space_mapping
 from spvcheck.ir.kernel import KernelCase, Route
 from spvcheck.ir.program import walk
@@ -79,10 +80,11 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
             name for name in names if name in present or (chosen == "func" and name not in ("scf", "cf"))
         )
         passes = conversions(wanted, release, emulate=case.options.emulate)
-        wrap = module_wrapping(opencl=case.target.is_kernel)
+        wrap = binding.addressed(case, module_wrapping(opencl=case.target.is_kernel))
         source = kernel_text.function_module(program, case.target)
         steps = [run(*mapping, *passes, "reconcile-unrealized-casts"), wrap, run(finishing)]
     ahead = [Optimize(case.before)] if case.before else []
     return Recipe(
-        release.spell(kernel_text.text(source, release.major)), (*ahead, *steps, CutModule(), Serialize())
+        release.spell(kernel_text.text(binding.declared(case, source, release), release.major)),
+        (*ahead, *steps, CutModule(), *binding.steps(case), Serialize()),
     )

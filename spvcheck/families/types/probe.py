@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace, unsupported
 from spvcheck.compilers.releases import Release
-from spvcheck.families.passes import space_mapping
+from spvcheck.families.passes import ALIASED, space_mapping
 from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.spirv_dialect import PointerType, SpirvType, StructType, walk
@@ -19,7 +19,6 @@ INDEX_WIDTH = 32
 """MLIR's function pass has no option for another."""
 
 _CONVERTED = re.compile(r'spirv\.func @f(\d+)\((?:%arg0: )?(.*?)(?: \{spirv\.decoration[^{}]*\})?\) "')
-_ALIASED = " {spirv.decoration = #spirv.decoration<Aliased>}"
 _NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false}"
 
 _UNCONVERTED = Trace((), Halt("rejected", 0, "mlir-opt", "the function was left unconverted"))
@@ -63,7 +62,9 @@ def _attributes(case: TypeCase, release: Release) -> str:
     storage_class = case.type.storage_class if isinstance(case.type, PointerType) else None
     if isinstance(case.type, MemRefType):
         storage_class = spaces.storage_class(case.type.space, opencl=case.target.is_kernel)
-    return _ALIASED if storage_class == "PhysicalStorageBuffer" and release.aliasing_decorations else ""
+    return (
+        f" {{{ALIASED}}}" if storage_class == "PhysicalStorageBuffer" and release.aliasing_decorations else ""
+    )
 
 
 def pack(cases: Sequence[TypeCase]) -> list[list[int]]:

@@ -20,7 +20,8 @@ from spvcheck.reference.emitting.scalars import Scalar, holder
 from spvcheck.reference.lowering import lower
 from spvcheck.reference.placement import array_in, element_bits
 
-_SCOPES = {"StorageBuffer": "Device", "Workgroup": "Workgroup"}
+_PHYSICAL = "PhysicalStorageBuffer"
+_SCOPES = {"StorageBuffer": "Device", _PHYSICAL: "Device", "Workgroup": "Workgroup"}
 """For the storage classes that other invocations can write."""
 _RELAXED = 0
 _UPDATES: dict[str, Callable[..., Scalar]] = {**ON_INTEGERS, **ON_FLOATS, "assign": lambda old, new: new}
@@ -54,7 +55,10 @@ def declare(e: Emission, memref: Value, binding: int | None = None) -> Memory:
     pointer, array = lowering.type, lowering.type and array_in(lowering.type)
     if not isinstance(pointer, PointerType) or not array or not array.in_struct:
         raise Refusal(lowering.reason or f"{memref.type} is no array")
-    variable = e.assembler.variable(pointer)
+    if pointer.storage_class == _PHYSICAL:
+        variable, address = e.assembler.physical_buffer(pointer)
+    else:
+        variable = address = e.assembler.variable(pointer)
     if binding is not None and pointer.storage_class != "PushConstant":
         e.assembler.decorate(variable, "DescriptorSet", 0)
         e.assembler.decorate(variable, "Binding", binding)
@@ -62,7 +66,7 @@ def declare(e: Emission, memref: Value, binding: int | None = None) -> Memory:
         # Without it, a barrier does not make one invocation's stores visible to the others.
         e.assembler.decorate(variable, "Coherent")
     bits = element_bits(memref.type.element, array.slot, e.case.options)
-    return Memory(memref.type, variable, pointer.storage_class, array.slot, bits)
+    return Memory(memref.type, address, pointer.storage_class, array.slot, bits)
 
 
 class _Location:
@@ -84,9 +88,11 @@ class _Location:
         pointer = PointerType(memory.slot, memory.storage_class)
         self.address = e.assembler.compute("OpAccessChain", pointer, memory.variable, zero.id, position.id)
         self.shift = shift.converted(I32)
+        aligned = enum("MemoryAccess", "Aligned"), layout.byte_size(self.stored)
+        self._access = aligned if memory.storage_class == _PHYSICAL else ()
 
     def _fetch(self) -> Register:
-        return self.assembler.compute("OpLoad", self.memory.slot, self.address.id)
+        return self.assembler.compute("OpLoad", self.memory.slot, self.address.id, *self._access)
 
     def _within(self, word: Register) -> Scalar:
         return Scalar.of(
@@ -125,7 +131,7 @@ class _Location:
                 self._atomic("OpAtomicOr", put)
                 return
             whole = self._fetch() & keep | put
-        self.assembler.store(self.address, whole.converted(self.stored))
+        self.assembler.act("OpStore", self.address.id, whole.converted(self.stored).id, *self._access)
 
     def update(self, kind: str, value: Scalar) -> Scalar:
         """Does an atomic, and gives the old value."""

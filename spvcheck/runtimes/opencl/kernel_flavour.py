@@ -53,4 +53,4 @@ class OpenCl(Runtime):
             return runner.run(KernelJob(limited, ENTRY, trials, launch.workgroup, launch.groups, by_value))
 
         fitted = for_addresses(binary, runner.device.address_bits).encode()
-        return run_limited(fitted, [one.host for one in layouts], inputs, submit)
+        return run_limited(executable.case, fitted, [one.host for one in layouts], inputs, submit)

@@ -11,7 +11,12 @@ from spvcheck.runtimes.vulkan.logical import LogicalDevice
 DESCRIPTOR_TYPES = {
     "storage": vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
     "uniform": vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
+    "physical": vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
 }
+ADDRESS_BYTES = 16
+"""The size of a uniform block that holds an address."""
+USAGE_DEVICE_ADDRESS, ALLOCATE_DEVICE_ADDRESS = 0x20000, 0x2
+"""Bits that the binding lacks."""
 STAGE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
@@ -31,9 +36,12 @@ class _Dispatch:
         alignment = max(limits.minStorageBufferOffsetAlignment, limits.minUniformBufferOffsetAlignment, 64)
         self._spans: list[tuple[int, int]] = []  # The offset and size of each resource within a trial.
         self._stride = 0
-        for size in job.sizes:
+        physical = [index for index, one in enumerate(job.resources) if one.kind == "physical"]
+        for size in (*job.sizes, *[ADDRESS_BYTES] * len(physical)):
             self._spans.append((self._stride, size))
             self._stride += -(-size // alignment) * alignment
+        self._addresses = dict(zip(physical, self._spans[len(job.sizes) :], strict=True))
+        del self._spans[len(job.sizes) :]
         self._starts = [index * self._stride for index in range(len(job.trials))]
 
     def run(self) -> list[list[bytes]]:
@@ -47,6 +55,9 @@ class _Dispatch:
         for index, (start, trial) in enumerate(zip(self._starts, job.trials, strict=True)):
             for (offset, size), data in zip(self._spans, trial, strict=True):
                 memory[start + offset : start + offset + size] = data
+            for physical, (offset, size) in self._addresses.items():
+                address = self._address(buffer) + start + self._spans[physical][0]
+                memory[start + offset : start + offset + size] = address.to_bytes(size, "little")
             if sets is not None:
                 lib.vkCmdBindDescriptorSets(commands, BIND_POINT, layout, 0, 1, sets + index, 0, NULL)
             if self._push is not None:
@@ -61,6 +72,12 @@ class _Dispatch:
         handle = create(kind, self._device.handle, **members)
         self._cleanup.callback(getattr(lib, f"vkDestroy{kind}"), self._device.handle, handle, NULL)
         return handle
+
+    def _address(self, buffer: Any) -> int:
+        assert self._device.get_address
+        return int(
+            self._device.get_address(self._device.handle, struct("BufferDeviceAddressInfo", buffer=buffer))
+        )
 
     def _layouts(self) -> tuple[Any, Any]:
         bindings = [(one.binding, DESCRIPTOR_TYPES[one.kind], 1, STAGE) for one in self._bound.values()]
@@ -99,11 +116,17 @@ class _Dispatch:
     def _mapped_buffer(self, size: int) -> tuple[Any, Any]:
         device = self._device.handle
         usage = vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+        flags = NULL
+        if self._addresses:
+            usage |= USAGE_DEVICE_ADDRESS
+            flags = struct("MemoryAllocateFlagsInfo", flags=ALLOCATE_DEVICE_ADDRESS)
         buffer = self._create("Buffer", size=size, usage=usage)
         needs = ffi.new("VkMemoryRequirements*")
         lib.vkGetBufferMemoryRequirements(device, buffer, needs)
         memory_type = self._device.host_memory_type(needs.memoryTypeBits)
-        info = struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=memory_type)
+        info = struct(
+            "MemoryAllocateInfo", pNext=flags, allocationSize=needs.size, memoryTypeIndex=memory_type
+        )
         memory, address = ffi.new("VkDeviceMemory*"), ffi.new("void**")
         check("vkAllocateMemory", device, info, NULL, memory)
         self._cleanup.callback(lib.vkFreeMemory, device, memory[0], NULL)
@@ -140,7 +163,7 @@ class _Dispatch:
             pDescriptorUpdateEntries=ffi.new("VkDescriptorUpdateTemplateEntry[]", entries),
             descriptorSetLayout=set_layout,
         )
-        spans = [self._spans[index] for index in self._bound]
+        spans = [self._addresses.get(index, self._spans[index]) for index in self._bound]
         views = ffi.new(
             "VkDescriptorBufferInfo[]",
             [(buffer, start + offset, size) for start in self._starts for offset, size in spans],

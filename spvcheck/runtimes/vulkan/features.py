@@ -17,6 +17,7 @@ PROMOTED: dict[str, Version] = {
     "VK_KHR_storage_buffer_storage_class": (1, 1),
     "VK_KHR_variable_pointers": (1, 1),
     "VK_KHR_8bit_storage": (1, 2),
+    "VK_KHR_buffer_device_address": (1, 2),
     "VK_KHR_shader_atomic_int64": (1, 2),
     "VK_KHR_shader_float16_int8": (1, 2),
     "VK_KHR_shader_float_controls": (1, 2),
@@ -100,6 +101,11 @@ FEATURE_STRUCTS = (
     _struct(1000225002, "VK_EXT_subgroup_size_control", "subgroupSizeControl computeFullSubgroups"),
     _struct(1000253000, "VK_KHR_uniform_buffer_standard_layout", "uniformBufferStandardLayout"),
     _struct(
+        1000257000,
+        "VK_KHR_buffer_device_address",
+        "bufferDeviceAddress bufferDeviceAddressCaptureReplay bufferDeviceAddressMultiDevice",
+    ),
+    _struct(
         1000260000,
         "VK_EXT_shader_atomic_float",
         "shaderBufferFloat32Atomics shaderBufferFloat32AtomicAdd shaderBufferFloat64Atomics "
@@ -174,6 +180,7 @@ CAPABILITIES: dict[str, str | None] = {
     "BFloat16DotProductKHR": "shaderBFloat16DotProduct",
     "VulkanMemoryModel": "vulkanMemoryModel",
     "VulkanMemoryModelDeviceScope": "vulkanMemoryModelDeviceScope",
+    "PhysicalStorageBufferAddresses": "bufferDeviceAddress",
     "AtomicFloat32MinMaxEXT": "shaderBufferFloat32AtomicMinMax",
     "AtomicFloat64MinMaxEXT": "shaderBufferFloat64AtomicMinMax",
     "AtomicFloat16MinMaxEXT": "shaderBufferFloat16AtomicMinMax",
@@ -196,6 +203,8 @@ NOT_VULKAN = ("Addresses", "Linkage", "Kernel", "Vector16", "Float16Buffer", "Gr
 # The device extension that admits each SPIR-V extension.
 EXTENSIONS: dict[str, str | None] = {
     "SPV_EXT_float8": "VK_EXT_shader_float8",
+    # The same as its KHR successor, whose device extension cannot be enabled beside its own.
+    "SPV_EXT_physical_storage_buffer": "VK_KHR_buffer_device_address",
     "SPV_EXT_replicated_composites": "VK_EXT_shader_replicated_composites",
     "SPV_EXT_shader_atomic_float16_add": "VK_EXT_shader_atomic_float2",
     "SPV_EXT_shader_atomic_float_add": "VK_EXT_shader_atomic_float",
@@ -211,6 +220,7 @@ EXTENSIONS: dict[str, str | None] = {
     # Vulkan does not list this one, so the validation layer objects. Drivers know it from SPIR-V 1.4.
     "SPV_KHR_no_integer_wrap_decoration": "VK_KHR_spirv_1_4",
     "SPV_KHR_non_semantic_info": "VK_KHR_shader_non_semantic_info",
+    "SPV_KHR_physical_storage_buffer": "VK_KHR_buffer_device_address",
     "SPV_KHR_shader_ballot": "VK_EXT_shader_subgroup_ballot",
     "SPV_KHR_storage_buffer_storage_class": "VK_KHR_storage_buffer_storage_class",
     "SPV_KHR_subgroup_rotate": "VK_KHR_shader_subgroup_rotate",

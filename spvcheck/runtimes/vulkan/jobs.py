@@ -16,9 +16,12 @@ class DeviceInfo:
 
 @dataclass(frozen=True)
 class Resource:
-    """A buffer in descriptor set 0, or the push constants, for which `binding` is ignored."""
+    """A buffer in descriptor set 0, or the push constants, for which `binding` is ignored.
 
-    kind: Literal["storage", "uniform", "push"]
+    At the binding of a physical buffer there is a uniform buffer, which holds its address.
+    """
+
+    kind: Literal["storage", "uniform", "push", "physical"]
     binding: int
 
 

@@ -16,6 +16,7 @@ class LogicalDevice:
     def __init__(self, physical: PhysicalDevice, enabled: frozenset[str]) -> None:
         self.limits = physical.limits
         self.controls_subgroup_size = "subgroupSizeControl" in enabled
+        self.get_address = None
         chain = FeatureChain((s for s in FEATURE_STRUCTS if enabled.intersection(s.members)), enabled)
         extensions = [ffi.new("char[]", name.encode()) for name in sorted(enabled) if name.startswith("VK_")]
         family, priority = physical.queue_family, ffi.new("float*", 1.0)
@@ -31,6 +32,10 @@ class LogicalDevice:
             enabledExtensionCount=len(extensions),
             ppEnabledExtensionNames=ffi.new("char*[]", extensions),
         )
+        if "bufferDeviceAddress" in enabled:
+            suffix = b"KHR" if "VK_KHR_buffer_device_address" in enabled else b""
+            function = lib.vkGetDeviceProcAddr(self.handle, b"vkGetBufferDeviceAddress" + suffix)
+            self.get_address = ffi.cast("PFN_vkGetBufferDeviceAddress", function)
         self._queue = ffi.new("VkQueue*")
         lib.vkGetDeviceQueue(self.handle, family, 0, self._queue)
         self._pool = create("CommandPool", self.handle, queueFamilyIndex=family)

@@ -94,14 +94,14 @@ class PhysicalDevice:
         return frozenset(n for n in names - self._promoted if n in self._features or n.startswith("VK_"))
 
     def _check_limits(self, job: Job, needs: Needs) -> None:
-        sizes: dict[str, list[int]] = {"storage": [], "uniform": [], "push": []}
+        sizes: dict[str, list[int]] = {"storage": [], "uniform": [], "push": [], "physical": []}
         for resource, size in zip(job.resources, job.sizes, strict=True):
             sizes[resource.kind].append(size)
         wanted = {
             "maxPushConstantsSize": sum(sizes["push"]),
             "maxUniformBufferRange": max(sizes["uniform"], default=0),
             "maxStorageBufferRange": max(sizes["storage"], default=0),
-            "maxPerStageDescriptorUniformBuffers": len(sizes["uniform"]),
+            "maxPerStageDescriptorUniformBuffers": len(sizes["uniform"] + sizes["physical"]),
             "maxPerStageDescriptorStorageBuffers": len(sizes["storage"]),
             "maxComputeWorkGroupInvocations": math.prod(needs.local_size),
             "maxComputeSharedMemorySize": needs.shared_bytes,

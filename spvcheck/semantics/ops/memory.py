@@ -21,6 +21,8 @@ from spvcheck.semantics.ops.syntax import are_indices, are_vectors, lanes_of, sp
 
 BUFFER, GENERIC, WORKGROUP, UNIFORM, FUNCTION, PUSH_CONSTANT = None, 1, 3, 4, 6, 7
 """Memory spaces by number, which every release reads."""
+PHYSICAL = 11
+"""Older releases know PhysicalStorageBuffer only by its name."""
 
 _INTEGER_ATOMICS = {
     "addi": "addi", "ori": "ori", "andi": "andi", "maxs": "maxsi", "maxu": "maxui",
