@@ -20,6 +20,7 @@ from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.oracles.array_lengths import ArrayLengths
+from spvcheck.oracles.barriers import BarrierSemantics
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.contract import Contract
 from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule
@@ -42,8 +43,6 @@ QUICK_PROOFS, SLOW_PROOFS = 1 / 6, 1 / 60
 
 def _proved_share(case: KernelCase) -> float:
     """Floats, memrefs and loops make a proof costlier, and less often decided."""
-    if case.launch.invocations > 1:
-        return 0
     slow = any(isinstance(one, MemRefType) or isinstance(scalar_of(one), FloatType) for one in case.types)
     return SLOW_PROOFS if slow or any(entry_of(op).repeats for op in case.operations) else QUICK_PROOFS
 
@@ -58,6 +57,7 @@ class Kernels(Family[KernelCase]):
         Contract(),
         ArrayLengths(),
         SameResult(),
+        BarrierSemantics(),
         Refinement(),
     )
     cross_checks = (OverlookedRequirement(), EmittedModule(), CpuCheck(), FindCulprit())

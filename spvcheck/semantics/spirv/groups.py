@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from spvcheck.ir.binary import Instruction, name
+from spvcheck.semantics.spirv import cooperative
 from spvcheck.semantics.spirv.values import Site, Value, build, lanewise, select
 from spvcheck.semantics.symbolic import bitvectors, ieee754
 from spvcheck.semantics.symbolic.terms import Term, UnmodelledError
@@ -77,6 +78,9 @@ def _reduction(step: _Step) -> Collective:
                 return _undefined(own.site, "has no cluster size that fits its group")
             case operation, _:
                 raise UnmodelledError(f"the group operation {operation} is not modelled")
+        first = next(one for one in members if one)
+        if first is not own and name("GroupOperation", number) != "InclusiveScan":
+            return first.result  # Lanes are served in order.
         combined = reduce(partial(lanewise(step), own.site), (one.operands[1] for one in members if one))
         return _unless_nan(own.site, combined) if own.site.name.endswith(("FMin", "FMax")) else combined
 
@@ -114,6 +118,7 @@ _STEPS: dict[str, _Step] = {
 }
 
 COLLECTIVES: dict[str, Collective] = {
+    **dict.fromkeys(cooperative.INSTRUCTIONS, lambda lanes, lane: [one and one.operands for one in lanes]),
     "OpGroupNonUniformShuffle": _exchange(lambda lane, size, other: other),
     "OpGroupNonUniformBroadcast": _exchange(lambda lane, size, other: other),
     "OpGroupNonUniformShuffleXor": _exchange(lambda lane, size, mask: lane ^ mask),
