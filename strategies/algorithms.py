@@ -163,7 +163,7 @@ def _tiled_product(w: _Writer) -> Launch:
 def _reduction(w: _Writer) -> Launch:
     """Each workgroup reduces a row: by strides, and then as a tree."""
     size, rows, combine = w.pick((4, 2, 8, 16)), w.pick((1, 2, 3)), w.combiner()
-    length = size + w.pick((0, 1, size, size + 3))
+    length = 2 * size + w.pick((0, 1, size, size + 3))
     data, result, row, own = w.input(rows, length), w.array(rows), w.id("block"), w.id("thread")
     first, start = w.load(data, row, own), w.arith("addi", own, size)
     part = w.fold(start, length, size, first, lambda at, value: combine(value, w.load(data, row, at)))
