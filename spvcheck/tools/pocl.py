@@ -21,14 +21,15 @@ def find_pocl(*, install: bool = True) -> Path:
     )
 
 
-def pocl_variables(prefix: Path) -> dict[str, str]:
-    """They name each part, so that it works even if the cache was moved."""
+def pocl_environment(prefix: Path) -> dict[str, str]:
+    """It names each part, so that PoCL works even if the cache was moved."""
     library, translator = prefix / "lib/libpocl.so", next(prefix.glob("bin/llvm-spirv*"), None)
     if translator is None or not library.exists():
         raise ToolError(f"a part of PoCL is gone. Delete {prefix} to have it installed again.")
     return {
+        # Left out and not emptied, which makes pyopencl's loader corrupt its heap.
+        **{name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"},
         "OCL_ICD_VENDORS": str(library),
-        "OCL_ICD_FILENAMES": "",
         "POCL_PATH_LLVM_SPIRV": str(translator),
         "PATH": os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()]),
         # This device computes on the calling thread, with no pool.

@@ -189,9 +189,9 @@ def test_a_driver_that_hangs_costs_one_job(toolchain, monkeypatch):
 
 
 def test_a_driver_that_builds_nothing_is_lost(toolchain, monkeypatch):
-    device, real = toolchain.opencl_runner.device, platforms.pocl_variables
+    device, real = toolchain.opencl_runner.device, platforms.pocl_environment
     broken = {"POCL_PATH_LLVM_SPIRV": "/bin/false"}
-    monkeypatch.setattr(platforms, "pocl_variables", lambda prefix: real(prefix) | broken)
+    monkeypatch.setattr(platforms, "pocl_environment", lambda prefix: real(prefix) | broken)
     runner = OpenClRunner(device)
     with pytest.raises(DeviceLostError, match="cannot run even a kernel of one store"):
         runner.run(smallest_job(device))

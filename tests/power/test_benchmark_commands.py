@@ -13,6 +13,7 @@ MISUSES = {
     "footprint": ("--out out --time nonsense", "nonsense"),
     "mutation": ("no-such-kernel", "no-such-kernel"),
     "op_coverage": ("no-such-opt", "no-such-opt"),
+    "opencl_cost": ("--kernels 0", "--kernels"),
     "planted_faults": ("--out out --known nowhere", "nowhere: no such"),
     "planted_survey": ("--known nowhere", "nowhere: no such"),
     "proving": ("--mlir-opt no-such-opt", "no-such-opt"),

@@ -21,8 +21,17 @@ from spvcheck.strategies.targets import targets
 from spvcheck.triage.family import DrawConfig
 
 _BATCH = 4
-_KINDS = ("sweep", "unrestricted sweep", "memory", "launch", "folded", "unrestricted", "runnable")
-_EARLY_SHARES, _SHARES = (45, 5, 6, 2, 1, 1, 4), (14, 7, 11, 1, 5, 4, 22)
+_KINDS = (
+    "sweep",
+    "unrestricted sweep",
+    "memory",
+    "launch",
+    "folded",
+    "unrestricted",
+    "runnable",
+    "opencl sweep",
+)
+_EARLY_SHARES, _SHARES = (45, 5, 6, 2, 1, 1, 4, 1), (14, 7, 11, 1, 5, 4, 22, 2)
 """Until every sweep has been drawn, and after: then ops that meet each other have more to show."""
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
@@ -80,6 +89,9 @@ def _stream(
     sweeps = schedule.Sweeps(config, without, source)
     if kind == "sweep":
         yield from (_with_own_pass(case, release or NEWEST, source) for case in sweeps.runnable(start))
+    elif kind == "opencl sweep":
+        if release and release.kernel_flavour and not config.target:
+            yield from sweeps.runnable(max(start, 0), opencl=True)
     elif kind == "unrestricted sweep":
         yield from sweeps.unrestricted(start)
     elif kind == "folded":

@@ -34,6 +34,11 @@ _ROUNDS: list[Setting] = [
     )
 ]  # fmt: skip
 """Types share a kernel only where a compiler is likely to take both or neither."""
+_OPENCL_ROUNDS: list[Setting] = [
+    (types_named(names), replace(OPENCL, capabilities=OPENCL.capabilities - {"Float16"}))
+    for names in ("f32 f64", "i32 i64")
+]
+"""PoCL has no f16."""
 _LANES = VECTORS[:3]
 """Some ops decline one lane, so that is left to unrestricted sweeps and to mixed kernels."""
 _FLAGS = frozenset({"overflow flags", "truncation flags"})
@@ -58,6 +63,19 @@ def order(without: frozenset[str]) -> list[tuple[str, Setting]]:
 
 
 @cache
+def opencl_order(without: frozenset[str]) -> list[tuple[str, Setting]]:
+    """The math dialect comes first: it has instructions of its own for OpenCL, and some ops only there."""
+    plan = [
+        (name, (types, target))
+        for name in OPS
+        for types, target in _OPENCL_ROUNDS
+        if name not in without and takes(name)[isinstance(types[0], FloatType)]
+    ]
+    random.Random(0).shuffle(plan)
+    return sorted(plan, key=lambda step: (OPS[step[0]].dialect != "math", not OPS[step[0]].rare))
+
+
+@cache
 def unrestricted_order(without: frozenset[str]) -> list[str]:
     """Odd types trouble lanewise ops all alike, and ops on memory the most."""
     names = [
@@ -77,8 +95,8 @@ class Sweeps:
     without: frozenset[str]
     source: random.Random
 
-    def runnable(self, start: int) -> Iterator[KernelCase]:
-        plan = order(self.without)
+    def runnable(self, start: int, *, opencl: bool = False) -> Iterator[KernelCase]:
+        plan = (opencl_order if opencl else order)(self.without)
         return filter(None, (self._runnable(*plan[place % len(plan)]) for place in count(start)))
 
     def folded(self) -> Iterator[KernelCase]:

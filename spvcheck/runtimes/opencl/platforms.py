@@ -12,7 +12,7 @@ from spvcheck.runtimes.driver_process import DriverProcess, Trials
 from spvcheck.runtimes.opencl.messages import KernelJob, OpenClDevice
 from spvcheck.runtimes.runtime import DeviceLostError
 from spvcheck.tools.child import Child, ChildLostError
-from spvcheck.tools.pocl import find_pocl, pocl_variables
+from spvcheck.tools.pocl import find_pocl, pocl_environment
 
 START_SECONDS = 120
 GROWTH_BYTES = 300 << 20
@@ -53,8 +53,7 @@ def _listed(*, bundled: bool) -> list[OpenClDevice]:
 def _start(scratch: str, *, bundled: bool) -> tuple[Child, list[OpenClDevice]]:
     """Either PoCL from the cache or the system's drivers, which bring other builds of its libraries."""
     variables = {
-        **os.environ,
-        **(pocl_variables(find_pocl(install=False)) if bundled else {}),
+        **(pocl_environment(find_pocl(install=False)) if bundled else os.environ),
         "POCL_CACHE_DIR": scratch,
         "POCL_KERNEL_CACHE": "0",
         "PYOPENCL_NO_CACHE": "1",
