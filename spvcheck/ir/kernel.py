@@ -11,7 +11,16 @@ from typing import Any, Literal, get_args
 
 from spvcheck.errors import InputError
 from spvcheck.ir import program
-from spvcheck.ir.builtin import ComplexType, IndexType, MemRefType, ScalarType, TensorType, Type, VectorType
+from spvcheck.ir.builtin import (
+    ComplexType,
+    IndexType,
+    MemRefType,
+    MmaMatrixType,
+    ScalarType,
+    TensorType,
+    Type,
+    VectorType,
+)
 from spvcheck.ir.case import Json, Options
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.printer import stored_text
@@ -59,6 +68,8 @@ class KernelCase:
     launch: Launch = Launch()
     before: tuple[str, ...] = ()
     """Arguments for a run of mlir-opt ahead of the conversion, which must not change results either."""
+    special_values: bool = False
+    """Whether it also runs on NaN, infinities and signed zeros, with its binary held to IEEE 754."""
 
     @property
     def function(self) -> Operation:
@@ -128,7 +139,7 @@ def is_returnable(value: Value) -> bool:
 
 
 def scalar_of(type_: Type) -> ScalarType:
-    while isinstance(type_, VectorType | ComplexType | TensorType | MemRefType):
+    while isinstance(type_, VectorType | ComplexType | TensorType | MemRefType | MmaMatrixType):
         type_ = type_.element
     if not isinstance(type_, ScalarType):
         raise TypeError(f"{type_} is not made of scalars")
@@ -168,6 +179,7 @@ def to_json(case: KernelCase) -> Json:
         **({"prove": True} if case.prove else {}),
         **({"launch": [*map(list, astuple(case.launch))]} if case.launch != Launch() else {}),
         **({"before": list(case.before)} if case.before else {}),
+        **({"special_values": True} if case.special_values else {}),
     }
 
 
@@ -189,6 +201,7 @@ def from_json(stored: Json) -> KernelCase:
         stored.get("prove", False),
         Launch(*((x, y, z) for x, y, z in stored.get("launch", ()))),
         tuple(stored.get("before", ())),
+        special_values=stored.get("special_values", False),
     )
 
 

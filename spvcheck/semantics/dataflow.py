@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from spvcheck.ir.builtin import MemRefType
+from spvcheck.ir.builtin import MemRefType, MmaMatrixType
 from spvcheck.ir.kernel import ENTRY, KernelCase, is_memref, kernel, shape_of
 from spvcheck.ir.program import Operation, Value, free_in, references, walk
 from spvcheck.ir.rewriting import swap
@@ -20,6 +20,11 @@ def has_effects(op: Operation) -> bool:
         return bool(one.regions or not one.results)
 
     return any(map(own, walk(op)))
+
+
+def uses_subgroups(case: KernelCase) -> bool:
+    has_matrices = any(isinstance(type_, MmaMatrixType) for type_ in case.types)
+    return has_matrices or any(ENTRIES[op.name].kind == "subgroup" for op in case.operations)
 
 
 def without_dead_ops(root: Operation) -> Operation:

@@ -3,6 +3,7 @@
 import random
 import threading
 from functools import cache
+from itertools import cycle
 from math import prod
 
 import numpy as np
@@ -22,7 +23,18 @@ Inputs = dict[int, Array]
 _PLAN = ("small",) * 4 + ("signed", "edge", "signed", "noise", "mixed", "edge", "mixed", "small") * 6
 
 
+_EDGES = (0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 3.0, -3.0, -4.0, 1.5)
+_SPECIALS = (np.nan, np.inf, -np.inf, np.nan) * 3 + _EDGES
+_SPRINKLINGS = (
+    (_EDGES, 1.0), (_SPECIALS, 1.0), (_SPECIALS[:1], 0.3), (_SPECIALS, 0.5), (_SPECIALS[:3], 0.0),
+    (_SPECIALS[1:3], 0.3), (_EDGES[:2], 0.7), (_SPECIALS, 1.0),
+)  # fmt: skip
+"""What replaces some of a trial's floats, and their share. One of them does on average, or a third."""
+SPECIAL_TRIALS = 32
+
 _ALIKE = (3, 9, 14, 21)
+_FEW = (0, 4, 7, 6, 1, 5, 8)
+"""The trials for a kernel that gets few."""
 # Seeding a generator again is twenty times cheaper than making one.
 _SOURCE, _SOURCE_LOCK = np.random.RandomState(), threading.Lock()
 
@@ -58,12 +70,14 @@ def _float_pools(format_: reals.Format, source: random.Random) -> dict[str, Arra
         return {kind: format_.to_bits(np.array(pool)) for kind, pool in numbers.items()}
 
 
-def inputs_of(case: KernelCase) -> Inputs:
+def inputs_of(case: KernelCase, count: int = TRIALS) -> Inputs:
     """Each value's data depends on the seed and its own id alone, so reducing a kernel leaves it be."""
     pinned, inputs = dict(case.pinned), {}
     ranges = dict(case.ranges)
+    count = 1 if case.seed is None else min(count, TRIALS)
+    trials = _FEW[:count] if count <= len(_FEW) else tuple(range(count))
     for value in case.arguments:
-        data = _draw(value, ranges.get(value.id), case)[: 1 if case.seed is None else TRIALS]
+        data = _draw(value, ranges.get(value.id), case, list(trials))
         first = pinned.get(value.id, ())
         if len(first) == data.shape[1]:
             data[0] = first
@@ -72,18 +86,37 @@ def inputs_of(case: KernelCase) -> Inputs:
     return inputs
 
 
-def _draw(value: Value, bounds: tuple[int, ...] | None, case: KernelCase) -> Array:
+def with_special_values(case: KernelCase, inputs: Inputs, runnable: Array) -> Inputs:
+    """The same trials, and then copies of the runnable ones with special values and the edges of domains."""
+    if case.seed is None:
+        return inputs
+    count = min(SPECIAL_TRIALS, len(runnable))
+    copied, made = np.resize(np.flatnonzero(runnable) if runnable.any() else [0], count), {}
+    for value in case.arguments:
+        more, scalar = inputs[value.id][copied], scalar_of(value.type)
+        if isinstance(scalar, FloatType) and reals.format_of(scalar).has_specials:
+            chance, rows = np.random.default_rng([case.seed, value.id]), more.reshape(count, -1)
+            for row, (pool, share) in zip(rows, cycle(_SPRINKLINGS)):
+                places = chance.random(len(row)) < max(share, min(1 / len(row), 1 / 3))
+                row[places] = reals.format_of(scalar).to_bits(chance.choice(pool, places.sum()))
+            more = rows.reshape(more.shape)
+        made[value.id] = np.concatenate([inputs[value.id], more])
+    return made
+
+
+def _draw(value: Value, bounds: tuple[int, ...] | None, case: KernelCase, trials: list[int]) -> Array:
     count = prod(extents(value.type))
     with _SOURCE_LOCK:
         _SOURCE.seed([case.seed or 0, value.id])
         picks = _SOURCE.randint(1 << 30, size=(TRIALS, count))
     # Independent draws seldom meet, so in a few trials every value of a type gets the same one.
     picks[_ALIKE, :] = ((case.seed or 0) * 7 + 3) * (np.array(_ALIKE)[:, None] + 1)
+    picks = picks[trials]
     if bounds:
         low, high = bounds
         return np.asarray(low + (picks % (high - low + 1)).astype(object))
     pool, starts, sizes = _by_trial(scalar_of(value.type), case.options.index_width)
-    drawn: Array = pool[starts + picks % sizes]
+    drawn: Array = pool[starts[trials] + picks % sizes[trials]]
     return drawn
 
 

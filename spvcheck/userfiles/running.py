@@ -182,8 +182,6 @@ def _wrapped(unit: Unit, request: Request, toolchain: Toolchain) -> Run:
     except UnmodelledError as error:
         op = error.op if isinstance(error, UnmodelledOpError) else None
         return Run(skips=[Skip("inconclusive", f"not run: {error}")], stopped_at=op)
-    if not (wrapped.kernel.ops or wrapped.kernel.arguments):
-        return Run()
     return Run(replace(wrapped.kernel, prove=request.prove), wrapped, not is_kernel(unit.op))
 
 
@@ -204,9 +202,9 @@ def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:
 
 def _leaves_inputs_out(kernel: KernelCase, *, proved: bool) -> bool:
     """Inputs for which one op is undefined are still good for the ops that do not depend on it."""
-    if proved:
-        return Source(kernel).premise is not TRUE
-    return kernel.launch.invocations == 1 and not defined_as_drawn(kernel).all()
+    if kernel.launch.invocations > 1:
+        return False
+    return Source(kernel).premise is not TRUE if proved else not defined_as_drawn(kernel).all()
 
 
 def _failures(

@@ -20,6 +20,7 @@ from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.oracles.array_lengths import ArrayLengths
+from spvcheck.oracles.barriers import BarrierSemantics
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.contract import Contract
 from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule
@@ -27,10 +28,12 @@ from spvcheck.oracles.culprit import FindCulprit
 from spvcheck.oracles.execution import SameResult
 from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel
 from spvcheck.oracles.refinement import Refinement, as_tested
+from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.semantics.ops import OPS, entry_of
+from spvcheck.semantics.ops.specials import has_signed_zeros
 from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
 
@@ -40,8 +43,6 @@ QUICK_PROOFS, SLOW_PROOFS = 1 / 6, 1 / 60
 
 def _proved_share(case: KernelCase) -> float:
     """Floats, memrefs and loops make a proof costlier, and less often decided."""
-    if case.launch.invocations > 1:
-        return 0
     slow = any(isinstance(one, MemRefType) or isinstance(scalar_of(one), FloatType) for one in case.types)
     return SLOW_PROOFS if slow or any(entry_of(op).repeats for op in case.operations) else QUICK_PROOFS
 
@@ -56,6 +57,7 @@ class Kernels(Family[KernelCase]):
         Contract(),
         ArrayLengths(),
         SameResult(),
+        BarrierSemantics(),
         Refinement(),
     )
     cross_checks = (OverlookedRequirement(), EmittedModule(), CpuCheck(), FindCulprit())
@@ -90,7 +92,10 @@ class Kernels(Family[KernelCase]):
         if failure:
             case, failure = as_tested(case, failure)
         trial = failure.evidence.get("trial") if failure else None
-        return kernel_traits.traits(case, kernel_shrinking.suspects(case, failure), trial)
+        found = kernel_traits.traits(case, kernel_shrinking.suspects(case, failure), trial)
+        # A known fault for special values must not explain a wrong result for ordinary ones.
+        is_special = failure is None or SPECIAL in failure.evidence or has_signed_zeros(case.target)
+        return found if is_special else found - {kernel_traits.SPECIAL_VALUES}
 
     def cause(self, case: KernelCase, failure: Failure) -> Cause:
         if failure.kind == "layout":

@@ -8,14 +8,16 @@ from math import prod
 from spvcheck.families.kernels import kernel_traits as traits
 from spvcheck.families.kernels import pipelines
 from spvcheck.families.kernels.candidates import Candidates, input_oddness, plainer_inputs
+from spvcheck.families.kernels.subgroup_shrinking import PLAINEST_SIZE, with_small_subgroups
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir.builtin import BF16, I1, I64, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options, TypeCase
 from spvcheck.ir.kernel import KernelCase, Launch, extents, is_memref, is_returnable, kernel, scalar_of
 from spvcheck.ir.program import Operation, Value, next_id
 from spvcheck.ir.rewriting import swap
-from spvcheck.ir.target import DEFAULT_TARGET, Target
+from spvcheck.ir.target import DEFAULT_TARGET, Target, with_capabilities
 from spvcheck.oracles.array_lengths import memrefs
+from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.attribute_passes import plainer_forms
 from spvcheck.reduce.function_passes import earlier_results, fewer_arguments, fewer_results
@@ -27,7 +29,7 @@ from spvcheck.reduce.setting_passes import equipped, fewer, plainer_targets
 from spvcheck.reduce.simpler_types import oddness
 from spvcheck.reduce.type_passes import plainer_elements, plainer_types, plainer_vectors
 from spvcheck.reference import spaces
-from spvcheck.semantics.dataflow import narrowed, slice_of, without_dead_ops
+from spvcheck.semantics.dataflow import narrowed, slice_of, uses_subgroups, without_dead_ops
 from spvcheck.semantics.interpreter import defined_as_drawn, obstacle
 from spvcheck.semantics.machine import MOST_ITERATIONS
 from spvcheck.semantics.ops import ENTRIES, entry_of, launch
@@ -94,12 +96,17 @@ def _is_defined(case: KernelCase, most_iterations: int) -> bool:
 
 def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | None]:
     trial = failure.evidence.get("trial")
+    if case.special_values and SPECIAL not in failure.evidence:
+        ordinary = Candidates(case, trial).of(case.module, prune=False) or case
+        yield replace(ordinary, special_values=False)
     # Most faults need neither a launch nor earlier passes, and are then the findings that plain kernels make.
     yield _one_invocation(case)
     if case.launch.invocations > MANY_INVOCATIONS and case.seed is not None and trial is not None:
         # One input vector takes a fraction of the time. Its bounds also keep each loop short.
         case = _only_trial(case, trial) or case
         trial = 0 if case.seed is None else trial
+    if uses_subgroups(case) and case.target.subgroup_size > PLAINEST_SIZE:
+        yield with_small_subgroups(case)
     yield from (replace(case, launch=one) for one in _smaller_launches(case.launch))
     yield from (replace(case, before=kept) for kept in fewer(case.before))
     made, sliced, work = Candidates(case, trial), suspects(case, failure), traits.working_ops(case)
@@ -135,6 +142,9 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
     yield from _settings(pinned)
     yield from _retyped(pinned)
     yield from (made.of(module, prune=prune) for module in plainer_forms(case.module))
+    if uses_subgroups(case):
+        # A plainer form may need other capabilities.
+        yield from (replace(one, target=_equipped(one)) for one in _changed(pinned, plainer_forms))
     if case.target != DEFAULT_TARGET:
         # An element that is emulated in one storage class may be native in a plainer one.
         yield from (replace(one, target=DEFAULT_TARGET) for one in _changed(pinned, plainer_types))
@@ -199,7 +209,11 @@ def _plainly_set(case: KernelCase) -> KernelCase:
 
 def _equipped(case: KernelCase, within: Target | None = None) -> Target:
     types = [type_ for type_ in case.types if scalar_of(type_) != BF16]
-    return equipped([*types, *([I64] if case.options.index_width == 64 else [])], within)
+    target = equipped([*types, *([I64] if case.options.index_width == 64 else [])], within)
+    target = with_capabilities(
+        target, {name for op in case.operations for name in entry_of(op).capabilities(op)}
+    )
+    return replace(target, subgroup_size=case.target.subgroup_size) if uses_subgroups(case) else target
 
 
 def _settings(case: KernelCase) -> Iterator[KernelCase]:
@@ -220,7 +234,7 @@ def weight(case: KernelCase) -> tuple[int, ...]:
         len(work),
         sum(len(op.results) + len(op.operands) for op in work if entry_of(op).kind == "control")
         + len(case.results),
-        len(traits.setting_traits(case)) + (case.options != Options()),
+        len(traits.setting_traits(case)) + (case.options != Options()) + case.special_values,
         sum(other != op for op in work for other in entry_of(op).plainer(op)),
         # One comparison is the plainest way to see an emulated integer's upper bits.
         any(traits.wrong_upper_bits(op, target) for op in work[:-1])
@@ -233,6 +247,7 @@ def weight(case: KernelCase) -> tuple[int, ...]:
         _ROUTES.index(case.route),
         len(case.operations) + len(case.arguments),
         case.launch.invocations,
+        target.subgroup_size if uses_subgroups(case) else target.subgroup_size != Target.subgroup_size,
         sum(prod(extents(value.type)) for value in values if is_memref(value)),
         case.seed is not None,
         input_oddness(case) if case.seed is None else 0,

@@ -126,7 +126,7 @@ class Evaluator(ABC):
         """Along an axis: the id in the workgroup, the workgroup's id, its size and how many there are."""
         return 0, 0, 1, 1
 
-    def barrier(self) -> None:
+    def barrier(self) -> None:  # noqa: B027 (a default, not a duty)
         """One invocation has none to wait for."""
 
     def update(self, op: Operation, meaning: Callable[..., Array], *operands: Array, commutes: bool) -> Array:
@@ -195,8 +195,16 @@ class Machine(Evaluator):
         """Exempts these lanes of the op's results: Vulkan does not promise the source's value."""
 
     @abstractmethod
+    def not_preserved(self, values: Array, where: Array) -> None:
+        """Exempts these lanes of the op's results, whose operand is a NaN or an infinity that may be lost."""
+
+    @abstractmethod
     def in_range(self, type_: FloatType, array: Array) -> Array:
         """With those floats exempt that are outside the range in which Vulkan promises anything."""
+
+    @abstractmethod
+    def doubted(self, stored: Array) -> Array:
+        """Not promised in the rows in which the device may or may not come here."""
 
     @abstractmethod
     def branches(self, condition: Array, yes: Region, no: Region) -> tuple[Array, list[Array], list[Array]]:
