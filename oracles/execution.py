@@ -25,6 +25,7 @@ from spvcheck.semantics.dataflow import uses_subgroups
 from spvcheck.semantics.expectation import Expectation, Loss
 from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.interpreter import interpret, obstacles
+from spvcheck.semantics.matrix_buffers import uses_matrices
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv.concrete import UndefinedBehaviourError
@@ -33,6 +34,8 @@ PROPERTY = "same-result"
 MOST_MISMATCHES = 12
 MOST_INTERPRETED = 512
 """Invocations over all trials, where the binary's interpreter stands in for a device."""
+MOST_INTERPRETED_MATRICES = 5
+"""Trials there for a kernel with matrices, each of which has many elements."""
 
 _CONTROL_FLOW = re.compile(r"OpPhi|dominate|merge block|construct")
 
@@ -91,8 +94,11 @@ def execute(
 
 def _interpreted(executable: Executable, why: str) -> Result:
     """Few devices have the subgroups of a given target, so the binary's interpreter stands in."""
+    most_trials = MOST_INTERPRETED // executable.case.launch.invocations or 1
+    if uses_matrices(executable.case):
+        most_trials = min(most_trials, MOST_INTERPRETED_MATRICES)
     try:
-        ran = _execute(executable, Interpreted(), MOST_INTERPRETED // executable.case.launch.invocations or 1)
+        ran = _execute(executable, Interpreted(), most_trials)
     except (CannotRunError, UndefinedBehaviourError) as error:
         return _not_run(why if str(error) == why else f"{why}, and in the interpreted binary {error}")
     return replace(ran, details={**ran.details, "why_interpreted": why})

@@ -34,6 +34,10 @@ KHR_TARGET = Target(
     _FULL.extensions | {"SPV_KHR_cooperative_matrix", "SPV_KHR_vulkan_memory_model"},
     subgroup_size=8,
 )
+EMULATING_TARGET = replace(
+    KHR_TARGET, capabilities=frozenset(name for name in KHR_TARGET.capabilities if "Storage" not in name)
+)
+"""It computes with narrow types, and keeps them in wider elements of its buffers."""
 NV_TARGET = replace(
     KHR_TARGET,
     version=(1, 5),
@@ -45,7 +49,7 @@ _PRODUCTS = (
     (F16, F16, F32), (F16, F16, F16), (SI8, SI8, I32), (UI8, UI8, I32),
     (F16, F16, F32), (F32, F32, F32), (SI8, UI8, I32), (UI8, SI8, I32),
 )  # fmt: skip
-_SHAPES = ((8, 8, 8),) * 6 + ((16, 16, 16), (16, 8, 16), (8, 16, 4))
+_SHAPES = ((8, 8, 8),) * 9 + ((16, 16, 16), (16, 8, 16), (8, 16, 4))
 """M, N and K. Lavapipe has the first, and GPUs the next two."""
 _CONSTANTS = (F16, F32, I32)
 """No constant has a signedness, and MLIR makes no constant matrix of f64."""

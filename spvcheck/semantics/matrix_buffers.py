@@ -1,6 +1,7 @@
 """The host cannot pass a matrix to a kernel or take one back, so each goes through a buffer of its own."""
 
 from spvcheck.ir.builtin import INDEX, MemRefType, MmaMatrixType
+from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import Operation, Value, function
 from spvcheck.ir.rewriting import substitute
 from spvcheck.semantics.ops import OpWriter
@@ -9,6 +10,10 @@ from spvcheck.semantics.ops.matrices import LOAD, STORE, Tile, stored_as
 
 def is_matrix(value: Value) -> bool:
     return isinstance(value.type, MmaMatrixType)
+
+
+def uses_matrices(case: KernelCase) -> bool:
+    return any(isinstance(type_, MmaMatrixType) for type_ in case.types)
 
 
 def through_buffers(module: Operation) -> Operation:

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from math import gcd
 
-from spvcheck.ir.builtin import MmaMatrixType
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import types_of
 from spvcheck.reduce.setting_passes import equipped
-from spvcheck.semantics.matrix_buffers import through_buffers
+from spvcheck.semantics.matrix_buffers import through_buffers, uses_matrices
 from spvcheck.semantics.ops import entry_of
 
 
@@ -16,7 +15,7 @@ def with_matrices_hosted(case: KernelCase) -> KernelCase:
 
     The new buffers get native elements, so that no fault of emulation is of their making.
     """
-    if not any(isinstance(type_, MmaMatrixType) for type_ in case.types):
+    if not uses_matrices(case):
         return case
     hosted = replace(case, module=through_buffers(case.module))
     target, size = case.target, case.target.subgroup_size

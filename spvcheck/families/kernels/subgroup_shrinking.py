@@ -5,16 +5,21 @@ from dataclasses import replace
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import Operation
 from spvcheck.ir.rewriting import map_ops
+from spvcheck.semantics.matrix_buffers import uses_matrices
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.attributes import ELEMENTS
 from spvcheck.semantics.ops.collectives import ROTATION
 
 PLAINEST_SIZE = 4
+PLAINEST_FOR_MATRICES = 8
+"""No device has matrices in smaller subgroups."""
 
 
 def with_small_subgroups(case: KernelCase) -> KernelCase:
     """Larger widths become the new size, and larger offsets the last lane."""
     size = case.target.subgroup_size
+    if uses_matrices(case):
+        return replace(case, target=replace(case.target, subgroup_size=min(size, PLAINEST_FOR_MATRICES)))
     controls = {
         value
         for op in case.operations

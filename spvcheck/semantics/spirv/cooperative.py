@@ -1,7 +1,6 @@
 """The instructions on cooperative matrices. To an invocation, a matrix is the vector of its own elements."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -88,12 +87,17 @@ class StoredMatrix:
                 (self._start or 0) + line * self._stride + place * self._width, self._scalar.width
             )
             is_inside = self._start is not None and first + cells.length <= self._pointer.size
-            yield replace(self._pointer, pointee=cells, places=((first, TRUE),) * is_inside), low
+            yield (
+                Pointer(self._pointer.variable, self._pointer.size, cells, ((first, TRUE),) * is_inside),
+                low,
+            )
 
     def taken(self, cells: Sequence[Term], low: int) -> Term:
-        return concat(cells).bits(low, self._width)
+        return cells[0] if self._width == self._scalar.width else concat(cells).bits(low, self._width)
 
     def put(self, cells: Sequence[Term], low: int, element: Term) -> tuple[Term, ...]:
+        if self._width == self._scalar.width:
+            return (element,)
         whole, size = concat(cells), self._scalar.width
         mask = constant((1 << self._width) - 1 << low, whole.width)
         whole = whole & ~mask | element.zext(whole.width) << constant(low, whole.width)

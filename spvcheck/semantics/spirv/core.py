@@ -19,6 +19,7 @@ from spvcheck.semantics.symbolic import bitvectors, ieee754
 from spvcheck.semantics.symbolic.bitvectors import ORDERS, OnTerms
 from spvcheck.semantics.symbolic.terms import (
     FALSE,
+    TRUE,
     Term,
     UnmodelledError,
     all_of,
@@ -166,7 +167,7 @@ def _insert_lane(site: Site, vector: Value, part: Term, index: Term) -> Value:
 def _member(site: Site, whole: Value, number: int) -> Value:
     """The validator cannot know how many elements of a cooperative matrix an invocation holds."""
     if number >= len(whole):
-        site.hazards.forbid(f"{site.name} names an element that the invocation does not hold", site.reached)
+        site.undefined_behaviour(TRUE, "names an element that the invocation does not hold")
     return whole[number % len(whole)]
 
 

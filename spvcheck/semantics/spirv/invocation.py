@@ -247,10 +247,13 @@ class Invocation:
             state.values[matrix] = cooperative.product(one, types, site, meeting.result, lane)
 
     def _transfer(self, one: Instruction, stored: cooperative.StoredMatrix, state: PathState) -> None:
-        """Any lane may make each access, so for races they all count as the first lane's."""
+        """Any lane may make each access, so for races all count as the first lane's.
+
+        Past a wrong place the run goes on, as on a device, so that it has a result to compare.
+        """
         size, matrix, loaded = self._binary.types.subgroup_size, one.operands[1], []
         if not stored.is_aligned:
-            self._hazards.forbid(f"{one.opname} has a row that is not aligned as Vulkan demands", TRUE)
+            self._hazards.forbid(f"{one.opname} has a row that Vulkan wants aligned", TRUE, computes=True)
         for number, (pointer, low) in enumerate(stored.elements(size, self._index % size)):
             memory, kind = state.memory[pointer.variable], AccessKind.READ
             cells = pointer.load(memory)
@@ -260,7 +263,10 @@ class Invocation:
                 kind = AccessKind.REWRITE if changed == cells else AccessKind.WRITE
             else:
                 loaded.append(stored.taken(self._hazards.loaded(cells), low))
-            self._access(one.opname, pointer, kind, state, self._index - self._index % size)
+            if pointer.places:
+                self._access(one.opname, pointer, kind, state, self._index - self._index % size)
+            else:
+                self._hazards.forbid(f"{one.opname} {OUT_OF_BOUNDS}", TRUE, computes=True)
         if loaded:
             state.values[matrix] = tuple(loaded)
 
