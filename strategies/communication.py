@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from math import prod
 
-from spvcheck.ir.builtin import I1, I32, INDEX, FloatType, MemRefType, Type, VectorType
+from spvcheck.ir.builtin import F32, I1, I32, INDEX, FloatType, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase, Launch, scalar_of
 from spvcheck.ir.parser import types_named
@@ -74,11 +74,9 @@ def subgroup_kernels(
     shapes += [] if name in (SHUFFLE, ROTATE) else [(3, 1, 1), (size + 2, 1, 1)]
     b.start(Launch(b.pick(shapes), (2 if b.seldom() else 1, 1, 1)))
     type_: Type = b.pick(_elements(target))
-    if (
-        b.seldom()
-        and name in (SHUFFLE, ROTATE, SUBGROUP_REDUCE)
-        and b.offers(collectives.VECTOR_SHUFFLES.name)
-    ):
+    if not b.offers(collectives.ANY_SHUFFLES.name):
+        type_ = b.pick((I32, F32)) if name == SHUFFLE else type_
+    elif name in (SHUFFLE, ROTATE, SUBGROUP_REDUCE) and b.seldom():
         type_ = VectorType((b.pick((2, 4)),), scalar_of(type_))
     uniform = b.offers(collectives.UNIFORM.name) and b.pick((False,) * 4 + (True,))
     value = b.load(type_) if name else None
@@ -92,6 +90,7 @@ def subgroup_kernels(
         for result in results:
             b.keep(result)
     needed = {one for op in b.ops for one in entry_of(op).capabilities(op)}
+    needed |= {"GroupNonUniformArithmetic"} if "Groups" in needed else set()  # For the reference.
     target = replace(
         with_capabilities(target, needed), version=max(target.version, (1, 3)), subgroup_size=size
     )

@@ -39,7 +39,7 @@ FLOAT_KINDS = {"add": "addf", "mul": "mulf"} | {
 UNIFORM = Form("uniform reductions", 16)
 MORE_EXTREMA = Form("reductions to an unsigned extremum or to a NaN", 19)
 CLUSTERS = Form("clustered reductions", 20)
-VECTOR_SHUFFLES = Form("shuffles of vectors", 20)
+ANY_SHUFFLES = Form("shuffles of any width, and of vectors", 20)
 CONSTANT_ROTATION = Form("rotation by attributes", 22)
 
 
@@ -318,7 +318,7 @@ OPS = [
         attribute=_MODE,
         controls=lambda op: op.operands[1:],
         capabilities=lambda op: ["GroupNonUniformShuffle" + "Relative" * (_MODE.of(op) in _RELATIVE)],
-        forms=(VECTOR_SHUFFLES,),
+        forms=(ANY_SHUFFLES,),
     ),
     OpDef(
         ROTATE,
