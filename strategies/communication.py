@@ -130,9 +130,9 @@ def _reduce(b: _LaunchBuilder, name: str, value: Value, size: int, *, uniform: b
 
 
 @st.composite
-def barrier_kernels(draw: st.DrawFn, target: Target) -> KernelCase:
+def barrier_kernels(draw: st.DrawFn, target: Target, without: Collection[str] = ()) -> KernelCase:
     """Invocations pass values to each other, through workgroup memory or a buffer, in one round or two."""
-    b = _LaunchBuilder(partial(choose, draw))
+    b = _LaunchBuilder(partial(choose, draw), without=without)
     size = b.pick((2, 4, 8, 16))
     b.start(Launch((size, 1, 1)))
     type_ = b.pick(_elements(target))

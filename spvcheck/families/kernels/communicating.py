@@ -23,7 +23,7 @@ def communicating(config: DrawConfig, without: frozenset[str], source: random.Ra
     for _ in range(_TRIES if config.emulate is None else 0):
         target = given or source.choice((*[NATIVE] * 5, EMULATING, EMULATING, *opencl))
         if source.random() < _BARRIERS or not sizes:
-            strategy = barrier_kernels(target)
+            strategy = barrier_kernels(target, without)
         else:
             strategy = subgroup_kernels(target, without, sizes)
         case = next(samples(strategy, source.getrandbits(64)))
