@@ -7,6 +7,7 @@ from functools import lru_cache
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Step
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families import preparation
+from spvcheck.families.kernels import binding
 from spvcheck.families.passes import DIALECTS, conversions, module_wrapping, space_mapping
 from spvcheck.ir.kernel import KernelCase, Route
 from spvcheck.ir.program import Operation, walk
@@ -102,23 +103,24 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
             name for name in names if name in present or (chosen == "func" and name not in ("scf", "cf"))
         )
         passes = conversions(wanted, release, emulate=case.options.emulate)
-        wrap = module_wrapping(opencl=case.target.is_kernel)
+        wrap = binding.addressed(case, module_wrapping(opencl=case.target.is_kernel))
         source = kernel_text.function_module(program, case.target)
         steps = [run(*first, *mapping, *passes, "reconcile-unrealized-casts"), wrap, run(finishing)]
-    ahead = [Optimize(_with_settings(case, mapping, release))] if case.before else []
+    ahead = [Optimize(_with_settings(case, [*first, *mapping], release))] if case.before else []
     return Recipe(
-        release.spell(kernel_text.text(source, release.major)), (*ahead, *steps, CutModule(), Serialize())
+        release.spell(kernel_text.text(binding.declared(case, source, release), release.major)),
+        (*ahead, *steps, CutModule(), *binding.steps(case), Serialize()),
     )
 
 
-def _with_settings(case: KernelCase, mapping: list[str], release: Release) -> tuple[str, ...]:
-    """The earlier passes. A conversion among them needs storage classes, and the case's options."""
+def _with_settings(case: KernelCase, needed: list[str], release: Release) -> tuple[str, ...]:
+    """The earlier passes. A conversion among them gets the case's options, and the `needed` ones before it."""
     flags: list[str] = []
     for flag in case.before:
         if found := _CONVERSION.fullmatch(flag):
-            passes = [*mapping, *conversions([found[1]], release, emulate=case.options.emulate)]
+            passes = [*needed, *conversions([found[1]], release, emulate=case.options.emulate)]
             flags += map(release.flag, passes)
-            mapping = []
+            needed = []
         else:
             flags.append(flag)
     return tuple(flags)
