@@ -7,6 +7,7 @@ from itertools import islice
 
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.kernels import pipelines, schedule
+from spvcheck.families.kernels.communicating import communicating
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.target import PRESETS, Target
@@ -32,14 +33,15 @@ _KINDS = (
     "unrestricted",
     "runnable",
     "opencl sweep",
+    "communicating",
 )
-_EARLY_SHARES, _SHARES = (45, 5, 6, 2, 1, 1, 4, 1), (14, 7, 11, 1, 5, 4, 22, 2)
+_EARLY_SHARES, _SHARES = (45, 5, 6, 2, 1, 1, 4, 1, 3), (14, 7, 11, 1, 5, 4, 22, 2, 3)
 """Until every sweep has been drawn, and after: then ops that meet each other have more to show."""
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
 _OPENCL = {"runnable": 0.04, "memory": 0.12, "unrestricted": 0.3}
 _SPECIAL_VALUES, _FLOAT_CONTROLS = (
-    {"sweep": 1, "folded": 1, "launch": 0.5, "runnable": 0.3, "memory": 0.1},
+    {"sweep": 1, "communicating": 1, "folded": 1, "launch": 0.5, "runnable": 0.3, "memory": 0.1},
     0.25,
 )
 _WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}
@@ -113,6 +115,8 @@ def _stream(
             yield from sweeps.runnable(max(start, 0), opencl=True)
     elif kind == "unrestricted sweep":
         yield from sweeps.unrestricted(start)
+    elif kind == "communicating":
+        yield from communicating(config, without, source)
     elif kind == "folded":
         yield from sweeps.folded()
     elif kind == "launch":
