@@ -14,6 +14,7 @@ from spvcheck.ir.target import PRESETS, Target
 from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.ops.definition import RANK_0_VECTORS, OpDef
+from spvcheck.strategies.chains import chained
 from spvcheck.strategies.kernel_builder import Palette
 from spvcheck.strategies.kernels import ALL_FLOATS, ALL_INTEGERS, ALL_VECTORS, VECTORS, lowerable
 from spvcheck.strategies.sampling import samples
@@ -23,6 +24,7 @@ from spvcheck.triage.family import DrawConfig
 NATIVE, EMULATING = replace(PRESETS["vulkan-full"], version=(1, 3)), PRESETS["vulkan1.1"]
 OPENCL = replace(PRESETS["opencl"], capabilities=PRESETS["opencl"].capabilities | {"Float16", "Float64"})
 ENOUGH_TRIALS = 6
+_CHAINED_OPS = 2
 
 Setting = tuple[tuple[ScalarType, ...], Target]
 
@@ -105,6 +107,24 @@ class Sweeps:
             if case := self._runnable(*self.source.choice(plan), fold=True):
                 yield replace(case, passes=("inline", "canonicalize"))
 
+    def chains(self, start: int) -> Iterator[KernelCase]:
+        """The ops that may fold, a few at a time and in turn."""
+        names = _chained_ops(self.without)
+        target = self.config.target or NATIVE
+        options = Options(self.config.emulate is None)
+        for place in count(start * _CHAINED_OPS, _CHAINED_OPS):
+            own = [names[(place + step) % len(names)] for step in range(_CHAINED_OPS)]
+            integers = lowerable((I32, self.source.choice(_INTEGERS)), target, options)
+            palette = Palette(integers, vectors=(self.source.choice(_LANES),))
+            strategy = chained(own, names, palette, self.without | _FLAGS)
+            passes = self.source.choice((("canonicalize",), ("canonicalize",), ("cse", "canonicalize")))
+            drawn = (
+                replace(case, target=target, options=options, passes=passes, seed=self.source.getrandbits(16))
+                for case in samples(strategy, self.source.getrandbits(64))
+            )
+            # A chain of divisors may always end in zero.
+            yield next(case for case in drawn if interpret(case).promised.sum() >= ENOUGH_TRIALS)
+
     def unrestricted(self, start: int) -> Iterator[KernelCase]:
         """Mostly odd shapes or an odd type, not both: whichever is refused first hides the other."""
         config, without, choice = self.config, self.without, self.source.choice
@@ -138,7 +158,7 @@ class Sweeps:
         uses = max(usual_uses(name), 3 * fold)
         sweep = Sweep(name, scalars, palette, uses, folded=fold, compared=usual == EMULATING)
         # One dialect at a time, a loop that carries an index or an emulated type is refused.
-        routes: tuple[Route, ...] = ("gpu",) if entry.dialect == "scf" else ("gpu", "gpu", "func")
+        routes: tuple[Route, ...] = ("gpu",) if entry.dialect in ("scf", "affine") else ("gpu", "gpu", "func")
         for kept in (scalars, (source.choice(scalars),), ()):
             case = self._case(sweep, target, routes, without)
             if obstacle(case) or (promised := interpret(case).promised).sum() >= min(
@@ -160,3 +180,12 @@ class Sweeps:
 
 def _may_fold(entry: OpDef) -> bool:
     return entry.dialect in ("arith", "index", "vector") and not entry.access
+
+
+@cache
+def _chained_ops(without: frozenset[str]) -> list[str]:
+    """Those that compute lane by lane. Ops of the index dialect become the same instructions."""
+    entries = (
+        op for name, op in OPS.items() if name not in without and op.dialect == "arith" and not op.rare
+    )
+    return [op.name for op in entries if op.kind == "elementwise"]
