@@ -30,7 +30,7 @@ def account(one: Examined, chunk: Chunk, module: Operation, request: Request, to
     one.changes = [*one.unit.changes, *(run.wrapped.changes if ran and run.wrapped else ())]
     if ran:
         _compare_pipelines(one, run, kernels)
-        one.notes += _unwritten(run)
+        one.notes += [*_unwritten(run), *_subgroups(run)]
     if request.inputs and one.run and not one.unit.inputs:
         one.notes.append("the arrays of --inputs do not fit its arguments")
     elif one.unit.inputs and run.kernel and run.executed and not interpret(run.kernel).runnable[0]:
@@ -48,6 +48,13 @@ def _unwritten(run: Run) -> Iterator[str]:
     for number, value in enumerate(run.wrapped.parameters):
         if value in expectation.outputs and not (written := expectation.written(value).any(axis=0)).all():
             yield f"the launch writes {written.sum()} of the {written.size} scalars of argument {number}"
+
+
+def _subgroups(run: Run) -> Iterator[str]:
+    if run.why_interpreted:
+        yield f"its binary was interpreted, as {run.why_interpreted}"
+    if sizes := [str(one.kernel.target.subgroup_size) for one in run.resized if one.kernel and one.executed]:
+        yield f"it also ran with subgroups of {', '.join(sizes)} invocations"
 
 
 def _pipeline(run: Run, release: Release) -> str:

@@ -18,7 +18,9 @@ from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.runtimes.subgroup_layout import offered_sizes
 from spvcheck.semantics.interpreter import defined_as_drawn, interpret
+from spvcheck.semantics.ops import collectives
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.source import WITHIN_RANGES, Source
 from spvcheck.semantics.symbolic.terms import TRUE, UnmodelledError
@@ -33,6 +35,7 @@ AS_A_KERNEL = "not run: as a kernel, "
 _CHANGED_IN_TRANSIT = Skip(
     "inconclusive", "its results cannot be judged: values of its types come back changed from an empty kernel"
 )
+_SYNCHRONIZATION = ("atomic-scope", "atomic-update", "barrier-scope", "barrier-semantics")
 _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
 
 
@@ -53,6 +56,10 @@ class Run:
     """The op of the file because of which it was not run."""
     others: list["Run"] = field(default_factory=list)
     """Through other passes."""
+    resized: list["Run"] = field(default_factory=list)
+    """With the other subgroup sizes that the device has."""
+    why_interpreted: str | None = None
+    """Why no device ran it, if its binary was interpreted instead."""
 
     @property
     def is_proved(self) -> bool:
@@ -64,9 +71,11 @@ def run_all(
 ) -> list[Run]:
     """Each function comes with the steps of its RUN line."""
     runs = [_with_others(unit, steps, request, toolchain) for unit, steps in functions]
-    _judge([*runs, *(other for run in runs for other in run.others)], toolchain)
     for run in runs:
-        for other in run.others:
+        run.resized = [Run(kernel, run.wrapped, run.is_plain) for kernel in _resized(run.kernel, toolchain)]
+    _judge([*runs, *(other for run in runs for other in (*run.others, *run.resized))], toolchain)
+    for run in runs:
+        for other in (*run.others, *run.resized):
             _merge(run, other)
     return runs if request.steps else _with_detours(runs, toolchain)
 
@@ -111,6 +120,15 @@ def _with_others(unit: Unit, steps: tuple[Step, ...], request: Request, toolchai
     return run
 
 
+def _resized(kernel: KernelCase | None, toolchain: Toolchain) -> list[KernelCase]:
+    """Unless an op's width ties it to the subgroup size of its target."""
+    if not kernel or kernel.target.is_kernel or not collectives.suits_any_size(kernel.operations):
+        return []
+    sizes = set(offered_sizes(toolchain.runner, kernel.launch.workgroup)) - {kernel.target.subgroup_size}
+    targets = (replace(kernel.target, subgroup_size=size) for size in sorted(sizes))
+    return [replace(kernel, target=target, prove=False) for target in targets]
+
+
 def _merge(run: Run, other: Run) -> None:
     """Other passes add the faults that only they bring on."""
 
@@ -143,6 +161,7 @@ def _judge(runs: Sequence[Run], toolchain: Toolchain) -> None:
             continue
         whole = results[run.kernel]
         run.executed, run.evidence = whole.executed, whole.details.get("evidence")
+        run.why_interpreted = whole.details.get("why_interpreted")
         run.stopped_at = run.wrapped.origins.get(whole.details.get("not_run_at", ""))
         run.skips = list(map(_as_ours, whole.skips))
         for case, failure in group:
@@ -253,7 +272,9 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result]) -> Non
     """A `gpu.func` has a binary of its own, so only a plain function's is judged in its place."""
     case, failure = fault.case, fault.failure
     shown = [[one for one in results[c].failures if fault.is_like(one)] for c in _controls(case, failure)]
-    if not _is_about_results(failure):
+    if failure.property in _SYNCHRONIZATION:
+        run.faults.append(fault)  # The wrapping adds no barrier and no atomic.
+    elif not _is_about_results(failure):
         without_outputs, without_ops = shown
         if run.is_plain and without_outputs and not without_ops:
             run.faults.append(Fault(fault.family, hosting.unobserved(case), without_outputs[0]))
