@@ -155,7 +155,9 @@ def test_a_load_of_a_word_that_others_update_is_communication(cases, toolchain):
 
 def test_prove_exits_with_1_for_a_refutation(prove, wrapper):
     status, (unit,), _ = prove(
-        texts.REVERSAL, opt=wrapper(f"out = re.sub({XOR!r}, {WRONG_FOR_THE_NEEDLE!r}, out)")
+        texts.REVERSAL,
+        options=["--groups", "1"],
+        opt=wrapper(f"out = re.sub({XOR!r}, {WRONG_FOR_THE_NEEDLE!r}, out)"),
     )
     assert (status, unit["proof"]["answer"]) == (1, "refuted")
 

@@ -111,11 +111,13 @@ class AnyInvocation(Invocation):
                 memory.wait(reached, orders=bool(applied & needed))
         yield from ()
 
-    def _access(self, opname: str, pointer: Pointer, kind: AccessKind, state: PathState) -> None:
+    def _access(
+        self, opname: str, pointer: Pointer, kind: AccessKind, state: PathState, actor: int | None = None
+    ) -> None:
         changes_input = pointer.variable in self._shared and kind is not AccessKind.READ
         if isinstance(pointer, SharedPointer) or changes_input:
             raise UnmodelledError(f"{opname} on memory that invocations share is not modelled")
-        super()._access(opname, pointer, kind, state)
+        super()._access(opname, pointer, kind, state, actor)
 
     def _execute(self, one: Instruction, state: PathState) -> None:
         opname, words = one.opname, one.operands
