@@ -70,7 +70,11 @@ def is_plain_access(op: Operation) -> bool:
 
 
 def subject(op: Operation) -> str:
-    return ACCESS if is_plain_access(op) else op.name
+    return ACCESS if is_plain_access(op) else entry(op).stands_for or op.name
+
+
+def companion(op: Operation) -> Trait:
+    return Trait(COMPANION, entry(op).stands_for or op.name)
 
 
 def group(op: Operation) -> Trait:
@@ -80,7 +84,7 @@ def group(op: Operation) -> Trait:
         return AMONG_ACCESSES  # Every access comes with these.
     if own.lanewise:
         return Trait(SUBJECT, f"among {own.dialect} {'casts' if own.converts else 'ops'}")
-    return Trait(SUBJECT, f"among {own.group}" if own.group else op.name)
+    return Trait(SUBJECT, f"among {own.group}" if own.group else subject(op))
 
 
 @lru_cache(maxsize=4096)
@@ -235,7 +239,7 @@ def traits(case: KernelCase, suspects: KernelCase, trial: int | None) -> Traits:
     """Those of the case's settings, and of the ops that are among the suspects."""
     found = setting_traits(case) | route_traits(case)
     for op, own in traits_by_op(case, suspects, trial):
-        found |= own | {Trait(COMPANION, op.name)}
+        found |= own | {companion(op)}
     return frozenset(found)
 
 
