@@ -33,6 +33,8 @@ from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError
 
 MOST_PAIRS = 2000
 """Of accesses to one memref that no barrier is sure to order."""
+NO_BARRIER = ", with no barrier between them"
+"""Ends the reason of a race within a workgroup."""
 
 _BUFFER_CLASSES = ("StorageBuffer", "Uniform", "PushConstant", "CrossWorkgroup", "PhysicalStorageBuffer")
 _SOURCE_COMMUNICATES = "invocations of the source may communicate without a barrier between them"
@@ -105,7 +107,7 @@ class LaunchObligations(Obligations):
         for image in self.shared.values():
             place = "a buffer" if image.binary.is_buffer else "workgroup memory"
             reasons = (
-                f"two invocations race on {place}, with no barrier between them",
+                f"two invocations race on {place}{NO_BARRIER}",
                 f"two workgroups race on {place}",
             )
             for why, when in zip(reasons, self._meet(image.binary, self._is_race), strict=True):

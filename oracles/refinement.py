@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.oracles import execution, proof
+from spvcheck.oracles import barriers, execution, proof
 from spvcheck.oracles.array_lengths import short_arrays
 from spvcheck.oracles.kernel_validity import validated
+from spvcheck.oracles.launch_obligations import NO_BARRIER
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.proof import COUNTEREXAMPLE, DEFINED, NOT_RUN, Proof, ask_prover
 from spvcheck.oracles.verdict import Failure, Judgement
@@ -52,6 +53,11 @@ class Refinement(Oracle[KernelCase]):
             context.judgements = others
         context.executed |= answer.ran
         context.details["proof"] = answer.to_json()
+        # A barrier that is known to be missing or weak explains a race, which is no finding of its own.
+        if not sought and any(
+            isinstance(one, Failure) and one.property == barriers.PROPERTY for one in others
+        ):
+            return [one for one in answer.failures if not one.key.endswith(NO_BARRIER)]
         return answer.failures
 
 

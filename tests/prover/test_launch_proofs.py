@@ -129,6 +129,13 @@ def test_a_race_is_found_again_for_the_one_input_that_a_reduction_keeps(wrapper)
         assert ask_prover(Context(case, trace, faulty), pinned_only=True).answer == "refuted"
 
 
+def test_a_weak_barrier_is_one_finding_and_refutes_the_kernel(prove, wrapper):
+    weak = wrapper("out = out.replace('AcquireRelease|WorkgroupMemory', 'AcquireRelease|UniformMemory')")
+    status, (unit,), _ = prove(texts.REVERSAL.replace("memref<64x", "memref<16x"), opt=weak)
+    assert (status, unit["proof"]["answer"]) == (1, "refuted")
+    assert [id.rpartition("-")[0] for id in unit["findings"]] == ["barrier-semantics"]
+
+
 def test_a_bound_is_named(cases, toolchain, monkeypatch):
     monkeypatch.setattr(launch_obligations, "MOST_PAIRS", 1)
     proof = proof_of(cases["TREE"], toolchain)
