@@ -9,13 +9,17 @@ from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
 from spvcheck.semantics import push_constants
+from spvcheck.semantics.images import IMAGE
 from spvcheck.semantics.ops.memory import BUFFER, PHYSICAL, PUSH_CONSTANT, UNIFORM
 
 
 @shared
 def _is_unsupported(context: Context[KernelCase]) -> bool:
-    case = context.case
-    bound = (BUFFER, UNIFORM) if case.target.is_kernel else (BUFFER, UNIFORM, PUSH_CONSTANT, PHYSICAL)
+    case, release = context.case, context.toolchain.release
+    images = [IMAGE] if release and release.image_loads else []
+    bound = (
+        (BUFFER, UNIFORM) if case.target.is_kernel else (BUFFER, UNIFORM, PUSH_CONSTANT, PHYSICAL, *images)
+    )
     unbound = any(isinstance(one, MemRefType) and one.space not in bound for one in types_of(case.arguments))
     return context.toolchain.compiler.buffer_arguments_only and (unbound or bool(push_constants.misuse(case)))
 

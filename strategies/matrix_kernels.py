@@ -144,7 +144,7 @@ class _MatrixBuilder(KernelBuilder):
     def thread_local(self, matrix: Value) -> Value:
         """Each invocation copies some of its elements to other places of its own."""
         type_ = _type(matrix)
-        if not self.offers(matrices.EXTRACT.name):
+        if not self.offers(matrices.EXTRACT.name) or type_.element in (SI8, UI8):
             return matrix
         places = range(type_.shape[0] * type_.shape[1] // self.size) or [0]
         for _ in range(self.pick((1, 2))):

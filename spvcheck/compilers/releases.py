@@ -27,6 +27,8 @@ class Release:
     kernel_module_nested: bool = True
     """Whether a Kernel-flavour `spirv.module` lands inside the `gpu.module`, and not beside it."""
     float_emulation_option: bool = True
+    matrices: bool = True
+    """Whether the GPU pass lowers cooperative matrices."""
     image_loads: bool = True
     """Whether a memref in the Image class becomes a sampled image."""
     highest_memory_space: int = 12
@@ -134,7 +136,7 @@ _16 = replace(
     _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False
 )
 _15 = replace(
-    _16, major=15, scope_attributes=False,
+    _16, major=15, scope_attributes=False, matrices=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
     wide_offsets=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
     workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",

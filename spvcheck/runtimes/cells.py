@@ -65,7 +65,7 @@ class CellLayout:
 def load(case: KernelCase, data: bytes) -> tuple[LoadedBinary, dict[int, CellLayout]]:
     """The binary, and its buffers in order, by the ids of their variables or parameters."""
     decoded, buffers = through_pointers(Binary.decode(data)), expand(case).buffers
-    binary = LoadedBinary(addresses.as_variables(decoded))
+    binary = LoadedBinary(addresses.as_variables(decoded), case.target.subgroup_size)
     # Only a Kernel module takes its buffers as parameters.
     ids = binary.entry.parameters or [one.id for _, one in buffer_variables(case, decoded) if one]
     if len(ids) != len(buffers):

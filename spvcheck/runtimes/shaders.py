@@ -12,7 +12,8 @@ from spvcheck.runtimes.driver_process import Trials
 from spvcheck.runtimes.float_controls import preserving
 from spvcheck.runtimes.limited_run import run_limited
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
-from spvcheck.runtimes.vulkan.jobs import DriverError, Job, Resource
+from spvcheck.runtimes.texels import texels_of
+from spvcheck.runtimes.vulkan.jobs import DriverError, Image, Job, Resource
 from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.semantics.dataflow import uses_subgroups
 from spvcheck.semantics.ops.reals import Array
@@ -46,6 +47,10 @@ class Vulkan(Runtime):
         lanes = self._subgroup_size(executable)
         hosts, resources = [], []
         for binding, (memref, variable) in enumerate(buffer_variables(case, Binary.decode(binary))):
+            if variable and (texels := texels_of(memref, variable.type)):
+                hosts.append(host_buffer(texels.memref, texels.buffer, case.options))
+                resources.append(Resource("image", binding, Image(texels.format, texels.extent)))
+                continue
             if variable is None or variable.type.storage_class not in _KINDS:
                 raise CannotRunError(f"the binary has no buffer for argument {binding}")
             hosts.append(host_buffer(memref, variable.type, case.options))

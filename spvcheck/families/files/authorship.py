@@ -32,6 +32,8 @@ _ASKED_FOR = re.compile(
     r"|must have a LinkageAttributes|call graph with cycles"
 )
 """What a kernel's own attributes and ops can ask for, though Vulkan forbids it."""
+_CHOSEN_BY_CONVERSION = re.compile(r"CooperativeMatrixKHR .* VulkanMemoryModel|OpTypeImage|Image Format")
+"""A kernel has no say in the memory model that its matrices get, or in the type of its images."""
 _UNDECORATED = "with physical buffer pointer must be decorated"
 _UNSTRUCTURED = re.compile("structured|[Bb]ack-edge|construct")
 _OF_A_SIGNATURE = re.compile(r"-bit|[Ll]ayout|Block|[Pp]ointer operand|Vector16|components")
@@ -82,7 +84,7 @@ def skip(case: FileCase, failure: Failure) -> Skip | None:
     if is_written(case.module):
         if entries and re.search("listed as an interface|OpEntryPoint interfaces", failure.message):
             return None
-    elif not (
+    elif _CHOSEN_BY_CONVERSION.search(failure.message) or not (
         _ASKED_FOR.search(failure.message)
         or any(map(_takes_no_buffer, entries))
         or (_UNSTRUCTURED.search(failure.message) and any(op.successors for op in walk(case.module)))

@@ -15,10 +15,22 @@ from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.files import changes, completing, given_passes, grids, hosting, source_names
 from spvcheck.families.files.file_case import is_kernel
+from spvcheck.families.files.matrix_hosting import with_matrices_hosted
 from spvcheck.families.files.npz import Supplied
 from spvcheck.families.files.units import Unit, runnable
 from spvcheck.ir import program
-from spvcheck.ir.builtin import F32, I1, I8, I32, INDEX, MemRefType, OpaqueType, TensorType, Type
+from spvcheck.ir.builtin import (
+    F32,
+    I1,
+    I8,
+    I32,
+    INDEX,
+    MemRefType,
+    MmaMatrixType,
+    OpaqueType,
+    TensorType,
+    Type,
+)
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import (
     ENTRY,
@@ -41,8 +53,10 @@ from spvcheck.reference import layout, spaces
 from spvcheck.reference.elements import is_f8
 from spvcheck.reference.requirements import is_emulated
 from spvcheck.semantics import dataflow, push_constants
+from spvcheck.semantics.images import IMAGE, is_image
 from spvcheck.semantics.inputs import pools
 from spvcheck.semantics.interpreter import MOST_SCALARS, interpret, obstacle
+from spvcheck.semantics.matrix_buffers import is_matrix
 from spvcheck.semantics.ops import ENTRIES, OpWriter, entry_of
 from spvcheck.semantics.ops.launch import AXES
 from spvcheck.semantics.ops.memory import BUFFER, PHYSICAL, PUSH_CONSTANT, UNIFORM, WORKGROUP, allocator_of
@@ -104,9 +118,9 @@ def _wrap(unit: Unit, release: Release, steps: Sequence[Step], *, emulate: bool)
         silenced = (_SILENT,) * (len(written.operations) < len(whole.operations))
         written = given_passes.applied(written, steps) if steps else written
         written = _supplied(written, unit.inputs) if unit.inputs else written
-        single = _Wrapper(unit, replace(written, launch=Launch(unit.workgroup))).case()
+        single = _Wrapper(unit, replace(written, launch=Launch(unit.workgroup)), release).case()
         launches = [Launch(unit.workgroup, groups) for groups in grids.choices(unit, single)]
-        choices = [_Wrapper(unit, replace(written, launch=launch)).case() for launch in launches]
+        choices = [_Wrapper(unit, replace(written, launch=launch), release).case() for launch in launches]
         # The user's inputs fit only the function's own arguments.
         variants = islice(_variants(choices), len(choices) if unit.inputs else None)
         case, limits = next((one for one in variants if _runs(one[0])), (choices[0], ()))
@@ -191,6 +205,8 @@ def functions_of(unit: Unit, release: Release) -> Operation:
 
 def _upgraded_type(release: Release, type_: Type) -> Type:
     """As MLIR 22 spells it, and with a memory space by its number."""
+    if isinstance(type_, MmaMatrixType):
+        return type_
     try:
         type_ = parse_type(release.unspell(str(type_)))
     except InputError:
@@ -203,8 +219,10 @@ def _upgraded_type(release: Release, type_: Type) -> Type:
 def _refuse_undefined_memory(case: KernelCase) -> None:
     """The interpreter gives these a meaning that the source does not have."""
     for op, memref, _ in dataflow.accesses(case.operations):
-        if memref.space == UNIFORM and entry_of(op).effects:
-            raise UnmodelledError(f"{op.name} writes to uniform memory")
+        if memref.space in (UNIFORM, IMAGE) and entry_of(op).effects:
+            raise UnmodelledError(
+                f"{op.name} writes to {'an image' if is_image(memref) else 'uniform memory'}"
+            )
     for type_ in case.types:
         if (
             isinstance(type_, MemRefType)
@@ -276,8 +294,9 @@ def _roomy(case: KernelCase, type_: Type) -> Type:
 class _Wrapper(OpWriter):
     """Gives a function only such arguments and results as the host can supply and read."""
 
-    def __init__(self, unit: Unit, written: KernelCase) -> None:
+    def __init__(self, unit: Unit, written: KernelCase, release: Release) -> None:
         super().__init__(written.module)
+        self._has_images = release.image_loads and not written.target.is_kernel
         self._unit, self._written = unit, written
         self._arguments: list[Value] = []
         self._results: list[Value] = []
@@ -302,12 +321,13 @@ class _Wrapper(OpWriter):
                 self._hand_back(value)
         elif not any(map(dataflow.has_effects, written.ops)):
             self._hand_back_from_each([one for one in _unused(written) if one.type in (INDEX, I1, I32, F32)])
+            self._results += filter(is_matrix, _unused(written))
         module = kernel(self._arguments, self.ops, self._results, written.module.entry.body)
         module = map_values(module, lambda value: moved.get(value, value))
         # An argument that is always used as a subscript has to be within that dimension.
         sizes = dataflow.indexed_sizes(written.ops)
         ranges = {value.id: (0, sizes[value] - 1) for value in self._arguments if value in sizes}
-        return replace(written, module=module, ranges=by_value(ranges))
+        return with_matrices_hosted(replace(written, module=module, ranges=by_value(ranges)))
 
     def _take(self, value: Value) -> None:
         """No buffer can pass a tensor in, so it is a constant. An 8-bit float comes as its bits."""
@@ -327,6 +347,8 @@ class _Wrapper(OpWriter):
         """A plain function's memory becomes a storage buffer, if its elements are kept alike there."""
         assert isinstance(value.type, MemRefType)
         moved, target = replace(value.type, space=BUFFER), self._unit.target or self._written.target
+        if is_image(value.type) and self._has_images:
+            return value
         if value.type.space == BUFFER or (value.type.space == UNIFORM and is_kernel(self._unit.op)):
             return value
         if value.type.space == PHYSICAL and target.allows("PhysicalStorageBufferAddresses"):

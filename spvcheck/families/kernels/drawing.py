@@ -17,8 +17,10 @@ from spvcheck.semantics.ops import OPS, entry_of
 from spvcheck.semantics.ops.launch import IDS
 from spvcheck.semantics.ops.specials import FLOAT_CONTROLS
 from spvcheck.strategies import combinators as st
+from spvcheck.strategies.image_kernels import image_kernels
 from spvcheck.strategies.kernels import SPIRV_PASSES, kernels, memory_kernels
 from spvcheck.strategies.launches import launch_kernels
+from spvcheck.strategies.matrix_kernels import EMULATING_TARGET, KHR_TARGET, NV_TARGET, matrix_kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import targets
 from spvcheck.triage.family import DrawConfig
@@ -34,8 +36,10 @@ _KINDS = (
     "runnable",
     "opencl sweep",
     "communicating",
+    "matrices",
+    "images",
 )
-_EARLY_SHARES, _SHARES = (45, 5, 6, 2, 1, 1, 4, 1, 3), (14, 7, 11, 1, 5, 4, 22, 2, 3)
+_EARLY_SHARES, _SHARES = (45, 5, 6, 2, 1, 1, 4, 1, 3, 1, 1), (14, 7, 11, 1, 5, 4, 22, 2, 3, 1, 1)
 """Until every sweep has been drawn, and after: then ops that meet each other have more to show."""
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
@@ -119,6 +123,12 @@ def _stream(
         yield from communicating(config, without, source)
     elif kind == "folded":
         yield from sweeps.folded()
+    elif kind == "matrices":
+        if config.emulate is None and (target := _matrix_target(config, source)):
+            yield from samples(matrix_kernels(target, without), source.getrandbits(64))
+    elif kind == "images":
+        if not config.target and (release is None or release.image_loads) and config.emulate is None:
+            yield from samples(image_kernels(), source.getrandbits(64))
     elif kind == "launch":
         if without.isdisjoint(IDS) and config.emulate is None:
             target = config.target or source.choice((schedule.NATIVE, schedule.EMULATING))
@@ -129,6 +139,18 @@ def _stream(
             for case in islice(_batch(kind, vulkan, config, source), _BATCH):
                 if kind != "runnable" or _has_result(case) or source.random() < 0.1:
                     yield replace(case, passes=passes) if case.passes else case
+
+
+def _matrix_target(config: DrawConfig, source: random.Random) -> Target | None:
+    if config.release and not config.release.matrices:
+        return None
+    if target := config.target:
+        return (
+            target if target.allows("CooperativeMatrixKHR") or target.allows("CooperativeMatrixNV") else None
+        )
+    if config.release and config.release.can_spell(str(NV_TARGET)):
+        return NV_TARGET
+    return source.choice((KHR_TARGET,) * 7 + (EMULATING_TARGET,))
 
 
 def _with_own_pass(case: KernelCase, release: Release, source: random.Random) -> KernelCase:

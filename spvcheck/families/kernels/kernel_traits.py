@@ -21,6 +21,7 @@ from spvcheck.ir.program import Operation, Value, types_of, values_of
 from spvcheck.ir.target import Target
 from spvcheck.reference import layout, requirements
 from spvcheck.reference.requirements import is_emulated
+from spvcheck.semantics.images import is_image
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.definition import OpDef
 from spvcheck.semantics.ops.memory import LOADS_AND_STORES
@@ -129,7 +130,7 @@ def _vector_qualities(vector: VectorType) -> Iterator[str]:
 def _memref_qualities(memref: MemRefType) -> Iterator[str]:
     shape = memref.shape or ()
     if memref.space:
-        yield "memory that is no storage buffer"
+        yield "an image" if is_image(memref) else "memory that is no storage buffer"
     if len(shape) != 1:
         yield "several dimensions" if shape else "rank 0"
     if None in shape:
@@ -138,7 +139,7 @@ def _memref_qualities(memref: MemRefType) -> Iterator[str]:
     if offset != 0:
         yield "an offset"
     if strides != layout.row_major(shape):
-        yield "strides"
+        yield "permuted dimensions" if is_image(memref) else "strides"
 
 
 def _is_repacked(type_: Type, target: Target) -> bool:

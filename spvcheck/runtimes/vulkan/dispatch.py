@@ -7,11 +7,13 @@ from typing import Any
 from spvcheck.runtimes.vulkan.api import NULL, check, create, ffi, lib, struct, vk
 from spvcheck.runtimes.vulkan.jobs import Job
 from spvcheck.runtimes.vulkan.logical import LogicalDevice
+from spvcheck.runtimes.vulkan.sampled_images import SampledImages
 
 DESCRIPTOR_TYPES = {
     "storage": vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
     "uniform": vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
     "physical": vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
+    "image": vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER,
 }
 ADDRESS_BYTES = 16
 """The size of a uniform block that holds an address."""
@@ -51,6 +53,7 @@ class _Dispatch:
         buffer, memory = self._mapped_buffer(max(self._stride * len(job.trials), 4))
         sets = self._descriptor_sets(set_layout, buffer) if self._bound else None
         commands = self._device.begin()
+        images = SampledImages(self._device.handle, commands, self._create, self._allocate)
         lib.vkCmdBindPipeline(commands, BIND_POINT, pipeline)
         for index, (start, trial) in enumerate(zip(self._starts, job.trials, strict=True)):
             for (offset, size), data in zip(self._spans, trial, strict=True):
@@ -59,6 +62,9 @@ class _Dispatch:
                 address = self._address(buffer) + start + self._spans[physical][0]
                 memory[start + offset : start + offset + size] = address.to_bytes(size, "little")
             if sets is not None:
+                for (offset, _), resource in zip(self._spans, job.resources, strict=True):
+                    if resource.image:
+                        images.bind(sets[index], resource.binding, resource.image, buffer, start + offset)
                 lib.vkCmdBindDescriptorSets(commands, BIND_POINT, layout, 0, 1, sets + index, 0, NULL)
             if self._push is not None:
                 data = trial[self._push]
@@ -113,6 +119,15 @@ class _Dispatch:
         self._cleanup.callback(lib.vkDestroyPipeline, device, pipeline[0], NULL)
         return pipeline[0]
 
+    def _allocate(self, needs: Any, memory_type: int, flags: Any = NULL) -> Any:
+        info = struct(
+            "MemoryAllocateInfo", pNext=flags, allocationSize=needs.size, memoryTypeIndex=memory_type
+        )
+        memory = ffi.new("VkDeviceMemory*")
+        check("vkAllocateMemory", self._device.handle, info, NULL, memory)
+        self._cleanup.callback(lib.vkFreeMemory, self._device.handle, memory[0], NULL)
+        return memory[0]
+
     def _mapped_buffer(self, size: int) -> tuple[Any, Any]:
         device = self._device.handle
         usage = vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
@@ -120,18 +135,13 @@ class _Dispatch:
         if self._addresses:
             usage |= USAGE_DEVICE_ADDRESS
             flags = struct("MemoryAllocateFlagsInfo", flags=ALLOCATE_DEVICE_ADDRESS)
-        buffer = self._create("Buffer", size=size, usage=usage)
+        buffer = self._create("Buffer", size=size, usage=usage | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT)
         needs = ffi.new("VkMemoryRequirements*")
         lib.vkGetBufferMemoryRequirements(device, buffer, needs)
         memory_type = self._device.host_memory_type(needs.memoryTypeBits)
-        info = struct(
-            "MemoryAllocateInfo", pNext=flags, allocationSize=needs.size, memoryTypeIndex=memory_type
-        )
-        memory, address = ffi.new("VkDeviceMemory*"), ffi.new("void**")
-        check("vkAllocateMemory", device, info, NULL, memory)
-        self._cleanup.callback(lib.vkFreeMemory, device, memory[0], NULL)
-        check("vkBindBufferMemory", device, buffer, memory[0], 0)
-        check("vkMapMemory", device, memory[0], 0, size, 0, address)
+        memory, address = self._allocate(needs, memory_type, flags), ffi.new("void**")
+        check("vkBindBufferMemory", device, buffer, memory, 0)
+        check("vkMapMemory", device, memory, 0, size, 0, address)
         mapped = ffi.buffer(address[0], size)
         # So that an out-of-bounds read of the padding does not depend on earlier jobs.
         mapped[:] = bytes(size)
@@ -153,9 +163,13 @@ class _Dispatch:
         )
         sets = ffi.new("VkDescriptorSet[]", count)
         check("vkAllocateDescriptorSets", device, info, sets)
+        buffers = {index: one for index, one in self._bound.items() if not one.image}
+        if not buffers:
+            return sets
         step = ffi.sizeof("VkDescriptorBufferInfo")
         entries = [
-            (r.binding, 0, 1, DESCRIPTOR_TYPES[r.kind], i * step, step) for i, r in enumerate(resources)
+            (r.binding, 0, 1, DESCRIPTOR_TYPES[r.kind], i * step, step)
+            for i, r in enumerate(buffers.values())
         ]
         template = self._create(
             "DescriptorUpdateTemplate",
@@ -163,7 +177,7 @@ class _Dispatch:
             pDescriptorUpdateEntries=ffi.new("VkDescriptorUpdateTemplateEntry[]", entries),
             descriptorSetLayout=set_layout,
         )
-        spans = [self._addresses.get(index, self._spans[index]) for index in self._bound]
+        spans = [self._addresses.get(index, self._spans[index]) for index in buffers]
         views = ffi.new(
             "VkDescriptorBufferInfo[]",
             [(buffer, start + offset, size) for start in self._starts for offset, size in spans],

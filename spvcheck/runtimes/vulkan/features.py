@@ -1,6 +1,6 @@
 """Tables of what SPIR-V's capabilities and extensions ask of a Vulkan device.
 
-They follow the Vulkan specification's appendix on the SPIR-V environment, for compute shaders on buffers.
+They follow the Vulkan specification's appendix on the SPIR-V environment, for compute shaders.
 """
 
 from dataclasses import dataclass
@@ -127,6 +127,7 @@ FEATURE_STRUCTS = (
     _struct(
         1000416000, "VK_KHR_shader_subgroup_rotate", "shaderSubgroupRotate shaderSubgroupRotateClustered"
     ),
+    _struct(1000506000, "VK_KHR_cooperative_matrix", "cooperativeMatrix"),
     _struct(1000528000, "VK_KHR_shader_float_controls2", "shaderFloatControls2"),
     _struct(1000544000, "VK_KHR_shader_expect_assume", "shaderExpectAssume"),
     _struct(1000564000, "VK_EXT_shader_replicated_composites", "shaderReplicatedComposites"),
@@ -161,6 +162,7 @@ CAPABILITIES: dict[str, str | None] = {
     "UniformBufferArrayDynamicIndexing": "shaderUniformBufferArrayDynamicIndexing",
     "StorageBufferArrayDynamicIndexing": "shaderStorageBufferArrayDynamicIndexing",
     "Int8": "shaderInt8",
+    **dict.fromkeys(("Sampled1D", "Image1D", "StorageImageExtendedFormats")),
     **{name: name for name in SUBGROUP_CAPABILITIES},
     "Float8EXT": "shaderFloat8",
     "SubgroupBallotKHR": "VK_EXT_shader_subgroup_ballot",
@@ -189,6 +191,7 @@ CAPABILITIES: dict[str, str | None] = {
     "DotProductInput4x8Bit": "shaderIntegerDotProduct",
     "DotProductInput4x8BitPacked": "shaderIntegerDotProduct",
     "DotProduct": "shaderIntegerDotProduct",
+    "CooperativeMatrixKHR": "cooperativeMatrix",
     "ReplicatedCompositesEXT": "shaderReplicatedComposites",
     "GroupNonUniformRotateKHR": "shaderSubgroupRotate",
     "FloatControls2": "shaderFloatControls2",
@@ -212,6 +215,7 @@ EXTENSIONS: dict[str, str | None] = {
     "SPV_KHR_16bit_storage": "VK_KHR_16bit_storage",
     "SPV_KHR_8bit_storage": "VK_KHR_8bit_storage",
     "SPV_KHR_bfloat16": "VK_KHR_shader_bfloat16",
+    "SPV_KHR_cooperative_matrix": "VK_KHR_cooperative_matrix",
     "SPV_KHR_device_group": None,
     "SPV_KHR_expect_assume": "VK_KHR_shader_expect_assume",
     "SPV_KHR_float_controls": "VK_KHR_shader_float_controls",

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from spvcheck.runtimes.vulkan.matrix_support import Component, Product
+
 
 @dataclass(frozen=True)
 class DeviceInfo:
@@ -15,14 +17,21 @@ class DeviceInfo:
 
 
 @dataclass(frozen=True)
+class Image:
+    format: str  # As SPIR-V names it.
+    extent: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Resource:
-    """A buffer in descriptor set 0, or the push constants, for which `binding` is ignored.
+    """A buffer or an image in descriptor set 0, or the push constants, for which `binding` is ignored.
 
     At the binding of a physical buffer there is a uniform buffer, which holds its address.
     """
 
-    kind: Literal["storage", "uniform", "push", "physical"]
+    kind: Literal["storage", "uniform", "push", "physical", "image"]
     binding: int
+    image: Image | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,7 @@ class Needs:
     names: set[str] = field(default_factory=set)  # Of features, properties and device extensions.
     local_size: Sequence[int] = (1, 1, 1)
     shared_bytes: int = 0  # Without padding.
+    matrices: Sequence[Component | Product] = ()
 
 
 class UnsupportedError(Exception):

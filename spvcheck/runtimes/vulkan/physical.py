@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable
 from itertools import compress
 from typing import Any
 
-from spvcheck.runtimes.vulkan import features
+from spvcheck.runtimes.vulkan import features, matrix_support
 from spvcheck.runtimes.vulkan.api import NULL, create, enumerate_all, ffi, lib, struct, text, vk
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo, Job, Needs, UnsupportedError
 
 KINDS = {1: "integrated", 2: "discrete", 3: "virtual", 4: "cpu"}
+LAVAPIPE_MATRIX_LANES = 8
 HEADER_WORDS = ffi.sizeof("VkBaseOutStructure") // 4
 PORTABILITY_ENUMERATION, PORTABILITY_SUBSET = "VK_KHR_portability_enumeration", "VK_KHR_portability_subset"
 EXTENSION_OF = {name: one.extension for one in features.FEATURE_STRUCTS for name in one.members}
@@ -39,8 +40,8 @@ class FeatureChain:
 
 
 class PhysicalDevice:
-    def __init__(self, handle: Any, *, bundled: bool) -> None:
-        self.handle = handle
+    def __init__(self, instance: Any, handle: Any, *, bundled: bool) -> None:
+        self._instance, self.handle = instance, handle
         self._properties = properties = ffi.new("VkPhysicalDeviceProperties*")
         lib.vkGetPhysicalDeviceProperties(handle, properties)
         self.limits = properties.limits
@@ -79,6 +80,17 @@ class PhysicalDevice:
         if missing := names - self._offers:
             raise UnsupportedError(f"the device lacks {', '.join(sorted(missing))}")
         self._check_limits(job, needs)
+        if needs.matrices and (lack := matrix_support.lack(needs.matrices, self._matrix_products())):
+            raise UnsupportedError(f"the device lacks {lack}")
+        # It offers them with wider subgroups too, and then crashes.
+        if (
+            needs.matrices
+            and self.info.name.startswith("llvmpipe")
+            and job.subgroup_size != LAVAPIPE_MATRIX_LANES
+        ):
+            raise UnsupportedError(
+                f"lavapipe has cooperative matrices only in subgroups of {LAVAPIPE_MATRIX_LANES}"
+            )
         if job.subgroup_size:
             names |= self._for_subgroups_of(job.subgroup_size, math.prod(needs.local_size))
         return self._with_prerequisites(names)
@@ -94,7 +106,7 @@ class PhysicalDevice:
         return frozenset(n for n in names - self._promoted if n in self._features or n.startswith("VK_"))
 
     def _check_limits(self, job: Job, needs: Needs) -> None:
-        sizes: dict[str, list[int]] = {"storage": [], "uniform": [], "push": [], "physical": []}
+        sizes: dict[str, list[int]] = {"storage": [], "uniform": [], "push": [], "physical": [], "image": []}
         for resource, size in zip(job.resources, job.sizes, strict=True):
             sizes[resource.kind].append(size)
         wanted = {
@@ -107,6 +119,12 @@ class PhysicalDevice:
             "maxComputeSharedMemorySize": needs.shared_bytes,
         }
         checks = [(name, amount, getattr(self.limits, name)) for name, amount in wanted.items()]
+        checks += [
+            (name, max(image.extent), getattr(self.limits, name))
+            for resource in job.resources
+            if (image := resource.image)
+            for name in [f"maxImageDimension{len(image.extent)}D"]
+        ]
         extents = {"maxComputeWorkGroupSize": needs.local_size, "maxComputeWorkGroupCount": job.groups}
         for name, extent in extents.items():
             checks += zip([name] * 3, extent, getattr(self.limits, name), strict=True)
@@ -128,6 +146,16 @@ class PhysicalDevice:
         if size != self._query("Subgroup").subgroupSize:
             raise UnsupportedError(f"the device lacks subgroups of {size} invocations")
         return set()
+
+    def _matrix_products(self) -> list[matrix_support.Product]:
+        name = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"
+        query = ffi.cast(f"PFN_{name}", lib.vkGetInstanceProcAddr(self._instance, name.encode()))
+        count = ffi.new("uint32_t*")
+        query(self.handle, count, NULL)
+        blank = {"sType": vk.VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR}
+        listed = ffi.new("VkCooperativeMatrixPropertiesKHR[]", [blank] * count[0])
+        query(self.handle, count, listed)
+        return [matrix_support.offered(one) for one in listed if one.scope == vk.VK_SCOPE_SUBGROUP_KHR]
 
     def _query(self, name: str) -> Any:
         part = struct(f"PhysicalDevice{name}Properties")
@@ -170,4 +198,6 @@ def usable_devices(*, bundled: bool) -> list[PhysicalDevice]:
         ppEnabledExtensionNames=ffi.new("char*[]", portability),
     )
     handles = enumerate_all("vkEnumeratePhysicalDevices", "VkPhysicalDevice", instance)
-    return [device for handle in handles if (device := PhysicalDevice(handle, bundled=bundled)).usable]
+    return [
+        device for handle in handles if (device := PhysicalDevice(instance, handle, bundled=bundled)).usable
+    ]

@@ -315,7 +315,8 @@ def _verify_elementwise(op: Operation) -> bool:
 
 
 def _verify_element(scalar: Value, matrix: Value, indices: Sequence[Value]) -> bool:
-    return scalar.type == _type(matrix).element and len(indices) == 1 and are_indices(indices)
+    is_signless = scalar.type not in (SI8, UI8)
+    return is_signless and scalar.type == _type(matrix).element and len(indices) == 1 and are_indices(indices)
 
 
 def _spell_place(op: Operation) -> str:
