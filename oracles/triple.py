@@ -103,7 +103,7 @@ class OverlookedRequirement(CrossCheck[Any]):
         except MalformedError:
             return failure
         triple, named = deduction.triple_of(binary), set(re.findall(r"\w+", failure.message))
-        for demand in deduction.demands(binary):
+        for demand in (*deduction.demands(binary), *deduction.own_demands(triple)):
             if not demand.met_by(triple) and named & {*demand.need.capabilities, *demand.need.extensions}:
                 return failure.with_evidence({"overlooked": _key(demand)})
         return failure

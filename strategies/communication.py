@@ -90,7 +90,6 @@ def subgroup_kernels(
         for result in results:
             b.keep(result)
     needed = {one for op in b.ops for one in entry_of(op).capabilities(op)}
-    needed |= {"GroupNonUniformArithmetic"} if "Groups" in needed else set()  # For the reference.
     target = replace(
         with_capabilities(target, needed), version=max(target.version, (1, 3)), subgroup_size=size
     )

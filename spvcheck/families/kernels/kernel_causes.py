@@ -61,7 +61,7 @@ def cause(case: KernelCase, failure: Failure) -> Cause:
     wording, described = _wording(failure), _described(particulars)
     if emulation and companions and emulation not in (ON_BYTE_FLOATS, traits.overlooking(op, case.target)):
         wording, described = f"{emulation}, so {wording}", (Trait(SUBJECT, op.name),)
-    root = _root(op, emulation, failure, blame - {traits.BY_DIALECT})
+    root = _root(op, emulation, failure, _for_all_targets(op, failure, blame - {traits.BY_DIALECT}))
     return Cause(failure.property, failure.key, blame, root, wording, described)
 
 
@@ -189,6 +189,13 @@ def _blame_of_diagnostic(case: KernelCase, op: Operation, failure: Failure) -> T
             Trait(QUALITY, LACKING, op.name)
         )  # An op that only moves a value can trip only on its type.
     return frozenset({traits.group(op)} | traits.op_traits(op, case.target) & telling)
+
+
+def _for_all_targets(op: Operation, failure: Failure, blame: Traits) -> Traits:
+    """One pattern lowers a subgroup op for Vulkan and for OpenCL, in which a NaN is an ordinary input."""
+    if entry(op) not in collectives.OPS or traits.OPENCL not in blame:
+        return blame
+    return blame - {traits.OPENCL} | ({traits.SPECIAL_VALUES} if failure.expected == "nan" else set())
 
 
 def _root(op: Operation, emulation: Trait | None, failure: Failure, blame: Traits) -> Cause:

@@ -145,7 +145,7 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
     yield from (made.of(module, prune=prune) for module in plainer_forms(case.module))
     if uses_subgroups(case):
         # A plainer form may need other capabilities.
-        yield from (replace(one, target=_equipped(one)) for one in _changed(pinned, plainer_forms))
+        yield from (replace(one, target=_for_ops(one, one.target)) for one in _changed(pinned, plainer_forms))
     if case.target != DEFAULT_TARGET:
         # An element that is emulated in one storage class may be native in a plainer one.
         yield from (replace(one, target=DEFAULT_TARGET) for one in _changed(pinned, plainer_types))
@@ -208,12 +208,16 @@ def _plainly_set(case: KernelCase) -> KernelCase:
     return replace(plain, target=_equipped(plain, case.target))
 
 
+def _for_ops(case: KernelCase, target: Target) -> Target:
+    return with_capabilities(
+        target, {name for op in case.operations for name in entry_of(op).capabilities(op)}
+    )
+
+
 def _equipped(case: KernelCase, within: Target | None = None) -> Target:
     types = [type_ for type_ in case.types if scalar_of(type_) != BF16]
     target = equipped([*types, *([I64] if case.options.index_width == 64 else [])], within)
-    target = with_capabilities(
-        target, {name for op in case.operations for name in entry_of(op).capabilities(op)}
-    )
+    target = _for_ops(case, target)
     return replace(target, subgroup_size=case.target.subgroup_size) if uses_subgroups(case) else target
 
 

@@ -205,14 +205,15 @@ def kinds_of(type_: Type) -> dict[str, str]:
     return FLOAT_KINDS if isinstance(scalar_of(type_), FloatType) else INTEGER_KINDS
 
 
-_ARITHMETIC = ("addf", "mulf")
+def _settled(m: Machine, op: Operation, result: Array, *operands: Array) -> Array:
+    orders = REDUCTION.of(op).kind not in ("add", "mul")
+    return specials.settled(m, op, result, operands or [result], orders=orders, by_sign=True)
 
 
 def _step(m: Machine, op: Operation, a: Array, b: Array) -> Array:
     name = kinds_of(op.result.type)[REDUCTION.of(op).kind]
     if name in FLOAT_MEANINGS:
-        result = FLOAT_MEANINGS[name](float_format(op.result), a, b)
-        return specials.settled(m, op, result, (a, b), orders=name not in _ARITHMETIC, by_sign=True)
+        return _settled(m, op, FLOAT_MEANINGS[name](float_format(op.result), a, b), a, b)
     return wrap(INTEGER_MEANINGS[name](bits(m, op.result, a), bits(m, op.result, b)), m.width(op.result.type))
 
 
@@ -234,8 +235,9 @@ def _reduce(m: Machine, op: Operation, value: Array, group: GroupLanes) -> Array
     divergent = group.among(m.active, group.size) != group.count
     m.undefined(divergent & uniform, "is `uniform`, but only some invocations reach it")
     m.unpromised(divergent)
-    if kinds_of(op.result.type)[kind] in _ARITHMETIC:
-        m.unpromised(_depends_on_order(op, value, group))
+    if isinstance(scalar_of(op.result.type), FloatType):
+        m.unpromised(kind in ("add", "mul") and _depends_on_order(op, value, group))
+        value = m.computed(partial(_settled, m, op), value)  # A lone lane goes through the op too.
     value, distance = m.doubted(value), stride
     while distance < min(span, group.size):
         # The first lane of the other half exists if any does.
@@ -281,7 +283,7 @@ def _features(op: Operation) -> list[str]:
 def _capabilities(op: Operation) -> list[str]:
     kind, uniform, size, _ = REDUCTION.of(op)
     needed = {
-        "GroupNonUniformArithmetic": not uniform,
+        "GroupNonUniformArithmetic": True,  # A shader needs it to name `Reduce`.
         "GroupNonUniformClustered": size,
         "Groups": uniform,
         "GroupUniformArithmeticKHR": uniform and kind in ("mul", "and", "or", "xor"),
