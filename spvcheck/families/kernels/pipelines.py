@@ -114,7 +114,7 @@ def recipe(case: KernelCase, release: Release) -> Recipe:
 
 
 def _with_settings(case: KernelCase, needed: list[str], release: Release) -> tuple[str, ...]:
-    """The earlier passes. A conversion among them gets the case's options, and the `needed` ones before it."""
+    """The earlier passes. A conversion among them gets the case's options, and follows the `needed` ones."""
     flags: list[str] = []
     for flag in case.before:
         if found := _CONVERSION.fullmatch(flag):
