@@ -6,6 +6,7 @@ import pytest
 
 REAL = Path(__file__).parent.parent / "real_kernels"
 STRUCTURED = "Vulkan demands structured control flow"
+PASSES = "--passes=--lower-affine --convert-cf-to-spirv --convert-scf-to-spirv"
 
 GCD = """func.func @gcd(%x: i8, %y: i8) -> i32 {
   %zero = arith.constant 0 : i32
@@ -89,14 +90,15 @@ def test_branches_run_on_opencl(check):
     ids=["branches", "affine"],
 )
 def test_a_planted_fault_is_a_wrong_result(check, wrapper, source, old, new):
-    assert "wrong-result" in kinds(check(source, "--no-prove", opt=wrapper(replacing(old, new)))[1][0])
+    answers = check(source, PASSES, "--no-prove", opt=wrapper(replacing(old, new)))[1]
+    assert "wrong-result" in kinds(answers[0])
 
 
 def test_a_structured_source_must_stay_structured(check, wrapper):
     planted = """if "spirv.mlir.loop" in out:
     out = re.sub(r"spirv.mlir.loop {\\n", "", out)
     out = re.sub(r"spirv.mlir.merge\\n *}\\n", "", out)"""
-    assert "invalid-binary" in kinds(check(COUNTER, "--no-prove", opt=wrapper(planted))[1][0])
+    assert "invalid-binary" in kinds(check(COUNTER, PASSES, "--no-prove", opt=wrapper(planted))[1][0])
 
 
 def test_passes_are_chosen_from_the_ops(check):

@@ -3,10 +3,10 @@
 import random
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.kernels import pipelines, schedule
+from spvcheck.families.kernels import pass_orders, pipelines, schedule
 from spvcheck.families.kernels.communicating import communicating
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
@@ -24,8 +24,12 @@ from spvcheck.strategies.targets import targets
 from spvcheck.triage.family import DrawConfig
 
 _BATCH = 4
+_ORDERS = 2
+"""Of passes in one batch. Each costs a start of mlir-opt."""
 _KINDS = (
     "sweep",
+    "chains",
+    "reordered",
     "unrestricted sweep",
     "memory",
     "launch",
@@ -35,7 +39,7 @@ _KINDS = (
     "opencl sweep",
     "communicating",
 )
-_EARLY_SHARES, _SHARES = (45, 5, 6, 2, 1, 1, 4, 1, 3), (14, 7, 11, 1, 5, 4, 22, 2, 3)
+_EARLY_SHARES, _SHARES = (45, 3, 5, 5, 6, 2, 1, 1, 4, 1, 3), (14, 3, 5, 7, 11, 1, 5, 4, 22, 2, 3)
 """Until every sweep has been drawn, and after: then ops that meet each other have more to show."""
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
@@ -44,7 +48,7 @@ _SPECIAL_VALUES, _FLOAT_CONTROLS = (
     {"sweep": 1, "communicating": 1, "folded": 1, "launch": 0.5, "runnable": 0.3, "memory": 0.1},
     0.25,
 )
-_WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2}
+_WEIGHTS = {"arith": 8, "vector": 5, "memref": 2, "scf": 2, "math": 2, "index": 2, "cf": 1, "affine": 1}
 """Small dialects, whose ops have many forms, weigh above their size."""
 _PASSES = (SPIRV_PASSES[:1], SPIRV_PASSES, ("spirv-canonicalize-gl", "cse"), SPIRV_PASSES[2:])
 """A batch takes one row: where pipelines cannot share a start of mlir-opt, each costs one."""
@@ -117,6 +121,10 @@ def _stream(
         yield from sweeps.unrestricted(start)
     elif kind == "communicating":
         yield from communicating(config, without, source)
+    elif kind == "chains":
+        yield from sweeps.chains(start)
+    elif kind == "reordered":
+        yield from _reordered(start, config, source)
     elif kind == "folded":
         yield from sweeps.folded()
     elif kind == "launch":
@@ -129,6 +137,25 @@ def _stream(
             for case in islice(_batch(kind, vulkan, config, source), _BATCH):
                 if kind != "runnable" or _has_result(case) or source.random() < 0.1:
                     yield replace(case, passes=passes) if case.passes else case
+
+
+def _reordered(start: int, config: DrawConfig, source: random.Random) -> Iterator[KernelCase]:
+    """Small kernels around one op of control flow, in turn, whose conversions run in a drawn order."""
+    release, without = config.release or NEWEST, _lacking(config)
+    names = [name for name, op in OPS.items() if name not in without and not op.rare]
+    holders = [name for name in names if OPS[name].kind == "control"]
+    # Branches have as many forms as the other ops together.
+    holders = [one for name in holders for one in (name, *(name for name in holders if OPS[name].stands_for))]
+    orders = [pass_orders.drawn(release, source) for _ in range(_ORDERS)]
+    for place in count(start):
+        ops = [holders[place % len(holders)]] * 3 + _swarm(names, source)[:1]
+        target = config.target or source.choice((schedule.NATIVE, schedule.EMULATING))
+        options = Options(config.emulate is None)
+        strategy = kernels(
+            ops=ops, targets=st.just(target), options=st.just(options), max_ops=2, without=without
+        )
+        case = next(samples(strategy, source.getrandbits(64)))
+        yield replace(case, route="lean", before=orders[place % _ORDERS] if config.release else ())
 
 
 def _with_own_pass(case: KernelCase, release: Release, source: random.Random) -> KernelCase:
