@@ -29,7 +29,7 @@ def test_chains_feed_each_op_to_itself_with_related_constants():
 
 def test_a_batch_varies_the_order_of_passes_and_reduction_drops_it(toolchain):
     streams = FAMILY.strategies(DrawConfig(1, 5, 96, toolchain.release))
-    reordered = list(islice(streams[drawing._KINDS.index("reordered")][1], 2))
+    reordered = list(islice(streams[drawing._KINDS.index("reordered")][1], 4))
     assert len({case.before for case in reordered}) > 1
     failure = Failure("invalid-ir", "valid-ir", "", "")
     assert any(not one.before for one in islice(FAMILY.smaller(reordered[0], failure), 10))

@@ -17,8 +17,10 @@ from spvcheck.semantics.ops import OPS, entry_of
 from spvcheck.semantics.ops.launch import IDS
 from spvcheck.semantics.ops.specials import FLOAT_CONTROLS
 from spvcheck.strategies import combinators as st
+from spvcheck.strategies.image_kernels import image_kernels
 from spvcheck.strategies.kernels import SPIRV_PASSES, kernels, memory_kernels
 from spvcheck.strategies.launches import launch_kernels
+from spvcheck.strategies.matrix_kernels import EMULATING_TARGET, KHR_TARGET, NV_TARGET, matrix_kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import targets
 from spvcheck.triage.family import DrawConfig
@@ -38,8 +40,10 @@ _KINDS = (
     "runnable",
     "opencl sweep",
     "communicating",
+    "matrices",
+    "images",
 )
-_EARLY_SHARES, _SHARES = (45, 3, 5, 5, 6, 2, 1, 1, 4, 1, 3), (14, 3, 5, 7, 11, 1, 5, 4, 22, 2, 3)
+_EARLY_SHARES, _SHARES = (45, 3, 5, 5, 6, 2, 1, 1, 4, 1, 3, 1, 1), (14, 3, 5, 7, 11, 1, 5, 4, 22, 2, 3, 1, 1)
 """Until every sweep has been drawn, and after: then ops that meet each other have more to show."""
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
@@ -127,6 +131,12 @@ def _stream(
         yield from _reordered(start, config, source)
     elif kind == "folded":
         yield from sweeps.folded()
+    elif kind == "matrices":
+        if config.emulate is None and (target := _matrix_target(config, source)):
+            yield from samples(matrix_kernels(target, without), source.getrandbits(64))
+    elif kind == "images":
+        if not config.target and (release is None or release.image_loads) and config.emulate is None:
+            yield from samples(image_kernels(), source.getrandbits(64))
     elif kind == "launch":
         if without.isdisjoint(IDS) and config.emulate is None:
             target = config.target or source.choice((schedule.NATIVE, schedule.EMULATING))
@@ -155,7 +165,19 @@ def _reordered(start: int, config: DrawConfig, source: random.Random) -> Iterato
             ops=ops, targets=st.just(target), options=st.just(options), max_ops=2, without=without
         )
         case = next(samples(strategy, source.getrandbits(64)))
-        yield replace(case, route="lean", before=orders[place % _ORDERS] if config.release else ())
+        yield replace(case, route="lean", before=orders[place // 2 % _ORDERS] if config.release else ())
+
+
+def _matrix_target(config: DrawConfig, source: random.Random) -> Target | None:
+    if config.release and not config.release.matrices:
+        return None
+    if target := config.target:
+        return (
+            target if target.allows("CooperativeMatrixKHR") or target.allows("CooperativeMatrixNV") else None
+        )
+    if config.release and config.release.can_spell(str(NV_TARGET)):
+        return NV_TARGET
+    return source.choice((KHR_TARGET,) * 7 + (EMULATING_TARGET,))
 
 
 def _with_own_pass(case: KernelCase, release: Release, source: random.Random) -> KernelCase:
