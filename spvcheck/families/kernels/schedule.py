@@ -37,7 +37,7 @@ _ROUNDS: list[Setting] = [
 ]  # fmt: skip
 """Types share a kernel only where a compiler is likely to take both or neither."""
 _OPENCL_ROUNDS: list[Setting] = [
-    (types_named(names), replace(OPENCL, capabilities=OPENCL.capabilities - {"Float16"}))
+    (types_named(names), replace(OPENCL, capabilities=OPENCL.capabilities - {"Float16"} | {"GenericPointer"}))
     for names in ("f32 f64", "i32 i64")
 ]
 """PoCL has no f16."""

@@ -13,8 +13,10 @@ from spvcheck.semantics.ops.interfaces import Builder, Evaluator, Machine, Prove
 from spvcheck.semantics.ops.memory import BUFFER, FUNCTION, GENERIC, WORKGROUP
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import are_indices, spell_cast, spell_uniform
+from spvcheck.semantics.symbolic.bitvectors import is_oversized
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
+_LONGEST = 2**31 - 1
 _UNMODELLED = "is modelled only as a view of rank 1, with a static offset and stride, of a contiguous memref"
 
 
@@ -135,14 +137,17 @@ def _space_cast(m: Evaluator, op: Operation, memory: Array) -> Array:
     return memory
 
 
-def _reinterpreted(m: Evaluator, op: Operation, memory: Array) -> Array | None:
-    """None if it is not modelled. A view that is too long, or of dynamic size, ends with its source."""
+def _reinterpreted(m: Evaluator, op: Operation, memory: Array, size: int | None) -> Array | None:
+    """None if it is not modelled. `size` is the operand's, if all inputs share it.
+
+    A view that is too long, or whose size varies, ends with its source.
+    """
     source, (offsets, sizes, strides) = op.operands[0].type, _WINDOW.of(op)
     assert isinstance(source, MemRefType)
     if source.layout or len(sizes) != 1 or min(offsets[0], strides[0] - 1) < 0:
         return None
-    end = None if sizes[0] == DYNAMIC else offsets[0] + sizes[0] * strides[0]
-    window = slice(offsets[0], end, strides[0])
+    size = size if sizes[0] == DYNAMIC else sizes[0]
+    window = slice(offsets[0], None if size is None else offsets[0] + size * strides[0], strides[0])
     view = m.view(memory, lambda array: array.reshape(m.trials, -1, *extents(source.element))[:, window])
     if not view.size:
         m.undefined(m.true)
@@ -150,15 +155,21 @@ def _reinterpreted(m: Evaluator, op: Operation, memory: Array) -> Array | None:
 
 
 def _reinterpret(m: Machine, op: Operation, memory: Array, *dynamic: Array) -> Array:
-    if m.case.launch.invocations == 1 and (view := _reinterpreted(m, op, memory)) is not None:
-        return view
-    m.undefined(True, f"{_UNMODELLED}, in one invocation")
-    return m.allocate(op.result.type)
+    shared = int(dynamic[0][0]) if dynamic and (dynamic[0] == dynamic[0][0]).all() else None
+    if m.case.launch.invocations > 1 or (view := _reinterpreted(m, op, memory, shared)) is None:
+        m.undefined(True, f"{_UNMODELLED}, in one invocation")
+        return m.allocate(op.result.type)
+    for size in dynamic:
+        m.undefined((size < view.shape[1]) | (size > _LONGEST), "has a size that is not modelled")
+    return view
 
 
 def _prove_reinterpret(m: Prover, op: Operation, memory: Array, *dynamic: Array) -> Array:
-    if (view := _reinterpreted(m, op, memory)) is None:
+    if (view := _reinterpreted(m, op, memory, dynamic[0][0].known if dynamic else None)) is None:
         raise UnmodelledError(f"{op.name} {_UNMODELLED}")
+    for (size,) in dynamic:
+        fits = is_oversized(size, view.shape[1]) & ~is_oversized(size, _LONGEST + 1)
+        m.unpromised(~fits, "views that reach the end of their source")
     return view
 
 
