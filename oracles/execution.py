@@ -105,8 +105,11 @@ def _interpreted(executable: Executable, why: str) -> Result:
 
 
 def _not_run(reason: str, op: Operation | None = None) -> Result:
-    place = {"not_run_at": op.result.id if op.results else op.name} if op else {}
-    return Result((Skip("inconclusive", f"not run: {reason}"),), details=place)
+    return Result((Skip("inconclusive", f"not run: {reason}"),), details=_place(op))
+
+
+def _place(op: Operation | None) -> dict[str, Any]:
+    return {"not_run_at": op.result.id if op.results else op.name} if op else {}
 
 
 def _told(loss: Loss) -> str:
@@ -149,9 +152,10 @@ def _execute(executable: Executable, runtime: Runtime, most_trials: int | None =
     failures = [failure_of(case, one, evidence, notes.get(one.trial)) for one in _one_per_form(case, found)]
     racing = [Skip("inconclusive", "its invocations race for some inputs")] if expectation.races else []
     skips = [*racing, *(() if failures else _emptiness(case, expectation))]
-    return Result(
-        (*failures, *skips), executed=True, details={"evidence": expectation.evidence, "device": runtime.name}
-    )
+    details = {"evidence": expectation.evidence, "device": runtime.name}
+    if not failures and expectation.exempted and expectation.unchecked.keys() & expectation.marks.keys():
+        details |= _place(expectation.exempted.op)
+    return Result((*failures, *skips), executed=True, details=details)
 
 
 def _mismatches(

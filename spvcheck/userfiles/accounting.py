@@ -35,7 +35,7 @@ def account(one: Examined, chunk: Chunk, module: Operation, request: Request, to
         one.notes.append("the arrays of --inputs do not fit its arguments")
     elif one.unit.inputs and run.kernel and run.executed and not interpret(run.kernel).runnable[0]:
         one.skips.append(Skip("inconclusive", INPUTS_LEFT_OUT))
-    if (op := run.stopped_at) and not ran:
+    if (op := run.stopped_at) and not (ran and (one.faults or run.is_proved)):
         flags = runline.parser_flags(request.steps, chunk.run_lines)
         one.not_run_at = {"op": op.name, "line": reading.line_of(op, module, chunk, toolchain.mlir, flags)}
 

@@ -16,6 +16,7 @@ from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import Operation
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
+from spvcheck.oracles.special_values import suits
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.semantics.interpreter import defined_as_drawn, interpret
@@ -182,7 +183,8 @@ def _wrapped(unit: Unit, request: Request, toolchain: Toolchain) -> Run:
     except UnmodelledError as error:
         op = error.op if isinstance(error, UnmodelledOpError) else None
         return Run(skips=[Skip("inconclusive", f"not run: {error}")], stopped_at=op)
-    return Run(replace(wrapped.kernel, prove=request.prove), wrapped, not is_kernel(unit.op))
+    kernel = replace(wrapped.kernel, prove=request.prove, special_values=suits(wrapped.kernel))
+    return Run(kernel, wrapped, not is_kernel(unit.op))
 
 
 def _is_about_results(failure: Failure) -> bool:

@@ -58,6 +58,8 @@ def result_of(case, *numbers):
         ("math.copysign", (1, -0.0), EXEMPT, "-1.0"),
         ("math.copysign", (1, NAN), EXEMPT, EXEMPT),
         ("math.powf", (-4, 0.5), EXEMPT, "nan"),
+        ("math.powf", (0, 2), EXEMPT, "0.0"),
+        ("math.sqrt", (-0.0,), EXEMPT, "-0.0"),
         ("math.log", (0,), EXEMPT, "-inf"),
         ("math.exp", (-INF,), EXEMPT, "0.0"),
         ("math.exp", (200,), EXEMPT, EXEMPT),

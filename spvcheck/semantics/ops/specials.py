@@ -19,7 +19,7 @@ from spvcheck.semantics.ops.reals import CONSTANT, KEPT, Array, Format
 
 FLOAT_CONTROLS = "SignedZeroInfNanPreserve"
 _LOOSEST = 2**-9
-"""A relative error that covers any function's finite result for an infinity, such as atan's."""
+"""A relative error that covers any function's result for an infinity, or at the edge of its domain."""
 
 
 class Reach(IntEnum):
@@ -93,10 +93,10 @@ def settled(
         return _keeping(result, CONSTANT * (orders & (result["kept"] == CONSTANT)))
     signed = _all(map(has_known_sign, as_seen(op, operands)))
     exact = _all(x["error"] == 0 for x in operands)
-    is_pole = np.isinf(value) & _is_at_pole(operands)
-    irregular = np.isnan(value) | is_pole | ~_all(np.isfinite(x["value"]) for x in operands)
+    at_edge = (exact | np.isinf(value)) & _is_at_edge(operands)
+    irregular = np.isnan(value) | at_edge | ~_all(np.isfinite(x["value"]) for x in operands)
     if (fixed := irregular & signed & (by_sign | exact) & f.unpromised(result)).any():
-        finite = f.approximate(value, value, _LOOSEST * abs(value))
+        finite = f.approximate(value, value, max(_LOOSEST, 16 * f.epsilon) * abs(value))
         special = _keeping(reals.exactly(value), KEPT)
         result = np.where(fixed, np.where(is_special(value), special, finite), result)
     # A minimum or maximum of two zeros may be either.
@@ -135,8 +135,8 @@ def has_known_sign(x: Array) -> Array:
     return np.asarray((abs(x["value"]) > x["error"]) | (x["kept"] != 0))
 
 
-def _is_at_pole(operands: Sequence[Array]) -> Array | bool:
-    """Where an infinite result is no overflow: a division by zero, `log(0)` or `atanh(1)`."""
+def _is_at_edge(operands: Sequence[Array]) -> Array | bool:
+    """As in `sqrt(0)`, `atanh(1)` or `x / 0`. An infinite result is no overflow there."""
     sizes = [abs(x["value"]) for x in operands]
     if len(sizes) == 1:
         return np.asarray((sizes[0] == 0) | (sizes[0] == 1))
