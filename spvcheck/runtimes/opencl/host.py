@@ -78,8 +78,6 @@ def _devices() -> Iterator[cl.Device]:
 
 def _describe(device: cl.Device, *, bundled: bool) -> OpenClDevice:
     offers = {*device.extensions.split(), *str(device.il_version).split()}
-    if device.single_fp_config & cl.device_fp_config.DENORM:
-        offers.add("CL_FP_DENORM")
     platform = device.platform.name.replace("Portable Computing Language", "PoCL")
     return OpenClDevice(
         f"{device.name} ({platform})",

@@ -9,7 +9,7 @@ from spvcheck.runtimes.vulkan.jobs import DeviceInfo
 @dataclass(frozen=True, kw_only=True)
 class OpenClDevice(DeviceInfo):
     offers: frozenset[str]
-    """Its extensions, its versions of SPIR-V as in "SPIR-V_1.2", and the flags of its float types."""
+    """Its extensions, and its versions of SPIR-V as in "SPIR-V_1.2"."""
     address_bits: int
 
 

@@ -3,6 +3,7 @@
 import os
 import struct
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +11,7 @@ from spvcheck.errors import ToolError
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.runtimes.driver_process import DriverProcess, Trials
 from spvcheck.runtimes.opencl.messages import KernelJob, OpenClDevice
+from spvcheck.runtimes.opencl.pocl_faults import with_scalar_sines
 from spvcheck.runtimes.runtime import DeviceLostError
 from spvcheck.tools.child import Child, ChildLostError
 from spvcheck.tools.pocl import find_pocl, pocl_environment
@@ -76,6 +78,8 @@ class OpenClRunner:
 
     def run(self, job: KernelJob) -> Trials:
         """Raises UnsupportedError or DriverError, or DeviceLostError if the device runs no kernel at all."""
+        if self.device.driver.startswith("PoCL"):
+            job = replace(job, binary=with_scalar_sines(job.binary))
         return self.process.run(job)
 
     def close(self) -> None:

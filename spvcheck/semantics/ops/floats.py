@@ -10,7 +10,7 @@ import numpy as np
 
 from spvcheck.ir.builtin import I1, FloatType
 from spvcheck.ir.program import Operation
-from spvcheck.semantics.ops import fastmath, reals, specials
+from spvcheck.semantics.ops import fastmath, opencl_precision, reals, specials
 from spvcheck.semantics.ops.attributes import numbered
 from spvcheck.semantics.ops.definition import OpDef, Spelling, float_format, wrap
 from spvcheck.semantics.ops.elementwise import elementwise
@@ -43,6 +43,7 @@ def float_op(
 
     def run(m: Machine, op: Operation, *operands: Array) -> Array:
         result = meaning(m, float_format(op.result), *specials.as_seen(op, operands))
+        result = opencl_precision.applied(m.case.target, op, result, operands)
         return specials.settled(m, op, result, operands, needs, orders=orders, by_sign=by_sign)
 
     return fastmath.flagged(elementwise(name, FloatType, arity, run, prove or prove_arithmetic, **more))
