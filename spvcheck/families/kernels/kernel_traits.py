@@ -21,6 +21,7 @@ from spvcheck.ir.program import Operation, Value, types_of, values_of
 from spvcheck.ir.target import Target
 from spvcheck.reference import layout, requirements
 from spvcheck.reference.requirements import is_emulated
+from spvcheck.semantics.images import is_image
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.definition import OpDef
 from spvcheck.semantics.ops.memory import LOADS_AND_STORES
@@ -70,7 +71,11 @@ def is_plain_access(op: Operation) -> bool:
 
 
 def subject(op: Operation) -> str:
-    return ACCESS if is_plain_access(op) else op.name
+    return ACCESS if is_plain_access(op) else entry(op).stands_for or op.name
+
+
+def companion(op: Operation) -> Trait:
+    return Trait(COMPANION, entry(op).stands_for or op.name)
 
 
 def group(op: Operation) -> Trait:
@@ -80,7 +85,7 @@ def group(op: Operation) -> Trait:
         return AMONG_ACCESSES  # Every access comes with these.
     if own.lanewise:
         return Trait(SUBJECT, f"among {own.dialect} {'casts' if own.converts else 'ops'}")
-    return Trait(SUBJECT, f"among {own.group}" if own.group else op.name)
+    return Trait(SUBJECT, f"among {own.group}" if own.group else subject(op))
 
 
 @lru_cache(maxsize=4096)
@@ -129,7 +134,7 @@ def _vector_qualities(vector: VectorType) -> Iterator[str]:
 def _memref_qualities(memref: MemRefType) -> Iterator[str]:
     shape = memref.shape or ()
     if memref.space:
-        yield "memory that is no storage buffer"
+        yield "an image" if is_image(memref) else "memory that is no storage buffer"
     if len(shape) != 1:
         yield "several dimensions" if shape else "rank 0"
     if None in shape:
@@ -138,7 +143,7 @@ def _memref_qualities(memref: MemRefType) -> Iterator[str]:
     if offset != 0:
         yield "an offset"
     if strides != layout.row_major(shape):
-        yield "strides"
+        yield "permuted dimensions" if is_image(memref) else "strides"
 
 
 def _is_repacked(type_: Type, target: Target) -> bool:
@@ -235,7 +240,7 @@ def traits(case: KernelCase, suspects: KernelCase, trial: int | None) -> Traits:
     """Those of the case's settings, and of the ops that are among the suspects."""
     found = setting_traits(case) | route_traits(case)
     for op, own in traits_by_op(case, suspects, trial):
-        found |= own | {Trait(COMPANION, op.name)}
+        found |= own | {companion(op)}
     return frozenset(found)
 
 
