@@ -6,7 +6,9 @@ import pytest
 
 REAL = Path(__file__).parent.parent / "real_kernels"
 STRUCTURED = "Vulkan demands structured control flow"
-PASSES = "--passes=--lower-affine --convert-cf-to-spirv --convert-scf-to-spirv"
+PASSES = (
+    "--passes=--lower-affine --map-memref-spirv-storage-class --convert-cf-to-spirv --convert-scf-to-spirv"
+)
 
 GCD = """func.func @gcd(%x: i8, %y: i8) -> i32 {
   %zero = arith.constant 0 : i32
