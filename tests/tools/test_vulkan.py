@@ -20,7 +20,6 @@ from assembling import assemble
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.binary import Binary
 from spvcheck.runtimes.vulkan import features
-from spvcheck.runtimes.vulkan import runner as runner_module
 from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DriverError, Job, Resource, UnsupportedError
 from spvcheck.runtimes.vulkan.needs import read_needs
@@ -151,7 +150,7 @@ class ValidatedRunner(Runner):
 
     def run_with_messages(self, job):
         # A new child starts the log again.
-        earlier = len(self.log.read_text()) if self._child else 0
+        earlier = len(self.log.read_text()) if self.process.child else 0
         with patch.dict(os.environ, self.settings):
             result = super().run(job)
         return result, self.log.read_text()[earlier:].strip()
@@ -264,11 +263,11 @@ def test_what_the_device_cannot_do_is_unsupported(runner, adder):
         "wrong word count": replace(job, binary=job.binary[:24]),
     }
     runner.run(job)
-    pid = runner._child.pid
+    pid = runner.process.child.pid
     for reason, refused in reasons.items():
         with pytest.raises(UnsupportedError, match=re.escape(reason)):
             runner.run(refused)
-    assert (runner.run(job), runner._child.pid) == (sums(), pid)
+    assert (runner.run(job), runner.process.child.pid) == (sums(), pid)
 
 
 @pytest.mark.parametrize("trials", [[], [[]], [[b""]], [[b"abc"]], [[bytes(4)], [bytes(8)]]])
@@ -299,10 +298,10 @@ def test_a_crash_costs_one_job(runner, adder):
 
 def test_a_hang_costs_one_job(runner, adder, monkeypatch):
     runner.run(adder())
-    hung = runner._child.pid
+    hung = runner.process.child.pid
     os.kill(hung, signal.SIGSTOP)
     with monkeypatch.context() as patch:
-        patch.setattr(runner, "_seconds", 0.2)
+        patch.setattr(runner.process, "_seconds", 0.2)
         with pytest.raises(DriverError, match="hung"):
             runner.run(adder())
     assert has_ended(hung)
@@ -310,22 +309,22 @@ def test_a_hang_costs_one_job(runner, adder, monkeypatch):
 
 
 def test_the_child_starts_lazily_ignores_ctrl_c_and_ends_on_close(runner, adder):
-    assert runner._child is None
+    assert runner.process.child is None
     runner.run(adder())
-    pid = runner._child.pid
+    pid = runner.process.child.pid
     os.kill(pid, signal.SIGINT)
-    assert (runner.run(adder()), runner._child.pid) == (sums(), pid)
+    assert (runner.run(adder()), runner.process.child.pid) == (sums(), pid)
     runner.close()
     assert has_ended(pid)
 
 
 def test_a_child_that_has_grown_is_replaced(runner, adder, monkeypatch):
-    monkeypatch.setattr(runner_module, "GROWTH_BYTES", 1 << 20)
+    monkeypatch.setattr(runner.process, "_growth", 1 << 20)
     runner.run(adder())
-    first = runner._child.pid
+    first = runner.process.child.pid
     assert runner.run(adder("Q", "Int64")) == sums("Q")
     assert runner.run(adder()) == sums()
-    assert runner._child.pid != first
+    assert runner.process.child.pid != first
 
 
 def has_ended(pid):

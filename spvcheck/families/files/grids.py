@@ -18,14 +18,15 @@ from spvcheck.ir.builtin import I1, FloatType, IndexType, IntegerType, lane_of
 from spvcheck.ir.kernel import KernelCase, Launch, by_value, extents, is_memref, scalar_of, width_of
 from spvcheck.ir.program import Operation, Value, used_in, walk
 from spvcheck.semantics.inputs import Inputs
-from spvcheck.semantics.interpreter import obstacle
+from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter
 from spvcheck.semantics.ops import entry_of
-from spvcheck.semantics.ops.launch import axis_of, bounds, depends_on_grid
+from spvcheck.semantics.ops.launch import axis_of, bounds, depends_on_grid, depends_on_workgroup
 from spvcheck.semantics.ops.reals import Array
 
 FEWEST_GROUPS = 2
 """Along each axis on which a kernel asks where it is, unless so many are undefined."""
+LARGEST_WORKGROUP = 256
 MOST_SIZES = 4
 """How many of the buffers' sizes are tried as the value of the integer arguments."""
 
@@ -40,6 +41,30 @@ def choices(unit: Unit, case: KernelCase) -> list[Extent]:
     x, y, z = map(max, covering, small)
     grids = dict.fromkeys([(x, y, z), covering if prod(covering) > 1 else small, small, (1, 1, 1)])
     return [grid for grid in grids if grid == (1, 1, 1) or _within_promises(unit, grid)]
+
+
+def workgroup(unit: Unit, case: KernelCase) -> Extent:
+    """If the host chooses the size: along each axis, the least with which a workgroup reaches the most."""
+    ids = [op for op in case.operations if depends_on_workgroup(op)]
+    if (
+        not (unit.takes_any_workgroup and ids)
+        or obstacle(case)
+        or any(op.get("upper_bound") for op in walk(unit.op))
+    ):
+        return unit.workgroup
+    inputs = _plain_inputs(case)
+    sizes = {size for value in case.arguments if is_memref(value) for size in extents(value.type)}
+    # Where workgroups can share the buffers out, they are left something to share.
+    sizes = {2, 4} if any(map(depends_on_grid, case.operations)) else {2, 4, *sizes}
+
+    def reach(size: Extent) -> int:
+        return int(_Footprint(replace(case, launch=Launch(size)), inputs).counts().max())
+
+    chosen = unit.workgroup
+    for axis in sorted(set(map(axis_of, ids))):
+        wider = (_along(chosen, [axis], size) for size in sorted(sizes))
+        chosen = max([chosen, *(one for one in wider if prod(one) <= LARGEST_WORKGROUP)], key=reach)
+    return unit.workgroup if interpret(replace(case, launch=Launch(chosen))).races else chosen
 
 
 def with_lengths(case: KernelCase) -> KernelCase:

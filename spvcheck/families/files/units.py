@@ -41,6 +41,8 @@ class Unit:
     groups: Extent | None
     changes: tuple[str, ...] = ()
     """In words, what was added to the file's text or replaced in it."""
+    takes_any_workgroup: bool = False
+    """Whether the file leaves the workgroup size to the host, as OpenCL may."""
     inputs: tuple[Supplied, ...] = ()
     """The user's values for its arguments, if any."""
 
@@ -128,7 +130,8 @@ def _unit(
         changes.append(f"{'its target was replaced by' if own else 'it was given the target'} {target.vce}")
     if sizeless:
         changes.append(f"it was given the workgroup size {'x'.join(map(str, workgroup))}")
-    return Unit(op, module, target, complete, workgroup, groups, tuple(changes))
+    takes_any = is_kernel(op) and not (sizeless or _extent(*stated) or launch[1])
+    return Unit(op, module, target, complete, workgroup, groups, tuple(changes), takes_any)
 
 
 def _fallback(op: Operation) -> Target:

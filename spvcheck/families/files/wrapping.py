@@ -119,6 +119,8 @@ def _wrap(unit: Unit, release: Release, steps: Sequence[Step], *, emulate: bool)
         written = given_passes.applied(written, steps) if steps else written
         written = _supplied(written, unit.inputs) if unit.inputs else written
         single = _Wrapper(unit, replace(written, launch=Launch(unit.workgroup)), release).case()
+        unit = replace(unit, workgroup=grids.workgroup(unit, single))
+        single = replace(single, launch=Launch(unit.workgroup))
         launches = [Launch(unit.workgroup, groups) for groups in grids.choices(unit, single)]
         choices = [_Wrapper(unit, replace(written, launch=launch), release).case() for launch in launches]
         # The user's inputs fit only the function's own arguments.

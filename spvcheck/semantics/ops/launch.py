@@ -43,6 +43,10 @@ def depends_on_grid(op: Operation) -> bool:
     return op.name in IDS and bounds(op, Launch()) != bounds(op, Launch(groups=(2, 2, 2)))
 
 
+def depends_on_workgroup(op: Operation) -> bool:
+    return op.name in IDS and bounds(op, Launch()) != bounds(op, Launch((2, 2, 2)))
+
+
 def _id(name: str, formula: Formula) -> OpDef:
     def run(m: Machine, op: Operation) -> Array:
         return np.broadcast_to(formula(*m.position(axis_of(op))), m.trials).astype(object)
