@@ -7,7 +7,7 @@ order. MLIR and SPIR-V leave that choice to the device, and it shows only in the
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -164,7 +164,7 @@ class _Access:
         wanted, order = start[:, None] + line * self.tile.stride + column, np.argsort(positions, axis=None)
         found = order[np.searchsorted(positions.ravel()[order], wanted) % len(order)]
         m.undefined(positions.ravel()[found] != wanted, "is out of bounds")
-        self._machine, self._indices = m, np.unravel_index(found, positions.shape)
+        self._machine, self._indices = m, np.indices(positions.shape).reshape(positions.ndim, -1)[:, found]
 
     def places(self) -> Iterator[list[Array]]:
         """The indices of each row's first element, of its second, and so on. Rows without one sit out."""
@@ -270,6 +270,16 @@ def _type(value: Value) -> MmaMatrixType:
     return type_
 
 
+def _span(memref: MemRefType) -> float:
+    """From its first element to past its last."""
+    shape = shape_of(memref)
+    if None in (memref.shape or ()):
+        return inf
+    if not isinstance(memref.layout, StridedLayout):
+        return prod(shape)
+    return 1 + sum((size - 1) * (step or 0) for size, step in zip(shape, memref.layout.strides, strict=True))
+
+
 def _verify_access(op: Operation) -> bool:
     matrix, indices, tile = _type((op.results or op.operands)[0]), subscripts(op), TILE.of(op)
     memref = op.operands[-1 - len(indices)].type
@@ -277,15 +287,17 @@ def _verify_access(op: Operation) -> bool:
         return False
     lanes = memref.element.shape if isinstance(memref.element, VectorType) else (1,)
     strides = memref.layout.strides if isinstance(memref.layout, StridedLayout) else (1,)
+    lines, length = matrix.shape[:: -1 if tile.transposed else 1]
     return (
         are_indices(indices)
         and scalar_of(memref) == stored_as(matrix.element)
         and lanes in ((1,), (2,), (4,))
-        and matrix.shape[not tile.transposed] % lanes[0] == 0
+        and length % lanes[0] == 0
         and isinstance(memref.layout, StridedLayout | None)
         and None not in strides
         and strides[-1] == 1
         and 0 <= tile.stride < 2**31
+        and (lines - 1) * tile.stride + length // lanes[0] <= _span(memref)
         and (bool(op.results) or matrix.operand == "COp")
     )
 
