@@ -100,7 +100,7 @@ def test_a_structured_source_must_stay_structured(check, wrapper):
     planted = """if "spirv.mlir.loop" in out:
     out = re.sub(r"spirv.mlir.loop {\\n", "", out)
     out = re.sub(r"spirv.mlir.merge\\n *}\\n", "", out)"""
-    assert "invalid-binary" in kinds(check(COUNTER, PASSES, "--no-prove", opt=wrapper(planted))[1][0])
+    assert "invalid-binary" in kinds(check(COUNTER, "--no-prove", opt=wrapper(planted))[1][0])
 
 
 def test_passes_are_chosen_from_the_ops(check):
