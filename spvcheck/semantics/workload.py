@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from math import prod
 
-from spvcheck.ir.builtin import MemRefType
+from spvcheck.ir.builtin import MemRefType, MmaMatrixType
 from spvcheck.ir.kernel import KernelCase, Launch, extents
 from spvcheck.ir.program import Operation
 from spvcheck.semantics.inputs import inputs_of
@@ -49,7 +49,9 @@ def _scalars(case: KernelCase) -> int:
     count = 1 + ARGUMENT_WEIGHT * sum(prod(extents(value.type)) for value in case.arguments)
     for op in case.operations:
         for value in op.results:
-            if not isinstance(value.type, MemRefType):
+            if isinstance(value.type, MmaMatrixType):
+                count += case.launch.invocations * -(-prod(value.type.shape) // case.target.subgroup_size)
+            elif not isinstance(value.type, MemRefType):
                 count += case.launch.invocations * prod(extents(value.type))
             elif entry_of(op).kind == "allocation":
                 shared = value.type.space == WORKGROUP

@@ -5,9 +5,10 @@ import pytest
 TILE = '!gpu.mma_matrix<16x16xf16, "COp">'
 
 
-def kernel(arguments, body, workgroup="32, 2, 1"):
+def kernel(arguments, body, workgroup="32, 1, 1"):
     return f"""module attributes {{gpu.container_module, spirv.target_env = #spirv.target_env<#spirv.vce<v1.6,
-  [Shader, CooperativeMatrixKHR, Float16], [SPV_KHR_storage_buffer_storage_class, SPV_KHR_cooperative_matrix]>,
+  [Shader, CooperativeMatrixKHR, Float16],
+  [SPV_KHR_storage_buffer_storage_class, SPV_KHR_cooperative_matrix]>,
   #spirv.resource_limits<>>}} {{
   gpu.module @kernels {{
     gpu.func @k({arguments}) kernel
@@ -31,8 +32,10 @@ def test_matrix_arguments_and_unused_results_go_through_buffers(check):
 
 def test_the_memory_model_is_the_compilers_fault_and_a_small_workgroup_is_one_subgroup(check):
     tile, memref = '!gpu.mma_matrix<8x8xf32, "COp">', "memref<8x8xf32>"
-    body = f"""%m = gpu.subgroup_mma_load_matrix %a[%zero, %zero] {{leadDimension = 8 : index}} : {memref} -> {tile}
-      gpu.subgroup_mma_store_matrix %m, %b[%zero, %zero] {{leadDimension = 8 : index, transpose}} : {tile}, {memref}"""
+    body = f"""%m = gpu.subgroup_mma_load_matrix %a[%zero, %zero] {{leadDimension = 8 : index}}
+        : {memref} -> {tile}
+      gpu.subgroup_mma_store_matrix %m, %b[%zero, %zero] {{leadDimension = 8 : index, transpose}}
+        : {tile}, {memref}"""
     status, (report,), _ = check(kernel(f"%a: {memref}, %b: {memref}", body, "8, 1, 1"))
     assert status == 1
     assert "VulkanMemoryModel" in str(report)

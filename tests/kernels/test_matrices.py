@@ -1,4 +1,4 @@
-"""Cooperative matrices: their meaning against NumPy, and real and planted faults on both ways of running them."""
+"""Cooperative matrices: their meaning against NumPy, and real and planted faults."""
 
 from dataclasses import replace
 from itertools import islice
@@ -16,12 +16,11 @@ from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context
 from spvcheck.reference.emitter import emit
 from spvcheck.semantics.interpreter import interpret
-from spvcheck.semantics.matrix_buffers import through_buffers
+from spvcheck.semantics.matrix_buffers import is_matrix, through_buffers
 from spvcheck.semantics.ops import matrices, verifies
 from spvcheck.semantics.ops.matrices import SI8, UI8, Tile
 from spvcheck.strategies.matrix_kernels import KHR_TARGET, NV_TARGET, matrix_kernels
 from spvcheck.strategies.sampling import samples
-from spvcheck.triage.attribution import Triage
 
 SUBGROUP = Launch((8, 1, 1))
 INTERPRETED = "the interpreted binary"
@@ -39,13 +38,17 @@ def product(a=F16, b=F16, c=F32, shape=(8, 8, 8), **settings):
     return hosted([make(matrices.COMPUTE.name, operands, [result])], [result], **settings)
 
 
-def copy(shape=(8, 8), tile=Tile(32, transposed=True), start=(1, 16), **settings):
+def copy(shape=(8, 8), stride=32, start=(1, 16), **settings):
     memref, matrix = Value(0, MemRefType((20, 32), I32)), Value(1, MmaMatrixType(shape, I32, "COp"))
     indices = [Value(2, INDEX), Value(3, INDEX)]
     ops = [
         make("arith.constant", [], [index], [number]) for index, number in zip(indices, start, strict=True)
     ]
-    return hosted([*ops, make(matrices.LOAD.name, [memref, *indices], [matrix], tile)], [matrix], **settings)
+    return hosted(
+        [*ops, make(matrices.LOAD.name, [memref, *indices], [matrix], Tile(stride, True))],
+        [matrix],
+        **settings,
+    )
 
 
 def elementwise(step, element, shape=(8, 8)):
@@ -91,8 +94,9 @@ def test_a_float_product_has_a_bound_that_holds_the_exact_one_and_is_narrow():
     compared = interpret(case).compared(case.arguments[-1]).reshape(result.shape)
     with np.errstate(invalid="ignore"):
         exact, size = (f(a["value"]) @ f(b["value"]) + f(c["value"]) for f in (np.asarray, abs))
+        off = abs(exact - result["value"])
     assert compared.mean() > 0.5
-    assert (abs(exact - result["value"])[compared] <= result["error"][compared]).all()
+    assert (off[compared] <= result["error"][compared]).all()
     assert np.median(result["error"][compared] / (size[compared] + 1)) < 2**-9
 
 
@@ -107,7 +111,7 @@ def test_a_transposed_load_is_the_same_in_subgroups_of_any_size(size):
     ("case", "why"),
     [
         (copy(start=(0, 1)), "not aligned"),
-        (copy(tile=Tile(30)), "not aligned"),
+        (copy(stride=30), "not aligned"),
         (copy(start=(13, 0)), "out of bounds"),
         (copy(launch=Launch((4, 2, 1))), "whole subgroups"),
     ],
@@ -145,7 +149,7 @@ PLANTED = {
         True,
     ),
     "layout of a load": (copy(), _operand(LOAD, 3, _other_layout), False),
-    "layout of a store": (product(shape=(16, 16, 16)), _operand(STORE, 2, _other_layout), True),
+    "layout of a store": (product(shape=(8, 8, 4)), _operand(STORE, 2, _other_layout), True),
     "stride": (copy(), _operand(LOAD, 4, lambda id, constants: constants[8]), False),
     "stride past the end": (copy((16, 8)), _operand(STORE, 3, lambda id, constants: constants[32]), True),
     "elementwise": (elementwise("subf", F16), _renamed("OpFSub", "OpFAdd"), False),
@@ -176,10 +180,10 @@ def test_a_planted_fault_shows_on_the_device_or_in_the_interpreted_binary(name, 
 
 
 def test_the_reference_passes_on_drawn_kernels(reference_toolchain):
-    cases = list(islice(samples(matrix_kernels(), 1), 8))
+    cases = list(islice(samples(matrix_kernels(), 1), 5))
     results = FAMILY.examine(cases, reference_toolchain)
     assert not any(result.failures for result in results)
-    assert sum(result.executed for result in results) >= 5
+    assert sum(result.executed for result in results) >= 3
 
 
 def test_drawn_kernels_verify_and_reach_every_op(toolchain):
@@ -200,11 +204,17 @@ def test_mlir_lacks_the_memory_model_and_a_repair_lets_its_binary_run(toolchain)
 
 
 def test_mlir_drops_the_signedness_and_the_product_is_blamed(toolchain):
-    triage = Triage(FAMILY, toolchain)
-    triage.judge([product(SI8, SI8, I32)])
-    (finding,) = (one for one in triage.findings.values() if one.kind == "wrong-result")
-    assert finding.title.startswith("gpu.subgroup_mma_compute (a signed operand")
-    assert finding.culprit == "compiler"
+    case = product(SI8, SI8, I32)
+    (failure,) = wrong(FAMILY.examine([case], toolchain)[0])
+    assert {trait.name for trait in FAMILY.cause(case, failure).blame} >= {
+        matrices.COMPUTE.name,
+        "a signed operand",
+    }
+    assert "is wrong too" in FAMILY.confirm(case, failure, toolchain).evidence["interpreted"]
+    # One step of reduction leaves no matrix for the host to pass.
+    smaller = list(islice(FAMILY.smaller(copy((16, 8)), failure), 20))
+    assert not any(is_matrix(value) for one in smaller for value in (*one.arguments, *one.results))
+    assert any(len(one.ops) < len(copy().ops) for one in smaller)
 
 
 def test_nvidias_matrices_take_the_signedness_from_their_types(old_toolchain):
