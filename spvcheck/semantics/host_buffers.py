@@ -21,7 +21,7 @@ from spvcheck.ir.builtin import (
     VectorType,
 )
 from spvcheck.ir.kernel import KernelCase, extents, is_memref, scalar_of
-from spvcheck.ir.program import Operation, Value
+from spvcheck.ir.program import Operation, Value, used_in
 from spvcheck.ir.target import Target
 from spvcheck.semantics.ops import OpWriter
 
@@ -59,6 +59,9 @@ class Program:
         passed = {value for one in self.buffers if one.by_value for value in (one.memref, *one.values)}
         memrefs = set(filter(is_memref, passed))
         ops = [op for op in self.ops if passed.isdisjoint(op.results) and memrefs.isdisjoint(op.operands)]
+        positions = {op.operands[-1] for op in self.ops if not memrefs.isdisjoint(op.operands)}
+        if unused := positions and positions.difference(used_in(*ops)):
+            ops = [op for op in ops if unused.isdisjoint(op.results)]
         return [one.values[0] if one.by_value else one.memref for one in self.buffers], ops
 
 
