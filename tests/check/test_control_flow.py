@@ -6,7 +6,9 @@ import pytest
 
 REAL = Path(__file__).parent.parent / "real_kernels"
 STRUCTURED = "Vulkan demands structured control flow"
-PASSES = "--passes=--lower-affine --convert-cf-to-spirv --convert-scf-to-spirv"
+PASSES = (
+    "--passes=--lower-affine --map-memref-spirv-storage-class --convert-cf-to-spirv --convert-scf-to-spirv"
+)
 
 GCD = """func.func @gcd(%x: i8, %y: i8) -> i32 {
   %zero = arith.constant 0 : i32
@@ -98,7 +100,7 @@ def test_a_structured_source_must_stay_structured(check, wrapper):
     planted = """if "spirv.mlir.loop" in out:
     out = re.sub(r"spirv.mlir.loop {\\n", "", out)
     out = re.sub(r"spirv.mlir.merge\\n *}\\n", "", out)"""
-    assert "invalid-binary" in kinds(check(COUNTER, PASSES, "--no-prove", opt=wrapper(planted))[1][0])
+    assert "invalid-binary" in kinds(check(COUNTER, "--no-prove", opt=wrapper(planted))[1][0])
 
 
 def test_passes_are_chosen_from_the_ops(check):
