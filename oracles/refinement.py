@@ -32,11 +32,6 @@ class Refinement(Oracle[KernelCase]):
         sought = context.sought if context.sought and "trial" in context.sought.evidence else None
         if not checked or checked.runnable is None or short_arrays(context):
             return ()
-        for one in context.judgements:
-            if isinstance(one, Failure) and one.property == barriers.PROPERTY:
-                # The prover would report the race that follows, as a second finding.
-                context.details["proof"] = Proof("refuted", one.message).to_json()
-                return ()
         if sought and COUNTEREXAMPLE not in sought.evidence:
             return ()
         tested = execution.tested(context).judgements

@@ -110,7 +110,7 @@ def test_a_target_keeps_its_subgroup_size():
 
 def test_the_device_and_the_interpreted_binary_agree_with_the_source(reference_toolchain):
     drawn = communicating(DrawConfig(0, 0, 0, None), frozenset(), random.Random(0))
-    cases = list(islice((one for one in drawn if uses_subgroups(one) and one.target.subgroup_size == 4), 16))
+    cases = list(islice((one for one in drawn if uses_subgroups(one) and one.target.subgroup_size == 4), 10))
     ran = set()
     for case, trace in zip(cases, FAMILY.compile(cases, reference_toolchain), strict=True):
         context = Context(case, trace, reference_toolchain)

@@ -192,10 +192,12 @@ def _blame_of_diagnostic(case: KernelCase, op: Operation, failure: Failure) -> T
 
 
 def _for_all_targets(op: Operation, failure: Failure, blame: Traits) -> Traits:
-    """One pattern lowers a subgroup op for Vulkan and for OpenCL, in which a NaN is an ordinary input."""
-    if entry(op) not in collectives.OPS or traits.OPENCL not in blame:
+    """One pattern lowers a subgroup op for Vulkan and OpenCL, and all reductions lose a NaN alike."""
+    if entry(op) not in collectives.OPS:
         return blame
-    return blame - {traits.OPENCL} | ({traits.SPECIAL_VALUES} if failure.expected == "nan" else set())
+    if failure.expected == "nan":
+        return frozenset({traits.group(op), traits.SPECIAL_VALUES})
+    return blame - {traits.OPENCL}
 
 
 def _root(op: Operation, emulation: Trait | None, failure: Failure, blame: Traits) -> Cause:
