@@ -8,8 +8,9 @@ from spvcheck.compilers.releases import Release
 MAP_SPACES = "map-memref-spirv-storage-class"
 ALIASED = "spirv.decoration = #spirv.decoration<Aliased>"
 """Newer releases let a function take a physical pointer only if it says whether that aliases."""
-DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "scf", "cf", "func")
-"""In pass order: the tensor pass needs its constants unconverted, and the scf pass converts much else."""
+DIALECTS = ("tensor", "complex", "math", "ub", "index", "vector", "memref", "arith", "cf", "scf", "func")
+"""In pass order: the tensor pass needs its constants unconverted, and the scf pass converts much else.
+Branches go before the function that holds them."""
 
 _WITH_EMULATION_OPTION = ("tensor", "arith", "cf", "func")
 _NOT_EMULATING = "{emulate-lt-32-bit-scalar-types=false emulate-unsupported-float-types=false}"

@@ -23,7 +23,7 @@ from spvcheck.reference import layout, requirements
 from spvcheck.reference.requirements import is_emulated
 from spvcheck.semantics.images import is_image
 from spvcheck.semantics.ops import ENTRIES
-from spvcheck.semantics.ops.definition import OpDef
+from spvcheck.semantics.ops.definition import OpDef, equivalent_block
 from spvcheck.semantics.ops.memory import LOADS_AND_STORES
 from spvcheck.semantics.ops.specials import FLOAT_CONTROLS
 from spvcheck.triage.cause import COMPANION, QUALITY, SETTING, SUBJECT, Trait, Traits
@@ -254,13 +254,21 @@ def traits_by_op(
     }
     consumed.update(value for callee in suspects.callees.values() for value in callee.entry.yields)
     for op in (*ops, *transfers(suspects)):
-        own = op_traits(op, case.target) | {group(op)} | corners(case, op, trial)
+        own = set[Trait]()
+        for one in (op, *_equivalent_ops(op)):
+            own |= op_traits(one, case.target) | {group(one)} | corners(case, one, trial)
         rules = (
             on_byte_floats,
             overlooking,
             *([wrong_upper_bits] if consumed.intersection(op.results) else []),
         )
         yield op, own.union(filter(None, (rule(op, case.target) for rule in rules)))
+
+
+def _equivalent_ops(op: Operation) -> Sequence[Operation]:
+    """Reduction may put these in its place."""
+    equivalent = entry(op).equivalent
+    return equivalent_block(equivalent, op).body if equivalent else ()
 
 
 def corners(case: KernelCase, op: Operation, trial: int | None) -> set[Trait]:
