@@ -121,9 +121,8 @@ def _needed(case: KernelCase, barriers: Sequence[Operation], present: int, *, lo
         return 0
     inputs = {id: bits[trials] for id, bits in expectation.inputs.items()}
     omissions = [[one] for one in barriers] if present else [barriers]
-    return sum(
-        _Unordered(case, inputs, omitted, local=local).execute().races().any() for omitted in omissions
-    )
+    races = (_Unordered(case, inputs, omitted, local=local).execute().races() for omitted in omissions)
+    return sum(bool(trials.any()) for trials in races)
 
 
 def _may_communicate(case: KernelCase, *, local: bool) -> bool:

@@ -80,6 +80,7 @@ def subgroup_kernels(
         type_ = VectorType((b.pick((2, 4)),), scalar_of(type_))
     uniform = b.offers(collectives.UNIFORM.name) and b.pick((False,) * 4 + (True,))
     value = b.load(type_) if name else None
+    results: Sequence[Value]
     for _ in range(b.pick((1, 2, 2, 3))):
         if value is None:
             results = b.emit(b.pick([one.name for one in collectives.IDS if b.offers(one.name)]), [], [INDEX])
