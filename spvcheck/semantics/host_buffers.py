@@ -144,14 +144,13 @@ class _BufferWriter(OpWriter):
             return F32
         return scalar
 
-    def _by_lane(self, vector: VectorType | ComplexType) -> bool:
+    @staticmethod
+    def _by_lane(vector: VectorType | ComplexType) -> bool:
         """Vectors that SPIR-V lacks go whole, which keeps a report short; so do those that surely work."""
         if isinstance(vector, ComplexType):
             return vector.element.width < 32
-        if len(vector.shape) != 1 or vector.scalable:
+        if len(vector.shape) != 1 or vector.lanes > 4 or vector.scalable:
             return False
-        if vector.lanes > 4:  # MLIR cannot parse its own arrays of these.
-            return vector.lanes in (8, 16) and self.case.target.allows("Vector16")
         return vector.lanes in (1, 3) or isinstance(vector.element, IndexType) or vector.element.width < 32
 
     def _pieces(self, type_: Type) -> int:
