@@ -336,6 +336,8 @@ class _Wrapper(OpWriter):
         if is_f8(lanes_of(value)[1]):
             self._arguments.append(Value(value.id, like(value.type, I8)))
             self._renamed[value] = self.emit("arith.bitcast", self._arguments[-1:], value.type)
+        elif self._is_long(value):
+            self._renamed[value] = self._gathered(value)
         elif not isinstance(value.type, TensorType):
             self._arguments.append(value)
         elif None in (value.type.shape or ()) or not extents(value.type) or not prod(extents(value.type)):
@@ -344,6 +346,21 @@ class _Wrapper(OpWriter):
             self.ops.append(
                 ENTRIES["arith.constant"].make((), [value], tensor_bits(self._written, value).tolist())
             )
+
+    def _is_long(self, value: Value) -> bool:
+        """Whether it is a vector that the target has, but of which MLIR cannot parse an array."""
+        return lanes_of(value)[0] in ((8,), (16,)) and self._written.target.allows("Vector16")
+
+    def _gathered(self, value: Value) -> Value:
+        """From a buffer of its lanes, which takes its place among the arguments."""
+        (length,), element = lanes_of(value)
+        self._arguments.append(buffer := Value(value.id, MemRefType((length,), element)))
+        indices = [self.emit("arith.constant", [], INDEX, [lane]) for lane in range(length)]
+        first, *others = [self.emit("memref.load", [buffer, index], element) for index in indices]
+        vector = self.emit("vector.broadcast", [first], value.type)
+        for lane, scalar in enumerate(others, 1):
+            vector = self.emit("vector.insert", [scalar, vector], value.type, [lane])
+        return vector
 
     def _in_buffer(self, value: Value) -> Value:
         """A plain function's memory becomes a storage buffer, if its elements are kept alike there."""
@@ -370,6 +387,9 @@ class _Wrapper(OpWriter):
                 self._hand_back(self.emit("tensor.extract", [value, *indices], value.type.element))
         elif is_f8(lanes_of(value)[1]):
             self._results.append(self.emit("arith.bitcast", [value], like(value.type, I8)))
+        elif self._is_long(value):
+            (length,), element = lanes_of(value)
+            self._results += [self.emit("vector.extract", [value], element, [at]) for at in range(length)]
         elif not isinstance(value.type, MemRefType):
             self._results.append(value)
         elif value in _views(self._written):
