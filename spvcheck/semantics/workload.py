@@ -11,6 +11,7 @@ from spvcheck.ir.program import Operation
 from spvcheck.semantics.inputs import inputs_of
 from spvcheck.semantics.invocations import LaunchInterpreter
 from spvcheck.semantics.ops import entry_of
+from spvcheck.semantics.ops.matrices import COMPUTE
 from spvcheck.semantics.ops.memory import WORKGROUP
 from spvcheck.semantics.ops.reals import Array
 
@@ -22,6 +23,8 @@ USUAL_STEPS, MOST_STEPS = 1 << 25, 1 << 27
 LARGE_SCALARS = 1 << 13
 ARGUMENT_WEIGHT = 8
 """A scalar of an argument is also drawn, sent to the device and compared."""
+PRODUCT_WEIGHT = 32
+"""What one multiplication of a matrix product costs, with its bound."""
 MANY_INVOCATIONS = 128
 """From this many, the ops that one workgroup executes are counted ahead of the run."""
 
@@ -64,8 +67,18 @@ def _scalars(case: KernelCase) -> int:
 def _steps(case: KernelCase) -> int:
     count = case.launch.invocations
     if count < MANY_INVOCATIONS or all(entry_of(op).kind != "control" for op in case.operations):
-        return count * (1 + len(case.operations))
+        return count * (1 + sum(_cost(case, op) for op in case.operations))
     return count * _FirstWorkgroup(case).execute().steps
+
+
+def _cost(case: KernelCase, op: Operation) -> int:
+    """In ops of one invocation."""
+    if entry_of(op) is not COMPUTE:
+        return 1
+    a, result = op.operands[0].type, op.result.type
+    assert isinstance(a, MmaMatrixType)
+    assert isinstance(result, MmaMatrixType)
+    return 1 + PRODUCT_WEIGHT * prod(result.shape) * a.shape[1] // case.target.subgroup_size
 
 
 class _FirstWorkgroup(LaunchInterpreter):
@@ -76,5 +89,5 @@ class _FirstWorkgroup(LaunchInterpreter):
         self._launch, self.steps = case.launch, 1
 
     def evaluate(self, op: Operation, operands: list[Array]) -> Array | Sequence[Array]:
-        self.steps += 1
+        self.steps += _cost(self.case, op)
         return super().evaluate(op, operands)

@@ -33,6 +33,7 @@ from spvcheck.reference import spaces
 from spvcheck.semantics.dataflow import narrowed, slice_of, uses_subgroups, without_dead_ops
 from spvcheck.semantics.interpreter import defined_as_drawn, obstacle
 from spvcheck.semantics.machine import MOST_ITERATIONS
+from spvcheck.semantics.matrix_buffers import uses_matrices
 from spvcheck.semantics.ops import ENTRIES, entry_of, launch
 from spvcheck.semantics.ops.memory import allocator_of
 from spvcheck.semantics.ops.syntax import like
@@ -218,6 +219,8 @@ def _equipped(case: KernelCase, within: Target | None = None) -> Target:
     types = [type_ for type_ in case.types if scalar_of(type_) != BF16]
     target = equipped([*types, *([I64] if case.options.index_width == 64 else [])], within)
     target = _for_ops(case, target)
+    if uses_matrices(case):
+        target = replace(target, version=case.target.version)
     return replace(target, subgroup_size=case.target.subgroup_size) if uses_subgroups(case) else target
 
 

@@ -163,8 +163,12 @@ class _Access:
         line, column = np.divmod(self._own, length // lanes)
         wanted, order = start[:, None] + line * self.tile.stride + column, np.argsort(positions, axis=None)
         found = order[np.searchsorted(positions.ravel()[order], wanted) % len(order)]
-        m.undefined(positions.ravel()[found] != wanted, "is out of bounds")
         self._machine, self._indices = m, np.indices(positions.shape).reshape(positions.ndim, -1)[:, found]
+        # The machine reports an index past the end.
+        outside = np.any(
+            [index >= size for index, size in zip(indices, positions.shape, strict=True)], axis=0
+        )
+        self._indices[0][outside[:, None] | (positions.ravel()[found] != wanted)] = len(positions)
 
     def places(self) -> Iterator[list[Array]]:
         """The indices of each row's first element, of its second, and so on. Rows without one sit out."""
@@ -365,13 +369,8 @@ def _tile_features(op: Operation) -> Iterator[str]:
 
 
 def _entry(name: str, *parts: Any, **more: Any) -> OpDef:
-    return OpDef(
-        f"gpu.subgroup_mma_{name}",
-        *parts,
-        group="matrix ops",
-        capabilities=lambda op: ["CooperativeMatrixKHR"],
-        **more,
-    )
+    entry = OpDef(f"gpu.subgroup_mma_{name}", *parts, **more)
+    return replace(entry, group="matrix ops", capabilities=lambda op: ["CooperativeMatrixKHR"])
 
 
 _ACCESS: dict[str, Any] = {

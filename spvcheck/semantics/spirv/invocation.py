@@ -255,6 +255,7 @@ class Invocation:
         if not stored.is_aligned:
             self._hazards.forbid(f"{one.opname} has a row that Vulkan wants aligned", TRUE, computes=True)
         for number, (pointer, low) in enumerate(stored.elements(size, self._index % size)):
+            self._run.spend(1)
             memory, kind = state.memory[pointer.variable], AccessKind.READ
             cells = pointer.load(memory)
             if one.opname in cooperative.STORES:
