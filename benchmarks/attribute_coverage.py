@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 import op_trials
@@ -121,6 +122,12 @@ def _treatment(subject: MlirOpt, module: Operation, name: str, attribute: str) -
     return IGNORED if kept and set(kept) == {None} and not str(written[-1]).endswith("<none>") else MODELLED
 
 
+def _rounds(given: Sequence[Trial]) -> Iterator[list[Trial]]:
+    """The first use of each op, then the second, and so on. A settled value is not tried again."""
+    by_op = [list(group) for _, group in groupby(given, key=lambda trial: trial[0])]
+    return (list(filter(None, row)) for row in zip_longest(*by_op))
+
+
 def survey(
     subject: MlirOpt, binary: bytes, lowered: Mapping[Target, Sequence[Trial]]
 ) -> dict[Row, list[str]]:
@@ -129,8 +136,12 @@ def survey(
         subject, binary, sorted({name for given in lowered.values() for name, _ in given})
     )
     found = defaultdict[tuple[str, str], dict[str, str]](dict)
-    for target, given in lowered.items():
-        variations = list(_variations(subject, given, names))
+    for target, given in ((target, one) for target, own in lowered.items() for one in _rounds(own)):
+        variations = [
+            (trial, attribute, word)
+            for trial, attribute, word in _variations(subject, given, names)
+            if found[trial[0], attribute].get(word) not in (MODELLED, IGNORED)
+        ]
         answers = op_trials.lowered(subject, list(dict.fromkeys(one for one, _, _ in variations)), target)
         valid = [one for one in variations if one[0] in answers]
         modules = _parsed(subject, [text for (_, text), _, _ in valid])
