@@ -1,7 +1,7 @@
 """The options of a build's passes towards SPIR-V, and which of them campaigns set."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from spvcheck.compilers.mlir_opt import MlirOpt
@@ -13,7 +13,10 @@ from spvcheck.triage.family import DrawConfig
 BATCHES, BATCH_SIZE = 120, 8
 
 _PASS = re.compile(r"(?:test-)?convert-(?:\w+-)?to-spirv|lower-affine|map-memref-spirv.*|spirv-attach-target")
+_NOT_YET = "**not yet**"
 _REASONS = {
+    "bool-num-bits": "MLIR declines memrefs of `i1` at any value but the default",
+    "use-64bit-index": "the arith and func passes lack it, so a 64-bit index goes through the GPU pass",
     "spirv-attach-target": "it only writes a target, and kernels carry their own",
     "test-convert-to-spirv": "it is a test pass, which many builds lack",
 }
@@ -42,9 +45,14 @@ def _used(subject: MlirOpt) -> set[tuple[str, str]]:
 def rows(subject: MlirOpt) -> Iterator[str]:
     used = _used(subject)
     for name, own in options(subject).items():
-        cells = (
-            ", ".join(f"`{option}`" for option in own if ((name, option) in used) == is_set)
-            for is_set in (True, False)
-        )
-        how = "Yes" if (name, "") in used else f"No: {_REASONS.get(name, '**not yet**')}"
-        yield f"| `{name}` | {how} | {' | '.join(cells)} |\n"
+        taken = [option for option in own if (name, option) in used]
+        left = [option for option in own if option not in taken]
+        if (name, "") not in used:
+            yield f"| `{name}` | No: {_REASONS.get(name, _NOT_YET)} | | {_listed(left)} |\n"
+        else:
+            reasons = "; ".join(f"`{option}`: {_REASONS.get(option, _NOT_YET)}" for option in left)
+            yield f"| `{name}` | Yes | {_listed(taken)} | {reasons} |\n"
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
