@@ -92,9 +92,11 @@ def _off(function: Function, *operands: Array) -> Array:
     return np.where(is_exact, 0, np.max(abs(corners - middle), axis=0) + 2.0**-50 * abs(middle))
 
 
-def _function(
-    function: Function, half: float, ulps: float, holds: Function = lambda *operands: True
-) -> Bound:
+def _everywhere(*operands: Array) -> Array:
+    return np.array(True)
+
+
+def _function(function: Function, half: float, ulps: float, holds: Function = _everywhere) -> Bound:
     """It has no bound where `holds` is false: there the operands' ranges have a pole or a jump."""
 
     def bound(f: Format, value: Array, *operands: Array) -> Array:
@@ -104,7 +106,7 @@ def _function(
     return bound
 
 
-def _basic(function: Function, single: float, holds: Function = lambda *operands: True) -> Bound:
+def _basic(function: Function, single: float, holds: Function = _everywhere) -> Bound:
     """A quotient or a root. Only singles need not be correctly rounded."""
 
     def bound(f: Format, value: Array, *operands: Array) -> Array:
