@@ -10,6 +10,7 @@ from spvcheck.ir.kernel import KernelCase, is_memref, kernel
 from spvcheck.ir.program import Operation, Value, next_id, types_of, walk
 from spvcheck.ir.rewriting import substitute
 from spvcheck.semantics import dataflow
+from spvcheck.semantics.images import is_image
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.memory import LOADS_AND_STORES
 
@@ -30,8 +31,12 @@ def unobserved(case: KernelCase) -> KernelCase:
 
 
 def arguments_only(case: KernelCase) -> KernelCase:
-    """With none of the user's ops. What goes wrong here, the wrapping has caused."""
-    return replace(case, module=kernel([*case.arguments, Value(next_id(case.module), I32)], ()), prove=False)
+    """With none of the user's ops. What goes wrong here, the wrapping has caused.
+
+    Images are left out, as it does not change them.
+    """
+    buffers = [value for value in case.arguments if not is_image(value.type)]
+    return replace(case, module=kernel([*buffers, Value(next_id(case.module), I32)], ()), prove=False)
 
 
 def echo(case: KernelCase) -> KernelCase:
