@@ -10,7 +10,7 @@ from kernels.building import kernel_of, make, region
 
 from spvcheck.families.kernels import FAMILY
 from spvcheck.families.kernels.communicating import communicating
-from spvcheck.families.kernels.subgroup_shrinking import with_small_subgroups
+from spvcheck.families.kernels.subgroup_shrinking import single_exchanges, with_small_subgroups
 from spvcheck.ir.builtin import I1, I32, INDEX, MemRefType
 from spvcheck.ir.kernel import Launch
 from spvcheck.ir.parser import parse_target
@@ -146,3 +146,10 @@ def test_widths_shrink_with_the_subgroup_size():
     small = with_small_subgroups(launched(*shuffle("down", 9, 32), size=32, count=32))
     assert small == launched(*shuffle("down", 3, 4), count=32)
     assert with_small_subgroups(launched(rotation(9, 16), size=32)) == launched(rotation(3, 4))
+
+
+def test_an_op_is_tried_alone_in_a_small_subgroup():
+    case = launched(*shuffle("down", 9, 32), size=32, count=64, guard=32)
+    moved, valid = single_exchanges(case)
+    assert (len(moved.operations), moved.launch, moved.target.subgroup_size) == (6, Launch((4, 1, 1)), 4)
+    assert outputs(valid) == [1, 1, 1, 0]

@@ -8,7 +8,7 @@ from math import prod
 from spvcheck.families.kernels import kernel_traits as traits
 from spvcheck.families.kernels import pipelines
 from spvcheck.families.kernels.candidates import Candidates, input_oddness, plainer_inputs
-from spvcheck.families.kernels.subgroup_shrinking import PLAINEST_SIZE, with_small_subgroups
+from spvcheck.families.kernels.subgroup_shrinking import PLAINEST_SIZE, single_exchanges, with_small_subgroups
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir.builtin import BF16, I1, I64, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options, TypeCase
@@ -103,6 +103,7 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
         yield replace(ordinary, special_values=False)
     # Most faults need neither a launch nor earlier passes, and are then the findings that plain kernels make.
     yield _one_invocation(case)
+    yield from single_exchanges(case) if uses_subgroups(case) else ()
     if case.launch.invocations > MANY_INVOCATIONS and case.seed is not None and trial is not None:
         # One input vector takes a fraction of the time. Its bounds also keep each loop short.
         case = _only_trial(case, trial) or case
