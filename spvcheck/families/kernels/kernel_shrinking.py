@@ -8,7 +8,7 @@ from math import prod
 from spvcheck.families.kernels import kernel_traits as traits
 from spvcheck.families.kernels import pipelines
 from spvcheck.families.kernels.candidates import Candidates, input_oddness, plainer_inputs
-from spvcheck.families.kernels.subgroup_shrinking import PLAINEST_SIZE, with_small_subgroups
+from spvcheck.families.kernels.subgroup_shrinking import PLAINEST_SIZE, single_exchanges, with_small_subgroups
 from spvcheck.families.types import FAMILY as TYPES
 from spvcheck.ir.builtin import BF16, I1, I64, MemRefType, Type, VectorType
 from spvcheck.ir.case import Options, TypeCase
@@ -33,6 +33,7 @@ from spvcheck.reference import spaces
 from spvcheck.semantics.dataflow import narrowed, slice_of, uses_subgroups, without_dead_ops
 from spvcheck.semantics.interpreter import defined_as_drawn, obstacle
 from spvcheck.semantics.machine import MOST_ITERATIONS
+from spvcheck.semantics.matrix_buffers import uses_matrices
 from spvcheck.semantics.ops import ENTRIES, entry_of, launch
 from spvcheck.semantics.ops.memory import allocator_of
 from spvcheck.semantics.ops.syntax import like
@@ -102,6 +103,7 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
         yield replace(ordinary, special_values=False)
     # Most faults need neither a launch nor earlier passes, and are then the findings that plain kernels make.
     yield _one_invocation(case)
+    yield from single_exchanges(case) if uses_subgroups(case) else ()
     if case.launch.invocations > MANY_INVOCATIONS and case.seed is not None and trial is not None:
         # One input vector takes a fraction of the time. Its bounds also keep each loop short.
         case = _only_trial(case, trial) or case
@@ -145,7 +147,7 @@ def _candidates(case: KernelCase, failure: Failure) -> Iterator[KernelCase | Non
     yield from (made.of(module, prune=prune) for module in plainer_forms(case.module))
     if uses_subgroups(case):
         # A plainer form may need other capabilities.
-        yield from (replace(one, target=_equipped(one)) for one in _changed(pinned, plainer_forms))
+        yield from (replace(one, target=_for_ops(one, one.target)) for one in _changed(pinned, plainer_forms))
     if case.target != DEFAULT_TARGET:
         # An element that is emulated in one storage class may be native in a plainer one.
         yield from (replace(one, target=DEFAULT_TARGET) for one in _changed(pinned, plainer_types))
@@ -208,12 +210,18 @@ def _plainly_set(case: KernelCase) -> KernelCase:
     return replace(plain, target=_equipped(plain, case.target))
 
 
+def _for_ops(case: KernelCase, target: Target) -> Target:
+    return with_capabilities(
+        target, {name for op in case.operations for name in entry_of(op).capabilities(op)}
+    )
+
+
 def _equipped(case: KernelCase, within: Target | None = None) -> Target:
     types = [type_ for type_ in case.types if scalar_of(type_) != BF16]
     target = equipped([*types, *([I64] if case.options.index_width == 64 else [])], within)
-    target = with_capabilities(
-        target, {name for op in case.operations for name in entry_of(op).capabilities(op)}
-    )
+    target = _for_ops(case, target)
+    if uses_matrices(case):
+        target = replace(target, version=case.target.version)
     return replace(target, subgroup_size=case.target.subgroup_size) if uses_subgroups(case) else target
 
 
