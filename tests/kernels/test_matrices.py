@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from kernels.building import kernel_of, make
 
-from spvcheck.families.kernels import FAMILY, pipelines
+from spvcheck.families.kernels import FAMILY, kernel_traits, pipelines
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.ir.builtin import F16, F32, I32, INDEX, MemRefType, MmaMatrixType
 from spvcheck.ir.kernel import Launch
 from spvcheck.ir.program import Value
 from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.emitter import emit
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.matrix_buffers import is_matrix, through_buffers
@@ -221,3 +222,13 @@ def test_nvidias_matrices_take_the_signedness_from_their_types(old_toolchain):
     (result,) = FAMILY.examine([product(SI8, UI8, I32, target=NV_TARGET)], old_toolchain)
     assert result.executed
     assert not wrong(result)
+
+
+def test_avoiding_a_cause_ends_though_a_loop_still_needs_its_matrix():
+    drawn = samples(matrix_kernels(KHR_TARGET, {matrices.EXTRACT.name}), 0)
+    case = next(one for one in drawn if any(op.regions for op in one.operations))
+    failure = Failure("invalid-binary", "valid-binary", "", "")
+    blame = frozenset([kernel_traits.group(case.ops[-1])])
+    for _ in case.operations:
+        case = case and next(FAMILY.avoiding(case, failure, blame), None)
+    assert case is None

@@ -8,12 +8,13 @@ from spvcheck.families.kernels import kernel_traits as traits
 from spvcheck.families.kernels.candidates import Candidates
 from spvcheck.families.kernels.kernel_shrinking import suspects
 from spvcheck.ir.kernel import KernelCase, is_returnable
-from spvcheck.ir.program import Operation, Value, used_in
+from spvcheck.ir.program import Operation, Value, used_in, values_of
 from spvcheck.ir.rewriting import returning, substitute, swap
 from spvcheck.oracles import proof
 from spvcheck.oracles.refinement import as_tested
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.interpreter import interpret
+from spvcheck.semantics.matrix_buffers import is_matrix
 
 OTHER_INPUTS = 2
 """How many input vectors outside a blamed corner are tried."""
@@ -31,11 +32,18 @@ def avoiding(case: KernelCase, failure: Failure, blame: frozenset[str]) -> Itera
     if not blamed or not set(map(id, blamed)) <= set(map(id, sliced.operations)):
         return
     others = [Candidates(case, trial).of(_without(sliced, blamed), prune=False)]
+    # A matrix that loses its op gets a load, which may be blamed in its turn, without end.
+    if others[0] and 0 < _matrix_ops(sliced) <= _matrix_ops(others[0]):
+        others = []
     if trial is not None and case.seed is not None:
         for other in islice(_other_trials(case, blamed, trial, blame), OTHER_INPUTS):
             pinned = Candidates(case, other).of(sliced.module)
             others.append(pinned and replace(pinned, seed=None))
     yield from (replace(one, prove=proved and one.seed is not None) for one in others if one and one.ops)
+
+
+def _matrix_ops(case: KernelCase) -> int:
+    return sum(any(map(is_matrix, values_of(op))) for op in case.operations)
 
 
 def _blamed_ops(
