@@ -46,4 +46,4 @@ class CpuCheck(CrossCheck[KernelCase]):
             return failure.with_evidence({"cpu": said})
         if any(one.actual == failure.actual for one in differing):
             return Skip("error", f"the CPU agrees with {judge}, not the interpreter: {failure.message}")
-        return Skip("inconclusive", f"the interpreter, the CPU and {judge} all differ: {failure.message}")
+        return Skip("error", f"the interpreter, the CPU and {judge} all differ: {failure.message}")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from textwrap import shorten
 from typing import Literal
 
 import numpy as np
@@ -36,6 +37,8 @@ COUNTEREXAMPLE, NOT_RUN, UNDEFINED = "counterexample", "not_run", "undefined"
 ONLY_UNDEFINED = "only_undefined"
 """Another: being undefined is all that is wrong with the binary, so other devices give the right result."""
 MOST_ATTEMPTS = 3
+MOST_SHOWN = 240
+"""Characters of a counterexample in a proof's detail. The failure's evidence has all of it."""
 
 Run = Callable[..., Result]
 """`execution.execute`, for the binary under proof."""
@@ -140,7 +143,8 @@ def refuted(failures: Sequence[Failure], *, ran: bool) -> Proof:
 
 
 def _shown(inputs: dict[str, str]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in inputs.items()) or "no input"
+    text = ", ".join(f"{name} = {value}" for name, value in inputs.items())
+    return shorten(text, MOST_SHOWN, placeholder=" …") or "no input"
 
 
 def _undefined(why: str, inputs: dict[str, str], not_run: str | None, device: str | None) -> Failure:

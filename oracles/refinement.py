@@ -49,6 +49,8 @@ class Refinement(Oracle[KernelCase]):
         if sought and settled and sought.property != DEFINED and NOT_RUN not in sought.evidence:
             return ()  # Running the kernel on that input shows the failure.
         answer = ask_prover(context, pinned_only=settled)
+        if answer.answer == "proved" and context.details.get("evidence", {}).get("compared") == 0:
+            answer = Proof("inconclusive", "no output is defined, so a proof would hold for any binary")
         if answer.answer != "inconclusive":
             context.judgements = others
         context.executed |= answer.ran

@@ -139,7 +139,6 @@ def _evidence(unit: Json) -> str:
         groups, workgroup = ("x".join(map(str, unit[key])) for key in ("groups", "workgroup"))
         said.append(f"{groups} workgroups of {workgroup}")
     if unit["evidence"]:
-        said.append(
-            "{inputs:,} inputs, {compared:,} elements compared, {exempt:,} exempt".format(**unit["evidence"])
-        )
+        inputs, compared, exempt = (unit["evidence"][key] for key in ("inputs", "compared", "exempt"))
+        said.append(f"{counted(inputs, 'input')}, {counted(compared, 'element')} compared, {exempt:,} exempt")
     return "; ".join(said)

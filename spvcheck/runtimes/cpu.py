@@ -26,6 +26,7 @@ from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtim
 from spvcheck.semantics import kernel_text
 from spvcheck.semantics.host_buffers import Buffer, expand
 from spvcheck.semantics.ops import ENTRIES, OpWriter, custom_form, entry_of
+from spvcheck.semantics.ops.casts import ROUNDING
 from spvcheck.semantics.ops.definition import wrap
 from spvcheck.semantics.ops.reals import Array, format_of
 from spvcheck.tools.discovery import MlirTools
@@ -59,7 +60,11 @@ class Cpu(Runtime):
     name: str = "the CPU"
 
     def refusal(self, executable: Executable) -> str | None:
-        return "the CPU runs one invocation only" if executable.case.launch.invocations > 1 else None
+        case = executable.case
+        if case.launch.invocations > 1:
+            return "the CPU runs one invocation only"
+        modes = {ROUNDING.of(op) for op in case.operations if entry_of(op).attribute is ROUNDING}
+        return "the CPU rounds to nearest, whatever the mode" if modes - {"", "to_nearest_even"} else None
 
     def run(self, executable: Executable, inputs: Sequence[Array]) -> Output:
         case = executable.case

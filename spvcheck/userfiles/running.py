@@ -10,10 +10,10 @@ from spvcheck.families.files import hosting, source_names, wrapping
 from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.file_pipelines import CANONICALIZE
 from spvcheck.families.files.units import Unit
-from spvcheck.ir.builtin import TensorType
+from spvcheck.ir.builtin import F32, I32, TensorType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.ir.program import Operation
+from spvcheck.ir.program import Operation, types_of
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.special_values import suits
@@ -36,7 +36,9 @@ AS_A_KERNEL = "not run: as a kernel, "
 _CHANGED_IN_TRANSIT = Skip(
     "inconclusive", "its results cannot be judged: values of its types come back changed from an empty kernel"
 )
-_SYNCHRONIZATION = ("atomic-scope", "atomic-update", "barrier-scope", "barrier-semantics")
+_CANNOT_COPY = Skip("error", "the compiler gets even a kernel wrong that only copies 32-bit values")
+# The wrapping adds no barrier, no atomic and no rounding mode.
+_NEVER_THE_WRAPPING = ("atomic-scope", "atomic-update", "barrier-scope", "barrier-semantics", "rounding-mode")
 _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
 
 
@@ -274,8 +276,8 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result]) -> Non
     """A `gpu.func` has a binary of its own, so only a plain function's is judged in its place."""
     case, failure = fault.case, fault.failure
     shown = [[one for one in results[c].failures if fault.is_like(one)] for c in _controls(case, failure)]
-    if failure.property in _SYNCHRONIZATION:
-        run.faults.append(fault)  # The wrapping adds no barrier and no atomic.
+    if failure.property in _NEVER_THE_WRAPPING or (failure.property == "own-binding" and not run.is_plain):
+        run.faults.append(fault)
     elif not _is_about_results(failure):
         without_outputs, without_ops = shown
         if run.is_plain and without_outputs and not without_ops:
@@ -283,7 +285,8 @@ def _attribute(fault: Fault, run: Run, results: dict[KernelCase, Result]) -> Non
         else:
             run.restated_faults.append(fault)
     elif any(shown):
-        run.skips.append(_CHANGED_IN_TRANSIT)
+        is_basic = set(types_of(hosting.echo(case).arguments)) <= {I32, F32}
+        run.skips += [_CHANGED_IN_TRANSIT, *[_CANNOT_COPY] * is_basic]
     else:
         assert run.wrapped
         message = source_names.message(case, failure, run.wrapped.names)
