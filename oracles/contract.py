@@ -13,6 +13,7 @@ from spvcheck.ir.binary import Binary, Instruction, MalformedError, name
 from spvcheck.ir.builtin import FloatType, MemRefType, lane_of
 from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.kernel import KernelCase
+from spvcheck.oracles import access_alignment
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import Failure
@@ -46,6 +47,7 @@ class Contract(Oracle[KernelCase]):
             (
                 *_scopes(binary),
                 *_atomicity(context.case, binary),
+                *access_alignment.overstated(context.case, binary),
                 *_bindings(context.case, binary),
                 *_rounding(context.case, binary),
             )

@@ -7,8 +7,9 @@ PROPERTIES = frozenset([
     "alignment", "emulation-off", "explicit-layout", "image-format", "in-bounds", "keeps-values", "length",
     "memory-space", "no-overlap", "no-wrap", "target-allows", "valid-type",
     # Of binaries.
-    "atomic-scope", "atomic-update", "barrier-scope", "barrier-semantics", "defined-binary", "own-binding",
-    "portable-layout", "rounding-mode", "same-result", "valid-binary", "within-target",
+    "access-alignment", "atomic-scope", "atomic-update", "barrier-scope", "barrier-semantics",
+    "defined-binary", "own-binding", "portable-layout", "rounding-mode", "same-result", "valid-binary",
+    "within-target",
     # Of the SPIR-V dialect.
     "accepts-valid-types", "block-layout", "memory-space-map", "minimal-triple", "print-then-parse",
     "refuses-invalid-types", "serialization-keeps-triple", "serialization-keeps-types", "sufficient-triple",
