@@ -9,7 +9,20 @@ from itertools import product
 
 import numpy as np
 
-from spvcheck.ir.builtin import F16, F32, I1, I8, I16, I32, INDEX, FloatType, MemRefType, Type, VectorType
+from spvcheck.ir.builtin import (
+    F16,
+    F32,
+    I1,
+    I8,
+    I16,
+    I32,
+    INDEX,
+    FloatType,
+    MemRefType,
+    ScalarType,
+    Type,
+    VectorType,
+)
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase, Launch, scalar_of
 from spvcheck.ir.parser import types_named
@@ -25,7 +38,7 @@ from spvcheck.strategies.kernel_builder import KernelBuilder, choose, pick
 from spvcheck.strategies.kernels import lowerable
 
 _SCALARS = types_named("f32 i32 f32 i8 f16 i16 f32 i64 f64")
-_WIDER: dict[Type, Type] = {I8: I32, I16: I32, F16: F32}
+_WIDER: dict[ScalarType, ScalarType] = {I8: I32, I16: I32, F16: F32}
 _FOLDS = {False: ("addi", "maxsi", "minui", "xori", "muli"), True: ("addf", "maximumf", "minimumf")}
 """For integers and for floats: the ops that reductions and scans combine with."""
 _YIELD = "scf.yield"

@@ -343,6 +343,6 @@ class Interpreter(Machine):
         for name, reached in outcomes_of(self, op, operands, plain):
             key = op.result.id, name
             self._outcomes[key] = self._outcomes.get(key, False) | self._in_trials(reached & counted)
-            is_complete = is_complete and self._outcomes[key].all()
+            is_complete = is_complete and bool(self._outcomes[key].all())
         if is_complete:
             self._observed.add(id(op))

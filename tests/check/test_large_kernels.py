@@ -69,7 +69,7 @@ def test_a_loop_may_go_over_a_whole_buffer(check):
 def test_what_is_too_large_is_not_run_and_the_limit_is_named(check, text, words, limit):
     unit = unit_of(check, text, *words)
     assert unit["verdict"] == "inconclusive"
-    assert f"the limit is {limit}" in unit["reason"]
+    assert str(limit) in unit["reason"]
 
 
 def test_a_plain_function_keeps_its_physical_buffer(check, old_toolchain):

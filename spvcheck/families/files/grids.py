@@ -165,6 +165,9 @@ class _Footprint(LaunchInterpreter):
     def define(self, value: Value, array: Array) -> None:
         self.values[value] = array
 
+    def barrier(self) -> None:
+        pass
+
     def undefined(self, where: Array | bool, how: str = "") -> None:
         pass
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count, islice
 
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.kernels import pass_orders, pipelines, schedule
+from spvcheck.families.kernels import pass_orders, pipelines, schedule, whole_programs
 from spvcheck.families.kernels.communicating import communicating
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
@@ -42,8 +42,11 @@ _KINDS = (
     "communicating",
     "matrices",
     "images",
+    "algorithms",
+    "physical",
 )
-_EARLY_SHARES, _SHARES = (45, 3, 5, 5, 6, 2, 1, 1, 4, 1, 3, 1, 1), (14, 3, 5, 7, 11, 1, 5, 4, 22, 2, 3, 1, 1)
+_EARLY_SHARES = (45, 3, 5, 5, 6, 2, 1, 1, 4, 1, 3, 1, 1, 1, 2)
+_SHARES = (14, 3, 5, 7, 11, 1, 5, 4, 22, 2, 3, 1, 1, 2, 3)
 """Until every sweep has been drawn, and after: then ops that meet each other have more to show."""
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
@@ -129,6 +132,10 @@ def _stream(
         yield from sweeps.chains(start)
     elif kind == "reordered":
         yield from _reordered(start, config, source)
+    elif kind == "algorithms":
+        yield from whole_programs.algorithms(config, without, source)
+    elif kind == "physical":
+        yield from whole_programs.on_physical_buffers(config, without, source)
     elif kind == "folded":
         yield from sweeps.folded()
     elif kind == "matrices":

@@ -138,11 +138,13 @@ def _for(m: Machine, op: Operation, *operands: Array) -> list[Array]:
     width = m.width(op.operands[0].type)
     unsigned = bool(_UNSIGNED.of(op))
     bounds, carried = [m.demanded(bound) for bound in operands[:3]], list(operands[3:])
+    if fixed := all((bound == bound[0]).all() for bound in bounds):
+        bounds = [bound[:1] for bound in bounds]  # One row can count for all.
     counter, high, step = (bound if unsigned else Bits(bound, width).s for bound in bounds)
     m.undefined(Bits(bounds[2], width).s <= 0)
-    fixed = all((bound == bound[0]).all() for bound in bounds)
     while (running := m.iterate(counter < high, fixed=fixed)).any():
-        carried = _merge(running, m.run(op.regions[0], [wrap(counter, width), *carried], running), carried)
+        at = np.repeat(wrap(counter, width), m.trials // len(counter))
+        carried = _merge(running, m.run(op.regions[0], [at, *carried], running), carried)
         counter = counter + step
         m.undefined(running & (counter >= 1 << (width if unsigned else width - 1)))
     return carried
