@@ -7,7 +7,7 @@ order. MLIR and SPIR-V leave that choice to the device, and it shows only in the
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -163,8 +163,12 @@ class _Access:
         line, column = np.divmod(self._own, length // lanes)
         wanted, order = start[:, None] + line * self.tile.stride + column, np.argsort(positions, axis=None)
         found = order[np.searchsorted(positions.ravel()[order], wanted) % len(order)]
-        m.undefined(positions.ravel()[found] != wanted, "is out of bounds")
-        self._machine, self._indices = m, np.unravel_index(found, positions.shape)
+        self._machine, self._indices = m, np.indices(positions.shape).reshape(positions.ndim, -1)[:, found]
+        # The machine reports an index past the end.
+        outside = np.any(
+            [index >= size for index, size in zip(indices, positions.shape, strict=True)], axis=0
+        )
+        self._indices[0][outside[:, None] | (positions.ravel()[found] != wanted)] = len(positions)
 
     def places(self) -> Iterator[list[Array]]:
         """The indices of each row's first element, of its second, and so on. Rows without one sit out."""
@@ -270,6 +274,16 @@ def _type(value: Value) -> MmaMatrixType:
     return type_
 
 
+def _span(memref: MemRefType) -> float:
+    """From its first element to past its last."""
+    shape = shape_of(memref)
+    if None in (memref.shape or ()):
+        return inf
+    if not isinstance(memref.layout, StridedLayout):
+        return prod(shape)
+    return 1 + sum((size - 1) * (step or 0) for size, step in zip(shape, memref.layout.strides, strict=True))
+
+
 def _verify_access(op: Operation) -> bool:
     matrix, indices, tile = _type((op.results or op.operands)[0]), subscripts(op), TILE.of(op)
     memref = op.operands[-1 - len(indices)].type
@@ -277,15 +291,17 @@ def _verify_access(op: Operation) -> bool:
         return False
     lanes = memref.element.shape if isinstance(memref.element, VectorType) else (1,)
     strides = memref.layout.strides if isinstance(memref.layout, StridedLayout) else (1,)
+    lines, length = matrix.shape[:: -1 if tile.transposed else 1]
     return (
         are_indices(indices)
         and scalar_of(memref) == stored_as(matrix.element)
         and lanes in ((1,), (2,), (4,))
-        and matrix.shape[not tile.transposed] % lanes[0] == 0
+        and length % lanes[0] == 0
         and isinstance(memref.layout, StridedLayout | None)
         and None not in strides
         and strides[-1] == 1
         and 0 <= tile.stride < 2**31
+        and (lines - 1) * tile.stride + length // lanes[0] <= _span(memref)
         and (bool(op.results) or matrix.operand == "COp")
     )
 
@@ -353,13 +369,8 @@ def _tile_features(op: Operation) -> Iterator[str]:
 
 
 def _entry(name: str, *parts: Any, **more: Any) -> OpDef:
-    return OpDef(
-        f"gpu.subgroup_mma_{name}",
-        *parts,
-        group="matrix ops",
-        capabilities=lambda op: ["CooperativeMatrixKHR"],
-        **more,
-    )
+    entry = OpDef(f"gpu.subgroup_mma_{name}", *parts, **more)
+    return replace(entry, group="matrix ops", capabilities=lambda op: ["CooperativeMatrixKHR"])
 
 
 _ACCESS: dict[str, Any] = {
