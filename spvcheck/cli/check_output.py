@@ -10,6 +10,7 @@ from spvcheck.cli import display
 from spvcheck.cli.check_records import clipped
 from spvcheck.ir.case import Json
 from spvcheck.render.facts import CULPRITS
+from spvcheck.render.markup import counted
 from spvcheck.userfiles.running import AS_A_KERNEL
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red"}
