@@ -10,6 +10,7 @@ from spvcheck.cli import display
 from spvcheck.cli.check_records import clipped
 from spvcheck.ir.case import Json
 from spvcheck.render.facts import CULPRITS
+from spvcheck.render.markup import counted
 from spvcheck.userfiles.running import AS_A_KERNEL
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red"}
@@ -139,7 +140,6 @@ def _evidence(unit: Json) -> str:
         groups, workgroup = ("x".join(map(str, unit[key])) for key in ("groups", "workgroup"))
         said.append(f"{groups} workgroups of {workgroup}")
     if unit["evidence"]:
-        said.append(
-            "{inputs:,} inputs, {compared:,} elements compared, {exempt:,} exempt".format(**unit["evidence"])
-        )
+        inputs, compared, exempt = (unit["evidence"][key] for key in ("inputs", "compared", "exempt"))
+        said.append(f"{counted(inputs, 'input')}, {counted(compared, 'element')} compared, {exempt:,} exempt")
     return "; ".join(said)
