@@ -175,6 +175,8 @@ def names_its_cause(failure: Failure) -> bool:
     One converter lets a wrong type through for all ops. But booleans have instructions of their own, which
     each group of ops must choose.
     """
+    if "bb argument" in failure.key:
+        return True  # Any op may have become the branch.
     misfit = failure.evidence.get("misfit", str(I1))
     return misfit != str(I1) or failure.kind not in ("invalid-ir", "invalid-binary")
 
