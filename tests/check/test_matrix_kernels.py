@@ -52,3 +52,16 @@ def test_an_image_stays_one(check):
 }}""")
     assert status == 1
     assert "wrong-result" in str(report)
+
+
+def test_a_grid_is_chosen_for_tiles(check):
+    tile, memref = '!gpu.mma_matrix<8x8xf32, "COp">', "memref<8x24xf32>"
+    body = f"""%x = gpu.block_id x
+      %eight = arith.constant 8 : index
+      %column = arith.muli %x, %eight : index
+      %m = gpu.subgroup_mma_constant_matrix %v : {tile}
+      gpu.subgroup_mma_store_matrix %m, %a[%zero, %column] {{leadDimension = 24 : index}}
+        : {tile}, {memref}"""
+    _, (report,), _ = check(kernel(f"%a: {memref}, %v: f32", body, "8, 1, 1"))
+    evidence = report["units"][0]["evidence"]
+    assert evidence["compared"] + evidence["exempt"] == 8 * 24 * evidence["inputs"] > 0

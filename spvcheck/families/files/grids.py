@@ -20,6 +20,7 @@ from spvcheck.ir.program import Operation, Value, used_in, walk
 from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter
+from spvcheck.semantics.matrix_buffers import is_matrix
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.launch import axis_of, bounds, depends_on_grid, depends_on_workgroup
 from spvcheck.semantics.ops.reals import Array
@@ -145,7 +146,8 @@ def _only_computes_floats(op: Operation, local: Collection[Value]) -> bool:
     """Then it has next to no bearing on which elements of the buffers are accessed."""
 
     def is_float(value: Value) -> bool:
-        return isinstance(lane_of(getattr(value.type, "element", value.type)), FloatType)
+        element = lane_of(getattr(value.type, "element", value.type))
+        return isinstance(element, FloatType) and not is_matrix(value)
 
     memrefs = [value for value in used_in(op) if is_memref(value)]
     return (
