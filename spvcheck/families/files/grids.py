@@ -97,6 +97,8 @@ def _covering(unit: Unit, case: KernelCase, axes: Sequence[int]) -> Extent:
 
         # Doubling first keeps the launches small.
         high = next(1 << power for power in range(most + 1) if is_enough(1 << power))
+        if high > 1 and not is_enough(high - 1):
+            return sized(high)
         return sized(bisect_left(range(high), True, lo=high // 2 + 1, key=is_enough))
 
     # In `y * width + x`, x alone could sweep the whole buffer. So the axis with the least room goes first.
