@@ -20,6 +20,7 @@ from spvcheck.families.kernels import FAMILY
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.oracle import Context
+from spvcheck.oracles.special_values import suits
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Result
 
@@ -86,7 +87,8 @@ def kernel_in(path: Path, toolchain: Toolchain) -> KernelCase:
     """As `check` runs it, without the prover."""
     (chunk,) = reading.chunks(reading.read_text(path), path.name)
     (unit,) = units.units(reading.normalise(chunk, toolchain.mlir), toolchain.mlir.release)
-    return wrapping.wrap(unit, toolchain.mlir.release).kernel
+    kernel = wrapping.wrap(unit, toolchain.mlir.release).kernel
+    return replace(kernel, special_values=suits(kernel))
 
 
 def measure(path: Path, toolchain: Toolchain) -> Tally:
