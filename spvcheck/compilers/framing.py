@@ -79,6 +79,21 @@ class Binaries(Framing):
         return stdout or None
 
 
+class LlvmModules(Framing):
+    """LLVM IR, in which each module starts with the same comment."""
+
+    _start = "; ModuleID = "
+
+    def unpack(self, stdout: bytes, unfailed: Sequence[int], finished: bool) -> dict[int, Data] | None:
+        if not finished:
+            return {}
+        modules = [self._start + one for one in stdout.decode(errors="replace").split(self._start)[1:]]
+        return dict(zip(unfailed, modules, strict=True)) if len(modules) == len(unfailed) else None
+
+    def whole(self, stdout: bytes) -> str | None:
+        return text if (text := stdout.decode(errors="replace")).startswith(self._start) else None
+
+
 class OrderedModules(Framing):
     """Modules without names, which are matched by their order. These are in generic form."""
 

@@ -13,9 +13,10 @@ from typing import Literal
 from spvcheck.compilers import embedding, module_edits, shell
 from spvcheck.compilers.batching import USAGE_ERROR, Command, Limits, Reply, is_script
 from spvcheck.compilers.compiler import AsText, Compiler
-from spvcheck.compilers.framing import Binaries, Data, Deserialized, NamedModules
+from spvcheck.compilers.framing import Binaries, Data, Deserialized, LlvmModules, NamedModules
 from spvcheck.compilers.recipe import (
     BindArguments,
+    CutLlvmModule,
     CutModule,
     Deserialize,
     Halt,
@@ -24,6 +25,8 @@ from spvcheck.compilers.recipe import (
     Serialize,
     Step,
     Trace,
+    TranslateToLlvm,
+    Translation,
     WrapModule,
 )
 from spvcheck.compilers.releases import Release, release_for
@@ -40,6 +43,7 @@ _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only conta
 _UNDOMINATED = "does not dominate this use"
 _NO_THREADS = "--mlir-disable-threading"
 _PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
+_FRAMINGS = {Serialize: Binaries(), Deserialize: Deserialized(), TranslateToLlvm: LlvmModules()}
 
 _Cause = Literal["rejected", "usage", "input", "verifier"]
 _Work = tuple[Step, Data]
@@ -128,6 +132,8 @@ class MlirOpt(Compiler):
         step = work[0][0]
         if isinstance(step, CutModule):
             return [module_edits.cut_module(str(text)) for _, text in work]
+        if isinstance(step, CutLlvmModule):
+            return [module_edits.cut_llvm_module(str(text)) for _, text in work]
         if isinstance(step, WrapModule):
             return [module_edits.wrap_module(str(text), step, self.release.prefix) for _, text in work]
         if isinstance(step, BindArguments):
@@ -175,6 +181,8 @@ class MlirOpt(Compiler):
             parsing = Optimize(tuple(one for one in arguments if one.lstrip("-") in _PARSER_FLAGS))
             if USAGE_ERROR.search(said):
                 causes[number] = "usage"
+            elif isinstance(step, TranslateToLlvm):
+                causes[number] = "verifier"
             elif isinstance(step, Deserialize) or not said or _DECLINED.search(diagnostics.first_error(said)):
                 continue
             elif step == parsing:
@@ -202,13 +210,13 @@ class MlirOpt(Compiler):
         ours = cause == "usage" or (cause == "input" and place == 0)
         return Halt("unparsed" if ours else "invalid-ir", place, tool, stop.diagnostic)
 
-    def _command(self, step: Optimize | Serialize | Deserialize) -> Command:
+    def _command(self, step: Optimize | Translation) -> Command:
         _, *arguments = shell.command(step, self.release)
         if isinstance(step, Optimize):
             if _NO_THREADS not in arguments:
                 arguments.append(_NO_THREADS)
             return Command((self.tools.opt, *arguments), NamedModules(), self._limits, self._hung)
-        framing = Binaries() if isinstance(step, Serialize) else Deserialized()
+        framing = _FRAMINGS[type(step)]
         return Command((require_translate(self.tools), *arguments), framing, self._limits, self._hung)
 
     @cached_property

@@ -7,6 +7,7 @@ from spvcheck.compilers.batching import Reply
 from spvcheck.compilers.recipe import WrapModule
 
 _SPIRV_MODULE = re.compile(r"^( *)sp(?:ir)?v\.module .*\n(?:.*\n)*?\1\}$", re.MULTILINE)
+_INNER_MODULE = re.compile(r"^( +)module .*\n(?:.*\n)*?\1\}$", re.MULTILINE)
 _TOP_MODULE = re.compile(r"^module .*\n((?:.*\n)*?)\}$", re.MULTILINE)
 _ALIAS = re.compile(r"^([#!][\w.$]+) = .*\n", re.MULTILINE)
 _OP = re.compile(r'^ *(?:%[^=\n]*= )?"?([A-Za-z_][\w.]*+)(?!:)', re.MULTILINE)
@@ -37,6 +38,20 @@ def cut_module(text: str) -> Reply:
     found = _SPIRV_MODULE.search(text)
     if not found:
         return Reply("unconverted", diagnostic="no spirv.module was produced")
+    return _cut(text, found)
+
+
+def cut_llvm_module(text: str) -> Reply:
+    """The first module inside the top one."""
+    found = _INNER_MODULE.search(text)
+    if not found:
+        return Reply("unconverted", diagnostic="no module of the LLVM dialect was produced")
+    if left := sorted({op for op in _OP.findall(found[0])[1:] if not op.startswith("llvm.")}):
+        return Reply("unconverted", diagnostic=f"left unconverted: {', '.join(left)}")
+    return _cut(text, found)
+
+
+def _cut(text: str, found: re.Match[str]) -> Reply:
     kept = found[0].removeprefix(found[1]).replace(f"\n{found[1]}", "\n") + "\n"
     for alias in reversed(list(_ALIAS.finditer(text))):
         if re.search(rf"{re.escape(alias[1])}(?![\w.$])", kept):

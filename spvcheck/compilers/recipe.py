@@ -42,7 +42,16 @@ class Deserialize(_Step, frozen=True, tag="deserialize"):
     """Turn a binary into a `spirv.module` with mlir-translate."""
 
 
-Step = Optimize | CutModule | WrapModule | BindArguments | Serialize | Deserialize
+class CutLlvmModule(_Step, frozen=True, tag="cut-llvm-module"):
+    """Keep only the module that a `spirv.module` was converted to. One with other ops left was rejected."""
+
+
+class TranslateToLlvm(_Step, frozen=True, tag="translate-to-llvm"):
+    """Turn a module of the LLVM dialect into LLVM IR with mlir-translate, which verifies that."""
+
+
+Translation = Serialize | Deserialize | TranslateToLlvm
+Step = Optimize | CutModule | CutLlvmModule | WrapModule | BindArguments | Translation
 
 
 @dataclass(frozen=True)

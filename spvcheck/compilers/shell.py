@@ -3,12 +3,14 @@
 from spvcheck.compilers import module_edits
 from spvcheck.compilers.recipe import (
     BindArguments,
+    CutLlvmModule,
     CutModule,
     Deserialize,
     Optimize,
     Recipe,
     Serialize,
     Step,
+    TranslateToLlvm,
     WrapModule,
 )
 from spvcheck.compilers.releases import Release
@@ -27,16 +29,18 @@ def command(step: Step, release: Release) -> list[str]:
             return ["mlir-translate", *release.translate_flags, "--serialize-spirv"]
         case Deserialize():
             return ["mlir-translate", *release.translate_flags, "--deserialize-spirv"]
+        case TranslateToLlvm():
+            return ["mlir-translate", "--mlir-to-llvmir"]
         case WrapModule():
             opening = module_edits.opening(step, release.prefix)
             return ["sed", "-e", f"/^module /s/$/ {opening}/", "-e", "s/^}$/} }/"]
         case BindArguments():
             edits = (f"s/{pattern}/{replacement}/" for pattern, replacement in module_edits.BINDING_EDITS)
             return ["sed", "-E", *(word for edit in edits for word in ("-e", edit))]
-        case CutModule():
+        case CutModule() | CutLlvmModule():
+            start = rf"{release.prefix}\.module" if isinstance(step, CutModule) else " module"
             # Print aliases. Gather lines up to the brace indented like the module, then skip the rest.
             script = (
-                "/^[#!]/p", rf"/^ *{release.prefix}\.module /!d", ":a", "N", r"/^\( *\)[^ ].*\n\1}$/!ba", "p",
-                ":b", "n", "bb",
+                "/^[#!]/p", f"/^ *{start} /!d", ":a", "N", r"/^\( *\)[^ ].*\n\1}$/!ba", "p", ":b", "n", "bb",
             )  # fmt: skip
             return ["sed", "-n", *(word for line in script for word in ("-e", line))]

@@ -16,6 +16,7 @@ from spvcheck.ir.target import Target
 UPDATE_VCE = "spirv-update-vce"
 LOWER_ABI = "spirv-lower-abi-attrs"
 DECORATE_LAYOUT = "decorate-spirv-composite-type-layout"
+TO_LLVM = "convert-spirv-to-llvm"
 ENTRY_POINT_ABI = "spirv.entry_point_abi"
 
 BLOCK_CLASSES = ("StorageBuffer", "Uniform", "PushConstant")
