@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.builtin import FloatType
+from spvcheck.ir.builtin import FloatType, IntegerType
 from spvcheck.semantics.ops.reals import Format, format_of
 from spvcheck.semantics.spirv.values import TO_NEAREST_EVEN, Arithmetic, Hazards, Value
-from spvcheck.semantics.symbolic.ieee754 import Converted, Encoding
-from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, constant
+from spvcheck.semantics.symbolic.ieee754 import Converted, Encoding, is_zero
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, constant, opaque
 
 _NOISE = 0x5A5A5A5A5A5A5A5A
 _TO_ZERO, _UPWARDS, _DOWNWARDS = 1, 2, 3
@@ -175,6 +175,61 @@ class SpecifiedFloats(ComputedFloats):
         self, encoding: Encoding, nearest: Converted, mode: int | None, x: Term, source: Encoding | bool
     ) -> Term:
         return nearest.value if x.known is None else super().convert(encoding, nearest, mode, x, source)
+
+
+@dataclass
+class PromisedFloats(ComputedFloats):
+    """A result that the client API does not promise is no constant.
+
+    With a `seed`, the sign of a zero and the bits of a NaN vary too, as far as they may.
+    """
+
+    keeps_specials: bool = False
+
+    def inspected(self, encoding: Encoding, x: Term) -> Term:
+        return x if x.known is None or self._is_promised(encoding, x) else opaque("unpromised", x.width, x)
+
+    def apply(self, encoding: Encoding, function: str, *operands: Term) -> Term:
+        if all(self._is_promised(encoding, one) for one in operands):
+            numbers = [self._number(encoding, one) for one in operands]
+            if self.keeps_specials or function not in _DOMAINS or _DOMAINS[function](*numbers):
+                return self._varied(encoding, super().apply(encoding, function, *operands))
+        return encoding.apply(function, *operands)
+
+    def convert(
+        self, encoding: Encoding, nearest: Converted, mode: int | None, x: Term, source: Encoding | bool
+    ) -> Term:
+        if x.known is None or (isinstance(source, Encoding) and not self._is_promised(source, x)):
+            return opaque(f"unpromised {encoding.name}", encoding.width, x)
+        return self._varied(encoding, super().convert(encoding, nearest, mode, x, source))
+
+    def _off(self, exact: Any, error: Any) -> Any:
+        return super()._off(exact, error) if np.isfinite(exact) and np.isfinite(error) else exact
+
+    def _is_promised(self, encoding: Encoding, x: Term) -> bool:
+        if x.known is None:
+            return False
+        return (~encoding.is_denormal(x) if self.keeps_specials else encoding.is_ordinary(x)) is TRUE
+
+    def _varied(self, encoding: Encoding, x: Term) -> Term:
+        if not self._is_promised(encoding, x):
+            return opaque("unpromised", x.width, x)
+        if self.seed is not None and encoding.is_nan(x) is TRUE:
+            return x ^ self._chance.getrandbits(encoding.fraction - 1) ^ self.seed % 2 << x.width - 1
+        if self.seed is not None and not self.keeps_specials and is_zero(x) is TRUE:
+            return x ^ self._chance.getrandbits(1) << x.width - 1
+        return x
+
+
+@np.errstate(all="ignore")
+def number_as(type_: IntegerType | FloatType, number: float) -> Term:
+    if isinstance(type_, IntegerType):
+        return constant(int(number), type_.width)
+    return constant(format_of(type_).to_bits(np.array([number], np.float64))[0], type_.width)
+
+
+def float_of(type_: FloatType, bits: int) -> float:
+    return float(format_of(type_).from_bits(np.array([bits], object))[0])
 
 
 def _format(encoding: Encoding) -> Format:

@@ -118,7 +118,7 @@ def _to_integer(*, signed: bool) -> Meaning:
 
 
 def _float_comparison(predicate: str) -> Meaning:
-    return lanewise(lambda site, a, b: site.operand_encoding.compare(predicate, a, b))
+    return lanewise(lambda site, *pair: site.operand_encoding.compare(predicate, *map(site.inspected, pair)))
 
 
 def _bitcast(site: Site, x: Value) -> Value:
@@ -269,9 +269,9 @@ CORE: dict[str, Meaning] = {
     },
     "OpOrdered": _float_comparison("ord"),
     "OpUnordered": _float_comparison("uno"),
-    "OpIsNan": lanewise(lambda site, x: site.operand_encoding.is_nan(x)),
-    "OpIsInf": lanewise(lambda site, x: site.operand_encoding.is_infinite(x)),
-    "OpIsFinite": lanewise(lambda site, x: site.operand_encoding.is_finite(x)),
+    "OpIsNan": lanewise(lambda site, x: site.operand_encoding.is_nan(site.inspected(x))),
+    "OpIsInf": lanewise(lambda site, x: site.operand_encoding.is_infinite(site.inspected(x))),
+    "OpIsFinite": lanewise(lambda site, x: site.operand_encoding.is_finite(site.inspected(x))),
     "OpFNegate": plain(ieee754.negate),
     **{f"OpF{name}": arithmetic(f"{name.lower()}f") for name in ("Add", "Sub", "Mul", "Div", "Rem", "Mod")},
     "OpVectorTimesScalar": arithmetic("mulf"),

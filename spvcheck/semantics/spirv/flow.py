@@ -35,7 +35,10 @@ class ControlFlowGraph:
         for one in self.blocks[label][-2:]:
             if one.opname.endswith("Merge"):
                 yield from one.operands[: 2 if one.opname == "OpLoopMerge" else 1]
-            elif one.opname.startswith(("OpBranch", "OpSwitch")):
+            elif one.opname == "OpSwitch":
+                # Its literals take one word or two. One that equals a label only adds an edge.
+                yield from (word for word in one.operands[:0:-1] if word in self.blocks)
+            elif one.opname.startswith("OpBranch"):
                 yield from (one.operands[at] for at in one.uses()[::-1] if one.operands[at] in self.blocks)
 
 

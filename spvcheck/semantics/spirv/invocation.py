@@ -1,15 +1,16 @@
 """Running one invocation of a valid binary's entry point on terms, along all its paths at once."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from spvcheck.ir.binary import Instruction, name
+from spvcheck.ir.builtin import Type
 from spvcheck.semantics.spirv import cooperative, flow
 from spvcheck.semantics.spirv.flow import PathState
 from spvcheck.semantics.spirv.groups import COLLECTIVES, Meeting
-from spvcheck.semantics.spirv.loading import LoadedBinary
+from spvcheck.semantics.spirv.loading import SPECIALIZABLE, LoadedBinary
 from spvcheck.semantics.spirv.races import AccessKind, RaceDetector
 from spvcheck.semantics.spirv.storage import ATOMICS, Cells, Pointer
 from spvcheck.semantics.spirv.values import (
@@ -19,6 +20,7 @@ from spvcheck.semantics.spirv.values import (
     Site,
     Value,
     build,
+    length_of,
     scalars,
     size_of,
 )
@@ -32,6 +34,10 @@ _RETURNED = 0
 """No instruction has the id 0, so it can hold a function's result."""
 _WIDE_SCOPES = ("CrossDevice", "Device", "QueueFamily", "Workgroup")
 """Those that take in a whole workgroup."""
+
+
+class StepLimitError(UnmodelledError):
+    """The run was stopped."""
 
 
 @dataclass
@@ -51,11 +57,21 @@ class LaunchState:
     steps: int = 0
     subgroup_size: int | None = None
     """None if it is not known. A subgroup has consecutive invocations."""
+    arguments: Mapping[int, Value] = field(default_factory=dict)
+    """Of the function that runs, apart from pointers."""
+    result: Value = None
+    """What it has returned."""
+    specialization: Mapping[int, Term] = field(default_factory=dict)
+    """By the ids that a host knows the constants by."""
+    call_import: Callable[[int, Sequence[Type], Sequence[Value]], Value] | None = None
+    """From a function without a body, and what its arguments are or point at, to its result."""
+    write_through: Callable[[int, Cells, dict[int, Cells]], None] | None = None
+    """Is given a variable that was written, what it held before, and all memory, to update its aliases."""
 
     def spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > self.most_steps:
-            raise UnmodelledError(f"the binary takes more than {self.most_steps} steps")
+            raise StepLimitError(f"the binary takes more than {self.most_steps} steps")
 
 
 class Barrier(NamedTuple):
@@ -87,7 +103,10 @@ class Invocation:
         for one in self._binary.globals:
             if one.operands[1] not in shared:
                 self._declare(one, state)
-        self._publish((yield from self._call(self._binary.entry, PathState(TRUE, {}, state.memory))))
+        start = PathState(TRUE, dict(self._run.arguments), state.memory)
+        final = yield from self._call(self._binary.entry, start)
+        self._run.result = final.values.get(_RETURNED)
+        self._publish(final)
 
     def initial(self, variable: Instruction) -> Cells:
         """What a variable that is no buffer holds at first."""
@@ -121,16 +140,28 @@ class Invocation:
             return state.values[id]
         if id in self._globals:
             return self._globals[id]
+        one = self._binary.types.definitions[id]
+        if (
+            one.opname in SPECIALIZABLE
+            and (number := self._binary.types.decoration(id, "SpecId")) is not None
+        ):
+            return self._run.specialization.get(number, self._binary.constant(id))
         if (known := self._binary.constant(id)) is not None:
             return known
-        match one := self._binary.types.definitions[id]:
+        match one:
             case Instruction("OpUndef"):
                 # Each use may see other bits.
                 return build(
                     self._binary.types.type_of(id), partial(self._hazards.arbitrary, "OpUndef is used")
                 )
-            case Instruction("OpConstantComposite"):
-                return self._values(one.operands[2:], state)
+            case Instruction("OpConstantCompositeReplicateEXT" | "OpSpecConstantCompositeReplicateEXT"):
+                return self._values(one.operands[2:], state) * length_of(self._binary.types.type_of(id))
+            case Instruction("OpConstantComposite" | "OpSpecConstantComposite"):
+                # One scalar fills a cooperative matrix.
+                copies = length_of(self._binary.types.type_of(id)) if len(one.operands) == 3 else 1
+                return self._values(one.operands[2:], state) * copies
+            case Instruction("OpSpecConstantOp"):
+                return self._result(one, state)
         raise UnmodelledError(f"{one.opname} is not modelled")
 
     def _declare(self, one: Instruction, state: PathState) -> None:
@@ -188,6 +219,17 @@ class Invocation:
 
     def _enter(self, words: Sequence[int], state: PathState) -> Iterator[Barrier | Meeting]:
         callee = self._binary.functions[words[2]]
+        if not callee.blocks and self._run.call_import and state.reached is TRUE:
+            given = zip(words[3:], self._values(words[3:], state), strict=True)
+            seen = [
+                (one.pointee, one.load(state.memory[one.variable]))
+                if isinstance(one, Pointer)
+                else (self._binary.types.type_of(id), one)
+                for id, one in given
+            ]
+            types, values = [type_ for type_, _ in seen], [value for _, value in seen]
+            state.values[words[1]] = self._run.call_import(words[2], types, values)
+            return
         arguments = dict(zip(callee.parameters, self._values(words[3:], state), strict=True))
         final = yield from self._call(callee, PathState(state.reached, arguments, state.memory))
         state.memory, state.values[words[1]] = final.memory, final.values.get(_RETURNED)
@@ -287,8 +329,13 @@ class Invocation:
             case "OpBranchConditional", (id, yes, no, *_):
                 condition = self._value(id, state)
                 return [(yes, condition), (no, ~condition)]
-            case "OpSwitch", (id, default, *rows) if (selector := self._value(id, state)).width <= 32:
-                cases = [(to, selector.eq(number)) for number, to in zip(rows[::2], rows[1::2], strict=True)]
+            case "OpSwitch", (id, default, *rows):
+                selector = self._value(id, state)
+                step = 2 + (selector.width > 32)
+                cases = [
+                    (rows[at + step - 1], selector.eq(rows[at] | rows[at + 1] * (step - 2) << 32))
+                    for at in range(0, len(rows), step)
+                ]
                 return [*cases, (default, ~any_of(when for _, when in cases))]
             case "OpUnreachable", ():
                 self._hazards.forbid("OpUnreachable is reached", state.reached)
@@ -302,14 +349,24 @@ class Invocation:
         elif opname in ("OpStore", "OpAtomicStore"):
             pointer = self._value(words[0], state)
             value = self._value(words[1 if opname == "OpStore" else 3], state)
-            before = state.memory[pointer.variable]
-            after = state.memory[pointer.variable] = pointer.store(before, value)
-            kind = AccessKind.REWRITE if after == before else AccessKind.WRITE
+            kind = self._store(pointer, value, state)
             self._access(opname, pointer, kind if opname == "OpStore" else AccessKind.ATOMIC_WRITE, state)
+        elif opname == "OpCopyMemory":
+            target, source = self._values(words[:2], state)
+            self._access(opname, source, AccessKind.READ, state)
+            kind = self._store(target, source.load(state.memory[source.variable]), state)
+            self._access(opname, target, kind, state)
         elif one.result_type is None:
             raise UnmodelledError(f"{opname} is not modelled")
         else:
             state.values[words[1]] = self._result(one, state)
+
+    def _store(self, pointer: Pointer, value: Value, state: PathState) -> AccessKind:
+        before = state.memory[pointer.variable]
+        after = state.memory[pointer.variable] = pointer.store(before, value)
+        if self._run.write_through:
+            self._run.write_through(pointer.variable, before, state.memory)
+        return AccessKind.REWRITE if after == before else AccessKind.WRITE
 
     def _access(
         self, opname: str, pointer: Pointer, kind: AccessKind, state: PathState, actor: int | None = None
@@ -330,8 +387,7 @@ class Invocation:
             self._access(opname, pointer, _READS.get(opname, AccessKind.ATOMIC_WRITE), state)
             old = self._hazards.loaded(pointer.load(state.memory[pointer.variable]))
             if opname in ATOMICS:
-                new = ATOMICS[opname](old, *self._values(words[3:], state))
-                state.memory[pointer.variable] = pointer.store(state.memory[pointer.variable], new)
+                self._store(pointer, ATOMICS[opname](old, *self._values(words[3:], state)), state)
             return old
         if opname.endswith("AccessChain") and "Untyped" not in opname:
             pointer, *indices = self._values(words, state)

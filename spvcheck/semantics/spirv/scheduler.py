@@ -4,7 +4,6 @@ Where no accesses race, every schedule gives the same result, and so this one do
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 from math import prod
 from typing import Any
 
@@ -24,30 +23,38 @@ def launch(
     buffers: Mapping[int, Cells],
     groups: Sequence[int] = (1, 1, 1),
     size: Sequence[int] = (1, 1, 1),
+    only: int | None = None,
 ) -> dict[int, Cells]:
     """From what each buffer holds, by the id of its variable or parameter, to what it ends with.
 
-    `size` is that of a workgroup, unless the binary declares its own.
+    `size` is that of a workgroup, unless the binary declares its own. With `only`, the invocation
+    of that index runs alone.
     """
     size = run.binary.workgroup or size
     local = [one for one in run.binary.globals if name("StorageClass", one.operands[2]) == "Workgroup"]
-    if prod(groups) * prod(size) > 1:
+    local = [one for one in local if one.operands[1] not in buffers]
+    if prod(groups) * prod(size) > 1 and only is None:
         run.races = RaceDetector(buffers, [one.operands[1] for one in local])
     contents = dict(buffers)
-    for number, group in enumerate(_points(groups)):
-        run.spend(prod(size))
+    for number, group in enumerate(_point(at, groups) for at in range(prod(groups))):
+        indices = range(prod(size)) if only is None else [only]
+        run.spend(len(indices))
         invocations = [
             Invocation(
                 run,
-                built_ins(thread, group, size, groups)
+                built_ins(_point(index, size), group, size, groups)
                 | subgroup_built_ins(index, prod(size), run.subgroup_size),
                 number,
                 index,
             )
-            for index, thread in enumerate(_points(size))
+            for index in indices
         ]
         contents = _workgroup(run, invocations, contents, local)
     return contents
+
+
+def initial(run: LaunchState, variable: Instruction) -> Cells:
+    return Invocation(run, {}, 0, 0).initial(variable)
 
 
 def _workgroup(
@@ -56,7 +63,7 @@ def _workgroup(
     buffers: Mapping[int, Cells],
     local: Sequence[Instruction],
 ) -> dict[int, Cells]:
-    variables = {one.operands[1]: invocations[0].initial(one) for one in local}
+    variables = {one.operands[1]: initial(run, one) for one in local}
     shared = {**buffers, **variables}
     turns = [one.turns(shared) for one in invocations]
     while any(waits := [next(turn, None) for turn in turns]):
@@ -80,9 +87,9 @@ def _all_order(barriers: Sequence[Barrier], memory: int) -> bool:
     return all(one.semantics & memory for one in barriers)
 
 
-def _points(extents: Sequence[int]) -> list[tuple[int, ...]]:
+def _point(index: int, extents: Sequence[int]) -> tuple[int, ...]:
     """With x varying fastest."""
-    return [point[::-1] for point in product(*map(range, extents[::-1]))]
+    return tuple(index // prod(extents[:axis]) % extent for axis, extent in enumerate(extents))
 
 
 def built_ins(

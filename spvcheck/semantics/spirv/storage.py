@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from spvcheck.ir.builtin import Type, VectorType
-from spvcheck.ir.spirv_dialect import ArrayType, RuntimeArrayType, StructType
+from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, RuntimeArrayType, StructType
 from spvcheck.semantics.spirv.values import Value, build, length_of, members, scalars, size_of
 from spvcheck.semantics.symbolic import bitvectors
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, ite
@@ -51,10 +51,11 @@ class Pointer:
             *before, chosen = members(whole)[: index.known + 1]
             start = sum(map(size_of, before))
             return replace(self, pointee=chosen, places=tuple((at + start, when) for at, when in self.places))
-        if not isinstance(whole, ArrayType | RuntimeArrayType | VectorType):
+        if not isinstance(whole, ArrayType | RuntimeArrayType | VectorType | MatrixType):
             raise UnmodelledError(f"an access chain into {whole} is not modelled")
         count = self.size if isinstance(whole, RuntimeArrayType) else length_of(whole)
-        return replace(self, pointee=whole.element)._moved(index, range(count))
+        element = whole.column if isinstance(whole, MatrixType) else whole.element
+        return replace(self, pointee=element)._moved(index, range(count))
 
     def neighbour(self, index: Term) -> "Pointer":
         """The first step of a pointer access chain."""

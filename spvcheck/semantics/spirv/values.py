@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
-from spvcheck.ir.spirv_dialect import ArrayType, StructType, members_of
+from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, StructType, members_of
 from spvcheck.semantics.symbolic.ieee754 import Converted, Encoding, encoding_of
 from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite, opaque, variable
 
@@ -18,7 +18,7 @@ Value = Any
 
 def members(type_: Type) -> Sequence[Type]:
     too_long = isinstance(type_, ArrayType) and type_.length > MOST_SCALARS
-    if too_long or not isinstance(type_, VectorType | ArrayType | StructType):
+    if too_long or not isinstance(type_, VectorType | ArrayType | MatrixType | StructType):
         raise UnmodelledError(f"values of {type_} are not modelled")
     return members_of(type_)
 
@@ -97,6 +97,10 @@ class Arithmetic:
     def apply(self, encoding: Encoding, function: str, *operands: Term) -> Term:
         return encoding.apply(function, *operands)
 
+    def inspected(self, encoding: Encoding, x: Term) -> Term:
+        """A float as a comparison or a test of its class sees it."""
+        return x
+
     def convert(
         self, encoding: Encoding, nearest: Converted, mode: int | None, x: Term, source: Encoding | bool
     ) -> Term:
@@ -138,6 +142,9 @@ class Site:
 
     def apply(self, function: str, *operands: Term) -> Term:
         return self.arithmetic.apply(self.encoding, function, *operands)
+
+    def inspected(self, x: Term) -> Term:
+        return self.arithmetic.inspected(self.operand_encoding, x)
 
     def undefined_behaviour(self, when: Term, why: str) -> None:
         self.hazards.forbid(f"{self.name} {why}", self.reached & when, computes=True)
