@@ -14,6 +14,7 @@ Version = tuple[int, int]
 class Operand:
     kind: str
     quantifier: Literal["", "?", "*"] = ""
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ class GrammarEntry:
     """An instruction's operands, or an enumerant's parameters."""
 
 
+_EXTENDED_SETS = {"GLSL.std.450": "extinst.glsl.std.450", "OpenCL.std": "extinst.opencl.std.100"}
+
+
 @cache
-def _document() -> dict[str, Any]:
-    path = Path(__file__).with_name("khronos") / "spirv.core.grammar.json"
+def _document(name: str = "spirv.core") -> dict[str, Any]:
+    path = Path(__file__).with_name("khronos") / f"{name}.grammar.json"
     document: dict[str, Any] = json.loads(path.read_bytes())
     return document
 
@@ -61,7 +65,7 @@ def _entry(row: dict[str, Any]) -> GrammarEntry:
         capabilities=tuple(row.get("capabilities", ())),
         extensions=tuple(row.get("extensions", ())),
         operands=tuple(
-            Operand(operand["kind"], operand.get("quantifier", ""))
+            Operand(operand["kind"], operand.get("quantifier", ""), operand.get("name", ""))
             for operand in row.get("operands", row.get("parameters", ()))
         ),
     )
@@ -110,6 +114,12 @@ def instructions() -> Mapping[str | int, GrammarEntry]:
 def instruction(key: str | int) -> GrammarEntry:
     """An instruction by name ("OpLoad"), alias or opcode. Raises KeyError if there is none."""
     return instructions()[key]
+
+
+@cache
+def extended_instructions(name: str) -> Mapping[str, int]:
+    """The numbers of the instructions in GLSL.std.450 or OpenCL.std."""
+    return {row["opname"]: row["opcode"] for row in _document(_EXTENDED_SETS[name])["instructions"]}
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,8 @@ from spvcheck.ir.builtin import F16, F64, I1, I8, I16, I32, I64
 from spvcheck.ir.kernel import extents, scalar_of
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType, StructMember, StructType
 from spvcheck.ir.target import PRESETS
-from spvcheck.reference.assembler import ENTRY, Assembler, enum
+from spvcheck.reference.assembler import ENTRY, Assembler
+from spvcheck.reference.type_section import enum
 from spvcheck.runtimes.vulkan.jobs import Job, Resource
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats

@@ -12,7 +12,7 @@ from spvcheck.ir.builtin import I32, INDEX, MemRefType
 from spvcheck.ir.kernel import Launch
 from spvcheck.ir.program import Value
 from spvcheck.oracles.oracle import Context
-from spvcheck.reference.assembler import enum
+from spvcheck.reference.type_section import enum
 from spvcheck.semantics.ops.memory import BUFFER, WORKGROUP
 
 OWN, ONE, OTHER, VALUE, TAKEN = (Value(n, one) for n, one in enumerate((INDEX, INDEX, INDEX, I32, I32), 3))

@@ -12,10 +12,10 @@ from spvcheck.ir.builtin import I32, INDEX, VectorType
 from spvcheck.ir.kernel import extents, is_returnable
 from spvcheck.ir.program import Block, Operation, Region, Value
 from spvcheck.ir.spirv_dialect import PointerType
-from spvcheck.reference.assembler import enum
 from spvcheck.reference.emitting.emission import Emission, Lanes, Row, attribute
 from spvcheck.reference.emitting.integer_ops import PREDICATES
 from spvcheck.reference.emitting.scalars import Scalar, holder
+from spvcheck.reference.type_section import enum
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.branches import Edge, edges, exits
 from spvcheck.semantics.ops.definition import equivalent_block

@@ -9,7 +9,6 @@ from spvcheck.ir.builtin import F16, F32, F64, I1, I32, MemRefType, Type, Vector
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import Operation, Value, walk
 from spvcheck.reference import spaces
-from spvcheck.reference.assembler import enum
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.emitting.emission import (
     RELATIONS,
@@ -24,6 +23,7 @@ from spvcheck.reference.emitting.emission import (
     instruction,
 )
 from spvcheck.reference.emitting.scalars import Scalar, Sized, holder
+from spvcheck.reference.type_section import enum
 from spvcheck.semantics.host_buffers import expand, native_half
 from spvcheck.semantics.ops import entry_of
 

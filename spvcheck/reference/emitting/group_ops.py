@@ -8,11 +8,12 @@ import numpy as np
 from spvcheck.ir.builtin import I32, INDEX
 from spvcheck.ir.program import Operation
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType
-from spvcheck.reference.assembler import Register, enum
+from spvcheck.reference.assembler import Register
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.emitting.emission import Emission, Lanes, Row, attribute
 from spvcheck.reference.emitting.scalars import Scalar
 from spvcheck.reference.requirements import Need
+from spvcheck.reference.type_section import enum
 from spvcheck.semantics.ops import ENTRIES, collectives
 from spvcheck.semantics.ops.launch import BARRIER
 

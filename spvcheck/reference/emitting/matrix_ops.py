@@ -4,11 +4,12 @@ from spvcheck.ir.builtin import I32, MmaMatrixType
 from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.program import Operation, Value
 from spvcheck.reference import requirements
-from spvcheck.reference.assembler import Register, enum
+from spvcheck.reference.assembler import Register
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.emitting.emission import Emission, Lanes, Row, attribute
 from spvcheck.reference.emitting.memory_ops import Memory, address
 from spvcheck.reference.emitting.scalars import Scalar
+from spvcheck.reference.type_section import enum
 from spvcheck.semantics.matrix_buffers import is_matrix
 from spvcheck.semantics.ops import entry_of, matrices
 

@@ -11,7 +11,7 @@ from spvcheck.ir.kernel import extents
 from spvcheck.ir.program import Operation, Value
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.reference import layout, packing
-from spvcheck.reference.assembler import Register, enum
+from spvcheck.reference.assembler import Register
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.emitting.emission import Emission, Lanes, Row, attribute
 from spvcheck.reference.emitting.float_ops import ON_FLOATS
@@ -19,6 +19,7 @@ from spvcheck.reference.emitting.integer_ops import ON_INTEGERS
 from spvcheck.reference.emitting.scalars import Scalar, holder
 from spvcheck.reference.lowering import lower
 from spvcheck.reference.placement import array_in, element_bits
+from spvcheck.reference.type_section import enum
 
 _PHYSICAL = "PhysicalStorageBuffer"
 _SCOPES = {"StorageBuffer": "Device", _PHYSICAL: "Device", "Workgroup": "Workgroup"}
