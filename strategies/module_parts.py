@@ -1,5 +1,6 @@
 """What modules are drawn from: built-ins, modes, decorations, types and snippets."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -113,13 +114,17 @@ def snippet_names(model: str, knows: Callable[[str], bool]) -> tuple[str, ...]:
 _ANY_CLIENT = """Int8 Int16 Int64 Int64Atomics Float16 Float64 BFloat16TypeKHR Linkage Groups GroupNonUniform
     GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
     GroupNonUniformShuffleRelative GroupNonUniformClustered SubgroupBallotKHR DotProduct
-    DotProductInput4x8BitPacked DenormPreserve RoundingModeRTE"""
+    DotProductInput4x8BitPacked DenormPreserve RoundingModeRTE DotProductInput4x8Bit DotProductInputAll
+    BFloat16DotProductKHR GroupNonUniformQuad GroupNonUniformRotateKHR GroupUniformArithmeticKHR ExpectAssumeKHR
+    BitInstructions AtomicFloat16AddEXT AtomicFloat32AddEXT AtomicFloat64AddEXT ReplicatedCompositesEXT"""
 _SHADER = """Shader Geometry Tessellation StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess
     StoragePushConstant8 StorageBuffer16BitAccess StorageUniform16 StoragePushConstant16 StorageInputOutput16
     PhysicalStorageBufferAddresses Image1D ImageRect ImageBuffer InputAttachment StorageImageExtendedFormats
     StorageImageMultisample ImageMSArray ImageCubeArray SampleRateShading DrawParameters DeviceGroup MultiView
-    ClipDistance TransformFeedback"""
+    ClipDistance TransformFeedback ImageQuery StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
+    AtomicStorage MeshShadingEXT"""
 _KERNEL = "Kernel Addresses GenericPointer Vector16 SubgroupDispatch"
+_OF_KHRONOS = re.compile("SPV_(?:KHR|EXT)_")
 _EXTENSIONS = ("SPV_KHR_storage_buffer_storage_class", "SPV_KHR_no_integer_wrap_decoration")
 
 
@@ -130,12 +135,15 @@ def module_targets(draw: st.DrawFn, module: Operation) -> Target:
     own, other = (_KERNEL, _SHADER) if is_opencl(module) else (_SHADER, _KERNEL)
     names = f"{own} {_ANY_CLIENT} {other if draw(st.rarely(3 if is_opencl(module) else 10)) else ''}".split()
     if keyword(module, "memory_model") == "Vulkan":
-        names += ("VulkanMemoryModel", "VulkanMemoryModelDeviceScope")
+        names += ("VulkanMemoryModel", "VulkanMemoryModelDeviceScope", "CooperativeMatrixKHR")
     if draw(st.rarely(4)):
         missing = draw(st.sets(st.sampled_from(names[1:]), min_size=1, max_size=8))
         names = [name for name in names if name not in missing]
     entries = (grammar.enumerant("Capability", name) for name in names)
-    extensions = {*_EXTENSIONS, *(name for entry in entries for name in entry.extensions if "_KHR_" in name)}
+    extensions = {
+        *_EXTENSIONS,
+        *(name for entry in entries for name in entry.extensions if _OF_KHRONOS.match(name)),
+    }
     extensions = {name for name in extensions if EXTENSION_VERSIONS.get(name, version) <= version}
     if draw(st.rarely(4)):
         extensions -= draw(st.sets(st.sampled_from(sorted(extensions)), min_size=1))

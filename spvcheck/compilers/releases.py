@@ -54,6 +54,9 @@ class Release:
     """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
     linkage_attributes: bool = True
     fast_math_decoration: bool = True
+    rounding_decoration: bool = True
+    cooperative_matrix_ops: bool = True
+    """Whether the dialect's ops take `!spirv.coopmatrix` as they do today."""
     aliasing_decorations: bool = True
     """Whether a PhysicalStorageBuffer argument takes, and needs, an Aliased or Restrict decoration."""
     newest_version: tuple[int, int] = (1, 6)
@@ -101,6 +104,8 @@ class Release:
         """Rewrite MLIR 22 text into this release's syntax."""
         if not self.storage_class_attributes:
             text = spelling.number_storage_classes(text)
+        if not self.scope_attributes:
+            text = spelling.number_enumerants(text)
         if not self.strided_attribute:
             text = spelling.unwrap_strides(text)
         if self.workgroup_size != Release.workgroup_size:
@@ -133,11 +138,11 @@ class Release:
 _22 = Release(22)
 _21 = replace(_22, major=21, float_emulation_option=False, struct_decorations=False, image_loads=False)
 _20 = replace(_21, major=20, highest_memory_space=11, bf16_members=False, image_values=False)
-_19 = replace(_20, major=19, zero_strides=False, kernels_are_affine_scopes=False)
+_19 = replace(_20, major=19, zero_strides=False, kernels_are_affine_scopes=False, rounding_decoration=False)
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False, casts_between_passes=False,
     gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
-    aliasing_decorations=False,
+    aliasing_decorations=False, cooperative_matrix_ops=False,
 )  # fmt: skip
 _16 = replace(
     _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False

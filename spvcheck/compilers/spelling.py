@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from spvcheck.compilers import vocabulary
+from spvcheck.ir import grammar
 
 # The numbers that conversion read before memrefs carried storage classes.
 NUMBERED_CLASSES = {
@@ -31,7 +32,8 @@ FORMS = {
         "leading_scalable_dimensions": r"vector<[\dx]*\[\d+\]x[\d\[]",
         "bf16_members": r"!spirv\.\w+<[^\n:%]*bf16|\bspirv\.(?:[A-Z]|func )[^\n]*bf16",
         "image_values": r'spirv\.Load "\w+" %\w+ : !spirv\.image',
-        "scope_attributes": r"#spirv\.(?:scope|packed_vector_format)<|spirv\.ControlBarrier <",
+        "rounding_decoration": r"#spirv\.fp_rounding_mode<",
+        "cooperative_matrix_ops": r"!spirv\.coopmatrix<",
         "linkage_attributes": r"#spirv\.linkage_attributes<",
         "fast_math_decoration": r"#spirv\.fastmath_mode<",
         "struct_decorations": r"\), ?(?:Buffer)?Block\b",
@@ -62,6 +64,14 @@ def names(text: str) -> Iterator[tuple[dict[str, vocabulary.Span], str]]:
 
 def number_storage_classes(text: str) -> str:
     return _STORAGE_CLASS.sub(lambda found: str(NUMBERED_CLASSES.get(found[1], found[0])), text)
+
+
+def number_enumerants(text: str) -> str:
+    def number(found: re.Match[str]) -> str:
+        kind = found[1].title().replace("_", "")
+        return f"{sum(grammar.enumerant(kind, name).value for name in found[2].split('|'))} : i32"
+
+    return re.sub(r"#spirv\.(scope|memory_semantics|group_operation)<([\w|]+)>", number, text)
 
 
 def unwrap_strides(text: str) -> str:

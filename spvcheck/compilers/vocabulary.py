@@ -3,17 +3,44 @@
 Span = tuple[int, int | None]
 
 
-def _spans(table: dict[Span, str]) -> dict[str, Span]:
-    return {name: span for span, names in table.items() for name in names.split()}
+def _spans(table: dict[Span, str], prefix: str = "") -> dict[str, Span]:
+    return {prefix + name: span for span, names in table.items() for name in names.split()}
 
 
 DIALECT_OPS = _spans({
-    (16, None): "spirv.KHR.SubgroupBallot spirv.PtrCastToGeneric",
-    (20, None): "spirv.EmitVertex",
-    (21, None): "spirv.GroupNonUniformAll",
-    (22, None): "spirv.IsFinite",
-})  # fmt: skip
-"""The SPIR-V dialect's ops in generated modules that some release from 15 on lacks."""
+    (16, None): """
+        CL.fmax CL.fmin CL.rint CL.s_max CL.s_min CL.u_max CL.u_min EXT.AtomicFAdd GL.RoundEven
+        GenericCastToPtr GenericCastToPtrExplicit GroupFAdd GroupFMax GroupFMin GroupIAdd
+        GroupNonUniformShuffle GroupNonUniformShuffleDown GroupNonUniformShuffleUp GroupNonUniformShuffleXor
+        GroupSMax GroupSMin GroupUMax GroupUMin IAddCarry KHR.AssumeTrue KHR.GroupFMul KHR.GroupIMul
+        KHR.SubgroupBallot PtrCastToGeneric SDot SDotAccSat SMulExtended SUDot SUDotAccSat UDot UDotAccSat
+        UMulExtended
+    """,
+    (17, None): """
+        CL.printf ConvertPtrToU ConvertUToPtr KHR.CooperativeMatrixLength KHR.CooperativeMatrixLoad
+        KHR.CooperativeMatrixStore
+    """,
+    (19, None): """
+        CL.acos CL.acosh CL.asin CL.asinh CL.atan CL.atan2 CL.atanh CL.cosh CL.mix CL.sinh CL.tan Dot
+        GroupNonUniformBitwiseAnd GroupNonUniformBitwiseOr GroupNonUniformBitwiseXor GroupNonUniformLogicalAnd
+        GroupNonUniformLogicalOr GroupNonUniformLogicalXor KHR.CooperativeMatrixMulAdd
+    """,
+    (20, None): """
+        EmitVertex EndPrimitive GL.Cross GL.Distance GL.Normalize GL.Reflect GroupNonUniformBallotFindLSB
+        GroupNonUniformBallotFindMSB MatrixTimesVector
+    """,
+    (21, None): """
+        EXT.ConstantCompositeReplicate EXT.EmitMeshTasks EXT.SetMeshOutputs EXT.SpecConstantCompositeReplicate
+        GL.Acosh GL.Asinh GL.Atanh GL.Exp2 GL.FindILsb GL.FindSMsb GL.Fract GL.Length GL.Log2 GL.PackHalf2x16
+        GL.UnpackHalf2x16 GroupNonUniformAll GroupNonUniformAllEqual GroupNonUniformAny
+        GroupNonUniformBallotBitCount GroupNonUniformRotateKHR ImageFetch ImageRead ImageSampleExplicitLod
+        ImageSampleImplicitLod ImageSampleProjDrefImplicitLod ImageWrite Kill VectorTimesMatrix
+    """,
+    (22, None): """
+        GL.PackSnorm4x8 GL.UnpackSnorm4x8 GroupNonUniformQuadSwap IsFinite Switch
+    """,
+}, "spirv.")  # fmt: skip
+"""The SPIR-V dialect's ops that some release from 15 on lacks, but for those of vendors."""
 
 PASSES = _spans({
      (13, 14): "convert-std-to-spirv",

@@ -12,6 +12,7 @@ from spvcheck.reference.requirements import Need, long_vector_need, scalar_needs
 
 EXTENSION_VERSIONS = {
     "SPV_KHR_vulkan_memory_model": (1, 3),
+    "SPV_EXT_mesh_shader": (1, 4),
     "SPV_KHR_workgroup_memory_explicit_layout": (1, 4),
 }
 """Extensions that cannot be used with the first version. The grammar does not say."""

@@ -21,20 +21,30 @@ from spvcheck.semantics.ops import (
     memory,
     printing,
     slices,
+    spirv_arithmetic,
+    spirv_concurrency,
+    spirv_extended,
+    spirv_graphics,
     spirv_ops,
     structure,
     vectors,
     views,
 )
 from spvcheck.semantics.ops.definition import RANK_0_VECTORS, OpDef
+from spvcheck.semantics.ops.spirv_signatures import generic
 
+SPIRV_OPS = {
+    op.name: op
+    for op in (*spirv_arithmetic.OPS, *spirv_extended.OPS, *spirv_concurrency.OPS, *spirv_graphics.OPS)
+}
+"""The SPIR-V dialect's ops that compute."""
 ENTRIES: dict[str, OpDef] = {
     op.name: op
     for op in (
         *integers.OPS, *casts.OPS, *floats.OPS, *functions.OPS, *constants.OPS, *vectors.OPS, *slices.OPS,
         *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS, *launch.OPS, *structure.OPS,
         *spirv_ops.OPS, *collectives.OPS, *matrices.OPS, printing.PRINTF,
-        *branches.OPS, *affine_ops.OPS,
+        *branches.OPS, *affine_ops.OPS, *SPIRV_OPS.values(),
     )
 }  # fmt: skip
 OPS = {name: op for name, op in ENTRIES.items() if op.build}
@@ -82,7 +92,7 @@ def runs_under(op: Operation, model: str) -> bool:
 
 def custom_form(op: Operation, release: int) -> str | None:
     """For `ir.printer`."""
-    if (entry := ENTRIES.get(op.name)) is None:
+    if (entry := ENTRIES.get(op.name)) is None or entry.spell is generic:
         return None
     text = entry.spell(op)
     return entry.respelled(f"{op.name}{'' if text.startswith('()') else ' '}{text}".rstrip(), release)

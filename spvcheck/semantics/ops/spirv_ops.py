@@ -10,6 +10,7 @@ from spvcheck.ir.program import Operation, Value, listed, signature, symbols_in,
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType, StructType
 from spvcheck.ir.spirv_module import declared_type, keyword
 from spvcheck.semantics.ops.definition import OpDef
+from spvcheck.semantics.ops.spirv_signatures import with_one_type
 from spvcheck.semantics.ops.structure import function_head, other_attributes
 from spvcheck.semantics.ops.syntax import type_list
 
@@ -121,15 +122,6 @@ def _spell_result(op: Operation) -> str:
     return f"{op.get('variable') or op.get('spec_const') or ''} : {op.result.type}".lstrip()
 
 
-def _spell_computing(op: Operation) -> str:
-    return f"{listed(op.operands)}{_decorations(op)} : {op.operands[0].type}"
-
-
-_COMPUTING = "IAdd BitReverse BitCount SLessThan FAdd FMul IsNan IsFinite Ordered GL.Sqrt CL.sqrt ReturnValue"
-"""Those whose custom form is their operands and one type."""
-_BARRIER = ("execution_scope", "memory_scope", "memory_semantics")
-
-
 def _entry(name: str, spell: Callable[[Operation], str], feature: str = "", **more: Any) -> OpDef:
     """`feature` is what a title calls any instance."""
     entry = OpDef(f"spirv.{name}", spell, **more)
@@ -168,12 +160,5 @@ OPS = [
     _entry("Branch", lambda op: _spell_successor(op.successors[0], op.operands)),
     _entry("BranchConditional", _spell_conditional),
     *(_entry(f"mlir.{name}", lambda op: REGION, name) for name in ("selection", "loop")),
-    *(_entry(name, _spell_computing) for name in _COMPUTING.split()),
-    _entry("EmitVertex", lambda op: "", access="update", models=("Geometry",)),
-    _entry(
-        "ControlBarrier",
-        lambda op: listed(f"<{keyword(op, one)}>" for one in _BARRIER),
-        access="update",
-        models=("GLCompute", "Kernel"),
-    ),
+    _entry("ReturnValue", with_one_type),
 ]
