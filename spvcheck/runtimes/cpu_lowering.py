@@ -3,11 +3,13 @@
 import re
 from functools import cache
 
+from spvcheck.compilers.batching import ENVIRONMENT
 from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.tools import diagnostics, process
 from spvcheck.tools.discovery import MlirTools
 
 SECONDS = 30
+RUNNER_ARGUMENTS = ("-e", "main", "--entry-point-result=void")
 
 _PREPARATION = ("convert-vector-to-scf", "convert-scf-to-cf", "arith-expand")
 _LAST = ("convert-ub-to-llvm", "reconcile-unrealized-casts")
@@ -26,8 +28,6 @@ _PIPELINES = (
 
 def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = False) -> str:
     """What `@main` prints."""
-    if tools.runner is None:
-        raise CannotRunError("there is no mlir-runner beside mlir-opt")
     layout = f"dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<index, {index_width} : i32>>"
     source = f"module attributes {{{layout}}} {{\nfunc.func private @width(index)\n{functions}\n}}\n".encode()
     first = ("one-shot-bufferize",) if tensors else ()
@@ -43,12 +43,17 @@ def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = F
         if done.status == 0:
             # mlir-runner does not know the dialect of the layout attribute.
             lowered = re.sub(rb"(?m)^module attributes .* \{$", b"module {", done.stdout)
-            done = process.run(
-                [tools.runner, "-e", "main", "--entry-point-result=void"], lowered, seconds=SECONDS
-            )
+            done = run_main(lowered, tools)
         if done.status == 0:
             return done.stdout.decode(errors="replace")
     raise CannotRunError(diagnostics.headline(done.stderr) or f"it cannot run with a {index_width}-bit index")
+
+
+def run_main(lowered: bytes, tools: MlirTools) -> process.Finished:
+    """Of a module of the LLVM dialect."""
+    if tools.runner is None:
+        raise CannotRunError("there is no mlir-runner beside mlir-opt")
+    return process.run([tools.runner, *RUNNER_ARGUMENTS], lowered, seconds=SECONDS, env=ENVIRONMENT)
 
 
 @cache
