@@ -9,7 +9,7 @@ from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.recipe import Recipe, Trace
 from spvcheck.compilers.releases import Release
 from spvcheck.oracles import completion
-from spvcheck.oracles.oracle import Case, Context, CrossCheck, Oracle
+from spvcheck.oracles.oracle import Case, Context, CrossCheck, Oracle, Peers
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Judgement, Result, Skip
 
@@ -55,7 +55,8 @@ class Judge(ABC, Generic[Case]):
         if len(cases) == 1:
             # A lone case is mostly the end of a reduction, whose trace the cross-checks will ask for.
             self._recent(toolchain).update(compiled)
-        return [self.ask(Context(case, trace, toolchain)) for case, trace in zip(cases, traces, strict=True)]
+        peers = Peers(dict(zip(cases, traces, strict=True)))
+        return [self.ask(Context(case, peers.traces[case], toolchain, peers=peers)) for case in cases]
 
     def screens(self, sought: Failure) -> bool:
         kinds = COSTLY if self.large_cases else ("crash",)
@@ -68,6 +69,7 @@ class Judge(ABC, Generic[Case]):
         that step clears the cases up to one that crashes, and only that one is judged.
         """
         traces: dict[Case, Trace] = {}
+        peers = Peers(traces)
         cleared: set[Case] = set()
         suspects: set[Case] = set()
         recipe = cache(lambda case: self.recipe(case, toolchain.release))
@@ -94,7 +96,7 @@ class Judge(ABC, Generic[Case]):
                 traces.update(
                     zip(batch, self.compile(batch, toolchain, self._recent(toolchain)), strict=True)
                 )
-            return self.ask(Context(case, traces[case], toolchain, sought))
+            return self.ask(Context(case, traces[case], toolchain, sought, peers=peers))
 
         return answer
 

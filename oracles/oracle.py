@@ -14,6 +14,14 @@ Case = TypeVar("Case")
 Fact = TypeVar("Fact")
 
 
+@dataclass
+class Peers(Generic[Case]):
+    """Cases that were compiled together."""
+
+    traces: dict[Case, Trace] = field(default_factory=dict)
+    facts: dict[tuple[object, Case], Any] = field(default_factory=dict)
+
+
 @dataclass(slots=True)
 class Context(Generic[Case]):
     """One compiled case. The fields from `judgements` to `details` become its `Result`."""
@@ -29,6 +37,7 @@ class Context(Generic[Case]):
     divergence: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
     facts: dict[object, Any] = field(default_factory=dict)
+    peers: Peers[Case] = field(default_factory=Peers)
 
     @property
     def release(self) -> Release:
@@ -44,6 +53,25 @@ def shared(compute: Callable[[Context[Case]], Fact]) -> Callable[[Context[Case]]
         if compute not in context.facts:
             context.facts[compute] = compute(context)
         fact: Fact = context.facts[compute]
+        return fact
+
+    return get
+
+
+def batched(
+    compute: Callable[[dict[Case, Trace], Toolchain], dict[Case, Fact]],
+) -> Callable[[Context[Case]], Fact]:
+    """For what takes a run of a tool: it is computed for the whole batch, when the first case asks."""
+
+    @wraps(compute)
+    def get(context: Context[Case]) -> Fact:
+        facts = context.peers.facts
+        if (compute, context.case) not in facts:
+            traces = {**context.peers.traces, context.case: context.trace}
+            new = {case: trace for case, trace in traces.items() if (compute, case) not in facts}
+            found = compute(new, context.toolchain)
+            facts |= {(compute, case): found[case] for case in new}
+        fact: Fact = facts[compute, context.case]
         return fact
 
     return get

@@ -1,7 +1,7 @@
 """The `@main` that calls converted functions. It is in the LLVM dialect, and so owes nothing to the pass.
 
-Each trial is a row of bytes in a table, with a slot for each argument, global and result. The driver calls the
-function on the row, and prints the row. Each function runs in a process of its own, which may crash or hang.
+Each trial is a row of bytes in a table, with a slot for each argument, global and result. The driver calls
+the function on it, and prints it. Each function runs in a process of its own, which may crash or hang.
 """
 
 import re
@@ -19,7 +19,7 @@ from spvcheck.runtimes.cpu_layout import Extent, extent, padded
 from spvcheck.runtimes.runtime import CannotRunError
 
 ROW, END = b"R", b"E"
-"""What comes before each row in the output, and before the four bytes of the status of a function's process."""
+"""In the output, these come before each row, and before the four bytes of a process's status."""
 MICROSECONDS = 250_000
 """Of CPU time, for all trials of one function. The interpreter has finished them, so this is ample."""
 ALIGNMENT = 128
@@ -39,7 +39,7 @@ Bits = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Slot:
+class RowSlot:
     """An argument, a result or a global. That of a pointer holds what it points at."""
 
     type: Type
@@ -57,18 +57,18 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Call:
+class Calls:
     """One function, on several trials."""
 
     function: str
-    inputs: tuple[Slot, ...]
+    inputs: tuple[RowSlot, ...]
     """Its parameters, then the globals that it reaches."""
-    result: Slot | None
+    result: RowSlot | None
     trials: tuple[tuple[Bits | None, ...], ...]
     """For each input. None leaves a global as it is."""
 
     @property
-    def slots(self) -> tuple[Slot, ...]:
+    def slots(self) -> tuple[RowSlot, ...]:
         return (*self.inputs, self.result) if self.result else self.inputs
 
     @cached_property
@@ -100,7 +100,7 @@ def table(name: str, contents: bytes) -> str:
     return f'llvm.mlir.global internal @{name}("{escaped}") {{alignment = {ALIGNMENT} : i64}}'
 
 
-class _Function:
+class _LlvmFunction:
     """The text of one function without parameters. Addresses are integers, as pointers vary by release."""
 
     def __init__(self, name: str) -> None:
@@ -146,7 +146,7 @@ def main(drivers: Sequence[str]) -> Iterator[str]:
     yield table("row", ROW)
     yield table("status", END + bytes(7))
     yield table("timer", bytes(24) + MICROSECONDS.to_bytes(8, "little"))
-    f = _Function("main")
+    f = _LlvmFunction("main")
     zero, status = f.number(0, "i32"), f.address("status")
     for number, driver in enumerate(drivers):
         child = f.call("fork")
@@ -162,12 +162,12 @@ def main(drivers: Sequence[str]) -> Iterator[str]:
     yield from (*f.lines, "  llvm.return", "}")
 
 
-def driver(name: str, call: Call, converted: str, prefix: str) -> Iterator[str]:
+def driver(name: str, call: Calls, converted: str, prefix: str) -> Iterator[str]:
     """`converted` holds the function, and each of its symbols starts with `prefix`."""
     symbol, parameters, result = _declaration(converted, prefix + call.function)
     if len(parameters) != sum(not one.variable for one in call.inputs) or bool(result) != bool(call.result):
         raise CannotRunError("the conversion passes its arguments or its result in an unknown way")
-    size, f = call.offsets[-1], _Function(name)
+    size, f = call.offsets[-1], _LlvmFunction(name)
     yield table(f"{name}.rows", b"".join(map(call.packed, call.trials)))
     first = f.address(f"{name}.rows")
     f.lines += [f"  llvm.br ^trial({f.number(0)} : i64)", "^trial(%trial: i64):"]
@@ -211,8 +211,8 @@ def _declaration(converted: str, name: str) -> tuple[str, list[str], str]:
 
 def _use(converted: str, prefix: str, variable: str) -> tuple[str, str] | None:
     """The global's symbol and the type of its address. The pass puts a binding into the name."""
-    name = re.escape(variable)
-    for pattern in (name, rf"{name}_descriptor_set\d+_binding\d+", rf".*_{name}_descriptor_set\d+_binding\d+"):
-        if found := re.search(rf'llvm\.mlir\.addressof @("?{re.escape(prefix)}{pattern}"?) : (.*)', converted):
+    start, name, binding = re.escape(prefix), re.escape(variable), r"_descriptor_set\d+_binding\d+"
+    for pattern in (name, name + binding, f".*_{name}{binding}"):
+        if found := re.search(rf'llvm\.mlir\.addressof @("?{start}{pattern}"?) : (.*)', converted):
             return found[1], found[2]
     return None

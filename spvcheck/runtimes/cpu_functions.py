@@ -9,7 +9,7 @@ from io import BytesIO
 
 from spvcheck.ir.program import symbols_in
 from spvcheck.runtimes import cpu_driver, cpu_lowering
-from spvcheck.runtimes.cpu_driver import END, ROW, Bits, Call
+from spvcheck.runtimes.cpu_driver import END, ROW, Bits, Calls
 from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.tools import diagnostics
 from spvcheck.tools.discovery import MlirTools
@@ -21,10 +21,10 @@ _DECLARATION = re.compile(r"  llvm\.func .*[^{]\n\s*")
 
 
 @dataclass(frozen=True)
-class Job:
-    converted: str
+class ConvertedModule:
+    text: str
     """A module of the LLVM dialect, as mlir-opt prints it."""
-    calls: tuple[Call, ...]
+    calls: tuple[Calls, ...]
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,13 @@ class Returned:
 Outcome = Returned | CannotRunError
 
 
-def run(jobs: Sequence[Job], tools: MlirTools) -> list[list[Outcome]]:
-    """For each call of each job."""
-    parts = [_Part(job, f"m{number}.") for number, job in enumerate(jobs)]
+def run(modules: Sequence[ConvertedModule], tools: MlirTools) -> list[list[Outcome]]:
+    """For each call of each module."""
+    parts = [_Linked(module, f"m{number}.") for number, module in enumerate(modules)]
     _run_together([part for part in parts if part.drivers], tools)
-    return [[part.outcomes[call] for call in job.calls] for job, part in zip(jobs, parts, strict=True)]
+    return [
+        [part.outcomes[call] for call in one.calls] for one, part in zip(modules, parts, strict=True)
+    ]
 
 
 def edits(prefix: str, length: int) -> tuple[tuple[str, str], ...]:
@@ -57,21 +59,21 @@ def edits(prefix: str, length: int) -> tuple[tuple[str, str], ...]:
     )
 
 
-class _Part:
-    """One job's share of a run."""
+class _Linked:
+    """One module's share of a run."""
 
-    def __init__(self, job: Job, prefix: str) -> None:
-        text = job.converted
-        length = max((slot.length for call in job.calls for slot in call.inputs), default=0)
+    def __init__(self, module: ConvertedModule, prefix: str) -> None:
+        text = module.text
+        length = max((slot.length for call in module.calls for slot in call.inputs), default=0)
         self.edits = edits(prefix, length)
         for pattern, replacement in self.edits:
             text = re.sub(pattern, replacement, text)
         members = {symbols_in(found[1])[0]: found[0] for found in _MEMBER.finditer(text)}
-        self.outcomes: dict[Call, Outcome] = {}
-        self.drivers: dict[str, Call] = {}
+        self.outcomes: dict[Calls, Outcome] = {}
+        self.drivers: dict[str, Calls] = {}
         self.lines: list[str] = []
         needed: dict[str, None] = {}
-        for call in job.calls:
+        for call in module.calls:
             name = f"call.{prefix}{len(self.drivers)}"
             try:
                 lines = list(cpu_driver.driver(name, call, text, prefix))
@@ -94,7 +96,7 @@ def _reached(members: dict[str, str], prefix: str, driver: list[str]) -> Iterato
         yield name
 
 
-def _run_together(parts: Sequence[_Part], tools: MlirTools) -> None:
+def _run_together(parts: Sequence[_Linked], tools: MlirTools) -> None:
     if not parts:
         return
     calls = [(part, call) for part in parts for call in part.drivers.values()]
@@ -116,7 +118,7 @@ def _run_together(parts: Sequence[_Part], tools: MlirTools) -> None:
             part.outcomes.setdefault(call, error)
 
 
-def _read(printed: BytesIO, call: Call) -> Returned:
+def _read(printed: BytesIO, call: Calls) -> Returned:
     trials = []
     while (mark := printed.read(1)) == ROW:
         trials.append(call.unpacked(printed.read(call.offsets[-1])))
