@@ -126,9 +126,8 @@ class Batch:
         self, family: Family[Case], toolchain: Toolchain, chance: random.Random
     ) -> tuple[list[Case], bool]:
         """The cases, and whether they avoid all known crashes and hangs."""
-        config = DrawConfig(
-            self.seed, self.ordinal, self.count, toolchain.release, self.target, self.emulate, self.prove
-        )
+        settings = self.target, self.emulate, self.prove, toolchain.setup.mlir
+        config = DrawConfig(self.seed, self.ordinal, self.count, toolchain.release, *settings)
         costly = [one for one in self.signatures if one.kind in COSTLY and one.family == self.family]
         blames = [signature.blame for signature in costly if signature.blame]
         steerable = len(blames) == len(costly)

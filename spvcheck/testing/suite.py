@@ -56,7 +56,8 @@ def test_properties(
     if seed is None:
         seed = 0 if settings().derandomize else random.SystemRandom().getrandbits(31)
     record_property("spvcheck_seed", seed)
-    config = DrawConfig(random.Random(f"{seed} {family} {number}").getrandbits(63), number, count, release)
+    own_seed = random.Random(f"{seed} {family} {number}").getrandbits(63)
+    config = DrawConfig(own_seed, number, count, release, tools=spvcheck_checker.toolchain.setup.mlir)
     try:
         verdicts = Counter(answer.verdict for answer in spvcheck_checker.check_all(loaded.draw(config)))
     except (FindingError, ToolError) as error:

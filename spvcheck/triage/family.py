@@ -12,6 +12,7 @@ from spvcheck.ir.target import Target
 from spvcheck.oracles.judge import Judge
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import Passes
+from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
 
 Case = TypeVar("Case")
@@ -34,6 +35,8 @@ class DrawConfig:
     """False under `--no-emulate`; None leaves it to vary."""
     prove: bool = True
     """False under `--no-prove`."""
+    tools: MlirTools | None = None
+    """The build, for what a strategy has to ask it."""
 
 
 class Family(Judge[Case], Passes[Case]):
