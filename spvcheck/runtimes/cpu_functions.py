@@ -42,9 +42,7 @@ def run(modules: Sequence[ConvertedModule], tools: MlirTools) -> list[list[Outco
     """For each call of each module."""
     parts = [_Linked(module, f"m{number}.") for number, module in enumerate(modules)]
     _run_together([part for part in parts if part.drivers], tools)
-    return [
-        [part.outcomes[call] for call in one.calls] for one, part in zip(modules, parts, strict=True)
-    ]
+    return [[part.outcomes[call] for call in one.calls] for one, part in zip(modules, parts, strict=True)]
 
 
 def edits(prefix: str, length: int) -> tuple[tuple[str, str], ...]:
