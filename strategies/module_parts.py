@@ -115,8 +115,9 @@ _ANY_CLIENT = """Int8 Int16 Int64 Int64Atomics Float16 Float64 BFloat16TypeKHR L
     GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
     GroupNonUniformShuffleRelative GroupNonUniformClustered SubgroupBallotKHR DotProduct
     DotProductInput4x8BitPacked DenormPreserve RoundingModeRTE DotProductInput4x8Bit DotProductInputAll
-    BFloat16DotProductKHR GroupNonUniformQuad GroupNonUniformRotateKHR GroupUniformArithmeticKHR ExpectAssumeKHR
-    BitInstructions AtomicFloat16AddEXT AtomicFloat32AddEXT AtomicFloat64AddEXT ReplicatedCompositesEXT"""
+    BFloat16DotProductKHR GroupNonUniformQuad GroupNonUniformRotateKHR GroupUniformArithmeticKHR
+    ExpectAssumeKHR BitInstructions AtomicFloat16AddEXT AtomicFloat32AddEXT AtomicFloat64AddEXT
+    ReplicatedCompositesEXT"""
 _SHADER = """Shader Geometry Tessellation StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess
     StoragePushConstant8 StorageBuffer16BitAccess StorageUniform16 StoragePushConstant16 StorageInputOutput16
     PhysicalStorageBufferAddresses Image1D ImageRect ImageBuffer InputAttachment StorageImageExtendedFormats
