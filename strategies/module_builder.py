@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import count
 
 from spvcheck.ir.builtin import I1, I32, FloatType, Type, VectorType
-from spvcheck.ir.program import Block, Operation, Value, listed, next_id, signature, types_of
+from spvcheck.ir.program import Block, Operation, Value, listed, next_id, signature, symbol, types_of
 from spvcheck.ir.rewriting import function_type
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType, last_leaf, members_of
-from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, STAGE_CLASSES, declared_type, used_variables
+from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, declared_type, interface_of
 
 LOCAL_SIZE = "LocalSize 2 1 1"
 _ENUM_KINDS = {
@@ -45,15 +45,26 @@ def literal(type: Type, number: int = 1) -> str:
     return f"{number}{'.5' if isinstance(type, FloatType) else ''} : {type}"
 
 
+def linkage(name: str, how: str) -> str:
+    """The decoration, where `how` is Export or Import."""
+    return f'linkage_attributes = #spirv.linkage_attributes<linkage_name = "{name}", linkage_type = <{how}>>'
+
+
 class ModuleBuilder:
     def __init__(self, start: Operation) -> None:
         """`start` is a module whose symbols are kept."""
         self.module = start
         self.ops: list[Operation] = []
         """Those of the block that is being written."""
+        self.head = Block()
+        """Its label and its arguments."""
+        self.blocks: list[Block] = []
+        """Those before it in its region."""
+        self.prologue: list[Operation] = []
+        """The ops that come first in its function."""
         self.terminator = spirv("Return")
-        """That of the function that is being written."""
-        self._ids = count(next_id(start))
+        """That of a function of one block."""
+        self.values_made, self._labels = next_id(start), count(1)
 
     @classmethod
     def empty(cls, addressing: str = "Logical", memory_model: str = "GLSL450") -> "ModuleBuilder":
@@ -99,15 +110,51 @@ class ModuleBuilder:
         bound: bool = False,
     ) -> Iterator[tuple[Value, ...]]:
         """Gives the arguments. `by_abi` adds the entry point's ABI attribute, and `bound` the arguments'."""
-        arguments, self.ops = tuple(map(self.value, inputs)), []
+        self.begin()
+        arguments = tuple(map(self.value, inputs))
         returned = [self.undef(result)] if result else []
         self.terminator = spirv("ReturnValue" if returned else "Return", returned)
         yield arguments
-        type = signature(inputs, types_of(returned))
-        op = spirv("func", sym_name=f'"{name}"', function_type=type, function_control=control)
-        op = op.set(ENTRY_POINT_ABI, f"#{ENTRY_POINT_ABI}<workgroup_size = [2, 1, 1]>" if by_abi else None)
+        self.end(self.terminator)
+        self.add(
+            self.define(name, arguments, types_of(returned), control, 2 if by_abi else None, bound=bound)
+        )
+
+    def begin(self) -> None:
+        """A function's body."""
+        self.prologue, self.blocks, self.head, self.ops = [], [], Block(), []
+
+    def define(
+        self,
+        name: str,
+        arguments: Sequence[Value],
+        results: Sequence[Type],
+        control: str = "None",
+        workgroup_size: int | None = None,
+        *,
+        bound: bool = False,
+    ) -> Operation:
+        """A function of the blocks that have been written. A size gives it an entry point's ABI attribute."""
+        inputs, (first, *others) = types_of(arguments), self.blocks
+        op = spirv(
+            "func", sym_name=f'"{name}"', function_type=signature(inputs, results), function_control=control
+        )
+        if workgroup_size:
+            op = op.set(ENTRY_POINT_ABI, f"#{ENTRY_POINT_ABI}<workgroup_size = [{workgroup_size}, 1, 1]>")
         op = op.set("arg_attrs", f"[{listed(map(_binding, count(), inputs))}]" if bound and inputs else None)
-        self.add(replace(op, regions=((Block(arguments, (*self.ops, self.terminator)),),)))
+        return replace(op, regions=((Block(tuple(arguments), (*self.prologue, *first.ops)), *others),))
+
+    def label(self) -> str:
+        return f"^bb{next(self._labels)}"
+
+    def start(self, label: str, types: Sequence[Type] = ()) -> tuple[Value, ...]:
+        """A block, after `end` has closed the one before. Gives its arguments."""
+        self.head = Block(tuple(map(self.value, types)), label=label)
+        return self.head.arguments
+
+    def end(self, terminator: Operation) -> None:
+        self.blocks.append(Block(self.head.arguments, (*self.ops, terminator), self.head.label))
+        self.ops = []
 
     def entry_point(self, name: str, model: str = "GLCompute", modes: Sequence[str] = (LOCAL_SIZE,)) -> None:
         """Each mode comes with its operands."""
@@ -117,11 +164,11 @@ class ModuleBuilder:
             self.add(spirv("ExecutionMode", fn=f"@{name}", execution_mode=mode, values=values))
 
     def interface(self, name: str) -> str:
-        used = used_variables(self.module, self.symbol(name))
-        return f"[{listed(f'@{one}' for one, type in used.items() if type.storage_class in STAGE_CLASSES)}]"
+        return _symbol_list(interface_of(self.module, self.symbol(name), (1, 0)))
 
     def value(self, type: Type) -> Value:
-        return Value(next(self._ids), type)
+        self.values_made += 1
+        return Value(self.values_made - 1, type)
 
     def emit(self, name: str, type: Type, *operands: Value, **attributes: object) -> Value:
         """An op with one result."""
@@ -169,6 +216,21 @@ class ModuleBuilder:
             loaded = self.emit("Load", pointer.type.pointee, pointer)
             if how == "store":
                 self.store(pointer, loaded)
+
+
+def with_interfaces(module: Operation, version: tuple[int, int]) -> Operation:
+    """With each entry point listing the variables that this version of SPIR-V asks for."""
+    functions = {op.symbol: op for op in module.entry.ops if op.is_function}
+
+    def listing(op: Operation) -> Operation:
+        function = functions.get(symbol(op.get("fn"))) if op.get("interface") else None
+        return op.set("interface", _symbol_list(interface_of(module, function, version))) if function else op
+
+    return module.holding(map(listing, module.entry.ops))
+
+
+def _symbol_list(names: Sequence[str]) -> str:
+    return f"[{listed(f'@{name}' for name in names)}]"
 
 
 def _binding(number: int, type: Type) -> str:

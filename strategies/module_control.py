@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spvcheck.ir.builtin import I1, IntegerType, Type
 from spvcheck.ir.program import Block, Operation, Value, types_of
 from spvcheck.ir.rewriting import function_type
-from spvcheck.ir.spirv_dialect import CooperativeMatrixType, PointerType
+from spvcheck.ir.spirv_dialect import CooperativeMatrixType
 from spvcheck.semantics.ops.branches import Edge
 from spvcheck.semantics.ops.spirv_branches import CONTROLS, branch, switch
 from spvcheck.strategies.module_builder import spirv
@@ -108,7 +108,9 @@ class Control(Expressions):
             self.computed(one)
         return arguments
 
-    def _arm(self, edge: Edge, merge: _Merge, *, returns: bool = False, following: Edge | None = None) -> None:
+    def _arm(
+        self, edge: Edge, merge: _Merge, *, returns: bool = False, following: Edge | None = None
+    ) -> None:
         with self.nested():
             self._start(edge)
             self.statements(0, 1, 1, 2)
@@ -145,8 +147,11 @@ class Control(Expressions):
             self._end(self._conditional(condition, *arms))
             for edge in arms:
                 self._arm(edge, merge, returns=True)
-        if self.b.ops:
-            self.b.end(spirv("Unreachable")) if self.rarely(2) else self.return_()
+        if self.b.ops and self.rarely(2):
+            self.return_()
+        elif self.b.ops:
+            self.next_block()  # The dialect has no Unreachable in a function's first block.
+            self.b.end(spirv("Unreachable"))
 
     def conditional_store(self) -> None:
         """Each arm does nothing but store, mostly through the same pointer."""
@@ -171,7 +176,11 @@ class Control(Expressions):
         selector = self.supply(type)
         if self.rarely(2):
             selector = self.b.emit("BitwiseAnd", type, selector, self.exactly(type, 3))
-        numbers = list(dict.fromkeys(self.pick((0, 1, 2, 3, self.pick(edge_numbers(type)))) for _ in self.some(0, 2, 2, 3, 4)))
+        numbers = list(
+            dict.fromkeys(
+                self.pick((0, 1, 2, 3, self.pick(edge_numbers(type)))) for _ in self.some(0, 2, 2, 3, 4)
+            )
+        )
         with self._construct("selection") as merge:
             out = self._to(merge) if self.rarely(2) else None
             default = out if out and self.rarely(2) else self._new_edge()
@@ -234,7 +243,11 @@ class Control(Expressions):
             work()
             if self.rarely(2):
                 condition, rest = self.condition(), self._new_edge()
-                away = self._to(merge) if self.rarely(2) else Edge(latch, tuple(map(self.supply, types_of(carried))))
+                away = (
+                    self._to(merge)
+                    if self.rarely(2)
+                    else Edge(latch, tuple(map(self.supply, types_of(carried))))
+                )
                 self.b.end(self._conditional(condition, *self.shuffled([away, rest])))
                 self._start(rest)
                 self.statements(0, 1)

@@ -7,12 +7,10 @@ from functools import cache
 from spvcheck.ir.builtin import I1, IntegerType, ScalarType, Type, VectorType
 from spvcheck.ir.program import Value
 from spvcheck.ir.spirv_dialect import CooperativeMatrixType, members_of
-from spvcheck.ir.spirv_dialect import walk as parts_of
 from spvcheck.semantics.ops.spirv_ops import SPECIALIZABLE
-from spvcheck.semantics.ops.syntax import like
 from spvcheck.strategies.module_builder import spirv
 from spvcheck.strategies.module_memory import Memory, indices, paths
-from spvcheck.strategies.module_values import UnsuitableError, is_number, scalar_in
+from spvcheck.strategies.module_values import UnsuitableError, scalar_in
 from spvcheck.strategies.spirv_instances import Choice, Supply
 
 FOLDED_GROUPS = ("arithmetic", "arithmetic", "arithmetic", "bit", "bit", "compare", "logical", "cast")
@@ -41,7 +39,13 @@ class Expressions(Memory):
 
     def _operands(self) -> Supply:
         """Any, or constants only, or the same for each of a type."""
-        supplies: tuple[Supply, ...] = (self.supply, self.supply, self.supply, self.constant, cache(self.unknown))
+        supplies: tuple[Supply, ...] = (
+            self.supply,
+            self.supply,
+            self.supply,
+            self.constant,
+            cache(self.unknown),
+        )
         return self.pick(supplies)
 
     def operations(self, groups: tuple[str, ...] = _PLAIN_GROUPS) -> None:
@@ -64,7 +68,9 @@ class Expressions(Memory):
 
     def repeated_operation(self) -> None:
         """One op on its own result, with constants on one side."""
-        entry, signature = self.choose(FOLDED_GROUPS if not self.rarely(6) else _PLAIN_GROUPS, self.flat_type())
+        entry, signature = self.choose(
+            FOLDED_GROUPS if not self.rarely(6) else _PLAIN_GROUPS, self.flat_type()
+        )
         value: Value | None = self.unknown(signature.operands[0])
         for _ in self.some(2, 2, 2, 3):
             if value is None:
@@ -102,7 +108,9 @@ class Expressions(Memory):
             left, right = (limit, value) if is_lower != self.rarely(8) else (value, limit)
             flags = self.instances.write(entry, signature, _always(right), left)
             assert flags
-            value = self.b.emit("Select", type, flags, *((limit, value) if self.rarely(8) else (value, limit)))
+            value = self.b.emit(
+                "Select", type, flags, *((limit, value) if self.rarely(8) else (value, limit))
+            )
         self.computed(value)
 
     def condition(self) -> Value:
@@ -121,7 +129,9 @@ class Expressions(Memory):
         """An op on constants, which the driver is to fold."""
         type, b = scalar_in(self.flat_type()), self.b
         entry, signature = self.choose(FOLDED_GROUPS, type)
-        if entry.name not in SPECIALIZABLE or not all(isinstance(one, IntegerType) for one in signature.types):
+        if entry.name not in SPECIALIZABLE or not all(
+            isinstance(one, IntegerType) for one in signature.types
+        ):
             raise UnsuitableError
         made: list[Value] = []
 
@@ -141,7 +151,12 @@ class Expressions(Memory):
         """One is made, by insertions or at once, and some parts of it are read."""
         visible = [one for one in self.visible if members_of(one.type)]
         type = self.pick(visible).type if visible and self.rarely(3) else self.composite_type()
-        makers: tuple[Callable[[Type], Value], ...] = (self._filled, self._changed, self._assembled, self.supply)
+        makers: tuple[Callable[[Type], Value], ...] = (
+            self._filled,
+            self._changed,
+            self._assembled,
+            self.supply,
+        )
         self.computed(whole := self.pick(makers)(type))
         for _ in self.some(0, 1, 1, 2):
             self.computed(self.extract(self.taken(whole), *self.pick(list(paths(type))[1:])))
@@ -151,7 +166,9 @@ class Expressions(Memory):
 
     def _inserted(self, whole: Value, places: list[tuple[tuple[int, ...], Type]]) -> Value:
         for path, type in places:
-            whole = self.b.emit("CompositeInsert", whole.type, self.supply(type), whole, indices=indices(path))
+            whole = self.b.emit(
+                "CompositeInsert", whole.type, self.supply(type), whole, indices=indices(path)
+            )
         return whole
 
     def _filled(self, type: Type) -> Value:
@@ -167,7 +184,9 @@ class Expressions(Memory):
     def _changed(self, type: Type) -> Value:
         """Some parts are replaced, at any depth, in their order or not."""
         places = [self.pick(list(paths(type))[1:]) for _ in self.some(1, 2, 2, 3)]
-        return self._inserted(self.supply(type), places if self.rarely(2) else sorted(places, key=lambda one: one[0]))
+        return self._inserted(
+            self.supply(type), places if self.rarely(2) else sorted(places, key=lambda one: one[0])
+        )
 
     def _assembled(self, type: Type) -> Value:
         """A vector may be made of shorter vectors."""

@@ -17,6 +17,8 @@ from spvcheck.strategies.module_values import Scope, UnsuitableError, is_number
 from spvcheck.strategies.spirv_instances import Knows
 
 _ATTEMPTS = 6
+_ENOUGH_VALUES = 48
+"""Once a module has so many, nested blocks get no statements."""
 _FOLDS = ("repeated op", "repeated op", "inverse pair", "constant op", "folded ops", "composite")
 _WORK_FOR = {
     "canonicalize": (*_FOLDS * 2, "conditional store", "variable"),
@@ -89,7 +91,7 @@ class Functions(Control):
         }
 
     def statements(self, *counts: int) -> None:
-        for _ in self.some(*counts):
+        for _ in self.some(*counts) if self.b.values_made < _ENOUGH_VALUES or not self.depth else ():
             any(self.attempt(self._writers[self.pick(self.kinds)]) for _ in range(_ATTEMPTS))
 
     def _exchange(self) -> None:
@@ -143,12 +145,19 @@ class Functions(Control):
         self.uniform = self.invocations == 1 or role != "plain"
         self.visible, self.unused, self.arguments, self.pointers, self.variables = [], [], [], [], []
         self.shared = {}
-        self.inputs, self.outputs = ([one for one in slots if isinstance(one.root, Operation)] for slots in (self.inputs, self.outputs))
+        self.inputs, self.outputs = (
+            [one for one in slots if isinstance(one.root, Operation)] for slots in (self.inputs, self.outputs)
+        )
         b.begin()
         if self.callees and self.callees[-1].is_function and not name.startswith("f") and self.rarely(2):
             self.attempt(partial(self.call, self.callees[-1]))
         self.statements(*counts)
-        if not (self.rarely(3 if role == "plain" and "call" in self.kinds else 12) and self.attempt(self.several_returns)):
+        if not (self.unused or self.variables):
+            self.attempt(self.operations)
+        if not (
+            self.rarely(3 if role == "plain" and "call" in self.kinds else 12)
+            and self.attempt(self.several_returns)
+        ):
             self.return_()
         control = self.pick(("None", "None", "None", "Inline", "DontInline", "Pure", "Inline|Const"))
         ops = walk(*(op for block in b.blocks for op in block.ops))
@@ -156,7 +165,9 @@ class Functions(Control):
             control = "None"
         by_abi = role == "entry by ABI"
         size = self.invocations if by_abi else None
-        op = b.define(name, self.arguments, self.results or (), control, size, bound=by_abi and not self.kernel)
+        op = b.define(
+            name, self.arguments, self.results or (), control, size, bound=by_abi and not self.kernel
+        )
         if role == "plain":
             self.callees.append(op := _linked(op, "Export") if self.links and self.rarely(2) else op)
         b.add(op)

@@ -96,7 +96,9 @@ class Memory(Values):
             return self.load(self._address(self._input(type), reads=True))
         if isinstance(type, ScalarType | VectorType):
             numbers = like(type, I32)
-            return self.b.emit("SLessThan", type, self.unknown(numbers), self.exactly(numbers, self.pick((1, 4))))
+            return self.b.emit(
+                "SLessThan", type, self.unknown(numbers), self.exactly(numbers, self.pick((1, 4)))
+            )
         return self.constructed(type, self.supply)
 
     def observe(self, value: Value) -> None:
@@ -109,7 +111,9 @@ class Memory(Values):
             self.store(self._address(self._output(type)), value)
         elif isinstance(type, ScalarType | VectorType):
             numbers = like(type, I32)
-            self.observe(self.b.emit("Select", numbers, value, self.index(1, numbers), self.index(0, numbers)))
+            self.observe(
+                self.b.emit("Select", numbers, value, self.index(1, numbers), self.index(0, numbers))
+            )
         else:
             flat = [one for one in paths(type) if isinstance(one[1], ScalarType | VectorType)]
             whole = [path for path, _ in flat]
@@ -137,7 +141,13 @@ class Memory(Values):
         access = self.pick(("Volatile", "None", "Aligned", "Nontemporal", "Volatile|Aligned"))
         size = getattr(scalar_in(pointer.type), "width", 8) // 8
         aligned = "Aligned" in access and is_number(pointee(pointer))
-        return {"memory_access": access, "alignment": size} if aligned else {"memory_access": access} if "Aligned" not in access else {}
+        return (
+            {"memory_access": access, "alignment": size}
+            if aligned
+            else {"memory_access": access}
+            if "Aligned" not in access
+            else {}
+        )
 
     def cell(self, type: Type, where: str | None = None) -> Value:
         """A pointer to write through. What it points at in the end is observed."""
@@ -197,8 +207,12 @@ class Memory(Values):
         if "invocation" not in self.shared:
             ids = VectorType((3,), I64 if self.kernel else I32)
             found = (op for op in self.b.module.entry.ops if op.get("built_in"))
-            variable = next(found, None) or self.declare(PointerType(ids, "Input"), 'built_in = "LocalInvocationId"')
-            self.shared["invocation"] = self.extract(self.b.emit("Load", ids, self.address(variable)), (0,), ids.element)
+            variable = next(found, None) or self.declare(
+                PointerType(ids, "Input"), 'built_in = "LocalInvocationId"'
+            )
+            self.shared["invocation"] = self.extract(
+                self.b.emit("Load", ids, self.address(variable)), (0,), ids.element
+            )
         return self.shared["invocation"]
 
     def chain(self, base: Value, steps: Sequence[Value], type: Type) -> Value:
@@ -216,7 +230,9 @@ class Memory(Values):
                 steps.append(step)
             elif isinstance(type, StructType):
                 steps.append(self.index(step))
-            elif anywhere and self.rarely(4) and (numbers := [one for one in self.visible if one.type == I32]):
+            elif (
+                anywhere and self.rarely(4) and (numbers := [one for one in self.visible if one.type == I32])
+            ):
                 steps.append(self.b.emit("UMod", I32, self.pick(numbers), self.index(len(members))))
             elif self.kernel and step and isinstance(type, ArrayType) and self.rarely(3):
                 base, steps, type = self.chain(base, [*steps, self.index(0)], type.element), [], type.element
@@ -241,7 +257,9 @@ class Memory(Values):
     def _input(self, type: Type) -> _Slot:
         if not any(one.type.pointee == type for one in self.inputs):
             pushed = any(one.storage_class == "PushConstant" for one in variables(self.b.module).values())
-            where = self.pick(("StorageBuffer", "StorageBuffer", "Uniform", "Uniform" if pushed else "PushConstant"))
+            where = self.pick(
+                ("StorageBuffer", "StorageBuffer", "Uniform", "Uniform" if pushed else "PushConstant")
+            )
             self.inputs += self._buffer(type, where)
         return self.pick([one for one in self.inputs if one.type.pointee == type])
 
@@ -268,13 +286,17 @@ class Memory(Values):
         else:
             whole = _struct(whole)
         root = self._root(PointerType(whole, where))
-        return [_Slot(root, path, PointerType(type, where)) for path, one in paths(shape, start) if one == type]
+        return [
+            _Slot(root, path, PointerType(type, where)) for path, one in paths(shape, start) if one == type
+        ]
 
     def _root(self, pointer: PointerType) -> Operation | Value:
         is_argument = self._takes_arguments and pointer.storage_class != "PushConstant" and not self.rarely(5)
         if pointer.storage_class in BLOCK_CLASSES and (is_argument or not self.awaits_layout):
             tight = tightly_laid_out(pointer)
-            pointer = replace(pointer, pointee=tight if tight and not self.rarely(4) else laid_out(pointer.pointee))
+            pointer = replace(
+                pointer, pointee=tight if tight and not self.rarely(4) else laid_out(pointer.pointee)
+            )
         return self.argument(pointer) if is_argument else self.declare(pointer)
 
     def _tile(self, how: str, type: CooperativeMatrixType, *stored: Value) -> Value:
@@ -291,7 +313,9 @@ class Memory(Values):
 
     def use_variable(self) -> None:
         """Loads, stores or copies it, or a part of it."""
-        pointer = self.pick(self.pointers) if self.pointers and not self.rarely(3) else self.cell(self.any_type())
+        pointer = (
+            self.pick(self.pointers) if self.pointers and not self.rarely(3) else self.cell(self.any_type())
+        )
         for _ in self.some(1, 1, 2, 3):
             part = self.part(pointer, self.pick(list(paths(pointee(pointer))))[0], anywhere=True)
             if self.rarely(2):
@@ -316,8 +340,14 @@ class Memory(Values):
             laid = replace(bare, pointee=tightly_laid_out(bare) or bare.pointee)
             views.append((self.declare(laid, "aliased", binding=binding), element))
         for view, element in self.shuffled(views * self.pick((1, 1, 2))):
-            lane = (self.pick(range(element.lanes)),) if isinstance(element, VectorType) and self.rarely(6) else ()
-            pointer = self.part(self.address(view), (0, self.pick(range(RUNTIME_LENGTH)), *lane), anywhere=True)
+            lane = (
+                (self.pick(range(element.lanes)),)
+                if isinstance(element, VectorType) and self.rarely(6)
+                else ()
+            )
+            pointer = self.part(
+                self.address(view), (0, self.pick(range(RUNTIME_LENGTH)), *lane), anywhere=True
+            )
             if self.rarely(3):
                 self.store(pointer, self.supply(pointee(pointer)))
             else:

@@ -18,7 +18,7 @@ from spvcheck.semantics.kernel_text import text
 from spvcheck.semantics.ops import runs_under
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies import dialect_types as dialect
-from spvcheck.strategies.module_builder import LOCAL_SIZE, ModuleBuilder
+from spvcheck.strategies.module_builder import LOCAL_SIZE, ModuleBuilder, linkage
 from spvcheck.strategies.snippets import SNIPPETS, Operands
 
 _KNOWN_AS = 22
@@ -45,7 +45,7 @@ MODES = {
     "TessellationEvaluation": (("Triangles",), ("SpacingEqual", "PointMode")),
 }
 """For each execution model, the modes that it always gets and those that it may."""
-_EXPORT = 'linkage_attributes = #spirv.linkage_attributes<linkage_name = "shared", linkage_type = <Export>>'
+_EXPORT = linkage("shared", "Export")
 DECORATIONS = {
     "StorageBuffer": ("non_writable", "non_readable", "restrict", "aliased", "aliased", "coherent"),
     "Input": ("flat", "no_perspective", "centroid", "sample", "relaxed_precision"),
@@ -130,14 +130,20 @@ _EXTENSIONS = ("SPV_KHR_storage_buffer_storage_class", "SPV_KHR_no_integer_wrap_
 
 
 @st.composite
-def module_targets(draw: st.DrawFn, module: Operation) -> Target:
-    """Coherent and generous, for the module's client API or for both. A few lack what the module needs."""
-    version = (1, draw(st.sampled_from((3, 0, 1, 4, 5, 5, 6))))
+def module_targets(
+    draw: st.DrawFn, module: Operation, minors: tuple[int, ...] = (3, 0, 1, 4, 5, 5, 6), *, odd: bool = True
+) -> Target:
+    """Coherent and generous, for the module's client API, and of one of these versions.
+
+    If `odd`, some are for both APIs, and some lack what the module needs.
+    """
+    version = (1, draw(st.sampled_from(minors)))
     own, other = (_KERNEL, _SHADER) if is_opencl(module) else (_SHADER, _KERNEL)
-    names = f"{own} {_ANY_CLIENT} {other if draw(st.rarely(3 if is_opencl(module) else 10)) else ''}".split()
+    both = odd and draw(st.rarely(3 if is_opencl(module) else 10))
+    names = f"{own} {_ANY_CLIENT} {other if both else ''}".split()
     if keyword(module, "memory_model") == "Vulkan":
         names += ("VulkanMemoryModel", "VulkanMemoryModelDeviceScope", "CooperativeMatrixKHR")
-    if draw(st.rarely(4)):
+    if odd and draw(st.rarely(4)):
         missing = draw(st.sets(st.sampled_from(names[1:]), min_size=1, max_size=8))
         names = [name for name in names if name not in missing]
     entries = (grammar.enumerant("Capability", name) for name in names)
@@ -146,7 +152,7 @@ def module_targets(draw: st.DrawFn, module: Operation) -> Target:
         *(name for entry in entries for name in entry.extensions if _OF_KHRONOS.match(name)),
     }
     extensions = {name for name in extensions if EXTENSION_VERSIONS.get(name, version) <= version}
-    if draw(st.rarely(4)):
+    if odd and draw(st.rarely(4)):
         extensions -= draw(st.sets(st.sampled_from(sorted(extensions)), min_size=1))
     target = Target(version, frozenset(names), frozenset(extensions))
     lacking = {demand.need.cause for demand in own_demands(target) if not demand.met_by(target)}

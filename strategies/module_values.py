@@ -9,7 +9,21 @@ from functools import cache
 from math import prod
 from typing import TypeVar
 
-from spvcheck.ir.builtin import BF16, F16, F32, F64, I1, I8, I16, I32, I64, IntegerType, ScalarType, Type, VectorType
+from spvcheck.ir.builtin import (
+    BF16,
+    F16,
+    F32,
+    F64,
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    IntegerType,
+    ScalarType,
+    Type,
+    VectorType,
+)
 from spvcheck.ir.program import Operation, Value, defined_by, listed, walk
 from spvcheck.ir.spirv_dialect import (
     ArrayType,
@@ -77,7 +91,8 @@ def _operand_types(wanted: Callable[[Type], bool], signs: bool) -> Callable[[Typ
             return False
         scalars = [part for part in parts_of(type) if isinstance(part, ScalarType)]
         signed = any(isinstance(one, IntegerType) and one.signedness for one in scalars)
-        return BF16 not in scalars and (signs or not signed) and wanted(type)
+        is_long = any(isinstance(part, VectorType) and part.lanes > 4 for part in parts_of(type))
+        return BF16 not in scalars and not is_long and (signs or not signed) and wanted(type)
 
     return allows
 
@@ -98,7 +113,9 @@ class Values(ABC):
         self.lanes: dict[Value, Sequence[float]] = {}
         """Of each constant scalar and vector."""
         self.instances = OpInstances(draw, b, model, self.knows, allows=self.allows, known=self.lanes.get)
-        self.palette = [one for one in map(self._flat_type, self.some(1, 2, 2, 3)) if self.allows(one)] or [I32]
+        self.palette = [one for one in map(self._flat_type, self.some(1, 2, 2, 3)) if self.allows(one)] or [
+            I32
+        ]
         """The few types that most values of this module have, so that they can meet."""
         self.specializes = self.rarely(6)
         self.numbers = [2, 3]
@@ -133,7 +150,11 @@ class Values(ABC):
     def attempt(self, write: Callable[[], object]) -> bool:
         """Keeps what it writes only if the release and the caller take all of it."""
         saved = [
-            (one, {name: copy(held) for name, held in vars(one).items() if isinstance(held, list)}, dict(vars(one)))
+            (
+                one,
+                {name: copy(held) for name, held in vars(one).items() if isinstance(held, list)},
+                dict(vars(one)),
+            )
             for one in (self, self.b)
         ]
         self.shared, symbols = dict(self.shared), len(self.b.module.entry.ops)
@@ -164,7 +185,7 @@ class Values(ABC):
         scalar = self.pick(_SCALARS)
         if self.has_signs and isinstance(scalar, IntegerType) and scalar != I1:
             scalar = replace(scalar, signedness="u" if self.kernel or self.rarely(2) else "s")
-        lanes = self.pick((1, 1, 1, 1, 1, 2, 2, 3, 4, 8 if self.kernel else 4))
+        lanes = self.pick((1, 1, 1, 1, 1, 2, 2, 3, 4, 4))
         return scalar if lanes == 1 else VectorType((lanes,), scalar)
 
     def flat_type(self) -> Type:
@@ -238,15 +259,18 @@ class Values(ABC):
             return self.fresh(type)
         if self.specializes and self.rarely(3) and not isinstance(type, CooperativeMatrixType):
             return self.reference(self.spec_constant(type))
+        if (
+            isinstance(type, VectorType | ArrayType)
+            and has_constants(type)
+            and self.rarely(12)
+            and self.knows("spirv.EXT.ConstantCompositeReplicate")
+        ):
+            return self.b.emit("EXT.ConstantCompositeReplicate", type, value=self._text(type.element))
         return self.literal(type) if has_constants(type) else self.constructed(type, self.constant)
 
     def literal(self, type: Type) -> Value:
         if isinstance(type, ScalarType | VectorType):
-            lanes = self._numbers(type)
-            if members_of(type) and self.rarely(12) and self.knows("spirv.EXT.ConstantCompositeReplicate"):
-                text = _flat_text(scalar_in(type), lanes[:1])
-                return self.b.emit("EXT.ConstantCompositeReplicate", type, value=text)
-            return self.exactly(type, *lanes)
+            return self.exactly(type, *self._numbers(type))
         return self.b.emit("Constant", type, value=self._text(type, whole=True))
 
     def exactly(self, type: Type, *lanes: float) -> Value:
@@ -285,7 +309,16 @@ class Values(ABC):
             return number
         if self.rarely(3):
             earlier, half = self.pick(self.numbers[-2:]), 1 << scalar.width - 1
-            related = (earlier, earlier * 2, earlier * 3, earlier // 2, -earlier, ~earlier, earlier + 1, earlier - 1)
+            related = (
+                earlier,
+                earlier * 2,
+                earlier * 3,
+                earlier // 2,
+                -earlier,
+                ~earlier,
+                earlier + 1,
+                earlier - 1,
+            )
             number = (self.pick(related) + half) % (2 * half) - half
         self.numbers.append(int(number))
         return number
@@ -301,10 +334,19 @@ class Values(ABC):
         name = f'"c{number}"'
         if not members:
             spec_id = 16 + number if self.rarely(2) else None
-            return self.b.add(spirv("SpecConstant", sym_name=name, default_value=self._text(type), spec_id=spec_id))
+            return self.b.add(
+                spirv("SpecConstant", sym_name=name, default_value=self._text(type), spec_id=spec_id)
+            )
         if same and self.rarely(2) and self.knows("spirv.EXT.SpecConstantCompositeReplicate"):
-            op = spirv("EXT.SpecConstantCompositeReplicate", sym_name=name, type=type, constituent=parts[0])
-            return self.b.add(op)
+            # The dialect has no way to refer to one.
+            self.b.add(
+                spirv(
+                    "EXT.SpecConstantCompositeReplicate",
+                    sym_name=f'"r{number}"',
+                    type=type,
+                    constituent=parts[0],
+                )
+            )
         constituents = f"[{listed((parts * len(members))[: len(members)])}]"
         return self.b.add(spirv("SpecConstantComposite", sym_name=name, type=type, constituents=constituents))
 

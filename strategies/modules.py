@@ -12,9 +12,11 @@ from spvcheck.ir.spirv_module import (
     DECORATE_LAYOUT,
     LOWER_ABI,
     STAGE_CLASSES,
+    UPDATE_VCE,
     ModuleCase,
     Placement,
     declared_type,
+    members,
     used_variables,
     variables,
 )
@@ -22,7 +24,8 @@ from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.module_rules import WRITABLE_CLASSES, laid_out
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies import dialect_types as dialect
-from spvcheck.strategies.module_builder import ModuleBuilder
+from spvcheck.strategies.module_builder import ModuleBuilder, with_interfaces
+from spvcheck.strategies.module_functions import Functions
 from spvcheck.strategies.module_parts import (
     BUILT_INS,
     DECORATIONS,
@@ -32,7 +35,10 @@ from spvcheck.strategies.module_parts import (
     operands,
     snippet_names,
 )
+from spvcheck.strategies.module_values import Scope as Scope
+from spvcheck.strategies.module_values import anything
 from spvcheck.strategies.snippets import SNIPPETS
+from spvcheck.strategies.spirv_instances import Knows
 
 T = TypeVar("T")
 
@@ -43,8 +49,8 @@ _PLACEMENTS: tuple[Placement, ...] = (
 _SHADER_PLACES = ("Private", "StorageBuffer", *BLOCK_CLASSES, *STAGE_CLASSES, "Workgroup", "UniformConstant")
 
 
-def _anything(text: str) -> bool:
-    return True
+_OF_DECLARATIONS = frozenset({UPDATE_VCE, LOWER_ABI, DECORATE_LAYOUT})
+_ALL = Scope()
 
 
 class _ModuleGenerator:
@@ -215,14 +221,32 @@ class _ModuleGenerator:
         b.entry_point(name, self.model, (*modes, self.pick(*optional)) if self.rarely(3) else modes)
 
 
+def _executable(draw: st.DrawFn, passes: tuple[str, ...], knows: Knows, scope: Scope) -> Operation:
+    if draw(st.rarely(3)) if scope.kernel is None else scope.kernel:
+        b = ModuleBuilder.empty("Physical64", "OpenCL")
+    else:
+        b = ModuleBuilder.empty("Logical", "Vulkan" if draw(st.rarely(5)) else "GLSL450")
+    Functions(draw, b, passes, knows, scope).write()
+    return b.module
+
+
+def _is_executable(draw: st.DrawFn, passes: tuple[str, ...], scope: Scope) -> bool:
+    """Declarations are what matters to some passes, and function bodies to the others."""
+    if scope.executable is not None:
+        return scope.executable
+    return draw(st.rarely(2)) if _OF_DECLARATIONS.issuperset(passes) else not draw(st.rarely(8))
+
+
 @st.composite
 def modules(
-    draw: st.DrawFn, *, passes: tuple[str, ...] = (), knows: Callable[[str], bool] = _anything
+    draw: st.DrawFn, *, passes: tuple[str, ...] = (), knows: Knows = anything, scope: Scope = _ALL
 ) -> Operation:
     """Modules, nearly all of them valid, with the things that these passes work on.
 
     `knows` says whether the subject can read a piece of MLIR; ops and attributes that it cannot are left out.
     """
+    if _is_executable(draw, passes, scope):
+        return _executable(draw, passes, knows, scope)
     return _ModuleGenerator(draw, passes, knows).module()
 
 
@@ -243,12 +267,24 @@ def odd_modules(draw: st.DrawFn) -> Operation:
 
 @st.composite
 def module_cases(
-    draw: st.DrawFn, *, passes: tuple[str, ...] = (), knows: Callable[[str], bool] = _anything
+    draw: st.DrawFn, *, passes: tuple[str, ...] = (), knows: Knows = anything, scope: Scope = _ALL
 ) -> ModuleCase:
-    """A module (one in ten is odd), a target that most likely suits it, and a place for the target."""
-    module = draw(odd_modules() if draw(st.rarely(10)) else modules(passes=passes, knows=knows))
-    target = draw(module_targets(module))
+    """A module, a target that most likely suits it, and a place for the target.
+
+    Of the modules that are only compiled, one in ten is odd.
+    """
+    if _is_executable(draw, passes, scope):
+        module = _executable(draw, passes, knows, scope)
+        # An entry point's list of variables depends on the version, which a pass may yet lower.
+        is_open = UPDATE_VCE in passes and members(module, "spirv.EntryPoint")
+        minors = (3,) if is_open else (3, 3, 4, 5, 5, 6) if knows("#spirv.vce<v1.6, [], []>") else (3, 4, 5)
+        target, placements = draw(module_targets(module, minors, odd=False)), _PLACEMENTS[:-1]
+    else:
+        declaring = modules(passes=passes, knows=knows, scope=Scope(executable=False))
+        module = draw(odd_modules() if draw(st.rarely(10)) else declaring)
+        target, placements = draw(module_targets(module)), _PLACEMENTS
     capabilities = (name for name in target.capabilities if knows(f"#spirv.vce<v1.0, [{name}], []>"))
     extensions = (name for name in target.extensions if knows(f"#spirv.vce<v1.0, [], [{name}]>"))
     target = replace(target, capabilities=frozenset(capabilities), extensions=frozenset(extensions))
-    return ModuleCase(module, target, passes, draw(st.sampled_from(_PLACEMENTS)) if passes else "absent")
+    placement = draw(st.sampled_from(placements)) if passes else "absent"
+    return ModuleCase(with_interfaces(module, target.version), target, passes, placement)

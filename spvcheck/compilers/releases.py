@@ -50,6 +50,8 @@ class Release:
     """Whether SPIR-V dialect types may hold bf16."""
     struct_decorations: bool = True
     image_values: bool = True
+    construct_results: bool = True
+    """Whether SPIR-V's selections and loops can have results."""
     scope_attributes: bool = True
     """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
     linkage_attributes: bool = True
@@ -137,7 +139,9 @@ class Release:
 # Each row says how a release differs from the next newer one. Renames add up.
 _22 = Release(22)
 _21 = replace(_22, major=21, float_emulation_option=False, struct_decorations=False, image_loads=False)
-_20 = replace(_21, major=20, highest_memory_space=11, bf16_members=False, image_values=False)
+_20 = replace(
+    _21, major=20, highest_memory_space=11, bf16_members=False, image_values=False, construct_results=False
+)
 _19 = replace(_20, major=19, zero_strides=False, kernels_are_affine_scopes=False, rounding_decoration=False)
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False, casts_between_passes=False,

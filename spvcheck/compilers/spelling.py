@@ -34,6 +34,7 @@ FORMS = {
         "image_values": r'spirv\.Load "\w+" %\w+ : !spirv\.image',
         "rounding_decoration": r"#spirv\.fp_rounding_mode<",
         "cooperative_matrix_ops": r"!spirv\.coopmatrix<",
+        "construct_results": r"spirv\.mlir\.(?:selection|loop)[^\n{]* -> ",
         "linkage_attributes": r"#spirv\.linkage_attributes<",
         "fast_math_decoration": r"#spirv\.fastmath_mode<",
         "struct_decorations": r"\), ?(?:Buffer)?Block\b",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spvcheck.ir import grammar
+from spvcheck.ir.binary import FULL_INTERFACES
 from spvcheck.ir.builtin import I1, Type
 from spvcheck.ir.program import Operation, references, walk
 from spvcheck.ir.reader import read_type
@@ -124,3 +125,9 @@ def reached(module: Operation, function: Operation) -> list[Operation]:
 
 def used_variables(module: Operation, function: Operation) -> dict[str, PointerType]:
     return variables(module.holding(reached(module, function)))
+
+
+def interface_of(module: Operation, function: Operation, version: tuple[int, int]) -> list[str]:
+    """The variables that an entry point lists."""
+    used = used_variables(module, function).items()
+    return [name for name, one in used if version >= FULL_INTERFACES or one.storage_class in STAGE_CLASSES]

@@ -5,6 +5,7 @@ Only then is a validator's complaint the compiler's fault. The answer errs on th
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeGuard
 
 from spvcheck.ir import grammar, program
 from spvcheck.ir.builtin import I1, FloatType, IntegerType, Type, VectorType
@@ -32,12 +33,12 @@ from spvcheck.ir.spirv_module import (
     STAGE_CLASSES,
     ModuleCase,
     declared_type,
+    interface_of,
     is_opencl,
     keyword,
     local_types,
     members,
     reached,
-    used_variables,
     variables,
     written_types,
 )
@@ -84,6 +85,20 @@ def _laid_out(type: Type) -> tuple[Type, int]:
     return type, _SLOT
 
 
+def tightly_laid_out(pointer: PointerType) -> StructType | None:
+    """A storage buffer of one array of scalars or vectors, with nothing between them; else None."""
+    match pointer.storage_class, parts(pointer.pointee):
+        case "StorageBuffer", (ArrayType() | RuntimeArrayType() as array,):
+            element, block = array.element, pointer.pointee
+            scalar, lanes = (
+                (element.element, element.lanes) if isinstance(element, VectorType) else (element, 1)
+            )
+            if isinstance(scalar, IntegerType | FloatType) and isinstance(block, StructType):
+                tight = replace(array, stride=scalar.width // 8 * (4 if lanes == 3 else lanes))
+                return replace(block, members=(replace(block.members[0], type=tight, offset=0),))
+    return None
+
+
 def in_order(decorations: set[str]) -> tuple[str, ...]:
     """A member's decorations in the order in which MLIR prints them."""
     return tuple(
@@ -111,8 +126,10 @@ def _flaws(case: ModuleCase) -> Iterator[str]:
         yield "the target lacks what its own capabilities need"
     if case.target.allows("VulkanMemoryModel") and not vulkan:
         yield "only the Vulkan memory model may have its capability"
-    if not has_entry_point(module):
-        yield "a module has an entry point"
+    if not (
+        has_entry_point(module) or (case.target.allows("Linkage") and not case.deduces) or _links(module)
+    ):
+        yield "a module has an entry point, or is for linking"
     symbols = {op.symbol: op for op in module.entry.ops}
     for name, pointer in variables(module).items():
         yield from _variable_flaws(pointer, case)
@@ -129,6 +146,10 @@ def _flaws(case: ModuleCase) -> Iterator[str]:
 
 def has_entry_point(module: Operation) -> bool:
     return any(op.get("execution_model") or op.get(ENTRY_POINT_ABI) for op in module.entry.ops)
+
+
+def _links(module: Operation) -> bool:
+    return any(op.get("linkage_attributes") for op in module.entry.ops)
 
 
 def _type_flaws(type: Type, case: ModuleCase) -> Iterator[str]:
@@ -165,7 +186,9 @@ def _variable_flaws(pointer: PointerType, case: ModuleCase) -> Iterator[str]:
     if storage_class not in (kernel_classes if kernel else shader_classes):
         yield "the client API has no variables of that storage class"
     if storage_class in BLOCK_CLASSES:
-        if pointee != laid_out(pointee) and not (DECORATE_LAYOUT in case.passes and awaits_layout(pointer)):
+        if pointee not in (laid_out(pointee), tightly_laid_out(pointer)) and not (
+            DECORATE_LAYOUT in case.passes and awaits_layout(pointer)
+        ):
             yield "a block has an explicit layout"
         physical = keyword(case.module, "addressing_model") == "PhysicalStorageBuffer64"
         yield from _block_flaws(pointer, physical)
@@ -211,10 +234,15 @@ def _value_flaws(type: Type, kernel: bool) -> Iterator[str]:
             yield "only blocks have a layout and member decorations"
 
 
+def _is_local(type: Type) -> TypeGuard[PointerType]:
+    return isinstance(type, PointerType) and type.storage_class == "Function"
+
+
 def _function_flaws(function: Operation, case: ModuleCase) -> Iterator[str]:
     inputs, results = function_type(function)
     by_abi = bool(function.get(ENTRY_POINT_ABI))
-    for type in (*(() if by_abi else inputs), *results, *local_types(function)):
+    passed = (one.pointee if _is_local(one) else one for one in (() if by_abi else inputs))
+    for type in (*passed, *results, *local_types(function)):
         yield from _value_flaws(type, is_opencl(case.module))
     for type in inputs if by_abi else ():
         if isinstance(type, PointerType):
@@ -223,6 +251,9 @@ def _function_flaws(function: Operation, case: ModuleCase) -> Iterator[str]:
             yield "an interface argument is a number or a pointer"
     if function in reached(case.module, function):
         yield "no function is recursive"
+    is_shader = case.target.allows("Shader") or not is_opencl(case.module)
+    if is_shader and any(block.ops[-1].successors[1:] for block in function.blocks):
+        yield "a shader's control flow is structured"
     for op in program.walk(function):
         access = entry_of(op).access if op.name in ENTRIES else None
         if op.operands and isinstance(pointer := op.operands[0].type, PointerType):
@@ -241,9 +272,9 @@ def _entry_flaws(function: Operation, case: ModuleCase) -> Iterator[str]:
     if (modes and not models) or any(_REQUIRED_MODES.get(model, set()) - modes for model in models):
         yield "the modes do not suit the execution model"
     if models:
-        used = used_variables(module, function)
+        versions = (case.target.version, *([(1, 0)] if case.deduces else []))
         listed = {name for op in about for name in program.symbols_in(op.get("interface") or "")}
-        if listed != set(used) or any(one.storage_class not in STAGE_CLASSES for one in used.values()):
+        if any(listed != set(interface_of(module, function, version)) for version in versions):
             yield "the interface list is wrong, or would depend on the version"
     if function.get(ENTRY_POINT_ABI):
         models.add("Kernel" if kernel else "GLCompute")

@@ -13,14 +13,18 @@ from spvcheck.semantics.ops.branches import Edge
 from spvcheck.semantics.ops.definition import OpDef
 from spvcheck.semantics.ops.syntax import type_list
 
-CONTROLS = {"selection": ("None", "Flatten", "DontFlatten"), "loop": ("None", "Unroll", "DontUnroll", "DependencyInfinite")}
+CONTROLS = {
+    "selection": ("None", "Flatten", "DontFlatten"),
+    "loop": ("None", "Unroll", "DontUnroll", "DependencyInfinite"),
+}
 """The hints that take no further operand."""
 MERGE = "spirv.mlir.merge"
 
 
 def edges(terminator: Operation) -> list[Edge]:
     """A switch's default comes first."""
-    return list(map(Edge, terminator.successors, successor_operands(terminator)))
+    passed = successor_operands(terminator) or [()] * len(terminator.successors)
+    return list(map(Edge, terminator.successors, passed))
 
 
 def with_edges(terminator: Operation, targets: Sequence[Edge]) -> Operation:
@@ -28,7 +32,7 @@ def with_edges(terminator: Operation, targets: Sequence[Edge]) -> Operation:
     passed = tuple(value for edge in targets for value in edge.values)
     own = terminator.operands[: terminator.name != "spirv.Branch"]
     op = replace(terminator, operands=(*own, *passed), successors=tuple(edge.label for edge in targets))
-    if not own or not (passed or op.get("operandSegmentSizes") or op.name == "spirv.Switch"):
+    if not own:
         return op
     first, *others = (len(edge.values) for edge in targets)
     op = op.set("operandSegmentSizes", f"array<i32: 1, {first}, {sum(others)}>")
@@ -48,7 +52,9 @@ def switch(selector: Value, default: Edge, cases: Mapping[int, Edge]) -> Operati
     assert isinstance(type, IntegerType)
     numbers = (number % (1 << type.width) if type.signedness == "u" else number for number in cases)
     literals = f"dense<[{listed(numbers)}]> : vector<{len(cases)}x{type}>" if cases else None
-    return with_edges(Operation("spirv.Switch", (selector,)).set("literals", literals), (default, *cases.values()))
+    return with_edges(
+        Operation("spirv.Switch", (selector,)).set("literals", literals), (default, *cases.values())
+    )
 
 
 def literals(switch: Operation) -> list[int]:
@@ -65,19 +71,28 @@ def _spell_conditional(op: Operation) -> str:
 
 
 def _spell_switch(op: Operation) -> str:
-    cases = (f"{name}: {_spell_edge(edge)}" for name, edge in zip(("default", *literals(op)), edges(op), strict=True))
+    cases = (
+        f"{name}: {_spell_edge(edge)}"
+        for name, edge in zip(("default", *literals(op)), edges(op), strict=True)
+    )
     return f"{op.operands[0]} : {op.operands[0].type}, [{listed(cases)}]"
 
 
 def _fewer_cases(op: Operation) -> list[Operation]:
     default, *others = edges(op)
     cases = dict(zip(literals(op), others, strict=True))
-    return [switch(op.operands[0], default, {n: edge for n, edge in cases.items() if n != gone}) for gone in cases]
+    return [
+        switch(op.operands[0], default, {n: edge for n, edge in cases.items() if n != gone}) for gone in cases
+    ]
 
 
 def _verify_switch(op: Operation) -> bool:
     type = op.operands[0].type
-    return isinstance(type, IntegerType) and type != I1 and (op.get("literals") or f"x{type}>").endswith(f"x{type}>")
+    return (
+        isinstance(type, IntegerType)
+        and type != I1
+        and (op.get("literals") or f"x{type}>").endswith(f"x{type}>")
+    )
 
 
 def _spell_construct(attribute: str, op: Operation) -> str:
@@ -129,7 +144,9 @@ OPS = [
         lambda op: op.operands[0].type == I1 and len(op.successors) == 2,
         plainer=lambda op: [op.set("branch_weights", None)] if op.get("branch_weights") else [],
     ),
-    OpDef("spirv.Switch", _spell_switch, _verify_switch, plainer=_fewer_cases, features=lambda op: ["switch"]),
+    OpDef(
+        "spirv.Switch", _spell_switch, _verify_switch, plainer=_fewer_cases, features=lambda op: ["switch"]
+    ),
     OpDef("spirv.Unreachable", lambda op: ""),
     OpDef("spirv.Kill", lambda op: "", models=("Fragment",)),
 ]

@@ -1,18 +1,26 @@
 """The SPIR-V dialect's ops, to print and reduce. One without an entry is printed in generic form."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from spvcheck.ir.builtin import ScalarType
+from spvcheck.ir.attribute_values import integers
+from spvcheck.ir.builtin import I1, IntegerType, ScalarType, Type, VectorType
 from spvcheck.ir.printer import REGION, dictionary
-from spvcheck.ir.program import Operation, Value, listed, signature, symbols_in, types_of
-from spvcheck.ir.spirv_dialect import ArrayType, PointerType, StructType
+from spvcheck.ir.program import Operation, listed, signature, symbols_in, types_of
+from spvcheck.ir.spirv_dialect import (
+    ArrayType,
+    CooperativeMatrixType,
+    PointerType,
+    StructType,
+    members_of,
+    parts,
+)
 from spvcheck.ir.spirv_module import declared_type, keyword
+from spvcheck.semantics.ops import spirv_branches
 from spvcheck.semantics.ops.definition import OpDef
-from spvcheck.semantics.ops.spirv_signatures import with_one_type
+from spvcheck.semantics.ops.spirv_signatures import generic, with_one_type
 from spvcheck.semantics.ops.structure import function_head, other_attributes
-from spvcheck.semantics.ops.syntax import type_list
 
 
 def _optional(op: Operation, name: str, template: str) -> str:
@@ -46,7 +54,9 @@ def _plainer_models(op: Operation) -> list[Operation]:
 
 def _spell_function(op: Operation) -> str:
     attributes = other_attributes(op, "function_control")
-    return f'{function_head(op)} "{keyword(op, "function_control")}"{attributes} {REGION}'
+    return (
+        f'{function_head(op)} "{keyword(op, "function_control")}"{attributes}' + f" {REGION}" * op.is_function
+    )
 
 
 def _spell_global(op: Operation) -> str:
@@ -107,14 +117,46 @@ def _spell_insert(op: Operation) -> str:
     return f"{listed(op.operands)}{op.get('indices')} : {op.operands[0].type} into {op.result.type}"
 
 
-def _spell_successor(label: str, values: Sequence[Value]) -> str:
-    return label + (f"({listed(values)} : {type_list(values)})" if values else "")
+def _verify_extract(op: Operation) -> bool:
+    return _part_at(op.operands[0].type, op) == op.result.type
 
 
-def _spell_conditional(op: Operation) -> str:
-    condition, *passed = op.operands
-    first = int((op.get("operandSegmentSizes") or "1, 0").split(",")[1])
-    return listed([condition, *map(_spell_successor, op.successors, (passed[:first], passed[first:]))])
+def _verify_insert(op: Operation) -> bool:
+    part, whole = types_of(op.operands)
+    return whole == op.result.type and _part_at(whole, op) == part
+
+
+def _part_at(type: Type, op: Operation) -> Type:
+    for index in integers(op.get("indices")):
+        type = members_of(type)[index]
+    return type
+
+
+def _verify_construct(op: Operation) -> bool:
+    """A vector may be made of shorter ones, and a cooperative matrix is made of one scalar."""
+    type, given = op.result.type, types_of(op.operands)
+    if isinstance(type, VectorType) and given[1:]:
+        given = [one for part in given for one in members_of(part) or [part]]
+    return given == ([type.element] if isinstance(type, CooperativeMatrixType) else members_of(type))
+
+
+def _verify_chain(op: Operation) -> bool:
+    """Which member of a struct it takes depends on the value of an index."""
+    reachable = {_pointer(op).pointee}
+    for _ in op.operands[1 + ("Ptr" in op.name) :]:
+        reachable = {part for type in reachable for part in parts(type)}
+    numbers = all(isinstance(one, IntegerType) and one != I1 for one in types_of(op.operands[1:]))
+    result = op.result.type
+    if not (
+        numbers and isinstance(result, PointerType) and result.storage_class == _pointer(op).storage_class
+    ):
+        return False
+    return result.pointee in reachable or isinstance(result.pointee, PointerType)
+
+
+def _spell_specialized(op: Operation) -> str:
+    inner = op.entry.ops[0]
+    return f'wraps "{inner.name}"({listed(inner.operands)}) : {signature(types_of(inner.operands), [op.result.type])}'
 
 
 def _spell_result(op: Operation) -> str:
@@ -127,6 +169,12 @@ def _entry(name: str, spell: Callable[[Operation], str], feature: str = "", **mo
     entry = OpDef(f"spirv.{name}", spell, **more)
     return replace(entry, features=lambda op: [feature]) if feature else entry
 
+
+SPECIALIZABLE = frozenset(
+    f"spirv.{name}"
+    for name in ["SConvert", "SNegate", "Not", "IAdd", "ISub", "IMul", "UDiv", "SDiv", "UMod", "SRem", "SMod", "ShiftRightLogical", "ShiftRightArithmetic", "ShiftLeftLogical", "BitwiseOr", "BitwiseXor", "BitwiseAnd", "LogicalOr", "LogicalAnd", "LogicalNot", "LogicalEqual", "LogicalNotEqual", "Select", "IEqual", "INotEqual", "ULessThan", "SLessThan", "UGreaterThan", "SGreaterThan", "ULessThanEqual", "SLessThanEqual", "UGreaterThanEqual", "SGreaterThanEqual"]
+)
+"""The ops on integers that a SpecConstantOperation may hold, in shaders and in kernels."""
 
 OPS = [
     _entry("module", _spell_module, plainer=_plainer_models),
@@ -145,7 +193,11 @@ OPS = [
     _entry("EntryPoint", _spell_entry_point),
     _entry("ExecutionMode", _spell_mode),
     *(_entry(name, _spell_result) for name in ("mlir.addressof", "mlir.referenceof", "Undef")),
-    _entry("Variable", lambda op: f"{''.join(f'init({one}) ' for one in op.operands)}: {op.result.type}"),
+    _entry(
+        "Variable",
+        lambda op: f"{''.join(f'init({one}) ' for one in op.operands)}: {op.result.type}",
+        verify=lambda op: set(types_of(op.operands)) <= set(parts(op.result.type)),
+    ),
     _entry(
         "Constant",
         _spell_constant,
@@ -155,10 +207,40 @@ OPS = [
     _entry("Load", _spell_access, verify=_accesses, features=_load_features, access="read"),
     _entry("Store", _spell_access, verify=_accesses, access="write"),
     _entry("FunctionCall", _spell_call, "call", access="update"),
-    _entry("CompositeInsert", _spell_insert, "inserts"),
-    *(_entry(name, lambda op: "") for name in ("Return", "mlir.merge")),
-    _entry("Branch", lambda op: _spell_successor(op.successors[0], op.operands)),
-    _entry("BranchConditional", _spell_conditional),
-    *(_entry(f"mlir.{name}", lambda op: REGION, name) for name in ("selection", "loop")),
+    _entry(
+        "CopyMemory",
+        generic,
+        "copy",
+        verify=lambda op: parts(_pointer(op)) == parts(op.operands[1].type),
+        access="write",
+    ),
+    *(_entry(f"{kind}AccessChain", generic, verify=_verify_chain) for kind in ("", "Ptr", "InBoundsPtr")),
+    _entry("CompositeInsert", _spell_insert, "inserts", verify=_verify_insert),
+    _entry(
+        "CompositeExtract",
+        lambda op: f"{op.operands[0]}{op.get('indices')} : {op.operands[0].type}",
+        verify=_verify_extract,
+    ),
+    _entry("CompositeConstruct", generic, verify=_verify_construct),
+    _entry(
+        "EXT.ConstantCompositeReplicate",
+        lambda op: f"[{op.get('value')}] : {op.result.type}",
+        "replicated constant",
+        verify=lambda op: bool(members_of(op.result.type)),
+    ),
+    _entry(
+        "EXT.SpecConstantCompositeReplicate",
+        lambda op: f"@{op.symbol} ({op.get('constituent')}) : {op.get('type')}",
+        "replicated specialization constant",
+    ),
+    _entry(
+        "SpecConstantOperation",
+        _spell_specialized,
+        "specialization constant operation",
+        verify=lambda op: len(op.entry.ops) == 2,
+    ),
+    _entry("mlir.yield", with_one_type),
+    *spirv_branches.OPS,
+    _entry("Return", lambda op: ""),
     _entry("ReturnValue", with_one_type),
 ]
