@@ -13,8 +13,9 @@ from typing import Literal
 from spvcheck.compilers import embedding, module_edits, shell
 from spvcheck.compilers.batching import USAGE_ERROR, Command, Limits, Reply, is_script
 from spvcheck.compilers.compiler import AsText, Compiler
-from spvcheck.compilers.framing import Binaries, Data, Deserialized, LlvmModules, NamedModules
+from spvcheck.compilers.framing import Binaries, Data, Deserialized, LlvmModules, NamedModules, OrderedModules
 from spvcheck.compilers.recipe import (
+    PRINT_GENERIC,
     BindArguments,
     CutLlvmModule,
     CutModule,
@@ -41,6 +42,7 @@ USUAL_START_SECONDS = 0.2
 _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only contain sp(?:ir)?v\.\* ops")
 # Only the verifier says this, and passes that go on from such IR tend to hang.
 _UNDOMINATED = "does not dominate this use"
+WRITE_BYTECODE = Optimize(("--emit-bytecode",))
 _NO_THREADS = "--mlir-disable-threading"
 _PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
 _FRAMINGS = {Serialize: Binaries(), Deserialize: Deserialized(), TranslateToLlvm: LlvmModules()}
@@ -96,6 +98,16 @@ class MlirOpt(Compiler):
             for number, ((step, _), stop) in stops.items()
         }
         return [Trace(tuple(made), halts.get(number)) for number, made in enumerate(outputs)]
+
+    def through_bytecode(self, text: str) -> Trace:
+        """Writes the text as bytecode, and reads that. The second output is in generic form."""
+        outputs: list[Data] = []
+        for step, framing in ((WRITE_BYTECODE, Binaries()), (PRINT_GENERIC, OrderedModules())):
+            (reply,) = replace(self._command(step), framing=framing).run(outputs[-1:] or [text])
+            if reply.how != "done":
+                return Trace(tuple(outputs), self._halt(step, reply, "verifier", len(outputs)))
+            outputs.append(reply.output)
+        return Trace(tuple(outputs))
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
@@ -215,7 +227,8 @@ class MlirOpt(Compiler):
         if isinstance(step, Optimize):
             if _NO_THREADS not in arguments:
                 arguments.append(_NO_THREADS)
-            return Command((self.tools.opt, *arguments), NamedModules(), self._limits, self._hung)
+            modules = OrderedModules() if step == PRINT_GENERIC else NamedModules()
+            return Command((self.tools.opt, *arguments), modules, self._limits, self._hung)
         framing = _FRAMINGS[type(step)]
         return Command((require_translate(self.tools), *arguments), framing, self._limits, self._hung)
 

@@ -16,6 +16,10 @@ class Optimize(_Step, frozen=True, tag="optimize"):
     arguments: tuple[str, ...] = ()
 
 
+PRINT_GENERIC = Optimize(("--mlir-print-op-generic", "--mlir-print-local-scope"))
+"""Gives the text that `read_generic` reads."""
+
+
 class CutModule(_Step, frozen=True, tag="cut-module"):
     """Keep only the `spirv.module`. A text without one was rejected."""
 

@@ -72,6 +72,7 @@ class Release:
     anchored_pipeline: bool = True
     embedded_pipelines: bool = True
     """Whether, under `--run-reproducer`, each chunk of a split input may name its own pipeline."""
+    bytecode: bool = True
     translate_flags: tuple[str, ...] = ("--no-implicit-module",)
 
     missing: frozenset[str] = frozenset()
@@ -148,7 +149,7 @@ _16 = replace(
     _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False
 )
 _15 = replace(
-    _16, major=15, scope_attributes=False, matrices=False,
+    _16, major=15, scope_attributes=False, matrices=False, bytecode=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
     wide_offsets=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
     workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",

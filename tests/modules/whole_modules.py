@@ -3,15 +3,14 @@
 from functools import cache
 from pathlib import Path
 
-from spvcheck.compilers.recipe import Optimize, Recipe
+from spvcheck.compilers.recipe import PRINT_GENERIC, Recipe
 from spvcheck.ir.reader import read_generic
 
-GENERIC = Optimize(("--mlir-print-op-generic", "--mlir-print-local-scope"))
 NAMES = ("control", "operands", "linked")
 
 
 def read(toolchain, text):
-    (trace,) = toolchain.mlir.run([Recipe(f"module {{\n{text}\n}}\n", (GENERIC,))])
+    (trace,) = toolchain.mlir.run([Recipe(f"module {{\n{text}\n}}\n", (PRINT_GENERIC,))])
     assert not trace.halt, trace.halt
     return read_generic(trace.outputs[0]).entry.ops[0]
 
