@@ -6,7 +6,7 @@ from spvcheck.ir.builtin import IntegerType
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.semantics.spirv.byte_layout import Place, places
 from spvcheck.semantics.spirv.call_inputs import calls
-from spvcheck.semantics.spirv.calling import Call, Program
+from spvcheck.semantics.spirv.calling import Call, CallableBinary
 from spvcheck.semantics.spirv.values import Arithmetic, Hazards
 from spvcheck.semantics.symbolic.evaluation import ordered
 from spvcheck.semantics.symbolic.smt import Solver
@@ -29,7 +29,7 @@ def _unknown(memory: str, place: Place, bits: int) -> Term:
     return concat(_byte(memory, place.offset + at) for at in range(place.size)).zext(place.type.width)
 
 
-def call(first: Program, second: Program, function: str) -> Call | None:
+def call(first: CallableBinary, second: CallableBinary, function: str) -> Call | None:
     """None if there is none, or if that is not cheap to tell."""
     start = replace(next(calls(first, function)), invocation=0)
     try:

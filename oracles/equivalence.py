@@ -16,7 +16,7 @@ from spvcheck.oracles import distinguishing
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.semantics.spirv.byte_layout import Place, places
 from spvcheck.semantics.spirv.call_inputs import calls, spelt
-from spvcheck.semantics.spirv.calling import Call, Observation, Program
+from spvcheck.semantics.spirv.calling import Call, Observation, CallableBinary
 from spvcheck.semantics.spirv.concrete import PromisedFloats, UnknownValues, float_of
 from spvcheck.semantics.spirv.invocation import StepLimitError
 from spvcheck.semantics.symbolic.evaluation import ordered
@@ -64,7 +64,7 @@ class Allowed:
 class Expected:
     """A call, and what the binary promises for it. Raises UnmodelledError."""
 
-    def __init__(self, program: Program, call: Call) -> None:
+    def __init__(self, program: CallableBinary, call: Call) -> None:
         self.program, self.call = program, call
         self._floats = PromisedFloats(keeps_specials=program.keeps_specials)
         self.nearest = self._run(self._floats)
@@ -138,12 +138,12 @@ def _listed(found: Sequence[Place], bits: Sequence[int]) -> str:
     return shown[0] if len(bits) == 1 else f"[{', '.join(shown + ['…'] * (len(bits) > _MOST_SHOWN))}]"
 
 
-def expectations(program: Program, function: str, count: int = CALLS) -> list[Expected]:
+def expectations(program: CallableBinary, function: str, count: int = CALLS) -> list[Expected]:
     """Calls whose behaviour is defined. Raises UnmodelledError if there are none."""
     return list(_defined(program, calls(program, function), count))
 
 
-def _defined(program: Program, candidates: Iterator[Call], count: int) -> Iterator[Expected]:
+def _defined(program: CallableBinary, candidates: Iterator[Call], count: int) -> Iterator[Expected]:
     found, steps, reason = 0, 0, ""
     tried: list[tuple[object, ...]] = []
     for call in islice(candidates, 3 * count):
@@ -185,7 +185,7 @@ class Difference:
 
 
 @dataclass
-class Comparison:
+class Equivalence:
     difference: Difference | None = None
     inputs: int = 0
     compared: int = 0
@@ -220,14 +220,14 @@ def compare(
     count: int = CALLS,
     *,
     solve: bool = True,
-) -> Comparison:
+) -> Equivalence:
     """Up to the first difference. With `solve`, z3 looks for one more input for each function."""
-    first, second, found = Program(before), Program(after), Comparison()
+    first, second, found = CallableBinary(before), CallableBinary(after), Equivalence()
     try:
         functions = [one for one in first.functions if names is None or one in names]
         present = second.functions
     except UnmodelledError as error:
-        return Comparison(skipped={"": str(error)})
+        return Equivalence(skipped={"": str(error)})
     for function in functions:
         if difference := _interface(first, second, function):
             found.difference = difference
@@ -241,7 +241,7 @@ def compare(
     return found
 
 
-def _interface(first: Program, second: Program, name: str) -> Difference | None:
+def _interface(first: CallableBinary, second: CallableBinary, name: str) -> Difference | None:
     ours, theirs = first.functions[name], second.functions.get(name)
     if theirs is None:
         is_needed = ours.is_entry or ours.is_exported
@@ -253,7 +253,7 @@ def _interface(first: Program, second: Program, name: str) -> Difference | None:
 
 
 def _compare_function(
-    first: Program, second: Program, function: str, count: int, solve: bool, found: Comparison
+    first: CallableBinary, second: CallableBinary, function: str, count: int, solve: bool, found: Equivalence
 ) -> None:
     def solved() -> Iterator[Expected]:
         if solve and (call := distinguishing.call(first, second, function)):
@@ -272,7 +272,9 @@ def _compare_function(
             return
 
 
-def _difference(expected: Expected, second: Program, found: Comparison) -> tuple[str, str, str] | None:
+def _difference(
+    expected: Expected, second: CallableBinary, found: Equivalence
+) -> tuple[str, str, str] | None:
     ours, floats = expected.nearest, PromisedFloats(keeps_specials=expected.program.keeps_specials)
     limit = MOST_STEPS + _SLOWDOWN * ours.steps
     try:

@@ -4,7 +4,7 @@ import pytest
 
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize
 from spvcheck.oracles.equivalence import compare, expectations
-from spvcheck.semantics.spirv.calling import Program
+from spvcheck.semantics.spirv.calling import CallableBinary
 
 HEAD = "spirv.module Logical GLSL450 requires #spirv.vce<v1.3, [Shader, Linkage], []>"
 IMPORT = '#spirv.linkage_attributes<linkage_name = "g", linkage_type = <Import>>'
@@ -144,7 +144,7 @@ def test_a_comparison_with_nothing_defined_is_inconclusive(binaries):
 
 
 def test_expectations_hold_each_scalar(binaries):
-    found = expectations(Program(binaries[SUM]), "f")
+    found = expectations(CallableBinary(binaries[SUM]), "f")
     assert len(found) > 8
     for one in found:
         (a,), (b,) = one.call.arguments

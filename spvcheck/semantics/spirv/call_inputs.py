@@ -9,7 +9,7 @@ from functools import lru_cache
 from spvcheck.ir.builtin import FloatType, IntegerType, Type
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.semantics.spirv.byte_layout import end_of, has_layout, places, runtime_stride
-from spvcheck.semantics.spirv.calling import Call, Program, View
+from spvcheck.semantics.spirv.calling import Call, CallableBinary, View
 from spvcheck.semantics.spirv.concrete import float_of, number_as
 from spvcheck.semantics.symbolic.ieee754 import encoding_of
 from spvcheck.semantics.symbolic.terms import TRUE, UnmodelledError, constant
@@ -28,7 +28,7 @@ Scalar = IntegerType | FloatType
 
 
 class _Numbers:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: CallableBinary) -> None:
         self.chance, self.mixture = random.Random(0), _MIXTURES[0]
         self._keeps_specials = program.keeps_specials
         self._own: dict[Type, list[int]] = defaultdict(list)
@@ -76,7 +76,7 @@ def _is_ordinary(type_: FloatType, bits: int) -> bool:
     return encoding_of(type_).is_ordinary(constant(bits, type_.width)) is TRUE
 
 
-def calls(program: Program, function: str) -> Iterator[Call]:
+def calls(program: CallableBinary, function: str) -> Iterator[Call]:
     """Without end, and the same each time. Raises UnmodelledError."""
     numbers, binary, signature = _Numbers(program), program.entered(function), program.functions[function]
     by_memory: dict[str, list[View]] = defaultdict(list)

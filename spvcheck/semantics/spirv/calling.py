@@ -89,7 +89,7 @@ def _given(_: str, place: Place, bits: int) -> Term:
     return constant(bits, place.type.width)
 
 
-class Program:
+class CallableBinary:
     def __init__(self, data: bytes) -> None:
         self.binary = Binary.decode(data)
         self.loaded = LoadedBinary(self.binary, SUBGROUP_SIZE, needs_entry=False)
@@ -159,7 +159,7 @@ class Program:
         """Raises UnmodelledError."""
         state = LaunchState(self.entered(call.function), MOST_ITERATIONS, most_steps, hazards, floats)
         try:
-            return _Run(self, call, state, source).finish()
+            return _CallInProgress(self, call, state, source).finish()
         except UndefinedBehaviourError as error:
             hazards.behaviour[str(error)] = TRUE
             return Observation({}, {}, hazards, TRUE, state.steps)
@@ -167,8 +167,8 @@ class Program:
             raise UnmodelledError("the binary breaks a rule of SPIR-V") from None
 
 
-class _Run:
-    def __init__(self, program: Program, call: Call, state: LaunchState, source: Source) -> None:
+class _CallInProgress:
+    def __init__(self, program: CallableBinary, call: Call, state: LaunchState, source: Source) -> None:
         self._program, self._call, self._state, self._source = program, call, state, source
         self._memory = dict(call.memory)
         self._outputs: dict[str, Bytes] = {}
