@@ -5,7 +5,7 @@ the first binary is run again with the errors that a device may make, to see how
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -16,7 +16,7 @@ from spvcheck.oracles import distinguishing
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.semantics.spirv.byte_layout import Place, places
 from spvcheck.semantics.spirv.call_inputs import calls, spelt
-from spvcheck.semantics.spirv.calling import Call, Observation, CallableBinary
+from spvcheck.semantics.spirv.calling import Call, CallableBinary, Observation
 from spvcheck.semantics.spirv.concrete import PromisedFloats, UnknownValues, float_of
 from spvcheck.semantics.spirv.invocation import StepLimitError
 from spvcheck.semantics.symbolic.evaluation import ordered
@@ -109,12 +109,25 @@ class Expected:
         errors = [abs(one - nearest) for one in numbers if not (math.isnan(one) and math.isnan(nearest))]
         if not all(map(math.isfinite, errors)):
             return Allowed(*place, None)
-        return Allowed(*place, bits, _MARGIN * max(errors, default=0), self.program.keeps_specials)
+        # A minimum or a maximum of two zeros may be either.
+        picks = next(self.program.binary.find("OpExtInst"), None) is not None
+        return Allowed(
+            *place, bits, _MARGIN * max(errors, default=0), self.program.keeps_specials and not picks
+        )
 
     @cached_property
     def outputs(self) -> dict[str, list[Allowed]]:
         layouts = self.nearest.layouts
         return {what: [self.allowed(what, one) for one in found] for what, found in layouts.items() if found}
+
+    def mismatch(self, outputs: Mapping[str, bytes]) -> tuple[str, str, str] | None:
+        """The first scalar of a device's outputs that is wrong: which, what it may be, and what it is."""
+        for what, content in outputs.items():
+            for one in self.outputs.get(what, ()):
+                place = Place(one.offset, one.type)
+                if not one.admits(bits := int.from_bytes(content[one.offset :][: place.size], "little")):
+                    return _named(what, place, self.nearest.layouts[what]), str(one), spelt(one.type, bits)
+        return None
 
     @property
     def inputs(self) -> str:

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 from kernels.building import kernel_of, make
+from modules.test_instruction_meanings import ON_DEVICE
 from prover.shaders import Shader, concretely, on_device, symbolically
 
 from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, FloatType, VectorType
@@ -24,7 +25,11 @@ from spvcheck.semantics.spirv.values import size_of
 
 TRIALS = 48
 GLSL = {name: number for number, (name, _) in EXTENDED["GLSL.std.450"].items()}
-KERNEL_ONLY = {"OpOrdered", "OpUnordered", "OpIsFinite"}
+KERNEL_ONLY = {"OpOrdered", "OpUnordered", "OpIsFinite", "OpPtrCastToGeneric", "OpGenericCastToPtr"}
+SYNONYMS = {"OpCopyLogical", "OpCompositeConstructReplicateEXT", "OpAtomicCompareExchangeWeak"}
+"""They share the entry of an instruction that is tested."""
+OF_IMAGES = {"OpImage", "OpImageFetch"}
+"""Kernels with images test these."""
 
 
 def pair(scalar):
@@ -102,7 +107,7 @@ EXACT = {name: forms for names, forms in FORMS for name in names.split()}
 
 # Float arithmetic is uninterpreted, so what is tested is that the device computes the function that it names.
 NAMED = {
-    **dict.fromkeys(GLSL.keys() - EXACT.keys() - {"Round"}, 1),
+    **dict.fromkeys(GLSL.keys() - EXACT.keys() - ON_DEVICE - {"Round"}, 1),
     **dict.fromkeys(("OpFAdd", "OpFSub", "OpFMul", "OpFDiv", "OpFRem", "Atan2", "Pow"), 2),
     "Fma": 3,
 }
@@ -153,7 +158,8 @@ def check(shader, trials, toolchain, *, rounds=False):
 
 
 def test_every_instruction_is_tested():
-    assert {*CORE, *GLSL} - KERNEL_ONLY - UNMATCHED - COMPOSED == {*EXACT, *NAMED}
+    elsewhere = KERNEL_ONLY | UNMATCHED | COMPOSED | SYNONYMS | OF_IMAGES | ON_DEVICE
+    assert {*CORE, *GLSL} - elsewhere == {*EXACT, *NAMED}
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -167,7 +173,7 @@ def test_an_instruction_gives_what_the_device_does(name, toolchain):
     )
 
 
-@pytest.mark.parametrize("name", [*ATOMICS, "OpAtomicStore"])
+@pytest.mark.parametrize("name", sorted({*ATOMICS, "OpAtomicStore"} - SYNONYMS))
 def test_an_atomic_gives_and_leaves_what_the_device_does(name, toolchain):
     shader = Shader()
     device, relaxed = shader.constant(I32, 1).id, shader.constant(I32, 0).id

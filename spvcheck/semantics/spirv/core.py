@@ -3,7 +3,8 @@
 from functools import partial, reduce
 from itertools import cycle
 
-from spvcheck.ir.builtin import FloatType, lane_of
+from spvcheck.ir.builtin import FloatType, IntegerType, lane_of
+from spvcheck.semantics.spirv.linear_algebra import PRODUCTS, scaled
 from spvcheck.semantics.spirv.values import (
     Meaning,
     Site,
@@ -187,12 +188,9 @@ def _shuffle(site: Site, first: Value, second: Value, *mask: int) -> Value:
     )
 
 
-def _dot(site: Site, a: Value, b: Value) -> Term:
-    return reduce(partial(site.apply, "addf"), map(partial(site.apply, "mulf"), a, b))
-
-
 def _times_scalar(site: Site, matrix: Value, factor: Term) -> Value:
-    return CORE["OpFMul" if isinstance(lane_of(site.type), FloatType) else "OpIMul"](site, matrix, factor)
+    """A cooperative matrix may hold integers."""
+    return (CORE["OpIMul"] if isinstance(lane_of(site.type), IntegerType) else scaled)(site, matrix, factor)
 
 
 def _fetch(site: Site, image: Value, place: Value, *image_operands: Value) -> Value:
@@ -255,8 +253,10 @@ CORE: dict[str, Meaning] = {
     "OpConvertFToS": _to_integer(signed=True),
     "OpConvertFToU": _to_integer(signed=False),
     "OpBitcast": _bitcast,
-    "OpCopyObject": lambda site, x: x,
-    "OpCompositeConstruct": _construct,
+    **dict.fromkeys(
+        ("OpCopyObject", "OpCopyLogical", "OpPtrCastToGeneric", "OpGenericCastToPtr"), lambda site, x: x
+    ),
+    **dict.fromkeys(("OpCompositeConstruct", "OpCompositeConstructReplicateEXT"), _construct),
     "OpCompositeExtract": lambda site, whole, *path: reduce(partial(_member, site), path, whole),
     "OpCompositeInsert": _insert,
     "OpVectorShuffle": _shuffle,
@@ -278,5 +278,5 @@ CORE: dict[str, Meaning] = {
     "OpMatrixTimesScalar": _times_scalar,
     "OpImage": lambda site, sampled: sampled,
     "OpImageFetch": _fetch,
-    "OpDot": _dot,
+    **PRODUCTS,
 }

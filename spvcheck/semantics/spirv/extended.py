@@ -1,8 +1,10 @@
 """The instructions of GLSL.std.450 and OpenCL.std, by number."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
+from spvcheck.semantics.spirv import float_parts, linear_algebra
 from spvcheck.semantics.spirv.values import Meaning, Site, arithmetic, lanewise, plain
 from spvcheck.semantics.symbolic import bitvectors, ieee754
 from spvcheck.semantics.symbolic.bitvectors import ORDERS, OnTerms
@@ -71,7 +73,11 @@ _GLSL: Table = {
     1: ("Round", arithmetic("round with halves either way")),
     4: ("FAbs", plain(ieee754.absolute)),
     5: ("SAbs", plain(bitvectors.magnitude)),
+    6: ("FSign", float_parts.sign),
     7: ("SSign", plain(lambda x: x.ashr(x.width - 1) | (~x.eq(0)).zext(x.width))),
+    10: ("Fract", float_parts.fraction),
+    11: ("Radians", float_parts.times(math.pi / 180)),
+    12: ("Degrees", float_parts.times(180 / math.pi)),
     25: ("Atan2", _within("atan2", lambda y, x: ieee754.is_zero(y) & ieee754.is_zero(x))),
     26: ("Pow", _within("powf", lambda x, y: ite(ieee754.is_zero(x), y.sign | ieee754.is_zero(y), x.sign))),
     32: ("InverseSqrt", arithmetic("rsqrt")),
@@ -84,6 +90,26 @@ _GLSL: Table = {
     43: ("FClamp", lanewise(_float_clamp)),
     44: ("UClamp", _UNSIGNED_CLAMP),
     45: ("SClamp", _SIGNED_CLAMP),
+    46: ("FMix", float_parts.mix),
+    48: ("Step", float_parts.step),
+    49: ("SmoothStep", float_parts.smooth_step),
+    52: ("FrexpStruct", float_parts.split_exponent),
+    53: ("Ldexp", float_parts.load_exponent),
+    54: ("PackSnorm4x8", float_parts.pack_normalized(8, signed=True)),
+    55: ("PackUnorm4x8", float_parts.pack_normalized(8, signed=False)),
+    56: ("PackSnorm2x16", float_parts.pack_normalized(16, signed=True)),
+    57: ("PackUnorm2x16", float_parts.pack_normalized(16, signed=False)),
+    58: ("PackHalf2x16", float_parts.pack_halves),
+    60: ("UnpackSnorm2x16", float_parts.unpack_normalized(16, signed=True)),
+    61: ("UnpackUnorm2x16", float_parts.unpack_normalized(16, signed=False)),
+    62: ("UnpackHalf2x16", float_parts.unpack_halves),
+    63: ("UnpackSnorm4x8", float_parts.unpack_normalized(8, signed=True)),
+    64: ("UnpackUnorm4x8", float_parts.unpack_normalized(8, signed=False)),
+    66: ("Length", linear_algebra.length),
+    67: ("Distance", linear_algebra.distance),
+    68: ("Cross", linear_algebra.cross),
+    69: ("Normalize", linear_algebra.normalized),
+    71: ("Reflect", linear_algebra.reflected),
     73: ("FindILsb", plain(_lowest_bit)),
     74: ("FindSMsb", plain(lambda x: _highest_bit(ite(x.sign, ~x, x)))),
     75: ("FindUMsb", plain(_highest_bit)),
@@ -105,6 +131,7 @@ _OPENCL: Table = {
     29: ("fmod", arithmetic("remf")),
     48: ("pow", arithmetic("powf")),
     53: ("rint", arithmetic("roundeven")),
+    99: ("mix", float_parts.bounded_mix),
     141: ("s_abs", plain(bitvectors.magnitude)),
     149: ("s_clamp", _SIGNED_CLAMP),
     150: ("u_clamp", _UNSIGNED_CLAMP),

@@ -1,14 +1,27 @@
 """The instructions at which the invocations of a subgroup or a workgroup exchange values."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
 from spvcheck.ir.binary import Instruction, name
+from spvcheck.ir.builtin import FloatType, lane_of
 from spvcheck.semantics.spirv import cooperative
-from spvcheck.semantics.spirv.values import Site, Value, build, lanewise, select
+from spvcheck.semantics.spirv.core import CORE
+from spvcheck.semantics.spirv.linear_algebra import real
+from spvcheck.semantics.spirv.values import Site, Value, build, lanewise, scalars, select
 from spvcheck.semantics.symbolic import bitvectors, ieee754
-from spvcheck.semantics.symbolic.terms import Term, UnmodelledError
+from spvcheck.semantics.symbolic.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    UnmodelledError,
+    all_of,
+    any_of,
+    concat,
+    constant,
+)
 
 
 @dataclass
@@ -63,7 +76,15 @@ def _unless_nan(site: Site, x: Term) -> Term:
     return site.undefined_value(site.encoding.is_nan(x), "is given only NaN", x)
 
 
-def _reduction(step: _Step) -> Collective:
+def _identity(site: Site, kind: str, width: int) -> Term:
+    if kind.startswith("F"):
+        return real(site, {"FAdd": 0, "FMul": 1, "FMin": math.inf, "FMax": -math.inf}[kind])
+    top = 1 << width - 1
+    ones = {"IMul": 1, "SMin": top - 1, "SMax": top, "UMin": -1, "BitwiseAnd": -1, "LogicalAnd": -1}
+    return constant(ones.get(kind, 0), width)
+
+
+def _reduction(kind: str, step: _Step) -> Collective:
     def run(lanes: Sequence[Meeting | None], lane: int) -> Value:
         own = _own(lanes, lane)
         number, _, *cluster = own.operands
@@ -72,6 +93,10 @@ def _reduction(step: _Step) -> Collective:
                 members = lanes
             case "InclusiveScan", _:
                 members = lanes[: lane + 1]
+            case "ExclusiveScan", _ if any(lanes[:lane]):
+                members = lanes[:lane]
+            case "ExclusiveScan", _:
+                return build(own.site.type, partial(_identity, own.site, kind))
             case "ClusteredReduce", [size] if size.number <= len(lanes):
                 members = lanes[lane - lane % size.number :][: size.number]
             case "ClusteredReduce", _:
@@ -79,7 +104,7 @@ def _reduction(step: _Step) -> Collective:
             case operation, _:
                 raise UnmodelledError(f"the group operation {operation} is not modelled")
         first = next(one for one in members if one)
-        if first is not own and name("GroupOperation", number) != "InclusiveScan":
+        if first is not own and not name("GroupOperation", number).endswith("Scan"):
             return first.result  # Lanes are served in order.
         combined = reduce(partial(lanewise(step), own.site), (one.operands[1] for one in members if one))
         return _unless_nan(own.site, combined) if own.site.name.endswith(("FMin", "FMax")) else combined
@@ -102,6 +127,47 @@ def _exact(function: bitvectors.OnTerms) -> _Step:
     return lambda site, a, b: function(a, b)
 
 
+def _first(lanes: Sequence[Meeting | None]) -> Meeting:
+    return next(one for one in lanes if one)
+
+
+def _vote(decide: Callable[[list[Term]], Term]) -> Collective:
+    return lambda lanes, lane: decide([one.operands[0] for one in lanes if one])
+
+
+def _all_equal(lanes: Sequence[Meeting | None], lane: int) -> Term:
+    site, first = _first(lanes).site, _first(lanes).operands[0]
+    equal = CORE["OpFOrdEqual" if isinstance(lane_of(site.operand_type), FloatType) else "OpIEqual"]
+    return all_of(scalars(tuple(equal(site, one.operands[0], first) for one in lanes if one)))
+
+
+def _ballot(lanes: Sequence[Meeting | None], lane: int) -> Value:
+    whole = concat(one.operands[0] if one else FALSE for one in lanes).zext(128)
+    return tuple(whole.bits(at, 32) for at in range(0, 128, 32))
+
+
+def _count_ballot(lanes: Sequence[Meeting | None], lane: int) -> Term:
+    own = _own(lanes, lane)
+    number, ballot = own.operands
+    count = {"InclusiveScan": lane + 1, "ExclusiveScan": lane}.get(name("GroupOperation", number), len(lanes))
+    return bitvectors.population(concat(ballot) & (1 << count) - 1).zext(own.site.width)
+
+
+def _search_ballot(find: Callable[[Term], Term]) -> Collective:
+    def run(lanes: Sequence[Meeting | None], lane: int) -> Term:
+        own = _own(lanes, lane)
+        bits = concat(own.operands[0]) & (1 << len(lanes)) - 1
+        return own.site.undefined_value(bits.eq(0), "finds no bit", find(bits).zext(own.site.width))
+
+    return run
+
+
+def _broadcast(lanes: Sequence[Meeting | None], lane: int) -> Value:
+    if isinstance(_own(lanes, lane).operands[1], tuple):
+        raise UnmodelledError("a broadcast from an id of several dimensions is not modelled")
+    return _exchange(lambda lane, size, other: other)(lanes, lane)
+
+
 _BITWISE = {"And": Term.__and__, "Or": lambda a, b: a | b, "Xor": Term.__xor__}
 _STEPS: dict[str, _Step] = {
     "IAdd": _exact(Term.__add__),
@@ -120,13 +186,23 @@ _STEPS: dict[str, _Step] = {
 COLLECTIVES: dict[str, Collective] = {
     **dict.fromkeys(cooperative.INSTRUCTIONS, lambda lanes, lane: [one and one.operands for one in lanes]),
     "OpGroupNonUniformShuffle": _exchange(lambda lane, size, other: other),
-    "OpGroupNonUniformBroadcast": _exchange(lambda lane, size, other: other),
+    **dict.fromkeys(("OpGroupNonUniformBroadcast", "OpGroupBroadcast"), _broadcast),
+    "OpGroupNonUniformBroadcastFirst": lambda lanes, lane: _first(lanes).operands[0],
+    "OpGroupNonUniformElect": lambda lanes, lane: FALSE if any(lanes[:lane]) else TRUE,
+    **dict.fromkeys(("OpGroupNonUniformAll", "OpGroupAll"), _vote(all_of)),
+    **dict.fromkeys(("OpGroupNonUniformAny", "OpGroupAny"), _vote(any_of)),
+    "OpGroupNonUniformAllEqual": _all_equal,
+    **dict.fromkeys(("OpGroupNonUniformBallot", "OpSubgroupBallotKHR"), _ballot),
+    "OpGroupNonUniformBallotBitCount": _count_ballot,
+    "OpGroupNonUniformBallotFindLSB": _search_ballot(bitvectors.trailing_zeros),
+    "OpGroupNonUniformBallotFindMSB": _search_ballot(lambda bits: bitvectors.leading_zeros(bits) ^ 127),
+    "OpGroupNonUniformQuadSwap": _exchange(lambda lane, size, direction: lane ^ direction + 1),
     "OpGroupNonUniformShuffleXor": _exchange(lambda lane, size, mask: lane ^ mask),
     "OpGroupNonUniformShuffleUp": _exchange(lambda lane, size, delta: lane - delta),
     "OpGroupNonUniformShuffleDown": _exchange(lambda lane, size, delta: lane + delta),
     "OpGroupNonUniformRotateKHR": _exchange(_rotated),
     **{
-        opname: _reduction(step)
+        opname: _reduction(kind, step)
         for kind, step in _STEPS.items()
         for opname in (f"OpGroupNonUniform{kind}", f"OpGroup{kind}", f"OpGroup{kind}KHR")
     },

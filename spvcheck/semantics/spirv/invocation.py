@@ -24,12 +24,13 @@ from spvcheck.semantics.spirv.values import (
     scalars,
     size_of,
 )
-from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, sized
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant, sized
 
 OUT_OF_BOUNDS = "is out of bounds"
 
 _WITHOUT_EFFECT = frozenset(("OpNop", "OpPhi", "OpLoopMerge", "OpSelectionMerge", "OpUndef"))
 _READS = {"OpLoad": AccessKind.READ, "OpAtomicLoad": AccessKind.ATOMIC_READ}
+_FLOAT_ADDITION = "OpAtomicFAddEXT"
 _RETURNED = 0
 """No instruction has the id 0, so it can hold a function's result."""
 _WIDE_SCOPES = ("CrossDevice", "Device", "QueueFamily", "Workgroup")
@@ -249,18 +250,29 @@ class Invocation:
             self._semantics = 0
             state.memory.update(self._shared)
 
+    def _site(self, one: Instruction, value: int) -> Site:
+        """Of an instruction whose last id is its operand."""
+        types = map(self._binary.types.type_of, (value, one.operands[one.uses()[-1]]))
+        return Site(
+            one.opname,
+            next(types),
+            next(types),
+            {},
+            self._binary.vulkan,
+            TRUE,
+            self._hazards,
+            self._run.arithmetic,
+        )
+
     def _meet(self, one: Instruction, state: PathState) -> Iterator[Meeting]:
         if state.reached is not TRUE:
             raise UnmodelledError(f"{one.opname} under an unknown condition is not modelled")
-        ids, type_ = one.uses(), self._binary.types.type_of(one.operands[1])
-        scope = name("Scope", self._value(one.operands[2], state).number)
+        ids = one.uses()
         operands = [
-            self._value(word, state) if at in ids else word for at, word in enumerate(one.operands[3:], 3)
+            self._value(word, state) if at in ids else word for at, word in enumerate(one.operands[2:], 2)
         ]
-        site = Site(
-            one.opname, type_, type_, {}, self._binary.vulkan, TRUE, self._hazards, self._run.arithmetic
-        )
-        meeting = Meeting(one, scope, site, tuple(operands))
+        scope = "Subgroup" if one.opname.startswith("OpSubgroup") else name("Scope", operands.pop(0).number)
+        meeting = Meeting(one, scope, self._site(one, one.operands[1]), tuple(operands))
         self._publish(state)
         yield meeting
         state.memory.update(self._shared)
@@ -275,10 +287,7 @@ class Invocation:
             raise UnmodelledError(f"{one.opname} under an unknown condition is not modelled")
         if one.opname not in cooperative.PRODUCTS:
             self._transfer(one, cooperative.StoredMatrix(one, types.matrix(matrix), *operands), state)
-        type_ = types.type_of(matrix)
-        site = Site(
-            one.opname, type_, type_, {}, self._binary.vulkan, TRUE, self._hazards, self._run.arithmetic
-        )
+        site = self._site(one, matrix)
         meeting = Meeting(one, "Subgroup", site, operands)
         self._publish(state)
         yield meeting
@@ -356,6 +365,8 @@ class Invocation:
             self._access(opname, source, AccessKind.READ, state)
             kind = self._store(target, source.load(state.memory[source.variable]), state)
             self._access(opname, target, kind, state)
+        elif opname == "OpAssumeTrueKHR":
+            self._hazards.forbid(f"{opname} is given false", state.reached & ~self._value(words[0], state))
         elif one.result_type is None:
             raise UnmodelledError(f"{opname} is not modelled")
         else:
@@ -382,13 +393,20 @@ class Invocation:
 
     def _result(self, one: Instruction, state: PathState) -> Value:
         opname, (_, id, *words) = one.opname, one.operands
-        if opname == "OpLoad" or opname in ATOMICS:
+        if opname in ("OpLoad", _FLOAT_ADDITION) or opname in ATOMICS:
             pointer = self._value(words[0], state)
             self._access(opname, pointer, _READS.get(opname, AccessKind.ATOMIC_WRITE), state)
             old = self._hazards.loaded(pointer.load(state.memory[pointer.variable]))
             if opname in ATOMICS:
                 self._store(pointer, ATOMICS[opname](old, *self._values(words[3:], state)), state)
+            elif opname == _FLOAT_ADDITION:
+                added = self._site(one, id).apply("addf", old, self._value(words[3], state))
+                self._store(pointer, added, state)
             return old
+        if opname == "OpArrayLength":
+            return self._value(words[0], state).member(constant(words[1], 32)).remaining()
+        if opname.startswith("OpCooperativeMatrixLength"):
+            return constant(length_of(self._binary.types.read(words[0])), 32)
         if opname.endswith("AccessChain") and "Untyped" not in opname:
             pointer, *indices = self._values(words, state)
             if "Ptr" in opname:

@@ -67,6 +67,10 @@ class LoadedBinary:
                 found[function] = tuple(size)
             elif name("ExecutionMode", mode) == "LocalSizeId":
                 found[function] = tuple(self.types.definitions[id].operands[-1] for id in size)
+        for one in self._binary.find("OpConstantComposite", "OpSpecConstantComposite"):
+            if name("BuiltIn", self.types.decoration(one.operands[1], "BuiltIn") or 0) == "WorkgroupSize":
+                size = [self.types.definitions[id].operands[-1] for id in one.operands[2:]]
+                found |= {entry.operands[1]: tuple(size) for entry in self._binary.find("OpEntryPoint")}
         return found
 
     @cached_property

@@ -7,7 +7,7 @@ from spvcheck.ir.builtin import Type, VectorType
 from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, RuntimeArrayType, StructType
 from spvcheck.semantics.spirv.values import Value, build, length_of, members, scalars, size_of
 from spvcheck.semantics.symbolic import bitvectors
-from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, ite
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant, ite
 
 Cells = tuple[Term, ...]
 """The scalars of one variable, in the order of its type."""
@@ -15,7 +15,10 @@ Cells = tuple[Term, ...]
 ATOMICS: dict[str, Callable[..., Term]] = {
     "OpAtomicLoad": lambda old: old,
     "OpAtomicExchange": lambda old, value: value,
-    "OpAtomicCompareExchange": lambda old, unequal, value, expected: ite(old.eq(expected), value, old),
+    **dict.fromkeys(
+        ("OpAtomicCompareExchange", "OpAtomicCompareExchangeWeak"),
+        lambda old, unequal, value, expected: ite(old.eq(expected), value, old),
+    ),
     "OpAtomicIIncrement": lambda old: old + 1,
     "OpAtomicIDecrement": lambda old: old - 1,
     "OpAtomicIAdd": Term.__add__,
@@ -56,6 +59,12 @@ class Pointer:
         count = self.size if isinstance(whole, RuntimeArrayType) else length_of(whole)
         element = whole.column if isinstance(whole, MatrixType) else whole.element
         return replace(self, pointee=element)._moved(index, range(count))
+
+    def remaining(self) -> Term:
+        """The length of the runtime array that it points at."""
+        if not isinstance(self.pointee, RuntimeArrayType) or len(self.places) != 1:
+            raise UnmodelledError("the length of this array is not modelled")
+        return constant((self.size - self.places[0][0]) // size_of(self.pointee.element), 32)
 
     def neighbour(self, index: Term) -> "Pointer":
         """The first step of a pointer access chain."""

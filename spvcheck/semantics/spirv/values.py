@@ -7,7 +7,7 @@ from typing import Any
 from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
 from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, StructType, members_of
 from spvcheck.semantics.symbolic.ieee754 import Converted, Encoding, encoding_of
-from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite, opaque, variable
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, ite, opaque, variable
 
 MOST_SCALARS = 1 << 14
 TO_NEAREST_EVEN = 0
@@ -54,8 +54,8 @@ def scalars(value: Value) -> Iterator[Term]:
 
 
 def select(condition: Term, yes: Value, no: Value) -> Value:
-    if yes is no:
-        return yes
+    if yes is no or condition is TRUE or condition is FALSE:
+        return no if condition is FALSE else yes
     if isinstance(yes, Term):
         return ite(condition, yes, no)
     if isinstance(yes, tuple):
@@ -134,7 +134,7 @@ class Site:
 
     @property
     def encoding(self) -> Encoding:
-        return encoding_of(lane_of(self.type))
+        return encoding_of(lane_of(self.type.column if isinstance(self.type, MatrixType) else self.type))
 
     @property
     def operand_encoding(self) -> Encoding:

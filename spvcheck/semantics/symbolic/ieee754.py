@@ -39,7 +39,7 @@ class Encoding:
         return 1 + self.exponent + self.fraction
 
     @property
-    def _bias(self) -> int:
+    def bias(self) -> int:
         return (1 << self.exponent - 1) - 1
 
     def _field(self, x: Term) -> Term:
@@ -110,7 +110,7 @@ class Encoding:
         return Converted(cut, self.is_finite(x) & exponent.slt(room) & kept, TRUE)
 
     def _unpacked(self, x: Term) -> tuple[Term, Term]:
-        return concat([x.bits(0, self.fraction), TRUE]), self._field(x).zext(_EXPONENT_BITS) - self._bias
+        return concat([x.bits(0, self.fraction), TRUE]), self._field(x).zext(_EXPONENT_BITS) - self.bias
 
     def _rounded(
         self, sign: Term, digits: Term, exponent: Term, zero: Term, sane: Term, x: Term
@@ -119,7 +119,7 @@ class Encoding:
         room = max(digits.width, self.fraction + 3)
         digits, lost = digits.zext(room) << room - digits.width, room - 1 - self.fraction
         half, rest = digits.bits(lost - 1, 1), ~digits.bits(0, lost - 1).eq(0)
-        biased = exponent + self._bias
+        biased = exponent + self.bias
         body = concat([digits.bits(lost, self.fraction), biased])
         body += (half & (rest | digits.bits(lost, 1))).zext(body.width)
         normal = ~biased.slt(1) & body.bits(self.fraction, _EXPONENT_BITS).slt((1 << self.exponent) - 1)
