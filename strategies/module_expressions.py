@@ -16,6 +16,7 @@ from spvcheck.strategies.spirv_instances import Choice, Supply
 FOLDED_GROUPS = ("arithmetic", "arithmetic", "arithmetic", "bit", "bit", "compare", "logical", "cast")
 """The groups of ops for which the dialect has folders, some more than once."""
 _PLAIN_GROUPS = (*FOLDED_GROUPS, "vector", "GL", "GL", "CL", "CL")
+_JOINING = '"spirv.CompositeConstruct"(%0, %1) : (vector<2xi32>, i32) -> (vector<3xi32>)'
 
 
 class Expressions(Memory):
@@ -190,7 +191,7 @@ class Expressions(Memory):
 
     def _assembled(self, type: Type) -> Value:
         """A vector may be made of shorter vectors."""
-        if not isinstance(type, VectorType) or type.lanes < 3 or self.rarely(2):
+        if not isinstance(type, VectorType) or type.lanes < 3 or self.rarely(2) or not self.knows(_JOINING):
             return self.constructed(type, self._operands())
         parts = [VectorType((2,), type.element), *[type.element] * (type.lanes - 2)]
         return self.b.emit("CompositeConstruct", type, *map(self.supply, self.shuffled(parts)))

@@ -360,8 +360,6 @@ class Memory(Values):
         self.store(self.chain(array, [self.invocation()], type), self.supply(type))
         scopes = {"execution_scope": "Workgroup", "memory_scope": "Workgroup"}
         barrier = spirv("ControlBarrier", (), (), **scopes, memory_semantics="AcquireRelease|WorkgroupMemory")
-        if not self.knows("#spirv.scope<Workgroup>"):
-            raise UnsuitableError
         self.b.ops.append(barrier)
         self.computed(self.load(self.chain(array, [self.index(self.pick(range(self.invocations)))], type)))
         self.b.ops.append(barrier)

@@ -54,6 +54,8 @@ class Release:
     """Whether SPIR-V's selections and loops can have results."""
     scope_attributes: bool = True
     """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
+    joined_vectors: bool = True
+    """Whether CompositeConstruct makes a vector of shorter ones."""
     linkage_attributes: bool = True
     fast_math_decoration: bool = True
     rounding_decoration: bool = True
@@ -153,7 +155,7 @@ _16 = replace(
     _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False
 )
 _15 = replace(
-    _16, major=15, scope_attributes=False, matrices=False, bytecode=False,
+    _16, major=15, scope_attributes=False, joined_vectors=False, matrices=False, bytecode=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
     wide_offsets=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
     workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",

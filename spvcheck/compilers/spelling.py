@@ -35,6 +35,7 @@ FORMS = {
         "rounding_decoration": r"#spirv\.fp_rounding_mode<",
         "cooperative_matrix_ops": r"!spirv\.coopmatrix<",
         "construct_results": r"spirv\.mlir\.(?:selection|loop)[^\n{]* -> ",
+        "joined_vectors": r'CompositeConstruct"[^:\n]*: \([^)\n]*vector<[^)\n]*\) -> \(vector<',
         "linkage_attributes": r"#spirv\.linkage_attributes<",
         "fast_math_decoration": r"#spirv\.fastmath_mode<",
         "struct_decorations": r"\), ?(?:Buffer)?Block\b",
@@ -72,7 +73,7 @@ def number_enumerants(text: str) -> str:
         kind = found[1].title().replace("_", "")
         return f"{sum(grammar.enumerant(kind, name).value for name in found[2].split('|'))} : i32"
 
-    return re.sub(r"#spirv\.(scope|memory_semantics|group_operation)<([\w|]+)>", number, text)
+    return re.sub(r"#spirv\.(scope|memory_semantics|memory_access|group_operation)<([\w|]+)>", number, text)
 
 
 def unwrap_strides(text: str) -> str:

@@ -156,7 +156,8 @@ def _verify_chain(op: Operation) -> bool:
 
 def _spell_specialized(op: Operation) -> str:
     inner = op.entry.ops[0]
-    return f'wraps "{inner.name}"({listed(inner.operands)}) : {signature(types_of(inner.operands), [op.result.type])}'
+    type = signature(types_of(inner.operands), [op.result.type])
+    return f'wraps "{inner.name}"({listed(inner.operands)}) : {type}'
 
 
 def _spell_result(op: Operation) -> str:
@@ -170,10 +171,11 @@ def _entry(name: str, spell: Callable[[Operation], str], feature: str = "", **mo
     return replace(entry, features=lambda op: [feature]) if feature else entry
 
 
-SPECIALIZABLE = frozenset(
-    f"spirv.{name}"
-    for name in ["SConvert", "SNegate", "Not", "IAdd", "ISub", "IMul", "UDiv", "SDiv", "UMod", "SRem", "SMod", "ShiftRightLogical", "ShiftRightArithmetic", "ShiftLeftLogical", "BitwiseOr", "BitwiseXor", "BitwiseAnd", "LogicalOr", "LogicalAnd", "LogicalNot", "LogicalEqual", "LogicalNotEqual", "Select", "IEqual", "INotEqual", "ULessThan", "SLessThan", "UGreaterThan", "SGreaterThan", "ULessThanEqual", "SLessThanEqual", "UGreaterThanEqual", "SGreaterThanEqual"]
-)
+_SPECIALIZABLE = """SConvert SNegate Not IAdd ISub IMul UDiv SDiv UMod SRem SMod ShiftRightLogical
+    ShiftRightArithmetic ShiftLeftLogical BitwiseOr BitwiseXor BitwiseAnd LogicalOr LogicalAnd LogicalNot
+    LogicalEqual LogicalNotEqual Select IEqual INotEqual ULessThan SLessThan UGreaterThan SGreaterThan
+    ULessThanEqual SLessThanEqual UGreaterThanEqual SGreaterThanEqual"""
+SPECIALIZABLE = frozenset(f"spirv.{name}" for name in _SPECIALIZABLE.split())
 """The ops on integers that a SpecConstantOperation may hold, in shaders and in kernels."""
 
 OPS = [
