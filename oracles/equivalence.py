@@ -28,6 +28,8 @@ MOST_STEPS = 4_000
 """Of one invocation of the first binary. The second may take `_SLOWDOWN` times as many as the first took."""
 STEPS_IN_ALL = 40_000
 """After these, a function is given no further inputs."""
+NOT_COMPARED = "results were not compared"
+NOTHING_TO_COMPARE = "no function returns or writes anything"
 _SLOWDOWN = 50
 _PERTURBED_RUNS = 8
 _MARGIN = 4
@@ -212,7 +214,7 @@ class Equivalence:
         """Why no fault could have shown."""
         if self.difference or self.compared:
             return None
-        nothing = "every result is undefined" if self.exempt else "no function returns or writes anything"
+        nothing = "every result is undefined" if self.exempt else NOTHING_TO_COMPARE
         return next(iter(self.skipped.values()), nothing)
 
     @property
@@ -221,9 +223,9 @@ class Equivalence:
 
     def judgements(self, property: str, key: str = "") -> list[Judgement]:
         if one := self.difference:
-            evidence = {"function": one.function, "output": one.what, "call": one.inputs}
+            evidence = {"function": one.function, "call": one.inputs}
             return [Failure("wrong-result", property, key, one.message, one.expected, one.actual, evidence)]
-        return [Skip("inconclusive", self.reason)] if self.reason else []
+        return [Skip("inconclusive", f"{NOT_COMPARED}: {self.reason}")] if self.reason else []
 
 
 def compare(

@@ -13,7 +13,7 @@ PROPERTIES = frozenset([
     # Of the SPIR-V dialect.
     "accepts-valid-types", "block-layout", "memory-space-map", "minimal-triple", "print-then-parse",
     "refuses-invalid-types", "serialization-keeps-triple", "serialization-keeps-types", "sufficient-triple",
-    "target-lookup",
+    "keeps-meaning", "target-lookup",
     # Of its conversion to the LLVM dialect.
     "same-result-in-llvm",
 ])  # fmt: skip

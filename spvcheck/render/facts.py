@@ -24,6 +24,7 @@ _LABELS = {
     "hidden_by": "Errors that spirv-val stops at first",
     "feature": "Device feature needed",
     "inputs": "Inputs",
+    "call": "The call",
     "undefined": "Undefined in the binary",
     "not_run": "Not run on a device",
     "device": "Device",
@@ -35,6 +36,7 @@ _LABELS = {
     "stderr": "Standard error",
 }
 _SHOWN_ELSEWHERE = {
+    "function",
     "picture",
     "index",
     "tool",
@@ -105,6 +107,7 @@ def is_for_opencl(finding: Finding) -> bool:
 def tools_involved(finding: Finding) -> list[tuple[str, str]]:
     """The device is left out unless the case ran on it."""
     judged_by_running = finding.kind == "wrong-result" or is_undefined_in_binary(finding)
+    judged_by_running &= "call" not in finding.failure.evidence or "device" in finding.failure.evidence
     unused = () if judged_by_running and "not_run" not in finding.failure.evidence else ("device", "driver")
     return tools({name: said for name, said in finding.tools.items() if name not in unused})
 

@@ -21,7 +21,11 @@ def account(one: Examined, chunk: Chunk, module: Operation, request: Request, to
     ran = one.checked != "compiled"
     kernels = {_pipeline(each, release): each for each in (run, *run.others) if each.kernel}
     one.tried = [*(file_pipelines.shown(case.steps, release) for case in (*one.cases, *one.more)), *kernels]
-    used = [file_pipelines.shown(one.best.steps, release)] if one.best and (request.steps or not ran) else []
+    used = (
+        [file_pipelines.shown(one.best.steps, release)]
+        if one.best and (request.steps or not (ran and kernels))
+        else []
+    )
     used += [text for text, each in kernels.items() if ran and (each.executed or each.is_proved)]
     for fault in one.faults:
         if fault.family.name in ("files", "kernels"):

@@ -1,7 +1,7 @@
 """Asking every oracle that applies about users' files. All chunks share each run of the tools.
 
 A chunk is compiled as it was written, and each of its units alone. A unit is also restated as cases of the
-families that campaigns draw: its signature as types, its body as a kernel, a `spirv.module` as an outline.
+families that campaigns draw: its signature as types, its body as a kernel, a `spirv.module` as a case.
 These bring oracles of their own. Where one fails as the file does, it stands for the file, so that the
 finding is the one that a campaign makes.
 """
@@ -31,6 +31,7 @@ from spvcheck.ir.spirv_dialect import SpirvType
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.userfiles import written_modules
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.running import Run, run_all
 from spvcheck.userfiles.supplying import supplied
@@ -92,6 +93,7 @@ def inspect(
         one.best, one.skips = _best({case: own[case] for case in one.cases}, request)
     _add_types(named, request, toolchain)
     _add_outlines(named, own, toolchain)
+    _add_modules(named, own, request, toolchain)
     _add_runs(named, request, toolchain)
     if not request.steps:
         own |= _add_libraries(named, request, toolchain)
@@ -164,6 +166,8 @@ def _plan(
 
     def examined(unit: Unit | None, usual: list[FileCase], steps: tuple[Step, ...] = ()) -> Examined:
         more = [replace(one, steps=runline.with_flags(canonicalized(one.steps), flags)) for one in usual]
+        if unit and is_spirv_module(unit.op):
+            more = [*written_modules.through_each_pass(unit, flags, toolchain), *more]
         return Examined(unit, usual, [] if request.steps else more, steps)
 
     whole = cases(module, text, short=several)
@@ -265,6 +269,32 @@ def _add_outlines(named: Sequence[Examined], own: dict[FileCase, Result], toolch
             settled = (failure.property, failure.key) in result.details["disowned"]
             counts = settled or failure.kind in _OF_TYPES_ALONE
             (one.faults if counts else one.restated_faults).append(Fault(family, restated, failure))
+
+
+def _add_modules(
+    named: Sequence[Examined], own: dict[FileCase, Result], request: Request, toolchain: Toolchain
+) -> None:
+    written = [(one, one.unit) for one in named if one.unit and is_spirv_module(one.unit.op)]
+    if not written:
+        return
+    family, release = families.load("modules"), toolchain.mlir.release
+    cases = [written_modules.restatements(unit, request, release) for _, unit in written]
+    results = examine(family, (case for group in cases for case in group), toolchain)
+    for (one, _), group in zip(written, cases, strict=True):
+        for case in group:
+            for failure in results[case].failures:
+                faults = one.faults if written_modules.holds_for_the_file(failure) else one.restated_faults
+                faults += [Fault(family, case, failure)] * all(not other.is_like(failure) for other in faults)
+        every = [*(own[case] for case in (*one.cases, *one.more)), *(results[case] for case in group)]
+        one.run = written_modules.run_of(every)
+        one.notes += [
+            skip.reason for result in every for skip in result.skips if written_modules.is_noted(skip)
+        ][:1]
+        if one.run.executed:
+            # Passes must keep the meaning even of a module that is not yet valid SPIR-V.
+            invalid = [skip for skip in one.skips if skip.reason.startswith(authorship.MAY_BE_INVALID)]
+            one.skips = [skip for skip in one.skips if skip not in invalid]
+            one.notes += [skip.reason for skip in invalid]
 
 
 def _add_runs(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:

@@ -9,7 +9,7 @@ from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.errors import ToolError
 from spvcheck.families.files import FAMILY, file_pipelines, reading, runline
-from spvcheck.families.files.file_case import FileCase, with_target
+from spvcheck.families.files.file_case import FileCase, is_spirv_module, with_target
 from spvcheck.families.files.units import Unit, units
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation, walk
@@ -18,7 +18,7 @@ from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
 from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS, Finding
-from spvcheck.userfiles import inspection
+from spvcheck.userfiles import inspection, written_modules
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.running import first_wrong_result
 from spvcheck.userfiles.supplying import supplied
@@ -68,6 +68,8 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
     found = Survey(ops=_count(module))
     usual = [FileCase(module, steps) for steps in inspection.choices(module, request, toolchain)]
     more = [replace(one, steps=file_pipelines.canonicalized(one.steps)) for one in usual]
+    modules = [one for one in functions if is_spirv_module(one.op)]
+    more[:0] = (case for one in modules for case in written_modules.through_each_pass(one, flags, toolchain))
     waiting = [*usual, *([] if request.steps else more)]
     while waiting:
         case = waiting.pop(0)
@@ -86,6 +88,7 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
         request = replace(request, prove=request.prove and not shown)
         if kind in (None, "wrong-result", "invalid-binary"):
             _run_as_kernels([one for one in functions if one.op.is_function], request, found, toolchain)
+        found.faults += [] if shown else _module_faults(modules, request, toolchain)
         if kind != "wrong-result":
             found.faults += _type_faults(functions, request, toolchain)
     # The file's own faults come before its types', which its passes may never convert.
@@ -109,6 +112,17 @@ def _type_faults(functions: Sequence[Unit], request: Request, toolchain: Toolcha
     cases = (case for unit in functions for case in inspection.type_cases(unit, request, release))
     for case, result in examine(family, cases, toolchain).items():
         yield from (Fault(family, case, one) for one in result.failures if one.kind in _TYPE_KINDS)
+
+
+def _module_faults(modules: Sequence[Unit], request: Request, toolchain: Toolchain) -> Iterator[Fault]:
+    release = toolchain.mlir.release
+    if cases := [case for unit in modules for case in written_modules.restatements(unit, request, release)]:
+        family = families.load("modules")
+        for case, result in examine(family, cases, toolchain).items():
+            yield from (
+                Fault(family, case, one)
+                for one in filter(written_modules.holds_for_the_file, result.failures)
+            )
 
 
 def _run_as_kernels(functions: Sequence[Unit], request: Request, found: Survey, toolchain: Toolchain) -> None:

@@ -5,7 +5,6 @@ Whatever kept the whole file from being restated, such as a call of a declared f
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from spvcheck import families
@@ -13,15 +12,12 @@ from spvcheck.compilers.releases import Release
 from spvcheck.families.files import runline, wrapping
 from spvcheck.families.files.file_case import FileCase, is_spirv_module
 from spvcheck.families.files.units import Unit, units
-from spvcheck.ir.parser import parse_target
-from spvcheck.ir.printer import stored_text
-from spvcheck.ir.reader import read_generic
-from spvcheck.ir.spirv_module import UPDATE_VCE, ModuleCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import same_fault
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.userfiles.faults import Fault, examine
+from spvcheck.userfiles.written_modules import as_case
 
 
 def restated(case: FileCase, failure: Failure, toolchain: Toolchain) -> Fault | None:
@@ -45,11 +41,4 @@ def _kernels(unit: Unit, case: FileCase, release: Release) -> Iterator[Any]:
 
 
 def _modules(unit: Unit, case: FileCase, release: Release) -> Iterator[Any]:
-    passes = tuple(name for name, _ in runline.passes(case.steps))
-    triple = None if UPDATE_VCE in passes else unit.op.get("vce_triple")
-    with suppress(ValueError, LookupError):
-        module = read_generic(release.unspell(stored_text(unit.op)))
-        kept = [pair for pair in (*module.properties, *module.attributes) if pair[0].endswith("_model")]
-        module = replace(module, properties=tuple(kept), attributes=())
-        if target := parse_target(triple) if triple else unit.target:
-            yield ModuleCase(module, target, passes)
+    return as_case(unit, tuple(name for name, _ in runline.passes(case.steps)), release)

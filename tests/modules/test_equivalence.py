@@ -140,7 +140,10 @@ def test_a_difference_is_found_exactly_where_there_is_one(name, binaries):
 
 def test_a_comparison_with_nothing_defined_is_inconclusive(binaries):
     (skip,) = compare(binaries[UNDEFINED], binaries[SUM]).judgements("same-result")
-    assert (skip.verdict, skip.reason) == ("inconclusive", "every result is undefined")
+    assert (skip.verdict, skip.reason) == (
+        "inconclusive",
+        "results were not compared: every result is undefined",
+    )
 
 
 def test_expectations_hold_each_scalar(binaries):

@@ -7,8 +7,9 @@ from dataclasses import replace
 from spvcheck.compilers import shell
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
+from spvcheck.families import meaning_causes
 from spvcheck.families.files import authorship, file_shrinking, runline
-from spvcheck.families.files.file_case import FileCase
+from spvcheck.families.files.file_case import FileCase, is_spirv_module
 from spvcheck.families.files.file_validity import ValidFile
 from spvcheck.families.kernels import kernel_causes, kernel_traits
 from spvcheck.families.kernels.kernel_traits import AMONG_ACCESSES
@@ -18,6 +19,7 @@ from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.rewriting import swap
 from spvcheck.oracles.completion import Completion
+from spvcheck.oracles.meaning import KEEPS_MEANING, KeepsMeaning, Subject, last_pass_step
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reduce.mending import mend
@@ -32,12 +34,29 @@ _FRAME = re.compile(r"\.(?:module(?:_end)?|func|[Rr]eturn(?:Value)?|yield|condit
 """Modules, functions and terminators, of any dialect. They are never to blame."""
 
 
+def _before_passes(case: FileCase) -> Subject | None:
+    """Where the file has a `spirv.module`, and passes that must keep its meaning."""
+    last = last_pass_step(case.steps)
+    names = _passes(case)
+    keeps = names and not any(name.startswith(("convert-", "test-")) for name in names)
+    return (
+        (case.module, last) if keeps and last >= 0 and any(map(is_spirv_module, walk(case.module))) else None
+    )
+
+
+def _passes(case: FileCase) -> list[str]:
+    return [name for name, _ in runline.passes(case.steps[: last_pass_step(case.steps) + 1])]
+
+
+_MEANING = KeepsMeaning(_before_passes)
+
+
 class Files(Family[FileCase]):
     name = "files"
     batch_size = 512
     large_cases = True
-    oracles = (Completion(), ValidFile(), authorship.Authorship())
-    cross_checks = (OverlookedRequirement(),)
+    oracles = (Completion(), ValidFile(), authorship.Authorship(), _MEANING)
+    cross_checks = (OverlookedRequirement(), _MEANING)
 
     def supports(self, release: Release | None) -> bool:
         return release is not None
@@ -57,10 +76,14 @@ class Files(Family[FileCase]):
         return sum(1 for _ in walk(case.module))
 
     def traits(self, case: FileCase, failure: Failure | None) -> Traits:
+        if failure and failure.property == KEEPS_MEANING:
+            return meaning_causes.traits(case.module, _passes(case), failure)
         return frozenset(trait for op in _ops(case) for trait in (Trait(SUBJECT, op.name), _group(op)))
 
     def cause(self, case: FileCase, failure: Failure) -> Cause:
         """A crash or a hang is blamed on all ops. A diagnostic is blamed as a kernel's would be."""
+        if failure.property == KEEPS_MEANING:
+            return meaning_causes.cause(case.module, _passes(case), failure)
         ops = frozenset(Trait(SUBJECT, op.name) for op in _ops(case))
         blame = ops if failure.kind in COSTLY else _blame_of_diagnostic(case, failure)
         wording = f"{{}}{': ' if ops else ''}{failure.message}"

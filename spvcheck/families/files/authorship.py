@@ -5,19 +5,33 @@ from collections.abc import Iterable
 
 from spvcheck.compilers.recipe import WrapModule
 from spvcheck.families.files import runline
-from spvcheck.families.files.file_case import FileCase, entry_point_abi, is_kernel, read_target, target_text
+from spvcheck.families.files.file_case import (
+    FileCase,
+    entry_point_abi,
+    is_kernel,
+    is_spirv_module,
+    read_target,
+    target_text,
+)
+from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import MemRefType, OpaqueType
+from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.reader import read_generic
 from spvcheck.ir.rewriting import function_type
 from spvcheck.ir.spirv_module import UPDATE_VCE
+from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.repairs import REQUIREMENT
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
 from spvcheck.reference import spaces
+from spvcheck.reference.deduction import triple_of
 from spvcheck.reference.module_rules import is_coherent
+from spvcheck.reference.serializer import serialize
 
 LIBRARY = Skip("inconclusive", "the module has no entry point")
 """A module need not have one, so this goes unsaid."""
+MAY_BE_INVALID = "the input itself may be invalid"
 
 _BEYOND_THE_TEXT = re.compile(
     r"Duplicate non-aggregate|Id is 0|has not been defined|defined more than once|[Ff]orward referenced"
@@ -48,9 +62,27 @@ class Authorship(Oracle[FileCase]):
     def check(self, context: Context[FileCase]) -> Iterable[Judgement]:
         said, context.judgements = context.judgements, []
         skips = {one: skip(context.case, one) for one in said if isinstance(one, Failure)}
+        unsure = [
+            one for one, instead in skips.items() if instead and instead.reason.startswith(MAY_BE_INVALID)
+        ]
+        if unsure and _is_valid_as_written(context):
+            skips |= {one: None for one in unsure if not REQUIREMENT.search(one.message)}
         context.details["disowned"] = [(one.property, one.key) for one, instead in skips.items() if instead]
         said = [(skips[one] or one) if isinstance(one, Failure) else one for one in said]
         return [one for one in said if one is not LIBRARY]
+
+
+def _is_valid_as_written(context: Context[FileCase]) -> bool:
+    """Whether the reference makes a valid binary of the user's module, under the triple that MLIR's has."""
+    written = [op for op in walk(context.case.module) if is_spirv_module(op)]
+    if len(written) != 1 or any(map(is_kernel, walk(context.case.module))):
+        return False
+    try:
+        triple = triple_of(Binary.decode(context.trace.binary or b""))
+        module = read_generic(context.release.unspell(stored_text(written[0]))).set("vce_triple", triple.vce)
+        return validity.examine(serialize(module), triple, context.toolchain, vulkan=False).valid
+    except ValueError:
+        return False
 
 
 def is_written(module: Operation) -> bool:
@@ -96,7 +128,7 @@ def skip(case: FileCase, failure: Failure) -> Skip | None:
         or (REQUIREMENT.search(failure.message) and not (deduces(case) and _has_coherent_target(case)))
     ):
         return None
-    return Skip("inconclusive", f"the input itself may be invalid: {failure.message}")
+    return Skip("inconclusive", f"{MAY_BE_INVALID}: {failure.message}")
 
 
 def _says_what_aliases(case: FileCase) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from spvcheck.compilers import shell
+from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Serialize, Step
 from spvcheck.compilers.releases import Release
 from spvcheck.families import preparation
@@ -19,12 +20,12 @@ from spvcheck.families.files.file_case import (
 from spvcheck.families.passes import DIALECTS, conversions, module_wrapping, space_mapping
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE
+from spvcheck.oracles.meaning import KEEPS_MEANING, last_pass_step
 from spvcheck.oracles.verdict import Failure
 
 Steps = tuple[Step, ...]
 
 TO_BINARY = (CutModule(), Serialize())
-CANONICALIZE = "canonicalize"
 
 _FINISHING = f"spirv.module({LOWER_ABI},{UPDATE_VCE})"
 _BLOCK = re.compile(r"!\w+\.ptr<!\w+\.struct<.*, (?:StorageBuffer|Uniform|PushConstant)>")
@@ -134,4 +135,6 @@ def given(steps: Steps, *, translate: bool) -> Steps:
 
 def up_to(case: FileCase, failure: Failure) -> FileCase:
     """Without the steps after the one that fails."""
+    if failure.property == KEEPS_MEANING:
+        return replace(case, steps=case.steps[: last_pass_step(case.steps) + 1])
     return replace(case, steps=case.steps[: failure.evidence.get("step", len(case.steps)) + 1])

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from spvcheck.compilers import shell
+from spvcheck.compilers.dialect_passes import GENERIC
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step, WrapModule
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
@@ -13,7 +14,7 @@ UNREGISTERED = "--allow-unregistered-dialect"
 
 _RUN = re.compile(r"^\s*// *RUN:(.*)$", re.MULTILINE)
 _PASS = re.compile(
-    r"--(?:pass-pipeline|allow-unregistered-dialect|canonicalize|cse|inline|reconcile-unrealized-casts"
+    rf"--(?:pass-pipeline|allow-unregistered-dialect|{'|'.join(GENERIC)}|reconcile-unrealized-casts"
     r"|(?:test-)?convert-[\w-]+|[\w-]*spirv[\w-]*)(?:=.*)?"
 )
 _OF_TESTS = re.compile(r"--(?:split-input-file|verify-diagnostics)(?:=.*)?")

@@ -1,5 +1,6 @@
 """SPIR-V dialect types, modules for the dialect's passes and its serializer, and memory spaces."""
 
+import random
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +8,9 @@ from functools import cache, lru_cache
 
 from hypothesis.strategies import SearchStrategy
 
+from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.compiler import RunRecipes
+from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.modules import module_causes, module_recipes, module_shrinking, module_traits
@@ -28,6 +31,7 @@ from spvcheck.ir.spirv_module import (
     written_types,
 )
 from spvcheck.oracles.completion import CompletionByStage
+from spvcheck.oracles.meaning import KeepsMeaning
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
 from spvcheck.oracles.space_map import SpaceMap
@@ -44,12 +48,13 @@ PIPELINES = (
     ((UPDATE_VCE,), ()),
     ((LOWER_ABI, UPDATE_VCE), (DECORATE_LAYOUT,)),
     ((UPDATE_VCE,), (LOWER_ABI,)),
-    (("inline", "canonicalize"), ("spirv-unify-aliased-resource",)),
-    ((UPDATE_VCE,), ("spirv-rewrite-inserts",)),
-    ((), (DECORATE_LAYOUT, "canonicalize", LOWER_ABI, UPDATE_VCE)),
+    ((), (DECORATE_LAYOUT, CANONICALIZE, LOWER_ABI, UPDATE_VCE)),
 )
-"""A batch takes the two pipelines of one row, so that many of its cases share a run of mlir-opt."""
+"""The usual ways to a binary. A batch takes one row, so that many of its cases share a run of mlir-opt."""
+SINGLE_PASSES = 3
+"""How many of the build's passes a batch runs alone, beside canonicalization."""
 
+_MEANING = KeepsMeaning(module_recipes.before_passes)
 _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
 
 
@@ -64,7 +69,9 @@ class Modules(Family[Case]):
         RoundTrip(),
         BlockLayout(),
         ValidModule(),
+        _MEANING,
     )
+    cross_checks = (_MEANING,)
 
     def supports(self, release: Release | None) -> bool:
         return release is not None and release.modules
@@ -76,7 +83,7 @@ class Modules(Family[Case]):
             drawn = (_aimed(case, config) for case in samples(strategy, config.seed + number))
             return (case for case in drawn if release.can_spell(module_recipes.source(case)))
 
-        # A third of a batch are types or, in half of the batches, programs of memrefs.
+        # Some of a batch are types or, in half of the batches, programs of memrefs.
         shares: list[tuple[int, SearchStrategy[Case]]]
         shares = [(1, builds(DialectTypeCase, types())) for types in (dialect_types, near_miss_types)]
         if config.number % 2 != config.number // len(PIPELINES) % 2 and release.has_pass(MAP_SPACES):
@@ -84,6 +91,8 @@ class Modules(Family[Case]):
         for passes in PIPELINES[config.number % len(PIPELINES)]:
             known = tuple(filter(release.has_pass, passes))
             shares.append((2, module_cases(passes=known, knows=_knows(release))))
+        for share, passes in _explored(config, release):
+            shares.append((share, module_cases(passes=passes, knows=_knows(release))))
         return [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
@@ -103,7 +112,7 @@ class Modules(Family[Case]):
         if isinstance(case, SpacesCase):
             yield "pass", MAP_SPACES
             return
-        yield from (("pass", name) for name in getattr(case, "passes", ()))
+        yield from (("pass", dialect_passes.bare(name)) for name in getattr(case, "passes", ()))
         types = {case.type} if isinstance(case, DialectTypeCase) else set(written_types(case.module))
         for part in {part for type in types if not broken_rules(type) for part in walk(type)}:
             if isinstance(part, PointerType):
@@ -126,6 +135,18 @@ class Modules(Family[Case]):
         if "client" in stored:
             return SpacesCase(module, target and parse_target(target), stored["client"])
         return ModuleCase(module, parse_target(target), tuple(stored["passes"]), stored["placement"])
+
+
+def _explored(config: DrawConfig, release: Release) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each pass of the build in turn, and a short sequence of them. Folders are many, so they always run."""
+    usual = {name for row in PIPELINES for passes in row for name in passes}
+    passes = dialect_passes.discovered(config.tools, release)
+    others = [one for one in passes if dialect_passes.bare(one) not in usual]
+    yield 2, (CANONICALIZE,)
+    for number in range(SINGLE_PASSES * config.number, SINGLE_PASSES * (config.number + 1)):
+        yield 1, (others[number % len(others)],)
+    chance = random.Random(config.seed)
+    yield 1, tuple(chance.sample([CANONICALIZE, *others], chance.choice((2, 3))))
 
 
 @cache

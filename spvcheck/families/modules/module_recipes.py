@@ -2,12 +2,14 @@
 
 from functools import lru_cache
 
+from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.program import Operation, module
-from spvcheck.ir.spirv_module import DECORATE_LAYOUT, DialectTypeCase, ModuleCase, SpacesCase
+from spvcheck.ir.spirv_module import TO_LLVM, DialectTypeCase, ModuleCase, SpacesCase
 from spvcheck.ir.target import Target
+from spvcheck.oracles.meaning import Subject
 from spvcheck.semantics.kernel_text import text
 from spvcheck.strategies.memref_programs import declaration
 
@@ -47,10 +49,16 @@ def _steps(case: Case, release: Release) -> tuple[Step, ...]:
             return (Optimize(), Optimize((f"--{MAP_SPACES}=client-api={case.client}",)))
     if not case.passes:
         return (Optimize(), Optimize(), CutModule(), Serialize(), Deserialize())
-    # The layout pass runs on the module that encloses the `spirv.module`, and the others on that itself.
-    outer = [name for name in case.passes if name == DECORATE_LAYOUT]
-    inner = ",".join(name for name in case.passes if name != DECORATE_LAYOUT)
-    passes = [*outer, *([f"spirv.module({inner})"] if inner else [])]
+    passes = dialect_passes.nested(case.passes)
     if case.placement == "distant":
         passes = [f"builtin.module({','.join(passes)})"]
     return (Optimize((release.pipeline(*passes),)), CutModule(), Serialize())
+
+
+def before_passes(case: Case) -> Subject | None:
+    """For the oracle that compares meanings."""
+    return (
+        (case.module, 0)
+        if isinstance(case, ModuleCase) and case.passes and TO_LLVM not in case.passes
+        else None
+    )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
+from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import traits
 from spvcheck.ir import grammar
@@ -27,6 +28,7 @@ from spvcheck.ir.spirv_module import (
     written_types,
 )
 from spvcheck.ir.target import DEFAULT_TARGET, Target
+from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.attribute_passes import fewer_attributes, plainer_forms
 from spvcheck.reduce.function_passes import fewer_arguments, fewer_results
@@ -53,6 +55,9 @@ def smaller(case: Case, failure: Failure) -> Iterator[Case]:
             return below(case, map(DialectTypeCase, types), _size)
         case SpacesCase():
             return below(case, _programs(case), _size)
+    if failure.property == KEEPS_MEANING and case.passes != (CANONICALIZE,):
+        # Many passes fold, and a folder's fault is one fault.
+        return chain([replace(case, passes=(CANONICALIZE,))], below(case, _module_cases(case, []), _size))
     if failure.property != "sufficient-triple":
         return below(case, _module_cases(case, []), _size)
     # A target that does not allow what the module needs looks like the user's mistake.

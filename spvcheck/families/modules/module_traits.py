@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from spvcheck.families import meaning_causes
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.ir import brackets, program
 from spvcheck.ir import spirv_dialect as spirv
@@ -35,6 +36,8 @@ def traits(case: Case, failure: Failure | None) -> Traits:
             found.update(type_traits(case.type))
         case SpacesCase():
             found.update(_program_traits(case.module))
+        case ModuleCase() if failure and failure.kind == "wrong-result":
+            found.update(meaning_causes.traits(case.module, case.passes, failure))
         case ModuleCase():
             found.update(_module_traits(case.module), (Trait("pass", name) for name in case.passes))
             if case.passes and case.placement != "module":
