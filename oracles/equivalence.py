@@ -137,7 +137,7 @@ class Expected:
         call, function = self.call, self.program.functions[self.call.function]
         held = (one.pointee if isinstance(one, PointerType) else one for one in function.parameters)
         given = zip(held, call.arguments, strict=True)
-        parts = [f"@{call.function}({', '.join(_listed(places(one), bits) for one, bits in given if bits)})"]
+        parts = [f"{call.function}({', '.join(_listed(places(one), bits) for one, bits in given if bits)})"]
         for memory, content in call.memory.items():
             view = next(one for one in self.program.views(call.function) if one.memory == memory)
             found = places(view.type, len(content), packed=memory in call.packed)

@@ -125,7 +125,9 @@ def device_evidence(before: bytes, after: bytes, found: Equivalence, toolchain: 
         if call.invocation is not None and set(expected.program.entered(call.function).workgroup or ()) - {1}:
             raise CannotRunError("one invocation of a workgroup cannot run alone")
         old, new = (
-            expected.mismatch(on_device(CallableBinary(one), [call], toolchain.runner)[0])
+            expected.mismatch(
+                on_device(CallableBinary(one), [call], toolchain.runner, toolchain.validator)[0]
+            )
             for one in (before, after)
         )
     except (CannotRunError, UnmodelledError, ToolError) as error:

@@ -106,7 +106,7 @@ def local_types(function: Operation) -> Iterator[Type]:
 def written_types(module: Operation) -> Iterator[Type]:
     """The types of a module's symbols, signatures and local values. Their parts are not listed."""
     for op in module.entry.ops:
-        if op.is_function:
+        if op.get("function_type"):
             yield from (type for group in (*function_type(op), local_types(op)) for type in group)
         elif op.symbol:
             yield declared_type(op)

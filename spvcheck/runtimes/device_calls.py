@@ -20,6 +20,8 @@ from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.semantics.spirv.byte_layout import places
 from spvcheck.semantics.spirv.calling import RESULT, SUBGROUP_SIZE, Call, CallableBinary, View
 from spvcheck.semantics.spirv.loading import SPECIALIZABLE
+from spvcheck.tools import diagnostics
+from spvcheck.tools.validator import Validator, ValidatorFailedError, environment
 
 _KINDS = {
     "StorageBuffer": Resource("storage", 0),
@@ -38,7 +40,9 @@ _DROPPED = (
 )
 
 
-def on_device(program: CallableBinary, calls: Sequence[Call], runner: Runner) -> list[dict[str, bytes]]:
+def on_device(
+    program: CallableBinary, calls: Sequence[Call], runner: Runner, validator: Validator
+) -> list[dict[str, bytes]]:
     """The outputs of each call, as an `Observation` names and lays them out. Raises CannotRunError.
 
     The calls are of one function, and specialize it alike. A whole workgroup runs.
@@ -55,11 +59,14 @@ def on_device(program: CallableBinary, calls: Sequence[Call], runner: Runner) ->
     resources = (*buffers.values(), Resource("storage", len(buffers)))
     size = SUBGROUP_SIZE if any(one.startswith("GroupNonUniform") for one in binary.capabilities) else None
     job = Job(binary.encode(), ENTRY, resources, trials, frozenset({"scalarBlockLayout"}), subgroup_size=size)
+    flags = ("--target-env", environment(binary.version, vulkan=True), "--scalar-block-layout")
     try:
+        if error := validator.first_error(job.binary, flags):
+            raise CannotRunError(f"it is not valid for Vulkan: {diagnostics.headline(error)}")
         return [
             dict(zip(buffers, final, strict=False)) | harness.read(final[-1]) for final in runner.run(job)
         ]
-    except (UnsupportedError, DriverError) as error:
+    except (UnsupportedError, DriverError, ValidatorFailedError) as error:
         raise CannotRunError(str(error)) from None
 
 

@@ -68,7 +68,7 @@ def restatements(unit: Unit, request: Request, release: Release) -> list[ModuleC
 
 
 def holds_for_the_file(failure: Failure) -> bool:
-    """Of a restatement. A binary may be invalid through the user's fault, which only the file's oracles know."""
+    """Of a restatement. Only the file's oracles can tell whose fault an invalid binary is."""
     return failure.kind != "invalid-binary"
 
 

@@ -123,7 +123,7 @@ def program(toolchain):
 def test_the_device_gives_what_the_interpreter_allows(name, program, toolchain):
     expected = expectations(program, name, 8)
     expected = [one for one in expected if name in SIGNATURES or one.call.invocation is None]
-    outputs = on_device(program, [one.call for one in expected], toolchain.runner)
+    outputs = on_device(program, [one.call for one in expected], toolchain.runner, toolchain.validator)
     for one, actual in zip(expected, outputs, strict=True):
         assert one.mismatch(actual) is None, one.inputs
     held = [scalar for one in expected for output in one.outputs.values() for scalar in output]
