@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 from spvcheck.errors import InputError
+from spvcheck.ir.binary import Binary
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.spirv_dialect import PointerType, StructType
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, variables
-from spvcheck.oracles import blocks, round_trip, triple
+from spvcheck.oracles import blocks, round_trip, triple, validity
 from spvcheck.oracles.oracle import Context, Oracle, printed, shared
 from spvcheck.oracles.verdict import OF_BINARIES, Failure, Judgement, Skip
+from spvcheck.reference.deduction import triple_of
 from spvcheck.reference.module_rules import awaits_layout, flaw
+from spvcheck.reference.serializer import UnserializableError, serialize
 
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
 
@@ -38,7 +41,24 @@ class ValidModule(Oracle[Any]):
         said = [one for one in result.judgements if not (layouts and _says(one, _LAYOUT_ERROR))]
         if case.passes == (DECORATE_LAYOUT,) and not (layouts or said or case.target.is_kernel):
             said += triple.judge_under_vulkan(binary, case.target, toolchain, _LAYOUT_ERROR)
+        if any(map(_is_invalid, said)):
+            excused = _errors_of_the_input(context)
+            return [one for one in said if not (_is_invalid(one) and one.key in excused)]
         return said
+
+
+def _is_invalid(judgement: Judgement) -> TypeGuard[Failure]:
+    return isinstance(judgement, Failure) and judgement.kind == "invalid-binary"
+
+
+def _errors_of_the_input(context: Context[Any]) -> set[str]:
+    """The keys of those that the reference's binary has too, as one of a reduced module may."""
+    try:
+        data = serialize(context.case.module.set("spirv.target_env", str(context.case.target)))
+    except UnserializableError:
+        return set()
+    checked = validity.examine(data, triple_of(Binary.decode(data)), context.toolchain, vulkan=False)
+    return {one.key for one in checked.judgements if _is_invalid(one) and not _says(one, _LAYOUT_ERROR)}
 
 
 def _says(judgement: Judgement, pattern: re.Pattern[str]) -> bool:

@@ -38,7 +38,7 @@ from spvcheck.ir.spirv_dialect import walk as parts_of
 from spvcheck.ir.spirv_module import declared_type, is_opencl
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.module_builder import ModuleBuilder, spirv
-from spvcheck.strategies.spirv_instances import Knows, OpInstances, edge_numbers, number_text
+from spvcheck.strategies.spirv_instances import Knows, OpInstances, constant_text, edge_numbers, number_text
 
 T = TypeVar("T")
 
@@ -274,7 +274,7 @@ class Values(ABC):
         return self.b.emit("Constant", type, value=self._text(type, whole=True))
 
     def exactly(self, type: Type, *lanes: float) -> Value:
-        value = self.b.emit("Constant", type, value=_flat_text(type, lanes))
+        value = self.b.emit("Constant", type, value=constant_text(type, lanes))
         self.lanes[value] = lanes
         return value
 
@@ -286,7 +286,7 @@ class Values(ABC):
     def _text(self, type: Type, *, whole: bool = False) -> str:
         """A whole array of scalars may be written as a tensor."""
         if not isinstance(type, ArrayType):
-            return _flat_text(type, self._numbers(type))
+            return constant_text(type, self._numbers(type))
         *arrays, scalar = parts_of(type)
         shape = [one.length for one in arrays if isinstance(one, ArrayType)]
         if whole and len(shape) == len(arrays) and self.rarely(2):
@@ -352,11 +352,3 @@ class Values(ABC):
 
     def reference(self, constant: Operation) -> Value:
         return self.b.emit("mlir.referenceof", declared_type(constant), spec_const=f"@{constant.symbol}")
-
-
-def _flat_text(type: Type, lanes: Sequence[float]) -> str:
-    """One number stands for all lanes."""
-    text = listed(number_text(scalar_in(type), number) for number in lanes)
-    if isinstance(type, VectorType):
-        text = f"dense<[{text}]>" if lanes[1:] else f"dense<{text}>"
-    return text if type == I1 else f"{text} : {type}"

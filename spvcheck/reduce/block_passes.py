@@ -72,7 +72,9 @@ class _Branching:
             ]
             return self.with_edges(block.ops[-1], kept) if kept else block.ops[-1]
 
-        return _with_ends(self._holding(op, target, replace(target, arguments=_without(target.arguments, place))), end)
+        return _with_ends(
+            self._holding(op, target, replace(target, arguments=_without(target.arguments, place))), end
+        )
 
     def paths(self, op: Operation) -> Iterator[tuple[list[Operation], dict[Value, Value]]]:
         """The ops on ways through the region that enter no block twice, and the values of block arguments."""
@@ -82,7 +84,9 @@ class _Branching:
             if not waiting:
                 return
             path, values = waiting.pop()
-            onward = [edge for edge in self.edges(path[-1].ops[-1]) if all(edge.label != one.label for one in path)]
+            onward = [
+                edge for edge in self.edges(path[-1].ops[-1]) if all(edge.label != one.label for one in path)
+            ]
             if not onward:
                 yield [*(one for block in path for one in block.body), path[-1].ops[-1]], values
             for label, passed in onward:
@@ -123,7 +127,9 @@ def straight_paths(module: Operation) -> Iterator[Operation]:
     for op in filter(_branches_in_spirv, walk(module)):
         for (*ops, end), values in _SPIRV.paths(op):
             if not op.is_function:
-                merged = zip(op.results, end.operands if end.name == spirv_branches.MERGE else (), strict=False)
+                merged = zip(
+                    op.results, end.operands if end.name == spirv_branches.MERGE else (), strict=False
+                )
                 results = {result: values.get(one, one) for result, one in merged}
                 yield substitute(swap(module, {id(op): ops}), values | results)
             elif not end.successors:

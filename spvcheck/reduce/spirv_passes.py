@@ -1,23 +1,22 @@
 """Passes that suit the functions of a `spirv.module`."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spvcheck.ir.builtin import ScalarType, Type, VectorType
-from spvcheck.ir.program import Block, Operation, Value, free_in, references, symbol, types_of, walk
-from spvcheck.ir.rewriting import is_return, map_values, substitute, swap
+from spvcheck.ir.builtin import Type, VectorType
+from spvcheck.ir.program import Operation, Value, free_in, references, types_of, walk
+from spvcheck.ir.rewriting import is_return, substitute, swap
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.ir.spirv_dialect import walk as parts_of
-from spvcheck.ir.spirv_module import members
 from spvcheck.reduce.mending import runs
 from spvcheck.reduce.op_passes import removable
+from spvcheck.reduce.spirv_mending import lanes_of
 from spvcheck.reduce.type_passes import substituted, types_in
 from spvcheck.semantics.dataflow import has_effects, without_dead_ops, without_unneeded_symbols
 from spvcheck.semantics.ops import spirv_branches
 from spvcheck.semantics.ops.branches import Edge
-from spvcheck.semantics.ops.spirv_constants import flat_text, lanes_of
 from spvcheck.strategies.module_builder import ModuleBuilder, spirv
+from spvcheck.strategies.spirv_instances import constant_text
 
 _DEPTHS = (1, 2, 4)
 
@@ -52,25 +51,20 @@ def lone_values(module: Operation) -> Iterator[Operation]:
             return set()
         return {value}.union(*(feeders(one, depth - 1) for one in op.operands))
 
+    b = ModuleBuilder(module)
     for depth in _DEPTHS:
         for value in (value for value, op in makers.items() if op.operands):
-            b = ModuleBuilder(module)
+            b.begin()
             b.ops = [makers[one] for one in sorted(feeders(value, depth), key=order.__getitem__)]
             arguments = free_in(*b.ops)
             b.end(spirv("ReturnValue", [value]))
             function = b.define("f", arguments, [value.type])
             constants = (op for op in module.entry.ops if op.symbol and not op.regions)
-            yield _renumbered(pruned(module.holding((*constants, function))))
+            yield pruned(module.holding((*constants, function)))
 
 
 def _types(op: Operation) -> list[Type]:
     return types_of((*op.operands, *op.results))
-
-
-def _renumbered(module: Operation) -> Operation:
-    """So that equal functions are tried only once."""
-    numbers: dict[Value, int] = {}
-    return map_values(module, lambda value: Value(numbers.setdefault(value, len(numbers)), value.type))
 
 
 def fewer_effects(module: Operation) -> Iterator[Operation]:
@@ -98,7 +92,9 @@ def stored_values(module: Operation) -> Iterator[Operation]:
 
 def fewer_lanes(module: Operation) -> Iterator[Operation]:
     """All vectors as scalars or as pairs, as an op's operands and its result must agree."""
-    vectors = {part: None for one in types_in(module) for part in parts_of(one) if isinstance(part, VectorType)}
+    vectors = {
+        part: None for one in types_in(module) for part in parts_of(one) if isinstance(part, VectorType)
+    }
     for is_scalar in (True, False) if vectors else ():
         changed = module
         for old in vectors:
@@ -111,7 +107,7 @@ def plainer_constants(module: Operation) -> Iterator[Operation]:
     for op in walk(module):
         if op.name == "spirv.Constant" and (lanes := lanes_of(op)):
             for number in dict.fromkeys((*lanes[: len(lanes) * bool(lanes[1:])], 0, 1, 2)):
-                yield swap(module, {id(op): [op.set("value", flat_text(op.result.type, [number]))]})
+                yield swap(module, {id(op): [op.set("value", constant_text(op.result.type, [number]))]})
 
 
 def constant_weight(module: Operation) -> float:

@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 
 from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import traits
 from spvcheck.ir import grammar
-from spvcheck.ir.builtin import MemRefType, Type
+from spvcheck.ir.builtin import MemRefType, ScalarType, Type
 from spvcheck.ir.memref_places import memref_places
 from spvcheck.ir.parser import parse_target
-from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.program import Operation, defined_by, walk
 from spvcheck.ir.rewriting import map_ops
-from spvcheck.ir.spirv_dialect import PointerType, SpirvType, StructType
+from spvcheck.ir.spirv_dialect import PointerType, SpirvType, StructType, parts
+from spvcheck.ir.spirv_dialect import walk as parts_of
 from spvcheck.ir.spirv_module import (
     BLOCK_CLASSES,
     DECORATE_LAYOUT,
@@ -30,19 +32,23 @@ from spvcheck.ir.spirv_module import (
 from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.verdict import Failure
+from spvcheck.reduce import spirv_passes
 from spvcheck.reduce.attribute_passes import fewer_attributes, plainer_forms
+from spvcheck.reduce.block_passes import plainer_branches, straight_paths
 from spvcheck.reduce.function_passes import fewer_arguments, fewer_results
-from spvcheck.reduce.mending import mend
-from spvcheck.reduce.op_passes import chains, delete_ops, single_ops, single_symbols
+from spvcheck.reduce.mending import Pass, mend
+from spvcheck.reduce.op_passes import chains, delete_ops, forward_values, single_ops, single_symbols
 from spvcheck.reduce.reducer import below
+from spvcheck.reduce.region_passes import inline_calls
 from spvcheck.reduce.setting_passes import fewer, plainer_targets
 from spvcheck.reduce.simpler_types import oddness, replacements
-from spvcheck.reduce.spirv_mending import mended
-from spvcheck.reduce.type_passes import magnitude, substituted
+from spvcheck.reduce.spirv_mending import Mender
+from spvcheck.reduce.type_passes import magnitude, substituted, types_in
 from spvcheck.reference.dialect import broken_rules
-from spvcheck.reference.module_rules import awaits_layout, is_coherent, laid_out
+from spvcheck.reference.module_rules import awaits_layout, is_coherent, laid_out, tightly_laid_out
 from spvcheck.semantics.ops import ENTRIES, entry_of
 from spvcheck.strategies.memref_programs import program
+from spvcheck.strategies.module_builder import with_interfaces
 
 _OPTIONAL = re.compile("binding|built_in|initializer|location|spec_id|alignment|linkage_attributes")
 """The attributes with a value that an op can do without."""
@@ -57,13 +63,15 @@ def smaller(case: Case, failure: Failure) -> Iterator[Case]:
             return below(case, _programs(case), _size)
     if failure.property == KEEPS_MEANING and case.passes != (CANONICALIZE,):
         # Many passes fold, and a folder's fault is one fault.
-        return chain([replace(case, passes=(CANONICALIZE,))], below(case, _module_cases(case, []), _size))
+        return chain(
+            [replace(case, passes=(CANONICALIZE,))], below(case, _module_cases(case, failure, []), _size)
+        )
     if failure.property != "sufficient-triple":
-        return below(case, _module_cases(case, []), _size)
+        return below(case, _module_cases(case, failure, []), _size)
     # A target that does not allow what the module needs looks like the user's mistake.
     needed = parse_target(failure.expected)
     wider = replace(case, target=_widened(case.target, needed))
-    candidates = _module_cases(case, [needed])
+    candidates = _module_cases(case, failure, [needed])
     fitting = (one for one in candidates if one.target in (case.target, _widened(one.target, needed)))
     return chain([wider] if wider != case else [], below(case, fitting, _size))
 
@@ -76,7 +84,11 @@ def _size(case: Case) -> tuple[object, ...]:
         memrefs = [type for _, type in memref_places(case.module)]
         return unusual, len(ops), _weight(memrefs), bool(case.target), case.client != "vulkan"
     forms = sum(len(op.attributes) + len([*entry_of(op).plainer(op)]) for op in ops if op.name in ENTRIES)
-    inside = unusual, len(ops), _weight(list(written_types(case.module))), forms
+    values = [value for op in ops for value in defined_by(op)]
+    inside = (
+        unusual, len(ops), _weight(list(written_types(case.module))), len(values), forms,
+        _weight([value.type for value in values]), spirv_passes.constant_weight(case.module),
+    )  # fmt: skip
     version, capabilities, extensions = case.target.version, case.target.capabilities, case.target.extensions
     offered = len(capabilities) + len(grammar.implied(capabilities)) + len(extensions)
     return len(case.passes), inside, offered, version != DEFAULT_TARGET.version, case.placement != "module"
@@ -96,31 +108,44 @@ def _programs(case: SpacesCase) -> Iterator[SpacesCase]:
         yield from (replace(case, module=substituted(case.module, old, new)) for new in others)
 
 
-def _module_cases(case: ModuleCase, likely: list[Target]) -> Iterator[ModuleCase]:
-    module = case.module
+def _module_cases(case: ModuleCase, failure: Failure, likely: list[Target]) -> Iterator[ModuleCase]:
+    for one in _candidates(case, failure.kind == "wrong-result", likely):
+        yield replace(one, module=with_interfaces(one.module, one.target.version))
+
+
+def _candidates(case: ModuleCase, runs: bool, likely: list[Target]) -> Iterator[ModuleCase]:
+    """If the failure shows only when the module `runs`, what nothing uses cannot be at fault."""
+    module, mended = case.module, Mender(case.module, defined=runs)
     client = {"Kernel" if is_opencl(module) else "Shader"} & case.target.capabilities
     optional = {
         name for op in walk(module) for name, text in op.attributes if not text or _OPTIONAL.match(name)
     }
 
-    def holding(*groups: Iterator[Operation]) -> Iterator[ModuleCase]:
-        return (replace(case, module=one) for rough in chain(*groups) for one in mended(rough, module))
+    def holding(*passes: Pass, prunes: bool = runs) -> Iterator[ModuleCase]:
+        whole = (one for each in passes for rough in each(module) for one in mended(rough))
+        return (replace(case, module=spirv_passes.pruned(one) if prunes else one) for one in whole)
 
     def targets() -> Iterator[ModuleCase]:
         for one in chain(likely, plainer_targets(case.target)):
             if client <= one.capabilities and (is_coherent(one) or not is_coherent(case.target)):
                 yield replace(case, target=one)
 
-    yield from holding(single_symbols(module), chains(module), single_ops(module))
-    yield from (one for passes in fewer(case.passes) for one in _with_passes(case, passes))
+    if runs:
+        yield from holding(spirv_passes.single_functions, spirv_passes.lone_values)
+    else:
+        yield from holding(single_symbols, spirv_passes.single_functions, chains, single_ops)
+    yield from (one for passes in fewer(case.passes) for one in _with_passes(case, passes, mended))
     yield from islice(targets(), 2)
-    yield from holding(delete_ops(module), fewer_arguments(module), fewer_results(module), _retyped(module))
-    yield from holding(plainer_forms(module), fewer_attributes(module, optional.__contains__))
+    yield from holding(straight_paths, spirv_passes.fewer_effects, prunes=True)
+    yield from holding(delete_ops, fewer_arguments, fewer_results, plainer_branches, inline_calls)
+    yield from holding(spirv_passes.fewer_returns, spirv_passes.stored_values, forward_values)
+    yield from holding(_retyped, spirv_passes.plainer_constants, plainer_forms)
+    yield from holding(partial(fewer_attributes, may_change=optional.__contains__))
     yield from targets()
     yield from [replace(case, placement="module")] if case.passes else []
 
 
-def _with_passes(case: ModuleCase, passes: tuple[str, ...]) -> Iterator[ModuleCase]:
+def _with_passes(case: ModuleCase, passes: tuple[str, ...], mended: Mender) -> Iterator[ModuleCase]:
     """What only a removed pass would have lowered is lowered by hand, or dropped."""
     module = case.module
     if LOWER_ABI not in passes:
@@ -129,17 +154,29 @@ def _with_passes(case: ModuleCase, passes: tuple[str, ...]) -> Iterator[ModuleCa
         for old in filter(awaits_layout, variables(module).values()):
             module = substituted(module, old, replace(old, pointee=laid_out(old.pointee)))
     placement = case.placement if passes else "absent"
-    return (ModuleCase(one, case.target, passes, placement) for one in mended(module, case.module))
+    return (ModuleCase(one, case.target, passes, placement) for one in mended(module))
 
 
 def _retyped(module: Operation) -> Iterator[Operation]:
+    """An array that had no gaps between its elements has none afterwards."""
+    tight = [name for name, one in variables(module).items() if one.pointee == tightly_laid_out(one)]
+    for changed in chain(spirv_passes.fewer_lanes(module), _with_plainer_type(module)):
+        for pointer in filter(None, map(variables(changed).get, tight)):
+            if (block := tightly_laid_out(pointer)) and block != pointer.pointee:
+                changed = substituted(changed, parts(pointer.pointee)[0], parts(block)[0])
+        yield changed
+
+
+def _with_plainer_type(module: Operation) -> Iterator[Operation]:
     """A pointer keeps its storage class. A block stays a struct, and keeps a valid layout if it has one."""
-    for old in dict.fromkeys(written_types(module)):
+    scalars = (part for one in types_in(module) for part in parts_of(one) if isinstance(part, ScalarType))
+    for old in dict.fromkeys((*written_types(module), *scalars)):
         for new in _plainer_types(old):
             if not isinstance(old, PointerType):
                 yield substituted(module, old, new)
             elif isinstance(new, PointerType) and _kind(new) == _kind(old):
-                keeps_layout = old.storage_class in BLOCK_CLASSES and old.pointee == laid_out(old.pointee)
+                layouts = laid_out(old.pointee), tightly_laid_out(old)
+                keeps_layout = old.storage_class in BLOCK_CLASSES and old.pointee in layouts
                 pointee = laid_out(new.pointee) if keeps_layout else new.pointee
                 yield substituted(module, old, replace(new, pointee=pointee))
 

@@ -7,7 +7,8 @@ from typing import Any
 from spvcheck.ir.attribute_values import integers
 from spvcheck.ir.builtin import I1, IntegerType, ScalarType, Type, VectorType
 from spvcheck.ir.printer import REGION, dictionary
-from spvcheck.ir.program import Operation, listed, signature, symbols_in, types_of
+from spvcheck.ir.program import Operation, listed, signature, symbols_in, types_of, walk
+from spvcheck.ir.rewriting import function_type, is_return
 from spvcheck.ir.spirv_dialect import (
     ArrayType,
     CooperativeMatrixType,
@@ -57,6 +58,13 @@ def _spell_function(op: Operation) -> str:
     return (
         f'{function_head(op)} "{keyword(op, "function_control")}"{attributes}' + f" {REGION}" * op.is_function
     )
+
+
+def _verify_function(op: Operation) -> bool:
+    results = function_type(op)[1]
+    returns = (one for one in walk(op) if is_return(one))
+    fitting = all(types_of(one.operands) == results for one in returns)
+    return fitting and spirv_branches.passes_fitting_values(op)
 
 
 def _spell_global(op: Operation) -> str:
@@ -180,7 +188,12 @@ SPECIALIZABLE = frozenset(f"spirv.{name}" for name in _SPECIALIZABLE.split())
 
 OPS = [
     _entry("module", _spell_module, plainer=_plainer_models),
-    _entry("func", _spell_function, plainer=lambda op: _plain_keywords(op, function_control="None")),
+    _entry(
+        "func",
+        _spell_function,
+        verify=_verify_function,
+        plainer=lambda op: _plain_keywords(op, function_control="None"),
+    ),
     _entry("GlobalVariable", _spell_global, verify=lambda op: isinstance(declared_type(op), PointerType)),
     _entry(
         "SpecConstant",
