@@ -52,6 +52,14 @@ def number_text(scalar: Type, number: float) -> str:
     return np.format_float_scientific(number, trim="0")
 
 
+def constant_text(type: Type, numbers: Sequence[float]) -> str:
+    """The value of a scalar, or of a vector with these lanes or all of this one."""
+    text = listed(number_text(_scalar(type), number) for number in numbers)
+    if isinstance(type, VectorType):
+        text = f"dense<[{text}]>" if numbers[1:] else f"dense<{text}>"
+    return text if type == I1 else f"{text} : {type}"
+
+
 @dataclass(frozen=True)
 class _Table:
     """The typings that suit one setting, by op, and by the type of the result or of the first operand."""

@@ -120,6 +120,8 @@ def _verify_construct(op: Operation) -> bool:
         back = [block for block in others if others[1].label in block.ops[-1].successors]
         if len(others) < 3 or back != [others[0], others[-1]] or len(others[0].ops) > 1:
             return False
+    elif others[0].ops[-1].name not in ("spirv.BranchConditional", "spirv.Switch"):
+        return False
     return passes_fitting_values(op)
 
 
