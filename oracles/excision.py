@@ -40,7 +40,7 @@ def excise(binary: Binary, places: Iterable[int]) -> Binary | None:
                 notes = (at for at, one in kept.items() if one.opname in _NOTES)
                 cut = [at for at in notes if kept[at].operands[0] == instruction.result]
             gone.update(kept.pop(at).result for at in cut)
-        kept = {place: _unlisted(one, gone) for place, one in kept.items()}
+        kept = {place: one.without_interface(gone) for place, one in kept.items()}
         doomed = {place for place, one in kept.items() if any(one.operands[n] in gone for n in one.uses())}
     return replace(binary, instructions=tuple(kept.values()))
 
@@ -72,11 +72,3 @@ def _function_around(kept: dict[int, Instruction], place: int) -> list[int]:
     ends = (at for at, one in kept.items() if at >= place and one.opname == "OpFunctionEnd")
     start, end = max(starts, default=place), min(ends, default=place)
     return [at for at in kept if start <= at <= end]
-
-
-def _unlisted(instruction: Instruction, gone: Ids) -> Instruction:
-    if instruction.opname != "OpEntryPoint":
-        return instruction
-    end = instruction.fields()[2].end
-    listed = (variable for variable in instruction.operands[end:] if variable not in gone)
-    return Instruction(instruction.opname, (*instruction.operands[:end], *listed))

@@ -77,7 +77,7 @@ class MlirOpt(Compiler):
             # The step with the most work after it goes first, so that later ones gather more recipes.
             first = self._batch_key(max(map(left, waiting), key=len)[0])
             numbers = [number for number in waiting if self._batch_key(left(number)[0]) == first]
-            work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].source) for n in numbers]
+            work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].input) for n in numbers]
             for number, one, reply in zip(numbers, work, self._run_step(work), strict=True):
                 if reply.how == "done":
                     outputs[number].append(reply.output)
@@ -105,20 +105,21 @@ class MlirOpt(Compiler):
     def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
         first = recipes[0].steps[0]
         embeds = self._batch_key(first) is None and any(recipe.steps[0] != first for recipe in recipes)
-        sources: list[str] = []
+        sources: list[Data] = []
         for recipe in recipes:
             step = recipe.steps[0]
-            if not isinstance(step, Optimize) or not (embeds or step == first):
+            if embeds and isinstance(step, Optimize) and (source := embedding.embed(step, recipe.source)):
+                sources.append(source)
+            elif not embeds and step == first:
+                sources.append(recipe.input)
+            else:
                 break
-            if (source := embedding.embed(step, recipe.source) if embeds else recipe.source) is None:
-                break
-            sources.append(source)
-        if not sources or not isinstance(first, Optimize):
+        if not sources or not isinstance(first, Optimize | Deserialize):
             return 0, None
         survivors, end = self._command(embedding.STEP if embeds else first).first_crash(sources)
         if end is None:
             return survivors, None
-        return survivors, Halt("hang" if end.how == "hang" else "crash", 0, "mlir-opt", end.diagnostic)
+        return survivors, self._halt(first, end, None, 0)
 
     def _batch_key(self, step: Step) -> Step | None:
         """Steps with equal keys can share one run of a tool."""

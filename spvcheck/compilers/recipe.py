@@ -50,6 +50,12 @@ class Recipe:
     source: str
     """One top module, in the subject's own syntax, whose first line starts with `module `."""
     steps: tuple[Step, ...]
+    binary: bytes | None = None
+    """What the first step reads in place of the source, which is then its assembly, or empty."""
+
+    @property
+    def input(self) -> str | bytes:
+        return self.source if self.binary is None else self.binary
 
 
 @dataclass(frozen=True)

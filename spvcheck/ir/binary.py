@@ -1,8 +1,8 @@
 """SPIR-V binaries as instructions."""
 
 import struct
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -56,6 +56,9 @@ class Instruction:
                 end = next(ends, len(self.operands))
             elif operand.kind == "LiteralContextDependentNumber":
                 end = len(self.operands)
+            elif operand.kind == "LiteralSpecConstantOpInteger":
+                wrapped = grammar.instructions().get(self.operands[position])
+                pending += reversed(wrapped.operands[2:] if wrapped else ())
             fields.append(Field(operand.kind, position, end))
             for entry in reversed(enumerants(operand.kind, self.operands[position])):
                 pending += reversed(entry.operands)
@@ -72,6 +75,14 @@ class Instruction:
         """The literal string that begins at this operand."""
         words = self.operands[start:]
         return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
+
+    def without_interface(self, ids: Container[int]) -> "Instruction":
+        """An OpEntryPoint that does not list these variables. Any other instruction stays as it is."""
+        if self.opname != "OpEntryPoint":
+            return self
+        end = self.fields()[2].end
+        listed = (variable for variable in self.operands[end:] if variable not in ids)
+        return Instruction(self.opname, (*self.operands[:end], *listed))
 
     def _leading(self, kind: str) -> int | None:
         position = _leading_position(self.opname, kind)
@@ -145,6 +156,16 @@ class Binary:
     @property
     def extensions(self) -> frozenset[str]:
         return frozenset(instruction.string(0) for instruction in self.find("OpExtension"))
+
+
+@dataclass(frozen=True)
+class BinaryCase:
+    """A binary that MLIR did not write, for its deserializer."""
+
+    data: bytes
+    """Little-endian."""
+    producer: str = field(default="", compare=False)
+    """Such as "glslang"."""
 
 
 def is_framed(data: bytes) -> bool:

@@ -48,6 +48,16 @@ class SpirvTools:
     def is_recent(self) -> bool:
         return tuple(map(int, re.findall(r"\d+", self.version))) >= OLDEST_SPIRV_TOOLS
 
+    def program(self, name: str) -> str:
+        """Another of SPIRV-Tools, such as spirv-as: the one beside spirv-val, else an installed one."""
+        return _beside(self.val, [name]) or str(_install_spirv_tools(True) / "bin" / name)
+
+
+@dataclass(frozen=True)
+class Glslang:
+    path: str
+    version: str
+
 
 @dataclass(frozen=True)
 class VulkanRuntime:
@@ -80,15 +90,27 @@ def find_spirv_tools(*, install: bool = True) -> SpirvTools:
     on_path = _usable(_describe_spirv, shutil.which("spirv-val"))
     if on_path and on_path.is_recent:
         return on_path
+    return _describe_installed(_describe_spirv, _install_spirv_tools(install) / "bin/spirv-val")
+
+
+def _install_spirv_tools(install: bool) -> Path:
     oldest = ".".join(map(str, OLDEST_SPIRV_TOOLS))
-    prefix = ensure(
+    return ensure(
         "spirv-tools",
         [f"spirv-tools >={oldest}"],
         what=f"SPIRV-Tools {oldest} or later",
         otherwise="set SPVCHECK_SPIRV_VAL to a spirv-val",
         install=install,
     )
-    return _describe_installed(_describe_spirv, prefix / "bin/spirv-val")
+
+
+def find_glslang(*, install: bool = True) -> Glslang:
+    if on_path := _usable(_describe_glslang, shutil.which("glslang")):
+        return on_path
+    prefix = ensure(
+        "glslang", ["glslang"], what="glslang", otherwise="put a glslang on PATH", install=install
+    )
+    return _describe_installed(_describe_glslang, prefix / "bin/glslang")
 
 
 def find_vulkan(*, install: bool = True) -> VulkanRuntime:
@@ -147,6 +169,11 @@ def _describe_mlir(opt: str) -> MlirTools:
 def _describe_spirv(val: str) -> SpirvTools:
     match = re.search(r"SPIRV-Tools v?(\d+\.\d+)", _version_text(val))
     return SpirvTools(val, match[1] if match else "unknown")
+
+
+def _describe_glslang(path: str) -> Glslang:
+    match = re.search(r"Glslang Version: (?:\d+:)?(\S+)", _version_text(path))
+    return Glslang(path, match[1] if match else "unknown")
 
 
 def _usable(describe: Callable[[str], T], program: str | None) -> T | None:

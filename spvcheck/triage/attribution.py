@@ -145,7 +145,7 @@ class Triage(Generic[Case]):
             title=cause.title,
             case=self._family.to_json(case),
             failure=failure,
-            recipe=self._family.recipe(case, release),
+            recipe=self._family.reproducer(case, release),
             release=release.major if release else None,
             tools=self._toolchain.versions(failure.evidence.get("device")),
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import TypeVar
 
+from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import Release
 from spvcheck.ir.case import Json
 from spvcheck.ir.target import Target
@@ -62,6 +63,10 @@ class Family(Judge[Case], Passes[Case]):
             if (case := next(streams[at][1], None)) is not None:
                 drawn[case] = None
         return list(drawn)
+
+    def reproducer(self, case: Case, release: Release | None) -> Recipe:
+        """The recipe as people are shown it."""
+        return self.recipe(case, release)
 
     def round_size(self, case: Case) -> int:
         return max(12, self.batch_size // 64)

@@ -131,6 +131,7 @@ class Finding:
             "case": self.case,
             "source": self.recipe.source,
             "steps": list(to_builtins(self.recipe.steps)),
+            **({"binary": to_builtins(self.recipe.binary)} if self.recipe.binary else {}),
         }
 
 

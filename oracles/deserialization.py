@@ -1,0 +1,90 @@
+"""The deserializer must take a valid binary, or say what it does not support, and keep the meaning."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from spvcheck.compilers.recipe import Halt
+from spvcheck.ir.binary import BinaryCase
+from spvcheck.oracles.equivalence import compare
+from spvcheck.oracles.oracle import Context, Oracle
+from spvcheck.oracles.verdict import Failure, Judgement, Skip
+from spvcheck.tools import diagnostics, producers
+from spvcheck.tools.validator import ValidatorFailedError
+from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
+
+ACCEPTS = "accepts-valid-binaries"
+KEEPS_MEANING = "deserialization-keeps-meaning"
+KEEPS_VALIDITY = "deserialization-keeps-validity"
+
+_UNSUPPORTED = re.compile(
+    r"unhandled|unsupported|unimplemented|not (?:yet |currently )?(?:supported|implemented|handled)"
+    r"|only (?:\w+ )*support|support(?:s|ed)? only|\bNYI\b|unknown (?:capability|extension|[dD]ecoration)"
+    r"|invalid Decoration code",
+    re.IGNORECASE,
+)
+_ABOUT_AN_OP = re.compile(r"'\w+\.[\w.]+' op ")
+_STRUCTURIZATION = "failed control flow structurization"
+
+
+class Deserialization(Oracle[Any]):
+    """What `Completion` takes for a rejection is one only if the diagnostic says "unsupported"."""
+
+    finds = (ACCEPTS, "valid-ir")
+
+    def check(self, context: Context[Any]) -> Iterator[Judgement]:
+        halt = context.trace.halt
+        if isinstance(context.case, BinaryCase) and halt and (halt.how, halt.step) == ("rejected", 0):
+            if failure := _refusal(halt):
+                context.judgements.clear()
+                yield failure
+
+
+def _refusal(halt: Halt) -> Failure | None:
+    said = diagnostics.headline(halt.diagnostic)[:400]
+    if _UNSUPPORTED.search(said):
+        return None
+    key = diagnostics.key(halt.diagnostic)
+    evidence = {"tool": halt.tool, "step": 0, "diagnostic": said}
+    if _STRUCTURIZATION in said:
+        # It names whichever op it meets first.
+        key = key[key.index(_STRUCTURIZATION) :]
+    elif _ABOUT_AN_OP.match(said):
+        message = f"the deserializer's own output is invalid: {said}"
+        return Failure("invalid-ir", "valid-ir", key, message, "IR that verifies", said, evidence)
+    message = f"the deserializer refuses a valid binary: {said}"
+    expected = "a module, or a diagnostic that names what is not supported"
+    return Failure("round-trip", ACCEPTS, key, message, expected, said, evidence)
+
+
+class Reserialization(Oracle[Any]):
+    """The binary of the deserialized module must be valid too, and do the same."""
+
+    finds = (KEEPS_VALIDITY, KEEPS_MEANING)
+
+    def check(self, context: Context[Any]) -> Iterable[Judgement]:
+        case, binary = context.case, context.trace.binary
+        if not isinstance(case, BinaryCase) or binary is None:
+            return ()
+        flags = producers.target_env(case.data)
+        try:
+            error = context.toolchain.validator.first_error(binary, flags)
+        except ValidatorFailedError as failed:
+            return [Skip("inconclusive", str(failed))]
+        if error:
+            found = ValidatorDiagnostic.parse(error)
+            evidence = {
+                "diagnostic": found.message,
+                "instruction": found.instruction,
+                "spirv_val_arguments": flags,
+            }
+            said = f"spirv-val: {found.message}"
+            return [
+                Failure("invalid-binary", KEEPS_VALIDITY, found.key, said, "a valid binary", said, evidence)
+            ]
+        if context.sought and context.sought.property != KEEPS_MEANING:
+            return ()
+        comparison = compare(case.data, binary)
+        context.executed = comparison.compared > 0
+        context.details["evidence"] = comparison.evidence
+        return comparison.judgements(KEEPS_MEANING)

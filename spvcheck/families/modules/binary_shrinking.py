@@ -1,0 +1,58 @@
+"""The reducer's passes for a binary. Only candidates that spirv-val accepts reach the deserializer."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from spvcheck.ir.binary import Binary, BinaryCase
+from spvcheck.reduce.binary_edits import BinaryEditor
+from spvcheck.reduce.binary_passes import BOLD, FINE
+from spvcheck.reduce.reducer import below
+from spvcheck.tools import producers
+from spvcheck.tools.validator import ValidatorFailedError
+
+_OPTIMIZATIONS = (
+    ("--inline-entry-points-exhaustive", "--eliminate-dead-functions", "--merge-blocks"),
+    ("--scalar-replacement", "--ssa-rewrite", "--eliminate-dead-code-aggressive"),
+    ("--eliminate-dead-members",),
+)
+"""What spirv-opt does better than an edit of one instruction."""
+
+
+def smaller(case: BinaryCase) -> Iterator[BinaryCase]:
+    return filter(is_valid, below(case, map(BinaryCase, _candidates(case.data)), _size))
+
+
+def renumbered(case: BinaryCase) -> Iterator[BinaryCase]:
+    """With ids from 1 up, as they read best."""
+    compact = producers.optimize(case.data, ("--compact-ids",))
+    if compact and Binary.decode(compact).bound < Binary.decode(case.data).bound:
+        yield BinaryCase(compact)
+
+
+def is_valid(case: BinaryCase) -> bool:
+    with suppress(ValidatorFailedError):
+        return producers.first_error(case.data) is None
+    return False
+
+
+def bulk(case: BinaryCase) -> int:
+    """Falls whenever the binary has lost a fifth."""
+    return (len(case.data) ** 3).bit_length()
+
+
+def _candidates(data: bytes) -> Iterator[bytes]:
+    binary = Binary.decode(data)
+    # What an edit leaves unused may be the very thing at fault, so edits are tried again without sweeping.
+    for sweeps in (True, False):
+        for simplify in (*BOLD, *FINE):
+            yield from map(Binary.encode, simplify(BinaryEditor(binary, sweeps=sweeps)))
+    yield from filter(None, (producers.optimize(data, passes) for passes in _OPTIMIZATIONS))
+
+
+def _size(case: BinaryCase) -> tuple[int, ...]:
+    listed = Binary.decode(case.data).instructions
+    declarations = next((at for at, one in enumerate(listed) if one.opname == "OpFunction"), len(listed))
+    masks = sum(
+        bool(one.operands[start]) for one in listed for kind, start, _ in one.fields() if "Control" in kind
+    )
+    return len(listed) - declarations, declarations, len(case.data), masks
