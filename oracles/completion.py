@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from spvcheck.compilers.recipe import Halt, Trace
+from spvcheck.ir.binary import BinaryCase
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import HALTS, Failure, Judgement, Skip
 from spvcheck.tools import crashes, diagnostics, process
@@ -32,7 +33,9 @@ class CompletionByStage(Completion):
         for one in judge(context.trace):
             if isinstance(one, Failure) and one.kind == "crash" and not crashes.is_stated(one.key):
                 stage = "a pass" if one.evidence["tool"] == "mlir-opt" else "serialization"
-                key = "deserialization" if context.trace.binary else stage
+                given_binary = isinstance(context.case, BinaryCase) and not context.trace.outputs
+                reads_binary = given_binary or context.trace.binary
+                key = "deserialization" if reads_binary else stage
                 yield replace(one, key=key, evidence={**one.evidence, "cause": one.key})
             else:
                 yield one

@@ -17,12 +17,6 @@ ACCEPTS = "accepts-valid-binaries"
 KEEPS_MEANING = "deserialization-keeps-meaning"
 KEEPS_VALIDITY = "deserialization-keeps-validity"
 
-_UNSUPPORTED = re.compile(
-    r"unhandled|unsupported|unimplemented|not (?:yet |currently )?(?:supported|implemented|handled)"
-    r"|only (?:\w+ )*support|support(?:s|ed)? only|\bNYI\b|unknown (?:capability|extension|[dD]ecoration)"
-    r"|invalid Decoration code",
-    re.IGNORECASE,
-)
 _ABOUT_AN_OP = re.compile(r"'\w+\.[\w.]+' op ")
 _STRUCTURIZATION = "failed control flow structurization"
 
@@ -42,7 +36,7 @@ class Deserialization(Oracle[Any]):
 
 def _refusal(halt: Halt) -> Failure | None:
     said = diagnostics.headline(halt.diagnostic)[:400]
-    if _UNSUPPORTED.search(said):
+    if re.search(diagnostics.UNSUPPORTED, said, re.IGNORECASE):
         return None
     key = diagnostics.key(halt.diagnostic)
     evidence = {"tool": halt.tool, "step": 0, "diagnostic": said}

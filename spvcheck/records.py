@@ -20,13 +20,13 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, lt=2.0**63)]
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | bytes) -> None:
     """Replace `path` in one step. A `.sh` file is made executable."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         mode = 0o777 if path.suffix == ".sh" else 0o666
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
-            file.write(text.encode(errors="backslashreplace"))
+            file.write(text.encode(errors="backslashreplace") if isinstance(text, str) else text)
         draft.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error

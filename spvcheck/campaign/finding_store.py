@@ -62,7 +62,7 @@ class FindingStore:
         self._store.put("known", self._given)
         self._store.copy_findings(self._written.values())
         for id, finding in self._written.items():
-            if not is_complete(place := self._folder / FINDINGS / id):
+            if not is_complete(place := self._folder / FINDINGS / id, finding):
                 write_finding(place, finding)
 
     def add_replays(self, answers: Iterable[Replayed]) -> None:

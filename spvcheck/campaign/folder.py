@@ -78,7 +78,7 @@ def finding_paths(path: Path) -> list[Path]:
     """Each finding.json of a finding, a folder of findings, or a campaign."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if path.name == "repro.mlir" and path.with_name(FILE).exists():
+    if path.stem == "repro" and path.with_name(FILE).exists():
         return [path.with_name(FILE)]
     if not path.is_dir():
         return [path]
@@ -167,7 +167,8 @@ def write_finding(place: Path, finding: Finding) -> None:
     """Write a finding's own folder. A new one appears with all its files at once."""
     # The key stays whole, as a replay compares it.
     stored = {**public_finding(finding).to_json(), "key": finding.key}
-    files = {**finding_files(finding), FILE: json_text(stored)}
+    binary = {"repro.spv": finding.recipe.binary} if finding.recipe.binary else {}
+    files: dict[str, str | bytes] = {**binary, **finding_files(finding), FILE: json_text(stored)}
     if place.is_dir():
         _write_files(place, files)
         return
@@ -180,9 +181,10 @@ def write_finding(place: Path, finding: Finding) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def is_complete(place: Path) -> bool:
+def is_complete(place: Path, finding: Finding) -> bool:
     """Whether a finding's folder has all that is rendered from its finding.json."""
-    return all((place / name).is_file() and (place / name).stat().st_size for name in _RENDERED)
+    names = (*_RENDERED, *(("repro.spv", "repro.spvasm") if finding.recipe.binary else ()))
+    return all((place / name).is_file() and (place / name).stat().st_size for name in names)
 
 
 def write_campaign(folder: Path, summary: Json, findings: Sequence[Finding]) -> None:
@@ -203,6 +205,6 @@ def remove_drafts(folder: Path) -> None:
                 draft.unlink()
 
 
-def _write_files(folder: Path, files: Mapping[str, str]) -> None:
+def _write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
     for name, text in files.items():
         write_text(folder / name, text)

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Sequence
 
 from spvcheck.ir.case import Json
+from spvcheck.render.commands import assembly_test
 from spvcheck.render.privacy import public_finding, without_paths
 from spvcheck.triage.finding import Finding, ranked
 
 
 def finding_files(finding: Finding) -> dict[str, str]:
-    """The files that lie beside finding.json, by name."""
-    return _files(("repro.mlir", "repro.sh", "report.md"), finding=public_finding(finding))
+    """The text files that lie beside finding.json, by name."""
+    finding = public_finding(finding)
+    assembly = {"repro.spvasm": assembly_test(finding)} if finding.recipe.binary else {}
+    return _files(("repro.mlir", "repro.sh", "report.md"), finding=finding) | assembly
 
 
 def campaign_files(summary: Json, findings: Sequence[Finding]) -> dict[str, str]:

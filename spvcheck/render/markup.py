@@ -18,6 +18,7 @@ _LONGEST_TITLE = 160
 
 THIS_FILE = "\0"
 """Stands for the test's own file in a command for `lit_command`. No escaped word holds it."""
+THIS_FOLDER = "\1"
 
 
 class Escaped(str):
@@ -44,7 +45,7 @@ def shell_comment(value: object) -> Escaped:
 
 def lit_command(command: str) -> Escaped:
     """A shell command whose words are quoted already, as the rest of a RUN line."""
-    return Escaped(command.replace("%", "%%").replace(THIS_FILE, "%s"))
+    return Escaped(command.replace("%", "%%").replace(THIS_FILE, "%s").replace(THIS_FOLDER, "%S"))
 
 
 def lit_comment(value: object) -> str:

@@ -2,7 +2,7 @@
 {% set must_refuse = finding.property == "refuses-invalid-types" %}
 {% set wrong = none if must_refuse else commands.wrong_text(finding) %}
 {% set pipeline = commands.pipeline(finding) %}
-{% for command in commands.spelled(pipeline[:1] if must_refuse else pipeline, THIS_FILE) %}
+{% for command in commands.spelled(pipeline[:1] if must_refuse else pipeline, THIS_FOLDER ~ "/repro.spv" if finding.recipe.binary else THIS_FILE) %}
 // RUN: {% if not loop.first %}  | {% elif must_refuse %}not {% endif %}{{ command|lit_command }}
 {%- if wrong or not loop.last %} \{% endif +%}
 {% endfor %}
@@ -25,4 +25,11 @@
 {% if wrong %}
 // CHECK-NOT{{ "{LITERAL}" if "{{" in wrong or "[[" in wrong else "" }}: {{ wrong }}
 {% endif %}
+{% if finding.recipe.binary %}
+// The input is repro.spv, beside this file. Its assembly:
+{% for line in finding.recipe.source.splitlines() %}
+//   {{ line }}
+{% endfor %}
+{% else %}
 {{ finding.recipe.source|lit_source }}
+{% endif %}

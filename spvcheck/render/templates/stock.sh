@@ -9,7 +9,11 @@
 {% include "shell/replay.sh" %}
 
 {% endif %}
+input={{ commands.input_file(finding) }}
 usage={{ script.usage_error }}
+{% if finding.recipe.binary %}
+unsupported={{ script.unsupported }}
+{% endif %}
 limit=${TIMEOUT:-{{ script.seconds }}}
 parser={{ script.parser_flags|join(" ") }}
 {% if script.memory_kib %}

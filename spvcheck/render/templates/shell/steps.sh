@@ -5,10 +5,10 @@ starts() {
 }
 
 need_opt() {
-  form=text
+  case $input in *.spv) form=binary ;; *) form=text ;; esac
   find_opt
   starts mlir-opt "$opt" MLIR_OPT
-  cat "$here/repro.mlir" >"$work/input" || unknown "repro.mlir cannot be read"
+  cat "$here/$input" >"$work/input" || unknown "$input cannot be read"
 }
 
 # The one that belongs to mlir-opt: beside it, or else of the same release.
@@ -75,7 +75,7 @@ run_until_crash() {
 
 parses() { limited "$opt" $parser <"$1" >/dev/null 2>&1; }
 
-need_valid_input() { parses "$here/repro.mlir" || unknown "$opt does not accept the input"; }
+need_valid_input() { [ "$input" = repro.spv ] || parses "$here/$input" || unknown "$opt does not accept the input"; }
 
 # Ends the script unless the last step succeeded. A compiler may refuse an input.
 must_succeed() {
@@ -87,6 +87,9 @@ must_succeed() {
     crash | hang) unknown "another fault comes first: a $ending of $1" ;;
   esac
   need_valid_input
+  # The deserializer may refuse a valid binary only as unsupported.
+  [ "$input$form" != repro.spvbinary ] || printf '%s\n' "$error" | grep -Eiq "$unsupported" ||
+    unknown "another fault comes first: $error"
   case $error in
     *'failed to legalize'* | *'failed to materialize'* | *'can only contain sp'*) ;;
     *) [ "$ending" = failure ] && { [ "$form" = binary ] || parses "$work/input"; } ||

@@ -1,0 +1,107 @@
+"""Valid binaries that MLIR did not write: the reference's, glslang's, and what spirv-opt makes of those."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+
+from spvcheck.errors import ToolError
+from spvcheck.families.modules.binary_shrinking import is_valid
+from spvcheck.ir.binary import Binary, BinaryCase
+from spvcheck.ir.program import Operation
+from spvcheck.ir.spirv_module import ModuleCase
+from spvcheck.reference import deduction, emitter
+from spvcheck.reference.elements import Refusal
+from spvcheck.reference.serializer import UnserializableError, serialize
+from spvcheck.strategies.glsl_shaders import shaders
+from spvcheck.strategies.kernels import kernels
+from spvcheck.strategies.sampling import samples
+from spvcheck.tools import discovery, producers
+
+REFERENCE = "spvcheck's reference"
+
+_PASSES = (
+    "--merge-blocks", "--ssa-rewrite", "--merge-return", "--inline-entry-points-exhaustive", "--ccp",
+    "--scalar-replacement", "--eliminate-dead-code-aggressive", "--eliminate-dead-branches", "--if-conversion",
+    "--loop-invariant-code-motion", "--loop-unswitch", "--loop-peeling", "--loop-unroll", "--code-sink",
+    "--redundancy-elimination", "--simplify-instructions", "--combine-access-chains", "--private-to-local",
+    "--convert-local-access-chains", "--fold-spec-const-op-composite", "--strip-debug", "--cfg-cleanup",
+    "--eliminate-dead-members", "--upgrade-memory-model",
+)  # fmt: skip
+_USUAL = (("-O",), ("--ssa-rewrite", "--merge-blocks"))
+_MOST_DRAWS = 200
+"""From each producer, so that a broken one cannot hold up a batch for ever."""
+
+
+def of_module(module: Operation) -> list[BinaryCase]:
+    """The reference's binary in each of its layouts, and the usual optimizations of it."""
+    written = _serialized(module)
+    optimized = (_optimized(case, passes) for case in written[:1] for passes in _USUAL)
+    return list(dict.fromkeys([*written, *filter(None, optimized)]))
+
+
+def drawn(modules: Iterator[ModuleCase], seed: int) -> Iterator[BinaryCase]:
+    """The producers take turns. spirv-opt rewrites each of glslang's binaries, and half of the others."""
+    chance = random.Random(seed)
+    sources = [_from_modules(modules, chance), _from_shaders(seed), _from_kernels(seed)]
+    for _ in range(_MOST_DRAWS):
+        for source in (sources[number] for number in (0, 1, 0, 1, 2)):
+            for case in islice(source, 1):
+                yield case
+                if case.producer != REFERENCE or chance.random() < 0.5:
+                    passes = chance.choice((*_USUAL, chance.sample(_PASSES, chance.randint(1, 5))))
+                    yield from filter(None, [_optimized(case, passes)])
+
+
+def _from_modules(modules: Iterator[ModuleCase], chance: random.Random) -> Iterator[BinaryCase]:
+    for case in islice(modules, _MOST_DRAWS):
+        yield from (chance.choice(written) for written in [_serialized(case.module)] if written)
+
+
+def _from_shaders(seed: int) -> Iterator[BinaryCase]:
+    if glslang := _glslang():
+        for shader in islice(samples(shaders(), seed), _MOST_DRAWS):
+            # An older glslang lacks some options and extensions.
+            with suppress(ToolError):
+                case = BinaryCase(producers.compile_shader(glslang, shader.source, shader.options), "glslang")
+                yield from filter(is_valid, [case])
+
+
+def _from_kernels(seed: int) -> Iterator[BinaryCase]:
+    for kernel in islice(samples(kernels(max_ops=3), seed), _MOST_DRAWS):
+        with suppress(Refusal):
+            yield from filter(is_valid, [BinaryCase(emitter.emit(kernel), REFERENCE)])
+
+
+@cache
+def _glslang() -> discovery.Glslang | None:
+    """A campaign goes on without it, and says so."""
+    with suppress(ToolError):
+        return discovery.find_glslang()
+    return None
+
+
+def _serialized(module: Operation) -> list[BinaryCase]:
+    try:
+        layouts = dict.fromkeys(serialize(module, merged_headers=merged) for merged in (False, True))
+    except UnserializableError:
+        return []
+    return list(filter(is_valid, (BinaryCase(_with_needs(data), REFERENCE) for data in layouts)))
+
+
+def _with_needs(data: bytes) -> bytes:
+    """Tests state only the capabilities that they are about, and few have an entry point."""
+    binary = Binary.decode(data)
+    triple = deduction.triple_of(binary)
+    if not any(binary.find("OpEntryPoint")):
+        triple = replace(triple, capabilities=triple.capabilities | {"Linkage"})
+    needs = (one for one in deduction.demands(binary) if not one.optional)
+    return deduction.with_triple(binary, deduction.completed(triple, needs, triple)).encode()
+
+
+def _optimized(case: BinaryCase, passes: Sequence[str]) -> BinaryCase | None:
+    data = producers.optimize(case.data, passes)
+    new = BinaryCase(data, f"{case.producer}, then spirv-opt {' '.join(passes)}") if data else None
+    return new if new and is_valid(new) else None
