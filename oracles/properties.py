@@ -14,6 +14,8 @@ PROPERTIES = frozenset([
     "accepts-valid-types", "block-layout", "memory-space-map", "minimal-triple", "print-then-parse",
     "refuses-invalid-types", "serialization-keeps-triple", "serialization-keeps-types", "sufficient-triple",
     "target-lookup",
+    # Of the deserializer.
+    "accepts-valid-binaries", "deserialization-keeps-meaning", "deserialization-keeps-validity",
     # Of its conversion to the LLVM dialect.
     "same-result-in-llvm",
 ])  # fmt: skip

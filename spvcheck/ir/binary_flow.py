@@ -84,7 +84,7 @@ def _targets(end: Instruction, definitions: Mapping[int, Instruction]) -> range:
     if end.opname != "OpSwitch":
         return {"OpBranch": range(1), "OpBranchConditional": range(1, 3)}.get(end.opname, range(0))
     selector = definitions.get(end.operands[0])
-    type = definitions.get(selector and selector.result_type or 0)
+    type = definitions.get((selector and selector.result_type) or 0)
     return range(1, len(end.operands), 3 if type and type.operands[1:2] == (64,) else 2)
 
 

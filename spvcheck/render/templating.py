@@ -43,6 +43,10 @@ def environment(suffix: str) -> Environment:
     )
     made.filters.update({one.__name__: one for one in (*_PLAIN_FILTERS, *_FILTERS.get(suffix, ()))})
     made.globals.update(
-        commands=commands, facts=facts, layout_diagram=layout_diagram, THIS_FILE=markup.THIS_FILE, THIS_FOLDER=markup.THIS_FOLDER
+        commands=commands,
+        facts=facts,
+        layout_diagram=layout_diagram,
+        THIS_FILE=markup.THIS_FILE,
+        THIS_FOLDER=markup.THIS_FOLDER,
     )
     return made

@@ -1,7 +1,7 @@
 """SPIR-V dialect types, modules for the dialect's passes and its serializer, and memory spaces."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -10,9 +10,18 @@ from hypothesis.strategies import SearchStrategy
 from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.modules import module_causes, module_recipes, module_shrinking, module_traits
-from spvcheck.families.modules.module_recipes import Case
+from spvcheck.families.modules import (
+    binaries,
+    binary_causes,
+    binary_shrinking,
+    binary_sources,
+    module_causes,
+    module_recipes,
+    module_shrinking,
+    module_traits,
+)
 from spvcheck.families.passes import MAP_SPACES
+from spvcheck.ir.binary import BinaryCase
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.printer import stored_text
@@ -28,17 +37,22 @@ from spvcheck.ir.spirv_module import (
     written_types,
 )
 from spvcheck.oracles.completion import CompletionByStage
+from spvcheck.oracles.deserialization import Deserialization, Reserialization
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
 from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.triple import TargetLookup
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.strategies.combinators import builds
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
 from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.sampling import samples
+from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
+
+Case = module_recipes.Case | BinaryCase
 
 PIPELINES = (
     ((UPDATE_VCE,), ()),
@@ -58,6 +72,8 @@ class Modules(Family[Case]):
     batch_size = 100
     oracles = (
         CompletionByStage(),
+        Deserialization(),
+        Reserialization(),
         Acceptance(),
         SpaceMap(),
         TargetLookup(),
@@ -72,34 +88,60 @@ class Modules(Family[Case]):
     def strategies(self, config: DrawConfig) -> list[tuple[int, Iterator[Case]]]:
         release = config.release or NEWEST
 
-        def stream(strategy: SearchStrategy[Case], number: int) -> Iterator[Case]:
+        def stream(strategy: SearchStrategy[module_recipes.Case], number: int) -> Iterator[Case]:
             drawn = (_aimed(case, config) for case in samples(strategy, config.seed + number))
             return (case for case in drawn if release.can_spell(module_recipes.source(case)))
 
         # A third of a batch are types or, in half of the batches, programs of memrefs.
-        shares: list[tuple[int, SearchStrategy[Case]]]
+        shares: list[tuple[int, SearchStrategy[module_recipes.Case]]]
         shares = [(1, builds(DialectTypeCase, types())) for types in (dialect_types, near_miss_types)]
         if config.number % 2 != config.number // len(PIPELINES) % 2 and release.has_pass(MAP_SPACES):
             shares = [(2, memref_programs())]
         for passes in PIPELINES[config.number % len(PIPELINES)]:
             known = tuple(filter(release.has_pass, passes))
             shares.append((2, module_cases(passes=known, knows=_knows(release))))
-        return [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
+        streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
+        modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
+        return [*streams, (1, binary_sources.drawn(modules, config.seed))]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)
 
     def recipe(self, case: Case, release: Release | None) -> Recipe:
+        if isinstance(case, BinaryCase):
+            return binaries.recipe(case)
         return module_recipes.recipe(case, release or NEWEST)
 
-    smaller = staticmethod(module_shrinking.smaller)
-    traits = staticmethod(module_traits.traits)
-    cause = staticmethod(module_causes.cause)
+    def reproducer(self, case: Case, release: Release | None) -> Recipe:
+        return binaries.reproducer(case) if isinstance(case, BinaryCase) else self.recipe(case, release)
+
+    def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
+        if isinstance(case, BinaryCase):
+            return binary_shrinking.smaller(case)
+        return module_shrinking.smaller(case, failure)
+
+    def finer(self, case: Case, failure: Failure) -> Iterable[Case]:
+        return binary_shrinking.renumbered(case) if isinstance(case, BinaryCase) else ()
+
+    def traits(self, case: Case, failure: Failure | None) -> Traits:
+        if isinstance(case, BinaryCase):
+            return binary_causes.traits(case)
+        return module_traits.traits(case, failure)
+
+    def cause(self, case: Case, failure: Failure) -> Cause:
+        if isinstance(case, BinaryCase):
+            return binary_causes.cause(case, failure)
+        return module_causes.cause(case, failure)
 
     def bulk(self, case: Case) -> int:
+        if isinstance(case, BinaryCase):
+            return binary_shrinking.bulk(case)
         return 0 if isinstance(case, DialectTypeCase) else len(case.module.entry.ops)
 
     def coverage(self, case: Case) -> Iterator[tuple[str, str]]:
+        if isinstance(case, BinaryCase):
+            yield from binaries.coverage(case)
+            return
         if isinstance(case, SpacesCase):
             yield "pass", MAP_SPACES
             return
@@ -112,6 +154,8 @@ class Modules(Family[Case]):
                 yield "type", str(part).partition("<")[0]
 
     def to_json(self, case: Case) -> Json:
+        if isinstance(case, BinaryCase):
+            return binaries.to_json(case)
         if isinstance(case, DialectTypeCase):
             return {"type": str(case.type)}
         stored = {"module": stored_text(case.module), "target": case.target and case.target.vce}
@@ -120,6 +164,8 @@ class Modules(Family[Case]):
         return {**stored, "passes": list(case.passes), "placement": case.placement}
 
     def from_json(self, stored: Json) -> Case:
+        if "binary" in stored:
+            return binaries.from_json(stored)
         if "type" in stored:
             return DialectTypeCase(parse_type(stored["type"], strict=False))
         module, target = read_generic(stored["module"]), stored["target"]
@@ -137,7 +183,7 @@ def _knows(release: Release) -> Callable[[str], bool]:
     return knows
 
 
-def _aimed(case: Case, config: DrawConfig) -> Case:
+def _aimed(case: module_recipes.Case, config: DrawConfig) -> module_recipes.Case:
     if config.target is None or isinstance(case, DialectTypeCase):
         return case
     return replace(case, target=config.target)

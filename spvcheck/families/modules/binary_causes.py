@@ -26,7 +26,7 @@ _DECLARING = ("OpType", "OpConstant", "OpSpecConstant", "OpUndef", "OpFunctionCa
 _NAMED_KINDS = ("Decoration", "ExecutionMode", "MemoryAccess", "LoopControl", "SelectionControl")
 
 
-def traits(case: BinaryCase, failure: Failure | None = None) -> Traits:
+def traits(case: BinaryCase) -> Traits:
     return _traits(case.data)
 
 
