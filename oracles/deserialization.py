@@ -10,6 +10,7 @@ from spvcheck.oracles.equivalence import compare
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.tools import diagnostics, producers
+from spvcheck.tools.diagnostics import SILENT
 from spvcheck.tools.validator import ValidatorFailedError
 from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 
@@ -17,8 +18,9 @@ ACCEPTS = "accepts-valid-binaries"
 KEEPS_MEANING = "deserialization-keeps-meaning"
 KEEPS_VALIDITY = "deserialization-keeps-validity"
 
+STRUCTURIZATION = "failed control flow structurization"
+
 _ABOUT_AN_OP = re.compile(r"'\w+\.[\w.]+' op ")
-_STRUCTURIZATION = "failed control flow structurization"
 
 
 class Deserialization(Oracle[Any]):
@@ -28,21 +30,26 @@ class Deserialization(Oracle[Any]):
 
     def check(self, context: Context[Any]) -> Iterator[Judgement]:
         halt = context.trace.halt
-        if isinstance(context.case, BinaryCase) and halt and (halt.how, halt.step) == ("rejected", 0):
-            if failure := _refusal(halt):
-                context.judgements.clear()
-                yield failure
+        refused = isinstance(context.case, BinaryCase) and halt and (halt.how, halt.step) == ("rejected", 0)
+        if halt and refused and (failure := _refusal(halt)):
+            context.judgements.clear()
+            yield failure
 
 
 def _refusal(halt: Halt) -> Failure | None:
     said = diagnostics.headline(halt.diagnostic)[:400]
     if re.search(diagnostics.UNSUPPORTED, said, re.IGNORECASE):
         return None
+    if "error: " not in halt.diagnostic:
+        message = "the deserializer refuses a valid binary, and does not say why"
+        return Failure(
+            "round-trip", ACCEPTS, SILENT, message, "a module", SILENT, {"tool": halt.tool, "step": 0}
+        )
     key = diagnostics.key(halt.diagnostic)
     evidence = {"tool": halt.tool, "step": 0, "diagnostic": said}
-    if _STRUCTURIZATION in said:
+    if STRUCTURIZATION in said:
         # It names whichever op it meets first.
-        key = key[key.index(_STRUCTURIZATION) :]
+        key = key[key.index(STRUCTURIZATION) :]
     elif _ABOUT_AN_OP.match(said):
         message = f"the deserializer's own output is invalid: {said}"
         return Failure("invalid-ir", "valid-ir", key, message, "IR that verifies", said, evidence)

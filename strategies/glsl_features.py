@@ -57,8 +57,12 @@ COMMON = _rules(
 _LOOPS = ("for", "while", "do")
 
 CONTROL_FLOW = {
-    "if": Feature(_rules(statement="$branch_hint if ($bool) { $block } ¦ if ($bool) { $block } else { $block }")),
-    "for": Feature(_rules(statement="$loop_hint for (int i# = 0; i# < $count; i#++) { a += i#; $loop_body }")),
+    "if": Feature(
+        _rules(statement="$branch_hint if ($bool) { $block } ¦ if ($bool) { $block } else { $block }")
+    ),
+    "for": Feature(
+        _rules(statement="$loop_hint for (int i# = 0; i# < $count; i#++) { a += i#; $loop_body }")
+    ),
     "while": Feature(
         _rules(
             statement="int n# = $count; while (n#-- > 0) { $loop_body }"
@@ -66,18 +70,23 @@ CONTROL_FLOW = {
         )
     ),
     "do": Feature(
-        _rules(statement="int n# = 0; do { $loop_body } while (++n# < $count); ¦ do { $block } while (false);")
+        _rules(
+            statement="int n# = 0; do { $loop_body } while (++n# < $count); ¦ do { $block } while (false);"
+        )
     ),
     "switch": Feature(
         _rules(
-            statement="switch ($int & 3) { case 0: $block $case_end case 2: $block $case_end default: $block }"
+            statement="switch ($int & 3) { case 0: $block $case_end case 2: $block $case_end"
+            " default: $block }"
             " ¦ switch ($int) { case -1: case 1: $block $case_end default: $block $case_end case 7: $block }"
             " ¦ switch ($uint & 1u) { case 1u: $block } ¦ switch ($int) { default: $block }",
             case_end=" ¦ break;",
         )
     ),
     "break": Feature(_rules(jump="if ($bool) break; ¦ if ($bool) { $block break; } ¦ break;"), needs=_LOOPS),
-    "continue": Feature(_rules(jump="if ($bool) continue; ¦ if ($bool) { $block } else continue;"), needs=_LOOPS),
+    "continue": Feature(
+        _rules(jump="if ($bool) continue; ¦ if ($bool) { $block } else continue;"), needs=_LOOPS
+    ),
     "return": Feature(
         _rules(statement="if ($bool) { $return } ¦ if ($bool) { $return } else { $block $return }")
     ),
@@ -94,7 +103,7 @@ CONTROL_FLOW = {
         needs=("if", "for"),
     ),
     "functions": Feature(has_helper=True),
-}  # fmt: skip
+}
 
 DATA = {
     "bits": Feature(
@@ -137,7 +146,8 @@ DATA = {
         _rules(
             mat2="($mat2 * $mat2) ¦ ($mat2 * $float) ¦ transpose($mat2) ¦ mat2($vec2, $vec2) ¦ frame.turn"
             " ¦ mat2(frame.wide) ¦ outerProduct($vec2, $vec2)",
-            float="($mat2 * $vec2).x ¦ ($vec2 * $mat2).y ¦ $mat2[0][1] ¦ frame.wide[2][1] ¦ frame.turns[1][0].y",
+            float="($mat2 * $vec2).x ¦ ($vec2 * $mat2).y ¦ $mat2[0][1] ¦ frame.wide[2][1]"
+            " ¦ frame.turns[1][0].y",
             statement="m = $mat2; x += m[1][0]; ¦ m[$int & 1] = $vec2; x = m[0].y;",
         ),
         "layout(set = 1, binding = 0, $order) buffer Frame { mat2 turn; layout($order) mat3x2 wide;"
@@ -146,9 +156,11 @@ DATA = {
     ),
     "structs": Feature(
         _rules(
-            int="pair.first ¦ Pair($int, $float).first ¦ table.rows[$int & 1].pair.first ¦ table.rows[1].at.z",
+            int="pair.first ¦ Pair($int, $float).first ¦ table.rows[$int & 1].pair.first"
+            " ¦ table.rows[1].at.z",
             float="pair.second",
-            statement="pair.first = $int; a = pair.first; ¦ pair = table.rows[$int & 1].pair; x = pair.second;"
+            statement="pair.first = $int; a = pair.first;"
+            " ¦ pair = table.rows[$int & 1].pair; x = pair.second;"
             " ¦ pair = Pair($int, $float); b = pair.first;",
         ),
         "struct Pair { int first; float second; }; struct Row { ivec3 at; Pair pair; };"
@@ -246,4 +258,4 @@ DATA = {
         ),
         "layout(binding = 6, r32i) uniform iimage2D picture; layout(binding = 7) uniform sampler2D texels;",
     ),
-}  # fmt: skip
+}

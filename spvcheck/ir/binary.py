@@ -166,6 +166,8 @@ class BinaryCase:
     """Little-endian."""
     producer: str = field(default="", compare=False)
     """Such as "glslang"."""
+    serializes: bool = True
+    """Whether the deserialized module is serialized again. A reduction may have no need of that."""
 
 
 def is_framed(data: bytes) -> bool:

@@ -72,7 +72,7 @@ class BinaryEditor:
         return self.edited(dict.fromkeys(places, ()))
 
     def edited(self, changes: Changes, values: Mapping[int, int] | None = None) -> Binary:
-        """`values` replace ids. A value that goes without one becomes a constant, or takes its users along."""
+        """`values` replace ids. Any other value that goes becomes a constant, or takes its users along."""
         return self._mended(_applied(self.instructions, changes), values or {})
 
     def renamed(

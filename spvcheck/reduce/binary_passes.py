@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction
@@ -122,14 +123,13 @@ def fewer_instructions(editor: BinaryEditor) -> Iterator[Binary]:
 
 
 def fewer_declarations(editor: BinaryEditor) -> Iterator[Binary]:
-    """Unused ones all at once, and then each, with its users."""
-    declarations = editor.instructions[: editor.first_function]
-    yield editor.without(
-        at for at, one in enumerate(declarations) if one.result and one.result not in editor.used
-    )
-    notes = [at for at, one in enumerate(declarations) if one.opname in NOTES]
-    yield from map(editor.without, (run for run in _runs(notes) if len(run) > 1))
-    yield from (editor.without([at]) for at in reversed(range(len(declarations))))
+    """All that are unused, then runs of those and of decorations, and then each with its users."""
+    declarations = dict(enumerate(editor.instructions[: editor.first_function]))
+    unused = [at for at, one in declarations.items() if one.result and one.result not in editor.used]
+    notes = [at for at, one in declarations.items() if one.opname in NOTES]
+    yield editor.without(unused)
+    yield from (editor.without(run) for places in (unused, notes) for run in _runs(places) if len(run) > 1)
+    yield from (editor.without([at]) for at in reversed(declarations))
 
 
 def simpler_values(editor: BinaryEditor) -> Iterator[Binary]:
@@ -199,8 +199,28 @@ def fewer_operands(editor: BinaryEditor) -> Iterator[Binary]:
                 yield editor.edited({at: [replace(one, operands=one.operands[:start])]})
 
 
-BOLD: tuple[BinaryPass, ...] = (no_debug_info, fewer_functions, fewer_branches, fewer_instructions)
-FINE: tuple[BinaryPass, ...] = (
-    fewer_blocks, fewer_edges, simpler_values, simpler_signatures, fewer_declarations, simpler_types,
-    fewer_operands,
+def skeletons(binary: Binary) -> Iterator[Binary]:
+    """Several bold steps at once, as most faults lie in the control flow, or else in one declaration."""
+
+    def after(*passes: BinaryPass) -> Binary:
+        return reduce(lambda last, one: next(one(BinaryEditor(last, sweeps=True)), last), passes, binary)
+
+    yield after(_no_functions, no_debug_info, _no_entry_points)
+    yield after(no_debug_info, fewer_instructions, _no_entry_points, fewer_declarations, fewer_declarations)
+    yield after(no_debug_info, fewer_declarations)
+
+
+def _no_functions(editor: BinaryEditor) -> Iterator[Binary]:
+    yield BinaryEditor(editor.binary, sweeps=False).without(
+        range(editor.first_function, len(editor.instructions))
+    )
+
+
+def _no_entry_points(editor: BinaryEditor) -> Iterator[Binary]:
+    yield _as_library(editor, {})
+
+
+PASSES: tuple[BinaryPass, ...] = (
+    no_debug_info, fewer_functions, fewer_branches, fewer_instructions, fewer_blocks, fewer_edges,
+    simpler_values, simpler_signatures, fewer_declarations, simpler_types, fewer_operands,
 )  # fmt: skip

@@ -4,9 +4,12 @@ import re
 
 UNSUPPORTED = (
     "unhandled|unsupported|unimplemented|not (yet |currently )?(supported|implemented|handled)|NYI"
+    "|right now|for now"
     "|only ([a-z]+ )*support|support(s|ed)? only|unknown (capability|extension|decoration)|invalid decoration"
 )
 """How the deserializer says that it lacks something, in either case. grep reads this pattern too."""
+SILENT = "no diagnostic"
+"""The key of a refusal without one."""
 
 _TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
 _MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(vector<[\d\[\]x]*x)?([a-z]\w*)>?'$")

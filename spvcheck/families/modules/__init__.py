@@ -117,7 +117,7 @@ class Modules(Family[Case]):
 
     def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
         if isinstance(case, BinaryCase):
-            return binary_shrinking.smaller(case)
+            return binary_shrinking.smaller(case, failure)
         return module_shrinking.smaller(case, failure)
 
     def finer(self, case: Case, failure: Failure) -> Iterable[Case]:

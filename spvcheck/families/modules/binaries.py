@@ -14,11 +14,11 @@ from spvcheck.tools import producers
 
 
 def recipe(case: BinaryCase) -> Recipe:
-    return Recipe("", (Deserialize(), Serialize()), case.data)
+    return Recipe("", (Deserialize(), Serialize())[: 1 + case.serializes], case.data)
 
 
 def reproducer(case: BinaryCase) -> Recipe:
-    return replace(recipe(case), source=producers.disassemble(case.data))
+    return replace(recipe(BinaryCase(case.data)), source=producers.disassemble(case.data))
 
 
 def coverage(case: BinaryCase) -> Iterator[tuple[str, str]]:

@@ -5,24 +5,32 @@ from functools import lru_cache
 
 from spvcheck.ir.binary import Binary, BinaryCase, Instruction, enumerants
 from spvcheck.ir.binary_flow import MERGES, TERMINATORS, FunctionBody, function_bodies
-from spvcheck.oracles.deserialization import ACCEPTS, KEEPS_MEANING, KEEPS_VALIDITY
-from spvcheck.oracles.verdict import Failure
+from spvcheck.oracles.deserialization import ACCEPTS, KEEPS_MEANING, KEEPS_VALIDITY, STRUCTURIZATION
+from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
+from spvcheck.tools.diagnostics import SILENT
 from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
 
-_CONSTRUCT, _SHAPE, _INSTRUCTION, _FILLER = "construct", "shape", "instruction", "filler"
-"""Roles: a selection, a loop or a switch; something about its control flow; a rarer instruction or operand;
-an instruction that any other could stand in for."""
+_CONSTRUCT, _SHAPE, _FEATURE, _TYPE, _COMPUTATION = (
+    "construct",
+    "shape",
+    "feature",
+    "declaration",
+    "computation",
+)
+"""Roles: a selection, a loop or a switch; something about the control flow; a decoration, a mask or debug
+information; a rarer type or constant; an instruction that computes."""
+_EARLY_EXIT = Trait(_SHAPE, "a break or a continue inside a selection")
 
 _EVERYWHERE = frozenset([
     "OpCapability", "OpExtension", "OpExtInstImport", "OpMemoryModel", "OpEntryPoint", "OpExecutionMode",
-    "OpDecorate", "OpMemberDecorate", "OpTypeVoid", "OpTypeBool", "OpTypeInt", "OpTypeFloat", "OpTypeFunction",
-    "OpTypePointer", "OpConstant", "OpConstantTrue", "OpConstantFalse", "OpFunction", "OpFunctionEnd",
-    "OpLabel", "OpPhi", "OpVariable", "OpLoad", "OpStore", "OpAccessChain", "OpTypeStruct", "OpName",
-    "OpFunctionParameter", *MERGES, *TERMINATORS,
+    "OpDecorate", "OpMemberDecorate", "OpTypeVoid", "OpTypeBool", "OpTypeInt", "OpTypeFloat", "OpTypeStruct",
+    "OpTypeFunction", "OpTypePointer", "OpConstant", "OpConstantTrue", "OpConstantFalse", "OpFunction",
+    "OpFunctionParameter", "OpFunctionEnd", "OpLabel", "OpPhi", "OpVariable", "OpLoad", "OpStore",
+    "OpAccessChain", *MERGES, *TERMINATORS,
     "Block", "Offset", "Binding", "DescriptorSet", "ArrayStride", "LocalSize",
 ])  # fmt: skip
-_DECLARING = ("OpType", "OpConstant", "OpSpecConstant", "OpUndef", "OpFunctionCall", "OpLine", "OpSource")
+_DECLARING = ("OpType", "OpConstant", "OpSpecConstant", "OpUndef")
 _NAMED_KINDS = ("Decoration", "ExecutionMode", "MemoryAccess", "LoopControl", "SelectionControl")
 
 
@@ -41,12 +49,12 @@ def _traits(data: bytes) -> Traits:
 
 def _instruction_traits(one: Instruction) -> Iterator[Trait]:
     if one.opname not in _EVERYWHERE:
-        computes = one.result_type is not None and not one.opname.startswith(_DECLARING)
-        yield Trait(_FILLER if computes else _INSTRUCTION, one.opname)
+        role = _FEATURE if one.result_type is None else _COMPUTATION
+        yield Trait(_TYPE if one.opname.startswith(_DECLARING) else role, one.opname)
     for kind, start, _ in one.fields():
         for entry in enumerants(kind, one.operands[start]) if kind in _NAMED_KINDS else ():
             if entry.name not in _EVERYWHERE:
-                yield Trait(_INSTRUCTION, entry.name)
+                yield Trait(_FEATURE, entry.name)
 
 
 def _constructs(function: FunctionBody) -> Iterator[Trait]:
@@ -71,10 +79,8 @@ def _shapes(function: FunctionBody, binary: Binary) -> Iterator[str]:
         if len(block.targets) > 1 and not block.merge and not around:
             yield "a branch without a merge"
         for label in block.targets:
-            if any(label == header.exits[0] for header in around[:-1]):
-                yield "a break from a nested construct"
-            elif any(label in header.exits[1:] for header in around[:-1]):
-                yield "a continue from a nested construct"
+            if any(label in header.exits for header in around[:-1]):
+                yield _EARLY_EXIT.name
             elif any(label == header.label for header in around) and len(block.targets) > 1:
                 yield "a conditional back edge"
         if block.exits[1:] == (block.label,):
@@ -95,20 +101,32 @@ def cause(case: BinaryCase, failure: Failure) -> Cause:
         return frozenset(trait for trait in found if trait.role in roles)
 
     flow = those(_CONSTRUCT, _SHAPE)
-    # A diagnostic names its own cause, but one about control flow has many.
-    is_named = failure.kind not in ("crash", "hang", "wrong-result")
-    blame = flow if flow or is_named else those(_INSTRUCTION)
-    if not is_named and (failure.kind == "wrong-result" or not blame):
-        blame |= those(_INSTRUCTION) or those(_FILLER)
+    if failure.kind == "wrong-result":
+        # Functions are told apart by their names.
+        blame = (flow | those(_FEATURE, _TYPE, _COMPUTATION)) - {Trait(_FEATURE, "OpName")}
+    elif failure.kind in COSTLY or failure.key == SILENT:
+        blame = flow | those(_FEATURE) or those(_TYPE, _COMPUTATION)
+    else:
+        # A diagnostic names its own cause, but one about control flow has many.
+        blame = flow and flow | those(_FEATURE)
     order = sorted(blame, key=lambda trait: (trait.role != _CONSTRUCT, trait))
     shown = tuple(Trait(QUALITY, trait.name) for trait in order)
-    place = crashes.place(failure.evidence.get("frames", ())) if failure.kind == "crash" else None
-    root = Cause(failure.property, place) if place and not crashes.is_stated(failure.key) else None
-    return Cause(failure.property, failure.key, blame, root, _wording(failure, bool(shown)), shown)
+    return Cause(
+        failure.property, failure.key, blame, _root(failure, blame), _wording(failure, bool(shown)), shown
+    )
+
+
+def _root(failure: Failure, blame: Traits) -> Cause | None:
+    if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
+        return Cause(failure.property, failure.key if crashes.is_stated(failure.key) else place)
+    # It does not matter which construct is left early.
+    return Cause(failure.property, failure.key, frozenset([_EARLY_EXIT])) if _EARLY_EXIT in blame else None
 
 
 def _wording(failure: Failure, has_traits: bool) -> str:
     given = "a valid binary with {}" if has_traits else "a valid binary"
+    if failure.key.startswith(STRUCTURIZATION):
+        return f"The deserializer cannot structurize {given}"
     if failure.property == ACCEPTS:
         return f"The deserializer refuses {given}: {failure.key}"
     if failure.property == KEEPS_MEANING:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from spvcheck.ir.binary import Binary, BinaryCase
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.binary_edits import BinaryEditor
-from spvcheck.reduce.binary_passes import BOLD, FINE
+from spvcheck.reduce.binary_passes import PASSES, skeletons
 from spvcheck.reduce.reducer import below
 from spvcheck.tools import producers
 from spvcheck.tools.validator import ValidatorFailedError
@@ -18,15 +20,17 @@ _OPTIMIZATIONS = (
 """What spirv-opt does better than an edit of one instruction."""
 
 
-def smaller(case: BinaryCase) -> Iterator[BinaryCase]:
-    return filter(is_valid, below(case, map(BinaryCase, _candidates(case.data)), _size))
+def smaller(case: BinaryCase, failure: Failure) -> Iterator[BinaryCase]:
+    serializes = failure.evidence.get("step") != 0
+    candidates = (BinaryCase(data, serializes=serializes) for data in _candidates(case.data))
+    return filter(is_valid, below(case, candidates, _size))
 
 
 def renumbered(case: BinaryCase) -> Iterator[BinaryCase]:
     """With ids from 1 up, as they read best."""
     compact = producers.optimize(case.data, ("--compact-ids",))
     if compact and Binary.decode(compact).bound < Binary.decode(case.data).bound:
-        yield BinaryCase(compact)
+        yield replace(case, data=compact)
 
 
 def is_valid(case: BinaryCase) -> bool:
@@ -42,9 +46,10 @@ def bulk(case: BinaryCase) -> int:
 
 def _candidates(data: bytes) -> Iterator[bytes]:
     binary = Binary.decode(data)
+    yield from map(Binary.encode, skeletons(binary))
     # What an edit leaves unused may be the very thing at fault, so edits are tried again without sweeping.
     for sweeps in (True, False):
-        for simplify in (*BOLD, *FINE):
+        for simplify in PASSES:
             yield from map(Binary.encode, simplify(BinaryEditor(binary, sweeps=sweeps)))
     yield from filter(None, (producers.optimize(data, passes) for passes in _OPTIMIZATIONS))
 

@@ -3,16 +3,15 @@
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 
 from spvcheck.errors import ToolError
 from spvcheck.families.modules.binary_shrinking import is_valid
-from spvcheck.ir.binary import Binary, BinaryCase
+from spvcheck.ir.binary import BinaryCase
 from spvcheck.ir.program import Operation
 from spvcheck.ir.spirv_module import ModuleCase
-from spvcheck.reference import deduction, emitter
+from spvcheck.reference import emitter
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.strategies.glsl_shaders import shaders
@@ -24,11 +23,11 @@ REFERENCE = "spvcheck's reference"
 
 _PASSES = (
     "--merge-blocks", "--ssa-rewrite", "--merge-return", "--inline-entry-points-exhaustive", "--ccp",
-    "--scalar-replacement", "--eliminate-dead-code-aggressive", "--eliminate-dead-branches", "--if-conversion",
+    "--scalar-replacement", "--eliminate-dead-code-aggressive", "--eliminate-dead-branches",
     "--loop-invariant-code-motion", "--loop-unswitch", "--loop-peeling", "--loop-unroll", "--code-sink",
     "--redundancy-elimination", "--simplify-instructions", "--combine-access-chains", "--private-to-local",
     "--convert-local-access-chains", "--fold-spec-const-op-composite", "--strip-debug", "--cfg-cleanup",
-    "--eliminate-dead-members", "--upgrade-memory-model",
+    "--eliminate-dead-members", "--upgrade-memory-model", "--if-conversion",
 )  # fmt: skip
 _USUAL = (("-O",), ("--ssa-rewrite", "--merge-blocks"))
 _MOST_DRAWS = 200
@@ -84,21 +83,13 @@ def _glslang() -> discovery.Glslang | None:
 
 
 def _serialized(module: Operation) -> list[BinaryCase]:
-    try:
-        layouts = dict.fromkeys(serialize(module, merged_headers=merged) for merged in (False, True))
-    except UnserializableError:
-        return []
-    return list(filter(is_valid, (BinaryCase(_with_needs(data), REFERENCE) for data in layouts)))
-
-
-def _with_needs(data: bytes) -> bytes:
-    """Tests state only the capabilities that they are about, and few have an entry point."""
-    binary = Binary.decode(data)
-    triple = deduction.triple_of(binary)
-    if not any(binary.find("OpEntryPoint")):
-        triple = replace(triple, capabilities=triple.capabilities | {"Linkage"})
-    needs = (one for one in deduction.demands(binary) if not one.optional)
-    return deduction.with_triple(binary, deduction.completed(triple, needs, triple)).encode()
+    """Under the module's own triple, or else a deduced one: tests state only what they are about."""
+    for whole in (module, module.set("vce_triple", None)):
+        with suppress(UnserializableError):
+            layouts = dict.fromkeys(serialize(whole, merged_headers=merged) for merged in (False, True))
+            if valid := list(filter(is_valid, (BinaryCase(data, REFERENCE) for data in layouts))):
+                return valid
+    return []
 
 
 def _optimized(case: BinaryCase, passes: Sequence[str]) -> BinaryCase | None:

@@ -53,9 +53,13 @@ run {{ last|shell_call }}
 {% if finding.kind == "invalid-ir" %}
 need_valid_input
 {% endif %}
+{% if commands.is_silent(finding) %}
+[ "$ending$error" = failure ] && shows "it fails without a diagnostic"
+{% else %}
 case $error in
   *{% for fragment in commands.fragments(finding) %}{{ fragment }}*{% endfor %}) shows "$error" ;;
 esac
+{% endif %}
 {% endif %}
 {% if finding.kind in commands.REFUSALS %}
 judge_other_validation
