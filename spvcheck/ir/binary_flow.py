@@ -42,10 +42,13 @@ class FunctionBody:
 
     @cached_property
     def reachable(self) -> set[int]:
-        found = list(self.blocks)[:1]
-        for label in found:
-            found += [one for one in {*self.blocks[label].targets} - {*found} if one in self.blocks]
-        return set(found)
+        pending = list(self.blocks)[:1]
+        found = set(pending)
+        while pending:
+            new = {one for one in self.blocks[pending.pop()].targets if one in self.blocks} - found
+            found |= new
+            pending += new
+        return found
 
     @cached_property
     def headers(self) -> dict[int, tuple[BasicBlock, ...]]:

@@ -1,5 +1,6 @@
 """Editing a binary's instructions, and mending what an edit leaves dangling."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -26,7 +27,7 @@ class BinaryEditor:
         self.instructions = binary.instructions
         self.definitions = binary.definitions()
         self.functions = list(function_bodies(binary))
-        self.used = _used(binary.instructions)
+        self.used = {id for one in binary.instructions for id in _uses(one)}
         self._sweeps = sweeps
         self._added: dict[tuple[str, tuple[int, ...]], Instruction] = {}
 
@@ -35,12 +36,21 @@ class BinaryEditor:
         """The place at which the types, constants and global variables end."""
         return self.functions[0].places.start if self.functions else len(self.instructions)
 
+    @cached_property
+    def _declarations(self) -> dict[tuple[str, tuple[int, ...]], int]:
+        """Each id by the rest of its instruction."""
+        found = ((one, int(one.result_type is not None)) for one in self.instructions[: self.first_function])
+        return {
+            (one.opname, one.operands[:at] + one.operands[at + 1 :]): one.result
+            for one, at in found
+            if one.result
+        }
+
     def declared(self, opname: str, type: int | None, *operands: int) -> int:
         """The id of a type or a constant. A new one is added to each candidate that uses it."""
         head = () if type is None else (type,)
-        for one in self.instructions[: self.first_function]:
-            if one.opname == opname and one.operands == (*head, one.result, *operands):
-                return one.operands[len(head)]
+        if known := self._declarations.get((opname, (*head, *operands))):
+            return known
         new = Instruction(opname, (*head, self.binary.bound + len(self._added), *operands))
         return self._added.setdefault((opname, (*head, *operands)), new).operands[len(head)]
 
@@ -91,7 +101,7 @@ class BinaryEditor:
         listed = self._closed(listed, {**forwarded, **values})
         at = next((n for n, one in enumerate(listed) if one.opname == "OpFunction"), len(listed))
         listed[at:at] = self._added.values()
-        added = {one.result for one in self._added.values()}
+        added = {one.result or 0 for one in self._added.values()}
         listed = _swept(listed, added | self.used if self._sweeps else added)
         return replace(self.binary, bound=self.binary.bound + len(added), instructions=tuple(listed))
 
@@ -103,6 +113,7 @@ class BinaryEditor:
         for function in function_bodies(replace(self.binary, instructions=tuple(listed))):
             if not _has_same_edges(function, known[function.id]):
                 ends = _kept_ends(function)
+                parents = _parents(function, ends)
                 for block in function.blocks.values():
                     if block.label not in ends:
                         changes |= dict.fromkeys(block.places, ())
@@ -110,9 +121,8 @@ class BinaryEditor:
                         changes |= dict.fromkeys(block.places[1:-1], ())
                         changes[block.places[-1]] = (ends[block.label],)
                     else:
-                        parents = [one for one in ends if block.label in _successors(one, ends, function)]
                         for at in (at for at in block.places if listed[at].opname == "OpPhi"):
-                            changes[at] = self._phi(listed[at], parents, forwarded)
+                            changes[at] = self._phi(listed[at], parents[block.label], forwarded)
         return _applied(listed, changes), forwarded
 
     def _phi(self, phi: Instruction, parents: list[int], forwarded: dict[int, int]) -> Sequence[Instruction]:
@@ -167,36 +177,36 @@ def _kept_ends(function: FunctionBody) -> dict[int, Instruction]:
     return ends
 
 
-def _successors(label: int, ends: Mapping[int, Instruction], function: FunctionBody) -> Sequence[int]:
-    block = function.blocks.get(label)
-    return block.targets if block and ends[label] is block.end else ends[label].operands
+def _parents(function: FunctionBody, ends: Mapping[int, Instruction]) -> dict[int, list[int]]:
+    found: dict[int, list[int]] = defaultdict(list)
+    for label, end in ends.items():
+        block = function.blocks.get(label)
+        for target in dict.fromkeys(block.targets if block and end is block.end else end.operands):
+            found[target].append(label)
+    return found
 
 
-def _used(listed: Iterable[Instruction]) -> set[int | None]:
-    """Names, decorations and an entry point's interface do not count as uses."""
-    used: set[int | None] = set()
-    for one in listed:
-        positions = one.uses()[1:] if one.opname in NOTES else one.uses()
-        used.update(one.operands[n] for n in (positions[:1] if one.opname == "OpEntryPoint" else positions))
-    return used
+def _uses(one: Instruction) -> list[int]:
+    """Names, decorations and an entry point's interface do not count."""
+    positions = one.uses()[1:] if one.opname in NOTES else one.uses()
+    return [one.operands[n] for n in (positions[:1] if one.opname == "OpEntryPoint" else positions)]
 
 
-def _swept(listed: list[Instruction], doomed: set[int | None]) -> list[Instruction]:
+def _swept(listed: list[Instruction], doomed: set[int]) -> list[Instruction]:
     """Without those of the doomed that nothing uses any more."""
-    while True:
-        unused, kept, gone = doomed - _used(listed), [], set()
-        in_unused_function = False
-        for one in listed:
-            in_unused_function |= one.opname == "OpFunction" and one.result in unused
-            if in_unused_function or (one.result in unused and not one.opname.startswith(_EFFECTS)):
-                gone.add(one.result)
-            else:
-                kept.append(one)
-            in_unused_function &= one.opname != "OpFunctionEnd"
-        if not gone:
-            return listed
-        listed = [
-            one.without_interface(gone)
-            for one in kept
-            if not (one.opname in NOTES and one.operands[0] in gone)
-        ]
+    counts = Counter(id for one in listed for id in _uses(one))
+    places = {one.result: at for at, one in enumerate(listed)}
+    pending, cut = [id for id in doomed if not counts[id]], set[int]()
+    while pending:
+        start = end = places.get(pending.pop(), -1)
+        if start < 0 or listed[start].opname.startswith(_EFFECTS):
+            continue
+        while listed[start].opname == "OpFunction" and listed[end].opname != "OpFunctionEnd":
+            end += 1
+        for at in set(range(start, end + 1)) - cut:
+            cut.add(at)
+            counts.subtract(_uses(listed[at]))
+            pending += (id for id in _uses(listed[at]) if not counts[id] and id in doomed)
+    gone = {listed[at].result for at in cut}
+    kept = (one.without_interface(gone) for at, one in enumerate(listed) if at not in cut)
+    return [one for one in kept if not (one.opname in NOTES and one.operands[0] in gone)]

@@ -47,6 +47,11 @@ def _traits(data: bytes) -> Traits:
     return frozenset(found)
 
 
+def shapes(case: BinaryCase) -> Traits:
+    """A reduction adds none, as each may be a fault of its own with the same diagnostic."""
+    return frozenset(trait for trait in traits(case) if trait.role == _SHAPE)
+
+
 def _instruction_traits(one: Instruction) -> Iterator[Trait]:
     if one.opname not in _EVERYWHERE:
         role = _FEATURE if one.result_type is None else _COMPUTATION
@@ -76,8 +81,10 @@ def _shapes(function: FunctionBody, binary: Binary) -> Iterator[str]:
         around = headers.get(block.label, ())
         if block.label not in function.reachable | exits:
             yield "an unreachable block"
-        if len(block.targets) > 1 and not block.merge and not around:
-            yield "a branch without a merge"
+        if block.exits[1:] and block.exits[1] not in function.reachable:
+            yield "an unreachable continue target"
+        if block.end.opname == "OpBranchConditional" and len({*block.targets}) == 1:
+            yield "a branch whose targets are the same"
         for label in block.targets:
             if any(label in header.exits for header in around[:-1]):
                 yield _EARLY_EXIT.name
@@ -132,7 +139,7 @@ def _wording(failure: Failure, has_traits: bool) -> str:
     if failure.property == KEEPS_MEANING:
         return f"Deserializing and serializing changes the results of {given}"
     if failure.property == KEEPS_VALIDITY:
-        return f"Deserializing and serializing {given} makes it invalid: {failure.key}"
+        return f"Deserializing and serializing {given} makes it invalid: {failure.key.partition('. ')[0]}"
     if failure.kind == "invalid-ir":
         return f"The deserializer makes invalid IR of {given}: {failure.key}"
     ending = "hangs" if failure.kind == "hang" else "crashes"

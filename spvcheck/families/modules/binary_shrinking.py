@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from spvcheck.families.modules.binary_causes import shapes
 from spvcheck.ir.binary import Binary, BinaryCase
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.binary_edits import BinaryEditor
@@ -23,7 +24,7 @@ _OPTIMIZATIONS = (
 def smaller(case: BinaryCase, failure: Failure) -> Iterator[BinaryCase]:
     serializes = failure.evidence.get("step") != 0
     candidates = (BinaryCase(data, serializes=serializes) for data in _candidates(case.data))
-    return filter(is_valid, below(case, candidates, _size))
+    return (one for one in below(case, candidates, _size) if is_valid(one) and shapes(one) <= shapes(case))
 
 
 def renumbered(case: BinaryCase) -> Iterator[BinaryCase]:
