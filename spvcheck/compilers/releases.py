@@ -50,8 +50,12 @@ class Release:
     """Whether SPIR-V dialect types may hold bf16."""
     struct_decorations: bool = True
     image_values: bool = True
+    construct_results: bool = True
+    """Whether SPIR-V's selections and loops can have results."""
     scope_attributes: bool = True
     """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
+    joined_vectors: bool = True
+    """Whether CompositeConstruct makes a vector of shorter ones."""
     linkage_attributes: bool = True
     fast_math_decoration: bool = True
     rounding_decoration: bool = True
@@ -138,7 +142,9 @@ class Release:
 # Each row says how a release differs from the next newer one. Renames add up.
 _22 = Release(22)
 _21 = replace(_22, major=21, float_emulation_option=False, struct_decorations=False, image_loads=False)
-_20 = replace(_21, major=20, highest_memory_space=11, bf16_members=False, image_values=False)
+_20 = replace(
+    _21, major=20, highest_memory_space=11, bf16_members=False, image_values=False, construct_results=False
+)
 _19 = replace(_20, major=19, zero_strides=False, kernels_are_affine_scopes=False, rounding_decoration=False)
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False, casts_between_passes=False,
@@ -149,7 +155,7 @@ _16 = replace(
     _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False
 )
 _15 = replace(
-    _16, major=15, scope_attributes=False, matrices=False, bytecode=False,
+    _16, major=15, scope_attributes=False, joined_vectors=False, matrices=False, bytecode=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
     wide_offsets=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
     workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",
