@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from spvcheck.compilers.recipe import Halt, Trace
-from spvcheck.ir.binary import BinaryCase
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import HALTS, Failure, Judgement, Skip
 from spvcheck.tools import crashes, diagnostics, process

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from spvcheck.compilers.recipe import Halt
-from spvcheck.ir.binary import BinaryCase
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.equivalence import compare
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
@@ -88,4 +88,5 @@ class Reserialization(Oracle[Any]):
         comparison = compare(case.data, binary)
         context.executed = comparison.compared > 0
         context.details["evidence"] = comparison.evidence
-        return comparison.judgements(KEEPS_MEANING)
+        # A binary that computes nothing has passed all that applies to it.
+        return comparison.judgements(KEEPS_MEANING) if comparison.difference or comparison.skipped else ()

@@ -13,7 +13,8 @@ from spvcheck.cli import BAD_INPUT, COULD_NOT, check_output, check_records, disp
 from spvcheck.cli.options import STANDARD
 from spvcheck.cli.reduction_progress import ReductionProgress
 from spvcheck.errors import InputError, ToolError
-from spvcheck.families.files import reading, runline
+from spvcheck.families.files import binary_reading, reading, runline
+from spvcheck.families.files.binary_reading import ASSEMBLY, BINARY, BinaryFile
 from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_type
@@ -34,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         metavar="INPUT",
         nargs="+",
-        help="a .mlir file, a folder of them, - for standard input, or a type like 'memref<4xvector<3xf32>>'",
+        help="a .mlir, .spv or .spvasm file, a folder of them, - for standard input, "
+        "or a type like 'memref<4xvector<3xf32>>'",
     )
     parser.add_argument(
         "--strict",
@@ -79,10 +81,10 @@ def examine(
     inputs = [one for _, one in named]
     if len(inputs) == 1 and isinstance(inputs[0], InputError):
         raise inputs[0]
-    if arguments.subject != "mlir" and any(isinstance(one, Chunk) for one in inputs):
+    if arguments.subject != "mlir" and any(isinstance(one, Chunk | BinaryFile) for one in inputs):
         raise InputError("files need an mlir-opt: the reference subject reads only types")
     known = read_known(arguments.known)
-    needed = {"files" if isinstance(one, Chunk) else "types" for one in inputs}
+    needed = {"files" if isinstance(one, Chunk | BinaryFile) else "types" for one in inputs}
     setup = options.setup_from(arguments, need_device=False, families=needed)
     for note in setup.notes:
         display.note(note)
@@ -129,7 +131,7 @@ def _reduce(
     seconds: float,
 ) -> None:
     failing = [record for record in early if record["verdict"] == "fail"]
-    if any("units" in record for record in failing):
+    if any("notes" in record for record in failing):
         display.note(f"fail: {_places(failing)}. Reducing for up to {seconds:g} s.")
     progress = ReductionProgress(seconds)
     conclude(said, toolchain, known, seconds, progress)
@@ -150,19 +152,27 @@ def _places(records: Sequence[Json]) -> str:
 def _inputs(word: str, request: Request) -> Iterator[tuple[str, Input]]:
     """What a word of the command line stands for, each with the name that its answer bears."""
     if word == STANDARD:
-        yield from _chunks(word, None)
+        yield from _contents(word, None, request)
     elif not is_path(word):
         try:
             yield word, TypeCase(parse_type(word), request.target or DEFAULT_TARGET, Options(request.emulate))
         except InputError as error:
             yield word, error
     elif not os.path.isdir(word):
-        yield from _chunks(word, Path(word))
-    elif paths := sorted(path for path in Path(word).rglob("*.mlir") if not path.is_dir()):
+        yield from _contents(word, Path(word), request)
+    elif paths := sorted(filter(_is_checked, Path(word).rglob("*"))):
         for path in paths:
-            yield from _chunks(str(path), path)
+            yield from _contents(str(path), path, request)
     else:
-        yield word, InputError(f"{word}: a folder without .mlir files")
+        yield word, InputError(f"{word}: a folder without .mlir files, and without binaries")
+
+
+def _is_checked(path: Path) -> bool:
+    """A finding's repro.mlir stands for the binary beside it."""
+    is_copy = path.stem == "repro" and path.with_suffix(".mlir").exists()
+    return (
+        path.suffix == ".mlir" or (path.suffix in (BINARY, ASSEMBLY) and not is_copy)
+    ) and not path.is_dir()
 
 
 def is_path(word: str) -> bool:
@@ -173,9 +183,12 @@ def is_path(word: str) -> bool:
     return os.path.lexists(word) or word.strip().endswith(".mlir") or bool(_FILE_LIKE.fullmatch(word))
 
 
-def _chunks(name: str, path: Path | None) -> list[tuple[str, Input]]:
+def _contents(name: str, path: Path | None, request: Request) -> list[tuple[str, Input]]:
     try:
-        chunks = reading.chunks(reading.read_text(path), name if path else reading.STANDARD_INPUT)
-        return [(name, chunk) for chunk in chunks]
+        read = binary_reading.read(path)
+        if isinstance(read, BinaryFile):
+            request.require_none_for_binary(name)
+            return [(name, read)]
+        return [(name, chunk) for chunk in reading.chunks(read, name if path else reading.STANDARD_INPUT)]
     except InputError as error:
         return [(name, error)]

@@ -32,6 +32,8 @@ def show_verdicts(answers: Sequence[Json]) -> None:
             _show("subject", answer["subject_type"] or "no type")
             _show("reference", answer["reference_type"] or "refused")
             _show("divergence", answer["divergence"])
+        if "evidence" in answer and answer["verdict"] == "pass":
+            _show("results", _compared(answer["evidence"]) if answer["evidence"] else "none to compare")
         if not answer.get("units"):
             _show("reason", answer["reason"] or "; ".join(answer.get("notes", ())))
     for pipeline, number in numbers.items():
@@ -140,6 +142,10 @@ def _evidence(unit: Json) -> str:
         groups, workgroup = ("x".join(map(str, unit[key])) for key in ("groups", "workgroup"))
         said.append(f"{groups} workgroups of {workgroup}")
     if unit["evidence"]:
-        inputs, compared, exempt = (unit["evidence"][key] for key in ("inputs", "compared", "exempt"))
-        said.append(f"{counted(inputs, 'input')}, {counted(compared, 'element')} compared, {exempt:,} exempt")
+        said.append(_compared(unit["evidence"]))
     return "; ".join(said)
+
+
+def _compared(evidence: Json) -> str:
+    inputs, compared, exempt = (evidence[key] for key in ("inputs", "compared", "exempt"))
+    return f"{counted(inputs, 'input')}, {counted(compared, 'element')} compared, {exempt:,} exempt"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from spvcheck.campaign.folder import FINDINGS
 from spvcheck.families.files import npz
+from spvcheck.families.files.binary_reading import BinaryFile
 from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Json
 from spvcheck.userfiles.checking import Checked, Input
@@ -30,7 +31,10 @@ def record(name: str, given: Input, answer: Checked, out: Path | None) -> Json:
             }
         )
     found: Json = {"input": name, "verdict": answer.verdict, "findings": findings}
-    if answer.result:
+    if isinstance(given, BinaryFile) and answer.result:
+        found["evidence"] = answer.result.details["evidence"] if answer.result.executed else None
+        found["notes"] = list(given.notes)
+    elif answer.result:
         found |= {key: answer.result.details.get(key) for key in ("subject_type", "reference_type")}
         found["divergence"] = answer.result.divergence
     if isinstance(given, Chunk):

@@ -49,11 +49,12 @@ def run(arguments: argparse.Namespace) -> int:
         "python": _python,
         "mlir-opt": _mlir,
         "spirv-val": _spirv_tools,
+        "glslang": _glslang,
         "vulkan": _vulkan,
         "opencl": _opencl,
     }
     if arguments.subject == "reference":
-        del checks["mlir-opt"]
+        del checks["mlir-opt"], checks["glslang"]
     items: list[Item] = []
     for name, check in checks.items():
         try:
@@ -107,6 +108,15 @@ def _spirv_tools(arguments: argparse.Namespace) -> Iterator[Item]:
         yield Item(
             "spirv-val", "limited", tools.version, tools.val, "this version accepts some invalid binaries"
         )
+
+
+def _glslang(arguments: argparse.Namespace) -> Iterator[Item]:
+    try:
+        glslang = discovery.find_glslang(install=arguments.install)
+    except ToolError as error:
+        yield Item("glslang", "limited", detail=f"the deserializer gets no shaders: {error}")
+    else:
+        yield Item("glslang", "ok", glslang.version, glslang.path)
 
 
 def _vulkan(arguments: argparse.Namespace) -> Iterator[Item]:

@@ -21,9 +21,10 @@ from spvcheck.campaign.store import Store, require_campaign
 from spvcheck.cli import handling_signals, options
 from spvcheck.cli.display import campaign_status, describe_tools, note, show_campaign
 from spvcheck.cli.progress import Progress
-from spvcheck.errors import InputError
+from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.toolchain import Setup
+from spvcheck.tools.discovery import find_glslang
 
 DEFAULT_SECONDS = 60
 MAX_JOBS = 1024
@@ -75,6 +76,11 @@ def run(arguments: argparse.Namespace) -> int:
     # Check the arguments and the tools before the folder is made.
     for_opencl = bool(settings.target and settings.target.is_kernel and "kernels" in tested)
     setup = options.setup_from(arguments, need_opencl=for_opencl, families=tested)
+    if "modules" in tested and setup.release and setup.release.modules:
+        try:
+            find_glslang()
+        except ToolError as error:
+            note(f"The deserializer gets no shaders from glslang: {error}")
     if settings.target and setup.release and not setup.release.can_spell(str(settings.target)):
         raise InputError(f"--target: MLIR {setup.release.major} does not know all of {settings.target.vce}")
     with contextlib.ExitStack() as held:

@@ -9,17 +9,21 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from spvcheck.campaign.replaying import stored_case
 from spvcheck.cli import FOUND, NOTHING_NEW, display, file_options, handling_signals, options
 from spvcheck.cli.check_records import clipped
 from spvcheck.cli.options import STANDARD
 from spvcheck.cli.reduction_progress import ReductionProgress
 from spvcheck.compilers.recipe import Recipe, Serialize
 from spvcheck.errors import InputError
-from spvcheck.families.files import npz, reading, runline
+from spvcheck.families.files import binary_reading, npz, reading, runline
+from spvcheck.families.files.binary_reading import ASSEMBLY, BINARY, BinaryFile
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.records import write_text
+from spvcheck.render.commands import assembly_test
 from spvcheck.render.markup import lit_comment
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.finding import FILE, KINDS, Finding, read_finding
@@ -31,7 +35,9 @@ from spvcheck.userfiles.supplying import MisfitError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "input", metavar="FILE", help="MLIR text, a finding's folder, or - for standard input"
+        "input",
+        metavar="FILE",
+        help="a .mlir, .spv or .spvasm file, a finding's folder, or - for standard input",
     )
     parser.add_argument(
         "-o",
@@ -59,21 +65,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.subject != "mlir":
         raise InputError("`reduce` needs an mlir-opt: the reference subject does not read files")
-    text, finding = _read(arguments)
-    chunks = [] if finding else reading.chunks(text, _name(arguments))
+    given, finding = _read(arguments)
+    text = given if isinstance(given, str) else ""
+    chunks = reading.chunks(text, _name(arguments)) if isinstance(given, str) and not finding else []
     _check_output(arguments)
     steps = runline.read(text) if arguments.passes is None else (runline.given(arguments.passes),)
     request = file_options.request_from(arguments, steps)
+    if isinstance(given, BinaryFile):
+        request.require_none_for_binary(_name(arguments))
     setup = options.setup_from(arguments, need_device=False)
     for note in setup.notes:
         display.note(note)
     started = time.monotonic()
     with Toolchain(setup) as toolchain:
-        line, found = (
-            (1, reducing.survey_finding(finding, toolchain))
-            if finding
-            else _first_failing(chunks, request, arguments.kind, toolchain)
-        )
+        if finding:
+            line, found = 1, reducing.survey_finding(finding, toolchain)
+        elif isinstance(given, BinaryFile):
+            line, found = 1, reducing.survey_binary(given.case, toolchain, arguments.kind)
+        else:
+            line, found = _first_failing(chunks, request, arguments.kind, toolchain)
         answer: Json = {
             "input": arguments.input,
             "output": None,
@@ -97,8 +107,13 @@ def run(arguments: argparse.Namespace) -> int:
         fault, recipe = shrinking.best()
         ops = reducing.count_ops(recipe, toolchain)
         witness = _witness(fault, arguments.output)
-        _write(_text(fault, recipe, witness, toolchain), arguments.output)
         reduced = Triage(fault.family, toolchain).describe(fault.case, fault.failure)
+        if recipe.binary:
+            _write(
+                recipe.binary if _wants_binary(given, arguments) else assembly_test(reduced), arguments.output
+            )
+        else:
+            _write(_text(fault, recipe, witness, toolchain), arguments.output)
     others = {f"{one.failure.kind}: {one.failure.message}": None for one in found.faults[1:]}
     answer |= {
         "output": arguments.output, "line": line,
@@ -112,9 +127,10 @@ def run(arguments: argparse.Namespace) -> int:
     details += [f"from the chunk at line {line}"] if len(chunks) > 1 else []
     details += [f"the input also shows (see --kind) {other}" for other in others]
     how = "Interrupted, having reduced" if interrupted else "Reduced"
+    parts = "instructions" if recipe.binary else "ops"
     _say(
         answer,
-        f"{how} {found.ops} ops to {ops} in {answer['seconds']:.1f} s: {arguments.output}",
+        f"{how} {found.ops} {parts} to {ops} in {answer['seconds']:.1f} s: {arguments.output}",
         details,
         arguments,
     )
@@ -125,20 +141,30 @@ def _name(arguments: argparse.Namespace) -> str:
     return reading.STANDARD_INPUT if arguments.input == STANDARD else str(arguments.input)
 
 
-def _read(arguments: argparse.Namespace) -> tuple[str, Finding | None]:
-    """The text, or the finding if that is what the input is and no option changes how it is compiled."""
+def _read(arguments: argparse.Namespace) -> tuple[str | BinaryFile, Finding | None]:
+    """The contents, or the finding if that is what the input is and no option changes how it is compiled."""
     if arguments.input == STANDARD:
-        return reading.read_text(None), None
+        return binary_reading.read(None), None
     path = Path(arguments.input)
     whole = path.is_dir() or path.name == FILE
     stored = path / FILE if path.is_dir() else path.with_name(FILE)
     if whole and not stored.is_file():
         raise InputError(f"{path}: not a finding's folder, as there is no {stored}")
     finding = read_finding(stored) if whole or (path.name == "repro.mlir" and stored.is_file()) else None
-    text = finding.recipe.source if finding and whole else reading.read_text(path)
+    if finding and whole and finding.recipe.binary:
+        return BinaryFile(stored_case(finding), ASSEMBLY), None
+    text = finding.recipe.source if finding and whole else binary_reading.read(path)
+    if isinstance(text, BinaryFile):
+        return text, None
     given = {arguments.passes, arguments.target, arguments.kind, arguments.buffers, arguments.groups}
     changed = given != {None} or not arguments.emulate
     return text, finding if finding and not changed and _code(text) == _code(finding.recipe.source) else None
+
+
+def _wants_binary(given: str | BinaryFile, arguments: argparse.Namespace) -> bool:
+    """The output's suffix decides between a binary and assembly, else the input does."""
+    suffix = Path(arguments.output).suffix.lower()
+    return (suffix if suffix in (BINARY, ASSEMBLY) else getattr(given, "suffix", "")) == BINARY
 
 
 def _code(text: str) -> list[str]:
@@ -156,7 +182,7 @@ def _check_output(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.output}: a folder; -o takes a file")
     if output.exists():
         source = Path(arguments.input)
-        inputs = [source / FILE, source / "repro.mlir"] if source.is_dir() else [source]
+        inputs = [source / FILE, *source.glob("repro.*")] if source.is_dir() else [source]
         known = (
             [os.fstat(0)] if arguments.input == STANDARD else [one.stat() for one in inputs if one.exists()]
         )
@@ -204,6 +230,8 @@ def _text(fault: Fault, recipe: Recipe, witness: Path | None, toolchain: Toolcha
         f"Reduced by spvcheck with MLIR {subject.tools.version}.",
         f"{failure.kind}: {failure.message}",
     ]
+    if isinstance(fault.case, BinaryCase):
+        comments.append(f"`spvcheck check` finds it in this module's binary from {fault.case.producer}.")
     if witness:
         comments.append(f"Given --inputs {witness.name}")
     elif inputs := failure.evidence.get("inputs"):
@@ -211,6 +239,8 @@ def _text(fault: Fault, recipe: Recipe, witness: Path | None, toolchain: Toolcha
     if isinstance(fault.case, KernelCase) and fault.case.launch.groups != (1, 1, 1):
         comments.append(f"Given --groups {','.join(map(str, fault.case.launch.groups))}")
     notes = "".join(f"// {lit_comment(clipped(comment))}\n" for comment in comments)
+    if isinstance(fault.case, BinaryCase):
+        return f"{notes}\n{recipe.source}"
     flags = failure.evidence.get("spirv_val_arguments")
     validating = [["spirv-val", *flags, "-"]] if flags is not None and Serialize() in recipe.steps else []
     if validating:
@@ -218,15 +248,15 @@ def _text(fault: Fault, recipe: Recipe, witness: Path | None, toolchain: Toolcha
     return f"{runline.write(recipe, subject.release, *validating)}\n{notes}\n{recipe.source}"
 
 
-def _write(text: str, output: str) -> None:
-    path = Path(output)
-    if output == STANDARD:
-        sys.stdout.write(text)
-    elif path.exists() and not path.is_file():
+def _write(content: str | bytes, output: str) -> None:
+    path, data = Path(output), content.encode(errors="replace") if isinstance(content, str) else content
+    if output != STANDARD and (path.is_file() or not path.exists()):
+        write_text(path.resolve(), content)
+    elif output != STANDARD:
         # A device or a pipe is written to, and not replaced.
-        path.write_text(text)
+        path.write_bytes(data)
     else:
-        write_text(path.resolve(), text)
+        sys.stdout.buffer.write(data)
 
 
 def _say(answer: Json, headline: str, details: list[str], arguments: argparse.Namespace) -> None:

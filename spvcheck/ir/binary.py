@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -125,10 +125,13 @@ class Binary:
         position = 5
         while position < len(words):
             count, opcode = divmod(words[position], 1 << 16)
-            if count == 0 or position + count > len(words):
-                raise MalformedError(f"the instruction at word {position} has a wrong word count")
+            if count == 0:
+                raise MalformedError(f"word {position}: an instruction has a word count of 0")
             if opcode not in known:
-                raise MalformedError(f"the instruction at word {position} has unknown opcode {opcode}")
+                raise MalformedError(f"word {position}: unknown opcode {opcode}")
+            if position + count > len(words):
+                missing = f"{known[opcode].name} has {count} words, but the binary ends at word {len(words)}"
+                raise MalformedError(f"word {position}: truncated: {missing}")
             instructions.append(Instruction(known[opcode].name, words[position + 1 : position + count]))
             position += count
         _, version, generator, bound = words[:4]
@@ -156,18 +159,6 @@ class Binary:
     @property
     def extensions(self) -> frozenset[str]:
         return frozenset(instruction.string(0) for instruction in self.find("OpExtension"))
-
-
-@dataclass(frozen=True)
-class BinaryCase:
-    """A binary that MLIR did not write, for its deserializer."""
-
-    data: bytes
-    """Little-endian."""
-    producer: str = field(default="", compare=False)
-    """Such as "glslang"."""
-    serializes: bool = True
-    """Whether the deserialized module is serialized again. A reduction may have no need of that."""
 
 
 def is_framed(data: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from spvcheck.ir import grammar
@@ -67,6 +67,20 @@ class SpacesCase:
         if self.target and (self.target.is_kernel or self.target.allows("Shader")):
             return self.target.is_kernel
         return self.client == "opencl"
+
+
+@dataclass(frozen=True)
+class BinaryCase:
+    """A binary that MLIR did not write, for its deserializer."""
+
+    data: bytes
+    """Little-endian."""
+    producer: str = field(default="", compare=False)
+    """Such as "glslang"."""
+    serializes: bool = True
+    """Whether the deserialized module is serialized again. A reduction may have no need of that."""
+    origin: ModuleCase | None = None
+    """The module that it was made from, if a reduction is to make that smaller, and not the binary."""
 
 
 def keyword(op: Operation, name: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from spvcheck import families
 from spvcheck.errors import InputError
 from spvcheck.families.files import reading, runline
+from spvcheck.families.files.binary_reading import BinaryFile
 from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation
@@ -19,7 +20,7 @@ from spvcheck.userfiles.explaining import explain
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.inspection import Examined, inspect, reading_faults
 
-Input = TypeCase | Chunk | InputError
+Input = TypeCase | Chunk | BinaryFile | InputError
 
 _UNREAD = "nothing in it was compiled or run, as mlir-opt cannot read it"
 _ONLY_ONCE = ", but that did not repeat when it was run again, so there is no finding"
@@ -35,7 +36,7 @@ class Checked:
     shown_by: dict[str, Fault] = field(default_factory=dict)
     """By a finding's id: what went wrong with this very input."""
     result: Result | None = None
-    """A type's."""
+    """A type's, or a binary's."""
     units: list[tuple[Examined, "Checked"]] = field(default_factory=list)
     refusal: InputError | None = None
     is_concluded: bool = False
@@ -49,7 +50,7 @@ class Checked:
     def is_complete(self) -> bool:
         """Whether all its code was run or proved, with nothing left undecided. A declaration has none."""
         if self.result:
-            return True
+            return "evidence" not in self.result.details or (self.result.executed and not self.skips)
         bodies = [(one, unit) for one, unit in self.units if one.unit and one.unit.op.blocks]
         return bool(self.units) and not any(one.checked == "compiled" or unit.skips for one, unit in bodies)
 
@@ -68,11 +69,14 @@ def check(inputs: Sequence[Input], request: Request, toolchain: Toolchain) -> li
     types = families.load("types")
     results = examine(types, (one for one in inputs if isinstance(one, TypeCase)), toolchain)
     chunks = _check_chunks([one for one in inputs if isinstance(one, Chunk)], request, toolchain)
+    binaries = _check_binaries([one for one in inputs if isinstance(one, BinaryFile)], toolchain)
     answers = []
     for one in inputs:
         if isinstance(one, TypeCase):
             faults = [Fault(types, one, failure) for failure in results[one].failures]
             answers.append(Checked(faults, results[one].skips, result=results[one]))
+        elif isinstance(one, BinaryFile):
+            answers.append(binaries.pop(0))
         else:
             answers.append(chunks.pop(0) if isinstance(one, Chunk) else _refused(one))
     return answers
@@ -80,6 +84,20 @@ def check(inputs: Sequence[Input], request: Request, toolchain: Toolchain) -> li
 
 def _refused(error: InputError) -> Checked:
     return Checked(skips=[Skip("error", str(error))], refusal=error)
+
+
+def _check_binaries(files: Sequence[BinaryFile], toolchain: Toolchain) -> list[Checked]:
+    if not files:
+        return []
+    family = families.load("modules")
+    results = examine(family, (one.case for one in files), toolchain)
+    answers = []
+    for case in (one.case for one in files):
+        result = replace(results[case], details={"evidence": None, **results[case].details})
+        answers.append(
+            Checked([Fault(family, case, one) for one in result.failures], result.skips, result=result)
+        )
+    return answers
 
 
 def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchain) -> list[Checked]:

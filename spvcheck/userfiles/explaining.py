@@ -8,7 +8,6 @@ from typing import Any
 
 from spvcheck.errors import InputError
 from spvcheck.families.files import FAMILY as FILES
-from spvcheck.ir.program import walk
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Result
 from spvcheck.reduce.reducer import Reduction
@@ -16,7 +15,7 @@ from spvcheck.triage.attribution import CUT_SHORT, Outcome, Suspect, Triage
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.family import Family
 from spvcheck.triage.finding import Finding, find_same
-from spvcheck.userfiles.faults import Fault
+from spvcheck.userfiles.faults import Fault, size
 from spvcheck.userfiles.restating import restated
 
 
@@ -37,7 +36,7 @@ def explain(
 
     def has_time(running: Sequence[Reduction[Any]]) -> bool:
         done = sum(all(one.cause for one in outcome.suspects) for outcome in outcomes.values())
-        progressed(done, len(outcomes), max(_ops(reduction.case) for reduction in running))
+        progressed(done, len(outcomes), max(size(reduction.case) for reduction in running))
         return seconds is None or time.monotonic() - start < seconds
 
     explainer = _Explainer(toolchain, known, has_time)
@@ -136,8 +135,3 @@ def _signatures(finding: Finding) -> Iterator[Signature]:
 
 def _outcome(fault: Fault) -> Outcome[Any]:
     return Outcome(fault.case, Result((fault.failure,)), [Suspect(fault.case, fault.failure)])
-
-
-def _ops(case: Any) -> int:
-    """A type has none."""
-    return sum(1 for _ in walk(case.module)) if hasattr(case, "module") else 0

@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spvcheck.compilers.recipe import Step
+from spvcheck.errors import InputError
 from spvcheck.families.files.npz import Archive
 from spvcheck.families.files.units import Extent
+from spvcheck.ir.binary import Binary
+from spvcheck.ir.program import walk
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.ir.target import Target
 from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.toolchain import Toolchain
@@ -24,6 +28,13 @@ class Request:
     prove: bool = True
     inputs: Archive | None = None
     groups: Extent | None = None
+
+    def require_none_for_binary(self, name: str) -> None:
+        if self.steps or self.target or self.inputs or self.groups:
+            raise InputError(
+                f"{name}: --passes, --target, --inputs and --groups are for MLIR text, and not for a binary. "
+                "`mlir-translate --deserialize-spirv` gives its text"
+            )
 
 
 @dataclass(frozen=True)
@@ -51,3 +62,10 @@ class Fault:
 def examine(family: Family[Any], cases: Iterable[Any], toolchain: Toolchain) -> dict[Any, Result]:
     distinct = list(dict.fromkeys(cases))
     return dict(zip(distinct, family.examine(distinct, toolchain) if distinct else [], strict=True))
+
+
+def size(case: Any) -> int:
+    """Its ops, or a binary's instructions. A type has none."""
+    if isinstance(case, BinaryCase):
+        return size(case.origin) if case.origin else len(Binary.decode(case.data).instructions)
+    return sum(1 for _ in walk(case.module)) if hasattr(case, "module") else 0

@@ -94,6 +94,7 @@ def inspect(
     _add_types(named, request, toolchain)
     _add_outlines(named, own, toolchain)
     _add_modules(named, own, request, toolchain)
+    _add_binaries(named, request, toolchain)
     _add_runs(named, request, toolchain)
     if not request.steps:
         own |= _add_libraries(named, request, toolchain)
@@ -295,6 +296,24 @@ def _add_modules(
             invalid = [skip for skip in one.skips if skip.reason.startswith(authorship.MAY_BE_INVALID)]
             one.skips = [skip for skip in one.skips if skip not in invalid]
             one.notes += [skip.reason for skip in invalid]
+
+
+def _add_binaries(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:
+    made = [
+        (one, replace(case, origin=None))
+        for one in named
+        if one.unit and is_spirv_module(one.unit.op) and toolchain.mlir.tools.translate
+        for case in written_modules.other_binaries(one.unit, request, toolchain.mlir.release)
+    ]
+    if not made:
+        return
+    family = families.load("modules")
+    results = examine(family, (case for _, case in made), toolchain)
+    for one, case in made:
+        for failure in results[case].failures:
+            if not any(other.is_like(failure) for other in one.faults):
+                said = f"given its binary from {case.producer}: {failure.message}"
+                one.faults.append(Fault(family, case, failure, said))
 
 
 def _add_runs(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:

@@ -13,13 +13,14 @@ from spvcheck.families.files.file_case import FileCase, is_spirv_module, with_ta
 from spvcheck.families.files.units import Unit, units
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
 from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS, Finding
 from spvcheck.userfiles import inspection, written_modules
-from spvcheck.userfiles.faults import Fault, Request, examine
+from spvcheck.userfiles.faults import Fault, Request, examine, size
 from spvcheck.userfiles.running import first_wrong_result
 from spvcheck.userfiles.supplying import supplied
 
@@ -42,6 +43,8 @@ def survey_finding(finding: Finding, toolchain: Toolchain) -> Survey:
     (result,) = family.examine([case], toolchain)
     failure = reproduced(finding, result)
     faults = [Fault(family, case, failure)] if failure else []
+    if isinstance(case, BinaryCase):
+        return Survey(faults, _reasons(result), size(case))
     recipe = family.recipe(case, toolchain.release)
     module = _module(recipe, toolchain)
     if failure and finding.family == "kernels" and finding.kind in HALTS:
@@ -50,6 +53,13 @@ def survey_finding(finding: Finding, toolchain: Toolchain) -> Survey:
         alike = same_fault(failure, FAMILY.examine([text], toolchain)[0])
         faults = [Fault(FAMILY, file_pipelines.up_to(text, one), one) for one in alike] or faults
     return Survey(faults[:1], _reasons(result), _count(module))
+
+
+def survey_binary(case: BinaryCase, toolchain: Toolchain, kind: str | None = None) -> Survey:
+    family = families.load("modules")
+    (result,) = family.examine([case], toolchain)
+    faults = [Fault(family, case, failure) for failure in result.failures]
+    return _of_kind(Survey(faults, _reasons(result), size(case)), kind)
 
 
 def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: str | None = None) -> Survey:
@@ -116,7 +126,8 @@ def _type_faults(functions: Sequence[Unit], request: Request, toolchain: Toolcha
 
 def _module_faults(modules: Sequence[Unit], request: Request, toolchain: Toolchain) -> Iterator[Fault]:
     release = toolchain.mlir.release
-    if cases := [case for unit in modules for case in written_modules.restatements(unit, request, release)]:
+    makers = (written_modules.restatements, written_modules.other_binaries)
+    if cases := [case for make in makers for unit in modules for case in make(unit, request, release)]:
         family = families.load("modules")
         for case, result in examine(family, cases, toolchain).items():
             yield from (
@@ -151,7 +162,7 @@ class Shrinking:
             advance([reduction], partial(first.family.attempt, toolchain=self._toolchain))
             if reduction.case is not self._history[-1].case:
                 self._history.append(Fault(first.family, reduction.case, reduction.failure))
-            progressed(0, 1, 0 if isinstance(reduction.case, TypeCase) else _count(reduction.case.module))
+            progressed(0, 1, size(reduction.case))
 
     def _allowed(self, case: object, failure: Failure) -> bool:
         """A candidate that crashes the parser or the verifier does not show the fault of a pass."""
@@ -173,7 +184,7 @@ class Shrinking:
 
     def _verified(self, fault: Fault) -> Iterator[tuple[Failure, Recipe]]:
         family, case, toolchain = fault.family, fault.case, self._toolchain
-        recipe = family.recipe(case, toolchain.release)
+        recipe = family.reproducer(getattr(case, "origin", None) or case, toolchain.release)
         if isinstance(case, FileCase):
             # Custom form does not always read back.
             for text in (replace(recipe, source=self._tidy(case) or recipe.source), recipe):
@@ -194,8 +205,8 @@ def shows(recipe: Recipe, case: FileCase, sought: Failure, toolchain: Toolchain)
 
 
 def count_ops(recipe: Recipe, toolchain: Toolchain) -> int:
-    """All of them: modules, functions and terminators too."""
-    return _count(_module(recipe, toolchain))
+    """All of them: modules, functions and terminators too. Of a binary, its instructions."""
+    return size(BinaryCase(recipe.binary)) if recipe.binary else _count(_module(recipe, toolchain))
 
 
 def _module(recipe: Recipe, toolchain: Toolchain) -> Operation:

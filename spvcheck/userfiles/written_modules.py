@@ -16,7 +16,7 @@ from spvcheck.ir.parser import parse_target
 from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation
 from spvcheck.ir.reader import read_generic
-from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE, ModuleCase
+from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE, BinaryCase, ModuleCase
 from spvcheck.oracles.equivalence import NOT_COMPARED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
@@ -65,6 +65,14 @@ def restatements(unit: Unit, request: Request, release: Release) -> list[ModuleC
     first = (LOWER_ABI,) * _awaits_abi(unit.op)
     pipelines = [(*first, *one) for one in RESTATED if not request.steps or (one and one == named)]
     return [case for one in pipelines for case in as_case(unit, one, release)] if release.modules else []
+
+
+def other_binaries(unit: Unit, request: Request, release: Release) -> list[BinaryCase]:
+    """What other producers make of the module, for the deserializer. Each has the module as its origin."""
+    from spvcheck.families.modules.binary_sources import of_module  # The family is slow to load.
+
+    origins = as_case(unit, (), release) if release.modules and not request.steps else ()
+    return [replace(case, origin=origin) for origin in origins for case in of_module(origin)]
 
 
 def holds_for_the_file(failure: Failure) -> bool:

@@ -55,7 +55,11 @@ class Chunk:
         return f"module {{\n{self.text}\n}}\n"
 
 
-def read_text(path: Path | None) -> str:
+def read_text(path: Path) -> str:
+    return decoded(read_bytes(path), str(path))
+
+
+def read_bytes(path: Path | None) -> bytes:
     """A file's, or (None) that of standard input."""
     name = path or STANDARD_INPUT
     if not path and sys.stdin is None:
@@ -67,11 +71,15 @@ def read_text(path: Path | None) -> str:
         raise InputError(f"{name}: {error.strerror}") from error
     if len(data) > MAX_BYTES:
         raise InputError(f"{name}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    return data
+
+
+def decoded(data: bytes, name: str, language: str | None = None) -> str:
+    """`language` is what the file should hold, if not MLIR."""
     text = data.decode(json.detect_encoding(data), errors="replace")
     if "\0" in text:
-        raise InputError(
-            f"{name}: a binary file, not MLIR text. For bytecode, `mlir-opt FILE` prints the text"
-        )
+        wanted = language or "MLIR text. For bytecode, `mlir-opt FILE` prints the text"
+        raise InputError(f"{name}: a binary file, not {wanted}")
     return re.sub(r"\r\n?", "\n", text)
 
 

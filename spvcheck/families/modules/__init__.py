@@ -24,7 +24,6 @@ from spvcheck.families.modules import (
     module_traits,
 )
 from spvcheck.families.passes import MAP_SPACES
-from spvcheck.ir.binary import BinaryCase
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.printer import stored_text
@@ -34,6 +33,7 @@ from spvcheck.ir.spirv_module import (
     DECORATE_LAYOUT,
     LOWER_ABI,
     UPDATE_VCE,
+    BinaryCase,
     DialectTypeCase,
     ModuleCase,
     SpacesCase,
@@ -111,7 +111,7 @@ class Modules(Family[Case]):
             shares.append((share, module_cases(passes=passes, knows=_knows(release))))
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
         modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
-        return [*streams, (2, binary_sources.drawn(modules, config.seed))]
+        return [*streams, (1, binary_sources.drawn(modules, config.seed))]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)
@@ -126,6 +126,8 @@ class Modules(Family[Case]):
 
     def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
         if isinstance(case, BinaryCase):
+            if case.origin:
+                return binary_sources.of_smaller_modules(case.origin, failure)
             return binary_shrinking.smaller(case, failure)
         return module_shrinking.smaller(case, failure)
 

@@ -1,5 +1,6 @@
 """Binaries from other producers: the cases of the modules family that go through the deserializer first."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,8 +9,9 @@ from msgspec import convert, to_builtins
 from spvcheck.compilers.recipe import Deserialize, Recipe, Serialize
 from spvcheck.errors import InputError
 from spvcheck.families.modules.binary_shrinking import is_valid
-from spvcheck.ir.binary import Binary, BinaryCase
+from spvcheck.ir.binary import Binary
 from spvcheck.ir.case import Json
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.tools import producers
 
 
@@ -22,7 +24,7 @@ def reproducer(case: BinaryCase) -> Recipe:
 
 
 def coverage(case: BinaryCase) -> Iterator[tuple[str, str]]:
-    yield from (("producer", step.partition(" -")[0]) for step in case.producer.split(", then ") if step)
+    yield from (("producer", re.split(",| -", step)[0]) for step in case.producer.split(", then ") if step)
     yield from (("instruction", one.opname) for one in Binary.decode(case.data).instructions)
 
 

@@ -3,23 +3,19 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from spvcheck.ir.binary import Binary, BinaryCase, Instruction, enumerants
+from spvcheck.ir.binary import Binary, Instruction, enumerants
 from spvcheck.ir.binary_flow import MERGES, TERMINATORS, FunctionBody, function_bodies
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.deserialization import ACCEPTS, KEEPS_MEANING, KEEPS_VALIDITY, STRUCTURIZATION
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
 from spvcheck.tools.diagnostics import SILENT
 from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
 
-_CONSTRUCT, _SHAPE, _FEATURE, _TYPE, _COMPUTATION = (
-    "construct",
-    "shape",
-    "feature",
-    "declaration",
-    "computation",
-)
-"""Roles: a selection, a loop or a switch; something about the control flow; a decoration, a mask or debug
-information; a rarer type or constant; an instruction that computes."""
+_CONSTRUCT, _SHAPE = "construct", "shape"
+"""Roles: a selection, a loop or a switch; something about the control flow."""
+_FEATURE, _NAME, _TYPE, _COMPUTATION = "feature", "name", "declaration", "computation"
+"""Roles: a decoration, a mask or a line; OpName; a rarer type or constant; an instruction that computes."""
 _EARLY_EXIT = Trait(_SHAPE, "a break or a continue inside a selection")
 
 _EVERYWHERE = frozenset([
@@ -54,7 +50,7 @@ def shapes(case: BinaryCase) -> Traits:
 
 def _instruction_traits(one: Instruction) -> Iterator[Trait]:
     if one.opname not in _EVERYWHERE:
-        role = _FEATURE if one.result_type is None else _COMPUTATION
+        role = _COMPUTATION if one.result_type else _NAME if one.opname.endswith("Name") else _FEATURE
         yield Trait(_TYPE if one.opname.startswith(_DECLARING) else role, one.opname)
     for kind, start, _ in one.fields():
         for entry in enumerants(kind, one.operands[start]) if kind in _NAMED_KINDS else ():
@@ -109,10 +105,9 @@ def cause(case: BinaryCase, failure: Failure) -> Cause:
 
     flow = those(_CONSTRUCT, _SHAPE)
     if failure.kind == "wrong-result":
-        # Functions are told apart by their names.
-        blame = (flow | those(_FEATURE, _TYPE, _COMPUTATION)) - {Trait(_FEATURE, "OpName")}
+        blame = flow | those(_FEATURE, _TYPE, _COMPUTATION)
     elif failure.kind in COSTLY or failure.key == SILENT:
-        blame = flow | those(_FEATURE) or those(_TYPE, _COMPUTATION)
+        blame = flow | those(_FEATURE) or those(_NAME, _TYPE, _COMPUTATION)
     else:
         # A diagnostic names its own cause, but one about control flow has many.
         blame = flow and flow | those(_FEATURE)

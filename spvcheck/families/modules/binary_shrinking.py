@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from spvcheck.families.modules.binary_causes import shapes
-from spvcheck.ir.binary import Binary, BinaryCase
+from spvcheck.ir.binary import Binary
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.binary_edits import BinaryEditor
 from spvcheck.reduce.binary_passes import PASSES, skeletons
@@ -30,7 +31,7 @@ def smaller(case: BinaryCase, failure: Failure) -> Iterator[BinaryCase]:
 def renumbered(case: BinaryCase) -> Iterator[BinaryCase]:
     """With ids from 1 up, as they read best."""
     compact = producers.optimize(case.data, ("--compact-ids",))
-    if compact and Binary.decode(compact).bound < Binary.decode(case.data).bound:
+    if not case.origin and compact and Binary.decode(compact).bound < Binary.decode(case.data).bound:
         yield replace(case, data=compact)
 
 

@@ -3,14 +3,16 @@
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 
 from spvcheck.errors import ToolError
+from spvcheck.families.modules import module_shrinking
 from spvcheck.families.modules.binary_shrinking import is_valid
-from spvcheck.ir.binary import BinaryCase
 from spvcheck.ir.program import Operation
-from spvcheck.ir.spirv_module import ModuleCase
+from spvcheck.ir.spirv_module import BinaryCase, ModuleCase
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import emitter
 from spvcheck.reference.elements import Refusal
 from spvcheck.reference.serializer import UnserializableError, serialize
@@ -19,7 +21,8 @@ from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.tools import discovery, producers
 
-REFERENCE = "spvcheck's reference"
+REFERENCE, GLSLANG = "spvcheck's reference", "glslang"
+_LAYOUTS = {False: REFERENCE, True: f"{REFERENCE}, with merged headers"}
 
 _PASSES = (
     "--merge-blocks", "--ssa-rewrite", "--merge-return", "--inline-entry-points-exhaustive", "--ccp",
@@ -34,24 +37,29 @@ _MOST_DRAWS = 200
 """From each producer, so that a broken one cannot hold up a batch for ever."""
 
 
-def of_module(module: Operation) -> list[BinaryCase]:
+def of_module(origin: ModuleCase) -> list[BinaryCase]:
     """The reference's binary in each of its layouts, and the usual optimizations of it."""
-    written = _serialized(module)
+    written = _serialized(origin.module)
     optimized = (_optimized(case, passes) for case in written[:1] for passes in _USUAL)
     return list(dict.fromkeys([*written, *filter(None, optimized)]))
 
 
+def of_smaller_modules(origin: ModuleCase, failure: Failure) -> Iterator[BinaryCase]:
+    for smaller in module_shrinking.smaller(origin, failure):
+        if isinstance(smaller, ModuleCase):
+            yield from (replace(case, origin=smaller) for case in of_module(smaller))
+
+
 def drawn(modules: Iterator[ModuleCase], seed: int) -> Iterator[BinaryCase]:
-    """The producers take turns. spirv-opt rewrites each of glslang's binaries, and half of the others."""
+    """spirv-opt rewrites each of glslang's binaries, and half of the others."""
     chance = random.Random(seed)
     sources = [_from_modules(modules, chance), _from_shaders(seed), _from_kernels(seed)]
     for _ in range(_MOST_DRAWS):
-        for source in (sources[number] for number in (0, 1, 0, 1, 2)):
-            for case in islice(source, 1):
-                yield case
-                if case.producer != REFERENCE or chance.random() < 0.5:
-                    passes = chance.choice((*_USUAL, chance.sample(_PASSES, chance.randint(1, 5))))
-                    yield from filter(None, [_optimized(case, passes)])
+        for case in islice(chance.choices(sources, (3, 4, 1))[0], 1):
+            yield case
+            if case.producer == GLSLANG or chance.random() < 0.5:
+                passes = chance.choice((*_USUAL, chance.sample(_PASSES, chance.randint(1, 5))))
+                yield from filter(None, [_optimized(case, passes)])
 
 
 def _from_modules(modules: Iterator[ModuleCase], chance: random.Random) -> Iterator[BinaryCase]:
@@ -64,7 +72,7 @@ def _from_shaders(seed: int) -> Iterator[BinaryCase]:
         for shader in islice(samples(shaders(), seed), _MOST_DRAWS):
             # An older glslang lacks some options and extensions.
             with suppress(ToolError):
-                case = BinaryCase(producers.compile_shader(glslang, shader.source, shader.options), "glslang")
+                case = BinaryCase(producers.compile_shader(glslang, shader.source, shader.options), GLSLANG)
                 yield from filter(is_valid, [case])
 
 
@@ -86,8 +94,8 @@ def _serialized(module: Operation) -> list[BinaryCase]:
     """Under the module's own triple, or else a deduced one: tests state only what they are about."""
     for whole in (module, module.set("vce_triple", None)):
         with suppress(UnserializableError):
-            layouts = dict.fromkeys(serialize(whole, merged_headers=merged) for merged in (False, True))
-            if valid := list(filter(is_valid, (BinaryCase(data, REFERENCE) for data in layouts))):
+            layouts = (BinaryCase(serialize(whole, merged_headers=on), name) for on, name in _LAYOUTS.items())
+            if valid := list(filter(is_valid, dict.fromkeys(layouts))):
                 return valid
     return []
 
