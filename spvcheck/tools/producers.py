@@ -1,10 +1,8 @@
 """The programs beside MLIR that write and read binaries: spirv-as, spirv-dis, spirv-opt and glslang."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.binary import is_framed
@@ -65,11 +63,10 @@ def optimize(binary: bytes, passes: Sequence[str]) -> bytes | None:
 
 def compile_shader(glslang: discovery.Glslang, source: str, options: Sequence[str]) -> bytes:
     """A compute shader in GLSL, for Vulkan."""
-    with tempfile.TemporaryDirectory(prefix="spvcheck-") as folder:
-        output = Path(folder, "shader.spv")
-        command = [glslang.path, "-V", "--stdin", "-S", "comp", *options, "-o", str(output)]
-        finished = process.run(command, source.encode(), seconds=SECONDS)
-        if finished.status != 0:
-            said = re.findall(r"ERROR: (.*)", finished.stdout.decode(errors="replace"))
-            raise ToolError(f"glslang fails with {finished.ending}: {''.join(said[:1])}")
-        return output.read_bytes()
+    # Debug information quotes the command, so that must not name a temporary file.
+    command = [glslang.path, "-V", "--quiet", "--stdin", "-S", "comp", *options, "-o", "/dev/stdout"]
+    finished = process.run(command, source.encode(), seconds=SECONDS)
+    if finished.status != 0 or not is_framed(finished.stdout):
+        said = re.findall(r"ERROR: (.*)", finished.stdout.decode(errors="replace"))
+        raise ToolError(f"glslang fails with {finished.ending}: {''.join(said[:1])}")
+    return finished.stdout

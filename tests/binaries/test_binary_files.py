@@ -5,7 +5,7 @@ import json
 from array import array
 
 import pytest
-from assemblies import BREAK, DIFFERENCE, case
+from binaries.assemblies import DIFFERENCE, USED_AFTER_THE_MERGE, case
 
 from spvcheck.cli import main
 from spvcheck.errors import InputError
@@ -90,23 +90,26 @@ def test_bad_assembly(read, text, message):
         read("a.spvasm", text.encode())
 
 
-def test_check_answers_for_each_file_of_a_folder(toolchain, tmp_path, capsys):
+def test_check_answers_for_each_file_of_a_folder(old_toolchain, tmp_path, capsys):
     (tmp_path / "a.spv").write_bytes(case(DIFFERENCE).data)
-    (tmp_path / "b.spvasm").write_text(BREAK)
+    (tmp_path / "b.spvasm").write_text(USED_AFTER_THE_MERGE)
     (tmp_path / "c.spv").write_bytes(case(DIFFERENCE).data[:-2])
-    assert main(["check", str(tmp_path), "--json", "--mlir-opt", toolchain.mlir.tools.opt]) == 2
+    assert main(["check", str(tmp_path), "--json", "--mlir-opt", old_toolchain.mlir.tools.opt]) == 2
     sound, refused, cut = map(json.loads, capsys.readouterr().out.splitlines())
-    assert sound["verdict"] == "pass" and sound["evidence"]["compared"] > 0
+    assert sound["verdict"] == "pass"
+    assert sound["evidence"]["compared"] > 0
     assert [one["property"] for one in refused["findings"]] == ["accepts-valid-binaries"]
-    assert cut["verdict"] == "error" and "truncated" in cut["reason"]
+    assert cut["verdict"] == "error"
+    assert "truncated" in cut["reason"]
 
 
-def test_reduce_writes_the_kind_of_file_that_it_was_given(toolchain, tmp_path):
-    (tmp_path / "a.spv").write_bytes(case(BREAK).data)
-    tools = ("--mlir-opt", toolchain.mlir.tools.opt)
+def test_reduce_writes_the_kind_of_file_that_it_was_given(old_toolchain, tmp_path):
+    (tmp_path / "a.spv").write_bytes(case(USED_AFTER_THE_MERGE).data)
+    tools = ("--mlir-opt", old_toolchain.mlir.tools.opt)
     assert main(["reduce", str(tmp_path / "a.spv"), "-o", str(tmp_path / "small"), *tools]) == 1
     small = Binary.decode((tmp_path / "small").read_bytes())
-    assert len(small.instructions) <= 24 and any(small.find("OpLoopMerge"))
+    assert len(small.instructions) <= 24
+    assert any(small.find("OpSelectionMerge"))
     assert main(["reduce", str(tmp_path / "small"), "-o", str(tmp_path / "small.spvasm"), *tools]) == 1
     assert (tmp_path / "small.spvasm").read_text().startswith("; RUN: spirv-as %s --target-env spv1.3")
 

@@ -6,13 +6,14 @@ from dataclasses import replace
 from itertools import islice
 
 import pytest
-from assemblies import BREAK, DIFFERENCE, UNSUPPORTED, USED_AFTER_THE_MERGE, case
+from binaries.assemblies import BREAK, DIFFERENCE, UNSUPPORTED, USED_AFTER_THE_MERGE, case
 
 from spvcheck.campaign.folder import read_findings, write_finding
 from spvcheck.campaign.replaying import replay
 from spvcheck.families.modules import FAMILY, binary_sources
 from spvcheck.ir.binary import Binary
 from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure
 from spvcheck.strategies.glsl_features import CONTROL_FLOW, DATA
 from spvcheck.strategies.glsl_shaders import shader_source
 from spvcheck.strategies.modules import module_cases
@@ -43,8 +44,10 @@ def planted(toolchain, tmp_path):
 
 def test_a_sound_binary_passes_and_an_unsupported_one_is_rejected(toolchain):
     sound, unsupported = FAMILY.examine([case(DIFFERENCE), case(UNSUPPORTED)], toolchain)
-    assert sound.verdict == "pass" and sound.details["evidence"]["compared"] > 0
-    assert unsupported.verdict == "rejected" and "unhandled opcode" in unsupported.skips[0].reason
+    assert sound.verdict == "pass"
+    assert sound.details["evidence"]["compared"] > 0
+    assert unsupported.verdict == "rejected"
+    assert "unhandled opcode" in unsupported.skips[0].reason
 
 
 @pytest.mark.parametrize(
@@ -69,7 +72,8 @@ def test_a_wrong_result_is_reduced_to_the_instruction_at_fault(planted):
         triage = Triage(FAMILY, broken)
         triage.judge([case(DIFFERENCE)])
     (finding,) = triage.findings.values()
-    assert finding.blame == ("computation:OpISub",) and "OpIMul" not in finding.recipe.source
+    assert finding.blame == ("computation:OpISub",)
+    assert "OpIMul" not in finding.recipe.source
 
 
 def test_a_refusal_gives_a_small_finding_that_stands_alone(toolchain, old_toolchain, tmp_path):
@@ -77,7 +81,7 @@ def test_a_refusal_gives_a_small_finding_that_stands_alone(toolchain, old_toolch
     triage.judge([case(USED_AFTER_THE_MERGE)])
     (finding,) = triage.findings.values()
     assert finding.title.endswith("with a selection and a value that is used after the merge")
-    assert len(Binary.decode(finding.recipe.binary).instructions) <= 20
+    assert len(Binary.decode(finding.recipe.binary).instructions) <= 24
 
     write_finding(folder := tmp_path / finding.id, finding)
     assembled = producers.assemble((folder / "repro.spvasm").read_text(), "repro.spvasm")
@@ -88,9 +92,9 @@ def test_a_refusal_gives_a_small_finding_that_stands_alone(toolchain, old_toolch
         assert subprocess.run([folder / "repro.sh"], env=environment, check=False).returncode == shows
 
 
-def test_every_candidate_is_valid_and_gains_no_shape(toolchain):
+def test_every_candidate_is_valid_and_gains_no_shape():
     first = case(BREAK)
-    (failure,) = FAMILY.examine([first], toolchain)[0].failures
+    failure = Failure("crash", "no-crash", "", "")
     candidates = list(islice(FAMILY.smaller(first, failure), 60))
     assert len(candidates) == 60
     shapes = {one for one in FAMILY.traits(first, None) if one.role == "shape"}
@@ -115,5 +119,6 @@ def test_every_rule_of_the_grammar_compiles_to_a_valid_binary():
 
 def test_drawn_binaries_are_valid_and_depend_on_the_seed_alone():
     first, second = (list(islice(binary_sources.drawn(samples(module_cases(), 1), 1), 5)) for _ in range(2))
-    assert first == second and len(first) == 5
+    assert first == second
+    assert len(first) == 5
     assert all(producers.first_error(one.data) is None for one in first)

@@ -119,10 +119,12 @@ def cause(case: BinaryCase, failure: Failure) -> Cause:
 
 
 def _root(failure: Failure, blame: Traits) -> Cause | None:
+    if _EARLY_EXIT in blame and failure.kind not in ("wrong-result", "invalid-binary"):
+        # A branch is left to a block that has been freed, which shows in many ways, in any construct.
+        return Cause("no-crash" if failure.kind in COSTLY else ACCEPTS, "", frozenset([_EARLY_EXIT]))
     if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
         return Cause(failure.property, failure.key if crashes.is_stated(failure.key) else place)
-    # It does not matter which construct is left early.
-    return Cause(failure.property, failure.key, frozenset([_EARLY_EXIT])) if _EARLY_EXIT in blame else None
+    return None
 
 
 def _wording(failure: Failure, has_traits: bool) -> str:
