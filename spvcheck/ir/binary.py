@@ -76,7 +76,7 @@ class Instruction:
         words = self.operands[start:]
         return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
 
-    def without_interface(self, ids: Container[int]) -> "Instruction":
+    def without_interface(self, ids: Container[int | None]) -> "Instruction":
         """An OpEntryPoint that does not list these variables. Any other instruction stays as it is."""
         if self.opname != "OpEntryPoint":
             return self
