@@ -14,7 +14,7 @@ TERMINATORS = (
 
 
 @dataclass(frozen=True)
-class BasicBlock:
+class LabelledBlock:
     label: int
     places: range
     """Of its instructions in the binary, from the label to the terminator."""
@@ -38,7 +38,7 @@ class FunctionBody:
     id: int
     places: range
     """From OpFunction to OpFunctionEnd."""
-    blocks: Mapping[int, BasicBlock]
+    blocks: Mapping[int, LabelledBlock]
 
     @cached_property
     def reachable(self) -> set[int]:
@@ -51,9 +51,9 @@ class FunctionBody:
         return found
 
     @cached_property
-    def headers(self) -> dict[int, tuple[BasicBlock, ...]]:
+    def headers(self) -> dict[int, tuple[LabelledBlock, ...]]:
         """For each block, those of the constructs around it, the innermost last. A header lies in its own."""
-        found: dict[int, tuple[BasicBlock, ...]] = dict.fromkeys(list(self.blocks)[:1], ())
+        found: dict[int, tuple[LabelledBlock, ...]] = dict.fromkeys(list(self.blocks)[:1], ())
         pending = list(found)
         while pending:
             block = self.blocks[pending.pop()]
@@ -69,7 +69,7 @@ class FunctionBody:
 def function_bodies(binary: Binary) -> Iterator[FunctionBody]:
     instructions, definitions = binary.instructions, binary.definitions()
     start = head = 0
-    blocks: dict[int, BasicBlock] = {}
+    blocks: dict[int, LabelledBlock] = {}
     for place, one in enumerate(instructions):
         if one.opname == "OpFunction":
             start, blocks = place, {}
@@ -78,7 +78,7 @@ def function_bodies(binary: Binary) -> Iterator[FunctionBody]:
         elif one.opname in TERMINATORS:
             label, before = instructions[head].operands[0], instructions[place - 1]
             merge = before if before.opname in MERGES else None
-            blocks[label] = BasicBlock(label, range(head, place + 1), merge, one, _targets(one, definitions))
+            blocks[label] = LabelledBlock(label, range(head, place + 1), merge, one, _targets(one, definitions))
         elif one.opname == "OpFunctionEnd":
             yield FunctionBody(instructions[start].operands[1], range(start, place + 1), blocks)
 

@@ -6,7 +6,7 @@ from functools import reduce
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction
-from spvcheck.ir.binary_flow import MERGES, TERMINATORS, BasicBlock, with_operands
+from spvcheck.ir.binary_flow import MERGES, TERMINATORS, LabelledBlock, with_operands
 from spvcheck.reduce.binary_edits import NOTES, BinaryEditor, Changes
 
 BinaryPass = Callable[[BinaryEditor], Iterator[Binary]]
@@ -28,7 +28,7 @@ def _branch(label: int) -> Instruction:
     return Instruction("OpBranch", (label,))
 
 
-def _ending(block: BasicBlock, *instructions: Instruction) -> Changes:
+def _ending(block: LabelledBlock, *instructions: Instruction) -> Changes:
     """In place of its merge instruction and its terminator."""
     return {**({block.places[-2]: ()} if block.merge else {}), block.places[-1]: instructions}
 

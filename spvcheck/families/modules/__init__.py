@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import Any
 
 from hypothesis.strategies import SearchStrategy
 
@@ -68,7 +69,7 @@ PIPELINES = (
 SINGLE_PASSES = 3
 """How many of the build's passes a batch runs alone, beside canonicalization."""
 
-_MEANING = KeepsMeaning(module_recipes.before_passes)
+_MEANING: KeepsMeaning[Any] = KeepsMeaning(module_recipes.before_passes)
 _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
 
 
