@@ -33,7 +33,8 @@ class FunctionSection:
     def __init__(self, section: SymbolSection, function: Operation, *, merged_headers: bool) -> None:
         self._section, self._function, self._merged_headers = section, function, merged_headers
         self._ids: dict[Value, int] = {}
-        self._constants: set[int] = set()
+        self._loops = int(function.is_function and cfg.has_loop(function.regions[0]))
+        """How many loops may hold the op that is being emitted."""
         self._variables: list[Instruction] = []
         self._blocks: list[_BasicBlock] = []
 
@@ -109,12 +110,10 @@ class FunctionSection:
     def _branch(self, op: Operation, targets: Mapping[str, _BasicBlock], merge: Instruction | None) -> None:
         edges = list(zip((targets[label] for label in op.successors), successor_operands(op), strict=True))
         name = mnemonic(op)
-        if name == "BranchConditional" and edges[0] == edges[1] and not merge:
-            name, edges = "Branch", edges[:1]
         # An OpPhi cannot tell two edges from one block apart, so the second goes through a block of its own.
         labels, first, detours = [], dict[_BasicBlock, tuple[Value, ...]](), []
         for target, values in edges:
-            if target in first and (first[target] != values or name != "Switch"):
+            if first.get(target, values) != values:
                 detours.append((detour := self._new(), target, values))
                 target, values = detour, ()
             first[target] = values
@@ -142,7 +141,9 @@ class FunctionSection:
         region = op.regions[0]
         targets = {block.label: self._new(block.arguments) for block in region[1:]}
         if mnemonic(op) == "mlir.loop":
+            self._loops += 1
             self._loop(op, targets)
+            self._loops -= 1
         elif targets:
             if self._blocks[-1].reserved or not self._merged_headers:
                 self._go_on_in_new_block()
@@ -187,7 +188,6 @@ class FunctionSection:
                 self._structured(op)
         elif (constant := self._constant(op)) is not None:
             self._ids[op.result] = constant
-            self._constants.add(constant)
         elif mnemonic(op) == "Variable":
             self._variable(op)
         else:
@@ -222,10 +222,10 @@ class FunctionSection:
         return None
 
     def _variable(self, op: Operation) -> None:
-        """A binary declares it in the first block. It is initialized where the op stands, each time."""
+        """A binary declares it in the first block. In a loop, a store initializes it each time."""
         self._ids[op.result] = result = next(self._section.ids)
         initial = [self._id(value) for value in op.operands]
-        if initial and not (initial[0] in self._constants and op in self._function.entry.ops):
+        if initial and self._loops:
             self._act("OpStore", result, initial.pop())
         words = self._section.type(op.result.type), result, enum("StorageClass", "Function"), *initial
         self._variables.append(Instruction("OpVariable", words))

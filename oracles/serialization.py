@@ -1,0 +1,111 @@
+"""MLIR's binary of a module, and the module that it reads back, must hold and do what the module does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from spvcheck.compilers.recipe import PRINT_GENERIC, Recipe, Trace
+from spvcheck.ir.binary import Binary
+from spvcheck.ir.binary_structure import TYPE, Change, changes
+from spvcheck.ir.program import walk
+from spvcheck.ir.reader import read_generic
+from spvcheck.ir.spirv_module import ModuleCase
+from spvcheck.oracles.equivalence import compare
+from spvcheck.oracles.oracle import Context, Oracle, batched
+from spvcheck.oracles.round_trip import is_round_trip
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure, Judgement, Skip
+from spvcheck.reference.serializer import UnserializableError, serialize
+
+SERIALIZED, DESERIALIZED = "serialization-keeps-module", "deserialization-keeps-module"
+SERIALIZED_MEANING, ROUND_TRIP_MEANING = "serialization-keeps-meaning", "round-trip-keeps-meaning"
+
+_GIVEN, _READ_BACK = 2, 4
+"""The outputs of a round trip's recipe that are the serializer's input and the deserializer's output."""
+
+
+class Serialization(Oracle[Any]):
+    """Both sides go through the reference serializer, which drops what no binary can carry."""
+
+    finds = (SERIALIZED, DESERIALIZED, SERIALIZED_MEANING, ROUND_TRIP_MEANING)
+
+    def check(self, context: Context[Any]) -> Iterator[Judgement]:
+        theirs, sought = context.trace.binary, context.sought
+        if not is_round_trip(context) or theirs is None or (sought and sought.property not in self.finds):
+            return
+        ours, back = _references(context)
+        if not isinstance(ours, bytes):
+            yield Skip("inconclusive", ours or "the module cannot be printed in generic form")
+            return
+        legs = [_Leg(SERIALIZED, SERIALIZED_MEANING, "is serialized as", ours, theirs)]
+        if isinstance(back, bytes):
+            legs.append(_Leg(DESERIALIZED, ROUND_TRIP_MEANING, "is deserialized as", ours, back))
+        elif back:
+            yield Skip("inconclusive", back)
+        known = {one.property for one in context.judgements if isinstance(one, Failure)}
+        # What was wrong already on the way there is not blamed on the way back.
+        seen = {TYPE} if "serialization-keeps-types" in known else set()
+        for leg in legs:
+            found = leg.changes()
+            yield from (leg.failure(change) for change in found if change.what not in seen)
+            seen |= {change.what for change in found}
+            if not all(change.hint for change in found):
+                return
+            if not sought or sought.property in (SERIALIZED_MEANING, ROUND_TRIP_MEANING):
+                if differences := list(leg.meaning(context, explained=bool(seen))):
+                    yield from differences
+                    return
+
+
+@dataclass(frozen=True)
+class _Leg:
+    of_structure: str
+    of_meaning: str
+    verb: str
+    before: bytes
+    after: bytes
+
+    def changes(self) -> list[Change]:
+        try:
+            return changes(Binary.decode(self.before), Binary.decode(self.after))
+        except (LookupError, ValueError, RecursionError):
+            return [Change("the binary's form", "a module", "words that are no module")]
+
+    def failure(self, change: Change) -> Failure:
+        message = f"{change.before} {self.verb} {change.after}"
+        return Failure("round-trip", self.of_structure, change.what, message, change.before, change.after)
+
+    def meaning(self, context: Context[Any], *, explained: bool) -> Iterator[Judgement]:
+        """A module with nothing to run has still had its structure compared."""
+        comparison = compare(self.before, self.after, solve=False)
+        if comparison.compared:
+            context.executed, context.details["evidence"] = True, comparison.evidence
+        if comparison.difference and not explained:
+            yield from comparison.judgements(self.of_meaning)
+
+
+@batched
+def _references(traces: dict[Any, Trace], toolchain: Toolchain) -> dict[Any, list[bytes | str]]:
+    """Our binaries of the serializer's input and of the deserializer's output, or why there is none."""
+    texts = {
+        (case, place): str(trace.outputs[place])
+        for case, trace in traces.items()
+        if isinstance(case, ModuleCase) and not case.passes and trace.binary
+        for place in (_GIVEN, _READ_BACK)
+        if place < len(trace.outputs)
+    }
+    printed = toolchain.mlir.run([Recipe(text, (PRINT_GENERIC,)) for text in texts.values()])
+    found: dict[Any, list[bytes | str]] = {case: ["", ""] for case in traces}
+    for (case, place), trace in zip(texts, printed, strict=True):
+        found[case][place == _READ_BACK] = _reference(trace, toolchain)
+    return found
+
+
+def _reference(trace: Trace, toolchain: Toolchain) -> bytes | str:
+    if trace.halt:
+        return f"mlir-opt cannot read the module again: {trace.halt.diagnostic[:300]}"
+    top = read_generic(toolchain.mlir.release.unspell(str(trace.outputs[0])))
+    try:
+        return serialize(next(op for op in walk(top) if op.name == "spirv.module"))
+    except UnserializableError as error:
+        return str(error)
