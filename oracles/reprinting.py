@@ -37,7 +37,9 @@ class Reprinting(Oracle[Any]):
             return
         if context.sought and context.sought.property not in _FORMS:
             return
-        reported = {"print-then-parse"} & {one.property for one in context.judgements if isinstance(one, Failure)}
+        reported = {"print-then-parse"} & {
+            one.property for one in context.judgements if isinstance(one, Failure)
+        }
         seen: set[str] = set()
         for property, (before, after) in _trips(context).items():
             # All three forms share the text of types and attributes, so a fault there is reported once.

@@ -64,6 +64,10 @@ def is_sound_module(context: Context[Any]) -> bool:
     )
 
 
+def is_round_trip(context: Context[Any]) -> bool:
+    return is_sound_module(context) and not context.case.passes
+
+
 class RoundTrip(Oracle[Any]):
     finds = ("wrong-type", "requirements")
 

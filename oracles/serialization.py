@@ -45,11 +45,13 @@ class Serialization(Oracle[Any]):
         known = {one.property for one in context.judgements if isinstance(one, Failure)}
         # What was wrong already on the way there is not blamed on the way back.
         seen = {TYPE} if "serialization-keeps-types" in known else set()
+        invalid = "valid-binary" in known
         for leg in legs:
             found = leg.changes()
-            yield from (leg.failure(change) for change in found if change.what not in seen)
+            new = (one for one in found if one.what not in seen and (one.hint or not invalid))
+            yield from map(leg.failure, new)
             seen |= {change.what for change in found}
-            if not all(change.hint for change in found):
+            if invalid or not all(change.hint for change in found):
                 return
             if not sought or sought.property in (SERIALIZED_MEANING, ROUND_TRIP_MEANING):
                 if differences := list(leg.meaning(context, explained=bool(seen))):

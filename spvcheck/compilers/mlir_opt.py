@@ -97,7 +97,7 @@ class MlirOpt(Compiler):
             number: self._halt(step, stop, causes.get(number), len(outputs[number]))
             for number, ((step, _), stop) in stops.items()
         }
-        return [Trace(tuple(made), halts.get(number)) for number, made in enumerate(outputs)]
+        return [Trace(tuple(made), halts.get(n), recipes[n].source) for n, made in enumerate(outputs)]
 
     def through_bytecode(self, text: str) -> Trace:
         """Writes the text as bytecode, and reads that. The second output is in generic form."""

@@ -1,6 +1,6 @@
 """A source text with the steps that compile it. Campaigns run recipes, and reproducers print them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
@@ -85,6 +85,7 @@ class Trace:
 
     outputs: tuple[str | bytes, ...]
     halt: Halt | None = None
+    source: str = field(default="", compare=False)
 
     @property
     def binary(self) -> bytes | None:

@@ -60,7 +60,9 @@ class _Structure:
     def __init__(self, binary: Binary, nodes: dict[object, _Node]) -> None:
         self._nodes, self._definitions = nodes, binary.definitions()
         self._names = {one.operands[0]: one.string(1) for one in binary.find("OpName")}
-        self._signless = any(name("MemoryModel", one.operands[1]) == "OpenCL" for one in binary.find("OpMemoryModel"))
+        self._signless = any(
+            name("MemoryModel", one.operands[1]) == "OpenCL" for one in binary.find("OpMemoryModel")
+        )
         self._known: dict[int, _Node] = {}
         self._symbols: set[int] = set()
         self._live = _reachable(binary)
@@ -110,7 +112,10 @@ class _Structure:
         words, parts, notes = instruction.operands, list[_Node | str](), list[tuple[str, str]]()
         if instruction.opname == "OpSwitch":
             step = _case_words(self._definitions, instruction)
-            return [self._of(words[0]), *(str(words[at : at + step - 1]) for at in range(2, len(words), step))], []
+            return [
+                self._of(words[0]),
+                *(str(words[at : at + step - 1]) for at in range(2, len(words), step)),
+            ], []
         for kind, start, end in instruction.fields():
             if kind == "IdResult" or (kind == "IdRef" and self._opname(words[start]) == "OpLabel"):
                 continue
@@ -121,7 +126,11 @@ class _Structure:
             elif grammar.category(kind).endswith("Enum"):
                 notes.append((kind, _spelt(kind, words[start])))
             else:
-                text = instruction.string(start) if kind == "LiteralString" else " ".join(map(str, words[start:end]))
+                text = (
+                    instruction.string(start)
+                    if kind == "LiteralString"
+                    else " ".join(map(str, words[start:end]))
+                )
                 if instruction.opname == "OpBranchConditional":
                     notes.append(("branch weights", text))
                 elif notes:
@@ -162,7 +171,11 @@ class _Structure:
         elif opname == "OpConstant":
             bits = sum(word << 32 * at for at, word in enumerate(words[2:]))
             bits %= 1 << self._definitions[words[0]].operands[1]
-            return self._node(opname, self._of(words[0]), hex(bits)) if bits else self._node(_ZERO, self._of(words[0]))
+            return (
+                self._node(opname, self._of(words[0]), hex(bits))
+                if bits
+                else self._node(_ZERO, self._of(words[0]))
+            )
         parts, notes = self._parts(instruction)
         zeros = all(isinstance(one, _Node) and one.opname == _ZERO for one in parts[1:])
         if opname == "OpConstantFalse" or (opname == "OpConstantComposite" and zeros):

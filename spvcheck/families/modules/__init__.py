@@ -29,7 +29,9 @@ from spvcheck.ir.spirv_module import (
 )
 from spvcheck.oracles.completion import CompletionByStage
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
+from spvcheck.oracles.reprinting import Reprinting
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
+from spvcheck.oracles.serialization import Serialization
 from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.triple import TargetLookup
 from spvcheck.reference.dialect import broken_rules
@@ -64,6 +66,8 @@ class Modules(Family[Case]):
         RoundTrip(),
         BlockLayout(),
         ValidModule(),
+        Reprinting(),
+        Serialization(),
     )
 
     def supports(self, release: Release | None) -> bool:
