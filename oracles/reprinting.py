@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from spvcheck.compilers.recipe import PRINT_GENERIC, Optimize, Recipe, Trace
 from spvcheck.ir.attribute_values import decoration_of
@@ -23,9 +23,17 @@ CUSTOM, GENERIC, BYTECODE = "custom-form-keeps-module", "generic-form-keeps-modu
 
 _FORMS = {CUSTOM: "its custom form", GENERIC: "its generic form", BYTECODE: "bytecode"}
 _STRUCT_NAME = re.compile(r"(?<=\.struct<)[A-Za-z_][\w$.]*")
+_DECORATION = "a decoration"
 
 _Trips = dict[str, tuple[str, str | Trace]]
 """By property: the generic form at the start, and that at the end or the trace that halted."""
+
+
+class _TextChange(NamedTuple):
+    op: str
+    what: str
+    before: str
+    after: str
 
 
 class Reprinting(Oracle[Any]):
@@ -37,16 +45,14 @@ class Reprinting(Oracle[Any]):
             return
         if context.sought and context.sought.property not in _FORMS:
             return
-        reported = {"print-then-parse"} & {
-            one.property for one in context.judgements if isinstance(one, Failure)
-        }
-        seen: set[str] = set()
+        if any(isinstance(one, Failure) and one.property == "print-then-parse" for one in context.judgements):
+            return
         for property, (before, after) in _trips(context).items():
-            # All three forms share the text of types and attributes, so a fault there is reported once.
-            for failure in _judged(property, before, after):
-                if failure.key not in seen and not reported:
-                    seen.add(failure.key)
-                    yield failure
+            failures = {one.key: one for one in _judged(property, before, after)}
+            yield from failures.values()
+            if failures and property == GENERIC:
+                # The other forms hold the same text of types and attributes.
+                return
 
 
 def _judged(property: str, before: str, after: str | Trace) -> Iterator[Failure]:
@@ -59,27 +65,36 @@ def _judged(property: str, before: str, after: str | Trace) -> Iterator[Failure]
                 message = f"the module does not come back from {form}: {one.message}"
                 yield replace(one, kind=kind, property=property, message=message, evidence=evidence)
     elif before != after:
-        for key, old, new in text_changes(read_generic(before), read_generic(after)):
-            yield Failure("round-trip", property, key, f"{old} comes back from {form} as {new}", old, new)
+        for change in _changes(read_generic(before), read_generic(after)):
+            # Each op has a custom form of its own, and the other forms are the same for all ops.
+            key = change.op if property == CUSTOM and change.what != _DECORATION else change.what
+            message = f"{change.before} comes back from {form} as {change.after}"
+            yield Failure("round-trip", property, key, message, change.before, change.after)
 
 
-def text_changes(before: Operation, after: Operation) -> Iterator[tuple[str, str, str]]:
-    """The kind of each difference, and both sides of it. Values and blocks may be renamed."""
+def _changes(before: Operation, after: Operation) -> Iterator[_TextChange]:
+    """Values may be renamed."""
     numbers = [{value: at for at, value in enumerate(_values(top))} for top in (before, after)]
     for old, new in zip_longest(walk(before), walk(after), fillvalue=Operation("nothing")):
         if old.name != new.name:
-            yield old.name, old.name, new.name
+            yield _TextChange(old.name, "an op", old.name, new.name)
             return
-        was, now = ({**dict(op.properties), **dict(op.attributes)} for op in (old, new))
+        was, now = _attributes(old), _attributes(new)
         for name in sorted(name for name in was.keys() | now.keys() if was.get(name) != now.get(name)):
-            texts = (f"{name} = {one[name] or 'unit'}" if name in one else f"no {name}" for one in (was, now))
-            inherent = name in dict(old.properties + new.properties) or not decoration_of(name)
-            what = name if inherent else "a decoration"
-            yield f"{what} of {old.name}", *(f"{old.name} with {text}" for text in texts)  # type: ignore[misc]
+            first, second = (f"{old.name} with {one.get(name, f'no {name}')}" for one in (was, now))
+            general = decoration_of(name) and name not in dict(old.properties) and not old.symbol
+            yield _TextChange(old.name, _DECORATION if general else name, first, second)
         first, second = (_signature(op, known) for op, known in zip((old, new), numbers, strict=True))
         if first != second:
-            yield f"the operands or types of {old.name}", first, second
+            yield _TextChange(old.name, "operands or types", first, second)
             return
+
+
+def _attributes(op: Operation) -> dict[str, str]:
+    """The type of a decoration's number means nothing."""
+    pairs = (*op.properties, *op.attributes)
+    plain = ((name, re.sub(r" : i\d+$", "", text) if decoration_of(name) else text) for name, text in pairs)
+    return {name: f"{name} = {text}" if text else name for name, text in plain}
 
 
 def _values(top: Operation) -> Iterator[object]:
@@ -140,7 +155,7 @@ def _through_bytecode(texts: dict[Any, str], toolchain: Toolchain) -> dict[Any, 
     apart = (_STRUCT_NAME.sub(rf"\g<0>_{number}", text) for number, text in enumerate(texts.values()))
     whole = f'"builtin.module"() ({{\n{"".join(apart)}}}) : () -> ()\n'
     after = _end(toolchain.mlir.through_bytecode(whole))
-    if isinstance(after, str) and not any(text_changes(read_generic(whole), read_generic(after))):
+    if isinstance(after, str) and not any(_changes(read_generic(whole), read_generic(after))):
         return {}
     pairs = list(texts.items())
     halves = dict(pairs[: len(pairs) // 2]), dict(pairs[len(pairs) // 2 :])

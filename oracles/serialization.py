@@ -9,7 +9,7 @@ from spvcheck.ir.binary import Binary
 from spvcheck.ir.binary_structure import TYPE, Change, changes
 from spvcheck.ir.program import walk
 from spvcheck.ir.reader import read_generic
-from spvcheck.ir.spirv_module import ModuleCase
+from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase
 from spvcheck.oracles.equivalence import compare
 from spvcheck.oracles.oracle import Context, Oracle, batched
 from spvcheck.oracles.round_trip import is_round_trip
@@ -20,6 +20,8 @@ from spvcheck.reference.serializer import UnserializableError, serialize
 SERIALIZED, DESERIALIZED = "serialization-keeps-module", "deserialization-keeps-module"
 SERIALIZED_MEANING, ROUND_TRIP_MEANING = "serialization-keeps-meaning", "round-trip-keeps-meaning"
 
+_CALLS = 4
+"""Of each function. Once the structures agree, only the order of instructions and the branches are left."""
 _GIVEN, _READ_BACK = 2, 4
 """The outputs of a round trip's recipe that are the serializer's input and the deserializer's output."""
 
@@ -38,9 +40,9 @@ class Serialization(Oracle[Any]):
             yield Skip("inconclusive", ours or "the module cannot be printed in generic form")
             return
         legs = [_Leg(SERIALIZED, SERIALIZED_MEANING, "is serialized as", ours, theirs)]
-        if isinstance(back, bytes):
+        if isinstance(back, bytes) and back != ours:
             legs.append(_Leg(DESERIALIZED, ROUND_TRIP_MEANING, "is deserialized as", ours, back))
-        elif back:
+        elif back and isinstance(back, str):
             yield Skip("inconclusive", back)
         known = {one.property for one in context.judgements if isinstance(one, Failure)}
         # What was wrong already on the way there is not blamed on the way back.
@@ -53,10 +55,10 @@ class Serialization(Oracle[Any]):
             seen |= {change.what for change in found}
             if invalid or not all(change.hint for change in found):
                 return
-            if not sought or sought.property in (SERIALIZED_MEANING, ROUND_TRIP_MEANING):
-                if differences := list(leg.meaning(context, explained=bool(seen))):
-                    yield from differences
-                    return
+            runs = not sought or sought.property in (SERIALIZED_MEANING, ROUND_TRIP_MEANING)
+            if runs and (differences := list(leg.meaning(context, explained=bool(seen)))):
+                yield from differences
+                return
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class _Leg:
 
     def meaning(self, context: Context[Any], *, explained: bool) -> Iterator[Judgement]:
         """A module with nothing to run has still had its structure compared."""
-        comparison = compare(self.before, self.after, solve=False)
+        comparison = compare(self.before, self.after, count=_CALLS, solve=False)
         if comparison.compared:
             context.executed, context.details["evidence"] = True, comparison.evidence
         if comparison.difference and not explained:
@@ -107,7 +109,9 @@ def _reference(trace: Trace, toolchain: Toolchain) -> bytes | str:
     if trace.halt:
         return f"mlir-opt cannot read the module again: {trace.halt.diagnostic[:300]}"
     top = read_generic(toolchain.mlir.release.unspell(str(trace.outputs[0])))
+    module = next(op for op in walk(top) if op.name == "spirv.module")
     try:
-        return serialize(next(op for op in walk(top) if op.name == "spirv.module"))
+        # It is for a pass to lower the ABI attributes, and not for the serializer.
+        return serialize(module.holding(op.set(ENTRY_POINT_ABI, None) for op in module.entry.ops))
     except UnserializableError as error:
         return str(error)

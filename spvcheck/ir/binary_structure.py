@@ -11,8 +11,8 @@ from spvcheck.ir.binary import Binary, Instruction, enumerants, name
 TYPE = "a type"
 
 _UNCOMPARED = (
-    "OpCapability", "OpExtension", "OpExtInstImport", "OpLabel", "OpBranch", "OpPhi", "OpFunctionEnd", "OpUndef",
-    "OpLine", "OpNoLine",
+    "OpCapability", "OpExtension", "OpExtInstImport", "OpLabel", "OpBranch", "OpPhi", "OpFunctionEnd",
+    "OpUndef", "OpLine", "OpNoLine",
 )  # fmt: skip
 _HOLDERS = {
     "OpFunction": "a function",
