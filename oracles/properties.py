@@ -14,6 +14,10 @@ PROPERTIES = frozenset([
     "accepts-valid-types", "block-layout", "memory-space-map", "minimal-triple", "print-then-parse",
     "refuses-invalid-types", "serialization-keeps-triple", "serialization-keeps-types", "sufficient-triple",
     "keeps-meaning", "target-lookup",
+    # Of round trips.
+    "bytecode-keeps-module", "custom-form-keeps-module", "deserialization-keeps-module",
+    "generic-form-keeps-module", "round-trip-keeps-meaning", "serialization-keeps-meaning",
+    "serialization-keeps-module",
     # Of its conversion to the LLVM dialect.
     "same-result-in-llvm",
 ])  # fmt: skip

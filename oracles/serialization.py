@@ -10,8 +10,9 @@ from spvcheck.ir.binary_structure import TYPE, Change, changes
 from spvcheck.ir.program import walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase
-from spvcheck.oracles.equivalence import compare
-from spvcheck.oracles.oracle import Context, Oracle, batched
+from spvcheck.oracles.equivalence import NOT_COMPARED, Equivalence, compare
+from spvcheck.oracles.meaning import device_evidence, note_evidence
+from spvcheck.oracles.oracle import Context, CrossCheck, Oracle, batched
 from spvcheck.oracles.round_trip import is_round_trip
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
@@ -26,10 +27,22 @@ _GIVEN, _READ_BACK = 2, 4
 """The outputs of a round trip's recipe that are the serializer's input and the deserializer's output."""
 
 
-class Serialization(Oracle[Any]):
+class Serialization(Oracle[Any], CrossCheck[Any]):
     """Both sides go through the reference serializer, which drops what no binary can carry."""
 
     finds = (SERIALIZED, DESERIALIZED, SERIALIZED_MEANING, ROUND_TRIP_MEANING)
+    confirms = (SERIALIZED_MEANING, ROUND_TRIP_MEANING)
+
+    def confirm(self, context: Context[Any], failure: Failure) -> Judgement:
+        ours, back = _references(context)
+        after = context.trace.binary if failure.property == SERIALIZED_MEANING else back
+        if (
+            isinstance(ours, bytes)
+            and isinstance(after, bytes)
+            and (found := _compared(ours, after)).difference
+        ):
+            return failure.with_evidence(device_evidence(ours, after, found, context.toolchain))
+        return failure
 
     def check(self, context: Context[Any]) -> Iterator[Judgement]:
         theirs, sought = context.trace.binary, context.sought
@@ -37,13 +50,13 @@ class Serialization(Oracle[Any]):
             return
         ours, back = _references(context)
         if not isinstance(ours, bytes):
-            yield Skip("inconclusive", ours or "the module cannot be printed in generic form")
+            yield Skip("inconclusive", f"{NOT_COMPARED}: {ours}")
             return
         legs = [_Leg(SERIALIZED, SERIALIZED_MEANING, "is serialized as", ours, theirs)]
         if isinstance(back, bytes) and back != ours:
             legs.append(_Leg(DESERIALIZED, ROUND_TRIP_MEANING, "is deserialized as", ours, back))
         elif back and isinstance(back, str):
-            yield Skip("inconclusive", back)
+            yield Skip("inconclusive", f"{NOT_COMPARED}: {back}")
         known = {one.property for one in context.judgements if isinstance(one, Failure)}
         # What was wrong already on the way there is not blamed on the way back.
         seen = {TYPE} if "serialization-keeps-types" in known else set()
@@ -81,11 +94,14 @@ class _Leg:
 
     def meaning(self, context: Context[Any], *, explained: bool) -> Iterator[Judgement]:
         """A module with nothing to run has still had its structure compared."""
-        comparison = compare(self.before, self.after, count=_CALLS, solve=False)
-        if comparison.compared:
-            context.executed, context.details["evidence"] = True, comparison.evidence
+        comparison = _compared(self.before, self.after)
+        note_evidence(context, comparison)
         if comparison.difference and not explained:
             yield from comparison.judgements(self.of_meaning)
+
+
+def _compared(before: bytes, after: bytes) -> Equivalence:
+    return compare(before, after, count=_CALLS, solve=False)
 
 
 @batched

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from spvcheck.compilers.dialect_passes import bare
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_module import reached
+from spvcheck.oracles.serialization import ROUND_TRIP_MEANING
 from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits
 
@@ -41,7 +42,8 @@ def cause(module: Operation, passes: Iterable[str], failure: Failure) -> Cause:
     telling = [one for one in ops if not _PLUMBING.fullmatch(one)]
     blame = found.difference(ops).union(telling or ops)
     root = None if telling else Cause(failure.property, failure.key, found.difference(ops))
-    wording = (
-        f"{' then '.join(names) or 'Serialization'} changes the result of {'{}' if ops else 'a function'}"
+    actor = " then ".join(names) or (
+        "Deserialization" if failure.property == ROUND_TRIP_MEANING else "Serialization"
     )
+    wording = f"{actor} changes the result of {'{}' if ops else 'a function'}"
     return Cause(failure.property, failure.key, blame, root, wording, tuple((telling or ops)[:_MOST_NAMED]))

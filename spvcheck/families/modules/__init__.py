@@ -75,7 +75,10 @@ class Modules(Family[Case]):
         Serialization(),
         _MEANING,
     )
-    cross_checks = (_MEANING,)
+    cross_checks = (
+        _MEANING,
+        Serialization(),
+    )
 
     def supports(self, release: Release | None) -> bool:
         return release is not None and release.modules

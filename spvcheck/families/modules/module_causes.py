@@ -7,6 +7,8 @@ from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import FOREIGN, LINKS, SIZELESS, traits
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase, SpacesCase
+from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC
+from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
@@ -36,6 +38,11 @@ _TITLES = {
     "print-then-parse": "Printing and parsing changes {key}{given}",
     "serialization-keeps-types": "Serializing and deserializing changes {key}{given}",
     "serialization-keeps-triple": "Serializing and deserializing changes {key}{given}",
+    CUSTOM: "Printing and parsing the custom form changes {key}",
+    GENERIC: "Printing and parsing the generic form changes {key}",
+    BYTECODE: "Writing and reading bytecode changes {key}",
+    SERIALIZED: "Serialization changes {key}",
+    DESERIALIZED: "Deserialization changes {key}",
     "memory-space-map": MAP_SPACES + " {key}{given}",
     "beyond 32 bits": DECORATE_LAYOUT + " wraps offsets and strides at 32 bits",
     "overlap": DECORATE_LAYOUT + " makes members overlap",
@@ -64,6 +71,8 @@ def _blame(found: Traits, failure: Failure) -> Traits:
     def those(*roles: str) -> Traits:
         return frozenset(trait for trait in found if trait.role in roles)
 
+    if failure.property in (CUSTOM, GENERIC, BYTECODE, SERIALIZED, DESERIALIZED):
+        return frozenset()
     match failure.property, failure.key:
         case ("sufficient-triple", "type") | ("minimal-triple", _):
             return those("holder") or those("type") or those("cause")
