@@ -7,7 +7,7 @@ from typing import Any, Literal
 Verdict = Literal["pass", "fail", "rejected", "inconclusive", "error"]
 Kind = Literal[
     "crash", "hang", "wrong-result", "layout", "wrong-type", "requirements",
-    "invalid-ir", "invalid-binary", "portability",
+    "invalid-ir", "invalid-binary", "round-trip", "portability",
 ]  # fmt: skip
 COSTLY: tuple[Kind, ...] = ("crash", "hang")
 """Kinds of failure that break a batch, and so cost a thousand times a case that passes."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Literal
 
@@ -42,7 +43,6 @@ USUAL_START_SECONDS = 0.2
 _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only contain sp(?:ir)?v\.\* ops")
 # Only the verifier says this, and passes that go on from such IR tend to hang.
 _UNDOMINATED = "does not dominate this use"
-WRITE_BYTECODE = Optimize(("--emit-bytecode",))
 _NO_THREADS = "--mlir-disable-threading"
 _PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
 _FRAMINGS = {Serialize: Binaries(), Deserialize: Deserialized(), TranslateToLlvm: LlvmModules()}
@@ -100,14 +100,19 @@ class MlirOpt(Compiler):
         return [Trace(tuple(made), halts.get(n), recipes[n].source) for n, made in enumerate(outputs)]
 
     def through_bytecode(self, text: str) -> Trace:
-        """Writes the text as bytecode, and reads that. The second output is in generic form."""
-        outputs: list[Data] = []
-        for step, framing in ((WRITE_BYTECODE, Binaries()), (PRINT_GENERIC, OrderedModules())):
-            (reply,) = replace(self._command(step), framing=framing).run(outputs[-1:] or [text])
-            if reply.how != "done":
-                return Trace(tuple(outputs), self._halt(step, reply, "verifier", len(outputs)))
-            outputs.append(reply.output)
-        return Trace(tuple(outputs))
+        """Writes the text as bytecode, and reads that. The output is in generic form."""
+        # In a file, as a wrapper may take what passes through it for text.
+        with TemporaryDirectory(prefix="spvcheck-") as folder:
+            path = f"{folder}/module.mlirbc"
+            write, read = (
+                Optimize(("--emit-bytecode", "-o", path)),
+                Optimize((*PRINT_GENERIC.arguments, path)),
+            )
+            (reply,) = replace(self._command(write), wants_output=False).run([text])
+            if reply.how == "done":
+                (reply,) = self._command(read).run([""])
+        halt = None if reply.how == "done" else self._halt(read, reply, "verifier", 0)
+        return Trace(() if halt else (reply.output,), halt)
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
