@@ -78,7 +78,9 @@ def function_bodies(binary: Binary) -> Iterator[FunctionBody]:
         elif one.opname in TERMINATORS:
             label, before = instructions[head].operands[0], instructions[place - 1]
             merge = before if before.opname in MERGES else None
-            blocks[label] = LabelledBlock(label, range(head, place + 1), merge, one, _targets(one, definitions))
+            blocks[label] = LabelledBlock(
+                label, range(head, place + 1), merge, one, _targets(one, definitions)
+            )
         elif one.opname == "OpFunctionEnd":
             yield FunctionBody(instructions[start].operands[1], range(start, place + 1), blocks)
 

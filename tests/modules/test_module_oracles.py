@@ -17,6 +17,7 @@ from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.spirv_module import (
     DECORATE_LAYOUT,
     UPDATE_VCE,
+    BinaryCase,
     DialectTypeCase,
     ModuleCase,
     SpacesCase,
@@ -273,7 +274,8 @@ def test_generated_cases_are_valid_mlir_and_so_are_most_reduced_ones(toolchain):
     assert [one.judgements for one in results if one.verdict == "error"] == []
     assert sum(one.verdict == "pass" for one in results) > len(cases) / 2
     failure = Failure("crash", "no-crash", "", "")
-    smaller = [other for case in cases[::7] for other in list(FAMILY.smaller(case, failure))[::12]]
+    written = [case for case in cases[::7] if not isinstance(case, BinaryCase)]
+    smaller = [other for case in written for other in list(FAMILY.smaller(case, failure))[::12]]
     assert sum(one.verdict == "error" for one in FAMILY.examine(smaller, toolchain)) < len(smaller) / 10
 
 

@@ -44,7 +44,9 @@ from spvcheck.oracles.completion import CompletionByStage
 from spvcheck.oracles.deserialization import Deserialization, Reserialization
 from spvcheck.oracles.meaning import KeepsMeaning
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
+from spvcheck.oracles.reprinting import Reprinting
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
+from spvcheck.oracles.serialization import Serialization
 from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.triple import TargetLookup
 from spvcheck.oracles.verdict import Failure
@@ -86,9 +88,14 @@ class Modules(Family[Case]):
         RoundTrip(),
         BlockLayout(),
         ValidModule(),
+        Reprinting(),
+        Serialization(),
         _MEANING,
     )
-    cross_checks = (_MEANING,)
+    cross_checks = (
+        _MEANING,
+        Serialization(),
+    )
 
     def supports(self, release: Release | None) -> bool:
         return release is not None and release.modules
