@@ -1,7 +1,7 @@
 """SPIR-V binaries as instructions."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -56,6 +56,9 @@ class Instruction:
                 end = next(ends, len(self.operands))
             elif operand.kind == "LiteralContextDependentNumber":
                 end = len(self.operands)
+            elif operand.kind == "LiteralSpecConstantOpInteger":
+                wrapped = grammar.instructions().get(self.operands[position])
+                pending += reversed(wrapped.operands[2:] if wrapped else ())
             fields.append(Field(operand.kind, position, end))
             for entry in reversed(enumerants(operand.kind, self.operands[position])):
                 pending += reversed(entry.operands)
@@ -72,6 +75,14 @@ class Instruction:
         """The literal string that begins at this operand."""
         words = self.operands[start:]
         return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")
+
+    def without_interface(self, ids: Container[int | None]) -> "Instruction":
+        """An OpEntryPoint that does not list these variables. Any other instruction stays as it is."""
+        if self.opname != "OpEntryPoint":
+            return self
+        end = self.fields()[2].end
+        listed = (variable for variable in self.operands[end:] if variable not in ids)
+        return Instruction(self.opname, (*self.operands[:end], *listed))
 
     def _leading(self, kind: str) -> int | None:
         position = _leading_position(self.opname, kind)
@@ -114,10 +125,13 @@ class Binary:
         position = 5
         while position < len(words):
             count, opcode = divmod(words[position], 1 << 16)
-            if count == 0 or position + count > len(words):
-                raise MalformedError(f"the instruction at word {position} has a wrong word count")
+            if count == 0:
+                raise MalformedError(f"word {position}: an instruction has a word count of 0")
             if opcode not in known:
-                raise MalformedError(f"the instruction at word {position} has unknown opcode {opcode}")
+                raise MalformedError(f"word {position}: unknown opcode {opcode}")
+            if position + count > len(words):
+                missing = f"{known[opcode].name} has {count} words, but the binary ends at word {len(words)}"
+                raise MalformedError(f"word {position}: truncated: {missing}")
             instructions.append(Instruction(known[opcode].name, words[position + 1 : position + count]))
             position += count
         _, version, generator, bound = words[:4]
