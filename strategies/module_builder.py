@@ -181,6 +181,25 @@ class ModuleBuilder:
     def constant(self, type: Type, number: int = 1) -> Value:
         return self.emit("Constant", type, value=literal(type, number))
 
+    def splat(self, type: Type) -> Value:
+        """Nested arrays of scalars are written as one tensor."""
+        shape, element = "", type
+        while isinstance(element, ArrayType):
+            shape, element = f"{shape}{element.length}x", element.element
+        scalar = literal(element.element if isinstance(element, VectorType) else element).partition(" ")[0]
+        if bool(shape) == isinstance(element, VectorType):
+            return self.constant(type)
+        return self.emit(
+            "Constant", type, value=f"dense<{scalar}> : {f'tensor<{shape}{element}>' if shape else type}"
+        )
+
+    def inserts(self, type: Type) -> None:
+        """Each member in turn."""
+        whole = self.undef(type)
+        for place, member in enumerate(members_of(type)):
+            whole = self.emit("CompositeInsert", type, self.undef(member), whole, indices=f"[{place} : i32]")
+        self.store(self.local(type), whole)
+
     def local(self, type: Type) -> Value:
         return self.emit("Variable", PointerType(type, "Function"), storage_class="Function")
 

@@ -1,28 +1,22 @@
-"""What modules are drawn from: built-ins, modes, decorations, types and snippets."""
+"""What modules are drawn from: built-ins, modes, decorations, types and targets."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 from hypothesis.strategies import SearchStrategy
 
 from spvcheck.ir import grammar
-from spvcheck.ir.builtin import F16, F32, F64, I1, I8, I16, I32, I64, Type, VectorType
+from spvcheck.ir.builtin import F32, I1, I32, Type, VectorType
 from spvcheck.ir.program import Operation
-from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, PointerType, members_of
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.spirv_module import is_opencl, keyword
 from spvcheck.ir.target import Target
 from spvcheck.reference.deduction import EXTENSION_VERSIONS, own_demands
-from spvcheck.semantics.kernel_text import text
-from spvcheck.semantics.ops import runs_under
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies import dialect_types as dialect
-from spvcheck.strategies.module_builder import LOCAL_SIZE, ModuleBuilder, linkage
-from spvcheck.strategies.snippets import SNIPPETS, Operands
+from spvcheck.strategies.module_builder import LOCAL_SIZE, linkage
 
-_KNOWN_AS = 22
-"""The release in whose syntax `knows` is asked."""
 _IDS, _FOUR = VectorType((3,), I32), VectorType((4,), F32)
 _COMPUTE_BUILT_INS: dict[str, Type] = {
     "GlobalInvocationId": _IDS, "NumWorkgroups": _IDS, "LocalInvocationIndex": I32, "SubgroupSize": I32,
@@ -71,44 +65,16 @@ def leaves(kernel: bool, stored: bool) -> SearchStrategy[Type]:
 
 
 @cache
-def operands(kind: Operands, kernel: bool) -> SearchStrategy[Type]:
-    lanes = st.sampled_from(((), (), (2,), (3,), (4,), *(((8,), (16,)) if kernel else ())))
-    numbers = st.one_of(dialect.numbers(signed=not kernel), st.just(I1))
-
-    def shaped(*scalars: Type) -> SearchStrategy[Type]:
-        return st.builds(
-            lambda shape, one: VectorType(shape, one) if shape else one, lanes, st.sampled_from(scalars)
-        )
-
-    values = dialect.composites(leaves(kernel, False))
-    flat = st.one_of(numbers, dialect.vectors_of(numbers))
-    arrays = st.builds(
-        ArrayType, st.integers(1, 3), st.one_of(flat, st.builds(ArrayType, st.integers(1, 2), numbers))
-    )
-    by_kind: dict[Operands, SearchStrategy[Type]] = {
-        "any": values,
-        "constant": st.one_of(flat, arrays),
-        "flat": flat,
-        "composite": st.filtered(values, members_of),
-        "integers": shaped(I32, I32, I8, I16, I64),
-        "floats": shaped(F32, F32, F16, F64),
-        "f32s": shaped(F32),
-        "word": st.sampled_from((I32, I64)),
-        "i32": st.just(I32),
-        "matrix": st.builds(lambda one: MatrixType(one.column.lanes, one.column), dialect.matrices()),
-    }
-    return by_kind[kind]
+def flat_types(kernel: bool) -> SearchStrategy[Type]:
+    scalars = st.one_of(dialect.numbers(signed=not kernel), st.just(I1))
+    return st.one_of(scalars, dialect.vectors_of(scalars))
 
 
 @cache
-def snippet_names(model: str, knows: Callable[[str], bool]) -> tuple[str, ...]:
-    def suits(name: str) -> bool:
-        b = ModuleBuilder.empty()
-        SNIPPETS[name].write(b, I32)
-        return all(runs_under(op, model) and knows(text(op, _KNOWN_AS)) for op in b.ops)
-
-    flavours = (None, "kernel" if model == "Kernel" else "shader")
-    return tuple(name for name, one in SNIPPETS.items() if one.flavour in flavours and suits(name))
+def constant_types(kernel: bool) -> SearchStrategy[Type]:
+    flat = flat_types(kernel)
+    rows = st.builds(ArrayType, st.integers(1, 2), dialect.numbers(signed=not kernel))
+    return st.one_of(flat, st.builds(ArrayType, st.integers(1, 3), st.one_of(flat, rows)))
 
 
 _ANY_CLIENT = """Int8 Int16 Int64 Int64Atomics Float16 Float64 BFloat16TypeKHR Linkage Groups GroupNonUniform

@@ -30,14 +30,13 @@ from spvcheck.strategies.module_parts import (
     BUILT_INS,
     DECORATIONS,
     MODES,
+    constant_types,
+    flat_types,
     leaves,
     module_targets,
-    operands,
-    snippet_names,
 )
 from spvcheck.strategies.module_values import Scope as Scope
 from spvcheck.strategies.module_values import anything
-from spvcheck.strategies.snippets import SNIPPETS
 from spvcheck.strategies.spirv_instances import Knows
 
 T = TypeVar("T")
@@ -53,7 +52,9 @@ _OF_DECLARATIONS = frozenset({UPDATE_VCE, LOWER_ABI, DECORATE_LAYOUT})
 _ALL = Scope()
 
 
-class _ModuleGenerator:
+class _Declarations:
+    """Draws a module of any symbols and types, whose functions only mention them."""
+
     def __init__(self, draw: st.DrawFn, passes: tuple[str, ...], knows: Callable[[str], bool]) -> None:
         self.draw, self.passes, self.knows = draw, passes, knows
         self.model = self.pick(*("GLCompute",) * 7, *("Kernel",) * 3, *MODES)
@@ -167,7 +168,7 @@ class _ModuleGenerator:
             yield self.b.variable(f"g{first + number}", pointer, first, ["aliased"])
 
     def constant(self, number: int) -> Operation:
-        type = self.draw(operands("flat", self.kernel))
+        type = self.draw(flat_types(self.kernel))
         if not spirv.members_of(type) and self.rarely(4):
             type = spirv.ArrayType(2, type)
         return self.b.spec_constant(f"c{number}", type, number if self.draw(st.booleans()) else None)
@@ -180,13 +181,29 @@ class _ModuleGenerator:
             ways.append("load whole")
         self.b.use(used, self.pick(*ways))
 
+    def mention_type(self) -> None:
+        """Any type, in a constant, an undefined value, a variable or a chain of insertions."""
+        b, how = self.b, self.pick("undef", "constant", "splat", "variable", "inserts")
+        if how in ("constant", "splat"):
+            (b.constant if how == "constant" else b.splat)(self.draw(constant_types(self.kernel)))
+            return
+        type = self.value()
+        if how == "variable":
+            access = self.pick(
+                {}, {}, {"memory_access": "Aligned", "alignment": 4}, {"memory_access": "Volatile"}
+            )
+            b.emit("Load", type, b.local(type), **access)
+        elif how == "inserts" and spirv.members_of(type):
+            b.inserts(type)
+        else:
+            b.undef(type)
+
     def body(self, usable: Sequence[Operation | Value], callees: Sequence[Operation]) -> None:
         for used in (*usable, *self.constants):
             if self.draw(st.booleans()):
                 self.use(used)
         for _ in self.some(0, 1, 1, 2):
-            snippet = SNIPPETS[self.pick(*snippet_names(self.model, self.knows))]
-            snippet.write(self.b, self.draw(operands(snippet.operands, self.kernel)))
+            self.mention_type()
         for callee in callees:
             if not self.rarely(4):
                 self.b.use(callee)
@@ -217,6 +234,8 @@ class _ModuleGenerator:
         callees = [one for one in self.helpers if visible.issuperset(used_variables(b.module, one))]
         with b.function(name):
             self.body([one for one in self.variables if one.symbol in visible], callees)
+            if self.model == "Fragment" and self.rarely(3) and self.knows("spirv.Kill"):
+                b.terminator = Operation("spirv.Kill")
         modes, optional = MODES[self.model]
         b.entry_point(name, self.model, (*modes, self.pick(*optional)) if self.rarely(3) else modes)
 
@@ -247,7 +266,7 @@ def modules(
     """
     if _is_executable(draw, passes, scope):
         return _executable(draw, passes, knows, scope)
-    return _ModuleGenerator(draw, passes, knows).module()
+    return _Declarations(draw, passes, knows).module()
 
 
 @st.composite

@@ -1,6 +1,7 @@
 """Each oracle passes what is right, and catches a real or a planted fault."""
 
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 
@@ -8,6 +9,7 @@ from spvcheck.compilers.recipe import Halt, Optimize, Recipe, Trace
 from spvcheck.families.modules import FAMILY, PIPELINES
 from spvcheck.families.modules.module_recipes import source
 from spvcheck.families.modules.outline import outlines
+from spvcheck.families.modules.snippets import SNIPPETS
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import F32, I32, I64, MemRefType
 from spvcheck.ir.parser import parse_target, parse_type
@@ -32,7 +34,6 @@ from spvcheck.reference import deduction
 from spvcheck.reference.module_rules import flaw, laid_out
 from spvcheck.strategies.memref_programs import PLACES, program
 from spvcheck.strategies.module_builder import ModuleBuilder
-from spvcheck.strategies.snippets import SNIPPETS
 from spvcheck.tools.validator import arguments
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.family import DrawConfig
@@ -275,7 +276,7 @@ def test_generated_cases_are_valid_mlir_and_so_are_most_reduced_ones(toolchain):
     assert sum(one.verdict == "pass" for one in results) > len(cases) / 2
     failure = Failure("crash", "no-crash", "", "")
     written = [case for case in cases[::7] if not isinstance(case, BinaryCase)]
-    smaller = [other for case in written for other in list(FAMILY.smaller(case, failure))[::12]]
+    smaller = [other for case in written for other in islice(FAMILY.smaller(case, failure), 0, 60, 12)]
     assert sum(one.verdict == "error" for one in FAMILY.examine(smaller, toolchain)) < len(smaller) / 10
 
 
@@ -317,7 +318,7 @@ def test_one_cause_is_one_small_finding(toolchain):
         for number, type in enumerate(types):
             b.variable(f"g{number}", PointerType(type, "UniformConstant"), number)
         with b.function("main"):
-            SNIPPETS["add"].write(b, I64)
+            SNIPPETS["add"](b, I64)
         b.entry_point("main", "Kernel", ())
         return ModuleCase(
             b.module, parse_target("#spirv.vce<v1.0, [Kernel, Addresses, Shader, Int64], []>"), (UPDATE_VCE,)

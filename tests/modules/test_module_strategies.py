@@ -12,7 +12,7 @@ from spvcheck.errors import InputError
 from spvcheck.families.format1 import upgraded
 from spvcheck.families.modules import FAMILY, PIPELINES
 from spvcheck.ir import program
-from spvcheck.ir.builtin import F32, I32, MemRefType
+from spvcheck.ir.builtin import F32, MemRefType
 from spvcheck.ir.memref_places import memref_places
 from spvcheck.ir.spirv_dialect import walk
 from spvcheck.ir.spirv_module import LOWER_ABI, DialectTypeCase, ModuleCase
@@ -23,10 +23,8 @@ from spvcheck.reference.module_rules import flaw, is_coherent
 from spvcheck.strategies import memref_programs as programs
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import PLACES, memref_programs
-from spvcheck.strategies.module_builder import ModuleBuilder
-from spvcheck.strategies.modules import module_cases
+from spvcheck.strategies.modules import Scope, module_cases
 from spvcheck.strategies.sampling import samples
-from spvcheck.strategies.snippets import SNIPPETS
 from spvcheck.triage.family import DrawConfig
 
 ANY_FAILURE = Failure("crash", "no-crash", "", "")
@@ -81,15 +79,12 @@ def test_near_misses_survive_json():
 
 
 def test_modules_are_mostly_valid_and_varied():
-    cases = some(module_cases(passes=(LOWER_ABI,)), 1500)
+    cases = some(module_cases(passes=(LOWER_ABI,), scope=Scope(executable=False)), 1500)
     assert Counter(flaw(case) for case in cases)[None] > 0.7 * len(cases)
     assert all(is_coherent(case.target) for case in cases)
     assert {case.placement for case in cases} == {"module", "enclosing", "distant", "shadowing", "absent"}
-    b = ModuleBuilder.empty()
-    for snippet in SNIPPETS.values():
-        snippet.write(b, I32)
-    every = {op.name for op in program.walk(*b.ops)}
-    assert len(every - {op.name for case in cases for op in program.walk(case.module)}) < 0.1 * len(every)
+    ops = {op.name for case in cases for op in program.walk(case.module)}
+    assert ops >= {"spirv.Undef", "spirv.CompositeInsert", "spirv.SpecConstantComposite", "spirv.Kill"}
 
 
 @pytest.mark.parametrize("number", range(len(PIPELINES)))

@@ -4,13 +4,13 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from spvcheck.families.modules import FAMILY
+from spvcheck.families.modules.snippets import SNIPPETS
 from spvcheck.ir import builtin, spirv_dialect, target
 from spvcheck.ir.case import Json
 from spvcheck.ir.program import Operation
 from spvcheck.ir.spirv_module import DialectTypeCase, ModuleCase, SpacesCase
 from spvcheck.strategies.memref_programs import program
 from spvcheck.strategies.module_builder import ModuleBuilder
-from spvcheck.strategies.snippets import SNIPPETS
 
 _CLASSES: Json = {
     name: value
@@ -58,7 +58,7 @@ def _module(old: Json) -> Operation:
             for statement in one.get("body", ()):
                 name = statement["name"]
                 if "type" in statement:
-                    SNIPPETS[name].write(b, statement["type"])
+                    SNIPPETS[name](b, statement["type"])
                 else:
                     b.use(named.get(name) or b.symbol(name), statement.get("how", "mention"))
         if entry and "by_abi" not in entry:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from spvcheck.families import meaning_causes
 from spvcheck.families.modules.module_recipes import Case
+from spvcheck.families.modules.snippets import snippet_of
 from spvcheck.ir import brackets, program
 from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.builtin import BF16, I1, FloatType, IntegerType, Type
@@ -17,7 +18,6 @@ from spvcheck.reference import spaces
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.module_rules import MATRIX_LAYOUT
 from spvcheck.semantics.ops import ENTRIES, entry_of
-from spvcheck.strategies.snippets import snippet_of
 from spvcheck.triage.cause import Trait, Traits
 
 FOREIGN = Trait("type", "not of SPIR-V")

@@ -60,6 +60,14 @@ def _spell_function(op: Operation) -> str:
     )
 
 
+def _plainer_functions(op: Operation) -> list[Operation]:
+    """An imported one may do without its signature."""
+    bare = (
+        [op.set("function_type", signature((), ()))] if not op.is_function and any(function_type(op)) else []
+    )
+    return [*_plain_keywords(op, function_control="None"), *bare]
+
+
 def _verify_function(op: Operation) -> bool:
     results = function_type(op)[1]
     returns = (one for one in walk(op) if is_return(one))
@@ -115,6 +123,10 @@ def _load_features(op: Operation) -> list[str]:
     if _pointer(op).storage_class == "Function":
         return [] if op.get("memory_access") else ["variable"]
     return ["load of a whole variable"] if isinstance(op.result.type, ArrayType | StructType) else []
+
+
+def _plain_access(op: Operation) -> list[Operation]:
+    return [op.set("memory_access", None).set("alignment", None)] if op.get("memory_access") else []
 
 
 def _spell_call(op: Operation) -> str:
@@ -192,7 +204,7 @@ OPS = [
         "func",
         _spell_function,
         verify=_verify_function,
-        plainer=lambda op: _plain_keywords(op, function_control="None"),
+        plainer=_plainer_functions,
     ),
     _entry("GlobalVariable", _spell_global, verify=lambda op: isinstance(declared_type(op), PointerType)),
     _entry(
@@ -219,14 +231,17 @@ OPS = [
         features=_constant_features,
         plainer=lambda op: [Operation("spirv.Undef", results=op.results)] * len(_constant_features(op)),
     ),
-    _entry("Load", _spell_access, verify=_accesses, features=_load_features, access="read"),
-    _entry("Store", _spell_access, verify=_accesses, access="write"),
+    _entry(
+        "Load", _spell_access, verify=_accesses, features=_load_features, plainer=_plain_access, access="read"
+    ),
+    _entry("Store", _spell_access, verify=_accesses, plainer=_plain_access, access="write"),
     _entry("FunctionCall", _spell_call, "call", access="update"),
     _entry(
         "CopyMemory",
         generic,
         "copy",
         verify=lambda op: parts(_pointer(op)) == parts(op.operands[1].type),
+        plainer=_plain_access,
         access="write",
     ),
     *(_entry(f"{kind}AccessChain", generic, verify=_verify_chain) for kind in ("", "Ptr", "InBoundsPtr")),
