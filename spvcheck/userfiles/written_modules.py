@@ -64,6 +64,9 @@ def restatements(unit: Unit, request: Request, release: Release) -> list[ModuleC
     named = tuple(name for name, _ in runline.passes(request.steps))
     first = (LOWER_ABI,) * _awaits_abi(unit.op)
     pipelines = [(*first, *one) for one in RESTATED if not request.steps or (one and one == named)]
+    if unit.op.get("vce_triple") and not unit.complete:
+        # Nothing can deduce the triple of a module that has no target, and its author has stated one.
+        pipelines = [one for one in pipelines if UPDATE_VCE not in one]
     return [case for one in pipelines for case in as_case(unit, one, release)] if release.modules else []
 
 

@@ -71,7 +71,9 @@ class Pointer:
         return self._moved(index, range(-self.size, self.size))
 
     def cast(self, pointee: Type) -> "Pointer":
-        """Only where both types are the same scalars side by side."""
+        """Only where both types are the same scalars side by side, or differ in their layout alone."""
+        if _shape(pointee) == _shape(self.pointee):
+            return replace(self, pointee=pointee)
         if _packed_scalar(pointee) != _packed_scalar(self.pointee) or size_of(pointee) > self.size:
             raise UnmodelledError(f"a cast of a pointer to {self.pointee} is not modelled")
         fitting = tuple((at, when) for at, when in self.places if at + size_of(pointee) <= self.size)
@@ -111,6 +113,14 @@ class Pointer:
                 if -limit <= step < limit and 0 <= (to := at + step * stride) <= self.size - stride:
                     places[to] = places.get(to, FALSE) | (when & index.eq(step))
         return replace(self, places=tuple((at, when) for at, when in places.items() if when is not FALSE))
+
+
+def _shape(type_: Type) -> object:
+    if isinstance(type_, StructType):
+        return [_shape(member.type) for member in type_.members]
+    if isinstance(type_, ArrayType | RuntimeArrayType):
+        return getattr(type_, "length", None), _shape(type_.element)
+    return type_
 
 
 def _packed_scalar(type_: Type) -> Type:
