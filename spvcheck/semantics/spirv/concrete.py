@@ -7,6 +7,7 @@ import math
 import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -148,7 +149,7 @@ class ComputedFloats(Arithmetic):
         return exact + error * self._chance.choice((-1, 1)) * self._chance.uniform(0.5, 1)
 
     def _number(self, encoding: Encoding, x: Term) -> Any:
-        return self._noted(encoding, _format(encoding).from_bits(np.array([x.number], object))[0])
+        return self._noted(encoding, _decoded(encoding.name, x.number))
 
     def _term(self, encoding: Encoding, number: Any) -> Term:
         bits = _format(encoding).to_bits(np.array([self._noted(encoding, number)], np.float64))
@@ -209,7 +210,8 @@ class PromisedFloats(ComputedFloats):
     def _is_promised(self, encoding: Encoding, x: Term) -> bool:
         if x.known is None:
             return False
-        return (~encoding.is_denormal(x) if self.keeps_specials else encoding.is_ordinary(x)) is TRUE
+        exponent, fraction = divmod(x.number % (1 << x.width - 1), 1 << encoding.fraction)
+        return fraction == 0 if exponent == 0 else self.keeps_specials or exponent <= 2 * encoding.bias
 
     def _varied(self, encoding: Encoding, x: Term) -> Term:
         if not self._is_promised(encoding, x):
@@ -229,8 +231,15 @@ def number_as(type_: IntegerType | FloatType, number: float) -> Term:
 
 
 def float_of(type_: FloatType, bits: int) -> float:
-    return float(format_of(type_).from_bits(np.array([bits], object))[0])
+    return float(_decoded(type_.name, bits))
 
 
+@lru_cache(maxsize=4096)
+def _decoded(kind: str, bits: int) -> Any:
+    with np.errstate(all="ignore"):
+        return format_of(FloatType(kind)).from_bits(np.array([bits], object))[0]
+
+
+@cache
 def _format(encoding: Encoding) -> Format:
     return format_of(FloatType(encoding.name))

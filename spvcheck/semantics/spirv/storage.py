@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from spvcheck.ir.builtin import Type, VectorType
 from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, RuntimeArrayType, StructType
+from spvcheck.semantics.spirv.byte_layout import has_layout
 from spvcheck.semantics.spirv.values import Value, build, length_of, members, scalars, size_of
 from spvcheck.semantics.symbolic import bitvectors
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant, ite
@@ -71,8 +72,8 @@ class Pointer:
         return self._moved(index, range(-self.size, self.size))
 
     def cast(self, pointee: Type) -> "Pointer":
-        """Only where both types are the same scalars side by side, or differ in their layout alone."""
-        if _shape(pointee) == _shape(self.pointee):
+        """Only between types of the same scalars side by side, or to the same type without its layout."""
+        if _shape(pointee) == _shape(self.pointee) and not has_layout(pointee):
             return replace(self, pointee=pointee)
         if _packed_scalar(pointee) != _packed_scalar(self.pointee) or size_of(pointee) > self.size:
             raise UnmodelledError(f"a cast of a pointer to {self.pointee} is not modelled")

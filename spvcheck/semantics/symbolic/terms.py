@@ -6,7 +6,7 @@ emulation in a wider word therefore mostly end as the same term, which no solver
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from weakref import WeakValueDictionary
 from zlib import crc32
 
@@ -113,7 +113,9 @@ def _make(op: str, width: int, args: tuple[Term, ...] = (), number: int = 0, nam
     return term
 
 
+@lru_cache(maxsize=1 << 13)
 def constant(number: int, width: int) -> Term:
+    """The cache keeps recent ones alive, as making one costs more than most operations."""
     return _make("constant", width, (), int(number) & (1 << width) - 1)
 
 
