@@ -22,6 +22,7 @@ from spvcheck import families
 from spvcheck.campaign.folder import read_known
 from spvcheck.cli.options import add_known_option
 from spvcheck.compilers.recipe import Optimize
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.cause import Signatures
@@ -39,7 +40,8 @@ def draw(family: Family[Any], count: int, seed: int, toolchain: Toolchain) -> li
         cases += family.draw(
             DrawConfig(seed << 20 | number << 2, number, min(left, family.batch_size), toolchain.release)
         )
-    return cases
+    # The faults are planted in mlir-opt, which a binary never reaches.
+    return [case for case in cases if not isinstance(case, BinaryCase)]
 
 
 def runs(family: Family[Any], cases: Sequence[Any], toolchain: Toolchain) -> Iterator[list[Run]]:
