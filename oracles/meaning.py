@@ -132,6 +132,8 @@ def device_evidence(before: bytes, after: bytes, found: Equivalence, toolchain: 
         )
     except (CannotRunError, UnmodelledError, ToolError) as error:
         return {"on_a_device": f"not run: {error}"}
+    if old and expected.program.keeps_specials:
+        return {"on_a_device": "not run: Vulkan does not compute the input as OpenCL must"}
     device = {"device": toolchain.runner.device.name}
     if old:
         return device | {"on_a_device": f"the input is wrong too: {old[0]} is {old[2]}", "culprit": "unknown"}

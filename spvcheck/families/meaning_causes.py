@@ -1,11 +1,11 @@
 """The cause of a SPIR-V module's wrong result: its passes and ops. A file and a drawn module share it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from spvcheck.compilers.dialect_passes import bare
+from spvcheck.compilers.dialect_passes import CANONICALIZE, bare
 from spvcheck.ir.program import Operation, walk
-from spvcheck.ir.spirv_module import reached
+from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, TO_LLVM, UPDATE_VCE, reached
 from spvcheck.oracles.serialization import ROUND_TRIP_MEANING
 from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits
@@ -17,10 +17,17 @@ _PLUMBING = re.compile(
     r"spirv\.(?:Constant|Undef|Load|Store|AccessChain|(?:Global)?Variable|Branch|mlir\.(?:addressof|referenceof))"
 )
 """These bring values in and out. They are blamed only if nothing else is left."""
+_NOT_FOLDING = frozenset({DECORATE_LAYOUT, LOWER_ABI, TO_LLVM, UPDATE_VCE})
 _MOST_NAMED = 4
 
 
-def traits(module: Operation, passes: Iterable[str], failure: Failure) -> Traits:
+def folding(passes: Sequence[str]) -> Traits:
+    """Most passes also fold, so a fault of canonicalization explains their failures too."""
+    folds = CANONICALIZE not in passes and not _NOT_FOLDING.issuperset(map(bare, passes))
+    return frozenset({Trait("pass", CANONICALIZE)} if folds else ())
+
+
+def traits(module: Operation, passes: Sequence[str], failure: Failure) -> Traits:
     """Of the function that is wrong, and of what it refers to."""
     wrong = [
         one
@@ -32,12 +39,12 @@ def traits(module: Operation, passes: Iterable[str], failure: Failure) -> Traits
     ]
     names = {re.sub(r"^spv\.", "spirv.", op.name) for op in walk(*wrong or [module])}
     ops = (Trait(SUBJECT, name) for name in names if not _FRAME.fullmatch(name))
-    return frozenset((*ops, *(Trait("pass", bare(name)) for name in passes)))
+    return frozenset((*ops, *(Trait("pass", bare(name)) for name in passes), *folding(passes)))
 
 
-def cause(module: Operation, passes: Iterable[str], failure: Failure) -> Cause:
+def cause(module: Operation, passes: Sequence[str], failure: Failure) -> Cause:
     names = list(map(bare, passes))
-    found = traits(module, names, failure)
+    found = traits(module, names, failure) - folding(names)
     ops = sorted(one for one in found if one.role == SUBJECT)
     telling = [one for one in ops if not _PLUMBING.fullmatch(one)]
     blame = found.difference(ops).union(telling or ops)

@@ -217,7 +217,12 @@ class _Harness:
         for one in self._program.binary.instructions:
             skipping |= one.opname == "OpFunction" and one.result not in live
             is_dead = one in self._program.loaded.globals and one.result not in live
-            if not skipping and not is_dead and not one.opname.startswith(_DROPPED):
+            if one.opname == "OpMemoryModel" and self._program.keeps_specials:
+                # A kernel's function that uses nothing of OpenCL's is a shader's too.
+                yield Instruction(
+                    one.opname, (enum("AddressingModel", "Logical"), enum("MemoryModel", "GLSL450"))
+                )
+            elif not skipping and not is_dead and not one.opname.startswith(_DROPPED):
                 yield self._specialized(one) if one.opname in SPECIALIZABLE else one
             skipping &= one.opname != "OpFunctionEnd"
 

@@ -115,7 +115,7 @@ class Modules(Family[Case]):
         for passes in PIPELINES[config.number % len(PIPELINES)]:
             known = tuple(filter(release.has_pass, passes))
             shares.append((2, module_cases(passes=known, knows=_knows(release))))
-        for share, passes in _explored(config, release):
+        for share, passes in explored(config):
             shares.append((share, module_cases(passes=passes, knows=_knows(release))))
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
         modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
@@ -193,10 +193,10 @@ class Modules(Family[Case]):
         return ModuleCase(module, parse_target(target), tuple(stored["passes"]), stored["placement"])
 
 
-def _explored(config: DrawConfig, release: Release) -> Iterator[tuple[int, tuple[str, ...]]]:
+def explored(config: DrawConfig) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each pass of the build in turn, and a short sequence of them. Folders are many, so they always run."""
     usual = {name for row in PIPELINES for passes in row for name in passes}
-    passes = dialect_passes.discovered(config.tools, release)
+    passes = dialect_passes.discovered(config.tools, config.release or NEWEST)
     others = [one for one in passes if dialect_passes.bare(one) not in usual]
     yield 2, (CANONICALIZE,)
     for number in range(SINGLE_PASSES * config.number, SINGLE_PASSES * (config.number + 1)):

@@ -2,6 +2,7 @@
 
 import re
 
+from spvcheck.compilers.dialect_passes import bare
 from spvcheck.families import meaning_causes
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import FOREIGN, LINKS, SIZELESS, traits
@@ -59,7 +60,7 @@ _TITLES = {
 def cause(case: Case, failure: Failure) -> Cause:
     if isinstance(case, ModuleCase) and failure.kind == "wrong-result":
         return meaning_causes.cause(case.module, case.passes, failure)
-    blame = _blame(traits(case, failure), failure)
+    blame = _blame(traits(case, failure) - meaning_causes.folding(getattr(case, "passes", ())), failure)
     shown = tuple(Trait(QUALITY, _phrase(one)) for one in sorted(blame) if one.role not in ("pass", "cause"))
     wording = _wording(case, failure, "{}" if shown else "")
     return Cause(failure.property, failure.key, blame, _root(failure, blame), wording, shown)
@@ -107,7 +108,7 @@ def _root(failure: Failure, blame: Traits) -> Cause | None:
 def _wording(case: Case, failure: Failure, things: str) -> str:
     given = f", given {things}" if things else ""
     cause, key = failure.evidence.get("cause"), failure.key
-    passes = " then ".join(case.passes) if isinstance(case, ModuleCase) else ""
+    passes = " then ".join(map(bare, case.passes)) if isinstance(case, ModuleCase) else ""
     if title := _TITLES.get(failure.property) or _TITLES.get(key) or _TITLES.get(failure.kind):
         return title.format(key=key, given=given, cause=cause, passes=passes, message=failure.message)
     if failure.property == "sufficient-triple":

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from spvcheck.compilers.dialect_passes import bare
 from spvcheck.families import meaning_causes
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.ir import brackets, program
@@ -12,7 +13,7 @@ from spvcheck.ir.memref_places import memref_places
 from spvcheck.ir.program import Operation
 from spvcheck.ir.rewriting import function_type
 from spvcheck.ir.spirv_module import DialectTypeCase, ModuleCase, SpacesCase, written_types
-from spvcheck.oracles.verdict import Failure
+from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reference import spaces
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.module_rules import MATRIX_LAYOUT
@@ -39,7 +40,10 @@ def traits(case: Case, failure: Failure | None) -> Traits:
         case ModuleCase() if failure and failure.kind == "wrong-result":
             found.update(meaning_causes.traits(case.module, case.passes, failure))
         case ModuleCase():
-            found.update(_module_traits(case.module), (Trait("pass", name) for name in case.passes))
+            found.update(_module_traits(case.module), (Trait("pass", bare(name)) for name in case.passes))
+            found.update(
+                meaning_causes.folding(case.passes) if failure and failure.kind not in COSTLY else ()
+            )
             if case.passes and case.placement != "module":
                 found.add(Trait("target", "absent" if case.placement == "absent" else "further out"))
     return frozenset(found)
