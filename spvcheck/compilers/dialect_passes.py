@@ -11,11 +11,10 @@ from spvcheck.tools import process
 from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
 
 CANONICALIZE = "canonicalize"
-GENERIC = (
-    CANONICALIZE, "inline", "cse", "sccp", "symbol-dce", "control-flow-sink", "loop-invariant-code-motion",
-    "mem2reg", "sroa", "remove-dead-values",
-)  # fmt: skip
-"""MLIR's own transformations, which work through interfaces. Nothing in `--help` sets them apart."""
+DORMANT = ("control-flow-sink", "loop-invariant-code-motion", "mem2reg", "sroa")
+"""These need interfaces that the dialect lacks up to MLIR 22."""
+GENERIC = (CANONICALIZE, "inline", "cse", "sccp", "symbol-dce", *DORMANT)
+"""MLIR's own transformations, for any dialect. Nothing in `--help` sets them apart."""
 
 _LISTED = re.compile(r"^ {6}--([\w-]+)", re.MULTILINE)
 _OF_THE_DIALECT = re.compile(

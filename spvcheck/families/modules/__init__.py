@@ -11,7 +11,7 @@ from hypothesis.strategies import SearchStrategy
 
 from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.compiler import RunRecipes
-from spvcheck.compilers.dialect_passes import CANONICALIZE
+from spvcheck.compilers.dialect_passes import CANONICALIZE, DORMANT
 from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.modules import (
@@ -197,10 +197,11 @@ def explored(config: DrawConfig) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each pass of the build in turn, and a short sequence of them. Folders are many, so they always run."""
     usual = {name for row in PIPELINES for passes in row for name in passes}
     passes = dialect_passes.discovered(config.tools, config.release or NEWEST)
-    others = [one for one in passes if dialect_passes.bare(one) not in usual]
+    others = [one for one in passes if dialect_passes.bare(one) not in {*usual, *DORMANT}]
+    turns = [*((one,) for one in others), tuple(one for one in passes if one in DORMANT) or (CANONICALIZE,)]
     yield 2, (CANONICALIZE,)
     for number in range(SINGLE_PASSES * config.number, SINGLE_PASSES * (config.number + 1)):
-        yield 1, (others[number % len(others)],)
+        yield 1, turns[number % len(turns)]
     chance = random.Random(config.seed)
     yield 1, tuple(chance.sample([CANONICALIZE, *others], chance.choice((2, 3))))
 
