@@ -67,6 +67,7 @@ class _Structure:
         self._symbols: set[int] = set()
         self._live = _reachable(binary)
         self.instructions: list[_Node] = []
+        self.initializers: list[_Node] = []
         self.notes: Counter[_Note] = Counter()
         self._read(binary)
 
@@ -101,10 +102,16 @@ class _Structure:
             parts.append(self.instructions[-1])
         elif instruction.opname == "OpEntryPoint":
             parts[2:] = sorted(parts[2:], key=id)
+        is_local = instruction.opname == "OpVariable" and result not in self._symbols
+        initializer = parts.pop() if is_local and len(parts) > 1 else None
         node = self._node(instruction.opname, *parts)
         if result is not None and result not in self._symbols:
             self._known[result] = node
         self.instructions.append(node)
+        if initializer:
+            # Whether a store in its place does the same is for a comparison of results to say.
+            self.initializers.append(self._node("OpStore", node, initializer))
+            self.instructions.append(self.initializers[-1])
         self.notes.update(_Note(node, what, text) for what, text in notes)
 
     def _parts(self, instruction: Instruction) -> tuple[list[_Node | str], list[tuple[str, str]]]:
@@ -159,8 +166,8 @@ class _Structure:
         instruction = self._definitions[id]
         opname, words = instruction.opname, instruction.operands
         if opname == "OpPhi":
-            first, *others = self._leaves(instruction) or [None]
-            return self._node(opname, self._of(words[0])) if others or first is None else self._of(first)
+            leaves = self._leaves(instruction)
+            return self._of(leaves[0]) if len(leaves) == 1 else self._node(opname, self._of(words[0]))
         if opname == "OpTypeStruct":
             return self._node(opname, *map(self._member, words[1:]))
         if opname == "OpTypeInt" and self._signless:
@@ -267,7 +274,7 @@ def changes(before: Binary, after: Binary) -> list[Change]:
     """The first instruction to differ, as the others may follow from it; and one note of each kind."""
     nodes: dict[object, _Node] = {}
     old, new = _Structure(before, nodes), _Structure(after, nodes)
-    found = [*_first_instruction(old.instructions, new.instructions)]
+    found = [*_first_instruction(old, new)]
     were, are = old.subjects(), new.subjects()
     lost, gained = (
         [note for note in one - other if were[note.subject] == are[note.subject]]
@@ -280,8 +287,9 @@ def changes(before: Binary, after: Binary) -> list[Change]:
     return found
 
 
-def _first_instruction(old: list[_Node], new: list[_Node]) -> Iterator[Change]:
-    lost, gained = list(Counter(old) - Counter(new)), list(Counter(new) - Counter(old))
+def _first_instruction(old: _Structure, new: _Structure) -> Iterator[Change]:
+    were, are = Counter(old.instructions), Counter(new.instructions)
+    lost, gained = list(were - are), list(are - were)
     if not lost:
         yield from (Change(one.opname, "nothing", one.shown()) for one in gained[:1])
         return
@@ -293,7 +301,9 @@ def _first_instruction(old: list[_Node], new: list[_Node]) -> Iterator[Change]:
 
     nearest = max(gained, key=likeness, default=None)
     if nearest is None or (nearest.opname != first.opname and nearest.parts != first.parts):
-        yield Change(first.opname, first.shown(), "nothing")
+        yield Change(
+            "an initializer" if first in old.initializers else first.opname, first.shown(), "nothing"
+        )
     else:
         yield Change(_what(first, nearest), first.shown(3), nearest.shown(3))
 
