@@ -1,0 +1,146 @@
+"""What is unusual about a binary, and which of it is to blame for the deserializer's failure."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from spvcheck.ir.binary import Binary, Instruction, enumerants
+from spvcheck.ir.binary_flow import MERGES, TERMINATORS, FunctionBody, function_bodies
+from spvcheck.ir.spirv_module import BinaryCase
+from spvcheck.oracles.deserialization import ACCEPTS, KEEPS_MEANING, KEEPS_VALIDITY, STRUCTURIZATION
+from spvcheck.oracles.verdict import COSTLY, Failure
+from spvcheck.tools import crashes
+from spvcheck.tools.diagnostics import SILENT
+from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
+
+_CONSTRUCT, _SHAPE = "construct", "shape"
+"""Roles: a selection, a loop or a switch; something about the control flow."""
+_FEATURE, _NAME, _TYPE, _COMPUTATION = "feature", "name", "declaration", "computation"
+"""Roles: a decoration, a mask or a line; OpName; a rarer type or constant; an instruction that computes."""
+_EARLY_EXIT = Trait(_SHAPE, "a break or a continue inside a selection")
+
+_EVERYWHERE = frozenset([
+    "OpCapability", "OpExtension", "OpExtInstImport", "OpMemoryModel", "OpEntryPoint", "OpExecutionMode",
+    "OpDecorate", "OpMemberDecorate", "OpTypeVoid", "OpTypeBool", "OpTypeInt", "OpTypeFloat", "OpTypeStruct",
+    "OpTypeFunction", "OpTypePointer", "OpConstant", "OpConstantTrue", "OpConstantFalse", "OpFunction",
+    "OpFunctionParameter", "OpFunctionEnd", "OpLabel", "OpPhi", "OpVariable", "OpLoad", "OpStore",
+    "OpAccessChain", *MERGES, *TERMINATORS,
+    "Block", "Offset", "Binding", "DescriptorSet", "ArrayStride", "LocalSize",
+])  # fmt: skip
+_DECLARING = ("OpType", "OpConstant", "OpSpecConstant", "OpUndef")
+_NAMED_KINDS = ("Decoration", "ExecutionMode", "MemoryAccess", "LoopControl", "SelectionControl")
+
+
+def traits(case: BinaryCase) -> Traits:
+    return _traits(case.data)
+
+
+@lru_cache(maxsize=64)
+def _traits(data: bytes) -> Traits:
+    binary = Binary.decode(data)
+    found = {trait for one in binary.instructions for trait in _instruction_traits(one)}
+    for function in function_bodies(binary):
+        found |= {*_constructs(function), *(Trait(_SHAPE, name) for name in _shapes(function, binary))}
+    return frozenset(found)
+
+
+def shapes(case: BinaryCase) -> Traits:
+    """A reduction adds none, as each may be a fault of its own with the same diagnostic."""
+    return frozenset(trait for trait in traits(case) if trait.role == _SHAPE)
+
+
+def _instruction_traits(one: Instruction) -> Iterator[Trait]:
+    if one.opname not in _EVERYWHERE:
+        role = _COMPUTATION if one.result_type else _NAME if one.opname.endswith("Name") else _FEATURE
+        yield Trait(_TYPE if one.opname.startswith(_DECLARING) else role, one.opname)
+    for kind, start, _ in one.fields():
+        for entry in enumerants(kind, one.operands[start]) if kind in _NAMED_KINDS else ():
+            if entry.name not in _EVERYWHERE:
+                yield Trait(_FEATURE, entry.name)
+
+
+def _constructs(function: FunctionBody) -> Iterator[Trait]:
+    for block in function.blocks.values():
+        if block.merge:
+            selection = "a switch" if block.end.opname == "OpSwitch" else "a selection"
+            yield Trait(_CONSTRUCT, "a loop" if len(block.exits) == 2 else selection)
+
+
+def _shapes(function: FunctionBody, binary: Binary) -> Iterator[str]:
+    headers = function.headers
+    exits = {label for block in function.blocks.values() for label in block.exits}
+    defined_in = {
+        binary.instructions[at].result: block.label
+        for block in function.blocks.values()
+        for at in block.places[1:]
+    }
+    for block in function.blocks.values():
+        around = headers.get(block.label, ())
+        if block.label not in function.reachable | exits:
+            yield "an unreachable block"
+        if block.exits[1:] and block.exits[1] not in function.reachable:
+            yield "an unreachable continue target"
+        if block.end.opname == "OpBranchConditional" and len({*block.targets}) == 1:
+            yield "a branch whose targets are the same"
+        for label in block.targets:
+            if any(label in header.exits for header in around[:-1]):
+                yield _EARLY_EXIT.name
+            elif any(label == header.label for header in around) and len(block.targets) > 1:
+                yield "a conditional back edge"
+        if block.exits[1:] == (block.label,):
+            yield "a header that is its own continue target"
+        for one in (binary.instructions[at] for at in block.places):
+            if one.opname == "OpPhi":
+                yield "OpPhi"
+                continue
+            homes = (defined_in[word] for n in one.uses() if (word := one.operands[n]) in defined_in)
+            if any(header not in around for home in homes for header in headers.get(home, ())):
+                yield "a value that is used after the merge"
+
+
+def cause(case: BinaryCase, failure: Failure) -> Cause:
+    found = traits(case)
+
+    def those(*roles: str) -> Traits:
+        return frozenset(trait for trait in found if trait.role in roles)
+
+    flow = those(_CONSTRUCT, _SHAPE)
+    if failure.kind == "wrong-result":
+        blame = flow | those(_FEATURE, _TYPE, _COMPUTATION)
+    elif failure.kind in COSTLY or failure.key == SILENT:
+        blame = flow | those(_FEATURE) or those(_NAME, _TYPE, _COMPUTATION)
+    else:
+        # A diagnostic names its own cause, but one about control flow has many.
+        blame = flow and flow | those(_FEATURE)
+    order = sorted(blame, key=lambda trait: (trait.role != _CONSTRUCT, trait))
+    shown = tuple(Trait(QUALITY, trait.name) for trait in order)
+    return Cause(
+        failure.property, failure.key, blame, _root(failure, blame), _wording(failure, bool(shown)), shown
+    )
+
+
+def _root(failure: Failure, blame: Traits) -> Cause | None:
+    if _EARLY_EXIT in blame and failure.kind not in ("wrong-result", "invalid-binary"):
+        # A branch is left to a block that has been freed, which shows in many ways, in any construct.
+        return Cause("no-crash" if failure.kind in COSTLY else ACCEPTS, "", frozenset([_EARLY_EXIT]))
+    if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
+        return Cause(failure.property, failure.key if crashes.is_stated(failure.key) else place)
+    return None
+
+
+def _wording(failure: Failure, has_traits: bool) -> str:
+    given = "a valid binary with {}" if has_traits else "a valid binary"
+    if failure.key.startswith(STRUCTURIZATION):
+        return f"The deserializer cannot structurize {given}"
+    if failure.property == ACCEPTS:
+        return f"The deserializer refuses {given}: {failure.key}"
+    if failure.property == KEEPS_MEANING:
+        return f"Deserializing and serializing changes the results of {given}"
+    if failure.property == KEEPS_VALIDITY:
+        return f"Deserializing and serializing {given} makes it invalid: {failure.key.partition('. ')[0]}"
+    if failure.kind == "invalid-ir":
+        return f"The deserializer makes invalid IR of {given}: {failure.key}"
+    ending = "hangs" if failure.kind == "hang" else "crashes"
+    why = f": {failure.key}" if crashes.is_stated(failure.key) else ""
+    if failure.evidence.get("step"):
+        return f"The serializer {ending} on what the deserializer makes of {given}{why}"
+    return f"The deserializer {ending} on {given}{why}"
