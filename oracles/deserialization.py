@@ -31,22 +31,22 @@ class Deserialization(Oracle[Any]):
     def check(self, context: Context[Any]) -> Iterator[Judgement]:
         halt = context.trace.halt
         refused = isinstance(context.case, BinaryCase) and halt and (halt.how, halt.step) == ("rejected", 0)
-        if halt and refused and (failure := _refusal(halt)):
+        if halt and refused and (failure := refusal(halt)):
             context.judgements.clear()
             yield failure
 
 
-def _refusal(halt: Halt) -> Failure | None:
+def refusal(halt: Halt) -> Failure | None:
     said = diagnostics.headline(halt.diagnostic)[:400]
     if re.search(diagnostics.UNSUPPORTED, said, re.IGNORECASE):
         return None
     if "error: " not in halt.diagnostic:
         message = "the deserializer refuses a valid binary, and does not say why"
         return Failure(
-            "round-trip", ACCEPTS, SILENT, message, "a module", SILENT, {"tool": halt.tool, "step": 0}
+            "round-trip", ACCEPTS, SILENT, message, "a module", SILENT, {"tool": halt.tool, "step": halt.step}
         )
     key = diagnostics.key(halt.diagnostic)
-    evidence = {"tool": halt.tool, "step": 0, "diagnostic": said}
+    evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": said}
     if STRUCTURIZATION in said:
         # It names whichever op it meets first.
         key = key[key.index(STRUCTURIZATION) :]

@@ -19,7 +19,7 @@ PROPERTIES = frozenset([
     # Of round trips.
     "bytecode-keeps-module", "custom-form-keeps-module", "deserialization-keeps-module",
     "generic-form-keeps-module", "round-trip-keeps-meaning", "serialization-keeps-meaning",
-    "serialization-keeps-module",
+    "serialization-keeps-module", "serializes-valid-modules",
     # Of its conversion to the LLVM dialect.
     "same-result-in-llvm",
 ])  # fmt: skip

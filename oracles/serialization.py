@@ -1,15 +1,18 @@
 """MLIR's binary of a module, and the module that it reads back, must hold and do what the module does."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from spvcheck.compilers.recipe import PRINT_GENERIC, Recipe, Trace
+from spvcheck.compilers.recipe import PRINT_GENERIC, Halt, Recipe, Trace
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.binary_structure import TYPE, Change, changes
 from spvcheck.ir.program import walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase
+from spvcheck.oracles.deserialization import ACCEPTS, refusal
 from spvcheck.oracles.equivalence import NOT_COMPARED, Equivalence, compare
 from spvcheck.oracles.meaning import device_evidence, note_evidence
 from spvcheck.oracles.oracle import Context, CrossCheck, Oracle, batched
@@ -17,9 +20,15 @@ from spvcheck.oracles.round_trip import is_round_trip
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.reference.serializer import UnserializableError, serialize
+from spvcheck.tools import diagnostics
+from spvcheck.tools.producers import target_env
+from spvcheck.tools.validator import ValidatorFailedError
 
 SERIALIZED, DESERIALIZED = "serialization-keeps-module", "deserialization-keeps-module"
 SERIALIZED_MEANING, ROUND_TRIP_MEANING = "serialization-keeps-meaning", "round-trip-keeps-meaning"
+SERIALIZES = "serializes-valid-modules"
+OWN_BINARY = "own_binary"
+"""In the evidence: the deserializer refuses what the serializer wrote."""
 
 _CALLS = 4
 """Of each function. Once the structures agree, only the order of instructions and the branches are left."""
@@ -50,11 +59,18 @@ class Serialization(Oracle[Any], CrossCheck[Any]):
             return
         ours, back = _references(context)
         if not isinstance(ours, bytes):
-            yield Skip("inconclusive", f"{NOT_COMPARED}: {ours}")
+            yield Skip(
+                "inconclusive", f"{NOT_COMPARED}: {ours if isinstance(ours, str) else ours.diagnostic}"
+            )
             return
         legs = [_Leg(SERIALIZED, SERIALIZED_MEANING, "is serialized as", ours, theirs)]
         if isinstance(back, bytes) and back != ours:
             legs.append(_Leg(DESERIALIZED, ROUND_TRIP_MEANING, "is deserialized as", ours, back))
+        elif isinstance(back, Halt) and _is_valid(theirs, context.toolchain):
+            said = diagnostics.headline(back.diagnostic)[:400]
+            message = f"mlir-opt cannot read what the deserializer prints: {said}"
+            key = f"the text into one that does not parse: {diagnostics.key(back.diagnostic)}"
+            yield Failure("round-trip", DESERIALIZED, key, message, "IR that parses", said)
         elif back and isinstance(back, str):
             yield Skip("inconclusive", f"{NOT_COMPARED}: {back}")
         known = {one.property for one in context.judgements if isinstance(one, Failure)}
@@ -72,6 +88,38 @@ class Serialization(Oracle[Any], CrossCheck[Any]):
             if runs and (differences := list(leg.meaning(context, explained=bool(seen)))):
                 yield from differences
                 return
+
+
+class Refusals(Oracle[Any]):
+    """MLIR must write a valid module, and read its own binary, or say what it does not support."""
+
+    finds = (SERIALIZES, ACCEPTS, "valid-ir")
+
+    def check(self, context: Context[Any]) -> Iterator[Judgement]:
+        halt, theirs = context.trace.halt, context.trace.binary
+        if not (is_round_trip(context) and halt and halt.how == "rejected" and halt.step > _GIVEN):
+            return
+        failure = refusal(halt) if theirs else _of_the_serializer(halt)
+        if failure and _is_valid(theirs or _references(context)[0], context.toolchain):
+            context.judgements[:] = [one for one in context.judgements if isinstance(one, Failure)]
+            yield failure.with_evidence({OWN_BINARY: True} if theirs else {})
+
+
+def _of_the_serializer(halt: Halt) -> Failure | None:
+    said = diagnostics.headline(halt.diagnostic)[:400]
+    if re.search(diagnostics.UNSUPPORTED, said, re.IGNORECASE):
+        return None
+    message, expected = f"the serializer refuses a valid module: {said}", "a binary"
+    evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": said}
+    return Failure(
+        "round-trip", SERIALIZES, diagnostics.key(halt.diagnostic), message, expected, said, evidence
+    )
+
+
+def _is_valid(binary: object, toolchain: Toolchain) -> bool:
+    with suppress(ValidatorFailedError):
+        return isinstance(binary, bytes) and not toolchain.validator.first_error(binary, target_env(binary))
+    return False
 
 
 @dataclass(frozen=True)
@@ -105,25 +153,25 @@ def _compared(before: bytes, after: bytes) -> Equivalence:
 
 
 @batched
-def _references(traces: dict[Any, Trace], toolchain: Toolchain) -> dict[Any, list[bytes | str]]:
+def _references(traces: dict[Any, Trace], toolchain: Toolchain) -> dict[Any, list[bytes | str | Halt]]:
     """Our binaries of the serializer's input and of the deserializer's output, or why there is none."""
     texts = {
         (case, place): str(trace.outputs[place])
         for case, trace in traces.items()
-        if isinstance(case, ModuleCase) and not case.passes and trace.binary
+        if isinstance(case, ModuleCase) and not case.passes and len(trace.outputs) > _GIVEN
         for place in (_GIVEN, _READ_BACK)
         if place < len(trace.outputs)
     }
     printed = toolchain.mlir.run([Recipe(text, (PRINT_GENERIC,)) for text in texts.values()])
-    found: dict[Any, list[bytes | str]] = {case: ["", ""] for case in traces}
+    found: dict[Any, list[bytes | str | Halt]] = {case: ["", ""] for case in traces}
     for (case, place), trace in zip(texts, printed, strict=True):
         found[case][place == _READ_BACK] = _reference(trace, toolchain)
     return found
 
 
-def _reference(trace: Trace, toolchain: Toolchain) -> bytes | str:
+def _reference(trace: Trace, toolchain: Toolchain) -> bytes | str | Halt:
     if trace.halt:
-        return f"mlir-opt cannot read the module again: {trace.halt.diagnostic[:300]}"
+        return trace.halt
     top = read_generic(toolchain.mlir.release.unspell(str(trace.outputs[0])))
     module = next(op for op in walk(top) if op.name == "spirv.module")
     try:

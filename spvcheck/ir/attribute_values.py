@@ -41,7 +41,8 @@ def enum_value(kind: str, text: str) -> int:
     value, known = 0, grammar.enumerants(kind)
     for word in text.rpartition("<")[2].strip('">').split("|"):
         word = _OWN_SPELLINGS.get(word.strip(), word.strip())
-        value |= known[f"{word}KHR" if word not in known and f"{word}KHR" in known else word].value
+        spellings = (f"{word}{vendor}" for vendor in ("", "KHR", "INTEL"))
+        value |= known[next(filter(known.__contains__, spellings), word)].value
     return value
 
 

@@ -99,7 +99,8 @@ class SymbolSection(TypeSection):
         """With those of the op's attributes that name a decoration, and are not `taken` as operands."""
         for name, text in (*op.properties, *op.attributes):
             if name not in taken and (decoration := decoration_of(name)):
-                self.annotate("OpDecorate", target, *decoration_words(decoration, text))
+                for one in brackets.items(text[1:-1]) if text.startswith("[") else [text]:
+                    self.annotate("OpDecorate", target, *decoration_words(decoration, one))
 
     def _define(self, op: Operation) -> int:
         if mnemonic(op) == "func":

@@ -1,9 +1,10 @@
 """The part of a binary that comes before its functions: types, constants, decorations and names."""
 
+import re
 from collections.abc import Sequence
 from itertools import count
 
-from spvcheck.ir import grammar
+from spvcheck.ir import brackets, grammar
 from spvcheck.ir.attribute_values import enum_value, integers, string
 from spvcheck.ir.binary import Instruction, string_words
 from spvcheck.ir.builtin import BF16, I32, FloatType, IntegerType, OpaqueType, Type, VectorType
@@ -44,13 +45,15 @@ def decoration_words(decoration: str, text: str = "") -> tuple[int, ...]:
     """A decoration and its parameters, from the text of an attribute."""
     entry = grammar.enumerant("Decoration", decoration)
     words = [entry.value]
-    for parameter in entry.operands:
+    texts = brackets.items(text[text.find("<") + 1 : -1]) if len(entry.operands) > 1 else [text]
+    for parameter, written in zip(entry.operands, texts, strict=False):
+        value = re.sub(r"^\w+ = ", "", written)
         if parameter.kind == "LiteralString":
-            words += string_words(string(text))
-        elif parameter.kind == "LiteralInteger" and len(entry.operands) == 1 and integers(text):
-            words.append(integers(text)[0] % 2**32)
-        elif grammar.category(parameter.kind).endswith("Enum") and text:
-            words.append(enum_value(parameter.kind, text))
+            words += string_words(string(value))
+        elif parameter.kind == "LiteralInteger" and integers(value):
+            words.append(integers(value)[0] % 2**32)
+        elif grammar.category(parameter.kind).endswith("Enum") and value:
+            words.append(enum_value(parameter.kind, value))
         else:
             raise UnserializableError(f"the decoration {decoration} = {text or 'unit'}")
     return tuple(words)

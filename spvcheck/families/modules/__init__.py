@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
@@ -46,11 +47,12 @@ from spvcheck.oracles.meaning import KeepsMeaning
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.reprinting import Reprinting
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
-from spvcheck.oracles.serialization import Serialization
+from spvcheck.oracles.serialization import OWN_BINARY, Refusals, Serialization
 from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.triple import TargetLookup
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.dialect import broken_rules
+from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.strategies.combinators import builds
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
@@ -88,6 +90,7 @@ class Modules(Family[Case]):
         RoundTrip(),
         BlockLayout(),
         ValidModule(),
+        Refusals(),
         Reprinting(),
         Serialization(),
         _MEANING,
@@ -143,12 +146,12 @@ class Modules(Family[Case]):
         return binary_shrinking.renumbered(case) if isinstance(case, BinaryCase) else ()
 
     def traits(self, case: Case, failure: Failure | None) -> Traits:
-        if isinstance(case, BinaryCase):
+        if isinstance(case := _at_fault(case, failure), BinaryCase):
             return binary_causes.traits(case)
         return module_traits.traits(case, failure)
 
     def cause(self, case: Case, failure: Failure) -> Cause:
-        if isinstance(case, BinaryCase):
+        if isinstance(case := _at_fault(case, failure), BinaryCase):
             return binary_causes.cause(case, failure)
         return module_causes.cause(case, failure)
 
@@ -212,6 +215,14 @@ def _knows(release: Release) -> Callable[[str], bool]:
         return release.can_spell(text) and all(map(release.has_dialect_op, _OP.findall(text)))
 
     return knows
+
+
+def _at_fault(case: Case, failure: Failure | None) -> Case:
+    """The deserializer's refusal has one id, whoever wrote the binary."""
+    if isinstance(case, ModuleCase) and failure and OWN_BINARY in failure.evidence:
+        with suppress(UnserializableError):
+            return BinaryCase(serialize(case.module))
+    return case
 
 
 def _aimed(case: module_recipes.Case, config: DrawConfig) -> module_recipes.Case:

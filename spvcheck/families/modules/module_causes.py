@@ -8,7 +8,7 @@ from spvcheck.families.modules.module_traits import FOREIGN, LINKS, SIZELESS, tr
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase, SpacesCase
 from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC
-from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED
+from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED, SERIALIZES
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
@@ -43,6 +43,7 @@ _TITLES = {
     BYTECODE: "Writing and reading bytecode changes {key}",
     SERIALIZED: "Serialization changes {key}",
     DESERIALIZED: "Deserialization changes {key}",
+    SERIALIZES: "The serializer refuses a valid module: {key}",
     "memory-space-map": MAP_SPACES + " {key}{given}",
     "beyond 32 bits": DECORATE_LAYOUT + " wraps offsets and strides at 32 bits",
     "overlap": DECORATE_LAYOUT + " makes members overlap",
@@ -71,7 +72,7 @@ def _blame(found: Traits, failure: Failure) -> Traits:
     def those(*roles: str) -> Traits:
         return frozenset(trait for trait in found if trait.role in roles)
 
-    if failure.property in (CUSTOM, GENERIC, BYTECODE, SERIALIZED, DESERIALIZED):
+    if failure.property in (CUSTOM, GENERIC, BYTECODE, SERIALIZED, DESERIALIZED, SERIALIZES):
         return frozenset()
     match failure.property, failure.key:
         case ("sufficient-triple", "type") | ("minimal-triple", _):
