@@ -71,6 +71,11 @@ class Calls:
     def slots(self) -> tuple[RowSlot, ...]:
         return (*self.inputs, self.result) if self.result else self.inputs
 
+    @property
+    def length(self) -> int:
+        """Of the longest runtime array."""
+        return max((slot.length for slot in self.inputs), default=0)
+
     @cached_property
     def offsets(self) -> list[int]:
         """Of each slot in a row, and of the row's end."""

@@ -14,7 +14,8 @@ from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.tools import diagnostics
 from spvcheck.tools.discovery import MlirTools
 
-HANGS = "does not finish"
+HANGS = "still running at the time limit"
+LONE_PREFIX = "m."
 
 _MEMBER = re.compile(r"^  llvm\.\S+ [^@\n]*(@.*)\n(?:(?:  [ ^}].*)?\n)*", re.MULTILINE)
 _DECLARATION = re.compile(r"  llvm\.func .*[^{]\n\s*")
@@ -45,6 +46,12 @@ def run(modules: Sequence[ConvertedModule], tools: MlirTools) -> list[list[Outco
     return [[part.outcomes[call] for call in one.calls] for one, part in zip(modules, parts, strict=True)]
 
 
+def lone_driver(text: str, calls: Calls) -> list[str]:
+    """The lines that make a program of the module, once it has had its `edits`."""
+    part = _Linked(ConvertedModule(text, (calls,)), LONE_PREFIX)
+    return "\n".join([*part.lines, *cpu_driver.main(list(part.drivers))]).splitlines()
+
+
 def edits(prefix: str, length: int) -> tuple[tuple[str, str], ...]:
     """What links a module with the driver, as Python and `sed -E` both read it.
 
@@ -62,9 +69,7 @@ class _Linked:
 
     def __init__(self, module: ConvertedModule, prefix: str) -> None:
         text = module.text
-        length = max((slot.length for call in module.calls for slot in call.inputs), default=0)
-        self.edits = edits(prefix, length)
-        for pattern, replacement in self.edits:
+        for pattern, replacement in edits(prefix, max((one.length for one in module.calls), default=0)):
             text = re.sub(pattern, replacement, text)
         members = {symbols_in(found[1])[0]: found[0] for found in _MEMBER.finditer(text)}
         self.outcomes: dict[Calls, Outcome] = {}
@@ -126,4 +131,4 @@ def _read(printed: BytesIO, call: Calls) -> Returned:
     if not os.WIFSIGNALED(status):
         return Returned(tuple(trials), None)
     ending = signal.Signals(os.WTERMSIG(status))
-    return Returned(tuple(trials), HANGS if ending == signal.SIGVTALRM else f"crashes with {ending.name}")
+    return Returned(tuple(trials), HANGS if ending == signal.SIGVTALRM else f"ended by {ending.name}")

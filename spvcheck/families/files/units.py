@@ -15,6 +15,7 @@ from spvcheck.families.files.file_case import (
     with_buffers_of,
     without_target,
 )
+from spvcheck.families.files.loose_functions import in_module, is_loose
 from spvcheck.families.files.npz import Supplied
 from spvcheck.ir import program
 from spvcheck.ir.builtin import ScalarType, Type
@@ -45,10 +46,13 @@ class Unit:
     """Whether the file leaves the workgroup size to the host, as OpenCL may."""
     inputs: tuple[Supplied, ...] = ()
     """The user's values for its arguments, if any."""
+    loose: Operation | None = None
+    """The file's function, if `op` is the `spirv.module` that it was put into."""
 
     @property
     def name(self) -> str:
-        return f"{self.op.name} @{self.op.symbol}" if self.op.symbol else self.op.name
+        op = self.loose or self.op
+        return f"{op.name} @{op.symbol}" if op.symbol else op.name
 
     @property
     def types(self) -> list[Type]:
@@ -75,13 +79,15 @@ def units(module: Operation, release: Release, target: Target | None = None) -> 
     places = list(_members(moved, ()))
     changes = () if moved is module else ("its storage buffers were moved to CrossWorkgroup",)
     on_device = any(is_kernel(op) for op, _ in places)
-    return [
-        _unit(op, around, release, target, changes)
-        for op, around in places
-        if is_kernel(op)
-        or is_spirv_module(op)
-        or (op.dialect == "func" and op.get("function_type") and not on_device and _is_plain(op))
-    ]
+    found = []
+    for op, around in places:
+        is_alone = op.get("function_type") and not on_device and _is_plain(op)
+        if is_alone and is_loose(op, release) and (held := in_module(op, _referred_to(op, around[0]), release)):
+            unit = _unit(held, around, release, target, (*changes, "it was put into a spirv.module"))
+            found.append(replace(unit, complete=False, loose=op))
+        elif is_kernel(op) or is_spirv_module(op) or (is_alone and op.dialect == "func"):
+            found.append(_unit(op, around, release, target, changes))
+    return found
 
 
 def _is_plain(function: Operation) -> bool:

@@ -28,6 +28,7 @@ from spvcheck.ir.spirv_module import (
     written_types,
 )
 from spvcheck.oracles.completion import CompletionByStage
+from spvcheck.oracles.llvm_conversion import SameResultInLlvm
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
 from spvcheck.oracles.space_map import SpaceMap
@@ -64,6 +65,7 @@ class Modules(Family[Case]):
         RoundTrip(),
         BlockLayout(),
         ValidModule(),
+        SameResultInLlvm(),
     )
 
     def supports(self, release: Release | None) -> bool:

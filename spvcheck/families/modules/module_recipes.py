@@ -4,9 +4,10 @@ from functools import lru_cache
 
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
 from spvcheck.compilers.releases import NEWEST, Release
+from spvcheck.families.modules.llvm_cases import llvm_steps
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.program import Operation, module
-from spvcheck.ir.spirv_module import DECORATE_LAYOUT, DialectTypeCase, ModuleCase, SpacesCase
+from spvcheck.ir.spirv_module import DECORATE_LAYOUT, TO_LLVM, DialectTypeCase, ModuleCase, SpacesCase
 from spvcheck.ir.target import Target
 from spvcheck.semantics.kernel_text import text
 from spvcheck.strategies.memref_programs import declaration
@@ -45,6 +46,8 @@ def _steps(case: Case, release: Release) -> tuple[Step, ...]:
             return (Optimize(),)
         case SpacesCase():
             return (Optimize(), Optimize((f"--{MAP_SPACES}=client-api={case.client}",)))
+    if TO_LLVM in case.passes:
+        return llvm_steps(release)
     if not case.passes:
         return (Optimize(), Optimize(), CutModule(), Serialize(), Deserialize())
     # The layout pass runs on the module that encloses the `spirv.module`, and the others on that itself.
