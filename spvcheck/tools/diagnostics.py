@@ -25,6 +25,8 @@ def misfit(diagnostics: str) -> str | None:
     vector, scalar = found.groups("")
     if "[" in vector:
         return "a scalable vector"
+    if found.string.startswith("'llvm.") and re.fullmatch(r"[su]i\d+", scalar):
+        return "an integer that is not signless"
     return scalar if re.fullmatch(r"i(1|8|16|32|64)|b?f(16|32|64)", scalar) else "a scalar that SPIR-V lacks"
 
 
