@@ -121,7 +121,7 @@ class Command:
         if not 0 <= passed <= len(numbers) or (died and passed == len(numbers)):
             return {}, halves
 
-        errors = self._errors(chunks, said[:passed])
+        errors = self._errors(chunks, [*map(self.framing.as_diagnostics, said[:passed])])
         unfailed = [number for number in numbers[:passed] if number not in errors]
         outputs: Mapping[int, Data] | None = dict.fromkeys(unfailed, "")
         if self.wants_output:
@@ -153,6 +153,8 @@ class Command:
     def _run_alone(self, data: Data) -> Reply:
         stdin = data.encode(errors="replace") if isinstance(data, str) else data
         finished = self._start(stdin, self.limits.lone)
+        if finished.status == 1:
+            finished = replace(finished, stderr=self.framing.as_diagnostics(finished.stderr))
         if finished.timed_out:
             self.hung.set()
             return Reply("hang", diagnostic=f"no answer after {self.limits.lone:.0f} s")

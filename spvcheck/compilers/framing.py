@@ -31,6 +31,10 @@ class Framing(ABC):
     def unpack(self, stdout: bytes, unfailed: Sequence[int], finished: bool) -> dict[int, Data] | None:
         """The complete outputs by number, or None if they cannot be matched to the inputs."""
 
+    def as_diagnostics(self, said: str) -> str:
+        """What the tool said of one input, with "error: " before each error."""
+        return said
+
     def whole(self, stdout: bytes) -> Data | None:
         """The output of a lone run, or None if it is missing or garbled."""
         text = stdout.decode(errors="replace").rstrip() + "\n"
@@ -89,6 +93,10 @@ class LlvmModules(Framing):
             return {}
         modules = [self._start + one for one in stdout.decode(errors="replace").split(self._start)[1:]]
         return dict(zip(unfailed, modules, strict=True)) if len(modules) == len(unfailed) else None
+
+    def as_diagnostics(self, said: str) -> str:
+        """LLVM's verifier prints bare lines."""
+        return re.sub(r"\A(?!.*(?:error|warning|remark): |PLEASE|Stack dump|LLVM ERROR)(?=.)", "error: ", said)
 
     def whole(self, stdout: bytes) -> str | None:
         return text if (text := stdout.decode(errors="replace")).startswith(self._start) else None

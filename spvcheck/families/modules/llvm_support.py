@@ -1,0 +1,54 @@
+"""What a build's convert-spirv-to-llvm declines. It is asked op by op, as one such op stops a whole module."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from spvcheck.compilers.mlir_opt import MlirOpt
+from spvcheck.compilers.recipe import Optimize, Recipe
+from spvcheck.compilers.releases import NEWEST, Release
+from spvcheck.ir import spirv_dialect
+from spvcheck.ir.builtin import ScalarType, VectorType
+from spvcheck.ir.program import Operation, module, walk
+from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.ir.spirv_module import TO_LLVM, declared_type
+from spvcheck.semantics.kernel_text import text
+from spvcheck.tools.discovery import MlirTools
+
+Aspects = frozenset[str]
+
+_ENUMERANT = re.compile(r"#spirv\.\w+<[\w|]+>")
+_SAMPLES_OF_EACH = 2
+
+
+def aspects(op: Operation) -> Aspects:
+    """What a pattern may decline an op for: its name, its enumerants, and the kinds of its types."""
+    found = {op.name, *(f"{op.name} {one}" for _, one in op.attributes if _ENUMERANT.fullmatch(one))}
+    types = [one.type for one in (*op.operands, *op.results)]
+    if op.symbol and not op.regions and isinstance(pointer := declared_type(op), PointerType):
+        found |= {f"{op.name} in {pointer.storage_class}", f"initializer {bool(op.get('initializer'))}"}
+        types.append(pointer)
+    parts = {part for type in types for part in spirv_dialect.walk(type)}
+    found |= {type(part).__name__ for part in parts if not isinstance(part, ScalarType | VectorType)}
+    if op.results and isinstance(result := op.result.type, spirv_dialect.SpirvType):
+        found.add(f"{op.name} of {type(result).__name__}")
+    return frozenset(found)
+
+
+def declined(samples: Iterable[tuple[Operation, Operation]], tools: MlirTools, release: Release) -> Aspects:
+    """The fewest aspects that explain the refusals. Each sample is an op, and a module with little else."""
+    seen, probes = Counter[Aspects](), list[tuple[Aspects, str]]()
+    for op, alone in samples:
+        seen[own := aspects(op)] += 1
+        if seen[own] <= _SAMPLES_OF_EACH:
+            probes.append((own, release.spell(text(module([alone]), NEWEST.major))))
+    steps = (Optimize((release.pipeline(TO_LLVM),)),)
+    traces = MlirOpt(tools, release).run([Recipe(source, steps) for _, source in probes])
+    endings = [(own, trace.halt and trace.halt.how) for (own, _), trace in zip(probes, traces, strict=True)]
+    taken = frozenset[str]().union(*(own for own, how in endings if how not in ("rejected", "unparsed")))
+    unexplained, found = [own - taken for own, how in endings if how == "rejected"], set[str]()
+    while counts := Counter(one for own in unexplained for one in sorted(own)):
+        found.add(commonest := counts.most_common(1)[0][0])
+        unexplained = [own for own in unexplained if commonest not in own]
+    return frozenset(found)
