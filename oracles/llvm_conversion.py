@@ -10,8 +10,17 @@ from spvcheck.ir.case import Json
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.rewriting import function_type, rewrite
 from spvcheck.ir.spirv_dialect import PointerType
-from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, TO_LLVM, ModuleCase, variables
-from spvcheck.oracles.equivalence import Allowed, Equivalence, Difference, Expected, expectations
+from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase, variables
+from spvcheck.ir.target import DEFAULT_TARGET
+from spvcheck.oracles.equivalence import (
+    NOTHING_TO_COMPARE,
+    Allowed,
+    Difference,
+    Equivalence,
+    Expected,
+    expectations,
+)
+from spvcheck.oracles.meaning import note_evidence
 from spvcheck.oracles.oracle import Context, Oracle, batched
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement
@@ -41,9 +50,8 @@ class SameResultInLlvm(Oracle[Any]):
         if not (run := _runs(context)):
             return ()
         found = run.comparison
-        context.executed = found.compared > 0 or found.difference is not None
-        context.details |= {"evidence": found.evidence, "not_compared": found.skipped}
-        if not run.groups and not found.skipped:
+        note_evidence(context, found)
+        if found.reason == NOTHING_TO_COMPARE:
             return ()
         said = found.judgements(SAME_RESULT, run.ending)
         return [one.with_evidence(run.evidence) if isinstance(one, Failure) else one for one in said]
@@ -74,7 +82,7 @@ def _runs(traces: dict[Any, Trace], toolchain: Toolchain) -> dict[Any, _Conversi
     runs = {
         case: _planned(case.module, str(trace.outputs[-2]))
         for case, trace in traces.items()
-        if isinstance(case, ModuleCase) and TO_LLVM in case.passes and not trace.halt
+        if isinstance(case, ModuleCase) and case.converts and not trace.halt
     }
     modules = [ConvertedModule(run.text, tuple(one.calls for one in run.groups)) for run in runs.values()]
     for run, outcomes in zip(runs.values(), cpu_functions.run(modules, toolchain.mlir.tools), strict=True):
@@ -115,7 +123,7 @@ def _as_the_pass_sees(module: Operation) -> Operation:
 
     if not any(op.name.startswith("spirv.GL.") for op in walk(module)):
         module = module.set("memory_model", "#spirv.memory_model<OpenCL>")
-    return rewrite(module, plain)
+    return rewrite(module.set("vce_triple", DEFAULT_TARGET.vce), plain)
 
 
 def _groups(module: Operation, function: Operation, program: CallableBinary) -> Iterator[_Group]:
@@ -159,7 +167,9 @@ def _compare(run: _Conversion, group: _Group, outcome: Outcome) -> None:
     if not isinstance(outcome, Returned):
         found.skipped[function] = str(outcome)
         return
-    for expected, trial, contents in zip(group.expected, group.calls.trials, [*outcome.trials, None], strict=False):
+    for expected, trial, contents in zip(
+        group.expected, group.calls.trials, [*outcome.trials, None], strict=False
+    ):
         found.inputs += 1
         if contents is not None and (wrong := _wrong_scalar(group, expected, contents, found)):
             texts, printed = wrong
@@ -194,6 +204,11 @@ def _wrong_scalar(
             whole = "the result" if what == RESULT else what
             name = f"scalar {number} of {whole}" if layout[1:] else whole
             start, width = slot.extent.scalars[number]
-            printed = {"bit": 8 * (len(ROW) + offset) + start, "width": width, "right": nearest, "wrong": bits}
+            printed = {
+                "bit": 8 * (len(ROW) + offset) + start,
+                "width": width,
+                "right": nearest,
+                "wrong": bits,
+            }
             return (name, str(allowed), spelt(place.type, bits)), printed
     return None

@@ -65,6 +65,8 @@ class Scope:
     """If not, executable modules have only plain functions, and no buffers."""
     kernel: bool | None = None
     """True or False fixes the flavour."""
+    instances: Callable[[Operation], bool] = anything
+    """Of each op as it is written, with its types and attributes."""
 
 
 class UnsuitableError(Exception):
@@ -171,6 +173,8 @@ class Values(ABC):
 
     def _is_wanted(self, op: Operation) -> bool:
         wanted = self.scope.types
+        if not self.scope.instances(op):
+            return False
         return self.knows(op.name) and (wanted is anything or all(wanted(one.type) for one in defined_by(op)))
 
     @contextmanager

@@ -96,7 +96,9 @@ class LlvmModules(Framing):
 
     def as_diagnostics(self, said: str) -> str:
         """LLVM's verifier prints bare lines."""
-        return re.sub(r"\A(?!.*(?:error|warning|remark): |PLEASE|Stack dump|LLVM ERROR)(?=.)", "error: ", said)
+        return re.sub(
+            r"\A(?!.*(?:error|warning|remark): |PLEASE|Stack dump|LLVM ERROR)(?=.)", "error: ", said
+        )
 
     def whole(self, stdout: bytes) -> str | None:
         return text if (text := stdout.decode(errors="replace")).startswith(self._start) else None

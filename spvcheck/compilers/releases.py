@@ -33,6 +33,8 @@ class Release:
     """Whether the GPU pass lowers cooperative matrices."""
     image_loads: bool = True
     """Whether a memref in the Image class becomes a sampled image."""
+    client_api_option: bool = True
+    """Whether the conversion to the LLVM dialect can give storage classes OpenCL's address spaces."""
     highest_memory_space: int = 12
     """The last number that `map-memref-spirv-storage-class` maps."""
 
@@ -152,7 +154,12 @@ _17 = replace(
     aliasing_decorations=False, cooperative_matrix_ops=False,
 )  # fmt: skip
 _16 = replace(
-    _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False
+    _17,
+    major=16,
+    client_api_option=False,
+    linkage_attributes=False,
+    leading_scalable_dimensions=False,
+    embedded_pipelines=False,
 )
 _15 = replace(
     _16, major=15, scope_attributes=False, joined_vectors=False, matrices=False, bytecode=False,

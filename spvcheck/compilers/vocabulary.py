@@ -47,7 +47,7 @@ PASSES = _spans({
     (13, None): """
         canonicalize convert-gpu-to-spirv convert-scf-to-spirv convert-vector-to-spirv cse
         decorate-spirv-composite-type-layout inline lower-affine spirv-lower-abi-attrs spirv-rewrite-inserts
-        spirv-update-vce
+        spirv-update-vce convert-spirv-to-llvm
     """,
     (14, None): """
         convert-arith-to-spirv convert-math-to-spirv convert-memref-to-spirv reconcile-unrealized-casts

@@ -44,6 +44,11 @@ class ModuleCase:
         """Whether a pass supplies the module's triple. If not, it is written with the target's."""
         return UPDATE_VCE in self.passes
 
+    @property
+    def converts(self) -> bool:
+        """Whether its one pass is the conversion to the LLVM dialect, with or without options."""
+        return any(name.partition("{")[0] == TO_LLVM for name in self.passes)
+
 
 @dataclass(frozen=True)
 class DialectTypeCase:

@@ -29,7 +29,9 @@ class CpuScript(NamedTuple):
 def of(finding: Finding) -> CpuScript | None:
     match finding.failure.evidence.get("on_cpu"):
         case {"driver": list(driver), "length": int(length), "scalar": scalar}:
-            edits = [f"s/{old}/{new}/g" for old, new in cpu_functions.edits(cpu_functions.LONE_PREFIX, length)]
+            edits = [
+                f"s/{old}/{new}/g" for old, new in cpu_functions.edits(cpu_functions.LONE_PREFIX, length)
+            ]
             return CpuScript(edits, list(map(str, driver)), _printed(scalar))
     return None
 
@@ -39,5 +41,7 @@ def _printed(scalar: object) -> PrintedScalar | None:
         case {"bit": int(bit), "width": 1, "right": int(right), "wrong": int(wrong)}:
             return PrintedScalar(bit // 8, 1, bit % 8, str(right), str(wrong))
         case {"bit": int(bit), "width": 8 | 16 | 32 | 64 as width, "right": int(right), "wrong": int(wrong)}:
-            return PrintedScalar(bit // 8, width // 8, None, *(f"{one:0{width // 4}x}" for one in (right, wrong)))
+            return PrintedScalar(
+                bit // 8, width // 8, None, *(f"{one:0{width // 4}x}" for one in (right, wrong))
+            )
     return None

@@ -8,6 +8,7 @@ from spvcheck.compilers.recipe import Step
 from spvcheck.families.files.npz import Archive
 from spvcheck.families.files.units import Extent
 from spvcheck.ir.target import Target
+from spvcheck.oracles.llvm_conversion import SAME_RESULT
 from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result
@@ -43,7 +44,7 @@ class Fault:
     def is_like(self, other: Failure) -> bool:
         """A stack names whoever trips over a fault, so another spelling may crash elsewhere."""
         same = (self.failure.property, self.failure.key) == (other.property, other.key)
-        if other.property == KEEPS_MEANING:
+        if other.property in (KEEPS_MEANING, SAME_RESULT):
             return same and self.failure.message == other.message
         return same or self.failure.kind == other.kind == "crash"
 

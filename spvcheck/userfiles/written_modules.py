@@ -16,12 +16,13 @@ from spvcheck.ir.parser import parse_target
 from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation
 from spvcheck.ir.reader import read_generic
-from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE, ModuleCase
+from spvcheck.ir.spirv_module import LOWER_ABI, TO_LLVM, UPDATE_VCE, ModuleCase
 from spvcheck.oracles.equivalence import NOT_COMPARED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.reference.deduction import triple_of
 from spvcheck.reference.serializer import serialize
+from spvcheck.semantics.dataflow import without_unneeded_symbols
 from spvcheck.userfiles.faults import Request
 from spvcheck.userfiles.running import Run
 
@@ -64,7 +65,17 @@ def restatements(unit: Unit, request: Request, release: Release) -> list[ModuleC
     named = tuple(name for name, _ in runline.passes(request.steps))
     first = (LOWER_ABI,) * _awaits_abi(unit.op)
     pipelines = [(*first, *one) for one in RESTATED if not request.steps or (one and one == named)]
-    return [case for one in pipelines for case in as_case(unit, one, release)] if release.modules else []
+    cases = [case for one in pipelines for case in as_case(unit, one, release)]
+    if not request.steps or named[:1] == (TO_LLVM,):
+        cases += (part for case in as_case(unit, (TO_LLVM,), release) for part in _with_parts(case))
+    return cases if release.modules else []
+
+
+def _with_parts(case: ModuleCase) -> list[ModuleCase]:
+    """Each symbol is also converted alone, as the pass refuses a whole module for one op."""
+    names = (op.symbol for op in case.module.entry.ops if op.symbol)
+    parts = [case.module, *(without_unneeded_symbols(case.module, name) for name in names)]
+    return [replace(case, module=part, placement="absent") for part in dict.fromkeys(parts)]
 
 
 def holds_for_the_file(failure: Failure) -> bool:

@@ -7,8 +7,27 @@ from itertools import count
 from spvcheck.compilers.releases import Release
 from spvcheck.families.files.file_case import entry_point_abi
 from spvcheck.ir import grammar
-from spvcheck.ir.builtin import ComplexType, FloatType, IndexType, IntegerType, MemRefType, TensorType, Type, VectorType
-from spvcheck.ir.program import Operation, Value, next_id, references, signature, types_of, used_in, values_of, walk
+from spvcheck.ir.builtin import (
+    ComplexType,
+    FloatType,
+    IndexType,
+    IntegerType,
+    MemRefType,
+    TensorType,
+    Type,
+    VectorType,
+)
+from spvcheck.ir.program import (
+    Operation,
+    Value,
+    next_id,
+    references,
+    signature,
+    types_of,
+    used_in,
+    values_of,
+    walk,
+)
 from spvcheck.ir.reader import read_type
 from spvcheck.ir.rewriting import function_type, map_ops, rewrite, with_arguments
 from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, StructType
@@ -41,7 +60,7 @@ def in_module(function: Operation, others: Sequence[Operation], release: Release
 
 
 def _fits(op: Operation, release: Release) -> bool:
-    """A declared function would need a linkage, and an entry point goes through the conversion of functions."""
+    """A declared function would need a linkage. An entry point is for convert-func-to-spirv to take."""
     if any(isinstance(one.type, MemRefType | TensorType | IndexType | ComplexType) for one in values_of(op)):
         return False
     if op.get("function_type") and (not op.is_function or entry_point_abi(op)):

@@ -82,7 +82,11 @@ def units(module: Operation, release: Release, target: Target | None = None) -> 
     found = []
     for op, around in places:
         is_alone = op.get("function_type") and not on_device and _is_plain(op)
-        if is_alone and is_loose(op, release) and (held := in_module(op, _referred_to(op, around[0]), release)):
+        if (
+            is_alone
+            and is_loose(op, release)
+            and (held := in_module(op, _referred_to(op, around[0]), release))
+        ):
             unit = _unit(held, around, release, target, (*changes, "it was put into a spirv.module"))
             found.append(replace(unit, complete=False, loose=op))
         elif is_kernel(op) or is_spirv_module(op) or (is_alone and op.dialect == "func"):

@@ -13,7 +13,13 @@ from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.modules import module_causes, module_recipes, module_shrinking, module_traits
+from spvcheck.families.modules import (
+    llvm_cases,
+    module_causes,
+    module_recipes,
+    module_shrinking,
+    module_traits,
+)
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.case import Json
@@ -24,6 +30,7 @@ from spvcheck.ir.spirv_dialect import PointerType, StructReference, walk
 from spvcheck.ir.spirv_module import (
     DECORATE_LAYOUT,
     LOWER_ABI,
+    TO_LLVM,
     UPDATE_VCE,
     DialectTypeCase,
     ModuleCase,
@@ -95,6 +102,8 @@ class Modules(Family[Case]):
             shares.append((2, module_cases(passes=known, knows=_knows(release))))
         for share, passes in _explored(config, release):
             shares.append((share, module_cases(passes=passes, knows=_knows(release))))
+        if config.number % 2 and release.has_pass(TO_LLVM):
+            shares += llvm_cases.strategies(config.tools, release, _knows(release))
         return [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:

@@ -1,22 +1,24 @@
-"""What a build's convert-spirv-to-llvm declines. It is asked op by op, as one such op stops a whole module."""
+"""What a build's convert-spirv-to-llvm declines. It is asked op by op, as one op stops a whole module."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.ir import spirv_dialect
-from spvcheck.ir.builtin import ScalarType, VectorType
-from spvcheck.ir.program import Operation, module, walk
+from spvcheck.ir.builtin import Type
+from spvcheck.ir.program import Operation, module
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.ir.spirv_module import TO_LLVM, declared_type
 from spvcheck.semantics.kernel_text import text
 from spvcheck.tools.discovery import MlirTools
 
 Aspects = frozenset[str]
+Sample = tuple[Operation, Callable[[], Operation]]
+"""An op, and how to make a module that has little else."""
 
 _ENUMERANT = re.compile(r"#spirv\.\w+<[\w|]+>")
 _SAMPLES_OF_EACH = 2
@@ -25,24 +27,28 @@ _SAMPLES_OF_EACH = 2
 def aspects(op: Operation) -> Aspects:
     """What a pattern may decline an op for: its name, its enumerants, and the kinds of its types."""
     found = {op.name, *(f"{op.name} {one}" for _, one in op.attributes if _ENUMERANT.fullmatch(one))}
-    types = [one.type for one in (*op.operands, *op.results)]
+    found.update(*(_kinds(one.type) for one in (*op.operands, *op.results)))
     if op.symbol and not op.regions and isinstance(pointer := declared_type(op), PointerType):
-        found |= {f"{op.name} in {pointer.storage_class}", f"initializer {bool(op.get('initializer'))}"}
-        types.append(pointer)
-    parts = {part for type in types for part in spirv_dialect.walk(type)}
-    found |= {type(part).__name__ for part in parts if not isinstance(part, ScalarType | VectorType)}
+        found |= {f"{op.name} in {pointer.storage_class}", *_kinds(pointer)}
+        found.update(f"{op.name} with {name}" for name, _ in op.attributes)
     if op.results and isinstance(result := op.result.type, spirv_dialect.SpirvType):
         found.add(f"{op.name} of {type(result).__name__}")
     return frozenset(found)
 
 
-def declined(samples: Iterable[tuple[Operation, Operation]], tools: MlirTools, release: Release) -> Aspects:
-    """The fewest aspects that explain the refusals. Each sample is an op, and a module with little else."""
+@lru_cache(maxsize=4096)
+def _kinds(whole: Type) -> Aspects:
+    parts = spirv_dialect.walk(whole)
+    return frozenset(type(part).__name__ for part in parts if isinstance(part, spirv_dialect.SpirvType))
+
+
+def declined(samples: Iterable[Sample], tools: MlirTools, release: Release) -> Aspects:
+    """The fewest aspects that explain the refusals."""
     seen, probes = Counter[Aspects](), list[tuple[Aspects, str]]()
     for op, alone in samples:
         seen[own := aspects(op)] += 1
         if seen[own] <= _SAMPLES_OF_EACH:
-            probes.append((own, release.spell(text(module([alone]), NEWEST.major))))
+            probes.append((own, release.spell(text(module([alone()]), NEWEST.major))))
     steps = (Optimize((release.pipeline(TO_LLVM),)),)
     traces = MlirOpt(tools, release).run([Recipe(source, steps) for _, source in probes])
     endings = [(own, trace.halt and trace.halt.how) for (own, _), trace in zip(probes, traces, strict=True)]

@@ -3,12 +3,20 @@
 from functools import lru_cache
 
 from spvcheck.compilers import dialect_passes
-from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
+from spvcheck.compilers.recipe import (
+    CutLlvmModule,
+    CutModule,
+    Deserialize,
+    Optimize,
+    Recipe,
+    Serialize,
+    Step,
+    TranslateToLlvm,
+)
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.modules.llvm_cases import llvm_steps
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.program import Operation, module
-from spvcheck.ir.spirv_module import TO_LLVM, DialectTypeCase, ModuleCase, SpacesCase
+from spvcheck.ir.spirv_module import DialectTypeCase, ModuleCase, SpacesCase
 from spvcheck.ir.target import Target
 from spvcheck.oracles.meaning import Subject
 from spvcheck.semantics.kernel_text import text
@@ -48,8 +56,8 @@ def _steps(case: Case, release: Release) -> tuple[Step, ...]:
             return (Optimize(),)
         case SpacesCase():
             return (Optimize(), Optimize((f"--{MAP_SPACES}=client-api={case.client}",)))
-    if TO_LLVM in case.passes:
-        return llvm_steps(release)
+    if case.converts:
+        return (Optimize((release.pipeline(*case.passes),)), CutLlvmModule(), TranslateToLlvm())
     if not case.passes:
         return (Optimize(), Optimize(), CutModule(), Serialize(), Deserialize())
     passes = dialect_passes.nested(case.passes)
@@ -60,8 +68,4 @@ def _steps(case: Case, release: Release) -> tuple[Step, ...]:
 
 def before_passes(case: Case) -> Subject | None:
     """For the oracle that compares meanings."""
-    return (
-        (case.module, 0)
-        if isinstance(case, ModuleCase) and case.passes and TO_LLVM not in case.passes
-        else None
-    )
+    return (case.module, 0) if isinstance(case, ModuleCase) and case.passes and not case.converts else None
