@@ -177,10 +177,11 @@ def _compare(run: _Conversion, group: _Group, outcome: Outcome) -> None:
             texts, printed, run.ending = ("the call", "over", f"{outcome.ending}"), None, f"{outcome.ending}"
         else:
             continue
+        found.compared += 1
         found.difference = Difference(function, expected.call, *texts, expected.inputs)
         driver = cpu_functions.lone_driver(run.text, replace(group.calls, trials=(trial,)))
         script = {"driver": driver, "length": group.calls.length, "scalar": printed}
-        run.evidence = {"converted": run.text.rstrip(), "on_cpu": script}
+        run.evidence = {"emitted": run.text.rstrip(), "on_cpu": script}
         return
 
 

@@ -101,7 +101,8 @@ class Functions(Control):
 
     def _repetition(self) -> None:
         """An earlier op of this block once more, on the same operands. Memory may have changed since."""
-        self.statements(1, 2)
+        self.operations()
+        self.attempt(self.use_variable)
         op = self.pick([op for op in self.b.ops if op.operands and op.results and op.result in self.visible])
         self.b.ops.append(replace(op, results=(self.b.value(op.result.type),)))
         self.computed(self.b.ops[-1].result)

@@ -49,8 +49,8 @@ def _unit(examined: Examined, answer: Checked) -> Json:
     kinds = list(dict.fromkeys(fault.failure.kind for fault in answer.faults))
     notes = [*(one.reason for one in answer.skips if one.reason != answer.reason), *examined.notes]
     return {
-        "name": examined.unit.op.symbol or None,
-        "op": examined.unit.op.name,
+        "name": examined.unit.written.symbol or None,
+        "op": examined.unit.written.name,
         "verdict": answer.verdict,
         "findings": [finding.id for finding in answer.findings],
         "checked": examined.checked,

@@ -9,10 +9,10 @@ from spvcheck.ir.spirv_module import reached
 from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits
 
-_FRAME = re.compile(
+FRAME = re.compile(
     r".*module|spirv\.(?:func|Return(?:Value)?|EntryPoint|ExecutionMode|mlir\.(?:merge|yield))"
 )
-_PLUMBING = re.compile(
+PLUMBING = re.compile(
     r"spirv\.(?:Constant|Undef|Load|Store|AccessChain|(?:Global)?Variable|Branch|mlir\.(?:addressof|referenceof))"
 )
 """These bring values in and out. They are blamed only if nothing else is left."""
@@ -30,15 +30,17 @@ def traits(module: Operation, passes: Iterable[str], failure: Failure) -> Traits
         for one in (op, *reached(inner, op))
     ]
     names = {re.sub(r"^spv\.", "spirv.", op.name) for op in walk(*wrong or [module])}
-    ops = (Trait(SUBJECT, name) for name in names if not _FRAME.fullmatch(name))
-    return frozenset((*ops, *(Trait("pass", bare(name)) for name in passes)))
+    ops = (Trait(SUBJECT, name) for name in names if not FRAME.fullmatch(name))
+    # A pass with options is also that pass without them.
+    run = (Trait("pass", one) for name in map(bare, passes) for one in (name, name.partition("{")[0]))
+    return frozenset((*ops, *run))
 
 
 def cause(module: Operation, passes: Iterable[str], failure: Failure) -> Cause:
     names = list(map(bare, passes))
     found = traits(module, names, failure)
     ops = sorted(one for one in found if one.role == SUBJECT)
-    telling = [one for one in ops if not _PLUMBING.fullmatch(one)]
+    telling = [one for one in ops if not PLUMBING.fullmatch(one)]
     blame = found.difference(ops).union(telling or ops)
     root = None if telling else Cause(failure.property, failure.key, found.difference(ops))
     wording = (

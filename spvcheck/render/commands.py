@@ -10,6 +10,7 @@ from spvcheck.compilers.recipe import Serialize
 from spvcheck.compilers.releases import release_for
 from spvcheck.oracles.verdict import HALTS
 from spvcheck.render import markup
+from spvcheck.render.cpu_script import on_cpu
 from spvcheck.tools import crashes, process
 from spvcheck.tools.discovery import OLDEST_SPIRV_TOOLS
 from spvcheck.triage.finding import Finding
@@ -34,6 +35,8 @@ def pipeline(finding: Finding) -> list[list[str]]:
     commands = shell.commands(finding.recipe, release_for(finding.release))
     if (step := halting_step(finding)) is not None:
         return commands[: step + 1]
+    if on_cpu(finding):
+        return commands[:-1]
     arguments = finding.failure.evidence.get("spirv_val_arguments")
     if isinstance(arguments, list) and Serialize() in steps:
         return [*commands[: steps.index(Serialize()) + 1], [VALIDATOR, *map(str, arguments), "-"]]

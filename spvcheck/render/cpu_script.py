@@ -26,7 +26,7 @@ class CpuScript(NamedTuple):
     arguments: tuple[str, ...] = RUNNER_ARGUMENTS
 
 
-def of(finding: Finding) -> CpuScript | None:
+def on_cpu(finding: Finding) -> CpuScript | None:
     match finding.failure.evidence.get("on_cpu"):
         case {"driver": list(driver), "length": int(length), "scalar": scalar}:
             edits = [

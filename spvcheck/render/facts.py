@@ -37,6 +37,7 @@ _LABELS = {
 }
 _SHOWN_ELSEWHERE = {
     "function",
+    "on_cpu",
     "picture",
     "index",
     "tool",

@@ -4,6 +4,7 @@ import re
 
 _TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
 _MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(vector<[\d\[\]x]*x)?([a-z]\w*)>?'$")
+_UNCONVERTED = re.compile(r"'llvm\.\S+' op \w+ #\d+ must be .* but got '(?:!sp(?:ir)?v\.|.*[su]i\d)")
 
 
 def first_error(diagnostics: str) -> str:
@@ -19,14 +20,14 @@ def headline(diagnostics: str) -> str:
 
 def misfit(diagnostics: str) -> str | None:
     """The kind of type that an op was given, if the first error is that it does not take it."""
+    if _UNCONVERTED.match(headline(diagnostics)):
+        return "a value whose type was not converted"
     found = _MISFIT.search(headline(diagnostics))
     if not found:
         return None
     vector, scalar = found.groups("")
     if "[" in vector:
         return "a scalable vector"
-    if found.string.startswith("'llvm.") and re.fullmatch(r"[su]i\d+", scalar):
-        return "an integer that is not signless"
     return scalar if re.fullmatch(r"i(1|8|16|32|64)|b?f(16|32|64)", scalar) else "a scalar that SPIR-V lacks"
 
 

@@ -28,7 +28,7 @@ def account(one: Examined, chunk: Chunk, module: Operation, request: Request, to
     )
     used += [text for text, each in kernels.items() if ran and (each.executed or each.is_proved)]
     for fault in one.faults:
-        if fault.family.name in ("files", "kernels"):
+        if fault.family.name in ("files", "kernels") or getattr(fault.case, "converts", False):
             used.append(file_pipelines.shown(fault.family.recipe(fault.case, release).steps, release))
     one.used = list(dict.fromkeys(used))
     one.changes = [*one.unit.changes, *(run.wrapped.changes if ran and run.wrapped else ())]

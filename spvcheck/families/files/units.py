@@ -50,8 +50,13 @@ class Unit:
     """The file's function, if `op` is the `spirv.module` that it was put into."""
 
     @property
+    def written(self) -> Operation:
+        """The file's own op."""
+        return self.loose or self.op
+
+    @property
     def name(self) -> str:
-        op = self.loose or self.op
+        op = self.written
         return f"{op.name} @{op.symbol}" if op.symbol else op.name
 
     @property

@@ -3,6 +3,7 @@
 import re
 
 from spvcheck.families import meaning_causes
+from spvcheck.families.modules import llvm_causes
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import FOREIGN, LINKS, SIZELESS, traits
 from spvcheck.families.passes import MAP_SPACES
@@ -52,6 +53,8 @@ _TITLES = {
 def cause(case: Case, failure: Failure) -> Cause:
     if isinstance(case, ModuleCase) and failure.kind == "wrong-result":
         return meaning_causes.cause(case.module, case.passes, failure)
+    if isinstance(case, ModuleCase) and case.converts:
+        return llvm_causes.cause(case, failure)
     blame = _blame(traits(case, failure), failure)
     shown = tuple(Trait(QUALITY, _phrase(one)) for one in sorted(blame) if one.role not in ("pass", "cause"))
     wording = _wording(case, failure, "{}" if shown else "")

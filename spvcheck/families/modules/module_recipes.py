@@ -39,6 +39,8 @@ def _top_module(case: Case) -> Operation:
         return module([declaration("f", [case.type])])
     if isinstance(case, SpacesCase):
         return case.module.set(TARGET, str(case.target) if case.target else None)
+    if case.converts:
+        return module([case.module])
     inner = case.module.set("vce_triple", None if case.deduces else case.target.vce)
     inner = inner.set(TARGET, str(case.target) if case.placement in ("module", "shadowing") else None)
     outside = {"enclosing": case.target, "distant": case.target, "shadowing": _USELESS_TARGET}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from spvcheck.families import meaning_causes
+from spvcheck.families.modules import llvm_causes
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.ir import brackets, program
 from spvcheck.ir import spirv_dialect as spirv
@@ -38,6 +39,8 @@ def traits(case: Case, failure: Failure | None) -> Traits:
             found.update(_program_traits(case.module))
         case ModuleCase() if failure and failure.kind == "wrong-result":
             found.update(meaning_causes.traits(case.module, case.passes, failure))
+        case ModuleCase() if case.converts:
+            found.update(llvm_causes.traits(case))
         case ModuleCase():
             found.update(_module_traits(case.module), (Trait("pass", name) for name in case.passes))
             if case.passes and case.placement != "module":

@@ -4,12 +4,13 @@
 
 {% include "shell/replay.sh" %}
 
+input=repro.mlir
 usage={{ script.usage_error }}
 limit=${TIMEOUT:-{{ script.seconds }}}
 parser=
 need_opt
-starts mlir-runner "${MLIR_RUNNER:-$(companion mlir-runner || companion mlir-cpu-runner)}" MLIR_RUNNER
-runner=$started
+runner=${MLIR_RUNNER:-$(companion mlir-runner || companion mlir-cpu-runner)}
+starts mlir-runner "$runner" MLIR_RUNNER
 
 {% for command in commands.pipeline(finding) %}
 run {{ command|shell_call }}
@@ -18,7 +19,7 @@ must_succeed {{ command[:1]|shell_call }}
 
 # The driver calls the function on the failing input. It prints R and the bytes of all arguments and
 # results, or E if the call does not return.
-sed -E -e '/^module /d' -e '/^}$/d'{% for edit in cpu.edits %} -e {{ edit }}{% endfor %} "$work/input" >"$work/program"
+sed -E -e '/^ *module /d' -e '$d'{% for edit in cpu.edits %} -e {{ edit }}{% endfor %} "$work/input" >"$work/program"
 printf '%s\n' \
 {% for line in cpu.driver %}
   {{ line }} \

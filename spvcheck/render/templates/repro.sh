@@ -12,7 +12,10 @@ release={% if finding.release is not none %}{{ finding.release }}{% endif +%}
 
 {% include "shell/tools.sh" %}
 
-{% if commands.stock_tools_suffice(finding) %}
+{% set cpu = commands.on_cpu(finding) %}
+{% if cpu %}
+{% include "cpu.sh" %}
+{% elif commands.stock_tools_suffice(finding) %}
 {% with script = commands.script_facts(finding) %}
 {% include "stock.sh" %}
 {% endwith %}

@@ -11,19 +11,20 @@ need_opt() {
   cat "$here/repro.mlir" >"$work/input" || unknown "repro.mlir cannot be read"
 }
 
-# The one that belongs to mlir-opt: beside it, or else of the same release.
+# Prints the tool of this name that belongs to mlir-opt: beside it, or else of the same release.
+companion() {
+  major=$(version "$opt")
+  given=$(command -v "$opt")
+  for tool in "$(dirname "$given")/$1-$major" "$(dirname "$given")/$1" \
+    "$(dirname "$(readlink -f "$given")")/$1" "$1-$major" "$1" "$cache"/mlir-*/bin/"$1"; do
+    command -v "$tool" >/dev/null || continue
+    if [ -z "$major" ] || [ "$(version "$tool")" = "$major" ]; then printf '%s\n' "$tool"; return 0; fi
+  done
+  return 1
+}
+
 need_translate() {
-  translate=$MLIR_TRANSLATE
-  if [ -z "$translate" ]; then
-    major=$(version "$opt")
-    given=$(command -v "$opt")
-    for translate in "$(dirname "$given")/mlir-translate-$major" "$(dirname "$given")/mlir-translate" \
-      "$(dirname "$(readlink -f "$given")")/mlir-translate" "mlir-translate-$major" mlir-translate \
-      "$cache"/mlir-*/bin/mlir-translate ''; do
-      command -v "$translate" >/dev/null || continue
-      if [ -z "$major" ] || [ "$(version "$translate")" = "$major" ]; then break; fi
-    done
-  fi
+  translate=${MLIR_TRANSLATE:-$(companion mlir-translate)}
   starts mlir-translate "$translate" MLIR_TRANSLATE
 }
 
@@ -54,6 +55,9 @@ run() {
     ending=crash
   elif grep -Eq "$usage" "$work/said"; then
     unknown "$1 does not take these options"
+  elif [ "$2" = --mlir-to-llvmir ]; then
+    # LLVM's verifier prints bare lines.
+    ending=invalid error=${error:-$(sed -n 1p "$work/said")}
   elif [ -s "$work/said" ] && ! grep -Eq '(error|warning|remark): |--help|option|pass' "$work/said"; then
     ending=crash
   elif [ "$1" = "$opt" ] && [ -n "$error" ]; then

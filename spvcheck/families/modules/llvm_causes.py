@@ -1,0 +1,59 @@
+"""What is to blame where convert-spirv-to-llvm crashes, or gives IR that is invalid."""
+
+import re
+from collections.abc import Iterator
+
+from spvcheck.families.meaning_causes import FRAME, PLUMBING
+from spvcheck.ir import spirv_dialect as spirv
+from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, written_types
+from spvcheck.oracles.verdict import Failure
+from spvcheck.semantics.ops import SPIRV_OPS
+from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits
+
+_CONTROL_FLOW = "control flow"
+_CONTAINERS = {
+    spirv.StructType: "a struct",
+    spirv.ArrayType: "an array",
+    spirv.RuntimeArrayType: "a runtime array",
+}
+
+
+def traits(case: ModuleCase) -> Traits:
+    found = {Trait("pass", name) for name in (TO_LLVM, *case.passes)}
+    found.update(Trait(SUBJECT, _pattern(op)) for op in walk(case.module) if not FRAME.fullmatch(op.name))
+    return frozenset(found.union(_nestings(case.module)))
+
+
+def _pattern(op: Operation) -> str:
+    """Ops that are converted alike share a name."""
+    if op.regions or op.successors:
+        return _CONTROL_FLOW
+    return "a comparison" if op.name in SPIRV_OPS and SPIRV_OPS[op.name].group == "compare" else op.name
+
+
+def _nestings(module: Operation) -> Iterator[Trait]:
+    """A part that does not convert is one fault of its container, whatever the part."""
+    for type in (part for whole in written_types(module) for part in spirv.walk(whole)):
+        name = _CONTAINERS.get(type.__class__)
+        if name and any(isinstance(part, spirv.SpirvType) for part in spirv.parts(type)):
+            yield Trait("type", f"{name} of another type of the dialect")
+
+
+def cause(case: ModuleCase, failure: Failure) -> Cause:
+    found = traits(case)
+    passes, ops, types = ({one for one in found if one.role == role} for role in ("pass", SUBJECT, "type"))
+    telling = {one for one in ops if not PLUMBING.fullmatch(one)}
+    # A diagnostic names its cause. A crash needs something else to tell it from the next.
+    blamed = sorted(telling if failure.kind == "invalid-ir" else telling or types or ops)
+    given = f", given {' and '.join(one.name for one in blamed)}" if blamed else ""
+    actor, said = max(case.passes), re.split(r",? but got| must be ", str(failure.evidence["diagnostic"]))[0]
+    if failure.evidence["tool"] != "mlir-opt":
+        what = (
+            "gives invalid LLVM IR" if failure.kind == "invalid-ir" else "gives IR that cannot be translated"
+        )
+    else:
+        what = {"invalid-ir": "gives invalid IR", "hang": "hangs"}.get(failure.kind, "crashes")
+    detail = f": {failure.key if 'misfit' in failure.evidence else said}" * (failure.kind == "invalid-ir")
+    title = f"{actor} {what}{given}{detail}"
+    return Cause(failure.property, failure.key, frozenset((*passes, *blamed)), wording=title)
