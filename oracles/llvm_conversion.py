@@ -10,9 +10,10 @@ from spvcheck.ir.case import Json
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.rewriting import function_type, rewrite
 from spvcheck.ir.spirv_dialect import PointerType
-from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase, variables
+from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase, reached, variables
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.equivalence import (
+    CALLS,
     NOTHING_TO_COMPARE,
     Allowed,
     Difference,
@@ -35,6 +36,8 @@ from spvcheck.semantics.spirv.calling import RESULT, CallableBinary
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 SAME_RESULT = "same-result-in-llvm"
+MOST_CALLS, OPS_IN_ALL = 48, 400
+"""A small function gets more than the usual number of calls, as no solver can look for a telling one."""
 
 _IGNORED = (
     "binding", "descriptor_set", "built_in", "location", "linkage_attributes", "spec_id", "arg_attrs",
@@ -129,7 +132,8 @@ def _as_the_pass_sees(module: Operation) -> Operation:
 def _groups(module: Operation, function: Operation, program: CallableBinary) -> Iterator[_Group]:
     if function.symbol not in program.functions:
         raise UnmodelledError("the binary does not name it")
-    expected = expectations(program, function.symbol)
+    size = sum(1 for _ in walk(function, *reached(module, function)))
+    expected = expectations(program, function.symbol, min(MOST_CALLS, max(CALLS, OPS_IN_ALL // size)))
     (parameters, results), first, types = function_type(function), expected[0].call, variables(module)
     names = {one.memory: program.loaded.types.names[one.id] for one in program.views(function.symbol)}
     initialized = {op.symbol for op in module.entry.ops if op.get("initializer")} & {*names.values()}

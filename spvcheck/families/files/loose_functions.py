@@ -79,7 +79,8 @@ def _counterpart(op: Operation, release: Release) -> Operation:
         return replace(op, name=f"{release.prefix}.Return{'Value' if op.operands else ''}")
     if op.name not in _COUNTERPARTS:
         return op
-    op = replace(op, name=f"{release.prefix}.{_COUNTERPARTS[op.name]}").set("sym_visibility", None)
+    name, attributes = f"{release.prefix}.{_COUNTERPARTS[op.name]}", (*op.properties, *op.attributes)
+    op = replace(op, name=name, properties=(), attributes=attributes).set("sym_visibility", None)
     return op.set(*_enumerant("function_control", "None", release)) if op.is_function else op
 
 

@@ -9,16 +9,17 @@ from hypothesis.strategies import SearchStrategy
 
 from spvcheck.compilers.releases import Release
 from spvcheck.families.modules import llvm_support
-from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType
-from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.builtin import I32, FloatType, IntegerType, Type, VectorType
+from spvcheck.ir.program import Operation, types_of, walk
 from spvcheck.ir.rewriting import map_ops, map_types
-from spvcheck.ir.spirv_dialect import ArrayType, PointerType, StructType
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType, SpirvType, StructType, parts
 from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, declared_type, is_opencl
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.runtimes.cpu_layout import padded
 from spvcheck.semantics.dataflow import without_unneeded_symbols
 from spvcheck.semantics.ops import SPIRV_OPS
 from spvcheck.strategies import combinators as st
+from spvcheck.strategies.dialect_types import STORAGE_CLASSES
 from spvcheck.strategies.module_builder import ModuleBuilder
 from spvcheck.strategies.modules import Scope, modules, odd_modules
 from spvcheck.strategies.op_functions import isolated, op_functions, plainest, type_uses
@@ -59,15 +60,26 @@ def strategies(
 
 
 def _samples(knows: Knows) -> Iterator[llvm_support.Sample]:
-    """Each op that computes, and the others as the generator writes them."""
-    for op in (plainest(entry) for name, entry in SPIRV_OPS.items() if knows(name)):
-        yield op, partial(isolated, op, ModuleBuilder.empty().module)
+    """Each op that computes, a global of each storage class, and other ops as the generator writes them."""
+    b = ModuleBuilder.empty()
+    ops = [plainest(entry) for name, entry in SPIRV_OPS.items() if knows(name)]
+    ops += (ModuleBuilder.empty().variable("g", PointerType(I32, where)) for where in STORAGE_CLASSES)
+    yield from ((op, partial(isolated, op, b.module)) for op in ops)
     for module in islice(samples(modules(knows=knows, scope=Scope(executable=True)), 0), SAMPLED_MODULES):
         for block in (block for op in walk(module) for block in op.blocks):
-            for op in block.ops:
-                if not (op.regions or op.callee or op.get("fn") or op.name in SPIRV_OPS):
-                    ends = op is block.ops[-1] and block is not module.entry
-                    yield op, partial(isolated, op, module, terminates=ends)
+            for op in filter(_is_simple, block.ops):
+                ends = op is block.ops[-1] and block is not module.entry
+                yield op, partial(isolated, op, module, terminates=ends)
+
+
+def _is_simple(op: Operation) -> bool:
+    """Whether it can stand alone. Nesting and strides are left out too, as they crash many builds."""
+    if op.regions or op.callee or op.get("fn") or op.name in SPIRV_OPS:
+        return False
+    types = [*types_of((*op.operands, *op.results)), *([declared_type(op)] if op.symbol else [])]
+    held = [one.pointee if isinstance(one, PointerType) else one for one in types]
+    has_stride = any(getattr(one, "stride", None) for one in held)
+    return not has_stride and not any(isinstance(part, SpirvType) for one in held for part in parts(one))
 
 
 @st.composite

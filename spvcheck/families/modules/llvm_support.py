@@ -21,7 +21,7 @@ Sample = tuple[Operation, Callable[[], Operation]]
 """An op, and how to make a module that has little else."""
 
 _ENUMERANT = re.compile(r"#spirv\.\w+<[\w|]+>")
-_SAMPLES_OF_EACH = 2
+_SAMPLES_OF_EACH = 3
 
 
 def aspects(op: Operation) -> Aspects:
@@ -44,10 +44,10 @@ def _kinds(whole: Type) -> Aspects:
 
 def declined(samples: Iterable[Sample], tools: MlirTools, release: Release) -> Aspects:
     """The fewest aspects that explain the refusals."""
-    seen, probes = Counter[Aspects](), list[tuple[Aspects, str]]()
+    seen, probes = Counter[str](), list[tuple[Aspects, str]]()
     for op, alone in samples:
-        seen[own := aspects(op)] += 1
-        if seen[own] <= _SAMPLES_OF_EACH:
+        if any(seen[one] < _SAMPLES_OF_EACH for one in aspects(op)):
+            seen.update(own := aspects(op))
             probes.append((own, release.spell(text(module([alone()]), NEWEST.major))))
     steps = (Optimize((release.pipeline(TO_LLVM),)),)
     traces = MlirOpt(tools, release).run([Recipe(source, steps) for _, source in probes])
