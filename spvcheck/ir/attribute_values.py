@@ -65,6 +65,8 @@ def successor_operands(op: Operation) -> list[tuple[Value, ...]]:
     """What a branch of the SPIR-V dialect passes to each of its successors."""
     if len(op.successors) < 2 and not op.name.endswith(".Switch"):
         return [op.operands] * len(op.successors)
+    if len(op.operands) == 1:
+        return [()] * len(op.successors)
     sizes = integers(op.get("operandSegmentSizes") or op.get("operand_segment_sizes"))
     sizes *= 3 if len(sizes) == 1 else 1
     if (cases := op.get("case_operand_segments")) is not None:

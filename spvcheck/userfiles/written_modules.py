@@ -9,14 +9,14 @@ from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.recipe import Optimize
 from spvcheck.compilers.releases import Release
 from spvcheck.families.files import file_pipelines, runline
-from spvcheck.families.files.file_case import FileCase, entry_point_abi
+from spvcheck.families.files.file_case import FileCase, entry_point_abi, is_spirv_module
 from spvcheck.families.files.units import Unit
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation
 from spvcheck.ir.reader import read_generic
-from spvcheck.ir.spirv_module import LOWER_ABI, TO_LLVM, UPDATE_VCE, ModuleCase
+from spvcheck.ir.spirv_module import LOWER_ABI, TO_LLVM, UPDATE_VCE, BinaryCase, ModuleCase
 from spvcheck.oracles.equivalence import NOT_COMPARED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
@@ -42,6 +42,12 @@ def through_each_pass(unit: Unit, flags: tuple[str, ...], toolchain: Toolchain) 
     return cases
 
 
+def has_loose_ops(op: Operation, release: Release) -> bool:
+    """Whether it holds ops of SPIR-V outside any `spirv.module`."""
+    inner = (one for block in op.blocks for one in block.ops if not is_spirv_module(one))
+    return any(one.dialect == release.prefix or has_loose_ops(one, release) for one in inner)
+
+
 def _awaits_abi(module: Operation) -> bool:
     return any(map(entry_point_abi, module.entry.ops))
 
@@ -52,7 +58,7 @@ def as_case(unit: Unit, passes: tuple[str, ...], release: Release) -> Iterator[M
         written = read_generic(release.unspell(stored_text(unit.op)))
         kept = [pair for pair in (*written.properties, *written.attributes) if pair[0].endswith("_model")]
         module, triple = replace(written, properties=tuple(kept), attributes=()), written.get("vce_triple")
-        if UPDATE_VCE in passes:
+        if UPDATE_VCE in passes or TO_LLVM in passes:
             target = unit.target
         else:
             target = parse_target(triple) if triple else triple_of(Binary.decode(serialize(written)))
@@ -76,6 +82,14 @@ def _with_parts(case: ModuleCase) -> list[ModuleCase]:
     names = (op.symbol for op in case.module.entry.ops if op.symbol)
     parts = [case.module, *(without_unneeded_symbols(case.module, name) for name in names)]
     return [replace(case, module=part, placement="absent") for part in dict.fromkeys(parts)]
+
+
+def other_binaries(unit: Unit, request: Request, release: Release) -> list[BinaryCase]:
+    """What other producers make of the module, for the deserializer. Each has the module as its origin."""
+    from spvcheck.families.modules.binary_sources import of_module  # The family is slow to load.
+
+    origins = as_case(unit, (), release) if release.modules and not request.steps else ()
+    return [replace(case, origin=origin) for origin in origins for case in of_module(origin)]
 
 
 def holds_for_the_file(failure: Failure) -> bool:
