@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spvcheck.compilers.recipe import PRINT_GENERIC, Halt, Recipe, Trace
-from spvcheck.ir.binary import Binary
+from spvcheck.ir.binary import Binary, MalformedError
 from spvcheck.ir.binary_structure import TYPE, Change, changes
 from spvcheck.ir.program import walk
 from spvcheck.ir.reader import read_generic
@@ -76,7 +76,8 @@ class Serialization(Oracle[Any], CrossCheck[Any]):
         known = {one.property for one in context.judgements if isinstance(one, Failure)}
         # What was wrong already on the way there is not blamed on the way back.
         seen = {TYPE} if "serialization-keeps-types" in known else set()
-        invalid = "valid-binary" in known
+        # An invalid binary is `ValidModule`'s to report, and means nothing.
+        invalid = "valid-binary" in known or not _defines_its_ids(theirs)
         for leg in legs:
             found = leg.changes()
             new = (one for one in found if one.what not in seen and (one.hint or not invalid))
@@ -114,6 +115,16 @@ def _of_the_serializer(halt: Halt) -> Failure | None:
     return Failure(
         "round-trip", SERIALIZES, diagnostics.key(halt.diagnostic), message, expected, said, evidence
     )
+
+
+def _defines_its_ids(data: bytes) -> bool:
+    try:
+        binary = Binary.decode(data)
+    except MalformedError:
+        return False
+    defined = binary.definitions()
+    plain = (one for one in binary.instructions if one.opname != "OpSwitch")
+    return all(one.operands[at] in defined for one in plain for at in one.uses())
 
 
 def _is_valid(binary: object, toolchain: Toolchain) -> bool:

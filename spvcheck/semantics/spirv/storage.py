@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from spvcheck.ir.builtin import Type, VectorType
 from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, RuntimeArrayType, StructType
+from spvcheck.semantics.spirv.byte_layout import has_layout
 from spvcheck.semantics.spirv.values import Value, build, length_of, members, scalars, size_of
 from spvcheck.semantics.symbolic import bitvectors
 from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant, ite
@@ -71,7 +72,9 @@ class Pointer:
         return self._moved(index, range(-self.size, self.size))
 
     def cast(self, pointee: Type) -> "Pointer":
-        """Only where both types are the same scalars side by side."""
+        """Only between types of the same scalars side by side, or to the same type without its layout."""
+        if _shape(pointee) == _shape(self.pointee) and not has_layout(pointee):
+            return replace(self, pointee=pointee)
         if _packed_scalar(pointee) != _packed_scalar(self.pointee) or size_of(pointee) > self.size:
             raise UnmodelledError(f"a cast of a pointer to {self.pointee} is not modelled")
         fitting = tuple((at, when) for at, when in self.places if at + size_of(pointee) <= self.size)
@@ -111,6 +114,14 @@ class Pointer:
                 if -limit <= step < limit and 0 <= (to := at + step * stride) <= self.size - stride:
                     places[to] = places.get(to, FALSE) | (when & index.eq(step))
         return replace(self, places=tuple((at, when) for at, when in places.items() if when is not FALSE))
+
+
+def _shape(type_: Type) -> object:
+    if isinstance(type_, StructType):
+        return [_shape(member.type) for member in type_.members]
+    if isinstance(type_, ArrayType | RuntimeArrayType):
+        return getattr(type_, "length", None), _shape(type_.element)
+    return type_
 
 
 def _packed_scalar(type_: Type) -> Type:
