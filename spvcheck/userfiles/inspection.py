@@ -28,6 +28,7 @@ from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_dialect import SpirvType
+from spvcheck.ir.spirv_module import TO_LLVM
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
@@ -176,6 +177,9 @@ def _plan(
     steps = _run_line(chunk, request)
     members = [examined(unit, whole if alone else cases(unit.module), steps) for unit in found]
     rest = examined(None, whole)
+    if not request.steps and written_modules.has_loose_ops(module, subject.release):
+        conversion = (Optimize((subject.release.pipeline(TO_LLVM),)),)
+        rest.more.append(FileCase(module, runline.with_flags(conversion, flags), text or None))
     if steps:
         steps = steps[:1] if several else file_pipelines.given(steps, translate=bool(subject.tools.translate))
         rest.cases = [*whole, FileCase(module, steps, text or None)]

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from spvcheck.compilers.dialect_passes import bare
 from spvcheck.families import meaning_causes
+from spvcheck.families.modules import llvm_causes
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.snippets import snippet_of
 from spvcheck.ir import brackets, program
@@ -39,6 +40,8 @@ def traits(case: Case, failure: Failure | None) -> Traits:
             found.update(_program_traits(case.module))
         case ModuleCase() if failure and failure.kind == "wrong-result":
             found.update(meaning_causes.traits(case.module, case.passes, failure))
+        case ModuleCase() if case.converts:
+            found.update(llvm_causes.traits(case))
         case ModuleCase():
             found.update(_module_traits(case.module), (Trait("pass", bare(name)) for name in case.passes))
             found.update(
