@@ -111,7 +111,7 @@ class Functions(Control):
         """All functions, in any order, after the other symbols."""
         b = self.b
         for number in self.some(0, 1, 1, 2) if self.links else ():
-            self._import(f"imported{number}")
+            self.attempt(partial(self._import, f"imported{number}"))
         calls = "call" in self.kinds
         for number in self.some(*((1, 1, 2) if calls else (0, 0, 0, 0, 1))):
             self._function(f"f{number}", "plain", (1, 1, 2))

@@ -85,7 +85,7 @@ class Memory(Values):
         if isinstance(type, PointerType):
             return self.cell(type.pointee, type.storage_class)
         if isinstance(type, CooperativeMatrixType):
-            return self._tile("Load", type) if self.rarely(2) else self.constructed(type, self.supply)
+            return self._tile("Load", type) if self.rarely(2) else self.constant(type)
         by_value = self.role == "plain" or (
             isinstance(type, ScalarType) and type != I1 and self._takes_arguments and self.rarely(4)
         )

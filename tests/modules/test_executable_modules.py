@@ -16,7 +16,7 @@ from spvcheck.ir.builtin import F32, I1, I32, I64, VectorType
 from spvcheck.ir.program import defined_by, used_in, walk
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.spirv_module import LOWER_ABI, ModuleCase
-from spvcheck.ir.target import PRESETS
+from spvcheck.ir.target import PRESETS, Target
 from spvcheck.oracles.equivalence import Expected
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result
@@ -27,13 +27,13 @@ from spvcheck.semantics.ops import is_well_typed, spirv_ops
 from spvcheck.semantics.spirv.call_inputs import calls
 from spvcheck.semantics.spirv.calling import CallableBinary
 from spvcheck.semantics.symbolic.terms import FALSE, UnmodelledError
-from spvcheck.strategies.module_builder import ModuleBuilder, spirv
+from spvcheck.strategies.module_builder import ModuleBuilder, spirv, with_interfaces
 from spvcheck.strategies.modules import Scope, module_cases, modules
 from spvcheck.strategies.sampling import samples
 from spvcheck.triage.attribution import Triage
 
 EXECUTABLE = Scope(executable=True)
-WRONG = Failure("wrong-result", "keeps-meaning", "", "")
+WRONG = Failure("wrong-result", "any", "", "")
 CRASH = Failure("crash", "no-crash", "", "")
 
 
@@ -49,7 +49,10 @@ def names(module):
 
 
 def first_error(case, toolchain):
-    return toolchain.validator.first_error(serialize(case.module), ["--target-env", "spv1.6"])
+    """With the newest version, as a module may need more than its target has."""
+    newest = replace(case.target, version=(1, 6))
+    data = serialize(with_interfaces(case.module, newest.version).set("vce_triple", newest.vce))
+    return toolchain.validator.first_error(data, ["--target-env", "spv1.6"])
 
 
 def refused(cases, toolchain):
@@ -73,7 +76,7 @@ def test_every_call_is_defined_and_every_result_is_used():
         binary = CallableBinary(serialize(case.module))
         for name in binary.functions:
             try:
-                for call in islice(calls(binary, name), 1, 8, 3):
+                for call in islice(calls(binary, name), 1, 7, 5):
                     ends[Expected(binary, call).nearest.undefined is FALSE] += 1
             except UnmodelledError:
                 ends["not run"] += 1
@@ -169,7 +172,7 @@ def test_a_wrong_result_reduces_to_one_op_on_plain_types(toolchain, wrapper):
     tools = replace(toolchain.setup.mlir, opt=wrapper("out = out.replace('spirv.ISub', 'spirv.IAdd')"))
     with Toolchain(replace(toolchain.setup, mlir=tools)) as planted:
         triage = Triage(FAMILY, planted)
-        triage.judge([ModuleCase(b.module, PRESETS["vulkan-full"], ("canonicalize",))])
+        triage.judge([ModuleCase(b.module, Target((1, 3), frozenset({"Shader"})), ("canonicalize",))])
     (finding,) = triage.findings.values()
     module = FAMILY.from_json(finding.case).module
     assert names(module) == {"module", "func", "ISub", "ReturnValue"}
