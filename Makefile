@@ -6,6 +6,9 @@ RELEASES := 13 14 15 16 17 19 20 21 22
 
 .PHONY: fuzz test test-mlir22 test-releases test-browser lint clean
 
+# Campaigns and tests start many processes, and each would compile the whole package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 # Exit status 1 means that faults were found, which is this target's job.
 fuzz: $(VENV)/installed
 	$(BIN)/spvcheck fuzz $(ARGS) || test $$? -eq 1

@@ -69,13 +69,14 @@ class BarrierSemantics(Oracle[KernelCase]):
         emitted, found = _emitted(Binary.decode(context.trace.binary or b"")), {}
         for local in (True, False):
             lacks = _lacks(emitted, _storage(case, local=local))
-            needed = _needed(case, barriers, min(one.sound for one in lacks), local=local)
-            lack = next((one for one in lacks if one.sound < needed), None)
+            racing = _racing(case, barriers, min(one.sound for one in lacks), local=local)
+            lack = next((one for one in lacks if one.sound < len(racing)), None)
             if lack and not (lack.may_show and tested(context).failures):
                 memory = "workgroup memory" if local else "a buffer"
                 message = f"invocations share {memory} across {BARRIER}, but {lack.said}"
                 expected = f"a Workgroup barrier with AcquireRelease|{_storage(case, local=local)}"
-                found[lack.key] = Failure("requirements", PROPERTY, lack.key, message, expected, lack.said)
+                failure = Failure("requirements", PROPERTY, lack.key, message, expected, lack.said)
+                found[lack.key] = failure.with_evidence({"trial": racing[0]})
         return list(found.values())
 
 
@@ -111,18 +112,21 @@ def _lacks(emitted: Sequence[_Emitted], storage: str) -> list[_Lack]:
     ]
 
 
-def _needed(case: KernelCase, barriers: Sequence[Operation], present: int, *, local: bool) -> int:
-    """At least so many barriers must order this memory. It is worked out only if it may exceed `present`."""
+def _racing(case: KernelCase, barriers: Sequence[Operation], present: int, *, local: bool) -> list[int]:
+    """For each barrier that must order this memory, a trial that races without it.
+
+    It is worked out only if there may be more than `present`.
+    """
     if present >= len(barriers) or not _may_communicate(case, local=local):
-        return 0
+        return []
     expectation = interpret(case)
     trials = np.flatnonzero(expectation.defined)[: max(1, MOST_ROWS // case.launch.invocations)]
     if not len(trials):
-        return 0
+        return []
     inputs = {id: bits[trials] for id, bits in expectation.inputs.items()}
     omissions = [[one] for one in barriers] if present else [barriers]
     races = (_Unordered(case, inputs, omitted, local=local).execute().races() for omitted in omissions)
-    return sum(bool(trials.any()) for trials in races)
+    return [int(trials[raced.argmax()]) for raced in races if raced.any()]
 
 
 def _may_communicate(case: KernelCase, *, local: bool) -> bool:

@@ -14,7 +14,7 @@ from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import Value
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.oracles.launch_source import LaunchSource
-from spvcheck.oracles.obligations import SPARE_ITERATIONS, Goal, Image, Obligations
+from spvcheck.oracles.obligations import SPARE_ITERATIONS, BufferImage, Goal, Obligations
 from spvcheck.oracles.shared_images import SharedImage
 from spvcheck.runtimes.cells import CellLayout, load
 from spvcheck.semantics.host_buffers import ARGUMENT, Buffer
@@ -59,7 +59,9 @@ class LaunchObligations(Obligations):
         images = {image.layout.buffer.memref: image for image in self.shared.values()}
         self.source = source = LaunchSource(case, self.position, images)
         inputs = {
-            id: Image(id, layout, source).before for id, layout in layouts.items() if id not in self.shared
+            id: BufferImage(id, layout, source).before
+            for id, layout in layouts.items()
+            if id not in self.shared
         }
         run = LaunchState(loaded, MOST_ITERATIONS + SPARE_ITERATIONS + source.own_iterations)
         AnyInvocation(run, self.position, {id: one.binary for id, one in self.shared.items()}).finish(inputs)

@@ -42,7 +42,7 @@ class Obligations:
     def __init__(self, case: KernelCase, binary: bytes) -> None:
         self.source = source = SourceWithPoison(case)
         loaded, layouts = load(case, binary)
-        images = [Image(number, layout, source) for number, layout in enumerate(layouts.values())]
+        images = [BufferImage(number, layout, source) for number, layout in enumerate(layouts.values())]
         run = LaunchState(loaded, MOST_ITERATIONS + SPARE_ITERATIONS)
         before = {id: image.before for id, image in zip(layouts, images, strict=True)}
         after = zip(images, scheduler.launch(run, before).values(), strict=True)
@@ -62,7 +62,7 @@ class Obligations:
         self.unfinished = run.unfinished
 
 
-class Image:
+class BufferImage:
     """One buffer's cells as terms. Bits that belong to no element may be anything, and so may poison."""
 
     def __init__(self, number: int, layout: CellLayout, source: Source) -> None:

@@ -122,10 +122,11 @@ def _reduce(b: _LaunchBuilder, name: str, value: Value, size: int, *, uniform: b
         if (kind in _OLDER_KINDS or b.offers(collectives.MORE_EXTREMA.name))
         and (kind not in _BITWISE or b.seldom())
     ]
-    reduction = GroupReduction(b.pick(kinds), uniform)
+    kind, cluster, stride = b.pick(kinds), None, 1
     if name == SUBGROUP_REDUCE and b.offers(collectives.CLUSTERS.name) and b.pick((False, False, True)):
         cluster = b.pick((2, size // 2, size, 1))
-        reduction = reduction._replace(size=cluster, stride=2 if cluster < size and b.seldom() else 1)
+        stride = 2 if cluster < size and b.seldom() else 1
+    reduction = GroupReduction(kind, uniform, cluster, stride)
     return b.emit(name, [value], [value.type], reduction, [()] * (name == ALL_REDUCE))
 
 

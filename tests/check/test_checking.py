@@ -159,11 +159,10 @@ def test_a_fault_has_the_id_that_a_campaign_gives_it(check, toolchain):
     )
 
 
-def test_a_fault_in_an_op_that_is_not_modelled_is_found_and_kept(check, tmp_path, toolchain):
+def test_a_fault_in_an_op_whose_result_is_unused_is_found_and_kept(check, tmp_path, toolchain):
     source, out = gpu("", "%size = gpu.subgroup_size : index"), tmp_path / "out"
     status, (answer,), _ = check(source, "--out", out)
     assert (status, [finding["kind"] for finding in answer["findings"]]) == (1, ["invalid-binary"])
-    assert "gpu.subgroup_size" in answer["units"][0]["notes"][0]
     assert main(["replay", str(out), "--mlir-opt", toolchain.mlir.tools.opt]) == 1
     assert check(source, "--known", out)[0] == 0
 
@@ -171,14 +170,17 @@ def test_a_fault_in_an_op_that_is_not_modelled_is_found_and_kept(check, tmp_path
 def test_a_function_that_cannot_be_run_is_validated(check):
     source = """func.func @f(%m: memref<4xi32>, %i: index, %x: i32) -> i32 {
   %0 = memref.atomic_rmw addi %x, %m[%i] : (i32, memref<4xi32>) -> i32
-  %1 = func.call @elsewhere(%0) : (i32) -> i32
+  %1 = func.call @again(%0) : (i32) -> i32
   return %1 : i32
 }
-func.func private @elsewhere(i32) -> i32
+func.func @again(%x: i32) -> i32 {
+  %0 = func.call @again(%x) : (i32) -> i32
+  return %0 : i32
+}
 """
     _, (answer,), _ = check(source)
     assert "Memory Semantics" in answer["findings"][0]["message"]
-    assert answer["units"][0]["notes"] == ["not run: @elsewhere is recursive, or has no body"]
+    assert answer["units"][0]["notes"] == ["not run: @again is recursive, or has no body"]
 
 
 def test_the_text_itself_is_compiled(check, wrapper):

@@ -49,7 +49,9 @@ LIMITED = {
   %0 = memref.load %m[%c9] : memref<?xi32>
   return %0 : i32
 }""",
-    "no returned memref compared": """func.func @back(%m: memref<2xi32>) -> memref<2xi32> {
+    "no returned memref compared": """func.func @back(%m: memref<2xi32>, %x: i32) -> memref<2xi32> {
+  %c1 = arith.constant 1 : index
+  memref.store %x, %m[%c1] : memref<2xi32>
   return %m : memref<2xi32>
 }""",
     "a launch of one invocation": """// -----

@@ -178,11 +178,11 @@ def test_rounding_modes(mode, expected):
 
 
 def test_a_wrong_meaning_is_caught(toolchain, monkeypatch):
-    floored = next(op for op in integers.OPS if op.name == "arith.floordivsi")
-    monkeypatch.setitem(ENTRIES, "arith.divsi", replace(OPS["arith.divsi"], meaning=floored.meaning))
+    unsigned = next(op for op in integers.OPS if op.name == "arith.maxui")
+    monkeypatch.setitem(ENTRIES, "arith.maxsi", replace(OPS["arith.maxsi"], meaning=unsigned.meaning))
     _small.cache_clear()
     try:
-        cases = islice(filter(usable, instances("arith.divsi", toolchain.release)), 8)
-        assert any(differences(case, "arith.divsi", toolchain) for case in cases)
+        cases = islice(filter(usable, instances("arith.maxsi", toolchain.release)), 8)
+        assert any(differences(case, "arith.maxsi", toolchain) for case in cases)
     finally:
         _small.cache_clear()

@@ -155,8 +155,8 @@ def test_a_sound_kernel_runs_and_nothing_is_written(reduce):
 
 
 def test_results_that_cannot_be_judged_are_said_to_be_so(reduce):
-    _, answer, _ = reduce(kernel("%id = gpu.lane_id"))
-    assert answer["notes"][-1] == "results were not checked: the reference does not model gpu.lane_id"
+    _, answer, _ = reduce(kernel("%id = gpu.cluster_id x"))
+    assert answer["notes"][-1] == "results were not checked: the reference does not model gpu.cluster_id"
 
 
 def test_a_crash_without_symbols_keeps_its_stack(reduce, wrapper):

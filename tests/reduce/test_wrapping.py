@@ -12,6 +12,7 @@ from spvcheck.ir.kernel import ENTRY, KernelCase, kernel
 from spvcheck.ir.program import types_of
 from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops import verifies
+from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.fastmath import flags_of
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.strategies.kernels import kernels
@@ -46,7 +47,9 @@ def outline(module, target):
 def test_generated_kernels_come_back(toolchain):
     """Compared before it is wrapped: wrapping rewrites a kernel for which no input is defined."""
     release = toolchain.release
-    strategy = kernels(min_ops=10, max_ops=14, without=pipelines.lacking(release))
+    # The parser rewrites the maps of affine ops, and a region of blocks becomes the function's own.
+    restated = {name for name in ENTRIES if name.startswith(("affine.", "cf.", "scf.execute_region"))}
+    strategy = kernels(min_ops=10, max_ops=14, without=pipelines.lacking(release) | restated)
     for case in islice(samples(strategy, 3), 12):
         recipe = pipelines.recipe(case, release)
         unit, program = last_unit(recipe.source, toolchain), expand(case)

@@ -17,9 +17,8 @@ from spvcheck.semantics.ops.memory import LOADS_AND_STORES
 
 def parts(case: KernelCase) -> Iterator[KernelCase]:
     """What feeds each result, alone: a long kernel is undefined for most inputs, and its parts are not."""
-    for memref in filter(is_memref, case.arguments):
-        if any(map(dataflow.has_effects, ops := dataflow.slice_of(case.ops, memref))):
-            yield dataflow.narrowed(case, ops, ())
+    for memref in dataflow.written_arguments(case):
+        yield dataflow.narrowed(case, dataflow.slice_of(case.ops, memref), ())
     yield from (
         dataflow.narrowed(case, dataflow.slice_of(case.ops, value), [value]) for value in case.results
     )
