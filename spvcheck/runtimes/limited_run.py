@@ -36,13 +36,14 @@ def run_limited(
         raise CannotRunError(str(error)) from None
 
     def stopped() -> dict[int, str]:
-        """The trials whose results depend on where the loops are stopped."""
+        """The trials whose results depend on where the loops are stopped, and not just on a race."""
         try:
             others = ran if limited == binary else submit(loop_limit.limited(binary, most + 1), given)
+            again = ran if others == ran else submit(limited, given)
         except (CannotRunError, UnsupportedError, DriverError):
             return {}
         said = f"a loop was stopped after {most:,} iterations"
-        return {row: said for row, final in enumerate(ran) if final != others[row]}
+        return {row: said for row, final in enumerate(ran) if final == again[row] != others[row]}
 
     finals = list(zip(hosts, zip(*ran, strict=True), strict=True))
     writes = (host.first_out_of_bounds(final) for host, final in finals)
