@@ -7,15 +7,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Literal
 
 from spvcheck.compilers import embedding, module_edits, shell
 from spvcheck.compilers.batching import USAGE_ERROR, Command, Limits, Reply, is_script
 from spvcheck.compilers.compiler import AsText, Compiler
-from spvcheck.compilers.framing import Binaries, Data, Deserialized, NamedModules
+from spvcheck.compilers.framing import Binaries, Data, Deserialized, LlvmModules, NamedModules, OrderedModules
 from spvcheck.compilers.recipe import (
+    PRINT_GENERIC,
     BindArguments,
+    CutLlvmModule,
     CutModule,
     Deserialize,
     Halt,
@@ -24,6 +27,8 @@ from spvcheck.compilers.recipe import (
     Serialize,
     Step,
     Trace,
+    TranslateToLlvm,
+    Translation,
     WrapModule,
 )
 from spvcheck.compilers.releases import Release, release_for
@@ -40,6 +45,7 @@ _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only conta
 _UNDOMINATED = "does not dominate this use"
 _NO_THREADS = "--mlir-disable-threading"
 _PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
+_FRAMINGS = {Serialize: Binaries(), Deserialize: Deserialized(), TranslateToLlvm: LlvmModules()}
 
 _Cause = Literal["rejected", "usage", "input", "verifier"]
 _Work = tuple[Step, Data]
@@ -77,7 +83,7 @@ class MlirOpt(Compiler):
             # The step with the most work after it goes first, so that later ones gather more recipes.
             first = self._batch_key(max(map(left, waiting), key=len)[0])
             numbers = [number for number in waiting if self._batch_key(left(number)[0]) == first]
-            work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].source) for n in numbers]
+            work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].input) for n in numbers]
             for number, one, reply in zip(numbers, work, self._run_step(work), strict=True):
                 if reply.how == "done":
                     outputs[number].append(reply.output)
@@ -91,7 +97,22 @@ class MlirOpt(Compiler):
             number: self._halt(step, stop, causes.get(number), len(outputs[number]))
             for number, ((step, _), stop) in stops.items()
         }
-        return [Trace(tuple(made), halts.get(number)) for number, made in enumerate(outputs)]
+        return [Trace(tuple(made), halts.get(n), recipes[n].source) for n, made in enumerate(outputs)]
+
+    def through_bytecode(self, text: str) -> Trace:
+        """Writes the text as bytecode, and reads that. The output is in generic form."""
+        # In a file, as a wrapper may take what passes through it for text.
+        with TemporaryDirectory(prefix="spvcheck-") as folder:
+            path = f"{folder}/module.mlirbc"
+            write, read = (
+                Optimize(("--emit-bytecode", "-o", path)),
+                Optimize((*PRINT_GENERIC.arguments, path)),
+            )
+            (reply,) = replace(self._command(write), wants_output=False).run([text])
+            if reply.how == "done":
+                (reply,) = self._command(read).run([""])
+        halt = None if reply.how == "done" else self._halt(read, reply, "verifier", 0)
+        return Trace(() if halt else (reply.output,), halt)
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
@@ -105,20 +126,21 @@ class MlirOpt(Compiler):
     def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
         first = recipes[0].steps[0]
         embeds = self._batch_key(first) is None and any(recipe.steps[0] != first for recipe in recipes)
-        sources: list[str] = []
+        sources: list[Data] = []
         for recipe in recipes:
             step = recipe.steps[0]
-            if not isinstance(step, Optimize) or not (embeds or step == first):
+            if embeds and isinstance(step, Optimize) and (source := embedding.embed(step, recipe.source)):
+                sources.append(source)
+            elif not embeds and step == first:
+                sources.append(recipe.input)
+            else:
                 break
-            if (source := embedding.embed(step, recipe.source) if embeds else recipe.source) is None:
-                break
-            sources.append(source)
-        if not sources or not isinstance(first, Optimize):
+        if not sources or not isinstance(first, Optimize | Deserialize):
             return 0, None
         survivors, end = self._command(embedding.STEP if embeds else first).first_crash(sources)
         if end is None:
             return survivors, None
-        return survivors, Halt("hang" if end.how == "hang" else "crash", 0, "mlir-opt", end.diagnostic)
+        return survivors, self._halt(first, end, None, 0)
 
     def _batch_key(self, step: Step) -> Step | None:
         """Steps with equal keys can share one run of a tool."""
@@ -128,6 +150,8 @@ class MlirOpt(Compiler):
         step = work[0][0]
         if isinstance(step, CutModule):
             return [module_edits.cut_module(str(text)) for _, text in work]
+        if isinstance(step, CutLlvmModule):
+            return [module_edits.cut_llvm_module(str(text)) for _, text in work]
         if isinstance(step, WrapModule):
             return [module_edits.wrap_module(str(text), step, self.release.prefix) for _, text in work]
         if isinstance(step, BindArguments):
@@ -175,6 +199,8 @@ class MlirOpt(Compiler):
             parsing = Optimize(tuple(one for one in arguments if one.lstrip("-") in _PARSER_FLAGS))
             if USAGE_ERROR.search(said):
                 causes[number] = "usage"
+            elif isinstance(step, TranslateToLlvm):
+                causes[number] = "verifier"
             elif isinstance(step, Deserialize) or not said or _DECLINED.search(diagnostics.first_error(said)):
                 continue
             elif step == parsing:
@@ -202,13 +228,14 @@ class MlirOpt(Compiler):
         ours = cause == "usage" or (cause == "input" and place == 0)
         return Halt("unparsed" if ours else "invalid-ir", place, tool, stop.diagnostic)
 
-    def _command(self, step: Optimize | Serialize | Deserialize) -> Command:
+    def _command(self, step: Optimize | Translation) -> Command:
         _, *arguments = shell.command(step, self.release)
         if isinstance(step, Optimize):
             if _NO_THREADS not in arguments:
                 arguments.append(_NO_THREADS)
-            return Command((self.tools.opt, *arguments), NamedModules(), self._limits, self._hung)
-        framing = Binaries() if isinstance(step, Serialize) else Deserialized()
+            modules = OrderedModules() if step == PRINT_GENERIC else NamedModules()
+            return Command((self.tools.opt, *arguments), modules, self._limits, self._hung)
+        framing = _FRAMINGS[type(step)]
         return Command((require_translate(self.tools), *arguments), framing, self._limits, self._hung)
 
     @cached_property

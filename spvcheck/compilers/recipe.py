@@ -1,6 +1,6 @@
 """A source text with the steps that compile it. Campaigns run recipes, and reproducers print them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +14,10 @@ class Optimize(_Step, frozen=True, tag="optimize"):
     """Run mlir-opt with these arguments."""
 
     arguments: tuple[str, ...] = ()
+
+
+PRINT_GENERIC = Optimize(("--mlir-print-op-generic", "--mlir-print-local-scope"))
+"""Gives the text that `read_generic` reads."""
 
 
 class CutModule(_Step, frozen=True, tag="cut-module"):
@@ -42,7 +46,16 @@ class Deserialize(_Step, frozen=True, tag="deserialize"):
     """Turn a binary into a `spirv.module` with mlir-translate."""
 
 
-Step = Optimize | CutModule | WrapModule | BindArguments | Serialize | Deserialize
+class CutLlvmModule(_Step, frozen=True, tag="cut-llvm-module"):
+    """Keep only the module that a `spirv.module` was converted to. One with other ops left was rejected."""
+
+
+class TranslateToLlvm(_Step, frozen=True, tag="translate-to-llvm"):
+    """Turn a module of the LLVM dialect into LLVM IR with mlir-translate, which verifies that."""
+
+
+Translation = Serialize | Deserialize | TranslateToLlvm
+Step = Optimize | CutModule | CutLlvmModule | WrapModule | BindArguments | Translation
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,12 @@ class Recipe:
     source: str
     """One top module, in the subject's own syntax, whose first line starts with `module `."""
     steps: tuple[Step, ...]
+    binary: bytes | None = None
+    """What the first step reads in place of the source, which is then its assembly, or empty."""
+
+    @property
+    def input(self) -> str | bytes:
+        return self.source if self.binary is None else self.binary
 
 
 @dataclass(frozen=True)
@@ -72,6 +91,7 @@ class Trace:
 
     outputs: tuple[str | bytes, ...]
     halt: Halt | None = None
+    source: str = field(default="", compare=False)
 
     @property
     def binary(self) -> bytes | None:

@@ -33,6 +33,8 @@ class Release:
     """Whether the GPU pass lowers cooperative matrices."""
     image_loads: bool = True
     """Whether a memref in the Image class becomes a sampled image."""
+    client_api_option: bool = True
+    """Whether the conversion to the LLVM dialect can give storage classes OpenCL's address spaces."""
     highest_memory_space: int = 12
     """The last number that `map-memref-spirv-storage-class` maps."""
 
@@ -50,10 +52,17 @@ class Release:
     """Whether SPIR-V dialect types may hold bf16."""
     struct_decorations: bool = True
     image_values: bool = True
+    construct_results: bool = True
+    """Whether SPIR-V's selections and loops can have results."""
     scope_attributes: bool = True
     """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
+    joined_vectors: bool = True
+    """Whether CompositeConstruct makes a vector of shorter ones."""
     linkage_attributes: bool = True
     fast_math_decoration: bool = True
+    rounding_decoration: bool = True
+    cooperative_matrix_ops: bool = True
+    """Whether the dialect's ops take `!spirv.coopmatrix` as they do today."""
     aliasing_decorations: bool = True
     """Whether a PhysicalStorageBuffer argument takes, and needs, an Aliased or Restrict decoration."""
     newest_version: tuple[int, int] = (1, 6)
@@ -69,6 +78,7 @@ class Release:
     anchored_pipeline: bool = True
     embedded_pipelines: bool = True
     """Whether, under `--run-reproducer`, each chunk of a split input may name its own pipeline."""
+    bytecode: bool = True
     translate_flags: tuple[str, ...] = ("--no-implicit-module",)
 
     missing: frozenset[str] = frozenset()
@@ -101,6 +111,8 @@ class Release:
         """Rewrite MLIR 22 text into this release's syntax."""
         if not self.storage_class_attributes:
             text = spelling.number_storage_classes(text)
+        if not self.scope_attributes:
+            text = spelling.number_enumerants(text)
         if not self.strided_attribute:
             text = spelling.unwrap_strides(text)
         if self.workgroup_size != Release.workgroup_size:
@@ -132,18 +144,25 @@ class Release:
 # Each row says how a release differs from the next newer one. Renames add up.
 _22 = Release(22)
 _21 = replace(_22, major=21, float_emulation_option=False, struct_decorations=False, image_loads=False)
-_20 = replace(_21, major=20, highest_memory_space=11, bf16_members=False, image_values=False)
-_19 = replace(_20, major=19, zero_strides=False, kernels_are_affine_scopes=False)
+_20 = replace(
+    _21, major=20, highest_memory_space=11, bf16_members=False, image_values=False, construct_results=False
+)
+_19 = replace(_20, major=19, zero_strides=False, kernels_are_affine_scopes=False, rounding_decoration=False)
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False, casts_between_passes=False,
     gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
-    aliasing_decorations=False,
+    aliasing_decorations=False, cooperative_matrix_ops=False,
 )  # fmt: skip
 _16 = replace(
-    _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False
+    _17,
+    major=16,
+    client_api_option=False,
+    linkage_attributes=False,
+    leading_scalable_dimensions=False,
+    embedded_pipelines=False,
 )
 _15 = replace(
-    _16, major=15, scope_attributes=False, matrices=False,
+    _16, major=15, scope_attributes=False, joined_vectors=False, matrices=False, bytecode=False,
     kernel_flavour=False, storage_class_attributes=False, strided_attribute=False,
     wide_offsets=False, newest_version=(1, 5), prefix="spv", anchored_pipeline=False, translate_flags=(),
     workgroup_size="#spirv.entry_point_abi<local_size = dense<[{}]> : vector<3xi32>>",

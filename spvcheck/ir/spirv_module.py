@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from spvcheck.ir import grammar
+from spvcheck.ir.binary import FULL_INTERFACES
 from spvcheck.ir.builtin import I1, Type
 from spvcheck.ir.program import Operation, references, walk
 from spvcheck.ir.reader import read_type
@@ -16,6 +17,7 @@ from spvcheck.ir.target import Target
 UPDATE_VCE = "spirv-update-vce"
 LOWER_ABI = "spirv-lower-abi-attrs"
 DECORATE_LAYOUT = "decorate-spirv-composite-type-layout"
+TO_LLVM = "convert-spirv-to-llvm"
 ENTRY_POINT_ABI = "spirv.entry_point_abi"
 
 BLOCK_CLASSES = ("StorageBuffer", "Uniform", "PushConstant")
@@ -42,6 +44,11 @@ class ModuleCase:
         """Whether a pass supplies the module's triple. If not, it is written with the target's."""
         return UPDATE_VCE in self.passes
 
+    @property
+    def converts(self) -> bool:
+        """Whether its one pass is the conversion to the LLVM dialect, with or without options."""
+        return any(name.partition("{")[0] == TO_LLVM for name in self.passes)
+
 
 @dataclass(frozen=True)
 class DialectTypeCase:
@@ -65,6 +72,20 @@ class SpacesCase:
         if self.target and (self.target.is_kernel or self.target.allows("Shader")):
             return self.target.is_kernel
         return self.client == "opencl"
+
+
+@dataclass(frozen=True)
+class BinaryCase:
+    """A binary that MLIR did not write, for its deserializer."""
+
+    data: bytes
+    """Little-endian."""
+    producer: str = field(default="", compare=False)
+    """Such as "glslang"."""
+    serializes: bool = True
+    """Whether the deserialized module is serialized again. A reduction may have no need of that."""
+    origin: ModuleCase | None = None
+    """The module that it was made from, if a reduction is to make that smaller, and not the binary."""
 
 
 def keyword(op: Operation, name: str) -> str:
@@ -105,7 +126,7 @@ def local_types(function: Operation) -> Iterator[Type]:
 def written_types(module: Operation) -> Iterator[Type]:
     """The types of a module's symbols, signatures and local values. Their parts are not listed."""
     for op in module.entry.ops:
-        if op.is_function:
+        if op.get("function_type"):
             yield from (type for group in (*function_type(op), local_types(op)) for type in group)
         elif op.symbol:
             yield declared_type(op)
@@ -123,3 +144,9 @@ def reached(module: Operation, function: Operation) -> list[Operation]:
 
 def used_variables(module: Operation, function: Operation) -> dict[str, PointerType]:
     return variables(module.holding(reached(module, function)))
+
+
+def interface_of(module: Operation, function: Operation, version: tuple[int, int]) -> list[str]:
+    """The variables that an entry point lists."""
+    used = used_variables(module, function).items()
+    return [name for name, one in used if version >= FULL_INTERFACES or one.storage_class in STAGE_CLASSES]

@@ -8,9 +8,10 @@ from spvcheck.compilers import shell
 from spvcheck.compilers.batching import USAGE_ERROR, Limits
 from spvcheck.compilers.recipe import Serialize
 from spvcheck.compilers.releases import release_for
-from spvcheck.oracles.verdict import HALTS
+from spvcheck.oracles.verdict import COSTLY, HALTS
 from spvcheck.render import markup
-from spvcheck.tools import crashes, process
+from spvcheck.render.cpu_script import on_cpu
+from spvcheck.tools import crashes, diagnostics, process, producers
 from spvcheck.tools.discovery import OLDEST_SPIRV_TOOLS
 from spvcheck.triage.finding import Finding
 
@@ -34,6 +35,8 @@ def pipeline(finding: Finding) -> list[list[str]]:
     commands = shell.commands(finding.recipe, release_for(finding.release))
     if (step := halting_step(finding)) is not None:
         return commands[: step + 1]
+    if on_cpu(finding):
+        return commands[:-1]
     arguments = finding.failure.evidence.get("spirv_val_arguments")
     if isinstance(arguments, list) and Serialize() in steps:
         return [*commands[: steps.index(Serialize()) + 1], [VALIDATOR, *map(str, arguments), "-"]]
@@ -42,7 +45,9 @@ def pipeline(finding: Finding) -> list[list[str]]:
 
 def halting_step(finding: Finding) -> int | None:
     step = finding.failure.evidence.get("step")
-    fits = finding.kind in HALTS and type(step) is int and 0 <= step < len(finding.recipe.steps)
+    fits = (
+        finding.kind in (*HALTS, "round-trip") and type(step) is int and 0 <= step < len(finding.recipe.steps)
+    )
     return step if fits else None
 
 
@@ -54,14 +59,23 @@ def stock_tools_suffice(finding: Finding) -> bool:
     if commands[-1][0] == VALIDATOR:
         shown_first = finding.kind in REFUSALS and not evidence.get("hidden_by")
         return shown_first and bool(fragments(finding))
-    if finding.kind == "invalid-ir" and ("the tool succeeded" in finding.key or not fragments(finding)):
+    if (
+        finding.kind not in COSTLY
+        and not is_silent(finding)
+        and ("the tool succeeded" in finding.key or not fragments(finding))
+    ):
         return False
     return halting_step(finding) is not None
+
+
+def is_silent(finding: Finding) -> bool:
+    return finding.key == diagnostics.SILENT
 
 
 def fragments(finding: Finding) -> list[str]:
     """The parts of the diagnostic, in order, that stay the same from build to build."""
     said = str(finding.failure.evidence.get("diagnostic", ""))
+    said = re.sub(r"^'[\w.]+' op (?=failed control flow)", "", said)
     parts = (part for piece in _INCIDENTAL.split(said) for part in re.split(r"[^ -~]+", piece))
     return [part.strip() for part in parts if re.search(r"[A-Za-z]{2}", part)]
 
@@ -69,7 +83,7 @@ def fragments(finding: Finding) -> list[str]:
 def wrong_text(finding: Finding) -> str | None:
     """What the last command prints that it should not, if the fault is in printed IR."""
     commands, failure = pipeline(finding), finding.failure
-    if finding.kind in HALTS or not commands or commands[-1][0] == VALIDATOR:
+    if finding.kind in HALTS or finding.recipe.binary or not commands or commands[-1][0] == VALIDATOR:
         return None
     release = release_for(finding.release)
     if lowered := failure.evidence.get("lowered"):
@@ -89,6 +103,7 @@ def script_facts(finding: Finding) -> dict[str, Any]:
         frames = []
     return {
         "usage_error": USAGE_ERROR.pattern,
+        "unsupported": diagnostics.UNSUPPORTED,
         "parser_flags": list(filter(_PARSER_FLAG.fullmatch, pipeline(finding)[0])),
         "oldest_validator": OLDEST_SPIRV_TOOLS,
         "seconds": int(waited[1] if waited else Limits().lone) if hangs else _STEP_SECONDS,
@@ -100,11 +115,28 @@ def script_facts(finding: Finding) -> dict[str, Any]:
 
 
 def command_line(finding: Finding, binary: str | None = None) -> str:
-    """The pipeline from repro.mlir, a command a line. If it ends in a binary, `binary` names its file."""
+    """The pipeline from the input, a command a line. If it ends in a binary, `binary` names its file."""
     commands = pipeline(finding)
+    binary = "output.spv" if binary and finding.recipe.binary else binary
     if binary and finding.kind not in HALTS and commands and "--serialize-spirv" in commands[-1]:
         commands[-1] = [*commands[-1], "-o", binary]
-    return " \\\n  | ".join(spelled(commands, "repro.mlir"))
+    return " \\\n  | ".join(spelled(commands, input_file(finding)))
+
+
+def input_file(finding: Finding) -> str:
+    return "repro.spv" if finding.recipe.binary else "repro.mlir"
+
+
+def assembly_test(finding: Finding) -> str:
+    """A binary as one of MLIR's own tests of the deserializer, which fails while the fault is there."""
+    assert finding.recipe.binary
+    assembling = ["spirv-as", *producers.target_env(finding.recipe.binary), "-o", "-"]
+    runs = " \\\n; RUN:   | ".join(
+        map(markup.lit_command, spelled([assembling, *pipeline(finding)], markup.THIS_FILE))
+    )
+    notes = (finding.title, finding.failure.message, f"Generated by spvcheck ({finding.id}).")
+    comments = "".join(f"; {markup.lit_comment(note)}\n" for note in notes)
+    return f"; RUN: {runs}\n\n{comments}\n{finding.recipe.source}"
 
 
 def spelled(commands: Sequence[Sequence[str]], file: str) -> list[str]:

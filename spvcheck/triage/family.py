@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import TypeVar
 
+from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import Release
 from spvcheck.ir.case import Json
 from spvcheck.ir.target import Target
 from spvcheck.oracles.judge import Judge
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import Passes
+from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
 
 Case = TypeVar("Case")
@@ -34,6 +36,8 @@ class DrawConfig:
     """False under `--no-emulate`; None leaves it to vary."""
     prove: bool = True
     """False under `--no-prove`."""
+    tools: MlirTools | None = None
+    """The build, for what a strategy has to ask it."""
 
 
 class Family(Judge[Case], Passes[Case]):
@@ -62,6 +66,10 @@ class Family(Judge[Case], Passes[Case]):
             if (case := next(streams[at][1], None)) is not None:
                 drawn[case] = None
         return list(drawn)
+
+    def reproducer(self, case: Case, release: Release | None) -> Recipe:
+        """The recipe as people are shown it."""
+        return self.recipe(case, release)
 
     def round_size(self, case: Case) -> int:
         return max(12, self.batch_size // 64)

@@ -9,17 +9,18 @@ from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.errors import ToolError
 from spvcheck.families.files import FAMILY, file_pipelines, reading, runline
-from spvcheck.families.files.file_case import FileCase, with_target
+from spvcheck.families.files.file_case import FileCase, is_spirv_module, with_target
 from spvcheck.families.files.units import Unit, units
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
 from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS, Finding
-from spvcheck.userfiles import inspection
-from spvcheck.userfiles.faults import Fault, Request, examine
+from spvcheck.userfiles import inspection, written_modules
+from spvcheck.userfiles.faults import Fault, Request, examine, size
 from spvcheck.userfiles.running import first_wrong_result
 from spvcheck.userfiles.supplying import supplied
 
@@ -42,6 +43,8 @@ def survey_finding(finding: Finding, toolchain: Toolchain) -> Survey:
     (result,) = family.examine([case], toolchain)
     failure = reproduced(finding, result)
     faults = [Fault(family, case, failure)] if failure else []
+    if isinstance(case, BinaryCase):
+        return Survey(faults, _reasons(result), size(case))
     recipe = family.recipe(case, toolchain.release)
     module = _module(recipe, toolchain)
     if failure and finding.family == "kernels" and finding.kind in HALTS:
@@ -50,6 +53,13 @@ def survey_finding(finding: Finding, toolchain: Toolchain) -> Survey:
         alike = same_fault(failure, FAMILY.examine([text], toolchain)[0])
         faults = [Fault(FAMILY, file_pipelines.up_to(text, one), one) for one in alike] or faults
     return Survey(faults[:1], _reasons(result), _count(module))
+
+
+def survey_binary(case: BinaryCase, toolchain: Toolchain, kind: str | None = None) -> Survey:
+    family = families.load("modules")
+    (result,) = family.examine([case], toolchain)
+    faults = [Fault(family, case, failure) for failure in result.failures]
+    return _of_kind(Survey(faults, _reasons(result), size(case)), kind)
 
 
 def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: str | None = None) -> Survey:
@@ -68,6 +78,8 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
     found = Survey(ops=_count(module))
     usual = [FileCase(module, steps) for steps in inspection.choices(module, request, toolchain)]
     more = [replace(one, steps=file_pipelines.canonicalized(one.steps)) for one in usual]
+    modules = [one for one in functions if is_spirv_module(one.op)]
+    more[:0] = (case for one in modules for case in written_modules.through_each_pass(one, flags, toolchain))
     waiting = [*usual, *([] if request.steps else more)]
     while waiting:
         case = waiting.pop(0)
@@ -86,6 +98,7 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
         request = replace(request, prove=request.prove and not shown)
         if kind in (None, "wrong-result", "invalid-binary"):
             _run_as_kernels([one for one in functions if one.op.is_function], request, found, toolchain)
+        found.faults += [] if shown else _module_faults(modules, request, toolchain)
         if kind != "wrong-result":
             found.faults += _type_faults(functions, request, toolchain)
     # The file's own faults come before its types', which its passes may never convert.
@@ -109,6 +122,18 @@ def _type_faults(functions: Sequence[Unit], request: Request, toolchain: Toolcha
     cases = (case for unit in functions for case in inspection.type_cases(unit, request, release))
     for case, result in examine(family, cases, toolchain).items():
         yield from (Fault(family, case, one) for one in result.failures if one.kind in _TYPE_KINDS)
+
+
+def _module_faults(modules: Sequence[Unit], request: Request, toolchain: Toolchain) -> Iterator[Fault]:
+    release = toolchain.mlir.release
+    makers = (written_modules.restatements, written_modules.other_binaries)
+    if cases := [case for make in makers for unit in modules for case in make(unit, request, release)]:
+        family = families.load("modules")
+        for case, result in examine(family, cases, toolchain).items():
+            yield from (
+                Fault(family, case, one)
+                for one in filter(written_modules.holds_for_the_file, result.failures)
+            )
 
 
 def _run_as_kernels(functions: Sequence[Unit], request: Request, found: Survey, toolchain: Toolchain) -> None:
@@ -137,7 +162,7 @@ class Shrinking:
             advance([reduction], partial(first.family.attempt, toolchain=self._toolchain))
             if reduction.case is not self._history[-1].case:
                 self._history.append(Fault(first.family, reduction.case, reduction.failure))
-            progressed(0, 1, 0 if isinstance(reduction.case, TypeCase) else _count(reduction.case.module))
+            progressed(0, 1, size(reduction.case))
 
     def _allowed(self, case: object, failure: Failure) -> bool:
         """A candidate that crashes the parser or the verifier does not show the fault of a pass."""
@@ -159,7 +184,7 @@ class Shrinking:
 
     def _verified(self, fault: Fault) -> Iterator[tuple[Failure, Recipe]]:
         family, case, toolchain = fault.family, fault.case, self._toolchain
-        recipe = family.recipe(case, toolchain.release)
+        recipe = family.reproducer(getattr(case, "origin", None) or case, toolchain.release)
         if isinstance(case, FileCase):
             # Custom form does not always read back.
             for text in (replace(recipe, source=self._tidy(case) or recipe.source), recipe):
@@ -180,8 +205,8 @@ def shows(recipe: Recipe, case: FileCase, sought: Failure, toolchain: Toolchain)
 
 
 def count_ops(recipe: Recipe, toolchain: Toolchain) -> int:
-    """All of them: modules, functions and terminators too."""
-    return _count(_module(recipe, toolchain))
+    """All of them: modules, functions and terminators too. Of a binary, its instructions."""
+    return size(BinaryCase(recipe.binary)) if recipe.binary else _count(_module(recipe, toolchain))
 
 
 def _module(recipe: Recipe, toolchain: Toolchain) -> Operation:

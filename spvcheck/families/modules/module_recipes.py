@@ -2,12 +2,23 @@
 
 from functools import lru_cache
 
-from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
+from spvcheck.compilers import dialect_passes
+from spvcheck.compilers.recipe import (
+    CutLlvmModule,
+    CutModule,
+    Deserialize,
+    Optimize,
+    Recipe,
+    Serialize,
+    Step,
+    TranslateToLlvm,
+)
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.program import Operation, module
-from spvcheck.ir.spirv_module import DECORATE_LAYOUT, DialectTypeCase, ModuleCase, SpacesCase
+from spvcheck.ir.spirv_module import DialectTypeCase, ModuleCase, SpacesCase
 from spvcheck.ir.target import Target
+from spvcheck.oracles.meaning import Subject
 from spvcheck.semantics.kernel_text import text
 from spvcheck.strategies.memref_programs import declaration
 
@@ -28,6 +39,8 @@ def _top_module(case: Case) -> Operation:
         return module([declaration("f", [case.type])])
     if isinstance(case, SpacesCase):
         return case.module.set(TARGET, str(case.target) if case.target else None)
+    if case.converts:
+        return module([case.module])
     inner = case.module.set("vce_triple", None if case.deduces else case.target.vce)
     inner = inner.set(TARGET, str(case.target) if case.placement in ("module", "shadowing") else None)
     outside = {"enclosing": case.target, "distant": case.target, "shadowing": _USELESS_TARGET}
@@ -45,12 +58,16 @@ def _steps(case: Case, release: Release) -> tuple[Step, ...]:
             return (Optimize(),)
         case SpacesCase():
             return (Optimize(), Optimize((f"--{MAP_SPACES}=client-api={case.client}",)))
+    if case.converts:
+        return (Optimize((release.pipeline(*case.passes),)), CutLlvmModule(), TranslateToLlvm())
     if not case.passes:
         return (Optimize(), Optimize(), CutModule(), Serialize(), Deserialize())
-    # The layout pass runs on the module that encloses the `spirv.module`, and the others on that itself.
-    outer = [name for name in case.passes if name == DECORATE_LAYOUT]
-    inner = ",".join(name for name in case.passes if name != DECORATE_LAYOUT)
-    passes = [*outer, *([f"spirv.module({inner})"] if inner else [])]
+    passes = dialect_passes.nested(case.passes)
     if case.placement == "distant":
         passes = [f"builtin.module({','.join(passes)})"]
     return (Optimize((release.pipeline(*passes),)), CutModule(), Serialize())
+
+
+def before_passes(case: Case) -> Subject | None:
+    """For the oracle that compares meanings."""
+    return (case.module, 0) if isinstance(case, ModuleCase) and case.passes and not case.converts else None

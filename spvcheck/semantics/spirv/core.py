@@ -3,7 +3,8 @@
 from functools import partial, reduce
 from itertools import cycle
 
-from spvcheck.ir.builtin import FloatType, lane_of
+from spvcheck.ir.builtin import FloatType, IntegerType, lane_of
+from spvcheck.semantics.spirv.linear_algebra import PRODUCTS, scaled
 from spvcheck.semantics.spirv.values import (
     Meaning,
     Site,
@@ -118,7 +119,7 @@ def _to_integer(*, signed: bool) -> Meaning:
 
 
 def _float_comparison(predicate: str) -> Meaning:
-    return lanewise(lambda site, a, b: site.operand_encoding.compare(predicate, a, b))
+    return lanewise(lambda site, *pair: site.operand_encoding.compare(predicate, *map(site.inspected, pair)))
 
 
 def _bitcast(site: Site, x: Value) -> Value:
@@ -187,12 +188,9 @@ def _shuffle(site: Site, first: Value, second: Value, *mask: int) -> Value:
     )
 
 
-def _dot(site: Site, a: Value, b: Value) -> Term:
-    return reduce(partial(site.apply, "addf"), map(partial(site.apply, "mulf"), a, b))
-
-
 def _times_scalar(site: Site, matrix: Value, factor: Term) -> Value:
-    return CORE["OpFMul" if isinstance(lane_of(site.type), FloatType) else "OpIMul"](site, matrix, factor)
+    """A cooperative matrix may hold integers."""
+    return (CORE["OpIMul"] if isinstance(lane_of(site.type), IntegerType) else scaled)(site, matrix, factor)
 
 
 def _fetch(site: Site, image: Value, place: Value, *image_operands: Value) -> Value:
@@ -255,8 +253,10 @@ CORE: dict[str, Meaning] = {
     "OpConvertFToS": _to_integer(signed=True),
     "OpConvertFToU": _to_integer(signed=False),
     "OpBitcast": _bitcast,
-    "OpCopyObject": lambda site, x: x,
-    "OpCompositeConstruct": _construct,
+    **dict.fromkeys(
+        ("OpCopyObject", "OpCopyLogical", "OpPtrCastToGeneric", "OpGenericCastToPtr"), lambda site, x: x
+    ),
+    **dict.fromkeys(("OpCompositeConstruct", "OpCompositeConstructReplicateEXT"), _construct),
     "OpCompositeExtract": lambda site, whole, *path: reduce(partial(_member, site), path, whole),
     "OpCompositeInsert": _insert,
     "OpVectorShuffle": _shuffle,
@@ -269,14 +269,14 @@ CORE: dict[str, Meaning] = {
     },
     "OpOrdered": _float_comparison("ord"),
     "OpUnordered": _float_comparison("uno"),
-    "OpIsNan": lanewise(lambda site, x: site.operand_encoding.is_nan(x)),
-    "OpIsInf": lanewise(lambda site, x: site.operand_encoding.is_infinite(x)),
-    "OpIsFinite": lanewise(lambda site, x: site.operand_encoding.is_finite(x)),
+    "OpIsNan": lanewise(lambda site, x: site.operand_encoding.is_nan(site.inspected(x))),
+    "OpIsInf": lanewise(lambda site, x: site.operand_encoding.is_infinite(site.inspected(x))),
+    "OpIsFinite": lanewise(lambda site, x: site.operand_encoding.is_finite(site.inspected(x))),
     "OpFNegate": plain(ieee754.negate),
     **{f"OpF{name}": arithmetic(f"{name.lower()}f") for name in ("Add", "Sub", "Mul", "Div", "Rem", "Mod")},
     "OpVectorTimesScalar": arithmetic("mulf"),
     "OpMatrixTimesScalar": _times_scalar,
     "OpImage": lambda site, sampled: sampled,
     "OpImageFetch": _fetch,
-    "OpDot": _dot,
+    **PRODUCTS,
 }

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from spvcheck.ir.builtin import Type, VectorType
-from spvcheck.ir.spirv_dialect import ArrayType, RuntimeArrayType, StructType
+from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, RuntimeArrayType, StructType
+from spvcheck.semantics.spirv.byte_layout import has_layout
 from spvcheck.semantics.spirv.values import Value, build, length_of, members, scalars, size_of
 from spvcheck.semantics.symbolic import bitvectors
-from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, ite
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, any_of, constant, ite
 
 Cells = tuple[Term, ...]
 """The scalars of one variable, in the order of its type."""
@@ -15,7 +16,10 @@ Cells = tuple[Term, ...]
 ATOMICS: dict[str, Callable[..., Term]] = {
     "OpAtomicLoad": lambda old: old,
     "OpAtomicExchange": lambda old, value: value,
-    "OpAtomicCompareExchange": lambda old, unequal, value, expected: ite(old.eq(expected), value, old),
+    **dict.fromkeys(
+        ("OpAtomicCompareExchange", "OpAtomicCompareExchangeWeak"),
+        lambda old, unequal, value, expected: ite(old.eq(expected), value, old),
+    ),
     "OpAtomicIIncrement": lambda old: old + 1,
     "OpAtomicIDecrement": lambda old: old - 1,
     "OpAtomicIAdd": Term.__add__,
@@ -51,17 +55,26 @@ class Pointer:
             *before, chosen = members(whole)[: index.known + 1]
             start = sum(map(size_of, before))
             return replace(self, pointee=chosen, places=tuple((at + start, when) for at, when in self.places))
-        if not isinstance(whole, ArrayType | RuntimeArrayType | VectorType):
+        if not isinstance(whole, ArrayType | RuntimeArrayType | VectorType | MatrixType):
             raise UnmodelledError(f"an access chain into {whole} is not modelled")
         count = self.size if isinstance(whole, RuntimeArrayType) else length_of(whole)
-        return replace(self, pointee=whole.element)._moved(index, range(count))
+        element = whole.column if isinstance(whole, MatrixType) else whole.element
+        return replace(self, pointee=element)._moved(index, range(count))
+
+    def remaining(self) -> Term:
+        """The length of the runtime array that it points at."""
+        if not isinstance(self.pointee, RuntimeArrayType) or len(self.places) != 1:
+            raise UnmodelledError("the length of this array is not modelled")
+        return constant((self.size - self.places[0][0]) // size_of(self.pointee.element), 32)
 
     def neighbour(self, index: Term) -> "Pointer":
         """The first step of a pointer access chain."""
         return self._moved(index, range(-self.size, self.size))
 
     def cast(self, pointee: Type) -> "Pointer":
-        """Only where both types are the same scalars side by side."""
+        """Only between types of the same scalars side by side, or to the same type without its layout."""
+        if _shape(pointee) == _shape(self.pointee) and not has_layout(pointee):
+            return replace(self, pointee=pointee)
         if _packed_scalar(pointee) != _packed_scalar(self.pointee) or size_of(pointee) > self.size:
             raise UnmodelledError(f"a cast of a pointer to {self.pointee} is not modelled")
         fitting = tuple((at, when) for at, when in self.places if at + size_of(pointee) <= self.size)
@@ -101,6 +114,14 @@ class Pointer:
                 if -limit <= step < limit and 0 <= (to := at + step * stride) <= self.size - stride:
                     places[to] = places.get(to, FALSE) | (when & index.eq(step))
         return replace(self, places=tuple((at, when) for at, when in places.items() if when is not FALSE))
+
+
+def _shape(type_: Type) -> object:
+    if isinstance(type_, StructType):
+        return [_shape(member.type) for member in type_.members]
+    if isinstance(type_, ArrayType | RuntimeArrayType):
+        return getattr(type_, "length", None), _shape(type_.element)
+    return type_
 
 
 def _packed_scalar(type_: Type) -> Type:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_of
-from spvcheck.ir.spirv_dialect import ArrayType, StructType, members_of
+from spvcheck.ir.spirv_dialect import ArrayType, MatrixType, StructType, members_of
 from spvcheck.semantics.symbolic.ieee754 import Converted, Encoding, encoding_of
-from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError, ite, opaque, variable
+from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError, ite, opaque, variable
 
 MOST_SCALARS = 1 << 14
 TO_NEAREST_EVEN = 0
@@ -18,7 +18,7 @@ Value = Any
 
 def members(type_: Type) -> Sequence[Type]:
     too_long = isinstance(type_, ArrayType) and type_.length > MOST_SCALARS
-    if too_long or not isinstance(type_, VectorType | ArrayType | StructType):
+    if too_long or not isinstance(type_, VectorType | ArrayType | MatrixType | StructType):
         raise UnmodelledError(f"values of {type_} are not modelled")
     return members_of(type_)
 
@@ -54,8 +54,8 @@ def scalars(value: Value) -> Iterator[Term]:
 
 
 def select(condition: Term, yes: Value, no: Value) -> Value:
-    if yes is no:
-        return yes
+    if yes is no or condition is TRUE or condition is FALSE:
+        return no if condition is FALSE else yes
     if isinstance(yes, Term):
         return ite(condition, yes, no)
     if isinstance(yes, tuple):
@@ -97,6 +97,10 @@ class Arithmetic:
     def apply(self, encoding: Encoding, function: str, *operands: Term) -> Term:
         return encoding.apply(function, *operands)
 
+    def inspected(self, encoding: Encoding, x: Term) -> Term:
+        """A float as a comparison or a test of its class sees it."""
+        return x
+
     def convert(
         self, encoding: Encoding, nearest: Converted, mode: int | None, x: Term, source: Encoding | bool
     ) -> Term:
@@ -130,7 +134,7 @@ class Site:
 
     @property
     def encoding(self) -> Encoding:
-        return encoding_of(lane_of(self.type))
+        return encoding_of(lane_of(self.type.column if isinstance(self.type, MatrixType) else self.type))
 
     @property
     def operand_encoding(self) -> Encoding:
@@ -138,6 +142,9 @@ class Site:
 
     def apply(self, function: str, *operands: Term) -> Term:
         return self.arithmetic.apply(self.encoding, function, *operands)
+
+    def inspected(self, x: Term) -> Term:
+        return self.arithmetic.inspected(self.operand_encoding, x)
 
     def undefined_behaviour(self, when: Term, why: str) -> None:
         self.hazards.forbid(f"{self.name} {why}", self.reached & when, computes=True)
