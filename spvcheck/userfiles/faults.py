@@ -16,6 +16,7 @@ from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.triage.cause import addresses
 from spvcheck.triage.family import Family
 
 
@@ -57,6 +58,10 @@ class Fault:
         if other.property == KEEPS_MEANING:
             return same and self.failure.message == other.message
         return same or self.failure.kind == other.kind == "crash"
+
+    def is_same_fault(self, other: Failure) -> bool:
+        """Crashes must have the same stack, too."""
+        return self.is_like(other) and (other.kind != "crash" or addresses(self.failure) == addresses(other))
 
 
 def examine(family: Family[Any], cases: Iterable[Any], toolchain: Toolchain) -> dict[Any, Result]:

@@ -227,11 +227,13 @@ def _add_own(
     one: Examined, own: dict[FileCase, Result], restated_faults: list[Fault], shown: list[Failure]
 ) -> None:
     """`shown` are failures that have been put down to a unit already."""
+    # The many passes that a `spirv.module` goes through may each crash for a reason of their own.
+    alike = Fault.is_same_fault if one.unit and is_spirv_module(one.unit.op) else Fault.is_like
     for case in (*one.cases, *one.more, *one.readings):
         for failure in own[case].failures:
             fault = Fault(FILES, file_pipelines.up_to(case, failure), failure)
-            if not any(map(fault.is_like, (*shown, *(other.failure for other in one.faults)))):
-                one.faults += [other for other in restated_faults if other.is_like(failure)] or [fault]
+            if not any(alike(fault, seen) for seen in (*shown, *(other.failure for other in one.faults))):
+                one.faults += [other for other in restated_faults if alike(other, failure)] or [fault]
 
 
 def _add_types(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:
@@ -262,7 +264,8 @@ def _add_outlines(named: Sequence[Examined], own: dict[FileCase, Result], toolch
         for case in one.cases:
             passes = tuple(name for name, _ in runline.passes(case.steps))
             made = outlines(unit.op, unit.target, passes, toolchain.mlir.release, complete=unit.complete)
-            outlined += [(one, own[case], restated) for restated in made]
+            # Without passes, the whole module is restated.
+            outlined += [(one, own[case], restated) for restated in made if passes]
     results = examine(family, (restated for _, _, restated in outlined), toolchain)
     for one, result, restated in outlined:
         for failure in results[restated].failures:
@@ -285,7 +288,8 @@ def _add_modules(
         for case in group:
             for failure in results[case].failures:
                 faults = one.faults if written_modules.holds_for_the_file(failure) else one.restated_faults
-                faults += [Fault(family, case, failure)] * all(not other.is_like(failure) for other in faults)
+                if not any(other.is_same_fault(failure) for other in faults):
+                    faults.append(Fault(family, case, failure))
         every = [*(own[case] for case in (*one.cases, *one.more)), *(results[case] for case in group)]
         one.run = written_modules.run_of(every)
         one.notes += [
