@@ -13,6 +13,7 @@ SILENT = "no diagnostic"
 
 _TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
 _MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(vector<[\d\[\]x]*x)?([a-z]\w*)>?'$")
+_UNCONVERTED = re.compile(r"'llvm\.\S+' op \w+ #\d+ must be .* but got '(?:!sp(?:ir)?v\.|.*[su]i\d)")
 
 
 def first_error(diagnostics: str) -> str:
@@ -28,6 +29,8 @@ def headline(diagnostics: str) -> str:
 
 def misfit(diagnostics: str) -> str | None:
     """The kind of type that an op was given, if the first error is that it does not take it."""
+    if _UNCONVERTED.match(headline(diagnostics)):
+        return "a value whose type was not converted"
     found = _MISFIT.search(headline(diagnostics))
     if not found:
         return None

@@ -4,12 +4,13 @@ import re
 
 from spvcheck.compilers.dialect_passes import bare
 from spvcheck.families import meaning_causes
+from spvcheck.families.modules import llvm_causes
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import FOREIGN, LINKS, SIZELESS, traits
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase, SpacesCase
 from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC
-from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED
+from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED, SERIALIZES
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
@@ -44,6 +45,7 @@ _TITLES = {
     BYTECODE: "Writing and reading bytecode changes {key}",
     SERIALIZED: "Serialization changes {key}",
     DESERIALIZED: "Deserialization changes {key}",
+    SERIALIZES: "The serializer refuses a valid module: {key}",
     "memory-space-map": MAP_SPACES + " {key}{given}",
     "beyond 32 bits": DECORATE_LAYOUT + " wraps offsets and strides at 32 bits",
     "overlap": DECORATE_LAYOUT + " makes members overlap",
@@ -60,6 +62,8 @@ _TITLES = {
 def cause(case: Case, failure: Failure) -> Cause:
     if isinstance(case, ModuleCase) and failure.kind == "wrong-result":
         return meaning_causes.cause(case.module, case.passes, failure)
+    if isinstance(case, ModuleCase) and case.converts:
+        return llvm_causes.cause(case, failure)
     blame = _blame(traits(case, failure) - meaning_causes.folding(getattr(case, "passes", ())), failure)
     shown = tuple(Trait(QUALITY, _phrase(one)) for one in sorted(blame) if one.role not in ("pass", "cause"))
     wording = _wording(case, failure, "{}" if shown else "")
@@ -72,7 +76,7 @@ def _blame(found: Traits, failure: Failure) -> Traits:
     def those(*roles: str) -> Traits:
         return frozenset(trait for trait in found if trait.role in roles)
 
-    if failure.property in (CUSTOM, GENERIC, BYTECODE, SERIALIZED, DESERIALIZED):
+    if failure.property in (CUSTOM, GENERIC, BYTECODE, SERIALIZED, DESERIALIZED, SERIALIZES):
         return frozenset()
     match failure.property, failure.key:
         case ("sufficient-triple", "type") | ("minimal-triple", _):
