@@ -11,8 +11,7 @@ from spvcheck.families.kernels import pipelines
 from spvcheck.ir.kernel import ENTRY, KernelCase, kernel
 from spvcheck.ir.program import types_of
 from spvcheck.semantics.host_buffers import expand
-from spvcheck.semantics.ops import verifies
-from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.ops import ENTRIES, verifies
 from spvcheck.semantics.ops.fastmath import flags_of
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.strategies.kernels import kernels
