@@ -17,6 +17,8 @@ from spvcheck.reference.module_rules import awaits_layout, flaw
 from spvcheck.reference.serializer import UnserializableError, serialize
 
 _LAYOUT_ERROR = re.compile(r"layout rules|explicitly laid out")
+_OF_TYPES = re.compile(r"\bOp(?:Type|MemberDecorate)")
+"""A module's types are for `flaw` to judge, as a pass may add to them."""
 
 
 class BlockLayout(Oracle[Any]):
@@ -58,7 +60,8 @@ def _errors_of_the_input(context: Context[Any]) -> set[str]:
     except UnserializableError:
         return set()
     checked = validity.examine(data, triple_of(Binary.decode(data)), context.toolchain, vulkan=False)
-    return {one.key for one in checked.judgements if _is_invalid(one) and not _says(one, _LAYOUT_ERROR)}
+    errors = filter(_is_invalid, checked.judgements)
+    return {one.key for one in errors if not _OF_TYPES.search(str(one.evidence.get("instruction")))}
 
 
 def _says(judgement: Judgement, pattern: re.Pattern[str]) -> bool:

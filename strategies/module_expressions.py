@@ -1,6 +1,6 @@
 """Ops that compute, in the arrangements that folders and rewrite patterns look for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -165,7 +165,7 @@ class Expressions(Memory):
     def insertions(self) -> None:
         self.computed(self.pick((self._filled, self._filled, self._changed))(self.composite_type()))
 
-    def _inserted(self, whole: Value, places: list[tuple[tuple[int, ...], Type]]) -> Value:
+    def _inserted(self, whole: Value, places: Sequence[tuple[tuple[int, ...], Type]]) -> Value:
         for path, type in places:
             whole = self.b.emit(
                 "CompositeInsert", whole.type, self.supply(type), whole, indices=indices(path)

@@ -36,6 +36,7 @@ from spvcheck.ir.spirv_dialect import (
 )
 from spvcheck.ir.spirv_dialect import walk as parts_of
 from spvcheck.ir.spirv_module import declared_type, is_opencl
+from spvcheck.semantics.ops.spirv_signatures import of_lanes
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.module_builder import ModuleBuilder, spirv
 from spvcheck.strategies.spirv_instances import Knows, OpInstances, constant_text, edge_numbers, number_text
@@ -44,7 +45,7 @@ T = TypeVar("T")
 
 OWN_CLASSES = ("Function", "Workgroup", "StorageBuffer", "CrossWorkgroup")
 """The storage classes in which an op that takes a pointer can be given one."""
-_SCALARS = (*(I32,) * 8, *(F32,) * 4, I64, I64, I16, I8, F16, F64, I1, I1)
+_SCALARS: tuple[ScalarType, ...] = (*(I32,) * 8, *(F32,) * 4, I64, I64, I16, I8, F16, F64, I1, I1)
 
 
 def anything(_: object) -> bool:
@@ -190,7 +191,7 @@ class Values(ABC):
         if self.has_signs and isinstance(scalar, IntegerType) and scalar != I1:
             scalar = replace(scalar, signedness="u" if self.kernel or self.rarely(2) else "s")
         lanes = self.pick((1, 1, 1, 1, 1, 2, 2, 3, 4, 4))
-        return scalar if lanes == 1 else VectorType((lanes,), scalar)
+        return of_lanes(scalar, lanes)
 
     def flat_type(self) -> Type:
         """A scalar or a vector: mostly that of the value that waits to be used."""

@@ -189,7 +189,7 @@ class _Declarations:
             return
         type = self.value()
         if how == "variable":
-            access = self.pick(
+            access: dict[str, object] = self.pick(
                 {}, {}, {"memory_access": "Aligned", "alignment": 4}, {"memory_access": "Volatile"}
             )
             b.emit("Load", type, b.local(type), **access)

@@ -8,6 +8,7 @@ from spvcheck.ir.program import Block, Operation, Region, Value, walk
 from spvcheck.ir.rewriting import substitute, swap
 from spvcheck.semantics.ops import branches, spirv_branches
 from spvcheck.semantics.ops.branches import Edge
+from spvcheck.semantics.ops.control import YIELD
 
 _Changes = Iterator[tuple[Operation, dict[Value, Value]]]
 """The op anew, and the values that take the place of others."""
@@ -49,7 +50,7 @@ class _Branching:
 
             def end(block: Block, place: int = place) -> Operation:
                 last = block.ops[-1]
-                yields = last.name in (branches.YIELD, spirv_branches.MERGE)
+                yields = last.name in (YIELD, spirv_branches.MERGE)
                 return replace(last, operands=_without(last.operands, place)) if yields else last
 
             yield replace(_with_ends(op, end), results=_without(op.results, place)), {}
