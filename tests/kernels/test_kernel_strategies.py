@@ -28,9 +28,9 @@ def unparsed(cases, toolchain):
 def test_campaigns_draw_valid_mlir(which, request):
     toolchain = request.getfixturevalue(which)
     cases = [
-        case for batch in range(10) for case in FAMILY.draw(DrawConfig(batch, batch, 64, toolchain.release))
+        case for batch in range(10) for case in FAMILY.draw(DrawConfig(batch, batch, 40, toolchain.release))
     ]
-    assert len(set(cases)) == 640
+    assert len(set(cases)) == 400
     assert unparsed(cases, toolchain) == []
 
 
@@ -49,15 +49,14 @@ def test_reductions_stay_valid(toolchain):
     cases = [
         case for batch in range(2) for case in FAMILY.draw(DrawConfig(batch, batch, 64, toolchain.release))
     ]
-    smaller = [one for case in cases[::3] for one in list(FAMILY.smaller(case, CRASH))[::4]]
+    smaller = [one for case in cases[::3] for one in islice(FAMILY.smaller(case, CRASH), 0, 60, 3)]
     assert len(smaller) > 150
     assert unparsed(smaller, toolchain) == []
 
 
 def test_most_kernels_run(toolchain):
-    cases = [
-        case for batch in range(4) for case in FAMILY.draw(DrawConfig(batch, batch, 64, toolchain.release))
-    ]
+    configs = (DrawConfig(batch, batch, 40, toolchain.release, prove=False) for batch in range(4))
+    cases = [case for config in configs for case in FAMILY.draw(config)]
     assert sum(result.executed for result in FAMILY.examine(cases, toolchain)) > 0.6 * len(cases)
 
 

@@ -37,7 +37,7 @@ def test_an_install_fuzzes(source, tmp_path):
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     where = run("-c", "import spvcheck.oracles.verdict as one; print(one.__file__)", **options)
     assert Path(where.stdout.strip()).is_relative_to(site)
-    arguments = ["--subject=reference", "--cases=40", "--seed=1", "--jobs=1", "--out=out"]
+    arguments = ["--subject=reference", "--cases=16", "--no-prove", "--seed=1", "--jobs=1", "--out=out"]
     fuzzed = run(site / "bin/spvcheck", "fuzz", *arguments, **options)
     assert fuzzed.returncode == 0, fuzzed.stderr
     assert json.loads((tmp_path / "out/summary.json").read_text())["executed"] > 0

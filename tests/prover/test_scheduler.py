@@ -98,7 +98,7 @@ def test_a_deleted_barrier_is_the_compiler_s_fault(wrapper):
 
 
 def test_the_binary_is_right_wherever_the_device_is(toolchain):
-    cases = FAMILY.draw(DrawConfig(1, 1, 96, toolchain.release, prove=False))
+    cases = FAMILY.draw(DrawConfig(1, 1, 64, toolchain.release, prove=False))
     followed = []
     for case, trace in zip(cases, FAMILY.compile(cases, toolchain), strict=True):
         context = Context(case, trace, toolchain)

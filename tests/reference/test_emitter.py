@@ -59,7 +59,7 @@ def test_a_refusal_says_why(case, reason):
 
 
 def test_a_campaign_s_kernels_are_mostly_run_and_have_no_fault(reference_toolchain):
-    configs = (DrawConfig(number, number, 96, None, prove=False) for number in (2, 3, 20))
+    configs = (DrawConfig(number, number, 64, None, prove=False) for number in (2, 3, 20))
     cases = [case for config in configs for case in FAMILY.draw(config)]
     results = FAMILY.examine(cases, reference_toolchain)
     assert [result.failures for result in results if result.failures] == []

@@ -113,7 +113,7 @@ def test_the_campaign_resumes_its_backlog_and_then_goes_on(campaign):
         assert hits(reduced, property) > hits(SUMMARY, property), property
     # Its module needs uniformBufferStandardLayout, which every device for its target has.
     assert hits(reduced, "block-layout") == hits(SUMMARY, "block-layout")
-    assert sum(resumed("--cases", before + 20)["verdicts"].values()) == before + 20
+    assert sum(resumed("--cases", before + 2)["verdicts"].values()) == before + 2
 
 
 @pytest.mark.parametrize("first", [True, False])

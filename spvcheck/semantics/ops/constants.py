@@ -54,7 +54,9 @@ def _value(op: Operation) -> str:
 
 def _constant(name: str, spell: Callable[[Operation], str], types: Any, build: Any, **more: Any) -> OpDef:
     def verify(op: Operation) -> bool:
-        return op.result.type == types if isinstance(types, ScalarType) else isinstance(op.result.type, types)
+        if isinstance(type_ := op.result.type, TensorType) and (type_.shape is None or None in type_.shape):
+            return False
+        return type_ == types if isinstance(types, ScalarType) else isinstance(type_, types)
 
     def meaning(m: Evaluator, op: Operation) -> Array:
         return m.constant(op.result.type, ELEMENTS.of(op))
