@@ -7,7 +7,8 @@ from typing import Any
 from spvcheck.compilers.recipe import Halt
 from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.equivalence import compare
-from spvcheck.oracles.oracle import Context, Oracle
+from spvcheck.oracles.meaning import device_evidence
+from spvcheck.oracles.oracle import Context, CrossCheck, Oracle
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.tools import diagnostics, producers
 from spvcheck.tools.diagnostics import SILENT
@@ -15,6 +16,7 @@ from spvcheck.tools.validator import ValidatorFailedError
 from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 
 ACCEPTS = "accepts-valid-binaries"
+VERIFIES = "valid-deserialized-ir"
 KEEPS_MEANING = "deserialization-keeps-meaning"
 KEEPS_VALIDITY = "deserialization-keeps-validity"
 
@@ -26,7 +28,7 @@ _ABOUT_AN_OP = re.compile(r"'\w+\.[\w.]+' op ")
 class Deserialization(Oracle[Any]):
     """What `Completion` takes for a rejection is one only if the diagnostic says "unsupported"."""
 
-    finds = (ACCEPTS, "valid-ir")
+    finds = (ACCEPTS, VERIFIES)
 
     def check(self, context: Context[Any]) -> Iterator[Judgement]:
         halt = context.trace.halt
@@ -50,18 +52,27 @@ def _refusal(halt: Halt) -> Failure | None:
     if STRUCTURIZATION in said:
         # It names whichever op it meets first.
         key = key[key.index(STRUCTURIZATION) :]
-    elif _ABOUT_AN_OP.match(said):
+    elif about := _ABOUT_AN_OP.match(said):
+        # Conversions send whole groups of ops a wrong type. Here it is the op that takes too few.
+        key = f"{about[0]}refuses a valid type".replace("spv.", "spirv.") if diagnostics.misfit(said) else key
         message = f"the deserializer's own output is invalid: {said}"
-        return Failure("invalid-ir", "valid-ir", key, message, "IR that verifies", said, evidence)
+        return Failure("invalid-ir", VERIFIES, key, message, "IR that verifies", said, evidence)
     message = f"the deserializer refuses a valid binary: {said}"
     expected = "a module, or a diagnostic that names what is not supported"
     return Failure("round-trip", ACCEPTS, key, message, expected, said, evidence)
 
 
-class Reserialization(Oracle[Any]):
+class Reserialization(Oracle[Any], CrossCheck[Any]):
     """The binary of the deserialized module must be valid too, and do the same."""
 
     finds = (KEEPS_VALIDITY, KEEPS_MEANING)
+    confirms = (KEEPS_MEANING,)
+
+    def confirm(self, context: Context[Any], failure: Failure) -> Judgement:
+        before, after = context.case.data, context.trace.binary
+        if after and (found := compare(before, after)).difference:
+            return failure.with_evidence(device_evidence(before, after, found, context.toolchain))
+        return failure
 
     def check(self, context: Context[Any]) -> Iterable[Judgement]:
         case, binary = context.case, context.trace.binary

@@ -16,6 +16,7 @@ PROPERTIES = frozenset([
     "keeps-meaning", "target-lookup",
     # Of the deserializer.
     "accepts-valid-binaries", "deserialization-keeps-meaning", "deserialization-keeps-validity",
+    "valid-deserialized-ir",
     # Of round trips.
     "bytecode-keeps-module", "custom-form-keeps-module", "deserialization-keeps-module",
     "generic-form-keeps-module", "round-trip-keeps-meaning", "serialization-keeps-meaning",

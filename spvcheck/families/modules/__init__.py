@@ -93,6 +93,7 @@ class Modules(Family[Case]):
         _MEANING,
     )
     cross_checks = (
+        Reserialization(),
         _MEANING,
         Serialization(),
     )

@@ -119,12 +119,16 @@ def cause(case: BinaryCase, failure: Failure) -> Cause:
 
 
 def _root(failure: Failure, blame: Traits) -> Cause | None:
-    if _EARLY_EXIT in blame and failure.kind not in ("wrong-result", "invalid-binary"):
+    if failure.property == KEEPS_VALIDITY:
+        # It is mostly the serializer's fault, which generated modules show too.
+        return Cause("valid-binary", failure.key)
+    if _EARLY_EXIT in blame and failure.kind != "wrong-result":
         # A branch is left to a block that has been freed, which shows in many ways, in any construct.
         return Cause("no-crash" if failure.kind in COSTLY else ACCEPTS, "", frozenset([_EARLY_EXIT]))
     if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
         return Cause(failure.property, failure.key if crashes.is_stated(failure.key) else place)
-    return None
+    is_vague = failure.kind in (*COSTLY, "wrong-result") or failure.key.startswith((SILENT, STRUCTURIZATION))
+    return None if is_vague else Cause(failure.property, failure.key)
 
 
 def _wording(failure: Failure, has_traits: bool) -> str:
