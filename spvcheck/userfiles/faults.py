@@ -12,10 +12,12 @@ from spvcheck.ir.binary import Binary
 from spvcheck.ir.program import walk
 from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.ir.target import Target
+from spvcheck.oracles.llvm_conversion import SAME_RESULT
 from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.triage.cause import addresses
 from spvcheck.triage.family import Family
 
 
@@ -54,9 +56,13 @@ class Fault:
     def is_like(self, other: Failure) -> bool:
         """A stack names whoever trips over a fault, so another spelling may crash elsewhere."""
         same = (self.failure.property, self.failure.key) == (other.property, other.key)
-        if other.property == KEEPS_MEANING:
+        if other.property in (KEEPS_MEANING, SAME_RESULT):
             return same and self.failure.message == other.message
         return same or self.failure.kind == other.kind == "crash"
+
+    def is_same_fault(self, other: Failure) -> bool:
+        """Crashes must have the same stack, too."""
+        return self.is_like(other) and (other.kind != "crash" or addresses(self.failure) == addresses(other))
 
 
 def examine(family: Family[Any], cases: Iterable[Any], toolchain: Toolchain) -> dict[Any, Result]:

@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
@@ -11,7 +12,7 @@ from hypothesis.strategies import SearchStrategy
 
 from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.compiler import RunRecipes
-from spvcheck.compilers.dialect_passes import CANONICALIZE
+from spvcheck.compilers.dialect_passes import CANONICALIZE, DORMANT
 from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.modules import (
@@ -19,6 +20,7 @@ from spvcheck.families.modules import (
     binary_causes,
     binary_shrinking,
     binary_sources,
+    llvm_cases,
     module_causes,
     module_recipes,
     module_shrinking,
@@ -33,6 +35,7 @@ from spvcheck.ir.spirv_dialect import PointerType, StructReference, walk
 from spvcheck.ir.spirv_module import (
     DECORATE_LAYOUT,
     LOWER_ABI,
+    TO_LLVM,
     UPDATE_VCE,
     BinaryCase,
     DialectTypeCase,
@@ -42,15 +45,17 @@ from spvcheck.ir.spirv_module import (
 )
 from spvcheck.oracles.completion import CompletionByStage
 from spvcheck.oracles.deserialization import Deserialization, Reserialization
+from spvcheck.oracles.llvm_conversion import SameResultInLlvm
 from spvcheck.oracles.meaning import KeepsMeaning
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.reprinting import Reprinting
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
-from spvcheck.oracles.serialization import Serialization
+from spvcheck.oracles.serialization import OWN_BINARY, Refusals, Serialization
 from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.triple import TargetLookup
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.dialect import broken_rules
+from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.strategies.combinators import builds
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
@@ -88,6 +93,8 @@ class Modules(Family[Case]):
         RoundTrip(),
         BlockLayout(),
         ValidModule(),
+        Refusals(),
+        SameResultInLlvm(),
         Reprinting(),
         Serialization(),
         _MEANING,
@@ -116,8 +123,10 @@ class Modules(Family[Case]):
         for passes in PIPELINES[config.number % len(PIPELINES)]:
             known = tuple(filter(release.has_pass, passes))
             shares.append((2, module_cases(passes=known, knows=_knows(release))))
-        for share, passes in _explored(config, release):
+        for share, passes in explored(config):
             shares.append((share, module_cases(passes=passes, knows=_knows(release))))
+        if config.number % 2 and release.has_pass(TO_LLVM):
+            shares += llvm_cases.strategies(config.tools, release, _knows(release))
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
         modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
         return [*streams, (1, binary_sources.drawn(modules, config.seed))]
@@ -144,12 +153,12 @@ class Modules(Family[Case]):
         return binary_shrinking.renumbered(case) if isinstance(case, BinaryCase) else ()
 
     def traits(self, case: Case, failure: Failure | None) -> Traits:
-        if isinstance(case, BinaryCase):
+        if isinstance(case := _at_fault(case, failure), BinaryCase):
             return binary_causes.traits(case)
         return module_traits.traits(case, failure)
 
     def cause(self, case: Case, failure: Failure) -> Cause:
-        if isinstance(case, BinaryCase):
+        if isinstance(case := _at_fault(case, failure), BinaryCase):
             return binary_causes.cause(case, failure)
         return module_causes.cause(case, failure)
 
@@ -194,14 +203,15 @@ class Modules(Family[Case]):
         return ModuleCase(module, parse_target(target), tuple(stored["passes"]), stored["placement"])
 
 
-def _explored(config: DrawConfig, release: Release) -> Iterator[tuple[int, tuple[str, ...]]]:
+def explored(config: DrawConfig) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each pass of the build in turn, and a short sequence of them. Folders are many, so they always run."""
     usual = {name for row in PIPELINES for passes in row for name in passes}
-    passes = dialect_passes.discovered(config.tools, release)
-    others = [one for one in passes if dialect_passes.bare(one) not in usual]
+    passes = dialect_passes.discovered(config.tools, config.release or NEWEST)
+    others = [one for one in passes if dialect_passes.bare(one) not in {*usual, *DORMANT}]
+    turns = [*((one,) for one in others), tuple(one for one in passes if one in DORMANT) or (CANONICALIZE,)]
     yield 2, (CANONICALIZE,)
     for number in range(SINGLE_PASSES * config.number, SINGLE_PASSES * (config.number + 1)):
-        yield 1, (others[number % len(others)],)
+        yield 1, turns[number % len(turns)]
     chance = random.Random(config.seed)
     yield 1, tuple(chance.sample([CANONICALIZE, *others], chance.choice((2, 3))))
 
@@ -213,6 +223,14 @@ def _knows(release: Release) -> Callable[[str], bool]:
         return release.can_spell(text) and all(map(release.has_dialect_op, _OP.findall(text)))
 
     return knows
+
+
+def _at_fault(case: Case, failure: Failure | None) -> Case:
+    """The deserializer's refusal has one id, whoever wrote the binary."""
+    if isinstance(case, ModuleCase) and failure and OWN_BINARY in failure.evidence:
+        with suppress(UnserializableError):
+            return BinaryCase(serialize(case.module))
+    return case
 
 
 def _aimed(case: module_recipes.Case, config: DrawConfig) -> module_recipes.Case:

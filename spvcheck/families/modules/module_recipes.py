@@ -3,11 +3,20 @@
 from functools import lru_cache
 
 from spvcheck.compilers import dialect_passes
-from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
+from spvcheck.compilers.recipe import (
+    CutLlvmModule,
+    CutModule,
+    Deserialize,
+    Optimize,
+    Recipe,
+    Serialize,
+    Step,
+    TranslateToLlvm,
+)
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.program import Operation, module
-from spvcheck.ir.spirv_module import TO_LLVM, DialectTypeCase, ModuleCase, SpacesCase
+from spvcheck.ir.spirv_module import DialectTypeCase, ModuleCase, SpacesCase
 from spvcheck.ir.target import Target
 from spvcheck.oracles.meaning import Subject
 from spvcheck.semantics.kernel_text import text
@@ -30,6 +39,8 @@ def _top_module(case: Case) -> Operation:
         return module([declaration("f", [case.type])])
     if isinstance(case, SpacesCase):
         return case.module.set(TARGET, str(case.target) if case.target else None)
+    if case.converts:
+        return module([case.module])
     inner = case.module.set("vce_triple", None if case.deduces else case.target.vce)
     inner = inner.set(TARGET, str(case.target) if case.placement in ("module", "shadowing") else None)
     outside = {"enclosing": case.target, "distant": case.target, "shadowing": _USELESS_TARGET}
@@ -47,6 +58,8 @@ def _steps(case: Case, release: Release) -> tuple[Step, ...]:
             return (Optimize(),)
         case SpacesCase():
             return (Optimize(), Optimize((f"--{MAP_SPACES}=client-api={case.client}",)))
+    if case.converts:
+        return (Optimize((release.pipeline(*case.passes),)), CutLlvmModule(), TranslateToLlvm())
     if not case.passes:
         return (Optimize(), Optimize(), CutModule(), Serialize(), Deserialize())
     passes = dialect_passes.nested(case.passes)
@@ -57,8 +70,4 @@ def _steps(case: Case, release: Release) -> tuple[Step, ...]:
 
 def before_passes(case: Case) -> Subject | None:
     """For the oracle that compares meanings."""
-    return (
-        (case.module, 0)
-        if isinstance(case, ModuleCase) and case.passes and TO_LLVM not in case.passes
-        else None
-    )
+    return (case.module, 0) if isinstance(case, ModuleCase) and case.passes and not case.converts else None
