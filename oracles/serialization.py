@@ -12,7 +12,7 @@ from spvcheck.ir.binary_structure import TYPE, Change, changes
 from spvcheck.ir.program import walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase
-from spvcheck.oracles.deserialization import ACCEPTS, refusal
+from spvcheck.oracles.deserialization import ACCEPTS, VERIFIES, refusal
 from spvcheck.oracles.equivalence import NOT_COMPARED, Equivalence, compare
 from spvcheck.oracles.meaning import device_evidence, note_evidence
 from spvcheck.oracles.oracle import Context, CrossCheck, Oracle, batched
@@ -94,7 +94,7 @@ class Serialization(Oracle[Any], CrossCheck[Any]):
 class Refusals(Oracle[Any]):
     """MLIR must write a valid module, and read its own binary, or say what it does not support."""
 
-    finds = (SERIALIZES, ACCEPTS, "valid-ir")
+    finds = (SERIALIZES, ACCEPTS, VERIFIES)
 
     def check(self, context: Context[Any]) -> Iterator[Judgement]:
         halt, theirs = context.trace.halt, context.trace.binary
