@@ -52,6 +52,14 @@ def number_text(scalar: Type, number: float) -> str:
     return np.format_float_scientific(number, trim="0")
 
 
+def constant_text(type: Type, numbers: Sequence[float]) -> str:
+    """The value of a scalar, or of a vector with these lanes or all of this one."""
+    text = listed(number_text(_scalar(type), number) for number in numbers)
+    if isinstance(type, VectorType):
+        text = f"dense<[{text}]>" if numbers[1:] else f"dense<{text}>"
+    return text if type == I1 else f"{text} : {type}"
+
+
 @dataclass(frozen=True)
 class _Table:
     """The typings that suit one setting, by op, and by the type of the result or of the first operand."""
@@ -167,10 +175,7 @@ class OpInstances:
         return self._constant(type, *(self._pick(numbers) for _ in range(lanes)))
 
     def _constant(self, type: Type, *numbers: float) -> Value:
-        text = listed(number_text(_scalar(type), number) for number in numbers)
-        if isinstance(type, VectorType):
-            text = f"dense<[{text}]>" if numbers[1:] else f"dense<{text}>"
-        return self._b.emit("Constant", type, value=text if type == I1 else f"{text} : {type}")
+        return self._b.emit("Constant", type, value=constant_text(type, numbers))
 
     def _operand(self, type: Type, domain: Domain | None, supply: Supply, given: Value | None) -> Value:
         if domain is None or not (self._executable or domain.among):
