@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from spvcheck.ir.builtin import Type
-from spvcheck.ir.program import Operation, Value
-from spvcheck.ir.spirv_dialect import ArrayType, PointerType, StructMember, StructType
+from spvcheck.ir.program import Operation, Value, walk
+from spvcheck.ir.spirv_dialect import ArrayType, ImageType, PointerType, SampledImageType, StructMember, StructType
 from spvcheck.ir.spirv_module import BLOCK_CLASSES, ModuleCase
 from spvcheck.reference.module_rules import laid_out
+from spvcheck.semantics.ops import SPIRV_OPS
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.module_builder import LOCAL_SIZE, ModuleBuilder
 from spvcheck.strategies.module_parts import module_targets
@@ -16,6 +17,7 @@ _MODELS = (
     ("Logical", "GLSL450"), ("Logical", "GLSL450"), ("Logical", "Vulkan"), ("Logical", "Vulkan"),
     ("Physical64", "OpenCL"), ("Physical64", "OpenCL"), ("Physical32", "OpenCL"),
 )  # fmt: skip
+_IMAGE_LOAD = 'spirv.Load "UniformConstant" %p : !spirv.image'
 
 
 def _any_type(type: Type) -> bool:
@@ -23,21 +25,20 @@ def _any_type(type: Type) -> bool:
 
 
 def _pointer(b: ModuleBuilder, pointer: PointerType) -> Value:
-    """To a variable of its own, or to an element of a buffer."""
+    """To an element of an array of its own, or to a local variable."""
     where, name = pointer.storage_class, f"g{len(b.module.entry.ops)}"
     if where == "Generic":
-        return b.undef(pointer)
+        return b.emit("PtrCastToGeneric", pointer, _pointer(b, replace(pointer, storage_class="Workgroup")))
     if where == "Function":
         # A function's variables come before its other ops.
         local = b.local(pointer.pointee)
         b.ops.insert(0, b.ops.pop())
         return local
+    held: Type = ArrayType(64, pointer.pointee)
     if where in BLOCK_CLASSES:
-        block = laid_out(StructType((StructMember(ArrayType(64, pointer.pointee)),)))
-        b.use(b.variable(name, replace(pointer, pointee=block), len(b.module.entry.ops)))
-        return b.last_part(b.ops[-1].result)
-    b.use(b.variable(name, pointer))
-    return b.ops[-1].result
+        held = laid_out(StructType((StructMember(held),)))
+    b.use(b.variable(name, PointerType(held, where), len(b.module.entry.ops) if where in BLOCK_CLASSES else None))
+    return b.last_part(b.ops[-1].result)
 
 
 @st.composite
@@ -50,6 +51,9 @@ def op_modules(draw: st.DrawFn, knows: Knows) -> Operation:
     def supply(type: Type) -> Value:
         if isinstance(type, PointerType):
             return _pointer(b, type)
+        if isinstance(type, ImageType | SampledImageType) and knows(_IMAGE_LOAD):
+            b.use(b.variable(f"g{len(b.module.entry.ops)}", PointerType(type, "UniformConstant")), "load")
+            return b.ops[-1].result
         return instances.constant(type) if is_flat(type) and draw(st.booleans()) else b.undef(type)
 
     with b.function("f"):
@@ -68,4 +72,12 @@ def op_modules(draw: st.DrawFn, knows: Knows) -> Operation:
 @st.composite
 def op_cases(draw: st.DrawFn, *, passes: tuple[str, ...], knows: Knows) -> ModuleCase:
     module = draw(op_modules(knows))
-    return ModuleCase(module, draw(module_targets(module, knows)), passes, "module" if passes else "absent")
+    lowest = draw(st.sampled_from(((1, 6), (1, 6), (1, 5), (1, 3), (1, 0))))
+    lowest = lowest if knows("#spirv.vce<v1.6, [], []>") else min(lowest, (1, 5))
+    target = draw(st.filtered(module_targets(module), lambda one: one.version >= lowest))
+    if any(op.name in SPIRV_OPS and SPIRV_OPS[op.name].runs_in == "kernel" for op in walk(module)):
+        target = replace(target, capabilities=target.capabilities | {"Kernel"})
+    capabilities = (name for name in target.capabilities if knows(f"#spirv.vce<v1.0, [{name}], []>"))
+    extensions = (name for name in target.extensions if knows(f"#spirv.vce<v1.0, [], [{name}]>"))
+    target = replace(target, capabilities=frozenset(capabilities), extensions=frozenset(extensions))
+    return ModuleCase(module, target, passes, "module" if passes else "absent")

@@ -12,7 +12,7 @@ from spvcheck.ir.program import Operation, Value, listed
 from spvcheck.ir.spirv_dialect import walk
 from spvcheck.ir.spirv_module import keyword
 from spvcheck.semantics.ops import SPIRV_OPS
-from spvcheck.semantics.ops.spirv_signatures import Domain, OpSignature, SpirvOp
+from spvcheck.semantics.ops.spirv_signatures import Domain, OpSignature, SpirvOp, suits
 from spvcheck.semantics.ops.syntax import like
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.module_builder import ModuleBuilder
@@ -73,7 +73,9 @@ class _Table:
 def _table(model: str, memory_model: str, knows: Knows, allows: Callable[[Type], bool], runs: bool) -> _Table:
     table, allowed = _Table({}, {}, {}), cache(allows)
     for entry in SPIRV_OPS.values():
-        if (runs and entry.why_not_run) or (model and model not in (entry.models or [model])):
+        if runs and (entry.why_not_run or not suits(entry.runs_in, memory_model)):
+            continue
+        if (model and model not in (entry.models or [model])):
             continue
         for one in entry.signatures if knows(entry.name) else ():
             if entry.is_for(one, memory_model) and all(map(allowed, one.types)) and _knows(knows, entry, one):

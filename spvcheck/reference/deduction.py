@@ -12,6 +12,7 @@ from spvcheck.reference.requirements import Need, long_vector_need, scalar_needs
 
 EXTENSION_VERSIONS = {
     "SPV_KHR_vulkan_memory_model": (1, 3),
+    "SPV_KHR_cooperative_matrix": (1, 3),
     "SPV_EXT_mesh_shader": (1, 4),
     "SPV_KHR_workgroup_memory_explicit_layout": (1, 4),
 }
@@ -139,7 +140,7 @@ class _Reader:
         opname, words = instruction.opname, instruction.operands
         if opname == "OpTypePointer":
             yield from self._held(words[2], name("StorageClass", words[1]))
-        elif opname == "OpTypeImage":
+        elif opname in ("OpTypeImage", "OpTypeCooperativeMatrixKHR"):
             yield from self._held(words[1], None)
         elif opname == "OpTypeFunction":
             yield from (demand for type in words[1:] for demand in self._held(type, None))
@@ -153,8 +154,16 @@ class _Reader:
         opname, words, type = instruction.opname, instruction.operands, instruction.result_type or 0
         if opname.startswith("OpAtomic") and self._scalar(type) == IntegerType(64):
             yield Demand("64-bit atomic", Need(f"a 64-bit {opname}", ("Int64Atomics",)))
-        elif opname in ("OpSDot", "OpUDot", "OpSUDot") and self._scalar(self._type_of(words[2])):
-            yield Demand("op", Need(opname, ("DotProductInput4x8BitPacked",)))
+        elif opname == "OpAtomicFAddEXT" and (real := self._scalar(type)):
+            yield Demand("float atomic", Need(f"a {real.width}-bit {opname}", (f"AtomicFloat{real.width}AddEXT",)))
+        elif re.fullmatch("Op(?:S|U|SU)Dot(?:AccSat)?", opname):
+            yield Demand("integer dot product", Need(opname, self._dot_inputs(self._type_of(words[2]))))
+        elif opname == "OpDot" and self._scalar(type) == BF16:
+            yield Demand("op", Need(opname, ("BFloat16DotProductKHR",)))
+        elif opname == "OpTypeCooperativeMatrixKHR" and self._scalar(words[1]) == BF16:
+            yield Demand("type", Need("a cooperative matrix of bf16", ("BFloat16CooperativeMatrixKHR",)))
+        elif opname in ("OpImageRead", "OpImageWrite"):
+            yield from self._of_storage_image(opname, self._type_of(words[2 if type else 0]))
         elif opname == "OpSelect" and self._defines(type) == "OpTypeVector":
             if self._defines(self._type_of(words[2])) == "OpTypeBool":
                 yield Demand("op", Need(opname, version=(1, 4)))
@@ -165,6 +174,25 @@ class _Reader:
             for_dim = _STORAGE_IMAGES.get(name("Dim", words[2]))
             wanted = (for_dim, "StorageImageMultisample" * words[5], "ImageMSArray" * words[4] * words[5])
             yield from (Demand("type", Need(opname, (one,)), optional=True) for one in wanted if one)
+
+    def _dot_inputs(self, factor: int) -> tuple[str, ...]:
+        match self.definitions.get(factor):
+            case Instruction("OpTypeVector", (_, element, 4)) if self._scalar(element) == IntegerType(8):
+                return "DotProductInput4x8Bit", "DotProductInputAll"
+            case Instruction("OpTypeVector"):
+                return ("DotProductInputAll",)
+        return ("DotProductInput4x8BitPacked",)
+
+    def _of_storage_image(self, opname: str, image: int) -> Iterator[Demand]:
+        """For reading or writing one."""
+        match self.definitions.get(image):
+            case Instruction("OpTypeImage", (_, _, dim, _, arrayed, _, 2, format, *_)):
+                kind = name("Dim", dim)
+                if kind in _STORAGE_IMAGES and (arrayed or kind != "Cube"):
+                    yield Demand("type", Need(f"a {kind} storage image", (_STORAGE_IMAGES[kind],)))
+                if name("ImageFormat", format) == "Unknown" and kind != "SubpassData":
+                    capability = f"StorageImage{opname.removeprefix('OpImage')}WithoutFormat"
+                    yield Demand("image without a format", Need(opname, (capability,)))
 
     def _origin(self, kind: str, instruction: Instruction) -> str:
         if kind in _TYPE_KINDS:

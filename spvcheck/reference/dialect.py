@@ -78,6 +78,8 @@ def _broken(type: Type, enclosing: dict[str, bool]) -> Iterator[Rule]:
             yield from _broken(type.column, {})
         case spirv.MatrixType():
             yield MATRIX
+        case spirv.CooperativeMatrixType():
+            yield from _broken(type.element, {})
         case spirv.ImageType():
             yield from _image(type)
         case spirv.SampledImageType():

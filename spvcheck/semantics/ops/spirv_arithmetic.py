@@ -251,8 +251,8 @@ OPS = [
         predicate(2, *FLOATS),
     ),
     *_compare("IsNan IsInf", predicate(1, *FLOATS)),
-    *_compare("IsFinite", predicate(1, *FLOATS), flavour="kernel"),
-    *_compare("Ordered Unordered", predicate(2, *FLOATS), flavour="kernel"),
+    *_compare("IsFinite", predicate(1, *FLOATS), runs_in="kernel"),
+    *_compare("Ordered Unordered", predicate(2, *FLOATS), runs_in="kernel"),
     *_logical(
         "LogicalAnd LogicalOr LogicalEqual/LogicalEqual LogicalNotEqual/LogicalNotEqual", uniform(2, I1)
     ),

@@ -27,12 +27,12 @@ Typing = Callable[[], Iterator[OpSignature]]
 
 _scopes, _semantics = partial(enumerants, "scope"), partial(enumerants, "memory_semantics")
 _SUBGROUP = {"execution_scope": _scopes("Subgroup")}
-_EITHER = {"execution_scope": [*_scopes("Subgroup " * 3), *_scopes("Workgroup", runs=False)]}
+_EITHER = {"execution_scope": [*_scopes("Subgroup " * 3), *_scopes("Workgroup", "kernel", runs=False)]}
 _GROUPS = {"execution_scope": _scopes("Subgroup Workgroup")}
 _SCANS = ("Reduce", "InclusiveScan", "ExclusiveScan")
 _MEMORY_SCOPES = [
     *_scopes("Workgroup Device Subgroup"),
-    *_scopes("Invocation CrossDevice", runs=False),
+    *_scopes("Invocation CrossDevice", "not Vulkan", runs=False),
     *_scopes("QueueFamily", "Vulkan"),
 ]
 _ORDERED = [
@@ -40,7 +40,7 @@ _ORDERED = [
     *_semantics("AcquireRelease|UniformMemory AcquireRelease|ImageMemory", "shader"),
     *_semantics("AcquireRelease|CrossWorkgroupMemory AcquireRelease|SubgroupMemory", "kernel"),
     *_semantics("SequentiallyConsistent|WorkgroupMemory", "not Vulkan", runs=False),
-    *_semantics("AcquireRelease|AtomicCounterMemory", "shader", runs=False),
+    *_semantics("AcquireRelease|UniformMemory|AtomicCounterMemory", "shader", runs=False),
     *_semantics(
         "Release|UniformMemory|MakeAvailable Acquire|UniformMemory|MakeVisible AcquireRelease|OutputMemory",
         "Vulkan",
@@ -118,7 +118,7 @@ def _products() -> Iterator[OpSignature]:
 
 _group = partial(entries, "group", collective=True)
 _reduction = partial(_group, choices=_EITHER, domains=within(None, Domain(among=(1, 2, 4))))
-_uniform = partial(_group, choices=_GROUPS, flavour="kernel")
+_uniform = partial(_group, choices=_GROUPS, runs_in="kernel")
 _atomic = partial(entries, "atomic", access="update", choices=_ATOMIC)
 _coop = partial(entries, "coop", collective=True, flavour="Vulkan")
 _tile = partial(_coop, choices=_TILE_ACCESS, why_not_run="it needs a buffer that holds a whole tile")

@@ -116,6 +116,8 @@ class SpirvOp(OpDef):
     """The values of each attribute and decoration, plainest first."""
     domains: Domains = field(default=within())
     flavour: Flavour = "any"
+    runs_in: Flavour = "any"
+    """The modules in which it is run, where devices take it in fewer than those in which it is valid."""
     exact: bool = True
     """Whether the specifications fix every bit of the result."""
     collective: bool = False
