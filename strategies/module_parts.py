@@ -117,15 +117,15 @@ _ANY_CLIENT = """Int8 Int16 Int64 Int64Atomics Float16 Float64 BFloat16TypeKHR L
     DotProductInput4x8BitPacked DenormPreserve RoundingModeRTE DotProductInput4x8Bit DotProductInputAll
     BFloat16DotProductKHR GroupNonUniformQuad GroupNonUniformRotateKHR GroupUniformArithmeticKHR
     ExpectAssumeKHR BitInstructions AtomicFloat16AddEXT AtomicFloat32AddEXT AtomicFloat64AddEXT
-    ReplicatedCompositesEXT"""
+    ReplicatedCompositesEXT TensorFloat32RoundingINTEL"""
 _SHADER = """Shader Geometry Tessellation StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess
     StoragePushConstant8 StorageBuffer16BitAccess StorageUniform16 StoragePushConstant16 StorageInputOutput16
     PhysicalStorageBufferAddresses Image1D ImageRect ImageBuffer InputAttachment StorageImageExtendedFormats
     StorageImageMultisample ImageMSArray ImageCubeArray SampleRateShading DrawParameters DeviceGroup MultiView
     ClipDistance TransformFeedback ImageQuery StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
     AtomicStorage MeshShadingEXT"""
-_KERNEL = "Kernel Addresses GenericPointer Vector16 SubgroupDispatch"
-_OF_KHRONOS = re.compile("SPV_(?:KHR|EXT)_")
+_KERNEL = "Kernel Addresses GenericPointer Vector16 SubgroupDispatch SplitBarrierINTEL SubgroupBufferBlockIOINTEL"
+_OFFERED = re.compile("SPV_(?:KHR|EXT|INTEL)_")
 _EXTENSIONS = ("SPV_KHR_storage_buffer_storage_class", "SPV_KHR_no_integer_wrap_decoration")
 
 
@@ -143,7 +143,7 @@ def module_targets(draw: st.DrawFn, module: Operation) -> Target:
     entries = (grammar.enumerant("Capability", name) for name in names)
     extensions = {
         *_EXTENSIONS,
-        *(name for entry in entries for name in entry.extensions if _OF_KHRONOS.match(name)),
+        *(name for entry in entries for name in entry.extensions if _OFFERED.match(name)),
     }
     extensions = {name for name in extensions if EXTENSION_VERSIONS.get(name, version) <= version}
     if draw(st.rarely(4)):

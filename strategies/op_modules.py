@@ -54,6 +54,8 @@ def op_modules(draw: st.DrawFn, knows: Knows) -> Operation:
         if isinstance(type, ImageType | SampledImageType) and knows(_IMAGE_LOAD):
             b.use(b.variable(f"g{len(b.module.entry.ops)}", PointerType(type, "UniformConstant")), "load")
             return b.ops[-1].result
+        if isinstance(type, ImageType):
+            return b.emit("Image", type, b.undef(SampledImageType(type)))
         return instances.constant(type) if is_flat(type) and draw(st.booleans()) else b.undef(type)
 
     with b.function("f"):

@@ -12,13 +12,13 @@ DIALECT_OPS = _spans({
         CL.fmax CL.fmin CL.rint CL.s_max CL.s_min CL.u_max CL.u_min EXT.AtomicFAdd GL.RoundEven
         GenericCastToPtr GenericCastToPtrExplicit GroupFAdd GroupFMax GroupFMin GroupIAdd
         GroupNonUniformShuffle GroupNonUniformShuffleDown GroupNonUniformShuffleUp GroupNonUniformShuffleXor
-        GroupSMax GroupSMin GroupUMax GroupUMin IAddCarry KHR.AssumeTrue KHR.GroupFMul KHR.GroupIMul
-        KHR.SubgroupBallot PtrCastToGeneric SDot SDotAccSat SMulExtended SUDot SUDotAccSat UDot UDotAccSat
-        UMulExtended
+        GroupSMax GroupSMin GroupUMax GroupUMin IAddCarry INTEL.SubgroupBlockRead INTEL.SubgroupBlockWrite
+        KHR.AssumeTrue KHR.GroupFMul KHR.GroupIMul KHR.SubgroupBallot PtrCastToGeneric SDot SDotAccSat
+        SMulExtended SUDot SUDotAccSat UDot UDotAccSat UMulExtended
     """,
     (17, None): """
-        CL.printf ConvertPtrToU ConvertUToPtr KHR.CooperativeMatrixLength KHR.CooperativeMatrixLoad
-        KHR.CooperativeMatrixStore
+        CL.printf ConvertPtrToU ConvertUToPtr INTEL.ConvertBF16ToF INTEL.ConvertFToBF16
+        KHR.CooperativeMatrixLength KHR.CooperativeMatrixLoad KHR.CooperativeMatrixStore
     """,
     (19, None): """
         CL.acos CL.acosh CL.asin CL.asinh CL.atan CL.atan2 CL.atanh CL.cosh CL.mix CL.sinh CL.tan Dot
@@ -27,7 +27,7 @@ DIALECT_OPS = _spans({
     """,
     (20, None): """
         EmitVertex EndPrimitive GL.Cross GL.Distance GL.Normalize GL.Reflect GroupNonUniformBallotFindLSB
-        GroupNonUniformBallotFindMSB MatrixTimesVector
+        GroupNonUniformBallotFindMSB INTEL.ControlBarrierArrive INTEL.ControlBarrierWait MatrixTimesVector
     """,
     (21, None): """
         EXT.ConstantCompositeReplicate EXT.EmitMeshTasks EXT.SetMeshOutputs EXT.SpecConstantCompositeReplicate
@@ -37,10 +37,11 @@ DIALECT_OPS = _spans({
         ImageSampleImplicitLod ImageSampleProjDrefImplicitLod ImageWrite Kill VectorTimesMatrix
     """,
     (22, None): """
-        GL.PackSnorm4x8 GL.UnpackSnorm4x8 GroupNonUniformQuadSwap IsFinite Switch
+        ARM.Graph ARM.GraphConstant ARM.GraphEntryPoint ARM.GraphOutputs GL.PackSnorm4x8 GL.UnpackSnorm4x8
+        GroupNonUniformQuadSwap INTEL.RoundFToTF32 IsFinite Switch
     """,
 }, "spirv.")  # fmt: skip
-"""The SPIR-V dialect's ops that some release from 15 on lacks, but for those of vendors."""
+"""The SPIR-V dialect's ops that some release from 15 on lacks."""
 
 PASSES = _spans({
      (13, 14): "convert-std-to-spirv",

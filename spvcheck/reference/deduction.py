@@ -158,6 +158,8 @@ class _Reader:
             yield Demand("float atomic", Need(f"a {real.width}-bit {opname}", (f"AtomicFloat{real.width}AddEXT",)))
         elif re.fullmatch("Op(?:S|U|SU)Dot(?:AccSat)?", opname):
             yield Demand("integer dot product", Need(opname, self._dot_inputs(self._type_of(words[2]))))
+            # To ask for this in the place of what is needed is one mistake, and not two.
+            yield Demand("integer dot product", Need(opname, ("DotProductInput4x8Bit",)), optional=True)
         elif opname == "OpDot" and self._scalar(type) == BF16:
             yield Demand("op", Need(opname, ("BFloat16DotProductKHR",)))
         elif opname == "OpTypeCooperativeMatrixKHR" and self._scalar(words[1]) == BF16:

@@ -14,6 +14,7 @@ from spvcheck.semantics.ops.spirv_signatures import (
     NUMBERS,
     SIGNLESS,
     UNSIGNED,
+    VENDORS,
     AttributeValue,
     Domain,
     OpSignature,
@@ -273,6 +274,9 @@ OPS = [
     *_cast("ConvertSToF/ConvertFToS", _casts(INTEGERS, FLOATS), domains=_finite(signed=True), exact=False),
     *_cast("ConvertUToF/ConvertFToU", _casts(UNSIGNED, FLOATS), domains=_finite(signed=False), exact=False),
     *_cast("Bitcast/Bitcast", _bitcasts),
+    *_cast("INTEL.ConvertFToBF16", _casts([F32], [I16]), why_not_run=VENDORS),
+    *_cast("INTEL.ConvertBF16ToF", _casts([I16], [F32]), why_not_run=VENDORS),
+    *_cast("INTEL.RoundFToTF32", uniform(1, F32), why_not_run=VENDORS),
     *_pointer_cast(
         "ConvertPtrToU/ConvertUToPtr", lambda: (typed(p, n) for p in _SPECIFIC for n in (I64, I32))
     ),

@@ -12,6 +12,8 @@ from spvcheck.semantics.ops.spirv_signatures import (
     FLOATS,
     INTEGERS,
     NUMBERS,
+    UNSIGNED,
+    VENDORS,
     Domain,
     Flavour,
     OpSignature,
@@ -27,7 +29,6 @@ Typing = Callable[[], Iterator[OpSignature]]
 
 _scopes, _semantics = partial(enumerants, "scope"), partial(enumerants, "memory_semantics")
 _SUBGROUP = {"execution_scope": _scopes("Subgroup")}
-_EITHER = {"execution_scope": [*_scopes("Subgroup " * 3), *_scopes("Workgroup", "kernel", runs=False)]}
 _GROUPS = {"execution_scope": _scopes("Subgroup Workgroup")}
 _SCANS = ("Reduce", "InclusiveScan", "ExclusiveScan")
 _MEMORY_SCOPES = [
@@ -54,7 +55,12 @@ _EXCHANGE = {
     "equal_semantics": [*_RELAXED, *_ORDERED],
     "unequal_semantics": _RELAXED,
 }
-_BARRIER = ("execution_scope", "memory_scope", "memory_semantics")
+_CONTROL = {
+    "execution_scope": _scopes("Workgroup Subgroup"),
+    "memory_scope": _MEMORY_SCOPES,
+    "memory_semantics": _ORDERED + _RELAXED,
+}
+_BLOCK = PointerType(I32, "CrossWorkgroup")
 _ATOMIC_CLASSES: dict[str, Flavour] = {
     "Workgroup": "any", "StorageBuffer": "shader", "CrossWorkgroup": "kernel", "Function": "kernel",
 }  # fmt: skip
@@ -117,10 +123,11 @@ def _products() -> Iterator[OpSignature]:
 
 
 _group = partial(entries, "group", collective=True)
-_reduction = partial(_group, choices=_EITHER, domains=within(None, Domain(among=(1, 2, 4))))
+_reduction = partial(_group, choices=_SUBGROUP, domains=within(None, Domain(among=(1, 2, 4))))
 _uniform = partial(_group, choices=_GROUPS, runs_in="kernel")
 _atomic = partial(entries, "atomic", access="update", choices=_ATOMIC)
 _coop = partial(entries, "coop", collective=True, flavour="Vulkan")
+_intel = partial(_group, flavour="kernel", access="update", why_not_run=VENDORS)
 _tile = partial(_coop, choices=_TILE_ACCESS, why_not_run="it needs a buffer that holds a whole tile")
 
 
@@ -129,19 +136,19 @@ def _non_uniform(names: str) -> str:
 
 
 OPS = [
-    *_group("GroupNonUniformElect", lambda: [typed(I1)], choices=_EITHER),
+    *_group("GroupNonUniformElect", lambda: [typed(I1)], choices=_SUBGROUP),
     *_group(_non_uniform("All Any"), lambda: [typed(I1, I1)], choices=_SUBGROUP),
     *_group(
         "GroupNonUniformAllEqual",
         lambda: (typed(one, I1) for one in shaped((*NUMBERS, I1), _GROUP_LANES)),
         choices=_SUBGROUP,
     ),
-    *_group("GroupNonUniformBallot", lambda: [typed(I1, _BALLOT)], choices=_EITHER),
+    *_group("GroupNonUniformBallot", lambda: [typed(I1, _BALLOT)], choices=_SUBGROUP),
     *_group("KHR.SubgroupBallot", lambda: [typed(I1, _BALLOT)]),
     *_group(
         _non_uniform("BallotFindLSB BallotFindMSB"),
         lambda: [typed(_BALLOT, one) for one in (I32, I64, IntegerType(32, "u"))],
-        choices=_EITHER,
+        choices=_SUBGROUP,
         domains=within(Domain(1, 1)),
     ),
     *_group(
@@ -150,18 +157,18 @@ OPS = [
         choices=_SUBGROUP,
     ),
     *_group(
-        "GroupNonUniformBroadcast", _moves(I32), choices=_EITHER, domains=within(None, Domain(among=(0,)))
+        "GroupNonUniformBroadcast", _moves(I32), choices=_SUBGROUP, domains=within(None, Domain(among=(0,)))
     ),
     *_group(
         _non_uniform("Shuffle ShuffleXor ShuffleUp ShuffleDown"),
         _moves(I32),
-        choices=_EITHER,
+        choices=_SUBGROUP,
         domains=within(None, _FIRST),
     ),
     *_group(
         "GroupNonUniformRotateKHR",
         lambda: (*_moves(I32)(), *_moves(I32, I32)()),
-        choices=_EITHER,
+        choices=_SUBGROUP,
         domains=within(None, _FIRST, Domain(among=(1, 2, 4))),
     ),
     *_group(
@@ -172,8 +179,9 @@ OPS = [
         why_not_run="it needs four invocations in a quad",
     ),
     *_reduction(
-        _non_uniform("IAdd IMul SMin SMax UMin UMax BitwiseAnd BitwiseOr BitwiseXor"), _reductions(INTEGERS)
+        _non_uniform("IAdd IMul SMin SMax BitwiseAnd BitwiseOr BitwiseXor"), _reductions(INTEGERS)
     ),
+    *_reduction(_non_uniform("UMin UMax"), _reductions(UNSIGNED)),
     *_reduction(_non_uniform("FAdd FMul FMin FMax"), _reductions(FLOATS), exact=False),
     *_reduction(_non_uniform("LogicalAnd LogicalOr LogicalXor"), _reductions([I1])),
     *_uniform(
@@ -201,9 +209,7 @@ OPS = [
         "barrier",
         "ControlBarrier",
         lambda: [typed(None)],
-        choices=dict(
-            zip(_BARRIER, (_scopes("Workgroup Subgroup"), _MEMORY_SCOPES, _ORDERED + _RELAXED), strict=True)
-        ),
+        choices=_CONTROL,
         access="update",
         collective=True,
         models=("GLCompute", "Kernel"),
@@ -215,6 +221,11 @@ OPS = [
         choices={"memory_scope": _MEMORY_SCOPES, "memory_semantics": _ORDERED},
         access="update",
     ),
+    *_intel(
+        "INTEL.ControlBarrierArrive INTEL.ControlBarrierWait", lambda: [typed(None)], choices=_CONTROL
+    ),
+    *_intel("INTEL.SubgroupBlockRead", lambda: (typed(_BLOCK, one) for one in shaped([I32], (1, 2, 4)))),
+    *_intel("INTEL.SubgroupBlockWrite", lambda: (typed(_BLOCK, one, None) for one in shaped([I32], (1, 2, 4)))),
     *_coop(
         "KHR.CooperativeMatrixLength",
         lambda: (typed(I32, cooperative_matrix_type=str(one)) for one in _MATRICES),

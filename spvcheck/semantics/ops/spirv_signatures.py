@@ -191,6 +191,8 @@ def entries(
         )
 
 
+VENDORS = "it is one vendor's extension"
+"""A reason not to run an op."""
 WIDTHS = (32, 8, 16, 64)
 SIGNLESS = tuple(IntegerType(width) for width in WIDTHS)
 UNSIGNED = (*SIGNLESS, *(IntegerType(width, "u") for width in WIDTHS))

@@ -1,0 +1,177 @@
+"""Near misses: modules with one op changed. They are cases of the modules family, judged for crashes only."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from spvcheck.compilers import dialect_passes
+from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
+from spvcheck.compilers.releases import NEWEST, Release
+from spvcheck.families.modules import module_causes
+from spvcheck.families.modules.module_recipes import TARGET
+from spvcheck.ir import program
+from spvcheck.ir.case import Json
+from spvcheck.ir.printer import module_text, stored_text
+from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.reader import read_generic
+from spvcheck.ir.rewriting import swap
+from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, is_opencl
+from spvcheck.ir.target import DEFAULT_TARGET, PRESETS
+from spvcheck.oracles.completion import by_stage
+from spvcheck.oracles.verdict import Failure
+from spvcheck.reduce import attribute_passes, function_passes, op_passes, region_passes, type_passes
+from spvcheck.reduce.mending import Pass, mend, runs
+from spvcheck.reduce.reducer import below
+from spvcheck.reduce.setting_passes import fewer
+from spvcheck.reduce.simpler_types import oddness, replacements
+from spvcheck.semantics.ops import SPIRV_OPS
+from spvcheck.strategies.mutations import closed, mutants
+from spvcheck.strategies.sampling import Sampler
+from spvcheck.tools import crashes
+from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits, addresses
+
+STRUCTURE_WEIGHT = 4
+"""How much more often an op of control flow, memory or symbols is changed than one that computes."""
+_FRAME = re.compile(r"spirv\.(?:module|func|Return|Undef|Constant|Branch|mlir\.(?:merge|addressof))$")
+"""Ops that are there for the sake of others."""
+
+
+@dataclass(frozen=True)
+class NearMiss:
+    module: Operation
+    """A `spirv.module` with its triple and its target, as MLIR 22 writes them. It need not verify."""
+    passes: tuple[str, ...] = ()
+    op: str = field(default="", compare=False)
+    """The name of the op that was changed."""
+    change: str = field(default="", compare=False)
+
+
+def drawn(seeds: Iterator[ModuleCase], passes: Sequence[str], seed: int) -> Iterator[NearMiss]:
+    """Some mutants of each module. The ops that have been changed least so far go first."""
+    sampler, changed = Sampler(seed), Counter[str]()
+
+    def turn(op: Operation) -> float:
+        return (changed[op.name] + sampler.random()) / (1 if op.name in SPIRV_OPS else STRUCTURE_WEIGHT)
+
+    for case in seeds:
+        triple = PRESETS["opencl"] if is_opencl(case.module) else DEFAULT_TARGET
+        module = case.module.set("vce_triple", triple.vce)
+        ops = list({op.name: op for op in sampler.sample(ops := list(walk(module)), len(ops))}.values())
+        for _ in range(2 + len(ops) // 2):
+            op = min(ops, key=turn)
+            changed[op.name] += 1
+            mutant, change = sampler.draw(mutants(module, op, whole=sampler.random() < 0.05))
+            chosen = (*case.passes, *(one for one in passes if sampler.random() < 0.25))
+            if sampler.random() < 0.35:
+                yield NearMiss(mutant, (), op.name, change)
+            else:
+                ordered = sorted(dict.fromkeys(chosen), key=TO_LLVM.__eq__)
+                yield NearMiss(mutant.set(TARGET, str(case.target)), tuple(ordered), op.name, change)
+
+
+def recipe(case: NearMiss, release: Release) -> Recipe:
+    steps: tuple[Step, ...] = (Optimize(),)
+    if case.passes:
+        steps += (Optimize((release.pipeline(*dialect_passes.nested(case.passes)),)),)
+    if TO_LLVM not in case.passes:
+        steps += (CutModule(), Serialize(), Deserialize())
+    return Recipe(release.spell_generic(module_text(program.module([case.module]))), steps)
+
+
+def to_json(case: NearMiss) -> Json:
+    stored = {"near_miss": stored_text(case.module), "passes": list(case.passes)}
+    return {**stored, "op": case.op, "change": case.change}
+
+
+def from_json(stored: Json) -> NearMiss:
+    return NearMiss(read_generic(stored["near_miss"]), tuple(stored["passes"]), stored["op"], stored["change"])
+
+
+def bulk(case: NearMiss) -> int:
+    return sum(1 for _ in walk(case.module))
+
+
+def smaller(case: NearMiss) -> Iterator[NearMiss]:
+    passes: Sequence[Pass] = (
+        _fewer_ops,
+        region_passes.open_regions,
+        region_passes.fewer_blocks,
+        function_passes.fewer_results,
+        function_passes.fewer_arguments,
+        attribute_passes.fewer_attributes,
+        _plainer_types,
+    )
+    modules = chain.from_iterable(_mended(one, case.module) for one in passes)
+    candidates = chain(
+        (replace(case, passes=kept) for kept in fewer(case.passes)), (replace(case, module=one) for one in modules)
+    )
+    return below(case, candidates, _size)
+
+
+def _size(case: NearMiss) -> tuple[int, ...]:
+    types = (value.type for op in walk(case.module) for value in program.defined_by(op))
+    return len(case.passes), bulk(case), sum(map(oddness, types)), len(stored_text(case.module))
+
+
+def _mended(reduce: Pass, module: Operation) -> Iterator[Operation]:
+    """The passes expect IR that verifies. Where one trips over a near miss, it has no more to offer."""
+    with suppress(LookupError, ValueError):
+        for one in reduce(module):
+            with suppress(LookupError, ValueError):
+                yield mend(one)
+            yield closed(one)
+
+
+def _fewer_ops(module: Operation) -> Iterator[Operation]:
+    yield from op_passes.single_ops(module)
+    yield from op_passes.delete_ops(module)
+    # A branch, or a return with a value, gives way to a plain return.
+    for run in runs([block.ops[-1] for op in walk(*module.blocks[0].ops) for block in op.blocks if block.ops]):
+        yield swap(module, {id(op): [Operation("spirv.Return")] for op in run})
+
+
+def _plainer_types(module: Operation) -> Iterator[Operation]:
+    for old in type_passes.types_in(module):
+        yield from (type_passes.substituted(module, old, new) for new in replacements(old))
+
+
+def traits(case: NearMiss, failure: Failure | None) -> Traits:
+    """Where the tool died. Addresses tell that also in a build without symbols."""
+    if failure is None or crashes.is_stated(failure.key):
+        return frozenset()
+    return frozenset({Trait("at", " ".join(addresses(failure)))})
+
+
+def cause(case: NearMiss, failure: Failure) -> Cause:
+    """Its id leaves out the addresses, which differ from build to build."""
+    names = dict.fromkeys(op.name for op in walk(case.module) if not _FRAME.match(op.name))
+    subject = case.op if any(op.name == case.op for op in walk(case.module)) else next(iter(names), case.op)
+    # The ops of one group share their verifiers and their folders.
+    kind = Trait(SUBJECT, f"{SPIRV_OPS[subject].group} ops" if subject in SPIRV_OPS else subject)
+    given = f"{subject} with {case.change}"
+    if failure.evidence.get("step") == 0:
+        place = crashes.place(failure.evidence.get("frames", ()))
+        if place and (found := re.search(r"spirv::\w+Op::", place)) and subject in SPIRV_OPS:
+            place = place.replace(found[0], f"{kind}::")
+        blame = frozenset(() if place else (kind, Trait("change", case.change)))
+        root = Cause(failure.property, place or "reading a module", blame)
+        wording = f"mlir-opt {'hangs' if failure.kind == 'hang' else 'crashes'} on reading {given}"
+    else:
+        root, wording = _after_the_verifier(case, failure, kind, given)
+    return Cause(failure.property, failure.key, traits(case, failure), root, wording)
+
+
+def _after_the_verifier(case: NearMiss, failure: Failure, kind: Trait, given: str) -> tuple[Cause, str]:
+    """The cause that a generated module would have, if that says where or for which type it crashes."""
+    steps = recipe(case, NEWEST).steps
+    staged = by_stage(failure, deserializing=isinstance(steps[failure.evidence["step"]], Deserialize))
+    usual = module_causes.cause(ModuleCase(case.module, DEFAULT_TARGET, case.passes), staged)
+    if any(one.role == "type" for one in usual.blame):
+        return usual, usual.title
+    actor = " then ".join(case.passes) if failure.evidence["tool"] == "mlir-opt" else staged.key.capitalize()
+    passes = frozenset(Trait("pass", name) for name in case.passes)
+    root = usual.root or Cause(staged.property, staged.key, passes | {kind})
+    return root, f"{actor or 'mlir-opt'} {'hangs' if failure.kind == 'hang' else 'crashes'}, given {given}"
