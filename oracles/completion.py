@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from spvcheck.compilers.recipe import Halt, Trace
+from spvcheck.ir.spirv_module import NearMiss
 from spvcheck.oracles.oracle import Context, Oracle
-from spvcheck.oracles.verdict import HALTS, Failure, Judgement, Skip
+from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Judgement, Skip
 from spvcheck.tools import crashes, diagnostics, process
 
 SHOWN_LINES = 40
@@ -30,12 +31,27 @@ class CompletionByStage(Completion):
 
     def check(self, context: Context[Any]) -> Iterable[Judgement]:
         for one in judge(context.trace):
-            if isinstance(one, Failure) and one.kind == "crash" and not crashes.is_stated(one.key):
-                stage = "a pass" if one.evidence["tool"] == "mlir-opt" else "serialization"
-                key = "deserialization" if context.trace.binary else stage
-                yield replace(one, key=key, evidence={**one.evidence, "cause": one.key})
-            else:
-                yield one
+            yield by_stage(one, deserializing=bool(context.trace.binary)) if isinstance(one, Failure) else one
+
+
+def by_stage(failure: Failure, *, deserializing: bool) -> Failure:
+    if failure.kind != "crash" or crashes.is_stated(failure.key):
+        return failure
+    stage = "a pass" if failure.evidence["tool"] == "mlir-opt" else "serialization"
+    key = "deserialization" if deserializing else stage
+    return replace(failure, key=key, evidence={**failure.evidence, "cause": failure.key})
+
+
+class Survival(Oracle[Any]):
+    """Any answer to a near miss will do, so long as the tools give one."""
+
+    finds = COSTLY
+
+    def check(self, context: Context[Any]) -> Iterable[Judgement]:
+        if not isinstance(context.case, NearMiss):
+            return ()
+        context.judgements.clear()
+        return [one for one in judge(context.trace) if isinstance(one, Failure) and one.kind in COSTLY]
 
 
 def judge(trace: Trace) -> Iterable[Judgement]:

@@ -124,7 +124,9 @@ _SHADER = """Shader Geometry Tessellation StorageBuffer8BitAccess UniformAndStor
     StorageImageMultisample ImageMSArray ImageCubeArray SampleRateShading DrawParameters DeviceGroup MultiView
     ClipDistance TransformFeedback ImageQuery StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
     AtomicStorage MeshShadingEXT"""
-_KERNEL = "Kernel Addresses GenericPointer Vector16 SubgroupDispatch SplitBarrierINTEL SubgroupBufferBlockIOINTEL"
+_KERNEL = (
+    "Kernel Addresses GenericPointer Vector16 SubgroupDispatch SplitBarrierINTEL SubgroupBufferBlockIOINTEL"
+)
 _OFFERED = re.compile("SPV_(?:KHR|EXT|INTEL)_")
 _EXTENSIONS = ("SPV_KHR_storage_buffer_storage_class", "SPV_KHR_no_integer_wrap_decoration")
 

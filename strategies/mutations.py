@@ -17,11 +17,10 @@ from spvcheck.ir.program import (
     next_id,
     references,
     signature,
-    used_in,
     walk,
 )
 from spvcheck.ir.reader import read_type
-from spvcheck.ir.rewriting import function_type, rewrite, swap
+from spvcheck.ir.rewriting import function_type, swap
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.strategies import combinators as st
@@ -82,7 +81,9 @@ def closed(module: Operation) -> Operation:
         entry, *others = op.regions[0]
         return [replace(op, regions=((replace(entry, ops=(*missing, *entry.ops)), *others), *op.regions[1:]))]
 
-    return module.with_blocks(lambda block: replace(block, ops=tuple(new for op in block.ops for new in defining(op))))
+    return module.with_blocks(
+        lambda block: replace(block, ops=tuple(new for op in block.ops for new in defining(op)))
+    )
 
 
 @cache
@@ -93,7 +94,9 @@ def _op_names() -> list[str]:
 class _Mutation:
     """Each public method changes `op`, and says how."""
 
-    def __init__(self, draw: st.DrawFn, module: Operation, op: Operation, donors: Sequence[Operation]) -> None:
+    def __init__(
+        self, draw: st.DrawFn, module: Operation, op: Operation, donors: Sequence[Operation]
+    ) -> None:
         self.draw, self.module, self.old, self.op, self.donors = draw, module, op, op, donors
         self.before: list[Operation] = []
         self.ids = count(next_id(module))
@@ -102,11 +105,17 @@ class _Mutation:
         """An op with more attributes or blocks has more that can be wrong with them."""
         op, attributes = self.op, len(self.op.attributes) + len(self.op.properties)
         found = [self.add_attribute, self.add_attribute, self.add_part]
-        found += [self.drop_attribute, self.retype_attribute, *[self.alter_attribute] * 2] * min(attributes, 3)
+        found += [self.drop_attribute, self.retype_attribute, *[self.alter_attribute] * 2] * min(
+            attributes, 3
+        )
         if self.old is not self.module:
             found += [self.misplace, self.rename, self.add_operand]
         if op.operands:
-            found += [self.drop_operand, self.other_operand, *[self.retype_operand, self.constant_operands] * 2]
+            found += [
+                self.drop_operand,
+                self.other_operand,
+                *[self.retype_operand, self.constant_operands] * 2,
+            ]
         if op.results:
             found += [self.retype_result] * 2
         if op.operands or op.results:
@@ -174,11 +183,15 @@ class _Mutation:
         return self._replace_operand(lambda old: self._pick(values), "another operand")
 
     def retype_operand(self) -> str:
-        return self._replace_operand(lambda old: self._value(self._near(old.type)), "an operand of another type")
+        return self._replace_operand(
+            lambda old: self._value(self._near(old.type)), "an operand of another type"
+        )
 
     def constant_operands(self) -> str:
         """Also those for which the op is undefined."""
-        self._set_operands([one if self.draw(st.rarely(4)) else self._constant(one) for one in self.op.operands])
+        self._set_operands(
+            [one if self.draw(st.rarely(4)) else self._constant(one) for one in self.op.operands]
+        )
         return "constant operands"
 
     def retype_result(self) -> str:
@@ -193,7 +206,9 @@ class _Mutation:
 
         def retyped(values: Sequence[Value]) -> tuple[Value, ...]:
             texts = ((one, str(one.type).replace(str(old), str(new))) for one in values)
-            return tuple(one if text == str(one.type) else self._value(read_type(text)) for one, text in texts)
+            return tuple(
+                one if text == str(one.type) else self._value(read_type(text)) for one, text in texts
+            )
 
         self.op = replace(self.op, operands=retyped(self.op.operands), results=retyped(self.op.results))
         return "other types"
@@ -276,7 +291,9 @@ class _Mutation:
         """The sizes of the segments follow half of the time."""
         sizes, more = self.op.get(_SEGMENTS) or "", len(operands) - len(self.op.operands)
         self.op = replace(self.op, operands=tuple(operands))
-        numbers = [int(one) for one in sizes.partition(":")[2].rstrip(">").split(",") if one.strip().isdigit()]
+        numbers = [
+            int(one) for one in sizes.partition(":")[2].rstrip(">").split(",") if one.strip().isdigit()
+        ]
         if more and numbers and self.draw(st.booleans()):
             place = self.draw(st.integers(0, len(numbers) - 1))
             numbers[place] += more
@@ -315,7 +332,9 @@ class _Mutation:
 
 
 @st.composite
-def mutants(draw: st.DrawFn, module: Operation, op: Operation, *, whole: bool = False) -> tuple[Operation, str]:
+def mutants(
+    draw: st.DrawFn, module: Operation, op: Operation, *, whole: bool = False
+) -> tuple[Operation, str]:
     """The module, or its part `around` the op, with one or two changes to the op; and what they are."""
     donors = list(walk(module))[1:]
     if not whole:

@@ -54,7 +54,11 @@ def types_near(draw: st.DrawFn, type: Type) -> Type:
             near += (moved, replace(type, pointee=pointee), replace(type, pointee=pointee))
         case _, spirv.ArrayType() | spirv.RuntimeArrayType():
             element = draw(types_near(type.element))
-            near += (replace(type, element=element), replace(type, stride=None), spirv.RuntimeArrayType(element))
+            near += (
+                replace(type, element=element),
+                replace(type, stride=None),
+                spirv.RuntimeArrayType(element),
+            )
         case _, spirv.StructType(members=[*others, last]):
             changed = replace(last, type=draw(types_near(last.type)))
             near += (replace(type, members=tuple(one)) for one in (others, [*others, changed], [last] * 3))

@@ -4,7 +4,14 @@ from dataclasses import replace
 
 from spvcheck.ir.builtin import Type
 from spvcheck.ir.program import Operation, Value, walk
-from spvcheck.ir.spirv_dialect import ArrayType, ImageType, PointerType, SampledImageType, StructMember, StructType
+from spvcheck.ir.spirv_dialect import (
+    ArrayType,
+    ImageType,
+    PointerType,
+    SampledImageType,
+    StructMember,
+    StructType,
+)
 from spvcheck.ir.spirv_module import BLOCK_CLASSES, ModuleCase
 from spvcheck.reference.module_rules import laid_out
 from spvcheck.semantics.ops import SPIRV_OPS
@@ -37,7 +44,11 @@ def _pointer(b: ModuleBuilder, pointer: PointerType) -> Value:
     held: Type = ArrayType(64, pointer.pointee)
     if where in BLOCK_CLASSES:
         held = laid_out(StructType((StructMember(held),)))
-    b.use(b.variable(name, PointerType(held, where), len(b.module.entry.ops) if where in BLOCK_CLASSES else None))
+    b.use(
+        b.variable(
+            name, PointerType(held, where), len(b.module.entry.ops) if where in BLOCK_CLASSES else None
+        )
+    )
     return b.last_part(b.ops[-1].result)
 
 
@@ -61,7 +72,9 @@ def op_modules(draw: st.DrawFn, knows: Knows) -> Operation:
     with b.function("f"):
         for _ in range(draw(st.integers(1, 2))):
             # Ops that differ in their attributes and needs are few beside those of arithmetic.
-            group = draw(st.sampled_from((None, None, None, None, "group", "atomic", "barrier", "image", "coop")))
+            group = draw(
+                st.sampled_from((None, None, None, None, "group", "atomic", "barrier", "image", "coop"))
+            )
             choice = instances.choose(group=group) or instances.choose()
             assert choice
             instances.write(*choice, supply)

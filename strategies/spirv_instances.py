@@ -75,7 +75,7 @@ def _table(model: str, memory_model: str, knows: Knows, allows: Callable[[Type],
     for entry in SPIRV_OPS.values():
         if runs and (entry.why_not_run or not suits(entry.runs_in, memory_model)):
             continue
-        if (model and model not in (entry.models or [model])):
+        if model and model not in (entry.models or [model]):
             continue
         for one in entry.signatures if knows(entry.name) else ():
             if entry.is_for(one, memory_model) and all(map(allowed, one.types)) and _knows(knows, entry, one):

@@ -52,6 +52,8 @@ class Release:
     image_values: bool = True
     scope_attributes: bool = True
     """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
+    properties: bool = True
+    """Whether ops have properties, which changed the name of their segments' sizes."""
     linkage_attributes: bool = True
     fast_math_decoration: bool = True
     rounding_decoration: bool = True
@@ -118,6 +120,12 @@ class Release:
                 text = re.sub(rf"(?<![\w.%@-]){re.escape(new)}(?![\w.-])", old, text)
         return text if self.prefix == "spirv" else re.sub(r"\bspirv\.", f"{self.prefix}.", text)
 
+    def spell_generic(self, text: str) -> str:
+        """Like `spell`, for text in which the ops that have a custom form do without it."""
+        if not self.properties:
+            text = spelling.old_segment_sizes(text, arrays=self.scope_attributes)
+        return self.spell(text if self.scope_attributes else spelling.number_enumerants(text, r"\w+"))
+
     def unspell(self, text: str) -> str:
         """Give this release's output today's dialect prefix."""
         return text if self.prefix == "spirv" else re.sub(rf"\b{self.prefix}\.", "spirv.", text)
@@ -146,7 +154,12 @@ _17 = replace(
     aliasing_decorations=False, cooperative_matrix_ops=False,
 )  # fmt: skip
 _16 = replace(
-    _17, major=16, linkage_attributes=False, leading_scalable_dimensions=False, embedded_pipelines=False
+    _17,
+    major=16,
+    linkage_attributes=False,
+    properties=False,
+    leading_scalable_dimensions=False,
+    embedded_pipelines=False,
 )
 _15 = replace(
     _16, major=15, scope_attributes=False, matrices=False, bytecode=False,

@@ -66,12 +66,23 @@ def number_storage_classes(text: str) -> str:
     return _STORAGE_CLASS.sub(lambda found: str(NUMBERED_CLASSES.get(found[1], found[0])), text)
 
 
-def number_enumerants(text: str) -> str:
+def number_enumerants(text: str, kinds: str = "scope|memory_semantics|group_operation") -> str:
     def number(found: re.Match[str]) -> str:
         kind = found[1].title().replace("_", "")
-        return f"{sum(grammar.enumerant(kind, name).value for name in found[2].split('|'))} : i32"
+        try:
+            return f"{sum(grammar.enumerant(kind, name).value for name in found[2].split('|'))} : i32"
+        except KeyError:
+            return found[0]
 
-    return re.sub(r"#spirv\.(scope|memory_semantics|group_operation)<([\w|]+)>", number, text)
+    return re.sub(rf"#spirv\.({kinds})<([\w|]+)>", number, text)
+
+
+def old_segment_sizes(text: str, *, arrays: bool) -> str:
+    def sizes(found: re.Match[str]) -> str:
+        dense = f"dense<[{found[2]}]> : vector<{found[2].count(',') + 1}xi32>"
+        return f"operand_segment_sizes = {found[1] if arrays else dense}"
+
+    return re.sub(r"operandSegmentSizes = (array<i32: ([^>]*)>)", sizes, text)
 
 
 def unwrap_strides(text: str) -> str:

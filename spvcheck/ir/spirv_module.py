@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from spvcheck.ir import grammar
@@ -42,6 +42,18 @@ class ModuleCase:
     def deduces(self) -> bool:
         """Whether a pass supplies the module's triple. If not, it is written with the target's."""
         return UPDATE_VCE in self.passes
+
+
+@dataclass(frozen=True)
+class NearMiss:
+    """A module with one op changed, to be judged for crashes only."""
+
+    module: Operation
+    """A `spirv.module` with its triple and its target, as MLIR 22 writes them. It need not verify."""
+    passes: tuple[str, ...] = ()
+    op: str = field(default="", compare=False)
+    """The name of the op that was changed."""
+    change: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,9 @@ class _Reader:
         if opname.startswith("OpAtomic") and self._scalar(type) == IntegerType(64):
             yield Demand("64-bit atomic", Need(f"a 64-bit {opname}", ("Int64Atomics",)))
         elif opname == "OpAtomicFAddEXT" and (real := self._scalar(type)):
-            yield Demand("float atomic", Need(f"a {real.width}-bit {opname}", (f"AtomicFloat{real.width}AddEXT",)))
+            yield Demand(
+                "float atomic", Need(f"a {real.width}-bit {opname}", (f"AtomicFloat{real.width}AddEXT",))
+            )
         elif re.fullmatch("Op(?:S|U|SU)Dot(?:AccSat)?", opname):
             yield Demand("integer dot product", Need(opname, self._dot_inputs(self._type_of(words[2]))))
             # To ask for this in the place of what is needed is one mistake, and not two.

@@ -50,6 +50,8 @@ _ACCESSOR = re.compile(
 _DRIVER = re.compile(
     r"Pattern|Rewriter|ConversionTarget|Pass|[Ww]alk|[Vv]erif|[Ff]old|[Pp]rint|Greed|OptMain"
 )
+_READING = "parseAsmSourceFile"
+_OP_VERIFIER = re.compile(r"spirv::\w+Op::verify")
 _STATED_KEY = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
 
 
@@ -86,8 +88,10 @@ def site(names: Sequence[str]) -> str:
 
 def place(names: Sequence[str]) -> str | None:
     """The function at fault and the call that it died in, unless the stack leaves the function open."""
-    found = site(names)
-    if not found or _DRIVER.search(found):
+    # While a source is read, no pass has made bad IR: an op's own verifier is at fault.
+    verifier = next(filter(_OP_VERIFIER.match, names), "") if _READING in names else ""
+    found = verifier or site(names)
+    if not found or (_DRIVER.search(found) and not verifier):
         return None
     depth = names.index(found)
     return " < ".join(names[max(0, depth - 1) : depth + 1])

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
 
 from spvcheck.compilers import dialect_passes
@@ -17,8 +17,8 @@ from spvcheck.ir.case import Json
 from spvcheck.ir.printer import module_text, stored_text
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
-from spvcheck.ir.rewriting import swap
-from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, is_opencl
+from spvcheck.ir.rewriting import map_ops, swap
+from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, NearMiss, is_opencl
 from spvcheck.ir.target import DEFAULT_TARGET, PRESETS
 from spvcheck.oracles.completion import by_stage
 from spvcheck.oracles.verdict import Failure
@@ -39,16 +39,6 @@ _FRAME = re.compile(r"spirv\.(?:module|func|Return|Undef|Constant|Branch|mlir\.(
 """Ops that are there for the sake of others."""
 
 
-@dataclass(frozen=True)
-class NearMiss:
-    module: Operation
-    """A `spirv.module` with its triple and its target, as MLIR 22 writes them. It need not verify."""
-    passes: tuple[str, ...] = ()
-    op: str = field(default="", compare=False)
-    """The name of the op that was changed."""
-    change: str = field(default="", compare=False)
-
-
 def drawn(seeds: Iterator[ModuleCase], passes: Sequence[str], seed: int) -> Iterator[NearMiss]:
     """Some mutants of each module. The ops that have been changed least so far go first."""
     sampler, changed = Sampler(seed), Counter[str]()
@@ -58,8 +48,10 @@ def drawn(seeds: Iterator[ModuleCase], passes: Sequence[str], seed: int) -> Iter
 
     for case in seeds:
         triple = PRESETS["opencl"] if is_opencl(case.module) else DEFAULT_TARGET
-        module = case.module.set("vce_triple", triple.vce)
-        ops = list({op.name: op for op in sampler.sample(ops := list(walk(module)), len(ops))}.values())
+        module = map_ops(case.module, _with_control).set("vce_triple", triple.vce)
+        ops = list(walk(module))
+        sampler.shuffle(ops)
+        ops = list({op.name: op for op in ops}.values())
         for _ in range(2 + len(ops) // 2):
             op = min(ops, key=turn)
             changed[op.name] += 1
@@ -70,6 +62,12 @@ def drawn(seeds: Iterator[ModuleCase], passes: Sequence[str], seed: int) -> Iter
             else:
                 ordered = sorted(dict.fromkeys(chosen), key=TO_LLVM.__eq__)
                 yield NearMiss(mutant.set(TARGET, str(case.target)), tuple(ordered), op.name, change)
+
+
+def _with_control(op: Operation) -> Operation:
+    """Generic form cannot leave out the control of a loop or a selection."""
+    name = f"{op.name.removeprefix('spirv.mlir.')}_control"
+    return op.set(name, op.get(name) or f"#spirv.{name}<None>") if op.regions and ".mlir." in op.name else op
 
 
 def recipe(case: NearMiss, release: Release) -> Recipe:
@@ -87,7 +85,9 @@ def to_json(case: NearMiss) -> Json:
 
 
 def from_json(stored: Json) -> NearMiss:
-    return NearMiss(read_generic(stored["near_miss"]), tuple(stored["passes"]), stored["op"], stored["change"])
+    return NearMiss(
+        read_generic(stored["near_miss"]), tuple(stored["passes"]), stored["op"], stored["change"]
+    )
 
 
 def bulk(case: NearMiss) -> int:
@@ -106,7 +106,8 @@ def smaller(case: NearMiss) -> Iterator[NearMiss]:
     )
     modules = chain.from_iterable(_mended(one, case.module) for one in passes)
     candidates = chain(
-        (replace(case, passes=kept) for kept in fewer(case.passes)), (replace(case, module=one) for one in modules)
+        (replace(case, passes=kept) for kept in fewer(case.passes)),
+        (replace(case, module=one) for one in modules),
     )
     return below(case, candidates, _size)
 
@@ -129,7 +130,9 @@ def _fewer_ops(module: Operation) -> Iterator[Operation]:
     yield from op_passes.single_ops(module)
     yield from op_passes.delete_ops(module)
     # A branch, or a return with a value, gives way to a plain return.
-    for run in runs([block.ops[-1] for op in walk(*module.blocks[0].ops) for block in op.blocks if block.ops]):
+    for run in runs(
+        [block.ops[-1] for op in walk(*module.blocks[0].ops) for block in op.blocks if block.ops]
+    ):
         yield swap(module, {id(op): [Operation("spirv.Return")] for op in run})
 
 

@@ -178,9 +178,7 @@ OPS = [
         choices=_SUBGROUP,
         why_not_run="it needs four invocations in a quad",
     ),
-    *_reduction(
-        _non_uniform("IAdd IMul SMin SMax BitwiseAnd BitwiseOr BitwiseXor"), _reductions(INTEGERS)
-    ),
+    *_reduction(_non_uniform("IAdd IMul SMin SMax BitwiseAnd BitwiseOr BitwiseXor"), _reductions(INTEGERS)),
     *_reduction(_non_uniform("UMin UMax"), _reductions(UNSIGNED)),
     *_reduction(_non_uniform("FAdd FMul FMin FMax"), _reductions(FLOATS), exact=False),
     *_reduction(_non_uniform("LogicalAnd LogicalOr LogicalXor"), _reductions([I1])),
@@ -221,11 +219,11 @@ OPS = [
         choices={"memory_scope": _MEMORY_SCOPES, "memory_semantics": _ORDERED},
         access="update",
     ),
-    *_intel(
-        "INTEL.ControlBarrierArrive INTEL.ControlBarrierWait", lambda: [typed(None)], choices=_CONTROL
-    ),
+    *_intel("INTEL.ControlBarrierArrive INTEL.ControlBarrierWait", lambda: [typed(None)], choices=_CONTROL),
     *_intel("INTEL.SubgroupBlockRead", lambda: (typed(_BLOCK, one) for one in shaped([I32], (1, 2, 4)))),
-    *_intel("INTEL.SubgroupBlockWrite", lambda: (typed(_BLOCK, one, None) for one in shaped([I32], (1, 2, 4)))),
+    *_intel(
+        "INTEL.SubgroupBlockWrite", lambda: (typed(_BLOCK, one, None) for one in shaped([I32], (1, 2, 4)))
+    ),
     *_coop(
         "KHR.CooperativeMatrixLength",
         lambda: (typed(I32, cooperative_matrix_type=str(one)) for one in _MATRICES),
