@@ -17,7 +17,7 @@ from spvcheck.reference.module_rules import laid_out
 from spvcheck.semantics.ops import SPIRV_OPS
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.module_builder import LOCAL_SIZE, ModuleBuilder
-from spvcheck.strategies.module_parts import module_targets
+from spvcheck.strategies.module_parts import known_part, module_targets
 from spvcheck.strategies.spirv_instances import Knows, OpInstances, is_flat
 
 _MODELS = (
@@ -87,12 +87,8 @@ def op_modules(draw: st.DrawFn, knows: Knows) -> Operation:
 @st.composite
 def op_cases(draw: st.DrawFn, *, passes: tuple[str, ...], knows: Knows) -> ModuleCase:
     module = draw(op_modules(knows))
-    lowest = draw(st.sampled_from(((1, 6), (1, 6), (1, 5), (1, 3), (1, 0))))
-    lowest = lowest if knows("#spirv.vce<v1.6, [], []>") else min(lowest, (1, 5))
-    target = draw(st.filtered(module_targets(module), lambda one: one.version >= lowest))
+    newest = 6 if knows("#spirv.vce<v1.6, [], []>") else 5
+    target = draw(module_targets(module, (*[newest] * 5, 5, 4, 3, 0), odd=draw(st.rarely(4))))
     if any(op.name in SPIRV_OPS and SPIRV_OPS[op.name].runs_in == "kernel" for op in walk(module)):
         target = replace(target, capabilities=target.capabilities | {"Kernel"})
-    capabilities = (name for name in target.capabilities if knows(f"#spirv.vce<v1.0, [{name}], []>"))
-    extensions = (name for name in target.extensions if knows(f"#spirv.vce<v1.0, [], [{name}]>"))
-    target = replace(target, capabilities=frozenset(capabilities), extensions=frozenset(extensions))
-    return ModuleCase(module, target, passes, "module" if passes else "absent")
+    return ModuleCase(module, known_part(target, knows), passes, "module" if passes else "absent")

@@ -34,6 +34,8 @@ FORMS = {
         "image_values": r'spirv\.Load "\w+" %\w+ : !spirv\.image',
         "rounding_decoration": r"#spirv\.fp_rounding_mode<",
         "cooperative_matrix_ops": r"!spirv\.coopmatrix<",
+        "construct_results": r"spirv\.mlir\.(?:selection|loop)[^\n{]* -> ",
+        "joined_vectors": r'CompositeConstruct"[^:\n]*: \([^)\n]*vector<[^)\n]*\) -> \(vector<',
         "linkage_attributes": r"#spirv\.linkage_attributes<",
         "fast_math_decoration": r"#spirv\.fastmath_mode<",
         "struct_decorations": r"\), ?(?:Buffer)?Block\b",
@@ -66,7 +68,7 @@ def number_storage_classes(text: str) -> str:
     return _STORAGE_CLASS.sub(lambda found: str(NUMBERED_CLASSES.get(found[1], found[0])), text)
 
 
-def number_enumerants(text: str, kinds: str = "scope|memory_semantics|group_operation") -> str:
+def number_enumerants(text: str, kinds: str = "scope|memory_semantics|memory_access|group_operation") -> str:
     def number(found: re.Match[str]) -> str:
         kind = found[1].title().replace("_", "")
         try:

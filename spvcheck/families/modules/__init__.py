@@ -1,17 +1,25 @@
 """SPIR-V dialect types, modules for the dialect's passes and its serializer, and memory spaces."""
 
+import random
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
 from hypothesis.strategies import SearchStrategy
 
+from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.compiler import RunRecipes
+from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.modules import module_causes, module_recipes, module_shrinking, module_traits
-from spvcheck.families.modules.module_recipes import Case
+from spvcheck.families.modules import (
+    module_causes,
+    module_recipes,
+    module_shrinking,
+    module_traits,
+    near_misses,
+)
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target, parse_type
@@ -21,50 +29,65 @@ from spvcheck.ir.spirv_dialect import PointerType, StructReference, walk
 from spvcheck.ir.spirv_module import (
     DECORATE_LAYOUT,
     LOWER_ABI,
+    TO_LLVM,
     UPDATE_VCE,
     DialectTypeCase,
     ModuleCase,
+    NearMiss,
     SpacesCase,
     written_types,
 )
-from spvcheck.oracles.completion import CompletionByStage
+from spvcheck.oracles.completion import CompletionByStage, Survival
+from spvcheck.oracles.meaning import KeepsMeaning
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
 from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.triple import TargetLookup
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.dialect import broken_rules
-from spvcheck.strategies.combinators import builds
+from spvcheck.strategies.combinators import builds, one_of
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
 from spvcheck.strategies.modules import module_cases
+from spvcheck.strategies.op_modules import op_cases
 from spvcheck.strategies.sampling import samples
+from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
+
+Case = module_recipes.Case | NearMiss
 
 PIPELINES = (
     ((UPDATE_VCE,), ()),
     ((LOWER_ABI, UPDATE_VCE), (DECORATE_LAYOUT,)),
     ((UPDATE_VCE,), (LOWER_ABI,)),
-    (("inline", "canonicalize"), ("spirv-unify-aliased-resource",)),
-    ((UPDATE_VCE,), ("spirv-rewrite-inserts",)),
-    ((), (DECORATE_LAYOUT, "canonicalize", LOWER_ABI, UPDATE_VCE)),
+    ((), (DECORATE_LAYOUT, CANONICALIZE, LOWER_ABI, UPDATE_VCE)),
 )
-"""A batch takes the two pipelines of one row, so that many of its cases share a run of mlir-opt."""
+"""The usual ways to a binary. A batch takes one row, so that many of its cases share a run of mlir-opt."""
+SINGLE_PASSES = 3
+"""How many of the build's passes a batch runs alone, beside canonicalization."""
 
+NEAR_MISSES = 14
+"""Their share of a batch, of about 30. One costs a tenth of what a module that is run does."""
+
+_MEANING = KeepsMeaning(module_recipes.before_passes)
 _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
 
 
 class Modules(Family[Case]):
     name = "modules"
-    batch_size = 100
+    batch_size = 250
     oracles = (
         CompletionByStage(),
+        Survival(),
         Acceptance(),
         SpaceMap(),
         TargetLookup(),
         RoundTrip(),
         BlockLayout(),
         ValidModule(),
+        _MEANING,
     )
+    cross_checks = (_MEANING,)
 
     def supports(self, release: Release | None) -> bool:
         return release is not None and release.modules
@@ -72,38 +95,61 @@ class Modules(Family[Case]):
     def strategies(self, config: DrawConfig) -> list[tuple[int, Iterator[Case]]]:
         release = config.release or NEWEST
 
-        def stream(strategy: SearchStrategy[Case], number: int) -> Iterator[Case]:
+        def stream(strategy: SearchStrategy[module_recipes.Case], number: int) -> Iterator[Case]:
             drawn = (_aimed(case, config) for case in samples(strategy, config.seed + number))
             return (case for case in drawn if release.can_spell(module_recipes.source(case)))
 
-        # A third of a batch are types or, in half of the batches, programs of memrefs.
-        shares: list[tuple[int, SearchStrategy[Case]]]
+        # Some of a batch are types or, in half of the batches, programs of memrefs.
+        shares: list[tuple[int, SearchStrategy[module_recipes.Case]]]
         shares = [(1, builds(DialectTypeCase, types())) for types in (dialect_types, near_miss_types)]
         if config.number % 2 != config.number // len(PIPELINES) % 2 and release.has_pass(MAP_SPACES):
             shares = [(2, memref_programs())]
         for passes in PIPELINES[config.number % len(PIPELINES)]:
             known = tuple(filter(release.has_pass, passes))
             shares.append((2, module_cases(passes=known, knows=_knows(release))))
-        return [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
+        for share, passes in _explored(config, release):
+            shares.append((share, module_cases(passes=passes, knows=_knows(release))))
+        shares.append((3, op_cases(passes=(UPDATE_VCE,), knows=_knows(release))))
+        shares.append((1, op_cases(passes=(CANONICALIZE,) * (config.number % 2), knows=_knows(release))))
+        streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
+        return [*streams, (NEAR_MISSES, _near_misses(config, release))]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)
 
     def recipe(self, case: Case, release: Release | None) -> Recipe:
+        if isinstance(case, NearMiss):
+            return near_misses.recipe(case, release or NEWEST)
         return module_recipes.recipe(case, release or NEWEST)
 
-    smaller = staticmethod(module_shrinking.smaller)
-    traits = staticmethod(module_traits.traits)
-    cause = staticmethod(module_causes.cause)
+    def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
+        if isinstance(case, NearMiss):
+            return near_misses.smaller(case)
+        return module_shrinking.smaller(case, failure)
+
+    def traits(self, case: Case, failure: Failure | None) -> Traits:
+        if isinstance(case, NearMiss):
+            return near_misses.traits(case, failure)
+        return module_traits.traits(case, failure)
+
+    def cause(self, case: Case, failure: Failure) -> Cause:
+        if isinstance(case, NearMiss):
+            return near_misses.cause(case, failure)
+        return module_causes.cause(case, failure)
 
     def bulk(self, case: Case) -> int:
+        if isinstance(case, NearMiss):
+            return near_misses.bulk(case)
         return 0 if isinstance(case, DialectTypeCase) else len(case.module.entry.ops)
 
     def coverage(self, case: Case) -> Iterator[tuple[str, str]]:
+        if isinstance(case, NearMiss):
+            yield "near miss", case.op
+            return
         if isinstance(case, SpacesCase):
             yield "pass", MAP_SPACES
             return
-        yield from (("pass", name) for name in getattr(case, "passes", ()))
+        yield from (("pass", dialect_passes.bare(name)) for name in getattr(case, "passes", ()))
         types = {case.type} if isinstance(case, DialectTypeCase) else set(written_types(case.module))
         for part in {part for type in types if not broken_rules(type) for part in walk(type)}:
             if isinstance(part, PointerType):
@@ -112,6 +158,8 @@ class Modules(Family[Case]):
                 yield "type", str(part).partition("<")[0]
 
     def to_json(self, case: Case) -> Json:
+        if isinstance(case, NearMiss):
+            return near_misses.to_json(case)
         if isinstance(case, DialectTypeCase):
             return {"type": str(case.type)}
         stored = {"module": stored_text(case.module), "target": case.target and case.target.vce}
@@ -120,12 +168,34 @@ class Modules(Family[Case]):
         return {**stored, "passes": list(case.passes), "placement": case.placement}
 
     def from_json(self, stored: Json) -> Case:
+        if "near_miss" in stored:
+            return near_misses.from_json(stored)
         if "type" in stored:
             return DialectTypeCase(parse_type(stored["type"], strict=False))
         module, target = read_generic(stored["module"]), stored["target"]
         if "client" in stored:
             return SpacesCase(module, target and parse_target(target), stored["client"])
         return ModuleCase(module, parse_target(target), tuple(stored["passes"]), stored["placement"])
+
+
+def _explored(config: DrawConfig, release: Release) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each pass of the build in turn, and a short sequence of them. Folders are many, so they always run."""
+    usual = {name for row in PIPELINES for passes in row for name in passes}
+    passes = dialect_passes.discovered(config.tools, release)
+    others = [one for one in passes if dialect_passes.bare(one) not in usual]
+    yield 2, (CANONICALIZE,)
+    for number in range(SINGLE_PASSES * config.number, SINGLE_PASSES * (config.number + 1)):
+        yield 1, (others[number % len(others)],)
+    chance = random.Random(config.seed)
+    yield 1, tuple(chance.sample([CANONICALIZE, *others], chance.choice((2, 3))))
+
+
+def _near_misses(config: DrawConfig, release: Release) -> Iterator[NearMiss]:
+    passes, knows = dialect_passes.discovered(config.tools, release), _knows(release)
+    modules = [module_cases(passes=(one,), knows=knows) for one in passes]
+    seeds = samples(one_of(*modules, *[op_cases(passes=(), knows=knows)] * len(modules)), config.seed - 1)
+    readable = (case for case in seeds if release.can_spell(module_recipes.source(case)))
+    return near_misses.drawn(readable, (*passes, TO_LLVM), config.seed)
 
 
 @cache
@@ -137,7 +207,7 @@ def _knows(release: Release) -> Callable[[str], bool]:
     return knows
 
 
-def _aimed(case: Case, config: DrawConfig) -> Case:
+def _aimed(case: module_recipes.Case, config: DrawConfig) -> module_recipes.Case:
     if config.target is None or isinstance(case, DialectTypeCase):
         return case
     return replace(case, target=config.target)
