@@ -29,7 +29,7 @@ from spvcheck.strategies.odd_parts import ATTRIBUTE_VALUES, decoration_names, ty
 from spvcheck.strategies.spirv_instances import constant_text, edge_numbers
 
 T = TypeVar("T")
-_SEGMENTS = "operandSegmentSizes"
+SEGMENTS = "operandSegmentSizes"
 
 
 def around(module: Operation, op: Operation) -> Operation:
@@ -289,7 +289,7 @@ class _Mutation:
 
     def _set_operands(self, operands: Sequence[Value]) -> None:
         """The sizes of the segments follow half of the time."""
-        sizes, more = self.op.get(_SEGMENTS) or "", len(operands) - len(self.op.operands)
+        sizes, more = self.op.get(SEGMENTS) or "", len(operands) - len(self.op.operands)
         self.op = replace(self.op, operands=tuple(operands))
         numbers = [
             int(one) for one in sizes.partition(":")[2].rstrip(">").split(",") if one.strip().isdigit()
@@ -297,7 +297,7 @@ class _Mutation:
         if more and numbers and self.draw(st.booleans()):
             place = self.draw(st.integers(0, len(numbers) - 1))
             numbers[place] += more
-            self.op = self.op.set(_SEGMENTS, f"array<i32: {listed(numbers)}>")
+            self.op = self.op.set(SEGMENTS, f"array<i32: {listed(numbers)}>")
 
     def _replace_operand(self, change: Callable[[Value], Value], description: str) -> str:
         operands, place = list(self.op.operands), self.draw(st.integers(0, len(self.op.operands) - 1))

@@ -28,7 +28,7 @@ from spvcheck.reduce.reducer import below
 from spvcheck.reduce.setting_passes import fewer
 from spvcheck.reduce.simpler_types import oddness, replacements
 from spvcheck.semantics.ops import SPIRV_OPS
-from spvcheck.strategies.mutations import closed, mutants
+from spvcheck.strategies.mutations import SEGMENTS, closed, mutants
 from spvcheck.strategies.sampling import Sampler
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits, addresses
@@ -48,7 +48,7 @@ def drawn(seeds: Iterator[ModuleCase], passes: Sequence[str], seed: int) -> Iter
 
     for case in seeds:
         triple = PRESETS["opencl"] if is_opencl(case.module) else DEFAULT_TARGET
-        module = map_ops(case.module, _with_control).set("vce_triple", triple.vce)
+        module = map_ops(case.module, _completed).set("vce_triple", triple.vce)
         ops = list(walk(module))
         sampler.shuffle(ops)
         ops = list({op.name: op for op in ops}.values())
@@ -64,8 +64,10 @@ def drawn(seeds: Iterator[ModuleCase], passes: Sequence[str], seed: int) -> Iter
                 yield NearMiss(mutant.set(TARGET, str(case.target)), tuple(ordered), op.name, change)
 
 
-def _with_control(op: Operation) -> Operation:
-    """Generic form cannot leave out the control of a loop or a selection."""
+def _completed(op: Operation) -> Operation:
+    """With the attributes that custom form can leave out, and generic form cannot."""
+    if op.successors[1:] and op.get(SEGMENTS) is None:
+        return op.set(SEGMENTS, "array<i32: 1, 0, 0>")
     name = f"{op.name.removeprefix('spirv.mlir.')}_control"
     return op.set(name, op.get(name) or f"#spirv.{name}<None>") if op.regions and ".mlir." in op.name else op
 
