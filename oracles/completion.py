@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from spvcheck.compilers.recipe import Halt, Trace
-from spvcheck.ir.spirv_module import NearMiss
+from spvcheck.ir.spirv_module import BinaryCase, NearMiss
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Judgement, Skip
 from spvcheck.tools import crashes, diagnostics, process
@@ -30,8 +30,10 @@ class CompletionByStage(Completion):
     """
 
     def check(self, context: Context[Any]) -> Iterable[Judgement]:
+        given_binary = isinstance(context.case, BinaryCase) and not context.trace.outputs
+        reads_binary = given_binary or bool(context.trace.binary)
         for one in judge(context.trace):
-            yield by_stage(one, deserializing=bool(context.trace.binary)) if isinstance(one, Failure) else one
+            yield by_stage(one, deserializing=reads_binary) if isinstance(one, Failure) else one
 
 
 def by_stage(failure: Failure, *, deserializing: bool) -> Failure:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Literal
 
@@ -42,7 +43,6 @@ USUAL_START_SECONDS = 0.2
 _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only contain sp(?:ir)?v\.\* ops")
 # Only the verifier says this, and passes that go on from such IR tend to hang.
 _UNDOMINATED = "does not dominate this use"
-WRITE_BYTECODE = Optimize(("--emit-bytecode",))
 _NO_THREADS = "--mlir-disable-threading"
 _PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
 _FRAMINGS = {Serialize: Binaries(), Deserialize: Deserialized(), TranslateToLlvm: LlvmModules()}
@@ -83,7 +83,7 @@ class MlirOpt(Compiler):
             # The step with the most work after it goes first, so that later ones gather more recipes.
             first = self._batch_key(max(map(left, waiting), key=len)[0])
             numbers = [number for number in waiting if self._batch_key(left(number)[0]) == first]
-            work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].source) for n in numbers]
+            work = [(left(n)[0], outputs[n][-1] if outputs[n] else recipes[n].input) for n in numbers]
             for number, one, reply in zip(numbers, work, self._run_step(work), strict=True):
                 if reply.how == "done":
                     outputs[number].append(reply.output)
@@ -97,17 +97,22 @@ class MlirOpt(Compiler):
             number: self._halt(step, stop, causes.get(number), len(outputs[number]))
             for number, ((step, _), stop) in stops.items()
         }
-        return [Trace(tuple(made), halts.get(number)) for number, made in enumerate(outputs)]
+        return [Trace(tuple(made), halts.get(n), recipes[n].source) for n, made in enumerate(outputs)]
 
     def through_bytecode(self, text: str) -> Trace:
-        """Writes the text as bytecode, and reads that. The second output is in generic form."""
-        outputs: list[Data] = []
-        for step, framing in ((WRITE_BYTECODE, Binaries()), (PRINT_GENERIC, OrderedModules())):
-            (reply,) = replace(self._command(step), framing=framing).run(outputs[-1:] or [text])
-            if reply.how != "done":
-                return Trace(tuple(outputs), self._halt(step, reply, "verifier", len(outputs)))
-            outputs.append(reply.output)
-        return Trace(tuple(outputs))
+        """Writes the text as bytecode, and reads that. The output is in generic form."""
+        # In a file, as a wrapper may take what passes through it for text.
+        with TemporaryDirectory(prefix="spvcheck-") as folder:
+            path = f"{folder}/module.mlirbc"
+            write, read = (
+                Optimize(("--emit-bytecode", "-o", path)),
+                Optimize((*PRINT_GENERIC.arguments, path)),
+            )
+            (reply,) = replace(self._command(write), wants_output=False).run([text])
+            if reply.how == "done":
+                (reply,) = self._command(read).run([""])
+        halt = None if reply.how == "done" else self._halt(read, reply, "verifier", 0)
+        return Trace(() if halt else (reply.output,), halt)
 
     @contextmanager
     def hurrying(self) -> Iterator[None]:
@@ -121,20 +126,21 @@ class MlirOpt(Compiler):
     def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
         first = recipes[0].steps[0]
         embeds = self._batch_key(first) is None and any(recipe.steps[0] != first for recipe in recipes)
-        sources: list[str] = []
+        sources: list[Data] = []
         for recipe in recipes:
             step = recipe.steps[0]
-            if not isinstance(step, Optimize) or not (embeds or step == first):
+            if embeds and isinstance(step, Optimize) and (source := embedding.embed(step, recipe.source)):
+                sources.append(source)
+            elif not embeds and step == first:
+                sources.append(recipe.input)
+            else:
                 break
-            if (source := embedding.embed(step, recipe.source) if embeds else recipe.source) is None:
-                break
-            sources.append(source)
-        if not sources or not isinstance(first, Optimize):
+        if not sources or not isinstance(first, Optimize | Deserialize):
             return 0, None
         survivors, end = self._command(embedding.STEP if embeds else first).first_crash(sources)
         if end is None:
             return survivors, None
-        return survivors, Halt("hang" if end.how == "hang" else "crash", 0, "mlir-opt", end.diagnostic)
+        return survivors, self._halt(first, end, None, 0)
 
     def _batch_key(self, step: Step) -> Step | None:
         """Steps with equal keys can share one run of a tool."""

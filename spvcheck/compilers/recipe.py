@@ -1,6 +1,6 @@
 """A source text with the steps that compile it. Campaigns run recipes, and reproducers print them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
@@ -63,6 +63,12 @@ class Recipe:
     source: str
     """One top module, in the subject's own syntax, whose first line starts with `module `."""
     steps: tuple[Step, ...]
+    binary: bytes | None = None
+    """What the first step reads in place of the source, which is then its assembly, or empty."""
+
+    @property
+    def input(self) -> str | bytes:
+        return self.source if self.binary is None else self.binary
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,7 @@ class Trace:
 
     outputs: tuple[str | bytes, ...]
     halt: Halt | None = None
+    source: str = field(default="", compare=False)
 
     @property
     def binary(self) -> bytes | None:

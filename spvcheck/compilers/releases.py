@@ -33,6 +33,8 @@ class Release:
     """Whether the GPU pass lowers cooperative matrices."""
     image_loads: bool = True
     """Whether a memref in the Image class becomes a sampled image."""
+    client_api_option: bool = True
+    """Whether the conversion to the LLVM dialect can give storage classes OpenCL's address spaces."""
     highest_memory_space: int = 12
     """The last number that `map-memref-spirv-storage-class` maps."""
 
@@ -162,8 +164,9 @@ _17 = replace(
 _16 = replace(
     _17,
     major=16,
-    linkage_attributes=False,
     properties=False,
+    client_api_option=False,
+    linkage_attributes=False,
     leading_scalable_dimensions=False,
     embedded_pipelines=False,
 )

@@ -44,6 +44,11 @@ class ModuleCase:
         """Whether a pass supplies the module's triple. If not, it is written with the target's."""
         return UPDATE_VCE in self.passes
 
+    @property
+    def converts(self) -> bool:
+        """Whether its one pass is the conversion to the LLVM dialect, with or without options."""
+        return any(name.partition("{")[0] == TO_LLVM for name in self.passes)
+
 
 @dataclass(frozen=True)
 class NearMiss:
@@ -79,6 +84,20 @@ class SpacesCase:
         if self.target and (self.target.is_kernel or self.target.allows("Shader")):
             return self.target.is_kernel
         return self.client == "opencl"
+
+
+@dataclass(frozen=True)
+class BinaryCase:
+    """A binary that MLIR did not write, for its deserializer."""
+
+    data: bytes
+    """Little-endian."""
+    producer: str = field(default="", compare=False)
+    """Such as "glslang"."""
+    serializes: bool = True
+    """Whether the deserialized module is serialized again. A reduction may have no need of that."""
+    origin: ModuleCase | None = None
+    """The module that it was made from, if a reduction is to make that smaller, and not the binary."""
 
 
 def keyword(op: Operation, name: str) -> str:

@@ -2,8 +2,18 @@
 
 import re
 
+UNSUPPORTED = (
+    "unhandled|unsupported|unimplemented|not (yet |currently )?(supported|implemented|handled)|NYI"
+    "|right now|for now"
+    "|only ([a-z]+ )*support|support(s|ed)? only|unknown (capability|extension|decoration)|invalid decoration"
+)
+"""How the deserializer says that it lacks something, in either case. grep reads this pattern too."""
+SILENT = "no diagnostic"
+"""The key of a refusal without one."""
+
 _TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
 _MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(vector<[\d\[\]x]*x)?([a-z]\w*)>?'$")
+_UNCONVERTED = re.compile(r"'llvm\.\S+' op \w+ #\d+ must be .* but got '(?:!sp(?:ir)?v\.|.*[su]i\d)")
 
 
 def first_error(diagnostics: str) -> str:
@@ -19,6 +29,8 @@ def headline(diagnostics: str) -> str:
 
 def misfit(diagnostics: str) -> str | None:
     """The kind of type that an op was given, if the first error is that it does not take it."""
+    if _UNCONVERTED.match(headline(diagnostics)):
+        return "a value whose type was not converted"
     found = _MISFIT.search(headline(diagnostics))
     if not found:
         return None

@@ -28,6 +28,7 @@ from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_dialect import SpirvType
+from spvcheck.ir.spirv_module import TO_LLVM
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
@@ -94,6 +95,7 @@ def inspect(
     _add_types(named, request, toolchain)
     _add_outlines(named, own, toolchain)
     _add_modules(named, own, request, toolchain)
+    _add_binaries(named, request, toolchain)
     _add_runs(named, request, toolchain)
     if not request.steps:
         own |= _add_libraries(named, request, toolchain)
@@ -175,6 +177,9 @@ def _plan(
     steps = _run_line(chunk, request)
     members = [examined(unit, whole if alone else cases(unit.module), steps) for unit in found]
     rest = examined(None, whole)
+    if not request.steps and written_modules.has_loose_ops(module, subject.release):
+        conversion = (Optimize((subject.release.pipeline(TO_LLVM),)),)
+        rest.more.append(FileCase(module, runline.with_flags(conversion, flags), text or None))
     if steps:
         steps = steps[:1] if several else file_pipelines.given(steps, translate=bool(subject.tools.translate))
         rest.cases = [*whole, FileCase(module, steps, text or None)]
@@ -295,6 +300,24 @@ def _add_modules(
             invalid = [skip for skip in one.skips if skip.reason.startswith(authorship.MAY_BE_INVALID)]
             one.skips = [skip for skip in one.skips if skip not in invalid]
             one.notes += [skip.reason for skip in invalid]
+
+
+def _add_binaries(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:
+    made = [
+        (one, replace(case, origin=None))
+        for one in named
+        if one.unit and is_spirv_module(one.unit.op) and toolchain.mlir.tools.translate
+        for case in written_modules.other_binaries(one.unit, request, toolchain.mlir.release)
+    ]
+    if not made:
+        return
+    family = families.load("modules")
+    results = examine(family, (case for _, case in made), toolchain)
+    for one, case in made:
+        for failure in results[case].failures:
+            if not any(other.is_like(failure) for other in one.faults):
+                said = f"given its binary from {case.producer}: {failure.message}"
+                one.faults.append(Fault(family, case, failure, said))
 
 
 def _add_runs(named: Sequence[Examined], request: Request, toolchain: Toolchain) -> None:

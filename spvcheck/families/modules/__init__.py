@@ -5,15 +5,21 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import Any
 
 from hypothesis.strategies import SearchStrategy
 
 from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.compiler import RunRecipes
-from spvcheck.compilers.dialect_passes import CANONICALIZE
+from spvcheck.compilers.dialect_passes import CANONICALIZE, DORMANT
 from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.modules import (
+    binaries,
+    binary_causes,
+    binary_shrinking,
+    binary_sources,
+    llvm_cases,
     module_causes,
     module_recipes,
     module_shrinking,
@@ -31,6 +37,7 @@ from spvcheck.ir.spirv_module import (
     LOWER_ABI,
     TO_LLVM,
     UPDATE_VCE,
+    BinaryCase,
     DialectTypeCase,
     ModuleCase,
     NearMiss,
@@ -38,9 +45,13 @@ from spvcheck.ir.spirv_module import (
     written_types,
 )
 from spvcheck.oracles.completion import CompletionByStage, Survival
+from spvcheck.oracles.deserialization import Deserialization, Reserialization
+from spvcheck.oracles.llvm_conversion import SameResultInLlvm
 from spvcheck.oracles.meaning import KeepsMeaning
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
+from spvcheck.oracles.reprinting import Reprinting
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
+from spvcheck.oracles.serialization import Serialization
 from spvcheck.oracles.space_map import SpaceMap
 from spvcheck.oracles.triple import TargetLookup
 from spvcheck.oracles.verdict import Failure
@@ -54,7 +65,7 @@ from spvcheck.strategies.sampling import samples
 from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
 
-Case = module_recipes.Case | NearMiss
+Case = module_recipes.Case | BinaryCase | NearMiss
 
 PIPELINES = (
     ((UPDATE_VCE,), ()),
@@ -65,29 +76,36 @@ PIPELINES = (
 """The usual ways to a binary. A batch takes one row, so that many of its cases share a run of mlir-opt."""
 SINGLE_PASSES = 3
 """How many of the build's passes a batch runs alone, beside canonicalization."""
+NEAR_MISSES = 12
+"""Their share of a batch, of about 30. Most cost little, as the verifier refuses them."""
 
-NEAR_MISSES = 14
-"""Their share of a batch, of about 30. One costs a tenth of what a module that is run does."""
-
-_MEANING = KeepsMeaning(module_recipes.before_passes)
+_MEANING: KeepsMeaning[Any] = KeepsMeaning(module_recipes.before_passes)
 _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
 
 
 class Modules(Family[Case]):
     name = "modules"
-    batch_size = 250
+    batch_size = 200
     oracles = (
         CompletionByStage(),
         Survival(),
+        Deserialization(),
+        Reserialization(),
         Acceptance(),
         SpaceMap(),
         TargetLookup(),
         RoundTrip(),
         BlockLayout(),
         ValidModule(),
+        SameResultInLlvm(),
+        Reprinting(),
+        Serialization(),
         _MEANING,
     )
-    cross_checks = (_MEANING,)
+    cross_checks = (
+        _MEANING,
+        Serialization(),
+    )
 
     def supports(self, release: Release | None) -> bool:
         return release is not None and release.modules
@@ -107,12 +125,16 @@ class Modules(Family[Case]):
         for passes in PIPELINES[config.number % len(PIPELINES)]:
             known = tuple(filter(release.has_pass, passes))
             shares.append((2, module_cases(passes=known, knows=_knows(release))))
-        for share, passes in _explored(config, release):
+        for share, passes in explored(config):
             shares.append((share, module_cases(passes=passes, knows=_knows(release))))
-        shares.append((3, op_cases(passes=(UPDATE_VCE,), knows=_knows(release))))
+        if config.number % 2 and release.has_pass(TO_LLVM):
+            shares += llvm_cases.strategies(config.tools, release, _knows(release))
+        shares.append((2, op_cases(passes=(UPDATE_VCE,), knows=_knows(release))))
         shares.append((1, op_cases(passes=(CANONICALIZE,) * (config.number % 2), knows=_knows(release))))
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
-        return [*streams, (NEAR_MISSES, _near_misses(config, release))]
+        modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
+        streams.append((NEAR_MISSES, _near_misses(config, release)))
+        return [*streams, (1, binary_sources.drawn(modules, config.seed))]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)
@@ -120,31 +142,52 @@ class Modules(Family[Case]):
     def recipe(self, case: Case, release: Release | None) -> Recipe:
         if isinstance(case, NearMiss):
             return near_misses.recipe(case, release or NEWEST)
+        if isinstance(case, BinaryCase):
+            return binaries.recipe(case)
         return module_recipes.recipe(case, release or NEWEST)
+
+    def reproducer(self, case: Case, release: Release | None) -> Recipe:
+        return binaries.reproducer(case) if isinstance(case, BinaryCase) else self.recipe(case, release)
 
     def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
         if isinstance(case, NearMiss):
             return near_misses.smaller(case)
+        if isinstance(case, BinaryCase):
+            if case.origin:
+                return binary_sources.of_smaller_modules(case.origin, failure)
+            return binary_shrinking.smaller(case, failure)
         return module_shrinking.smaller(case, failure)
+
+    def finer(self, case: Case, failure: Failure) -> Iterable[Case]:
+        return binary_shrinking.renumbered(case) if isinstance(case, BinaryCase) else ()
 
     def traits(self, case: Case, failure: Failure | None) -> Traits:
         if isinstance(case, NearMiss):
             return near_misses.traits(case, failure)
+        if isinstance(case, BinaryCase):
+            return binary_causes.traits(case)
         return module_traits.traits(case, failure)
 
     def cause(self, case: Case, failure: Failure) -> Cause:
         if isinstance(case, NearMiss):
             return near_misses.cause(case, failure)
+        if isinstance(case, BinaryCase):
+            return binary_causes.cause(case, failure)
         return module_causes.cause(case, failure)
 
     def bulk(self, case: Case) -> int:
         if isinstance(case, NearMiss):
             return near_misses.bulk(case)
+        if isinstance(case, BinaryCase):
+            return binary_shrinking.bulk(case)
         return 0 if isinstance(case, DialectTypeCase) else len(case.module.entry.ops)
 
     def coverage(self, case: Case) -> Iterator[tuple[str, str]]:
         if isinstance(case, NearMiss):
             yield "near miss", case.op
+            return
+        if isinstance(case, BinaryCase):
+            yield from binaries.coverage(case)
             return
         if isinstance(case, SpacesCase):
             yield "pass", MAP_SPACES
@@ -160,6 +203,8 @@ class Modules(Family[Case]):
     def to_json(self, case: Case) -> Json:
         if isinstance(case, NearMiss):
             return near_misses.to_json(case)
+        if isinstance(case, BinaryCase):
+            return binaries.to_json(case)
         if isinstance(case, DialectTypeCase):
             return {"type": str(case.type)}
         stored = {"module": stored_text(case.module), "target": case.target and case.target.vce}
@@ -168,6 +213,8 @@ class Modules(Family[Case]):
         return {**stored, "passes": list(case.passes), "placement": case.placement}
 
     def from_json(self, stored: Json) -> Case:
+        if "binary" in stored:
+            return binaries.from_json(stored)
         if "near_miss" in stored:
             return near_misses.from_json(stored)
         if "type" in stored:
@@ -178,19 +225,20 @@ class Modules(Family[Case]):
         return ModuleCase(module, parse_target(target), tuple(stored["passes"]), stored["placement"])
 
 
-def _explored(config: DrawConfig, release: Release) -> Iterator[tuple[int, tuple[str, ...]]]:
+def explored(config: DrawConfig) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each pass of the build in turn, and a short sequence of them. Folders are many, so they always run."""
     usual = {name for row in PIPELINES for passes in row for name in passes}
-    passes = dialect_passes.discovered(config.tools, release)
-    others = [one for one in passes if dialect_passes.bare(one) not in usual]
+    passes = dialect_passes.discovered(config.tools, config.release or NEWEST)
+    others = [one for one in passes if dialect_passes.bare(one) not in {*usual, *DORMANT}]
+    turns = [*((one,) for one in others), tuple(one for one in passes if one in DORMANT) or (CANONICALIZE,)]
     yield 2, (CANONICALIZE,)
     for number in range(SINGLE_PASSES * config.number, SINGLE_PASSES * (config.number + 1)):
-        yield 1, (others[number % len(others)],)
+        yield 1, turns[number % len(turns)]
     chance = random.Random(config.seed)
     yield 1, tuple(chance.sample([CANONICALIZE, *others], chance.choice((2, 3))))
 
 
-def _near_misses(config: DrawConfig, release: Release) -> Iterator[NearMiss]:
+def _near_misses(config: DrawConfig, release: Release) -> Iterator[Case]:
     passes, knows = dialect_passes.discovered(config.tools, release), _knows(release)
     modules = [module_cases(passes=(one,), knows=knows) for one in passes]
     seeds = samples(one_of(*modules, *[op_cases(passes=(), knows=knows)] * len(modules)), config.seed - 1)

@@ -2,11 +2,15 @@
 
 import re
 
+from spvcheck.compilers.dialect_passes import bare
 from spvcheck.families import meaning_causes
+from spvcheck.families.modules import llvm_causes
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import FOREIGN, LINKS, SIZELESS, traits
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase, SpacesCase
+from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC
+from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
@@ -36,6 +40,11 @@ _TITLES = {
     "print-then-parse": "Printing and parsing changes {key}{given}",
     "serialization-keeps-types": "Serializing and deserializing changes {key}{given}",
     "serialization-keeps-triple": "Serializing and deserializing changes {key}{given}",
+    CUSTOM: "Printing and parsing the custom form changes {key}",
+    GENERIC: "Printing and parsing the generic form changes {key}",
+    BYTECODE: "Writing and reading bytecode changes {key}",
+    SERIALIZED: "Serialization changes {key}",
+    DESERIALIZED: "Deserialization changes {key}",
     "memory-space-map": MAP_SPACES + " {key}{given}",
     "beyond 32 bits": DECORATE_LAYOUT + " wraps offsets and strides at 32 bits",
     "overlap": DECORATE_LAYOUT + " makes members overlap",
@@ -52,7 +61,9 @@ _TITLES = {
 def cause(case: Case, failure: Failure) -> Cause:
     if isinstance(case, ModuleCase) and failure.kind == "wrong-result":
         return meaning_causes.cause(case.module, case.passes, failure)
-    blame = _blame(traits(case, failure), failure)
+    if isinstance(case, ModuleCase) and case.converts:
+        return llvm_causes.cause(case, failure)
+    blame = _blame(traits(case, failure) - meaning_causes.folding(getattr(case, "passes", ())), failure)
     shown = tuple(Trait(QUALITY, _phrase(one)) for one in sorted(blame) if one.role not in ("pass", "cause"))
     wording = _wording(case, failure, "{}" if shown else "")
     return Cause(failure.property, failure.key, blame, _root(failure, blame), wording, shown)
@@ -64,6 +75,8 @@ def _blame(found: Traits, failure: Failure) -> Traits:
     def those(*roles: str) -> Traits:
         return frozenset(trait for trait in found if trait.role in roles)
 
+    if failure.property in (CUSTOM, GENERIC, BYTECODE, SERIALIZED, DESERIALIZED):
+        return frozenset()
     match failure.property, failure.key:
         case ("sufficient-triple", "type") | ("minimal-triple", _):
             return those("holder") or those("type") or those("cause")
@@ -98,7 +111,7 @@ def _root(failure: Failure, blame: Traits) -> Cause | None:
 def _wording(case: Case, failure: Failure, things: str) -> str:
     given = f", given {things}" if things else ""
     cause, key = failure.evidence.get("cause"), failure.key
-    passes = " then ".join(case.passes) if isinstance(case, ModuleCase) else ""
+    passes = " then ".join(map(bare, case.passes)) if isinstance(case, ModuleCase) else ""
     if title := _TITLES.get(failure.property) or _TITLES.get(key) or _TITLES.get(failure.kind):
         return title.format(key=key, given=given, cause=cause, passes=passes, message=failure.message)
     if failure.property == "sufficient-triple":
