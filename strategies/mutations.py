@@ -105,7 +105,7 @@ class _Mutation:
         """An op with more attributes or blocks has more that can be wrong with them."""
         op, attributes = self.op, len(self.op.attributes) + len(self.op.properties)
         found = [self.add_attribute, self.add_attribute, self.add_part]
-        found += [self.drop_attribute, self.retype_attribute, *[self.alter_attribute] * 2] * min(
+        found += [self.retype_attribute, *[self.drop_attribute, self.alter_attribute] * 2] * min(
             attributes, 3
         )
         if self.old is not self.module:

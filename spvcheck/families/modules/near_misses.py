@@ -1,11 +1,11 @@
 """Near misses: modules with one op changed. They are cases of the modules family, judged for crashes only."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import accumulate, chain, islice
 
 from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize, Step
@@ -13,9 +13,10 @@ from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.modules import module_causes
 from spvcheck.families.modules.module_recipes import TARGET
 from spvcheck.ir import program
+from spvcheck.ir.builtin import I32
 from spvcheck.ir.case import Json
 from spvcheck.ir.printer import module_text, stored_text
-from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.program import Operation, Value, next_id, walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.rewriting import map_ops, swap
 from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, NearMiss, is_opencl
@@ -33,35 +34,38 @@ from spvcheck.strategies.sampling import Sampler
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits, addresses
 
-STRUCTURE_WEIGHT = 4
-"""How much more often an op of control flow, memory or symbols is changed than one that computes."""
+SEEDS = 24
+"""How many modules the near misses of one batch come from."""
+_PLAINEST = "spirv.IAdd"
 _FRAME = re.compile(r"spirv\.(?:module|func|Return|Undef|Constant|Branch|mlir\.(?:merge|addressof))$")
 """Ops that are there for the sake of others."""
 
 
 def drawn(seeds: Iterator[ModuleCase], passes: Sequence[str], seed: int) -> Iterator[NearMiss]:
-    """Some mutants of each module. The ops that have been changed least so far go first."""
-    sampler, changed = Sampler(seed), Counter[str]()
-
-    def turn(op: Operation) -> float:
-        return (changed[op.name] + sampler.random()) / (1 if op.name in SPIRV_OPS else STRUCTURE_WEIGHT)
-
-    for case in seeds:
+    """Mutants of a few modules. They favour the ops that have many parts, and those that few modules have."""
+    sampler, places = Sampler(seed), defaultdict[str, list[tuple[ModuleCase, Operation]]](list)
+    for case in islice(seeds, SEEDS):
         triple = PRESETS["opencl"] if is_opencl(case.module) else DEFAULT_TARGET
-        module = map_ops(case.module, _completed).set("vce_triple", triple.vce)
-        ops = list(walk(module))
-        sampler.shuffle(ops)
-        ops = list({op.name: op for op in ops}.values())
-        for _ in range(2 + len(ops) // 2):
-            op = min(ops, key=turn)
-            changed[op.name] += 1
-            mutant, change = sampler.draw(mutants(module, op, whole=sampler.random() < 0.05))
-            chosen = (*case.passes, *(one for one in passes if sampler.random() < 0.25))
-            if sampler.random() < 0.35:
-                yield NearMiss(mutant, (), op.name, change)
-            else:
-                ordered = sorted(dict.fromkeys(chosen), key=TO_LLVM.__eq__)
-                yield NearMiss(mutant.set(TARGET, str(case.target)), tuple(ordered), op.name, change)
+        case = replace(case, module=map_ops(case.module, _completed).set("vce_triple", triple.vce))
+        ops = list(walk(case.module))
+        for name, op in {op.name: op for op in sampler.sample(ops, len(ops))}.items():
+            places[name].append((case, op))
+    pool = [place for found in places.values() for place in found]
+    weights = list(accumulate(_parts(op) / len(places[op.name]) ** 1.5 for _, op in pool))
+    while True:
+        ((case, op),) = sampler.choices(pool, cum_weights=weights)
+        mutant, change = sampler.draw(mutants(case.module, op, whole=sampler.random() < 0.05))
+        chosen = dict.fromkeys((*case.passes, *(one for one in passes if sampler.random() < 0.25)))
+        if sampler.random() < 0.35:
+            yield NearMiss(mutant, (), op.name, change)
+        else:
+            yield NearMiss(mutant.set(TARGET, str(case.target)), tuple(chosen), op.name, change)
+
+
+def _parts(op: Operation) -> int:
+    """The ops that compute have little but declared constraints, which the others check by hand."""
+    parts = 1 + len(op.attributes) + len(op.properties) + len(op.successors) + 2 * len(op.regions)
+    return parts if op.name in SPIRV_OPS else 3 * parts
 
 
 def _completed(op: Operation) -> Operation:
@@ -75,7 +79,8 @@ def _completed(op: Operation) -> Operation:
 def recipe(case: NearMiss, release: Release) -> Recipe:
     steps: tuple[Step, ...] = (Optimize(),)
     if case.passes:
-        steps += (Optimize((release.pipeline(*dialect_passes.nested(case.passes)),)),)
+        nested = dialect_passes.nested([one for one in case.passes if one != TO_LLVM])
+        steps += (Optimize((release.pipeline(*nested, *[TO_LLVM] * (TO_LLVM in case.passes)),)),)
     if TO_LLVM not in case.passes:
         steps += (CutModule(), Serialize(), Deserialize())
     return Recipe(release.spell_generic(module_text(program.module([case.module]))), steps)
@@ -105,6 +110,7 @@ def smaller(case: NearMiss) -> Iterator[NearMiss]:
         function_passes.fewer_arguments,
         attribute_passes.fewer_attributes,
         _plainer_types,
+        _plainest_op,
     )
     modules = chain.from_iterable(_mended(one, case.module) for one in passes)
     candidates = chain(
@@ -116,7 +122,8 @@ def smaller(case: NearMiss) -> Iterator[NearMiss]:
 
 def _size(case: NearMiss) -> tuple[int, ...]:
     types = (value.type for op in walk(case.module) for value in program.defined_by(op))
-    return len(case.passes), bulk(case), sum(map(oddness, types)), len(stored_text(case.module))
+    unusual = sum(op.name in SPIRV_OPS and op.name != _PLAINEST for op in walk(case.module))
+    return len(case.passes), bulk(case), unusual, sum(map(oddness, types)), len(stored_text(case.module))
 
 
 def _mended(reduce: Pass, module: Operation) -> Iterator[Operation]:
@@ -141,6 +148,15 @@ def _fewer_ops(module: Operation) -> Iterator[Operation]:
 def _plainer_types(module: Operation) -> Iterator[Operation]:
     for old in type_passes.types_in(module):
         yield from (type_passes.substituted(module, old, new) for new in replacements(old))
+
+
+def _plainest_op(module: Operation) -> Iterator[Operation]:
+    """An addition with the attributes of another op, which may be all that matters of it."""
+    operand, result = (Value(next_id(module) + number, I32) for number in range(2))
+    for op in (op for op in walk(module) if op.name in SPIRV_OPS):
+        yield swap(
+            module, {id(op): [replace(op, name=_PLAINEST, operands=(operand, operand), results=(result,))]}
+        )
 
 
 def traits(case: NearMiss, failure: Failure | None) -> Traits:
