@@ -5,11 +5,13 @@ from dataclasses import replace
 import pytest
 from modules.whole_modules import whole
 
+from spvcheck.compilers.recipe import Halt, Trace
 from spvcheck.families.modules import FAMILY
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.ir.binary_structure import changes
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.spirv_module import ModuleCase
+from spvcheck.oracles.deserialization import ACCEPTS
 from spvcheck.oracles.oracle import Context
 from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC, Reprinting
 from spvcheck.oracles.serialization import (
@@ -17,6 +19,8 @@ from spvcheck.oracles.serialization import (
     ROUND_TRIP_MEANING,
     SERIALIZED,
     SERIALIZED_MEANING,
+    SERIALIZES,
+    Refusals,
     Serialization,
 )
 from spvcheck.oracles.toolchain import Toolchain
@@ -138,3 +142,36 @@ def test_what_the_deserializer_changes_is_caught(toolchain, control, old, new, f
     assert old in trace.outputs[4]
     outputs = (*trace.outputs[:4], trace.outputs[4].replace(old, new))
     assert said(Serialization().check(Context(case, replace(trace, outputs=outputs), toolchain))) == [found]
+
+
+@pytest.mark.parametrize(
+    ("step", "diagnostic", "found"),
+    [
+        (3, "error: operand #0 has a use before def", [SERIALIZES]),
+        (3, "error: unhandled decoration Sample", []),
+        (4, "error: failed control flow structurization", [ACCEPTS]),
+        (4, "error: unhandled opcode 7", []),
+    ],
+)
+def test_a_refusal_is_a_finding_unless_it_says_unsupported(toolchain, control, step, diagnostic, found):
+    case, trace = control
+    refused = Trace(trace.outputs[:step], Halt("rejected", step, "mlir-translate", diagnostic))
+    failures = list(Refusals().check(Context(case, refused, toolchain)))
+    assert [one.property for one in failures] == found
+    assert all("valid" in FAMILY.cause(case, one).title for one in failures)
+
+
+def test_an_invalid_module_may_be_refused(toolchain, control):
+    case, trace = control
+    invalid = trace.outputs[2].replace("[Shader]", "[Kernel]")
+    refused = Trace((*trace.outputs[:2], invalid), Halt("rejected", 3, "mlir-translate", "error: no"))
+    assert list(Refusals().check(Context(case, refused, toolchain))) == []
+
+
+def test_deserialized_text_that_does_not_parse_is_caught(toolchain, control):
+    case, trace = control
+    garbled = replace(
+        trace, outputs=(*trace.outputs[:4], trace.outputs[4].replace("spirv.IMul", "spirv.Mul"))
+    )
+    (failure,) = Serialization().check(Context(case, garbled, toolchain))
+    assert (failure.property, failure.expected) == (DESERIALIZED, "IR that parses")

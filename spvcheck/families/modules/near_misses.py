@@ -186,11 +186,11 @@ def cause(case: NearMiss, failure: Failure) -> Cause:
 
 
 def _after_the_verifier(case: NearMiss, failure: Failure, kind: Trait, given: str) -> tuple[Cause, str]:
-    """The cause that a generated module would have, if that says where or for which type it crashes."""
+    """The cause that a generated module would have, if that names a function, a type or an op."""
     steps = recipe(case, NEWEST).steps
     staged = by_stage(failure, deserializing=isinstance(steps[failure.evidence["step"]], Deserialize))
     usual = module_causes.cause(ModuleCase(case.module, DEFAULT_TARGET, case.passes), staged)
-    if any(one.role == "type" for one in usual.blame):
+    if TO_LLVM in case.passes or any(one.role == "type" for one in usual.blame):
         return usual, usual.title
     actor = " then ".join(case.passes) if failure.evidence["tool"] == "mlir-opt" else staged.key.capitalize()
     passes = frozenset(Trait("pass", name) for name in case.passes)
