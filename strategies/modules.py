@@ -1,7 +1,6 @@
 """Strategies for modules of the SPIR-V dialect."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from spvcheck.ir import spirv_dialect as spirv
@@ -30,6 +29,7 @@ from spvcheck.strategies.module_parts import (
     BUILT_INS,
     DECORATIONS,
     MODES,
+    known_part,
     leaves,
     module_targets,
     operands,
@@ -283,8 +283,6 @@ def module_cases(
         declaring = modules(passes=passes, knows=knows, scope=Scope(executable=False))
         module = draw(odd_modules() if draw(st.rarely(10)) else declaring)
         target, placements = draw(module_targets(module)), _PLACEMENTS
-    capabilities = (name for name in target.capabilities if knows(f"#spirv.vce<v1.0, [{name}], []>"))
-    extensions = (name for name in target.extensions if knows(f"#spirv.vce<v1.0, [], [{name}]>"))
-    target = replace(target, capabilities=frozenset(capabilities), extensions=frozenset(extensions))
+    target = known_part(target, knows)
     placement = draw(st.sampled_from(placements)) if passes else "absent"
     return ModuleCase(with_interfaces(module, target.version), target, passes, placement)

@@ -25,6 +25,7 @@ from spvcheck.families.modules import (
     module_recipes,
     module_shrinking,
     module_traits,
+    near_misses,
 )
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.case import Json
@@ -40,10 +41,11 @@ from spvcheck.ir.spirv_module import (
     BinaryCase,
     DialectTypeCase,
     ModuleCase,
+    NearMiss,
     SpacesCase,
     written_types,
 )
-from spvcheck.oracles.completion import CompletionByStage
+from spvcheck.oracles.completion import CompletionByStage, Survival
 from spvcheck.oracles.deserialization import Deserialization, Reserialization
 from spvcheck.oracles.llvm_conversion import SameResultInLlvm
 from spvcheck.oracles.meaning import KeepsMeaning
@@ -56,15 +58,16 @@ from spvcheck.oracles.triple import TargetLookup
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.serializer import UnserializableError, serialize
-from spvcheck.strategies.combinators import builds
+from spvcheck.strategies.combinators import builds, one_of
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
 from spvcheck.strategies.modules import module_cases
+from spvcheck.strategies.op_modules import op_cases
 from spvcheck.strategies.sampling import samples
 from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
 
-Case = module_recipes.Case | BinaryCase
+Case = module_recipes.Case | BinaryCase | NearMiss
 
 PIPELINES = (
     ((UPDATE_VCE,), ()),
@@ -75,6 +78,8 @@ PIPELINES = (
 """The usual ways to a binary. A batch takes one row, so that many of its cases share a run of mlir-opt."""
 SINGLE_PASSES = 3
 """How many of the build's passes a batch runs alone, beside canonicalization."""
+NEAR_MISSES = 12
+"""Their share of a batch, of about 30. Most cost little, as the verifier refuses them."""
 
 _MEANING: KeepsMeaning[Any] = KeepsMeaning(module_recipes.before_passes)
 _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
@@ -82,9 +87,10 @@ _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
 
 class Modules(Family[Case]):
     name = "modules"
-    batch_size = 100
+    batch_size = 200
     oracles = (
         CompletionByStage(),
+        Survival(),
         Deserialization(),
         Reserialization(),
         Acceptance(),
@@ -127,14 +133,19 @@ class Modules(Family[Case]):
             shares.append((share, module_cases(passes=passes, knows=_knows(release))))
         if config.number % 2 and release.has_pass(TO_LLVM):
             shares += llvm_cases.strategies(config.tools, release, _knows(release))
+        shares.append((2, op_cases(passes=(UPDATE_VCE,), knows=_knows(release))))
+        shares.append((1, op_cases(passes=(CANONICALIZE,) * (config.number % 2), knows=_knows(release))))
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
         modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
+        streams.append((NEAR_MISSES, _near_misses(config, release)))
         return [*streams, (1, binary_sources.drawn(modules, config.seed))]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)
 
     def recipe(self, case: Case, release: Release | None) -> Recipe:
+        if isinstance(case, NearMiss):
+            return near_misses.recipe(case, release or NEWEST)
         if isinstance(case, BinaryCase):
             return binaries.recipe(case)
         return module_recipes.recipe(case, release or NEWEST)
@@ -143,6 +154,8 @@ class Modules(Family[Case]):
         return binaries.reproducer(case) if isinstance(case, BinaryCase) else self.recipe(case, release)
 
     def smaller(self, case: Case, failure: Failure) -> Iterable[Case]:
+        if isinstance(case, NearMiss):
+            return near_misses.smaller(case)
         if isinstance(case, BinaryCase):
             if case.origin:
                 return binary_sources.of_smaller_modules(case.origin, failure)
@@ -153,21 +166,30 @@ class Modules(Family[Case]):
         return binary_shrinking.renumbered(case) if isinstance(case, BinaryCase) else ()
 
     def traits(self, case: Case, failure: Failure | None) -> Traits:
+        if isinstance(case, NearMiss):
+            return near_misses.traits(case, failure)
         if isinstance(case := _at_fault(case, failure), BinaryCase):
             return binary_causes.traits(case)
         return module_traits.traits(case, failure)
 
     def cause(self, case: Case, failure: Failure) -> Cause:
+        if isinstance(case, NearMiss):
+            return near_misses.cause(case, failure)
         if isinstance(case := _at_fault(case, failure), BinaryCase):
             return binary_causes.cause(case, failure)
         return module_causes.cause(case, failure)
 
     def bulk(self, case: Case) -> int:
+        if isinstance(case, NearMiss):
+            return near_misses.bulk(case)
         if isinstance(case, BinaryCase):
             return binary_shrinking.bulk(case)
         return 0 if isinstance(case, DialectTypeCase) else len(case.module.entry.ops)
 
     def coverage(self, case: Case) -> Iterator[tuple[str, str]]:
+        if isinstance(case, NearMiss):
+            yield "near miss", case.op
+            return
         if isinstance(case, BinaryCase):
             yield from binaries.coverage(case)
             return
@@ -183,6 +205,8 @@ class Modules(Family[Case]):
                 yield "type", str(part).partition("<")[0]
 
     def to_json(self, case: Case) -> Json:
+        if isinstance(case, NearMiss):
+            return near_misses.to_json(case)
         if isinstance(case, BinaryCase):
             return binaries.to_json(case)
         if isinstance(case, DialectTypeCase):
@@ -195,6 +219,8 @@ class Modules(Family[Case]):
     def from_json(self, stored: Json) -> Case:
         if "binary" in stored:
             return binaries.from_json(stored)
+        if "near_miss" in stored:
+            return near_misses.from_json(stored)
         if "type" in stored:
             return DialectTypeCase(parse_type(stored["type"], strict=False))
         module, target = read_generic(stored["module"]), stored["target"]
@@ -216,6 +242,14 @@ def explored(config: DrawConfig) -> Iterator[tuple[int, tuple[str, ...]]]:
     yield 1, tuple(chance.sample([CANONICALIZE, *others], chance.choice((2, 3))))
 
 
+def _near_misses(config: DrawConfig, release: Release) -> Iterator[Case]:
+    passes, knows = dialect_passes.discovered(config.tools, release), _knows(release)
+    modules = [module_cases(passes=(one,), knows=knows) for one in passes]
+    seeds = samples(one_of(*modules, *[op_cases(passes=(), knows=knows)] * len(modules)), config.seed - 1)
+    readable = (case for case in seeds if release.can_spell(module_recipes.source(case)))
+    return near_misses.drawn(readable, (*passes, TO_LLVM), config.seed)
+
+
 @cache
 def _knows(release: Release) -> Callable[[str], bool]:
     @lru_cache(maxsize=1024)
@@ -225,7 +259,9 @@ def _knows(release: Release) -> Callable[[str], bool]:
     return knows
 
 
-def _at_fault(case: Case, failure: Failure | None) -> Case:
+def _at_fault(
+    case: module_recipes.Case | BinaryCase, failure: Failure | None
+) -> module_recipes.Case | BinaryCase:
     """The deserializer's refusal has one id, whoever wrote the binary."""
     if isinstance(case, ModuleCase) and failure and OWN_BINARY in failure.evidence:
         with suppress(UnserializableError):
