@@ -51,6 +51,18 @@ class ModuleCase:
 
 
 @dataclass(frozen=True)
+class NearMiss:
+    """A module with one op changed, to be judged for crashes only."""
+
+    module: Operation
+    """A `spirv.module` with its triple and its target, as MLIR 22 writes them. It need not verify."""
+    passes: tuple[str, ...] = ()
+    op: str = field(default="", compare=False)
+    """The name of the op that was changed."""
+    change: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
 class DialectTypeCase:
     """A SPIR-V dialect type, or a near miss, to parse and print."""
 
