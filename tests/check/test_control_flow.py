@@ -122,3 +122,13 @@ def test_the_users_passes_must_lower_affine_ops_themselves(check):
     )
     assert without["units"][0]["verdict"] == "rejected"
     assert given["units"][0]["evidence"]["compared"]
+
+
+def test_an_affine_op_has_the_finding_of_the_op_that_it_stands_for(check):
+    source = """func.func @f(%m: memref<1x2xi8>, %i: index) -> vector<2xi8> {
+  %0 = affine.vector_load %m[%i, symbol(%i)] : memref<1x2xi8>, vector<2xi8>
+  return %0 : vector<2xi8>
+}"""
+    _, (answer,), _ = check(source, "--no-prove", reduced=True)
+    (wrong,) = [one for one in answer["findings"] if one["kind"] == "wrong-result"]
+    assert wrong["title"].startswith("vector.load ")

@@ -255,14 +255,15 @@ def traits_by_op(
     consumed.update(value for callee in suspects.callees.values() for value in callee.entry.yields)
     for op in (*ops, *transfers(suspects)):
         own = set[Trait]()
-        for one in (op, *_equivalent_ops(op)):
-            own |= op_traits(one, case.target) | {group(one)} | corners(case, one, trial)
         rules = (
             on_byte_floats,
             overlooking,
             *([wrong_upper_bits] if consumed.intersection(op.results) else []),
         )
-        yield op, own.union(filter(None, (rule(op, case.target) for rule in rules)))
+        for one in (op, *_equivalent_ops(op)):
+            own |= op_traits(one, case.target) | {group(one)} | corners(case, one, trial)
+            own.update(filter(None, (rule(one, case.target) for rule in rules)))
+        yield op, own
 
 
 def _equivalent_ops(op: Operation) -> Sequence[Operation]:
