@@ -56,6 +56,8 @@ class Release:
     """Whether SPIR-V's selections and loops can have results."""
     scope_attributes: bool = True
     """Whether SPIR-V's scopes, semantics and like enumerants are attributes of their own, not integers."""
+    properties: bool = True
+    """Whether ops have properties, which changed the name of their segments' sizes."""
     joined_vectors: bool = True
     """Whether CompositeConstruct makes a vector of shorter ones."""
     linkage_attributes: bool = True
@@ -124,6 +126,12 @@ class Release:
                 text = re.sub(rf"(?<![\w.%@-]){re.escape(new)}(?![\w.-])", old, text)
         return text if self.prefix == "spirv" else re.sub(r"\bspirv\.", f"{self.prefix}.", text)
 
+    def spell_generic(self, text: str) -> str:
+        """Like `spell`, for text in which the ops that have a custom form do without it."""
+        if not self.properties:
+            text = spelling.old_segment_sizes(text, arrays=self.scope_attributes)
+        return self.spell(text if self.scope_attributes else spelling.number_enumerants(text, r"\w+"))
+
     def unspell(self, text: str) -> str:
         """Give this release's output today's dialect prefix."""
         return text if self.prefix == "spirv" else re.sub(rf"\b{self.prefix}\.", "spirv.", text)
@@ -156,6 +164,7 @@ _17 = replace(
 _16 = replace(
     _17,
     major=16,
+    properties=False,
     client_api_option=False,
     linkage_attributes=False,
     leading_scalable_dimensions=False,
