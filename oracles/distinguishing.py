@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 from spvcheck.ir.builtin import IntegerType
-from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.semantics.spirv.byte_layout import Place, places
-from spvcheck.semantics.spirv.call_inputs import calls
 from spvcheck.semantics.spirv.calling import Call, CallableBinary
 from spvcheck.semantics.spirv.values import Arithmetic, Hazards
 from spvcheck.semantics.symbolic.evaluation import ordered
@@ -29,9 +27,9 @@ def _unknown(memory: str, place: Place, bits: int) -> Term:
     return concat(_byte(memory, place.offset + at) for at in range(place.size)).zext(place.type.width)
 
 
-def call(first: CallableBinary, second: CallableBinary, function: str) -> Call | None:
-    """None if there is none, or if that is not cheap to tell."""
-    start = replace(next(calls(first, function)), invocation=0)
+def call(first: CallableBinary, second: CallableBinary, usual: Call) -> Call | None:
+    """One with the floats of the `usual` call. None if there is none, or if that is not cheap to tell."""
+    start = replace(usual, invocation=0)
     try:
         ours, theirs = (
             one.run(start, Hazards(), Arithmetic(), MOST_STEPS, _unknown) for one in (first, second)
@@ -54,14 +52,11 @@ def call(first: CallableBinary, second: CallableBinary, function: str) -> Call |
         chosen = bytes(model.get(_byte(memory, place.offset + at), byte) for at, byte in enumerate(usual))
         return int.from_bytes(chosen, "little") & (1 << place.type.width) - 1
 
-    types = (
-        one.pointee if isinstance(one, PointerType) else one for one in first.functions[function].parameters
-    )
     arguments = tuple(
         tuple(solved(f"argument {number}", *one) for one in zip(places(type_), bits, strict=True))
-        if bits
-        else ()
-        for number, (type_, bits) in enumerate(zip(types, start.arguments, strict=True))
+        for number, (type_, bits) in enumerate(
+            zip(first.functions[start.function].held, start.arguments, strict=True)
+        )
     )
     memory = {
         name: bytes(model.get(_byte(name, at), byte) for at, byte in enumerate(content))

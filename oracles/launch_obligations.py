@@ -22,7 +22,7 @@ from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.interfaces import term_of
 from spvcheck.semantics.ops.memory import WORKGROUP
 from spvcheck.semantics.spirv.any_invocation import AnyInvocation, instructions_of
-from spvcheck.semantics.spirv.invocation import LaunchState
+from spvcheck.semantics.spirv.launch_state import LaunchState
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.storage import ATOMICS
 from spvcheck.semantics.symbolic.any_position import WIDTH, AnyPosition

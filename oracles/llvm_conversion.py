@@ -9,20 +9,13 @@ from spvcheck.ir.builtin import Type
 from spvcheck.ir.case import Json
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.rewriting import function_type, rewrite
-from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase, reached, variables
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.oracles.equivalence import (
-    CALLS,
-    NOTHING_TO_COMPARE,
-    Allowed,
-    Difference,
-    Equivalence,
-    Expected,
-    expectations,
-)
+from spvcheck.oracles.equivalence import NOTHING_TO_COMPARE, Difference, Equivalence
 from spvcheck.oracles.meaning import note_evidence
 from spvcheck.oracles.oracle import Context, Oracle, batched
+from spvcheck.oracles.promises import CALLS, Allowed, Expected, expectations
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.reference.serializer import UnserializableError, serialize
@@ -130,12 +123,13 @@ def _as_the_pass_sees(module: Operation) -> Operation:
 
 
 def _groups(module: Operation, function: Operation, program: CallableBinary) -> Iterator[_Group]:
-    if function.symbol not in program.functions:
+    name = next((one.name for one in program.functions.values() if one.symbol == function.symbol), None)
+    if name is None:
         raise UnmodelledError("the binary does not name it")
     size = sum(1 for _ in walk(function, *reached(module, function)))
-    expected = expectations(program, function.symbol, min(MOST_CALLS, max(CALLS, OPS_IN_ALL // size)))
+    expected = expectations(program, name, min(MOST_CALLS, max(CALLS, OPS_IN_ALL // size)))
     (parameters, results), first, types = function_type(function), expected[0].call, variables(module)
-    names = {one.memory: program.loaded.types.names[one.id] for one in program.views(function.symbol)}
+    names = {one.memory: program.loaded.types.names[one.id] for one in program.views(name)}
     initialized = {op.symbol for op in module.entry.ops if op.get("initializer")} & {*names.values()}
 
     def held(memory: str, content: bytes) -> Bits:
@@ -160,6 +154,8 @@ def _groups(module: Operation, function: Operation, program: CallableBinary) -> 
 def _slot(type_: Type, scalars: int, variable: str = "") -> RowSlot:
     """With a runtime array of such a length that it holds that many scalars."""
     empty, single = (len(RowSlot(type_, variable, length).extent.scalars) for length in (0, 1))
+    if isinstance(type_, PointerType) and 0 < single == empty < scalars:
+        type_ = replace(type_, pointee=ArrayType(scalars // empty, type_.pointee))
     slot = RowSlot(type_, variable, (scalars - empty) // (single - empty) if single > empty else 0)
     if len(slot.extent.scalars) != scalars:
         raise CannotRunError(f"the CPU cannot be given {scalars} scalars as {type_}")

@@ -15,8 +15,9 @@ from spvcheck.ir.program import Operation, symbols_in, walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.spirv_module import members
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.oracles.equivalence import NOT_COMPARED, NOTHING_TO_COMPARE, Equivalence, Expected, compare
+from spvcheck.oracles.equivalence import NOT_COMPARED, NOTHING_TO_COMPARE, Equivalence, compare
 from spvcheck.oracles.oracle import Case, Context, CrossCheck, Oracle, batched
+from spvcheck.oracles.promises import Expected
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.reference.serializer import UnserializableError, serialize

@@ -10,7 +10,7 @@ from spvcheck.runtimes.buffers import HostBuffer
 from spvcheck.runtimes.cells import CellLayout, load
 from spvcheck.semantics.host_buffers import OUTPUT
 from spvcheck.semantics.spirv import scheduler
-from spvcheck.semantics.spirv.invocation import LaunchState
+from spvcheck.semantics.spirv.launch_state import LaunchState
 from spvcheck.semantics.spirv.storage import Cells
 from spvcheck.semantics.symbolic import ieee754
 from spvcheck.semantics.symbolic.source import MOST_ITERATIONS, Source

@@ -9,7 +9,7 @@ from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtim
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats
-from spvcheck.semantics.spirv.invocation import LaunchState
+from spvcheck.semantics.spirv.launch_state import LaunchState
 from spvcheck.semantics.symbolic.terms import FALSE, UnmodelledError
 
 MOST_STEPS = 300_000

@@ -3,7 +3,8 @@
 import pytest
 
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize
-from spvcheck.oracles.equivalence import compare, expectations
+from spvcheck.oracles.equivalence import compare
+from spvcheck.oracles.promises import expectations
 from spvcheck.semantics.spirv.calling import CallableBinary
 
 HEAD = "spirv.module Logical GLSL450 requires #spirv.vce<v1.3, [Shader, Linkage], []>"
@@ -37,6 +38,25 @@ def aliased(element, stride, path):
   %q = "spirv.AccessChain"(%y, {", ".join(path)}) : ({second}{", i32" * len(path)}) -> !spirv.ptr<f32, StorageBuffer>
   %r = spirv.Load "StorageBuffer" %q : f32"""  # noqa: E501
     return function(body, "f32", f"{stored}\n{loaded}")
+
+
+def stored_at(binding):
+    declared, type = buffer("x", "i32", 4)
+    body = f"""%0 = spirv.Constant 0 : i32
+  %x = spirv.mlir.addressof @x : {type}
+  %p = "spirv.AccessChain"(%x, %0, %0) : ({type}, i32, i32) -> !spirv.ptr<i32, StorageBuffer>
+  spirv.Store "StorageBuffer" %p, %a : i32
+  %r = spirv.Not %a : i32"""
+    return function(body, "i32", declared.replace("(0, 1)", f"(0, {binding})"))
+
+
+def indexing(index):
+    pointer = "!spirv.ptr<i32, CrossWorkgroup>"
+    return f"""spirv.func @f(%p: {pointer}, %a: i32, %b: i32) -> i32 "None" {{
+  %q = "spirv.PtrAccessChain"(%p, {index}) : ({pointer}, i32) -> {pointer}
+  %r = spirv.Load "CrossWorkgroup" %q : i32
+  spirv.ReturnValue %r : i32
+}}"""
 
 
 def calling(argument):
@@ -113,6 +133,8 @@ PAIRS = {
         specialized("%k = spirv.Constant 5"),
         "spec_id(3) = ",
     ),
+    "another binding": (stored_at(1), stored_at(2), "of set 0, binding 1 should be"),
+    "another neighbour": (indexing("%a"), indexing("%b"), "the result should be"),
     "through a pointer": (pointed("%v"), pointed("%n"), "scalar 0 of argument 0"),
 }
 

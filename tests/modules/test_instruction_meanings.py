@@ -6,7 +6,7 @@ import pytest
 
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize
 from spvcheck.ir.binary import Binary, Instruction
-from spvcheck.oracles.equivalence import expectations
+from spvcheck.oracles.promises import expectations
 from spvcheck.runtimes.device_calls import on_device
 from spvcheck.semantics.spirv.calling import CallableBinary
 from spvcheck.semantics.spirv.extended import EXTENDED

@@ -12,7 +12,7 @@ from spvcheck.reference.type_section import enum
 from spvcheck.runtimes.vulkan.jobs import Job, Resource
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats
-from spvcheck.semantics.spirv.invocation import LaunchState
+from spvcheck.semantics.spirv.launch_state import LaunchState
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.values import size_of
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered

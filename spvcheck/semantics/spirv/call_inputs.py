@@ -3,11 +3,10 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from spvcheck.ir.builtin import FloatType, IntegerType, Type
-from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.semantics.spirv.byte_layout import end_of, has_layout, places, runtime_stride
 from spvcheck.semantics.spirv.calling import Call, CallableBinary, View
 from spvcheck.semantics.spirv.concrete import float_of, number_as
@@ -76,21 +75,18 @@ def _is_ordinary(type_: FloatType, bits: int) -> bool:
     return encoding_of(type_).is_ordinary(constant(bits, type_.width)) is TRUE
 
 
-def calls(program: CallableBinary, function: str) -> Iterator[Call]:
-    """Without end, and the same each time. Raises UnmodelledError."""
+def calls(program: CallableBinary, function: str, others: Sequence[View] = ()) -> Iterator[Call]:
+    """Without end, and the same each time. `others` is further memory to fill. Raises UnmodelledError."""
     numbers, binary, signature = _Numbers(program), program.entered(function), program.functions[function]
     by_memory: dict[str, list[View]] = defaultdict(list)
-    for one in program.views(function):
+    for one in (*program.views(function), *others):
         by_memory[one.memory].append(one)
     packed = frozenset(
         memory
         for memory, views in by_memory.items()
         if memory.startswith("@") or not all(has_layout(one.type) for one in views)
     )
-    held = [
-        () if program.binding(id) else places(type_.pointee if isinstance(type_, PointerType) else type_)
-        for id, type_ in zip(binary.entry.parameters, signature.parameters, strict=True)
-    ]
+    held = list(map(places, signature.held))
     invocations = math.prod(binary.workgroup or (1,))
     cooperates = any(one.opname.startswith(_COOPERATION) for one in binary.reachable(signature.id))
     number = 0

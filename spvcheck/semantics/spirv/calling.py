@@ -5,7 +5,7 @@ Memory is named by what a host knows it by, so that two binaries can be given th
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from math import prod
@@ -13,12 +13,12 @@ from math import prod
 from spvcheck.ir.binary import Binary, name
 from spvcheck.ir.builtin import Type
 from spvcheck.ir.declarations import UnreadType
-from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.semantics.spirv import scheduler
-from spvcheck.semantics.spirv.byte_layout import Bytes, Place, end_of, places
+from spvcheck.semantics.spirv.byte_layout import RUNTIME_LENGTH, Bytes, Place, end_of, places
 from spvcheck.semantics.spirv.concrete import UndefinedBehaviourError, number_as
 from spvcheck.semantics.spirv.groups import subgroup_built_ins
-from spvcheck.semantics.spirv.invocation import LaunchState
+from spvcheck.semantics.spirv.launch_state import LaunchState
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.storage import Cells
 from spvcheck.semantics.spirv.values import Arithmetic, Hazards, Value, build, scalars
@@ -42,23 +42,33 @@ class View:
     memory: str
     type: Type
     is_pointer: bool = True
+    is_observed: bool = True
+    """Not so for private memory, once an entry point has returned."""
 
 
 @dataclass(frozen=True)
 class Function:
     name: str
+    """Of its entry point or its export, or else its symbol."""
+    symbol: str
     id: int
     parameters: tuple[Type, ...]
+    """A pointer that is indexed points at the first element of an array."""
     result: Type | None
     is_entry: bool
     is_exported: bool
+
+    @property
+    def held(self) -> list[Type]:
+        """The type of each parameter, or of what it points at."""
+        return [one.pointee if isinstance(one, PointerType) else one for one in self.parameters]
 
 
 @dataclass(frozen=True)
 class Call:
     function: str
     arguments: tuple[tuple[int, ...], ...] = ()
-    """The bits of each parameter's scalars, or of those that it points at. Empty for one with a binding."""
+    """The bits of each parameter's scalars, or of those that it points at."""
     memory: Mapping[str, bytes] = field(default_factory=dict)
     packed: frozenset[str] = frozenset()
     """The memory whose scalars lie side by side, whatever layout a variable states."""
@@ -106,11 +116,23 @@ class CallableBinary:
             linked = self.loaded.linkage.get(id)
             if graph.blocks and (known := entries.get(id) or linked or types.names.get(id)):
                 result = None if (type_ := types.type_of(id)) == UnreadType("OpTypeVoid") else type_
-                is_entry = id in entries or id in self.loaded.workgroups
-                parameters = tuple(map(types.type_of, graph.parameters))
-                found.append(Function(known, id, parameters, result, is_entry, bool(linked)))
+                parameters, symbol = self._parameters(id), types.names.get(id, known)
+                found.append(Function(known, symbol, id, parameters, result, id in entries, bool(linked)))
         uses = Counter(one.name for one in found)
         return {one.name: one for one in found if uses[one.name] == 1}
+
+    def _parameters(self, function: int) -> tuple[Type, ...]:
+        body = self.loaded.reachable(function)
+        bases = {one.operands[2] for one in body if one.opname.endswith("PtrAccessChain")}
+        if bases:
+            bases.update(id for one in body if one.opname == "OpFunctionCall" for id in one.operands[3:])
+        types = {id: self.loaded.types.type_of(id) for id in self.loaded.functions[function].parameters}
+        return tuple(
+            replace(one, pointee=ArrayType(RUNTIME_LENGTH, one.pointee))
+            if id in bases and isinstance(one, PointerType) and one.storage_class != "Function"
+            else one
+            for id, one in types.items()
+        )
 
     @cached_property
     def keeps_specials(self) -> bool:
@@ -123,21 +145,14 @@ class CallableBinary:
             self._entered[function] = self.loaded.entered_at(self.functions[function].id)
         return self._entered[function]
 
-    def binding(self, id: int) -> str | None:
-        group, number = (self.loaded.types.decoration(id, what) for what in ("DescriptorSet", "Binding"))
-        return None if number is None else f"set {group or 0}, binding {number}"
-
     def views(self, function: str) -> list[View]:
-        """The globals that the function can reach, and its parameters that have a binding."""
+        """The globals that the function can reach."""
         binary, found = self.entered(function), []
         for one in binary.globals:
             id, storage = one.operands[1], name("StorageClass", one.operands[2])
             if memory := self._memory(id, storage, self.functions[function]):
-                found.append(View(id, memory, binary.pointee(id)))
-        for id in binary.entry.parameters:
-            if memory := self.binding(id):
-                is_pointer = isinstance(type_ := binary.types.type_of(id), PointerType)
-                found.append(View(id, memory, binary.pointee(id) if is_pointer else type_, is_pointer))
+                is_lost = storage in _PRIVATE and self.functions[function].is_entry
+                found.append(View(id, memory, binary.pointee(id), is_observed=not is_lost))
         return found
 
     def _memory(self, id: int, storage: str, function: Function) -> str | None:
@@ -150,8 +165,10 @@ class CallableBinary:
             return None
         if (location := types.decoration(id, "Location")) is not None:
             return f"{storage} location {location}"
+        if (binding := types.decoration(id, "Binding")) is not None:
+            return f"set {types.decoration(id, 'DescriptorSet') or 0}, binding {binding}"
         known = self.loaded.linkage.get(id) or types.names.get(id)
-        return self.binding(id) or (known and f"@{known}") or None
+        return f"@{known}" if known else None
 
     def run(
         self, call: Call, hazards: Hazards, floats: Arithmetic, most_steps: int, source: Source = _given
@@ -176,17 +193,17 @@ class _CallInProgress:
         self._views = [one for one in program.views(call.function) if one.memory in call.memory]
         self._packed = set(call.packed)
         binary = state.binary
-        free = [id for id in binary.entry.parameters if not program.binding(id)]
-        given = [(number, bits) for number, bits in enumerate(call.arguments) if bits]
-        for id, (number, bits) in zip([id for id in free if self._has_scalars(id)], given, strict=True):
-            self._add_argument(id, f"argument {number}", bits)
+        function = program.functions[call.function]
+        given = zip(binary.entry.parameters, function.held, call.arguments, strict=True)
+        for number, (id, held, bits) in enumerate(given):
+            self._add_argument(id, f"argument {number}", held, bits)
         self._places = {
             one.id: places(one.type, len(self._memory[one.memory]), packed=one.memory in self._packed)
             for one in self._views
         }
         self._aliases = defaultdict(list)
         for one in self._views:
-            self._aliases[one.memory] += [one.id] * one.is_pointer
+            self._aliases[one.memory] += [one.id] * (one.is_pointer and one.is_observed)
         self._imports, self._returns = count(), count()
         state.subgroup_size, state.call_import = SUBGROUP_SIZE, self._import
         state.specialization = {
@@ -197,19 +214,13 @@ class _CallInProgress:
         if any(len(ids) > 1 for ids in self._aliases.values()):
             state.write_through = self._write_through
 
-    def _held(self, id: int) -> Type:
-        type_ = self._state.binary.types.type_of(id)
-        return type_.pointee if isinstance(type_, PointerType) else type_
-
-    def _has_scalars(self, id: int) -> bool:
-        return bool(places(self._held(id)))
-
-    def _add_argument(self, id: int, memory: str, bits: Sequence[int]) -> None:
-        held = self._held(id)
+    def _add_argument(self, id: int, memory: str, held: Type, bits: Sequence[int]) -> None:
         pieces = (number.to_bytes(one.size, "little") for one, number in zip(places(held), bits, strict=True))
         self._memory[memory] = b"".join(pieces)
         self._packed.add(memory)
-        self._views.append(View(id, memory, held, held is not self._state.binary.types.type_of(id)))
+        self._views.append(
+            View(id, memory, held, isinstance(self._state.binary.types.type_of(id), PointerType))
+        )
 
     def _initial(self, memory: str, place: Place) -> Term:
         bits = int.from_bytes(self._memory[memory][place.offset : place.offset + place.size], "little")

@@ -1,22 +1,19 @@
 """Running one invocation of a valid binary's entry point on terms, along all its paths at once."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from spvcheck.ir.binary import Instruction, name
-from spvcheck.ir.builtin import Type
 from spvcheck.semantics.spirv import cooperative, flow
 from spvcheck.semantics.spirv.flow import PathState
 from spvcheck.semantics.spirv.groups import COLLECTIVES, Meeting
-from spvcheck.semantics.spirv.loading import SPECIALIZABLE, LoadedBinary
-from spvcheck.semantics.spirv.races import AccessKind, RaceDetector
+from spvcheck.semantics.spirv.launch_state import LaunchState
+from spvcheck.semantics.spirv.loading import SPECIALIZABLE
+from spvcheck.semantics.spirv.races import AccessKind
 from spvcheck.semantics.spirv.storage import ATOMICS, Cells, Pointer
 from spvcheck.semantics.spirv.values import (
     MOST_SCALARS,
-    Arithmetic,
-    Hazards,
     Site,
     Value,
     build,
@@ -35,44 +32,6 @@ _RETURNED = 0
 """No instruction has the id 0, so it can hold a function's result."""
 _WIDE_SCOPES = ("CrossDevice", "Device", "QueueFamily", "Workgroup")
 """Those that take in a whole workgroup."""
-
-
-class StepLimitError(UnmodelledError):
-    """The run was stopped."""
-
-
-@dataclass
-class LaunchState:
-    """What the invocations of one launch share."""
-
-    binary: LoadedBinary
-    most_iterations: int
-    """How often a loop with a symbolic exit is unrolled."""
-    most_steps: int = 20_000
-    hazards: Hazards = field(default_factory=Hazards)
-    arithmetic: Arithmetic = field(default_factory=Arithmetic)
-    races: RaceDetector | None = None
-    """None where there is one invocation."""
-    unfinished: Term = FALSE
-    """The condition under which a loop runs for more than `most_iterations`."""
-    steps: int = 0
-    subgroup_size: int | None = None
-    """None if it is not known. A subgroup has consecutive invocations."""
-    arguments: Mapping[int, Value] = field(default_factory=dict)
-    """Of the function that runs, apart from pointers."""
-    result: Value = None
-    """What it has returned."""
-    specialization: Mapping[int, Term] = field(default_factory=dict)
-    """By the ids that a host knows the constants by."""
-    call_import: Callable[[int, Sequence[Type], Sequence[Value]], Value] | None = None
-    """From a function without a body, and what its arguments are or point at, to its result."""
-    write_through: Callable[[int, Cells, dict[int, Cells]], None] | None = None
-    """Is given a variable that was written, what it held before, and all memory, to update its aliases."""
-
-    def spend(self, steps: int) -> None:
-        self.steps += steps
-        if self.steps > self.most_steps:
-            raise StepLimitError(f"the binary takes more than {self.most_steps} steps")
 
 
 class Barrier(NamedTuple):

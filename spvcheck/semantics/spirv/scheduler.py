@@ -9,7 +9,8 @@ from typing import Any
 
 from spvcheck.ir.binary import Instruction, name
 from spvcheck.semantics.spirv.groups import meet, subgroup_built_ins
-from spvcheck.semantics.spirv.invocation import Barrier, Invocation, LaunchState
+from spvcheck.semantics.spirv.invocation import Barrier, Invocation
+from spvcheck.semantics.spirv.launch_state import LaunchState
 from spvcheck.semantics.spirv.races import RaceDetector
 from spvcheck.semantics.spirv.storage import Cells
 from spvcheck.semantics.symbolic.terms import TRUE
