@@ -47,7 +47,8 @@ def refusal(halt: Halt) -> Failure | None:
         return Failure(
             "round-trip", ACCEPTS, SILENT, message, "a module", SILENT, {"tool": halt.tool, "step": halt.step}
         )
-    key = diagnostics.key(halt.diagnostic)
+    # Some diagnostics end by quoting the binary's names.
+    key = re.sub(r": .* vs\. .*", "", diagnostics.key(halt.diagnostic))
     evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": said}
     if STRUCTURIZATION in said:
         # It names whichever op it meets first.
