@@ -37,7 +37,7 @@ LEAVES = _rules(
     statement="a = $int; ¦ b += $int; ¦ a ^= $int; ¦ u = $uint; ¦ x = $float; ¦ b++;",
     ivec3="ivec3(a, b, 1) ¦ ivec3($literal) ¦ v",
     vec2="vec2(x, 1.0) ¦ vec2(src.scale)",
-    mat2="m ¦ mat2(x) ¦ mat2(1.0, 2.0, 3.0, 4.0)",
+    mat2="m ¦ m ¦ frame.turn ¦ mat2(x) ¦ mat2(1.0, 2.0, 3.0, 4.0)",
     loop_hint=" ¦ ",
     branch_hint=" ¦ ",
     input_qualifier=" ¦ ",
@@ -144,7 +144,7 @@ DATA = {
     ),
     "matrices": Feature(
         _rules(
-            mat2="($mat2 * $mat2) ¦ ($mat2 * $float) ¦ transpose($mat2) ¦ mat2($vec2, $vec2) ¦ frame.turn"
+            mat2="($mat2 * $mat2) ¦ ($mat2 * $float) ¦ transpose($mat2) ¦ mat2($vec2, $vec2)"
             " ¦ mat2(frame.wide) ¦ outerProduct($vec2, $vec2)",
             float="($mat2 * $vec2).x ¦ ($vec2 * $mat2).y ¦ $mat2[0][1] ¦ frame.wide[2][1]"
             " ¦ frame.turns[1][0].y",
@@ -152,7 +152,7 @@ DATA = {
         ),
         "layout(set = 1, binding = 0, $order) buffer Frame { mat2 turn; layout($order) mat3x2 wide;"
         " mat2 turns[2]; } frame;",
-        "mat2 m = mat2(1.0);",
+        "mat2 m = mat2(x);",
     ),
     "structs": Feature(
         _rules(
@@ -165,7 +165,7 @@ DATA = {
         ),
         "struct Pair { int first; float second; }; struct Row { ivec3 at; Pair pair; };"
         " layout(set = 1, binding = 1) buffer Table { Row rows[2]; } table;",
-        "Pair pair = Pair(1, 2.0);",
+        "Pair pair = Pair(src.ints[2], x);",
     ),
     "arrays": Feature(
         _rules(

@@ -12,8 +12,8 @@ from spvcheck.strategies.combinators import DrawFn, booleans, composite, integer
 from spvcheck.strategies.glsl_features import COMMON, CONTROL_FLOW, DATA, LEAVES, Feature
 
 _FEATURES = CONTROL_FLOW | DATA
-_ENVIRONMENTS = (*("vulkan1.1", "vulkan1.2") * 3, "vulkan1.3", "vulkan1.0")
-_OPTIONS = (*[()] * 12, ("-g",), ("-g",), ("-g0",), ("-gV",), ("-e", "run", "--source-entrypoint", "main"))
+_ENVIRONMENTS = (*("vulkan1.1", "vulkan1.2") * 7, "vulkan1.3", "vulkan1.0")
+_OPTIONS = (*[()] * 16, *[("-g",), ("-g0",)] * 2, ("-gV",))
 _DEPTH = 2
 _STORE = "dst.cells[CELL] = ivec4(a, b, u, 1); dst.reals[CELL] = x;"
 

@@ -138,7 +138,7 @@ class Modules(Family[Case]):
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
         modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
         streams.append((NEAR_MISSES, _near_misses(config, release)))
-        return [*streams, (1, binary_sources.drawn(modules, config.seed))]
+        return [*streams, (2, binary_sources.drawn(modules, config.seed))]
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)

@@ -64,7 +64,9 @@ def drawn(modules: Iterator[ModuleCase], seed: int) -> Iterator[BinaryCase]:
 
 def _from_modules(modules: Iterator[ModuleCase], chance: random.Random) -> Iterator[BinaryCase]:
     for case in islice(modules, _MOST_DRAWS):
-        yield from (chance.choice(written) for written in [_serialized(case.module)] if written)
+        if written := _serialized(case.module):
+            # The first layout is much like MLIR's own, which the round trips try.
+            yield written[0 if chance.random() < 0.25 else -1]
 
 
 def _from_shaders(seed: int) -> Iterator[BinaryCase]:
