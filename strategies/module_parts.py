@@ -1,6 +1,7 @@
 """What modules are drawn from: built-ins, modes, decorations, types and targets."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
