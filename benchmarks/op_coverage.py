@@ -1,6 +1,6 @@
 """Ask each release's mlir-opt which source ops it has and lowers to SPIR-V, and write docs/coverage.md.
 
-    python benchmarks/op_coverage.py [MLIR_OPT ...]
+    python benchmarks/op_coverage.py [--only-spirv] [MLIR_OPT ...]
 
 It needs every release that runs kernels. It finds those that are not given, as `--mlir N` does.
 """
@@ -12,6 +12,7 @@ from pathlib import Path
 import attribute_coverage
 import op_trials
 import option_coverage
+import spirv_coverage
 from command import parser_for, run
 from op_trials import OPENCL, VULKAN, Trial
 
@@ -83,6 +84,15 @@ def known_ops(subject: MlirOpt) -> set[str]:
     spelled = {name: name for name in names} | {
         op_trials.spelled(name, subject.release): name for name, entry in SOURCE_OPS.items() if entry.build
     }
+    return _parsed(subject, spelled)
+
+
+def spirv_ops(subject: MlirOpt) -> set[str]:
+    found = re.findall(rb"%s\.[A-Za-z][\w.]*" % subject.release.prefix.encode(), binary_of(subject))
+    return _parsed(subject, {name: subject.release.unspell(name) for name in map(bytes.decode, found)})
+
+
+def _parsed(subject: MlirOpt, spelled: Mapping[str, str]) -> set[str]:
     source = "\n// -----\n".join(f"{name} =" for name in spelled).encode()
     said = process.run([subject.tools.opt, "--split-input-file"], source, seconds=120).stderr
     unknown = diagnostics.unknown_ops(said)
@@ -168,11 +178,25 @@ def attribute_rows(subject: MlirOpt, lowered: Lowered) -> str:
     )
 
 
+def _spirv_section(subjects: list[MlirOpt]) -> str:
+    have = {subject.release.major: spirv_ops(subject) for subject in subjects}
+    tried = sorted(have)
+    releases = {name: _spans([one for one in tried if name in have[one]], tried) for name in have[tried[-1]]}
+    return spirv_coverage.section(max(subjects, key=lambda subject: subject.release.major), releases)
+
+
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("paths", nargs="*", metavar="MLIR_OPT")
-    given = {tools.major: tools for tools in (find_mlir(path=path) for path in parser.parse_args().paths)}
+    parser.add_argument("--only-spirv", action="store_true", help="keep the page but for its last section")
+    arguments = parser.parse_args()
+    given = {tools.major: tools for tools in (find_mlir(path=path) for path in arguments.paths)}
     subjects = [MlirOpt(given.get(one.major) or find_mlir(one.major)) for one in op_trials.KERNEL_RELEASES]
+    head = PAGE.read_text().partition(spirv_coverage.HEADING)[0] if arguments.only_spirv else _head(subjects)
+    PAGE.write_text(f"{head.rstrip()}\n\n{_spirv_section(subjects)}")
+
+
+def _head(subjects: list[MlirOpt]) -> str:
     known, answers = set(SOURCE_OPS), dict[int, Lowered]()
     for subject in subjects:
         names, major = known_ops(subject), subject.release.major
@@ -180,7 +204,7 @@ def main() -> None:
         answers[major] = ask(subject, names)
         print(f"MLIR {major} lowers {len(names_of(answers[major]))} of {len(names)} ops", flush=True)
     newest = max(subjects, key=lambda subject: subject.release.major)
-    page = _PAGE.format(
+    return _PAGE.format(
         releases=", ".join(map(str, sorted(answers))),
         dialects=", ".join(DIALECTS),
         instances=op_trials.INSTANCES,
@@ -190,7 +214,6 @@ def main() -> None:
         batches=option_coverage.BATCHES,
         passes="".join(option_coverage.rows(newest)),
     )
-    PAGE.write_text(page)
 
 
 if __name__ == "__main__":

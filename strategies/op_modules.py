@@ -31,11 +31,11 @@ def _any_type(type: Type) -> bool:
     return True
 
 
-def _pointer(b: ModuleBuilder, pointer: PointerType) -> Value:
+def pointer_to(b: ModuleBuilder, pointer: PointerType) -> Value:
     """To an element of an array of its own, or to a local variable."""
     where, name = pointer.storage_class, f"g{len(b.module.entry.ops)}"
     if where == "Generic":
-        return b.emit("PtrCastToGeneric", pointer, _pointer(b, replace(pointer, storage_class="Workgroup")))
+        return b.emit("PtrCastToGeneric", pointer, pointer_to(b, replace(pointer, storage_class="Workgroup")))
     if where == "Function":
         # A function's variables come before its other ops.
         local = b.local(pointer.pointee)
@@ -61,7 +61,7 @@ def op_modules(draw: st.DrawFn, knows: Knows) -> Operation:
 
     def supply(type: Type) -> Value:
         if isinstance(type, PointerType):
-            return _pointer(b, type)
+            return pointer_to(b, type)
         if isinstance(type, ImageType | SampledImageType) and knows(_IMAGE_LOAD):
             b.use(b.variable(f"g{len(b.module.entry.ops)}", PointerType(type, "UniformConstant")), "load")
             return b.ops[-1].result
