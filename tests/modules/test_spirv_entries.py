@@ -11,7 +11,7 @@ from spvcheck.ir.program import Operation
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.ir.spirv_module import UPDATE_VCE, ModuleCase
 from spvcheck.ir.target import Target
-from spvcheck.oracles.equivalence import expectations
+from spvcheck.oracles.promises import expectations
 from spvcheck.reference.serializer import serialize
 from spvcheck.semantics.ops import SPIRV_OPS
 from spvcheck.semantics.ops.spirv_signatures import typed
@@ -106,7 +106,7 @@ def test_an_instance_fits_only_with_a_typing_and_attributes_for_its_module():
 
 
 def deducing(name, signature):
-    b = ModuleBuilder.empty("Physical64", "OpenCL")
+    b = ModuleBuilder.empty()
     instances = OpInstances(Sampler(0).draw, b, "", anything, executable=False)
     with b.function("main"):
         pass
@@ -116,8 +116,8 @@ def deducing(name, signature):
             signature,
             lambda type: pointer_to(b, type) if isinstance(type, PointerType) else b.undef(type),
         )
-    b.entry_point("main", "Kernel", ())
-    capabilities = """Kernel Addresses Int8 Int64 Float64 Vector16 DotProduct DotProductInputAll
+    b.entry_point("main")
+    capabilities = """Shader Int8 Int64 Float64 DotProduct DotProductInputAll
         DotProductInput4x8Bit AtomicFloat32AddEXT AtomicFloat64AddEXT"""
     extensions = frozenset({"SPV_KHR_integer_dot_product", "SPV_EXT_shader_atomic_float_add"})
     return ModuleCase(b.module, Target((1, 6), frozenset(capabilities.split()), extensions), (UPDATE_VCE,))
@@ -125,7 +125,7 @@ def deducing(name, signature):
 
 def test_ops_that_lack_a_capability_for_one_reason_have_one_cause(toolchain):
     """MLIR asks for DotProductInput4x8Bit whatever the lanes, and for the 32-bit atomic at any width."""
-    bytes_ = VectorType((8,), I8)
+    bytes_ = VectorType((2,), I8)
     cases = [deducing(name, typed(bytes_, bytes_, I64)) for name in ("SDot", "UDot", "SUDot")]
     cases.append(deducing("EXT.AtomicFAdd", typed(PointerType(F64, "Workgroup"), F64, F64)))
     lacks = []

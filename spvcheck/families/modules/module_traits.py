@@ -89,6 +89,8 @@ def _module_traits(module: Operation) -> Iterator[Trait]:
     for op in program.walk(module):
         features = entry_of(op).features(op) if op.name in ENTRIES else ()
         yield from (Trait("op", name) for name in (*features, snippet_of(op)) if name)
+        if op.get("cooperative_matrix_type"):
+            yield Trait("holder", "type in an op's attribute")
     for op in module.entry.ops:
         if op.get("default_value"):
             yield Trait("holder", "specialization constant")
