@@ -68,22 +68,28 @@ class Expressions(Memory):
         self.apply(self.choose(FOLDED_GROUPS, self.flat_type()), self.constant)
 
     def repeated_operation(self) -> None:
-        """One op on its own result, with constants on one side."""
-        entry, signature = self.choose(
-            FOLDED_GROUPS if not self.rarely(6) else _PLAIN_GROUPS, self.flat_type()
-        )
-        value: Value | None = self.unknown(signature.operands[0])
-        for _ in self.some(2, 2, 2, 3):
+        """One op on its own result, with related constants on one side. Most such ops take two operands."""
+        type = self.flat_type()
+        for _ in self.some(1, 4, 8, 8):
+            entry, signature = self.choose(FOLDED_GROUPS if not self.rarely(8) else _PLAIN_GROUPS, type)
+            if signature.result == type and len(signature.operands) == 2:
+                break
+        value: Value | None = self.unknown(type)
+        for _ in self.some(2, 2, 3, 3):
             if value is None:
                 break
             if signature.operands[0] != value.type:
                 if not (found := self.instances.choose(first=value.type, name=entry.name)):
                     break
                 signature = found[1]
-            if signature.operands == (value.type,) * 2 and self.rarely(6):
+            if signature.operands == (value.type,) * 2 and self.rarely(8):
                 value = self.apply((entry, signature), _always(self.taken(value)), self.constant(value.type))
             else:
-                value = self.apply((entry, signature), self.constant, value)
+                constants = map(self.constant, signature.operands[1:])
+                value = self.instances.write(entry, signature, self.constant, self.taken(value), *constants)
+                self.computed(value)
+            self.relates = True
+        self.relates = False
 
     def inverse_pair(self) -> None:
         """An op, and then the one that undoes it, with the same other operands."""
@@ -176,6 +182,9 @@ class Expressions(Memory):
         """Every member of an undefined value is inserted. A few chains then go on, or use a link again."""
         places = [((place,), member) for place, member in enumerate(members_of(type))]
         start = self.supply(type) if self.rarely(4) else self.b.undef(type)
+        if start in self.visible and self.rarely(2):
+            self.computed(start := self._inserted(start, places[:1]))
+            places = places[1:]
         whole = self._inserted(start, self.shuffled(places) if self.rarely(4) else places)
         if self.rarely(4):
             self.computed(whole)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from spvcheck.ir.builtin import FloatType
 from spvcheck.ir.program import Operation, signature, walk
 from spvcheck.ir.spirv_dialect import PointerType
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, keyword
@@ -13,13 +14,14 @@ from spvcheck.strategies.module_builder import ModuleBuilder, linkage, spirv
 from spvcheck.strategies.module_control import Control
 from spvcheck.strategies.module_expressions import FOLDED_GROUPS
 from spvcheck.strategies.module_memory import Role
-from spvcheck.strategies.module_values import Scope, UnsuitableError, is_number
+from spvcheck.strategies.module_values import Scope, UnsuitableError, is_number, scalar_in
 from spvcheck.strategies.spirv_instances import Knows
 
 _ATTEMPTS = 6
 _ENOUGH_VALUES = 48
 """Once a module has so many, nested blocks get no statements."""
-_FOLDS = ("repeated op", "repeated op", "inverse pair", "constant op", "folded ops", "composite")
+_SWEPT = 16
+_FOLDS = (*["repeated op"] * 3, "constant op", "inverse pair", "constant op", "folded ops", "composite")
 _WORK_FOR = {
     "canonicalize": (*_FOLDS * 2, "conditional store", "variable"),
     "sccp": ("constant op", "folded ops", "selection", "loop", "switch", "call"),
@@ -56,6 +58,7 @@ class Functions(Control):
         if wanted and not self.rarely(6):
             self.kinds += [self.pick(wanted) for _ in self.some(3, 6, 12)]
         self.kinds += ["group op", "group op", "exchange", "tile op", "tile op"] * (self.invocations > 1)
+        self._sweeps = "canonicalize" in self.passes and not needs_buffers and self.rarely(2)
         self.specializes |= "spirv-promote-to-replicated-constants" in self.passes and self.rarely(2)
 
     def _statements(self) -> dict[str, Callable[[], None]]:
@@ -110,6 +113,9 @@ class Functions(Control):
     def write(self) -> None:
         """All functions, in any order, after the other symbols."""
         b = self.b
+        if self._sweeps:
+            self._sweep()
+            return
         for number in self.some(0, 1, 1, 2) if self.links else ():
             self.attempt(partial(self._import, f"imported{number}"))
         calls = "call" in self.kinds
@@ -125,6 +131,18 @@ class Functions(Control):
         for op in functions:
             if op.symbol in entries and role == "entry":
                 b.entry_point(op.symbol, self.model, [f"LocalSize {self.invocations} 1 1"])
+
+    def _sweep(self) -> None:
+        """Many functions of one statement each. Folders are many, and each wants rare operands."""
+        self.kinds, self.has_buffers, self.invocations, self.links = list(_FOLDS), False, 1, False
+        self.specializes = False
+        for number in range(_SWEPT):
+            # Floats have few folders.
+            type = min(
+                self.drawn_type(), self.drawn_type(), key=lambda one: isinstance(scalar_in(one), FloatType)
+            )
+            self.palette = [type] if self.allows(type) else self.palette
+            self.attempt(partial(self._write_function, f"f{number}", "plain", (1,)))
 
     def _import(self, name: str) -> None:
         types = [self.flat_type() for _ in self.some(0, 1, 2, 3)]
@@ -155,12 +173,16 @@ class Functions(Control):
         self.statements(*counts)
         if not (self.unused or self.variables):
             self.attempt(self.operations)
-        if not (
+        if self._sweeps or not (
             self.rarely(3 if role == "plain" and "call" in self.kinds else 12)
             and self.attempt(self.several_returns)
         ):
             self.return_()
-        control = self.pick(("None", "None", "None", "Inline", "DontInline", "Pure", "Inline|Const"))
+        control = (
+            "None"
+            if self._sweeps
+            else self.pick(("None", "None", "None", "Inline", "DontInline", "Pure", "Inline|Const"))
+        )
         ops = walk(*(op for block in b.blocks for op in block.ops))
         if ("Pure" in control or "Const" in control) and any(entry_of(op).access for op in ops):
             control = "None"
@@ -169,6 +191,8 @@ class Functions(Control):
         op = b.define(
             name, self.arguments, self.results or (), control, size, bound=by_abi and not self.kernel
         )
+        if name.startswith("f") and not (self.links or self._sweeps) and self.rarely(4):
+            op = op.set("sym_visibility", '"private"')
         if role == "plain":
             self.callees.append(op := _linked(op, "Export") if self.links and self.rarely(2) else op)
         b.add(op)

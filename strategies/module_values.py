@@ -116,13 +116,15 @@ class Values(ABC):
         self.lanes: dict[Value, Sequence[float]] = {}
         """Of each constant scalar and vector."""
         self.instances = OpInstances(draw, b, model, self.knows, allows=self.allows, known=self.lanes.get)
-        self.palette = [one for one in map(self._flat_type, self.some(1, 2, 2, 3)) if self.allows(one)] or [
-            I32
-        ]
+        self.palette = [
+            one for one in (self.drawn_type() for _ in self.some(1, 2, 2, 3)) if self.allows(one)
+        ] or [I32]
         """The few types that most values of this module have, so that they can meet."""
         self.specializes = self.rarely(6)
         self.numbers = [2, 3]
         """Integers that its constants have held."""
+        self.relates = False
+        """Whether most new integers are related to the last, and not just a few."""
         self.visible: list[Value] = []
         self.unused: list[Value] = []
         self.shared: dict[object, Value] = {}
@@ -186,7 +188,7 @@ class Values(ABC):
         yield
         self.visible, self.unused, self.shared = outer
 
-    def _flat_type(self, _: int) -> Type:
+    def drawn_type(self) -> Type:
         scalar = self.pick(_SCALARS)
         if self.has_signs and isinstance(scalar, IntegerType) and scalar != I1:
             scalar = replace(scalar, signedness="u" if self.kernel or self.rarely(2) else "s")
@@ -312,18 +314,10 @@ class Values(ABC):
         number = self.pick(edge_numbers(scalar))
         if not isinstance(scalar, IntegerType) or scalar == I1:
             return number
-        if self.rarely(3):
-            earlier, half = self.pick(self.numbers[-2:]), 1 << scalar.width - 1
-            related = (
-                earlier,
-                earlier * 2,
-                earlier * 3,
-                earlier // 2,
-                -earlier,
-                ~earlier,
-                earlier + 1,
-                earlier - 1,
-            )
+        if self.rarely(4) != self.relates:
+            earlier, half = self.numbers[-1], 1 << scalar.width - 1
+            multiples = (earlier * self.pick((1, 2, 2, 3, 4)),) * 4
+            related = (*multiples, earlier // 2, earlier // 3, -earlier, ~earlier, earlier + 1, earlier - 1)
             number = (self.pick(related) + half) % (2 * half) - half
         self.numbers.append(int(number))
         return number

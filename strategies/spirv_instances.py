@@ -153,13 +153,16 @@ class OpInstances:
         return entry, min((self._pick(found[entry]) for _ in range(3)), key=lambda one: _oddities(one.types))
 
     def write(
-        self, entry: SpirvOp, signature: OpSignature, supply: Supply, first: Value | None = None
+        self, entry: SpirvOp, signature: OpSignature, supply: Supply, *given: Value | None
     ) -> Value | None:
-        """Appends an instance, after whatever keeps its operands in their domains. Gives its result."""
+        """Appends an instance, after whatever keeps its operands in their domains. Gives its result.
+
+        `given` are the first operands.
+        """
+        chosen = iter(given)
         row = iter(self._pick(entry.domains(signature, self._memory_model == "OpenCL")))
         operands = tuple(
-            self._operand(type, next(row, None), supply, None if place else first)
-            for place, type in enumerate(signature.operands)
+            self._operand(type, next(row, None), supply, next(chosen, None)) for type in signature.operands
         )
         results = (self._b.value(signature.result),) if signature.result else ()
         op = Operation(entry.name, operands, results, attributes=signature.attributes)

@@ -50,7 +50,9 @@ from spvcheck.semantics.ops import ENTRIES, entry_of
 from spvcheck.strategies.memref_programs import program
 from spvcheck.strategies.module_builder import with_interfaces
 
-_OPTIONAL = re.compile("binding|built_in|initializer|location|spec_id|alignment|linkage_attributes")
+_OPTIONAL = re.compile(
+    "binding|built_in|initializer|location|spec_id|alignment|linkage_attributes|sym_visibility"
+)
 """The attributes with a value that an op can do without."""
 
 

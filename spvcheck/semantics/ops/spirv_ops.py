@@ -55,6 +55,9 @@ def _plainer_models(op: Operation) -> list[Operation]:
 
 def _spell_function(op: Operation) -> str:
     attributes = other_attributes(op, "function_control")
+    if visibility := op.get("sym_visibility"):
+        others = f", {attributes.partition('{')[2]}" if attributes else "}"
+        attributes = f" attributes {{sym_visibility = {visibility}{others}"
     return (
         f'{function_head(op)} "{keyword(op, "function_control")}"{attributes}' + f" {REGION}" * op.is_function
     )
