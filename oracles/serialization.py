@@ -9,7 +9,7 @@ from typing import Any
 from spvcheck.compilers.recipe import PRINT_GENERIC, Halt, Recipe, Trace
 from spvcheck.ir.binary import Binary, MalformedError
 from spvcheck.ir.binary_structure import TYPE, Change, changes
-from spvcheck.ir.program import walk
+from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase
 from spvcheck.oracles.deserialization import ACCEPTS, refusal
@@ -100,21 +100,21 @@ class Refusals(Oracle[Any]):
         halt, theirs = context.trace.halt, context.trace.binary
         if not (is_round_trip(context) and halt and halt.how == "rejected" and halt.step > _GIVEN):
             return
-        failure = refusal(halt) if theirs else _of_the_serializer(halt)
+        failure = refusal(halt) if theirs else _of_the_serializer(halt, context.case.module)
         if failure and _is_valid(theirs or _references(context)[0], context.toolchain):
             context.judgements[:] = [one for one in context.judgements if isinstance(one, Failure)]
             yield failure.with_evidence({OWN_BINARY: True} if theirs else {})
 
 
-def _of_the_serializer(halt: Halt) -> Failure | None:
+def _of_the_serializer(halt: Halt, module: Operation) -> Failure | None:
     said = diagnostics.headline(halt.diagnostic)[:400]
     if re.search(diagnostics.UNSUPPORTED, said, re.IGNORECASE):
         return None
+    named = max((op.symbol for op in module.entry.ops if said.endswith(f" {op.symbol}")), key=len, default="")
+    key = diagnostics.key(said.removesuffix(named).rstrip())
     message, expected = f"the serializer refuses a valid module: {said}", "a binary"
     evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": said}
-    return Failure(
-        "round-trip", SERIALIZES, diagnostics.key(halt.diagnostic), message, expected, said, evidence
-    )
+    return Failure("round-trip", SERIALIZES, key, message, expected, said, evidence)
 
 
 def _defines_its_ids(data: bytes) -> bool:

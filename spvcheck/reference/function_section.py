@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from spvcheck.ir import cfg
 from spvcheck.ir.attribute_values import dictionaries, enum_value, integers, successor_operands
 from spvcheck.ir.binary import Instruction, enumerants
-from spvcheck.ir.builtin import I32, IntegerType
+from spvcheck.ir.builtin import IntegerType
 from spvcheck.ir.program import Block, Operation, Region, Value
 from spvcheck.ir.rewriting import function_type
 from spvcheck.reference.op_operands import OpOperands, instruction_of
@@ -129,8 +129,6 @@ class FunctionSection:
             )
             words = (word for bits, to in cases for word in (*self._section.literal(selector, bits), to))
             self._act("OpSwitch", self._id(op.operands[0]), labels[0], *words)
-        elif merge and merge.opname == "OpSelectionMerge":
-            self._act("OpSwitch", self._section.scalar(I32, 0), *labels)
         else:
             self._act("OpBranch", *labels)
         for detour, target, values in detours:

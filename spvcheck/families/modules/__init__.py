@@ -59,6 +59,7 @@ from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.strategies.combinators import builds
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
+from spvcheck.strategies.module_variations import varied_cases
 from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.sampling import samples
 from spvcheck.triage.cause import Cause, Traits
@@ -126,6 +127,7 @@ class Modules(Family[Case]):
             shares.append((share, module_cases(passes=passes, knows=_knows(release))))
         if config.number % 2 and release.has_pass(TO_LLVM):
             shares += llvm_cases.strategies(config.tools, release, _knows(release))
+        shares.append((1, varied_cases(_knows(release))))
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
         modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
         return [*streams, (1, binary_sources.drawn(modules, config.seed))]

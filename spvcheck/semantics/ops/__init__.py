@@ -95,6 +95,8 @@ def custom_form(op: Operation, release: int) -> str | None:
     if (entry := ENTRIES.get(op.name)) is None or entry.spell is generic:
         return None
     text = entry.spell(op)
+    if op.dialect == "spirv" and not spirv_ops.says_all(text, op):
+        return None
     return entry.respelled(f"{op.name}{'' if text.startswith('()') else ' '}{text}".rstrip(), release)
 
 

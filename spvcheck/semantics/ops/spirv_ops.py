@@ -1,10 +1,11 @@
 """The SPIR-V dialect's ops, to print and reduce. One without an entry is printed in generic form."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from spvcheck.ir.attribute_values import integers
+from spvcheck.ir.attribute_values import decoration_of, integers
 from spvcheck.ir.builtin import I1, IntegerType, ScalarType, Type, VectorType
 from spvcheck.ir.printer import REGION, dictionary
 from spvcheck.ir.program import Operation, listed, signature, symbols_in, types_of
@@ -21,6 +22,19 @@ from spvcheck.semantics.ops import spirv_branches
 from spvcheck.semantics.ops.definition import OpDef
 from spvcheck.semantics.ops.spirv_signatures import generic, with_one_type
 from spvcheck.semantics.ops.structure import function_head, other_attributes
+
+_SPELT = ("alignment", "binding", "descriptor_set")
+"""The attributes named after a decoration that a custom form has without their names."""
+
+
+def says_all(custom: str, op: Operation) -> bool:
+    """Whether its custom form holds all that the op does. Ours quote no symbol, and omit most decorations."""
+    pairs = (*op.properties, *op.attributes)
+    if any('@"' in text for _, text in pairs) or not re.fullmatch(r"|[A-Za-z_][\w$.]*", op.symbol, re.ASCII):
+        return False
+    if op.name == "spirv.SpecConstantOperation":
+        return not any(inner.properties or inner.attributes for inner in op.entry.ops)
+    return all(name in custom or name in _SPELT or not decoration_of(name) for name, _ in pairs)
 
 
 def _optional(op: Operation, name: str, template: str) -> str:
