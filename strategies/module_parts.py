@@ -117,15 +117,17 @@ _ANY_CLIENT = """Int8 Int16 Int64 Int64Atomics Float16 Float64 BFloat16TypeKHR L
     DotProductInput4x8BitPacked DenormPreserve RoundingModeRTE DotProductInput4x8Bit DotProductInputAll
     BFloat16DotProductKHR GroupNonUniformQuad GroupNonUniformRotateKHR GroupUniformArithmeticKHR
     ExpectAssumeKHR BitInstructions AtomicFloat16AddEXT AtomicFloat32AddEXT AtomicFloat64AddEXT
-    ReplicatedCompositesEXT"""
+    ReplicatedCompositesEXT TensorFloat32RoundingINTEL"""
 _SHADER = """Shader Geometry Tessellation StorageBuffer8BitAccess UniformAndStorageBuffer8BitAccess
     StoragePushConstant8 StorageBuffer16BitAccess StorageUniform16 StoragePushConstant16 StorageInputOutput16
     PhysicalStorageBufferAddresses Image1D ImageRect ImageBuffer InputAttachment StorageImageExtendedFormats
     StorageImageMultisample ImageMSArray ImageCubeArray SampleRateShading DrawParameters DeviceGroup MultiView
     ClipDistance TransformFeedback ImageQuery StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
     AtomicStorage MeshShadingEXT"""
-_KERNEL = "Kernel Addresses GenericPointer Vector16 SubgroupDispatch"
-_OF_KHRONOS = re.compile("SPV_(?:KHR|EXT)_")
+_KERNEL = (
+    "Kernel Addresses GenericPointer Vector16 SubgroupDispatch SplitBarrierINTEL SubgroupBufferBlockIOINTEL"
+)
+_OFFERED = re.compile("SPV_(?:KHR|EXT|INTEL)_")
 _EXTENSIONS = ("SPV_KHR_storage_buffer_storage_class", "SPV_KHR_no_integer_wrap_decoration")
 
 
@@ -149,7 +151,7 @@ def module_targets(
     entries = (grammar.enumerant("Capability", name) for name in names)
     extensions = {
         *_EXTENSIONS,
-        *(name for entry in entries for name in entry.extensions if _OF_KHRONOS.match(name)),
+        *(name for entry in entries for name in entry.extensions if _OFFERED.match(name)),
     }
     extensions = {name for name in extensions if EXTENSION_VERSIONS.get(name, version) <= version}
     if odd and draw(st.rarely(4)):
@@ -158,3 +160,9 @@ def module_targets(
     lacking = {demand.need.cause for demand in own_demands(target) if not demand.met_by(target)}
     possible = (name for name in names if grammar.enumerant("Capability", name).name not in lacking)
     return replace(target, capabilities=frozenset(possible))
+
+
+def known_part(target: Target, knows: Callable[[str], bool]) -> Target:
+    capabilities = (name for name in target.capabilities if knows(f"#spirv.vce<v1.0, [{name}], []>"))
+    extensions = (name for name in target.extensions if knows(f"#spirv.vce<v1.0, [], [{name}]>"))
+    return replace(target, capabilities=frozenset(capabilities), extensions=frozenset(extensions))
