@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from spvcheck.compilers.recipe import PRINT_GENERIC, Halt, Recipe, Trace
-from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.binary import Binary
 from spvcheck.ir.binary_structure import TYPE, Change, changes
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
@@ -23,6 +22,7 @@ from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.tools import diagnostics
 from spvcheck.tools.producers import target_env
 from spvcheck.tools.validator import ValidatorFailedError
+from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 
 SERIALIZED, DESERIALIZED = "serialization-keeps-module", "deserialization-keeps-module"
 SERIALIZED_MEANING, ROUND_TRIP_MEANING = "serialization-keeps-meaning", "round-trip-keeps-meaning"
@@ -66,7 +66,7 @@ class Serialization(Oracle[Any], CrossCheck[Any]):
         legs = [_Leg(SERIALIZED, SERIALIZED_MEANING, "is serialized as", ours, theirs)]
         if isinstance(back, bytes) and back != ours:
             legs.append(_Leg(DESERIALIZED, ROUND_TRIP_MEANING, "is deserialized as", ours, back))
-        elif isinstance(back, Halt) and _is_valid(theirs, context.toolchain):
+        elif isinstance(back, Halt) and not _error(theirs, context.toolchain):
             said = diagnostics.headline(back.diagnostic)[:400]
             message = f"mlir-opt cannot read what the deserializer prints: {said}"
             key = f"the text into one that does not parse: {diagnostics.key(back.diagnostic)}"
@@ -76,8 +76,9 @@ class Serialization(Oracle[Any], CrossCheck[Any]):
         known = {one.property for one in context.judgements if isinstance(one, Failure)}
         # What was wrong already on the way there is not blamed on the way back.
         seen = {TYPE} if "serialization-keeps-types" in known else set()
-        # An invalid binary is `ValidModule`'s to report, and means nothing.
-        invalid = "valid-binary" in known or not _defines_its_ids(theirs)
+        # An error that only MLIR's binary has is `ValidModule`'s to report, and such a binary means nothing.
+        error = _error(theirs, context.toolchain)
+        invalid = error is not None and error != _error(ours, context.toolchain)
         for leg in legs:
             found = leg.changes()
             new = (one for one in found if one.what not in seen and (one.hint or not invalid))
@@ -101,7 +102,8 @@ class Refusals(Oracle[Any]):
         if not (is_round_trip(context) and halt and halt.how == "rejected" and halt.step > _GIVEN):
             return
         failure = refusal(halt) if theirs else _of_the_serializer(halt, context.case.module)
-        if failure and _is_valid(theirs or _references(context)[0], context.toolchain):
+        witness = failure and (theirs or _references(context)[0])
+        if failure and isinstance(witness, bytes) and not _error(witness, context.toolchain):
             context.judgements[:] = [one for one in context.judgements if isinstance(one, Failure)]
             yield failure.with_evidence({OWN_BINARY: True} if theirs else {})
 
@@ -117,20 +119,13 @@ def _of_the_serializer(halt: Halt, module: Operation) -> Failure | None:
     return Failure("round-trip", SERIALIZES, key, message, expected, said, evidence)
 
 
-def _defines_its_ids(data: bytes) -> bool:
+def _error(binary: bytes, toolchain: Toolchain) -> str | None:
+    """The kind of the validator's first."""
     try:
-        binary = Binary.decode(data)
-    except MalformedError:
-        return False
-    defined = binary.definitions()
-    plain = (one for one in binary.instructions if one.opname != "OpSwitch")
-    return all(one.operands[at] in defined for one in plain for at in one.uses())
-
-
-def _is_valid(binary: object, toolchain: Toolchain) -> bool:
-    with suppress(ValidatorFailedError):
-        return isinstance(binary, bytes) and not toolchain.validator.first_error(binary, target_env(binary))
-    return False
+        error = toolchain.validator.first_error(binary, target_env(binary))
+    except ValidatorFailedError as failed:
+        return str(failed)
+    return error and ValidatorDiagnostic.parse(error).key
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from spvcheck.ir.spirv_module import ModuleCase, is_opencl, members
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.module_builder import spirv
 from spvcheck.strategies.modules import Knows, module_cases
+from spvcheck.strategies.op_modules import op_cases
 
 _NAMES = ("a b", "four", "größe", "x.y$z", "0", "spirv_fn_1", "spirv_var_2", "spirv_spec_const_3", "n" * 300)
 """Names that need quotes, fill their last word, or are like those that a deserializer makes up."""
@@ -117,7 +118,7 @@ _VARIATIONS: tuple[Callable[[st.DrawFn, Operation], Operation], ...] = (
 @st.composite
 def varied_cases(draw: st.DrawFn, knows: Knows) -> ModuleCase:
     """Modules without passes, each with one variation."""
-    case = draw(module_cases(knows=knows))
+    case = draw((op_cases if draw(st.rarely(3)) else module_cases)(passes=(), knows=knows))
     if not any(op.is_function for op in case.module.entry.ops):
         return case
     return replace(case, module=draw(st.sampled_from(_VARIATIONS))(draw, case.module))

@@ -1,8 +1,9 @@
 """What two binaries of one module differ in, whatever their ids, their blocks and their order."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from spvcheck.ir import grammar
@@ -45,7 +46,8 @@ class _Node:
             return f"@{self.parts[0]}"
         depth += self.opname.startswith(("OpType", "OpConstant"))
         parts = (one if isinstance(one, str) else f"({one.shown(depth - 1)})" for one in self.parts)
-        return " ".join([self.opname, *(parts if depth > 1 else ())])[:200]
+        text = " ".join([self.opname, *(parts if depth > 1 else ())])
+        return textwrap.shorten(text, 200, placeholder=" ...")
 
 
 class _Note(NamedTuple):
@@ -282,7 +284,9 @@ def changes(before: Binary, after: Binary) -> list[Change]:
     )
     for what, note in {note.what: note for note in (*gained, *lost)}.items():
         texts = (", ".join(one.text for one in notes if one[:2] == note[:2]) for notes in (lost, gained))
-        was, now = (f"{note.subject.shown()} with {text or 'none'}" for text in texts)
+        symbols = (one for one in note.subject.parts[:1] if isinstance(one, _Node) and one.opname == "@")
+        owner = "".join(f" ({one.shown()})" for one in symbols)
+        was, now = (f"{note.subject.opname} with {text or 'none'}{owner}" for text in texts)
         found.append(Change(what, was, now, hint=True))
     return found
 
@@ -305,19 +309,21 @@ def _first_instruction(old: _Structure, new: _Structure) -> Iterator[Change]:
             "an initializer" if first in old.initializers else first.opname, first.shown(), "nothing"
         )
     else:
-        yield Change(_what(first, nearest), first.shown(3), nearest.shown(3))
+        yield _parting(first, nearest)
 
 
-def _what(old: _Node, new: _Node) -> str:
-    """Goes down to where they part."""
+def _parting(old: _Node, new: _Node) -> Change:
+    """Goes down into types and constants, to where they differ."""
     pairs = (pair for pair in zip(old.parts, new.parts, strict=False) if pair[0] != pair[1])
     one, other = next(pairs, ("", ""))
-    if old.opname.startswith("OpType"):
-        return TYPE
     if isinstance(one, _Node) and isinstance(other, _Node):
         declared = ("OpType", "OpConstant", "OpSpecConstantOp")
         if one.opname.startswith(declared) and other.opname.startswith(declared):
-            return _what(one, other)
-    if old.opname.startswith("OpConstant"):
-        return "a constant"
-    return old.opname.split()[0] if old.opname != new.opname else f"the operands of {old.opname.split()[0]}"
+            inner = _parting(one, other)
+            return replace(inner, what=TYPE) if old.opname.startswith("OpType") else inner
+    what = old.opname.split()[0]
+    if what.startswith(("OpType", "OpConstant")):
+        what = TYPE if what.startswith("OpType") else "a constant"
+    elif old.opname == new.opname:
+        what = f"the operands of {what}"
+    return Change(what, old.shown(3), new.shown(3))

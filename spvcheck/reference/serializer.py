@@ -8,9 +8,9 @@ from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, string_word
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.program import Operation, symbols_in
 from spvcheck.ir.spirv_dialect import PointerType
-from spvcheck.ir.spirv_module import STAGE_CLASSES, declared_type, members, reached
-from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.reference.deduction import deduce, with_triple
+from spvcheck.ir.spirv_module import STAGE_CLASSES, declared_type, is_opencl, members, reached
+from spvcheck.ir.target import DEFAULT_TARGET, Target
+from spvcheck.reference.deduction import completed, demands, with_triple
 from spvcheck.reference.function_section import FunctionSection
 from spvcheck.reference.interface_lowering import with_interfaces
 from spvcheck.reference.symbol_section import SymbolSection, mnemonic, required
@@ -18,6 +18,9 @@ from spvcheck.reference.type_section import UnserializableError, modern
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 __all__ = ["UnserializableError", "serialize"]
+
+_KERNELS = Target((1, 0), frozenset({"Kernel", "BitInstructions"}))
+"""What to prefer to Shader, which would bring the rules of structured control flow."""
 
 
 def serialize(module: Operation, *, merged_headers: bool = False) -> bytes:
@@ -57,7 +60,8 @@ def _binary(module: Operation, merged_headers: bool) -> Binary:
     if written := module.get("vce_triple"):
         return with_triple(binary(None), parse_target(written))
     target = module.get("spirv.target_env")
-    triple = deduce(binary(None), parse_target(target) if target else DEFAULT_TARGET)
+    preferred = parse_target(target) if target else _KERNELS if is_opencl(module) else DEFAULT_TARGET
+    triple = completed(Target((1, 0), frozenset()), demands(binary(None)), preferred)
     if not members(module, "spirv.EntryPoint"):
         triple = replace(triple, capabilities=triple.capabilities | {"Linkage"})
     return with_triple(binary(triple.version), triple)
