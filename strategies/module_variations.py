@@ -119,6 +119,7 @@ _VARIATIONS: tuple[Callable[[st.DrawFn, Operation], Operation], ...] = (
 def varied_cases(draw: st.DrawFn, knows: Knows) -> ModuleCase:
     """Modules without passes, each with one variation."""
     case = draw((op_cases if draw(st.rarely(3)) else module_cases)(passes=(), knows=knows))
-    if not any(op.is_function for op in case.module.entry.ops):
-        return case
-    return replace(case, module=draw(st.sampled_from(_VARIATIONS))(draw, case.module))
+    variation = draw(st.sampled_from(_VARIATIONS))
+    if any(op.is_function for op in case.module.entry.ops):
+        return replace(case, module=variation(draw, case.module))
+    return case

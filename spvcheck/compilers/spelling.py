@@ -37,6 +37,8 @@ FORMS = {
         "construct_results": r"spirv\.mlir\.(?:selection|loop)[^\n{]* -> ",
         "joined_vectors": r'CompositeConstruct"[^:\n]*: \([^)\n]*vector<[^)\n]*\) -> \(vector<',
         "linkage_attributes": r"#spirv\.linkage_attributes<",
+        "aliasing_decorations": r"#spirv\.decoration<",
+        "scope_attributes": r"(?:function_control|storage_class) = #",
         "fast_math_decoration": r"#spirv\.fastmath_mode<",
         "struct_decorations": r"\), ?(?:Buffer)?Block\b",
     }.items()

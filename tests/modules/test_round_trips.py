@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from modules.whole_modules import whole
 
-from spvcheck.compilers.recipe import Halt, Trace
+from spvcheck.compilers.recipe import Halt, Optimize, Trace
 from spvcheck.families.modules import FAMILY
 from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.ir.binary_structure import changes
@@ -25,6 +25,9 @@ from spvcheck.oracles.serialization import (
 )
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.reference.serializer import serialize
+from spvcheck.strategies import module_variations
+from spvcheck.strategies.combinators import composite
+from spvcheck.strategies.sampling import samples
 
 
 def case_of(toolchain, name):
@@ -175,3 +178,18 @@ def test_deserialized_text_that_does_not_parse_is_caught(toolchain, control):
     )
     (failure,) = Serialization().check(Context(case, garbled, toolchain))
     assert (failure.property, failure.expected) == (DESERIALIZED, "IR that parses")
+
+
+def test_each_variation_changes_a_module_into_one_that_parses(toolchain, control):
+    case, _ = control
+
+    @composite
+    def varied(draw, vary):
+        return replace(case, module=vary(draw, case.module))
+
+    variations = dict.fromkeys(module_variations._VARIATIONS)
+    cases = [next(one for one in samples(varied(vary), 0) if one != case) for vary in variations]
+    recipes = [replace(FAMILY.recipe(one, toolchain.release), steps=(Optimize(),)) for one in cases]
+    traces = toolchain.mlir.run(recipes)
+    assert [trace.halt for trace in traces] == [None] * len(cases)
+    assert len({trace.outputs[0] for trace in traces} - {control[1].outputs[0]}) == len(cases)

@@ -34,7 +34,11 @@ def says_all(custom: str, op: Operation) -> bool:
         return False
     if op.name == "spirv.SpecConstantOperation":
         return not any(inner.properties or inner.attributes for inner in op.entry.ops)
-    return all(name in custom or name in _SPELT or not decoration_of(name) for name, _ in pairs)
+    # The custom forms of ops with one operand differ in where they take attributes.
+    is_placed = bool(op.symbol) or len(op.operands) > 1
+    return all(
+        name in _SPELT or not decoration_of(name) or (is_placed and name in custom) for name, _ in pairs
+    )
 
 
 def _optional(op: Operation, name: str, template: str) -> str:
