@@ -1,15 +1,18 @@
-"""What is to blame where convert-spirv-to-llvm crashes, or gives IR that is invalid."""
+"""What is to blame where convert-spirv-to-llvm crashes, gives invalid IR or changes a result."""
 
 import re
 from collections.abc import Iterator
 
+from spvcheck.families import meaning_causes
 from spvcheck.families.meaning_causes import FRAME, PLUMBING
 from spvcheck.ir import spirv_dialect as spirv
+from spvcheck.ir.builtin import I1, VectorType
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, written_types
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.ops import SPIRV_OPS
-from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits
+from spvcheck.semantics.spirv.byte_layout import has_layout
+from spvcheck.triage.cause import QUALITY, SUBJECT, Cause, Trait, Traits
 
 _CONTROL_FLOW = "control flow"
 _CONTAINERS = {
@@ -40,7 +43,33 @@ def _nestings(module: Operation) -> Iterator[Trait]:
             yield Trait("type", f"{name} of another type of the dialect")
 
 
+def layouts(module: Operation) -> Traits:
+    """What LLVM lays out otherwise than SPIR-V. That tells wrong results of mere loads and stores apart."""
+    found = set()
+    for type in {part for whole in written_types(module) for part in spirv.walk(whole)}:
+        if isinstance(type, VectorType) and type.element == I1:
+            found.add("a vector of booleans")
+        elif isinstance(type, spirv.StructType | spirv.ArrayType) and (parts := spirv.parts(type)):
+            if has_layout(type) and any(isinstance(one, VectorType) and one.lanes == 3 for one in parts):
+                found.add("a vector of three lanes in an explicit layout")
+            elif isinstance(type, spirv.StructType) and type.members[0].offset is None:
+                found.add("a struct without offsets")
+    return frozenset(Trait(QUALITY, name) for name in found)
+
+
+def _of_result(case: ModuleCase, failure: Failure) -> Cause:
+    usual, types = meaning_causes.cause(case.module, case.passes, failure), layouts(case.module)
+    if not (usual.root and types):
+        return usual
+    what = f"a program that is {failure.key}" if failure.key else "wrong loads or stores"
+    wording = f"{max(case.passes)} gives {what}, given {{}}"
+    blame = usual.root.blame | types
+    return Cause(failure.property, failure.key, blame, wording=wording, described=tuple(sorted(types)))
+
+
 def cause(case: ModuleCase, failure: Failure) -> Cause:
+    if failure.kind == "wrong-result":
+        return _of_result(case, failure)
     found = traits(case)
     passes, ops, types = ({one for one in found if one.role == role} for role in ("pass", SUBJECT, "type"))
     telling = {one for one in ops if not PLUMBING.fullmatch(one)}

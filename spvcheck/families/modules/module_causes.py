@@ -60,10 +60,10 @@ _TITLES = {
 
 
 def cause(case: Case, failure: Failure) -> Cause:
-    if isinstance(case, ModuleCase) and failure.kind == "wrong-result":
-        return meaning_causes.cause(case.module, case.passes, failure)
     if isinstance(case, ModuleCase) and case.converts:
         return llvm_causes.cause(case, failure)
+    if isinstance(case, ModuleCase) and failure.kind == "wrong-result":
+        return meaning_causes.cause(case.module, case.passes, failure)
     blame = _blame(traits(case, failure) - meaning_causes.folding(getattr(case, "passes", ())), failure)
     shown = tuple(Trait(QUALITY, _phrase(one)) for one in sorted(blame) if one.role not in ("pass", "cause"))
     wording = _wording(case, failure, "{}" if shown else "")

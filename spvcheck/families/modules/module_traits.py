@@ -40,6 +40,7 @@ def traits(case: Case, failure: Failure | None) -> Traits:
             found.update(_program_traits(case.module))
         case ModuleCase() if failure and failure.kind == "wrong-result":
             found.update(meaning_causes.traits(case.module, case.passes, failure))
+            found.update(llvm_causes.layouts(case.module) if case.converts else ())
         case ModuleCase() if case.converts:
             found.update(llvm_causes.traits(case))
         case ModuleCase():
