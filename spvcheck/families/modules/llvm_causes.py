@@ -15,6 +15,7 @@ from spvcheck.semantics.spirv.byte_layout import has_layout
 from spvcheck.triage.cause import QUALITY, SUBJECT, Cause, Trait, Traits
 
 _CONTROL_FLOW = "control flow"
+_GROUPS = {"compare": "a comparison", "group": "a group op"}
 _CONTAINERS = {
     spirv.StructType: "a struct",
     spirv.ArrayType: "an array",
@@ -32,7 +33,7 @@ def _pattern(op: Operation) -> str:
     """Ops that are converted alike share a name."""
     if op.regions or op.successors:
         return _CONTROL_FLOW
-    return "a comparison" if op.name in SPIRV_OPS and SPIRV_OPS[op.name].group == "compare" else op.name
+    return _GROUPS.get(SPIRV_OPS[op.name].group, op.name) if op.name in SPIRV_OPS else op.name
 
 
 def _nestings(module: Operation) -> Iterator[Trait]:

@@ -22,6 +22,7 @@ from spvcheck.ir.spirv_module import (
     DECORATE_LAYOUT,
     ENTRY_POINT_ABI,
     LOWER_ABI,
+    TO_LLVM,
     DialectTypeCase,
     ModuleCase,
     SpacesCase,
@@ -61,6 +62,11 @@ def smaller(case: Case, failure: Failure) -> Iterator[Case]:
             return below(case, map(DialectTypeCase, types), _size)
         case SpacesCase():
             return below(case, _programs(case), _size)
+    if case.converts:
+        # The conversion reads no target.
+        plainer = (one for one in _module_cases(case, failure, []) if one.module != case.module)
+        without_options = [replace(case, passes=(TO_LLVM,))] * (case.passes != (TO_LLVM,))
+        return chain(without_options, below(case, (one for one in plainer if one.converts), _size))
     if failure.property == KEEPS_MEANING and case.passes != (CANONICALIZE,):
         # Many passes fold, and a folder's fault is one fault.
         return chain(
