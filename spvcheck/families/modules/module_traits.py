@@ -7,6 +7,7 @@ from spvcheck.compilers.dialect_passes import bare
 from spvcheck.families import meaning_causes
 from spvcheck.families.modules import llvm_causes
 from spvcheck.families.modules.module_recipes import Case
+from spvcheck.families.modules.snippets import snippet_of
 from spvcheck.ir import brackets, program
 from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.builtin import BF16, I1, FloatType, IntegerType, Type
@@ -19,7 +20,6 @@ from spvcheck.reference import spaces
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.module_rules import MATRIX_LAYOUT
 from spvcheck.semantics.ops import ENTRIES, entry_of
-from spvcheck.strategies.snippets import snippet_of
 from spvcheck.triage.cause import Trait, Traits
 
 FOREIGN = Trait("type", "not of SPIR-V")
@@ -40,6 +40,7 @@ def traits(case: Case, failure: Failure | None) -> Traits:
             found.update(_program_traits(case.module))
         case ModuleCase() if failure and failure.kind == "wrong-result":
             found.update(meaning_causes.traits(case.module, case.passes, failure))
+            found.update(llvm_causes.layouts(case.module) if case.converts else ())
         case ModuleCase() if case.converts:
             found.update(llvm_causes.traits(case))
         case ModuleCase():
@@ -89,6 +90,8 @@ def _module_traits(module: Operation) -> Iterator[Trait]:
     for op in program.walk(module):
         features = entry_of(op).features(op) if op.name in ENTRIES else ()
         yield from (Trait("op", name) for name in (*features, snippet_of(op)) if name)
+        if op.get("cooperative_matrix_type"):
+            yield Trait("holder", "type in an op's attribute")
     for op in module.entry.ops:
         if op.get("default_value"):
             yield Trait("holder", "specialization constant")
