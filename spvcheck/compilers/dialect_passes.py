@@ -30,7 +30,9 @@ def discovered(tools: MlirTools | None, release: Release) -> tuple[str, ...]:
     """A pass that runs on another op than a `spirv.module` comes with that op: "spirv.func(name)"."""
     names = _listed(tools) or [name for name in vocabulary.PASSES if release.has_pass(name)]
     found = {name: name for name in (*GENERIC, *names) if name in names and _applies(name)}
-    for _ in found if tools else ():
+    for _ in found:
+        if tools is None:
+            break
         arguments = [tools.opt, release.pipeline(*nested(list(found.values())))]
         said = process.run(arguments, b"", seconds=VERSION_SECONDS).stderr
         if not (misplaced := _MISPLACED.search(said)) or misplaced[2] not in found:

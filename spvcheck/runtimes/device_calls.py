@@ -10,10 +10,11 @@ from itertools import count
 
 from spvcheck.ir.binary import FULL_INTERFACES, Binary, Instruction, name, string_words
 from spvcheck.ir.builtin import FloatType, IntegerType, Type
+from spvcheck.ir.kernel import ENTRY
 from spvcheck.ir.spirv_dialect import PointerType, members_of
 from spvcheck.ir.target import DEFAULT_TARGET
-from spvcheck.reference.assembler import ENTRY, enum
 from spvcheck.reference.deduction import deduce, with_triple
+from spvcheck.reference.type_section import enum
 from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.runtimes.vulkan.jobs import DriverError, Job, Resource, UnsupportedError
 from spvcheck.runtimes.vulkan.runner import Runner

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from spvcheck import families
+from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.compilers.recipe import Step
 from spvcheck.families.files import hosting, source_names, wrapping
 from spvcheck.families.files.file_case import is_kernel
-from spvcheck.families.files.file_pipelines import CANONICALIZE
 from spvcheck.families.files.units import Unit
 from spvcheck.ir.builtin import F32, I32, TensorType
 from spvcheck.ir.case import Json

@@ -70,7 +70,7 @@ from spvcheck.triage.family import DrawConfig, Family
 
 Case = module_recipes.Case | BinaryCase | NearMiss
 
-PIPELINES = (
+PIPELINES: tuple[tuple[tuple[str, ...], ...], ...] = (
     ((UPDATE_VCE,), ()),
     ((LOWER_ABI, UPDATE_VCE), (DECORATE_LAYOUT,)),
     ((UPDATE_VCE,), (LOWER_ABI,)),

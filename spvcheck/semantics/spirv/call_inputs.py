@@ -16,7 +16,7 @@ from spvcheck.semantics.symbolic.terms import TRUE, UnmodelledError, constant
 MOST_INVOCATIONS = 64
 """Of a larger workgroup, only single invocations run."""
 MOST_BYTES = 1 << 16
-_MIXTURES = (
+_MIXTURES: tuple[tuple[str, ...], ...] = (
     ("small",), ("moderate",), ("own", "edge"), ("random",), ("index",), ("own", "moderate", "small"),
     ("edge",), ("index", "own", "edge", "random"),
 )  # fmt: skip

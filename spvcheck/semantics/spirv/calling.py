@@ -201,7 +201,7 @@ class _CallInProgress:
             one.id: places(one.type, len(self._memory[one.memory]), packed=one.memory in self._packed)
             for one in self._views
         }
-        self._aliases = defaultdict(list)
+        self._aliases: dict[str, list[int]] = defaultdict(list)
         for one in self._views:
             self._aliases[one.memory] += [one.id] * (one.is_pointer and one.is_observed)
         self._imports, self._returns = count(), count()

@@ -227,7 +227,7 @@ class Invocation:
         if state.reached is not TRUE:
             raise UnmodelledError(f"{one.opname} under an unknown condition is not modelled")
         ids = one.uses()
-        operands = [
+        operands: list[Value] = [
             self._value(word, state) if at in ids else word for at, word in enumerate(one.operands[2:], 2)
         ]
         scope = "Subgroup" if one.opname.startswith("OpSubgroup") else name("Scope", operands.pop(0).number)
