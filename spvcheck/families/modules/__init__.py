@@ -61,6 +61,7 @@ from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.strategies.combinators import builds, one_of
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
+from spvcheck.strategies.module_variations import varied_cases
 from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.op_modules import op_cases
 from spvcheck.strategies.sampling import samples
@@ -69,7 +70,7 @@ from spvcheck.triage.family import DrawConfig, Family
 
 Case = module_recipes.Case | BinaryCase | NearMiss
 
-PIPELINES = (
+PIPELINES: tuple[tuple[tuple[str, ...], ...], ...] = (
     ((UPDATE_VCE,), ()),
     ((LOWER_ABI, UPDATE_VCE), (DECORATE_LAYOUT,)),
     ((UPDATE_VCE,), (LOWER_ABI,)),
@@ -133,6 +134,7 @@ class Modules(Family[Case]):
             shares.append((share, module_cases(passes=passes, knows=_knows(release))))
         if config.number % 2 and release.has_pass(TO_LLVM):
             shares += llvm_cases.strategies(config.tools, release, _knows(release))
+        shares.append((1, varied_cases(_knows(release))))
         shares.append((2, op_cases(passes=(UPDATE_VCE,), knows=_knows(release))))
         shares.append((1, op_cases(passes=(CANONICALIZE,) * (config.number % 2), knows=_knows(release))))
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
