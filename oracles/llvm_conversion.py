@@ -29,7 +29,7 @@ from spvcheck.semantics.spirv.calling import RESULT, CallableBinary
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 SAME_RESULT = "same-result-in-llvm"
-MOST_CALLS, OPS_IN_ALL = 48, 400
+MOST_CALLS, LANES_IN_ALL = 48, 300
 """A small function gets more than the usual number of calls, as no solver can look for a telling one."""
 
 _IGNORED = (
@@ -126,8 +126,9 @@ def _groups(module: Operation, function: Operation, program: CallableBinary) -> 
     name = next((one.name for one in program.functions.values() if one.symbol == function.symbol), None)
     if name is None:
         raise UnmodelledError("the binary does not name it")
-    size = sum(1 for _ in walk(function, *reached(module, function)))
-    expected = expectations(program, name, min(MOST_CALLS, max(CALLS, OPS_IN_ALL // size)))
+    ops = walk(function, *reached(module, function))
+    size = sum(max((getattr(one.type, "lanes", 1) for one in op.operands), default=1) for op in ops)
+    expected = expectations(program, name, min(MOST_CALLS, max(CALLS, LANES_IN_ALL // size)))
     (parameters, results), first, types = function_type(function), expected[0].call, variables(module)
     names = {one.memory: program.loaded.types.names[one.id] for one in program.views(name)}
     initialized = {op.symbol for op in module.entry.ops if op.get("initializer")} & {*names.values()}

@@ -16,20 +16,27 @@ _PLACES = ("global", "global", "parameter", "pointer", "result", "variable")
 
 
 @st.composite
-def op_functions(draw: st.DrawFn, *, knows: Knows, executable: bool = True) -> Operation:
-    """The function returns the op's result, so nothing can hide a wrong one."""
+def op_functions(draw: st.DrawFn, *, knows: Knows, count: int = 1, executable: bool = True) -> Operation:
+    """Each function returns its op's result, so nothing can hide a wrong one.
+
+    Most operands are not kept within a domain: whoever calls them must leave out the undefined inputs.
+    """
     b, parameters = ModuleBuilder.empty(*draw(st.sampled_from(_MODELS))), list[Value]()
-    ops = OpInstances(draw, b, "", knows, executable=executable)
+    lanes = None if draw(st.rarely(4)) else ()
+    ops = OpInstances(draw, b, "", knows, executable=executable, known=lambda value: lanes)
 
     def parameter(type: Type) -> Value:
         parameters.append(b.value(type))
         return parameters[-1]
 
-    b.begin()
-    choice = ops.choose()
-    results = list(filter(None, [choice and ops.write(*choice, parameter)]))
-    b.end(spirv("ReturnValue" if results else "Return", results))
-    b.add(b.define("f", parameters, [one.type for one in results]))
+    for number in range(count):
+        if choice := ops.choose():
+            b.begin()
+            parameters.clear()
+            first = next(map(parameter, choice[1].operands), None)
+            results = list(filter(None, [ops.write(*choice, parameter, first)]))
+            b.end(spirv("ReturnValue" if results else "Return", results))
+            b.add(b.define(f"f{number}", parameters, types_of(results)))
     return b.module
 
 

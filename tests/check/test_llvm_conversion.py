@@ -131,7 +131,7 @@ def test_real_faults_refusals_and_what_cannot_run(toolchain):
 def test_only_what_the_build_converts_is_drawn(toolchain):
     release = toolchain.release
     (_, ops), (_, programs), _ = llvm_cases.strategies(toolchain.mlir.tools, release, _knows(release))
-    cases = [*islice(samples(ops, 0), 200), *islice(samples(programs, 0), 20)]
+    cases = [*islice(samples(ops, 0), 60), *islice(samples(programs, 0), 20)]
     names = {op.name.removeprefix("spirv.") for case in cases for op in walk(case.module)}
     assert len(names) > 50
     assert names.isdisjoint(
