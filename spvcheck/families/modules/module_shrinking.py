@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, islice
 
 from spvcheck.compilers.dialect_passes import CANONICALIZE
+from spvcheck.families.meaning_causes import folding
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import traits
 from spvcheck.ir import grammar
@@ -31,8 +32,7 @@ from spvcheck.ir.spirv_module import (
     written_types,
 )
 from spvcheck.ir.target import DEFAULT_TARGET, Target
-from spvcheck.oracles.meaning import KEEPS_MEANING
-from spvcheck.oracles.verdict import Failure
+from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reduce import spirv_passes
 from spvcheck.reduce.attribute_passes import fewer_attributes, plainer_forms
 from spvcheck.reduce.block_passes import plainer_branches, straight_paths
@@ -67,7 +67,7 @@ def smaller(case: Case, failure: Failure) -> Iterator[Case]:
         plainer = (one for one in _module_cases(case, failure, []) if one.module != case.module)
         without_options = [replace(case, passes=(TO_LLVM,))] * (case.passes != (TO_LLVM,))
         return chain(without_options, below(case, (one for one in plainer if one.converts), _size))
-    if failure.property == KEEPS_MEANING and case.passes != (CANONICALIZE,):
+    if failure.kind not in COSTLY and folding(case.passes):
         # Many passes fold, and a folder's fault is one fault.
         return chain(
             [replace(case, passes=(CANONICALIZE,))], below(case, _module_cases(case, failure, []), _size)
