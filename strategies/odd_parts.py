@@ -7,7 +7,7 @@ from spvcheck.ir import brackets, grammar
 from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.builtin import BF16, F32, I1, I32, ScalarType, Type, VectorType
 from spvcheck.ir.program import listed
-from spvcheck.semantics.ops.spirv_signatures import NUMBERS, cooperative
+from spvcheck.semantics.ops.spirv_signatures import SCALARS, cooperative
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies import dialect_types as dialect
 
@@ -38,7 +38,8 @@ _EMPTY = {"[": "[]", "{": "{}", '"': '""', "a": "array<i32>", "d": "dense<> : te
 @st.composite
 def types_near(draw: st.DrawFn, type: Type) -> Type:
     """Mostly the type with one part changed, taken away or added."""
-    scalar: ScalarType = draw(st.sampled_from((*NUMBERS, I1, I1, BF16)))
+    scalars: list[ScalarType] = [*SCALARS, I1, BF16]
+    scalar = draw(st.sampled_from(scalars))
     parts, lanes = spirv.parts(type), (draw(st.sampled_from((2, 3, 4, 8, 16))),)
     near: list[Type] = [draw(st.sampled_from(_ODD_TYPES)), *parts[-1:]]
     match draw(st.integers(0, 7)), type:

@@ -11,7 +11,7 @@ from spvcheck.semantics.ops.spirv_signatures import (
     FLOATS,
     INTEGERS,
     LANES,
-    NUMBERS,
+    SCALARS,
     SIGNLESS,
     UNSIGNED,
     VENDORS,
@@ -96,7 +96,8 @@ def _field(signature: OpSignature, kernel: bool) -> Rows:
 
 
 def _selections() -> Iterator[OpSignature]:
-    for scalar, lanes in product((*NUMBERS, I1, BF16), LANES):
+    scalars: list[ScalarType] = [*SCALARS, BF16]
+    for scalar, lanes in product(scalars, LANES):
         for condition in (of_lanes(I1, lanes), I1):
             yield typed(condition, *[of_lanes(scalar, lanes)] * 3)
 
@@ -114,7 +115,8 @@ def _casts(sources: Sequence[ScalarType], results: Sequence[ScalarType], *, resi
 
 def _bitcasts() -> Iterator[OpSignature]:
     by_size: dict[int, list[Type]] = {}
-    for scalar, lanes in product((*SIGNLESS, *FLOATS, IntegerType(32, "s")), LANES):
+    scalars: list[ScalarType] = [*SIGNLESS, *FLOATS, IntegerType(32, "s")]
+    for scalar, lanes in product(scalars, LANES):
         by_size.setdefault(width_of(scalar) * lanes, []).append(of_lanes(scalar, lanes))
     for types in by_size.values():
         yield from (typed(source, result) for source, result in product(types, types) if source != result)
@@ -160,7 +162,8 @@ def _integer_dots(*, accumulates: bool, signed: bool) -> Typing:
             # The dialect wants the result as wide as a whole operand.
             for factor in (I32, *vectors(SIGNLESS)):
                 if width_of(factor) * getattr(factor, "lanes", 1) <= result.width:
-                    yield typed(factor, factor, *tail, **({"format": _PACKED} if factor == I32 else {}))
+                    packed = (("format", _PACKED),) if factor == I32 else ()
+                    yield OpSignature((factor, factor, *tail[1:]), result, packed)
 
     return typing
 
@@ -175,7 +178,8 @@ def _lane(position: int) -> Callable[[OpSignature, bool], Rows]:
 def _shuffles() -> Iterator[OpSignature]:
     """The lanes in order, reversed, one lane throughout, those of the second vector, and of both in turn."""
     sizes = [*product((2, 4), (2, 3, 4), (2, 3, 4)), (3, 3, 3), (4, 4, 8), (16, 8, 16)]
-    for scalar, (first, second, lanes) in product((I32, F32, I8, F16, I64, I1), sizes):
+    scalars: list[ScalarType] = [I32, F32, I8, F16, I64, I1]
+    for scalar, (first, second, lanes) in product(scalars, sizes):
         patterns = (
             [lane % (first + second) for lane in range(lanes)],
             [~lane % (first + second) for lane in range(lanes)],
@@ -306,16 +310,12 @@ OPS = [
     ),
     *_vector(
         "VectorExtractDynamic",
-        lambda: (
-            typed(one, index, one.element) for one in vectors((*NUMBERS, I1)) for index in (I32, I64, I8)
-        ),
+        lambda: (typed(one, index, one.element) for one in vectors(SCALARS) for index in (I32, I64, I8)),
         domains=_lane(1),
     ),
     *_vector(
         "VectorInsertDynamic",
-        lambda: (
-            typed(one, one.element, index, one) for one in vectors((*NUMBERS, I1)) for index in (I32, I64)
-        ),
+        lambda: (typed(one, one.element, index, one) for one in vectors(SCALARS) for index in (I32, I64)),
         domains=_lane(2),
     ),
     *_vector("VectorShuffle", _shuffles),

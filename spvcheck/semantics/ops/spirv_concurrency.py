@@ -11,7 +11,7 @@ from spvcheck.semantics.ops.spirv_signatures import (
     ABSENT,
     FLOATS,
     INTEGERS,
-    NUMBERS,
+    SCALARS,
     UNSIGNED,
     VENDORS,
     Domain,
@@ -83,7 +83,7 @@ def _reductions(scalars: Sequence[ScalarType], *, clusters: bool = True) -> Typi
 
 
 def _moves(*more: Type) -> Typing:
-    return lambda: (typed(type, *more, type) for type in shaped((*NUMBERS, I1), _GROUP_LANES))
+    return lambda: (typed(type, *more, type) for type in shaped(SCALARS, _GROUP_LANES))
 
 
 def _atomics(values: int, scalars: Sequence[ScalarType]) -> Typing:
@@ -140,7 +140,7 @@ OPS = [
     *_group(_non_uniform("All Any"), lambda: [typed(I1, I1)], choices=_SUBGROUP),
     *_group(
         "GroupNonUniformAllEqual",
-        lambda: (typed(one, I1) for one in shaped((*NUMBERS, I1), _GROUP_LANES)),
+        lambda: (typed(one, I1) for one in shaped(SCALARS, _GROUP_LANES)),
         choices=_SUBGROUP,
     ),
     *_group("GroupNonUniformBallot", lambda: [typed(I1, _BALLOT)], choices=_SUBGROUP),

@@ -199,7 +199,7 @@ UNSIGNED = (*SIGNLESS, *(IntegerType(width, "u") for width in WIDTHS))
 """Those whose Signedness is 0 in a binary."""
 INTEGERS = (*UNSIGNED, *(IntegerType(width, "s") for width in WIDTHS))
 FLOATS: tuple[FloatType, ...] = (F32, F16, F64)
-NUMBERS = (*INTEGERS, *FLOATS)
+SCALARS: tuple[ScalarType, ...] = (*INTEGERS, *FLOATS, I1)
 VECTOR_LANES = (2, 3, 4, 8, 16)
 LANES = (1, *VECTOR_LANES)
 
