@@ -17,6 +17,7 @@ from spvcheck.ir.program import (
     next_id,
     references,
     signature,
+    split_signature,
     walk,
 )
 from spvcheck.ir.reader import read_type
@@ -156,7 +157,7 @@ class _Mutation:
             other = self._pick(["missing", *(one.symbol for one in walk(self.module) if one.symbol)])
             text = f"[@{other}]" if text.startswith("[") else f"@{other}"
         elif text.startswith("("):
-            types = list(function_type(self.op))
+            types = [list(map(read_type, side)) for side in split_signature(text)]
             side = self.draw(st.integers(0, 1))
             types[side] = self._edited(types[side], self._near(self._pick(types[side] or [I32])))
             text = signature(*types)
@@ -259,9 +260,9 @@ class _Mutation:
         added = self._value(self._near(self._pick([one.type for one in block.arguments] or [I32])))
         new = replace(block, arguments=tuple(self._edited(block.arguments, added)))
         self.op = self.op.with_blocks(lambda one: new if one is block else one)
-        if self.op.is_function and self.draw(st.booleans()):
-            inputs = [one.type for one in self.op.entry.arguments]
-            self.op = self.op.set("function_type", signature(inputs, function_type(self.op)[1]))
+        if self.old.is_function and self.draw(st.booleans()):
+            inputs = [one.type for one in self.op.blocks[0].arguments]
+            self.op = self.op.set("function_type", signature(inputs, function_type(self.old)[1]))
         return "other block arguments"
 
     def misplace(self) -> str:

@@ -64,7 +64,7 @@ def types_near(draw: st.DrawFn, type: Type) -> Type:
         case _, spirv.StructType(members=[*others, last]):
             changed = replace(last, type=draw(types_near(last.type)))
             near += (replace(type, members=tuple(one)) for one in (others, [*others, changed], [last] * 3))
-        case _, spirv.MatrixType():
+        case _, spirv.MatrixType(column=VectorType()):
             near += (replace(type, columns=type.columns % 3 + 2), *cooperative(type.column.element))
         case _, spirv.ImageType() | spirv.SampledImageType():
             near += [draw(dialect.images())] * 3
