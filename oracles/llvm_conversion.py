@@ -192,7 +192,7 @@ def _wrong_scalar(
     """Its name and its two values, and where the driver prints it."""
     calls = group.calls
     for slot, offset, what, scalars in zip(calls.slots, calls.offsets, group.outputs, contents, strict=False):
-        if what != RESULT and not isinstance(slot.type, PointerType):
+        if not scalars or (what != RESULT and not isinstance(slot.type, PointerType)):
             continue
         memory, layout = expected.nearest.outputs[what], expected.nearest.layouts[what]
         for number, (place, bits) in enumerate(zip(layout, scalars, strict=True)):

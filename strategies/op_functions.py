@@ -45,10 +45,11 @@ def type_uses(draw: st.DrawFn) -> Operation:
     """Any type of the dialect: of a global, in a signature or of a variable."""
     b, type, place = ModuleBuilder.empty(), draw(dialect.dialect_types()), draw(st.sampled_from(_PLACES))
     pointer = PointerType(type, draw(st.sampled_from(("Private", "StorageBuffer", "Input", "Output"))))
-    inputs = {"parameter": [type], "pointer": [pointer]}.get(place, [])
+    inputs = [type] if place == "parameter" else [pointer] if place == "pointer" else []
     variables = [b.variable("g0", pointer)] if place == "global" else []
     with b.function("f", inputs, type if place == "result" else None) as arguments:
-        for used in (*variables, *arguments, *([b.local(type)] if place == "variable" else [])):
+        usable: list[Operation | Value] = [*variables, *arguments]
+        for used in [b.local(type)] if place == "variable" else usable:
             b.use(used, draw(st.sampled_from(("mention", "load", "load whole"))))
     return b.module
 
