@@ -143,7 +143,7 @@ class Control(Expressions):
         """Ends a function with a selection whose arms both return."""
         condition = self.condition()
         with self._construct("selection", carries=False) as merge:
-            if self.in_region and not self.rarely(4):
+            if self.in_region and not self.rarely(12):
                 raise UnsuitableError  # A merge block that nothing reaches is unusual.
             arms = self._new_edge(), self._new_edge()
             self._end(self._conditional(condition, *arms))

@@ -291,12 +291,12 @@ class Memory(Values):
         ]
 
     def _root(self, pointer: PointerType) -> Operation | Value:
-        is_argument = self._takes_arguments and pointer.storage_class != "PushConstant" and not self.rarely(5)
+        """Few arguments have gaps in their layout, as the ABI pass then casts a logical pointer."""
+        tight = tightly_laid_out(pointer) if not self.rarely(4) else None
+        is_argument = self._takes_arguments and pointer.storage_class != "PushConstant"
+        is_argument = is_argument and self.rarely(6) != bool(self.kernel or tight)
         if pointer.storage_class in BLOCK_CLASSES and (is_argument or not self.awaits_layout):
-            tight = tightly_laid_out(pointer)
-            pointer = replace(
-                pointer, pointee=tight if tight and not self.rarely(4) else laid_out(pointer.pointee)
-            )
+            pointer = replace(pointer, pointee=tight or laid_out(pointer.pointee))
         return self.argument(pointer) if is_argument else self.declare(pointer)
 
     def _tile(self, how: str, type: CooperativeMatrixType, *stored: Value) -> Value:

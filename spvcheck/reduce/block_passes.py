@@ -30,7 +30,9 @@ class _Branching:
         return replace(op, regions=(self.live(region),))
 
     def one_way(self, op: Operation) -> _Changes:
-        """A conditional branch that always takes one side."""
+        """Without the blocks that nothing reaches; then a conditional branch that always takes one side."""
+        if len(live := self.live(op.regions[0])) < len(op.blocks):
+            yield replace(op, regions=(live,)), {}
         for block in op.blocks:
             for edge in self.edges(block.ops[-1]) if len(block.ops[-1].successors) > 1 else ():
                 yield self._holding(op, block, replace(block, ops=(*block.body, self.jump(edge)))), {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spvcheck.ir.builtin import Type, VectorType
+from spvcheck.ir.builtin import I32, ScalarType, Type, VectorType
 from spvcheck.ir.program import Operation, Value, free_in, references, types_of, walk
 from spvcheck.ir.rewriting import is_return, substitute, swap
 from spvcheck.ir.spirv_dialect import PointerType
@@ -13,7 +13,7 @@ from spvcheck.reduce.op_passes import removable
 from spvcheck.reduce.spirv_mending import lanes_of
 from spvcheck.reduce.type_passes import substituted, types_in
 from spvcheck.semantics.dataflow import has_effects, without_dead_ops, without_unneeded_symbols
-from spvcheck.semantics.ops import spirv_branches
+from spvcheck.semantics.ops import SPIRV_OPS, spirv_branches
 from spvcheck.semantics.ops.branches import Edge
 from spvcheck.strategies.module_builder import ModuleBuilder, spirv
 from spvcheck.strategies.spirv_instances import constant_text
@@ -100,6 +100,17 @@ def fewer_lanes(module: Operation) -> Iterator[Operation]:
         for old in vectors:
             changed = substituted(changed, old, old.element if is_scalar else replace(old, shape=(2,)))
         yield changed
+
+
+def subtractions(module: Operation) -> Iterator[Operation]:
+    """One on i32 in the place of another op that computes, where any op would do."""
+    for op in walk(module):
+        is_flat = all(isinstance(one, ScalarType | VectorType) for one in _types(op))
+        if op.name in SPIRV_OPS and op.operands and op.results and is_flat:
+            changed = swap(module, {id(op): [spirv("ISub", (op.operands[-1],) * 2, op.results)]})
+            for type in dict.fromkeys((op.operands[-1].type, op.result.type)):
+                changed = substituted(changed, type, I32)
+            yield changed
 
 
 def plainer_constants(module: Operation) -> Iterator[Operation]:

@@ -148,6 +148,7 @@ def _candidates(case: ModuleCase, runs: bool, likely: list[Target]) -> Iterator[
     yield from holding(delete_ops, fewer_arguments, fewer_results, plainer_branches, inline_calls)
     yield from holding(spirv_passes.fewer_returns, spirv_passes.stored_values, forward_values)
     yield from holding(_retyped, spirv_passes.plainer_constants, plainer_forms)
+    yield from () if runs else holding(spirv_passes.subtractions)
     yield from holding(partial(fewer_attributes, may_change=optional.__contains__))
     yield from targets()
     yield from [replace(case, placement="module")] if case.passes else []

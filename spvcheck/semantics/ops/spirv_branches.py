@@ -108,7 +108,7 @@ def passes_fitting_values(op: Operation) -> bool:
 
 
 def _verify_construct(op: Operation) -> bool:
-    """A loop's second block is its header, to which only the first and the last but one branch."""
+    """A loop has an exit. Only its first block and its last but one branch to its header, the second."""
     if not op.blocks:
         return True
     *others, last = op.blocks
@@ -116,7 +116,10 @@ def _verify_construct(op: Operation) -> bool:
         return False
     if not others or any(one.name == MERGE for block in others for one in block.ops):
         return False
-    if op.name.endswith("loop"):
+    is_loop = op.name.endswith("loop")
+    if (is_loop or last.arguments) and all(last.label not in block.ops[-1].successors for block in others):
+        return False
+    if is_loop:
         back = [block for block in others if others[1].label in block.ops[-1].successors]
         if len(others) < 3 or back != [others[0], others[-1]] or len(others[0].ops) > 1:
             return False
