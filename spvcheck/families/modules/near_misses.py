@@ -172,12 +172,13 @@ def cause(case: NearMiss, failure: Failure) -> Cause:
     subject = case.op if any(op.name == case.op for op in walk(case.module)) else next(iter(names), case.op)
     # The ops of one group share their verifiers and their folders.
     kind = Trait(SUBJECT, f"{SPIRV_OPS[subject].group} ops" if subject in SPIRV_OPS else subject)
-    given = f"{subject} with {case.change}"
+    change = _evident_change(case.module) or case.change
+    given = f"{subject} with {change}"
     if failure.evidence.get("step") == 0:
         place = crashes.place(failure.evidence.get("frames", ()))
         if place and (found := re.search(r"spirv::\w+Op::", place)) and subject in SPIRV_OPS:
             place = place.replace(found[0], f"{kind}::")
-        blame = frozenset(() if place else (kind, Trait("change", case.change)))
+        blame = frozenset(() if place else (kind, Trait("change", change)))
         root = Cause(failure.property, place or "reading a module", blame)
         wording = f"mlir-opt {'hangs' if failure.kind == 'hang' else 'crashes'} on reading {given}"
     else:
@@ -185,12 +186,23 @@ def cause(case: NearMiss, failure: Failure) -> Cause:
     return Cause(failure.property, failure.key, traits(case, failure), root, wording)
 
 
+def _evident_change(module: Operation) -> str:
+    """Many changes lead to these, and reduction shows which of them matters."""
+    ops = list(walk(module))
+    if not {op.symbol for op in ops}.issuperset(program.references(module)):
+        return "a dangling symbol"
+    if any(not region for op in ops if not op.get("function_type") for region in op.regions):
+        return "an empty region"
+    return ""
+
+
 def _after_the_verifier(case: NearMiss, failure: Failure, kind: Trait, given: str) -> tuple[Cause, str]:
-    """The cause that a generated module would have, if that names a function, a type or an op."""
+    """A pass may crash on the valid part of a near miss, so the cause is a generated module's if it can be."""
     steps = recipe(case, NEWEST).steps
     staged = by_stage(failure, deserializing=isinstance(steps[failure.evidence["step"]], Deserialize))
     usual = module_causes.cause(ModuleCase(case.module, DEFAULT_TARGET, case.passes), staged)
-    if TO_LLVM in case.passes or any(one.role == "type" for one in usual.blame):
+    in_a_pass = staged.key == "a pass" and not _evident_change(case.module)
+    if in_a_pass or any(one.role == "type" for one in usual.blame):
         return usual, usual.title
     actor = " then ".join(case.passes) if failure.evidence["tool"] == "mlir-opt" else staged.key.capitalize()
     passes = frozenset(Trait("pass", name) for name in case.passes)
