@@ -139,17 +139,17 @@ class _Mutation:
         if self.draw(st.rarely(3)):
             name = self._pick(decoration_names())
         self.op = self.op.set(name, text if self.draw(st.booleans()) else self._pick(ATTRIBUTE_VALUES))
-        return f"an added attribute {name}"
+        return f"an added {name} attribute"
 
     def drop_attribute(self) -> str:
         name, _ = self._attribute()
         self.op = self.op.set(name, None)
-        return f"no attribute {name}"
+        return f"no {name} attribute"
 
     def retype_attribute(self) -> str:
         name, _ = self._attribute()
         self.op = self.op.set(name, self._pick(ATTRIBUTE_VALUES))
-        return f"another value of the attribute {name}"
+        return f"an odd {name} attribute"
 
     def alter_attribute(self) -> str:
         name, text = self._attribute()
@@ -166,7 +166,7 @@ class _Mutation:
         else:
             text = self.draw(values_near(text))
         self.op = self.op.set(name, text)
-        return f"another value of the attribute {name}"
+        return f"an odd {name} attribute"
 
     def add_operand(self) -> str:
         self._set_operands([*self.op.operands, self._pick([*self.op.operands, self._value(self._near(I32))])])

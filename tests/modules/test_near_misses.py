@@ -88,7 +88,7 @@ def test_mutants_of_a_switch_include_one_without_literals_which_crashes(toolchai
     function = spirv("func", sym_name='"f"', function_type="(i32) -> ()", function_control="None")
     module = b.module.holding([Operation(function.name, attributes=function.attributes, regions=(blocks,))])
     drawn = islice(samples(mutants(module, switch), 0), 2000)
-    mutant = next(one for one, change in drawn if change == "no attribute literals")
+    mutant = next(one for one, change in drawn if change == "no literals attribute")
     whole, broken = FAMILY.examine([NearMiss(module), NearMiss(mutant)], toolchain)
     assert whole.verdict == "pass"
     assert "spirv::SwitchOp::verify" in broken.failures[0].key

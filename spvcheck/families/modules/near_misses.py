@@ -197,14 +197,15 @@ def _evident_change(module: Operation) -> str:
 
 
 def _after_the_verifier(case: NearMiss, failure: Failure, kind: Trait, given: str) -> tuple[Cause, str]:
-    """A pass may crash on the valid part of a near miss, so the cause is a generated module's if it can be."""
+    """A pass may crash on the valid part of a near miss, so the cause is a generated module's if it can."""
     steps = recipe(case, NEWEST).steps
     staged = by_stage(failure, deserializing=isinstance(steps[failure.evidence["step"]], Deserialize))
     usual = module_causes.cause(ModuleCase(case.module, DEFAULT_TARGET, case.passes), staged)
-    in_a_pass = staged.key == "a pass" and not _evident_change(case.module)
-    if in_a_pass or any(one.role == "type" for one in usual.blame):
+    evident = _evident_change(case.module)
+    if not evident and (staged.key == "a pass" or any(one.role == "type" for one in usual.blame)):
         return usual, usual.title
     actor = " then ".join(case.passes) if failure.evidence["tool"] == "mlir-opt" else staged.key.capitalize()
     passes = frozenset(Trait("pass", name) for name in case.passes)
-    root = usual.root or Cause(staged.property, staged.key, passes | {kind})
+    own = Cause(staged.property, staged.key, passes | {kind, Trait("change", evident)})
+    root = own if evident else usual.root or own
     return root, f"{actor or 'mlir-opt'} {'hangs' if failure.kind == 'hang' else 'crashes'}, given {given}"
