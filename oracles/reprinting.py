@@ -7,6 +7,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from spvcheck.compilers.recipe import PRINT_GENERIC, Optimize, Recipe, Trace
+from spvcheck.compilers.releases import Release
 from spvcheck.ir.attribute_values import decoration_of
 from spvcheck.ir.printer import module_text
 from spvcheck.ir.program import Operation, defined_by, module, walk
@@ -48,14 +49,14 @@ class Reprinting(Oracle[Any]):
         if any(isinstance(one, Failure) and one.property == "print-then-parse" for one in context.judgements):
             return
         for property, (before, after) in _trips(context).items():
-            failures = {one.key: one for one in _judged(property, before, after)}
+            failures = {one.key: one for one in _judged(property, before, after, context.release)}
             yield from failures.values()
             if failures and property == GENERIC:
                 # The other forms hold the same text of types and attributes.
                 return
 
 
-def _judged(property: str, before: str, after: str | Trace) -> Iterator[Failure]:
+def _judged(property: str, before: str, after: str | Trace, release: Release) -> Iterator[Failure]:
     form = _FORMS[property]
     if isinstance(after, Trace):
         for one in completion.judge(after):
@@ -65,7 +66,7 @@ def _judged(property: str, before: str, after: str | Trace) -> Iterator[Failure]
                 message = f"the module does not come back from {form}: {one.message}"
                 yield replace(one, kind=kind, property=property, message=message, evidence=evidence)
     elif before != after:
-        for change in _changes(read_generic(before), read_generic(after)):
+        for change in _changes(*(read_generic(release.unspell(text)) for text in (before, after))):
             # Each op has a custom form of its own, and the other forms are the same for all ops.
             key = change.op if property == CUSTOM and change.what != _DECORATION else change.what
             message = f"{change.before} comes back from {form} as {change.after}"
@@ -114,7 +115,7 @@ def _generic_source(case: ModuleCase, toolchain: Toolchain) -> str:
         return replace(op, properties=(), attributes=(*op.properties, *op.attributes))
 
     top = module([map_ops(case.module.set("vce_triple", case.target.vce), plain)])
-    return toolchain.mlir.release.spell(module_text(top))
+    return toolchain.mlir.release.spell_generic(module_text(top))
 
 
 @batched

@@ -113,7 +113,7 @@ def _of_the_serializer(halt: Halt, module: Operation) -> Failure | None:
     if re.search(diagnostics.UNSUPPORTED, said, re.IGNORECASE):
         return None
     named = max((op.symbol for op in module.entry.ops if said.endswith(f" {op.symbol}")), key=len, default="")
-    key = diagnostics.key(said.removesuffix(named).rstrip())
+    key = " ".join(diagnostics.key(said.removesuffix(named).replace("<id>", "id")).split())
     message, expected = f"the serializer refuses a valid module: {said}", "a binary"
     evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": said}
     return Failure("round-trip", SERIALIZES, key, message, expected, said, evidence)

@@ -107,9 +107,9 @@ def _unreachable_block(draw: st.DrawFn, module: Operation) -> Operation:
 
 
 _VARIATIONS: tuple[Callable[[st.DrawFn, Operation], Operation], ...] = (
-    *(_relaxed_result,) * 8,
-    *(_relaxed_signatures, _renamed_symbol) * 3,
-    *(_tensor_constant, _unreachable_block) * 2,
+    *(_relaxed_result,) * 16,
+    *(_relaxed_signatures, _renamed_symbol) * 5,
+    *(_tensor_constant, _unreachable_block) * 3,
     _late_declarations,
     _empty_construct,
 )

@@ -38,7 +38,7 @@ FORMS = {
         "joined_vectors": r'CompositeConstruct"[^:\n]*: \([^)\n]*vector<[^)\n]*\) -> \(vector<',
         "linkage_attributes": r"#spirv\.linkage_attributes<",
         "aliasing_decorations": r"#spirv\.decoration<",
-        "scope_attributes": r"(?:function_control|storage_class) = #",
+        "scope_attributes": r"(?:function_control|storage_class|execution_model?) = #",
         "fast_math_decoration": r"#spirv\.fastmath_mode<",
         "struct_decorations": r"\), ?(?:Buffer)?Block\b",
     }.items()

@@ -284,9 +284,7 @@ def changes(before: Binary, after: Binary) -> list[Change]:
     )
     for what, note in {note.what: note for note in (*gained, *lost)}.items():
         texts = (", ".join(one.text for one in notes if one[:2] == note[:2]) for notes in (lost, gained))
-        symbols = (one for one in note.subject.parts[:1] if isinstance(one, _Node) and one.opname == "@")
-        owner = "".join(f" ({one.shown()})" for one in symbols)
-        was, now = (f"{note.subject.opname} with {text or 'none'}{owner}" for text in texts)
+        was, now = (f"{note.subject.shown(1)} with {text or 'none'}" for text in texts)
         found.append(Change(what, was, now, hint=True))
     return found
 

@@ -195,7 +195,8 @@ class FunctionSection:
                 section, result = self._section, next(self._section.ids)
                 type_ = section.type(op.result.type) if op.results else section.declare("OpTypeVoid")
                 self._ids.update(dict.fromkeys(op.results, result))
-                section.decorate_as(op, result, operands.taken)
+                if op.results:
+                    section.decorate_as(op, result, operands.taken)
                 words = [type_, result, *words]
             self._act(entry.name, *words)
 
