@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction, enumerants, name
 
-TYPE = "a type"
+TYPE, CONTROL = "a type", "the control of a selection or a loop"
 
 _UNCOMPARED = (
     "OpCapability", "OpExtension", "OpExtInstImport", "OpLabel", "OpBranch", "OpPhi", "OpFunctionEnd",
@@ -22,6 +22,7 @@ _HOLDERS = {
     "OpVariable": "a local variable",
     "OpExtInst": "an extended instruction",
 }
+_KINDS = dict.fromkeys(("SelectionControl", "LoopControl"), CONTROL)
 _ZERO = "OpConstantNull"
 
 
@@ -133,7 +134,7 @@ class _Structure:
             elif kind.startswith("Id"):
                 parts.append(self._of(words[start]))
             elif grammar.category(kind).endswith("Enum"):
-                notes.append((kind, _spelt(kind, words[start])))
+                notes.append((_KINDS.get(kind, kind), _spelt(kind, words[start])))
             else:
                 text = (
                     instruction.string(start)

@@ -8,7 +8,7 @@ from modules.whole_modules import whole
 from spvcheck.compilers.recipe import Halt, Optimize, Trace
 from spvcheck.families.modules import FAMILY
 from spvcheck.ir.binary import Binary, Instruction
-from spvcheck.ir.binary_structure import changes
+from spvcheck.ir.binary_structure import CONTROL, changes
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.spirv_module import ModuleCase
 from spvcheck.oracles.deserialization import ACCEPTS
@@ -97,8 +97,8 @@ def test_what_a_form_loses_is_caught(toolchain, wrapper, control, code, found):
 @pytest.mark.parametrize(
     ("opname", "change", "what"),
     [
-        ("OpLoopMerge", lambda words: (*words[:2], 0), "LoopControl"),
-        ("OpSelectionMerge", lambda words: (words[0], 2), "SelectionControl"),
+        ("OpLoopMerge", lambda words: (*words[:2], 0), CONTROL),
+        ("OpSelectionMerge", lambda words: (words[0], 2), CONTROL),
         ("OpFunction", lambda words: (*words[:2], 0, words[3]), "FunctionControl"),
         ("OpLoad", lambda words: words[:3], "MemoryAccess"),
         ("OpBranchConditional", lambda words: words[:3], "branch weights"),
@@ -118,7 +118,7 @@ def test_a_change_of_structure_is_named(toolchain, opname, change, what):
 @pytest.mark.parametrize(
     ("opname", "change", "found"),
     [
-        ("OpLoopMerge", lambda words: (*words[:2], 0), (SERIALIZED, "LoopControl")),
+        ("OpLoopMerge", lambda words: (*words[:2], 0), (SERIALIZED, CONTROL)),
         (
             "OpBranchConditional",
             lambda words: (words[0], words[2], words[1], *words[3:]),
