@@ -12,8 +12,9 @@ from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.spirv_module import ModuleCase, is_opencl, members
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.module_builder import spirv
-from spvcheck.strategies.modules import Knows, module_cases
+from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.op_modules import op_cases
+from spvcheck.strategies.spirv_instances import Knows
 
 _NAMES = ("a b", "four", "größe", "x.y$z", "0", "spirv_fn_1", "spirv_var_2", "spirv_spec_const_3", "n" * 300)
 """Names that need quotes, fill their last word, or are like those that a deserializer makes up."""
@@ -76,7 +77,7 @@ def _at_the_start(draw: st.DrawFn, module: Operation, *ops: Operation) -> Operat
 def _empty_construct(draw: st.DrawFn, module: Operation) -> Operation:
     kind = draw(st.sampled_from(("selection", "loop")))
     return _at_the_start(
-        draw, module, replace(spirv(f"mlir.{kind}", **{f"{kind}_control": "None"}), regions=((),))
+        draw, module, replace(spirv(f"mlir.{kind}", (), (), **{f"{kind}_control": "None"}), regions=((),))
     )
 
 
