@@ -16,20 +16,27 @@ _PLACES = ("global", "global", "parameter", "pointer", "result", "variable")
 
 
 @st.composite
-def op_functions(draw: st.DrawFn, *, knows: Knows, executable: bool = True) -> Operation:
-    """The function returns the op's result, so nothing can hide a wrong one."""
+def op_functions(draw: st.DrawFn, *, knows: Knows, count: int = 1, executable: bool = True) -> Operation:
+    """Each function returns its op's result, so nothing can hide a wrong one.
+
+    Most operands are not kept within a domain: whoever calls them must leave out the undefined inputs.
+    """
     b, parameters = ModuleBuilder.empty(*draw(st.sampled_from(_MODELS))), list[Value]()
-    ops = OpInstances(draw, b, "", knows, executable=executable)
+    lanes = None if draw(st.rarely(4)) else ()
+    ops = OpInstances(draw, b, "", knows, executable=executable, known=lambda value: lanes)
 
     def parameter(type: Type) -> Value:
         parameters.append(b.value(type))
         return parameters[-1]
 
-    b.begin()
-    choice = ops.choose()
-    results = list(filter(None, [choice and ops.write(*choice, parameter)]))
-    b.end(spirv("ReturnValue" if results else "Return", results))
-    b.add(b.define("f", parameters, [one.type for one in results]))
+    for number in range(count):
+        if choice := ops.choose():
+            b.begin()
+            parameters.clear()
+            first = next(map(parameter, choice[1].operands), None)
+            results = list(filter(None, [ops.write(*choice, parameter, first)]))
+            b.end(spirv("ReturnValue" if results else "Return", results))
+            b.add(b.define(f"f{number}", parameters, types_of(results)))
     return b.module
 
 
@@ -38,10 +45,11 @@ def type_uses(draw: st.DrawFn) -> Operation:
     """Any type of the dialect: of a global, in a signature or of a variable."""
     b, type, place = ModuleBuilder.empty(), draw(dialect.dialect_types()), draw(st.sampled_from(_PLACES))
     pointer = PointerType(type, draw(st.sampled_from(("Private", "StorageBuffer", "Input", "Output"))))
-    inputs = {"parameter": [type], "pointer": [pointer]}.get(place, [])
+    inputs = [type] if place == "parameter" else [pointer] if place == "pointer" else []
     variables = [b.variable("g0", pointer)] if place == "global" else []
     with b.function("f", inputs, type if place == "result" else None) as arguments:
-        for used in (*variables, *arguments, *([b.local(type)] if place == "variable" else [])):
+        usable: list[Operation | Value] = [*variables, *arguments]
+        for used in [b.local(type)] if place == "variable" else usable:
             b.use(used, draw(st.sampled_from(("mention", "load", "load whole"))))
     return b.module
 
