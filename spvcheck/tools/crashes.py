@@ -51,7 +51,7 @@ _DRIVER = re.compile(
     r"Pattern|Rewriter|ConversionTarget|Pass|[Ww]alk|[Vv]erif|[Ff]old|[Pp]rint|Greed|OptMain"
 )
 _READING = "parseAsmSourceFile"
-_OP_VERIFIER = re.compile(r"spirv::\w+Op::verify")
+_OP_VERIFIER = re.compile(r"spirv::\w+Op::")
 _STATED_KEY = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
 
 

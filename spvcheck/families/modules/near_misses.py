@@ -206,6 +206,5 @@ def _after_the_verifier(case: NearMiss, failure: Failure, kind: Trait, given: st
         return usual, usual.title
     actor = " then ".join(case.passes) if failure.evidence["tool"] == "mlir-opt" else staged.key.capitalize()
     passes = frozenset(Trait("pass", name) for name in case.passes)
-    own = Cause(staged.property, staged.key, passes | {kind, Trait("change", evident)})
-    root = own if evident else usual.root or own
+    root = usual.root or Cause(staged.property, staged.key, passes | {kind, Trait("change", evident)})
     return root, f"{actor or 'mlir-opt'} {'hangs' if failure.kind == 'hang' else 'crashes'}, given {given}"
