@@ -54,8 +54,12 @@ def refusal(halt: Halt) -> Failure | None:
         # It names whichever op it meets first.
         key = key[key.index(STRUCTURIZATION) :]
     elif about := _ABOUT_AN_OP.match(said):
-        # Conversions send whole groups of ops a wrong type. Here it is the op that takes too few.
-        key = f"{about[0]}refuses a valid type".replace("spv.", "spirv.") if diagnostics.misfit(said) else key
+        if "same type" in said:
+            # Many ops share one constraint, which forbids the mixed signedness that SPIR-V allows.
+            key = "an op needs operands and results of one type"
+        elif diagnostics.misfit(said):
+            # A conversion sends whole groups of ops a wrong type. Here it is one op that takes too few.
+            key = f"{about[0]}refuses a valid type".replace("spv.", "spirv.")
         message = f"the deserializer's own output is invalid: {said}"
         return Failure("invalid-ir", VERIFIES, key, message, "IR that verifies", said, evidence)
     message = f"the deserializer refuses a valid binary: {said}"
