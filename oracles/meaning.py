@@ -67,6 +67,8 @@ class KeepsMeaning(Oracle[Case], CrossCheck[Case], Generic[Case]):
             yield from ((old, new, names) for (old, names), (new, _) in pairs if old != new)
 
     def check(self, context: Context[Case]) -> Iterable[Judgement]:
+        if context.sought and context.sought.property != KEEPS_MEANING:
+            return []
         try:
             comparisons = [_compared(*pair) for pair in self._pairs(context)]
         except UnserializableError as error:

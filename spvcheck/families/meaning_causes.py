@@ -18,6 +18,7 @@ PLUMBING = re.compile(
 )
 """These bring values in and out. They are blamed only if nothing else is left."""
 _NOT_FOLDING = frozenset({DECORATE_LAYOUT, LOWER_ABI, TO_LLVM, UPDATE_VCE})
+_UNDEFINED = re.compile(r"undefined: (?:GLSL\.std\.450|OpenCL\.std) \w+ (.*)")
 _MOST_NAMED = 4
 
 
@@ -50,7 +51,10 @@ def cause(module: Operation, passes: Sequence[str], failure: Failure) -> Cause:
     ops = sorted(one for one in found if one.role == SUBJECT)
     telling = [one for one in ops if not PLUMBING.fullmatch(one)]
     blame = found.difference(ops).union(telling or ops)
-    root = None if telling else Cause(failure.property, failure.key, found.difference(ops))
+    # A rewrite that ignores where its new op is undefined has one fault, whichever ops it starts from.
+    undefined = _UNDEFINED.fullmatch(failure.actual) if CANONICALIZE not in names else None
+    key = undefined[1] if undefined else failure.key
+    root = None if telling and not undefined else Cause(failure.property, key, found.difference(ops))
     actor = " then ".join(names) or (
         "Deserialization" if failure.property == ROUND_TRIP_MEANING else "Serialization"
     )
