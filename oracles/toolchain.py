@@ -23,6 +23,7 @@ from spvcheck.runtimes.vulkan.jobs import DeviceInfo
 from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.tools import discovery
 from spvcheck.tools.discovery import MlirTools, SpirvTools, VulkanRuntime
+from spvcheck.tools.iree import IreeTools
 from spvcheck.tools.validator import Validator
 from spvcheck.version import __version__
 
@@ -55,6 +56,7 @@ class Setup:
     """Whether the first binary of the Kernel flavour installs PoCL."""
     further_devices: tuple[DeviceInfo, ...] = ()
     """Those that the user named after the first of their API."""
+    iree: IreeTools | None = None
 
     def versions(self, ran_on: str | None = None) -> dict[str, Any]:
         """Names and versions as JSON values, for summaries and reports. `ran_on` names a finding's device."""

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.tools.iree import find_iree
 from spvcheck.tools.pocl import find_pocl
 
 settings.register_profile(
@@ -62,6 +63,11 @@ def old_toolchain():
 def reference_toolchain():
     with Toolchain(make_setup(subject="reference")) as toolchain:
         yield toolchain
+
+
+@pytest.fixture(scope="session")
+def iree_tools():
+    return find_iree("3.14.0")
 
 
 @pytest.fixture

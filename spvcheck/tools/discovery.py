@@ -143,7 +143,7 @@ def _program(path: str) -> str:
     return os.path.abspath(found)
 
 
-def _version_text(program: str) -> str:
+def version_text(program: str) -> str:
     try:
         finished = process.run([program, "--version"], seconds=VERSION_SECONDS)
     except ToolError as error:
@@ -160,19 +160,19 @@ def _damaged(cause: object, file: Path) -> ToolError:
 
 
 def _describe_mlir(opt: str) -> MlirTools:
-    text = _version_text(opt)
+    text = version_text(opt)
     match = re.search(r"LLVM version ((\d+)\S*)", text)
     version, major = (match[1], int(match[2])) if match else ("unknown", None)
     return MlirTools(opt, None, None, version, major, bool(re.search(r"(with |\+)assertions", text)))
 
 
 def _describe_spirv(val: str) -> SpirvTools:
-    match = re.search(r"SPIRV-Tools v?(\d+\.\d+)", _version_text(val))
+    match = re.search(r"SPIRV-Tools v?(\d+\.\d+)", version_text(val))
     return SpirvTools(val, match[1] if match else "unknown")
 
 
 def _describe_glslang(path: str) -> Glslang:
-    match = re.search(r"Glslang Version: (?:\d+:)?(\S+)", _version_text(path))
+    match = re.search(r"Glslang Version: (?:\d+:)?(\S+)", version_text(path))
     return Glslang(path, match[1] if match else "unknown")
 
 

@@ -1,4 +1,4 @@
-"""Installing conda-forge packages into the user's cache.
+"""Installing packages into the user's cache: from conda-forge, or with another installer.
 
 Each environment is built in a scratch folder under a lock and then renamed into place, so a folder that
 exists is complete. py-rattler works in a child, which can be limited and killed, and which keeps its
@@ -25,6 +25,10 @@ CONNECT_SECONDS = 10
 # mlir depends on these, but runs without them, and they are half of the download.
 LEFT_OUT = ("llvmdev", "llvm-tools")
 
+Show = Callable[[str], None]
+Fill = Callable[[Path, Show], None]
+"""Makes a folder, and shows its steps. Raises OSError where the disk is at fault, else ToolError."""
+
 
 def cache_folder() -> Path:
     import platformdirs
@@ -33,10 +37,10 @@ def cache_folder() -> Path:
     return Path(given).expanduser().absolute() if given else platformdirs.user_cache_path("spvcheck")
 
 
-def installed(pattern: str) -> list[Path]:
+def installed(pattern: str, holding: str = "conda-meta") -> list[Path]:
     """The complete environments whose names match a glob pattern."""
     try:
-        return sorted(meta.parent for meta in (cache_folder() / "tools").glob(f"{pattern}/conda-meta"))
+        return sorted(meta.parent for meta in (cache_folder() / "tools").glob(f"{pattern}/{holding}"))
     except OSError:
         return []
 
@@ -44,13 +48,25 @@ def installed(pattern: str) -> list[Path]:
 def ensure(
     name: str, specs: Sequence[str], *, what: str, otherwise: str, install: bool = True, options: str = ""
 ) -> Path:
-    """The environment `name`, installed from `specs` if need be.
+    """The environment `name`, installed from conda-forge's `specs` if need be."""
+
+    def fill(staging: Path, show: Show) -> None:
+        _install_in_child(staging, cache_folder() / "tools" / name, specs, show)
+        _make_manifests_relative(staging)
+
+    return provide(name, fill, "conda-meta", what=what, otherwise=otherwise, install=install, options=options)
+
+
+def provide(
+    name: str, fill: Fill, holding: str, *, what: str, otherwise: str, install: bool = True, options: str = ""
+) -> Path:
+    """The environment `name`, which `fill` makes if need be. A complete one has the entry `holding`.
 
     A failure says that `what` is missing, and `otherwise` completes "..., or " with another way to get it.
     `options` are those that `spvcheck doctor --install` needs in order to fetch it.
     """
     prefix = cache_folder() / "tools" / name
-    if installed(name):
+    if installed(name, holding):
         return prefix
     command = f"spvcheck doctor --install {options}".strip()
     advice = f"Run `{command}` with network access, or {otherwise}."
@@ -60,8 +76,8 @@ def ensure(
         raise ToolError(f"{what} is missing. {advice}")
     try:
         with _locked(what):
-            if not installed(name):
-                _build(prefix, specs, what)
+            if not installed(name, holding):
+                _build(prefix, fill, what)
     except OSError as error:
         raise ToolError(
             f"{what} is missing, and cannot be installed in {cache_folder()}: {error.strerror or error}. "
@@ -88,7 +104,7 @@ def _locked(what: str) -> Iterator[None]:
         yield
 
 
-def _build(prefix: Path, specs: Sequence[str], what: str) -> None:
+def _build(prefix: Path, fill: Fill, what: str) -> None:
     cache = cache_folder()
     # Under the lock, these can only be the remains of an interrupted installation.
     for remains in [*cache.glob("partial-*"), prefix]:
@@ -96,13 +112,12 @@ def _build(prefix: Path, specs: Sequence[str], what: str) -> None:
     with tempfile.TemporaryDirectory(prefix="partial-", dir=cache, ignore_cleanup_errors=True) as scratch:
         staging = Path(scratch, prefix.name)
         with _progress(what) as show:
-            _install_in_child(staging, prefix, specs, show)
-        _make_manifests_relative(staging)
+            fill(staging, show)
         staging.rename(prefix)
 
 
 @contextlib.contextmanager
-def _progress(what: str) -> Iterator[Callable[[str], None]]:
+def _progress(what: str) -> Iterator[Show]:
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.markup import escape
@@ -113,8 +128,7 @@ def _progress(what: str) -> Iterator[Callable[[str], None]]:
         yield lambda step: print(f"spvcheck: installing {what}: {step}", file=sys.stderr, flush=True)
 
 
-def _install_in_child(staging: Path, prefix: Path, specs: Sequence[str], show: Callable[[str], None]) -> None:
-    """Raises OSError where the disk is at fault, else ToolError."""
+def _install_in_child(staging: Path, prefix: Path, specs: Sequence[str], show: Show) -> None:
     deadline = time.monotonic() + INSTALL_SECONDS
     with contextlib.closing(Child("the installer", __name__)) as child:
         child.send((str(staging), str(prefix), specs))
@@ -122,7 +136,7 @@ def _install_in_child(staging: Path, prefix: Path, specs: Sequence[str], show: C
             try:
                 step = child.receive(0)
             except (ChildLostError, ToolError) as error:
-                raise _failure(str(error)) from error
+                raise failure(str(error)) from error
             if step is None:
                 return
             if step:
@@ -130,7 +144,8 @@ def _install_in_child(staging: Path, prefix: Path, specs: Sequence[str], show: C
     raise ToolError("the download stalled")
 
 
-def _failure(message: str) -> Exception:
+def failure(message: str) -> Exception:
+    """What a `Fill` raises for an installer's message."""
     disk = ("No space left on device", "Disk quota exceeded", "Read-only file system", "Permission denied")
     for cause in disk:
         if cause in message:
