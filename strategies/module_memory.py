@@ -223,7 +223,7 @@ class Memory(Values):
         """By one access chain or several. `anywhere`: or the same part of any other element."""
         type, steps = pointee(base), list[Value]()
         for step in path:
-            if steps and self.rarely(5):
+            if steps and self.rarely(24 if self.awaits_layout else 5):
                 base, steps = self.chain(base, steps, type), []
             members = _members(type)
             if isinstance(step, Value):
