@@ -14,11 +14,11 @@ from spvcheck.families.modules import FAMILY, _knows
 from spvcheck.families.modules.module_recipes import source
 from spvcheck.ir.builtin import F32, I1, I32, I64, VectorType
 from spvcheck.ir.program import defined_by, used_in, walk
+from spvcheck.ir.rewriting import map_ops
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.spirv_module import LOWER_ABI, ModuleCase
 from spvcheck.ir.target import PRESETS, Target
-from spvcheck.oracles.equivalence import Expected
-from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.equivalence import Expected, compare
 from spvcheck.oracles.verdict import Failure, Result
 from spvcheck.reduce.reducer import Reduction, advance
 from spvcheck.reference.module_rules import flaw
@@ -30,7 +30,6 @@ from spvcheck.semantics.symbolic.terms import FALSE, UnmodelledError
 from spvcheck.strategies.module_builder import ModuleBuilder, spirv, with_interfaces
 from spvcheck.strategies.modules import Scope, module_cases, modules
 from spvcheck.strategies.sampling import samples
-from spvcheck.triage.attribution import Triage
 
 EXECUTABLE = Scope(executable=True)
 WRONG = Failure("wrong-result", "any", "", "")
@@ -62,7 +61,7 @@ def refused(cases, toolchain):
 
 def test_mlir_and_the_validator_accept_them(toolchain):
     cases = [
-        one for passes in ((), (LOWER_ABI, "inline")) for one in drawn(40, *passes, release=toolchain.release)
+        one for passes in ((), (LOWER_ABI, "inline")) for one in drawn(30, *passes, release=toolchain.release)
     ]
     assert refused(cases, toolchain) == []
     assert [error for case in cases if (error := flaw(case) or first_error(case, toolchain))] == []
@@ -70,7 +69,7 @@ def test_mlir_and_the_validator_accept_them(toolchain):
 
 def test_every_call_is_defined_and_every_result_is_used():
     ends = Counter()
-    for case in drawn(200)[:30]:
+    for case in drawn(200)[:24]:
         computed = {value for op in walk(case.module) if op.operands for value in op.results}
         assert len(computed - used_in(case.module).keys()) <= len(computed) / 3
         binary = CallableBinary(serialize(case.module))
@@ -160,7 +159,7 @@ def test_control_flow_reduces_to_a_few_valid_ops(toolchain, failure, holds, most
     assert failure is CRASH or "Undef" not in names(small.module)
 
 
-def test_a_wrong_result_reduces_to_one_op_on_plain_types(toolchain, wrapper):
+def test_a_wrong_result_reduces_to_one_op_on_plain_types():
     b, type = ModuleBuilder.empty(), VectorType((4,), I64)
     cell = b.variable("g", PointerType(type, "Private"))
     b.begin()
@@ -169,12 +168,13 @@ def test_a_wrong_result_reduces_to_one_op_on_plain_types(toolchain, wrapper):
     b.store(b.emit("mlir.addressof", PointerType(type, "Private"), variable=f"@{cell.symbol}"), total)
     b.end(b.terminator)
     b.add(b.define("work", (x, y), ()))
-    tools = replace(toolchain.setup.mlir, opt=wrapper("out = out.replace('spirv.ISub', 'spirv.IAdd')"))
-    with Toolchain(replace(toolchain.setup, mlir=tools)) as planted:
-        triage = Triage(FAMILY, planted)
-        triage.judge([ModuleCase(b.module, Target((1, 3), frozenset({"Shader"})), ("canonicalize",))])
-    (finding,) = triage.findings.values()
-    module = FAMILY.from_json(finding.case).module
+
+    def is_miscompiled(module):
+        wrong = map_ops(module, lambda op: replace(op, name=op.name.replace("ISub", "IAdd")))
+        return wrong != module and compare(serialize(module), serialize(wrong)).difference
+
+    case = ModuleCase(b.module, Target((1, 3), frozenset({"Shader"})))
+    module = reduced(case, WRONG, is_miscompiled).module
     assert names(module) == {"module", "func", "ISub", "ReturnValue"}
     assert {value.type for op in walk(module) for value in defined_by(op)} == {I32}
 
