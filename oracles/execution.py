@@ -29,11 +29,15 @@ from spvcheck.semantics.matrix_buffers import uses_matrices
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv.concrete import UndefinedBehaviourError
+from spvcheck.semantics.workload import USUAL_TRIALS
 
 PROPERTY = "same-result"
 MOST_MISMATCHES = 12
-MOST_INTERPRETED = 512
-"""Invocations over all trials, where the binary's interpreter stands in for a device."""
+USUAL_INTERPRETED, MOST_INTERPRETED = 512, 8192
+"""Invocations over all trials, where the binary's interpreter stands in for a device.
+
+It goes beyond the usual number only to reach the usual number of trials.
+"""
 MOST_INTERPRETED_MATRICES = 5
 """Trials there for a kernel with matrices, each of which has many elements."""
 
@@ -97,7 +101,8 @@ def execute(
 
 def _interpreted(executable: Executable, why: str) -> Result:
     """Few devices have the subgroups of a given target, so the binary's interpreter stands in."""
-    most_trials = MOST_INTERPRETED // executable.case.launch.invocations or 1
+    count = executable.case.launch.invocations
+    most_trials = max(USUAL_INTERPRETED // count, min(USUAL_TRIALS, MOST_INTERPRETED // count), 1)
     if uses_matrices(executable.case):
         most_trials = min(most_trials, MOST_INTERPRETED_MATRICES)
     try:
@@ -126,6 +131,10 @@ def _emptiness(case: KernelCase, expectation: Expectation) -> Iterator[Skip]:
     for value, why in islice(expectation.unchecked.items(), 1):
         kind, among = ("result", case.results) if value in case.results else ("argument", case.arguments)
         reason = f"the inputs could not show a fault, as {kind} {among.index(value)} {why}"
+        if expectation.runnable.sum() == 1 and case.seed is not None:
+            reason = (
+                f"only one input could be run, and it could not show a fault in {kind} {among.index(value)}"
+            )
         loss = expectation.exempted if value in expectation.marks else None
         yield Skip("inconclusive", f"{reason}: {_told(loss)}" if loss else reason)
 

@@ -12,7 +12,7 @@ from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.launch_obligations import NO_BARRIER
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.proof import COUNTEREXAMPLE, DEFINED, NOT_RUN, Proof, ask_prover
-from spvcheck.oracles.verdict import Failure, Judgement
+from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.semantics.interpreter import interpret
 
 
@@ -53,6 +53,8 @@ class Refinement(Oracle[KernelCase]):
             answer = Proof("inconclusive", "no output is defined, so a proof would hold for any binary")
         if answer.answer != "inconclusive":
             context.judgements = others
+            if not context.executed and (skips := [one for one in tested if isinstance(one, Skip)]):
+                context.details["why_not_run"] = skips[0].reason
         context.executed |= answer.ran
         context.details["proof"] = answer.to_json()
         # A barrier that is known to be missing or weak explains a race, which is no finding of its own.

@@ -10,7 +10,7 @@ from spvcheck.ir import program
 from spvcheck.ir.builtin import MemRefType, TensorType, Type
 from spvcheck.ir.kernel import extents, scalar_of
 from spvcheck.ir.program import Operation, defined_by, next_id, walk
-from spvcheck.ir.rewriting import map_ops, map_types
+from spvcheck.ir.rewriting import is_return, map_ops, map_types
 from spvcheck.semantics.function_blocks import enclosed
 from spvcheck.semantics.ops import ENTRIES, is_well_typed
 from spvcheck.semantics.ops.attributes import Attribute, Variant
@@ -47,6 +47,8 @@ def upgraded(
     def visit(one: Operation, callers: tuple[str, ...]) -> None:
         if len(one.blocks) > MOST_BLOCKS:
             raise UnmodelledError(f"it has over {MOST_BLOCKS} blocks")
+        if len(one.blocks) > 1 and not any(is_return(block.ops[-1]) for block in one.blocks):
+            raise UnmodelledError(f"@{one.symbol} never returns")
         one = enclosed(one, ids)
         for op in walk(*one.entry.body):
             if op.name not in _entries(release):

@@ -16,7 +16,10 @@ from spvcheck.semantics.ops.memory import WORKGROUP
 from spvcheck.semantics.ops.reals import Array
 
 MOST_TRIALS, USUAL_TRIALS, USUAL_ROWS = 64, 8, 1 << 14
-"""A launch gets the trials that fill these rows, but no fewer than the usual number unless it is costly."""
+"""A launch gets the trials that fill these rows, but no fewer than the usual number unless it is costly.
+
+One that multiplies matrices gets just that number.
+"""
 USUAL_SCALARS, MOST_HELD = 1 << 21, 1 << 23
 USUAL_STEPS, MOST_STEPS = 1 << 25, 1 << 27
 """Scalars held, and ops executed by all invocations: in all trials together, and at most in a single one."""
@@ -31,6 +34,7 @@ MANY_INVOCATIONS = 128
 
 def most_trials(case: KernelCase) -> int:
     usual = min(MOST_TRIALS, max(USUAL_TRIALS, USUAL_ROWS // case.launch.invocations))
+    usual = USUAL_TRIALS if any(entry_of(op) is COMPUTE for op in case.operations) else usual
     return max(1, min(usual, USUAL_SCALARS // _scalars(case), USUAL_STEPS // _steps(case)))
 
 

@@ -34,7 +34,11 @@ def account(one: Examined, chunk: Chunk, module: Operation, request: Request, to
     one.changes = [*one.unit.changes, *(run.wrapped.changes if ran and run.wrapped else ())]
     if ran:
         _compare_pipelines(one, run, kernels)
-        one.notes += [*_unwritten(run), *_subgroups(run)]
+        one.notes += [
+            *_unwritten(run),
+            *_subgroups(run),
+            *([run.why_not_run] if run.why_not_run and run.is_proved else []),
+        ]
     if request.inputs and one.run and not one.unit.inputs:
         one.notes.append("the arrays of --inputs do not fit its arguments")
     elif one.unit.inputs and run.kernel and run.executed and not interpret(run.kernel).runnable[0]:
@@ -57,7 +61,8 @@ def _unwritten(run: Run) -> Iterator[str]:
 def _subgroups(run: Run) -> Iterator[str]:
     if run.why_interpreted:
         yield f"its binary was interpreted, as {run.why_interpreted}"
-    if sizes := [str(one.kernel.target.subgroup_size) for one in run.resized if one.kernel and one.executed]:
+    ran = [one.kernel.target for one in run.resized if one.kernel and one.executed]
+    if sizes := [str(target.subgroup_size) for target in ran if run.kernel and target != run.kernel.target]:
         yield f"it also ran with subgroups of {', '.join(sizes)} invocations"
 
 

@@ -336,8 +336,9 @@ def _add_runs(named: Sequence[Examined], request: Request, toolchain: Toolchain)
         one.run = run
         one.faults += run.faults
         one.restated_faults += run.restated_faults
-        # A plain function is compiled to the end only once it is wrapped.
-        one.skips = [*([] if run.executed and not is_kernel(unit.op) else one.skips), *run.skips]
+        # A plain function is compiled to the end only once it is wrapped, and some arguments once bound.
+        is_completed = run.executed and (not is_kernel(unit.op) or run.binds_arguments)
+        one.skips = [*([] if is_completed else one.skips), *run.skips]
 
 
 def _add_libraries(

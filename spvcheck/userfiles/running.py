@@ -12,7 +12,7 @@ from spvcheck.families.files.file_case import is_kernel
 from spvcheck.families.files.units import Unit
 from spvcheck.ir.builtin import F32, I32, TensorType
 from spvcheck.ir.case import Json
-from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.kernel import KernelCase, Launch
 from spvcheck.ir.program import Operation, types_of
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
@@ -60,9 +60,18 @@ class Run:
     others: list["Run"] = field(default_factory=list)
     """Through other passes."""
     resized: list["Run"] = field(default_factory=list)
-    """With the other subgroup sizes that the device has."""
+    """With the other subgroup sizes that the device has, and for special values with one workgroup."""
     why_interpreted: str | None = None
     """Why no device ran it, if its binary was interpreted instead."""
+    why_not_run: str | None = None
+    """Why it was not run, if a proof has settled it all the same."""
+
+    @property
+    def binds_arguments(self) -> bool:
+        # The kernels family is slow to load.
+        from spvcheck.families.kernels import binding
+
+        return bool(self.kernel and binding.steps(self.kernel))
 
     @property
     def is_proved(self) -> bool:
@@ -124,12 +133,16 @@ def _with_others(unit: Unit, steps: tuple[Step, ...], request: Request, toolchai
 
 
 def _resized(kernel: KernelCase | None, toolchain: Toolchain) -> list[KernelCase]:
-    """Unless an op's width ties it to the subgroup size of its target."""
-    if not kernel or kernel.target.is_kernel or not collectives.suits_any_size(kernel.operations):
+    if not kernel:
         return []
+    small = replace(kernel, launch=Launch(kernel.launch.workgroup), special_values=True, prove=False)
+    resized = [small] if suits(small) and not kernel.special_values else []
+    # An op's width may tie it to the subgroup size of its target.
+    if kernel.target.is_kernel or not collectives.suits_any_size(kernel.operations):
+        return resized
     sizes = set(offered_sizes(toolchain.runner, kernel.launch.workgroup)) - {kernel.target.subgroup_size}
     targets = (replace(kernel.target, subgroup_size=size) for size in sorted(sizes))
-    return [replace(kernel, target=target, prove=False) for target in targets]
+    return [*resized, *(replace(kernel, target=target, prove=False) for target in targets)]
 
 
 def _merge(run: Run, other: Run) -> None:
@@ -164,6 +177,7 @@ def _judge(runs: Sequence[Run], toolchain: Toolchain) -> None:
             continue
         whole = results[run.kernel]
         run.executed, run.evidence = whole.executed, whole.details.get("evidence")
+        run.why_not_run = whole.details.get("why_not_run")
         run.why_interpreted = whole.details.get("why_interpreted")
         run.stopped_at = run.wrapped.origins.get(whole.details.get("not_run_at", ""))
         run.skips = list(map(_as_ours, whole.skips))

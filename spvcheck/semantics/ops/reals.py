@@ -73,6 +73,7 @@ class Format:
         stored = values.astype(self.dtype)
         return stored.view(f"u{stored.itemsize}").astype(object)
 
+    @np.errstate(invalid="ignore")
     def from_bits(self, bits: Array) -> Array:
         stored: Array = bits.astype(f"u{np.dtype(self.dtype).itemsize}").view(self.dtype)
         return stored.astype(np.float64)

@@ -117,10 +117,11 @@ def reduced(
         return partial
 
     if not orders:
-        # In another order, the finite lanes may overflow or underflow before they meet an infinity.
+        # In another order, the finite lanes may overflow or underflow before they meet an infinity or a zero.
         sizes, limit = abs(np.stack(lanes)["value"]), f.tiny ** (-1 / len(lanes))
         extreme = np.isfinite(sizes) & (sizes != 0) & ((sizes > limit) | (sizes < 1 / limit))
-        m.unpromised(np.isinf(sizes).any(axis=0) & extreme.any(axis=0))
+        absorbing = np.isinf(sizes) | ((sizes == 0) & (step is Format.multiply))
+        m.unpromised(absorbing.any(axis=0) & extreme.any(axis=0))
     return reduce(combine, lanes)
 
 
