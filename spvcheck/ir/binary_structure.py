@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction, enumerants, name
 
-TYPE = "a type"
+TYPE, CONTROL = "a type", "the control of a selection or a loop"
 
 _UNCOMPARED = (
     "OpCapability", "OpExtension", "OpExtInstImport", "OpLabel", "OpBranch", "OpPhi", "OpFunctionEnd",
@@ -22,6 +22,7 @@ _HOLDERS = {
     "OpVariable": "a local variable",
     "OpExtInst": "an extended instruction",
 }
+_KINDS = dict.fromkeys(("SelectionControl", "LoopControl"), CONTROL)
 _ZERO = "OpConstantNull"
 
 
@@ -133,7 +134,7 @@ class _Structure:
             elif kind.startswith("Id"):
                 parts.append(self._of(words[start]))
             elif grammar.category(kind).endswith("Enum"):
-                notes.append((kind, _spelt(kind, words[start])))
+                notes.append((_KINDS.get(kind, kind), _spelt(kind, words[start])))
             else:
                 text = (
                     instruction.string(start)
@@ -284,9 +285,7 @@ def changes(before: Binary, after: Binary) -> list[Change]:
     )
     for what, note in {note.what: note for note in (*gained, *lost)}.items():
         texts = (", ".join(one.text for one in notes if one[:2] == note[:2]) for notes in (lost, gained))
-        symbols = (one for one in note.subject.parts[:1] if isinstance(one, _Node) and one.opname == "@")
-        owner = "".join(f" ({one.shown()})" for one in symbols)
-        was, now = (f"{note.subject.opname} with {text or 'none'}{owner}" for text in texts)
+        was, now = (f"{note.subject.shown(1)} with {text or 'none'}" for text in texts)
         found.append(Change(what, was, now, hint=True))
     return found
 
