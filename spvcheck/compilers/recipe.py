@@ -54,8 +54,14 @@ class TranslateToLlvm(_Step, frozen=True, tag="translate-to-llvm"):
     """Turn a module of the LLVM dialect into LLVM IR with mlir-translate, which verifies that."""
 
 
+class CompileTensors(_Step, frozen=True, tag="iree-compile"):
+    """Run iree-compile with these arguments. The outputs are a module, its function's name and its binaries."""
+
+    arguments: tuple[str, ...] = ()
+
+
 Translation = Serialize | Deserialize | TranslateToLlvm
-Step = Optimize | CutModule | CutLlvmModule | WrapModule | BindArguments | Translation
+Step = Optimize | CutModule | CutLlvmModule | WrapModule | BindArguments | Translation | CompileTensors
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from spvcheck.compilers import module_edits
 from spvcheck.compilers.recipe import (
     BindArguments,
+    CompileTensors,
     CutLlvmModule,
     CutModule,
     Deserialize,
@@ -25,6 +26,8 @@ def command(step: Step, release: Release) -> list[str]:
     match step:
         case Optimize():
             return ["mlir-opt", *step.arguments]
+        case CompileTensors():
+            return ["iree-compile", *step.arguments]
         case Serialize():
             return ["mlir-translate", *release.translate_flags, "--serialize-spirv"]
         case Deserialize():

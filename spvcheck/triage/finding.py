@@ -158,7 +158,7 @@ def signatures_of(findings: Iterable[Finding]) -> list[Signature]:
 class _Stored(Struct):
     """What a stored finding or signature is checked for beyond its own fields."""
 
-    family: Literal["types", "kernels", "modules", "files"]
+    family: Literal["types", "kernels", "modules", "files", "tensors"]
     other_signs: tuple[Json, ...] = ()
     culprit: Culprit = "compiler"
 

@@ -23,13 +23,20 @@ def start_driver(
     They bring different builds of the same libraries, and a broken system driver must not break lavapipe.
     `lanes` is the size of lavapipe's subgroups.
     """
-    width = {"LP_NATIVE_VECTOR_WIDTH": str(32 * lanes)} if lanes else {}
-    child = Child("the driver", driver.__name__, _environment(runtime.lavapipe if bundled else None) | width)
-    loaders = (runtime.loader,) if bundled else (SYSTEM_LOADER, runtime.loader)
+    child, loaders = start_child("the driver", driver.__name__, runtime, bundled=bundled, lanes=lanes)
     try:
         return child, child.ask((loaders, bundled), START_SECONDS)
     except (ChildLostError, ToolError) as error:
         raise ToolError(f"Vulkan does not start: {error}") from error
+
+
+def start_child(
+    name: str, module: str, runtime: VulkanRuntime, *, bundled: bool, lanes: int | None
+) -> tuple[Child, tuple[str, ...]]:
+    """A process that sees those drivers, and the loaders for it to try."""
+    width = {"LP_NATIVE_VECTOR_WIDTH": str(32 * lanes)} if lanes else {}
+    child = Child(name, module, _environment(runtime.lavapipe if bundled else None) | width)
+    return child, (runtime.loader,) if bundled else (SYSTEM_LOADER, runtime.loader)
 
 
 def list_devices(runtime: VulkanRuntime) -> list[DeviceInfo]:

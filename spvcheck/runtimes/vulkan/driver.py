@@ -27,7 +27,7 @@ def main() -> None:
     os._exit(0)  # A driver's exit handlers can hang.
 
 
-def _load(loaders: tuple[str, ...]) -> None:
+def load_loader(loaders: tuple[str, ...]) -> None:
     """Load the first loader that works. The binding then finds it by its library name."""
     for loader in loaders:
         try:
@@ -40,7 +40,7 @@ def _load(loaders: tuple[str, ...]) -> None:
 
 def _serve(connection: Connection) -> None:
     loaders, bundled = connection.recv()
-    _load(loaders)
+    load_loader(loaders)
     from spvcheck.runtimes.vulkan.dispatch import dispatch
     from spvcheck.runtimes.vulkan.logical import DeviceCache
     from spvcheck.runtimes.vulkan.physical import usable_devices

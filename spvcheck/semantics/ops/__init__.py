@@ -17,6 +17,7 @@ from spvcheck.semantics.ops import (
     functions,
     integers,
     launch,
+    linalg_ops,
     matrices,
     memory,
     printing,
@@ -27,6 +28,7 @@ from spvcheck.semantics.ops import (
     spirv_graphics,
     spirv_ops,
     structure,
+    tensor_ops,
     vectors,
     views,
 )
@@ -44,7 +46,7 @@ ENTRIES: dict[str, OpDef] = {
         *integers.OPS, *casts.OPS, *floats.OPS, *functions.OPS, *constants.OPS, *vectors.OPS, *slices.OPS,
         *memory.OPS, *views.OPS, *memory.VECTOR_OPS, *control.OPS, *launch.OPS, *structure.OPS,
         *spirv_ops.OPS, *collectives.OPS, *matrices.OPS, printing.PRINTF,
-        *branches.OPS, *affine_ops.OPS, *SPIRV_OPS.values(),
+        *branches.OPS, *affine_ops.OPS, *SPIRV_OPS.values(), *tensor_ops.OPS, *linalg_ops.OPS,
     )
 }  # fmt: skip
 OPS = {name: op for name, op in ENTRIES.items() if op.build}

@@ -21,11 +21,11 @@ Meaning = Callable[..., Array | Sequence[Array]]
 
 OpKind = Literal[
     "constant", "elementwise", "cast", "bitcast", "combining", "access", "allocation", "launch", "control",
-    "subgroup", "other",
+    "subgroup", "tensor", "other",
 ]  # fmt: skip
 """`elementwise` ops and casts mean the same for each lane of a vector, of any shape, as for a scalar. A
 `bitcast` regroups a vector's bits, and a `combining` op computes on vectors only. The meaning of a
-`subgroup` op depends on how invocations are grouped."""
+`subgroup` op depends on how invocations are grouped. A `tensor` op is only in programs on tensors."""
 
 
 class Form(NamedTuple):
