@@ -15,7 +15,7 @@ from spvcheck.tools import diagnostics
 LEFT_TO_THE_VALIDATOR = "the dialect accepts a type that only SPIR-V's own rules forbid"
 
 _DECLARATION = re.compile(
-    r"spirv\.(?:GlobalVariable|SpecConstantComposite) @(\w+).* : (.*)|spirv\.func @(\w+)(\(.*?) \"\w+\""
+    r"spirv\.(?:GlobalVariable|SpecConstantComposite) @(\w+).* : (.*)|spirv\.func @(\w+)(\(.*?) \"[\w|]+\""
 )
 _PRINTED_TYPE = re.compile(r"func\.func private @\w+\((.*)\)$", re.MULTILINE)
 _SPEC_CONSTANT = re.compile(r"spirv\.SpecConstant @(\w+).*= \S+(?: : (\S+))?")
