@@ -102,8 +102,11 @@ class Judge(ABC, Generic[Case]):
 
     def ask(self, context: Context[Case]) -> Result:
         """Every oracle; or, for a sought failure, those up to the last that has a say in it."""
-        if context.trace.halt and context.trace.halt.how == "unsupported":
-            return Result(tuple(completion.judge(context.trace)))
+        halt = context.trace.halt
+        unsupported = halt if halt and halt.how == "unsupported" else None
+        untried = tuple(completion.judge(context.trace)) if unsupported else ()
+        if unsupported and context.trace.binary is None:
+            return Result(untried, unsupported=unsupported)
         oracles = self.oracles
         if sought := context.sought:
             places = [place for place, oracle in enumerate(oracles) if _is_among(sought, oracle.finds)]
@@ -111,7 +114,8 @@ class Judge(ABC, Generic[Case]):
         for oracle in oracles:
             said = list(oracle.check(context))
             context.judgements += said
-        return Result(tuple(context.judgements), context.executed, context.divergence, context.details)
+        said = [*context.judgements, *(one for one in untried if one not in context.judgements)]
+        return Result(tuple(said), context.executed, context.divergence, context.details, unsupported)
 
     def confirm(self, case: Case, failure: Failure, toolchain: Toolchain) -> Judgement:
         """Run the cross-checks on a reduced case: the failure with more evidence, or a skip."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from spvcheck.compilers import COMPILERS
 from spvcheck.compilers.compiler import Compiler
+from spvcheck.compilers.iree_opt import mlir_inside
 from spvcheck.compilers.mlir_opt import MlirOpt, require_translate
 from spvcheck.compilers.recipe import Recipe, Trace
 from spvcheck.compilers.releases import Release, release_for
@@ -23,7 +24,7 @@ from spvcheck.runtimes.vulkan.jobs import DeviceInfo
 from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.tools import discovery
 from spvcheck.tools.discovery import MlirTools, SpirvTools, VulkanRuntime
-from spvcheck.tools.iree import IreeTools
+from spvcheck.tools.iree import IreeTools, find_iree
 from spvcheck.tools.validator import Validator
 from spvcheck.version import __version__
 
@@ -68,6 +69,8 @@ class Setup:
                 "release": self.release.major,
                 "assertions": self.mlir.assertions,
             }
+        if self.iree and self.release:
+            versions |= {"iree": self.iree.version, "iree_passes_skipped": self.release.iree_passes_skipped}
         if self.spirv:
             versions["spirv_val"] = self.spirv.version
         opencl = self.opencl.devices if self.opencl else ()
@@ -86,6 +89,7 @@ def make_setup(
     mlir_opt: str | None = None,
     device: str | Sequence[str] | None = None,
     *,
+    iree: str | None = None,
     need_device: bool = True,
     need_opencl: bool = False,
 ) -> Setup:
@@ -96,7 +100,13 @@ def make_setup(
     if subject not in COMPILERS:
         raise InputError(f"unknown subject {subject!r}: choose {' or '.join(COMPILERS)}")
     setup = Setup(subject)
-    if tools := resolve_name(COMPILERS[subject]).find_tools(mlir, mlir_opt):
+    if subject == "iree" or iree is not None:
+        if subject == "reference" or mlir or mlir_opt:
+            raise InputError("choose one of IREE, an MLIR release, an mlir-opt and the reference subject")
+        found = find_iree(iree)
+        inside, check = mlir_inside(found)
+        setup = Setup("iree", inside, check.release, notes=check.notes, iree=found)
+    elif tools := resolve_name(COMPILERS[subject]).find_tools(mlir, mlir_opt):
         if need_device:
             require_translate(tools)
         setup = replace(setup, mlir=tools, release=release_for(tools.major))

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from spvcheck.compilers.recipe import Halt
+
 Verdict = Literal["pass", "fail", "rejected", "inconclusive", "error"]
 Kind = Literal[
     "crash", "hang", "wrong-result", "layout", "wrong-type", "requirements",
@@ -59,6 +61,8 @@ class Result:
     divergence: str | None = None
     """Why the subject differs from the reference without evidence of a fault: one of a few fixed phrases."""
     details: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    unsupported: Halt | None = None
+    """The step from which on the compiler could not try the case."""
 
     @property
     def failures(self) -> list[Failure]:

@@ -17,6 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--spvcheck-subject", choices=tuple(COMPILERS), default="mlir", help="the compiler to test")
     add("--spvcheck-mlir", metavar="N", type=int, help="use MLIR release N, downloading it if need be")
     add("--spvcheck-mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
+    add("--spvcheck-iree", metavar="VERSION|PATH", help="test a release of IREE, or the build in a folder")
     add("--spvcheck-device", metavar="NAME", help="a Vulkan device (default: a real GPU, else lavapipe)")
     for name, help in (
         ("known", "findings that fail no test (repeatable)"),
@@ -38,6 +39,11 @@ def pytest_configure(config: pytest.Config) -> None:
         register_profiles()
     option, start = config.option, config.invocation_params.dir
     builds = (option.spvcheck_mlir, option.spvcheck_mlir_opt)
+    on_iree = option.spvcheck_iree is not None or option.spvcheck_subject == "iree"
+    if on_iree and (builds != (None, None) or option.spvcheck_subject == "reference"):
+        raise pytest.UsageError(
+            "IREE is a subject of its own: give no other, and no release or build of MLIR"
+        )
     if sum(one is not None for one in builds) + (option.spvcheck_subject == "reference") > 1:
         raise pytest.UsageError(
             "choose one of --spvcheck-mlir, --spvcheck-mlir-opt and --spvcheck-subject=reference"
@@ -57,12 +63,13 @@ def spvcheck_checker(pytestconfig: pytest.Config) -> Iterator["Checker"]:
 
     # A test may have changed the working directory by now.
     option, start = pytestconfig.option, pytestconfig.invocation_params.dir
-    program = option.spvcheck_mlir_opt
+    program, iree = option.spvcheck_mlir_opt, option.spvcheck_iree
     try:
         checker = Checker(
             subject=option.spvcheck_subject,
             mlir=option.spvcheck_mlir,
             mlir_opt=start / Path(program).expanduser() if "/" in (program or "") else program,
+            iree=start / iree if iree and (start / iree).is_dir() and not iree[0].isdigit() else iree,
             device=option.spvcheck_device,
             known=[start / one for one in (*option.spvcheck_known, *pytestconfig.getini("spvcheck_known"))],
             out=option.spvcheck_out and start / option.spvcheck_out,

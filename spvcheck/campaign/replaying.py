@@ -70,6 +70,8 @@ def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool =
                 answer = Replayed(
                     finding.id, None, "the case uses a type or an attribute that this release lacks"
                 )
+            if not answer.reproduces and (why := _why_untried(finding, family, case, result, toolchain)):
+                answer = Replayed(finding.id, None, why)
             answers[index] = answer
     return [answers[index] for index in range(len(findings))]
 
@@ -124,6 +126,18 @@ def _is_too_new(family: Family[Any], case: Any, toolchain: Toolchain) -> bool:
     """An older release refuses an invalid type that it does not know, which is no sign that it checks it."""
     release = toolchain.release
     return release is not None and not release.can_spell(family.recipe(case, NEWEST).source)
+
+
+def _why_untried(
+    finding: Finding, family: Family[Any], case: Any, result: Result, toolchain: Toolchain
+) -> str | None:
+    """Why the fault may be there although it does not show: the code that has it may not have run."""
+    if (halt := result.unsupported) and halt.step < finding.steps_needed:
+        return halt.diagnostic
+    if finding.tools.get("subject") == toolchain.setup.subject or toolchain.release is None:
+        return None
+    stand_in = toolchain.compiler.stand_in(family.recipe(case, toolchain.release))
+    return stand_in and f"it does not show, but {stand_in}"
 
 
 def _until_crash(family: Family[Any], case: Any, toolchain: Toolchain, result: Result) -> Result:

@@ -81,7 +81,7 @@ def examine(
     inputs = [one for _, one in named]
     if len(inputs) == 1 and isinstance(inputs[0], InputError):
         raise inputs[0]
-    if arguments.subject != "mlir" and any(isinstance(one, Chunk | BinaryFile) for one in inputs):
+    if arguments.subject == "reference" and any(isinstance(one, Chunk | BinaryFile) for one in inputs):
         raise InputError("files need an mlir-opt: the reference subject reads only types")
     known = read_known(arguments.known)
     needed = {"files" if isinstance(one, Chunk | BinaryFile) else "types" for one in inputs}

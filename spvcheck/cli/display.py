@@ -69,6 +69,7 @@ def exit_status(findings: Sequence[Finding]) -> int:
 
 def describe_tools(tools: Json) -> str:
     subject = f"MLIR {tools['mlir']}" if "mlir" in tools else "the reference"
+    subject = f"IREE {tools['iree']} ({subject})" if "iree" in tools else subject
     devices = " and ".join(tools[name] for name in ("device", "opencl_device") if name in tools)
     return f"{subject} on {devices}" if devices else subject
 

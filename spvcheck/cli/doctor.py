@@ -12,6 +12,7 @@ from typing import Literal
 from spvcheck import families
 from spvcheck.cli import COULD_NOT, NOTHING_NEW
 from spvcheck.cli.options import add_tool_options
+from spvcheck.compilers.iree_opt import mlir_inside
 from spvcheck.compilers.mlir_opt import require_translate
 from spvcheck.compilers.selfcheck import self_check
 from spvcheck.compilers.trivial import require_lowering
@@ -24,6 +25,7 @@ from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
 from spvcheck.runtimes.vulkan.jobs import DriverError
 from spvcheck.runtimes.vulkan.runner import Runner
 from spvcheck.tools import discovery
+from spvcheck.tools.iree import find_iree
 from spvcheck.version import __version__
 
 LIBRARIES = ("hypothesis", "z3-solver", "numpy", "ml_dtypes")
@@ -55,6 +57,9 @@ def run(arguments: argparse.Namespace) -> int:
     }
     if arguments.subject == "reference":
         del checks["mlir-opt"], checks["glslang"]
+    elif arguments.subject == "iree" or arguments.iree is not None:
+        del checks["mlir-opt"], checks["glslang"]
+        checks["iree"] = _iree
     items: list[Item] = []
     for name, check in checks.items():
         try:
@@ -98,6 +103,19 @@ def _mlir(arguments: argparse.Namespace) -> Iterator[Item]:
         yield Item("self-check", "missing", detail=str(error))
     else:
         yield Item("self-check", "limited" if check.problems else "ok", detail="\n".join(check.notes))
+
+
+def _iree(arguments: argparse.Namespace) -> Iterator[Item]:
+    tools = find_iree(arguments.iree, install=arguments.install)
+    yield Item("iree-opt", "ok", tools.version, tools.opt, f"with LLVM {tools.llvm}")
+    yield Item("iree-compile", "ok", path=tools.compile)
+    if tools.run_module:
+        yield Item("iree-run-module", "ok", path=tools.run_module)
+    else:
+        yield Item("iree-run-module", "limited", detail="not found in this build")
+    inside, check = mlir_inside(tools)
+    require_lowering(inside, check.release, families.NAMES)
+    yield Item("self-check", "limited", detail="\n".join(check.notes))
 
 
 def _spirv_tools(arguments: argparse.Namespace) -> Iterator[Item]:

@@ -158,6 +158,7 @@ def _pool(arguments: argparse.Namespace, setup: Setup, tested: Sequence[str]) ->
         "subject": setup.subject,
         "mlir": arguments.mlir,
         "mlir_opt": setup.mlir.opt if setup.mlir and arguments.mlir_opt else None,
+        "iree": setup.iree and (arguments.iree or setup.iree.version),
         "device": arguments.device,
     }
     return ClusterPool(arguments.scheduler, setup, request, tested)

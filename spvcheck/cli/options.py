@@ -40,6 +40,11 @@ def add_tool_options(parser: argparse.ArgumentParser) -> None:
         "--mlir", metavar="N", type=whole_number(1), help="use MLIR release N, downloading it if need be"
     )
     build.add_argument("--mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
+    build.add_argument(
+        "--iree",
+        metavar="VERSION|PATH",
+        help="test a release of IREE, downloading it if need be, or the build in a folder",
+    )
     parser.add_argument(
         "--subject", choices=tuple(COMPILERS), default="mlir", help="the compiler to test (default: mlir)"
     )
@@ -90,6 +95,7 @@ def setup_from(
         mlir=arguments.mlir,
         mlir_opt=arguments.mlir_opt,
         device=arguments.device,
+        iree=arguments.iree,
         need_device=need_device,
         need_opencl=need_opencl,
     )

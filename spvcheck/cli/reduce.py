@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.subject != "mlir":
+    if arguments.subject == "reference":
         raise InputError("`reduce` needs an mlir-opt: the reference subject does not read files")
     given, finding = _read(arguments)
     text = given if isinstance(given, str) else ""

@@ -31,6 +31,10 @@ class Compiler(Protocol):
         """How many recipes finish their first step in one run, and the crash or hang that ends the run."""
         return 0, None
 
+    def stand_in(self, recipe: Recipe) -> str | None:
+        """What runs in the place of the recipe's passes, if that can hide a fault of theirs."""
+        return None
+
     def hurrying(self) -> AbstractContextManager[None]:
         """Use shorter timeouts, which are enough to confirm a known hang."""
         return nullcontext()

@@ -66,6 +66,19 @@ class NamedModules(Framing):
         return {int(number): before + after for before, number, after in printed}
 
 
+class NamedGenericModules(NamedModules):
+    """Also those that are given in generic form, to a release whose ops have properties."""
+
+    _opening = '"builtin.module"() ({'
+
+    def pack(self, number: int, data: Data) -> bytes | None:
+        if not str(data).startswith(self._opening):
+            return super().pack(number, data)
+        return Framing.pack(
+            self, number, str(data).replace("({", f'<{{sym_name = "{_NAME}{number}"}}> ({{', 1)
+        )
+
+
 class Binaries(Framing):
     """The serializer: binaries follow each other, in some releases with nothing between them."""
 

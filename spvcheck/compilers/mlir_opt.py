@@ -14,7 +14,15 @@ from typing import Literal
 from spvcheck.compilers import embedding, module_edits, shell
 from spvcheck.compilers.batching import USAGE_ERROR, Command, Limits, Reply, is_script
 from spvcheck.compilers.compiler import AsText, Compiler
-from spvcheck.compilers.framing import Binaries, Data, Deserialized, LlvmModules, NamedModules, OrderedModules
+from spvcheck.compilers.framing import (
+    Binaries,
+    Data,
+    Deserialized,
+    Framing,
+    LlvmModules,
+    NamedModules,
+    OrderedModules,
+)
 from spvcheck.compilers.recipe import (
     PRINT_GENERIC,
     BindArguments,
@@ -44,14 +52,15 @@ _DECLINED = re.compile(r"failed to legalize|failed to materialize|can only conta
 # Only the verifier says this, and passes that go on from such IR tend to hang.
 _UNDOMINATED = "does not dominate this use"
 _NO_THREADS = "--mlir-disable-threading"
-_PARSER_FLAGS = ("allow-unregistered-dialect", "no-implicit-module")
 _FRAMINGS = {Serialize: Binaries(), Deserialize: Deserialized(), TranslateToLlvm: LlvmModules()}
 
 _Cause = Literal["rejected", "usage", "input", "verifier"]
-_Work = tuple[Step, Data]
+Work = tuple[Step, Data]
 
 
 class MlirOpt(Compiler):
+    parser_flags: tuple[str, ...] = ("allow-unregistered-dialect", "no-implicit-module")
+
     def __init__(
         self, tools: MlirTools, release: Release | None = None, limits: Limits | None = None
     ) -> None:
@@ -73,7 +82,7 @@ class MlirOpt(Compiler):
     def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
         """Run every recipe. Those that have reached the same tool share one run of it, where they can."""
         outputs: list[list[Data]] = [[] for _ in recipes]
-        stops: dict[int, tuple[_Work, Reply]] = {}
+        stops: dict[int, tuple[Work, Reply]] = {}
         waiting = [number for number, recipe in enumerate(recipes) if recipe.steps]
 
         def left(number: int) -> tuple[Step, ...]:
@@ -146,7 +155,7 @@ class MlirOpt(Compiler):
         """Steps with equal keys can share one run of a tool."""
         return None if self._embeds and isinstance(step, Optimize) and embedding.footer(step) else step
 
-    def _run_step(self, work: Sequence[_Work]) -> list[Reply]:
+    def _run_step(self, work: Sequence[Work]) -> list[Reply]:
         step = work[0][0]
         if isinstance(step, CutModule):
             return [module_edits.cut_module(str(text)) for _, text in work]
@@ -196,7 +205,7 @@ class MlirOpt(Compiler):
         unverified: dict[int, tuple[Optimize, str]] = {}
         for number, (step, text, said) in failed.items():
             arguments = step.arguments if isinstance(step, Optimize) else ()
-            parsing = Optimize(tuple(one for one in arguments if one.lstrip("-") in _PARSER_FLAGS))
+            parsing = Optimize(tuple(one for one in arguments if one.lstrip("-") in self.parser_flags))
             if USAGE_ERROR.search(said):
                 causes[number] = "usage"
             elif isinstance(step, TranslateToLlvm):
@@ -233,10 +242,12 @@ class MlirOpt(Compiler):
         if isinstance(step, Optimize):
             if _NO_THREADS not in arguments:
                 arguments.append(_NO_THREADS)
-            modules = OrderedModules() if step == PRINT_GENERIC else NamedModules()
-            return Command((self.tools.opt, *arguments), modules, self._limits, self._hung)
+            return Command((self.tools.opt, *arguments), self._framing(step), self._limits, self._hung)
         framing = _FRAMINGS[type(step)]
         return Command((require_translate(self.tools), *arguments), framing, self._limits, self._hung)
+
+    def _framing(self, step: Optimize) -> Framing:
+        return OrderedModules() if step == PRINT_GENERIC else NamedModules()
 
     @cached_property
     def _limits(self) -> Limits:

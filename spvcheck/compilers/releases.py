@@ -86,6 +86,13 @@ class Release:
     missing: frozenset[str] = frozenset()
     """Ops, forms of ops and passes that the self-check did not find in this very build."""
 
+    # The MLIR inside IREE.
+    iree: bool = False
+    iree_passes_skipped: int | None = None
+    """How many passes of IREE's pipeline come before those on the `spirv.module`."""
+    unavailable: frozenset[str] = frozenset()
+    """Passes that recipes name as usual, and that cannot be run. No case is drawn for them."""
+
     def has_dialect_op(self, name: str) -> bool:
         return self._within(vocabulary.DIALECT_OPS.get(name, (0, None)))
 

@@ -7,7 +7,7 @@ is never cached: a wrapper may come to run another build.
 import re
 from collections.abc import Collection, Iterator
 
-from spvcheck.compilers.mlir_opt import MlirOpt
+from spvcheck.compilers.iree_opt import text_compiler
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Serialize, Trace
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import ToolError
@@ -47,7 +47,7 @@ _MODULE = f"""module attributes {{{_TARGET}}} {{
 def require_lowering(tools: MlirTools, release: Release, families: Collection[str]) -> None:
     """Raises ToolError, with the tool's own message, unless each of these families' trivial case lowers."""
     cases = dict(_trivial_cases(release, families, serializing=tools.translate is not None))
-    traces = MlirOpt(tools, release).run(list(cases.values()))
+    traces = text_compiler(tools, release).run(list(cases.values()))
     for (what, recipe), trace in zip(cases.items(), traces, strict=True):
         if problem := _problem(trace, release):
             step = recipe.steps[trace.halt.step if trace.halt else -1]
@@ -81,6 +81,8 @@ def _trivial_cases(
 
 
 def _problem(trace: Trace, release: Release) -> str | None:
+    if trace.halt and trace.halt.how == "unsupported":
+        return None
     if trace.halt:
         lines = trace.halt.diagnostic.strip().splitlines()[:_SHOWN_LINES]
         return "\n".join(line[:_SHOWN_COLUMNS] for line in lines)

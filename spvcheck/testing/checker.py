@@ -72,6 +72,7 @@ class Checker:
         subject: str = "mlir",
         mlir: int | None = None,
         mlir_opt: Folder | None = None,
+        iree: Folder | None = None,
         device: str | None = None,
         known: Folder | Iterable[Folder] = (),
         out: Folder | None = None,
@@ -82,7 +83,8 @@ class Checker:
         self._known = {one.id: replace(one, known=True) for one in read_known(folders)}
         self._out = None if out is None else _findings_folder(Path(out), folders)
         program = None if mlir_opt is None else os.fspath(mlir_opt)
-        self.toolchain = Toolchain(make_setup(subject, mlir, program, device, need_device=False))
+        build = None if iree is None else os.fspath(iree)
+        self.toolchain = Toolchain(make_setup(subject, mlir, program, device, iree=build, need_device=False))
         self._working: set[str] = set()
         self.require_working("types")
         self._triages: dict[str, Triage[Any]] = {}

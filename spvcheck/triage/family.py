@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import TypeVar
 
@@ -38,6 +38,12 @@ class DrawConfig:
     """False under `--no-prove`."""
     tools: MlirTools | None = None
     """The build, for what a strategy has to ask it."""
+
+    def __post_init__(self) -> None:
+        if (release := self.release) and release.unavailable:
+            object.__setattr__(
+                self, "release", replace(release, missing=release.missing | release.unavailable)
+            )
 
 
 class Family(Judge[Case], Passes[Case]):

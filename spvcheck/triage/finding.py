@@ -8,9 +8,9 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct, to_builtins
 
-from spvcheck.compilers.recipe import Recipe
+from spvcheck.compilers.recipe import Recipe, Serialize
 from spvcheck.ir.case import Json
-from spvcheck.oracles.verdict import Failure, Kind
+from spvcheck.oracles.verdict import HALTS, Failure, Kind
 from spvcheck.records import Count, Seconds, checked, read_record
 from spvcheck.triage.cause import Signature
 
@@ -96,6 +96,24 @@ class Finding:
         """Only a wrong result can be another's fault than the compiler's."""
         culprit: Culprit = self.failure.evidence.get("culprit", "compiler")
         return culprit
+
+    @builtins.property
+    def halting_step(self) -> int | None:
+        """The step that crashes, hangs or fails, if that is the fault."""
+        step = self.failure.evidence.get("step")
+        fits = (
+            self.kind in (*HALTS, "round-trip") and type(step) is int and 0 <= step < len(self.recipe.steps)
+        )
+        return step if fits else None
+
+    @builtins.property
+    def steps_needed(self) -> int:
+        """How many of the recipe's steps it takes to show the fault."""
+        steps = self.recipe.steps
+        if self.halting_step is not None:
+            return self.halting_step + 1
+        validated = isinstance(self.failure.evidence.get("spirv_val_arguments"), list)
+        return steps.index(Serialize()) + 1 if validated and Serialize() in steps else len(steps)
 
     def overview(self) -> Json:
         """Its fields in `--json` output and in summary.json."""

@@ -1,0 +1,154 @@
+"""The MLIR inside IREE as a compiler: iree-opt stands for both mlir-opt and mlir-translate."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from spvcheck.compilers import iree_stages, vocabulary
+from spvcheck.compilers.batching import ENVIRONMENT, Command, Reply
+from spvcheck.compilers.framing import Framing, NamedGenericModules, NamedModules, OrderedModules
+from spvcheck.compilers.iree_stages import OWN_CONVERSION, PIPELINE, Edit, LackingError, passes_of
+from spvcheck.compilers.mlir_opt import MlirOpt, Work
+from spvcheck.compilers.recipe import PRINT_GENERIC, Halt, Optimize, Recipe, Serialize, Step, Trace
+from spvcheck.compilers.releases import Release
+from spvcheck.compilers.selfcheck import SelfCheck, self_check
+from spvcheck.errors import ToolError
+from spvcheck.ir.spirv_module import UPDATE_VCE
+from spvcheck.tools import process
+from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
+from spvcheck.tools.iree import IreeTools
+
+_BETWEEN = "// spvcheck: next input\n"
+
+
+class IreeOpt(MlirOpt):
+    parser_flags = (*MlirOpt.parser_flags, iree_stages.UNVERIFIED_INPUT.lstrip("-"))
+
+    def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
+        """A recipe runs up to the first step that IREE cannot take, and then halts as `unsupported`."""
+        plans = [self._plan(recipe) for recipe in recipes]
+        staged = [
+            replace(recipe, steps=tuple(stage for step in steps for stage in step))
+            for recipe, (steps, _) in zip(recipes, plans, strict=True)
+        ]
+        return [_by_step(trace, *plan) for trace, plan in zip(super().run(staged), plans, strict=True)]
+
+    def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
+        """Only a step that is one run of iree-opt can be screened."""
+        plain = []
+        for recipe in recipes:
+            if self._plan(recipe)[0][:1] != [[recipe.steps[0]]]:
+                break
+            plain.append(recipe)
+        return super().screen(plain) if plain else (0, None)
+
+    def stand_in(self, recipe: Recipe) -> str | None:
+        runs = [stage for step in self._plan(recipe)[0] for stage in step if type(stage) is Optimize]
+        if not any(one.name == OWN_CONVERSION for run in runs for one in passes_of(run)):
+            return None
+        return f"IREE lacks the conversions of single dialects, and {OWN_CONVERSION} stands in for them"
+
+    def _plan(self, recipe: Recipe) -> tuple[list[list[Step]], str | None]:
+        """The stages of each step that IREE can take, and why it cannot take the next."""
+        steps = []
+        for step in recipe.steps:
+            try:
+                stages = iree_stages.stages(step, recipe.source, self.release.iree_passes_skipped)
+            except LackingError as error:
+                return steps, str(error)
+            names = [one.name for stage in stages if type(stage) is Optimize for one in passes_of(stage)]
+            if lacking := [name for name in dict.fromkeys(names) if name not in _listed(self.tools.opt)]:
+                # The others would have had a stand-in.
+                lacking = [name for name in lacking if name not in iree_stages.CONVERSIONS] or lacking
+                return steps, f"IREE lacks the pass{'es' * (len(lacking) > 1)} {', '.join(lacking)}"
+            steps.append(stages)
+        return steps, None
+
+    def _run_step(self, work: Sequence[Work]) -> list[Reply]:
+        step, texts = work[0][0], [str(text) for _, text in work]
+        if isinstance(step, Edit):
+            return _edit(step, texts)
+        return self._serialize(texts) if isinstance(step, Serialize) else super()._run_step(work)
+
+    def _serialize(self, texts: Sequence[str]) -> list[Reply]:
+        """A binary's file has its executable's name in its own."""
+        named = [text.replace("executable @e ", f"executable @e{n} ", 1) for n, text in enumerate(texts)]
+        with TemporaryDirectory(prefix="spvcheck-") as folder:
+            arguments = (self.tools.opt, *iree_stages.serializing(f'"{folder}"'), "--mlir-disable-threading")
+            replies = Command(arguments, NamedModules(), self._limits, self._hung, False).run(named)
+            files = {int(re.findall(r"_e(\d+)_", file.name)[0]): file for file in Path(folder).glob("*.spv")}
+            for number, reply in enumerate(replies):
+                if reply.how == "done" and number in files:
+                    replies[number] = Reply("done", files[number].read_bytes())
+                elif reply.how == "done":
+                    replies[number] = Reply("unconverted", diagnostic="IREE wrote no binary")
+        return replies
+
+    def _framing(self, step: Optimize) -> Framing:
+        return OrderedModules() if PRINT_GENERIC.arguments[0] in step.arguments else NamedGenericModules()
+
+
+def mlir_inside(tools: IreeTools) -> tuple[MlirTools, SelfCheck]:
+    """Its release has every pass, so that no recipe quietly does without one. `unavailable` names them."""
+    major = re.match(r"\d+", tools.llvm)
+    mlir = MlirTools(tools.opt, tools.opt, None, tools.llvm, major and int(major[0]), tools.assertions)
+    release, skipped = self_check(mlir).release, _passes_skipped(tools.opt)
+    reached = {iree_stages.MAP_SPACES, *iree_stages.CONVERSIONS}
+    reached |= set() if skipped is None else {UPDATE_VCE, iree_stages.UNIFY}
+    unlisted = release.missing.intersection(vocabulary.PASSES)
+    release = replace(
+        release,
+        missing=release.missing - unlisted,
+        iree=True,
+        iree_passes_skipped=skipped,
+        unavailable=unlisted - reached,
+    )
+    lacks = f"Not tested, as IREE lacks them: the deserializer, {', '.join(sorted(release.unavailable))}."
+    return mlir, SelfCheck(release, f"IREE {tools.version} contains LLVM {tools.llvm}.", (lacks,))
+
+
+def text_compiler(tools: MlirTools, release: Release) -> MlirOpt:
+    return (IreeOpt if release.iree else MlirOpt)(tools, release)
+
+
+@cache
+def _listed(opt: str) -> frozenset[str]:
+    """Its options, which include its passes."""
+    listing = process.run([opt, "--help-hidden"], seconds=VERSION_SECONDS).stdout.decode(errors="replace")
+    return frozenset(re.findall(r"^ +--([\w-]+)", listing, re.MULTILINE))
+
+
+def _passes_skipped(opt: str) -> int | None:
+    """None unless the pipeline runs on a module, and ends in the passes that the stages count on."""
+    asking = [opt, f"--{PIPELINE}", "--dump-pass-pipeline", "--mlir-disable-threading"]
+    never = "--mlir-debug-counter=pass-execution-skip=0,pass-execution-count=0"
+    said = process.run([*asking, never], seconds=VERSION_SECONDS, env=ENVIRONMENT).stderr
+    count = re.search(r"Pass Manager with (\d+) passes", said)
+    ending = (
+        f",spirv.module({iree_stages.UNIFY},spirv-lower-abi-attrs,canonicalize,cse,spirv-rewrite-inserts,"
+        f"spirv-canonicalize-gl,{UPDATE_VCE}))"
+    )
+    return int(count[1]) - 1 if count and ending in re.sub(r"\{[^{}]*\}|\s", "", said) else None
+
+
+def _edit(edit: Edit, texts: Sequence[str]) -> list[Reply]:
+    """One run of sed, which lets the line between two inputs pass."""
+    command = ["sed", "-e", rf"\|^{_BETWEEN.strip()}$|b", *edit.arguments]
+    given = _BETWEEN.join(text.rstrip() + "\n" for text in texts).encode(errors="replace")
+    finished = process.run(command, given, seconds=VERSION_SECONDS + len(given) / 1e5, env={"LC_ALL": "C"})
+    outputs = finished.stdout.decode(errors="replace").split(_BETWEEN)
+    if finished.status != 0 or len(outputs) != len(texts) or not all(outputs):
+        raise ToolError(f"sed could not edit what iree-opt printed ({finished.ending}) {finished.stderr}")
+    return [Reply("done", output) for output in outputs]
+
+
+def _by_step(trace: Trace, steps: Sequence[Sequence[Step]], lacking: str | None) -> Trace:
+    """The trace of the stages as one of the steps."""
+    ends = accumulate(map(len, steps))
+    outputs = tuple(trace.outputs[end - 1] for end in ends if end <= len(trace.outputs))
+    halt = trace.halt or (Halt("unsupported", 0, "", lacking) if lacking else None)
+    return Trace(outputs, halt and replace(halt, step=len(outputs)), trace.source)

@@ -1,0 +1,254 @@
+"""A recipe's steps as runs of iree-opt and sed. Campaigns run these stages, and reports print them.
+
+IREE contains more of MLIR than iree-opt has options for. Such code is reached through an entry that calls
+it, with MLIR's debug counters set so that nothing else runs.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from spvcheck.compilers import shell
+from spvcheck.compilers.embedding import UNVERIFIED
+from spvcheck.compilers.recipe import (
+    PRINT_GENERIC,
+    Deserialize,
+    Optimize,
+    Serialize,
+    Step,
+    TranslateToLlvm,
+)
+from spvcheck.compilers.releases import NEWEST
+from spvcheck.ir.spirv_module import UPDATE_VCE
+
+MAP_SPACES = "map-memref-spirv-storage-class"
+UNIFY = "spirv-unify-aliased-resource"
+GPU_PASS = "convert-gpu-to-spirv"
+OWN_CONVERSION = "iree-convert-to-spirv"
+PIPELINE = "iree-codegen-linalg-to-spirv-pipeline"
+CONVERSIONS = tuple(
+    f"convert-{name}-to-spirv"
+    for name in ("tensor", "complex", "math", "ub", "vector", "memref", "arith", "cf", "scf", "func")
+)
+"""Those whose patterns IREE's own conversion applies."""
+UNVERIFIED_INPUT = "--mlir-very-unsafe-disable-verifier-on-parsing"
+
+_UNCHECKED = (UNVERIFIED_INPUT, UNVERIFIED, *PRINT_GENERIC.arguments)
+_FUNCTIONS = ["convert-func-to-spirv", "reconcile-unrealized-casts"]
+_SETTING = re.compile(r"--?(?:mlir|allow|verify|no-implicit|split|emit)-|-o$|[^-]")
+_TOKEN = re.compile(r"([\w.-]+)(\{[^{}]*\})?(\()?|(\))")
+_TARGET = "spirv.target_env = #spirv.target_env<#spirv.vce<v1.0, [{}], []>, {}#spirv.resource_limits<>>"
+
+
+class Edit(Optimize, frozen=True, tag="edit"):
+    """Run sed with these arguments. No stored recipe holds one."""
+
+
+class LackingError(Exception):
+    """IREE has no way to take a step."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    options: str
+    anchors: tuple[str, ...]
+    """The ops, below the top module, in which it is nested."""
+    flag: str | None = None
+    """How it was written, if not in a pipeline."""
+
+
+def passes_of(step: Optimize) -> Iterator[Pass]:
+    for argument in step.arguments:
+        name, _, value = argument.lstrip("-").partition("=")
+        if _SETTING.match(argument):
+            continue
+        if name != "pass-pipeline":
+            yield Pass(name, value, ("spirv.module",) * name.startswith("spirv-"), argument)
+            continue
+        anchors: list[str] = []
+        for word, options, opens, closes in _TOKEN.findall(value):
+            if opens:
+                anchors.append(word)
+            elif closes:
+                anchors = anchors[:-1]
+            else:
+                yield Pass(word, options, tuple(anchors[1:]))
+
+
+def stages(step: Step, source: str, skipped: int | None) -> list[Step]:
+    """`skipped` counts the passes of IREE's pipeline ahead of those on the `spirv.module`, if it has any."""
+    if isinstance(step, Serialize):
+        return [_INTO_EXECUTABLE, step]
+    if isinstance(step, Deserialize):
+        raise LackingError("IREE lacks the deserializer")
+    if isinstance(step, TranslateToLlvm):
+        raise LackingError("IREE lacks mlir-translate's --mlir-to-llvmir")
+    if not isinstance(step, Optimize):
+        return [step]
+    passes, settings = list(passes_of(step)), tuple(filter(_SETTING.match, step.arguments))
+    conversions = _whole_conversion(passes, source)
+    made: list[Step] = []
+    waiting: list[Pass] = []
+    for one, following in zip(passes[: len(passes) - conversions], [*passes[1:], None], strict=False):
+        if one.name == MAP_SPACES and following and following.name == GPU_PASS:
+            continue  # That pass starts by doing the same.
+        if one.name == MAP_SPACES:
+            way, form = _mapping(one, source), ()
+        elif one.name == UPDATE_VCE:
+            way, form = _deduction(one, source, skipped), PRINT_GENERIC.arguments
+        elif one.name == UNIFY:
+            way, form = _unification(one, skipped), ()
+        else:
+            waiting.append(one)
+            continue
+        parsing = (flag for flag in settings if "-print-" not in flag)
+        made += [_run(waiting, *parsing, *form), *way]
+        waiting = []
+    if conversions:
+        return [*made, _run([*waiting, Pass(OWN_CONVERSION, "", ())], *settings), _OUT_OF_SPIRV_MODULE]
+    return [*made, _run(waiting, *settings)] if waiting != passes else [step]
+
+
+def command(stage: Step) -> list[str]:
+    """It reads standard input and writes standard output. A shell gets iree-opt as its `$0`."""
+    if isinstance(stage, Edit):
+        return ["sed", *stage.arguments]
+    if isinstance(stage, Optimize):
+        return ["iree-opt", *stage.arguments]
+    if isinstance(stage, Serialize):
+        dump = " ".join(f'"{word}"' if " " in word else word for word in serializing("$d"))
+        script = f'd=$(mktemp -d); trap "rm -r $d" EXIT; "$0" {dump} && cat $d/*.spv'
+        return ["sh", "-c", script, "iree-opt"]
+    return shell.command(stage, NEWEST)
+
+
+def serializing(folder: str) -> tuple[str, ...]:
+    """The arguments with which iree-opt leaves the binary of each executable in a folder."""
+    paths = f"dump-binaries-path={folder} dump-intermediates-path={folder}"
+    pipeline = f"hal.executable(iree-hal-serialize-all-executables{{{paths}}})"
+    return f"--pass-pipeline=builtin.module({pipeline})", "-o", "/dev/null"
+
+
+def _run(passes: Sequence[Pass], *flags: str) -> Optimize:
+    if all(one.flag for one in passes):
+        return Optimize((*(one.flag for one in passes if one.flag), *flags))
+    parts = []
+    for anchors, group in groupby(passes, lambda one: one.anchors):
+        inner = ",".join(
+            one.name + (f"{{{one.options}}}" if one.flag and one.options else one.options) for one in group
+        )
+        parts.append("".join(f"{anchor}(" for anchor in anchors) + inner + ")" * len(anchors))
+    return Optimize((NEWEST.pipeline(*parts), *flags))
+
+
+def _sed(*script: str) -> Edit:
+    return Edit(("-E", *(word for line in script for word in ("-e", line))))
+
+
+def _counters(*never: str, skip: int | None = None, count: int = -1) -> str:
+    """No action with a tag in `never` runs. After `skip` passes, `count` run, or all."""
+    limits = [f"{tag}-skip=0,{tag}-count=0" for tag in never]
+    limits += [] if skip is None else [f"pass-execution-skip={skip},pass-execution-count={count}"]
+    return f"--mlir-debug-counter={','.join(limits)}"
+
+
+def _whole_conversion(passes: Sequence[Pass], source: str) -> int:
+    """How many of the last passes together convert whole functions, which IREE's conversion does in one."""
+    idle = () if re.search(r"\bindex\.\w", source) else ("convert-index-to-spirv",)
+    count = 0
+    for one in reversed(passes):
+        if one.options or one.anchors or one.name not in (*CONVERSIONS, *idle, _FUNCTIONS[-1]):
+            break
+        count += 1
+    names = [one.name for one in passes[len(passes) - count :]]
+    return count if count > len(_FUNCTIONS) and names[-2:] == _FUNCTIONS else 0
+
+
+def _mapping(one: Pass, source: str) -> list[Step]:
+    """The GPU pass maps the spaces in a copy of each `gpu.module` before it converts that."""
+    if one.anchors or "gpu.module" in source:
+        raise LackingError(f"IREE lacks the pass {MAP_SPACES}, but for what {GPU_PASS} does of it")
+    capabilities = re.search(r"^module .*#spirv\.vce<[^\[]*\[([^\]]*)", source, re.MULTILINE)
+    has = re.findall(r"\w+", capabilities[1]) if capabilities else []
+    opencl = "Kernel" in has or ("opencl" in one.options and "Shader" not in has)
+    # For OpenCL, the copy lies inside the original.
+    target, depth = (f" attributes {{{_TARGET.format('Kernel', '')}}}", 4) if opencl else ("", 2)
+    return [
+        _sed(rf"s/^module.*/& gpu.module @mapped{target} {{/", r"s/^\}$/} }/"),
+        Optimize((f"--{GPU_PASS}", _counters("apply-conversion"), *_UNCHECKED)),
+        _sed(r'/^ *"gpu\.module"/d', rf"/^ {{{depth}}}\}}/,/^\}}/{{/^\}}/!d;}}"),
+    ]
+
+
+def _deduction(one: Pass, source: str, skipped: int | None) -> list[Step]:
+    """IREE's pipeline ends in this pass. It runs on a copy, and the original gets the copy's triple.
+
+    The passes before it must not change what the copy needs. So each value there gets a use, and the ops and
+    attributes that those passes look for get other names.
+    """
+    if skipped is None or one.anchors not in (("spirv.module",), ("gpu.module", "spirv.module")):
+        raise LackingError(f"IREE lacks the pass {UPDATE_VCE}, but on a spirv.module inside the top module")
+    if max(len(re.findall(rf"\b{name}\.module\b", source)) for name in ("gpu", "spirv")) > 1:
+        raise LackingError(f"IREE lacks the pass {UPDATE_VCE}, but on one spirv.module at a time")
+    hoisting = [r'/^  ("gpu\.module"|\}\))/d'] if "gpu.module" in one.anchors else []
+    return [
+        _sed(
+            "H",
+            r"/^\}\)/{x;p;s/.*//;x;}",
+            *hoisting,
+            # IREE's pipeline needs a target on the top module, even where a nearer one counts.
+            r"s/^\}\) :/}) {own.a} :/",
+            rf"/^\}}\)/{{/spirv\.target_env/!s/\{{/{{{_TARGET.format('', '')}, /;}}",
+            r"s/spirv\.entry_point_abi =/abi =/",
+            r"s/([{ ])aliased([,}])/\1was_aliased\2/",
+            r's/^ *(%[0-9]+) = "spirv.*\) -> (.*)/& "vector.print"(\1) : (\2) -> ()/',
+            r's/"spirv\.CompositeInsert"(\([^)]*\)) <[^>]*>/"builtin.unrealized_conversion_cast"\1/',
+        ),
+        Optimize(
+            (
+                f"--{PIPELINE}",
+                _counters("apply-conversion", "GreedyPatternRewriteIteration", skip=skipped),
+                *_UNCHECKED,
+            )
+        ),
+        _sed(
+            r'/^  "spirv\.module"/{s/.*(, vce_triple = [^>]*>).*/\1/;h;}',
+            r'/^  "builtin\.module"/,/^  \}/!d',
+            "s/^  //",
+            r'/^ *"spirv\.module"/{s/, vce_triple = [^>]*>//;G;s/(\}> \(\{)\n(.*)/\2\1/;}',
+        ),
+    ]
+
+
+def _unification(one: Pass, skipped: int | None) -> list[Step]:
+    """This is the first pass on the `spirv.module` in IREE's pipeline, where it acts only for Metal."""
+    if skipped is None or one.anchors != ("spirv.module",):
+        raise LackingError(f"IREE lacks the pass {UNIFY}, but on a spirv.module inside the top module")
+    metal = _TARGET.format("Shader", "api=Metal, ")
+    return [
+        _sed(rf"s/^module( attributes \{{(.*)\}})? \{{$/module attributes {{own.a = {{\2}}, {metal}}} {{/"),
+        Optimize((f"--{PIPELINE}", _counters(skip=skipped, count=2))),
+        _sed(r"s/^module attributes \{own\.a = (\{.*\}), spirv\.target_env.*/module attributes \1 {/"),
+    ]
+
+
+_OUT_OF_SPIRV_MODULE = _sed(r"/^  (spirv\.module |\}$)/d", "s/^    /  /")
+
+# The Vulkan back end serializes only a module whose entry point is exported. That for Metal takes any, but
+# goes on to translate each entry point.
+_EXECUTABLE = "module {{ hal.executable @e {{ hal.executable.variant @v target(<{}>) {{{} builtin.module {{"
+_EXPORT = r" hal.executable.export \2 ordinal(0) layout(#hal.pipeline.layout<bindings = []>)"
+_INTO_EXECUTABLE = _sed(
+    "/^[#!]/b",
+    "H",
+    r"/^\}/!d",
+    "s/.*//",
+    "x",
+    r'/spirv\.EntryPoint "/!s/^/' + _EXECUTABLE.format('"metal-spirv", "metal-msl-fb"', "") + "/",
+    r's/.*spirv\.EntryPoint "(\w+)" (@"[^"]*"|@[^[:space:],]+)/'
+    + _EXECUTABLE.format('"vulkan-spirv", "vulkan-spirv-fb"', _EXPORT)
+    + "&/",
+    "s/$/ } } } }/",
+)
