@@ -20,7 +20,7 @@ from spvcheck.strategies.spirv_instances import Knows
 _ATTEMPTS = 6
 _ENOUGH_VALUES = 48
 """Once a module has so many, nested blocks get no statements."""
-_SWEPT = 16
+_SWEPT = 24
 _FOLDS = (*["repeated op"] * 3, "constant op", "inverse pair", "constant op", "folded ops", "composite")
 _WORK_FOR = {
     "canonicalize": (*_FOLDS * 2, "conditional store", "variable"),
@@ -58,7 +58,7 @@ class Functions(Control):
         if wanted and not self.rarely(6):
             self.kinds += [self.pick(wanted) for _ in self.some(3, 6, 12)]
         self.kinds += ["group op", "group op", "exchange", "tile op", "tile op"] * (self.invocations > 1)
-        self._sweeps = "canonicalize" in self.passes and not needs_buffers and self.rarely(2)
+        self._sweeps = "canonicalize" in self.passes and not needs_buffers and not self.rarely(3)
         self.specializes |= "spirv-promote-to-replicated-constants" in self.passes and self.rarely(2)
 
     def _statements(self) -> dict[str, Callable[[], None]]:
