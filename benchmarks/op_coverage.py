@@ -28,7 +28,9 @@ DIALECTS = (
     "arith", "index", "math", "complex", "vector", "memref", "tensor", "scf", "cf", "affine", "func", "gpu",
     "ub",
 )  # fmt: skip
-SOURCE_OPS = {name: entry for name, entry in ENTRIES.items() if entry.dialect in DIALECTS and entry.kind != "tensor"}
+SOURCE_OPS = {
+    name: entry for name, entry in ENTRIES.items() if entry.dialect in DIALECTS and entry.kind != "tensor"
+}
 
 _PAGE = """# Op coverage
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spvcheck.ir.builtin import FloatType
+from spvcheck.ir.builtin import FloatType, ScalarType
 from spvcheck.ir.kernel import KernelCase, extents, scalar_of, width_of
 from spvcheck.ir.program import Value
 from spvcheck.semantics.expectation import Expectation, by_trial
@@ -95,18 +95,26 @@ def wrong_scalars(
     found = {}
     for value, got in by_value(case, contents).items():
         expected, scalar = by_trial(expectation.values[value][trials]), scalar_of(value.type)
-        if isinstance(scalar, FloatType):
-            wanted = expected["value"]
-            near = abs(got - wanted) <= (0 if exact else expected["error"])
-            wrong = ~(near | (got == wanted) | np.isnan(got) & np.isnan(wanted))
-            if has_signed_zeros(case.target):
-                wrong |= (wanted == 0) & (expected["kept"] != 0) & (np.signbit(got) != np.signbit(wanted))
-            # A buffer may hold scalars that no op touched, of which Vulkan promises nothing.
-            wrong &= exact | ~format_of(scalar).unpromised(expected)
-        else:
-            wrong = _signed(case, value, expected) != _signed(case, value, got)
+        if not isinstance(scalar, FloatType):
+            expected, got = _signed(case, value, expected), _signed(case, value, got)
+        wrong = differing(scalar, expected, got, exact=exact, signed_zeros=has_signed_zeros(case.target))
         found[value] = wrong & ~by_trial(expectation.exempt(value, only_poison=exact)[trials])
     return found
+
+
+def differing(
+    scalar: ScalarType, expected: Array, got: Array, *, exact: bool = False, signed_zeros: bool = False
+) -> Array:
+    """Where the numbers that were got are not those expected, or for floats not within their bounds."""
+    if not isinstance(scalar, FloatType):
+        return np.asarray(expected != got)
+    wanted = expected["value"]
+    near = abs(got - wanted) <= (0 if exact else expected["error"])
+    wrong = ~(near | (got == wanted) | np.isnan(got) & np.isnan(wanted))
+    if signed_zeros:
+        wrong |= (wanted == 0) & (expected["kept"] != 0) & (np.signbit(got) != np.signbit(wanted))
+    # A buffer may hold scalars that no op touched, of which Vulkan promises nothing.
+    return np.asarray(wrong & (exact | ~format_of(scalar).unpromised(expected)))
 
 
 def _signed(case: KernelCase, value: Value, bits: Any) -> Any:

@@ -17,6 +17,7 @@ from spvcheck.compilers.selfcheck import is_known, self_check
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.target import Target
 from spvcheck.runtimes.device_choice import OpenClChoice, choose_opencl, named_devices
+from spvcheck.runtimes.iree.iree_runner import IreeRunner
 from spvcheck.runtimes.opencl.messages import OpenClDevice
 from spvcheck.runtimes.opencl.platforms import OpenClRunner
 from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
@@ -170,11 +171,27 @@ class Toolchain(ExitStack):
         self.setup = replace(self.setup, spirv=spirv)
         return self.enter_context(closing(Validator(spirv)))
 
-    @cached_property
-    def runner(self) -> Runner:
+    @property
+    def device(self) -> DeviceInfo:
         device = self._devices().device
         assert device
-        return self._start(device)
+        return device
+
+    @cached_property
+    def runner(self) -> Runner:
+        return self._start(self.device)
+
+    @property
+    def iree(self) -> IreeTools:
+        if self.setup.iree is None:
+            raise InputError("programs on tensors need --subject iree")
+        return self.setup.iree
+
+    @cached_property
+    def iree_runner(self) -> IreeRunner:
+        vulkan = self._devices().vulkan
+        assert vulkan
+        return self.enter_context(closing(IreeRunner(self.iree, vulkan)))
 
     @cached_property
     def runtimes(self) -> "list[Runtime]":

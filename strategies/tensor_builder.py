@@ -8,7 +8,7 @@ from spvcheck.ir import program
 from spvcheck.ir.affine import AffineLayout, BinaryExpression, Dimension
 from spvcheck.ir.builtin import I1, I32, INDEX, FloatType, IntegerType, ScalarType, TensorType, Type
 from spvcheck.ir.kernel import by_value, scalar_of
-from spvcheck.ir.program import Block, Operation, Value, used_in
+from spvcheck.ir.program import Block, Value, used_in
 from spvcheck.ir.tensor_case import MAIN, TensorCase
 from spvcheck.semantics.ops import ENTRIES, FORMS, OPS
 from spvcheck.semantics.ops.linalg_ops import LOOP_INDEX, PRODUCTS, YIELD, Loops, generic_op, projections
@@ -20,7 +20,7 @@ Shape = tuple[int, ...]
 _INTEGER_REDUCTIONS = ("addi", "addi", "maxsi", "minsi", "maxui", "minui", "muli", "andi", "ori", "xori")
 _FLOAT_REDUCTIONS = ("addf", "addf", "maximumf", "minimumf", "maxnumf", "minnumf", "mulf")
 """Associative and commutative, so that the order of a reduction is open."""
-_LARGEST = 2048
+_LARGEST, _ATTEMPTS = 2048, 12
 
 
 class _BodyBuilder(KernelBuilder):
@@ -101,7 +101,9 @@ class TensorBuilder(KernelBuilder):
         used = used_in(*self.ops)
         results = [one for op in self.ops for one in op.results if one in self.shapes and one not in used]
         module = program.module([program.function(MAIN, self._arguments, self.ops, results)])
-        return TensorCase(module, target, self._dynamic or TensorCase.dynamic, seed, (), by_value(self._ranges))
+        return TensorCase(
+            module, target, self._dynamic or TensorCase.dynamic, seed, (), by_value(self._ranges)
+        )
 
     # Tensors.
 
@@ -168,14 +170,23 @@ class TensorBuilder(KernelBuilder):
 
     def elementwise(self) -> None:
         source = self.latest(ranks=(1, 2, 2, 3, 0) if self.ops else (1, 2, 2, 3))
-        body = self._body_on(source)
-        for _ in range(self.pick((1, 2, 3, 4))):
-            body.add_op()
+        body = self._computing_on(source, self.pick((1, 2, 3, 4)))
         self._elementwise(body, self.shapes[source], [source])
 
     def _body_on(self, source: Value) -> _BodyBuilder:
         body = _BodyBuilder(self, len(self.shapes[source]))
         body.argument(scalar_of(source.type))
+        return body
+
+    def _computing_on(self, source: Value, count: int) -> _BodyBuilder:
+        """A body of that many ops. An op chooses its own types, so a few are drawn until one takes the source."""
+        for _ in range(_ATTEMPTS):
+            body = self._body_on(source)
+            body.add_op()
+            if next(iter(body.inputs)) in used_in(*body.ops):
+                break
+        for _ in range(count - 1):
+            body.add_op()
         return body
 
     def _inputs(self, body: _BodyBuilder, shape: Shape, given: Sequence[Value]) -> dict[Value, Sequence[int]]:
@@ -202,17 +213,16 @@ class TensorBuilder(KernelBuilder):
 
     def reduction(self) -> None:
         source = self.latest()
-        shape, body = self.shapes[source], self._body_on(source)
+        shape, is_fused = self.shapes[source], self.pick((False, True))
+        body = self._computing_on(source, 1) if is_fused else self._body_on(source)
         axes = range(len(shape))
         reduced = self.pick(([axes[-1]], [axes[-1]], [0], [*axes] if prod(shape) <= 256 else [0]))
         kept = [axis for axis in axes if axis not in reduced]
-        if is_fused := self.pick((False, True)):
-            body.add_op()
         term = body.ends()[-1] if is_fused else next(iter(body.inputs))
         inputs, (so_far, total) = self._inputs(body, shape, [source]), self._combined(body, term)
         output = self._accumulator(tuple(shape[axis] for axis in kept), scalar_of(term.type))
         block = body.block([*body.inputs, so_far], [total])
-        if is_fused:
+        if is_fused or sizes_of(output) != tuple(sizes_of(source)[axis] for axis in kept):
             self._generic(list(inputs), [output], projections(len(shape), *inputs.values(), kept), block)
         else:
             self._named("linalg.reduce", [source], output, (("dimensions", array_text(reduced)),), block)
@@ -258,7 +268,9 @@ class TensorBuilder(KernelBuilder):
     def transpose(self) -> None:
         source = self.latest(ranks=(2, 2, 3))
         shape = self.shapes[source]
-        order = (1, 0) if len(shape) == 2 else self.pick(((0, 2, 1), (1, 0, 2), (2, 0, 1), (1, 2, 0), (2, 1, 0)))
+        order = (
+            (1, 0) if len(shape) == 2 else self.pick(((0, 2, 1), (1, 0, 2), (2, 0, 1), (1, 2, 0), (2, 1, 0)))
+        )
         result = tuple(shape[axis] for axis in order)
         self._copying("linalg.transpose", source, result, ("permutation", array_text(order)))
 
@@ -286,7 +298,9 @@ class TensorBuilder(KernelBuilder):
         indices = [self._index(size) for size in shape]
         sizes = tuple(None if index else size for index, size in zip(indices, shape, strict=True))
         operands, type_ = [whole, *filter(None, indices)], TensorType(sizes, scalar_of(whole.type))
-        self._made("tensor.extract_slice", operands, type_, shape, slice_attributes(offsets, sizes, strides, 1))
+        self._made(
+            "tensor.extract_slice", operands, type_, shape, slice_attributes(offsets, sizes, strides, 1)
+        )
 
     def insert_slice(self) -> None:
         whole = self.latest()
@@ -294,7 +308,10 @@ class TensorBuilder(KernelBuilder):
         part = self.input(shape, scalar_of(whole.type))
         sizes = sizes_of(part)
         indices = [self._index(size) for size, stated in zip(shape, sizes, strict=True) if stated is None]
-        operands, attributes = [part, whole, *filter(None, indices)], slice_attributes(offsets, sizes, strides, 2)
+        operands, attributes = (
+            [part, whole, *filter(None, indices)],
+            slice_attributes(offsets, sizes, strides, 2),
+        )
         self._made("tensor.insert_slice", operands, whole.type, self.shapes[whole], attributes)
 
     def _resized(self, source: Value, shape: Shape) -> TensorType:

@@ -17,7 +17,17 @@ SCALAR_OPS = tuple(
     name for name, op in OPS.items() if op.lanewise and op.meaning and op.dialect in ("arith", "math")
 )
 _INTEGERS, _FLOATS = types_named("i8 i8 i32 i16 i64 i1"), types_named("f32 f32 f16 f16 bf16 f64")
-_SIZES = ((4, 8, 3), (4, 5, 12), (7, 8, 2), (1, 4, 9), (16, 32), (4, 33, 17), (64, 4, 3), (128, 2), (8, 16, 6))
+_SIZES = (
+    (4, 8, 3),
+    (4, 5, 12),
+    (7, 8, 2),
+    (1, 4, 9),
+    (16, 32),
+    (4, 33, 17),
+    (64, 4, 3),
+    (128, 2),
+    (8, 16, 6),
+)
 _STEPS = (
     *[TensorBuilder.elementwise] * 4, *[TensorBuilder.reduction] * 2, *[TensorBuilder.product] * 2,
     TensorBuilder.transpose, TensorBuilder.extract_slice, TensorBuilder.insert_slice, TensorBuilder.pad,

@@ -22,8 +22,7 @@ _FOR_THE_CPU = (
     "--iree-llvmcpu-target-cpu=generic",
 )
 _HEAD = f"module {{\n  func.func @{MAIN}("
-_ERROR_LINE = re.compile(r"^<stdin>:(\d+):\d+: error: ", re.MULTILINE)
-_OF_A_VERIFIER = re.compile(r"'[\w.]+' op ")
+_ERROR = re.compile(r"^<stdin>:(\d+)(:\d+: error: .*)", re.MULTILINE)
 
 
 def step(case: TensorCase, *, on_cpu: bool = False) -> CompileTensors:
@@ -52,7 +51,9 @@ def call(tools: IreeTools, source: str, *arguments: str) -> process.Finished:
     return process.run(command, source.encode(errors="replace"), seconds=SECONDS)
 
 
-def _compiled(tools: IreeTools, source: str, arguments: list[str]) -> tuple[process.Finished, dict[str, bytes]]:
+def _compiled(
+    tools: IreeTools, source: str, arguments: list[str]
+) -> tuple[process.Finished, dict[str, bytes]]:
     """With the SPIR-V binaries, by the names of their files."""
     with TemporaryDirectory() as folder:
         finished = call(tools, source, *arguments, f"{DUMP}={folder}")
@@ -71,13 +72,36 @@ def _together(tools: IreeTools, recipes: list[Recipe]) -> dict[Recipe, Trace]:
     finished, binaries = _compiled(tools, "".join(line for _, line in lines), _arguments(recipes[0]))
     if finished.status == 0:
         # A dispatch that two programs have is compiled once, and named after the first.
-        own = {name: [data for file, data in binaries.items() if f"_{name}_" in file] for name in names.values()}
+        own = {
+            name: [data for file, data in binaries.items() if f"_{name}_" in file] for name in names.values()
+        }
         return {recipe: Trace((finished.stdout, name, *own[name])) for recipe, name in names.items()}
-    places = (int(number) for number in _ERROR_LINE.findall(finished.stderr))
-    refused = {lines[place - 1][0] for place in places if 0 < place <= len(lines)}
-    parts = [[recipe] for recipe in recipes if recipe in refused] or [recipes[: len(recipes) // 2]]
-    parts.append([recipe for recipe in recipes if not any(recipe in part for part in parts)])
-    return {recipe: trace for part in parts for recipe, trace in _together(tools, part).items()}
+    # Each dispatch that fails gets its own errors. Only a verifier's need a closer look.
+    errors: dict[Recipe, str] = {}
+    for found in _ERROR.finditer(finished.stderr):
+        if 0 < (place := int(found[1])) <= len(lines):
+            recipe = lines[place - 1][0]
+            own_line = 1 + sum(one is recipe for one, _ in lines[:place])
+            errors.setdefault(recipe, f"<stdin>:{own_line}{found[2]}")
+    traces = {
+        recipe: _alone(tools, recipe)
+        if _is_a_verifiers(error)
+        else Trace((), Halt("rejected", 0, TOOL, error))
+        for recipe, error in errors.items()
+    }
+    if traces and not crashes.is_crash(finished.status, finished.stderr):
+        return traces | _together(tools, [recipe for recipe in recipes if recipe not in traces])
+    half = len(recipes) // 2
+    return _together(tools, recipes[:half]) | _together(tools, recipes[half:])
+
+
+def error_lines(diagnostic: str) -> list[int]:
+    """The line of the source at which the first error is, if any."""
+    return [int(line) for line, _ in _ERROR.findall(diagnostic)[:1]]
+
+
+def _is_a_verifiers(error: str) -> bool:
+    return bool(re.match(r"'[\w.]+' op ", diagnostics.headline(error)))
 
 
 def _alone(tools: IreeTools, recipe: Recipe) -> Trace:
@@ -95,7 +119,7 @@ def _halt(tools: IreeTools, recipe: Recipe, finished: process.Finished) -> Halt:
         return Halt("crash", 0, TOOL, f"{finished.ending}\n{said}")
     if "error: " not in error and USAGE_ERROR.search(said):
         return Halt("unsupported", 0, TOOL, f"this {TOOL} does not take the options: {error}")
-    if _OF_A_VERIFIER.match(diagnostics.headline(said)):
+    if _is_a_verifiers(said):
         if call(tools, recipe.source, "--compile-to=start").status:
             return Halt("unparsed", 0, TOOL, said)
         # An error that goes away with the verifier is about invalid output. Any other is a refusal.

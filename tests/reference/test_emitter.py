@@ -34,7 +34,9 @@ def atomic(kind, element, target=PLAIN, **settings):
 
 
 def test_the_ops_that_have_a_meaning_and_are_refused():
-    refused = {name for name, entry in ENTRIES.items() if entry.meaning and entry.kind != "tensor"} - set(ROWS)
+    refused = {name for name, entry in ENTRIES.items() if entry.meaning and entry.kind != "tensor"} - set(
+        ROWS
+    )
     assert refused == {"math.erf", "memref.memory_space_cast", "memref.reinterpret_cast"}
     assert set(ROWS) <= set(ENTRIES)
 

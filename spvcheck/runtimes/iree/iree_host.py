@@ -12,8 +12,6 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from spvcheck.errors import ToolError
 from spvcheck.runtimes.vulkan.driver import load_loader
 from spvcheck.tools.child import connect
@@ -96,6 +94,12 @@ class _IreeDevice:
             allowed_usage=int(rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING),
             allocation_size=source.byte_length(),
         )
-        self._device.queue_copy(source, staging, rt.HalFence.create_at(done, 0), rt.HalFence.create_at(done, 1))
+        self._device.queue_copy(
+            source, staging, rt.HalFence.create_at(done, 0), rt.HalFence.create_at(done, 1)
+        )
         rt.HalFence.create_at(done, 1).wait()
-        return bytes(staging.map().asarray([view.byte_length], np.dtype(np.uint8)))
+        return bytes(
+            staging.map().asarray(
+                [view.byte_length], rt.HalElementType.map_to_dtype(rt.HalElementType.UINT_8)
+            )
+        )

@@ -35,7 +35,9 @@ class IreeRunner:
         if not self._tools.packages:
             raise ToolError("this build of IREE has no Python bindings: set IREE_BUILD_PYTHON_BINDINGS")
         bundled = device is None or device.bundled
-        child, loaders = start_child("IREE's runtime", iree_host.__name__, self._vulkan, bundled=bundled, lanes=lanes)
+        child, loaders = start_child(
+            "IREE's runtime", iree_host.__name__, self._vulkan, bundled=bundled, lanes=lanes
+        )
         # Lavapipe's name has the width of its vectors.
         name = device and (device.name.partition(",")[0] if is_lavapipe(device) else device.name)
         try:

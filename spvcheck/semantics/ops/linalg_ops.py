@@ -142,7 +142,9 @@ def _verify(op: Operation) -> bool:
     return (
         count > 0
         and [len(one.results) for one in loops.maps] == ranks
-        and all(set(one.results) == parallel and len(one.results) == len(parallel) for one in loops.maps[-count:])
+        and all(
+            set(one.results) == parallel and len(one.results) == len(parallel) for one in loops.maps[-count:]
+        )
         and not any(one.symbols for one in loops.maps)
         and [tensor_type(one).element for one in (*outputs, *op.results)] == 2 * types_of(op.entry.yields)
         and types_of(op.entry.arguments) == elements[: len(op.entry.arguments)]
@@ -165,7 +167,9 @@ def _trip_counts(op: Operation, loops: Loops, operands: Sequence[Array]) -> list
 
 def _index(expression: Expression, point: dict[int, Any]) -> Any:
     if isinstance(expression, BinaryExpression):
-        return _OPERATORS[expression.operator](*(_index(one, point) for one in (expression.left, expression.right)))
+        return _OPERATORS[expression.operator](
+            *(_index(one, point) for one in (expression.left, expression.right))
+        )
     return point[expression.position] if isinstance(expression, Dimension) else expression
 
 
@@ -185,7 +189,9 @@ def _run(m: Machine, op: Operation, *operands: Array) -> list[Array]:
 
     def places(map_: AffineLayout, array: Array) -> tuple[Any, ...]:
         indices = [np.broadcast_to(_index(one, point), shape) for one in map_.results]
-        if any(one.min() < 0 or one.max() >= size for one, size in zip(indices, array.shape[1:], strict=True)):
+        if any(
+            one.min() < 0 or one.max() >= size for one, size in zip(indices, array.shape[1:], strict=True)
+        ):
             raise UnmodelledError(f"{op.name} reads out of bounds")
         return slice(None), *indices
 
@@ -265,6 +271,8 @@ _STRUCTURED = [
     for name in _LOOPS
 ]
 GENERIC = _STRUCTURED[0]
-LOOP_INDEX = OpDef("linalg.index", lambda op: f"{_loop_of(op)} : index", kind="tensor", attribute=Hints(("dim",)))
+LOOP_INDEX = OpDef(
+    "linalg.index", lambda op: f"{_loop_of(op)} : index", kind="tensor", attribute=Hints(("dim",))
+)
 YIELD = OpDef("linalg.yield", lambda op: f"{listed(op.operands)} : {type_list(op.operands)}", kind="tensor")
 OPS = [*_STRUCTURED, LOOP_INDEX, YIELD]

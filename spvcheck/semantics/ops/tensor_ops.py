@@ -120,6 +120,9 @@ def _refit_slice(op: Operation, part: Value, whole: Value) -> Operation:
     old = [numbers_in(op, name) for name in _SLICE]
     if len(sizes_of(part)) != len(old[0]):
         return op
+    if None not in sizes_of(part) and DYNAMIC not in (*old[0], *old[2]):
+        tensors = tuple(value for value in op.operands if value.type != INDEX)
+        op = replace(op, operands=tensors).set(*segments(*[1] * len(tensors), 0, 0, 0))
     rows = []
     for offset, _, stride, size, extent in zip(*old, sizes_of(part), sizes_of(whole), strict=True):
         if size and extent and DYNAMIC not in (offset, stride):
@@ -217,10 +220,16 @@ def pad_attributes(lows: Sequence[int], highs: Sequence[int]) -> Attributes:
     return segments(1, 0, 0), *zip(_PADDING, map(array_text, (lows, highs)), strict=True)
 
 
-EMPTY = _tensor_op("empty", lambda op: f"({listed(op.operands)}) : {op.result.type}", _empty)
+EMPTY = _tensor_op(
+    "empty",
+    lambda op: f"({listed(op.operands)}) : {op.result.type}",
+    _empty,
+    refit=lambda old, new: new if None in sizes_of(new.result) else replace(new, operands=()),
+    spellings=(Spelling(float("inf"), r"empty \(", "empty("),),
+)
 DIM = _tensor_op("dim", lambda op: f"{listed(op.operands)} : {op.operands[0].type}", _dim, moves=False)
 OPS = [
-    replace(EMPTY, spellings=(Spelling(float("inf"), r"empty \(", "empty("),)),
+    EMPTY,
     DIM,
     _tensor_op(
         "extract_slice",
