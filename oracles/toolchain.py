@@ -56,6 +56,8 @@ class Setup:
     """Whether the first binary of the Kernel flavour installs PoCL."""
     further_devices: tuple[DeviceInfo, ...] = ()
     """Those that the user named after the first of their API."""
+    baseline: "Setup | None" = None
+    """The compiler to compare with. It has no devices of its own."""
     iree: IreeTools | None = None
 
     def versions(self, ran_on: str | None = None) -> dict[str, Any]:
@@ -68,6 +70,8 @@ class Setup:
                 "release": self.release.major,
                 "assertions": self.mlir.assertions,
             }
+        if self.baseline and self.baseline.mlir:
+            versions |= {"baseline": self.baseline.mlir.version, "baseline_opt": self.baseline.mlir.opt}
         if self.spirv:
             versions["spirv_val"] = self.spirv.version
         opencl = self.opencl.devices if self.opencl else ()
@@ -88,27 +92,49 @@ def make_setup(
     *,
     need_device: bool = True,
     need_opencl: bool = False,
+    mlir_translate: str | None = None,
+    baseline: int | str | None = None,
 ) -> Setup:
     """Find or install the tools. Without `need_device`, all but MLIR's wait for their first use.
 
-    With it, PoCL is used if it is there, and installed only for `need_opencl`.
+    With it, PoCL is used if it is there, and installed only for `need_opencl`. `baseline` is a release, or the
+    path of an mlir-opt.
     """
     if subject not in COMPILERS:
         raise InputError(f"unknown subject {subject!r}: choose {' or '.join(COMPILERS)}")
+    if subject != "mlir" and (mlir_translate or baseline is not None):
+        raise InputError(
+            f"--{'mlir-translate' if mlir_translate else 'baseline'} needs an mlir-opt as the subject"
+        )
     setup = Setup(subject)
     if tools := resolve_name(COMPILERS[subject]).find_tools(mlir, mlir_opt):
+        tools = discovery.with_translate(tools, mlir_translate)
         if need_device:
             require_translate(tools)
         setup = replace(setup, mlir=tools, release=release_for(tools.major))
         if not is_known(tools):
             check = self_check(tools)
             setup = replace(setup, release=check.release, notes=check.notes)
+    if baseline is not None:
+        setup = _with_baseline(setup, baseline, need_translate=need_device)
     names = [device] if isinstance(device, str) else device or ()
     if need_device or names:
         setup = _with_devices(replace(setup, spirv=discovery.find_spirv_tools()), names)
     if need_opencl and not setup.opencl:
         setup = replace(setup, opencl=choose_opencl(install=True))
     return replace(setup, installs_opencl=not need_device)
+
+
+def _with_baseline(setup: Setup, baseline: int | str, *, need_translate: bool) -> Setup:
+    release, path = (baseline, None) if isinstance(baseline, int) else (None, baseline)
+    try:
+        other = make_setup("mlir", release, path, need_device=False)
+        if need_translate and other.mlir:
+            require_translate(other.mlir)
+    except (InputError, ToolError) as error:
+        raise type(error)(f"--baseline: {error}") from error
+    notes = [f"The baseline: {note}" for note in other.notes if note not in setup.notes]
+    return replace(setup, baseline=other, notes=(*setup.notes, *notes))
 
 
 def _with_devices(setup: Setup, names: Sequence[str] = ()) -> Setup:
@@ -153,6 +179,11 @@ class Toolchain(ExitStack):
         if not isinstance(self.compiler, MlirOpt):
             raise InputError(f"the {self.setup.subject} subject does not read files")
         return self.compiler
+
+    @cached_property
+    def baseline(self) -> "Toolchain":
+        """The same tools with the two compilers swapped."""
+        return _Swapped(self)
 
     @cached_property
     def validator(self) -> Validator:
@@ -237,3 +268,36 @@ class Toolchain(ExitStack):
         # A GPU's driver may compile by the features that are enabled. Lavapipe compiles by the binary alone.
         runner = Runner(self.setup.vulkan, device, exact_features=device.kind != "cpu")
         return self.enter_context(closing(runner))
+
+
+class _Swapped(Toolchain):
+    """It starts no process of its own: the validator and the devices are those of the subject."""
+
+    def __init__(self, subject: Toolchain) -> None:
+        ours, other = subject.setup, subject.setup.baseline
+        assert other
+        super().__init__(replace(ours, mlir=other.mlir, release=other.release, baseline=ours))
+        self.baseline = subject
+
+    @cached_property
+    def validator(self) -> Validator:
+        return self.baseline.validator
+
+    @cached_property
+    def runtimes(self) -> "list[Runtime]":
+        return self.baseline.runtimes
+
+    @cached_property
+    def further_runtimes(self) -> "list[Runtime]":
+        return self.baseline.further_runtimes
+
+    @cached_property
+    def runner(self) -> Runner:
+        return self.baseline.runner
+
+    @cached_property
+    def opencl_runner(self) -> OpenClRunner:
+        return self.baseline.opencl_runner
+
+    def second_device(self, target: Target, ran_on: str | None) -> "Runtime | None":
+        return self.baseline.second_device(target, ran_on)

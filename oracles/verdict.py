@@ -1,5 +1,6 @@
 """What oracles answer."""
 
+import builtins
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -15,6 +16,12 @@ HALTS: tuple[Kind, ...] = ("crash", "hang", "invalid-ir")
 """The kinds that stop a recipe short of its end."""
 OF_BINARIES: tuple[Kind, ...] = ("invalid-binary", "requirements", "portability")
 """The kinds that the validator finds."""
+Baseline = Literal["passes", "rejects", "fails", "same"]
+"""What a baseline does with a failing case. `rejects`: it gives nothing to judge for that property. `same`: it
+emits the same, or stops too."""
+BASELINE = "baseline"
+"""The key of that in a failure's evidence."""
+SHARED: tuple[Baseline, ...] = ("fails", "same")
 
 _PRECEDENCE: tuple[Verdict, ...] = ("fail", "error", "rejected", "inconclusive", "pass")
 
@@ -34,6 +41,15 @@ class Failure:
     evidence: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """Details for the report, as JSON values."""
 
+    @builtins.property
+    def baseline(self) -> Baseline | None:
+        return self.evidence.get(BASELINE)
+
+    @builtins.property
+    def is_shared(self) -> bool:
+        """Whether the baseline gets the case wrong too."""
+        return self.baseline in SHARED
+
     def with_evidence(self, more: Mapping[str, Any]) -> "Failure":
         return replace(self, evidence={**self.evidence, **more})
 
@@ -45,6 +61,8 @@ class Skip:
     verdict: Literal["rejected", "inconclusive", "error"]
     reason: str
 
+
+UNCHANGED = Skip("inconclusive", "not run, as the baseline emits the same")
 
 Judgement = Failure | Skip
 """An oracle yields nothing where its property holds."""

@@ -51,6 +51,8 @@ class Expressions(Memory):
 
     def operations(self, groups: tuple[str, ...] = _PLAIN_GROUPS) -> None:
         """Each takes the result of the one before."""
+        if self.scope.favoured:
+            self.rare_operation()
         result = self.apply(self.choose(groups, self.flat_type()), self._operands())
         for _ in self.some(0, 1, 1, 2):
             if result and isinstance(result.type, ScalarType | VectorType):

@@ -68,6 +68,8 @@ class Scope:
     """True or False fixes the flavour."""
     instances: Callable[[Operation], bool] = anything
     """Of each op as it is written, with its types and attributes."""
+    favoured: tuple[str, ...] = ()
+    """The names of ops that should be common."""
 
 
 class UnsuitableError(Exception):
@@ -115,7 +117,9 @@ class Values(ABC):
         self.allows = _operand_types(scope.types, self.has_signs)
         self.lanes: dict[Value, Sequence[float]] = {}
         """Of each constant scalar and vector."""
-        self.instances = OpInstances(draw, b, model, self.knows, allows=self.allows, known=self.lanes.get)
+        self.instances = OpInstances(
+            draw, b, model, self.knows, allows=self.allows, known=self.lanes.get, favoured=scope.favoured
+        )
         self.palette = [
             one for one in (self.drawn_type() for _ in self.some(1, 2, 2, 3)) if self.allows(one)
         ] or [I32]

@@ -16,14 +16,16 @@ _PLACES = ("global", "global", "parameter", "pointer", "result", "variable")
 
 
 @st.composite
-def op_functions(draw: st.DrawFn, *, knows: Knows, count: int = 1, executable: bool = True) -> Operation:
+def op_functions(
+    draw: st.DrawFn, *, knows: Knows, count: int = 1, executable: bool = True, favoured: tuple[str, ...] = ()
+) -> Operation:
     """Each function returns its op's result, so nothing can hide a wrong one.
 
     Most operands are not kept within a domain: whoever calls them must leave out the undefined inputs.
     """
     b, parameters = ModuleBuilder.empty(*draw(st.sampled_from(_MODELS))), list[Value]()
     lanes = None if draw(st.rarely(4)) else ()
-    ops = OpInstances(draw, b, "", knows, executable=executable, known=lambda value: lanes)
+    ops = OpInstances(draw, b, "", knows, executable=executable, known=lambda value: lanes, favoured=favoured)
 
     def parameter(type: Type) -> Value:
         parameters.append(b.value(type))

@@ -53,11 +53,11 @@ def pointer_to(b: ModuleBuilder, pointer: PointerType) -> Value:
 
 
 @st.composite
-def op_modules(draw: st.DrawFn, knows: Knows) -> Operation:
+def op_modules(draw: st.DrawFn, knows: Knows, favoured: tuple[str, ...] = ()) -> Operation:
     """No entry point reaches the ops, so that those of any stage are valid."""
     addressing, memory_model = draw(st.sampled_from(_MODELS))
     b = ModuleBuilder.empty(addressing, memory_model)
-    instances = OpInstances(draw, b, "", knows, executable=False, allows=_any_type)
+    instances = OpInstances(draw, b, "", knows, executable=False, allows=_any_type, favoured=favoured)
 
     def supply(type: Type) -> Value:
         if isinstance(type, PointerType):
@@ -85,8 +85,10 @@ def op_modules(draw: st.DrawFn, knows: Knows) -> Operation:
 
 
 @st.composite
-def op_cases(draw: st.DrawFn, *, passes: tuple[str, ...], knows: Knows) -> ModuleCase:
-    module = draw(op_modules(knows))
+def op_cases(
+    draw: st.DrawFn, *, passes: tuple[str, ...], knows: Knows, favoured: tuple[str, ...] = ()
+) -> ModuleCase:
+    module = draw(op_modules(knows, favoured))
     newest = 6 if knows("#spirv.vce<v1.6, [], []>") else 5
     target = draw(module_targets(module, (*[newest] * 5, 5, 4, 3, 0), odd=draw(st.rarely(4))))
     if any(op.name in SPIRV_OPS and SPIRV_OPS[op.name].runs_in == "kernel" for op in walk(module)):

@@ -114,14 +114,16 @@ class OpInstances:
         executable: bool = True,
         allows: Callable[[Type], bool] = is_flat,
         known: Callable[[Value], Sequence[float] | None] = lambda value: None,
+        favoured: tuple[str, ...] = (),
     ) -> None:
         """`model` is the execution model, or empty for a function that no entry point reaches.
 
         If `executable`, every instance is defined. `allows` says which types the caller can deal with, and
-        `known` gives the lanes of a value that is a constant.
+        `known` gives the lanes of a value that is a constant. The `favoured` ops are mostly chosen where they fit.
         """
         self._draw, self._b, self._knows, self._known = draw, b, knows, known
         self._memory_model, self._executable = keyword(b.module, "memory_model"), executable
+        self._favoured = favoured
         self._table = _table(model, self._memory_model, knows, allows, executable)
 
     def choose(
@@ -148,6 +150,8 @@ class OpInstances:
         ]
         if not entries:
             return None
+        if (favoured := [one for one in entries if one.name in self._favoured]) and self._pick((1, 1, 1, 0)):
+            entries = favoured
         entry = self._pick(entries)
         # Users mostly write signless integers, which are a third of the typings.
         return entry, min((self._pick(found[entry]) for _ in range(3)), key=lambda one: _oddities(one.types))

@@ -8,7 +8,7 @@ from itertools import count, zip_longest
 from typing import NamedTuple
 
 from spvcheck.campaign.stats import REASON_LENGTH, Stats
-from spvcheck.oracles.verdict import Failure, Kind, Skip
+from spvcheck.oracles.verdict import BASELINE, SHARED, Baseline, Failure, Kind, Skip
 from spvcheck.triage.attribution import Outcome, Triage
 from spvcheck.triage.cause import Signature, Signatures
 from spvcheck.triage.family import Case, Family
@@ -29,9 +29,10 @@ class Symptom:
     property: str
     key: str
     traits: frozenset[str]
+    baseline: Baseline | None = None
 
     def failure(self) -> Failure:
-        return Failure(self.kind, self.property, self.key, "")
+        return Failure(self.kind, self.property, self.key, "", evidence={BASELINE: self.baseline})
 
     def cause_in(self, signatures: Signatures) -> Signature | None:
         return signatures.match(self.failure(), self.traits)
@@ -52,6 +53,10 @@ class Unreduced:
     ids: frozenset[str]
     skip: Skip | None
     """None if it counts as `fail`, for the findings with these ids."""
+
+    @property
+    def may_be_new(self) -> bool:
+        return any(one.baseline not in SHARED for one in self.symptoms)
 
     def explained(self, cause_of: Callable[[Symptom], Signature | Skip | None], stats: Stats) -> "Unreduced":
         """Without the symptoms that have a cause now. Updates `stats` to match."""
@@ -80,7 +85,13 @@ def unreduced(
 ) -> Iterator[Unreduced]:
     for outcome in outcomes:
         symptoms = dict.fromkeys(
-            Symptom(one.failure.kind, one.failure.property, one.failure.key, triage.traits(one))
+            Symptom(
+                one.failure.kind,
+                one.failure.property,
+                one.failure.key,
+                triage.traits(one),
+                one.failure.baseline,
+            )
             for one in outcome.suspects
             if one.cause is None
         )
@@ -105,7 +116,12 @@ class Backlog:
 
     @property
     def families(self) -> set[str]:
-        return {entry.family for entry in self.entries.values()}
+        return {entry.family for entry in self.may_be_new or self.entries.values()}
+
+    @property
+    def may_be_new(self) -> list[Unreduced]:
+        """All but those that the baseline gets wrong too."""
+        return [entry for entry in self.entries.values() if entry.may_be_new]
 
     def add(self, entries: Iterable[Unreduced], signatures: Signatures, stats: Stats) -> None:
         for entry in entries:
@@ -125,9 +141,14 @@ class Backlog:
         A group without a key tends to have several causes, so it gives a few failures with different traits.
         """
         groups: dict[Group, list[Pick]] = defaultdict(list)
+        postponed = SHARED if self.may_be_new else ()
         for number, entry in self.entries.items():
             for symptom in entry.symptoms:
-                if entry.family == family and group_of(symptom) not in taken:
+                if (
+                    entry.family == family
+                    and group_of(symptom) not in taken
+                    and symptom.baseline not in postponed
+                ):
                     groups[group_of(symptom)].append(Pick(number, entry.case, symptom))
 
         def priority(picks: list[Pick]) -> tuple[bool, bool, int]:

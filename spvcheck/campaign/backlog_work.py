@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from spvcheck import families
 from spvcheck.campaign.backlog import Backlog, Pick, group_of
+from spvcheck.campaign.change_work import ReduceChanges
 from spvcheck.campaign.events import Done, Emit, Learned, Task
 from spvcheck.campaign.replaying import describe_error
 from spvcheck.oracles.toolchain import Toolchain
@@ -20,6 +21,8 @@ SHARE = 1 / 2
 """The share of the workers' time that goes to reducing, while there is a backlog."""
 OPENING_SHARE, OPENING_SECONDS = 1 / 4, 60
 """Each family's share at the start of a run. Most failures are new then, but a short run must still test."""
+SIDE_SHARE = 1 / 5
+"""With a baseline: the share for faults that it shows too, and that for the examples of changes."""
 LONGEST_BACKLOG = 1500
 """Beyond this many cases, reducing goes before testing, so that memory stays flat."""
 FIRST_WIDTH, WIDEST = 2, 16
@@ -42,7 +45,9 @@ class Reduce:
 
     def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         try:
-            return Done(self.number, causes=self._causes(families.load(self.family), toolchain, emit))
+            return Done(
+                self.number, causes=self._causes(families.load(self.family, toolchain), toolchain, emit)
+            )
         except Exception as error:
             return self.failed(describe_error(error))
 
@@ -69,7 +74,7 @@ class TimeSplit:
     """How the workers' time in this run has been split between testing and reducing."""
 
     def __init__(self) -> None:
-        self._testing = 0.0
+        self._testing = self._changes = 0.0
         self._reducing: dict[str, float] = defaultdict(float)
         self._started = self._last_charged = time.monotonic()
 
@@ -79,12 +84,21 @@ class TimeSplit:
         for task in running:
             if isinstance(task, Reduce):
                 self._reducing[task.family] += self._last_charged - earlier
+            elif isinstance(task, ReduceChanges):
+                self._changes += self._last_charged - earlier
             else:
                 self._testing += self._last_charged - earlier
 
+    @property
+    def changes_are_due(self) -> bool:
+        return self._changes <= SIDE_SHARE * (self._changes + self._testing)
+
     def is_due(self, backlog: Backlog) -> bool:
+        new = backlog.may_be_new
+        if any(one.baseline == "passes" for entry in new for one in entry.symptoms):
+            return True  # A regression is what a review is for.
         reducing = sum(self._reducing.values())
-        share = SHARE
+        share = SHARE if new else SIDE_SHARE
         if self._last_charged - self._started < OPENING_SECONDS:
             share = min(share, OPENING_SHARE * len(backlog.families))
         return reducing <= share * (reducing + self._testing) or len(backlog.entries) > LONGEST_BACKLOG

@@ -8,6 +8,7 @@ from itertools import count, product
 from pathlib import Path
 
 from spvcheck.campaign.backlog_work import Reduce, TimeSplit, overtime
+from spvcheck.campaign.change_work import ReduceChanges
 from spvcheck.campaign.events import Done, Event, Learned, PartialResult, Pool, Task, Watcher, WorkerLost
 from spvcheck.campaign.finding_store import FindingStore
 from spvcheck.campaign.folder import FINDINGS, damaged, keep_untried, remove_drafts, write_campaign
@@ -53,7 +54,7 @@ class Campaign:
                 f"To compare the two, give another --out with --known {folder}."
             )
         self.shard = self.settings.shard or Shard()
-        self.sizes, left_out = batch_sizes(self.settings.families, setup.release)
+        self.sizes, left_out = batch_sizes(self.settings, setup)
         self.notes = [*setup.notes, *left_out]
         self._state = store.load()
         self.rebuilt = rebuild(folder, store, resuming=True) if stored else []
@@ -129,12 +130,19 @@ class Campaign:
         self._state.backlog.match(self._matcher, self._state.stats)
         slots = self._state.plan.slots(self.sizes, None if cases is None else self.shard.share(cases))
         slot = next(slots, None)
-        while (slot or self._waiting or self._running or self._state.backlog.entries) and not stopped():
+        backlog, changes = self._state.backlog, self._state.stats.changes
+        while (
+            slot or self._waiting or self._running or backlog.entries or changes.waiting
+        ) and not stopped():
             while pool.has_room():
                 ready = slot is not None and self._ready(slot, exact=exact)
-                task = (
-                    self._waiting.popleft() if self._waiting else self._reduction(urgent=exact or not ready)
-                )
+                task: Task | None = self._waiting.popleft() if self._waiting else None
+                if task is None and (backlog.may_be_new or not late):
+                    task = self._reduction(urgent=exact or not ready)
+                if task is None and (
+                    not (slot or self._running) if exact else late or self._time_split.changes_are_due
+                ):
+                    task = self._change_reduction()
                 if task is None and slot and ready:
                     task, slot = self._batch(slot, exact=exact), next(slots, None)
                 if task is None:
@@ -167,7 +175,12 @@ class Campaign:
                 published = elapsed
 
     def _undecided(self) -> bool:
-        """Whether the exit status depends on failures that are not reduced yet."""
+        """Whether the exit status depends on failures that are not reduced yet, or a review's lists do."""
+        if self._setup.baseline:
+            return bool(
+                self._unfinished.unreduced(self._matcher)
+                or self._unfinished.stats(self._matcher).changes.waiting
+            )
         new = self._unfinished.drafts or any(not one.known for one in self._findings.by_id.values())
         return not new and self._unfinished.unreduced(self._matcher) > 0
 
@@ -187,6 +200,12 @@ class Campaign:
         signatures = self._all_signatures()
         family, picks = self._time_split.next_picks(backlog, running, self._matcher, len(signatures))
         return Reduce(next(self._negative_numbers), family, tuple(picks), signatures) if picks else None
+
+    def _change_reduction(self) -> ReduceChanges | None:
+        changes = self._state.stats.changes
+        if not changes.waiting or any(isinstance(task, ReduceChanges) for task in self._running.values()):
+            return None
+        return ReduceChanges.next_of(next(self._negative_numbers), changes)
 
     def _all_signatures(self) -> tuple[Signature, ...]:
         return (*self._findings.known_signatures(), *self._signatures)
@@ -218,6 +237,8 @@ class Campaign:
             early=below == 0 and (exact or not self._state.plan.tested[slot.family] or crashing),
             exact=exact,
             audits=exact or (below > 0 and not self._state.backlog.entries),
+            aim=self.settings.aim,
+            fixed=tuple(self._state.stats.changes.fixed),
         )
 
     def _take(self, event: Event, watcher: Watcher) -> None:
@@ -260,6 +281,11 @@ class Campaign:
         if isinstance(task, Reduce):
             for pick, cause in zip(task.picks, done.causes, strict=True):
                 self._state.backlog.settle(pick, cause, self._state.stats)
+            return
+        if isinstance(task, ReduceChanges):
+            self._state.stats.changes.stop_waiting(task.changes)
+            self._state.stats.add(done.stats)
+            self._findings.add_fixed(done.stats.changes)
             return
         self._state.finish(done.number, done.stats, done.unreduced, self._matcher)
         if done.stats.total("error") < done.stats.total():

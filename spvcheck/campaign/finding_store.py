@@ -5,17 +5,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from spvcheck.campaign.changes import Change
 from spvcheck.campaign.folder import FINDINGS, SUMMARY, UNTRIED, campaign_findings, is_complete, write_finding
 from spvcheck.campaign.replaying import Replayed
 from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Mention, mention, read_summary
 from spvcheck.triage.cause import Signature
-from spvcheck.triage.finding import Finding, find_same, signatures_of
+from spvcheck.triage.finding import Finding, find_same, newest_first, signatures_of
 
 
 def joined(earlier: Finding, later: Finding) -> Finding:
     """One finding from two of the same cause, under the earlier's id. The simpler case is kept."""
-    simpler = min(earlier, later, key=_complexity)
+    if earlier.failure.is_shared != later.failure.is_shared:
+        # What the baseline shares must not explain the failures of a regression with the same id.
+        new = min(earlier, later, key=newest_first)
+        return replace(new, id=earlier.id, count=earlier.count)
+    simpler = min(earlier, later, key=lambda one: (newest_first(one), _complexity(one)))
     bisected = later if later.affected or later.clean else earlier
     return replace(
         simpler.filed_as(earlier.id, earlier, later).with_releases_of(bisected),
@@ -45,10 +50,14 @@ class FindingStore:
         self._folder = folder
         self._store = store
         self._written = {finding.id: finding for finding in campaign_findings(folder)}
-        carried = {id: finding for id, finding in self._written.items() if finding.known}
+        carried = {
+            id: finding
+            for id, finding in self._written.items()
+            if finding.known and not finding.failure.is_shared
+        }
         given = {one.id: one for one in (*campaign_findings(folder, UNTRIED), *store.known(), *known)}
         self.known = carried | _under_ids_of(self._written, given)
-        self.by_id = {id: replace(one, known=id in self.known) for id, one in self._written.items()}
+        self.by_id = {id: replace(one, known=self._is_known(one)) for id, one in self._written.items()}
         self._given = given
         # Those that no longer reproduce, by id. An earlier run's answer stands until there is another.
         earlier = read_summary(folder) if (folder / SUMMARY).exists() else None
@@ -56,6 +65,9 @@ class FindingStore:
         self._rejected = {one["id"]: one for one in (earlier.now_rejected if earlier else ())}
         # A finding counts once even if the batch that found it never finished.
         self._least_counts = {id: min(1, finding.count) for id, finding in self._written.items()}
+
+    def _is_known(self, finding: Finding) -> bool:
+        return finding.id in self.known or finding.failure.is_shared
 
     def save(self) -> None:
         """Bring the store and the findings' folders up to date with what was read."""
@@ -73,6 +85,13 @@ class FindingStore:
                 listed = self._rejected if answer.rejected else self._fixed
                 listed[answer.id] = mention(self.known[answer.id])
 
+    def add_fixed(self, changes: Iterable[Change]) -> None:
+        """The baseline's faults whose reduced cases the subject gets right, or refuses."""
+        for change in changes:
+            if (one := change.signature) and change.reason:
+                listed = self._rejected if one.baseline == "rejects" else self._fixed
+                listed[one.id] = Mention(id=one.id, kind=one.kind, property=one.property, title=change.reason)
+
     def known_signatures(self) -> list[Signature]:
         """A fixed finding no longer explains failures, and cases like it are no longer avoided."""
         return signatures_of(self._standing())
@@ -81,15 +100,15 @@ class FindingStore:
         """Returns the finding if the campaign did not have it."""
         if same := find_same(finding.ids, self.known | self.by_id):
             finding = finding.filed_as(same.id)
-        finding = replace(finding, known=finding.id in self.known, first_seen=round(seconds, 2))
+        finding = replace(finding, known=self._is_known(finding), first_seen=round(seconds, 2))
         earlier = self.by_id.get(finding.id)
-        if finding.known:
+        if finding.id in self.known:
             history = self.known[finding.id]
             finding = finding.filed_as(history.id, history).with_releases_of(history)
         self._least_counts[finding.id] = max(self._least_counts.get(finding.id, 0), finding.count)
         self.by_id[finding.id] = joined(earlier, finding) if earlier else finding
         self._write(self.by_id[finding.id])
-        return None if earlier else finding
+        return None if earlier and earlier.known == self.by_id[finding.id].known else finding
 
     def add_known(self, ids: Iterable[str], seconds: float) -> list[Finding]:
         """Add the known findings with these ids, which a case hit or a replay reproduced."""
@@ -100,7 +119,10 @@ class FindingStore:
         """When time runs out, add each unreduced hang, and a crash if nothing else is new."""
         for draft in drafts:
             findings = self.by_id.values()
-            seen = any((one.property, one.key) == (draft.property, draft.key) for one in findings)
+            seen = any(
+                (one.property, one.key) == (draft.property, draft.key) and not one.failure.is_shared
+                for one in findings
+            )
             if not seen and (draft.kind == "hang" or all(one.known for one in findings)):
                 draft = replace(draft, title=f"{draft.title} (not reduced)")
                 yield self.add(draft, seconds) or draft

@@ -13,6 +13,8 @@ def working(setup: Setup, families: Collection[str], consequence: str = "nothing
     try:
         if setup.mlir and setup.release:
             require_lowering(setup.mlir, setup.release, families)
+        if (other := setup.baseline) and other.mlir and other.release:
+            require_lowering(other.mlir, other.release, families)
         if setup.device and "kernels" in families:
             with Toolchain(setup) as toolchain:
                 if why := why_lost(toolchain.runner):

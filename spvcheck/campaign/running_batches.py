@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from spvcheck.campaign.events import PartialResult
 from spvcheck.campaign.stats import Stats
 from spvcheck.campaign.store import Checkpoint
+from spvcheck.oracles.verdict import SHARED
 from spvcheck.triage.cause import Signatures
 from spvcheck.triage.finding import Finding
 
@@ -40,8 +41,8 @@ class RunningBatches:
         return stats
 
     def unreduced(self, signatures: Signatures) -> int:
-        """The cases of the whole campaign that have a failure with no cause yet."""
-        return len(self._state.backlog.entries) + sum(
+        """The cases of the whole campaign that have a failure with no cause yet, which may be new."""
+        return len(self._state.backlog.may_be_new) + sum(
             _open(batch, signatures) for batch in self.batches.values()
         )
 
@@ -57,4 +58,7 @@ class RunningBatches:
 
 
 def _open(batch: PartialResult, signatures: Signatures) -> int:
-    return sum(any(not one.cause_in(signatures) for one in entry.symptoms) for entry in batch.unreduced)
+    return sum(
+        any(one.baseline not in SHARED and not one.cause_in(signatures) for one in entry.symptoms)
+        for entry in batch.unreduced
+    )

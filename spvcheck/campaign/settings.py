@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spvcheck import families
-from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.target import Target
+from spvcheck.oracles.toolchain import Setup
 from spvcheck.records import Count
+from spvcheck.triage.family import NO_AIM, Aim
 
-_UNCOMPARED = ("mlir_opt", "opencl_device")
-"""Entries of `Setup.versions()` that may differ within a campaign: a path, and a tool that is optional."""
+_UNCOMPARED = ("mlir_opt", "baseline_opt", "opencl_device")
+"""Entries of `Setup.versions()` that may differ within a campaign: paths, and a tool that is optional."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class StoredSettings:
     target: str | None = None
     emulate: bool | None = None
     prove: bool | None = None
+    ops: tuple[str, ...] = ()
+    passes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Settings:
     emulate: bool | None = None
     families: tuple[str, ...] = ()
     prove: bool | None = None
+    aim: Aim = NO_AIM
 
     def started(self) -> "Settings":
         seed = secrets.randbelow(2**32) if self.seed is None else self.seed
@@ -58,7 +62,12 @@ class Settings:
     def resumed(self, stored: StoredSettings, folder: Path) -> "Settings":
         target = parse_target(stored.target) if stored.target else None
         shard, names = Shard(stored.shard, stored.shards), self.families or stored.families
-        earlier = Settings(stored.seed, shard, target, stored.emulate, names, stored.prove)
+        aim = Aim(stored.ops, stored.passes)
+        earlier = Settings(stored.seed, shard, target, stored.emulate, names, stored.prove, aim)
+        for name in ("ops", "passes"):
+            if (given := getattr(self.aim, name)) and given != (kept := getattr(aim, name)):
+                how = f"with other --{name}" if kept else f"without --{name}"
+                raise InputError(f"{folder} was started {how}. Leave --{name} out, or give another --out.")
         for name in ("seed", "shard", "target", "emulate", "prove"):
             given, kept = getattr(self, name), getattr(earlier, name)
             if given is not None and given != kept:
@@ -70,24 +79,40 @@ class Settings:
     def stored(self, tools: Json) -> StoredSettings:
         shard, target = self.shard or Shard(), str(self.target) if self.target else None
         return StoredSettings(
-            self.seed or 0, shard.index, shard.count, self.families, tools, target, self.emulate, self.prove
+            self.seed or 0,
+            shard.index,
+            shard.count,
+            self.families,
+            tools,
+            target,
+            self.emulate,
+            self.prove,
+            self.aim.ops,
+            self.aim.passes,
         )
 
 
-def batch_sizes(asked: tuple[str, ...], release: Release | None) -> tuple[dict[str, int], list[str]]:
+def batch_sizes(settings: Settings, setup: Setup) -> tuple[dict[str, int], list[str]]:
     """The batch size of each family that will be tested, and a note for each that is left out."""
+    asked, release = settings.families, setup.release
     subject = f"MLIR {release.major}" if release else "the reference"
     sizes, notes = {}, []
     for name in families.NAMES:
         if asked and name not in asked:
             continue
         family = families.load(name)
-        if family.supports(release):
+        if not family.supports(release):
+            why = f"cannot be tested on {subject}"
+        elif setup.baseline and not family.supports(setup.baseline.release):
+            why = "cannot be tested on the baseline"
+        elif not (why := family.why_not(settings.aim, release, setup.mlir)):
             sizes[name] = family.batch_size
-        elif asked:
-            raise InputError(f"--family {name}: {name} cannot be tested on {subject}")
-        else:
-            notes.append(f"Left out: {name} cannot be tested on {subject}.")
+            continue
+        if asked:
+            raise InputError(f"--family {name}: {name} {why}")
+        notes.append(f"Left out: {name} {why}.")
+    if not sizes and settings.aim != NO_AIM:
+        raise InputError(f"nothing is left to test. {' '.join(notes)}")
     if not sizes:
         raise ToolError(f"no family can be tested on {subject}")
     return sizes, notes

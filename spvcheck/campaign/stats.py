@@ -8,10 +8,13 @@ from itertools import chain
 from pathlib import Path
 from typing import get_args
 
+from msgspec import to_builtins
+
+from spvcheck.campaign.changes import Change, Changes
 from spvcheck.campaign.sketch import Sketch, StoredSketch, fingerprint
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
-from spvcheck.oracles.verdict import Verdict
+from spvcheck.oracles.verdict import UNCHANGED, Verdict
 from spvcheck.records import Count, checked
 from spvcheck.triage.attribution import Outcome
 from spvcheck.triage.family import Case, Family
@@ -41,6 +44,8 @@ class _StoredStats:
     reasons: dict[str, Counter[str]]
     divergences: Counter[str]
     proofs: Counter[str] = field(default_factory=Counter)
+    unchanged: Count = 0
+    changes: tuple[Change, ...] = ()
 
 
 @dataclass
@@ -56,9 +61,17 @@ class Stats:
     reasons: defaultdict[str, Counter[str]] = field(default_factory=_counters)
     hits: Counter[str] = field(default_factory=Counter)
     """Failing cases by finding."""
+    unchanged: int = 0
+    """Cases for which the baseline emits the same, or stops alike."""
+    changes: Changes = field(default_factory=Changes)
 
     def total(self, verdict: Verdict | None = None) -> int:
         return sum(counts[verdict] if verdict else counts.total() for counts in self.verdicts.values())
+
+    @property
+    def not_run(self) -> int:
+        """The `inconclusive` cases that had no need to be run, as the baseline emits the same."""
+        return self.reasons.get("inconclusive", Counter())[UNCHANGED.reason]
 
     def count_cases(self, family: Family[Case], cases: Sequence[Case]) -> None:
         self.sketches[family.name].add(fingerprint(family.to_json(case)) for case in cases)
@@ -71,6 +84,7 @@ class Stats:
             verdict = outcome.verdict if outcome.result.judgements else "pass"
             self.verdicts[family][verdict] += 1
             self.executed[family] += outcome.result.executed
+            self.unchanged += outcome.result.details.get("unchanged", 0)
             if verdict != "rejected" and (proof := outcome.result.details.get("proof")):
                 self.proofs[proof["answer"]] += 1
             if outcome.result.divergence:
@@ -99,6 +113,8 @@ class Stats:
         self.executed.update(other.executed)
         self.proofs.update(other.proofs)
         self.hits.update(other.hits)
+        self.unchanged += other.unchanged
+        self.changes.add(other.changes)
 
     def to_json(self) -> Json:
         """Its fields of summary.json. The hits are kept with the findings."""
@@ -119,12 +135,19 @@ class Stats:
             "divergences": commonest(self.divergences),
             "reasons": {verdict: commonest(self.reasons[verdict], KEPT_REASONS) for verdict in SKIP_VERDICTS},
             "sketches": {name: self.sketches[name].to_json() for name in names},
+            **({"unchanged": self.unchanged} if self.unchanged else {}),
+            **(
+                {"changes": to_builtins(changes, order="deterministic")}
+                if (changes := list(self.changes))
+                else {}
+            ),
         }
 
     @classmethod
     def from_json(cls, record: Json, file: Path) -> "Stats":
         stored = checked(record, _StoredStats, file)
-        stats = cls(divergences=stored.divergences, proofs=stored.proofs)
+        stats = cls(divergences=stored.divergences, proofs=stored.proofs, unchanged=stored.unchanged)
+        stats.changes.add(stored.changes)
         stats.coverage.update(stored.coverage)
         stats.reasons.update(stored.reasons)
         for name, counts in stored.families.items():

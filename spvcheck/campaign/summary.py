@@ -50,7 +50,7 @@ class Summary:
 
     def why_nothing_was_tested(self) -> str | None:
         stats = self.stats
-        if stats.total("pass") or stats.total("fail"):
+        if stats.total("pass") or stats.total("fail") or stats.not_run:
             return None
         if not stats.total():
             return "no case was finished"
@@ -61,7 +61,7 @@ class Summary:
     def why_a_family_was_not_tested(self) -> str | None:
         """One family's passes must not cover for another that the device or the compiler has failed."""
         for name, counts in sorted(self.stats.verdicts.items()):
-            if counts["error"] > counts["pass"]:
+            if counts["error"] > counts["pass"] + (counts["inconclusive"] if self.stats.not_run else 0):
                 reason = next(iter(commonest(self.stats.reasons["error"])), "no reason was given")
                 return f"{counts['error']:,} {name} ended in `error` and {counts['pass']:,} passed: {reason}"
             if counts["rejected"] == counts.total() >= MANY_REJECTED:
@@ -105,9 +105,20 @@ class Summary:
             "fixed": self.fixed,
             "now_rejected": self.now_rejected,
             "untried": self.untried,
+            **(self._against_baseline(ordered) if "baseline" in self.tools else {}),
             "unreduced": self.unreduced,
             "notes": list(dict.fromkeys([*self.notes, *self.warnings()])),
             "sketches": sketches,
+        }
+
+    def _against_baseline(self, findings: Iterable[Finding]) -> Json:
+        new = [finding for finding in findings if not finding.known]
+        return {
+            "regressions": [finding.id for finding in new if finding.baseline != "rejects"],
+            "in_newly_accepted": [finding.id for finding in new if finding.baseline == "rejects"],
+            "newly_rejected": self.stats.changes.listed("newly_rejected"),
+            "newly_accepted": self.stats.changes.listed("newly_accepted"),
+            "unchanged": self.stats.unchanged,
         }
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from spvcheck import families
 from spvcheck.campaign.backlog import Unreduced, unreduced
+from spvcheck.campaign.changes import seen_in
 from spvcheck.campaign.events import Done, Emit, Learned, PartialResult
 from spvcheck.campaign.replaying import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint
@@ -18,8 +19,8 @@ from spvcheck.ir.target import Target
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Skip
 from spvcheck.triage.attribution import IRREDUCIBLE, Outcome, Suspect, Triage
-from spvcheck.triage.cause import Signature
-from spvcheck.triage.family import Case, DrawConfig, Family
+from spvcheck.triage.cause import Signature, Signatures
+from spvcheck.triage.family import NO_AIM, Aim, Case, DrawConfig, Family
 from spvcheck.triage.finding import Finding
 
 EXTRA_DRAWS = 4
@@ -48,13 +49,16 @@ class Batch:
     prove: bool = True
     audits: bool = True
     """Whether it may reduce a failure that matches a signature, to see if its cause is really another."""
+    aim: Aim = NO_AIM
+    fixed: tuple[Signature, ...] = ()
+    """Faults of the baseline that are known to be fixed."""
 
     def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         drawn = Stats()
         outcomes: list[Outcome[Any]] = []
         left: tuple[Unreduced, ...] = ()
         try:
-            left = self._test(families.load(self.family), toolchain, emit, drawn, outcomes)
+            left = self._test(families.load(self.family, toolchain), toolchain, emit, drawn, outcomes)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"{describe_error(error)} ({Path(place.filename).name}:{place.lineno})"
@@ -98,6 +102,7 @@ class Batch:
         while len(outcomes) < len(cases):
             batch = triage.examine(cases[len(outcomes) : len(outcomes) + size])
             drawn.count_cases(family, [outcome.case for outcome in batch])
+            drawn.changes.add(seen_in(family, batch, toolchain.release, Signatures(self.fixed)))
             outcomes += batch
             flooded = _flooded(outcomes)
             if flooded and not self.exact:
@@ -111,12 +116,20 @@ class Batch:
         return tuple(unreduced(family, triage, outcomes))
 
     def _to_settle(self, outcomes: list[Outcome[Case]]) -> list[Outcome[Case]]:
-        """Later batches avoid known crashes and hangs, so they never wait in the backlog."""
+        """Later batches avoid known crashes and hangs, so they never wait in the backlog.
+
+        Nor does a failure that the baseline has in just the same way, which is not reduced.
+        """
         if self.exact:
             return outcomes
         return [
             replace(
-                outcome, suspects=[one for one in outcome.suspects if one.cause or one.failure.kind in COSTLY]
+                outcome,
+                suspects=[
+                    one
+                    for one in outcome.suspects
+                    if one.cause or one.failure.kind in COSTLY or one.failure.baseline == "same"
+                ],
             )
             for outcome in outcomes
             if outcome.suspects
@@ -126,9 +139,13 @@ class Batch:
         self, family: Family[Case], toolchain: Toolchain, chance: random.Random
     ) -> tuple[list[Case], bool]:
         """The cases, and whether they avoid all known crashes and hangs."""
-        settings = self.target, self.emulate, self.prove, toolchain.setup.mlir
+        settings = self.target, self.emulate, self.prove, toolchain.setup.mlir, self.aim
         config = DrawConfig(self.seed, self.ordinal, self.count, toolchain.release, *settings)
-        costly = [one for one in self.signatures if one.kind in COSTLY and one.family == self.family]
+        costly = [
+            one
+            for one in self.signatures
+            if one.kind in COSTLY and one.family == self.family and one.baseline != "same"
+        ]
         blames = [signature.blame for signature in costly if signature.blame]
         steerable = len(blames) == len(costly)
         if not blames:
@@ -177,7 +194,12 @@ class Replay:
 
 
 def _flooded(outcomes: Sequence[Outcome[Case]]) -> bool:
-    kinds = [suspect.failure.kind for outcome in outcomes for suspect in outcome.suspects]
+    kinds = [
+        suspect.failure.kind
+        for outcome in outcomes
+        for suspect in outcome.suspects
+        if not suspect.failure.is_shared
+    ]
     return "hang" in kinds or kinds.count("crash") >= FLOOD
 
 
@@ -186,6 +208,8 @@ def _drafts(triage: Triage[Case], costly: Sequence[Suspect[Case]]) -> tuple[Find
     firsts = {
         (suspect.failure.property, suspect.failure.key): suspect
         for suspect in reversed(costly)
-        if suspect.cause is None and not triage.signatures.has_group(suspect.failure)
+        if suspect.cause is None
+        and not suspect.failure.is_shared
+        and (suspect.failure.baseline or not triage.signatures.has_group(suspect.failure))
     }
     return tuple(triage.describe(suspect.case, suspect.failure) for suspect in firsts.values())

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from spvcheck.campaign.bisection import Bisection, BuildResult, bisect
 from spvcheck.campaign.folder import (
@@ -24,6 +25,10 @@ from spvcheck.oracles.toolchain import make_setup
 from spvcheck.triage.finding import FILE, read_finding
 
 
+class _Translate(NamedTuple):
+    path: str
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder", metavar="DIR", type=Path, help="a finding, a folder of findings or a campaign"
@@ -43,6 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="a build to try (repeatable; builds of one version oldest first)",
     )
+    parser.add_argument(
+        "--mlir-translate",
+        dest="builds",
+        metavar="PATH",
+        type=_Translate,
+        action="append",
+        help="that of the build before it, if it does not lie beside mlir-opt",
+    )
     parser.add_argument("--no-write", action="store_true", help="do not record the releases in the findings")
     options.add_device_option(parser)
 
@@ -50,6 +63,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.builds:
         raise InputError("name the builds to try, like --mlir 19 --mlir 22 --mlir-opt build/bin/mlir-opt")
+    if isinstance(arguments.builds[0], _Translate):
+        raise InputError("--mlir-translate must follow the --mlir or the --mlir-opt that it belongs to")
+    builds = [
+        (build, after.path if isinstance(after, _Translate) else None)
+        for build, after in zip(arguments.builds, [*arguments.builds[1:], None], strict=True)
+        if not isinstance(build, _Translate)
+    ]
     paths = finding_paths(arguments.folder)
     findings = [read_finding(path) for path in paths]
     if not findings:
@@ -62,8 +82,9 @@ def run(arguments: argparse.Namespace) -> int:
             mlir_opt=build if isinstance(build, str) else None,
             device=arguments.device,
             need_device=False,
+            mlir_translate=translate,
         )
-        for build in dict.fromkeys(arguments.builds)
+        for build, translate in dict.fromkeys(builds)
     ]
     needed = {finding.family for finding in findings}
     bisections = bisect(findings, [working(setup, needed) for setup in setups])

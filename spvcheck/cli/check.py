@@ -22,6 +22,7 @@ from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.triage.finding import Finding
 from spvcheck.userfiles.checking import Checked, Input, check, conclude
+from spvcheck.userfiles.comparing import compare
 from spvcheck.userfiles.faults import Request
 
 REDUCE_SECONDS = 60
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_prove_option(parser)
     add_shared_options(parser)
+    options.add_baseline_option(parser)
     options.add_tool_options(parser)
 
 
@@ -93,6 +95,8 @@ def examine(
             held.enter_context(locked(arguments.out, create=True))
         toolchain = held.enter_context(Toolchain(setup))
         said = check(inputs, request, toolchain)
+        if setup.baseline:
+            compare(inputs, said, request, toolchain)
         early = _records(named, said, arguments.out)
         for answer in filter(lambda answer: answer.refusal, said):
             first_line = check_records.clipped(str(answer.refusal).partition("\n")[0])

@@ -9,7 +9,7 @@ from spvcheck.campaign.stats import VERDICTS
 from spvcheck.cli import display
 from spvcheck.cli.check_records import clipped
 from spvcheck.ir.case import Json
-from spvcheck.render.facts import CULPRITS
+from spvcheck.render.facts import BASELINES, CULPRITS
 from spvcheck.render.markup import counted
 from spvcheck.userfiles.running import AS_A_KERNEL
 
@@ -28,6 +28,7 @@ def show_verdicts(answers: Sequence[Json]) -> None:
             _show("", _evidence(unit))
             _show("", unit["changes"] and f"changed: {'; '.join(unit['changes'])}")
             _show("", ", ".join(f"pipeline {numbers[one]}" for one in unit["pipelines_used"]))
+            _show_changes(unit)
         if "subject_type" in answer:
             _show("subject", answer["subject_type"] or "no type")
             _show("reference", answer["reference_type"] or "refused")
@@ -36,6 +37,8 @@ def show_verdicts(answers: Sequence[Json]) -> None:
             _show("results", _compared(answer["evidence"]) if answer["evidence"] else "none to compare")
         if not answer.get("units"):
             _show("reason", answer["reason"] or "; ".join(answer.get("notes", ())))
+        if not any("baseline" in unit for unit in answer.get("units", ())):
+            _show_changes(answer)
     for pipeline, number in numbers.items():
         display.console().print(display.plain(f"pipeline {number}: mlir-opt FILE {pipeline}"), soft_wrap=True)
 
@@ -57,6 +60,7 @@ def show_findings(before: Sequence[Json], after: Sequence[Json]) -> None:
             _show(finding["kind"], f"{finding['title']} ({'known: ' * finding['known']}{finding['id']})")
             names = [_name(unit) for unit in units if finding["id"] in unit["findings"]]
             _show("", ": ".join(filter(None, [", ".join(names), _beyond_title(finding)])))
+            _show("", BASELINES.get(finding.get("baseline")))
             _show("", CULPRITS.get(finding["culprit"]))
             _show("", finding["witness"] and f"witness, for --inputs: {finding['witness']}")
             _show("", finding["folder"])
@@ -90,6 +94,14 @@ def _show(label: str, said: str | None) -> None:
 def _show_heading(answer: Json, when: str = "") -> None:
     heading = Text.assemble(_styled(answer["verdict"]), when, ": ", display.plain(place(answer)))
     display.console().print(heading, soft_wrap=True)
+
+
+def _show_changes(answer: Json) -> None:
+    if other := answer.get("baseline"):
+        _show("newly rejected", other["newly_rejected"] and f"the baseline's verdict is {other['verdict']}")
+        _show("newly accepted", other["newly_accepted"] and f"the baseline says: {other['reason']}")
+        for message in other["fixed"]:
+            _show("fixed", message)
 
 
 def _show_unit(unit: Json) -> None:

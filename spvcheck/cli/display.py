@@ -17,6 +17,7 @@ from spvcheck.campaign.summary import Summary
 from spvcheck.cli import FOUND, NOTHING_NEW
 from spvcheck.errors import ToolError
 from spvcheck.ir.case import Json
+from spvcheck.render.markup import counted
 from spvcheck.triage.finding import Finding, ranked
 
 MOST_UNTRIED = 5
@@ -69,6 +70,7 @@ def exit_status(findings: Sequence[Finding]) -> int:
 
 def describe_tools(tools: Json) -> str:
     subject = f"MLIR {tools['mlir']}" if "mlir" in tools else "the reference"
+    subject += f" against {tools['baseline']}" if "baseline" in tools else ""
     devices = " and ".join(tools[name] for name in ("device", "opencl_device") if name in tools)
     return f"{subject} on {devices}" if devices else subject
 
@@ -78,7 +80,9 @@ def show_campaign(folder: Path, summary: Summary, findings: Sequence[Finding], *
     if as_json:
         for finding in ranked(findings):
             print_json({**finding.overview(), "folder": str(folder / FINDINGS / finding.id)})
-        shown = {name: value for name, value in stored.items() if name not in ("sketches", "coverage")}
+        shown = {
+            name: value for name, value in stored.items() if name not in ("sketches", "coverage", "changes")
+        }
         print_json({**shown, "folder": str(folder)})
     else:
         _print_campaign(folder, stored, ranked(findings))
@@ -98,9 +102,16 @@ def campaign_status(summary: Summary, findings: Sequence[Finding]) -> int:
     return NOTHING_NEW
 
 
+def _standing(finding: Finding) -> str:
+    if finding.known or not finding.baseline:
+        return "known" if finding.known else "new"
+    return "in new input" if finding.baseline == "rejects" else "regression"
+
+
 def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> None:
     out = console()
-    if len(stored["still_there"]) > MOST_KNOWN:
+    compared = "baseline" in stored["tools"]
+    if compared or len(stored["still_there"]) > MOST_KNOWN:
         findings = [finding for finding in findings if not finding.known]
     if findings:
         table = Table("", "Kind", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
@@ -109,7 +120,7 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
         for finding in findings:
             place = Text(plain(str(folder / FINDINGS / finding.id)), "dim")
             table.add_row(
-                "known" if finding.known else "new",
+                _standing(finding),
                 Text(finding.kind, kind_style(finding)),
                 f"{finding.count:,}",
                 Text.assemble(plain(finding.title), "\n", place),
@@ -120,6 +131,12 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
         out.print(plain(f"fixed: {one['title']} ({one['id']})"), style="green")
     for one in stored["now_rejected"]:
         out.print(plain(f"now rejected: {one['title']} ({one['id']})"), style="yellow")
+    for name in ("newly_rejected", "newly_accepted") if compared else ():
+        label = name.replace("_", " ")
+        for one in stored[name][:MOST_KNOWN]:
+            out.print(plain(f"{label}: {one['reason']} ({counted(one['count'], 'case')})"))
+        if (more := len(stored[name]) - MOST_KNOWN) > 0:
+            out.print(f"{label}: {more} more, which the report lists")
     for one in stored["untried"][:MOST_UNTRIED]:
         out.print(plain(f"untried: {one['title']} ({one['id']})"))
     if (more := len(stored["untried"]) - MOST_UNTRIED) > 0:
@@ -136,7 +153,16 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
     if proofs := stored.get("proofs"):
         out.print(plain(f"Prover: {', '.join(f'{count:,} {answer}' for answer, count in proofs.items())}."))
     standing = f"{len(stored['new'])} new{' so far' if stored['unreduced'] else ''}"
-    if stored["still_there"] or stored["fixed"]:
+    if compared:
+        out.print(
+            f"Both compilers gave the same for {stored['unchanged']:,} of {sum(stored['verdicts'].values()):,} cases."
+        )
+        standing = (
+            f"{counted(len(stored['regressions']), 'regression')}{' so far' if stored['unreduced'] else ''}, "
+            f"{len(stored['in_newly_accepted'])} in newly accepted input, {len(stored['fixed'])} fixed, "
+            f"{len(stored['still_there'])} known"
+        )
+    elif stored["still_there"] or stored["fixed"]:
         standing += f", {len(stored['still_there'])} still there, {len(stored['fixed'])} fixed"
     if stored["now_rejected"]:
         standing += f", {len(stored['now_rejected'])} now rejected"

@@ -82,6 +82,7 @@ def _python(arguments: argparse.Namespace) -> Iterator[Item]:
 
 def _mlir(arguments: argparse.Namespace) -> Iterator[Item]:
     tools = discovery.find_mlir(arguments.mlir, arguments.mlir_opt, install=arguments.install)
+    tools = discovery.with_translate(tools, arguments.mlir_translate)
     yield Item("mlir-opt", "ok", tools.version, tools.opt, "with assertions" if tools.assertions else None)
     try:
         yield Item("mlir-translate", "ok", path=require_translate(tools))

@@ -8,6 +8,7 @@ import shlex
 import signal
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from spvcheck import families
@@ -18,13 +19,14 @@ from spvcheck.campaign.pool import LocalPool
 from spvcheck.campaign.preflight import working
 from spvcheck.campaign.settings import Settings, Shard, StoredSettings, batch_sizes
 from spvcheck.campaign.store import Store, require_campaign
-from spvcheck.cli import handling_signals, options
+from spvcheck.cli import aiming, handling_signals, options
 from spvcheck.cli.display import campaign_status, describe_tools, note, show_campaign
 from spvcheck.cli.progress import Progress
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.toolchain import Setup
 from spvcheck.tools.discovery import find_glslang
+from spvcheck.triage.family import NO_AIM
 
 DEFAULT_SECONDS = 60
 MAX_JOBS = 1024
@@ -50,6 +52,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--family", choices=families.NAMES, action="append", default=[], help="test only this (repeatable)"
     )
+    parser.add_argument(
+        "--ops",
+        metavar="NAME,…",
+        action="append",
+        default=[],
+        help="every program holds one of these ops; globs like 'arith.*' work",
+    )
+    parser.add_argument("--passes", metavar="'--PASS …'", help="arguments for mlir-opt: your own pipeline")
+    options.add_baseline_option(parser)
     options.add_known_option(parser)
     parser.add_argument("--shard", metavar="I/N", type=_shard, help="run shard I of N; see `merge`")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on the workers of a Dask scheduler")
@@ -76,6 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
     # Check the arguments and the tools before the folder is made.
     for_opencl = bool(settings.target and settings.target.is_kernel and "kernels" in tested)
     setup = options.setup_from(arguments, need_opencl=for_opencl, families=tested)
+    settings = replace(settings, aim=aiming.read(arguments.ops, arguments.passes, setup))
     if "modules" in tested and setup.release and setup.release.modules:
         try:
             find_glslang()
@@ -86,8 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
     with contextlib.ExitStack() as held:
         progress = Progress(seconds)
         pool = held.enter_context(contextlib.closing(_pool(arguments, setup, tested)))
-        if settings.families:
-            batch_sizes(settings.families, setup.release)
+        if settings.families or settings.aim != NO_AIM:
+            batch_sizes(settings, setup)
         folder = arguments.out or fresh_folder()
         held.enter_context(locked(folder, create=True))
         store = held.enter_context(contextlib.closing(Store(folder)))
@@ -159,6 +171,10 @@ def _pool(arguments: argparse.Namespace, setup: Setup, tested: Sequence[str]) ->
         "mlir": arguments.mlir,
         "mlir_opt": setup.mlir.opt if setup.mlir and arguments.mlir_opt else None,
         "device": arguments.device,
+        "mlir_translate": setup.mlir.translate if setup.mlir and arguments.mlir_translate else None,
+        "baseline": setup.versions()["baseline_opt"]
+        if isinstance(arguments.baseline, str)
+        else arguments.baseline,
     }
     return ClusterPool(arguments.scheduler, setup, request, tested)
 

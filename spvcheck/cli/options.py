@@ -40,10 +40,20 @@ def add_tool_options(parser: argparse.ArgumentParser) -> None:
         "--mlir", metavar="N", type=whole_number(1), help="use MLIR release N, downloading it if need be"
     )
     build.add_argument("--mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
+    parser.add_argument("--mlir-translate", metavar="PATH", help="if it does not lie beside mlir-opt")
     parser.add_argument(
         "--subject", choices=tuple(COMPILERS), default="mlir", help="the compiler to test (default: mlir)"
     )
     add_device_option(parser)
+
+
+def add_baseline_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline",
+        metavar="N|PATH",
+        type=lambda text: whole_number(1)(text) if text.isdecimal() else text,
+        help="a release or an mlir-opt to compare with; what it gets wrong too is not new",
+    )
 
 
 def add_device_option(parser: argparse.ArgumentParser) -> None:
@@ -92,6 +102,8 @@ def setup_from(
         device=arguments.device,
         need_device=need_device,
         need_opencl=need_opencl,
+        mlir_translate=arguments.mlir_translate,
+        baseline=getattr(arguments, "baseline", None),
     )
     return working(setup, families)
 

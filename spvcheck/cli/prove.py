@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.timeout:
             raise InputError("--timeout applies only to theorems: --ops gives z3 a resource limit instead")
         return matrix.run(arguments)
-    for option in ("mlir", "mlir_opt", "device", "jobs"):
+    for option in ("mlir", "mlir_opt", "mlir_translate", "device", "jobs"):
         if getattr(arguments, option):
             raise InputError(f"--{option.replace('_', '-')} goes with --ops: the theorems need no tool")
     for name in arguments.names:

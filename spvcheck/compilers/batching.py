@@ -99,7 +99,11 @@ class Command:
         """Without marks or failing inputs, as a wrapper may edit the output only if the tool succeeds."""
         finished = self._start(SPLIT.join(chunks.values()), self.limits.batch, "--split-input-file")
         outputs = self.framing.unpack(finished.stdout, list(chunks), not finished.timed_out) or {}
-        if finished.status == 0 and outputs.keys() == chunks.keys():
+        if (
+            finished.status == 0
+            and outputs.keys() == chunks.keys()
+            and not crashes.is_crash(0, finished.stderr)
+        ):
             return {number: Reply("done", output) for number, output in outputs.items()}, []
         unanswered = {number: chunk for number, chunk in chunks.items() if number not in outputs} or chunks
         settled, again = self._run_batch(unanswered)
@@ -145,7 +149,9 @@ class Command:
         line = 1
         for (number, chunk), diagnostics in zip(chunks.items(), said, strict=False):
             line += self.framing.mark.count(b"\n")
-            if "error: " in diagnostics or USAGE_ERROR.search(diagnostics):
+            if crashes.is_crash(0, diagnostics):
+                errors[number] = Reply("crash", diagnostic=f"{crashes.SURVIVED}\n{diagnostics}")
+            elif "error: " in diagnostics or USAGE_ERROR.search(diagnostics):
                 errors[number] = Reply("failed", diagnostic=relocate(diagnostics, line + 1))
             line += chunk.count(b"\n")
         return errors

@@ -28,7 +28,7 @@ _TOP = "builtin.module"
 @cache
 def discovered(tools: MlirTools | None, release: Release) -> tuple[str, ...]:
     """A pass that runs on another op than a `spirv.module` comes with that op: "spirv.func(name)"."""
-    names = _listed(tools) or [name for name in vocabulary.PASSES if release.has_pass(name)]
+    names = listed(tools) or [name for name in vocabulary.PASSES if release.has_pass(name)]
     found = {name: name for name in (*GENERIC, *names) if name in names and _applies(name)}
     for _ in found:
         if tools is None:
@@ -41,7 +41,7 @@ def discovered(tools: MlirTools | None, release: Release) -> tuple[str, ...]:
     return tuple(one for one in found.values() if _anchor(one) == _TOP or _anchor(one).startswith("spirv."))
 
 
-def _listed(tools: MlirTools | None) -> list[str]:
+def listed(tools: MlirTools | None) -> list[str]:
     """Nothing for a wrapper that does not pass `--help` on."""
     if tools is None:
         return []
@@ -50,7 +50,11 @@ def _listed(tools: MlirTools | None) -> list[str]:
 
 
 def _applies(name: str) -> bool:
-    return name in GENERIC or bool(_OF_THE_DIALECT.fullmatch(name))
+    return name in GENERIC or is_of_the_dialect(name)
+
+
+def is_of_the_dialect(name: str) -> bool:
+    return bool(_OF_THE_DIALECT.fullmatch(name))
 
 
 def _anchor(one: str) -> str:

@@ -249,6 +249,6 @@ def require_translate(tools: MlirTools) -> str:
     if tools.translate is None:
         raise ToolError(
             f"there is no mlir-translate for {tools.opt}. Build the mlir-translate target, "
-            "or put one of the same release beside mlir-opt."
+            "or put one of the same release beside mlir-opt, or name it with --mlir-translate."
         )
     return tools.translate

@@ -7,9 +7,16 @@ from typing import Any, NamedTuple
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.verdict import BASELINE
 from spvcheck.render import markup
 from spvcheck.triage.finding import Finding
 
+BASELINES = {
+    "passes": "A regression: the baseline does not have this fault on this input.",
+    "rejects": "In newly accepted input: the baseline refuses it, or stops before it could show this fault.",
+    "fails": "The baseline gets this input wrong too.",
+    "same": "The baseline gets this input wrong too.",
+}
 CULPRITS = {
     "driver": "The driver is wrong, and not MLIR: tell the driver's maker.",
     "unknown": "It is not known whether the compiler or the driver is wrong.",
@@ -84,7 +91,7 @@ def evidence(finding: Finding) -> Iterator[tuple[str, str]]:
     """Labelled pieces, some of several lines. A key that is new here is shown under its own name."""
     found = finding.failure.evidence
     for key in dict.fromkeys([*_LABELS, *found]):
-        shown = _shown(found.get(key))
+        shown = _shown(BASELINES.get(found.get(key, "")) if key == BASELINE else found.get(key))
         repeats = key in ("diagnostic", "stderr") and shown in finding.failure.message
         if shown.strip() and key not in _SHOWN_ELSEWHERE and not repeats:
             yield _LABELS.get(key, key.replace("_", " ").capitalize()), shown
@@ -97,7 +104,13 @@ def tools(found: Json) -> list[tuple[str, str]]:
         rows.append(("MLIR", f"{found['mlir']}, {build} assertions"))
     elif found.get("subject") == "reference":
         rows.append(("Subject", "spvcheck's reference lowering"))
-    names = {"spirv_val": "SPIRV-Tools", "device": "Device", "driver": "Driver", "spvcheck": "spvcheck"}
+    names = {
+        "baseline": "Baseline",
+        "spirv_val": "SPIRV-Tools",
+        "device": "Device",
+        "driver": "Driver",
+        "spvcheck": "spvcheck",
+    }
     return rows + [(label, str(found[key])) for key, label in names.items() if key in found]
 
 
@@ -117,6 +130,8 @@ def headline(summary: Json, findings: list[Finding]) -> str:
     new = sum(not finding.known for finding in findings)
     version = summary["tools"].get("mlir")
     subject = f"MLIR {version}" if version else "the reference lowering"
+    if baseline := summary["tools"].get("baseline"):
+        subject += f", against {baseline}"
     if undecided(summary, findings):
         return f"{markup.counted(summary['unreduced'], 'failing case')} still to be reduced in {subject}"
     if not new and not tested_anything(summary):
@@ -130,7 +145,26 @@ def undecided(summary: Json, findings: list[Finding]) -> bool:
 
 
 def tested_anything(summary: Json) -> bool:
-    return bool(summary["verdicts"]["pass"] or summary["verdicts"]["fail"])
+    return bool(summary["verdicts"]["pass"] or summary["verdicts"]["fail"] or summary.get("unchanged"))
+
+
+def groups(summary: Json, findings: list[Finding]) -> list[tuple[str, str, list[Finding]]]:
+    """The findings under each heading, with its anchor."""
+    new, known = ([one for one in findings if one.known == known] for known in (False, True))
+    if "baseline" not in summary["tools"]:
+        return [("new", "New", new), ("still-there", "Still there", known)]
+    accepted = [one for one in new if one.baseline == "rejects"]
+    return [
+        ("regressions", "Regressions", [one for one in new if one not in accepted]),
+        ("in-newly-accepted", "Faults in newly accepted input", accepted),
+        ("still-there", "Known", known),
+    ]
+
+
+def refusals(summary: Json) -> list[tuple[str, str, list[Json]]]:
+    """Input that only one of the two compilers takes, under each heading that has some, with its anchor."""
+    names = (name for name in ("newly_rejected", "newly_accepted") if summary.get(name))
+    return [(name.replace("_", "-"), name.replace("_", " ").capitalize(), summary[name]) for name in names]
 
 
 def effort(summary: Json) -> str:

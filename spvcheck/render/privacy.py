@@ -27,8 +27,11 @@ def public_finding(finding: Finding) -> Finding:
 
 def without_paths(value: Any, tools: Json) -> Any:
     """A JSON value in which every absolute path is cut down to its file's name."""
-    # These two folders may have spaces in their names, at which `_FOLDERS` would stop.
-    folders = (os.path.dirname(str(tools.get("mlir_opt", ""))), os.path.expanduser("~"))
+    # These folders may have spaces in their names, at which `_FOLDERS` would stop.
+    folders = (
+        *(os.path.dirname(str(tools.get(name, ""))) for name in ("mlir_opt", "baseline_opt")),
+        os.path.expanduser("~"),
+    )
     awkward = [folder for folder in folders if folder.startswith("/") and re.search(r"[^\w./-]", folder)]
 
     def clean(item: Any) -> Any:

@@ -3,10 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from spvcheck.tools import diagnostics
 
 OUT_OF_MEMORY = "out of memory"
+SURVIVED = "undefined behaviour"
+"""In the place of a signal, where the tool went on after a sanitizer's report."""
 KEY_FRAMES = 3
 # A crash can depend on where memory happens to lie, so it counts as gone only after this many runs.
 TRIES = 8
@@ -16,6 +19,8 @@ RECURSION_FRAMES = 16
 _FATAL = re.compile(
     r"^LLVM ERROR: |^Stack dump|ERROR: \w+Sanitizer|^UNREACHABLE executed|^PLEASE submit", re.M
 )
+# UBSan goes on after this, unless the build says otherwise, and the tool's status is then its own.
+_UNDEFINED = r"^(?P<file>\S+?):\d+:\d+: runtime error: (?P<what>.*)"
 _NO_MEMORY = re.compile(
     r"LLVM ERROR: out of memory|std::bad_alloc|[Aa]llocation failed|[Cc]annot allocate memory"
 )
@@ -24,7 +29,8 @@ _STATED = tuple(
     for pattern in (
         r"^(?:.*?:\d+: (?P<where>.*): )?.*?Assertion [`'](?P<what>.*)' failed",
         r"Assertion failed: \((?P<what>.*)\), function (?P<where>[^,]+),",
-        r"^(?:(?P<what>.*)\n)?(?P<how>UNREACHABLE executed)",
+        r"^(?:(?P<what>.*)\n)?(?P<how>UNREACHABLE executed)(?: at (?P<file>.*):(?P<line>\d+))?",
+        _UNDEFINED,
         r"^(?P<how>LLVM ERROR): (?P<what>.*)",
         r"(?P<how>\w+Sanitizer): (?P<what>[\w-]+)",
     )
@@ -32,7 +38,8 @@ _STATED = tuple(
 _FRAMES = tuple(
     re.compile(pattern)
     for pattern in (
-        r"\s*#\d+ 0x[0-9a-f]+ (?:in )?(?P<name>.*?)(?: ?\([^()]*\+0x[0-9a-f]+\)| \S+:\d+(?::\d+)?)?",
+        r"\s*#\d+ 0x[0-9a-f]+ (?:in )?(?P<name>.*?)(?: ?\([^()]*\+0x[0-9a-f]+\)| \S+:\d+(?::\d+)?)?"
+        r"(?: \(BuildId: \w+\))?",
         r"\d+ +\S+ +0x[0-9a-f]+(?: (?P<name>.*?)(?: \+ \d+)?)?",
         r"\S+?(?:\((?P<name>\w*)\+0x[0-9a-f]+\))? ?\[0x[0-9a-f]+\]",
     )
@@ -53,10 +60,13 @@ _DRIVER = re.compile(
 _READING = "parseAsmSourceFile"
 _OP_VERIFIER = re.compile(r"spirv::\w+Op::")
 _STATED_KEY = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
+_CHECK_KEY = re.compile(r"assertion|UNREACHABLE|\w+Sanitizer")
 
 
 def is_crash(status: int, stderr: str) -> bool:
     """Whether a tool ended in any way but success or an orderly failure."""
+    if "runtime error: " in stderr and re.search(_UNDEFINED, stderr, re.MULTILINE):
+        return True
     if status != 1:
         return status != 0
     orderly = not stderr.strip() or re.search(r"\b(?:error|warning|remark): |--help|option|pass", stderr)
@@ -79,6 +89,11 @@ def key(report: str) -> str:
 def is_stated(key: str) -> bool:
     """Whether a key says what went wrong, and not just where."""
     return bool(_STATED_KEY.match(key))
+
+
+def is_check(key: str) -> bool:
+    """Whether a key names an assertion, an `llvm_unreachable` or a sanitizer's check."""
+    return bool(_CHECK_KEY.match(key))
 
 
 def site(names: Sequence[str]) -> str:
@@ -110,12 +125,18 @@ def _stated(report: str, names: list[str]) -> str | None:
         if found := pattern.search(report):
             parts = found.groupdict()
             what = (parts["what"] or "").strip()
-            if "how" in parts:
+            if "where" not in parts:
                 what = diagnostics.key(re.sub(r"\S*/\S+|0x[0-9a-f]+", "", what)).strip()
-                stated = f"{parts['how']}: {what}" if what else parts["how"]
-                vague = not what or parts["how"].endswith("Sanitizer")
+                how = parts.get("how", "UndefinedBehaviorSanitizer")
+                stated = f"{how}: {what}" if what else how
+                if file := PurePath(parts.get("file") or "").name:
+                    # A line changes with every patch above it, so it counts only where there is no message.
+                    return f"{stated} in {file}" if what else f"{stated} at {file}:{parts.get('line')}"
+                vague = not what or how.endswith("Sanitizer")
                 return f"{stated} in {names[0]}" if vague and names else stated
             where = _function(parts["where"] or "")
+            # macOS leaves out the function's namespace, which the stack has.
+            where = next((name for name in names if name == f"llvm::{where}"), where)
             if where.startswith(("llvm::", "std::")):
                 # A failed cast or bounds check is the caller's fault, and has many unrelated callers.
                 where = next((name for name in names if not name.startswith("llvm::")), where)

@@ -81,6 +81,11 @@ def find_mlir(release: int | None = None, path: str | None = None, *, install: b
     return replace(tools, translate=translate, runner=_companion(tools, _RUNNER))
 
 
+def with_translate(tools: MlirTools, path: str | None) -> MlirTools:
+    """With the user's own mlir-translate, if one is named."""
+    return tools if path is None else replace(tools, translate=_describe_mlir(_program(path)).opt)
+
+
 def find_spirv_tools(*, install: bool = True) -> SpirvTools:
     if given := os.environ.get("SPVCHECK_SPIRV_VAL"):
         try:

@@ -12,10 +12,10 @@ from typing import Generic
 
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Result, Skip, Verdict
-from spvcheck.reduce.reducer import Reduction, advance, same_fault
-from spvcheck.triage.cause import ALIASES, Cause, Signature, Signatures
+from spvcheck.reduce.reducer import Reduction, advance
+from spvcheck.triage.cause import ALIASES, Cause, Signature, Signatures, at_failed_check
 from spvcheck.triage.family import Case, Family
-from spvcheck.triage.finding import Finding
+from spvcheck.triage.finding import Finding, newest_first
 
 NOT_REPEATED = Skip("inconclusive", "the failure did not repeat when its case ran alone")
 NOT_REDUCED = Skip("inconclusive", "stopped before the failure was reduced")
@@ -136,8 +136,9 @@ class Triage(Generic[Case]):
         return self._finding(case, failure, self._family.cause(case, failure))
 
     def _finding(self, case: Case, failure: Failure, cause: Cause) -> Finding:
-        release = self._toolchain.release
+        release, cause = self._toolchain.release, at_failed_check(cause, failure)
         return Finding(
+            known=failure.is_shared,
             id=cause.id,
             aliases=ALIASES.get(cause.id, ()),
             family=self._family.name,
@@ -162,9 +163,9 @@ class Triage(Generic[Case]):
     def _avoid_causes(self, outcomes: Sequence[Outcome[Case]]) -> None:
         """Try each case without the cause that it was put down to, and add what fails all the same."""
         while tries := [(outcome, *pair) for outcome in outcomes for pair in self._untried(outcome)]:
-            predicate = self._attempt(list(dict.fromkeys(case for _, case, _ in tries)))
-            for outcome, case, sought in tries:
-                for failure in same_fault(sought, predicate(case, sought)):
+            remaining = self._family.remaining([(case, sought) for _, case, sought in tries], self._toolchain)
+            for (outcome, case, _), failures in zip(tries, remaining, strict=True):
+                for failure in failures:
                     if all((one.case, one.failure) != (case, failure) for one in outcome.suspects):
                         outcome.suspects.append(Suspect(case, failure))
                         self._attribute(outcome.suspects[-1])
@@ -224,7 +225,7 @@ class Triage(Generic[Case]):
         return self.signatures.match(failure, self._family.traits(case, failure)) is None
 
     def _alone(self, case: Case, failure: Failure) -> Failure | None:
-        return next(same_fault(failure, self._family.examine([case], self._toolchain)[0]), None)
+        return self._family.alone(case, failure, self._toolchain)
 
     def _conclude(self, reduction: Reduction[Case]) -> Signature | Skip:
         case, failure = reduction.case, reduction.failure
@@ -241,7 +242,7 @@ class Triage(Generic[Case]):
         if finding and reduction.was_stopped:
             finding = replace(finding, title=finding.title + CUT_SHORT)
         if finding:
-            self.findings.setdefault(finding.id, finding)
+            self.findings[finding.id] = min(self.findings.get(finding.id, finding), finding, key=newest_first)
         # The signature has to match what `examine` says, whatever `confirm` makes of it.
         alike = all(
             getattr(confirmed, name) == getattr(failure, name) for name in ("kind", "property", "key")
@@ -249,7 +250,9 @@ class Triage(Generic[Case]):
         seen = cause if alike else self._family.cause(case, failure)
         blame = frozenset(map(str, seen.blame))
         id = (finding or cause).id
-        signature = Signature(id, self._family.name, failure.kind, seen.property, seen.key, blame, skip)
+        signature = Signature(
+            id, self._family.name, failure.kind, seen.property, seen.key, blame, skip, failure.baseline
+        )
         if not reduction.is_minimal:
             self._drafts.add(signature)
         if not reduction.was_stopped:

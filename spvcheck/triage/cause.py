@@ -5,11 +5,11 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from spvcheck.ir.case import Json
-from spvcheck.oracles.verdict import Failure, Kind, Skip
+from spvcheck.oracles.verdict import Baseline, Failure, Kind, Skip
 from spvcheck.tools import crashes
 
 SUBJECT, QUALITY, COMPANION, SETTING = "subject", "quality", "companion", "setting"
@@ -93,6 +93,22 @@ def root_of(failure: Failure, blame: Traits) -> Cause:
     return Cause(failure.property, key, blame)
 
 
+def at_failed_check(cause: Cause, failure: Failure) -> Cause:
+    """An assertion or a sanitizer's check is one cause, whatever op, pass or family reached it."""
+    if failure.kind == "crash" and crashes.is_check(failure.key):
+        return replace(cause, root=Cause(failure.property, failure.key))
+    return cause
+
+
+_EXPLAINS: dict[Baseline, tuple[Baseline, ...]] = {
+    "passes": ("passes", "rejects", "fails"),
+    "rejects": ("rejects",),
+    "fails": ("fails", "same"),
+    "same": ("same",),
+}
+"""A fault that the baseline shares never explains a regression."""
+
+
 @dataclass(frozen=True)
 class Signature:
     """One way in which the cause with this id shows."""
@@ -105,11 +121,21 @@ class Signature:
     blame: frozenset[str]
     skip: Skip | None = None
     """Set where the cross-checks did not confirm the failure: the failures that match get this verdict."""
+    baseline: Baseline | None = None
+    """What the baseline did with the reduced case."""
+
+    def explains(self, failure: Failure, traits: frozenset[str]) -> bool:
+        """Of a failure with its property and key."""
+        return self.blame <= traits and (not self.baseline or failure.baseline in _EXPLAINS[self.baseline])
 
     def to_json(self) -> Json:
         """What a failure is matched by."""
         fields = {name: getattr(self, name) for name in ("family", "kind", "property", "key")}
-        return {**fields, "blame": sorted(self.blame)}
+        return {
+            **fields,
+            "blame": sorted(self.blame),
+            **({"baseline": self.baseline} if self.baseline else {}),
+        }
 
 
 class Signatures:
@@ -134,7 +160,7 @@ class Signatures:
 
     def match(self, failure: Failure, traits: frozenset[str]) -> Signature | None:
         group = self._groups.get((failure.property, failure.key), ())
-        return next((signature for signature in group if signature.blame <= traits), None)
+        return next((signature for signature in group if signature.explains(failure, traits)), None)
 
 
 _FRAME = re.compile(r"^\s*#?\d+ +(?:\S+ +)?0x[0-9a-f]*([0-9a-f]{3})\b", re.MULTILINE)

@@ -1,22 +1,44 @@
 """What campaigns, triage and reduction need from a family."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import Release
 from spvcheck.ir.case import Json
 from spvcheck.ir.target import Target
 from spvcheck.oracles.judge import Judge
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reduce.reducer import Passes
+from spvcheck.reduce.reducer import Passes, same_fault
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
 
 Case = TypeVar("Case")
+
+How = Literal["newly_rejected", "newly_accepted", "fixed"]
+CHANGES = "changes"
+"""In a result's details, with a baseline: pairs of a `How` and the refusal, or the baseline's failure."""
+
+
+MISSES = 3
+"""A stream whose cases lack the aimed ops this many times for each that has one is set aside."""
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What `--ops` and `--passes` ask of every case."""
+
+    ops: tuple[str, ...] = ()
+    """It holds one of these."""
+    passes: tuple[str, ...] = ()
+    """Arguments for mlir-opt."""
+
+
+NO_AIM = Aim()
 
 
 @dataclass(frozen=True)
@@ -38,6 +60,7 @@ class DrawConfig:
     """False under `--no-prove`."""
     tools: MlirTools | None = None
     """The build, for what a strategy has to ask it."""
+    aim: Aim = NO_AIM
 
 
 class Family(Judge[Case], Passes[Case]):
@@ -60,12 +83,39 @@ class Family(Judge[Case], Passes[Case]):
         streams = self.strategies(config)
         places = [((n + 0.5) / share, at) for at, (share, _) in enumerate(streams) for n in range(share)]
         drawn: dict[Case, None] = {}
-        for _, at in islice(cycle(sorted(places)), 256 + 16 * config.count):
+        aimed, credit = set(config.aim.ops), [MISSES] * len(streams)
+        turns = (at for _, at in cycle(sorted(places)) if credit[at] > 0)
+        for at in islice(turns, 256 + 16 * config.count):
             if len(drawn) == config.count:
                 break
-            if (case := next(streams[at][1], None)) is not None:
+            case = next(streams[at][1], None)
+            if case is not None and not (aimed and aimed.isdisjoint(self.ops_of(case))):
                 drawn[case] = None
+                credit[at] += MISSES
+            elif aimed:
+                credit[at] -= 1
+                if not any(credit):
+                    credit[:] = [MISSES] * len(streams)
         return list(drawn)
+
+    def ops(self, release: Release | None) -> Collection[str]:
+        """The names of the ops that its cases can hold."""
+        return ()
+
+    def ops_of(self, case: Case) -> Iterable[str]:
+        return (name for axis, name in self.coverage(case) if axis == "op")
+
+    def takes(self, passes: tuple[str, ...], release: Release | None, tools: MlirTools | None) -> bool:
+        """Whether its cases can go through the user's passes."""
+        return False
+
+    def why_not(self, aim: Aim, release: Release | None, tools: MlirTools | None) -> str:
+        """Why it has no case for this aim, if it has none."""
+        if aim.ops and set(aim.ops).isdisjoint(self.ops(release)):
+            return "hold none of --ops"
+        return (
+            "cannot go through --passes" if aim.passes and not self.takes(aim.passes, release, tools) else ""
+        )
 
     def reproducer(self, case: Case, release: Release | None) -> Recipe:
         """The recipe as people are shown it."""
@@ -87,6 +137,15 @@ class Family(Judge[Case], Passes[Case]):
     def avoiding(self, case: Case, failure: Failure, blame: frozenset[str]) -> Iterable[Case]:
         """The case without what is blamed, and with as much else as can stay. None if that is all of it."""
         return ()
+
+    def remaining(self, tries: Sequence[tuple[Case, Failure]], toolchain: Toolchain) -> list[list[Failure]]:
+        """For each case from `avoiding`: how it still fails, of what the failure could have hidden."""
+        predicate = self.attempt(list(dict.fromkeys(case for case, _ in tries)), toolchain)
+        return [list(same_fault(sought, predicate(case, sought))) for case, sought in tries]
+
+    def alone(self, case: Case, failure: Failure, toolchain: Toolchain) -> Failure | None:
+        """The failure, if it repeats when its case is compiled afresh and by itself."""
+        return next(same_fault(failure, self.examine([case], toolchain)[0]), None)
 
     @abstractmethod
     def coverage(self, case: Case) -> Iterable[tuple[str, str]]:

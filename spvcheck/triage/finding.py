@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, to_builtins
 
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.ir.case import Json
-from spvcheck.oracles.verdict import Failure, Kind
+from spvcheck.oracles.verdict import Baseline, Failure, Kind
 from spvcheck.records import Count, Seconds, checked, read_record
 from spvcheck.triage.cause import Signature
 
@@ -62,7 +62,8 @@ class Finding:
     @builtins.property
     def signatures(self) -> tuple[Signature, ...]:
         own = Signature(self.id, self.family, self.kind, self.property, self.key, frozenset(self.blame))
-        return (own, *self.other_signatures)
+        # Such a case may not be reduced, so its blame says too little to explain any other failure.
+        return (replace(own, baseline="same") if self.baseline == "same" else own, *self.other_signatures)
 
     def filed_as(self, id: str, *others: "Finding") -> "Finding":
         """This finding under `id`, with the ids and the signatures of the `others` too."""
@@ -92,6 +93,10 @@ class Finding:
         return self.culprit if self.culprit == "driver" else self.failure.key
 
     @builtins.property
+    def baseline(self) -> Baseline | None:
+        return self.failure.baseline
+
+    @builtins.property
     def culprit(self) -> Culprit:
         """Only a wrong result can be another's fault than the compiler's."""
         culprit: Culprit = self.failure.evidence.get("culprit", "compiler")
@@ -110,6 +115,7 @@ class Finding:
             "known": self.known,
             "family": self.family,
             "first_seen": round(self.first_seen, 2),
+            **({"baseline": self.baseline} if self.baseline else {}),
         }
 
     def to_json(self) -> Json:
@@ -140,6 +146,11 @@ def ranked(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda one: (one.known, KINDS.index(one.kind), one.title, one.id))
 
 
+def newest_first(finding: Finding) -> int:
+    """Of findings with one id: a regression goes before a fault that the baseline shows too."""
+    return (*get_args(Baseline), None).index(finding.baseline)
+
+
 def find_same(ids: Sequence[str], stored: Mapping[str, Finding]) -> Finding | None:
     """Which of the `stored`, by id, is the finding with this id and these aliases.
 
@@ -163,12 +174,17 @@ class _Stored(Struct):
     culprit: Culprit = "compiler"
 
 
+class _Evidence(Struct):
+    baseline: Baseline | None = None
+
+
 def read_finding(path: Path) -> Finding:
     """The fields of the failure and of the recipe lie at the top level of the file."""
     stored = read_record(path, FORMAT)
     failure, more = checked(stored, Failure, path), checked(stored, _Stored, path)
     if more.culprit != "compiler" or "culprit" in failure.evidence:
         failure = failure.with_evidence({"culprit": more.culprit})
+    checked(failure.evidence, _Evidence, path)
     parts = {"failure": failure, "recipe": checked(stored, Recipe, path)}
     finding = checked({"release": None, "tools": {}, **stored, **parts}, Finding, path)
     signatures = tuple(

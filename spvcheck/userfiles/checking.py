@@ -41,6 +41,8 @@ class Checked:
     refusal: InputError | None = None
     is_concluded: bool = False
     """Whether its faults have been reduced and confirmed."""
+    baseline: "Checked | None" = None
+    """The baseline's answer for the same input."""
 
     @property
     def every_fault(self) -> list[Fault]:

@@ -9,13 +9,14 @@ from typing import Any
 from spvcheck.errors import InputError
 from spvcheck.families.files import FAMILY as FILES
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Result
-from spvcheck.reduce.reducer import Reduction
+from spvcheck.oracles.verdict import BASELINE, Result
+from spvcheck.reduce.reducer import Reduction, same_fault
 from spvcheck.triage.attribution import CUT_SHORT, Outcome, Suspect, Triage
+from spvcheck.triage.baseline import Compared
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.family import Family
-from spvcheck.triage.finding import Finding, find_same
-from spvcheck.userfiles.faults import Fault, size
+from spvcheck.triage.finding import Finding, find_same, newest_first
+from spvcheck.userfiles.faults import Fault, examine, size
 from spvcheck.userfiles.restating import restated
 
 
@@ -73,7 +74,9 @@ class _Explainer:
         faults = {
             id: restated(FILES.from_json(one.case), one.failure, self._toolchain)
             for id, one in self.findings.items()
-            if one.family == FILES.name and not one.known and not one.title.endswith(CUT_SHORT)
+            if one.family == FILES.name
+            and (one.failure.is_shared or not one.known)
+            and not one.title.endswith(CUT_SHORT)
         }
         others = {fault: _outcome(fault) for fault in faults.values() if fault}
         self.settle(others)
@@ -91,12 +94,19 @@ class _Explainer:
                 triage.signatures.add(signature)
             return False
 
+        if self._toolchain.setup.baseline:
+            family = Compared(family, thorough=True)
+            _ask_baseline(family, outcomes, self._toolchain)
         triage = Triage(family, self._toolchain, keep_going=keep_going)
         # Types are so cheap to reduce that no type's findings need depend on another's.
         (triage.settle_each if family.name == "types" else triage.settle)(outcomes)
         for id in (id for outcome in outcomes for id in outcome.finding_ids):
-            if id not in self.findings or self.findings[id].family == FILES.name:
-                own = triage.findings.get(id)
+            own, earlier = triage.findings.get(id), self.findings.get(id)
+            if (
+                not earlier
+                or earlier.family == FILES.name
+                or (own and newest_first(own) < newest_first(earlier))
+            ):
                 self.findings[id] = self._filed(own, family) if own else self._known[id]
 
     def _filed(self, finding: Finding, family: Family[Any]) -> Finding:
@@ -112,6 +122,13 @@ class _Explainer:
         return replace(
             finding.filed_as(same.id, same).with_releases_of(same), aliases=same.aliases, known=True
         )
+
+
+def _ask_baseline(family: Family[Any], outcomes: Sequence[Outcome[Any]], toolchain: Toolchain) -> None:
+    results = examine(family, (outcome.case for outcome in outcomes), toolchain)
+    for suspect in (suspect for outcome in outcomes for suspect in outcome.suspects):
+        if again := next(same_fault(suspect.failure, results[suspect.case]), None):
+            suspect.failure = suspect.failure.with_evidence({BASELINE: again.baseline})
 
 
 def _covers(signature: Signature, finding: Finding, traits: frozenset[str]) -> bool:

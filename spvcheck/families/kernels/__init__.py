@@ -1,8 +1,9 @@
 """The kernels family: programs that are compiled, validated and run."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
@@ -12,6 +13,7 @@ from spvcheck.families.kernels import (
     kernel_roots,
     kernel_shrinking,
     kernel_traits,
+    own_pipeline,
     pipelines,
 )
 from spvcheck.families.types import FAMILY as TYPES
@@ -32,8 +34,9 @@ from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
-from spvcheck.semantics.ops import OPS, entry_of
+from spvcheck.semantics.ops import ENTRIES, OPS, entry_of
 from spvcheck.semantics.ops.specials import has_signed_zeros
+from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
 
@@ -73,7 +76,30 @@ class Kernels(Family[KernelCase]):
                 replace(case, prove=True) if config.prove and chance.random() < _proved_share(case) else case
             )
 
-        return [(share, map(proving, cases)) for share, cases in drawing.streams(config, self.batch_size)]
+        def piped(cases: Iterator[KernelCase]) -> Iterator[KernelCase]:
+            """A stream ends if the user's passes take none of its kernels."""
+            while passes := config.aim.passes:
+                tried = (
+                    own_pipeline.applied(one, passes, config.release or NEWEST) for one in islice(cases, 8)
+                )
+                if not (case := next(filter(None, tried), None)):
+                    return
+                yield case
+            yield from cases
+
+        streams = drawing.streams(config, self.batch_size)
+        return [(share, map(proving, piped(cases))) for share, cases in streams]
+
+    def ops(self, release: Release | None) -> Collection[str]:
+        lacking = pipelines.lacking(release) if release else ()
+        names = {op.stands_for or name for name, op in ENTRIES.items() if name not in lacking}
+        return {name for name in names if not name.startswith("spirv.")}
+
+    def ops_of(self, case: KernelCase) -> Iterable[str]:
+        return (entry_of(op).stands_for or op.name for op in case.operations)
+
+    def takes(self, passes: tuple[str, ...], release: Release | None, tools: MlirTools | None) -> bool:
+        return own_pipeline.takes(passes)
 
     def recipe(self, case: KernelCase, release: Release | None) -> Recipe:
         return pipelines.recipe(case, release or NEWEST)

@@ -165,7 +165,7 @@ def _reordered(start: int, config: DrawConfig, source: random.Random) -> Iterato
     holders = [one for name in holders for one in (name, *(name for name in holders if OPS[name].stands_for))]
     orders = [pass_orders.drawn(release, source) for _ in range(_ORDERS)]
     for place in count(start):
-        ops = [holders[place % len(holders)]] * 3 + _swarm(names, source)[:1]
+        ops = [holders[place % len(holders)]] * 3 + _swarm(names, config, source)[:1]
         target = config.target or source.choice((schedule.NATIVE, schedule.EMULATING))
         options = Options(config.emulate is None)
         strategy = kernels(
@@ -222,8 +222,10 @@ def _batch(
             name for name, op in OPS.items() if release and wide and op.dialect in pipelines.BEYOND_GPU_PASS
         }
         names = [name for name, op in OPS.items() if name not in without and not op.rare]
+        every = schedule.unrestricted_order(without)
+        every = [name for name in every if schedule.is_aimed(name, config)] or every
         strategy = kernels(
-            ops=schedule.unrestricted_order(without) if kind == "unrestricted" else _swarm(names, source),
+            ops=every if kind == "unrestricted" else _swarm(names, config, source),
             targets=choices,
             options=st.just(options),
             max_ops=source.choice((2, 5, 10) if kind == "unrestricted" else (2, 4, 4, 8, 12)),
@@ -242,12 +244,14 @@ def _coherent(target: Target) -> Target:
     return replace(target, capabilities=target.capabilities - unusable)
 
 
-def _swarm(names: list[str], source: random.Random) -> list[str]:
-    """A few ops from a few dialects."""
+def _swarm(names: list[str], config: DrawConfig, source: random.Random) -> list[str]:
+    """A few ops from a few dialects. Under `--ops`, the first half are among those."""
     groups: dict[str, list[str]] = {}
     for name in names:
         groups.setdefault(OPS[name].dialect, []).append(name)
     weights = [_WEIGHTS.get(dialect, 0.5) for dialect in groups]
     chosen = source.choices(list(groups.values()), weights, k=source.choice((1, 2, 3)))
     picks = (source.choice(group) for group in chosen for _ in range(source.choice((2, 3, 5))))
-    return list(dict.fromkeys(picks))
+    swarm = list(dict.fromkeys(picks))
+    aimed = [name for name in names if schedule.is_aimed(name, config)] if config.aim.ops else []
+    return [*source.choices(aimed, k=len(swarm)), *swarm] if aimed else swarm

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import count
+from itertools import count, islice
 
 from spvcheck.ir.builtin import F32, F64, I32, I64, FloatType, ScalarType
 from spvcheck.ir.case import Options
@@ -99,21 +99,27 @@ class Sweeps:
 
     def runnable(self, start: int, *, opencl: bool = False) -> Iterator[KernelCase]:
         plan = (opencl_order if opencl else order)(self.without)
-        return filter(None, (self._runnable(*plan[place % len(plan)]) for place in count(start)))
+        plan = [step for step in plan if is_aimed(step[0], self.config)]
+        return _until_none_suits(
+            (self._runnable(*plan[place % len(plan)]) for place in count(start)), len(plan)
+        )
 
     def folded(self) -> Iterator[KernelCase]:
         plan = [(name, setting) for name, setting in order(self.without) if _may_fold(OPS[name])]
-        while True:
-            if case := self._runnable(*self.source.choice(plan), fold=True):
-                yield replace(case, passes=("inline", "canonicalize"))
+        plan = [step for step in plan if is_aimed(step[0], self.config)]
+        cases = (self._runnable(*self.source.choice(plan), fold=True) for _ in count())
+        for case in _until_none_suits(cases, 8 * len(plan)):
+            yield replace(case, passes=("inline", "canonicalize"))
 
     def chains(self, start: int) -> Iterator[KernelCase]:
         """The ops that may fold, a few at a time and in turn."""
         names = _chained_ops(self.without)
+        if not (aimed := [name for name in names if is_aimed(name, self.config)]):
+            return
         target = self.config.target or NATIVE
         options = Options(self.config.emulate is None)
         for place in count(start * _CHAINED_OPS, _CHAINED_OPS):
-            own = [names[(place + step) % len(names)] for step in range(_CHAINED_OPS)]
+            own = [aimed[(place + step) % len(aimed)] for step in range(_CHAINED_OPS)]
             integers = lowerable((I32, self.source.choice(_INTEGERS)), target, options)
             palette = Palette(integers, vectors=(self.source.choice(_LANES),))
             strategy = chained(own, names, palette, self.without | _FLAGS)
@@ -128,7 +134,8 @@ class Sweeps:
     def unrestricted(self, start: int) -> Iterator[KernelCase]:
         """Mostly odd shapes or an odd type, not both: whichever is refused first hides the other."""
         config, without, choice = self.config, self.without, self.source.choice
-        names = unrestricted_order(without)
+        if not (names := [name for name in unrestricted_order(without) if is_aimed(name, config)]):
+            return
         opencl = [OPENCL] if config.release and config.release.kernel_flavour else []
         odd_vectors = tuple(one for one in ALL_VECTORS if one.shape or RANK_0_VECTORS.name not in without)
         shaping = [name for name in dict.fromkeys(names) if OPS[name].dialect == "vector"]
@@ -176,6 +183,16 @@ class Sweeps:
         options, route = Options(self.config.emulate is None), self.source.choice(routes)
         case = next(samples(swept(sweep, without), self.source.getrandbits(64)))
         return replace(case, target=target, options=options, route=route, seed=self.source.getrandbits(16))
+
+
+def is_aimed(name: str, config: DrawConfig) -> bool:
+    """Without `--ops`, every op is."""
+    return not config.aim.ops or (OPS[name].stands_for or name) in config.aim.ops
+
+
+def _until_none_suits(cases: Iterator[KernelCase | None], tries: int) -> Iterator[KernelCase]:
+    while case := next(filter(None, islice(cases, tries)), None):
+        yield case
 
 
 def _may_fold(entry: OpDef) -> bool:

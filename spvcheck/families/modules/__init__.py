@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -13,8 +13,9 @@ from hypothesis.strategies import SearchStrategy
 from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.dialect_passes import CANONICALIZE, DORMANT
-from spvcheck.compilers.recipe import NO_DIALECT, Recipe, Trace
+from spvcheck.compilers.recipe import NO_DIALECT, Optimize, Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
+from spvcheck.families.files import runline
 from spvcheck.families.modules import (
     binaries,
     binary_causes,
@@ -28,6 +29,7 @@ from spvcheck.families.modules import (
     near_misses,
 )
 from spvcheck.families.passes import MAP_SPACES
+from spvcheck.ir import program
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.printer import stored_text
@@ -58,13 +60,16 @@ from spvcheck.oracles.triple import TargetLookup
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.serializer import UnserializableError, serialize
+from spvcheck.semantics.ops import ENTRIES, SPIRV_OPS
 from spvcheck.strategies.combinators import builds, one_of
 from spvcheck.strategies.dialect_types import dialect_types, near_miss_types
 from spvcheck.strategies.memref_programs import memref_programs
+from spvcheck.strategies.module_values import Scope
 from spvcheck.strategies.module_variations import varied_cases
 from spvcheck.strategies.modules import module_cases
 from spvcheck.strategies.op_modules import op_cases
 from spvcheck.strategies.sampling import samples
+from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
 
@@ -116,11 +121,21 @@ class Modules(Family[Case]):
         return release is not None and release.modules
 
     def strategies(self, config: DrawConfig) -> list[tuple[int, Iterator[Case]]]:
-        release = config.release or NEWEST
+        release, scope = config.release or NEWEST, Scope(favoured=config.aim.ops)
 
         def stream(strategy: SearchStrategy[module_recipes.Case], number: int) -> Iterator[Case]:
             drawn = (_aimed(case, config) for case in samples(strategy, config.seed + number))
             return (case for case in drawn if release.can_spell(module_recipes.source(case)))
+
+        if config.aim.passes:
+            own = own_passes(config.aim.passes, config.tools, release)
+            aimed = [
+                (3, module_cases(passes=own, knows=_knows(release), scope=scope)),
+                (1, op_cases(passes=own, knows=_knows(release), favoured=config.aim.ops)),
+            ]
+            if own == (TO_LLVM,):
+                aimed = llvm_cases.strategies(config.tools, release, _knows(release), config.aim.ops)
+            return [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(aimed)]
 
         # Some of a batch are types or, in half of the batches, programs of memrefs.
         shares: list[tuple[int, SearchStrategy[module_recipes.Case]]]
@@ -129,18 +144,38 @@ class Modules(Family[Case]):
             shares = [(2, memref_programs())]
         for passes in PIPELINES[config.number % len(PIPELINES)]:
             known = tuple(filter(release.has_pass, passes))
-            shares.append((2, module_cases(passes=known, knows=_knows(release))))
+            shares.append((2, module_cases(passes=known, knows=_knows(release), scope=scope)))
         for share, passes in explored(config):
-            shares.append((share, module_cases(passes=passes, knows=_knows(release))))
+            shares.append((share, module_cases(passes=passes, knows=_knows(release), scope=scope)))
         if config.number % 2 and release.has_pass(TO_LLVM):
-            shares += llvm_cases.strategies(config.tools, release, _knows(release))
+            shares += llvm_cases.strategies(config.tools, release, _knows(release), config.aim.ops)
         shares.append((1, varied_cases(_knows(release))))
-        shares.append((2, op_cases(passes=(UPDATE_VCE,), knows=_knows(release))))
-        shares.append((1, op_cases(passes=(CANONICALIZE,) * (config.number % 2), knows=_knows(release))))
+        shares.append((2, op_cases(passes=(UPDATE_VCE,), knows=_knows(release), favoured=config.aim.ops)))
+        shares.append(
+            (
+                1,
+                op_cases(
+                    passes=(CANONICALIZE,) * (config.number % 2),
+                    knows=_knows(release),
+                    favoured=config.aim.ops,
+                ),
+            )
+        )
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
         modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
         streams.append((NEAR_MISSES, _near_misses(config, release)))
         return [*streams, (2, binary_sources.drawn(modules, config.seed))]
+
+    def ops(self, release: Release | None) -> Collection[str]:
+        names = (name for name in (*SPIRV_OPS, *ENTRIES) if name.startswith("spirv."))
+        return {name for name in names if not release or release.has_dialect_op(name)}
+
+    def ops_of(self, case: Case) -> Iterable[str]:
+        held = case.origin if isinstance(case, BinaryCase) else case
+        return [op.name for op in program.walk(held.module)] if held and hasattr(held, "module") else ()
+
+    def takes(self, passes: tuple[str, ...], release: Release | None, tools: MlirTools | None) -> bool:
+        return bool(own_passes(passes, tools, release or NEWEST))
 
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return super().run_recipes(cases, release, run) if release.modules else [NO_DIALECT] * len(cases)
@@ -244,10 +279,26 @@ def explored(config: DrawConfig) -> Iterator[tuple[int, tuple[str, ...]]]:
     yield 1, tuple(chance.sample([CANONICALIZE, *others], chance.choice((2, 3))))
 
 
+def own_passes(arguments: tuple[str, ...], tools: MlirTools | None, release: Release) -> tuple[str, ...]:
+    """The user's `--passes` as a case has them. None, unless all are for a `spirv.module`."""
+    given = runline.passes([Optimize(arguments)])
+    if given == [(TO_LLVM, "")]:
+        return (TO_LLVM,)
+    anchored = {dialect_passes.bare(one): one for one in dialect_passes.discovered(tools, release)}
+    if any(name not in anchored for name, _ in given):
+        return ()
+    return tuple(anchored[name].replace(name, f"{name}{{{more}}}" if more else name) for name, more in given)
+
+
 def _near_misses(config: DrawConfig, release: Release) -> Iterator[Case]:
     passes, knows = dialect_passes.discovered(config.tools, release), _knows(release)
-    modules = [module_cases(passes=(one,), knows=knows) for one in passes]
-    seeds = samples(one_of(*modules, *[op_cases(passes=(), knows=knows)] * len(modules)), config.seed - 1)
+    modules = [
+        module_cases(passes=(one,), knows=knows, scope=Scope(favoured=config.aim.ops)) for one in passes
+    ]
+    seeds = samples(
+        one_of(*modules, *[op_cases(passes=(), knows=knows, favoured=config.aim.ops)] * len(modules)),
+        config.seed - 1,
+    )
     readable = (case for case in seeds if release.can_spell(module_recipes.source(case)))
     return near_misses.drawn(readable, (*passes, TO_LLVM), config.seed)
 

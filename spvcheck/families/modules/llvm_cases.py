@@ -34,7 +34,7 @@ _HINTS = ("selection_control", "loop_control", "function_control")
 
 @cache
 def strategies(
-    tools: MlirTools | None, release: Release, knows: Knows
+    tools: MlirTools | None, release: Release, knows: Knows, favoured: tuple[str, ...] = ()
 ) -> list[tuple[int, SearchStrategy[ModuleCase]]]:
     """Each with its share. Without `tools`, every op is taken to be converted."""
     declined = llvm_support.declined(_samples(knows), tools, release) if tools else frozenset()
@@ -50,12 +50,16 @@ def strategies(
     def is_taken(op: Operation) -> bool:
         return bool(op.regions) or declined.isdisjoint(llvm_support.aspects(op))
 
-    plain = modules(knows=runs, scope=Scope(True, entry_points=False, instances=is_taken))
+    plain = modules(knows=runs, scope=Scope(True, entry_points=False, instances=is_taken, favoured=favoured))
     whole = st.one_of(plain, plain, modules(knows=runs, scope=Scope(True, instances=is_taken)))
     declarations = st.one_of(modules(knows=knows, scope=Scope(executable=False)), odd_modules())
-    any_op = op_functions(knows=converts, executable=False)
+    any_op = op_functions(knows=converts, executable=False, favoured=favoured)
     compiled = st.one_of(type_uses(), _one_symbol(declarations), any_op)
-    shares = ((3, op_functions(knows=runs, count=4)), (2, _mostly_supported(whole)), (2, compiled))
+    shares = (
+        (3, op_functions(knows=runs, count=4, favoured=favoured)),
+        (2, _mostly_supported(whole)),
+        (2, compiled),
+    )
     return [(share, _cases(strategy, release)) for share, strategy in shares]
 
 
