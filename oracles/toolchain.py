@@ -97,8 +97,8 @@ def make_setup(
 ) -> Setup:
     """Find or install the tools. Without `need_device`, all but MLIR's wait for their first use.
 
-    With it, PoCL is used if it is there, and installed only for `need_opencl`. `baseline` is a release, or the
-    path of an mlir-opt.
+    With it, PoCL is used if it is there, and installed only for `need_opencl`. `baseline` is a release, or
+    the path of an mlir-opt.
     """
     if subject not in COMPILERS:
         raise InputError(f"unknown subject {subject!r}: choose {' or '.join(COMPILERS)}")

@@ -17,6 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--spvcheck-subject", choices=tuple(COMPILERS), default="mlir", help="the compiler to test")
     add("--spvcheck-mlir", metavar="N", type=int, help="use MLIR release N, downloading it if need be")
     add("--spvcheck-mlir-opt", metavar="PATH", help="your own build, or a wrapper around it")
+    add("--spvcheck-mlir-translate", metavar="PATH", help="if it does not lie beside mlir-opt")
     add("--spvcheck-device", metavar="NAME", help="a Vulkan device (default: a real GPU, else lavapipe)")
     for name, help in (
         ("known", "findings that fail no test (repeatable)"),
@@ -57,12 +58,16 @@ def spvcheck_checker(pytestconfig: pytest.Config) -> Iterator["Checker"]:
 
     # A test may have changed the working directory by now.
     option, start = pytestconfig.option, pytestconfig.invocation_params.dir
-    program = option.spvcheck_mlir_opt
+    opt, translate = (
+        start / Path(program).expanduser() if "/" in (program or "") else program
+        for program in (option.spvcheck_mlir_opt, option.spvcheck_mlir_translate)
+    )
     try:
         checker = Checker(
             subject=option.spvcheck_subject,
             mlir=option.spvcheck_mlir,
-            mlir_opt=start / Path(program).expanduser() if "/" in (program or "") else program,
+            mlir_opt=opt,
+            mlir_translate=translate,
             device=option.spvcheck_device,
             known=[start / one for one in (*option.spvcheck_known, *pytestconfig.getini("spvcheck_known"))],
             out=option.spvcheck_out and start / option.spvcheck_out,

@@ -119,7 +119,7 @@ class OpInstances:
         """`model` is the execution model, or empty for a function that no entry point reaches.
 
         If `executable`, every instance is defined. `allows` says which types the caller can deal with, and
-        `known` gives the lanes of a value that is a constant. The `favoured` ops are mostly chosen where they fit.
+        `known` gives the lanes of a value that is a constant. `favoured` ops go first where they fit.
         """
         self._draw, self._b, self._knows, self._known = draw, b, knows, known
         self._memory_model, self._executable = keyword(b.module, "memory_model"), executable

@@ -1,4 +1,4 @@
-"""What differs from the baseline without being a fault: input newly rejected or accepted, and faults fixed."""
+"""What differs from the baseline and is no fault: input newly rejected or accepted, and faults fixed."""
 
 import json
 import shlex
@@ -23,7 +23,7 @@ FIXED_AT_ONCE = 3
 class Change:
     how: How
     reason: str
-    """The diagnostic without the case's own names and numbers; or a fixed fault's title, if it is confirmed."""
+    """The diagnostic without the case's own names and numbers; or a fixed fault's title, if confirmed."""
     family: str
     count: Count = 1
     example: str = ""
@@ -87,7 +87,7 @@ def _key(change: Change) -> tuple[How, str, Signature | None]:
 def seen_in(
     family: Family[Case], outcomes: Sequence[Outcome[Case]], release: Release | None, fixed: Signatures
 ) -> Iterator[Change]:
-    """The changes of a batch, each with its shortest case. Those that a `fixed` fault explains are left out."""
+    """The changes of a batch, each with its shortest case. Without those that a `fixed` fault explains."""
     groups: dict[tuple[How, str, str], list[tuple[str, Case, Failure]]] = defaultdict(list)
     for outcome in outcomes:
         for how, failure in outcome.result.details.get(CHANGES, ()):

@@ -154,9 +154,8 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
         out.print(plain(f"Prover: {', '.join(f'{count:,} {answer}' for answer, count in proofs.items())}."))
     standing = f"{len(stored['new'])} new{' so far' if stored['unreduced'] else ''}"
     if compared:
-        out.print(
-            f"Both compilers gave the same for {stored['unchanged']:,} of {sum(stored['verdicts'].values()):,} cases."
-        )
+        total = counted(sum(stored["verdicts"].values()), "case")
+        out.print(f"Both compilers gave the same for {stored['unchanged']:,} of {total}.")
         standing = (
             f"{counted(len(stored['regressions']), 'regression')}{' so far' if stored['unreduced'] else ''}, "
             f"{len(stored['in_newly_accepted'])} in newly accepted input, {len(stored['fixed'])} fixed, "

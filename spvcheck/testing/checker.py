@@ -72,6 +72,7 @@ class Checker:
         subject: str = "mlir",
         mlir: int | None = None,
         mlir_opt: Folder | None = None,
+        mlir_translate: Folder | None = None,
         device: str | None = None,
         known: Folder | Iterable[Folder] = (),
         out: Folder | None = None,
@@ -81,8 +82,10 @@ class Checker:
         folders = [Path(known)] if isinstance(known, str | os.PathLike) else [Path(one) for one in known]
         self._known = {one.id: replace(one, known=True) for one in read_known(folders)}
         self._out = None if out is None else _findings_folder(Path(out), folders)
-        program = None if mlir_opt is None else os.fspath(mlir_opt)
-        self.toolchain = Toolchain(make_setup(subject, mlir, program, device, need_device=False))
+        opt, translate = (None if one is None else os.fspath(one) for one in (mlir_opt, mlir_translate))
+        self.toolchain = Toolchain(
+            make_setup(subject, mlir, opt, device, need_device=False, mlir_translate=translate)
+        )
         self._working: set[str] = set()
         self.require_working("types")
         self._triages: dict[str, Triage[Any]] = {}
