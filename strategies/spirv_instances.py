@@ -150,7 +150,9 @@ class OpInstances:
         ]
         if not entries:
             return None
-        if (favoured := [one for one in entries if one.name in self._favoured]) and self._pick((1, 1, 1, 0)):
+        if (favoured := [one for one in entries if one.name in self._favoured]) and self._draw(
+            st.integers(0, 3)
+        ):
             entries = favoured
         entry = self._pick(entries)
         # Users mostly write signless integers, which are a third of the typings.

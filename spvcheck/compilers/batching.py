@@ -122,7 +122,11 @@ class Command:
             return dict.fromkeys(numbers, Reply("failed", diagnostic=preamble)), []
         passed = len(said) - 1
         died = finished.timed_out or crashes.is_crash(finished.status, said[-1] if said else preamble)
-        if not 0 <= passed <= len(numbers) or (died and passed == len(numbers)):
+        if (
+            not 0 <= passed <= len(numbers)
+            or (died and passed == len(numbers))
+            or crashes.is_crash(0, preamble)
+        ):
             return {}, halves
 
         errors = self._errors(chunks, [*map(self.framing.as_diagnostics, said[:passed])])

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -11,6 +12,9 @@ from dataclasses import dataclass
 from spvcheck.errors import ToolError
 
 MEMORY_LIMIT = 4 << 30
+_SANITIZER_LIMITED = re.compile(r"Sanitizer(?: failed to allocate|: out of memory)|ERROR: Failed to mmap")
+_sanitized: set[str] = set()
+"""Programs that run without the limit: ASan reserves terabytes of address space, which would count."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,17 @@ def run(
     env: Mapping[str, str] | None = None,
 ) -> Finished:
     """Run `command` to its end, or kill it and its children after `seconds`. `env` adds variables."""
+    if command[0] not in _sanitized:
+        finished = _run(command, stdin, seconds, memory, env)
+        if not _SANITIZER_LIMITED.search(finished.stderr):
+            return finished
+        _sanitized.add(command[0])
+    return _run(command, stdin, seconds, resource.RLIM_INFINITY, env)
+
+
+def _run(
+    command: Sequence[str], stdin: bytes, seconds: float, memory: int, env: Mapping[str, str] | None
+) -> Finished:
     try:
         child = subprocess.Popen(
             command,

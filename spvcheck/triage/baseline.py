@@ -43,15 +43,23 @@ _RUNNING = frozenset({"wrong-result", SAME_RESULT, KEEPS_MEANING})
 """What the oracles that run a program find."""
 _REDUCES_TO: dict[Baseline, dict[Baseline, Baseline]] = {
     "passes": {"passes": "passes"},
-    "rejects": {"passes": "passes", "rejects": "rejects"},
+    "rejects": {"passes": "passes", "rejects": "rejects", "fails": "fails", "same": "fails"},
     "fails": {"passes": "passes", "fails": "fails", "same": "fails"},
     "same": {"fails": "same", "same": "same"},
 }
 """What the baseline may do with a smaller case, and what that counts as. A regression stays one. Where the
-outputs differ, a regression may come to light as the ops of a shared fault go."""
+outputs differ, a regression may come to light as the ops of a shared fault go. A fault in newly accepted
+input is shared if it shows without what is new."""
 _GENERATOR = slice(8, 12)
 """The word of a binary's header that holds the compiler's version."""
-_QUOTED_OP = re.compile(r"(?<=')(?: that was explicitly marked illegal|: [%\"]).*")
+_OF_THE_CASE = (
+    (r"(?<=')(?: that was explicitly marked illegal|: [%\"]).*", ""),
+    (r"(left unconverted: )(?:builtin\.unrealized_conversion_cast, )?([\w.]+).*", r"\1\2"),
+    (r"'[^' ]*<.*>'|[!#\w.]+<.*>|'(?:[su]?i\d+|b?f\d+\w*|index)'", "T"),
+    (r"[%@^][\w.$-]+", "X"),
+    (r"(?<![\w.])-?\d+\b", "N"),
+)
+"""What is taken out of a diagnostic to give the reason of a refusal. The first op that it names stays."""
 
 
 class Compared(Family[Case]):
@@ -219,7 +227,9 @@ def _emitted(trace: Trace) -> list[str | bytes]:
 
 def _refusal(trace: Trace) -> Iterator[Failure]:
     if trace.halt and trace.halt.how in ("rejected", "unparsed"):
-        reason = diagnostics.key(_QUOTED_OP.sub("", diagnostics.first_error(trace.halt.diagnostic)))
+        reason = diagnostics.headline(trace.halt.diagnostic)[: completion.SHOWN_COLUMNS]
+        for pattern, general in _OF_THE_CASE:
+            reason = re.sub(pattern, general, reason)
         for one in completion.judge(replace(trace, halt=replace(trace.halt, how="invalid-ir"))):
             assert isinstance(one, Failure)
             yield replace(one, property=REFUSED, key=reason)

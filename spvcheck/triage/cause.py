@@ -103,7 +103,7 @@ def at_failed_check(cause: Cause, failure: Failure) -> Cause:
 _EXPLAINS: dict[Baseline, tuple[Baseline, ...]] = {
     "passes": ("passes", "rejects", "fails"),
     "rejects": ("rejects",),
-    "fails": ("fails", "same"),
+    "fails": ("rejects", "fails", "same"),
     "same": ("same",),
 }
 """A fault that the baseline shares never explains a regression."""

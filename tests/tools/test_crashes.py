@@ -47,7 +47,10 @@ def test_each_format_of_trace_gives_the_same_key(report):
             "assertion `isa<To>(Val)` in VectorType::get",
         ),
         ("Assertion failed: (n > 0), function get, file a.cpp, line 3.", "assertion `n > 0` in get"),
-        ("unhandled type\nUNREACHABLE executed at /src/a.cpp:31!", "UNREACHABLE executed: unhandled type"),
+        (
+            "unhandled type\nUNREACHABLE executed at /src/a.cpp:31!",
+            "UNREACHABLE executed: unhandled type in a.cpp",
+        ),
         ("LLVM ERROR: bad width 17 in /tmp/x.mlir", "LLVM ERROR: bad width N in"),
         ("LLVM ERROR: out of memory\nAllocation failed", crashes.OUT_OF_MEMORY),
     ],
