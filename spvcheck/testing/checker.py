@@ -73,6 +73,7 @@ class Checker:
         mlir: int | None = None,
         mlir_opt: Folder | None = None,
         mlir_translate: Folder | None = None,
+        iree: Folder | None = None,
         device: str | None = None,
         known: Folder | Iterable[Folder] = (),
         out: Folder | None = None,
@@ -82,9 +83,11 @@ class Checker:
         folders = [Path(known)] if isinstance(known, str | os.PathLike) else [Path(one) for one in known]
         self._known = {one.id: replace(one, known=True) for one in read_known(folders)}
         self._out = None if out is None else _findings_folder(Path(out), folders)
-        opt, translate = (None if one is None else os.fspath(one) for one in (mlir_opt, mlir_translate))
+        opt, translate, build = (
+            None if one is None else os.fspath(one) for one in (mlir_opt, mlir_translate, iree)
+        )
         self.toolchain = Toolchain(
-            make_setup(subject, mlir, opt, device, need_device=False, mlir_translate=translate)
+            make_setup(subject, mlir, opt, device, iree=build, need_device=False, mlir_translate=translate)
         )
         self._working: set[str] = set()
         self.require_working("types")

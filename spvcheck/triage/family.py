@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Literal, TypeVar
 
@@ -61,6 +61,12 @@ class DrawConfig:
     tools: MlirTools | None = None
     """The build, for what a strategy has to ask it."""
     aim: Aim = NO_AIM
+
+    def __post_init__(self) -> None:
+        if (release := self.release) and release.unavailable:
+            object.__setattr__(
+                self, "release", replace(release, missing=release.missing | release.unavailable)
+            )
 
 
 class Family(Judge[Case], Passes[Case]):

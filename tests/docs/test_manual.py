@@ -58,7 +58,7 @@ def run(line):
         return subprocess.run([*start, *words], capture_output=True, text=True, timeout=PATIENCE)
     if "--cases" in words:
         words[words.index("--cases") + 1] = _FEW_CASES
-    if words[0] in ("check", "prove") and "--mlir" not in words:
+    if words[0] in ("check", "prove") and {"--mlir", "--mlir-opt"}.isdisjoint(words):
         words += TOOLS
     return spvcheck(*words)
 
@@ -78,11 +78,13 @@ def supply_findings(line):
 
 @pytest.fixture
 def workplace(toolchain, tmp_path, monkeypatch):
-    """What the examples take for granted: the example files, and a build of one's own."""
+    """What the examples take for granted: the example files, a build of one's own, and its base."""
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "docs/examples", "docs/examples")
     (tmp_path / "build/bin").mkdir(parents=True)
     (tmp_path / "build/bin/mlir-opt").symlink_to(toolchain.mlir.tools.opt)
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/mlir-opt").symlink_to(toolchain.mlir.tools.opt)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=name)

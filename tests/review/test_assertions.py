@@ -1,7 +1,5 @@
 """Builds with assertions and sanitizers. The messages have the forms that reports to LLVM show."""
 
-import subprocess
-
 import pytest
 from kernels.building import binary
 
@@ -106,14 +104,13 @@ def test_a_failed_cast_is_its_callers_fault_on_macos_too():
     assert key("convertVectorType") != key("convertMemrefType")
 
 
-def test_a_program_built_with_asan_starts_under_the_memory_limit(tmp_path):
-    """ASan reserves terabytes of address space."""
-    (tmp_path / "tool.c").write_text(
-        "#include <stdlib.h>\nint main() { char *p = malloc(1); free(p); return *p; }"
+def test_a_program_that_asan_cannot_start_under_the_memory_limit_runs_without_it(tmp_path):
+    """ASan reserves terabytes of address space. The script waits, as the limit is set from outside."""
+    said = "==1==ERROR: AddressSanitizer failed to allocate 0xdfff0001000 (15392894357504) bytes"
+    tool = tmp_path / "tool"
+    tool.write_text(
+        f'#!/bin/sh\nread line\n[ "$(ulimit -d)" = unlimited ] || echo "{said}" >&2\necho $line\n'
     )
-    subprocess.run(["cc", "-fsanitize=address", "tool.c", "-o", "tool"], cwd=tmp_path, check=True)
-    # Under a script, the limit is in place before the program starts.
-    finished = process.run(["sh", "-c", "sleep 0.1; exec $0", str(tmp_path / "tool")], seconds=60)
-    assert crashes.key(f"{finished.ending}\n{finished.stderr}").startswith(
-        "AddressSanitizer: heap-use-after-free"
-    )
+    tool.chmod(0o755)
+    finished = process.run([str(tool)], b"input\n", seconds=60)
+    assert (finished.stdout, finished.stderr) == (b"input\n", "")
