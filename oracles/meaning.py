@@ -13,7 +13,7 @@ from spvcheck.errors import ToolError
 from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation, symbols_in, walk
 from spvcheck.ir.reader import read_generic
-from spvcheck.ir.spirv_module import members
+from spvcheck.ir.spirv_module import is_spirv_module, members
 from spvcheck.ir.target import DEFAULT_TARGET
 from spvcheck.oracles.equivalence import NOT_COMPARED, NOTHING_TO_COMPARE, Equivalence, compare
 from spvcheck.oracles.oracle import Case, Context, CrossCheck, Oracle, batched
@@ -105,7 +105,7 @@ _compared = lru_cache(maxsize=256)(compare)
 @lru_cache(maxsize=256)
 def _binaries(text: str) -> list[tuple[bytes, frozenset[str]]]:
     """With one triple for all, as a triple computes nothing."""
-    modules = (op for op in walk(read_generic(text)) if op.name == "spirv.module")
+    modules = (op for op in walk(read_generic(text)) if is_spirv_module(op))
     return [(serialize(one.set("vce_triple", DEFAULT_TARGET.vce)), _public(one)) for one in modules]
 
 

@@ -10,7 +10,7 @@ from spvcheck.ir.binary import Binary
 from spvcheck.ir.binary_structure import TYPE, Change, changes
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
-from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase
+from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, ModuleCase, is_spirv_module
 from spvcheck.oracles.deserialization import ACCEPTS, VERIFIES, refusal
 from spvcheck.oracles.equivalence import NOT_COMPARED, Equivalence, compare
 from spvcheck.oracles.meaning import device_evidence, note_evidence
@@ -179,7 +179,7 @@ def _reference(trace: Trace, toolchain: Toolchain) -> bytes | str | Halt:
     if trace.halt:
         return trace.halt
     top = read_generic(toolchain.mlir.release.unspell(str(trace.outputs[0])))
-    module = next(op for op in walk(top) if op.name == "spirv.module")
+    module = next(op for op in walk(top) if is_spirv_module(op))
     try:
         # It is for a pass to lower the ABI attributes, and not for the serializer.
         return serialize(module.holding(op.set(ENTRY_POINT_ABI, None) for op in module.entry.ops))

@@ -68,7 +68,7 @@ _NARROW = tuple(map(IntegerType, (1, 2, 4, 8, 16)))
 
 
 @dataclass
-class _Scope:
+class _Visible:
     visible: list[Value]
     isolated: bool = False
     ops: list[Operation] = field(default_factory=list)
@@ -91,7 +91,7 @@ class KernelBuilder:
         self.choose, self.palette, self.names, self.without = choose, palette, ops, without
         self.unrestricted = unrestricted
         self._ids = count()
-        self._scopes = [_Scope([])]
+        self._scopes = [_Visible([])]
         self._given: Value | None = None
         self._arguments: list[Value] = []
         self._ranges: dict[int, tuple[int, int]] = {}
@@ -316,7 +316,7 @@ class KernelBuilder:
         self, arguments: Sequence[Type], finish: Callable[..., Sequence[Value]], *, isolated: bool
     ) -> tuple[tuple[Value, ...], list[Operation], tuple[Value, ...]]:
         outer, values = self._scopes[-1], tuple(Value(next(self._ids), type_) for type_ in arguments)
-        scope = _Scope([*(() if isolated else outer.visible), *values], isolated or outer.isolated)
+        scope = _Visible([*(() if isolated else outer.visible), *values], isolated or outer.isolated)
         scope.stored = {memref: list(places) for memref, places in outer.stored.items()}
         self._scopes.append(scope)
         for _ in range(self.pick((1, 2, 0, 3))):

@@ -9,7 +9,7 @@ from spvcheck.ir.program import Value
 from spvcheck.ir.spirv_dialect import CooperativeMatrixType, members_of
 from spvcheck.semantics.ops.spirv_ops import SPECIALIZABLE
 from spvcheck.strategies.module_builder import spirv
-from spvcheck.strategies.module_memory import Memory, indices, paths
+from spvcheck.strategies.module_memory import Variables, indices, paths
 from spvcheck.strategies.module_values import UnsuitableError, scalar_in
 from spvcheck.strategies.spirv_instances import Choice, Supply
 
@@ -19,7 +19,7 @@ _PLAIN_GROUPS = (*FOLDED_GROUPS, "vector", "GL", "GL", "CL", "CL")
 _JOINING = '"spirv.CompositeConstruct"(%0, %1) : (vector<2xi32>, i32) -> (vector<3xi32>)'
 
 
-class Expressions(Memory):
+class Expressions(Variables):
     uniform: bool
     """Whether all invocations reach the block that is being written."""
 

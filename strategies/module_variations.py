@@ -10,6 +10,7 @@ from spvcheck.ir.program import Block, Operation, Value, listed, next_id, walk
 from spvcheck.ir.rewriting import function_type, map_ops, swap
 from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.ir.spirv_module import ModuleCase, is_opencl, members
+from spvcheck.semantics.ops.spirv_ops import is_specialized
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.module_builder import spirv
 from spvcheck.strategies.modules import module_cases
@@ -28,9 +29,7 @@ def _is_relaxable(type_: Type) -> bool:
 
 def _relaxed_result(draw: st.DrawFn, module: Operation) -> Operation:
     """Any instruction with a result may be decorated, whether or not its op expects it."""
-    holders = [
-        block for op in walk(module) if op.name != "spirv.SpecConstantOperation" for block in op.blocks
-    ]
+    holders = [block for op in walk(module) if not is_specialized(op) for block in op.blocks]
     ops = (op for block in holders for op in block.ops if op.operands or op.get("storage_class"))
     suitable = {op.name: op for op in ops if op.results and _is_relaxable(op.result.type)}
     if is_opencl(module) or not suitable:
@@ -66,7 +65,7 @@ def _renamed_symbol(draw: st.DrawFn, module: Operation) -> Operation:
 
 def _late_declarations(draw: st.DrawFn, module: Operation) -> Operation:
     """A symbol may be used before the op that defines it."""
-    return module.holding(sorted(module.entry.ops, key=lambda op: op.name != "spirv.func"))
+    return module.holding(sorted(module.entry.ops, key=lambda op: not op.get("function_type")))
 
 
 def _at_the_start(draw: st.DrawFn, module: Operation, *ops: Operation) -> Operation:

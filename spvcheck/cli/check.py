@@ -14,7 +14,7 @@ from spvcheck.cli.options import STANDARD
 from spvcheck.cli.reduction_progress import ReductionProgress
 from spvcheck.errors import InputError, ToolError
 from spvcheck.families.files import binary_reading, reading, runline
-from spvcheck.families.files.binary_reading import ASSEMBLY, BINARY, BinaryFile
+from spvcheck.families.files.binary_reading import BinaryFile
 from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_type
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         metavar="INPUT",
         nargs="+",
-        help="a .mlir, .spv or .spvasm file, a folder of them, - for standard input, "
+        help="a .mlir, .spv or .spvasm file, a folder of .mlir files, - for standard input, "
         "or a type like 'memref<4xvector<3xf32>>'",
     )
     parser.add_argument(
@@ -160,19 +160,11 @@ def _inputs(word: str, request: Request) -> Iterator[tuple[str, Input]]:
             yield word, error
     elif not os.path.isdir(word):
         yield from _contents(word, Path(word), request)
-    elif paths := sorted(filter(_is_checked, Path(word).rglob("*"))):
+    elif paths := sorted(path for path in Path(word).rglob("*.mlir") if not path.is_dir()):
         for path in paths:
             yield from _contents(str(path), path, request)
     else:
-        yield word, InputError(f"{word}: a folder without .mlir files, and without binaries")
-
-
-def _is_checked(path: Path) -> bool:
-    """A finding's repro.mlir stands for the binary beside it."""
-    is_copy = path.stem == "repro" and path.with_suffix(".mlir").exists()
-    return (
-        path.suffix == ".mlir" or (path.suffix in (BINARY, ASSEMBLY) and not is_copy)
-    ) and not path.is_dir()
+        yield word, InputError(f"{word}: a folder without .mlir files")
 
 
 def is_path(word: str) -> bool:

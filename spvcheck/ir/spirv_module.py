@@ -108,6 +108,10 @@ def keyword(op: Operation, name: str) -> str:
     return text.partition("<")[2].removesuffix(">")
 
 
+def is_spirv_module(op: Operation) -> bool:
+    return op.is_module and op.dialect in ("spirv", "spv")
+
+
 def is_opencl(module: Operation) -> bool:
     return keyword(module, "memory_model") == "OpenCL"
 

@@ -12,6 +12,7 @@ from spvcheck.ir.spirv_module import ENTRY_POINT_ABI, is_opencl, keyword, member
 from spvcheck.reduce.mending import mend
 from spvcheck.reference.module_rules import has_entry_point
 from spvcheck.semantics.ops import ENTRIES, SPIRV_OPS, entry_of, is_well_typed
+from spvcheck.semantics.ops.spirv_ops import is_constant, is_specialized
 from spvcheck.strategies.module_builder import ModuleBuilder, literal, spirv
 from spvcheck.strategies.module_values import has_constants, scalar_in
 from spvcheck.strategies.spirv_instances import constant_text
@@ -52,7 +53,7 @@ class Mender:
         """A defined value is an argument if the function can take one more, and else a constant."""
         ops = list(walk(module))
         fixed = {name for op in ops for name in (op.callee, symbol(op.get("fn")))}
-        specialized = (op for op in ops if op.name == "spirv.SpecConstantOperation")
+        specialized = (op for op in ops if is_specialized(op))
         constants = {value for op in walk(*specialized) for value in op.operands}
 
         def supply(value: Value, function: Operation) -> Operation | None:
@@ -100,7 +101,7 @@ class Mender:
             if reads and isinstance(pointer := op.operands[0].type, PointerType):
                 others[op.result] = Value(op.result.id, pointer.pointee)
                 return [replace(op, results=(others[op.result],))]
-            if op.name == "spirv.Constant" and self._is_retyped(op.result):
+            if is_constant(op) and self._is_retyped(op.result):
                 return [op.set("value", _converted(op))]
             return () if stale.intersection(op.results) else (op,)
 

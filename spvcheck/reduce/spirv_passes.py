@@ -15,6 +15,7 @@ from spvcheck.reduce.type_passes import substituted, types_in
 from spvcheck.semantics.dataflow import has_effects, without_dead_ops, without_unneeded_symbols
 from spvcheck.semantics.ops import SPIRV_OPS, spirv_branches
 from spvcheck.semantics.ops.branches import Edge
+from spvcheck.semantics.ops.spirv_ops import is_constant
 from spvcheck.strategies.module_builder import ModuleBuilder, spirv
 from spvcheck.strategies.spirv_instances import constant_text
 
@@ -116,12 +117,12 @@ def subtractions(module: Operation) -> Iterator[Operation]:
 def plainer_constants(module: Operation) -> Iterator[Operation]:
     """A vector as a splat of each of its lanes, and any number as a small one."""
     for op in walk(module):
-        if op.name == "spirv.Constant" and (lanes := lanes_of(op)):
+        if is_constant(op) and (lanes := lanes_of(op)):
             for number in dict.fromkeys((*lanes[: len(lanes) * bool(lanes[1:])], 0, 1, 2)):
                 yield swap(module, {id(op): [op.set("value", constant_text(op.result.type, [number]))]})
 
 
 def constant_weight(module: Operation) -> float:
     """It falls with each step of `plainer_constants` that is worth taking."""
-    constants = (lanes_of(op) for op in walk(module) if op.name == "spirv.Constant")
+    constants = (lanes_of(op) for op in walk(module) if is_constant(op))
     return sum(min(abs(number), 3) + (number < 0) + 4 for lanes in constants for number in lanes)

@@ -19,7 +19,7 @@ from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.files import FAMILY as FILES
 from spvcheck.families.files import authorship, file_pipelines, reading, runline
-from spvcheck.families.files.file_case import FileCase, is_kernel, is_spirv_module, with_target
+from spvcheck.families.files.file_case import FileCase, is_kernel, with_target
 from spvcheck.families.files.file_pipelines import canonicalized
 from spvcheck.families.files.reading import GENERIC, Chunk
 from spvcheck.families.files.units import Unit, runnable, units
@@ -28,7 +28,7 @@ from spvcheck.ir.case import Json, Options, TypeCase
 from spvcheck.ir.parser import parse_type
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_dialect import SpirvType
-from spvcheck.ir.spirv_module import TO_LLVM
+from spvcheck.ir.spirv_module import TO_LLVM, is_spirv_module
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip

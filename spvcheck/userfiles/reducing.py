@@ -9,11 +9,11 @@ from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.errors import ToolError
 from spvcheck.families.files import FAMILY, file_pipelines, reading, runline
-from spvcheck.families.files.file_case import FileCase, is_spirv_module, with_target
+from spvcheck.families.files.file_case import FileCase, with_target
 from spvcheck.families.files.units import Unit, units
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.program import Operation, walk
-from spvcheck.ir.spirv_module import BinaryCase
+from spvcheck.ir.spirv_module import BinaryCase, is_spirv_module
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault

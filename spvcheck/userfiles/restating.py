@@ -10,8 +10,9 @@ from typing import Any
 from spvcheck import families
 from spvcheck.compilers.releases import Release
 from spvcheck.families.files import runline, wrapping
-from spvcheck.families.files.file_case import FileCase, is_spirv_module
+from spvcheck.families.files.file_case import FileCase
 from spvcheck.families.files.units import Unit, units
+from spvcheck.ir.spirv_module import is_spirv_module
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import same_fault

@@ -9,14 +9,14 @@ from spvcheck.compilers import dialect_passes
 from spvcheck.compilers.recipe import Optimize
 from spvcheck.compilers.releases import Release
 from spvcheck.families.files import file_pipelines, runline
-from spvcheck.families.files.file_case import FileCase, entry_point_abi, is_spirv_module
+from spvcheck.families.files.file_case import FileCase, entry_point_abi
 from spvcheck.families.files.units import Unit
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation
 from spvcheck.ir.reader import read_generic
-from spvcheck.ir.spirv_module import LOWER_ABI, TO_LLVM, UPDATE_VCE, BinaryCase, ModuleCase
+from spvcheck.ir.spirv_module import LOWER_ABI, TO_LLVM, UPDATE_VCE, BinaryCase, ModuleCase, is_spirv_module
 from spvcheck.oracles.equivalence import NOT_COMPARED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip

@@ -90,11 +90,22 @@ def test_bad_assembly(read, text, message):
         read("a.spvasm", text.encode())
 
 
-def test_check_answers_for_each_file_of_a_folder(old_toolchain, tmp_path, capsys):
+def test_check_answers_for_each_file(old_toolchain, tmp_path, capsys):
     (tmp_path / "a.spv").write_bytes(case(DIFFERENCE).data)
     (tmp_path / "b.spvasm").write_text(USED_AFTER_THE_MERGE)
     (tmp_path / "c.spv").write_bytes(case(DIFFERENCE).data[:-2])
-    assert main(["check", str(tmp_path), "--json", "--mlir-opt", old_toolchain.mlir.tools.opt]) == 2
+    assert (
+        main(
+            [
+                "check",
+                *sorted(map(str, tmp_path.iterdir())),
+                "--json",
+                "--mlir-opt",
+                old_toolchain.mlir.tools.opt,
+            ]
+        )
+        == 2
+    )
     sound, refused, cut = map(json.loads, capsys.readouterr().out.splitlines())
     assert sound["verdict"] == "pass"
     assert sound["evidence"]["compared"] > 0

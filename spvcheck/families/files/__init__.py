@@ -9,7 +9,7 @@ from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families import meaning_causes
 from spvcheck.families.files import authorship, file_shrinking, runline
-from spvcheck.families.files.file_case import FileCase, is_spirv_module
+from spvcheck.families.files.file_case import FileCase
 from spvcheck.families.files.file_validity import ValidFile
 from spvcheck.families.kernels import kernel_causes, kernel_traits
 from spvcheck.families.kernels.kernel_traits import AMONG_ACCESSES
@@ -18,6 +18,7 @@ from spvcheck.ir.printer import module_text
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.rewriting import swap
+from spvcheck.ir.spirv_module import is_spirv_module
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.meaning import KEEPS_MEANING, KeepsMeaning, Subject, last_pass_step
 from spvcheck.oracles.triple import OverlookedRequirement

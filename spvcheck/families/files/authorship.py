@@ -9,7 +9,6 @@ from spvcheck.families.files.file_case import (
     FileCase,
     entry_point_abi,
     is_kernel,
-    is_spirv_module,
     read_target,
     target_text,
 )
@@ -19,7 +18,7 @@ from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.rewriting import function_type
-from spvcheck.ir.spirv_module import UPDATE_VCE
+from spvcheck.ir.spirv_module import UPDATE_VCE, is_spirv_module
 from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.repairs import REQUIREMENT

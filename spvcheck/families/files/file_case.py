@@ -89,10 +89,6 @@ def is_kernel(op: Operation) -> bool:
     return op.is_function and op.dialect == "gpu" and (op.get("gpu.kernel"), op.get("kernel")) != (None, None)
 
 
-def is_spirv_module(op: Operation) -> bool:
-    return op.is_module and op.dialect in ("spirv", "spv")
-
-
 def entry_point_abi(op: Operation) -> str | None:
     return op.get("spirv.entry_point_abi") or op.get("spv.entry_point_abi")
 

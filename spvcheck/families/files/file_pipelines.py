@@ -14,12 +14,11 @@ from spvcheck.families.files.file_case import (
     FileCase,
     entry_point_abi,
     is_kernel,
-    is_spirv_module,
     target_text,
 )
 from spvcheck.families.passes import DIALECTS, conversions, module_wrapping, space_mapping
 from spvcheck.ir.program import Operation, walk
-from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE
+from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, is_spirv_module
 from spvcheck.oracles.meaning import KEEPS_MEANING, last_pass_step
 from spvcheck.oracles.verdict import Failure
 

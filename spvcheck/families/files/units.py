@@ -9,7 +9,6 @@ from spvcheck.families.files.file_case import (
     entry_point_abi,
     integer_constants,
     is_kernel,
-    is_spirv_module,
     own_target,
     read_target,
     with_buffers_of,
@@ -21,6 +20,7 @@ from spvcheck.ir import program
 from spvcheck.ir.builtin import ScalarType, Type
 from spvcheck.ir.program import Operation, references, symbols_in, walk
 from spvcheck.ir.rewriting import function_type
+from spvcheck.ir.spirv_module import is_spirv_module
 from spvcheck.ir.target import DEFAULT_TARGET, PRESETS, Target
 from spvcheck.semantics.ops import ENTRIES, entry_of
 

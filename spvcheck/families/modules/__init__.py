@@ -237,7 +237,7 @@ def explored(config: DrawConfig) -> Iterator[tuple[int, tuple[str, ...]]]:
     passes = dialect_passes.discovered(config.tools, config.release or NEWEST)
     others = [one for one in passes if dialect_passes.bare(one) not in {*usual, *DORMANT}]
     turns = [*((one,) for one in others), tuple(one for one in passes if one in DORMANT) or (CANONICALIZE,)]
-    yield 2, (CANONICALIZE,)
+    yield 4, (CANONICALIZE,)
     for number in range(SINGLE_PASSES * config.number, SINGLE_PASSES * (config.number + 1)):
         yield 1, turns[number % len(turns)]
     chance = random.Random(config.seed)

@@ -33,7 +33,7 @@ def says_all(custom: str, op: Operation) -> bool:
     pairs = (*op.properties, *op.attributes)
     if any('@"' in text for _, text in pairs) or not re.fullmatch(r"|[A-Za-z_][\w$.]*", op.symbol, re.ASCII):
         return False
-    if op.name == "spirv.SpecConstantOperation":
+    if is_specialized(op):
         return not any(inner.properties or inner.attributes for inner in op.entry.ops)
     # The custom forms of ops with one operand differ in where they take attributes.
     is_placed = bool(op.symbol) or len(op.operands) > 1
@@ -295,3 +295,12 @@ OPS = [
     _entry("Return", lambda op: ""),
     _entry("ReturnValue", with_one_type),
 ]
+
+
+def is_constant(op: Operation) -> bool:
+    return op.name == "spirv.Constant"
+
+
+def is_specialized(op: Operation) -> bool:
+    """Whether it holds an op that is evaluated when the module is specialized."""
+    return op.name == "spirv.SpecConstantOperation"
