@@ -32,7 +32,7 @@ _MOST_ARGUMENTS = 4
 _ALIASED_SCALARS = (F32, I32, F32, I32, I64, F16, I16, F64, I8)
 
 
-class _Location(NamedTuple):
+class _Reachable(NamedTuple):
     """A part of a buffer. Where there are several invocations, each has its own."""
 
     root: Operation | Value
@@ -73,8 +73,8 @@ class Variables(Values):
     """The visible ones that may be written."""
     variables: list[Value]
     """Those of the innermost block's pointers whose contents nobody outside the function sees."""
-    inputs: list[_Location]
-    outputs: list[_Location]
+    inputs: list[_Reachable]
+    outputs: list[_Reachable]
     """Those that are still free."""
 
     def argument(self, type: Type) -> Value:
@@ -248,13 +248,13 @@ class Variables(Values):
     def _takes_arguments(self) -> bool:
         return self.role == "entry by ABI" or (self.role == "entry" and self.kernel)
 
-    def _address(self, slot: _Location, *, reads: bool = False) -> Value:
+    def _address(self, slot: _Reachable, *, reads: bool = False) -> Value:
         path: list[int | Value] = list(slot.path)
         if self.invocations > 1:
             path.insert(0 if self.kernel else 1, self.invocation())
         return self.part(self.address(slot.root), path, anywhere=reads)
 
-    def _input(self, type: Type) -> _Location:
+    def _input(self, type: Type) -> _Reachable:
         if not any(one.type.pointee == type for one in self.inputs):
             pushed = any(one.storage_class == "PushConstant" for one in variables(self.b.module).values())
             where = self.pick(
@@ -263,12 +263,12 @@ class Variables(Values):
             self.inputs += self._buffer(type, where)
         return self.pick([one for one in self.inputs if one.type.pointee == type])
 
-    def _output(self, type: Type) -> _Location:
+    def _output(self, type: Type) -> _Reachable:
         if not any(one.type.pointee == type for one in self.outputs):
             self.outputs += self._buffer(type, "StorageBuffer")
         return self.outputs.pop(next(at for at, one in enumerate(self.outputs) if one.type.pointee == type))
 
-    def _buffer(self, type: Type, where: str) -> list[_Location]:
+    def _buffer(self, type: Type, where: str) -> list[_Reachable]:
         """A new one, and its parts of this type."""
         other = self.pick([F32, *filter(is_number, self.palette)])
         shapes = [ArrayType(4, type), ArrayType(4, type), type, _struct(type, other, type)]
@@ -287,7 +287,7 @@ class Variables(Values):
             whole = _struct(whole)
         root = self._root(PointerType(whole, where))
         return [
-            _Location(root, path, PointerType(type, where))
+            _Reachable(root, path, PointerType(type, where))
             for path, one in paths(shape, start)
             if one == type
         ]
