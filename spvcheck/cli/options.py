@@ -45,10 +45,20 @@ def add_tool_options(parser: argparse.ArgumentParser) -> None:
         metavar="VERSION|PATH",
         help="test a release of IREE, downloading it if need be, or the build in a folder",
     )
+    parser.add_argument("--mlir-translate", metavar="PATH", help="if it does not lie beside mlir-opt")
     parser.add_argument(
         "--subject", choices=tuple(COMPILERS), default="mlir", help="the compiler to test (default: mlir)"
     )
     add_device_option(parser)
+
+
+def add_baseline_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline",
+        metavar="N|PATH",
+        type=lambda text: whole_number(1)(text) if text.isdecimal() else text,
+        help="a release or an mlir-opt to compare with; what it gets wrong too is not new",
+    )
 
 
 def add_device_option(parser: argparse.ArgumentParser) -> None:
@@ -98,6 +108,8 @@ def setup_from(
         iree=arguments.iree,
         need_device=need_device,
         need_opencl=need_opencl,
+        mlir_translate=arguments.mlir_translate,
+        baseline=getattr(arguments, "baseline", None),
     )
     return working(setup, families)
 
