@@ -162,8 +162,10 @@ class SameTensors(Oracle[TensorCase]):
             yield Skip("inconclusive", str(error))
             return
         context.executed, context.details["evidence"] = True, expectation.evidence
+        lanes = _lanes(case, context.trace, device)
+        setting = {"device": device.name, "results": len(case.results), **({"lanes": lanes} if lanes else {})}
         for wrong in wrong_elements(case, expectation, trials, outputs):
-            yield _failure(case, expectation, wrong).with_evidence({"device": device.name})
+            yield _failure(case, expectation, wrong).with_evidence(setting)
         if len(expectation.unchecked) == len(expectation.outputs):
             yield Skip("inconclusive", f"each result {next(iter(expectation.unchecked.values()))}")
 

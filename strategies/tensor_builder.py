@@ -179,7 +179,7 @@ class TensorBuilder(KernelBuilder):
         return body
 
     def _computing_on(self, source: Value, count: int) -> _BodyBuilder:
-        """A body of that many ops. An op chooses its own types, so a few are drawn until one takes the source."""
+        """An op chooses its own types, so the first is drawn until it takes the source."""
         for _ in range(_ATTEMPTS):
             body = self._body_on(source)
             body.add_op()

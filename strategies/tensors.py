@@ -8,6 +8,7 @@ from spvcheck.ir.builtin import F32, I32, FloatType, IntegerType, ScalarType
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.tensor_case import BASELINE, COMPLETE, VULKAN_TARGETS, TensorCase
 from spvcheck.semantics.ops import OPS
+from spvcheck.semantics.ops.linalg_ops import PRODUCTS
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.instances import instances
 from spvcheck.strategies.kernel_builder import Palette, choose, pick
@@ -15,6 +16,12 @@ from spvcheck.strategies.tensor_builder import TensorBuilder
 
 SCALAR_OPS = tuple(
     name for name, op in OPS.items() if op.lanewise and op.meaning and op.dialect in ("arith", "math")
+)
+TENSOR_OPS = (
+    *PRODUCTS,
+    *(f"linalg.{name}" for name in ("generic", "index", "fill", "reduce", "transpose", "broadcast")),
+    *(f"tensor.{name}" for name in ("extract_slice", "insert_slice", "pad", "concat", "empty", "dim")),
+    *(f"tensor.{name}_shape" for name in ("collapse", "expand")),
 )
 _INTEGERS, _FLOATS = types_named("i8 i8 i32 i16 i64 i1"), types_named("f32 f32 f16 f16 bf16 f64")
 _SIZES = (

@@ -19,6 +19,16 @@ def working(setup: Setup, families: Collection[str], consequence: str = "nothing
             with Toolchain(setup) as toolchain:
                 if why := why_lost(toolchain.runner):
                     raise ToolError(why)
+        if setup.device and setup.iree and "tensors" in families:
+            _require_iree_to_run(setup)
     except ToolError as error:
         raise ToolError(f"{consequence}: {error}") from None
     return setup
+
+
+def _require_iree_to_run(setup: Setup) -> None:
+    from spvcheck.families.tensors import why_nothing_runs  # It is slow to import.
+
+    with Toolchain(setup) as toolchain:
+        if why := why_nothing_runs(toolchain):
+            raise ToolError(f"IREE cannot add two tensors on {toolchain.device.name}: {why}")

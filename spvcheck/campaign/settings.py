@@ -97,8 +97,12 @@ def batch_sizes(settings: Settings, setup: Setup) -> tuple[dict[str, int], list[
     asked, release = settings.families, setup.release
     subject = f"MLIR {release.major}" if release else "the reference"
     sizes, notes = {}, []
-    for name in families.NAMES:
+    for name in (*families.NAMES, *families.OF_IREE):
         if asked and name not in asked:
+            continue
+        if name in families.OF_IREE and not setup.iree:
+            if asked:
+                raise InputError(f"--family {name} needs --subject iree: only IREE compiles such programs")
             continue
         family = families.load(name)
         if not family.supports(release):

@@ -19,7 +19,7 @@ def read(ops: Sequence[str], passes: str | None, setup: Setup) -> Aim:
 
 
 def _ops(words: Sequence[str], setup: Setup) -> tuple[str, ...]:
-    loaded = [families.load(name) for name in families.NAMES]
+    loaded = [families.load(name) for name in (*families.NAMES, *(families.OF_IREE if setup.iree else ()))]
     every, drawn = ({op for one in loaded for op in one.ops(release)} for release in (None, setup.release))
     chosen: set[str] = set()
     for pattern in (part.strip() for word in words for part in word.split(",")):

@@ -40,7 +40,8 @@ def show_verdicts(answers: Sequence[Json]) -> None:
         if not any("baseline" in unit for unit in answer.get("units", ())):
             _show_changes(answer)
     for pipeline, number in numbers.items():
-        display.console().print(display.plain(f"pipeline {number}: mlir-opt FILE {pipeline}"), soft_wrap=True)
+        tool = "iree-compile" if pipeline.startswith("--iree-hal-target-device") else "mlir-opt"
+        display.console().print(display.plain(f"pipeline {number}: {tool} FILE {pipeline}"), soft_wrap=True)
 
 
 def show_findings(before: Sequence[Json], after: Sequence[Json]) -> None:

@@ -50,7 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the campaign's folder; one that exists is resumed (default: a new folder in spvcheck-out/)",
     )
     parser.add_argument(
-        "--family", choices=families.NAMES, action="append", default=[], help="test only this (repeatable)"
+        "--family",
+        choices=(*families.NAMES, *families.OF_IREE),
+        action="append",
+        default=[],
+        help="test only this (repeatable)",
     )
     parser.add_argument(
         "--ops",
@@ -83,7 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
     known = read_known(arguments.known)
     seconds = arguments.time or (None if arguments.cases else DEFAULT_SECONDS)
     remembered = _stored_families(arguments.out) if arguments.out and arguments.out.exists() else ()
-    tested = settings.families or remembered or families.NAMES
+    tested = settings.families or remembered or (*families.NAMES, *families.OF_IREE)
     # Check the arguments and the tools before the folder is made.
     for_opencl = bool(settings.target and settings.target.is_kernel and "kernels" in tested)
     setup = options.setup_from(arguments, need_opencl=for_opencl, families=tested)

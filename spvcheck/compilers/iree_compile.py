@@ -16,7 +16,7 @@ TOOL = "iree-compile"
 SECONDS = 60
 DUMP = "--iree-hal-dump-executable-binaries-to"
 
-_FOR_THE_CPU = (
+FOR_THE_CPU = (
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=generic",
@@ -27,7 +27,7 @@ _ERROR = re.compile(r"^<stdin>:(\d+)(:\d+: error: .*)", re.MULTILINE)
 
 def step(case: TensorCase, *, on_cpu: bool = False) -> CompileTensors:
     target = () if case.target == BASELINE else (f"--iree-vulkan-target={case.target}",)
-    device = _FOR_THE_CPU if on_cpu else ("--iree-hal-target-device=vulkan", *target)
+    device = FOR_THE_CPU if on_cpu else ("--iree-hal-target-device=vulkan", *target)
     # By default IREE computes with singles in the place of doubles.
     return CompileTensors((*device, *["--iree-input-demote-f64-to-f32=false"] * (F64 in case.scalars)))
 

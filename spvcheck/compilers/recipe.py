@@ -55,7 +55,7 @@ class TranslateToLlvm(_Step, frozen=True, tag="translate-to-llvm"):
 
 
 class CompileTensors(_Step, frozen=True, tag="iree-compile"):
-    """Run iree-compile with these arguments. The outputs are a module, its function's name and its binaries."""
+    """Run iree-compile with these arguments. It gives a module, its function's name and its binaries."""
 
     arguments: tuple[str, ...] = ()
 

@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from spvcheck.triage.family import Family
 
 NAMES = ("types", "kernels", "modules")
+"""Those that test MLIR's own passes."""
+OF_IREE = ("tensors",)
+"""Those that only `--subject iree` has."""
 
 
 def load(name: str, toolchain: "Toolchain | None" = None) -> "Family[Any]":

@@ -11,6 +11,8 @@ from spvcheck.triage.finding import Finding, ranked
 def finding_files(finding: Finding) -> dict[str, str]:
     """The text files that lie beside finding.json, by name."""
     finding = public_finding(finding)
+    if finding.family == "tensors":
+        return _files(("repro.mlir", "repro.sh", "report.md"), "tensors/", finding=finding)
     assembly = {"repro.spvasm": assembly_test(finding)} if finding.recipe.binary else {}
     return _files(("repro.mlir", "repro.sh", "report.md"), finding=finding) | assembly
 
@@ -27,7 +29,7 @@ def campaign_files(summary: Json, findings: Sequence[Finding]) -> dict[str, str]
     )
 
 
-def _files(names: Iterable[str], **values: object) -> dict[str, str]:
+def _files(names: Iterable[str], folder: str = "", **values: object) -> dict[str, str]:
     from spvcheck.render.templating import fill  # A command that writes no report never imports Jinja.
 
-    return {name: fill(name, **values) for name in names}
+    return {name: fill(folder + name, **values) for name in names}

@@ -15,6 +15,7 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Result, Skip, Verdict
 from spvcheck.triage.attribution import NOT_REPEATED
 from spvcheck.triage.finding import Finding, ranked
+from spvcheck.userfiles import tensor_files
 from spvcheck.userfiles.accounting import account
 from spvcheck.userfiles.explaining import explain
 from spvcheck.userfiles.faults import Fault, Request, examine
@@ -115,6 +116,11 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchai
     for flags, group in groups.items():
         read |= zip(group, reading.parse_all(group, subject, flags), strict=True)
     modules = {chunk: one for chunk, one in read.items() if isinstance(one, Operation)}
+    on_tensors = {
+        chunk: _check_tensors(chunk, modules.pop(chunk), request, toolchain)
+        for chunk in list(modules)
+        if tensor_files.is_tensor_program(modules[chunk], toolchain)
+    }
     plans = inspect(modules, request, toolchain) if modules else {}
     for chunk, (*members, _) in plans.items():
         for member in members:
@@ -128,6 +134,8 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchai
         elif isinstance(error, InputError):
             expected = Checked(skips=[Skip("rejected", "mlir-opt refuses it, as it expects")])
             answers.append(expected if isinstance(error, reading.ExpectedError) else _refused(error))
+        elif chunk in on_tensors:
+            answers.append(on_tensors[chunk])
         else:
             *members, rest = plans[chunk]
             units = [(one, Checked(one.faults, list(one.skips))) for one in members]
@@ -137,6 +145,18 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchai
                 )
             )
     return answers
+
+
+def _check_tensors(chunk: Chunk, module: Operation, request: Request, toolchain: Toolchain) -> Checked:
+    try:
+        members = tensor_files.inspect(chunk, module, request, toolchain)
+    except InputError as error:
+        return _refused(error)
+    for one in members:
+        if op := one.run and one.run.stopped_at:
+            one.not_run_at = {"op": op.name, "line": reading.line_of(op, module, chunk, toolchain.mlir, ())}
+    units = [(one, Checked(one.faults, one.skips)) for one in members]
+    return Checked(skips=[skip for one in members for skip in one.skips], units=units)
 
 
 def conclude(

@@ -19,7 +19,7 @@ from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
 from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS, Finding
-from spvcheck.userfiles import inspection, written_modules
+from spvcheck.userfiles import inspection, tensor_files, written_modules
 from spvcheck.userfiles.faults import Fault, Request, examine, size
 from spvcheck.userfiles.running import first_wrong_result
 from spvcheck.userfiles.supplying import supplied
@@ -72,6 +72,14 @@ def survey(chunk: reading.Chunk, request: Request, toolchain: Toolchain, kind: s
         if not (faults := inspection.reading_faults(chunk, flags, toolchain)):
             raise ToolError(f"the fault does not repeat: {error}") from error
         return _of_kind(Survey(faults, ops=_count(faults[0].case.module)), kind)
+    if tensor_files.is_tensor_program(module, toolchain):
+        members = tensor_files.inspect(chunk, module, request, toolchain)
+        faults = sorted(
+            (one for member in members for one in member.faults),
+            key=lambda one: KINDS.index(one.failure.kind),
+        )
+        notes = [f"{one.verdict}: {one.reason}" for member in members for one in member.skips]
+        return _of_kind(Survey(faults, notes, _count(module)), kind)
     functions = supplied(units(written, subject.release, request.target), request, subject.release)
     if request.target:
         module = with_target(module, request.target, subject.release)

@@ -1,7 +1,7 @@
 """The tensors family: programs in linalg and tensor, which IREE compiles and runs."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from spvcheck.compilers import iree_compile
@@ -9,6 +9,7 @@ from spvcheck.compilers.recipe import Halt, Recipe, Trace
 from spvcheck.compilers.releases import Release
 from spvcheck.families.tensors import tensor_causes, tensor_edits, tensor_shrinking
 from spvcheck.ir import tensor_case
+from spvcheck.ir.builtin import I32
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.program import walk
@@ -25,7 +26,7 @@ from spvcheck.strategies.sampling import Sampler, samples
 from spvcheck.triage.family import DrawConfig, Family
 
 ODD_BUFFERS = 1 / 12
-"""The share that is kept of the programs with a buffer that may spoil the result of any op."""
+"""The share that is kept of the programs whose buffers may spoil the result of any op."""
 OPS_IN_A_SWEEP = 6
 SWEPT = [
     (target, scalar)
@@ -41,12 +42,12 @@ SWEPT = [
     for target, names in row
     for scalar in types_named(names)
 ]
-"""The target of each batch in turn, and the type on which it tries every scalar op. The commonest come first."""
+"""For each batch in turn: its target, and the type on which it tries every scalar op."""
 
 
 def _sweep(config: DrawConfig) -> Iterator[TensorCase]:
     (target, scalar), sampler = SWEPT[config.number % len(SWEPT)], Sampler(config.seed)
-    names = tensors.ops_on(scalar)
+    names = [name for name in tensors.ops_on(scalar) if name in (config.aim.ops or [name])]
     sampler.shuffle(names)
     for start in range(0, len(names), OPS_IN_A_SWEEP):
         yield sampler.draw(tensors.each_op(names[start : start + OPS_IN_A_SWEEP], scalar, target))
@@ -90,6 +91,9 @@ class Tensors(Family[TensorCase]):
     def strategies(self, config: DrawConfig) -> list[tuple[int, Iterator[TensorCase]]]:
         return [(1, _sweep(config)), (1, _chains(config))]
 
+    def ops(self, release: Release | None) -> Collection[str]:
+        return (*tensors.SCALAR_OPS, *tensors.TENSOR_OPS) if release is None or release.iree else ()
+
     def recipe(self, case: TensorCase, release: Release | None) -> Recipe:
         return recipe_of(case)
 
@@ -104,7 +108,7 @@ class Tensors(Family[TensorCase]):
         return [traces[recipe] for recipe in recipes]
 
     def examine(self, cases: Sequence[TensorCase], toolchain: Toolchain) -> list[Result]:
-        """One op that is refused must not hide the others, so the results that do without it are tried too."""
+        """A refused op must not hide the others, so the results that do without it are tried too."""
         compiled: dict[Recipe, Trace] = {}
         traces = self.compile(cases, toolchain, compiled)
         if len(cases) == 1:
@@ -161,3 +165,11 @@ class Tensors(Family[TensorCase]):
 
 
 FAMILY = Tensors()
+
+
+def why_nothing_runs(toolchain: Toolchain) -> str | None:
+    """Why a trivial program gives no result, if it gives none."""
+    case = Sampler(0).draw(tensors.each_op(["arith.addi"], I32, BASELINE))
+    (result,) = FAMILY.examine([case], toolchain)
+    reasons = (*(one.reason for one in result.skips), *(one.message for one in result.failures))
+    return None if result.executed else reasons[0]

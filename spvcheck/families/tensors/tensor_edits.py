@@ -171,7 +171,7 @@ def sizes_in(case: TensorCase) -> list[int]:
 
 
 def fed(case: TensorCase, op: Operation, values: Sequence[Value]) -> Operation:
-    """The op as a generic one that reads these values of its body from new tensors, shaped like its result."""
+    """The op as a generic one that reads these values of its body from new tensors."""
     op = generalized(op)
     loops, ids = structure(op), count(next_id(case.module, op))
     assert loops

@@ -1,4 +1,4 @@
-"""Simpler programs on tensors. Each costs a run of iree-compile, so they are few, and the boldest come first."""
+"""Simpler programs on tensors. Each costs a run of iree-compile, so they are few, the boldest first."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -26,7 +26,7 @@ from spvcheck.semantics.ops.linalg_ops import is_generic
 from spvcheck.semantics.tensor_programs import expected, has_partial_word, scalar_ops
 
 LONE_SIZE, SMALL_SIZE = 16, 4
-"""Of the tensors for scalar ops alone; and the least size while inputs are drawn, which must meet the fault."""
+"""For scalar ops alone; and the least size while inputs are drawn, as they must meet the fault."""
 MOST_LONE_OPS = 8
 
 
@@ -56,7 +56,7 @@ def _fit(case: TensorCase, candidates: Iterable[TensorCase]) -> Iterator[TensorC
 
 
 def with_plain_buffers(case: TensorCase) -> Iterator[TensorCase]:
-    """The same program with sizes that fill the last word of each buffer, or else for a target with its types."""
+    """With sizes that fill the last word of each buffer, or else for a target with all its types."""
     if LACKING_FLOATS in of_buffers(case):
         yield replace(case, target=COMPLETE)
     elif has_partial_word(case):
