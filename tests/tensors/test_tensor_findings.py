@@ -1,0 +1,150 @@
+"""Each oracle catches a fault of IREE 3.14 or a planted one, and says who is wrong."""
+
+import json
+import os
+import subprocess
+from dataclasses import replace
+
+from spvcheck.campaign.folder import write_finding
+from spvcheck.campaign.replaying import replay
+from spvcheck.cli import main
+from spvcheck.families.tensors import FAMILY
+from spvcheck.families.tensors.tensor_causes import PARTIAL_WORD
+from spvcheck.families.tensors.tensor_edits import resized
+from spvcheck.ir.builtin import I8, I32
+from spvcheck.ir.tensor_case import BASELINE
+from spvcheck.oracles.tensor_culprit import CONTROL_IS_WRONG, PADDED
+from spvcheck.strategies.sampling import Sampler
+from spvcheck.strategies.tensors import each_op
+from spvcheck.triage.attribution import Triage
+from spvcheck.triage.finding import read_finding
+
+SUBTRACTING = 'source.replace("arith.addi", "arith.subi")'
+
+
+def program(names, scalar, size=16):
+    case = Sampler(0).draw(each_op([f"arith.{name}" for name in names.split()], scalar, BASELINE))
+    *outer, last = case.shape(case.results[0].type)
+    return resized(case, dict.fromkeys(outer, 1) | {last: size})
+
+
+def script_status(folder, **variables):
+    return subprocess.run([folder / "repro.sh"], env=os.environ | variables, capture_output=True).returncode
+
+
+def test_a_wrong_remainder_is_reduced_reported_and_replayed(iree, tmp_path):
+    triage = Triage(FAMILY, iree)
+    triage.judge([program("addi remsi", I32)])
+    (finding,) = triage.findings.values()
+    assert (finding.title, finding.culprit) == ("Wrong result from arith.remsi", "compiler")
+    assert finding.failure.evidence["inputs"]["argument 0"].endswith("1xi32=-2147483648")
+    assert finding.failure.evidence["control"] == "gives the expected result"
+
+    write_finding(tmp_path / "one", finding)
+    report = (tmp_path / "one" / "report.md").read_text()
+    assert "iree-run-module --module=repro.vmfb --device=vulkan --function=main --input=" in report
+    assert "LLVM's" not in report
+    assert replay([read_finding(tmp_path / "one" / "finding.json")], iree, confirm=False)[0].reproduces
+    tools = {"IREE_COMPILE": iree.iree.compile, "IREE_RUN_MODULE": iree.iree.run_module}
+    assert script_status(tmp_path / "one", **tools) == 1
+    assert script_status(tmp_path / "one", IREE_COMPILE="/bin/false") == 125
+    mended = tmp_path / "for-the-cpu"
+    mended.write_text(
+        f'#!/bin/sh\nexec {iree.iree.compile} $(echo "$@" | sed s/=vulkan/=local/) '
+        "--iree-hal-local-target-device-backends=llvm-cpu\n"
+    )
+    mended.chmod(0o755)
+    assert (
+        script_status(tmp_path / "one", **tools | {"IREE_COMPILE": str(mended), "IREE_DEVICE": "local-sync"})
+        == 0
+    )
+
+
+def test_the_last_partial_word_is_the_compiler_s_fault_and_hides_no_other(iree):
+    adding, shifting = program("addi", I8, 7), program("shrui", I8, 7)
+    (first,), (second,) = (result.failures for result in FAMILY.examine([adding, shifting], iree))
+    confirmed = FAMILY.confirm(adding, first, iree)
+    assert confirmed.evidence["undefined"].endswith("out of bounds")
+    assert PADDED in confirmed.evidence
+    assert "culprit" not in confirmed.evidence
+    assert FAMILY.blame(adding, confirmed) == {PARTIAL_WORD}
+
+    tries = [
+        (case, first) for one in (adding, shifting) for case in FAMILY.avoiding(one, second, {PARTIAL_WORD})
+    ]
+    nothing, (hidden,) = FAMILY.remaining(tries, iree)
+    assert nothing == []
+    assert (
+        FAMILY.cause(tries[1][0], hidden).title
+        == "Wrong result from arith.shrui with emulated narrow integers"
+    )
+
+
+def test_a_refused_op_hides_neither_other_results_nor_other_programs(iree):
+    refused, sound = FAMILY.examine([program("divui shrui", I8), program("addi", I8)], iree)
+    assert [one.verdict for one in refused.skips] == ["rejected"]
+    assert [one.evidence["result"] for one in refused.failures] == [1]
+    assert (sound.verdict, sound.executed) == ("pass", True)
+
+
+def test_what_the_cpu_gets_wrong_too_is_no_finding(iree, plant):
+    plant(f"done = run({SUBTRACTING})")
+    case = program("addi", I32)
+    (failure,) = FAMILY.examine([case], iree)[0].failures
+    assert FAMILY.confirm(case, failure, iree) == CONTROL_IS_WRONG
+
+
+def test_a_device_that_does_not_follow_the_binary_is_blamed(iree, plant, monkeypatch):
+    plant(
+        "done = run(source)\n"
+        "if dump and '--iree-hal-target-device=vulkan' in arguments:\n"
+        f"    done = run({SUBTRACTING}, '--verify=false')"
+    )
+    monkeypatch.setattr(iree, "setup", replace(iree.setup, second_device=None))
+    case = program("addi", I32)
+    (failure,) = FAMILY.examine([case], iree)[0].failures
+    confirmed = FAMILY.confirm(case, failure, iree)
+    assert confirmed.evidence["culprit"] == "driver"
+    assert FAMILY.cause(case, confirmed).title.startswith("The driver of")
+
+
+def test_an_invalid_binary_is_found_and_not_run(iree, plant):
+    plant(
+        "done = run(source)\n"
+        "for path in pathlib.Path(dump).glob('*.spv'):\n"
+        "    path.write_bytes(path.read_bytes().replace(bytes([128, 0, 5, 0]), bytes([129, 0, 5, 0])))"
+    )
+    (result,) = FAMILY.examine([program("addi", I32)], iree)
+    assert {one.kind for one in result.failures} == {"invalid-binary"}
+    assert not result.executed
+
+
+def test_a_crash_costs_one_program_of_a_batch(iree, plant):
+    plant("import os\nif 'arith.muli' in source:\n    os.abort()\ndone = run(source)")
+    crashing, sound = FAMILY.examine([program("muli", I32), program("addi", I32)], iree)
+    assert [one.kind for one in crashing.failures] == ["crash"]
+    assert sound.verdict == "pass"
+
+
+def test_check_takes_a_file(iree, tmp_path, capsys):
+    source = FAMILY.recipe(program("remsi", I32), None).source
+    on_memrefs = (
+        "func.func @f(%a: memref<4xi32>, %b: i32) {\n linalg.fill ins(%b : i32) outs(%a : memref<4xi32>)\n"
+    )
+    (tmp_path / "a.mlir").write_text(f"// RUN: iree-compile --iree-vulkan-target=ampere\n{source}")
+    (tmp_path / "b.mlir").write_text(
+        f"// RUN: iree-compile --iree-vulkan-target=none\n{on_memrefs}return\n}}"
+    )
+    options = ["--iree", iree.iree.version, "--json", "--reduce-time", "0.001"]
+    assert main(["check", str(tmp_path), *options]) == 2
+    wrong, refused = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (wrong["verdict"], wrong["units"][0]["checked"]) == ("fail", "tested")
+    assert wrong["findings"][0]["title"].startswith("Wrong result from arith.remsi")
+    assert "names the target none" in refused["reason"]
+
+
+def test_the_family_needs_iree(tmp_path, capsys):
+    assert (
+        main(["fuzz", "--subject", "reference", "--family", "tensors", "--out", str(tmp_path / "out")]) == 2
+    )
+    assert "needs --subject iree" in capsys.readouterr().err
