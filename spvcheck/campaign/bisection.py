@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from spvcheck.campaign.replaying import Replayed, replay
 from spvcheck.oracles.toolchain import Setup, Toolchain
-from spvcheck.triage.finding import Finding
+from spvcheck.triage.finding import Finding, build_version
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,20 @@ class Bisection:
         clean = (set(self.finding.clean) | good) - affected
         masked = {one.version for one in self.builds if one.replayed.masked}
         masked = (masked | (set(self.finding.masked) - good)) & clean
-        return replace(self.finding, affected=_by_age(affected), clean=_by_age(clean), masked=_by_age(masked))
+        why = dict(self.finding.untried)
+        why |= {one.version: one.replayed.reason for one in self.where(None) if "git" in one.version}
+        return replace(
+            self.finding,
+            affected=_by_age(affected),
+            clean=_by_age(clean),
+            masked=_by_age(masked),
+            untried=tuple((version, why[version]) for version in _by_age(why.keys() - affected - clean)),
+        )
 
 
 def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[Bisection]:
     """Every build is tried, as a fault may come and go. Builds of one version keep their order."""
-    versions = [setup.versions()["mlir"] for setup in setups]
+    versions = [build_version(setup.versions()) for setup in setups]
     columns = []
     for version, setup in sorted(zip(versions, setups, strict=True), key=lambda pair: _age(pair[0])):
         path = setup.versions()["mlir_opt"]
@@ -97,4 +105,4 @@ def _by_age(versions: set[str]) -> tuple[str, ...]:
 
 def _age(version: str) -> list[int]:
     """A build that does not say its version is taken for the newest."""
-    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]] or [10**9]
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:6]] or [10**9]

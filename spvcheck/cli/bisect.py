@@ -29,6 +29,10 @@ class _Translate(NamedTuple):
     path: str
 
 
+class _Iree(NamedTuple):
+    given: str | None
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder", metavar="DIR", type=Path, help="a finding, a folder of findings or a campaign"
@@ -56,11 +60,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="that of the build before it, if it does not lie beside mlir-opt",
     )
+    parser.add_argument(
+        "--iree",
+        dest="builds",
+        metavar="VERSION|PATH",
+        type=_Iree,
+        action="append",
+        help="a release of IREE, or a build's folder, to try (repeatable)",
+    )
+    parser.add_argument(
+        "--subject",
+        choices=("mlir", "iree"),
+        default="mlir",
+        help="iree, without --iree: try the newest IREE",
+    )
     parser.add_argument("--no-write", action="store_true", help="do not record the releases in the findings")
     options.add_device_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.subject == "iree" and not any(isinstance(one, _Iree) for one in arguments.builds or ()):
+        arguments.builds = [*(arguments.builds or ()), _Iree(None)]
     if not arguments.builds:
         raise InputError("name the builds to try, like --mlir 19 --mlir 22 --mlir-opt build/bin/mlir-opt")
     if isinstance(arguments.builds[0], _Translate):
@@ -78,6 +98,8 @@ def run(arguments: argparse.Namespace) -> int:
         stored_case(finding)
     setups = [
         make_setup(
+            subject="iree" if isinstance(build, _Iree) else "mlir",
+            iree=build.given if isinstance(build, _Iree) else None,
             mlir=build if isinstance(build, int) else None,
             mlir_opt=build if isinstance(build, str) else None,
             device=arguments.device,

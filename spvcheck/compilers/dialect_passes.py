@@ -18,7 +18,7 @@ GENERIC = (CANONICALIZE, "inline", "cse", "sccp", "symbol-dce", *DORMANT)
 
 _LISTED = re.compile(r"^ {6}--([\w-]+)", re.MULTILINE)
 _OF_THE_DIALECT = re.compile(
-    r"(?!convert-|test-|map-memref-|spirv-attach-target)(?:\w+-)*sp(?:ir)?v(?:-\w+)*"
+    r"(?!convert-|iree-|test-|map-memref-|spirv-attach-target)(?:\w+-)*sp(?:ir)?v(?:-\w+)*"
 )
 _MISPLACED = re.compile(r"restricted to '([\w.]+)'.*?failed to add `([\w-]+)`", re.DOTALL)
 _ANCHORED = re.compile(r"([\w.]+)\((.*)\)")
@@ -29,6 +29,8 @@ _TOP = "builtin.module"
 def discovered(tools: MlirTools | None, release: Release) -> tuple[str, ...]:
     """A pass that runs on another op than a `spirv.module` comes with that op: "spirv.func(name)"."""
     names = listed(tools) or [name for name in vocabulary.PASSES if release.has_pass(name)]
+    if release.iree:
+        names += [name for name in vocabulary.PASSES if release.has_pass(name)]
     found = {name: name for name in (*GENERIC, *names) if name in names and _applies(name)}
     for _ in found:
         if tools is None:

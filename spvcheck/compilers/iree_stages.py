@@ -6,6 +6,7 @@ it, with MLIR's debug counters set so that nothing else runs.
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -109,6 +110,15 @@ def stages(step: Step, source: str, skipped: int | None) -> list[Step]:
     if conversions:
         return [*made, _run([*waiting, Pass(OWN_CONVERSION, "", ())], *settings), _OUT_OF_SPIRV_MODULE]
     return [*made, _run(waiting, *settings)] if waiting != passes else [step]
+
+
+def commands(steps: Sequence[Step], source: str, skipped: object) -> list[list[str]]:
+    """Those of the steps that IREE can take. `skipped` is as a finding stores it."""
+    made: list[list[str]] = []
+    with suppress(LackingError):
+        for step in steps:
+            made += map(command, stages(step, source, skipped if type(skipped) is int else None))
+    return made
 
 
 def command(stage: Step) -> list[str]:

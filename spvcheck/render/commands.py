@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from spvcheck.compilers import shell
+from spvcheck.compilers import iree_stages, shell
 from spvcheck.compilers.batching import USAGE_ERROR, Limits
 from spvcheck.compilers.recipe import Serialize
 from spvcheck.compilers.releases import release_for
@@ -29,32 +29,35 @@ _INCIDENTAL = re.compile(
 )
 
 
-def pipeline(finding: Finding) -> list[list[str]]:
-    """The commands up to the one that shows the fault, each reading the output of the one before."""
-    steps = finding.recipe.steps
-    commands = shell.commands(finding.recipe, release_for(finding.release))
-    if (step := halting_step(finding)) is not None:
-        return commands[: step + 1]
+def pipeline(finding: Finding, *, upstream: bool = False) -> list[list[str]]:
+    """The commands up to the one that shows the fault, each reading the output of the one before.
+
+    With `upstream`, they are mlir-opt's also for a finding on IREE.
+    """
+    steps = finding.recipe.steps[: finding.steps_needed]
+    commands = [shell.command(step, release_for(finding.release)) for step in steps]
+    if is_on_iree(finding) and not upstream:
+        commands = iree_stages.commands(
+            steps, finding.recipe.source, finding.tools.get("iree_passes_skipped")
+        )
+    if finding.halting_step is not None:
+        return commands
     if on_cpu(finding):
         return commands[:-1]
     arguments = finding.failure.evidence.get("spirv_val_arguments")
     if isinstance(arguments, list) and Serialize() in steps:
-        return [*commands[: steps.index(Serialize()) + 1], [VALIDATOR, *map(str, arguments), "-"]]
+        return [*commands, [VALIDATOR, *map(str, arguments), "-"]]
     return commands
 
 
-def halting_step(finding: Finding) -> int | None:
-    step = finding.failure.evidence.get("step")
-    fits = (
-        finding.kind in (*HALTS, "round-trip") and type(step) is int and 0 <= step < len(finding.recipe.steps)
-    )
-    return step if fits else None
+def is_on_iree(finding: Finding) -> bool:
+    return "iree" in finding.tools
 
 
 def stock_tools_suffice(finding: Finding) -> bool:
     """Whether the last command's status and diagnostic tell if the fault is there."""
     commands, evidence = pipeline(finding), finding.failure.evidence
-    if finding.release is None or not commands:
+    if finding.release is None or not commands or is_on_iree(finding):
         return False
     if commands[-1][0] == VALIDATOR:
         shown_first = finding.kind in REFUSALS and not evidence.get("hidden_by")
@@ -65,7 +68,7 @@ def stock_tools_suffice(finding: Finding) -> bool:
         and ("the tool succeeded" in finding.key or not fragments(finding))
     ):
         return False
-    return halting_step(finding) is not None
+    return finding.halting_step is not None
 
 
 def is_silent(finding: Finding) -> bool:
@@ -114,13 +117,16 @@ def script_facts(finding: Finding) -> dict[str, Any]:
     }
 
 
-def command_line(finding: Finding, binary: str | None = None) -> str:
+def command_line(finding: Finding, binary: str | None = None, *, upstream: bool = False) -> str:
     """The pipeline from the input, a command a line. If it ends in a binary, `binary` names its file."""
-    commands = pipeline(finding)
+    commands = pipeline(finding, upstream=upstream)
     binary = "output.spv" if binary and finding.recipe.binary else binary
     if binary and finding.kind not in HALTS and commands and "--serialize-spirv" in commands[-1]:
         commands[-1] = [*commands[-1], "-o", binary]
-    return " \\\n  | ".join(spelled(commands, input_file(finding)))
+    into = (
+        f" >{binary}" if binary and finding.kind not in HALTS and commands and commands[-1][0] == "sh" else ""
+    )
+    return " \\\n  | ".join(spelled(commands, input_file(finding))) + into
 
 
 def input_file(finding: Finding) -> str:

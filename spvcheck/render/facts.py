@@ -1,6 +1,7 @@
 """What every report says of a finding or a campaign, as plain text."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.verdict import BASELINE
 from spvcheck.render import markup
-from spvcheck.triage.finding import Finding
+from spvcheck.triage.finding import Finding, build_version
 
 BASELINES = {
     "passes": "A regression: the baseline does not have this fault on this input.",
@@ -67,11 +68,11 @@ class Versions(NamedTuple):
     last_good: str | None
     """The newest of them before the first that is affected."""
     main: str | None
-    """A development build that was tried. One that is affected goes first."""
+    """The newest development build that was tried."""
 
 
 def versions(finding: Finding) -> Versions:
-    found = [str(finding.tools["mlir"])] if "mlir" in finding.tools else []
+    found = [build_version(finding.tools)] if "mlir" in finding.tools else []
     affected = list(dict.fromkeys([*finding.affected, *found]))
     sound = [version for version in finding.clean if version not in finding.masked]
     first = min(map(_number, affected), default=())
@@ -79,7 +80,7 @@ def versions(finding: Finding) -> Versions:
         sorted(affected, key=_number),
         sound,
         max((version for version in sound if _number(version) < first), key=_number, default=None),
-        next((one for one in reversed([*finding.clean, *affected]) if one.endswith("git")), None),
+        max((one for one in (*affected, *finding.clean) if "git" in one), key=_number, default=None),
     )
 
 
@@ -102,6 +103,7 @@ def tools(found: Json) -> list[tuple[str, str]]:
     if "mlir" in found:
         build = "with" if found.get("assertions") else "without"
         rows.append(("MLIR", f"{found['mlir']}, {build} assertions"))
+        rows += [("IREE", str(found["iree"]))] if "iree" in found else []
     elif found.get("subject") == "reference":
         rows.append(("Subject", "spvcheck's reference lowering"))
     names = {
@@ -128,7 +130,7 @@ def tools_involved(finding: Finding) -> list[tuple[str, str]]:
 
 def headline(summary: Json, findings: list[Finding]) -> str:
     new = sum(not finding.known for finding in findings)
-    version = summary["tools"].get("mlir")
+    version = "mlir" in summary["tools"] and build_version(summary["tools"])
     subject = f"MLIR {version}" if version else "the reference lowering"
     if baseline := summary["tools"].get("baseline"):
         subject += f", against {baseline}"
@@ -177,7 +179,7 @@ def effort(summary: Json) -> str:
 
 
 def _number(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in version.removesuffix("git").split(".") if part.isdecimal())
+    return tuple(map(int, re.findall(r"\d{1,9}", version)))
 
 
 def _shown(value: Any) -> str:

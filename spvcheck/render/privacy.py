@@ -19,6 +19,7 @@ def public_finding(finding: Finding) -> Finding:
     texts = {name: clean(getattr(failure, name)) for name in ("key", "message", "expected", "actual")}
     return replace(
         finding,
+        untried=tuple((version, clean(why)) for version, why in finding.untried),
         title=clean(finding.title),
         tools=clean(finding.tools),
         failure=replace(failure, evidence=clean(dict(failure.evidence)), **texts),

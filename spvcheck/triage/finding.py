@@ -48,6 +48,8 @@ class Finding:
     """The versions on which `bisect` did not."""
     masked: tuple[str, ...] = ()
     """Those of `clean` that refuse the case, or fail on it in another way."""
+    untried: tuple[tuple[str, str], ...] = ()
+    """The development builds on which `bisect` could not try it, oldest first, each with the reason."""
     other_signatures: tuple[Signature, ...] = ()
     """The signatures of other reduced cases that had this id, sorted."""
     aliases: tuple[_Id, ...] = ()
@@ -77,7 +79,9 @@ class Finding:
         )
 
     def with_releases_of(self, other: "Finding") -> "Finding":
-        return replace(self, affected=other.affected, clean=other.clean, masked=other.masked)
+        return replace(
+            self, affected=other.affected, clean=other.clean, masked=other.masked, untried=other.untried
+        )
 
     @builtins.property
     def kind(self) -> Kind:
@@ -152,11 +156,17 @@ class Finding:
             "affected": list(self.affected),
             "clean": list(self.clean),
             "masked": list(self.masked),
+            **({"untried": list(map(list, self.untried))} if self.untried else {}),
             "case": self.case,
             "source": self.recipe.source,
             "steps": list(to_builtins(self.recipe.steps)),
             **({"binary": to_builtins(self.recipe.binary)} if self.recipe.binary else {}),
         }
+
+
+def build_version(tools: Json) -> str:
+    """Several releases of IREE have one version of LLVM."""
+    return f"{tools['mlir']} (IREE {tools['iree']})" if "iree" in tools else str(tools["mlir"])
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

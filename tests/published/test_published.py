@@ -12,13 +12,14 @@ from campaign.commands import TOOLS, lines, spvcheck
 from spvcheck.campaign.folder import read_findings, write_finding
 from spvcheck.campaign.replaying import replay
 from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.render import facts
 
 FOLDER = Path(__file__).parents[2] / "reports"
 FINDINGS = read_findings([FOLDER])
 
 
 def majors(versions):
-    return {int(version.partition(".")[0]) for version in versions}
+    return {int(version.partition(".")[0]) for version in versions if "git" not in version}
 
 
 def test_each_replays_where_it_is_affected_and_nowhere_that_is_clean(toolchain):
@@ -34,6 +35,21 @@ def test_the_index_has_each_once_with_its_kind_and_releases():
     rows = re.findall(r"\| \[([\w-]+)\]\(([\w-]+)/report\.md\) \| ([\d, ]+) \|", index)
     listed = [(id, kind, {int(major) for major in releases.split(",")}) for kind, id, releases in rows]
     assert sorted(listed) == sorted((one.id, one.kind, majors(one.affected)) for one in FINDINGS)
+
+
+def on_main(finding):
+    main = facts.versions(finding).main
+    if main is None:
+        return "cannot be tried" if finding.untried else "not tried"
+    return "shows" if main in finding.affected else "masked" if main in finding.masked else "gone"
+
+
+def test_the_index_says_what_each_does_on_main_if_it_has_that_column():
+    index = (FOLDER / "README.md").read_text()
+    cells = dict(
+        re.findall(r"\(([\w-]+)/report\.md\) \| [\d, ]+ \| ([^|:]*?)(?::[^|]*)? \|[^|\n]*\|$", index, re.M)
+    )
+    assert cells == ({one.id: on_main(one) for one in FINDINGS} if "| On main |" in index else {})
 
 
 @pytest.mark.mlir22

@@ -164,7 +164,7 @@ class Modules(Family[Case]):
         streams = [(share, stream(strategy, number)) for number, (share, strategy) in enumerate(shares)]
         modules = samples(module_cases(knows=_knows(release)), config.seed + len(shares))
         streams.append((NEAR_MISSES, _near_misses(config, release)))
-        return [*streams, (2, binary_sources.drawn(modules, config.seed))]
+        return streams if release.iree else [*streams, (2, binary_sources.drawn(modules, config.seed))]
 
     def ops(self, release: Release | None) -> Collection[str]:
         names = (name for name in (*SPIRV_OPS, *ENTRIES) if name.startswith("spirv."))
@@ -300,7 +300,7 @@ def _near_misses(config: DrawConfig, release: Release) -> Iterator[Case]:
         config.seed - 1,
     )
     readable = (case for case in seeds if release.can_spell(module_recipes.source(case)))
-    return near_misses.drawn(readable, (*passes, TO_LLVM), config.seed)
+    return near_misses.drawn(readable, (*passes, *filter(release.has_pass, [TO_LLVM])), config.seed)
 
 
 @cache

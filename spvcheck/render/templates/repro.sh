@@ -6,7 +6,7 @@
 {% endif %}
 #
 # Exits 1 while this fault shows, 0 when it does not, and 125 when it cannot tell,
-# as `git bisect run` expects. MLIR_OPT, MLIR_TRANSLATE and SPIRV_VAL choose the tools.
+# as `git bisect run` expects. {% if commands.is_on_iree(finding) %}IREE (a release or a build's folder){% else %}MLIR_OPT, MLIR_TRANSLATE{% endif %} and SPIRV_VAL choose the tools.
 
 release={% if finding.release is not none %}{{ finding.release }}{% endif +%}
 
@@ -22,5 +22,11 @@ release={% if finding.release is not none %}{{ finding.release }}{% endif +%}
 {% else %}
 {% include "shell/replay.sh" %}
 
+{% if commands.is_on_iree(finding) %}
+found_on={{ finding.tools.iree|string }}
+[ -n "$MLIR_OPT" ] && [ -z "$IREE" ] && replay "$@"
+ask --iree "${IREE:-$found_on}" "$@"
+{% else %}
 {{ "replay_reference" if finding.release is none else "replay" }} "$@"
+{% endif %}
 {% endif %}
