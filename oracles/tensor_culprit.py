@@ -61,7 +61,8 @@ class FindTensorCulprit(CrossCheck[TensorCase]):
             return failure.with_evidence({"culprit": "unknown"})
         is_right, evidence = _interpreted(context, failure)
         wrong_too = False
-        if other := context.toolchain.setup.second_device:
+        other = context.toolchain.setup.second_device
+        if other and other.name != failure.evidence["device"] and tensor_results.may_run_on(context, other):
             try:
                 if "undefined" not in evidence or other.kind == "cpu":  # An overrun may harm a GPU.
                     (outputs,) = run_module(context, context.trace, [failure.evidence["trial"]], other)
@@ -72,7 +73,7 @@ class FindTensorCulprit(CrossCheck[TensorCase]):
                 pass
         # Without the control, the interpreter may be the one that is wrong.
         is_controlled = failure.evidence.get("control", "").endswith("expected result")
-        if is_right and not wrong_too:
+        if is_right and not wrong_too and tensor_results.is_valid(context):
             evidence["culprit"] = "driver"
         elif is_right is not False and not (is_right is None and wrong_too and is_controlled):
             evidence["culprit"] = "unknown"

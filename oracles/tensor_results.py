@@ -145,17 +145,31 @@ def expectation_of(case: TensorCase) -> Expectation:
     return expectation
 
 
+def is_valid(context: Context[TensorCase]) -> bool:
+    return not any(one.judgements for one in _validated(context))
+
+
+def may_run_on(context: Context[TensorCase], device: DeviceInfo) -> bool:
+    """A CPU also takes a binary whose errors have repairs that keep its meaning, lest they hide the rest."""
+    return is_valid(context) or (device.kind == "cpu" and all(one.valid for one in _validated(context)))
+
+
+def _device_for(context: Context[TensorCase]) -> DeviceInfo:
+    for device in (context.toolchain.device, context.toolchain.setup.second_device):
+        if device and may_run_on(context, device):
+            return device
+    raise CannotRunError("an invalid binary is not run")
+
+
 class SameTensors(Oracle[TensorCase]):
     finds = ("wrong-result",)
 
     def check(self, context: Context[TensorCase]) -> Iterator[Judgement]:
         if context.trace.halt:
             return
-        case, device = context.case, context.toolchain.device
+        case = context.case
         try:
-            expectation = expectation_of(case)
-            if any(isinstance(one, Failure) and one.kind != "portability" for one in context.judgements):
-                raise CannotRunError("an invalid binary is not run")
+            expectation, device = expectation_of(case), _device_for(context)
             trials = [int(one) for one in np.flatnonzero(expectation.runnable)]
             outputs = run_module(context, context.trace, trials, device)
         except CannotRunError as error:

@@ -12,7 +12,7 @@ from spvcheck.families.tensors import FAMILY
 from spvcheck.families.tensors.tensor_causes import PARTIAL_WORD
 from spvcheck.families.tensors.tensor_edits import resized
 from spvcheck.ir.builtin import I8, I32
-from spvcheck.ir.tensor_case import BASELINE
+from spvcheck.ir.tensor_case import BASELINE, COMPLETE
 from spvcheck.oracles.tensor_culprit import CONTROL_IS_WRONG, PADDED
 from spvcheck.strategies.sampling import Sampler
 from spvcheck.strategies.tensors import each_op
@@ -119,6 +119,13 @@ def test_an_invalid_binary_is_found_and_not_run(iree, plant):
     assert not result.executed
 
 
+def test_an_error_that_every_binary_has_hides_no_wrong_result(iree):
+    case = replace(program("remsi", I32), target=COMPLETE)
+    invalid, wrong = FAMILY.examine([case], iree)[0].failures
+    assert (invalid.kind, wrong.kind) == ("invalid-binary", "wrong-result")
+    assert FAMILY.blame(case, invalid) == set()
+
+
 def test_a_crash_costs_one_program_of_a_batch(iree, plant):
     plant("import os\nif 'arith.muli' in source:\n    os.abort()\ndone = run(source)")
     crashing, sound = FAMILY.examine([program("muli", I32), program("addi", I32)], iree)
@@ -131,7 +138,7 @@ def test_check_takes_a_file(iree, tmp_path, capsys):
     on_memrefs = (
         "func.func @f(%a: memref<4xi32>, %b: i32) {\n linalg.fill ins(%b : i32) outs(%a : memref<4xi32>)\n"
     )
-    (tmp_path / "a.mlir").write_text(f"// RUN: iree-compile --iree-vulkan-target=ampere\n{source}")
+    (tmp_path / "a.mlir").write_text(f"// RUN: iree-compile --iree-vulkan-target={BASELINE}\n{source}")
     (tmp_path / "b.mlir").write_text(
         f"// RUN: iree-compile --iree-vulkan-target=none\n{on_memrefs}return\n}}"
     )

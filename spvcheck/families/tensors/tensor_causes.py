@@ -102,13 +102,11 @@ def cause(case: TensorCase, failure: Failure) -> Cause:
         for one in found
         if one not in emulated
     )
-    blame = frozenset(found)
-    wording = _WORDINGS.get(failure.kind, f"{{}}: {failure.message}")
+    blame = frozenset(found if failure.kind in _WORDINGS else ())  # A diagnostic names its own cause.
+    wording = _WORDINGS.get(failure.kind, f"IREE, on {{}}: {failure.message}")
     own = Cause(failure.property, failure.key, blame, wording=wording, described=described)
     if failure.evidence.get("culprit") == "driver":
         wording = f"The driver of {failure.evidence['device']} gives a wrong result for {{}}"
         return replace(own, root=Cause(failure.property, f"IREE driver {own.id}"), wording=wording)
-    # A diagnostic names its cause. The same op in MLIR's own pipeline is another finding.
-    is_named = failure.kind not in _WORDINGS
-    root = root_of(failure, frozenset() if is_named else blame)
+    root = root_of(failure, blame)  # The same in MLIR's own pipeline is another finding.
     return replace(own, root=replace(root, key=f"IREE {root.key}"))

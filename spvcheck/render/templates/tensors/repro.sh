@@ -19,7 +19,7 @@ first_error() { sed -n 's/^.*error: //p' "$1" | sed -n 1p; }
 
 compile=${IREE_COMPILE:-$(command -v iree-compile || first "$cache"/iree-*/iree/compiler/_mlir_libs/iree-compile)}
 "$compile" --version >/dev/null 2>&1 || unknown "there is no iree-compile that runs; set IREE_COMPILE"
-"$compile" "$here/repro.mlir" --compile-to=start >/dev/null || unknown "$compile does not accept the input"
+"$compile" "$here/repro.mlir" --compile-to=input >/dev/null || unknown "$compile does not accept the input"
 LLVM_DISABLE_SYMBOLIZATION=1 limited "$compile" "$here/repro.mlir" -o "$work/repro.vmfb" \
   {% for word in tensor_commands.compile_arguments(finding) %}{{ word }} {% endfor %}\
   --iree-hal-dump-executable-binaries-to="$work" 2>"$work/said"
