@@ -40,7 +40,7 @@ _STEPS = (
     TensorBuilder.transpose, TensorBuilder.extract_slice, TensorBuilder.insert_slice, TensorBuilder.pad,
     TensorBuilder.concat, TensorBuilder.broadcast, TensorBuilder.reshape, TensorBuilder.window,
 )  # fmt: skip
-_SWEPT_SHAPES = ((16,), (20,), (3, 8))
+_SWEPT_SHAPES = ((128,), (132,), (5, 24))
 _SEEDS = 1 << 16
 
 

@@ -13,7 +13,7 @@ from spvcheck.ir.printer import text_of
 from spvcheck.ir.program import Operation
 from spvcheck.ir.tensor_case import BASELINE, TensorCase, ends_in_partial_word
 from spvcheck.semantics.expectation import Expectation
-from spvcheck.semantics.inputs import TRIALS, inputs_of
+from spvcheck.semantics.inputs import inputs_of
 from spvcheck.semantics.interpreter import ENOUGH_SHARE, MOST_RESAMPLINGS, resampled
 from spvcheck.semantics.machine import Interpreter
 from spvcheck.semantics.ops import ENTRIES, custom_form, entry_of, is_well_typed
@@ -21,8 +21,9 @@ from spvcheck.semantics.ops.linalg_ops import LOOP_INDEX, loops_of, points_of
 from spvcheck.semantics.ops.tensor_ops import require_small
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
-MOST_WORK, FEWEST_TRIALS, MOST_TRIALS = 40_000, 3, TRIALS // 2
-"""A program gets as many input vectors as make this many points of loops, within these limits."""
+MOST_WORK, FEWEST_TRIALS, MOST_TRIALS = 40_000, 4, 7
+"""A program gets as many input vectors as make this many points of loops, within these limits.
+A call of IREE's runtime costs milliseconds, so variety comes from the elements of a tensor."""
 
 _PASSED = ("i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64")
 """The elements of the tensors that the host can pass."""

@@ -22,7 +22,7 @@ from spvcheck.triage.finding import read_finding
 SUBTRACTING = 'source.replace("arith.addi", "arith.subi")'
 
 
-def program(names, scalar, size=16):
+def program(names, scalar, size=128):
     case = Sampler(0).draw(each_op([f"arith.{name}" for name in names.split()], scalar, BASELINE))
     *outer, last = case.shape(case.results[0].type)
     return resized(case, dict.fromkeys(outer, 1) | {last: size})

@@ -9,7 +9,9 @@ import numpy as np
 from spvcheck.families.tensors import tensor_edits as edits
 from spvcheck.families.tensors.tensor_causes import (
     LACKING_FLOATS,
+    MOVED,
     PARTIAL_WORD,
+    REDUCTION,
     focused,
     of_buffers,
     subject_of,
@@ -25,7 +27,7 @@ from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.linalg_ops import is_generic
 from spvcheck.semantics.tensor_programs import expected, has_partial_word, scalar_ops
 
-LONE_SIZE, SMALL_SIZE = 16, 4
+LONE_SIZE, SMALL_SIZE = 128, 4
 """For scalar ops alone; and the least size while inputs are drawn, as they must meet the fault."""
 MOST_LONE_OPS = 8
 
@@ -90,7 +92,13 @@ def _candidates(case: TensorCase, failure: Failure) -> Iterator[TensorCase]:
     yield from _static(part)
     yield from (edits.with_op(part, op, edits.generalized(op)) for op in tensors if edits.structure(op))
     yield from _forwarded(part, part.ops)
-    yield from _smaller_sizes(part, SMALL_SIZE)
+    if _has_structure(part) or failure.kind != "wrong-result":
+        yield from _smaller_sizes(part, SMALL_SIZE)
+
+
+def _has_structure(case: TensorCase) -> bool:
+    """If not, one element will do once the inputs are pinned."""
+    return bool({REDUCTION, MOVED} & traits(case)) or any(map(subject_of, case.ops))
 
 
 def _works_on_tensors(op: Operation) -> bool:
@@ -179,9 +187,12 @@ def _last_touches(case: TensorCase, failure: Failure) -> Iterator[TensorCase]:
         )
         for id, array in inputs.items()
     }
-    yield from (pinned(one, splats) for one in (*_smaller_sizes(case, 1), case))
+    sizes = edits.sizes_in(case)
+    for least in (1, WORD_BYTES):
+        yield pinned(edits.resized(case, {size: least for size in sizes if size > least}), splats)
+    yield pinned(case, splats)
     yield pinned(case, inputs)
-    for id, splat in splats.items():
+    for id, splat in splats.items() if case.seed is None else ():
         yield pinned(case, inputs | {id: splat})
 
 

@@ -4,6 +4,7 @@ It receives where to find them and which device to open. Then it answers each `M
 the results, or with a text that says why the runtime refused.
 """
 
+import ctypes
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from spvcheck.errors import ToolError
 from spvcheck.runtimes.vulkan.driver import load_loader
 from spvcheck.tools.child import connect
 
+_SET_PARENT_DEATH_SIGNAL = 1
 _ELEMENTS = {
     "i1": "BOOL_8", "i8": "INT_8", "i16": "INT_16", "i32": "INT_32", "i64": "INT_64",
     "f16": "FLOAT_16", "bf16": "BFLOAT_16", "f32": "FLOAT_32", "f64": "FLOAT_64",
@@ -32,6 +34,8 @@ class ModuleCall(NamedTuple):
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Its parent stops it between calls, and then no thread of its own can see the parent end.
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
     connection = connect()
     try:
         _serve(connection)
@@ -66,6 +70,7 @@ class _IreeDevice:
         if not found:
             raise ToolError(f"it does not list the device {name}")
         self._device = driver.create_device(found[0])
+        self._shared = int(runtime.MemoryType.HOST_LOCAL) | int(runtime.MemoryType.DEVICE_VISIBLE)
         self._loaded = lru_cache(maxsize=1)(self._load)
 
     def _load(self, data: bytes) -> tuple[Any, Any]:
@@ -81,25 +86,27 @@ class _IreeDevice:
         arguments, results = rt.VmVariantList(len(call.arguments)), rt.VmVariantList(1)
         for element, bits in call.arguments:
             kind = getattr(rt.HalElementType, _ELEMENTS[element])
-            memory = rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT
-            arguments.push_ref(device.allocator.allocate_buffer_copy(*memory, device, bits[trial, ...], kind))
-        context.invoke(function, arguments, results)
-        return [self._read(results.get_as_object(at, rt.HalBufferView)) for at in range(len(results))]
-
-    def _read(self, view: Any) -> bytes:
-        """Through a staging buffer: `DeviceArray.to_host` imports memory that Vulkan finds misaligned."""
-        rt, source, done = self._runtime, view.get_buffer(), self._device.create_semaphore(0)
-        staging = self._device.allocator.allocate_buffer(
-            memory_type=int(rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE),
-            allowed_usage=int(rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING),
-            allocation_size=source.byte_length(),
-        )
-        self._device.queue_copy(
-            source, staging, rt.HalFence.create_at(done, 0), rt.HalFence.create_at(done, 1)
-        )
-        rt.HalFence.create_at(done, 1).wait()
-        return bytes(
-            staging.map().asarray(
-                [view.byte_length], rt.HalElementType.map_to_dtype(rt.HalElementType.UINT_8)
+            usage = int(rt.BufferUsage.DEFAULT) | int(rt.BufferUsage.MAPPING)
+            buffer = device.allocator.allocate_buffer_copy(
+                self._shared, usage, device, bits[trial, ...], kind
             )
-        )
+            arguments.push_ref(buffer)
+        context.invoke(function, arguments, results)
+        return self._read([results.get_as_object(at, rt.HalBufferView) for at in range(len(results))])
+
+    def _read(self, views: list[Any]) -> list[bytes]:
+        """All in one submission. `DeviceArray.to_host` imports memory that Vulkan finds misaligned."""
+        rt, device = self._runtime, self._device
+        commands, done = rt.HalCommandBuffer(device), device.create_semaphore(0)
+        usage = int(rt.BufferUsage.TRANSFER_TARGET) | int(rt.BufferUsage.MAPPING)
+        copies = [device.allocator.allocate_buffer(self._shared, usage, view.byte_length) for view in views]
+        for view, copy in zip(views, copies, strict=True):
+            commands.copy(view.get_buffer(), copy, length=view.byte_length)
+        commands.end()
+        device.queue_execute(commands, rt.HalFence.create_at(done, 0), rt.HalFence.create_at(done, 1))
+        rt.HalFence.create_at(done, 1).wait()
+        byte = rt.HalElementType.map_to_dtype(rt.HalElementType.UINT_8)
+        return [
+            bytes(copy.map().asarray([view.byte_length], byte))
+            for view, copy in zip(views, copies, strict=True)
+        ]

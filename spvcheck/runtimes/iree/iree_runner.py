@@ -1,5 +1,7 @@
 """Calling a compiled module with IREE's runtime, in a child process."""
 
+import os
+import signal
 from functools import partial
 
 from spvcheck.errors import ToolError
@@ -25,7 +27,13 @@ class IreeRunner:
     def run(self, call: ModuleCall, device: DeviceInfo | None, lanes: int | None = None) -> Trials:
         """On a Vulkan device, or (None) on the CPU. Raises UnsupportedError, DriverError or ToolError."""
         process = DriverProcess(partial(self._start, device, lanes), SECONDS, GROWTH_BYTES)
-        return self.processes.setdefault((device, lanes), process).run(call)
+        process = self.processes.setdefault((device, lanes), process)
+        _signal(process, signal.SIGCONT)
+        try:
+            return process.run(call)
+        finally:
+            # On lavapipe, two threads of an idle device each keep a core busy.
+            _signal(process, signal.SIGSTOP)
 
     def close(self) -> None:
         for process in self.processes.values():
@@ -45,3 +53,8 @@ class IreeRunner:
         except ChildLostError as error:
             raise ToolError(f"IREE's runtime does not start: {error}") from error
         return child
+
+
+def _signal(process: DriverProcess, number: int) -> None:
+    if process.child and process.child.alive:
+        os.kill(process.child.pid, number)
