@@ -20,7 +20,7 @@ OF_BINARIES: tuple[Kind, ...] = ("invalid-binary", "requirements", "portability"
 """The kinds that the validator finds."""
 Baseline = Literal["passes", "rejects", "fails", "same"]
 """What a baseline does with a failing case. `rejects`: it gives nothing to judge for that property.
-`same`: it emits the same, or stops too."""
+`same`: it stops too, or has the same fault, and no regression can hide behind that."""
 BASELINE = "baseline"
 """The key of that in a failure's evidence."""
 SHARED: tuple[Baseline, ...] = ("fails", "same")

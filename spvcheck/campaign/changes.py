@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from spvcheck.campaign.sketch import fingerprint
 from spvcheck.compilers import shell
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.ir.case import Json
@@ -16,7 +17,7 @@ from spvcheck.triage.cause import Signature, Signatures
 from spvcheck.triage.family import CHANGES, Case, Family, How
 
 FIXED_AT_ONCE = 3
-"""How many fixed failures without a key a batch hands on. They often share a cause."""
+"""How many fixed failures of one property and key a batch hands on. They often share a cause."""
 
 
 @dataclass(frozen=True)
@@ -100,5 +101,5 @@ def seen_in(
             stored, case, _ = members[0]
             yield Change(how, key, family.name, len(members), case=stored).showing(family, case, release)
             continue
-        for number, (stored, _, _) in enumerate(members[: 1 if key else FIXED_AT_ONCE]):
-            yield Change(how, f"{family.name} {property} {key} {number}", family.name, case=stored)
+        for stored, _, _ in members[:FIXED_AT_ONCE]:
+            yield Change(how, f"{property} {fingerprint([key, stored])}", family.name, case=stored)

@@ -139,9 +139,7 @@ class Campaign:
                 task: Task | None = self._waiting.popleft() if self._waiting else None
                 if task is None and (backlog.may_be_new or not late):
                     task = self._reduction(urgent=exact or not ready)
-                if task is None and (
-                    not (slot or self._running) if exact else late or self._time_split.changes_are_due
-                ):
+                if task is None and (not slot or self._time_split.changes_are_due):
                     task = self._change_reduction()
                 if task is None and slot and ready:
                     task, slot = self._batch(slot, exact=exact), next(slots, None)

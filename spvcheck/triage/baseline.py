@@ -63,7 +63,7 @@ _OF_THE_CASE = (
 
 
 class Compared(Family[Case]):
-    """Unless `thorough`, a case with the same output from both is neither run nor reduced."""
+    """Unless `thorough`, the same output from both is not run, and the same failure is not reduced."""
 
     def __init__(self, family: Family[Case], *, thorough: bool = False) -> None:
         self._family, self._thorough = family, thorough
@@ -253,7 +253,9 @@ def _marked(ours: Result, our_trace: Trace, theirs: Result, their_trace: Trace) 
         if our_trace.halt and failure.kind in HALTS and any(one.kind in HALTS for one in theirs.failures):
             return "same"
         if alike:
-            return "same" if _is_same(our_trace, their_trace) else "fails"
+            # Only the first wrong result is told, and the first error in a binary that cannot be repaired.
+            hides = _sort(failure) == "results" or (_sort(failure) == "binaries" and not ours.executed)
+            return "fails" if hides and not _is_same(our_trace, their_trace) else "same"
         # One fault may be worded otherwise by the two, and the validator stops at its first error.
         others = [one for one in theirs.failures if not any(same_fault(one, ours))]
         if _sort(failure) in map(_sort, others) or _is_undecided(failure, ours, theirs):
