@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from spvcheck import families
-from spvcheck.campaign.changes import Change, Changes
+from spvcheck.campaign.baseline_changes import BaselineChange, Changes
 from spvcheck.campaign.events import Done, Emit
 from spvcheck.campaign.stats import Stats
 from spvcheck.oracles.toolchain import Toolchain
@@ -25,7 +25,7 @@ class ReduceChanges:
     """Its changes are of one kind and one family. Its number is negative, as it is no batch."""
 
     number: int
-    changes: tuple[Change, ...]
+    changes: tuple[BaselineChange, ...]
     fixed: tuple[Signature, ...]
 
     @classmethod
@@ -45,7 +45,9 @@ class ReduceChanges:
             stats.changes.add(reduce(family, cases, toolchain))
         return Done(self.number, stats)
 
-    def _refusals(self, family: Family[Case], cases: list[Case], toolchain: Toolchain) -> Iterator[Change]:
+    def _refusals(
+        self, family: Family[Case], cases: list[Case], toolchain: Toolchain
+    ) -> Iterator[BaselineChange]:
         reductions = {
             change: Reduction(family, case, failure)
             for change, case, result in zip(
@@ -60,7 +62,9 @@ class ReduceChanges:
         for change, reduction in reductions.items():
             yield replace(change, count=0, case="").showing(family, reduction.case, toolchain.release)
 
-    def _fixed(self, family: Family[Case], cases: list[Case], toolchain: Toolchain) -> Iterator[Change]:
+    def _fixed(
+        self, family: Family[Case], cases: list[Case], toolchain: Toolchain
+    ) -> Iterator[BaselineChange]:
         found: list[tuple[Signature, Finding | None]] = []
         triage = Triage(family, toolchain.baseline, self.fixed, lambda *learned: found.append(learned))
         outcomes = triage.examine(list(dict.fromkeys(cases)))
@@ -72,4 +76,4 @@ class ReduceChanges:
         )
         for signature, finding in found:
             title = finding.title if finding and not finding.failure.is_shared else ""
-            yield Change("fixed", title, family.name, signature=signature)
+            yield BaselineChange("fixed", title, family.name, signature=signature)

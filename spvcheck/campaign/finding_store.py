@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from spvcheck.campaign.changes import Change
+from spvcheck.campaign.baseline_changes import BaselineChange
 from spvcheck.campaign.folder import FINDINGS, SUMMARY, UNTRIED, campaign_findings, is_complete, write_finding
 from spvcheck.campaign.replaying import Replayed
 from spvcheck.campaign.store import Store
@@ -85,7 +85,7 @@ class FindingStore:
                 listed = self._rejected if answer.rejected else self._fixed
                 listed[answer.id] = mention(self.known[answer.id])
 
-    def add_fixed(self, changes: Iterable[Change]) -> None:
+    def add_fixed(self, changes: Iterable[BaselineChange]) -> None:
         """The baseline's faults whose reduced cases the subject gets right, or refuses."""
         for change in changes:
             if (one := change.signature) and change.reason:

@@ -10,7 +10,7 @@ from typing import get_args
 
 from msgspec import to_builtins
 
-from spvcheck.campaign.changes import Change, Changes
+from spvcheck.campaign.baseline_changes import BaselineChange, Changes
 from spvcheck.campaign.sketch import Sketch, StoredSketch, fingerprint
 from spvcheck.errors import InputError
 from spvcheck.ir.case import Json
@@ -45,7 +45,7 @@ class _StoredStats:
     divergences: Counter[str]
     proofs: Counter[str] = field(default_factory=Counter)
     unchanged: Count = 0
-    changes: tuple[Change, ...] = ()
+    changes: tuple[BaselineChange, ...] = ()
 
 
 @dataclass

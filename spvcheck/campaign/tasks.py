@@ -10,7 +10,7 @@ from typing import Any
 
 from spvcheck import families
 from spvcheck.campaign.backlog import Unreduced, unreduced
-from spvcheck.campaign.changes import seen_in
+from spvcheck.campaign.baseline_changes import seen_in
 from spvcheck.campaign.events import Done, Emit, Learned, PartialResult
 from spvcheck.campaign.replaying import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint

@@ -21,6 +21,8 @@ from spvcheck.ir import kernel
 from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of
+from spvcheck.ir.program import Operation
+from spvcheck.ir.rewriting import is_return
 from spvcheck.oracles.array_lengths import ArrayLengths
 from spvcheck.oracles.barriers import BarrierSemantics
 from spvcheck.oracles.completion import Completion
@@ -34,6 +36,7 @@ from spvcheck.oracles.special_values import SPECIAL
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
+from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops import ENTRIES, OPS, entry_of
 from spvcheck.semantics.ops.specials import has_signed_zeros
 from spvcheck.tools.discovery import MlirTools
@@ -93,10 +96,12 @@ class Kernels(Family[KernelCase]):
     def ops(self, release: Release | None) -> Collection[str]:
         lacking = pipelines.lacking(release) if release else ()
         names = {op.stands_for or name for name, op in ENTRIES.items() if name not in lacking}
-        return {name for name in names if not name.startswith("spirv.")}
+        ops = (Operation(name) for name in names if not name.startswith("spirv."))
+        return {op.name for op in ops if not (op.is_module or op.is_function or is_return(op))}
 
     def ops_of(self, case: KernelCase) -> Iterable[str]:
-        return (entry_of(op).stands_for or op.name for op in case.operations)
+        written = {op.name for op in pipelines.ops_in_text(expand(case))}
+        return written | {entry_of(op).stands_for or op.name for op in case.operations}
 
     def takes(self, passes: tuple[str, ...], release: Release | None, tools: MlirTools | None) -> bool:
         return own_pipeline.takes(passes)

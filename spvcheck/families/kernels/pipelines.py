@@ -35,7 +35,7 @@ def lacking(release: Release) -> frozenset[str]:
     return release.missing.union(unknown_to(release.major), passless)
 
 
-def _ops(program: Program) -> list[Operation]:
+def ops_in_text(program: Program) -> list[Operation]:
     """Those of the text, without its functions and their returns."""
     functions = map(opened, (*program.callees, kernel_text.plain_function(program)))
     return [op for op in walk(*functions) if not (op.is_function or is_return(op))]
@@ -43,7 +43,9 @@ def _ops(program: Program) -> list[Operation]:
 
 @lru_cache(maxsize=256)
 def prepared(case: KernelCase, release: Release) -> preparation.Prepared:
-    return preparation.prepared(_ops(expand(case)), release, also=[flag.lstrip("-") for flag in case.before])
+    return preparation.prepared(
+        ops_in_text(expand(case)), release, also=[flag.lstrip("-") for flag in case.before]
+    )
 
 
 def route(case: KernelCase, release: Release) -> Route:
@@ -128,7 +130,7 @@ def _with_settings(case: KernelCase, needed: list[str], release: Release) -> tup
 
 def detours(case: KernelCase, release: Release) -> list[KernelCase]:
     """With earlier passes that may help, where the conversions refuse the kernel as it is."""
-    ops = _ops(expand(case))
+    ops = ops_in_text(expand(case))
     needed, helpful = (preparation.prepared(ops, release, optional=more).passes for more in (False, True))
     ways = [()] if helpful == needed else [(), helpful]
     if route(case, release) != "gpu" and _suits_scf_first(case, release):

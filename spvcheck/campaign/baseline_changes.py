@@ -21,7 +21,7 @@ FIXED_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
-class Change:
+class BaselineChange:
     how: How
     reason: str
     """The diagnostic without the case's own names and numbers; or a fixed fault's title, if confirmed."""
@@ -34,7 +34,7 @@ class Change:
     signature: Signature | None = None
     """Of a fixed fault, once it is reduced."""
 
-    def showing(self, family: Family[Case], case: Case, release: Release | None) -> "Change":
+    def showing(self, family: Family[Case], case: Case, release: Release | None) -> "BaselineChange":
         recipe = family.reproducer(case, release)
         command = " | ".join(map(shlex.join, shell.commands(recipe, release or NEWEST)))
         return replace(self, example=recipe.source, command=command)
@@ -43,14 +43,14 @@ class Change:
 class Changes:
     """One for each reason, with the best example so far."""
 
-    def __init__(self, changes: Iterable[Change] = ()) -> None:
-        self._by_reason: dict[tuple[How, str, Signature | None], Change] = {}
+    def __init__(self, changes: Iterable[BaselineChange] = ()) -> None:
+        self._by_reason: dict[tuple[How, str, Signature | None], BaselineChange] = {}
         self.add(changes)
 
-    def __iter__(self) -> Iterator[Change]:
+    def __iter__(self) -> Iterator[BaselineChange]:
         return iter(sorted(self._by_reason.values(), key=lambda one: (-one.count, one.how, one.reason)))
 
-    def add(self, changes: Iterable[Change]) -> None:
+    def add(self, changes: Iterable[BaselineChange]) -> None:
         for change in changes:
             if earlier := self._by_reason.get(_key(change)):
                 best = min(earlier, change, key=lambda one: (bool(one.case), len(one.example), one.example))
@@ -58,14 +58,14 @@ class Changes:
             self._by_reason[_key(change)] = change
 
     @property
-    def waiting(self) -> list[Change]:
+    def waiting(self) -> list[BaselineChange]:
         return [one for one in self if one.case]
 
     @property
     def fixed(self) -> list[Signature]:
         return [one.signature for one in self if one.signature]
 
-    def stop_waiting(self, changes: Iterable[Change]) -> None:
+    def stop_waiting(self, changes: Iterable[BaselineChange]) -> None:
         """A fixed failure comes back under its cause, and a refusal keeps its count."""
         for change in changes:
             if (ours := self._by_reason.pop(_key(change), None)) and ours.how != "fixed":
@@ -81,13 +81,13 @@ class Changes:
         ]
 
 
-def _key(change: Change) -> tuple[How, str, Signature | None]:
+def _key(change: BaselineChange) -> tuple[How, str, Signature | None]:
     return change.how, change.reason, change.signature
 
 
 def seen_in(
     family: Family[Case], outcomes: Sequence[Outcome[Case]], release: Release | None, fixed: Signatures
-) -> Iterator[Change]:
+) -> Iterator[BaselineChange]:
     """The changes of a batch, each with its shortest case. Without those that a `fixed` fault explains."""
     groups: dict[tuple[How, str, str], list[tuple[str, Case, Failure]]] = defaultdict(list)
     for outcome in outcomes:
@@ -99,7 +99,9 @@ def seen_in(
         members.sort(key=lambda member: (len(member[0]), member[0]))
         if how != "fixed":
             stored, case, _ = members[0]
-            yield Change(how, key, family.name, len(members), case=stored).showing(family, case, release)
+            yield BaselineChange(how, key, family.name, len(members), case=stored).showing(
+                family, case, release
+            )
             continue
         for stored, _, _ in members[:FIXED_AT_ONCE]:
-            yield Change(how, f"{property} {fingerprint([key, stored])}", family.name, case=stored)
+            yield BaselineChange(how, f"{property} {fingerprint([key, stored])}", family.name, case=stored)
