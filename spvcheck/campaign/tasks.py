@@ -97,6 +97,8 @@ class Batch:
 
         triage = Triage(family, toolchain, self.signatures, learned, progressed)
         cases, steered = self._draw(family, toolchain, chance)
+        if not cases and self.aim != NO_AIM:
+            drawn.count_errors(self.family, self.count, "no program could be drawn for --ops and --passes")
         # Where crashes may be common, start with few cases: each crash restarts the tools.
         size = len(cases) if steered and not self.early else FIRST_BATCH
         while len(outcomes) < len(cases):

@@ -96,8 +96,8 @@ class Kernels(Family[KernelCase]):
     def ops(self, release: Release | None) -> Collection[str]:
         lacking = pipelines.lacking(release) if release else ()
         names = {op.stands_for or name for name, op in ENTRIES.items() if name not in lacking}
-        ops = (Operation(name) for name in names if not name.startswith("spirv."))
-        return {op.name for op in ops if not (op.is_module or op.is_function or is_return(op))}
+        frames = (".module", ".func", ".return")
+        return {name for name in names if not (name.startswith("spirv.") or name.endswith(frames))}
 
     def ops_of(self, case: KernelCase) -> Iterable[str]:
         written = {op.name for op in pipelines.ops_in_text(expand(case))}
