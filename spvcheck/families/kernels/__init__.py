@@ -21,8 +21,6 @@ from spvcheck.ir import kernel
 from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of
-from spvcheck.ir.program import Operation
-from spvcheck.ir.rewriting import is_return
 from spvcheck.oracles.array_lengths import ArrayLengths
 from spvcheck.oracles.barriers import BarrierSemantics
 from spvcheck.oracles.completion import Completion
