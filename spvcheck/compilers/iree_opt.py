@@ -22,6 +22,7 @@ from spvcheck.tools import process
 from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
 from spvcheck.tools.iree import IreeTools
 
+_NO_BINARY = "IREE did not give this module to the serializer"
 _BETWEEN = "// spvcheck: next input\n"
 
 
@@ -54,7 +55,7 @@ class IreeOpt(MlirOpt):
 
     def _plan(self, recipe: Recipe) -> tuple[list[list[Step]], str | None]:
         """The stages of each step that IREE can take, and why it cannot take the next."""
-        steps = []
+        steps: list[list[Step]] = []
         for step in recipe.steps:
             try:
                 stages = iree_stages.stages(step, recipe.source, self.release.iree_passes_skipped)
@@ -85,7 +86,7 @@ class IreeOpt(MlirOpt):
                 if reply.how == "done" and number in files:
                     replies[number] = Reply("done", files[number].read_bytes())
                 elif reply.how == "done":
-                    replies[number] = Reply("unconverted", diagnostic="IREE wrote no binary")
+                    replies[number] = Reply("unconverted", diagnostic=_NO_BINARY)
         return replies
 
     def _framing(self, step: Optimize) -> Framing:
@@ -151,4 +152,6 @@ def _by_step(trace: Trace, steps: Sequence[Sequence[Step]], lacking: str | None)
     ends = accumulate(map(len, steps))
     outputs = tuple(trace.outputs[end - 1] for end in ends if end <= len(trace.outputs))
     halt = trace.halt or (Halt("unsupported", 0, "", lacking) if lacking else None)
+    if halt and halt.diagnostic == _NO_BINARY:
+        halt = replace(halt, how="unsupported")
     return Trace(outputs, halt and replace(halt, step=len(outputs)), trace.source)

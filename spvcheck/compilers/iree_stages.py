@@ -92,6 +92,7 @@ def stages(step: Step, source: str, skipped: int | None) -> list[Step]:
     conversions = _whole_conversion(passes, source)
     made: list[Step] = []
     waiting: list[Pass] = []
+    form: tuple[str, ...]
     for one, following in zip(passes[: len(passes) - conversions], [*passes[1:], None], strict=False):
         if one.name == MAP_SPACES and following and following.name == GPU_PASS:
             continue  # That pass starts by doing the same.
@@ -253,7 +254,7 @@ _EXPORT = r" hal.executable.export \2 ordinal(0) layout(#hal.pipeline.layout<bin
 _INTO_EXECUTABLE = _sed(
     "/^[#!]/b",
     "H",
-    r"/^\}/!d",
+    r"/^\}/!{$!d;}",
     "s/.*//",
     "x",
     r'/spirv\.EntryPoint "/!s/^/' + _EXECUTABLE.format('"metal-spirv", "metal-msl-fb"', "") + "/",

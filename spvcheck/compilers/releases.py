@@ -70,6 +70,8 @@ class Release:
     newest_version: tuple[int, int] = (1, 6)
 
     # How things are written.
+    keyword_attributes: bool = False
+    """Whether, as after MLIR 22, an op's own attributes are keywords and not in its dictionary."""
     prefix: str = "spirv"
     workgroup_size: str = "#spirv.entry_point_abi<workgroup_size = [{}]>"
     resource_limits: str | None = None
@@ -118,6 +120,8 @@ class Release:
 
     def spell(self, text: str) -> str:
         """Rewrite MLIR 22 text into this release's syntax."""
+        if self.keyword_attributes:
+            text = spelling.attributes_as_keywords(text)
         if not self.storage_class_attributes:
             text = spelling.number_storage_classes(text)
         if not self.scope_attributes:

@@ -22,6 +22,7 @@ _BASICS = f"""module attributes {{spirv.target_env = {PRESETS["vulkan-full"]}}} 
   }}
 }}
 """
+_KEYWORDS = "%r = memref.alloca() alignment = 4 : memref<2xf32>"
 # For each flag of a release that is about syntax, a line that needs it.
 SAMPLES = {
     "zero_strides": "%r = memref.alloca() : memref<2xf32, strided<[0]>>",
@@ -50,6 +51,9 @@ def is_known(tools: MlirTools) -> bool:
 def self_check(tools: MlirTools) -> SelfCheck:
     """Raises ToolError for a program that cannot be tested at all."""
     release = release_for(tools.major)
+    if (tools.major or 0) > release.major:
+        (trace,) = MlirOpt(tools, release, _LIMITS).run([Recipe(sample(_KEYWORDS), (Optimize(),))])
+        release = replace(release, keyword_attributes=trace.halt is None)
     subject = MlirOpt(tools, release, _LIMITS)
     with ThreadPoolExecutor() as pool:
         passes = pool.submit(_absent_passes, tools, release)

@@ -1,4 +1,4 @@
-"""Rewrites from MLIR 22's syntax to older ones, and patterns for what has no older spelling."""
+"""Rewrites from MLIR 22's syntax to other releases', and patterns for what has no older spelling."""
 
 import re
 from collections.abc import Iterator
@@ -104,3 +104,28 @@ def set_workgroup_size(text: str, template: str) -> str:
 
 def set_resource_limits(text: str, limits: str) -> str:
     return re.sub(r"#spirv\.resource_limits<[^<>]*>", limits, text)
+
+
+_KEYWORDS = (
+    (
+        r"(gpu\.subgroup_mma_\w+ .*)\{leadDimension = (\d+) : index(?:,( transpose))?\}",
+        r"\1leadDimension \2\3",
+    ),
+    (r"(= vector\.\w+_strided_slice .*)\{(offsets = [^{}]*)\}", r"\1\2"),
+    (r"(= memref\.alloca?\(.*)\{(alignment = \d+) : i64\}", r"\1\2"),
+    (r"(= math\.is\w+ .*)\{fastmath = #arith\.(fastmath<[^>]*>)\}", r"\1\2"),
+)
+_HINTS = re.compile(r"(\b(memref|vector)\.(?:load|store) .*)\{((?:alignment|nontemporal) = [^{}]*)\}")
+
+
+def attributes_as_keywords(text: str) -> str:
+    def hints(found: re.Match[str]) -> str:
+        form = "{}({})" if found[2] == "memref" else "{} = {}"
+        return found[1] + " ".join(
+            form.format(*pair) for pair in sorted(re.findall(r"(\w+) = (\w+)", found[3]))
+        )
+
+    text = _HINTS.sub(hints, text)
+    for pattern, replacement in _KEYWORDS:
+        text = re.sub(pattern, replacement, text)
+    return text

@@ -1,0 +1,136 @@
+"""The MLIR inside one release of IREE, as a subject."""
+
+import json
+import os
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from campaign.commands import lines, spvcheck
+
+from spvcheck.campaign.folder import read_findings, write_finding
+from spvcheck.campaign.replaying import replay
+from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize
+from spvcheck.errors import InputError, ToolError
+from spvcheck.ir.target import PRESETS
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.render import commands
+from spvcheck.tools.iree import find_iree
+
+REPORTS = Path(__file__).parents[2] / "reports"
+REMSI, EMPTY_LOOP, FLOORDIVS = "same-result-82a30caeea", "same-result-eb03a20841", "same-result-217fee7b05"
+MODULE = f"""module attributes {{spirv.target_env = {PRESETS["vulkan-full"]}}} {{
+  spirv.module Logical GLSL450 {{
+    spirv.func @main() "None" {{
+      %dead = spirv.Constant 1 : TYPE
+      %twice = spirv.Constant 1 : TYPE
+      spirv.Return
+    }}
+    spirv.func @other() "None" {{
+      spirv.Return
+    }}
+    ENTRIES
+  }}
+}}
+"""
+DEDUCE = Optimize(("--pass-pipeline=builtin.module(spirv.module(spirv-update-vce))",))
+
+
+@pytest.fixture(scope="module")
+def iree(iree_tools):
+    with Toolchain(make_setup(iree=iree_tools.version, need_device=False)) as toolchain:
+        yield toolchain
+
+
+def published(*ids):
+    return [read_findings([REPORTS / id])[0] for id in ids]
+
+
+def test_a_release_is_found_in_the_cache_and_as_a_folder(iree_tools, monkeypatch):
+    monkeypatch.setenv("SPVCHECK_OFFLINE", "1")
+    assert (iree_tools.version, iree_tools.llvm) == ("3.14.0", "24.0.0git")
+    assert find_iree("3.14") == find_iree(iree_tools.packages[0]) == iree_tools
+
+
+def test_what_is_no_iree_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="has no iree-opt"):
+        find_iree(str(tmp_path))
+    with pytest.raises(InputError, match="no such folder"):
+        find_iree(str(tmp_path / "build"))
+    monkeypatch.setenv("SPVCHECK_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("SPVCHECK_OFFLINE", "1")
+    with pytest.raises(ToolError, match=r"IREE 3\.1 is missing, and SPVCHECK_OFFLINE"):
+        find_iree("3.1")
+
+
+def test_an_unknown_release_names_those_that_pip_offers_and_leaves_nothing(tmp_path, monkeypatch):
+    (tmp_path / "iree_base_compiler-1.2.3-py3-none-any.whl").touch()
+    settings = {"SPVCHECK_CACHE": tmp_path / "cache", "PIP_NO_INDEX": 1, "PIP_FIND_LINKS": tmp_path}
+    for name, value in {**settings, "SPVCHECK_OFFLINE": 0}.items():
+        monkeypatch.setenv(name, str(value))
+    with pytest.raises(InputError, match=r"no release 9\.9 .* are 1\.2\.3"):
+        find_iree("9.9")
+    assert [*tmp_path.glob("cache/partial-*"), *tmp_path.glob("cache/tools/*")] == []
+
+
+def test_deduction_sees_dead_ops_and_changes_only_the_triple(iree):
+    entry = 'spirv.EntryPoint "GLCompute" @{}\n'.format
+    shapes = {"i8": entry("main"), "i16": "", "i64": entry("main") + entry("other")}
+    sources = [MODULE.replace("TYPE", type).replace("ENTRIES", entries) for type, entries in shapes.items()]
+    steps = (DEDUCE, CutModule(), Serialize(), Deserialize())
+    traces = iree.mlir.run([Recipe(source, steps) for source in sources])
+    for type, trace in zip(shapes, traces, strict=True):
+        assert [f"Int{bits}" in trace.outputs[1] for bits in (8, 16, 64)] == [one == type for one in shapes]
+        assert trace.outputs[1].count("spirv.Constant") == 2
+        assert trace.binary.count(b"main") == 1 + bool(shapes[type])
+        assert (trace.halt.how, trace.halt.step) == ("unsupported", 3)
+
+
+def test_replay_tells_what_shows_what_is_gone_and_what_was_not_tried(iree):
+    expected = {
+        REMSI: (True, ""),
+        "in-bounds-6b38dd1eeb": (True, ""),
+        "memory-space-map-244dfa3635": (True, ""),
+        "valid-ir-d9a96d90c7": (True, ""),
+        "same-result-119291ed52": (False, "another way"),
+        EMPTY_LOOP: (False, "holds"),
+        FLOORDIVS: (None, "lacks the pass convert-index-to-spirv"),
+        "block-layout-202d8e1fef": (None, "lacks the pass decorate-spirv-composite-type-layout"),
+        "valid-ir-f4188eb3b4": (None, "stands in"),
+    }
+    for answer in replay(published(*expected), iree, confirm=False):
+        reproduces, reason = expected[answer.id]
+        assert answer.reproduces is reproduces, answer
+        assert reason in answer.reason
+
+
+def test_bisect_writes_the_answer_into_the_reports(iree_tools, tmp_path):
+    for finding in published("in-bounds-6b38dd1eeb", FLOORDIVS):
+        write_finding(tmp_path / finding.id, replace(finding, affected=(), clean=(), masked=(), untried=()))
+    done = spvcheck("bisect", tmp_path, "--iree", iree_tools.version, "--json")
+    assert [one["releases"][0]["reproduces"] for one in lines(done.stdout)] == [True, None]
+    shown, untried = (path.read_text() for path in sorted(tmp_path.glob("*/report.md")))
+    assert "**On main:** it shows in the development build 24.0.0git (IREE 3.14.0)" in shown
+    assert "24.0.0git (IREE 3.14.0): IREE lacks the pass convert-index-to-spirv" in untried
+
+
+def test_the_commands_of_a_finding_on_iree_work(iree, iree_tools, tmp_path):
+    (finding,) = published("valid-binary-d7d94843a4")
+    finding = replace(finding, tools=iree.versions())
+    write_finding(tmp_path / "one", finding)
+    folders = (Path(iree_tools.opt).parent, Path(iree.validator and iree.setup.spirv.val).parent)
+    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+    pasted = commands.command_line(finding)
+    assert pasted in (tmp_path / "one/report.md").read_text()
+    said = subprocess.run(
+        pasted, shell=True, cwd=tmp_path / "one", env={**os.environ, "PATH": path}, capture_output=True
+    )
+    assert b"OpEntryPoint interfaces must be" in said.stderr
+    stand_in = tmp_path / "spvcheck"
+    stand_in.write_text(f"""#!/bin/sh\necho "$@" >&2; echo '{json.dumps({"reproduces": True})}'\n""")
+    stand_in.chmod(0o755)
+    script = subprocess.run(
+        ["sh", tmp_path / "one/repro.sh"], env={**os.environ, "SPVCHECK": str(stand_in)}, capture_output=True
+    )
+    assert (script.returncode, b"--iree 3.14.0" in script.stderr) == (1, True)
