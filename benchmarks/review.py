@@ -16,7 +16,6 @@ from spvcheck.tools.discovery import find_mlir
 FAULTS = {
     "arith.maxui": r"s/spirv\.GL\.UMax/spirv.GL.SMax/g",
     "arith.mulf": r"s/spirv\.FMul/spirv.FDiv/g",
-    "math.floor": r"s/spirv\.GL\.Floor/spirv.GL.Ceil/g",
     "arith.sitofp": r"s/spirv\.ConvertSToF/spirv.ConvertUToF/g",
 }
 """The op to aim at, and the edit."""

@@ -79,7 +79,7 @@ def test_a_campaign_lists_each_change_apart_and_keeps_them_through_resume_and_me
     retypes = r"out = re.sub(r'(%arg0: ){}\)', r'\1{})', out)" + "\n"
     drops = r"out = re.sub(r'spirv.func (@f\d+\(%arg0: {}\))', r'func.func \1', out)" + "\n"
     base = wrapper(retypes.format("i1", "f32") + drops.format(r"vector<\dxi32>"))
-    patch = wrapper(retypes.format("i32", "f32") + drops.format("f32"))
+    patch = wrapper(drops.format("f32") + retypes.format("i32", "f32"))
     words = ["fuzz", "--family", "types", "--target", "vulkan1.1", "--seed", "1", "--jobs", "1"]
     words += ["--mlir-opt", patch, "--baseline", base, "--out", str(tmp_path / "out")]
     assert main([*words, "--cases", "300"]) == 1
@@ -94,7 +94,7 @@ def test_a_campaign_lists_each_change_apart_and_keeps_them_through_resume_and_me
     page = (tmp_path / "out/index.html").read_text()
     for heading in ("Regressions", "Known", "Fixed", "Newly rejected", "Newly accepted"):
         assert f"<h2>{heading} (" in page
-        assert heading.lower() in printed.lower()
+        assert heading.lower().removesuffix("s") in printed
 
     assert main([*words, "--cases", "300"]) == 1
     assert main(["merge", str(tmp_path / "out"), "--out", str(tmp_path / "merged")]) == 1
