@@ -10,7 +10,7 @@ from typing import Any
 
 from spvcheck import families
 from spvcheck.campaign.backlog import Unreduced, unreduced
-from spvcheck.campaign.changes import seen_in
+from spvcheck.campaign.baseline_changes import seen_in
 from spvcheck.campaign.events import Done, Emit, Learned, PartialResult
 from spvcheck.campaign.replaying import Replayed, describe_error, replay
 from spvcheck.campaign.sketch import fingerprint
@@ -97,6 +97,8 @@ class Batch:
 
         triage = Triage(family, toolchain, self.signatures, learned, progressed)
         cases, steered = self._draw(family, toolchain, chance)
+        if not cases and self.aim != NO_AIM:
+            drawn.count_errors(self.family, self.count, "no program could be drawn for --ops and --passes")
         # Where crashes may be common, start with few cases: each crash restarts the tools.
         size = len(cases) if steered and not self.early else FIRST_BATCH
         while len(outcomes) < len(cases):
