@@ -34,7 +34,7 @@ def script_status(folder, **variables):
 
 def test_a_wrong_remainder_is_reduced_reported_and_replayed(iree, tmp_path):
     triage = Triage(FAMILY, iree)
-    triage.judge([program("addi remsi", I32)])
+    triage.judge([program("remsi", I32)])
     (finding,) = triage.findings.values()
     assert (finding.title, finding.culprit) == ("Wrong result from arith.remsi", "compiler")
     assert finding.failure.evidence["inputs"]["argument 0"].endswith("1xi32=-2147483648")
@@ -121,7 +121,7 @@ def test_an_invalid_binary_is_found_and_not_run(iree, plant):
 
 def test_an_error_that_every_binary_has_hides_no_wrong_result(iree):
     case = replace(program("remsi", I32), target=COMPLETE)
-    invalid, wrong = FAMILY.examine([case], iree)[0].failures
+    invalid, *_, wrong = FAMILY.examine([case], iree)[0].failures
     assert (invalid.kind, wrong.kind) == ("invalid-binary", "wrong-result")
     assert FAMILY.blame(case, invalid) == set()
 

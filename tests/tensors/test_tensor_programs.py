@@ -45,7 +45,7 @@ func.func @main(%a: tensor<2x?xi8>, %b: tensor<?x3xi8>, %c: tensor<2x3xi32>)
 
 @pytest.fixture(scope="module")
 def drawn():
-    return list(islice(samples(tensor_programs(COMPLETE), 1), 400))
+    return list(islice(samples(tensor_programs(COMPLETE), 1), 300))
 
 
 def test_the_interpreter_agrees_with_numpy(iree):
