@@ -91,13 +91,13 @@ def wrong_elements(
     for number, value in enumerate(case.kernel.results):
         scalar = scalar_of(value.type)
         for trial, output in zip(trials, outputs, strict=True):
-            wanted, data = expectation.values[value][trial].reshape(-1), output[number]
+            wanted, data = expectation.values[value][trial, ...].reshape(-1), output[number]
             if len(data) != len(wanted) * element_bytes(scalar):
                 found.append(WrongElement(number, trial, None, len(data)))
                 break
             bits = np.frombuffer(data, f"u{element_bytes(scalar)}").astype(object)
             got = format_of(scalar).from_bits(bits) if isinstance(scalar, FloatType) else bits
-            wrong = differing(scalar, wanted, got) & ~expectation.exempt(value)[trial].reshape(-1)
+            wrong = differing(scalar, wanted, got) & ~expectation.exempt(value)[trial, ...].reshape(-1)
             if wrong.any():
                 found.append(WrongElement(number, trial, int(wrong.argmax()), bits[wrong.argmax()]))
                 break

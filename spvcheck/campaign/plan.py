@@ -49,9 +49,10 @@ class Plan:
         for slot in left:
             assigned[slot.family] += slot.count
         yield from left
+        opening, cycle = _with_others(OPENING, sizes), _with_others(CYCLE, sizes)
         quotas = None if cases is None else _quotas(sizes, cases)
         while cases is None or assigned.total() < cases:
-            name = (OPENING if self.turn < len(OPENING) else CYCLE)[self.turn % len(CYCLE)]
+            name = (opening if self.turn < len(opening) else cycle)[self.turn % len(cycle)]
             self.turn += 1
             if name not in sizes:
                 continue
@@ -85,9 +86,14 @@ class Plan:
         return kept
 
 
+def _with_others(order: tuple[str, ...], sizes: Mapping[str, int]) -> tuple[str, ...]:
+    """A family that only some subjects have gets one turn."""
+    return (*order, *(name for name in sizes if name not in order))
+
+
 def _quotas(sizes: Mapping[str, int], cases: int) -> dict[str, int]:
     """Split the cases among the families in proportion to their time. Each family gets some."""
-    weights = {name: size * CYCLE.count(name) for name, size in sizes.items()}
+    weights = {name: size * _with_others(CYCLE, sizes).count(name) for name, size in sizes.items()}
     least = min(8, cases // len(sizes))
     rest = cases - least * len(sizes)
     quotas = {name: least + rest * weight // sum(weights.values()) for name, weight in weights.items()}

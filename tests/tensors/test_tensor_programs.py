@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from spvcheck.campaign.plan import Plan
 from spvcheck.families.files import reading
 from spvcheck.families.tensors import FAMILY, SWEPT
 from spvcheck.ir.kernel import by_value
@@ -78,6 +79,11 @@ def test_a_stored_case_reads_back(drawn):
 
 
 def test_the_first_batches_try_every_scalar_op():
-    assert {str(scalar) for _, scalar in SWEPT[:5]} == {"i8", "i32", "f16", "f32"}
-    sweeps = (FAMILY.strategies(DrawConfig(1, number, 16, None))[0][1] for number in range(5))
+    assert {str(scalar) for _, scalar in SWEPT[2:6]} == {"i8", "i32", "f32"}
+    sweeps = (FAMILY.strategies(DrawConfig(1, number, 16, None))[0][1] for number in range(2, 6))
     assert set(SCALAR_OPS) <= {op.name for sweep in sweeps for case in sweep for op in walk(case.module)}
+
+
+def test_a_campaign_gives_the_family_its_turns():
+    for sizes in ({"tensors": 16}, {"kernels": 96, "tensors": 16}):
+        assert "tensors" in {slot.family for slot in Plan().slots(sizes, 400)}

@@ -27,22 +27,15 @@ from spvcheck.triage.family import DrawConfig, Family
 
 ODD_BUFFERS = 1 / 12
 """The share that is kept of the programs whose buffers may spoil the result of any op."""
-OPS_IN_A_SWEEP = 6
-SWEPT = [
-    (target, scalar)
-    for row in (
-        ((BASELINE, "i8 i32"), (COMPLETE, "i8 f16"), (BASELINE, "f32 i64"), ("adreno", "i8")),
-        (
-            (BASELINE, "i16 bf16 i1"),
-            ("valhall4", "i16 i64 f16"),
-            (COMPLETE, "i64 f64 bf16"),
-            ("rdna3", "i32 i1"),
-        ),
-    )
-    for target, names in row
-    for scalar in types_named(names)
-]
-"""For each batch in turn: its target, and the type on which it tries every scalar op."""
+OPS_IN_A_SWEEP = 7
+_TURNS = (
+    (COMPLETE, "i32"), (BASELINE, "f32 i8 i32"), (COMPLETE, "i8"), (BASELINE, "f32 i64"), ("valhall4", "f16"),
+    ("adreno", "i8"), (BASELINE, "i16 bf16 i1"), ("valhall4", "i16 i64"), (COMPLETE, "f16 i64 f64 bf16"),
+    ("rdna3", "i32 i1"),
+)  # fmt: skip
+SWEPT = [(target, scalar) for target, names in _TURNS for scalar in types_named(names)]
+"""For each batch in turn: its target, and the type on which it tries every scalar op. A campaign's first two
+batches are small, and the commonest types come next."""
 
 
 def _sweep(config: DrawConfig) -> Iterator[TensorCase]:
