@@ -46,7 +46,8 @@ class Reduce:
     def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         try:
             return Done(
-                self.number, causes=self._causes(families.load(self.family, toolchain), toolchain, emit)
+                self.number,
+                causes=self._causes(families.for_campaign(self.family, toolchain), toolchain, emit),
             )
         except Exception as error:
             return self.failed(describe_error(error))

@@ -29,6 +29,7 @@ class BaselineChange:
     count: Count = 1
     example: str = ""
     command: str = ""
+    reduced: bool = False
     case: str = ""
     """As JSON, while it waits to be reduced."""
     signature: Signature | None = None
@@ -53,7 +54,11 @@ class Changes:
     def add(self, changes: Iterable[BaselineChange]) -> None:
         for change in changes:
             if earlier := self._by_reason.get(_key(change)):
-                best = min(earlier, change, key=lambda one: (bool(one.case), len(one.example), one.example))
+                best = min(
+                    earlier,
+                    change,
+                    key=lambda one: (not one.reduced, bool(one.case), len(one.example), one.example),
+                )
                 change = replace(best, count=earlier.count + change.count)
             self._by_reason[_key(change)] = change
 
@@ -73,12 +78,8 @@ class Changes:
 
     def listed(self, how: How) -> list[Json]:
         """As summary.json has them."""
-        names = ("reason", "count", "family", "example", "command")
-        return [
-            {**{name: getattr(one, name) for name in names}, "reduced": not one.case}
-            for one in self
-            if one.how == how
-        ]
+        names = ("reason", "count", "family", "example", "command", "reduced")
+        return [{name: getattr(one, name) for name in names} for one in self if one.how == how]
 
 
 def _key(change: BaselineChange) -> tuple[How, str, Signature | None]:

@@ -39,7 +39,7 @@ class ReduceChanges:
         first, stats = self.changes[0], Stats()
         # If this fails, the examples stay as they were drawn.
         with suppress(Exception):
-            family = families.load(first.family, toolchain)
+            family = families.for_campaign(first.family, toolchain)
             cases = [family.from_json(json.loads(one.case)) for one in self.changes]
             reduce = self._fixed if first.how == "fixed" else self._refusals
             stats.changes.add(reduce(family, cases, toolchain))
@@ -60,7 +60,9 @@ class ReduceChanges:
         while running := [one for one in reductions.values() if not one.finished]:
             advance(running, partial(family.attempt, toolchain=refusing))
         for change, reduction in reductions.items():
-            yield replace(change, count=0, case="").showing(family, reduction.case, toolchain.release)
+            yield replace(change, count=0, reduced=True, case="").showing(
+                family, reduction.case, toolchain.release
+            )
 
     def _fixed(
         self, family: Family[Case], cases: list[Case], toolchain: Toolchain

@@ -58,7 +58,7 @@ class Batch:
         outcomes: list[Outcome[Any]] = []
         left: tuple[Unreduced, ...] = ()
         try:
-            left = self._test(families.load(self.family, toolchain), toolchain, emit, drawn, outcomes)
+            left = self._test(families.for_campaign(self.family, toolchain), toolchain, emit, drawn, outcomes)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"{describe_error(error)} ({Path(place.filename).name}:{place.lineno})"

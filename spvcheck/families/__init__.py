@@ -10,14 +10,16 @@ if TYPE_CHECKING:
 NAMES = ("types", "kernels", "modules")
 
 
-def load(name: str, toolchain: "Toolchain | None" = None) -> "Family[Any]":
-    """Import a family on first use, so that commands start quickly.
-
-    For a toolchain with a baseline, the family compares the two compilers.
-    """
+def load(name: str) -> "Family[Any]":
+    """Import a family on first use, so that commands start quickly."""
     found: Family[Any] = import_module(f"{__name__}.{name}").FAMILY
-    if toolchain and toolchain.setup.baseline:
-        from spvcheck.triage.baseline import Compared
-
-        return Compared(found)
     return found
+
+
+def for_campaign(name: str, toolchain: "Toolchain") -> "Family[Any]":
+    """With a baseline, the family compares the two compilers."""
+    if not toolchain.setup.baseline:
+        return load(name)
+    from spvcheck.triage.baseline import Compared
+
+    return Compared(load(name))

@@ -25,7 +25,7 @@ def test_a_regression_is_found_behind_a_shared_fault_and_what_is_unchanged_is_no
     both = kernel_of(ops, [difference, greater])
     setup = make_setup(mlir_opt=wrapper(ADDS + SIGNED_MAX), baseline=wrapper(ADDS), need_device=False)
     with Toolchain(setup) as toolchain:
-        triage = Triage(families.load("kernels", toolchain), toolchain)
+        triage = Triage(families.for_campaign("kernels", toolchain), toolchain)
         masked, unchanged = triage.judge([both, binary("arith.subi", "i32")])
     assert masked.result.failures[0].is_shared
     (regression,) = (one for one in triage.findings.values() if not one.known)
@@ -44,7 +44,7 @@ out = '// -----'.join(
     part if 'BitwiseXor' in part else part.replace('GL.UMax', 'GL.SMax') for part in out.split('// -----')
 )""")
     with Toolchain(make_setup(mlir_opt=wrapper(SIGNED_MAX), baseline=base, need_device=False)) as toolchain:
-        triage = Triage(families.load("kernels", toolchain), toolchain)
+        triage = Triage(families.for_campaign("kernels", toolchain), toolchain)
         triage.judge([case])
     (regression,) = triage.findings.values()
     assert not regression.known
