@@ -48,7 +48,7 @@ def refusal(halt: Halt) -> Failure | None:
             "round-trip", ACCEPTS, SILENT, message, "a module", SILENT, {"tool": halt.tool, "step": halt.step}
         )
     # Some diagnostics end by quoting the binary's names.
-    key = re.sub(r": .* vs\. .*", "", diagnostics.key(halt.diagnostic))
+    key = re.sub(r": .* vs\. .*", "", diagnostics.key(halt.diagnostic.replace("<id>", "id")))
     evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": said}
     if STRUCTURIZATION in said:
         # It names whichever op it meets first.

@@ -15,6 +15,7 @@ from spvcheck.oracles.deserialization import ACCEPTS, VERIFIES, refusal
 from spvcheck.oracles.equivalence import NOT_COMPARED, Equivalence, compare
 from spvcheck.oracles.meaning import device_evidence, note_evidence
 from spvcheck.oracles.oracle import Context, CrossCheck, Oracle, batched
+from spvcheck.oracles.reprinting import CUSTOM, Reprinting
 from spvcheck.oracles.round_trip import is_round_trip
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
@@ -90,6 +91,19 @@ class Serialization(Oracle[Any], CrossCheck[Any]):
             if runs and (differences := list(leg.meaning(context, explained=bool(seen)))):
                 yield from differences
                 return
+
+
+class Misprint(CrossCheck[Any]):
+    """The serializer reads the custom form. It is not to blame for an error that this brought in."""
+
+    confirms = ("invalid-binary",)
+
+    def confirm(self, context: Context[Any], failure: Failure) -> Judgement:
+        ours = is_round_trip(context) and _references(context)[0]
+        if not isinstance(ours, bytes) or _error(ours, context.toolchain) != failure.key:
+            return failure
+        changed = (one for one in Reprinting().check(context) if isinstance(one, Failure))
+        return next((one for one in changed if one.property == CUSTOM), failure)
 
 
 class Refusals(Oracle[Any]):

@@ -21,6 +21,7 @@ from spvcheck.families.modules import (
     binary_shrinking,
     binary_sources,
     llvm_cases,
+    llvm_causes,
     module_causes,
     module_recipes,
     module_shrinking,
@@ -52,10 +53,11 @@ from spvcheck.oracles.meaning import KeepsMeaning
 from spvcheck.oracles.module_validity import BlockLayout, ValidModule
 from spvcheck.oracles.reprinting import Reprinting
 from spvcheck.oracles.round_trip import Acceptance, RoundTrip
-from spvcheck.oracles.serialization import OWN_BINARY, Refusals, Serialization
+from spvcheck.oracles.serialization import OWN_BINARY, Misprint, Refusals, Serialization
 from spvcheck.oracles.space_map import SpaceMap
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.triple import TargetLookup
-from spvcheck.oracles.verdict import Failure
+from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.reference.dialect import broken_rules
 from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.strategies.combinators import builds, one_of
@@ -110,6 +112,7 @@ class Modules(Family[Case]):
         Reserialization(),
         _MEANING,
         Serialization(),
+        Misprint(),
     )
 
     def supports(self, release: Release | None) -> bool:
@@ -173,6 +176,14 @@ class Modules(Family[Case]):
         if isinstance(case := _at_fault(case, failure), BinaryCase):
             return binary_causes.traits(case)
         return module_traits.traits(case, failure)
+
+    def confirm(self, case: Case, failure: Failure, toolchain: Toolchain) -> Judgement:
+        if isinstance(case, ModuleCase) and case.converts and failure.kind == "wrong-result":
+            # The conversion folds first.
+            (folded,) = self.examine([replace(case, passes=(CANONICALIZE,))], toolchain)
+            wrong = {llvm_causes.FOLDED: one.message for one in folded.failures if one.kind == failure.kind}
+            failure = failure.with_evidence(wrong)
+        return super().confirm(case, failure, toolchain)
 
     def cause(self, case: Case, failure: Failure) -> Cause:
         if isinstance(case, NearMiss):

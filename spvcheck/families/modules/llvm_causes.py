@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.families import meaning_causes
 from spvcheck.families.meaning_causes import FRAME, PLUMBING
 from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.builtin import I1, VectorType
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, written_types
+from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.ops import SPIRV_OPS
 from spvcheck.semantics.spirv.byte_layout import has_layout
 from spvcheck.triage.cause import QUALITY, SUBJECT, Cause, Trait, Traits
+
+FOLDED = "after_canonicalize_alone"
+"""In the evidence of a wrong result that folding gives too."""
 
 _CONTROL_FLOW = "control flow"
 _GROUPS = {"compare": "a comparison", "group": "a group op"}
@@ -60,6 +66,9 @@ def layouts(module: Operation) -> Traits:
 
 def _of_result(case: ModuleCase, failure: Failure) -> Cause:
     usual, types = meaning_causes.cause(case.module, case.passes, failure), layouts(case.module)
+    if FOLDED in failure.evidence:
+        folding = replace(failure, property=KEEPS_MEANING, key="")
+        return replace(usual, root=meaning_causes.cause(case.module, (CANONICALIZE,), folding))
     if not (usual.root and types):
         return usual
     what = f"a program that is {failure.key}" if failure.key else "wrong loads or stores"

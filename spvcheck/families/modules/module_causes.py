@@ -6,7 +6,7 @@ from spvcheck.compilers.dialect_passes import bare
 from spvcheck.families import meaning_causes
 from spvcheck.families.modules import llvm_causes
 from spvcheck.families.modules.module_recipes import Case
-from spvcheck.families.modules.module_traits import FOREIGN, LINKS, SIZELESS, traits
+from spvcheck.families.modules.module_traits import EMPTY_REGION, FOREIGN, LINKS, SIZELESS, traits
 from spvcheck.families.passes import MAP_SPACES
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase, SpacesCase
 from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC
@@ -89,8 +89,12 @@ def _blame(found: Traits, failure: Failure) -> Traits:
         case "no-crash", _:
             # All types that SPIR-V lacks count as one cause, whichever composite holds them.
             return those("pass") | (
-                found & {FOREIGN} or those("type", "op", "has", "target", "place") or those("cause")
+                found & {FOREIGN, EMPTY_REGION}
+                or those("type", "op", "has", "target", "place")
+                or those("cause")
             )
+    if those("printed") and not those("pass", "type"):
+        return those("printed")
     return those("pass", "type", "op", "has", "target", "place", "space")
 
 
@@ -102,6 +106,9 @@ def _root(failure: Failure, blame: Traits) -> Cause | None:
     if failure.property == "minimal-triple" and types:
         # One function in MLIR lists what a type needs, so too much and too little are one fault.
         return Cause("sufficient-triple", "type", types)
+    if EMPTY_REGION in blame and failure.kind == "crash":
+        # Whatever first asks for one of its blocks crashes.
+        return Cause(failure.property, "", blame)
     if failure.kind == "crash" and (place := crashes.place(failure.evidence["frames"])):
         # The pass does not matter. The type does, as the function has a branch for each kind of type.
         kinds = frozenset(Trait("type", "sizeless") if one in SIZELESS else one for one in types)
@@ -132,4 +139,6 @@ def _wording(case: Case, failure: Failure, things: str) -> str:
 
 
 def _phrase(trait: Trait) -> str:
+    if trait.role == "printed":
+        return trait.name
     return _PHRASES.get(trait) or f"{'an' if trait.name[0] in 'aeio' else 'a'} {trait.name}"

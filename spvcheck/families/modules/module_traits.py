@@ -1,5 +1,6 @@
 """What about a case could be to blame for a failure."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -29,6 +30,10 @@ LINKS = frozenset(
     {Trait("op", "call"), Trait("has", "initializer"), Trait("has", "composite specialization constant")}
 )
 """The ways in which one symbol refers to another."""
+EMPTY_REGION = Trait("has", "empty region")
+
+_UNREADABLE_OP = re.compile(r".*error: (?!'[\w.]+' op ).*\n *(?:%\S+ = )?sp(?:ir)?v(\.[\w.]+)")
+"""A parser's diagnostic, and the line that it quotes."""
 
 
 def traits(case: Case, failure: Failure | None) -> Traits:
@@ -48,6 +53,8 @@ def traits(case: Case, failure: Failure | None) -> Traits:
             found.update(
                 meaning_causes.folding(case.passes) if failure and failure.kind not in COSTLY else ()
             )
+            if failure and (quoted := _UNREADABLE_OP.match(failure.evidence.get("stderr", ""))):
+                found.add(Trait("printed", f"spirv{quoted[1]}"))
             if case.passes and case.placement != "module":
                 found.add(Trait("target", "absent" if case.placement == "absent" else "further out"))
     return frozenset(found)
@@ -90,6 +97,8 @@ def _module_traits(module: Operation) -> Iterator[Trait]:
     for op in program.walk(module):
         features = entry_of(op).features(op) if op.name in ENTRIES else ()
         yield from (Trait("op", name) for name in (*features, snippet_of(op)) if name)
+        if not op.is_function and not all(op.regions):
+            yield EMPTY_REGION
         if op.get("cooperative_matrix_type"):
             yield Trait("holder", "type in an op's attribute")
     for op in module.entry.ops:
