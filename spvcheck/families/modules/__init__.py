@@ -181,8 +181,8 @@ class Modules(Family[Case]):
         if isinstance(case, ModuleCase) and case.converts and failure.kind == "wrong-result":
             # The conversion folds first.
             (folded,) = self.examine([replace(case, passes=(CANONICALIZE,))], toolchain)
-            wrong = {llvm_causes.FOLDED: one.message for one in folded.failures if one.kind == failure.kind}
-            failure = failure.with_evidence(wrong)
+            if wrong := next((one for one in folded.failures if one.kind == failure.kind), None):
+                failure = failure.with_evidence({llvm_causes.FOLDED: wrong.message})
         return super().confirm(case, failure, toolchain)
 
     def cause(self, case: Case, failure: Failure) -> Cause:
