@@ -97,8 +97,10 @@ def _interpreted(context: Context[TensorCase], failure: Failure) -> tuple[bool |
     def wrong(followed: FollowedModule) -> WrongElement | None:
         return _wrong(case, failure, followed.call([bits[0, ...] for _, bits in arguments]))
 
-    def variant(**changes: Any) -> FollowedModule:
-        return replace(module, **{"hazards": ChosenValues(), "floats": ComputedFloats()} | changes)
+    def variant(choices: dict[str, int], padding: int = 0) -> FollowedModule:
+        return replace(
+            module, hazards=ChosenValues(choices=choices), floats=ComputedFloats(), padding=padding
+        )
 
     undefined = {"interpreted": "is undefined for these inputs"}
     try:
@@ -107,13 +109,11 @@ def _interpreted(context: Context[TensorCase], failure: Failure) -> tuple[bool |
         except UndefinedBehaviourError as error:
             undefined["undefined"] = str(error)
             with suppress(UndefinedBehaviourError):
-                if has_partial_word(case) and not wrong(variant(padding=WORD_BYTES)):
+                if has_partial_word(case) and not wrong(variant({}, WORD_BYTES)):
                     undefined[PADDED] = "the binary gives the right result"
             return False, undefined
         for why in module.hazards.met:
-            if any(
-                wrong(variant(hazards=ChosenValues(choices={why: bits}))) != usual for bits in _OTHER_BITS
-            ):
+            if any(wrong(variant({why: bits})) != usual for bits in _OTHER_BITS):
                 return False, undefined | {"undefined": why}
     except UndefinedBehaviourError as error:
         return False, undefined | {"undefined": str(error)}

@@ -113,7 +113,9 @@ def run_module(
     arguments = arguments_of(case, expectation_of(case), trials)
     call = ModuleCall(module, str(name) or case.function.symbol, arguments, len(trials))
     try:
-        return context.toolchain.iree_runner.run(call, device, device and _lanes(case, trace, device))
+        return context.toolchain.iree_runner.run(
+            call, device, _lanes(case, trace, device) if device else None
+        )
     except (UnsupportedError, DriverError) as error:
         if not name:
             reason = " ".join(str(error).split()).rpartition(".c:")[2].lstrip("0123456789: ")

@@ -167,6 +167,7 @@ class MlirOpt(Compiler):
             return [module_edits.bind_arguments(str(text)) for _, text in work]
         if isinstance(step, Optimize):
             return self._optimize([(one, str(text)) for one, text in work if isinstance(one, Optimize)])
+        assert isinstance(step, Translation)
         return self._command(step).run([data for _, data in work])
 
     def _optimize(self, work: Sequence[tuple[Optimize, str]], *, wants_output: bool = True) -> list[Reply]:

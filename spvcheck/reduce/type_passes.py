@@ -150,7 +150,7 @@ def retype(module: Operation, change: Change, kept: Collection[Value] = ()) -> O
 
 def _refitted(old: Operation, new: Operation) -> Operation:
     entry = ENTRIES.get(old.name)
-    if entry and is_well_typed(old):
+    if entry and entry.kind != "tensor" and is_well_typed(old):
         with suppress(UnmodelledError, TypeError, ValueError, IndexError):  # It takes no such types.
             new = entry.refit(old, new)
             for name, text in entry.derived(new):

@@ -108,7 +108,8 @@ def _op(op: Operation, release: int) -> Operation:
 @cache
 def _entries(release: int) -> dict[str, OpDef]:
     """By the names that a release has for them."""
-    return {entry.respelled(name, release): entry for name, entry in ENTRIES.items()} | ENTRIES
+    in_kernels = {name: entry for name, entry in ENTRIES.items() if entry.kind != "tensor"}
+    return {entry.respelled(name, release): entry for name, entry in in_kernels.items()} | in_kernels
 
 
 @cache

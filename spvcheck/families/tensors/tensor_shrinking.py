@@ -1,6 +1,6 @@
 """Simpler programs on tensors. Each costs a run of iree-compile, so they are few, the boldest first."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import prod
 
@@ -25,6 +25,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import below
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.linalg_ops import is_generic
+from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.tensor_programs import expected, has_partial_word, scalar_ops
 
 LONE_SIZE, SMALL_SIZE = 128, 4
@@ -133,7 +134,7 @@ def _is_constant(op: Operation) -> bool:
 
 def _plainer_types(case: TensorCase) -> Iterator[TensorCase]:
     for scalar in case.scalars:
-        plainer: list[ScalarType] = (
+        plainer: Sequence[ScalarType] = (
             [F32] if isinstance(scalar, FloatType) else [I32, I8][: 1 + (scalar == I16)]
         )
         yield from (edits.retyped(case, scalar, one) for one in plainer if scalar not in (one, INDEX))
@@ -176,7 +177,7 @@ def _last_touches(case: TensorCase, failure: Failure) -> Iterator[TensorCase]:
     inputs = {value.id: known.inputs[value.id][failure.evidence["trial"], ...] for value in case.arguments}
     index = failure.evidence.get("element", {}).get("index", ())
 
-    def pinned(one: TensorCase, arrays: dict[int, np.ndarray]) -> TensorCase:  # type: ignore[type-arg]
+    def pinned(one: TensorCase, arrays: dict[int, Array]) -> TensorCase:
         sizes = {value.id: prod(one.shape(value.type)) for value in one.arguments}
         bits = {id: np.resize(arrays[id], size).tolist() for id, size in sizes.items()}
         return replace(one, seed=None, pinned=by_value(bits), ranges=())

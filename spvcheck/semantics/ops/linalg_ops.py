@@ -219,7 +219,8 @@ def _run(m: Machine, op: Operation, *operands: Array) -> list[Array]:
 
 def points_of(op: Operation, shape: Callable[[Any], Sequence[int]]) -> int:
     """How many points its loops have, given the sizes of each type."""
-    loops, counts = _LOOPS[op.name](op), {}
+    loops = _LOOPS[op.name](op)
+    counts: dict[Expression, int] = {}
     for map_, value in zip(loops.maps, op.operands, strict=True):
         counts |= dict(zip(map_.results, shape(value.type), strict=True))
     return prod(counts.get(Dimension(axis), 1) for axis in range(loops.rank))
