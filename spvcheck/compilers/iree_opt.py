@@ -133,7 +133,9 @@ def _passes_skipped(opt: str) -> int | None:
         f",spirv.module({iree_stages.UNIFY},spirv-lower-abi-attrs,canonicalize,cse,spirv-rewrite-inserts,"
         f"spirv-canonicalize-gl,{UPDATE_VCE}))"
     )
-    return int(count[1]) - 1 if count and ending in re.sub(r"\{[^{}]*\}|\s", "", said) else None
+    # One more bracket would mean that they lie deeper, where no count of passes can start.
+    fits = re.search(rf"{re.escape(ending)}(?![),])", re.sub(r"\{[^{}]*\}|\s", "", said))
+    return int(count[1]) - 1 if count and fits else None
 
 
 def _edit(edit: Edit, texts: Sequence[str]) -> list[Reply]:

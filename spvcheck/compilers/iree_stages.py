@@ -37,6 +37,7 @@ UNVERIFIED_INPUT = "--mlir-very-unsafe-disable-verifier-on-parsing"
 
 _UNCHECKED = (UNVERIFIED_INPUT, UNVERIFIED, *PRINT_GENERIC.arguments)
 _FUNCTIONS = ["convert-func-to-spirv", "reconcile-unrealized-casts"]
+_IN_SPIRV_MODULE, _IN_GPU_MODULE = ("spirv.module",), ("gpu.module", "spirv.module")
 _SETTING = re.compile(r"--?(?:mlir|allow|verify|no-implicit|split|emit)-|-o$|[^-]")
 _TOKEN = re.compile(r"([\w.-]+)(\{[^{}]*\})?(\()?|(\))")
 _TARGET = "spirv.target_env = #spirv.target_env<#spirv.vce<v1.0, [{}], []>, {}#spirv.resource_limits<>>"
@@ -66,7 +67,7 @@ def passes_of(step: Optimize) -> Iterator[Pass]:
         if _SETTING.match(argument):
             continue
         if name != "pass-pipeline":
-            yield Pass(name, value, ("spirv.module",) * name.startswith("spirv-"), argument)
+            yield Pass(name, value, _IN_SPIRV_MODULE * name.startswith("spirv-"), argument)
             continue
         anchors: list[str] = []
         for word, options, opens, closes in _TOKEN.findall(value):
@@ -97,7 +98,7 @@ def stages(step: Step, source: str, skipped: int | None) -> list[Step]:
         if one.name == MAP_SPACES and following and following.name == GPU_PASS:
             continue  # That pass starts by doing the same.
         if one.name == MAP_SPACES:
-            way, form = _mapping(one, source), ()
+            way, form = _mapping(one, source), PRINT_GENERIC.arguments
         elif one.name == UPDATE_VCE:
             way, form = _deduction(one, source, skipped), PRINT_GENERIC.arguments
         elif one.name == UNIFY:
@@ -179,15 +180,18 @@ def _whole_conversion(passes: Sequence[Pass], source: str) -> int:
 
 def _mapping(one: Pass, source: str) -> list[Step]:
     """The GPU pass maps the spaces in a copy of each `gpu.module` before it converts that."""
-    if one.anchors or "gpu.module" in source:
+    if one.anchors or re.search(r"\bgpu\.module\b", source):
         raise LackingError(f"IREE lacks the pass {MAP_SPACES}, but for what {GPU_PASS} does of it")
     capabilities = re.search(r"^module .*#spirv\.vce<[^\[]*\[([^\]]*)", source, re.MULTILINE)
     has = re.findall(r"\w+", capabilities[1]) if capabilities else []
     opencl = "Kernel" in has or ("opencl" in one.options and "Shader" not in has)
     # For OpenCL, the copy lies inside the original.
-    target, depth = (f" attributes {{{_TARGET.format('Kernel', '')}}}", 4) if opencl else ("", 2)
+    target, depth = (f" {{{_TARGET.format('Kernel', '')}}}", 4) if opencl else ("", 2)
     return [
-        _sed(rf"s/^module.*/& gpu.module @mapped{target} {{/", r"s/^\}$/} }/"),
+        _sed(
+            r's/^"builtin.*/& "gpu.module"() <{sym_name = "mapped"}> ({/',
+            rf"s/^\}}\)/}}){target} : () -> () &/",
+        ),
         Optimize((f"--{GPU_PASS}", _counters("apply-conversion"), *_UNCHECKED)),
         _sed(r'/^ *"gpu\.module"/d', rf"/^ {{{depth}}}\}}/,/^\}}/{{/^\}}/!d;}}"),
     ]
@@ -199,11 +203,11 @@ def _deduction(one: Pass, source: str, skipped: int | None) -> list[Step]:
     The passes before it must not change what the copy needs. So each value there gets a use, and the ops and
     attributes that those passes look for get other names.
     """
-    if skipped is None or one.anchors not in (("spirv.module",), ("gpu.module", "spirv.module")):
+    if skipped is None or one.anchors not in (_IN_SPIRV_MODULE, _IN_GPU_MODULE):
         raise LackingError(f"IREE lacks the pass {UPDATE_VCE}, but on a spirv.module inside the top module")
     if max(len(re.findall(rf"\b{name}\.module\b", source)) for name in ("gpu", "spirv")) > 1:
         raise LackingError(f"IREE lacks the pass {UPDATE_VCE}, but on one spirv.module at a time")
-    hoisting = [r'/^  ("gpu\.module"|\}\))/d'] if "gpu.module" in one.anchors else []
+    hoisting = [r'/^  ("gpu\.module"|\}\))/d'] if one.anchors == _IN_GPU_MODULE else []
     return [
         _sed(
             "H",
@@ -235,7 +239,7 @@ def _deduction(one: Pass, source: str, skipped: int | None) -> list[Step]:
 
 def _unification(one: Pass, skipped: int | None) -> list[Step]:
     """This is the first pass on the `spirv.module` in IREE's pipeline, where it acts only for Metal."""
-    if skipped is None or one.anchors != ("spirv.module",):
+    if skipped is None or one.anchors != _IN_SPIRV_MODULE:
         raise LackingError(f"IREE lacks the pass {UNIFY}, but on a spirv.module inside the top module")
     metal = _TARGET.format("Shader", "api=Metal, ")
     return [

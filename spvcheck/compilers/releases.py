@@ -67,6 +67,8 @@ class Release:
     """Whether the dialect's ops take `!spirv.coopmatrix` as they do today."""
     aliasing_decorations: bool = True
     """Whether a PhysicalStorageBuffer argument takes, and needs, an Aliased or Restrict decoration."""
+    bare_pointer_variables: bool = True
+    """Whether a global that holds physical pointers may leave open whether they alias."""
     newest_version: tuple[int, int] = (1, 6)
 
     # How things are written.

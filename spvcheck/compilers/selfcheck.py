@@ -25,6 +25,8 @@ _BASICS = f"""module attributes {{spirv.target_env = {PRESETS["vulkan-full"]}}} 
 _KEYWORDS = "%r = memref.alloca() alignment = 4 : memref<2xf32>"
 # For each flag of a release that is about syntax, a line that needs it.
 SAMPLES = {
+    "bare_pointer_variables": "spirv.module Logical GLSL450 { spirv.GlobalVariable @g : "
+    "!spirv.ptr<!spirv.ptr<i32, PhysicalStorageBuffer>, Private> }",
     "zero_strides": "%r = memref.alloca() : memref<2xf32, strided<[0]>>",
     "bf16_members": "%r = builtin.unrealized_conversion_cast to !spirv.array<2 x bf16>",
     "struct_decorations": "%r = builtin.unrealized_conversion_cast to !spirv.struct<(f32), Block>",

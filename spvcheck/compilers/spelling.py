@@ -27,6 +27,10 @@ FORMS = {
         "strided_attribute": r"strided<[^>]*-",
         "wide_offsets": rf"strided<[^>]*offset: {_ABOVE_32_BITS}",
         "wide_dimensions": rf"[<x]{_ABOVE_32_BITS}x",
+        "bare_pointer_variables": (
+            r"GlobalVariable(?!.*(?:Pointer|_pointer)).*: !spirv\.ptr<(?:!spirv\.\w*array<(?:\d+ x )?)*"
+            r"!spirv\.ptr<.*PhysicalStorageBuffer"
+        ),
         "zero_strides": r"strided<\[(?:[^\]]*, ?)?0[,\]]",
         "rank0_and_scalable_vectors": r"vector<(?:[a-z]|[\dx]*\[)",
         "leading_scalable_dimensions": r"vector<[\dx]*\[\d+\]x[\d\[]",

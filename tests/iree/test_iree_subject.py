@@ -87,6 +87,14 @@ def test_deduction_sees_dead_ops_and_changes_only_the_triple(iree):
         assert (trace.halt.how, trace.halt.step) == ("unsupported", 3)
 
 
+def test_spaces_are_mapped_for_either_client_also_in_a_nested_module(iree):
+    source = "module {\n  module {\n    func.func private @f(memref<4xf32>)\n  }\n}\n"
+    classes = {"vulkan": "StorageBuffer", "opencl": "CrossWorkgroup"}
+    steps = [(Optimize((f"--map-memref-spirv-storage-class=client-api={api}",)),) for api in classes]
+    printed = [trace.outputs[0] for trace in iree.mlir.run([Recipe(source, one) for one in steps])]
+    assert printed == [source.replace("f32", f"f32, #spirv.storage_class<{one}>") for one in classes.values()]
+
+
 def test_replay_tells_what_shows_what_is_gone_and_what_was_not_tried(iree):
     expected = {
         REMSI: (True, ""),
