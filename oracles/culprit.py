@@ -20,7 +20,7 @@ from spvcheck.runtimes.interpreted import Interpreted
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.semantics.ops.specials import has_signed_zeros
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats, UndefinedBehaviourError
-from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
+from spvcheck.semantics.spirv.instructions import OUT_OF_BOUNDS
 
 _OTHER_BITS = (0, -1, 1)
 _FLOAT_SEEDS, _FLOAT_MARGIN = (1, 2), 4

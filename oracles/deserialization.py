@@ -7,7 +7,7 @@ from typing import Any
 from spvcheck.compilers.recipe import Halt
 from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.equivalence import compare
-from spvcheck.oracles.meaning import device_evidence
+from spvcheck.oracles.meaning import device_evidence, note_evidence
 from spvcheck.oracles.oracle import Context, CrossCheck, Oracle
 from spvcheck.oracles.verdict import Failure, Judgement, Skip
 from spvcheck.tools import diagnostics, producers
@@ -102,7 +102,6 @@ class Reserialization(Oracle[Any], CrossCheck[Any]):
         if context.sought and context.sought.property != KEEPS_MEANING:
             return ()
         comparison = compare(case.data, binary)
-        context.executed = comparison.compared > 0
-        context.details["evidence"] = comparison.evidence
+        note_evidence(context, comparison)
         # A binary that computes nothing has passed all that applies to it.
         return comparison.judgements(KEEPS_MEANING) if comparison.difference or comparison.skipped else ()

@@ -1,8 +1,10 @@
 """Whether one binary does all that another promises: each function of both is run on the same inputs."""
 
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
+from operator import sub
 
 from spvcheck.oracles import distinguishing
 from spvcheck.oracles.promises import CALLS, MOST_STEPS, Allowed, Expected, defined, scalar_name
@@ -17,6 +19,8 @@ from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError
 
 NOT_COMPARED = "results were not compared"
 NOTHING_TO_COMPARE = "no function returns or writes anything"
+NO_OUTPUT = "it returns and writes nothing"
+_ALL_UNDEFINED = "every result is undefined"
 _SLOWDOWN = 50
 """The second binary may take this many times the steps of the first."""
 
@@ -47,13 +51,31 @@ class Equivalence:
     exempt: int = 0
     skipped: dict[str, str] = field(default_factory=dict)
     """Why functions were not compared."""
+    tallies: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each function that ran: its share of `compared` and of `exempt`."""
+
+    @contextmanager
+    def tallying(self, function: str) -> Iterator[None]:
+        compared, exempt = map(sub, self.tallies.get(function, (0, 0)), (self.compared, self.exempt))
+        try:
+            yield
+        finally:
+            self.tallies[function] = (compared + self.compared, exempt + self.exempt)
+
+    @property
+    def functions(self) -> dict[str, str | None]:
+        """By symbol: None for one that was compared, else why it was not."""
+        found: dict[str, str | None] = {name: why for name, why in self.skipped.items() if name}
+        for name, (compared, exempt) in self.tallies.items():
+            found[name] = None if compared else found.get(name, _ALL_UNDEFINED if exempt else NO_OUTPUT)
+        return found | ({self.difference.function: None} if self.difference else {})
 
     @property
     def reason(self) -> str | None:
         """Why no fault could have shown."""
         if self.difference or self.compared:
             return None
-        nothing = "every result is undefined" if self.exempt else NOTHING_TO_COMPARE
+        nothing = _ALL_UNDEFINED if self.exempt else NOTHING_TO_COMPARE
         return next(iter(self.skipped.values()), nothing)
 
     @property
@@ -74,9 +96,13 @@ def compare(
     count: int = CALLS,
     *,
     solve: bool = True,
+    finite: bool = False,
 ) -> Equivalence:
-    """Up to the first difference. With `solve`, z3 looks for one more input for each function."""
-    first, second, found = CallableBinary(before), CallableBinary(after), Equivalence()
+    """Up to the first difference. With `solve`, z3 looks for one more input for each function.
+
+    With `finite`, the second binary may assume that there are no infinities and no NaNs.
+    """
+    first, second, found = CallableBinary(before, finite=finite), CallableBinary(after), Equivalence()
     try:
         functions = [
             one.name for one in first.functions.values() if names is None or {one.name, one.symbol} & {*names}
@@ -85,15 +111,17 @@ def compare(
     except UnmodelledError as error:
         return Equivalence(skipped={"": str(error)})
     for function in functions:
+        symbol = first.functions[function].symbol
         if difference := _interface(first, second, function):
             found.difference = difference
         elif function not in present:
-            found.skipped[function] = "the second binary has no function of that name"
+            found.skipped[symbol] = "the second binary has no function of that name"
         else:
             try:
-                _compare_function(first, second, function, count, solve, found)
+                with found.tallying(symbol):
+                    _compare_function(first, second, function, count, solve, found)
             except UnmodelledError as error:
-                found.skipped[function] = str(error)
+                found.skipped[symbol] = str(error)
         if found.difference:
             break
     return found
@@ -126,7 +154,7 @@ def _compare_function(
     ):
         raise UnmodelledError("the binaries name their global variables differently")
     others = [one for one in second.views(function) if one.memory not in ours]
-    for expected in chain(defined(first, calls(first, function, others), count), solved()):
+    for expected in chain(defined(first, function, count, others), solved()):
         found.inputs += 1
         if difference := _difference(expected, second, found):
             found.difference = Difference(

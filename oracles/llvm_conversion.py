@@ -84,7 +84,8 @@ def _runs(traces: dict[Any, Trace], toolchain: Toolchain) -> dict[Any, _Conversi
     for run, outcomes in zip(runs.values(), cpu_functions.run(modules, toolchain.mlir.tools), strict=True):
         for group, outcome in zip(run.groups, outcomes, strict=True):
             if not run.comparison.difference:
-                _compare(run, group, outcome)
+                with run.comparison.tallying(group.calls.function):
+                    _compare(run, group, outcome)
     return {case: runs.get(case) for case in traces}
 
 

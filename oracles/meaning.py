@@ -3,11 +3,12 @@
 The reference serializes both forms, so a fault of MLIR's serializer is not put down to a pass.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import takewhile
-from typing import Generic
+from typing import Generic, NamedTuple
 
+from spvcheck.compilers.dialect_passes import assume_finite
 from spvcheck.compilers.recipe import Optimize, Recipe, Trace
 from spvcheck.errors import ToolError
 from spvcheck.ir.printer import stored_text
@@ -29,8 +30,13 @@ from spvcheck.semantics.symbolic.terms import UnmodelledError
 KEEPS_MEANING = "keeps-meaning"
 OUTPUT_FLAGS = ("--mlir-print-op-generic", "--mlir-print-local-scope")
 
-Subject = tuple[Operation, int]
-"""An op that holds `spirv.module`s, and the step whose output has them after their passes."""
+
+class Subject(NamedTuple):
+    holder: Operation
+    """An op that holds `spirv.module`s."""
+    step: int
+    """The one whose output has them after their passes."""
+    passes: Sequence[str]
 
 
 class KeepsMeaning(Oracle[Case], CrossCheck[Case], Generic[Case]):
@@ -44,7 +50,7 @@ class KeepsMeaning(Oracle[Case], CrossCheck[Case], Generic[Case]):
 
     def _output(self, case: Case, trace: Trace) -> str | None:
         subject = self._subject(case)
-        return str(trace.outputs[subject[1]]) if subject and subject[1] < len(trace.outputs) else None
+        return str(trace.outputs[subject.step]) if subject and subject.step < len(trace.outputs) else None
 
     def _reprinted(self, traces: dict[Case, Trace], toolchain: Toolchain) -> dict[Case, str | None]:
         texts = {case: self._output(case, trace) for case, trace in traces.items()}
@@ -55,22 +61,23 @@ class KeepsMeaning(Oracle[Case], CrossCheck[Case], Generic[Case]):
         }
         return {case: generic.get(text or "") for case, text in texts.items()}
 
-    def _pairs(self, context: Context[Case]) -> Iterator[tuple[bytes, bytes, frozenset[str]]]:
-        """Each changed module's two binaries, and the functions to call. Raises UnserializableError."""
+    def _changed(self, context: Context[Case]) -> Iterator[tuple[bytes, bytes, Equivalence]]:
+        """Each changed module's two binaries, and how they compare. Raises UnserializableError."""
         subject = self._subject(context.case)
         if subject is None or (text := self._generic(context)) is None:
             return
-        before = _binaries(context.release.unspell(stored_text(subject[0])))
+        before = _binaries(context.release.unspell(stored_text(subject.holder)))
         after = _binaries(context.release.unspell(text))
         if len(before) == len(after):
-            pairs = zip(before, after, strict=True)
-            yield from ((old, new, names) for (old, names), (new, _) in pairs if old != new)
+            for (old, names), (new, _) in zip(before, after, strict=True):
+                if old != new:
+                    yield old, new, _compared(old, new, names, finite=assume_finite(subject.passes))
 
     def check(self, context: Context[Case]) -> Iterable[Judgement]:
         if context.sought and context.sought.property != KEEPS_MEANING:
             return []
         try:
-            comparisons = [_compared(*pair) for pair in self._pairs(context)]
+            comparisons = [found for _, _, found in self._changed(context)]
         except UnserializableError as error:
             return [Skip("inconclusive", f"{NOT_COMPARED}: {error}")]
         for found in comparisons:
@@ -81,9 +88,9 @@ class KeepsMeaning(Oracle[Case], CrossCheck[Case], Generic[Case]):
     def confirm(self, context: Context[Case], failure: Failure) -> Judgement:
         subject = self._subject(context.case)
         assert subject
-        failure = failure.with_evidence({"emitted": str(context.trace.outputs[subject[1]])})
-        for before, after, names in self._pairs(context):
-            if (found := _compared(before, after, names)).difference:
+        failure = failure.with_evidence({"emitted": str(context.trace.outputs[subject.step])})
+        for before, after, found in self._changed(context):
+            if found.difference:
                 return failure.with_evidence(device_evidence(before, after, found, context.toolchain))
         return failure
 
@@ -91,7 +98,16 @@ class KeepsMeaning(Oracle[Case], CrossCheck[Case], Generic[Case]):
 def note_evidence(context: Context[Case], found: Equivalence) -> None:
     earlier = context.details.get("evidence") or {}
     context.details["evidence"] = {key: count + earlier.get(key, 0) for key, count in found.evidence.items()}
+    context.details["functions"] = merged([context.details.get("functions", {}), found.functions])
     context.executed |= found.compared > 0
+
+
+def merged(accounts: Iterable[Mapping[str, str | None]]) -> dict[str, str | None]:
+    """Of several `Equivalence.functions`. A function that any of them compared has been compared."""
+    found: dict[str, str | None] = {}
+    for function, reason in (pair for one in accounts for pair in one.items()):
+        found[function] = reason and found.get(function, reason)
+    return found
 
 
 def last_pass_step(steps: Sequence[object]) -> int:

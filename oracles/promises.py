@@ -8,13 +8,14 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, takewhile
 
 from spvcheck.ir.builtin import FloatType, IntegerType
 from spvcheck.semantics.spirv.byte_layout import Place, places
-from spvcheck.semantics.spirv.call_inputs import calls, spelt
-from spvcheck.semantics.spirv.calling import Call, CallableBinary, Observation
+from spvcheck.semantics.spirv.call_inputs import calls, corner_calls, spelt
+from spvcheck.semantics.spirv.calling import Call, CallableBinary, Observation, View
 from spvcheck.semantics.spirv.concrete import PromisedFloats, UnknownValues, float_of
+from spvcheck.semantics.spirv.launch_state import StepLimitError
 from spvcheck.semantics.symbolic.terms import FALSE, UnmodelledError
 
 CALLS = 12
@@ -150,19 +151,27 @@ def _listed(found: Sequence[Place], bits: Sequence[int]) -> str:
 
 def expectations(program: CallableBinary, function: str, count: int = CALLS) -> list[Expected]:
     """Calls whose behaviour is defined. Raises UnmodelledError if there are none."""
-    return list(defined(program, calls(program, function), count))
+    return list(defined(program, function, count))
 
 
-def defined(program: CallableBinary, candidates: Iterator[Call], count: int) -> Iterator[Expected]:
+def defined(
+    program: CallableBinary, function: str, count: int, others: Sequence[View] = ()
+) -> Iterator[Expected]:
+    """Up to `count` drawn calls, and then up to twice as many corner cases."""
     found, steps, reason = 0, 0, ""
     tried: list[tuple[object, ...]] = []
-    for call in islice(candidates, 3 * count):
+    is_alone = math.prod(program.entered(function).workgroup or (1,)) == 1
+    drawn = takewhile(lambda _: found < count, islice(calls(program, function, others), 3 * count))
+    for call in chain(drawn, islice(corner_calls(program, function, others), 2 * count)):
         if (key := (call.arguments, call.memory, call.specialization, call.invocation or 0)) in tried:
             continue
         tried.append(key)
         try:
             expected = Expected(program, call)
         except UnmodelledError as error:
+            # The first inputs are small, so a function that is too long for them is so for most.
+            if isinstance(error, StepLimitError) and not found and (is_alone or call.invocation is not None):
+                raise
             steps, reason = steps + MOST_STEPS, str(error)
         else:
             steps += expected.nearest.steps
@@ -172,7 +181,7 @@ def defined(program: CallableBinary, candidates: Iterator[Call], count: int) -> 
             else:
                 why = next(iter(expected.nearest.hazards.behaviour), "a loop depends on an undefined value")
                 reason = f"no input has defined behaviour: {why}"
-        if found == count or steps > STEPS_IN_ALL:
+        if steps > STEPS_IN_ALL:
             break
     if not found:
         raise UnmodelledError(reason)

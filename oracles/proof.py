@@ -26,7 +26,7 @@ from spvcheck.runtimes.interpreted import Interpreted
 from spvcheck.runtimes.runtime import CannotRunError, Executable
 from spvcheck.semantics.interpreter import interpret, obstacle
 from spvcheck.semantics.spirv.concrete import ChosenValues, UndefinedBehaviourError
-from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
+from spvcheck.semantics.spirv.instructions import OUT_OF_BOUNDS
 from spvcheck.semantics.symbolic.source import ORDINARY, Source
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 

@@ -9,6 +9,7 @@ from spvcheck.families.files.reading import Chunk
 from spvcheck.ir.case import Json
 from spvcheck.userfiles.checking import Checked, Input
 from spvcheck.userfiles.inspection import Examined
+from spvcheck.userfiles.written_modules import named, uncompared
 
 LONGEST_TEXT = 800
 
@@ -33,7 +34,7 @@ def record(name: str, given: Input, answer: Checked, out: Path | None) -> Json:
     found: Json = {"input": name, "verdict": answer.verdict, "findings": findings}
     if isinstance(given, BinaryFile) and answer.result:
         found["evidence"] = answer.result.details["evidence"] if answer.result.executed else None
-        found["notes"] = list(given.notes)
+        found["notes"] = [*given.notes, *map(clipped, named(uncompared([answer.result])))]
     elif answer.result:
         found |= {key: answer.result.details.get(key) for key in ("subject_type", "reference_type")}
         found["divergence"] = answer.result.divergence

@@ -15,6 +15,8 @@ DORMANT = ("control-flow-sink", "loop-invariant-code-motion", "mem2reg", "sroa")
 """These need interfaces that the dialect lacks up to MLIR 22."""
 GENERIC = (CANONICALIZE, "inline", "cse", "sccp", "symbol-dce", *DORMANT)
 """MLIR's own transformations, for any dialect. Nothing in `--help` sets them apart."""
+ASSUME_FINITE = frozenset({"spirv-webgpu-prepare"})
+"""These are for a client that has no infinities and no NaNs, whatever the module's memory model."""
 
 _LISTED = re.compile(r"^ {6}--([\w-]+)", re.MULTILINE)
 _OF_THE_DIALECT = re.compile(
@@ -66,6 +68,10 @@ def _anchor(one: str) -> str:
 
 def bare(one: str) -> str:
     return found[2] if (found := _ANCHORED.fullmatch(one)) else one
+
+
+def assume_finite(passes: Sequence[str]) -> bool:
+    return not ASSUME_FINITE.isdisjoint(map(bare, passes))
 
 
 def nested(passes: Sequence[str]) -> list[str]:

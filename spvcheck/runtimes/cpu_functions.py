@@ -56,11 +56,18 @@ def edits(prefix: str, length: int) -> tuple[tuple[str, str], ...]:
     """What links a module with the driver, as Python and `sed -E` both read it.
 
     Symbols get a prefix. Globals that the host would supply get storage, with `length` for runtime arrays.
+    An oversized shift gives poison, which code generation may turn into just the value that was meant. So
+    counts wrap around, which is as right as any other result.
     """
     return (
         (r'@("?)', rf"@\1{prefix}"),
         (r"(llvm\.mlir\.global) external( constant)?", r"\1 internal"),
         ("array<0 x", f"array<{length} x"),
+        (
+            r"%([0-9]+) = (llvm\.(shl|lshr|ashr) %[a-z0-9]+), (%[a-z0-9]+) : i(8|16|32|64)",
+            r"%w\1 = llvm.mlir.constant(\5 : i\5) : i\5 %n\1 = llvm.urem \4, %w\1 : i\5 "
+            r"%\1 = \2, %n\1 : i\5",
+        ),
     )
 
 

@@ -19,6 +19,7 @@ from spvcheck.userfiles.accounting import account
 from spvcheck.userfiles.explaining import explain
 from spvcheck.userfiles.faults import Fault, Request, examine
 from spvcheck.userfiles.inspection import Examined, inspect, reading_faults
+from spvcheck.userfiles.written_modules import uncompared
 
 Input = TypeCase | Chunk | BinaryFile | InputError
 
@@ -50,9 +51,11 @@ class Checked:
     def is_complete(self) -> bool:
         """Whether all its code was run or proved, with nothing left undecided. A declaration has none."""
         if self.result:
-            return "evidence" not in self.result.details or (self.result.executed and not self.skips)
+            is_whole = self.result.executed and not (self.skips or uncompared([self.result]))
+            return "evidence" not in self.result.details or is_whole
         bodies = [(one, unit) for one, unit in self.units if one.unit and one.unit.op.blocks]
-        return bool(self.units) and not any(one.checked == "compiled" or unit.skips for one, unit in bodies)
+        gaps = (one.checked == "compiled" or one.uncompared or unit.skips for one, unit in bodies)
+        return bool(self.units) and not any(gaps)
 
     @property
     def verdict(self) -> Verdict:

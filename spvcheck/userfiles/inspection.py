@@ -67,6 +67,8 @@ class Examined:
     changes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     not_run_at: Json | None = None
+    uncompared: dict[str, str] = field(default_factory=dict)
+    """Those of a module's functions whose results were never compared, and why."""
 
     @property
     def checked(self) -> str:
@@ -288,7 +290,7 @@ def _add_modules(
     family, release = families.load("modules"), toolchain.mlir.release
     cases = [written_modules.restatements(unit, request, release) for _, unit in written]
     results = examine(family, (case for group in cases for case in group), toolchain)
-    for (one, _), group in zip(written, cases, strict=True):
+    for (one, unit), group in zip(written, cases, strict=True):
         for case in group:
             for failure in results[case].failures:
                 faults = one.faults if written_modules.holds_for_the_file(failure) else one.restated_faults
@@ -296,9 +298,12 @@ def _add_modules(
                     faults.append(Fault(family, case, failure))
         every = [*(own[case] for case in (*one.cases, *one.more)), *(results[case] for case in group)]
         one.run = written_modules.run_of(every)
-        one.notes += [
-            skip.reason for result in every for skip in result.skips if written_modules.is_noted(skip)
-        ][:1]
+        # With passes of the user's, a function that they leave alone needs no comparison.
+        one.uncompared = written_modules.uncompared(every, unit.op if one.run.executed and one.more else None)
+        one.notes += written_modules.named(one.uncompared) or written_modules.why_not_compared(every)
+        if one.more and not any(result.failures for result in every):
+            alone, restated = {case: own[case] for case in one.more}, {case: results[case] for case in group}
+            one.notes.append(written_modules.summary(alone, restated))
         if one.run.executed:
             # Passes must keep the meaning even of a module that is not yet valid SPIR-V.
             invalid = [skip for skip in one.skips if skip.reason.startswith(authorship.MAY_BE_INVALID)]

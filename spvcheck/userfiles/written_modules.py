@@ -1,7 +1,7 @@
 """A `spirv.module` that the user wrote: each pass of the build runs on it, and it is restated as cases of the
 modules family, whose oracles make round trips, deduce its requirements and convert it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,7 +17,8 @@ from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.spirv_module import LOWER_ABI, TO_LLVM, UPDATE_VCE, BinaryCase, ModuleCase, is_spirv_module
-from spvcheck.oracles.equivalence import NOT_COMPARED
+from spvcheck.oracles.equivalence import NO_OUTPUT, NOT_COMPARED, NOTHING_TO_COMPARE
+from spvcheck.oracles.meaning import merged
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.reference.deduction import triple_of
@@ -28,6 +29,8 @@ from spvcheck.userfiles.running import Run
 
 RESTATED: tuple[tuple[str, ...], ...] = ((), (UPDATE_VCE,))
 """The passes of each restatement. Without any, it makes the round trips."""
+MOST_NAMED = 5
+_NOT_TRIED = "no pass changed it, and neither a round trip nor a run in LLVM reached it"
 
 
 def through_each_pass(unit: Unit, flags: tuple[str, ...], toolchain: Toolchain) -> list[FileCase]:
@@ -109,3 +112,45 @@ def run_of(results: Sequence[Result]) -> Run:
     found = [evidence for one in results if (evidence := one.details.get("evidence"))]
     total = {key: sum(one[key] for one in found) for key in ("inputs", "compared", "exempt")}
     return Run(executed=total["compared"] > 0, evidence=total)
+
+
+def uncompared(results: Sequence[Result], module: Operation | None = None) -> dict[str, str]:
+    """Why each function with an output was never compared. `module` has those that none may have tried."""
+    found = merged(one.details.get("functions", {}) for one in results)
+    if module and not any(one.failures for one in results):
+        public = (op for op in module.entry.ops if op.get("sym_visibility") in (None, '"public"'))
+        found = {op.symbol: _NOT_TRIED for op in public if op.is_function} | found
+    return {name: why for name, why in found.items() if why and why != NO_OUTPUT}
+
+
+def named(functions: Mapping[str, str]) -> list[str]:
+    """The notes for `uncompared`."""
+    notes = [f"@{name} was not compared: {why}" for name, why in functions.items()]
+    more = len(notes) - MOST_NAMED
+    return notes[:MOST_NAMED] + [f"nor were {more} more functions"] * (more > 0)
+
+
+def why_not_compared(results: Sequence[Result]) -> list[str]:
+    """Where that is not down to single functions."""
+    reasons = [skip.reason for one in results for skip in one.skips if is_noted(skip)]
+    functions = merged(one.details.get("functions", {}) for one in results)
+    is_idle = any("functions" in one.details for one in results) and {*functions.values()} <= {NO_OUTPUT}
+    return reasons[:1] or [NOTHING_TO_COMPARE] * is_idle
+
+
+def summary(alone: Mapping[FileCase, Result], restated: Mapping[ModuleCase, Result]) -> str:
+    """What came of each pass `alone`, of the round trips and of the conversion."""
+    passes = ((runline.passes(case.steps), one) for case, one in alone.items())
+    changing = [names[0][0] for names, one in passes if len(names) == 1 and "functions" in one.details]
+    trips = [one for case, one in restated.items() if not case.passes]
+    conversions = [one for case, one in restated.items() if case.converts]
+    declined = [one for one in conversions if one.verdict == "rejected"]
+    if any(one.executed for one in conversions):
+        in_llvm = "run in LLVM" + " in part" * bool(declined)
+    else:
+        in_llvm = "conversion to LLVM declined" if declined else "not run in LLVM"
+    if trips:
+        trip = "binary round trip declined" if trips[0].verdict == "rejected" else "round trips made"
+    else:
+        trip = "no round trips"
+    return f"changed by {', '.join(dict.fromkeys(changing)) or 'no pass'}; {trip}; {in_llvm}"

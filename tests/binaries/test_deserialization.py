@@ -57,6 +57,11 @@ def test_a_sound_binary_passes_and_an_unsupported_one_is_rejected(toolchain):
         (r"sed 's/\[4]/[2]/g; s/\[Shader]/[Matrix]/'", "invalid-binary", "deserialization-keeps-validity"),
         ("sed s/spirv.ISub/spirv.FSub/", "invalid-ir", "valid-ir"),
         ("{ echo 'error: no block for a label' >&2; exit 1; }", "round-trip", "accepts-valid-binaries"),
+        (
+            r"""{ echo "error: 'spirv.ISub' op needs two operands" >&2; exit 1; }""",
+            "invalid-ir",
+            "valid-deserialized-ir",
+        ),
         ("exit 1", "round-trip", "accepts-valid-binaries"),
         ("kill -SEGV $$", "crash", "no-crash"),
     ],

@@ -163,9 +163,11 @@ def test_loose_functions_give_all_their_results(toolchain):
     assert (several.name, callee.loose, mixed.loose) == ("func.func @several", None, None)
     assert {op.dialect for op in walk(several.op, unused.op)} == {"spirv"}
     assert "OpenCL" in unused.op.get("memory_model")
-    types = [[*map(str, function_type(one.op.entry.ops[-1])[0])] for one in (several, unused)]
-    assert types == [
+    functions = (*several.op.entry.ops[1:], *unused.op.entry.ops)
+    assert [[*map(str, function_type(one)[0])] for one in functions] == [
         ["i32", "!spirv.ptr<i32, Function>", "!spirv.ptr<i1, Function>"],
+        ["i32", "!spirv.ptr<i32, Function>"],
+        ["i32", "!spirv.ptr<i1, Function>"],
         ["f32", "!spirv.ptr<f32, Function>"],
     ]
 

@@ -40,9 +40,8 @@ def _before_passes(case: FileCase) -> Subject | None:
     last = last_pass_step(case.steps)
     names = _passes(case)
     keeps = names and not any(name.startswith(("convert-", "test-")) for name in names)
-    return (
-        (case.module, last) if keeps and last >= 0 and any(map(is_spirv_module, walk(case.module))) else None
-    )
+    applies = keeps and last >= 0 and any(map(is_spirv_module, walk(case.module)))
+    return Subject(case.module, last, names) if applies else None
 
 
 def _passes(case: FileCase) -> list[str]:
@@ -88,6 +87,8 @@ class Files(Family[FileCase]):
         ops = frozenset(Trait(SUBJECT, op.name) for op in _ops(case))
         blame = ops if failure.kind in COSTLY else _blame_of_diagnostic(case, failure)
         wording = f"{{}}{': ' if ops else ''}{failure.message}"
+        if failure.kind in COSTLY and failure.evidence.get("tool") == "mlir-opt" and len(_passes(case)) == 1:
+            wording = f"{_passes(case)[0]}{', given ' if ops else ': '}{wording}"
         return Cause(
             failure.property, failure.key, blame, root_of(failure, blame), wording, tuple(sorted(ops)[:4])
         )

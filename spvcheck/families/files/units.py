@@ -14,7 +14,7 @@ from spvcheck.families.files.file_case import (
     with_buffers_of,
     without_target,
 )
-from spvcheck.families.files.loose_functions import in_module, is_loose
+from spvcheck.families.files.loose_functions import in_module, is_loose, parts
 from spvcheck.families.files.npz import Supplied
 from spvcheck.ir import program
 from spvcheck.ir.builtin import ScalarType, Type
@@ -92,7 +92,11 @@ def units(module: Operation, release: Release, target: Target | None = None) -> 
             and is_loose(op, release)
             and (held := in_module(op, _referred_to(op, around[0]), release))
         ):
-            unit = _unit(held, around, release, target, (*changes, "it was put into a spirv.module"))
+            said = [*changes, "it was put into a spirv.module"]
+            if apart := parts(op, held, release):
+                held = held.holding([*held.entry.ops, *apart])
+                said.append(f"each result is also computed alone, by @{apart[0].symbol} and so on")
+            unit = _unit(held, around, release, target, said)
             found.append(replace(unit, complete=False, loose=op))
         elif is_kernel(op) or is_spirv_module(op) or (is_alone and op.dialect == "func"):
             found.append(_unit(op, around, release, target, changes))
@@ -142,7 +146,8 @@ def _unit(
     target = read_target(text)
     changes = list(changed)
     if target and (chosen or not (own or op.get("vce_triple"))):
-        changes.append(f"{'its target was replaced by' if own else 'it was given the target'} {target.vce}")
+        name = next((name for name, preset in PRESETS.items() if preset.vce == target.vce), target.vce)
+        changes.append(f"{'its target was replaced by' if own else 'it was given the target'} {name}")
     if sizeless:
         changes.append(f"it was given the workgroup size {'x'.join(map(str, workgroup))}")
     takes_any = is_kernel(op) and not (sizeless or _extent(*stated) or launch[1])

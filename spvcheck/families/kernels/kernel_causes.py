@@ -16,7 +16,7 @@ from spvcheck.reduce.type_passes import plainer_elements, plainer_vectors
 from spvcheck.semantics.ops import collectives, verifies
 from spvcheck.semantics.ops.definition import LEAST, NEGATIVE
 from spvcheck.semantics.ops.matrices import CONSTANT, TILE
-from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS
+from spvcheck.semantics.spirv.instructions import OUT_OF_BOUNDS
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import COMPANION, QUALITY, SETTING, SUBJECT, Cause, Trait, Traits, root_of
 

@@ -70,4 +70,6 @@ def _steps(case: Case, release: Release) -> tuple[Step, ...]:
 
 def before_passes(case: Case) -> Subject | None:
     """For the oracle that compares meanings."""
-    return (case.module, 0) if isinstance(case, ModuleCase) and case.passes and not case.converts else None
+    if isinstance(case, ModuleCase) and case.passes and not case.converts:
+        return Subject(case.module, 0, case.passes)
+    return None

@@ -9,7 +9,8 @@ from spvcheck.ir.builtin import Type
 from spvcheck.semantics.ops.interfaces import term_of
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.flow import PathState
-from spvcheck.semantics.spirv.invocation import OUT_OF_BOUNDS, Barrier, Invocation
+from spvcheck.semantics.spirv.instructions import OUT_OF_BOUNDS
+from spvcheck.semantics.spirv.invocation import Barrier, Invocation
 from spvcheck.semantics.spirv.launch_state import LaunchState
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.races import AccessKind

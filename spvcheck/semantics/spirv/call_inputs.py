@@ -3,11 +3,13 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from itertools import islice, pairwise, product
 
 from spvcheck.ir.builtin import FloatType, IntegerType, Type
-from spvcheck.semantics.spirv.byte_layout import end_of, has_layout, places, runtime_stride
+from spvcheck.semantics.spirv.byte_layout import Place, end_of, has_layout, places, runtime_stride
 from spvcheck.semantics.spirv.calling import Call, CallableBinary, View
 from spvcheck.semantics.spirv.concrete import float_of, number_as
 from spvcheck.semantics.symbolic.ieee754 import encoding_of
@@ -22,6 +24,9 @@ _MIXTURES: tuple[tuple[str, ...], ...] = (
 )  # fmt: skip
 """Each call draws its scalars from one of these, in turn."""
 _COOPERATION = ("OpGroup", "OpSubgroup", "OpCooperative", "OpControlBarrier")
+_SPECIALS = (math.nan, math.inf, -math.inf, 0.0, -0.0)
+_TURNS = 4
+"""Of more inputs with floats than this, several get a special value at once."""
 
 Scalar = IntegerType | FloatType
 
@@ -103,6 +108,60 @@ def calls(program: CallableBinary, function: str, others: Sequence[View] = ()) -
             tuple(numbers.chance.randint(0, 9) for _ in range(5)),
         )
         number += 1
+
+
+def corner_calls(program: CallableBinary, function: str, others: Sequence[View] = ()) -> Iterator[Call]:
+    """A drawn call with values that are drawn too seldom. Raises UnmodelledError."""
+    # The second has both signs, and the first may be of a whole workgroup.
+    usual = replace(next(islice(calls(program, function, others), 1, None)), invocation=0)
+    held = list(map(places, program.functions[function].held))
+    memory = {
+        one.memory: places(one.type, len(usual.memory[one.memory]), packed=one.memory in usual.packed)
+        for one in program.views(function)
+    }
+    layouts: dict[int | str, Sequence[Place]] = dict([*enumerate(held), *memory.items()])
+    specials = [one for one in _SPECIALS if program.keeps_specials or math.isfinite(one)]
+    yield from _with_specials(usual, layouts, specials)
+    yield from _with_widths(usual, held)
+
+
+def _with_specials(
+    usual: Call, layouts: Mapping[int | str, Sequence[Place]], specials: Sequence[float]
+) -> Iterator[Call]:
+    """Each in all floats of one argument or memory. `layouts` has those by their numbers and their names."""
+    floats = {
+        key: [(at, one, one.type) for at, one in enumerate(found) if isinstance(one.type, FloatType)]
+        for key, found in layouts.items()
+    }
+    holders = [key for key, found in floats.items() if found]
+    for special, turn in product(specials, range(min(_TURNS, len(holders)))):
+        arguments, memory = list(map(list, usual.arguments)), dict(usual.memory)
+        for key in holders[turn::_TURNS]:
+            bits = {type_: number_as(type_, special).number for type_ in {one for _, _, one in floats[key]}}
+            if isinstance(key, int):
+                for at, _, type_ in floats[key]:
+                    arguments[key][at] = bits[type_]
+            else:
+                content = bytearray(memory[key])
+                for _, one, type_ in floats[key]:
+                    content[one.offset : one.offset + one.size] = bits[type_].to_bytes(one.size, "little")
+                memory[key] = bytes(content)
+        yield replace(usual, arguments=tuple(map(tuple, arguments)), memory=memory)
+
+
+def _with_widths(usual: Call, held: Sequence[Sequence[Place]]) -> Iterator[Call]:
+    """Neighbouring integers as the offset and the count of a whole value's bits, and of none at its end."""
+    widths = {
+        at: found[0].type.width
+        for at, found in enumerate(held)
+        if found and isinstance(found[0].type, IntegerType) and found[0].type.width > 1
+    }
+    scalars = [at for at in reversed(widths) if len(held[at]) == 1]
+    for pair, width in product(pairwise(scalars), sorted({*widths.values()})):
+        for whole, none in (pair, pair[::-1]):
+            arguments = list(usual.arguments)
+            arguments[whole], arguments[none] = (width % (1 << widths[whole]),), (0,)
+            yield replace(usual, arguments=tuple(arguments))
 
 
 def _filled(views: list[View], numbers: _Numbers, packed: bool) -> bytes:

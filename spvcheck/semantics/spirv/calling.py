@@ -100,8 +100,10 @@ def _given(_: str, place: Place, bits: int) -> Term:
 
 
 class CallableBinary:
-    def __init__(self, data: bytes) -> None:
-        self.binary = Binary.decode(data)
+    """With `finite`, it promises no more about floats than a shader does."""
+
+    def __init__(self, data: bytes, *, finite: bool = False) -> None:
+        self.binary, self._finite = Binary.decode(data), finite
         self.loaded = LoadedBinary(self.binary, SUBGROUP_SIZE, needs_entry=False)
         # Vulkan leaves the remainder of a negative number undefined, but a module may be for another client.
         self.loaded.vulkan = False
@@ -138,7 +140,7 @@ class CallableBinary:
     def keeps_specials(self) -> bool:
         """Whether infinities, NaNs and the signs of zeros mean what they do in IEEE 754."""
         models = {name("MemoryModel", one.operands[1]) for one in self.binary.find("OpMemoryModel")}
-        return "OpenCL" in models
+        return "OpenCL" in models and not self._finite
 
     def entered(self, function: str) -> LoadedBinary:
         if function not in self._entered:
@@ -167,6 +169,9 @@ class CallableBinary:
             return f"{storage} location {location}"
         if (binding := types.decoration(id, "Binding")) is not None:
             return f"set {types.decoration(id, 'DescriptorSet') or 0}, binding {binding}"
+        members = getattr(self.loaded.pointee(id), "members", ())
+        if any(one.startswith("BuiltIn=") for member in members for one in member.decorations):
+            return f"{storage} built-ins"
         known = self.loaded.linkage.get(id) or types.names.get(id)
         return f"@{known}" if known else None
 
