@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -142,3 +143,10 @@ def test_the_commands_of_a_finding_on_iree_work(iree, iree_tools, tmp_path):
         ["sh", tmp_path / "one/repro.sh"], env={**os.environ, "SPVCHECK": str(stand_in)}, capture_output=True
     )
     assert (script.returncode, b"--iree 3.14.0" in script.stderr) == (1, True)
+
+
+def test_the_plugin_takes_iree(iree_tools, tmp_path):
+    test = "def test_it(spvcheck_checker):\n    assert spvcheck_checker.toolchain.setup.iree\n"
+    (tmp_path / "test_it.py").write_text(test)
+    command = [sys.executable, "-m", "pytest", "-q", f"--spvcheck-iree={iree_tools.version}"]
+    assert "1 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
