@@ -150,9 +150,8 @@ class OpInstances:
         ]
         if not entries:
             return None
-        if (favoured := [one for one in entries if one.name in self._favoured]) and self._draw(
-            st.integers(0, 3)
-        ):
+        favoured = [one for one in entries if one.name in self._favoured]
+        if favoured and not self._draw(st.rarely(4)):
             entries = favoured
         entry = self._pick(entries)
         # Users mostly write signless integers, which are a third of the typings.
