@@ -7,17 +7,19 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from campaign.commands import TOOLS, lines
 
-from spvcheck import Checker, ToolError, TypeCase, parse_target, parse_type
+from spvcheck import Checker, ToolError, TypeCase, families, parse_target, parse_type
 from spvcheck.campaign.folder import read_findings
 from spvcheck.campaign.preflight import working
 from spvcheck.campaign.replaying import stored_case
 from spvcheck.cli import fuzz, main
 from spvcheck.oracles.properties import PROPERTIES
 from spvcheck.oracles.toolchain import make_setup
+from spvcheck.oracles.verdict import Kind
 from spvcheck.runtimes.device_loss import diagnosed
 from spvcheck.runtimes.vulkan.jobs import DriverError
 from spvcheck.runtimes.vulkan.runner import Runner
@@ -198,10 +200,14 @@ def test_an_unknown_property_is_untried(run, finding):
 
 def test_every_property_that_an_oracle_names_is_listed():
     naming = r'(?:Failure\(\s*[^,()]+,\s*|_wrong\(|property, key = |^(?:PROPERTY|DEFINED) = )"([a-z-]+)"'
-    sources = (
-        path.read_text() for folder in ("oracles", "spvcheck") for path in (ROOT / folder).rglob("*.py")
-    )
-    assert {name for source in sources for name in re.findall(naming, source, re.MULTILINE)} == PROPERTIES
+    paths = (path for folder in ("oracles", "spvcheck") for path in (ROOT / folder).rglob("*.py"))
+    sources = "".join(path.read_text() for path in paths if path.name != "properties.py")
+    families_find = {
+        name for family in families.NAMES for one in families.load(family).oracles for name in one.finds
+    }
+    named = {*re.findall(naming, sources, re.MULTILINE), *(families_find - set(get_args(Kind)))}
+    assert named - PROPERTIES == set()
+    assert [name for name in PROPERTIES if f'"{name}"' not in sources] == []
 
 
 def test_an_edit_that_drops_an_operand_is_named(run, finding):

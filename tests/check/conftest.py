@@ -24,7 +24,7 @@ def check(tmp_path, capsys, monkeypatch, toolchain):
                 word = path
             arguments.append(str(word))
         capsys.readouterr()
-        status = main(["check", *arguments, "--json", "--mlir-opt", opt])
+        status = main(["check", "--reduce-time=1h", *arguments, "--json", "--mlir-opt", opt])
         said = capsys.readouterr()
         return status, [json.loads(line) for line in said.out.splitlines()], said.err
 

@@ -261,7 +261,7 @@ def test_inputs_of_all_kinds_are_answered_in_order_whatever_is_wrong_with_some(c
     ("words", "message"),
     [
         ([b""], "empty"),
-        ([b"\x03\x02\x23\x07\x00\x00\x01\x00"], "binary"),
+        ([b"\x7fELF\x02\x01\x01\x00\xff"], "binary"),
         ([b" " * ((4 << 20) + 1)], "limit of 4 MiB"),
         ([SOUND, "--passes=--no-such-pass"], "does not take these passes.*no-such-pass"),
     ],

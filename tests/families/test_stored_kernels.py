@@ -11,11 +11,12 @@ from spvcheck.errors import InputError
 from spvcheck.families.kernels import FAMILY
 from spvcheck.semantics.ops import verifies
 
-KERNELS = [one for one in read_findings([Path(__file__).parents[2] / "reports"]) if one.family == "kernels"]
+PUBLISHED = read_findings([Path(__file__).parents[2] / "reports"])
+KERNELS = [one for one in PUBLISHED if (one.family, one.format) == ("kernels", 1)]
 
 
 def test_a_migrated_kernel_has_its_ops_and_inputs_and_survives_format_2():
-    assert {finding.format for finding in KERNELS} == {1}
+    assert len(KERNELS) > 50
     for finding in KERNELS:
         case, names = stored_case(finding), [op["name"] for op in finding.case["ops"]]
         assert [op.name for op in case.ops] == [one for one in names if "." in one]
