@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,6 +88,14 @@ def test_deduction_sees_dead_ops_and_changes_only_the_triple(iree):
         assert (trace.halt.how, trace.halt.step) == ("unsupported", 3)
 
 
+def test_spaces_are_mapped_for_either_client_also_in_a_nested_module(iree):
+    source = "module {\n  module {\n    func.func private @f(memref<4xf32>)\n  }\n}\n"
+    classes = {"vulkan": "StorageBuffer", "opencl": "CrossWorkgroup"}
+    steps = [(Optimize((f"--map-memref-spirv-storage-class=client-api={api}",)),) for api in classes]
+    printed = [trace.outputs[0] for trace in iree.mlir.run([Recipe(source, one) for one in steps])]
+    assert printed == [source.replace("f32", f"f32, #spirv.storage_class<{one}>") for one in classes.values()]
+
+
 def test_replay_tells_what_shows_what_is_gone_and_what_was_not_tried(iree):
     expected = {
         REMSI: (True, ""),
@@ -134,3 +143,10 @@ def test_the_commands_of_a_finding_on_iree_work(iree, iree_tools, tmp_path):
         ["sh", tmp_path / "one/repro.sh"], env={**os.environ, "SPVCHECK": str(stand_in)}, capture_output=True
     )
     assert (script.returncode, b"--iree 3.14.0" in script.stderr) == (1, True)
+
+
+def test_the_plugin_takes_iree(iree_tools, tmp_path):
+    test = "def test_it(spvcheck_checker):\n    assert spvcheck_checker.toolchain.setup.iree\n"
+    (tmp_path / "test_it.py").write_text(test)
+    command = [sys.executable, "-m", "pytest", "-q", f"--spvcheck-iree={iree_tools.version}"]
+    assert "1 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
