@@ -34,9 +34,9 @@ Masks = dict[Value, Array]
 
 
 def suits(case: KernelCase) -> bool:
-    """Whether the kernel has floats, and is small enough for its binary to be interpreted."""
+    """Whether its floats may be special, and it is small enough for its binary to be interpreted."""
     has_floats = any(isinstance(scalar_of(one), FloatType) for one in case.types)
-    return has_floats and case.launch.invocations <= MOST_INVOCATIONS
+    return has_floats and not case.assumes_finite and case.launch.invocations <= MOST_INVOCATIONS
 
 
 def narrowed(

@@ -6,7 +6,7 @@ from functools import cache
 
 from spvcheck.compilers import vocabulary
 from spvcheck.compilers.releases import Release
-from spvcheck.ir.spirv_module import DECORATE_LAYOUT
+from spvcheck.ir.spirv_module import ASSUME_FINITE, DECORATE_LAYOUT
 from spvcheck.tools import process
 from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
 
@@ -15,8 +15,6 @@ DORMANT = ("control-flow-sink", "loop-invariant-code-motion", "mem2reg", "sroa")
 """These need interfaces that the dialect lacks up to MLIR 22."""
 GENERIC = (CANONICALIZE, "inline", "cse", "sccp", "symbol-dce", *DORMANT)
 """MLIR's own transformations, for any dialect. Nothing in `--help` sets them apart."""
-ASSUME_FINITE = frozenset({"spirv-webgpu-prepare"})
-"""These are for a client that has no infinities and no NaNs, whatever the module's memory model."""
 
 _LISTED = re.compile(r"^ {6}--([\w-]+)", re.MULTILINE)
 _OF_THE_DIALECT = re.compile(

@@ -26,6 +26,7 @@ from spvcheck.ir.parser import parse_target
 from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation, Value
 from spvcheck.ir.reader import read_generic
+from spvcheck.ir.spirv_module import ASSUME_FINITE
 from spvcheck.ir.target import Target
 
 ENTRY = "kernel"
@@ -70,6 +71,10 @@ class KernelCase:
     """Arguments for a run of mlir-opt ahead of the conversion, which must not change results either."""
     special_values: bool = False
     """Whether it also runs on NaN, infinities and signed zeros, with its binary held to IEEE 754."""
+
+    @property
+    def assumes_finite(self) -> bool:
+        return not ASSUME_FINITE.isdisjoint(self.passes)
 
     @property
     def function(self) -> Operation:

@@ -18,6 +18,8 @@ UPDATE_VCE = "spirv-update-vce"
 LOWER_ABI = "spirv-lower-abi-attrs"
 DECORATE_LAYOUT = "decorate-spirv-composite-type-layout"
 TO_LLVM = "convert-spirv-to-llvm"
+ASSUME_FINITE = frozenset({"spirv-webgpu-prepare"})
+"""These passes are for a client that has no infinities and no NaNs, whatever the target."""
 ENTRY_POINT_ABI = "spirv.entry_point_abi"
 
 BLOCK_CLASSES = ("StorageBuffer", "Uniform", "PushConstant")

@@ -63,7 +63,8 @@ def _unfit(type_: Type) -> str | None:
 def interpret(case: KernelCase) -> Expectation:
     """For inputs that suit the kernel. Without a seed, for the pinned ones alone."""
     is_plain = not (case.passes or case.before or case.prove)
-    source = case if is_plain else replace(case, passes=(), before=(), prove=False)
+    telling = case.passes if case.assumes_finite else ()
+    source = case if is_plain else replace(case, passes=telling, before=(), prove=False)
     return (_large if is_large(source) else _small)(source)
 
 

@@ -30,6 +30,7 @@ from spvcheck.userfiles.running import Run
 RESTATED: tuple[tuple[str, ...], ...] = ((), (UPDATE_VCE,))
 """The passes of each restatement. Without any, it makes the round trips."""
 MOST_NAMED = 5
+_NO_SECOND_FORM = "the passes gave no changed spirv.module to compare it with"
 _NOT_TRIED = "no pass changed it, and neither a round trip nor a run in LLVM reached it"
 
 
@@ -134,8 +135,9 @@ def why_not_compared(results: Sequence[Result]) -> list[str]:
     """Where that is not down to single functions."""
     reasons = [skip.reason for one in results for skip in one.skips if is_noted(skip)]
     functions = merged(one.details.get("functions", {}) for one in results)
-    is_idle = any("functions" in one.details for one in results) and {*functions.values()} <= {NO_OUTPUT}
-    return reasons[:1] or [NOTHING_TO_COMPARE] * is_idle
+    if any("functions" in one.details for one in results):
+        return reasons[:1] or [NOTHING_TO_COMPARE] * ({*functions.values()} <= {NO_OUTPUT})
+    return reasons[:1] or [_NO_SECOND_FORM] * (not any(one.failures for one in results))
 
 
 def summary(alone: Mapping[FileCase, Result], restated: Mapping[ModuleCase, Result]) -> str:

@@ -194,3 +194,11 @@ def test_a_module_that_computes_nothing_says_so(unit, toolchain):
     results = FAMILY.examine([ModuleCase(unit["idle"].op, unit["idle"].target, ())], toolchain)
     assert written_modules.uncompared(results) == {}
     assert written_modules.why_not_compared(results) == ["no function returns or writes anything"]
+
+
+@pytest.mark.mlir22
+def test_a_kernel_for_webgpu_is_not_held_to_infinities(tmp_path, toolchain):
+    source = tmp_path / "in.mlir"
+    source.write_text("func.func @f(%x: f32) -> i1 {\n%0 = math.isinf %x : f32\nreturn %0 : i1\n}\n")
+    options = ["--passes=--convert-math-to-spirv --spirv-webgpu-prepare", "--target", "opencl", "--strict"]
+    assert main(["check", str(source), "--mlir-opt", toolchain.mlir.tools.opt, *options]) == 0

@@ -32,6 +32,8 @@ class Reach(IntEnum):
 
 
 def reach_of(case: KernelCase) -> Reach:
+    if case.assumes_finite:
+        return Reach.NONE
     if case.special_values or case.target.is_kernel:
         return Reach.ALL
     return Reach.FLOAT_CONTROLS if case.target.allows(FLOAT_CONTROLS) else Reach.NONE
