@@ -58,7 +58,7 @@ class FindTensorCulprit(CrossCheck[TensorCase]):
 
     def confirm(self, context: Context[TensorCase], failure: Failure) -> Judgement:
         if context.trace.halt:  # Its reduction was cut short before an op that is refused had gone.
-            return failure.with_evidence({"culprit": "unknown"})
+            return Skip("inconclusive", "a result is wrong only once an op that IREE refuses is taken out")
         is_right, evidence = _interpreted(context, failure)
         wrong_too = False
         other = context.toolchain.setup.second_device

@@ -125,6 +125,8 @@ class Tensors(Family[TensorCase]):
 
         def answer(case: TensorCase, sought: Failure) -> Result:
             (trace,) = self.compile([case], toolchain, self._recent(toolchain))
+            if _without_refused(case, trace.halt):
+                return self.examine([case], toolchain)[0]
             return self.ask(Context(case, trace, toolchain, sought))
 
         return answer

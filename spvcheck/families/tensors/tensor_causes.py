@@ -12,7 +12,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.linalg_ops import is_generic
 from spvcheck.semantics.ops.tensor_ops import DIM, EMPTY
-from spvcheck.semantics.tensor_programs import has_partial_word
+from spvcheck.semantics.tensor_programs import has_partial_word, scalar_ops
 from spvcheck.triage.cause import QUALITY, SETTING, SUBJECT, Cause, Trait, Traits, root_of
 
 PARTIAL_WORD = Trait(SUBJECT, "a tensor of emulated elements that ends within a 32-bit word")
@@ -108,5 +108,10 @@ def cause(case: TensorCase, failure: Failure) -> Cause:
     if failure.evidence.get("culprit") == "driver":
         wording = f"The driver of {failure.evidence['device']} gives a wrong result for {{}}"
         return replace(own, root=Cause(failure.property, f"IREE driver {own.id}"), wording=wording)
+    ops = scalar_ops(focused(case, failure))
+    if failure.kind == "wrong-result" and "narrow integers" in emulated and len(ops) == 2:
+        # Neither is wrong alone: the first leaves upper bits that any op which reads them would show.
+        blame -= {Trait(SUBJECT, ops[1].name)} - {Trait(SUBJECT, ops[0].name)}
+        blame |= {Trait(QUALITY, "upper bits")}
     root = root_of(failure, blame)  # The same in MLIR's own pipeline is another finding.
     return replace(own, root=replace(root, key=f"IREE {root.key}"))

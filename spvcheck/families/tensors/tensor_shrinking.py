@@ -82,6 +82,8 @@ def _candidates(case: TensorCase, failure: Failure) -> Iterator[TensorCase]:
     if failure.kind == "wrong-result":
         yield from with_plain_buffers(part)
     yield part
+    for dropped in case.results if case.results[1:] else ():  # A result may go wrong only beside another.
+        yield edits.rebuilt(case, case.ops, [one for one in case.results if one != dropped])
     yield from _lone_scalar_ops(part)
     tensors = [op for op in part.ops if _works_on_tensors(op)]
     if len(tensors) > 1 and not isinstance(expected(part), str):
