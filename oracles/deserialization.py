@@ -75,6 +75,7 @@ class Reserialization(Oracle[Any], CrossCheck[Any]):
 
     def confirm(self, context: Context[Any], failure: Failure) -> Judgement:
         before, after = context.case.data, context.trace.binary
+        failure = failure.with_evidence({"emitted": str(context.trace.outputs[0])})
         if after and (found := compare(before, after)).difference:
             return failure.with_evidence(device_evidence(before, after, found, context.toolchain))
         return failure
