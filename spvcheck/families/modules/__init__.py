@@ -82,7 +82,7 @@ PIPELINES: tuple[tuple[tuple[str, ...], ...], ...] = (
 SINGLE_PASSES = 3
 """How many of the build's passes a batch runs alone, beside canonicalization."""
 NEAR_MISSES = 12
-"""Their share of a batch, of about 30. Most cost little, as the verifier refuses them."""
+"""Their share of a batch, of about 35. Most cost little, as the verifier refuses them."""
 
 _MEANING: KeepsMeaning[Any] = KeepsMeaning(module_recipes.before_passes)
 _OP = re.compile(r"\bspirv\.[A-Z][\w.]*")
@@ -243,12 +243,13 @@ class Modules(Family[Case]):
 
 
 def explored(config: DrawConfig) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Each pass of the build in turn, and a short sequence of them. Folders are many, so they always run."""
+    """Each pass of the build in turn, and a short sequence. The folders and the inliner always run."""
     usual = {name for row in PIPELINES for passes in row for name in passes}
     passes = dialect_passes.discovered(config.tools, config.release or NEWEST)
     others = [one for one in passes if dialect_passes.bare(one) not in {*usual, *DORMANT}]
     turns = [*((one,) for one in others), tuple(one for one in passes if one in DORMANT) or (CANONICALIZE,)]
     yield 4, (CANONICALIZE,)
+    yield 2, ("inline",)
     for number in range(SINGLE_PASSES * config.number, SINGLE_PASSES * (config.number + 1)):
         yield 1, turns[number % len(turns)]
     chance = random.Random(config.seed)

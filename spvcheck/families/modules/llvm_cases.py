@@ -55,7 +55,7 @@ def strategies(
     declarations = st.one_of(modules(knows=knows, scope=Scope(executable=False)), odd_modules())
     any_op = op_functions(knows=converts, executable=False)
     compiled = st.one_of(type_uses(), _one_symbol(declarations), any_op)
-    shares = ((3, op_functions(knows=runs, count=4)), (2, _mostly_supported(whole)), (2, compiled))
+    shares = ((4, op_functions(knows=runs, count=6)), (2, _mostly_supported(whole)), (2, compiled))
     return [(share, _cases(strategy, release)) for share, strategy in shares]
 
 
