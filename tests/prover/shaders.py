@@ -27,7 +27,7 @@ class Shader(Assembler):
 
     def __init__(self):
         super().__init__(replace(PRESETS["vulkan-full"], version=(1, 3)))
-        self.glsl = next(self._ids)
+        self.glsl = next(self.ids)
         self.buffers = {}
         """The type that each holds, by the id of its variable."""
 
@@ -57,7 +57,7 @@ class Shader(Assembler):
         self.store(self.pointer(value.type), value)
 
     def fresh(self, count):
-        return [next(self._ids) for _ in range(count)]
+        return [next(self.ids) for _ in range(count)]
 
     def block(self, label, *, from_here=False):
         if from_here:
@@ -66,7 +66,7 @@ class Shader(Assembler):
 
     def _all(self, type_, number):
         lanes = [self.constant(I32, number).id] * size_of(type_)
-        return self._declare("OpConstantComposite", self.type(type_), *lanes) if extents(type_) else lanes[0]
+        return self.declare("OpConstantComposite", self.type(type_), *lanes) if extents(type_) else lanes[0]
 
     def binary(self):
         made = Binary.decode(self.finish())

@@ -233,7 +233,7 @@ def test_a_finding_is_input(reduce, tmp_path, toolchain, capsys):
     [
         (f"{SOUND}// -----\n\nfunc.func @f(%a: i33x)\n", (), r"in\.mlir:7:\d+: error: "),
         ("// only this\n", (), "empty"),
-        (b"\x03\x02\x23\x07\x00\x00\x01\x00", (), "binary"),
+        (b"\x7fELF\x02\x01\x01\x00\xff", (), "binary"),
         (" " * ((4 << 20) + 1), (), "limit of 4 MiB"),
         (SOUND, ("--passes=--no-such-pass",), "does not take these passes.*no-such-pass"),
         (SOUND, ("--subject", "reference"), "reference"),
