@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RELEASES := 13 14 15 16 17 19 20 21 22
 
-.PHONY: fuzz test test-mlir22 test-releases test-browser lint clean
+.PHONY: fuzz test test-slow test-mlir22 test-releases test-browser lint clean
 
 # Campaigns and tests start many processes, and each would compile the whole package again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -16,11 +16,14 @@ fuzz: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto -m slow $(ARGS)
+
 test-mlir22: $(VENV)/installed-dev
 	SPVCHECK_TEST_MLIR=22 $(BIN)/pytest -n auto -m mlir22 $(ARGS)
 
 test-releases: $(VENV)/installed-dev
-	SPVCHECK_TEST_RELEASES="$(RELEASES)" $(BIN)/pytest -n auto tests/releases $(ARGS)
+	SPVCHECK_TEST_RELEASES="$(RELEASES)" $(BIN)/pytest -n auto -m 'not mlir22' tests/releases $(ARGS)
 
 test-browser: $(VENV)/installed-dev
 	$(BIN)/pytest -m browser tests/rendering $(ARGS)

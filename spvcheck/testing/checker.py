@@ -17,7 +17,7 @@ from spvcheck.compilers.releases import NEWEST
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.ir.spirv_module import DialectTypeCase, ModuleCase, SpacesCase
+from spvcheck.ir.spirv_module import BinaryCase, DialectTypeCase, ModuleCase, NearMiss, SpacesCase
 from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Verdict
@@ -25,7 +25,7 @@ from spvcheck.render import finding_files
 from spvcheck.triage.attribution import Outcome, Triage
 from spvcheck.triage.finding import Finding, find_same, ranked, signatures_of
 
-Case = TypeCase | KernelCase | ModuleCase | DialectTypeCase | SpacesCase
+Case = TypeCase | KernelCase | ModuleCase | DialectTypeCase | SpacesCase | NearMiss | BinaryCase
 Folder = str | os.PathLike[str]
 
 

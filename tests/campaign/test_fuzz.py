@@ -179,6 +179,7 @@ def cluster(tmp_path):
         yield client.scheduler.address, add_worker
 
 
+@pytest.mark.slow
 def test_dask_refuses_other_tools_survives_a_kill_and_equals_a_local_run(baseline, cluster, tmp_path):
     address, add_worker = cluster
     validator = tmp_path / "spirv-val"

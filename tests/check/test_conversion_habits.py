@@ -67,6 +67,7 @@ def test_they_are_proved_and_the_proof_says_what_was_changed(check):
     assert "no printing" in proofs["printing"]["detail"]
 
 
+@pytest.mark.slow
 def test_a_planted_fault_is_found_in_each(check, wrapper):
     _, answers, _ = check(HABITS, opt=wrapper("out = out.replace('spirv.BitwiseXor', 'spirv.BitwiseOr')"))
     assert [unit["proof"]["answer"] for unit in units_of(answers)] == ["refuted"] * 4

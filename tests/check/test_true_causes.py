@@ -157,6 +157,7 @@ def test_a_known_finding_is_shown_on_the_users_own_op(check):
     assert (status, found(answers)[MAXUI]["title"].startswith("arith.minsi")) == (0, True)
 
 
+@pytest.mark.slow
 def test_faults_after_a_call_have_the_ids_that_campaigns_give_them(check):
     text = AFTER_A_CALL.format("%m = arith.maxui %c, %b : i1\n  %r = math.absi %m : i1")
     assert set(found(check(text, reduced=True)[1])) == {MAXUI, ABSI}

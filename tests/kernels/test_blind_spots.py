@@ -87,6 +87,7 @@ def test_an_endless_loop_does_not_cut_the_next_one_short(wrapper):
     assert [one.evidence["value"] for one in judged.failures] == [loop.result.id]
 
 
+@pytest.mark.slow
 def test_the_published_crashes_steer_a_campaign_past_few_kernels(toolchain):
     """A blame that is too wide hides whole ops, or every launch, from a run with `--known`."""
     known = signatures_of(read_findings([Path(__file__).parents[2] / "reports"]))

@@ -1,3 +1,4 @@
+import pytest
 from kernels.building import kernel_of, make
 
 from spvcheck.compilers.batching import Limits
@@ -9,6 +10,7 @@ from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.triage.attribution import Triage
 
 
+@pytest.mark.slow
 def test_a_planted_hang_is_reduced_to_its_op(wrapper):
     values = [Value(number, I32) for number in range(4)]
     names = ("arith.andi", "arith.xori", "arith.ori")

@@ -104,6 +104,7 @@ def ops_on_hand():
 
 
 @pytest.mark.parametrize("name", ops_on_hand())
+@pytest.mark.slow
 def test_op_means_what_it_does_on_the_cpu(name, toolchain, old_toolchain):
     toolchain = old_toolchain if name in unknown_to(toolchain.release.major) else toolchain
     cases = islice(filter(usable, islice(instances(name, toolchain.release), 800)), 40)

@@ -25,6 +25,7 @@ def unparsed(cases, toolchain):
 
 
 @pytest.mark.parametrize("which", ["toolchain", "old_toolchain"])
+@pytest.mark.slow
 def test_campaigns_draw_valid_mlir(which, request):
     toolchain = request.getfixturevalue(which)
     cases = [
@@ -45,6 +46,7 @@ def test_every_op_can_be_drawn_and_is_valid_in_its_unrestricted_forms(toolchain)
     assert unparsed(cases, toolchain) == []
 
 
+@pytest.mark.slow
 def test_reductions_stay_valid(toolchain):
     cases = [
         case for batch in range(2) for case in FAMILY.draw(DrawConfig(batch, batch, 64, toolchain.release))

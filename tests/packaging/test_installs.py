@@ -22,7 +22,11 @@ def wheel(folder):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("source", [wheel, lambda folder: f"git+file://{ROOT}"], ids=["wheel", "git"])
+@pytest.mark.parametrize(
+    "source",
+    [wheel, pytest.param(lambda folder: f"git+file://{ROOT}", marks=pytest.mark.slow)],
+    ids=["wheel", "git"],
+)
 def test_an_install_fuzzes(source, tmp_path):
     site = tmp_path / "site"
     installed = run("-m", "pip", "install", "--no-deps", "--target", site, source(tmp_path / "dist"))

@@ -89,6 +89,7 @@ def test_the_built_in_properties_catch_a_planted_fault(run_pytest, wrapper):
     assert "--spvcheck-seed=5" in said
 
 
+@pytest.mark.slow
 def test_workers_install_once_and_write_whole_findings(run_pytest, faulty, tmp_path):
     noarch = tmp_path / "channel/noarch"
     noarch.mkdir(parents=True)

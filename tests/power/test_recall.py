@@ -20,6 +20,7 @@ def test_a_criterion_fits_its_own_faults_input_and_few_others(name):
     assert CRITERIA[name].said or len(fitting) <= 3
 
 
+@pytest.mark.slow
 def test_a_campaign_is_stopped_once_its_faults_are_found_and_can_be_scored_again(toolchain, tmp_path):
     faults = {fault.name: fault for fault in known_faults()}
     sought, folder = [faults["uniform-stride"]], tmp_path / "campaign"

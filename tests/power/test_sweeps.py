@@ -27,6 +27,7 @@ def first_sweep(op, toolchain):
     return next(schedule.Sweeps(config(toolchain), without, random.Random(0)).runnable(place))
 
 
+@pytest.mark.slow
 def test_the_first_batches_reach_every_op_and_integer_predicate(toolchain):
     batches = range(-(-512 // FAMILY.batch_size))
     cases = [case for batch in batches for case in FAMILY.draw(config(toolchain, batch))]

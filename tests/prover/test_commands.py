@@ -49,6 +49,7 @@ def test_the_op_table_does_not_import_z3():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_check_and_reduce_keep_an_undefined_binary(toolchain, tmp_path, capsys):
     path, reduced = tmp_path / "rems.mlir", tmp_path / "reduced.mlir"
     path.write_text(

@@ -65,6 +65,7 @@ def test_lists_end_at_brackets_and_not_at_arrows_or_comparisons():
     assert brackets.items('a<(d) -> (d >= 0, e)>, "x,]", b') == ["a<(d) -> (d >= 0, e)>", '"x,]"', "b"]
 
 
+@pytest.mark.slow
 def test_candidates_are_smaller_and_many_verify(module, toolchain):
     case, family = FileCase(module, (Optimize(),)), families.load("files")
     candidates = list(family.smaller(case, CRASH))

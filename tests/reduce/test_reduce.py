@@ -180,6 +180,7 @@ if "--cse" in arguments:
     assert "memref<i32>" in text
 
 
+@pytest.mark.slow
 def test_ops_without_an_entry_are_reduced_inside_their_blocks(reduce, wrapper):
     """The fault needs the op, in a second block of a region of the other."""
     opt = wrapper(

@@ -14,6 +14,7 @@ COUNTS = {"types": 400, "kernels": 64, "modules": 100}
 
 
 @pytest.mark.parametrize("major", RELEASES)
+@pytest.mark.slow
 def test_each_family_passes_fails_and_never_errs(major):
     with Toolchain(make_setup(mlir=major)) as toolchain:
         supported = [name for name in families.NAMES if families.load(name).supports(toolchain.release)]
@@ -25,4 +26,4 @@ def test_each_family_passes_fails_and_never_errs(major):
             assert [skip.reason for skip in skips if skip.verdict == "error"] == [], family.name
             # Every release has faults in every family.
             assert {"pass", "fail"} <= {result.verdict for result in results}, family.name
-            assert any(result.executed for result in results) == (family.name == "kernels")
+            assert any(result.executed for result in results) == (family.name != "types")

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from spvcheck.campaign.folder import read_findings
@@ -35,6 +36,7 @@ def test_it_tests_the_release_that_its_baseline_is_of():
     assert {str(finding.release) for finding in baseline} == {workflow["env"]["RELEASE"]}
 
 
+@pytest.mark.slow
 def test_a_fault_fails_one_night_and_is_known_the_next(wrapper, tmp_path):
     jobs = yaml.safe_load(WORKFLOW.read_text())["jobs"].values()
     scripts = {step["name"]: step["run"] for job in jobs for step in job["steps"] if "run" in step}

@@ -70,6 +70,7 @@ def test_choices_are_uniform():
 
 
 @pytest.mark.parametrize("name", families.NAMES)
+@pytest.mark.slow
 def test_campaigns_draw_without_hypothesis(name, monkeypatch):
     """If this fails, a strategy is made by a method or by Hypothesis's own function: see `combinators`."""
     monkeypatch.delattr(sampling, "_feeder")

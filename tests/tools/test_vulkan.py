@@ -260,7 +260,7 @@ def test_what_the_device_cannot_do_is_unsupported(runner, adder):
         "maxComputeWorkGroupCount": replace(job, groups=(1, 1 << 31, 1)),
         "entry point": replace(job, entry="other"),
         "SPIR-V header": replace(job, binary=b"text"),
-        "wrong word count": replace(job, binary=job.binary[:24]),
+        "truncated": replace(job, binary=job.binary[:24]),
     }
     runner.run(job)
     pid = runner.process.child.pid
