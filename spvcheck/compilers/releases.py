@@ -172,13 +172,12 @@ _19 = replace(_20, major=19, zero_strides=False, kernels_are_affine_scopes=False
 _17 = replace(
     _19, major=17, highest_memory_space=10, fast_math_decoration=False, casts_between_passes=False,
     gpu_pass_lowers_scf_and_vector=False, wide_index=False, kernel_module_nested=False,
-    aliasing_decorations=False, cooperative_matrix_ops=False,
+    aliasing_decorations=False, cooperative_matrix_ops=False, client_api_option=False,
 )  # fmt: skip
 _16 = replace(
     _17,
     major=16,
     properties=False,
-    client_api_option=False,
     linkage_attributes=False,
     leading_scalable_dimensions=False,
     embedded_pipelines=False,

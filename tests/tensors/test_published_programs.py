@@ -1,0 +1,16 @@
+"""The findings in reports/iree/ are true and indexed."""
+
+import re
+from pathlib import Path
+
+from spvcheck.campaign.folder import read_findings
+from spvcheck.campaign.replaying import replay
+
+FOLDER = Path(__file__).parents[2] / "reports/iree"
+
+
+def test_each_replays_and_has_a_row(iree):
+    findings = read_findings([FOLDER])
+    rows = re.findall(r"\[([\w-]+)\]\(([\w-]+)/report\.md\)", (FOLDER / "README.md").read_text())
+    assert sorted(rows) == sorted((one.kind, one.id) for one in findings)
+    assert [one.id for one in replay(findings, iree, confirm=False) if not one.reproduces] == []
