@@ -94,9 +94,7 @@ class Expectation:
         for value, informative in self.informative.items():
             if informative.any():
                 if self._is_trivial(value):
-                    found[value] = (
-                        "is the same for all inputs for which it can be compared, but not for others"
-                    )
+                    found[value] = "varies only for inputs on which it cannot be compared"
             elif self.compared(value).any():
                 found[value] = "has bounds so wide that a wrong result would pass"
             elif self.written(value).any():

@@ -23,6 +23,7 @@ from spvcheck.userfiles.running import INPUTS_LEFT_OUT, Run
 
 DYNAMIC_SIZE = 8
 
+_FLAG = re.compile(r"--iree-[^\s|]+")
 _TARGET = re.compile(r"--iree-vulkan-target=['\"]?([\w.-]+)")
 
 
@@ -55,7 +56,12 @@ def inspect(chunk: Chunk, module: Operation, request: Request, toolchain: Toolch
     sources = _fitted([_case(module, function) for function in functions], request)
     cases = [[replace(source, target=target) for target in targets] for source in sources]
     results = examine(families.load("tensors"), (case for row in cases for case in row), toolchain)
-    return [_examined({case: results[case] for case in row}) for row in cases]
+    examined = [_examined({case: results[case] for case in row}) for row in cases]
+    for one in examined:
+        used = " ".join(one.tried).split()
+        if flags := [flag for flag in dict.fromkeys(_FLAG.findall(chunk.run_lines)) if flag not in used]:
+            one.changes.append(f"it was compiled without the RUN line's {' '.join(flags)}")
+    return examined
 
 
 def _targets(chunk: Chunk) -> list[str]:
@@ -131,6 +137,9 @@ def _examined(results: dict[TensorCase, Result]) -> Examined:
     one.tried = list(lines.values())
     one.used = [lines[case] for case, result in results.items() if result.executed or result.failures]
     is_settled = any(result.verdict == "pass" for result in results.values())
+    for kind in dict.fromkeys(fault.failure.kind for fault in one.faults):
+        failing = dict.fromkeys(fault.case.target for fault in one.faults if fault.failure.kind == kind)
+        one.notes.append(f"{kind} for {', '.join(failing)}")
     for skip, targets in _skips(results):
         if is_settled and skip.verdict != "error":
             one.notes.append(f"{skip.verdict} for {targets}: {skip.reason}")

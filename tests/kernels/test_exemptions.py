@@ -102,7 +102,7 @@ def test_a_run_that_could_show_no_fault_is_inconclusive(toolchain):
             [SHIFT], [SHIFTED], ranges={AMOUNT: (32, 40)}
         ),
         "has bounds so wide": given(cancelling, [rest], {x: [ONE], y: [0x4F000000]}),
-        "is the same for all inputs for which it can be compared": kernel_of(
+        "varies only for inputs on which it cannot be compared": kernel_of(
             [make("arith.cmpf", [x, x], [TEST], "une"), make("arith.extui", [TEST], [MADE])],
             [MADE],
             pinned=((x.id, (NAN,)),),

@@ -150,6 +150,19 @@ def test_check_takes_a_file(iree, tmp_path, capsys):
     assert "names the target none" in refused["reason"]
 
 
+def test_a_named_elementwise_op_is_run_and_flags_that_are_left_out_are_named(iree, tmp_path, capsys):
+    (
+        tmp_path / "a.mlir"
+    ).write_text(f"""// RUN: iree-compile --iree-vulkan-target={BASELINE} --iree-opt-level=O3
+func.func @f(%a: tensor<4xi32>, %b: tensor<4xi32>) -> tensor<4xi32> {{
+  %0 = linalg.elementwise <sub> ins(%a, %b : tensor<4xi32>, tensor<4xi32>)
+    outs(%a : tensor<4xi32>) -> tensor<4xi32>
+  return %0 : tensor<4xi32>
+}}""")
+    assert main(["check", str(tmp_path), "--iree", iree.iree.version, "--strict"]) == 0
+    assert "without the RUN line's --iree-opt-level=O3" in capsys.readouterr().out
+
+
 def test_the_family_needs_iree(tmp_path, capsys):
     assert (
         main(["fuzz", "--subject", "reference", "--family", "tensors", "--out", str(tmp_path / "out")]) == 2

@@ -104,6 +104,8 @@ def cause(case: TensorCase, failure: Failure) -> Cause:
     )
     blame = frozenset(found if failure.kind in _WORDINGS else ())  # A diagnostic names its own cause.
     wording = _WORDINGS.get(failure.kind, f"IREE, on {{}}: {failure.message}")
+    if failure.kind == "invalid-binary":
+        wording, described = f"IREE gives an invalid binary: {failure.message}", ()
     own = Cause(failure.property, failure.key, blame, wording=wording, described=described)
     if failure.evidence.get("culprit") == "driver":
         wording = f"The driver of {failure.evidence['device']} gives a wrong result for {{}}"

@@ -95,6 +95,7 @@ PRODUCTS = {
 }
 _LOOPS: dict[str, Callable[[Operation], Loops]] = {
     "linalg.generic": _generic_loops,
+    "linalg.elementwise": lambda op: Loops(_stated_maps(op), ()),
     "linalg.reduce": _reduce_loops,
     "linalg.transpose": _transpose_loops,
     "linalg.fill": _over_result(lambda op, axes: [()]),
@@ -265,8 +266,9 @@ _SPELLINGS: dict[str, Callable[[Operation], str]] = {
     "linalg.transpose": partial(_spell_with, "permutation"),
     "linalg.broadcast": partial(_spell_with, "dimensions"),
     "linalg.map": generic,
+    "linalg.elementwise": generic,
 }
-_ATTRIBUTES = Hints((*_IMPLIED, "dimensions", "permutation", "cast"))
+_ATTRIBUTES = Hints((*_IMPLIED, "dimensions", "permutation", "cast", "kind"))
 _STRUCTURED = [
     OpDef(name, _SPELLINGS.get(name, _spell_named), _verify, None, _run, None, "tensor", _ATTRIBUTES)
     for name in _LOOPS
