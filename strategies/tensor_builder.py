@@ -1,6 +1,6 @@
 """Assembles a program on tensors op by op. The builder of kernels fills the scalar bodies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import Any
 
@@ -28,7 +28,7 @@ class _BodyBuilder(KernelBuilder):
 
     def __init__(self, outer: "TensorBuilder", rank: int, *, shares: bool = False) -> None:
         super().__init__(outer.choose, outer.palette, outer.names, FORMS)
-        self._ids, self._rank, self._shares = outer._ids, rank, shares
+        self._ids, self._rank, self._shares = outer.ids, rank, shares
         self._shared: dict[object, list[Value]] = {}
         self._taken: list[Value] = []
         self._element = outer.element
@@ -96,6 +96,10 @@ class TensorBuilder(KernelBuilder):
         """At run time."""
         self.element: ScalarType = I32
         """That of a chain's first tensor."""
+
+    @property
+    def ids(self) -> Iterator[int]:
+        return self._ids
 
     def program(self, target: str, seed: int) -> TensorCase:
         used = used_in(*self.ops)
@@ -240,7 +244,7 @@ class TensorBuilder(KernelBuilder):
         name = "arith.mulf" if isinstance(element, FloatType) else "arith.muli"
         so_far, total = self._combined(body, body.emit(name, list(body.inputs), [element])[0])
         output = self._accumulator((*outer, (length - width) // stride + 1), element)
-        loops = loops._replace(maps=(AffineLayout(rank, 0, indices), *loops.maps[1:]))
+        loops = Loops((AffineLayout(rank, 0, indices), *loops.maps[1:]), loops.reduced)
         block = body.block([*body.inputs, so_far], [total])
         self._generic([source, self.input((width,), element)], [output], loops, block)
 

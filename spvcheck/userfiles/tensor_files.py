@@ -23,7 +23,7 @@ from spvcheck.userfiles.running import INPUTS_LEFT_OUT, Run
 
 DYNAMIC_SIZE = 8
 
-_FLAG = re.compile(r"--iree-[^\s|]+")
+_FLAG = re.compile(r"--iree-(?!vulkan-target)[^\s|]+")
 _TARGET = re.compile(r"--iree-vulkan-target=['\"]?([\w.-]+)")
 
 

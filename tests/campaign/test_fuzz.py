@@ -58,6 +58,7 @@ def test_known_findings_are_not_new(baseline, tmp_path, capsys):
     assert f"0 new, {len(baseline[1]) - 1} still there, 0 fixed" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_known_findings_that_are_not_tried_pass_on_to_the_next_campaign(baseline, tmp_path, capsys):
     between, merged, after = (str(tmp_path / name) for name in ("between", "merged", "after"))
     main(
@@ -72,6 +73,7 @@ def test_known_findings_that_are_not_tried_pass_on_to_the_next_campaign(baseline
     assert os.listdir(tmp_path / "between" / "untried") == []
 
 
+@pytest.mark.slow
 def test_two_workers_a_dead_one_and_kill_9_change_nothing(baseline, tmp_path):
     run = start(*CAMPAIGN, "--jobs", 2, "--out", tmp_path, env={**os.environ, "PYTHONHASHSEED": "5"})
     wait_for(lambda: workers_of(run.pid))[0].kill()

@@ -221,6 +221,7 @@ def test_a_pass_ahead_of_the_conversion_is_judged_by_the_results(check, wrapper)
     assert "--cse" in answer["findings"][0]["title"]
 
 
+@pytest.mark.slow
 def test_the_passes_of_the_run_line_are_judged_by_the_results_too(check, wrapper):
     opt = wrapper("if '--cse' in arguments: out = out.replace('arith.addi', 'arith.subi')")
     assert check(SOUND, opt=opt)[0] == 0

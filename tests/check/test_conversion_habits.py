@@ -73,6 +73,7 @@ def test_a_planted_fault_is_found_in_each(check, wrapper):
     assert [unit["proof"]["answer"] for unit in units_of(answers)] == ["refuted"] * 4
 
 
+@pytest.mark.slow
 def test_a_returned_view_is_read_and_shows_that_mlir_adds_its_offset_twice(check):
     _, answers, _ = check(*(VIEW.format(target=OPENCL, offset=offset) for offset in (0, 1)))
     assert [unit["proof"]["answer"] for unit in units_of(answers)] == ["proved", "refuted"]

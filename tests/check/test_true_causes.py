@@ -138,6 +138,7 @@ def test_an_unsigned_loop_keeps_its_own_finding(check):
     assert unsigned in found(check(REPORTS / unsigned / "repro.mlir", reduced=True)[1])
 
 
+@pytest.mark.slow
 def test_a_reduced_wrong_result_has_small_buffers(check, tmp_path):
     text = """func.func @f(%m: memref<64xi8>, %i: index, %v: i8) {
       %old = memref.atomic_rmw addi %v, %m[%i] : (i8, memref<64xi8>) -> i8
@@ -163,11 +164,13 @@ def test_faults_after_a_call_have_the_ids_that_campaigns_give_them(check):
     assert set(found(check(text, reduced=True)[1])) == {MAXUI, ABSI}
 
 
+@pytest.mark.slow
 def test_a_fault_of_a_written_module_has_the_id_that_campaigns_give_it(check):
     id = "valid-ir-abfca69186"
     assert id in found(check(REPORTS / id / "repro.mlir", reduced=True)[1])
 
 
+@pytest.mark.slow
 def test_a_stored_finding_that_blames_nothing_excuses_only_its_own_fault(check):
     maxui, absi = (AFTER_A_CALL.format(f"%r = {op} : i1") for op in ("arith.maxui %c, %b", "math.absi %c"))
     assert check(maxui, "--known", WIDE, reduced=True)[0] == 0

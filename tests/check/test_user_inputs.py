@@ -41,6 +41,7 @@ def needle(tmp_path):
     return tmp_path / "needle.npz"
 
 
+@pytest.mark.slow
 def test_a_fault_that_only_the_users_buffers_show_has_a_witness_that_shows_it_again(
     check, wrapper, needle, tmp_path
 ):

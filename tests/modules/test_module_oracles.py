@@ -267,6 +267,7 @@ def test_every_place_is_valid_mlir(toolchain):
     assert {result.verdict for result in FAMILY.examine(cases, toolchain)} <= {"pass", "fail"}
 
 
+@pytest.mark.slow
 def test_generated_cases_are_valid_mlir_and_so_are_most_reduced_ones(toolchain):
     cases = [
         case for n in range(len(PIPELINES)) for case in FAMILY.draw(DrawConfig(n, n, 18, toolchain.release))

@@ -21,7 +21,9 @@ MISUSES = {
     "recall": ("--out out no-such-fault", "no fault is chosen"),
     "reduction": ("gone.mlir", "gone.mlir: not a file"),
     "reduction_inputs": ("nonsense", "no nonsense"),
+    "review": ("--mlir nonsense", "nonsense"),
     "speed": ("types --jobs 0", "--jobs"),
+    "tensor_speed": ("--batches 0", "--batches"),
 }
 
 

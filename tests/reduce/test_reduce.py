@@ -97,6 +97,7 @@ def ops(text):
     return re.findall(r"^ +(?:%\S+ = )?(\w+\.\w+)", text, re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_invalid_ir_shrinks_to_its_op_and_its_pass_and_the_result_is_input_too(reduce):
     status, answer, text = reduce(
         BOOL_SUBI, "--passes", "--cse --convert-arith-to-spirv --convert-func-to-spirv"

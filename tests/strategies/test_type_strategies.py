@@ -14,6 +14,7 @@ from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import memref_types, scalar_types, shapes, types
 
 
+@pytest.mark.slow
 def test_types_reach_the_edges():
     drawn = list(islice(samples(types(), 0), 20000))
     seen = [type_traits(type, DEFAULT_TARGET, Options()) for type in drawn]
