@@ -8,7 +8,7 @@ import pytest
 
 from spvcheck import families
 from spvcheck.campaign.folder import read_findings
-from spvcheck.families import format1
+from spvcheck.campaign.replaying import stored_case
 from spvcheck.oracles.verdict import COSTLY
 from spvcheck.triage.cause import QUALITY, SETTING, SUBJECT, Cause, Trait
 
@@ -45,7 +45,7 @@ def test_a_published_case_has_the_traits_that_its_finding_blames(name, toolchain
     """So `--known` explains it without reducing it. A crash's stack may differ from run to run."""
     family, published = families.load(name), read_findings([Path(__file__).parents[2] / "reports"])
     findings = [one for one in published if one.family == name and one.kind not in COSTLY]
-    cases = [family.from_json(format1.upgraded(name, one.case)) for one in findings]
+    cases = list(map(stored_case, findings))
     assert len(cases) > 10
     for finding, case, result in zip(findings, cases, family.examine(cases, toolchain), strict=True):
         failure = next(
