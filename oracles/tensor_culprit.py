@@ -73,7 +73,8 @@ class FindTensorCulprit(CrossCheck[TensorCase]):
                 pass
         # Without the control, the interpreter may be the one that is wrong.
         is_controlled = failure.evidence.get("control", "").endswith("expected result")
-        if is_right and not wrong_too and tensor_results.is_valid(context):
+        # If reduction had to keep another result, that one's stores may be what spoils this one.
+        if is_right and not wrong_too and tensor_results.is_valid(context) and not context.case.results[1:]:
             evidence["culprit"] = "driver"
         elif is_right is not False and not (is_right is None and wrong_too and is_controlled):
             evidence["culprit"] = "unknown"

@@ -5,6 +5,8 @@ import os
 import subprocess
 from dataclasses import replace
 
+import pytest
+
 from spvcheck.campaign.folder import write_finding
 from spvcheck.campaign.replaying import replay
 from spvcheck.cli import main
@@ -161,6 +163,29 @@ func.func @f(%a: tensor<4xi32>, %b: tensor<4xi32>) -> tensor<4xi32> {{
 }}""")
     assert main(["check", str(tmp_path), "--iree", iree.iree.version, "--strict"]) == 0
     assert "without the RUN line's --iree-opt-level=O3" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_result_that_its_neighbour_overruns_is_not_blamed_on_its_op_or_the_driver(iree, tmp_path, capsys):
+    (tmp_path / "a.mlir").write_text(f"""// RUN: iree-compile --iree-vulkan-target={BASELINE}
+#same = affine_map<(i) -> (i)>
+func.func @f(%a: tensor<132xi32>, %b: tensor<132xi32>) -> (tensor<132xf16>, tensor<132xi32>) {{
+  %halves = tensor.empty() : tensor<132xf16>
+  %words = tensor.empty() : tensor<132xi32>
+  %0:2 = linalg.generic {{indexing_maps = [#same, #same, #same, #same], iterator_types = ["parallel"]}}
+    ins(%a, %b : tensor<132xi32>, tensor<132xi32>) outs(%halves, %words : tensor<132xf16>, tensor<132xi32>) {{
+  ^bb0(%x: i32, %y: i32, %half: f16, %word: i32):
+    %1 = arith.sitofp %x : i32 to f16
+    %2 = arith.minsi %x, %y : i32
+    linalg.yield %1, %2 : f16, i32
+  }} -> (tensor<132xf16>, tensor<132xi32>)
+  return %0#0, %0#1 : tensor<132xf16>, tensor<132xi32>
+}}""")
+    main(["check", str(tmp_path), "--iree", iree.iree.version, "--json", "--reduce-time", "1h"])
+    findings = json.loads(capsys.readouterr().out)["findings"]
+    assert [one["title"] for one in findings] == [
+        "Wrong result from a tensor of floats that the target lacks"
+    ]
 
 
 def test_the_family_needs_iree(tmp_path, capsys):

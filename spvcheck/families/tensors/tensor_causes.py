@@ -90,7 +90,8 @@ def _described(case: TensorCase, failure: Failure | None) -> list[Trait]:
 def cause(case: TensorCase, failure: Failure) -> Cause:
     """Reduction has tried to do without each trait, so those that are left are to blame."""
     found = _described(case, failure)
-    if LACKING_FLOATS in found:
+    # Such a tensor overruns its range, into the result that IREE has put beside it.
+    if failure.kind == "wrong-result" and LACKING_FLOATS in of_buffers(case):
         found = [LACKING_FLOATS]
     elif PARTIAL_WORD in found and (PADDED in failure.evidence or "interpreted" not in failure.evidence):
         found = [PARTIAL_WORD]
