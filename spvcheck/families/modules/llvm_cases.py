@@ -56,7 +56,7 @@ def strategies(
     any_op = op_functions(knows=converts, executable=False, favoured=favoured)
     compiled = st.one_of(type_uses(), _one_symbol(declarations), any_op)
     shares = (
-        (4, op_functions(knows=runs, count=6, favoured=favoured)),
+        (8, op_functions(knows=runs, count=8, favoured=favoured)),
         (2, _mostly_supported(whole)),
         (2, compiled),
     )
