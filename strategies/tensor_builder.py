@@ -1,6 +1,7 @@
 """Assembles a program on tensors op by op. The builder of kernels fills the scalar bodies."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from itertools import count
 from math import prod
 from typing import Any
 
@@ -98,7 +99,7 @@ class TensorBuilder(KernelBuilder):
         """That of a chain's first tensor."""
 
     @property
-    def ids(self) -> Iterator[int]:
+    def ids(self) -> "count[int]":
         return self._ids
 
     def program(self, target: str, seed: int) -> TensorCase:
