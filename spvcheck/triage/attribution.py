@@ -14,6 +14,7 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Result, Skip, Verdict
 from spvcheck.reduce.reducer import Reduction, advance
 from spvcheck.triage.cause import ALIASES, Cause, Signature, Signatures, at_failed_check
+from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding, newest_first
 
@@ -241,6 +242,8 @@ class Triage(Generic[Case]):
         finding = None if skip else self._finding(case, confirmed, cause)
         if finding and reduction.was_stopped:
             finding = replace(finding, title=finding.title + CUT_SHORT)
+        elif finding:
+            finding = diagnosed(finding, self._family, case, self._toolchain)
         if finding:
             self.findings[finding.id] = min(self.findings.get(finding.id, finding), finding, key=newest_first)
         # The signature has to match what `examine` says, whatever `confirm` makes of it.

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct, to_builtins
 
-from spvcheck.compilers.recipe import Recipe, Serialize
+from spvcheck.compilers.recipe import Recipe, Serialize, Step
 from spvcheck.ir.case import Json
 from spvcheck.oracles.verdict import HALTS, Baseline, Failure, Kind
 from spvcheck.records import Count, Seconds, checked, read_record
@@ -22,6 +22,28 @@ Culprit = Literal["compiler", "driver", "unknown"]
 
 _Id = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_.-]{0,99}\Z")]
 """Safe as a folder's name."""
+
+
+class Where(Struct, frozen=True, rename={"pass_": "pass"}):
+    """The place in the compiler."""
+
+    pass_: str
+    """The first pass after which the fault shows, or the translation that has it."""
+    patterns: tuple[str, ...] = ()
+    """The rewrite patterns that touched the op at fault, as far as the build tells."""
+
+
+class Reproducer(Struct, frozen=True):
+    """The least input and command that show the fault, without what it takes to run or judge the case."""
+
+    source: str
+    steps: tuple[Step, ...]
+    at_fault: tuple[str, ...] = ()
+    """The lines of the last step's output that are wrong, as it prints them."""
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.source, self.steps)
 
 
 @dataclass(frozen=True)
@@ -54,6 +76,8 @@ class Finding:
     """The signatures of other reduced cases that had this id, sorted."""
     aliases: tuple[_Id, ...] = ()
     """Other ids that the same cause has had."""
+    where: Where | None = None
+    reproducer: Reproducer | None = None
     format: int = FORMAT
     """The format that `case` is in, and so that of its finding.json."""
 
@@ -157,6 +181,8 @@ class Finding:
             "clean": list(self.clean),
             "masked": list(self.masked),
             **({"untried": list(map(list, self.untried))} if self.untried else {}),
+            "where": to_builtins(self.where),
+            "reproducer": to_builtins(self.reproducer),
             "case": self.case,
             "source": self.recipe.source,
             "steps": list(to_builtins(self.recipe.steps)),
