@@ -10,6 +10,7 @@ from spvcheck.campaign.folder import FINDINGS, SUMMARY, UNTRIED, campaign_findin
 from spvcheck.campaign.replaying import Replayed
 from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Mention, mention, read_summary
+from spvcheck.triage.attribution import DRAFT
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.finding import Finding, find_same, newest_first, signatures_of
 
@@ -124,7 +125,7 @@ class FindingStore:
                 for one in findings
             )
             if not seen and (draft.kind == "hang" or all(one.known for one in findings)):
-                draft = replace(draft, title=f"{draft.title} (not reduced)")
+                draft = replace(draft, title=draft.title + DRAFT)
                 yield self.add(draft, seconds) or draft
 
     def fixed(self) -> list[Mention]:

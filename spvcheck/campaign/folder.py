@@ -19,7 +19,7 @@ from spvcheck.ir.case import Json
 from spvcheck.records import MAX_BYTES, checked, json_text, write_text
 from spvcheck.render import campaign_files, finding_files
 from spvcheck.render.privacy import public_finding
-from spvcheck.triage.finding import FILE, Finding, read_finding
+from spvcheck.triage.finding import EXAMPLES, FILE, Finding, read_finding
 
 SUMMARY = "summary.json"
 STORE = "campaign.sqlite"
@@ -165,10 +165,10 @@ def keep_untried(folder: Path, findings: Sequence[Finding]) -> None:
 
 def write_finding(place: Path, finding: Finding) -> None:
     """Write a finding's own folder. A new one appears with all its files at once."""
-    # The key stays whole, as a replay compares it.
-    stored = {**public_finding(finding).to_json(), "key": finding.key}
-    binary = {"repro.spv": finding.recipe.binary} if finding.recipe.binary else {}
-    files: dict[str, str | bytes] = {**binary, **finding_files(finding), FILE: json_text(stored)}
+    stored = public_finding(finding).to_json()
+    for record, example in zip([stored, *stored.get(EXAMPLES, ())], finding.examples, strict=True):
+        record["key"] = example.key  # It stays whole, as a replay compares it.
+    files = {**_rendered(finding), FILE: json_text(stored)}
     if place.is_dir():
         _write_files(place, files)
         return
@@ -179,6 +179,22 @@ def write_finding(place: Path, finding: Finding) -> None:
         draft.rename(place)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _rendered(finding: Finding) -> dict[str, str | bytes]:
+    files: dict[str, str | bytes] = {"repro.spv": finding.recipe.binary} if finding.recipe.binary else {}
+    for number, example in enumerate(finding.other_examples, 2):
+        files |= {f"example-{number}/{name}": text for name, text in _rendered(example).items()}
+    return files | finding_files(finding)
+
+
+def rewrite_finding(place: Path, stored: Finding, finding: Finding) -> None:
+    """Write `finding` over `stored`, and remove the files that only `stored` had. A user's files stay."""
+    write_finding(place, finding)
+    for name in _rendered(stored).keys() - _rendered(finding).keys():
+        (place / name).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            (place / name).parent.rmdir()
 
 
 def is_complete(place: Path, finding: Finding) -> bool:
@@ -207,4 +223,5 @@ def remove_drafts(folder: Path) -> None:
 
 def _write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
     for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         write_text(folder / name, text)

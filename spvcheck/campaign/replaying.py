@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -37,13 +37,39 @@ class Replayed:
     """Whether it no longer shows only because the case is refused, or fails in another way."""
     rejected: bool = False
     """Whether the case is refused. That is no fix: the fault may still be there behind the refusal."""
+    failure: Failure | None = field(default=None, compare=False)
+    """The finding's failure as today's oracles give it."""
 
 
 def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool = True) -> list[Replayed]:
     """A result for each finding, in order. Without `confirm`, the costly cross-checks are not run again.
 
-    Each family's findings run as one batch. Crashes and hangs run alone, as they would break it.
+    A finding is still there while any of its examples shows, and gone only if all are.
     """
+    answers = replay_leading(findings, toolchain, confirm=confirm)
+    others = [
+        (index, example)
+        for index, finding in enumerate(findings)
+        if not answers[index].reproduces
+        for example in finding.other_examples
+    ]
+    for (index, _), answer in zip(
+        others, replay_leading([one for _, one in others], toolchain, confirm=confirm), strict=True
+    ):
+        answers[index] = overall(findings[index], [answers[index], answer])
+    return answers
+
+
+def overall(finding: Finding, answers: Sequence[Replayed]) -> Replayed:
+    """Of the answers for its examples, the first of those that leave the least hope of a fix."""
+    worst = max(answers, key=lambda one: (one.reproduces is True, one.reproduces is None, one.masked))
+    return replace(worst, id=finding.id)
+
+
+def replay_leading(
+    findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool = True
+) -> list[Replayed]:
+    """Of each finding's first example. Each family runs as one batch, but crashes and hangs run alone."""
     answers: dict[int, Replayed] = {}
     batches: dict[tuple[int, str], dict[int, Any]] = defaultdict(dict)
     for index, finding in enumerate(findings):
@@ -176,7 +202,7 @@ def _answer(finding: Finding, result: Result, confirm: Callable[[Failure], Judge
         judgement = confirm(failure) if confirm else failure
         if isinstance(judgement, Skip):
             return Replayed(finding.id, None, judgement.reason)
-        return Replayed(finding.id, True, judgement.message)
+        return Replayed(finding.id, True, judgement.message, failure=judgement)
 
     skips = {one.verdict: one.reason for one in result.judgements if isinstance(one, Skip)}
     if "error" in skips:

@@ -180,6 +180,10 @@ class Store:
     def copy_findings(self, findings: Iterable[Finding]) -> None:
         self._put_all({f"finding {finding.id}": finding for finding in findings})
 
+    def forget_finding(self, id: str) -> None:
+        with self._guarded(), self._database:
+            self._database.execute("DELETE FROM state WHERE name = ?", [f"finding {id}"])
+
     def known(self) -> list[Finding]:
         """All that were ever given as `--known`."""
         return list((self.get("known", dict[str, Finding]) or {}).values())

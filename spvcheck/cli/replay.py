@@ -7,6 +7,7 @@ from rich.text import Text
 
 from spvcheck.campaign.folder import read_findings, read_known
 from spvcheck.campaign.replaying import replay, stored_case
+from spvcheck.campaign.updating import update
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
 from spvcheck.errors import InputError
 from spvcheck.oracles.toolchain import Toolchain
@@ -19,6 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folders", metavar="DIR", type=Path, nargs="+", help="a finding, a folder of findings or a campaign"
     )
+    parser.add_argument(
+        "--update",
+        action="store_true",
+        help="write those that still show again, as this version would, and join those that have one cause",
+    )
     options.add_known_option(parser)
     options.add_tool_options(parser)
 
@@ -26,14 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     findings = read_findings(arguments.folders)
     baseline = {finding.id: finding for finding in read_known(arguments.known)}
-    known = {finding.id for finding in findings if find_same(finding.ids, baseline)}
     if not findings:
         raise InputError(f"{', '.join(map(str, arguments.folders))}: there are no findings to replay")
-    for finding in findings:
-        stored_case(finding)
-    needed = {finding.family for finding in findings}
+    examples = [example for finding in findings for example in finding.examples]
+    for example in examples:
+        stored_case(example)
+    needed = {example.family for example in examples}
     with Toolchain(options.setup_from(arguments, need_device=False, families=needed)) as toolchain:
-        answers = replay(findings, toolchain)
+        if arguments.update:
+            findings, answers = update(arguments.folders, toolchain)
+        else:
+            answers = replay(findings, toolchain)
+    known = {finding.id for finding in findings if find_same(finding.ids, baseline)}
     out = display.console()
     for finding, answer in zip(findings, answers, strict=True):
         if arguments.json:

@@ -21,6 +21,7 @@ def public_finding(finding: Finding) -> Finding:
         finding,
         untried=tuple((version, clean(why)) for version, why in finding.untried),
         title=clean(finding.title),
+        other_examples=tuple(map(public_finding, finding.other_examples)),
         tools=clean(finding.tools),
         failure=replace(failure, evidence=clean(dict(failure.evidence)), **texts),
     )

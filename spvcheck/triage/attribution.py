@@ -24,6 +24,8 @@ IRREDUCIBLE = "a failure could not be reduced: "
 """Begins the reason of an `error` that may hide a finding."""
 CUT_SHORT = " (not fully reduced)"
 """Ends the title of a finding whose reduction ran out of time."""
+DRAFT = " (not reduced)"
+"""Ends the title of a crash or a hang that a campaign had no time to reduce."""
 
 
 @dataclass(eq=False)

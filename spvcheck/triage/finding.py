@@ -17,6 +17,7 @@ from spvcheck.triage.cause import Signature
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FILE = "finding.json"
 FORMAT = 2
+EXAMPLES = "other_examples"
 
 Culprit = Literal["compiler", "driver", "unknown"]
 
@@ -76,6 +77,8 @@ class Finding:
     """The signatures of other reduced cases that had this id, sorted."""
     aliases: tuple[_Id, ...] = ()
     """Other ids that the same cause has had."""
+    other_examples: tuple["Finding", ...] = ()
+    """Other symptoms of the same cause, each under the id that it has by itself, and with none of its own."""
     where: Where | None = None
     reproducer: Reproducer | None = None
     format: int = FORMAT
@@ -84,6 +87,10 @@ class Finding:
     @builtins.property
     def ids(self) -> tuple[str, ...]:
         return (self.id, *self.aliases)
+
+    @builtins.property
+    def examples(self) -> tuple["Finding", ...]:
+        return (replace(self, other_examples=()), *self.other_examples)
 
     @builtins.property
     def signatures(self) -> tuple[Signature, ...]:
@@ -187,6 +194,7 @@ class Finding:
             "source": self.recipe.source,
             "steps": list(to_builtins(self.recipe.steps)),
             **({"binary": to_builtins(self.recipe.binary)} if self.recipe.binary else {}),
+            **({EXAMPLES: [one.to_json() for one in self.other_examples]} if self.other_examples else {}),
         }
 
 
@@ -225,6 +233,7 @@ class _Stored(Struct):
 
     family: Literal["types", "kernels", "modules", "files", "tensors"]
     other_signs: tuple[Json, ...] = ()
+    other_examples: tuple[Json, ...] = ()
     culprit: Culprit = "compiler"
 
 
@@ -233,18 +242,24 @@ class _Evidence(Struct):
 
 
 def read_finding(path: Path) -> Finding:
-    """The fields of the failure and of the recipe lie at the top level of the file."""
-    stored = read_record(path, FORMAT)
+    return _from_json(read_record(path, FORMAT), path)
+
+
+def _from_json(stored: Json, path: Path) -> Finding:
+    """The fields of the failure and of the recipe lie at the top level."""
     failure, more = checked(stored, Failure, path), checked(stored, _Stored, path)
     if more.culprit != "compiler" or "culprit" in failure.evidence:
         failure = failure.with_evidence({"culprit": more.culprit})
     checked(failure.evidence, _Evidence, path)
-    parts = {"failure": failure, "recipe": checked(stored, Recipe, path)}
+    parts = {"failure": failure, "recipe": checked(stored, Recipe, path), EXAMPLES: ()}
     finding = checked({"release": None, "tools": {}, **stored, **parts}, Finding, path)
     signatures = tuple(
         read_signature({**one, "id": finding.id, "skip": None}, path) for one in more.other_signs
     )
-    return replace(finding, blame=tuple(sorted(finding.blame)), other_signatures=signatures)
+    examples = tuple(_from_json({**one, EXAMPLES: ()}, path) for one in more.other_examples)
+    return replace(
+        finding, blame=tuple(sorted(finding.blame)), other_signatures=signatures, other_examples=examples
+    )
 
 
 def read_signature(stored: Json, file: Path) -> Signature:
