@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from spvcheck.compilers import pass_log
 from spvcheck.compilers.batching import USAGE_ERROR
 from spvcheck.compilers.recipe import CompileTensors, Halt, Recipe, Trace
 from spvcheck.ir.builtin import F64
@@ -49,6 +50,13 @@ def _arguments(recipe: Recipe) -> list[str]:
 def call(tools: IreeTools, source: str, *arguments: str) -> process.Finished:
     command = [tools.compile, "-", "--mlir-disable-threading", *arguments]
     return process.run(command, source.encode(errors="replace"), seconds=SECONDS)
+
+
+def watch(tools: IreeTools, recipe: Recipe, *, dies: bool) -> list[pass_log.PassRun]:
+    """What each pass does, up to the end of code generation unless the tool dies later."""
+    flag = pass_log.BEFORE_EACH if dies else "--compile-to=executable-targets"
+    command = [tools.compile, "-", "--mlir-disable-threading", *_arguments(recipe), flag]
+    return pass_log.watch(command, recipe.source, seconds=SECONDS, patterns=True)
 
 
 def _compiled(

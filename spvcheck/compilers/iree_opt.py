@@ -13,6 +13,7 @@ from spvcheck.compilers.batching import ENVIRONMENT, Command, Reply
 from spvcheck.compilers.framing import Framing, NamedGenericModules, NamedModules, OrderedModules
 from spvcheck.compilers.iree_stages import OWN_CONVERSION, PIPELINE, Edit, LackingError, passes_of
 from spvcheck.compilers.mlir_opt import MlirOpt, Work
+from spvcheck.compilers.pass_log import PassRun
 from spvcheck.compilers.recipe import PRINT_GENERIC, Halt, Optimize, Recipe, Serialize, Step, Trace
 from spvcheck.compilers.releases import Release
 from spvcheck.compilers.selfcheck import SelfCheck, self_check
@@ -37,6 +38,10 @@ class IreeOpt(MlirOpt):
             for recipe, (steps, _) in zip(recipes, plans, strict=True)
         ]
         return [_by_step(trace, *plan) for trace, plan in zip(super().run(staged), plans, strict=True)]
+
+    def watch(self, recipe: Recipe) -> list[PassRun]:
+        stages = (stage for step in self._plan(recipe)[0] for stage in step)
+        return super().watch(replace(recipe, steps=tuple(stages)))
 
     def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
         """Only a step that is one run of iree-opt can be screened."""

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Literal
 
-from spvcheck.compilers import embedding, module_edits, shell
+from spvcheck.compilers import embedding, module_edits, pass_log, shell
 from spvcheck.compilers.batching import USAGE_ERROR, Command, Limits, Reply, is_script
 from spvcheck.compilers.compiler import AsText, Compiler
 from spvcheck.compilers.framing import (
@@ -107,6 +107,21 @@ class MlirOpt(Compiler):
             for number, ((step, _), stop) in stops.items()
         }
         return [Trace(tuple(made), halts.get(n), recipes[n].source) for n, made in enumerate(outputs)]
+
+    def watch(self, recipe: Recipe) -> list[pass_log.PassRun]:
+        """What each pass does, up to the last run of mlir-opt."""
+        passing = [at for at, step in enumerate(recipe.steps) if type(step) is Optimize and step.arguments]
+        (earlier,) = MlirOpt.run(self, [replace(recipe, steps=recipe.steps[: max(passing, default=0)])])
+        runs: list[pass_log.PassRun] = []
+        for at, (step, text) in enumerate(zip(recipe.steps, (recipe.input, *earlier.outputs), strict=False)):
+            if at in passing and isinstance(step, Optimize):
+                own = (one for one in self._command(step).arguments if not one.startswith("--mlir-print-"))
+                command = [*own, pass_log.BEFORE_EACH]
+                # Debug counters take the place of the log.
+                logs = self.release.action_log and not any("debug-counter" in one for one in command)
+                ops = runs[-1].after if runs else ()
+                runs += pass_log.watch(command, str(text), ops, seconds=self._limits.batch, patterns=logs)
+        return runs
 
     def through_bytecode(self, text: str) -> Trace:
         """Writes the text as bytecode, and reads that. The output is in generic form."""

@@ -85,6 +85,7 @@ class Release:
     embedded_pipelines: bool = True
     """Whether, under `--run-reproducer`, each chunk of a split input may name its own pipeline."""
     bytecode: bool = True
+    action_log: bool = True
     translate_flags: tuple[str, ...] = ("--no-implicit-module",)
 
     missing: frozenset[str] = frozenset()
@@ -181,6 +182,7 @@ _16 = replace(
     linkage_attributes=False,
     leading_scalable_dimensions=False,
     embedded_pipelines=False,
+    action_log=False,
 )
 _15 = replace(
     _16, major=15, scope_attributes=False, joined_vectors=False, matrices=False, bytecode=False,

@@ -9,13 +9,14 @@ from typing import Literal, TypeVar
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import Release
 from spvcheck.ir.case import Json
+from spvcheck.ir.program import Operation
 from spvcheck.ir.target import Target
 from spvcheck.oracles.judge import Judge
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import Passes, same_fault
 from spvcheck.tools.discovery import MlirTools
-from spvcheck.triage.cause import Cause, Traits
+from spvcheck.triage.cause import SUBJECT, Cause, Traits
 
 Case = TypeVar("Case")
 
@@ -139,6 +140,10 @@ class Family(Judge[Case], Passes[Case]):
 
     def blame(self, case: Case, failure: Failure) -> Traits:
         return self.cause(case, failure).blame
+
+    def ops_at_fault(self, case: Case, failure: Failure) -> list[Operation]:
+        """The ops that a reduced case is about, the likeliest first. They may have nothing but a name."""
+        return [Operation(one.name) for one in sorted(self.blame(case, failure)) if one.role == SUBJECT]
 
     def avoiding(self, case: Case, failure: Failure, blame: frozenset[str]) -> Iterable[Case]:
         """The case without what is blamed, and with as much else as can stay. None if that is all of it."""

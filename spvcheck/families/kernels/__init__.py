@@ -10,6 +10,7 @@ from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.kernels import (
     drawing,
     kernel_avoiding,
+    kernel_causes,
     kernel_roots,
     kernel_shrinking,
     kernel_traits,
@@ -21,6 +22,7 @@ from spvcheck.ir import kernel
 from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of
+from spvcheck.ir.program import Operation
 from spvcheck.oracles.array_lengths import ArrayLengths
 from spvcheck.oracles.barriers import BarrierSemantics
 from spvcheck.oracles.completion import Completion
@@ -130,6 +132,9 @@ class Kernels(Family[KernelCase]):
         if failure.kind == "layout":
             return TYPES.cause(kernel_shrinking.type_case(case, failure), failure)
         return kernel_roots.cause(*as_tested(case, failure))
+
+    def ops_at_fault(self, case: KernelCase, failure: Failure) -> list[Operation]:
+        return kernel_causes.ops_at_fault(*as_tested(case, failure))
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
         memrefs = [type_ for type_ in case.types if isinstance(type_, MemRefType)]

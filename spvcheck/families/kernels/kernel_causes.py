@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import chain
 
 from spvcheck.families.kernels import kernel_traits as traits
@@ -63,6 +64,15 @@ def cause(case: KernelCase, failure: Failure) -> Cause:
         wording, described = f"{emulation}, so {wording}", (Trait(SUBJECT, op.name),)
     root = _root(op, emulation, failure, _for_all_targets(op, failure, blame - {traits.BY_DIALECT}))
     return Cause(failure.property, failure.key, blame, root, wording, described)
+
+
+def ops_at_fault(case: KernelCase, failure: Failure) -> list[Operation]:
+    """An op that leaves wrong upper bits goes before the one that shows them."""
+    op = _culprit(case)
+    companions = _companions(case, op, failure)
+    makers = [one for one in companions if traits.wrong_upper_bits(one, case.target)]
+    ordered = (*(makers if failure.kind == "wrong-result" else ()), op, *companions)
+    return [replace(one, name=entry(one).stands_for or one.name) for one in ordered]
 
 
 def _without(found: Iterable[Trait], qualities: Collection[str] = (), role: str = "") -> Traits:

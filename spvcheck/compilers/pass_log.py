@@ -1,0 +1,181 @@
+"""What each pass of one run did: the IR that it left, and the rewrite patterns that it applied."""
+
+import os
+import re
+import tty
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spvcheck.compilers.batching import ENVIRONMENT
+from spvcheck.compilers.recipe import PRINT_GENERIC
+from spvcheck.ir import brackets
+from spvcheck.ir.program import split_signature
+from spvcheck.tools import process
+
+BEFORE_EACH = "--mlir-print-ir-before-all"
+MOST_BYTES = 32 << 20
+"""A pass that hangs may log without end."""
+
+_DUMPS = (
+    *PRINT_GENERIC.arguments,
+    "--mlir-print-debuginfo",
+    "--mlir-print-ir-after-all",
+    "--mlir-print-ir-after-change",
+    "--mlir-print-ir-module-scope",
+)
+_DUMP = re.compile(
+    r"^// -+// IR Dump (Before|After) \S+?(?: Failed)?(?: \(|: )([\w-]+).*\n((?:[ \"}^].*\n)*)", re.M
+)
+_ACTION = re.compile(
+    r"Action `apply-pattern pattern: (.*?) \(((?:%\S+ = )?\".*)\)`$|completed `apply-pattern`", re.M
+)
+_HEAD = re.compile(r'\s*(?:%[^"]* = )?"([\w.]+)"\(')
+_PLACE = re.compile(r'(<stdin>"?:)(\d+:\d+)')
+_NAMESPACES = re.compile(r"(?:\(anonymous namespace\)|\{anonymous\}|\bmlir|\biree_compiler)::")
+
+
+class LoggedOp(NamedTuple):
+    name: str
+    place: str = ""
+    """Line and column in the source. What a pattern makes of an op has that op's."""
+    operands: tuple[str, ...] = ()
+    results: tuple[str, ...] = ()
+    attributes: str = ""
+
+
+class Rewrite(NamedTuple):
+    pattern: str
+    op: LoggedOp
+
+
+@dataclass
+class PassRun:
+    name: str
+    before: list[LoggedOp]
+    after: list[LoggedOp] = field(default_factory=list)
+    applied: list[Rewrite] = field(default_factory=list)
+    unfinished: list[Rewrite] = field(default_factory=list)
+    """The patterns in which the tool died, outermost first."""
+    said: str = ""
+    """The log and the diagnostics."""
+    finished: bool = True
+
+
+def watch(
+    command: Sequence[str], source: str, earlier: Sequence[LoggedOp] = (), *, seconds: float, patterns: bool
+) -> list[PassRun]:
+    """The passes that changed the IR or failed. With `BEFORE_EACH`, also one that did not finish.
+
+    `earlier` are the source's ops as an earlier run left them. They keep the places that they had there.
+    """
+    flags = [*_DUMPS, *["--log-actions-to=/dev/stderr"] * patterns]
+    text = _output([*command, *flags], source, seconds=seconds)
+    first = _DUMP.search(text)
+    now, then = (
+        [op for op in ops if not op.name.endswith(".module")]
+        for ops in (_ops(first[3] if first else ""), earlier)
+    )
+    if then and [op.name for op in now] == [op.name for op in then]:
+        places = {new.place: old.place or "0:0" for new, old in zip(now, then, strict=True)}
+        text = _PLACE.sub(lambda found: found[1] + places.get(found[2], "0:0"), text)
+    return _runs(text, " ".join(command))
+
+
+def _output(command: Sequence[str], source: str, *, seconds: float) -> str:
+    """LLVM does not buffer what it writes to a terminal, so there the log keeps in step and survives a crash."""
+    reader, writer = os.openpty()
+    tty.setraw(writer)
+    with ThreadPoolExecutor(1) as pool:
+        text = pool.submit(_drain, reader)
+        try:
+            whole = ["sh", "-c", 'exec "$@" >/dev/null 2>"$0"', os.ttyname(writer), *command]
+            process.run(whole, source.encode(), seconds=seconds, env={**ENVIRONMENT, "TERM": "dumb"})
+        finally:
+            os.close(writer)
+    return text.result()
+
+
+def _drain(reader: int) -> str:
+    data = bytearray()
+    with open(reader, "rb", buffering=0) as terminal, suppress(OSError):
+        while chunk := terminal.read(1 << 16):
+            data += chunk if len(data) < MOST_BYTES else b""
+    return data.decode(errors="replace")
+
+
+def _runs(text: str, command: str) -> list[PassRun]:
+    """What a pass runs inside itself, as the inliner does, counts as its own."""
+    dumps = list(_DUMP.finditer(text))
+    named = [dump for dump in dumps if dump[2] in re.findall(r"\w[\w-]*", command)] or dumps
+    runs: list[PassRun] = []
+    ops: list[LoggedOp] = []
+    start = 0
+    for dump in named:
+        now = list(_ops(dump[3]))
+        if dump[1] == "After":
+            said = text[start : dump.start()]
+            runs.append(PassRun(dump[2], ops, now, _applied(said, now), said=said))
+        ops, start = now, dump.end()
+    if named and named[-1][1] == "Before":
+        rest = text[start:]
+        runs.append(PassRun(named[-1][2], ops, ops, [], _unfinished(rest), rest, finished=False))
+    return runs
+
+
+def _applied(log: str, after: list[LoggedOp]) -> list[Rewrite]:
+    """The log has every attempt. Attempts on an op end with the one that replaces it."""
+    left = {(op.name, op.place, op.results) for op in after}
+    last = {one.op[:2]: one for one in map(_rewrite, _ACTION.finditer(log)) if one}
+    return [one for one in last.values() if (one.op.name, one.op.place, one.op.results) not in left]
+
+
+def _unfinished(log: str) -> list[Rewrite]:
+    stack: list[Rewrite] = []
+    for rewrite in map(_rewrite, _ACTION.finditer(log)):
+        stack = [*stack, rewrite] if rewrite else stack[:-1]
+    return stack
+
+
+def _rewrite(action: re.Match[str]) -> Rewrite | None:
+    return Rewrite(_NAMESPACES.sub("", action[1]), read_op(action[2])) if action[1] else None
+
+
+def _ops(dump: str) -> Iterator[LoggedOp]:
+    """Without the source that the GPU pass leaves beside its output."""
+    opened: list[str] = []
+    is_converted = '"spirv.func"' in dump or '"spv.func"' in dump
+    for line in map(str.strip, dump.splitlines()):
+        if line.startswith("})") and opened:
+            line = opened.pop() + line[2:]
+        elif line.endswith("({") and _HEAD.match(line):
+            opened.append(line[:-2])
+            continue
+        if _HEAD.match(line) and not (is_converted and any(one.startswith('"gpu.func"') for one in opened)):
+            yield read_op(line)
+
+
+def read_op(line: str) -> LoggedOp:
+    """From generic form, without regions."""
+    head = _HEAD.match(line)
+    name, rest = (re.sub(r"^spv\.", "spirv.", head[1]), line[head.end() :]) if head else ("", "")
+    located = list(re.finditer(r" loc\(", rest))
+    end = next((one.start() for one in located if _closes(rest, one.end() - 1)), len(rest))
+    attributes, _, signature = rest[:end].partition(")")[2].rpartition(" : (")
+    with suppress(ValueError, IndexError):
+        operands, results = split_signature(f"({signature}")
+        return LoggedOp(name, place_in(rest[end:]), tuple(operands), tuple(results), attributes.strip())
+    return LoggedOp(name, place_in(rest[end:]))
+
+
+def _closes(text: str, start: int) -> bool:
+    with suppress(ValueError):
+        return brackets.closing(text, start) == len(text)
+    return False
+
+
+def place_in(text: str) -> str:
+    found = _PLACE.search(text)
+    return found[2] if found else ""
