@@ -3,10 +3,10 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -18,12 +18,10 @@ from spvcheck.cli import FOUND, NOTHING_NEW
 from spvcheck.errors import ToolError
 from spvcheck.ir.case import Json
 from spvcheck.render.markup import counted
-from spvcheck.triage.finding import Finding, ranked
+from spvcheck.triage.finding import Finding, gravity, newest_first, ranked
 
-MOST_UNTRIED = 5
-"""A run of one family leaves all the others' known findings untried."""
-MOST_KNOWN = 10
-"""More would push the new findings off the screen."""
+MOST_SHOWN = 4
+"""Findings, and lines of the other lists. With more, a summary would not fit a screen of 24 lines."""
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -104,52 +102,59 @@ def campaign_status(summary: Summary, findings: Sequence[Finding]) -> int:
 
 
 def _standing(finding: Finding) -> str:
-    if finding.known or not finding.baseline:
-        return "known" if finding.known else "new"
-    return "in new input" if finding.baseline == "rejects" else "regression"
+    if not finding.baseline:
+        return "new"
+    return "in new input," if finding.baseline == "rejects" else "regression,"
+
+
+def _gravest(new: Sequence[Finding]) -> list[Finding]:
+    """Regressions first. Of one kind, those that the most cases hit."""
+    return sorted(new, key=lambda one: (newest_first(one), gravity(one), -one.count))[:MOST_SHOWN]
+
+
+def _other_lists(stored: Json) -> list[tuple[str, list[str]]]:
+    """What a campaign tells besides its findings: a label, and a line for each entry."""
+    lists = {
+        name: [f"{one['title']} ({one['id']})" for one in stored[name]]
+        for name in ("fixed", "now_rejected", "untried")
+    } | {
+        name: [f"{one['reason']} ({counted(one['count'], 'case')})" for one in stored.get(name, ())]
+        for name in ("newly_rejected", "newly_accepted")
+    }
+    return [(name.replace("_", " "), lines) for name, lines in lists.items() if lines]
 
 
 def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> None:
     out = console()
     compared = "baseline" in stored["tools"]
-    if compared or len(stored["still_there"]) > MOST_KNOWN:
-        findings = [finding for finding in findings if not finding.known]
-    if findings:
-        table = Table("", "Kind", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-        table.add_column("Cases", justify="right")
-        table.add_column("Finding, and its folder", overflow="fold")
-        for finding in findings:
-            place = Text(plain(str(folder / FINDINGS / finding.id)), "dim")
-            table.add_row(
-                _standing(finding),
-                Text(finding.kind, kind_style(finding)),
-                f"{finding.count:,}",
-                Text.assemble(plain(finding.title), "\n", place),
+    new, lists = [one for one in findings if not one.known], _other_lists(stored)
+    out.print()
+    for finding in (shown := _gravest(new)[: max(2, MOST_SHOWN - len(lists))]):
+        kind = Text(finding.kind, kind_style(finding))
+        _print_line(out, Text.assemble(f"{_standing(finding)} ", kind, f": {plain(finding.title)}"))
+        out.print(plain(f"  {folder / FINDINGS / finding.id}"), style="dim", soft_wrap=True)
+    if len(new) > len(shown):
+        out.print(f"and {len(new) - len(shown)} more, which the report lists")
+    if new:
+        kinds = Counter(one.kind for one in new)
+        out.print(f"New by kind: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}.")
+    for label, lines in lists:
+        most = max(1, MOST_SHOWN // len(lists))
+        for line in lines if len(lines) <= most else lines[: most - 1]:
+            _print_line(out, Text(plain(f"{label}: {line}")))
+        if len(lines) > most:
+            out.print(
+                f"{label}: {len(lines) - most + 1}{' more' if most > 1 else ''}, which the report lists"
             )
-        out.print()
-        _print_table(out, table)
-    for one in stored["fixed"]:
-        out.print(plain(f"fixed: {one['title']} ({one['id']})"), style="green")
-    for one in stored["now_rejected"]:
-        out.print(plain(f"now rejected: {one['title']} ({one['id']})"), style="yellow")
-    for name in ("newly_rejected", "newly_accepted") if compared else ():
-        label = name.replace("_", " ")
-        for one in stored[name][:MOST_KNOWN]:
-            out.print(plain(f"{label}: {one['reason']} ({counted(one['count'], 'case')})"))
-        if (more := len(stored[name]) - MOST_KNOWN) > 0:
-            out.print(f"{label}: {more} more, which the report lists")
-    for one in stored["untried"][:MOST_UNTRIED]:
-        out.print(plain(f"untried: {one['title']} ({one['id']})"))
-    if (more := len(stored["untried"]) - MOST_UNTRIED) > 0:
-        out.print(f"untried: {more} more, which the report lists")
 
-    table = Table("Family", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table("Family", box=None, pad_edge=False, show_edge=False)
     for heading in ("distinct", *VERDICTS, "executed"):
         table.add_column(heading, justify="right")
     for name, counts in stored["families"].items():
         numbers = [stored["cases"][name], *counts["verdicts"].values(), counts["executed"]]
         table.add_row(plain(name), *(f"{number:,}" for number in numbers))
-    out.print()
+    if new or lists:
+        out.print()
     _print_table(out, table)
     if proofs := stored.get("proofs"):
         out.print(plain(f"Prover: {', '.join(f'{count:,} {answer}' for answer, count in proofs.items())}."))
@@ -171,9 +176,12 @@ def _print_campaign(folder: Path, stored: Json, findings: Sequence[Finding]) -> 
     out.print(plain(f"Report: {folder / 'index.html'}"), soft_wrap=True)
 
 
+def _print_line(out: Console, line: Text) -> None:
+    out.print(line, no_wrap=True, overflow="ellipsis")
+
+
 def _print_table(out: Console, table: Table) -> None:
     for line in out.render_lines(table, pad=False):
         text = Text.assemble(*((part.text, part.style or "") for part in line))
         text.rstrip()
         out.print(text)
-    out.print()

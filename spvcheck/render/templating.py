@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from spvcheck.render import commands, facts, layout_diagram, markup, tensor_commands
+from spvcheck.render import commands, facts, layout_diagram, markup, page, tensor_commands
 
 _ESCAPES = {".md": markup.prose, ".sh": markup.shell, ".mlir": markup.lit_comment}
 """By suffix. HTML and XML have Jinja's own escaping."""
@@ -46,6 +46,7 @@ def environment(suffix: str) -> Environment:
         commands=commands,
         facts=facts,
         layout_diagram=layout_diagram,
+        page=page,
         tensor_commands=tensor_commands,
         THIS_FILE=markup.THIS_FILE,
         THIS_FOLDER=markup.THIS_FOLDER,

@@ -196,8 +196,13 @@ def build_version(tools: Json) -> str:
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """New before known, faults before portability, the most serious kind first."""
-    return sorted(findings, key=lambda one: (one.known, KINDS.index(one.kind), one.title, one.id))
+    """New before known, the gravest kind first."""
+    return sorted(findings, key=lambda one: (one.known, gravity(one), one.title, one.id))
+
+
+def gravity(finding: Finding) -> int:
+    """The gravest is the least. A wrong result comes before a crash, as nothing warns of it."""
+    return -1 if finding.kind == "wrong-result" else KINDS.index(finding.kind)
 
 
 def newest_first(finding: Finding) -> int:
