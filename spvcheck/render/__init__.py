@@ -14,7 +14,8 @@ def finding_files(finding: Finding) -> dict[str, str]:
     if finding.family == "tensors":
         return _files(("repro.mlir", "repro.sh", "report.md"), "tensors/", finding=finding)
     assembly = {"repro.spvasm": assembly_test(finding)} if finding.recipe.binary else {}
-    return _files(("repro.mlir", "repro.sh", "report.md"), finding=finding) | assembly
+    integration = {"integration.mlir": finding.integration_test} if finding.integration_test else {}
+    return _files(("repro.mlir", "repro.sh", "report.md"), finding=finding) | assembly | integration
 
 
 def campaign_files(summary: Json, findings: Sequence[Finding]) -> dict[str, str]:

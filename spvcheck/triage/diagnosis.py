@@ -1,9 +1,11 @@
 """What a reduced, confirmed case tells of its cause, once the tools have been asked a few more questions."""
 
+from dataclasses import replace
+
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
-    return finding
+    return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))

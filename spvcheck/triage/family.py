@@ -127,6 +127,10 @@ class Family(Judge[Case], Passes[Case]):
         """The recipe as people are shown it."""
         return self.recipe(case, release)
 
+    def integration_test(self, case: Case, failure: Failure, toolchain: Toolchain) -> str | None:
+        """A test that shows a wrong result on MLIR's own Vulkan runtime, if that can run the case."""
+        return None
+
     def round_size(self, case: Case) -> int:
         return max(12, self.batch_size // 64)
 

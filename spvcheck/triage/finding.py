@@ -81,6 +81,7 @@ class Finding:
     """Other symptoms of the same cause, each under the id that it has by itself, and with none of its own."""
     where: Where | None = None
     reproducer: Reproducer | None = None
+    integration_test: str | None = None
     format: int = FORMAT
     """The format that `case` is in, and so that of its finding.json."""
 
@@ -190,6 +191,7 @@ class Finding:
             **({"untried": list(map(list, self.untried))} if self.untried else {}),
             "where": to_builtins(self.where),
             "reproducer": to_builtins(self.reproducer),
+            **({"integration_test": self.integration_test} if self.integration_test else {}),
             "case": self.case,
             "source": self.recipe.source,
             "steps": list(to_builtins(self.recipe.steps)),

@@ -9,6 +9,7 @@ from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.kernels import (
     drawing,
+    integration,
     kernel_avoiding,
     kernel_roots,
     kernel_shrinking,
@@ -114,6 +115,7 @@ class Kernels(Family[KernelCase]):
         return kernel_shrinking.finer(*as_tested(case, failure))
 
     avoiding = staticmethod(kernel_avoiding.avoiding)
+    integration_test = staticmethod(integration.integration_test)
 
     def traits(self, case: KernelCase, failure: Failure | None) -> Traits:
         if failure and failure.kind == "layout":

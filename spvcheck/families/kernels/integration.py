@@ -7,7 +7,7 @@ binary lays every buffer out as the host does.
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf, prod
 from typing import Any
 
@@ -25,6 +25,7 @@ from spvcheck.ir.program import Value, listed
 from spvcheck.ir.rewriting import map_values, substitute
 from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
 from spvcheck.oracles import comparison, execution, validity
+from spvcheck.oracles.refinement import as_tested
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.runtimes.buffers import buffer_variables, host_buffer
@@ -63,12 +64,13 @@ class _Element:
 
     buffer: int
     position: int
-    wanted: Any
+    wanted: Any = field(compare=False)
     """Its bits, or for a float its value and the error allowed."""
 
 
 def integration_test(case: KernelCase, failure: Failure, toolchain: Toolchain) -> str | None:
     """If the build has the pipeline, the test's own binary has to get the same element wrong."""
+    case, failure = as_tested(case, failure)
     release, trial = toolchain.release, failure.evidence.get("trial")
     if failure.kind != "wrong-result" or trial is None or not release:
         return None
@@ -122,7 +124,9 @@ def _flags(case: KernelCase, release: Release) -> tuple[str, ...]:
 
 
 def _unescaped(text: str) -> bytes:
-    return _ESCAPE.sub(lambda found: found[1] if found[1] == b"\\" else bytes([int(found[1], 16)]), text.encode())
+    return _ESCAPE.sub(
+        lambda found: found[1] if found[1] == b"\\" else bytes([int(found[1], 16)]), text.encode()
+    )
 
 
 def _wrong_elements(case: KernelCase, binary: bytes, trials: Array, toolchain: Toolchain) -> list[_Element]:
@@ -137,7 +141,9 @@ def _wrong_elements(case: KernelCase, binary: bytes, trials: Array, toolchain: T
     expectation, found = interpret(case), []
     wrong = comparison.wrong_scalars(case, output.contents, trials, expectation)
     for number, buffer in enumerate(expand(case).buffers):
-        wanted = (one for value in buffer.values for one in by_trial(expectation.values[value])[trials[0]].tolist())
+        wanted = (
+            one for value in buffer.values for one in by_trial(expectation.values[value])[trials[0]].tolist()
+        )
         is_wrong = np.concatenate([wrong[value][0] for value in buffer.values])
         found += [_Element(number, at, one) for at, one in enumerate(wanted) if is_wrong[at]]
     return found
@@ -145,7 +151,9 @@ def _wrong_elements(case: KernelCase, binary: bytes, trials: Array, toolchain: T
 
 def _is_as_on_host(case: KernelCase, binary: Binary) -> bool:
     for memref, variable in buffer_variables(case, binary):
-        plain = memref == MemRefType(shape_of(memref), memref.element) and prod(shape_of(memref)) <= MOST_ELEMENTS
+        plain = (
+            memref == MemRefType(shape_of(memref), memref.element) and prod(shape_of(memref)) <= MOST_ELEMENTS
+        )
         if not (plain and isinstance(memref.element, IntegerType | FloatType) and variable):
             return False
         host, width = host_buffer(memref, variable.type, case.options), memref.element.width
@@ -165,7 +173,9 @@ def _padded(memref: MemRefType) -> MemRefType:
 def _source(case: KernelCase, wrong: _Element, trials: Array, release: Release) -> str:
     program = expand(case)
     padded = {
-        one.memref: _padded(one.memref.type) for one in program.buffers if isinstance(one.memref.type, MemRefType)
+        one.memref: _padded(one.memref.type)
+        for one in program.buffers
+        if isinstance(one.memref.type, MemRefType)
     }
     module = map_values(
         kernel_text.gpu_module(program, case.target),
