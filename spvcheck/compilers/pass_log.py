@@ -85,7 +85,7 @@ def watch(
 
 
 def _output(command: Sequence[str], source: str, *, seconds: float) -> str:
-    """LLVM does not buffer what it writes to a terminal, so there the log keeps in step and survives a crash."""
+    """LLVM does not buffer what it writes to a terminal, so the log keeps in step and survives a crash."""
     reader, writer = os.openpty()
     tty.setraw(writer)
     with ThreadPoolExecutor(1) as pool:

@@ -12,4 +12,4 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, finding.failure)
     site = locate(finding, recipe, suspects, toolchain)
     finding = replace(finding, where=site.where)
-    return finding
+    return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))

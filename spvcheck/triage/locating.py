@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from spvcheck.compilers import iree_compile
-from spvcheck.compilers.iree_stages import MAP_SPACES, passes_of
+from spvcheck.compilers.iree_stages import MAP_SPACES, OWN_CONVERSION, passes_of
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.pass_log import LoggedOp, PassRun, place_in, read_op
 from spvcheck.compilers.recipe import (
@@ -38,7 +38,7 @@ _OF_PROPERTY = (
     (r"(accepts-valid|refuses-invalid)-types", PARSER),
     (r"print-then-parse|(custom|generic)-form-.*", PRINTER),
     (r"bytecode-.*", BYTECODE),
-    (r"accepts-valid-binaries|valid-deserialized-ir|round-trip-.*|deserialization-keeps-(?!validity).*", DESERIALIZER),
+    (r"accepts-valid-binaries|valid-deserialized-ir|round-trip-.*|deserialization-keeps-m.*", DESERIALIZER),
     (r"serializ.*", SERIALIZER),
     (r"(sufficient|minimal)-triple|target-lookup", UPDATE_VCE),
     (r"block-layout", DECORATE_LAYOUT),
@@ -98,7 +98,12 @@ def _conversions(recipe: Recipe) -> list[str]:
 def _watched(recipe: Recipe, toolchain: Toolchain, *, dies: bool = False) -> list[PassRun]:
     if any(isinstance(step, CompileTensors) for step in recipe.steps):
         return iree_compile.watch(toolchain.iree, recipe, dies=dies)
-    return [run for run in toolchain.mlir.watch(recipe) if run.finished or dies]
+    # IREE reaches some passes through a pipeline of its own, whose other passes are skipped.
+    own = {*_passes(recipe), OWN_CONVERSION}
+    runs = (run for run in toolchain.mlir.watch(recipe) if run.name in own or not toolchain.setup.iree)
+    return [
+        run for run in runs if ((run.before != run.after or "error: " in run.said) if run.finished else dies)
+    ]
 
 
 def _site(run: PassRun, place: str, refused: LoggedOp | None = None, name: str = "") -> Site:
