@@ -1,0 +1,71 @@
+"""A finding's title: what the compiler did, as upstream would put it.
+
+A family words the faults that need no further look at the compiler. The others are worded here, by the shape
+of their evidence, and as far as the site is known.
+"""
+
+import re
+from collections.abc import Iterator
+
+from spvcheck.oracles.verdict import COSTLY, Failure
+from spvcheck.tools import crashes
+from spvcheck.triage.cause import Cause
+from spvcheck.triage.locating import Site
+from spvcheck.triage.titles import binary_titles, ir_titles
+from spvcheck.triage.titles.phrases import actor, fitting, rules, subjects
+
+
+def title(failure: Failure, cause: Cause, site: Site) -> str:
+    if cause.wording:
+        return cause.title
+    given = subjects(cause, site)
+    if failure.kind in COSTLY:
+        return fitting(_of_death(failure, site, given))
+    if failure.kind == "invalid-ir":
+        return fitting(ir_titles.titles(failure, site, given))
+    if failure.message.startswith("spirv-val: ") or failure.kind == "portability":
+        return fitting(binary_titles.titles(failure, site, given))
+    return fitting(_of_any(failure, site, given))
+
+
+def _of_death(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
+    who, frames = actor(site, failure.evidence.get("tool")), failure.evidence.get("frames", ())
+    said = str(failure.evidence.get("cause", failure.key))
+    places = [*_functions(frames), *(one.partition("<")[0] for one in site.patterns[-1:])]
+    verbs = [*(f"crashes in {place}" for place in places), "crashes"]
+    if failure.kind == "hang":
+        verbs = ["does not terminate"]
+    elif said.startswith("endless recursion in "):
+        verbs = [f"recurses without end in {_short(said.rpartition(' ')[2])}", "recurses without end"]
+    elif said == crashes.OUT_OF_MEMORY:
+        verbs = ["runs out of memory"]
+    elif said.startswith("assertion"):
+        check, _, place = said.rpartition("` in ") if "` in " in said else (said[:-1], "", "")
+        verbs = [f"fails the {check}`", f"fails an assertion in {_short(place)}" if place else "fails an assertion"]
+    elif crashes.is_stated(said):
+        verbs = [f"stops with {said}", f"stops with {said.partition(':')[0]}"]
+    elif "verify" in frames and "parseAsmSourceFile" not in frames:
+        verbs = ["makes IR that crashes the verifier"]
+    for subject in given or [""]:
+        yield from (f"{who} {verb}{f' on {subject}' if subject else ''}" for verb in verbs)
+
+
+def _functions(frames: list[str]) -> list[str]:
+    """The function at fault, unless it is one of the drivers that run any pattern."""
+    place = (crashes.place(frames) or "").rpartition(" < ")[2]
+    if re.search("Conver(?:ter|sion)|Applicator", place):
+        place = frames[max(0, frames.index(place) - 1)]
+    return [_short(place)] if place and "detail::" not in place and "_impl::" not in place else []
+
+
+def _short(function: str) -> str:
+    return "::".join(function.split("::")[-2:])
+
+
+def _of_any(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
+    """An oracle's own message is a sentence about the output."""
+    for rule in (*rules(failure.message)[:1], *[failure.actual] * (failure.actual.count(" ") > 3)):
+        for subject in given:
+            yield from (f"{actor(site)} lowers {subject}, but {rule}", f"After lowering {subject}, {rule}")
+        if not given:
+            yield f"{actor(site)}: {rule}"

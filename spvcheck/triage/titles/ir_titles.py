@@ -1,0 +1,115 @@
+"""Titles for IR that does not verify: what the pass did, and what the verifier has against it."""
+
+import re
+from collections.abc import Iterator
+
+from spvcheck.compilers.pass_log import LoggedOp
+from spvcheck.oracles.verdict import Failure
+from spvcheck.triage.locating import DESERIALIZER, PRINTER, Site
+from spvcheck.triage.titles.phrases import a, actor, rules, type_name
+
+_NAMED = re.compile(r"'([\w.]+)' op ")
+_MISFIT = re.compile(r"op (operand|result) #\d+ must be .* but got '(.*)'$|op expected .* type, got: '(.*)'$")
+_OF_ANY_OP = {
+    "does not dominate this use": "{op} that uses a value before its definition",
+    r"branch has \d+ operands for successor": "a branch whose operands are not as many as its block's arguments",
+    "type mismatch for bb argument": "a branch whose operands do not have the types of its block's arguments",
+    "expects a non-empty block": "{op} with an empty block",
+}
+"""What MLIR demands of all ops, and what breaks it."""
+
+
+def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
+    said, who = str(failure.evidence.get("diagnostic") or failure.actual), actor(site)
+    named = _NAMED.match(said)
+    refused = site.refused or (LoggedOp(named[1]) if named else None)
+    if site.pass_ == DESERIALIZER:
+        yield from _of_deserialized(said, refused, given)
+    elif site.pass_ == PRINTER and not named:
+        yield f"The custom form that is printed for {[*given, 'a valid module'][0]} does not parse"
+    elif failure.evidence.get("tool") == "mlir-translate" and "LLVM" in who.upper():
+        yield from (f"{who} gives invalid LLVM IR: {rule}" for rule in rules(said))
+    elif not given:
+        yield from (f"{who} gives {a(f'invalid {refused.name}') if refused else 'invalid IR'}: {rule}" for rule in rules(said))
+    elif site.unparsed:
+        yield from (f"The parser refuses what {who} makes of {subject}" for subject in given)
+    elif refused and site.source and refused.name == site.source.name:
+        yield from _of_survivor(said, who, refused, site, given)
+    else:
+        yield from _of_new_op(said, who, refused, site, given)
+
+
+def _of_new_op(said: str, who: str, op: LoggedOp | None, site: Site, given: list[str]) -> Iterator[str]:
+    misfit = _MISFIT.search(said)
+    if op and misfit and site.source and op.name.startswith("llvm.") and misfit[2] in (*site.source.operands, *site.passed):
+        yield f"{who} passes an unconverted {type_name(misfit[2])} of {site.source.name} to {op.name}"
+        yield f"{who} passes an unconverted operand of {site.source.name} to {op.name}"
+        return
+    for made in _descriptions(said, op):
+        for subject in given[:-1] or given:
+            yield from (f"{who} lowers {subject} to {made}", f"{subject} is lowered to {made}")
+        yield f"{given[-1]} is lowered to {made}"
+
+
+def _descriptions(said: str, op: LoggedOp | None) -> Iterator[str]:
+    """The op with what is wrong about it."""
+    name = op.name if op else "op"
+    quoted = list(dict.fromkeys(re.findall(r"'([!\w][^']*)'", _NAMED.sub("", said))))
+    if phrase := next((phrase for sign, phrase in _OF_ANY_OP.items() if re.search(sign, said)), None):
+        yield phrase.format(op=a(name.replace("builtin.unrealized_conversion_", "")))
+    elif misfit := _MISFIT.search(said):
+        wrong = type_name(misfit[2] or misfit[3])
+        kind = "booleans" if wrong == "i1" else "scalable vectors" if "[" in wrong else wrong
+        is_scalar = op and "<" not in wrong and re.search(r"must be [^,]*(?:array|vector) (?:type|of any)|omposite", said + name)
+        yield f"{name}, which {'gives' if misfit[1] == 'result' else 'takes'} no {'scalar' if is_scalar else kind}"
+    elif op and "type" in said and (types := _mismatch(op, quoted)):
+        yield f"{a(name)} {types}"
+    else:
+        yield from (f"{a(f'invalid {name}') if op else 'invalid IR'}: {rule}" for rule in rules(said))
+
+
+def _mismatch(op: LoggedOp, quoted: list[str]) -> str:
+    """The two types of an op that do not go together."""
+    types = [*op.operands, *op.results]
+    if len(quoted) == 2:
+        return f"that has {type_name(quoted[0])} and {type_name(quoted[1])} as one type"
+    if len(types) != 2:
+        return ""
+    first, second = map(type_name, types)
+    if types[0] == types[1]:
+        return f"from {'a pointer' if '!spirv.ptr' in types[0] else first} to its own type"
+    is_access = "!spirv.ptr" in types[0] and "!spirv.ptr" not in types[1]
+    return f"of {second} through {first}" if is_access else f"from {first} to {second}"
+
+
+def _of_survivor(said: str, who: str, op: LoggedOp, site: Site, given: list[str]) -> Iterator[str]:
+    """The op was there before, so the pass has changed something around it."""
+    assert site.source
+    gone = [name for name in site.erased if name in _NAMED.sub("", said)] or site.erased
+    if "expects parent op" in said:
+        yield from (f"{who} converts the parent of {subject}, and leaves that op behind" for subject in given)
+    elif op.operands != site.source.operands and op.results and op.results == site.source.results:
+        yield f"{who} changes the operand type of {op.name}, but not its result type"
+    elif phrase := next((phrase for sign, phrase in _OF_ANY_OP.items() if re.search(sign, said)), None):
+        yield from (f"{who} leaves {subject} as {phrase.format(op='an op')}" for subject in given)
+        yield f"{who} leaves {phrase.format(op=a(op.name))}"
+    elif len(site.created) == 1 and site.erased:
+        yield f"{op.name} refuses the {site.created[0]} that {who} makes"
+        yield f"{op.name} refuses what {who} makes of {gone[0]}"
+    elif gone and not site.created:
+        yield f"{who} erases {a(gone[0])} that {op.name} still needs"
+    else:
+        yield from (f"{who} makes {op.name} invalid: {rule}" for rule in rules(said))
+
+
+def _of_deserialized(said: str, op: LoggedOp | None, given: list[str]) -> Iterator[str]:
+    name = op.name if op else "op"
+    if misfit := _MISFIT.search(said):
+        yield f"{name} refuses the {type_name(misfit[2] or misfit[3])} {misfit[1] or 'operand'} that the deserializer takes from a valid binary"
+    for rule in rules(said):
+        if rule.startswith("requires") and "type" in rule:
+            yield f"{name} {rule}, which a valid binary need not have"
+        yield from (f"Deserializing {subject} gives {a(f'invalid {name}')}: {rule}" for subject in given[:1])
+    if given and given[0].count(" ") > 2:
+        yield f"The deserializer makes {a(f'invalid {name}')} of {given[0]}"
+    yield from (f"The deserializer makes {a(f'invalid {name}')}: {rule}" for rule in rules(said))
