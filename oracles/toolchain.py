@@ -292,9 +292,7 @@ class Toolchain(ExitStack):
 
     def _start(self, device: DeviceInfo) -> Runner:
         assert self.setup.vulkan
-        # A GPU's driver may compile by the features that are enabled. Lavapipe compiles by the binary alone.
-        runner = Runner(self.setup.vulkan, device, exact_features=device.kind != "cpu")
-        return self.enter_context(closing(runner))
+        return self.enter_context(closing(Runner(self.setup.vulkan, device)))
 
 
 class _Swapped(Toolchain):

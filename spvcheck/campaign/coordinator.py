@@ -30,10 +30,21 @@ from spvcheck.triage.finding import FILE, KINDS, Finding, find_same, ranked
 POLL_SECONDS = 0.1
 SAVE_SECONDS = 1
 PUBLISH_SECONDS = 30
+WRITING_SHARE = 1 / 50
+"""No task is handed out meanwhile, so saving and publishing each wait longer if they would take more."""
 ATTEMPTS = 3
 MOST_ERROR_BATCHES = 15
 """A run stops if this many batches, from the first on, give nothing but errors."""
+REPLAYS_PER_TASK = 16
+"""Few, so that all workers share them."""
 _REPLAYED_TOGETHER = (set(KINDS) - set(COSTLY), *({kind} for kind in COSTLY))
+
+
+def _do_and_plan(write: Callable[[], object], seconds: float) -> float:
+    """Returns the time at which to write again."""
+    started = time.monotonic()
+    write()
+    return started + max(seconds, (time.monotonic() - started) / WRITING_SHARE)
 
 
 class Campaign:
@@ -124,7 +135,7 @@ class Campaign:
         stopped: Callable[[], bool],
     ) -> None:
         started = time.monotonic()
-        saved, published = 0.0, -float(PUBLISH_SECONDS)
+        next_save, next_publication = started + SAVE_SECONDS, started
         exact, late = cases is not None, False
         self._queue_replays(exact=exact)
         self._state.backlog.match(self._matcher, self._state.stats)
@@ -165,12 +176,10 @@ class Campaign:
                 if not late:
                     watcher.note(f"Time is up. Reducing failures for up to {overtime(seconds):.0f} s more.")
                 slot, late = None, True
-            if events and elapsed >= saved + SAVE_SECONDS:
-                self._store.save(self._state)
-                saved = elapsed
-            if elapsed >= published + PUBLISH_SECONDS:
-                self._publish()
-                published = elapsed
+            if events and time.monotonic() >= next_save:
+                next_save = _do_and_plan(lambda: self._store.save(self._state), SAVE_SECONDS)
+            if time.monotonic() >= next_publication:
+                next_publication = _do_and_plan(self._publish, PUBLISH_SECONDS)
 
     def _undecided(self) -> bool:
         """Whether the exit status depends on failures that are not reduced yet, or a review's lists do."""
@@ -186,7 +195,9 @@ class Campaign:
         """Replay the known findings before any batch. A timed run does not wait for the replays of hangs."""
         known = self._findings.known.values()
         for family, kinds in product(self.sizes, _REPLAYED_TOGETHER):
-            if part := tuple(one for one in known if one.family == family and one.kind in kinds):
+            alike = [one for one in known if one.family == family and one.kind in kinds]
+            for start in range(0, len(alike), REPLAYS_PER_TASK):
+                part = tuple(alike[start : start + REPLAYS_PER_TASK])
                 self._waiting.append(task := Replay(next(self._negative_numbers), part))
                 if exact or "hang" not in kinds:
                     self._replays.add(task.number)
@@ -209,18 +220,14 @@ class Campaign:
         return (*self._findings.known_signatures(), *self._signatures)
 
     def _ready(self, slot: Slot, *, exact: bool) -> bool:
-        awaited = (one.number for one in self._state.plan.pending if one.number < horizon(slot.number))
-        return not self._replays and all(not exact and self._unfinished.crashes_explained(n) for n in awaited)
+        """In a timed run, no batch waits for another."""
+        below = horizon(slot.number) if exact else 0
+        return not self._replays and all(one.number >= below for one in self._state.plan.pending)
 
     def _batch(self, slot: Slot, *, exact: bool) -> Batch:
         below = horizon(slot.number)
         signatures = self._findings.known_signatures()
-        # Only crashes and hangs change which cases are drawn, so a timed run can pass on all others at once.
-        signatures += [
-            signature
-            for signature, batch in self._signatures.items()
-            if batch < below or not (exact or signature.kind in COSTLY)
-        ]
+        signatures += [one for one, batch in self._signatures.items() if batch < below or not exact]
         crashing = any(one.kind in COSTLY and one.family == slot.family for one in self._signatures)
         return Batch(
             number=slot.number,

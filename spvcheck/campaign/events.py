@@ -23,8 +23,6 @@ class PartialResult:
     drafts: tuple[Finding, ...] = ()
     """Crashes and hangs that match no signature, before reduction."""
     unreduced: tuple[Unreduced, ...] = ()
-    crashes_explained: bool = False
-    """Whether every crash and hang of the batch has its signature."""
 
 
 @dataclass(frozen=True)

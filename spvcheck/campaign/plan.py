@@ -15,7 +15,7 @@ FIRST_LAG = 6
 
 
 def horizon(number: int) -> int:
-    """Batch `number` waits for the batches below this number, and is given their signatures.
+    """Under `--cases`, batch `number` waits for the batches below this number, and is given their signatures.
 
     The lag grows with the number, so that many workers are soon kept busy. A fault that first shows late
     is rare, and so it is seldom reduced twice during the lag.

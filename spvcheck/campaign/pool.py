@@ -1,21 +1,24 @@
 """Workers on this machine."""
 
+import os
 from multiprocessing.connection import wait
 
 from spvcheck.campaign.events import Event, Task
-from spvcheck.campaign.plan import FIRST_LAG
 from spvcheck.campaign.worker import Worker
 from spvcheck.oracles.toolchain import Setup
 
 
 class LocalPool:
-    """Starts a few workers at once and more as needed, up to `jobs`. Replaces those that die or grow."""
+    """Starts as many workers at once as there are cores, and more as needed, up to `jobs`.
+
+    Replaces those that die or grow.
+    """
 
     def __init__(self, setup: Setup, jobs: int) -> None:
         self.notes: list[str] = []
         self._setup = setup
         self._jobs = jobs
-        self._workers = [Worker(setup) for _ in range(min(jobs, FIRST_LAG))]
+        self._workers = [Worker(setup) for _ in range(min(jobs, len(os.sched_getaffinity(0))))]
 
     def has_room(self) -> bool:
         return len(self._busy()) < self._jobs

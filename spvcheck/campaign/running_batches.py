@@ -20,9 +20,6 @@ class RunningBatches:
     def drafts(self) -> list[Finding]:
         return [draft for batch in self.batches.values() for draft in batch.drafts]
 
-    def crashes_explained(self, number: int) -> bool:
-        return number in self.batches and self.batches[number].crashes_explained
-
     def verdicts(self, families: Iterable[str]) -> dict[str, Counter[str]]:
         verdicts: dict[str, Counter[str]] = {name: Counter() for name in families}
         for stats in self._all_stats():

@@ -2,6 +2,7 @@
 
 import random
 import traceback
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.stats import Stats
 from spvcheck.ir.target import Target
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import COSTLY, Skip
+from spvcheck.oracles.verdict import COSTLY, Failure, Skip
 from spvcheck.triage.attribution import IRREDUCIBLE, Outcome, Suspect, Triage
 from spvcheck.triage.cause import Signature, Signatures
 from spvcheck.triage.family import NO_AIM, Aim, Case, DrawConfig, Family
@@ -28,7 +29,7 @@ UNSTEERED_PER_BATCH = 0.25
 """How often a batch keeps one case that matches a known crash, as the signature may be too broad."""
 FIRST_BATCH = 16
 FLOOD = 6
-"""With this many crashes, or one hang, a batch is flooded: it reduces them before it tests more."""
+"""With this many crashes, or one hang, a batch is flooded: it reduces before it tests more."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,8 @@ class Batch:
             for cause in dict.fromkeys(suspect.cause for suspect in costly):
                 if isinstance(cause, Signature) and cause.family != self.family:
                     learned(replace(cause, family=self.family), None)
-            final = len(outcomes) == len(cases) and all(suspect.cause for suspect in costly)
             left = tuple(unreduced(family, triage, outcomes))
-            emit(PartialResult(self.number, so_far, _drafts(triage, costly), left, final))
+            emit(PartialResult(self.number, so_far, _drafts(triage, costly), left))
 
         triage = Triage(family, toolchain, self.signatures, learned, progressed)
         cases, steered = self._draw(family, toolchain, chance)
@@ -110,28 +110,33 @@ class Batch:
             if flooded and not self.exact:
                 del cases[len(outcomes) :]
             progressed()
-            if flooded:
-                triage.settle(self._to_settle(outcomes))
+            if flooded and len(outcomes) < len(cases):
+                triage.settle(outcomes)
             size = FIRST_BATCH if _flooded(batch) else 8 * size
         audit = self.audits and chance.random() < 1 / (10 + self.ordinal / 10)
         triage.settle(self._to_settle(outcomes), chance if audit else None)
         return tuple(unreduced(family, triage, outcomes))
 
     def _to_settle(self, outcomes: list[Outcome[Case]]) -> list[Outcome[Case]]:
-        """Later batches avoid known crashes and hangs, so they never wait in the backlog.
+        """In a timed run, failures wait in the backlog, but for those that would slow down later batches.
 
-        Nor does a failure that the baseline has in just the same way, which is not reduced.
+        Nor does one wait that the baseline has in just the same way, which is not reduced.
         """
         if self.exact:
             return outcomes
+        suspects = [one for outcome in outcomes for one in outcome.suspects]
+        crashes = Counter(
+            one.failure.key for one in suspects if one.failure.kind == "crash" and not one.cause
+        )
+        flood = dict(crashes.most_common(1)) if _flooded(outcomes) else {}
+
+        def is_urgent(failure: Failure) -> bool:
+            is_flood = failure.kind == "crash" and failure.key in flood
+            return is_flood or failure.kind == "hang" or failure.baseline == "same"
+
         return [
             replace(
-                outcome,
-                suspects=[
-                    one
-                    for one in outcome.suspects
-                    if one.cause or one.failure.kind in COSTLY or one.failure.baseline == "same"
-                ],
+                outcome, suspects=[one for one in outcome.suspects if one.cause or is_urgent(one.failure)]
             )
             for outcome in outcomes
             if outcome.suspects

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from spvcheck.campaign.events import Event, Task
     from spvcheck.oracles.toolchain import Setup
 
-MAX_RESIDENT = 220 << 20
-"""A worker that has grown past this is replaced between tasks."""
+MAX_RESIDENT = 300 << 20
+"""A worker that has grown past this is replaced between tasks, and its devices with it."""
 MAX_SILENCE = 1800
 """Seconds without a message, after which a worker is taken to be stuck."""
 

@@ -57,10 +57,12 @@ class Child:
 
     @property
     def resident_bytes(self) -> int:
+        """Without the pages of libraries and other files, which all processes share."""
         try:
-            return int(Path(f"/proc/{self.pid}/statm").read_bytes().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            resident, shared = map(int, Path(f"/proc/{self.pid}/statm").read_bytes().split()[1:3])
         except OSError:
             return 0
+        return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
 
     def send(self, message: object) -> None:
         # What it printed before an answer does not explain a later crash. What it printed on starting may.

@@ -194,17 +194,6 @@ def test_shards_split_the_cases_and_merge(faulty, tmp_path):
         merge([folders[0], folders[0]])
 
 
-def test_a_timed_run_draws_the_same_cases_with_any_workers(faulty, tmp_path):
-    steering = []
-    for jobs in (1, 7):
-        pool = ShuffledPool(jobs)
-        run_campaign(tmp_path / str(jobs), None, pool=pool, stop_after=250)
-        batches = [task for task in pool.tasks if task.number >= 0][:30]
-        steering.append([(one.seed, {p for p in one.signatures if p.kind == "crash"}) for one in batches])
-    assert steering[0] == steering[1]
-    assert steering[0][29][1]
-
-
 def test_at_a_stop_other_batches_findings_explain_unreduced_failures(toy, tmp_path):
     toy.plant("x")
     for stop_after in range(1, 25):

@@ -19,8 +19,9 @@ from assembling import assemble
 
 from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.binary import Binary
+from spvcheck.oracles.toolchain import Setup, Toolchain
 from spvcheck.runtimes.vulkan import features
-from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
+from spvcheck.runtimes.vulkan.devices import choose_device, list_devices, start_driver
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo, DriverError, Job, Resource, UnsupportedError
 from spvcheck.runtimes.vulkan.needs import read_needs
 from spvcheck.runtimes.vulkan.runner import Runner
@@ -163,7 +164,7 @@ class ValidatedRunner(Runner):
 
 @pytest.fixture(scope="module")
 def validated(lavapipe, tmp_path_factory):
-    with closing(ValidatedRunner(lavapipe, tmp_path_factory.mktemp("layer"))) as runner:
+    with closing(ValidatedRunner(lavapipe, tmp_path_factory.mktemp("layer"), exact_features=True)) as runner:
         yield runner
 
 
@@ -230,9 +231,33 @@ def test_features_are_enabled_only_for_the_job_that_needs_them(validated, adder)
 
 
 def test_one_device_can_serve_all_feature_sets(lavapipe, adder, tmp_path):
-    with closing(ValidatedRunner(lavapipe, tmp_path, exact_features=False)) as runner:
+    with closing(ValidatedRunner(lavapipe, tmp_path)) as runner:
         for code, needs in [("Q", "Int64"), ("d", "Float64"), ("I", ""), ("Q", "Int64")]:
             assert runner.run(adder(code, needs)) == sums(code)
+
+
+def test_a_worker_creates_one_device_on_a_gpu(lavapipe, adder, monkeypatch):
+    """Lavapipe passes for a GPU, and the loader reports each call of vkCreateDevice."""
+    runtime, device = lavapipe
+
+    def as_gpu(*arguments, **options):
+        child, devices = start_driver(*arguments, **options)
+        return child, [replace(one, kind="discrete") for one in devices]
+
+    def creations(runner):
+        count = 0
+        for code, needs in [("I", ""), ("Q", "Int64"), ("d", "Float64"), ("I", "SPV_KHR_shader_ballot")] * 2:
+            assert runner.run(adder(code, needs)) == sums(code)
+            count += os.pread(runner.process.child._log.fileno(), 1 << 20, 0).count(b"vkCreateDevice layer")
+        return count
+
+    monkeypatch.setattr("spvcheck.runtimes.vulkan.runner.start_driver", as_gpu)
+    monkeypatch.setenv("VK_LOADER_DEBUG", "layer")
+    gpu = replace(device, kind="discrete")
+    with Toolchain(Setup("reference", vulkan=runtime, device=gpu)) as toolchain:
+        assert creations(toolchain.runner) == 1
+    with closing(Runner(runtime, gpu, seconds=120, exact_features=True)) as runner:
+        assert creations(runner) == 8
 
 
 def test_atomics_need_the_feature_of_their_storage_class(adder):
@@ -322,7 +347,7 @@ def test_a_child_that_has_grown_is_replaced(runner, adder, monkeypatch):
     monkeypatch.setattr(runner.process, "_growth", 1 << 20)
     runner.run(adder())
     first = runner.process.child.pid
-    assert runner.run(adder("Q", "Int64")) == sums("Q")
+    runner.run(replace(adder(), trials=[[bytes(4), bytes(8 << 20)]]))  # The child holds on to its last job.
     assert runner.run(adder()) == sums()
     assert runner.process.child.pid != first
 

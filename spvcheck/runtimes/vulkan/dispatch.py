@@ -23,10 +23,10 @@ STAGE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
 
-def dispatch(device: LogicalDevice, job: Job) -> list[list[bytes]]:
+def dispatch(device: LogicalDevice, job: Job, subgroup_size: int | None) -> list[list[bytes]]:
     """The final bytes of each resource in each trial."""
     with ExitStack() as cleanup:
-        return _Dispatch(device, job, cleanup).run()
+        return _Dispatch(device, job, cleanup).run(subgroup_size)
 
 
 class _Dispatch:
@@ -46,10 +46,10 @@ class _Dispatch:
         del self._spans[len(job.sizes) :]
         self._starts = [index * self._stride for index in range(len(job.trials))]
 
-    def run(self) -> list[list[bytes]]:
+    def run(self, subgroup_size: int | None) -> list[list[bytes]]:
         job = self._job
         set_layout, layout = self._layouts()
-        pipeline = self._pipeline(layout)
+        pipeline = self._pipeline(layout, subgroup_size)
         buffer, memory = self._mapped_buffer(max(self._stride * len(job.trials), 4))
         sets = self._descriptor_sets(set_layout, buffer) if self._bound else None
         commands = self._device.begin()
@@ -101,16 +101,15 @@ class _Dispatch:
             pPushConstantRanges=ffi.new("VkPushConstantRange[]", ranges),
         )
 
-    def _pipeline(self, layout: Any) -> Any:
+    def _pipeline(self, layout: Any, subgroup_size: int | None) -> Any:
         device = self._device.handle
         code = ffi.from_buffer("uint32_t[]", self._job.binary)
         module = self._create("ShaderModule", codeSize=len(self._job.binary), pCode=code)
         entry = ffi.new("char[]", self._job.entry.encode())
         size = NULL
-        if self._job.subgroup_size and self._device.controls_subgroup_size:
+        if subgroup_size:
             size = struct(
-                "PipelineShaderStageRequiredSubgroupSizeCreateInfo",
-                requiredSubgroupSize=self._job.subgroup_size,
+                "PipelineShaderStageRequiredSubgroupSizeCreateInfo", requiredSubgroupSize=subgroup_size
             )
         stage = struct("PipelineShaderStageCreateInfo", pNext=size, stage=STAGE, module=module, pName=entry)
         info = struct("ComputePipelineCreateInfo", stage=stage[0], layout=layout)

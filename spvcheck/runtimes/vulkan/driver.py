@@ -42,18 +42,26 @@ def _serve(connection: Connection) -> None:
     loaders, bundled = connection.recv()
     load_loader(loaders)
     from spvcheck.runtimes.vulkan.dispatch import dispatch
-    from spvcheck.runtimes.vulkan.logical import DeviceCache
+    from spvcheck.runtimes.vulkan.logical import LogicalDevice
     from spvcheck.runtimes.vulkan.physical import usable_devices
 
     usable = usable_devices(bundled=bundled)
     connection.send([physical.info for physical in usable])
     index, exact_features = connection.recv()
     physical = usable[index]
-    devices = DeviceCache(physical, exact_features=exact_features)
+    device: LogicalDevice | None = None
     while True:
         job, needs = connection.recv()
         try:
-            connection.send(dispatch(devices.get(physical.to_enable(job, needs)), job))
+            needed = physical.to_enable(job, needs)
+            enabled = needed if exact_features else physical.everything
+            if device and device.enabled != enabled:
+                device.close()
+                device = None
+            device = device or LogicalDevice(physical, enabled)
+            # Only with that feature does a pipeline ask for its size.
+            asked = job.subgroup_size if "subgroupSizeControl" in needed else None
+            connection.send(dispatch(device, job, asked))
         except UnsupportedError as error:
             connection.send(str(error))
         except DriverError as error:

@@ -8,14 +8,12 @@ from spvcheck.runtimes.vulkan.jobs import DriverError
 from spvcheck.runtimes.vulkan.physical import FeatureChain, PhysicalDevice
 
 FOREVER = 2**64 - 1
-# Each takes megabytes: about 13 on lavapipe.
-KEPT_DEVICES = 4
 
 
 class LogicalDevice:
     def __init__(self, physical: PhysicalDevice, enabled: frozenset[str]) -> None:
         self.limits = physical.limits
-        self.controls_subgroup_size = "subgroupSizeControl" in enabled
+        self.enabled = enabled
         self.get_address = None
         chain = FeatureChain((s for s in FEATURE_STRUCTS if enabled.intersection(s.members)), enabled)
         extensions = [ffi.new("char[]", name.encode()) for name in sorted(enabled) if name.startswith("VK_")]
@@ -78,20 +76,3 @@ class LogicalDevice:
         lib.vkDestroyFence(self.handle, self._fence, NULL)
         lib.vkDestroyCommandPool(self.handle, self._pool, NULL)
         lib.vkDestroyDevice(self.handle, NULL)
-
-
-class DeviceCache:
-    """A logical device for each recent set of features. Without `exact_features`, one device with all."""
-
-    def __init__(self, physical: PhysicalDevice, *, exact_features: bool) -> None:
-        self._physical, self._exact = physical, exact_features
-        self._devices: dict[frozenset[str], LogicalDevice] = {}  # The most recently used is last.
-
-    def get(self, enabled: frozenset[str]) -> LogicalDevice:
-        if not self._exact:
-            enabled = enabled.union(*self._devices or [self._physical.all_features()])
-        device = self._devices.pop(enabled, None)
-        if len(self._devices) >= (KEPT_DEVICES if self._exact else 1):
-            self._devices.pop(next(iter(self._devices))).close()
-        self._devices[enabled] = device or LogicalDevice(self._physical, enabled)
-        return self._devices[enabled]

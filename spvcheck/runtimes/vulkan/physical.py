@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -14,6 +15,8 @@ LAVAPIPE_MATRIX_LANES = 8
 HEADER_WORDS = ffi.sizeof("VkBaseOutStructure") // 4
 PORTABILITY_ENUMERATION, PORTABILITY_SUBSET = "VK_KHR_portability_enumeration", "VK_KHR_portability_subset"
 EXTENSION_OF = {name: one.extension for one in features.FEATURE_STRUCTS for name in one.members}
+_FOR_TOOLS = {"bufferDeviceAddressCaptureReplay", "bufferDeviceAddressMultiDevice"}
+"""No shader needs these, and they change how a driver allocates memory."""
 
 
 class FeatureChain:
@@ -95,9 +98,11 @@ class PhysicalDevice:
             names |= self._for_subgroups_of(job.subgroup_size, math.prod(needs.local_size))
         return self._with_prerequisites(names)
 
-    def all_features(self) -> frozenset[str]:
-        """Every feature that the device has and a job could need, with their extensions."""
-        return self._with_prerequisites(set(self._features))
+    @cached_property
+    def everything(self) -> frozenset[str]:
+        """Every feature and extension that the device has and a job could need."""
+        extensions = self._offers & {*features.EXTENSIONS.values(), *features.CAPABILITIES.values()}
+        return self._with_prerequisites((self._features | extensions) - _FOR_TOOLS)
 
     def _with_prerequisites(self, names: set[str]) -> frozenset[str]:
         names |= self._offers & {PORTABILITY_SUBSET}  # A device that has it must be created with it.

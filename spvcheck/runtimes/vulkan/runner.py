@@ -10,26 +10,28 @@ from spvcheck.runtimes.vulkan.needs import read_needs
 from spvcheck.tools.child import Child
 from spvcheck.tools.discovery import VulkanRuntime
 
-GROWTH_BYTES = 50 << 20
+GROWTH_BYTES, GPU_GROWTH_BYTES = 50 << 20, 400 << 20
+"""A GPU's driver is slow to start, and keeps what it has compiled."""
 
 
 class Runner:
     """Runs jobs on `device`, one at a time, each within `seconds`. Use one runner for each thread.
 
-    Each job gets a logical device with just the features that it needs. With `exact_features=False`, one
-    device with all of them serves instead, which is much faster where they vary.
+    One logical device with every feature serves all jobs. With `exact_features`, each job gets one with
+    just those that it needs, so that the validation layer can tell whether `read_needs` missed any.
 
     A lavapipe has one subgroup size, so there is a further runner for each size that a job asks for.
     """
 
     def __init__(
-        self, runtime: VulkanRuntime, device: DeviceInfo, *, seconds: float = 10, exact_features: bool = True
+        self, runtime: VulkanRuntime, device: DeviceInfo, *, seconds: float = 10, exact_features: bool = False
     ) -> None:
         self.device = device
         self._runtime = runtime
         self._seconds = seconds
         self._exact_features = exact_features
-        self.process = DriverProcess(self._start, seconds, GROWTH_BYTES)
+        growth = GROWTH_BYTES if device.kind == "cpu" else GPU_GROWTH_BYTES
+        self.process = DriverProcess(self._start, seconds, growth)
         self._lanes: int | None = None
         self._by_lanes: dict[int, Runner] = {}
 
