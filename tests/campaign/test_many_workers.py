@@ -23,11 +23,11 @@ class SleepingPool:
         self.notes, self.tasks = [], []
         self.now = self._slept = self._busy = 0.0
         self._jobs, self._ends, self._events, self._order = jobs, [], [], count()
-        chance = random.Random(0)
+        chance, real = random.Random(0), type(toy).examine
 
-        def examine(family, cases, toolchain, examine=type(toy).examine):
+        def examine(family, cases, toolchain):
             self._slept += 0.5 + (BATCH_SECONDS - 0.5) * chance.uniform(0, 2) * (len(cases) > 12)
-            return examine(family, cases, toolchain)
+            return real(family, cases, toolchain)
 
         monkeypatch.setattr(type(toy), "examine", examine)
         for module in (coordinator, backlog_work):
