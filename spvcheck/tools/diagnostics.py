@@ -10,6 +10,7 @@ UNSUPPORTED = (
 """How the deserializer says that it lacks something, in either case. grep reads this pattern too."""
 SILENT = "no diagnostic"
 """The key of a refusal without one."""
+UNCONVERTED = "a value whose type was not converted"
 
 _TYPE = r"(?:!\w+\.\w+|\b(?:vector|memref|tensor|complex))(?:<>)?|\b(?:[su]?i\d+|b?f\d+\w*|tf32|index)\b"
 _MISFIT = re.compile(r"op (?:operand|result) #\d+ must be .* but got '(vector<[\d\[\]x]*x)?([a-z]\w*)>?'$")
@@ -30,7 +31,7 @@ def headline(diagnostics: str) -> str:
 def misfit(diagnostics: str) -> str | None:
     """The kind of type that an op was given, if the first error is that it does not take it."""
     if _UNCONVERTED.match(headline(diagnostics)):
-        return "a value whose type was not converted"
+        return UNCONVERTED
     found = _MISFIT.search(headline(diagnostics))
     if not found:
         return None

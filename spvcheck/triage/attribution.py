@@ -17,6 +17,8 @@ from spvcheck.triage.cause import ALIASES, Cause, Signature, Signatures, at_fail
 from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding, newest_first
+from spvcheck.triage.locating import Site
+from spvcheck.triage.titles import title
 
 NOT_REPEATED = Skip("inconclusive", "the failure did not repeat when its case ran alone")
 NOT_REDUCED = Skip("inconclusive", "stopped before the failure was reduced")
@@ -146,7 +148,7 @@ class Triage(Generic[Case]):
             aliases=ALIASES.get(cause.id, ()),
             family=self._family.name,
             blame=tuple(sorted(map(str, cause.blame))),
-            title=cause.title,
+            title=title(failure, cause, Site()),
             case=self._family.to_json(case),
             failure=failure,
             recipe=self._family.reproducer(case, release),

@@ -13,6 +13,7 @@ from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.recipe import Recipe, Trace
 from spvcheck.compilers.releases import Release
 from spvcheck.ir.case import Json
+from spvcheck.ir.program import Operation
 from spvcheck.oracles import completion
 from spvcheck.oracles.llvm_conversion import SAME_RESULT
 from spvcheck.oracles.meaning import KEEPS_MEANING
@@ -154,6 +155,9 @@ class Compared(Family[Case]):
             return self._family.cause(case, failure)
         wording = f"{failure.message.replace('{}', '{ }')} (not reduced)"
         return Cause(failure.property, failure.key, root=root_of(failure, frozenset()), wording=wording)
+
+    def ops_at_fault(self, case: Case, failure: Failure) -> list[Operation]:
+        return self._family.ops_at_fault(case, failure)
 
     def _stays_whole(self, failure: Failure) -> bool:
         return failure.baseline == "same" and not self._thorough

@@ -50,9 +50,11 @@ class Cause:
     root: "Cause | None" = None
     """A wider cause that this is one symptom of, since one change to the compiler would mend them all."""
     wording: str = field(default="", compare=False)
-    """The title, with `{}` for the case."""
+    """The title, with `{}` for the case. If empty, it is worded from the evidence and the site."""
     described: tuple[Trait, ...] = field(default=(), compare=False)
     """What the title says of the case, in order."""
+    given: tuple[str, ...] = field(default=(), compare=False)
+    """Names for what matters in the case, where no op stands for it. The fullest comes first."""
 
     @builtins.property
     def id(self) -> str:

@@ -1,6 +1,7 @@
 """Where in the compiler a reduced case goes wrong: the pass, its patterns, and the ops before and after."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -60,6 +61,11 @@ class Site:
     """What the pass made of it."""
     refused: LoggedOp | None = None
     """The op that the verifier or the validator objects to."""
+    erased: tuple[str, ...] = ()
+    """The names of the ops of which the pass left fewer."""
+    created: tuple[str, ...] = ()
+    unparsed: bool = False
+    """Whether the output verifies, and it is the next tool's parser that refuses it."""
 
     @property
     def where(self) -> Where | None:
@@ -127,7 +133,9 @@ def _site(run: PassRun, place: str, refused: LoggedOp | None = None, name: str =
     ]
     telling = [one for one in applied if one.op.name == (source and source.name) or not _is_plumbing(one.op)]
     emitted = tuple(op for op in run.after if op.place == place and op not in run.before)
-    return Site(run.name, tuple(dict.fromkeys(one.pattern for one in telling)), source, emitted, refused)
+    before, after = (Counter(op.name for op in ops) for ops in (run.before, run.after))
+    patterns = tuple(dict.fromkeys(one.pattern for one in telling))
+    return Site(run.name, patterns, source, emitted, refused, tuple(before - after), tuple(after - before))
 
 
 def _mnemonic(op: LoggedOp | None) -> str:
@@ -170,9 +178,13 @@ def _of_halt(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], to
         if refused and not refused.name:
             refused = None
         op = _suspect(runs, suspects)
-        return _site(said, place, refused, op.name if op else "")
+        # The op that the verifier names may have been there all along.
+        survivor = next((one for one in said.before if one.place == place and f"'{one.name}' op" in text), op)
+        return _site(said, place, refused, survivor.name if survivor else "")
     # The verifier let it through, and it is the next tool that refuses it.
-    return Site(said.name) if said else _of_result(runs, suspects)
+    site = Site(said.name) if said else _of_result(runs, suspects)
+    is_read = not said and translation != TO_LLVM_IR and "' op " not in failure.message
+    return replace(site, unparsed=is_read)
 
 
 def _of_binary(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain) -> Site:

@@ -86,11 +86,8 @@ class Files(Family[FileCase]):
             return meaning_causes.cause(case.module, _passes(case), failure)
         ops = frozenset(Trait(SUBJECT, op.name) for op in _ops(case))
         blame = ops if failure.kind in COSTLY else _blame_of_diagnostic(case, failure)
-        wording = f"{{}}{': ' if ops else ''}{failure.message}"
-        if failure.kind in COSTLY and failure.evidence.get("tool") == "mlir-opt" and len(_passes(case)) == 1:
-            wording = f"{_passes(case)[0]}{', given ' if ops else ': '}{wording}"
         return Cause(
-            failure.property, failure.key, blame, root_of(failure, blame), wording, tuple(sorted(ops)[:4])
+            failure.property, failure.key, blame, root_of(failure, blame), described=tuple(sorted(ops))
         )
 
     def avoiding(self, case: FileCase, failure: Failure, blame: frozenset[str]) -> Iterator[FileCase]:

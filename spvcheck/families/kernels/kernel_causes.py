@@ -1,7 +1,5 @@
 """The cause of a reduced kernel's failure: which traits are to blame, the wider cause, and the title."""
 
-import re
-import textwrap
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import chain
@@ -18,14 +16,10 @@ from spvcheck.semantics.ops import collectives, verifies
 from spvcheck.semantics.ops.definition import LEAST, NEGATIVE
 from spvcheck.semantics.ops.matrices import CONSTANT, TILE
 from spvcheck.semantics.spirv.instructions import OUT_OF_BOUNDS
-from spvcheck.tools import crashes
 from spvcheck.triage.cause import COMPANION, QUALITY, SETTING, SUBJECT, Cause, Trait, Traits, root_of
+from spvcheck.triage.titles import phrases
 
-_VERBS = {
-    "wrong-result": "gives a wrong result",
-    "crash": "crashes the compiler",
-    "hang": "hangs the compiler",
-}
+_SYMPTOMS = ("wrong-result", *COSTLY)
 _SHAPES = ("one lane", "more than four lanes", "n-D vectors", "0-D vectors", "scalable vectors")
 _SIZES = ("one lane", "three lanes", "four lanes", "i16", "bf16")
 _WIDTHS = (
@@ -52,15 +46,21 @@ def cause(case: KernelCase, failure: Failure) -> Cause:
     if emulation:
         # A crash keeps its op, so that generation steers past just that.
         blame = frozenset([emulation, *([Trait(SUBJECT, op.name)] if failure.kind == "crash" else [])])
-    elif failure.kind in _VERBS:
+    elif failure.kind in _SYMPTOMS:
         blame = _blame_of_symptom(case, particulars, failure)
     else:
         blame = _blame_of_diagnostic(case, op, failure)
     if failure.property == proof.DEFINED:
         # The key says what the operands were like, so neither their signs nor their makers tell causes apart.
         blame = _without(blame, (NEGATIVE, LEAST), COMPANION)
-    wording, described = _wording(failure), _described(particulars)
-    if emulation and companions and emulation not in (ON_BYTE_FLOATS, traits.overlooking(op, case.target)):
+    wording = _wording(failure)
+    described = _described(particulars) if wording else _features(case, op)
+    if (
+        wording
+        and emulation
+        and companions
+        and emulation not in (ON_BYTE_FLOATS, traits.overlooking(op, case.target))
+    ):
         wording, described = f"{emulation}, so {wording}", (Trait(SUBJECT, op.name),)
     root = _root(op, emulation, failure, _for_all_targets(op, failure, blame - {traits.BY_DIALECT}))
     return Cause(failure.property, failure.key, blame, root, wording, described)
@@ -244,17 +244,18 @@ def _root(op: Operation, emulation: Trait | None, failure: Failure, blame: Trait
 def _wording(failure: Failure) -> str:
     if failure.property == proof.DEFINED:
         return f"{{}} gives an undefined binary: {failure.key}"
-    if failure.kind == "portability":
-        return f"A kernel's binary is valid only with {failure.evidence['feature']}"
-    if failure.kind == "crash" and (place := crashes.place(failure.evidence.get("frames", ()))):
-        return f"The compiler crashes in {place.replace(' < ', ', called by ')}, given {{}}"
-    if failure.kind in _VERBS:
-        return f"{{}} {_VERBS[failure.kind]}"
-    # What an operand may be is a long list, and what it was says enough.
-    said = (failure.actual or failure.message).removeprefix("spirv-val: ")
-    said = re.sub(r"must be .*, but got", "cannot be", said)
-    said = re.sub(r" (?:<id> )?'(\d+)(?:\[%\w+\])?'", r" %\1", said)
-    return f"{{}}: {textwrap.shorten(said, 120, placeholder=' ...')}"
+    return "{} gives a wrong result" if failure.kind == "wrong-result" else ""
+
+
+def _features(case: KernelCase, op: Operation) -> tuple[Trait, ...]:
+    """The op, and what matters of it that its types do not show."""
+    of_types = {name for one in values_of(op) for name in traits.qualities(one.type, case.target)}
+    found = _without(traits.op_traits(op, case.target), {*of_types, LACKING, REPACKED, traits.RESIZED})
+    types = {*case.types, *(value.type for one in case.operations for value in values_of(one))}
+    held = (
+        one for one in types if any(phrases.EMULATED in name for name in traits.qualities(one, case.target))
+    )
+    return (*sorted(found), *sorted({Trait(QUALITY, phrases.emulation(str(one))) for one in held}))
 
 
 def _described(particulars: Traits) -> tuple[Trait, ...]:

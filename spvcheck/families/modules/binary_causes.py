@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 
 from spvcheck.ir.binary import Binary, Instruction, enumerants
 from spvcheck.ir.binary_flow import MERGES, TERMINATORS, FunctionBody, function_bodies
@@ -10,7 +11,9 @@ from spvcheck.oracles.deserialization import ACCEPTS, KEEPS_MEANING, KEEPS_VALID
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
 from spvcheck.tools.diagnostics import SILENT
-from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
+from spvcheck.triage.cause import Cause, Trait, Traits
+from spvcheck.triage.titles.ir_titles import common_breach
+from spvcheck.triage.titles.phrases import fitting, listed, rules
 
 _CONSTRUCT, _SHAPE = "construct", "shape"
 """Roles: a selection, a loop or a switch; something about the control flow."""
@@ -111,11 +114,18 @@ def cause(case: BinaryCase, failure: Failure) -> Cause:
     else:
         # A diagnostic names its own cause, but one about control flow has many.
         blame = flow and flow | those(_FEATURE)
-    order = sorted(blame, key=lambda trait: (trait.role != _CONSTRUCT, trait))
-    shown = tuple(Trait(QUALITY, trait.name) for trait in order)
-    return Cause(
-        failure.property, failure.key, blame, _root(failure, blame), _wording(failure, bool(shown)), shown
-    )
+    given = _named(blame or those(_FEATURE, _NAME) or those(_COMPUTATION) or found)
+    wording = _wording(failure, given)
+    return Cause(failure.property, failure.key, blame, _root(failure, blame), wording, given=given)
+
+
+def _named(found: Traits) -> tuple[str, ...]:
+    """The rarest trait says most: a shape or a feature, in its construct. Types are mostly incidental."""
+    constructs = sorted(one.name for one in found if one.role == _CONSTRUCT)
+    others = [one for one in sorted(found) if one.role != _CONSTRUCT]
+    rest = listed(one.name for one in [one for one in others if not one.name.startswith("OpType")] or others)
+    whole = f"{constructs[0]} with {rest}" if constructs and rest else listed(constructs)
+    return tuple(filter(None, (whole, rest)))
 
 
 def _root(failure: Failure, blame: Traits) -> Cause | None:
@@ -131,20 +141,20 @@ def _root(failure: Failure, blame: Traits) -> Cause | None:
     return None if is_vague else Cause(failure.property, failure.key)
 
 
-def _wording(failure: Failure, has_traits: bool) -> str:
-    given = "a valid binary with {}" if has_traits else "a valid binary"
+def _wording(failure: Failure, given: tuple[str, ...]) -> str:
+    """Empty for a crash, a hang or an invalid output, whose titles need the site."""
+    given = given or ("a valid binary",)
     if failure.key.startswith(STRUCTURIZATION):
-        return f"The deserializer cannot structurize {given}"
+        return fitting(f"The deserializer cannot structurize {one}" for one in given)
+    if failure.key == SILENT:
+        return fitting(
+            f"The deserializer refuses a valid use of {one}, without a diagnostic" for one in given
+        )
+    if failure.property == ACCEPTS and (breach := common_breach(failure.actual, "an op")):
+        return fitting(f"The deserializer turns {one} into {breach}" for one in given)
     if failure.property == ACCEPTS:
-        return f"The deserializer refuses {given}: {failure.key}"
+        pairs = product(rules(failure.actual), (*given, "a valid binary"))
+        return fitting(f"The deserializer refuses {one}: {rule}" for rule, one in pairs)
     if failure.property == KEEPS_MEANING:
-        return f"Deserializing and serializing changes the results of {given}"
-    if failure.property == KEEPS_VALIDITY:
-        return f"Deserializing and serializing {given} makes it invalid: {failure.key.partition('. ')[0]}"
-    if failure.kind == "invalid-ir":
-        return f"The deserializer makes invalid IR of {given}: {failure.key}"
-    ending = "hangs" if failure.kind == "hang" else "crashes"
-    why = f": {failure.key}" if crashes.is_stated(failure.key) else ""
-    if failure.evidence.get("step"):
-        return f"The serializer {ending} on what the deserializer makes of {given}{why}"
-    return f"The deserializer {ending} on {given}{why}"
+        return f"Deserializing and serializing changes the results of a valid binary with {given[0]}"
+    return ""

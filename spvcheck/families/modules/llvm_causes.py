@@ -1,6 +1,5 @@
 """What is to blame where convert-spirv-to-llvm crashes, gives invalid IR or changes a result."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -85,14 +84,17 @@ def cause(case: ModuleCase, failure: Failure) -> Cause:
     telling = {one for one in ops if not PLUMBING.fullmatch(one)}
     # A diagnostic names its cause. A crash needs something else to tell it from the next.
     blamed = sorted(telling if failure.kind == "invalid-ir" else telling or types or ops)
-    given = f", given {' and '.join(one.name for one in blamed)}" if blamed else ""
-    actor, said = max(case.passes), re.split(r",? but got| must be ", str(failure.evidence["diagnostic"]))[0]
-    if failure.evidence["tool"] != "mlir-opt":
-        what = (
-            "gives invalid LLVM IR" if failure.kind == "invalid-ir" else "gives IR that cannot be translated"
-        )
-    else:
-        what = {"invalid-ir": "gives invalid IR", "hang": "hangs"}.get(failure.kind, "crashes")
-    detail = f": {failure.key if 'misfit' in failure.evidence else said}" * (failure.kind == "invalid-ir")
-    title = f"{actor} {what}{given}{detail}"
-    return Cause(failure.property, failure.key, frozenset((*passes, *blamed)), wording=title)
+    given = (*(written(case.module) if blamed and not telling else ()), *(one.name for one in blamed[:1]))
+    return Cause(failure.property, failure.key, frozenset((*passes, *blamed)), given=given)
+
+
+def written(module: Operation) -> tuple[str, ...]:
+    """The one type that a reduced module is about, without a pointer to a composite, or the dialect's prefix."""
+    types = set(written_types(module))
+    if len(types) != 1:
+        return ()
+    (whole,) = types
+    if isinstance(whole, spirv.PointerType) and not spirv.parts(whole.pointee):
+        return (f"a pointer to {whole.pointee}",)
+    text = str(whole.pointee if isinstance(whole, spirv.PointerType) else whole)
+    return text, text.replace("!spirv.", "")

@@ -1,19 +1,22 @@
 """Which traits of a reduced case are to blame for its failure, and the title that they give it."""
 
 import re
+from collections.abc import Iterator
 
 from spvcheck.compilers.dialect_passes import bare
 from spvcheck.families import meaning_causes
 from spvcheck.families.modules import llvm_causes
+from spvcheck.families.modules.llvm_causes import written
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import EMPTY_REGION, FOREIGN, LINKS, SIZELESS, traits
 from spvcheck.families.passes import MAP_SPACES
-from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase, SpacesCase
+from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase
 from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC
 from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED, SERIALIZES
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import crashes
-from spvcheck.triage.cause import QUALITY, Cause, Trait, Traits
+from spvcheck.triage.cause import Cause, Trait, Traits
+from spvcheck.triage.titles.phrases import a, fitting, listed
 
 _FINISHING = frozenset(Trait("pass", name) for name in (LOWER_ABI, UPDATE_VCE))
 
@@ -29,29 +32,31 @@ _PHRASES = {
     "target:further out": "a target on an enclosing module",
     "holder:signature": "a type in a function's signature",
     "holder:specialization constant": "the type of a specialization constant",
-    "place:op": "a memref in an op",
-    "place:block": "a memref in a block",
-    "place:indirect": "a memref in an attribute, another type or an unreachable block",
-    "space:beyond 32 bits": "a memory space beyond 32 bits",
+    "place:op": "in an op",
+    "place:block": "in a block",
+    "place:indirect": "in an attribute, a type or a dead block",
+    "space:beyond 32 bits": "beyond 32 bits",
+}
+_ABSENT = re.compile(r"none$|no ")
+_CHANGERS = {
+    "print-then-parse": "Printing and parsing",
+    "serialization-keeps-types": "Serializing and deserializing",
+    "serialization-keeps-triple": "Serializing and deserializing",
+    CUSTOM: "The custom form",
+    GENERIC: "The generic form",
+    BYTECODE: "Bytecode",
+    SERIALIZED: "The serializer",
+    DESERIALIZED: "The deserializer",
 }
 _TITLES = {
-    "refuses-invalid-types": "The SPIR-V dialect's parser does not check that {key}",
-    "accepts-valid-types": "The SPIR-V dialect's parser refuses a valid type{given}",
-    "print-then-parse": "Printing and parsing changes {key}{given}",
-    "serialization-keeps-types": "Serializing and deserializing changes {key}{given}",
-    "serialization-keeps-triple": "Serializing and deserializing changes {key}{given}",
-    CUSTOM: "Printing and parsing the custom form changes {key}",
-    GENERIC: "Printing and parsing the generic form changes {key}",
-    BYTECODE: "Writing and reading bytecode changes {key}",
-    SERIALIZED: "Serialization changes {key}",
-    DESERIALIZED: "Deserialization changes {key}",
+    "refuses-invalid-types": "The type parser does not check that {key}",
+    "accepts-valid-types": "The type parser refuses a valid type{given}",
     SERIALIZES: "The serializer refuses a valid module: {key}",
-    "memory-space-map": MAP_SPACES + " {key}{given}",
+    "memory-space-map": MAP_SPACES + " {key}{where}",
     "beyond 32 bits": DECORATE_LAYOUT + " wraps offsets and strides at 32 bits",
     "overlap": DECORATE_LAYOUT + " makes members overlap",
     "matrix": DECORATE_LAYOUT + " misplaces a matrix or the member after it",
     "layout": DECORATE_LAYOUT + " gives an invalid layout: {key}",
-    "portability": DECORATE_LAYOUT + " gives a layout that is valid only with {key}",
     "minimal-triple": UPDATE_VCE + " asks for the needless {key} {cause}{given}",
     "within-target": UPDATE_VCE + " goes beyond the target's {key}",
     "target-lookup": "{passes}: {message}",
@@ -65,9 +70,13 @@ def cause(case: Case, failure: Failure) -> Cause:
     if isinstance(case, ModuleCase) and failure.kind == "wrong-result":
         return meaning_causes.cause(case.module, case.passes, failure)
     blame = _blame(traits(case, failure) - meaning_causes.folding(getattr(case, "passes", ())), failure)
-    shown = tuple(Trait(QUALITY, _phrase(one)) for one in sorted(blame) if one.role not in ("pass", "cause"))
-    wording = _wording(case, failure, "{}" if shown else "")
-    return Cause(failure.property, failure.key, blame, _root(failure, blame), wording, shown)
+    things = listed(_phrase(one) for one in sorted(blame) if one.role not in ("pass", "cause"))
+    given = (
+        *(written(case.module) if FOREIGN in blame and isinstance(case, ModuleCase) else ()),
+        *filter(None, [things]),
+    )
+    wording = _wording(case, failure, things)
+    return Cause(failure.property, failure.key, blame, _root(failure, blame), wording, given=given)
 
 
 def _blame(found: Traits, failure: Failure) -> Traits:
@@ -117,28 +126,43 @@ def _root(failure: Failure, blame: Traits) -> Cause | None:
 
 
 def _wording(case: Case, failure: Failure, things: str) -> str:
-    given = f", given {things}" if things else ""
+    """Empty for a crash, a hang or an invalid output, whose titles need the site."""
+    given = f" for {things}" if things else ""
     cause, key = failure.evidence.get("cause"), failure.key
     passes = " then ".join(map(bare, case.passes)) if isinstance(case, ModuleCase) else ""
-    if title := _TITLES.get(failure.property) or _TITLES.get(key) or _TITLES.get(failure.kind):
-        return title.format(key=key, given=given, cause=cause, passes=passes, message=failure.message)
+    if who := _CHANGERS.get(failure.property):
+        return fitting(f"{who} {change}" for change in _changes(failure))
     if failure.property == "sufficient-triple":
-        if key == "capability":
-            return f"{UPDATE_VCE} overlooks the version or extension that a capability needs ({cause})"
-        origin = "" if things or key in ("type", cause) else f" ({key})"
-        return f"{UPDATE_VCE} overlooks the needs of {things or cause}{origin}"
-    actor = MAP_SPACES if isinstance(case, SpacesCase) else passes
-    if failure.kind in ("crash", "hang"):
-        if failure.evidence.get("tool") == "mlir-translate":
-            actor = "mlir-translate" if cause is None else key.capitalize()
-        where = "" if things and cause else f": {cause or key}"
-        return f"{actor or 'mlir-opt'} {'hangs' if failure.kind == 'hang' else 'crashes'}{given}{where}"
-    said = re.sub(r" ?(?:<id> )?(?:'\d+\[%[^']*'|id <\d+>)", "", str(failure.evidence.get("diagnostic", key)))
-    what, step = ("IR", "Printing") if failure.kind == "invalid-ir" else ("SPIR-V", "Serialization")
-    return f"{actor or step} gives invalid {what}{given}: {said.partition('. ')[0]}"
+        need = failure.message.partition("> lacks ")[2].rpartition(", for ")[0].partition(", with ")[0]
+        return f"{UPDATE_VCE} omits {need}, which {things if key == 'type' and 'type ' in things else cause} needs"
+    if failure.property == "block-layout" and failure.kind == "portability":
+        feature, _, part = key.partition(": ")
+        return f"{DECORATE_LAYOUT} underaligns {a(part or 'block')}, which then needs {feature}"
+    title = _TITLES.get(failure.property) or _TITLES.get(key) or _TITLES.get(failure.kind, "")
+    where = f" {things}" if things.startswith(("in ", "beyond ")) else given
+    texts = {"key": key, "cause": cause, "passes": passes, "message": failure.message}
+    return fitting(
+        (title.format(given=given, where=where, **texts), title.format(given="", where="", **texts))
+    )
+
+
+def _changes(failure: Failure) -> Iterator[str]:
+    """What a round trip did, from the two descriptions of an op that differ."""
+    (op, _, old), (same, _, new) = (one.partition(" with ") for one in (failure.expected, failure.actual))
+    if op == same and old and new:
+        if _ABSENT.match(new):
+            yield f"drops {old.partition(' = ')[0]} from {op}"
+        elif _ABSENT.match(old):
+            yield f"adds {new.partition(' = ')[0]} to {a(op)} that has none"
+        else:
+            yield f"turns {old} into {new} in the {failure.key} of {op}"
+            yield f"turns {old} into {new} on {op}"
+    elif failure.expected and failure.actual:
+        yield f"turns {failure.expected} into {failure.actual}"
+    yield f"changes {failure.key}"
 
 
 def _phrase(trait: Trait) -> str:
     if trait.role == "printed":
         return trait.name
-    return _PHRASES.get(trait) or f"{'an' if trait.name[0] in 'aeio' else 'a'} {trait.name}"
+    return _PHRASES.get(trait) or a(trait.name)

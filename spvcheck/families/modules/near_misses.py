@@ -33,6 +33,7 @@ from spvcheck.strategies.mutations import SEGMENTS, closed, mutants
 from spvcheck.strategies.sampling import Sampler
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits, addresses
+from spvcheck.triage.titles.phrases import listed
 
 SEEDS = 24
 """How many modules the near misses of one batch come from."""
@@ -173,17 +174,25 @@ def cause(case: NearMiss, failure: Failure) -> Cause:
     # The ops of one group share their verifiers and their folders.
     kind = Trait(SUBJECT, f"{SPIRV_OPS[subject].group} ops" if subject in SPIRV_OPS else subject)
     change = _evident_change(case.module) or case.change
-    given = f"{subject} with {change}"
+    given = _named(case, subject, change)
     if failure.evidence.get("step") == 0:
         place = crashes.place(failure.evidence.get("frames", ()))
         if place and (found := re.search(r"spirv::\w+Op::", place)) and subject in SPIRV_OPS:
             place = place.replace(found[0], f"{kind}::")
         blame = frozenset(() if place else (kind, Trait("change", change)))
         root = Cause(failure.property, place or "reading a module", blame)
-        wording = f"mlir-opt {'hangs' if failure.kind == 'hang' else 'crashes'} on reading {given}"
     else:
-        root, wording = _after_the_verifier(case, failure, kind, given)
-    return Cause(failure.property, failure.key, traits(case, failure), root, wording)
+        root, given = _after_the_verifier(case, failure, kind, given)
+    return Cause(failure.property, failure.key, traits(case, failure), root, given=given)
+
+
+def _named(case: NearMiss, subject: str, change: str) -> tuple[str, ...]:
+    """A change of types is better told by the types."""
+    op = next((op for op in walk(case.module) if op.name == subject), None)
+    values = op and {"other results": op.results, "other operands": op.operands}.get(change)
+    exact = [f"{subject} of {listed(str(one.type) for one in values)}"] if values else []
+    both = [f"{subject} with {case.change} and {change}"] * (change != case.change and subject == case.op)
+    return (*exact, *both, f"{subject} with {change}")
 
 
 def _evident_change(module: Operation) -> str:
@@ -196,15 +205,16 @@ def _evident_change(module: Operation) -> str:
     return ""
 
 
-def _after_the_verifier(case: NearMiss, failure: Failure, kind: Trait, given: str) -> tuple[Cause, str]:
+def _after_the_verifier(
+    case: NearMiss, failure: Failure, kind: Trait, given: tuple[str, ...]
+) -> tuple[Cause, tuple[str, ...]]:
     """A pass may crash on the valid part of a near miss, so the cause is a generated module's if it can."""
     steps = recipe(case, NEWEST).steps
     staged = by_stage(failure, deserializing=isinstance(steps[failure.evidence["step"]], Deserialize))
     usual = module_causes.cause(ModuleCase(case.module, DEFAULT_TARGET, case.passes), staged)
     evident = _evident_change(case.module)
     if not evident and (staged.key == "a pass" or any(one.role == "type" for one in usual.blame)):
-        return usual, usual.title
-    actor = " then ".join(case.passes) if failure.evidence["tool"] == "mlir-opt" else staged.key.capitalize()
+        return usual, usual.given or given
     passes = frozenset(Trait("pass", name) for name in case.passes)
     root = usual.root or Cause(staged.property, staged.key, passes | {kind, Trait("change", evident)})
-    return root, f"{actor or 'mlir-opt'} {'hangs' if failure.kind == 'hang' else 'crashes'}, given {given}"
+    return root, given

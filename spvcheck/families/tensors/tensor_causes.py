@@ -8,7 +8,7 @@ from spvcheck.ir.builtin import BF16, F16, F32, F64, I1, I32, INDEX, IntegerType
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.tensor_case import BASELINE, COMPLETE, TensorCase
 from spvcheck.oracles.tensor_culprit import PADDED
-from spvcheck.oracles.verdict import Failure
+from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.linalg_ops import is_generic
 from spvcheck.semantics.ops.tensor_ops import DIM, EMPTY
@@ -22,12 +22,6 @@ REDUCTION = Trait(QUALITY, "a reduction")
 MOVED = Trait(QUALITY, "operands that are broadcast, transposed or windowed")
 ANY = Trait(SUBJECT, "a program on tensors")
 """What every case has, so that a cause never blames nothing."""
-
-_WORDINGS = {
-    "wrong-result": "Wrong result from {}",
-    "hang": "iree-compile hangs on {}",
-    "crash": "iree-compile crashes on {}",
-}
 
 
 def focused(case: TensorCase, failure: Failure | None) -> TensorCase:
@@ -103,10 +97,10 @@ def cause(case: TensorCase, failure: Failure) -> Cause:
         for one in found
         if one not in emulated
     )
-    blame = frozenset(found if failure.kind in _WORDINGS else ())  # A diagnostic names its own cause.
-    wording = _WORDINGS.get(failure.kind, f"IREE, on {{}}: {failure.message}")
-    if failure.kind == "invalid-binary":
-        wording, described = f"IREE gives an invalid binary: {failure.message}", ()
+    blame = frozenset(
+        found if failure.kind in ("wrong-result", *COSTLY) else ()
+    )  # A diagnostic names its own cause.
+    wording = "Wrong result from {}" if failure.kind == "wrong-result" else ""
     own = Cause(failure.property, failure.key, blame, wording=wording, described=described)
     if failure.evidence.get("culprit") == "driver":
         wording = f"The driver of {failure.evidence['device']} gives a wrong result for {{}}"

@@ -12,7 +12,7 @@ from spvcheck.tools import crashes
 from spvcheck.triage.cause import Cause
 from spvcheck.triage.locating import Site
 from spvcheck.triage.titles import binary_titles, ir_titles
-from spvcheck.triage.titles.phrases import actor, fitting, rules, subjects
+from spvcheck.triage.titles.phrases import actor, fitting, making, rules, subjects
 
 
 def title(failure: Failure, cause: Cause, site: Site) -> str:
@@ -41,13 +41,18 @@ def _of_death(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
         verbs = ["runs out of memory"]
     elif said.startswith("assertion"):
         check, _, place = said.rpartition("` in ") if "` in " in said else (said[:-1], "", "")
-        verbs = [f"fails the {check}`", f"fails an assertion in {_short(place)}" if place else "fails an assertion"]
+        verbs = [
+            f"fails the {check}`",
+            f"fails an assertion in {_short(place)}" if place else "fails an assertion",
+        ]
     elif crashes.is_stated(said):
         verbs = [f"stops with {said}", f"stops with {said.partition(':')[0]}"]
     elif "verify" in frames and "parseAsmSourceFile" not in frames:
-        verbs = ["makes IR that crashes the verifier"]
+        yield from making(site, given, "IR that crashes the verifier")
+        return
     for subject in given or [""]:
-        yield from (f"{who} {verb}{f' on {subject}' if subject else ''}" for verb in verbs)
+        ending = f" on {subject.replace(' on ', ' of ')}" if subject else ""
+        yield from (f"{who} {verb}{ending}" for verb in verbs)
 
 
 def _functions(frames: list[str]) -> list[str]:

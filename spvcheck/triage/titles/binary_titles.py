@@ -5,32 +5,38 @@ from collections.abc import Iterator
 
 from spvcheck.ir.spirv_module import UPDATE_VCE
 from spvcheck.oracles.verdict import Failure
-from spvcheck.triage.locating import DESERIALIZER, SERIALIZER, Site
-from spvcheck.triage.titles.phrases import a, actor, listed, rules
+from spvcheck.tools.validator_diagnostic import LOGICAL_POINTER
+from spvcheck.triage.locating import SERIALIZER, Site
+from spvcheck.triage.titles.phrases import a, actor, listed, making, rules
 
 _NEEDS = re.compile(r"(?:operand (\w+)\(\d+\) )?requires (?:one of these \w+: |the )?(.*)")
-_BREACHES = tuple(
-    (re.compile(sentence), breach)
-    for sentence, breach in (
-        (r"(?:Id|id) is (\d+)", "id {0}"),
-        (r".*expected more operands.*|end of input .*", "{op} that lacks an operand"),
-        (r"if the (.*) capabilities are declared, the (.*) capability must .*", "{0} without {1}"),
-        (r"(?:ID )?(decorated .*) is not allowed", "{op} {0}"),
-        (r"(.*) (?:is|are) not allowed", "{0} ({name})"),
-        (r"(?:an? )?(.*) cannot be (.*)", "a {0} {1}"),
-        (r"(\w+) decoration can be applied only to (.*)", "{op} with {0}, which is only for {1}"),
-        (r".* must (?:have|use) (?:at least one |an? )?(.*?)(?: set)?", "{op} without {0}"),
-        (r"expected at least one (\w+) .*", "{op} without any {0}"),
-        (r"expected (.*) to be at least (\d+)", "{op} whose {0} is below {1}"),
-        (r"expected (.*) to be (.*)", "{op} whose {0} is not {1}"),
-        (r"instruction may not have (.*)", "{op} with {0}"),
-        (r"(.*) must not be (.*)", "{0} that is {1}"),
-        (r"(?:[Tt]he )?(.*?)(?: in Op\w+)? (?:must (?:always |only )?b[ey]|is limited to) (.*)", "{op} whose {0} is not {1}"),
-        (r"(.*?) (is .*?),? but (is not .*)", "{0} that {1}, but {2}"),
-        (r"(?:[Tt]he )?(.*? (?:does not|is not) .*)", "{op} whose {0}"),
-    )
-)  # fmt: skip
-"""The ways in which English states a rule, each with the way to name a breach of it."""
+_WRONG = "{op} with the wrong {0}"
+_BREACHES = {
+    r"id is (\d+)": ("id {0}",),
+    r".*expected more operands.*|end of input .*": ("{op} that lacks an operand",),
+    r"if the .*?(\w+) capabilit\w+ \w+ declared, the (.*) capability must .*": ("a use of {0} without {1}",),
+    r"id (.*) is not allowed": ("{op} {0}",),
+    r"(.*) (?:is|are) not allowed": ("{0} of {name}", "{0}"),
+    r"(?:an? )?(.*) cannot be (.*)": ("{a0} {1}",),
+    r"(\w+) decoration can be applied only to (.* to an? (.*?)(?: scalar .*)?)": (
+        "{op} with {0}, which is only for {1}", "{op} with {0}, which is only for {2} values",
+    ),
+    r"(\w+) decoration can be applied only to (.*)": ("{op} with {0}, which is only for {1}",),
+    r".* must (?:have|use) at least one (?:Vulkan-supported )?(.*?)(?: set)?": ("{op} without any {0}",),
+    r".* must (?:have|use) (.*)": ("{op} without {0}",),
+    r"expected at least one (\w+) .*": ("{op} without any {0}",),
+    r"expected (.*) to be at least (\d+)": ("{op} whose {0} is below {1}",),
+    r"expected (.*) to be (.*)": ("{op} whose {0} is not {1}", "{op} with an invalid {0}"),
+    r"expected (.*) for ([^:]*)(?:: \w+)?": ("{op} whose {1} is no {0}", "{op} with an invalid {1}"),
+    r"instruction may not have (.*)": ("{op} with {0}",),
+    r"(.*) must not be (.*?)(?: or \w+)?": ("{a0} that is {1}",),
+    r"(?:the )?(.*?)(?: in Op\w+)? (?:must (?:always |only )?b[ey]|is limited to) (.*)": (
+        "{op} whose {0} is not {1}", _WRONG,
+    ),
+    r"(.*?) is (.*?),? but is not (.*)": ("{a0} that is {1}, but not {2}", "{a0} that is not {2}"),
+    r"(?:the )?(.*?) (does not|is not) (.*)": ("{op} whose {0} {1} {2}", _WRONG),
+}  # fmt: skip
+"""The ways in which English states a rule, each with the ways to name a breach of it, the fullest first."""
 _ENVIRONMENT = re.compile(r"^[Ii]n Vulkan(?: environment|,) | for Vulkan environment$")
 
 
@@ -46,10 +52,21 @@ def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
         yield f"{who} picks {version[1]} or earlier, although the {version[2]} need a later version"
     elif (needs := _NEEDS.search(said)) and re.search("capabilit|extension|version", said):
         decoration = re.match(r"Op(?:Member)?Decorate \S+ (?:\d+ )?(\w+)", shown)
-        yield from _of_need(needs[1] or (decoration[1] if decoration else name), needs[2], site, given)
+        user = needs[1] or (f"a use of {decoration[1]}" if decoration else name)
+        yield from _of_need(user, needs[2], site, given)
+    elif failure.key == LOGICAL_POINTER and (maker := _maker_of_operand(site)):
+        yield from making(site, given, f"{a(maker)} of a logical pointer")
     else:
+        # The serializer declares types for the whole module, whichever op has them.
+        is_of_module = site.pass_ == SERIALIZER and (name.startswith("OpType") or name in " ".join(given))
         for breach in _breaches(said, name):
-            yield from _said_of(breach, site, given)
+            yield from making(site, [] if is_of_module else given, breach)
+
+
+def _maker_of_operand(site: Site) -> str:
+    """The op that the pass made to give the refused one its first operand."""
+    wanted = site.refused.operands[:1] if site.refused else None
+    return next((op.name for op in reversed(site.emitted) if op.results == wanted), "")
 
 
 def _of_need(user: str, needs: str, site: Site, given: list[str]) -> Iterator[str]:
@@ -59,36 +76,17 @@ def _of_need(user: str, needs: str, site: Site, given: list[str]) -> Iterator[st
         if site.pass_ == UPDATE_VCE:
             yield f"{UPDATE_VCE} omits {need}, which {user} needs"
         else:
-            yield from _said_of(f"{user}, which needs {need}", site, given)
+            yield from making(site, given, f"{user}, which needs {need}")
 
 
 def _breaches(said: str, name: str) -> Iterator[str]:
-    """The fullest first. A long one may do without the middle of its chain of nouns, or its condition."""
-    rule = _ENVIRONMENT.sub("", rules(said)[0])
-    rule = re.sub(rf"^{name}(?:'s)? ", "", rule)
-    found = next(((found, breach) for sentence, breach in _BREACHES if (found := sentence.fullmatch(rule))), None)
-    if not found:
-        yield from (f"{a(f'invalid {name}')}: {one}" for one in rules(said))
-        return
-    parts = found[0].groups()
-    breach = found[1].format(*parts, op=a(name), name=name)
-    yield breach
-    yield re.sub(r"(only for )the .* to (an? )", r"\1\2", breach)
-    yield re.sub(r" (?:when|that results) .*|Vulkan-supported | scalar (?:type|or vector object)", "", re.sub(r"(only for )the .* to (an? )", r"\1\2", breach))
-
-
-def _said_of(breach: str, site: Site, given: list[str]) -> Iterator[str]:
-    who = actor(site)
-    if site.pass_ in (SERIALIZER, DESERIALIZER) or not (given and site.source):
-        yield from (f"{who} emits {breach} for {subject}" for subject in given if " whose " not in breach)
-        doing = {SERIALIZER: "Serializing", DESERIALIZER: "A round trip of"}.get(site.pass_, f"{who} on")
-        yield from (f"{doing} {subject} gives {breach}" for subject in given)
-        yield f"{who} emits {breach}"
-        return
-    verb = "turns" if site.source.name.startswith("spirv.") else "lowers"
-    for subject in given:
-        yield f"{who} {verb} {subject} {'into' if verb == 'turns' else 'to'} {breach}"
-        if verb == "lowers":
-            yield f"{subject} becomes {breach}"
-    if verb == "turns":
-        yield f"{who} makes {breach}"
+    rule = re.sub(rf"^{name}(?:'s)? ", "", _ENVIRONMENT.sub("", rules(said)[0]))
+    rule = re.sub(r"^[A-Z](?=[a-z]* [a-z])", lambda found: found[0].lower(), rule)
+    for sentence, breaches in _BREACHES.items():
+        if found := re.fullmatch(sentence, rule, re.IGNORECASE):
+            parts = found.groups()
+            yield from (
+                one.format(*parts, op=a(name), name=name, a0=a("".join(parts[:1]))) for one in breaches
+            )
+            return
+    yield from (f"{a(f'invalid {name}')}: {one}" for one in rules(said))

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 from spvcheck.compilers.pass_log import LoggedOp
 from spvcheck.oracles.verdict import Failure
+from spvcheck.tools import diagnostics
 from spvcheck.triage.locating import DESERIALIZER, PRINTER, Site
-from spvcheck.triage.titles.phrases import a, actor, rules, type_name
+from spvcheck.triage.titles.phrases import a, actor, making, rules, type_name
 
 _NAMED = re.compile(r"'([\w.]+)' op ")
 _MISFIT = re.compile(r"op (operand|result) #\d+ must be .* but got '(.*)'$|op expected .* type, got: '(.*)'$")
 _OF_ANY_OP = {
     "does not dominate this use": "{op} that uses a value before its definition",
-    r"branch has \d+ operands for successor": "a branch whose operands are not as many as its block's arguments",
-    "type mismatch for bb argument": "a branch whose operands do not have the types of its block's arguments",
+    r"branch has \d+ operands for successor": "a branch with the wrong number of operands",
+    "type mismatch for bb argument": "a branch whose operands differ in type from its block's arguments",
     "expects a non-empty block": "{op} with an empty block",
 }
 """What MLIR demands of all ops, and what breaks it."""
@@ -29,10 +30,14 @@ def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
         yield f"The custom form that is printed for {[*given, 'a valid module'][0]} does not parse"
     elif failure.evidence.get("tool") == "mlir-translate" and "LLVM" in who.upper():
         yield from (f"{who} gives invalid LLVM IR: {rule}" for rule in rules(said))
-    elif not given:
-        yield from (f"{who} gives {a(f'invalid {refused.name}') if refused else 'invalid IR'}: {rule}" for rule in rules(said))
+    elif not given and not site.unparsed:
+        yield from (
+            f"{who} gives {a(f'invalid {refused.name}') if refused else 'invalid IR'}: {rule}"
+            for rule in rules(said)
+        )
     elif site.unparsed:
-        yield from (f"The parser refuses what {who} makes of {subject}" for subject in given)
+        makers = (who, "a pass")
+        yield from (f"The parser refuses what {one} prints: {rule}" for rule in rules(said) for one in makers)
     elif refused and site.source and refused.name == site.source.name:
         yield from _of_survivor(said, who, refused, site, given)
     else:
@@ -41,26 +46,28 @@ def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
 
 def _of_new_op(said: str, who: str, op: LoggedOp | None, site: Site, given: list[str]) -> Iterator[str]:
     misfit = _MISFIT.search(said)
-    if op and misfit and site.source and op.name.startswith("llvm.") and misfit[2] in (*site.source.operands, *site.passed):
-        yield f"{who} passes an unconverted {type_name(misfit[2])} of {site.source.name} to {op.name}"
+    if op and misfit and site.source and diagnostics.misfit(said) == diagnostics.UNCONVERTED:
+        yield f"{who} passes the unconverted {misfit[2]} operand of {site.source.name} to {op.name}"
         yield f"{who} passes an unconverted operand of {site.source.name} to {op.name}"
         return
     for made in _descriptions(said, op):
-        for subject in given[:-1] or given:
-            yield from (f"{who} lowers {subject} to {made}", f"{subject} is lowered to {made}")
-        yield f"{given[-1]} is lowered to {made}"
+        yield from making(site, given, made)
+
+
+def common_breach(said: str, op: str) -> str:
+    return next((phrase.format(op=op) for sign, phrase in _OF_ANY_OP.items() if re.search(sign, said)), "")
 
 
 def _descriptions(said: str, op: LoggedOp | None) -> Iterator[str]:
     """The op with what is wrong about it."""
     name = op.name if op else "op"
     quoted = list(dict.fromkeys(re.findall(r"'([!\w][^']*)'", _NAMED.sub("", said))))
-    if phrase := next((phrase for sign, phrase in _OF_ANY_OP.items() if re.search(sign, said)), None):
-        yield phrase.format(op=a(name.replace("builtin.unrealized_conversion_", "")))
+    if phrase := common_breach(said, a(name.replace("builtin.unrealized_conversion_", ""))):
+        yield phrase
     elif misfit := _MISFIT.search(said):
         wrong = type_name(misfit[2] or misfit[3])
         kind = "booleans" if wrong == "i1" else "scalable vectors" if "[" in wrong else wrong
-        is_scalar = op and "<" not in wrong and re.search(r"must be [^,]*(?:array|vector) (?:type|of any)|omposite", said + name)
+        is_scalar = "<" not in wrong and "composite" in f"{said} {name}".lower()
         yield f"{name}, which {'gives' if misfit[1] == 'result' else 'takes'} no {'scalar' if is_scalar else kind}"
     elif op and "type" in said and (types := _mismatch(op, quoted)):
         yield f"{a(name)} {types}"
@@ -72,7 +79,7 @@ def _mismatch(op: LoggedOp, quoted: list[str]) -> str:
     """The two types of an op that do not go together."""
     types = [*op.operands, *op.results]
     if len(quoted) == 2:
-        return f"that has {type_name(quoted[0])} and {type_name(quoted[1])} as one type"
+        return f"that mixes {type_name(quoted[0])} and {type_name(quoted[1])}"
     if len(types) != 2:
         return ""
     first, second = map(type_name, types)
@@ -87,12 +94,11 @@ def _of_survivor(said: str, who: str, op: LoggedOp, site: Site, given: list[str]
     assert site.source
     gone = [name for name in site.erased if name in _NAMED.sub("", said)] or site.erased
     if "expects parent op" in said:
-        yield from (f"{who} converts the parent of {subject}, and leaves that op behind" for subject in given)
+        yield from (f"{who} leaves {subject} unconverted in a converted parent" for subject in given)
     elif op.operands != site.source.operands and op.results and op.results == site.source.results:
         yield f"{who} changes the operand type of {op.name}, but not its result type"
-    elif phrase := next((phrase for sign, phrase in _OF_ANY_OP.items() if re.search(sign, said)), None):
-        yield from (f"{who} leaves {subject} as {phrase.format(op='an op')}" for subject in given)
-        yield f"{who} leaves {phrase.format(op=a(op.name))}"
+    elif common_breach(said, op.name):
+        yield from (f"{who} leaves {common_breach(said, subject)}" for subject in given)
     elif len(site.created) == 1 and site.erased:
         yield f"{op.name} refuses the {site.created[0]} that {who} makes"
         yield f"{op.name} refuses what {who} makes of {gone[0]}"

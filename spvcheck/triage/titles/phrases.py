@@ -1,16 +1,17 @@
 """The parts that titles are made of. Each comes as a list of wordings, the fullest first."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from spvcheck.compilers.pass_log import LoggedOp
+from spvcheck.semantics.ops import ENTRIES
 from spvcheck.triage import locating
 from spvcheck.triage.cause import QUALITY, SUBJECT, Cause
 from spvcheck.triage.locating import Site
 
 WIDTH = 104
 EMULATED = "emulated"
-"""As a quality in `Cause.described`: the op's narrow types are held in wider ones."""
+"""Goes before a type that is held in a wider one."""
 
 _ACTORS = {
     locating.SERIALIZER: "The serializer",
@@ -22,7 +23,7 @@ _ACTORS = {
     locating.BYTECODE: "Bytecode",
 }
 _PLAIN = {"i32", "f32", "index"}
-_NARROW = re.compile(r"(?:[su]?i(?:[2-9]|[12]\d)|b?f(?:[468]E\w+|16))\b")
+_SCALAR = re.compile(r"(?:^|[<x])([su]?i\d+|b?f\d+(?:E\w+)?)\b")
 _LONGEST_TYPE = 40
 
 
@@ -53,42 +54,76 @@ def type_name(text: str) -> str:
     return text if len(text) <= _LONGEST_TYPE else a(re.sub(r"^!\w+\.|<.*", "", text))
 
 
+def emulation(type: str) -> str:
+    """The quality, for `Cause.described`, of a type that is emulated. Memory and arithmetic differ in that."""
+    scalar = _SCALAR.search(type)
+    return f"{EMULATED} {scalar[1] if scalar else type}{' in memory' * type.startswith('memref<')}"
+
+
 def subjects(cause: Cause, site: Site) -> list[str]:
     """What the compiler was given: the op at fault with what matters of it, or what the family says."""
     names = [one.name for one in cause.described if one.role == SUBJECT]
     op = site.source or (LoggedOp(listed(names[:3])) if names else None)
-    is_declaration = op and not (op.operands or op.results)
-    if not op or (is_declaration and cause.given):
+    is_guess = not (site.refused or site.patterns or site.pass_.startswith("convert-"))
+    if not op or (cause.given and (is_guess or "sym_name" in op.attributes)):
         return [*cause.given]
-    qualities = [one.name for one in cause.described if one.role == QUALITY]
-    types = _types(op, emulated=EMULATED in qualities)
-    features = listed(one.name.strip("`") for one in cause.described if one.op == op.name and one.name != EMULATED)
-    more = f" with {features}" if features else ""
-    return list(dict.fromkeys([f"{op.name}{types}{more}", f"{op.name}{types or more}", f"{op.name}{more}", op.name]))
+    features = listed(one.name.strip("`") for one in cause.described if one.op == op.name)
+    types = _types(op, {one.name for one in cause.described if one.role == QUALITY})
+    endings = [f" with {features}", ""] if features else [""]
+    return [f"{op.name}{one}{ending}" for one in (*types, "") for ending in endings]
 
 
-def _types(op: LoggedOp, *, emulated: bool) -> str:
+def _types(op: LoggedOp, qualities: set[str]) -> list[str]:
     def name(text: str) -> str:
-        is_held = emulated and _NARROW.search(text) and type_name(text) == text
+        is_held = emulation(text) in qualities and type_name(text) == text
         return f"{EMULATED} {text}" if is_held else type_name(text)
 
     every = [*op.operands, *op.results]
     if memrefs := [one for one in every if one.startswith("memref<")]:
-        return f" on {name(memrefs[0])}"
-    if len(op.operands) == len(op.results) == 1 and op.operands != op.results and "!" not in op.operands[0]:
-        return f" from {name(op.operands[0])} to {name(op.results[0])}"
-    unusual = [one for one in every if one not in _PLAIN and not one.startswith("!spirv.ptr")]
-    # A condition says less than what it chooses, and a scalar less than a vector.
-    telling = min(unusual, key=lambda one: (one == "i1", "<" not in one, "<1x" not in one), default=None)
-    is_condition = telling == "i1" and len(set(op.operands)) != 1
-    return f" on {name(telling)}" if telling and not is_condition else ""
+        return [f" on {name(memrefs[0])}"]
+    is_cast = op.name in ENTRIES and ENTRIES[op.name].converts and len(every) == 2
+    cast = [f" from {name(every[0])} to {name(every[1])}"] if is_cast else []
+    # A condition or a comparison's result says less than the other types, and a scalar less than a vector.
+    is_logical = set(op.operands) <= {"i1"} or is_cast
+    unusual = [
+        one for one in every if one not in _PLAIN and "ptr<" not in one and (one != "i1" or is_logical)
+    ]
+    telling = min(unusual, key=lambda one: ("<" not in one, "<1x" not in one), default=None)
+    return [*cast, *([f" on {name(telling)}"] if telling else [])]
+
+
+def making(site: Site, given: list[str], thing: str) -> Iterator[str]:
+    """That the compiler made this thing of what it was given. A conversion's name goes without saying."""
+    who, is_source = actor(site), bool(given) and not given[-1].startswith("spirv.")
+    is_op = bool(given and re.match(r"\w+\.\w", given[-1]))
+    for subject in given:
+        if site.pass_ == locating.SERIALIZER:
+            yield f"Serializing {subject} gives {thing}"
+        elif site.pass_ == locating.DESERIALIZER:
+            yield f"Deserializing {subject} gives {thing}"
+        elif is_op and "convert-" in who and " to " not in subject:
+            yield f"{who} lowers {subject} to {thing}"
+        elif is_op:
+            yield f"{who} turns {subject} into {thing}"
+        else:
+            yield f"For {subject}, {who} makes {thing}"
+        if is_source and is_op and "convert-" in who:
+            yield f"{subject} becomes {thing}"
+    if not given or not ((is_source and is_op) or site.pass_ in _ACTORS):
+        yield f"{who} {'emits' if site.pass_ == locating.SERIALIZER else 'makes'} {thing}"
 
 
 def rules(diagnostic: str) -> list[str]:
     """A diagnostic without its op, its numbering and its quotes; then without its last clauses."""
-    text = re.sub(r"^(?:\[VUID-[\w-]+\] )?(?:'[\w.]+' op |\w+: )?", "", diagnostic.removeprefix("spirv-val: "))
-    text = re.sub(r" ?(?:<id>(?: \d+)?|'\d+(?:\[%[^']*)?'|id <\d+>|\((?!')[^()]*\))", "", text.partition(". ")[0])
+    text = re.sub(
+        r"^(?:\[VUID-[\w-]+\] )?(?:'[\w.]+' op |\w+: )?", "", diagnostic.removeprefix("spirv-val: ")
+    )
+    text = re.sub(
+        r" ?(?:<id>(?: \d+)?|'\d+(?:\[%[^']*)?'|id <\d+>|\((?!')[^()]*\))",
+        "",
+        re.split(r"\. (?=[A-Z(])", text)[0],
+    )
     text = re.sub(r"\(?'([^']*)'(?!s)\)?", lambda found: type_name(found[1]), text).strip(" .")
-    text = re.sub(r"^[A-Z](?=[a-z]* [a-z])", lambda found: found[0].lower(), text)
+    text = re.sub(r" (?:with|of|for)(?=$|: )|!$", "", text)
     ends = [found.start() for found in re.finditer(r": |,? but | that |; | instead of", text)]
     return [text, *(text[:end] for end in reversed(ends) if text[:end].count(" ") > 2)]
