@@ -12,6 +12,7 @@ from spvcheck.ir.kernel import KernelCase, extents, scalar_of, width_of
 from spvcheck.ir.program import Value
 from spvcheck.semantics.expectation import Expectation, by_trial
 from spvcheck.semantics.host_buffers import INPUT, OUTPUT, Buffer, expand
+from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops.definition import Bits, wrap
 from spvcheck.semantics.ops.reals import Array, format_of
@@ -31,9 +32,9 @@ class Mismatch:
     actual: str
 
 
-def initial_bits(case: KernelCase, buffer: Buffer, trials: Array) -> Array:
+def initial_bits(case: KernelCase, buffer: Buffer, trials: Array, inputs: Inputs | None = None) -> Array:
     """What the host puts into a buffer: a row of its scalars' bits for each trial."""
-    carrier, inputs = scalar_of(buffer.memref.type), interpret(case).inputs
+    carrier, inputs = scalar_of(buffer.memref.type), interpret(case).inputs if inputs is None else inputs
     rows = []
     for value in buffer.values:
         scalar, size = scalar_of(value.type), prod(extents(value.type))

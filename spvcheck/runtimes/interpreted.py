@@ -2,18 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
+from spvcheck.ir.kernel import KernelCase
 from spvcheck.runtimes import cells, loop_limit
 from spvcheck.runtimes.limited_run import iteration_limit
 from spvcheck.runtimes.runtime import CannotRunError, Executable, Output, Runtime
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv import scheduler
 from spvcheck.semantics.spirv.concrete import ChosenValues, ComputedFloats
-from spvcheck.semantics.spirv.launch_state import LaunchState
+from spvcheck.semantics.spirv.launch_state import LaunchState, Observer
+from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.symbolic.terms import FALSE, UnmodelledError
 
 MOST_STEPS = 300_000
 """Instructions, over all invocations and trials: a few seconds."""
+
+
+@lru_cache(maxsize=2)
+def loaded(case: KernelCase, binary: bytes) -> tuple[LoadedBinary, dict[int, cells.CellLayout]]:
+    """Endless loops stop where they do on a device."""
+    return cells.load(case, loop_limit.limited(binary, iteration_limit(case)))
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,7 @@ class Interpreted(Runtime):
     floats: ComputedFloats = field(default_factory=ComputedFloats)
     name: str = "the interpreted binary"
     most_steps: int = field(default_factory=lambda: MOST_STEPS)
+    observe: Observer | None = None
 
     def refusal(self, executable: Executable) -> str | None:
         return None
@@ -36,10 +46,8 @@ class Interpreted(Runtime):
 
     def _output(self, executable: Executable, inputs: Sequence[Array]) -> Output:
         launch = executable.case.launch
-        # Endless loops stop where they do on a device.
-        limited = loop_limit.limited(executable.binary, iteration_limit(executable.case))
-        binary, layouts = cells.load(executable.case, limited)
-        run = LaunchState(binary, 0, self.most_steps, self.hazards, self.floats)
+        binary, layouts = loaded(executable.case, executable.binary)
+        run = LaunchState(binary, 0, self.most_steps, self.hazards, self.floats, observe=self.observe)
         run.subgroup_size = executable.case.target.subgroup_size
         contents = {
             id: one.host.encode(bits) for (id, one), bits in zip(layouts.items(), inputs, strict=True)

@@ -72,9 +72,9 @@ def interpret(case: KernelCase) -> Expectation:
 def _interpret(case: KernelCase) -> Expectation:
     if case.special_values:
         ordinary = interpret(replace(case, special_values=False))
-        return _executed(case, with_special_values(case, ordinary.inputs, ordinary.runnable)).expectation()
+        return executed(case, with_special_values(case, ordinary.inputs, ordinary.runnable)).expectation()
     limit = most_trials(case)
-    machine = _executed(case, inputs_of(case, limit))
+    machine = executed(case, inputs_of(case, limit))
     expectation = machine.expectation()
     if len(expectation.defined) == 1:
         return expectation
@@ -83,9 +83,9 @@ def _interpret(case: KernelCase) -> Expectation:
             break
         kept = expectation.promised.copy()
         kept[0] |= bool(case.pinned)
-        machine = _executed(case, resampled(machine, kept))
+        machine = executed(case, resampled(machine, kept))
         expectation = machine.expectation()
-    return improved(case, expectation, lambda inputs: _executed(case, inputs).expectation(), limit)
+    return improved(case, expectation, lambda inputs: executed(case, inputs).expectation(), limit)
 
 
 _small, _large = lru_cache(maxsize=256)(_interpret), lru_cache(maxsize=4)(_interpret)
@@ -94,10 +94,10 @@ _small, _large = lru_cache(maxsize=256)(_interpret), lru_cache(maxsize=4)(_inter
 @np.errstate(all="ignore")
 def promised_by_target(case: KernelCase) -> Expectation:
     """For the same inputs, but with those special values exempt that a device need not keep."""
-    return _executed(replace(case, special_values=False), interpret(case).inputs).expectation()
+    return executed(replace(case, special_values=False), interpret(case).inputs).expectation()
 
 
-def _executed(case: KernelCase, inputs: Inputs) -> Interpreter:
+def executed(case: KernelCase, inputs: Inputs) -> Interpreter:
     return (LaunchInterpreter if case.launch.invocations > 1 else Interpreter)(case, inputs).execute()
 
 
@@ -108,7 +108,7 @@ def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -
         return interpret(case).defined
     inputs = inputs_of(case, most_trials(case))
     if case.launch.invocations > 1:
-        return _executed(case, inputs).expectation().defined
+        return executed(case, inputs).expectation().defined
     return ~Interpreter(case, inputs, most_iterations=most_iterations).execute().is_undefined
 
 

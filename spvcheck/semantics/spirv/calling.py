@@ -30,7 +30,7 @@ MOST_ITERATIONS = 4
 """Of a loop whose exit is not known."""
 _PRIVATE = ("Private", "Workgroup", "Function")
 _KNOWN_BUILT_INS = {*scheduler.built_ins(*[(1, 1, 1)] * 4), *subgroup_built_ins(0, 1, 1)}
-_INVALID = (LookupError, TypeError, ValueError, AttributeError, AssertionError, StopIteration, RuntimeError)
+INVALID = (LookupError, TypeError, ValueError, AttributeError, AssertionError, StopIteration, RuntimeError)
 """What the interpreter, which relies on SPIR-V's rules, raises for a binary that breaks them."""
 
 
@@ -185,7 +185,7 @@ class CallableBinary:
         except UndefinedBehaviourError as error:
             hazards.behaviour[str(error)] = TRUE
             return Observation({}, {}, hazards, TRUE, state.steps)
-        except _INVALID:
+        except INVALID:
             raise UnmodelledError("the binary breaks a rule of SPIR-V") from None
 
 

@@ -84,6 +84,8 @@ class Invocation(InstructionExecutor):
                     yield from self._meet(one, state)
                 elif one.opname not in _WITHOUT_EFFECT:
                     self._execute(one, state)
+                if self._run.observe:
+                    self._run.observe(self._run, one, state.values)
             if last.opname in ("OpReturn", "OpReturnValue"):
                 result = {_RETURNED: self._value(last.operands[0], state)} if last.operands else {}
                 returned.append(PathState(state.reached, result, state.memory))

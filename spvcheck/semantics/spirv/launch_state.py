@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from spvcheck.ir.binary import Instruction
 from spvcheck.ir.builtin import Type
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.races import RaceDetector
@@ -13,6 +14,8 @@ from spvcheck.semantics.spirv.values import (
     Value,
 )
 from spvcheck.semantics.symbolic.terms import FALSE, Term, UnmodelledError
+
+Observer = Callable[["LaunchState", Instruction, Mapping[int, Value]], None]
 
 
 class StepLimitError(UnmodelledError):
@@ -44,6 +47,8 @@ class LaunchState:
     """From a function without a body, and what its arguments are or point at, to its result."""
     write_through: Callable[[int, Cells, dict[int, Cells]], None] | None = None
     """Is given a variable that was written, what it held before, and all memory, to update its aliases."""
+    observe: Observer | None = None
+    """Is given each instruction that has run, with the values of its invocation."""
 
     def spend(self, steps: int) -> None:
         self.steps += steps

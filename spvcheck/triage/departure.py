@@ -1,0 +1,72 @@
+"""Where a wrong result first departs from the source's values, how, and for which inputs; and its title."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct, ValidationError, convert
+
+from spvcheck.oracles.verdict import Failure
+
+DEPARTURE = "departure"
+"""Its key in a failure's evidence."""
+ANY_INPUT = "for any input"
+UNDEFINED = "undefined"
+"""The hypothesis that the binary is undefined where the source is not."""
+LONGEST_TITLE = 100
+
+_INSTRUCTION = re.compile(r"(Op\w+|(?:GLSL\.std\.450|OpenCL\.std) \w+) (.*)")
+
+
+class Departure(Struct, frozen=True, omit_defaults=True):
+    op: str
+    """The source op whose lowering has to change."""
+    subject: str
+    """That op with its types, such as "arith.shrui on emulated i8"."""
+    explanation: str
+    """What it does wrong, as the rest of a sentence."""
+    hypothesis: str = ""
+    """The kind of explanation, without ops, types or numbers. None fitted if it is empty."""
+    condition: str = ""
+    """What all the failing inputs have in common, if that is known."""
+    tried: tuple[int, int] = (0, 0)
+    """For how many inputs it went wrong, and for how many it ran."""
+    line: str = ""
+    """The op whose value is the first to be wrong, with its operands' values in the place of their names."""
+    instructions: tuple[str, ...] = ()
+    """Those of the binary that give the wrong value, with the values of their operands and results."""
+
+    @property
+    def title(self) -> str:
+        plain = f"{self.subject} {self.explanation}"
+        if self.condition.startswith("with "):
+            full = f"{self.subject} {self.condition} {self.explanation}"
+        elif self.condition == ANY_INPUT or self.hypothesis == UNDEFINED:
+            return plain
+        else:
+            full = f"{plain} {self.condition}".rstrip()
+        return full if len(full) <= LONGEST_TITLE else plain
+
+
+def departure_of(failure: Failure) -> Departure | None:
+    try:
+        return convert(failure.evidence.get(DEPARTURE), Departure)
+    except ValidationError:
+        return None
+
+
+def undefined_code(reason: str) -> str:
+    """Such as "an OpSDiv that divides by zero"."""
+    if found := _INSTRUCTION.fullmatch(reason):
+        return f"an {found[1]} that {found[2]}" if found[1].startswith("Op") else f"{found[1]}, which {found[2]}"
+    return f"code in which {reason}"
+
+
+def enumerated(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def operand_name(place: int, count: int) -> str:
+    if count == 1:
+        return "its operand"
+    ordinals = ("first", "second", "third", "fourth")
+    return f"its {ordinals[place]} operand" if place < len(ordinals) else f"its operand #{place}"
