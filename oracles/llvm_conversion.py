@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from spvcheck.compilers.recipe import Trace
 from spvcheck.ir.builtin import Type
@@ -87,6 +87,25 @@ def _runs(traces: dict[Any, Trace], toolchain: Toolchain) -> dict[Any, _Conversi
                 with run.comparison.tallying(group.calls.function):
                     _compare(run, group, outcome)
     return {case: runs.get(case) for case in traces}
+
+
+class TriedCall(NamedTuple):
+    arguments: Sequence[Bits]
+    wrong: tuple[int, int] | None
+    """The right and the wrong bits of a scalar, if one differs."""
+
+
+def tried_calls(module: Operation, text: str, function: str, toolchain: Toolchain) -> list[TriedCall]:
+    """All of one function's calls that return, and not just the first that goes wrong."""
+    groups = [one for one in _planned(module, text).groups if one.calls.function == function]
+    converted = ConvertedModule(text, tuple(one.calls for one in groups))
+    found = []
+    for group, outcome in zip(groups, cpu_functions.run([converted], toolchain.mlir.tools)[0], strict=True):
+        returned = outcome.trials if isinstance(outcome, Returned) else ()
+        for expected, contents in zip(group.expected, returned, strict=False):
+            wrong = _wrong_scalar(group, expected, contents, Equivalence())
+            found.append(TriedCall(expected.call.arguments, wrong and (wrong[1]["right"], wrong[1]["wrong"])))
+    return found
 
 
 def _planned(module: Operation, text: str) -> _Conversion:

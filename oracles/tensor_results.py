@@ -105,12 +105,16 @@ def wrong_elements(
 
 
 def run_module(
-    context: Context[TensorCase], trace: Trace, trials: Sequence[int], device: DeviceInfo | None
+    context: Context[TensorCase],
+    trace: Trace,
+    trials: Sequence[int],
+    device: DeviceInfo | None,
+    given: Expectation | None = None,
 ) -> list[list[bytes]]:
     """On a device, or (None) on the CPU. Raises CannotRunError."""
     case, (module, name, *_) = context.case, trace.outputs
     assert isinstance(module, bytes)
-    arguments = arguments_of(case, expectation_of(case), trials)
+    arguments = arguments_of(case, given or expectation_of(case), trials)
     call = ModuleCall(module, str(name) or case.function.symbol, arguments, len(trials))
     try:
         return context.toolchain.iree_runner.run(
@@ -124,7 +128,7 @@ def run_module(
     (alone,) = iree_compile.run(context.toolchain.iree, [recipe_of(case)])
     if alone.halt:
         raise CannotRunError("it compiles only beside other programs")
-    return run_module(context, alone, trials, device)
+    return run_module(context, alone, trials, device, given)
 
 
 def _lanes(case: TensorCase, trace: Trace, device: DeviceInfo) -> int | None:
@@ -156,7 +160,7 @@ def may_run_on(context: Context[TensorCase], device: DeviceInfo) -> bool:
     return is_valid(context) or (device.kind == "cpu" and all(one.valid for one in _validated(context)))
 
 
-def _device_for(context: Context[TensorCase]) -> DeviceInfo:
+def device_for(context: Context[TensorCase]) -> DeviceInfo:
     for device in (context.toolchain.device, context.toolchain.setup.second_device):
         if device and may_run_on(context, device):
             return device
@@ -171,7 +175,7 @@ class SameTensors(Oracle[TensorCase]):
             return
         case = context.case
         try:
-            expectation, device = expectation_of(case), _device_for(context)
+            expectation, device = expectation_of(case), device_for(context)
             trials = [int(one) for one in np.flatnonzero(expectation.runnable)]
             outputs = run_module(context, context.trace, trials, device)
         except CannotRunError as error:

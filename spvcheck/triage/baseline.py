@@ -34,6 +34,7 @@ from spvcheck.oracles.verdict import (
 from spvcheck.reduce.reducer import same_fault
 from spvcheck.tools import crashes, diagnostics
 from spvcheck.triage.cause import Cause, Traits, root_of
+from spvcheck.triage.departure import Departure
 from spvcheck.triage.family import CHANGES, Case, DrawConfig, Family, How
 
 REFUSED = "accepts"
@@ -184,6 +185,9 @@ class Compared(Family[Case]):
 
     def traits(self, case: Case, failure: Failure | None) -> Traits:
         return self._family.traits(case, failure)
+
+    def departure(self, case: Case, failure: Failure, toolchain: Toolchain) -> Departure | None:
+        return self._family.departure(case, failure, toolchain)
 
     def coverage(self, case: Case) -> Iterable[tuple[str, str]]:
         return self._family.coverage(case)

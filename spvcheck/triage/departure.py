@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, ValidationError, convert
 
+from spvcheck.oracles.obligations import OF_POISON
 from spvcheck.oracles.verdict import Failure
 
 DEPARTURE = "departure"
@@ -12,7 +13,11 @@ DEPARTURE = "departure"
 ANY_INPUT = "for any input"
 UNDEFINED = "undefined"
 """The hypothesis that the binary is undefined where the source is not."""
+CONTAINER_WIDTH, UNMASKED, UPPER_BITS, SIGNEDNESS = "container-width", "unmasked", "upper-bits", "signedness"
+SWAPPED = "swapped"
 LONGEST_TITLE = 100
+
+_IMPLYING_CONDITION = (UNDEFINED, CONTAINER_WIDTH, UNMASKED, UPPER_BITS, SIGNEDNESS, SWAPPED)
 
 _INSTRUCTION = re.compile(r"(Op\w+|(?:GLSL\.std\.450|OpenCL\.std) \w+) (.*)")
 
@@ -40,7 +45,7 @@ class Departure(Struct, frozen=True, omit_defaults=True):
         plain = f"{self.subject} {self.explanation}"
         if self.condition.startswith("with "):
             full = f"{self.subject} {self.condition} {self.explanation}"
-        elif self.condition == ANY_INPUT or self.hypothesis == UNDEFINED:
+        elif self.condition == ANY_INPUT or self.hypothesis in _IMPLYING_CONDITION:
             return plain
         else:
             full = f"{plain} {self.condition}".rstrip()
@@ -56,8 +61,13 @@ def departure_of(failure: Failure) -> Departure | None:
 
 def undefined_code(reason: str) -> str:
     """Such as "an OpSDiv that divides by zero"."""
+    reason = reason.replace(OF_POISON, ": UB, not poison")
     if found := _INSTRUCTION.fullmatch(reason):
-        return f"an {found[1]} that {found[2]}" if found[1].startswith("Op") else f"{found[1]}, which {found[2]}"
+        return (
+            f"an {found[1]} that {found[2]}"
+            if found[1].startswith("Op")
+            else f"a {found[1].split()[1]} that {found[2]}"
+        )
     return f"code in which {reason}"
 
 

@@ -2,10 +2,26 @@
 
 from dataclasses import replace
 
+from msgspec import to_builtins
+
+from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.triage.departure import DEPARTURE
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
+    finding = _with_departure(finding, family, case, toolchain)
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
+
+
+def _with_departure(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
+    """A wrong result of the compiler's takes its title from how it comes about."""
+    is_wrong = finding.kind == "wrong-result" or finding.property == DEFINED
+    if not is_wrong or finding.culprit != "compiler":
+        return finding
+    if not (found := family.departure(case, finding.failure, toolchain)):
+        return finding
+    failure = finding.failure.with_evidence({DEPARTURE: to_builtins(found)})
+    return replace(finding, failure=failure, title=found.title)

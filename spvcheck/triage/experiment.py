@@ -20,7 +20,7 @@ from spvcheck.semantics.ops.definition import LEAST, NEGATIVE, Bits
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.triage import input_conditions
-from spvcheck.triage.departure import Departure, enumerated
+from spvcheck.triage.departure import UPPER_BITS, Departure, enumerated
 from spvcheck.triage.hypotheses import Hypothesis, IsEmulated, hypotheses, variant_name
 from spvcheck.triage.input_conditions import Condition, Operand
 
@@ -36,6 +36,8 @@ def probes(case: KernelCase, failing: Inputs, count: int, *, splats: bool = Fals
     """
     seeded = replace(case, seed=1, pinned=())
     drawn = inputs_of(seeded)
+    for id, bits in inputs_of(replace(seeded, ranges=())).items():
+        drawn[id][::2] = bits[::2]
     if case.special_values and drawn:
         drawn = with_special_values(seeded, drawn, np.ones(len(next(iter(drawn.values()))), bool))
     made = {}
@@ -48,7 +50,10 @@ def probes(case: KernelCase, failing: Inputs, count: int, *, splats: bool = Fals
         made[id] = np.concatenate([failing[id], np.stack([new, near], axis=1).reshape(-1, *new.shape[1:])])
         made[id] = made[id][: 2 * count]
     runnable = executed(case, made).expectation().runnable
-    keys = {tuple(tuple(by_trial(bits)[at]) for bits in made.values()): at for at in np.flatnonzero(runnable)[::-1]}
+    keys = {
+        tuple(tuple(by_trial(bits)[at]) for bits in made.values()): at
+        for at in np.flatnonzero(runnable)[::-1]
+    }
     kept = sorted({0, *keys.values()})[:count]
     return {id: bits[kept] for id, bits in made.items()}
 
@@ -110,9 +115,12 @@ class Experiment:
             theirs = executed(case, self.inputs).expectation()
         except (UnmodelledError, ValueError, TypeError, LookupError, AssertionError):
             return None  # A hypothesis need not be well-typed.
-        same = dict(zip((*self.case.arguments, *self.case.results), (*case.arguments, *case.results), strict=True))
+        same = dict(
+            zip((*self.case.arguments, *self.case.results), (*case.arguments, *case.results), strict=True)
+        )
         return ~theirs.runnable, {
-            one: (by_trial(theirs.values[same[one]]), by_trial(theirs.exempt(same[one]))) for one in self.outputs
+            one: (by_trial(theirs.values[same[one]]), by_trial(theirs.exempt(same[one])))
+            for one in self.outputs
         }
 
     def _departs(self, module: Operation) -> bool:
@@ -152,7 +160,11 @@ class Experiment:
         if array.size % len(self.wrong):
             return None
         rows = _numbers(array.reshape(len(self.wrong), -1))
-        return rows if isinstance(scalar_of(value.type), FloatType) else Bits(rows, self.source.width(value.type))
+        return (
+            rows
+            if isinstance(scalar_of(value.type), FloatType)
+            else Bits(rows, self.source.width(value.type))
+        )
 
     def condition(self, op: Operation) -> str:
         return input_conditions.condition(self.wrong, list(map(self.operand, op.operands)), self._corners(op))
@@ -172,9 +184,16 @@ class Experiment:
         data = [*memrefs, *(one for one in types_of((*op.operands, *op.results)) if one != INDEX)]
         data = [one for one in data if op.regions == () or self.is_emulated(scalar_of(one))]
         if entry_of(op).converts:
-            return f"{name} from {self.type_name(op.operands[0].type)} to {self.type_name(op.result.type)}"
+            old, new = (self.type_name(scalar_of(one.type)) for one in (op.operands[0], op.result))
+            return f"{name} from {old} to {new.removeprefix('emulated ' * old.startswith('emulated'))}"
         chosen = types_of(op.results) if entry_of(op).moves and op.results and not memrefs else data
         return f"{name} on {self.type_name(chosen[0])}" if chosen else name
+
+    def constants(self, op: Operation) -> list[str]:
+        """Its scalar operands that no input changes, of an op that computes."""
+        operands = map(self.operand, op.operands) if entry_of(op).computes and self.wrong[1:].size else ()
+        rows = (_readable(one) for one in operands if one is not None)
+        return [str(one.flat[0]) for one in rows if (one == one.flat[0]).all()]
 
     def type_name(self, type_: Type) -> str:
         shown = type_ if isinstance(type_, VectorType) else scalar_of(type_)
@@ -185,19 +204,26 @@ class Experiment:
         texts: list[str | None] = []
         for value, operand in zip(op.operands, map(self.operand, op.operands), strict=True):
             lanes = [] if operand is None else _readable(operand)[0].tolist()
-            lanes = lanes[:1] if len({*map(str, lanes)}) == 1 and isinstance(value.type, ScalarType) else lanes
-            texts.append(str(lanes if lanes[1:] else lanes[0]) if 0 < len(lanes) <= MOST_LANES_SHOWN else None)
+            lanes = (
+                lanes[:1] if len({*map(str, lanes)}) == 1 and isinstance(value.type, ScalarType) else lanes
+            )
+            texts.append(
+                str(lanes if lanes[1:] else lanes[0]) if 0 < len(lanes) <= MOST_LANES_SHOWN else None
+            )
         return texts
 
     def departure(self, op: Operation, failure: Failure, hypothesis: Hypothesis | None) -> Departure:
         """Without a hypothesis, the explanation is the wrong value."""
         at_fault = hypothesis.op if hypothesis else op
-        wrong_op = op if hypothesis is None or hypothesis.kind == "upper-bits" else at_fault
+        wrong_op = op if hypothesis is None or hypothesis.kind == UPPER_BITS else at_fault
         operands = self.failing_operands(wrong_op)
         condition = self.condition(at_fault)
         given = f" for {enumerated([one for one in operands if one])}" * (any(operands) and not condition)
         facts = f"gives {failure.actual} instead of {failure.expected.partition(' ±')[0]}{given}"
-        typed = (f"{one} : {value.type}" if one else str(value.type) for one, value in zip(operands, wrong_op.operands, strict=True))
+        typed = (
+            f"{one} : {value.type}" if one else str(value.type)
+            for one, value in zip(operands, wrong_op.operands, strict=True)
+        )
         return Departure(
             entry_of(at_fault).stands_for or at_fault.name,
             self.subject(at_fault),

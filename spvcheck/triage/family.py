@@ -11,11 +11,13 @@ from spvcheck.compilers.releases import Release
 from spvcheck.ir.case import Json
 from spvcheck.ir.target import Target
 from spvcheck.oracles.judge import Judge
+from spvcheck.oracles.oracle import Context
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import Passes, same_fault
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
+from spvcheck.triage.departure import Departure
 
 Case = TypeVar("Case")
 
@@ -130,6 +132,13 @@ class Family(Judge[Case], Passes[Case]):
     def integration_test(self, case: Case, failure: Failure, toolchain: Toolchain) -> str | None:
         """A test that shows a wrong result on MLIR's own Vulkan runtime, if that can run the case."""
         return None
+
+    def departure(self, case: Case, failure: Failure, toolchain: Toolchain) -> Departure | None:
+        """How a reduced case's wrong result comes about, if that can be told."""
+        return None
+
+    def compiled(self, case: Case, toolchain: Toolchain) -> Context[Case]:
+        return Context(case, self.compile([case], toolchain, self._recent(toolchain))[0], toolchain)
 
     def round_size(self, case: Case) -> int:
         return max(12, self.batch_size // 64)

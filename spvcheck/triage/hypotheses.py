@@ -11,9 +11,16 @@ from spvcheck.ir.program import Operation, Value, types_of, walk
 from spvcheck.ir.rewriting import map_values, substitute, swap
 from spvcheck.semantics.ops import ENTRIES, OpWriter, entry_of, is_well_typed
 from spvcheck.semantics.ops.syntax import like
-from spvcheck.triage.departure import enumerated, operand_name
+from spvcheck.triage.departure import (
+    CONTAINER_WIDTH,
+    SIGNEDNESS,
+    SWAPPED,
+    UNMASKED,
+    UPPER_BITS,
+    enumerated,
+    operand_name,
+)
 
-CONTAINER_WIDTH, UNMASKED, UPPER_BITS = "container-width", "unmasked", "upper-bits"
 MOST_PERMUTED = 4
 
 IsEmulated = Callable[[ScalarType], bool]
@@ -36,9 +43,10 @@ def hypotheses(module: Operation, op: Operation, is_emulated: IsEmulated) -> Ite
     for kind, explanation, other in (*_other_forms(op), *_other_orders(op)):
         if other != op and is_well_typed(other):
             yield Hypothesis(kind, explanation, op, swap(module, {id(op): [other]}))
-    yield from _of_results(module, op)
+    yield from _of_dropping(module, op)
     for other, name in _other_ops(op):
         yield Hypothesis("other-op", f"behaves like {name}", op, swap(module, {id(op): [other]}))
+    yield from _of_negation(module, op)
     yield from _of_signedness(module, op)
 
 
@@ -125,10 +133,10 @@ def _of_upper_bits(module: Operation, op: Operation, is_emulated: IsEmulated) ->
             writer = OpWriter(module)
             if is_masked:
                 given = {one: writer.emit("arith.extui", [one], _container(one)) for one in made}
-                said = f"does not sign-extend its result, as {op.name} expects"
+                said = f"does not sign-extend its result, which {op.name} relies on"
             else:
                 given = _widened(writer, maker, is_emulated, {}, "arith.extsi")
-                said = f"does not wrap its result to {_width(made[0])} bits, as {op.name} expects"
+                said = f"does not wrap its result to {_width(made[0])} bits, which {op.name} relies on"
             results = _widened(writer, op, is_emulated, given, "arith.extsi")
             yield Hypothesis(UPPER_BITS, said, maker, _in_place(module, op, writer, results))
 
@@ -137,7 +145,7 @@ def _other_forms(op: Operation) -> Iterator[tuple[str, str, Operation]]:
     entry = entry_of(op)
     for variant in entry.variants:
         other = entry.make(op.operands, op.results, variant, op.regions)
-        said = f"behaves like {variant_name(other)}" if variant else f"ignores `{entry.variant(op)}`"
+        said = f"behaves like {variant}" if variant else f"ignores {entry.variant(op)}"
         yield "other-variant", said, other
     for other in entry.plainer(op):
         lost = [one for one in entry.features(op) if one not in entry_of(other).features(other)]
@@ -145,7 +153,7 @@ def _other_forms(op: Operation) -> Iterator[tuple[str, str, Operation]]:
             place = next(at for at, one in enumerate(op.operands) if one not in other.operands)
             yield "operand-ignored", f"ignores {operand_name(place, len(op.operands))}", other
         elif set(entry_of(other).features(other)).difference(entry.features(op)):
-            yield "other-variant", f"behaves like {variant_name(other)}", other
+            yield "other-variant", f"behaves like {variant_name(other).removeprefix(op.name).strip()}", other
         elif names := lost or [f"`{name}`" for name, _ in op.properties if other.get(name) is None]:
             yield "attribute-ignored", f"ignores {enumerated(names)}", other
 
@@ -157,10 +165,11 @@ def _other_orders(op: Operation) -> Iterator[tuple[str, str, Operation]]:
         if moved and types_of(operands) == types_of(op.operands):
             names = enumerated([f"#{at}" for at in sorted(moved)])
             what = "operands" if len(moved) == count else f"operands {names}"
-            what = "indices" if any(map(is_memref, op.operands)) else what
-            yield "swapped", f"{'permutes' if moved[2:] else 'swaps'} its {what}", replace(op, operands=operands)
+            said = f"{'permutes' if moved[2:] else 'swaps'} its {what}"
+            said = "takes its indices in the wrong order" if any(map(is_memref, op.operands)) else said
+            yield SWAPPED, said, replace(op, operands=operands)
     if len(set(types_of(op.results))) == 1:
-        yield "swapped", "swaps its results", replace(op, results=op.results[::-1])
+        yield SWAPPED, "swaps its results", replace(op, results=op.results[::-1])
     for place, other in permutations(range(count if count <= MOST_PERMUTED else 0), 2):
         if op.operands[place].type == op.operands[other].type and not entry_of(op).lanewise:
             operands = (*op.operands[:place], op.operands[other], *op.operands[place + 1 :])
@@ -168,7 +177,7 @@ def _other_orders(op: Operation) -> Iterator[tuple[str, str, Operation]]:
             yield "operand-ignored", said, replace(op, operands=operands)
 
 
-def _of_results(module: Operation, op: Operation) -> Iterator[Hypothesis]:
+def _of_dropping(module: Operation, op: Operation) -> Iterator[Hypothesis]:
     count = len(op.operands)
     if entry_of(op).effects and not op.results:
         yield Hypothesis("dropped", "has no effect", op, swap(module, {id(op): []}))
@@ -177,13 +186,6 @@ def _of_results(module: Operation, op: Operation) -> Iterator[Hypothesis]:
             if operand.type == result.type:
                 said = f"gives {operand_name(place, count)} unchanged"
                 yield Hypothesis("dropped", said, op, substitute(module, {result: operand}))
-        if isinstance(result.type, ScalarType | VectorType) and _width(result) > 1:
-            writer = OpWriter(module)
-            own, kind = writer.value(result.type), "f" if _is_float(result) else "i"
-            writer.ops.append(map_values(op, lambda one: own if one == result else one))  # noqa: B023
-            zero = writer.emit(f"arith.sub{kind}", [own, own], result.type)
-            negation = ENTRIES[f"arith.sub{kind}"].make([zero, own], [result])
-            yield Hypothesis("negated", "gives the wrong sign", op, swap(module, {id(op): [*writer.ops, negation]}))
     for place, operand in enumerate(op.operands):
         if operand in entry_of(op).indices(op):
             writer = OpWriter(module)
@@ -193,12 +195,26 @@ def _of_results(module: Operation, op: Operation) -> Iterator[Hypothesis]:
             yield Hypothesis("operand-ignored", said, op, swap(module, {id(op): [*writer.ops, other]}))
 
 
+def _of_negation(module: Operation, op: Operation) -> Iterator[Hypothesis]:
+    for place, result in enumerate(op.results):
+        if isinstance(result.type, ScalarType | VectorType) and _width(result) > 1:
+            writer, minus = OpWriter(module), "arith.subf" if _is_float(result) else "arith.subi"
+            own = writer.value(result.type)
+            writer.ops.append(replace(op, results=(*op.results[:place], own, *op.results[place + 1 :])))
+            writer.ops.append(
+                ENTRIES[minus].make([writer.emit(minus, [own, own], result.type), own], [result])
+            )
+            yield Hypothesis("negated", "gives the wrong sign", op, swap(module, {id(op): writer.ops}))
+
+
 def _other_ops(op: Operation) -> Iterator[tuple[Operation, str]]:
     """Those of its own dialect first."""
     own = entry_of(op)
     if not (own.lanewise or own.converts):
         return
-    alike = (one for one in ENTRIES.values() if one.meaning and one.converts == own.converts and one is not own)
+    alike = (
+        one for one in ENTRIES.values() if one.meaning and one.converts == own.converts and one is not own
+    )
     for entry in sorted(alike, key=lambda one: one.dialect != own.dialect):
         for variant in (entry.variants if entry.compares else ()) or (None,):
             if entry.lanewise or entry.converts:
@@ -208,7 +224,10 @@ def _other_ops(op: Operation) -> Iterator[tuple[Operation, str]]:
 
 def _of_signedness(module: Operation, op: Operation) -> Iterator[Hypothesis]:
     """Where a type, and not the op, says how its integers are read."""
-    for old, new, said in (("s", "u", "signed operands as unsigned"), ("u", "s", "unsigned operands as signed")):
+    for old, new, said in (
+        ("s", "u", "signed operands as unsigned"),
+        ("u", "s", "unsigned operands as signed"),
+    ):
         changed = {
             one: Value(one.id, replace(one.type, element=replace(element, signedness=new)))
             for one in op.operands
@@ -216,4 +235,6 @@ def _of_signedness(module: Operation, op: Operation) -> Iterator[Hypothesis]:
             if element.signedness == old
         }
         if changed:
-            yield Hypothesis("signedness", f"reads its {said}", op, map_values(module, lambda one: changed.get(one, one)))  # noqa: B023
+            yield Hypothesis(
+                SIGNEDNESS, f"reads its {said}", op, map_values(module, lambda one: changed.get(one, one))
+            )  # noqa: B023

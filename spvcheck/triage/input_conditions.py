@@ -28,8 +28,8 @@ def condition(wrong: Array, operands: Sequence[Operand | None], others: Iterable
     in_trials = ((said, np.any(holds.reshape(len(wrong), -1), axis=1)) for said, holds in _all(operands))
     necessary = [(holds.mean(), said) for said, holds in (*others, *in_trials) if holds[wrong].all()]
     share, said = min(necessary, key=lambda pair: pair[0], default=(1, ""))
-    # Wrong for fewer than half of the inputs that meet it, it has some other condition.
-    return said if share ** wrong.sum() <= MOST_BY_CHANCE and 2 * wrong.mean() >= share else ""
+    # Wrong for under a quarter of the inputs that meet it, it has some other condition.
+    return said if share ** wrong.sum() <= MOST_BY_CHANCE and 4 * wrong.mean() >= share else ""
 
 
 def _all(operands: Sequence[Operand | None]) -> Iterator[Condition]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from spvcheck.compilers import shell
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families import meaning_causes
+from spvcheck.families import meaning_causes, meaning_departure
 from spvcheck.families.files import authorship, file_shrinking, runline
 from spvcheck.families.files.file_case import FileCase
 from spvcheck.families.files.file_validity import ValidFile
@@ -21,11 +21,13 @@ from spvcheck.ir.rewriting import swap
 from spvcheck.ir.spirv_module import is_spirv_module
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.meaning import KEEPS_MEANING, KeepsMeaning, Subject, last_pass_step
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reduce.mending import mend
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits, root_of
+from spvcheck.triage.departure import Departure
 from spvcheck.triage.family import DrawConfig, Family
 
 OPS_PER_ROUND = 6000
@@ -97,6 +99,9 @@ class Files(Family[FileCase]):
         blamed = [op for op in _ops(case) if blame & {op.name, _group(op)} and _group(op) != AMONG_ACCESSES]
         if blamed and failure.kind != "hang":
             yield FileCase(mend(swap(case.module, {id(op): () for op in blamed})), case.steps)
+
+    def departure(self, case: FileCase, failure: Failure, toolchain: Toolchain) -> Departure | None:
+        return meaning_departure.departure(case.module, _passes(case), failure)
 
     def coverage(self, case: FileCase) -> Iterable[tuple[str, str]]:
         return {("op", op.name) for op in _ops(case)}

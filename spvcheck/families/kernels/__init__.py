@@ -11,6 +11,7 @@ from spvcheck.families.kernels import (
     drawing,
     integration,
     kernel_avoiding,
+    kernel_departure,
     kernel_roots,
     kernel_shrinking,
     kernel_traits,
@@ -29,9 +30,10 @@ from spvcheck.oracles.contract import Contract
 from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule
 from spvcheck.oracles.culprit import FindCulprit
 from spvcheck.oracles.execution import SameResult
-from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel
+from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel, validated
 from spvcheck.oracles.refinement import Refinement, as_tested
 from spvcheck.oracles.special_values import SPECIAL
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
@@ -40,6 +42,7 @@ from spvcheck.semantics.ops import ENTRIES, OPS, entry_of
 from spvcheck.semantics.ops.specials import has_signed_zeros
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
+from spvcheck.triage.departure import Departure
 from spvcheck.triage.family import DrawConfig, Family
 
 QUICK_PROOFS, SLOW_PROOFS = 1 / 6, 1 / 60
@@ -132,6 +135,13 @@ class Kernels(Family[KernelCase]):
         if failure.kind == "layout":
             return TYPES.cause(kernel_shrinking.type_case(case, failure), failure)
         return kernel_roots.cause(*as_tested(case, failure))
+
+    def departure(self, case: KernelCase, failure: Failure, toolchain: Toolchain) -> Departure | None:
+        def binary(one: KernelCase) -> bytes | None:
+            checked = validated(self.compiled(one, toolchain))
+            return checked.runnable if checked else None
+
+        return kernel_departure.departure(case, failure, binary)
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
         memrefs = [type_ for type_ in case.types if isinstance(type_, MemRefType)]

@@ -45,7 +45,11 @@ class BinaryTrace:
 
     def note(self, run: LaunchState, one: Instruction, values: Mapping[int, Any]) -> None:
         ids = [one.operands[at] for at in one.uses()]
-        known = {id: values[id] if id in values else run.binary.constant(id) for id in ids if id in values or id in run.binary.types.definitions}
+        known = {
+            id: values[id] if id in values else run.binary.constant(id)
+            for id in ids
+            if id in values or id in run.binary.types.definitions
+        }
         order = [id for id in ids if known.get(id) is not None]
         name = run.binary.computation(one).name if one.opname == "OpExtInst" else one.opname
         undefined = frozenset((*run.hazards.behaviour, *getattr(run.hazards, "met", ())))
@@ -126,7 +130,9 @@ def first_wrong(experiment: Experiment, traces: Sequence[BinaryTrace]) -> tuple[
         if not experiment.stopped[trial] and not exempt[trial].any()
     } | {0: wrong[0].argmax()}
     givers = {
-        trial: {step.id: step for step in traces[trial].steps if _holds(step.result, value.type, got[trial, lane])}
+        trial: {
+            step.id: step for step in traces[trial].steps if _holds(step.result, value.type, got[trial, lane])
+        }
         for trial, lane in lanes.items()
     }
     step = next((one for id, one in givers[0].items() if all(id in each for each in givers.values())), None)
@@ -152,11 +158,15 @@ def address_fault(
     """How the elements that the binary reaches differ from those that the source names."""
     for variable, buffer in buffers.items():
         element = scalar_of(buffer.buffer.memref.type)
-        stored = max(element.width, 8 * (element.width == 1)) if isinstance(element, IntegerType) else buffer.width
+        stored = (
+            max(element.width, 8 * (element.width == 1)) if isinstance(element, IntegerType) else buffer.width
+        )
         packed, ops = max(buffer.width // stored, 1), list(_accesses(experiment, buffer))
         sharing = f"though {packed} elements share each"
         if packed > 1 and any(one.name not in _ON_PARTS for one in traces[0].accesses(variable)):
-            return AddressFault("packing-ignored", f"accesses whole words, {sharing}", next(iter(ops[-1:]), None), variable)
+            return AddressFault(
+                "packing-ignored", f"accesses whole words, {sharing}", next(iter(ops[-1:]), None), variable
+            )
         for op in ops if not buffer.texels else ():
             memref = next(one.type for one in op.operands if isinstance(one.type, MemRefType))
             strides, offset = layout.strides_and_offset(memref) or ((None,), None)
@@ -165,7 +175,10 @@ def address_fault(
             if offset is None or None in strides or len(columns) != len(strides) or memref.element != element:
                 continue
             plain, dense = (
-                sum((one * (stride or 0) for one, stride in zip(columns, each, strict=True)), np.zeros(len(traces), object))
+                sum(
+                    (one * (stride or 0) for one, stride in zip(columns, each, strict=True)),
+                    np.zeros(len(traces), object),
+                )
                 for each in (strides, layout.row_major(memref.shape or ()))
             )
             guesses = {
@@ -177,7 +190,9 @@ def address_fault(
             }
             reached = [one.positions(variable) for one in traces]
             for (kind, said), guess in guesses.items():
-                if reached[0] and all(number in own for number, own in zip(guess, reached, strict=True) if own):
+                if reached[0] and all(
+                    number in own for number, own in zip(guess, reached, strict=True) if own
+                ):
                     if not kind:
                         break
                     return AddressFault(kind, said, op, variable)

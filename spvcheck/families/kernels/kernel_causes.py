@@ -44,7 +44,7 @@ _REPACKED_ACCESS = Trait(QUALITY, REPACKED, ACCESS)
 
 def cause(case: KernelCase, failure: Failure) -> Cause:
     """A binary that is undefined is blamed as if it had given a wrong result."""
-    op = _culprit(case)
+    op = culprit_of(case)
     companions = _companions(case, op, failure)
     particulars = _particulars(case, op, companions, failure)
     emulation = _emulation(case, op, companions, failure)
@@ -75,7 +75,7 @@ def _has(found: Iterable[Trait], quality: str) -> bool:
     return any(one.role == QUALITY and one.name == quality for one in found)
 
 
-def _culprit(case: KernelCase) -> Operation:
+def culprit_of(case: KernelCase) -> Operation:
     """The last op that does more than fetch, keep or hand back a value; else the least plain access.
 
     A barrier or a subgroup op goes before them all, since the other ops are then there only to show it.

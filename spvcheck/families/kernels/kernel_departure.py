@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
 
 from spvcheck.families.kernels import binary_trace, kernel_causes, kernel_traits
 from spvcheck.families.kernels.binary_trace import BinaryTrace, Executed
-from spvcheck.ir.builtin import MemRefType
-from spvcheck.ir.kernel import KernelCase, is_memref, is_returnable, kernel
+from spvcheck.ir.builtin import MemRefType, ScalarType
+from spvcheck.ir.kernel import KernelCase, is_memref, is_returnable, kernel, scalar_of
 from spvcheck.ir.program import Operation, Value, next_id
 from spvcheck.oracles import comparison, proof
 from spvcheck.oracles.obligations import OF_POISON
@@ -17,20 +19,24 @@ from spvcheck.oracles.refinement import as_tested
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference.requirements import is_emulated
 from spvcheck.runtimes.interpreted import Interpreted, loaded
-from spvcheck.runtimes.runtime import CannotRunError, Executable
+from spvcheck.runtimes.runtime import CannotRunError, Executable, Output
 from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv.calling import INVALID
 from spvcheck.semantics.spirv.concrete import UndefinedBehaviourError
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.semantics.workload import is_large
-from spvcheck.triage.departure import UNDEFINED, Departure, enumerated, undefined_code
+from spvcheck.triage.departure import SIGNEDNESS, UNDEFINED, Departure, enumerated, undefined_code
 from spvcheck.triage.experiment import Experiment, probes
+from spvcheck.triage.hypotheses import variant_name
 
 MOST_TRIALS, MOST_STEPS = 80, 25_000
 """Instructions, over all trials: about a second."""
+ENDLESS = 2000
+"""If the failing input takes an invocation more steps, others that do are taken to fail like it."""
 _OF_MEMREFS = ("an image", "permuted dimensions", "rank 0", "a dynamic shape")
 
 Compile = Callable[[KernelCase], bytes | None]
@@ -50,7 +56,19 @@ def departure(case: KernelCase, failure: Failure, compile: Compile) -> Departure
                 return found
         except (CannotRunError, UnmodelledError, *INVALID):
             continue
-    return None
+    return _of_unfollowed(case)
+
+
+def _of_unfollowed(case: KernelCase) -> Departure | None:
+    """A cast pointer keeps a binary from being interpreted, and takes elements to lie as their type says."""
+    op = kernel_causes.culprit_of(case)
+    if not kernel_traits.overlooking(op, case.target):
+        return None
+    element = next(scalar_of(one.type) for one in op.operands if is_memref(one))
+    subject = f"{op.name} on {'emulated ' * _is_emulated(case, element)}{element}"
+    return Departure(
+        op.name, subject, "ignores that its elements are stored as another type", "packing-ignored"
+    )
 
 
 def _unshared(case: KernelCase, failing: Inputs) -> Iterator[tuple[KernelCase, Inputs]]:
@@ -59,7 +77,12 @@ def _unshared(case: KernelCase, failing: Inputs) -> Iterator[tuple[KernelCase, I
     for op in case.ops:
         operands: list[Value] = []
         for value in op.operands:
-            if value in operands and value in case.arguments and is_returnable(value) and ENTRIES[op.name].kind != "access":
+            if (
+                value in operands
+                and value in case.arguments
+                and is_returnable(value)
+                and ENTRIES[op.name].kind != "access"
+            ):
                 arguments.append(Value(next_id(case.module) + len(arguments), value.type))
                 inputs[arguments[-1].id], value = failing[value.id], arguments[-1]
             operands.append(value)
@@ -69,45 +92,77 @@ def _unshared(case: KernelCase, failing: Inputs) -> Iterator[tuple[KernelCase, I
         yield replace(case, module=module, pinned=(), seed=None), inputs
 
 
-def _run(case: KernelCase, inputs: Inputs, binary: bytes, reason: str) -> tuple[Experiment, list[BinaryTrace]]:
-    """As many of the trials as the steps allow."""
-    buffers, executable = expand(case).buffers, Executable(case, binary)
-    trials = np.arange(max(map(len, inputs.values()), default=1))
-    given = [comparison.initial_bits(case, one, trials, inputs) for one in buffers]
-    traces: list[BinaryTrace] = []
-    contents, stopped, faulty = [], [], []
-    while len(traces) < len(trials) and sum(len(one.steps) for one in traces) < MOST_STEPS:
-        rows = [one[len(traces) : len(traces) + 1] for one in given]
-        traces.append(BinaryTrace(loaded(case, binary)[0].types.type_of))
-        runtime = Interpreted(observe=traces[-1].note)
+class _Run(NamedTuple):
+    trial: int
+    trace: BinaryTrace
+    output: Output | None
+    """None if it was stopped."""
+    undefined: frozenset[str]
+
+
+def _runs(case: KernelCase, given: Sequence[Array], binary: bytes) -> Iterator[_Run]:
+    """As many as the steps allow. One that is undefined in another way than the first has another fault."""
+    executable, endless = Executable(case, binary), ENDLESS * case.launch.invocations
+    first, spent = None, 0
+    for trial in range(len(given[0]) if given else 1):
+        trace, output = BinaryTrace(loaded(case, binary)[0].types.type_of), None
+        runtime = Interpreted(observe=trace.note)
+        if is_limited := first is not None and len(first.trace.steps) > endless:
+            runtime = replace(runtime, most_steps=endless)
         try:
-            output = runtime.run(executable, rows)
-        except UndefinedBehaviourError:
-            output = None
-        contents.append(output.contents if output else [np.zeros(one.shape, int) for one in rows])
-        stopped.append(output is None)
-        met = (*runtime.hazards.behaviour, *runtime.hazards.met)
-        faulty.append(output is None or bool(output.out_of_bounds) or reason.removesuffix(OF_POISON) in met)
+            output = runtime.run(executable, [one[trial : trial + 1] for one in given])
+        except UndefinedBehaviourError as error:
+            runtime.hazards.met[str(error)] = False
+        except CannotRunError:
+            if not is_limited:
+                raise
+        run = _Run(trial, trace, output, frozenset((*runtime.hazards.behaviour, *runtime.hazards.met)))
+        first, spent = first or run, spent + len(trace.steps) * bool(first)
+        yield from [run] * (run.undefined <= first.undefined)
+        if spent > MOST_STEPS:
+            break
+
+
+def _experiment(
+    case: KernelCase, inputs: Inputs, binary: bytes, reason: str
+) -> tuple[Experiment, list[BinaryTrace]]:
+    trials = np.arange(max(map(len, inputs.values()), default=1))
+    given = [comparison.initial_bits(case, one, trials, inputs) for one in expand(case).buffers]
+    runs = list(_runs(case, given, binary))
+    contents = (
+        one.output.contents if one.output else [np.zeros(bits[:1].shape, int) for bits in given]
+        for one in runs
+    )
     outputs = comparison.by_value(case, [np.concatenate(each) for each in zip(*contents, strict=True)])
-    memrefs = [one for one in case.types if isinstance(one, MemRefType)]
+    faulty = [not one.output or bool(one.output.out_of_bounds) or reason in one.undefined for one in runs]
     return Experiment(
         case,
-        {id: bits[: len(traces)] for id, bits in inputs.items()},
+        {id: bits[[one.trial for one in runs]] for id, bits in inputs.items()},
         {value: got for value, got in outputs.items() if value in case.results or is_memref(value)},
-        np.array(stopped),
+        np.array([one.output is None for one in runs]),
         np.array(faulty),
-        lambda scalar: any(is_emulated(one, case.target) for one in (scalar, *(m for m in memrefs if m.element == scalar))),
-    ), traces
+        partial(_is_emulated, case),
+    ), [one.trace for one in runs]
+
+
+def _is_emulated(case: KernelCase, scalar: ScalarType) -> bool:
+    memrefs = (one for one in case.types if isinstance(one, MemRefType) and one.element == scalar)
+    return any(is_emulated(one, case.target) for one in (scalar, *memrefs))
 
 
 def _explained(
     case: KernelCase, failing: Inputs, binary: bytes, failure: Failure, reason: str
 ) -> Departure | None:
     count = max(MOST_TRIALS // case.launch.invocations, MOST_TRIALS // 8)
-    experiment, traces = _run(case, probes(case, failing, count), binary, reason)
+    experiment, traces = _experiment(
+        case, probes(case, failing, count), binary, reason.removesuffix(OF_POISON)
+    )
+    if not experiment.wrong[0] and not reason and (met := traces[0].steps[-1].undefined):
+        # The device gave other bits for an undefined value than the interpreter does.
+        return _explained(case, failing, binary, failure, min(met))
     if not experiment.wrong[0]:
         return None
-    culprit = kernel_causes.culprit(case)
+    culprit = kernel_causes.culprit_of(case)
     suspects = sorted(reversed(kernel_traits.working_ops(case)), key=lambda op: op is not culprit)
     step, is_other_choice = binary_trace.first_wrong(experiment, traces)
     if address := binary_trace.address_fault(experiment, traces, loaded(case, binary)[1]):
@@ -118,14 +173,17 @@ def _explained(
         return structs.replace(found, instructions=tuple(dict.fromkeys(lines)), condition="")
     if hypothesis := experiment.best_hypothesis(suspects) if failure.property != proof.DEFINED else None:
         found = experiment.departure(culprit, failure, hypothesis)
-        found = structs.replace(found, subject=_subject(experiment, hypothesis.op))
+        subject = found.op if hypothesis.kind == SIGNEDNESS else _subject(experiment, hypothesis.op)
+        found = structs.replace(found, subject=subject)
     elif reason:
-        found = _about(experiment, culprit, failure, UNDEFINED, f"is lowered to {undefined_code(reason)}")
+        found = _about(experiment, culprit, failure, UNDEFINED, f"becomes {undefined_code(reason)}")
         step = _undefined_step(traces[0].steps, reason.removesuffix(OF_POISON))
     elif is_other_choice:
         found = _about(experiment, culprit, failure, "other-choice", "selects the wrong one of two results")
     elif failure.evidence.get("value") is None:
-        found = _about(experiment, culprit, failure, "stray-write", "overwrites memory that it must leave alone")
+        found = _about(
+            experiment, culprit, failure, "stray-write", "overwrites memory that it must leave alone"
+        )
     else:
         found = _about(experiment, culprit, failure)
     return structs.replace(found, instructions=traces[0].with_makers(step) if step else ())
@@ -135,33 +193,41 @@ def _undefined_step(steps: Sequence[Executed], reason: str) -> Executed | None:
     return next((one for one in steps if reason in one.undefined), None)
 
 
-def _about(experiment: Experiment, op: Operation, failure: Failure, kind: str = "", said: str = "") -> Departure:
+def _about(
+    experiment: Experiment, op: Operation, failure: Failure, kind: str = "", said: str = ""
+) -> Departure:
     if op.name in ENTRIES:
         found = experiment.departure(op, failure, None)
     else:  # The host's load of an argument, or its store of a result.
         facts = f"gives {failure.actual} instead of {failure.expected}"
         found = Departure(kernel_traits.subject(op), "", facts)
-    subject = _subject(experiment, op)
+    subject = _subject(experiment, op, typed=kind != UNDEFINED)
     return structs.replace(found, subject=subject, hypothesis=kind, explanation=said or found.explanation)
 
 
-def _subject(experiment: Experiment, op: Operation) -> str:
+def _subject(experiment: Experiment, op: Operation, *, typed: bool = True) -> str:
     """With what is unusual about its memref, and the passes without which it is right."""
     case, memrefs = experiment.case, list(filter(is_memref, op.operands))
     if op.name in ENTRIES:
         subject = experiment.subject(op)
+        subject = subject if typed or "emulated" in subject else variant_name(op)
+        subject += "".join(f" with the constant {one}" for one in experiment.constants(op)[:1])
     else:
         subject = f"{kernel_traits.subject(op)} on {experiment.type_name(op.operands[0].type)}"
     unusual = {name for one in memrefs for name in kernel_traits.qualities(one.type, case.target)}
-    views = [one.name for one in case.operations if set(memrefs) & set(one.results) and any(map(is_memref, one.operands))]
+    views = [
+        one.name
+        for one in case.operations
+        if set(memrefs) & set(one.results) and any(map(is_memref, one.operands))
+    ]
     features = [one for one in kernel_traits.entry(op).features(op) if not one.startswith("`")]
     notes = [*features, *(name for name in _OF_MEMREFS if name in unusual)]
-    passes = [one.lstrip("-") for one in (*case.before, *case.passes)]
+    passes = [f"--{one.lstrip('-')}" for one in (*case.before, *case.passes)]
     return "".join(
         [
             subject,
             f" ({', '.join(notes)})" * bool(notes),
             f" through {enumerated(views)}" * bool(views),
-            f", with {enumerated(passes)}," * bool(passes),
+            f" under {enumerated(passes)}" * bool(passes),
         ]
     )

@@ -24,6 +24,7 @@ from spvcheck.families.modules import (
     llvm_cases,
     llvm_causes,
     module_causes,
+    module_departure,
     module_recipes,
     module_shrinking,
     module_traits,
@@ -73,6 +74,7 @@ from spvcheck.strategies.op_modules import op_cases
 from spvcheck.strategies.sampling import samples
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
+from spvcheck.triage.departure import Departure
 from spvcheck.triage.family import DrawConfig, Family
 
 Case = module_recipes.Case | BinaryCase | NearMiss
@@ -233,6 +235,11 @@ class Modules(Family[Case]):
         if isinstance(case, BinaryCase):
             return binary_shrinking.bulk(case)
         return 0 if isinstance(case, DialectTypeCase) else len(case.module.entry.ops)
+
+    def departure(self, case: Case, failure: Failure, toolchain: Toolchain) -> Departure | None:
+        if isinstance(case, BinaryCase):
+            return module_departure.of_binary(self.reproducer(case, toolchain.release).source, failure)
+        return module_departure.of_module(case, failure, toolchain) if isinstance(case, ModuleCase) else None
 
     def coverage(self, case: Case) -> Iterator[tuple[str, str]]:
         if isinstance(case, NearMiss):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from spvcheck.compilers import iree_compile
 from spvcheck.compilers.recipe import Halt, Recipe, Trace
 from spvcheck.compilers.releases import Release
-from spvcheck.families.tensors import tensor_causes, tensor_edits, tensor_shrinking
+from spvcheck.families.tensors import tensor_causes, tensor_departure, tensor_edits, tensor_shrinking
 from spvcheck.ir import tensor_case
 from spvcheck.ir.builtin import I32
 from spvcheck.ir.case import Json
@@ -23,6 +23,7 @@ from spvcheck.oracles.verdict import Failure, Judgement, Result
 from spvcheck.semantics.tensor_programs import expected
 from spvcheck.strategies import tensors
 from spvcheck.strategies.sampling import Sampler, samples
+from spvcheck.triage.departure import Departure
 from spvcheck.triage.family import DrawConfig, Family
 
 ODD_BUFFERS = 1 / 12
@@ -145,6 +146,9 @@ class Tensors(Family[TensorCase]):
     avoiding = staticmethod(tensor_shrinking.avoiding)
     traits = staticmethod(tensor_causes.traits)
     cause = staticmethod(tensor_causes.cause)
+
+    def departure(self, case: TensorCase, failure: Failure, toolchain: Toolchain) -> Departure | None:
+        return tensor_departure.departure(self.compiled(case, toolchain), failure)
 
     def coverage(self, case: TensorCase) -> Iterable[tuple[str, str]]:
         return {

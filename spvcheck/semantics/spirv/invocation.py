@@ -1,5 +1,6 @@
 """Running one invocation of a valid binary's entry point on terms, along all its paths at once."""
 
+from collections import ChainMap
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -85,7 +86,7 @@ class Invocation(InstructionExecutor):
                 elif one.opname not in _WITHOUT_EFFECT:
                     self._execute(one, state)
                 if self._run.observe:
-                    self._run.observe(self._run, one, state.values)
+                    self._run.observe(self._run, one, ChainMap(state.values, self._globals))
             if last.opname in ("OpReturn", "OpReturnValue"):
                 result = {_RETURNED: self._value(last.operands[0], state)} if last.operands else {}
                 returned.append(PathState(state.reached, result, state.memory))

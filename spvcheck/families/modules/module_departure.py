@@ -1,0 +1,74 @@
+"""Why a SPIR-V module computes something else after a pass, a round trip or its conversion to LLVM."""
+
+import re
+
+import numpy as np
+
+from spvcheck.families import meaning_departure
+from spvcheck.families.modules import llvm_causes
+from spvcheck.ir.builtin import IntegerType, lane_of
+from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase
+from spvcheck.oracles import llvm_conversion
+from spvcheck.oracles.llvm_conversion import TriedCall
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure
+from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.ops.definition import Bits
+from spvcheck.triage import input_conditions
+from spvcheck.triage.departure import Departure, enumerated
+from spvcheck.triage.experiment import FEWEST_VALUES
+
+_DECORATION = re.compile(r"^ *OpDecorate \S+ (.*)", re.MULTILINE)
+
+
+def of_binary(assembly: str, failure: Failure) -> Departure | None:
+    decorations = list(dict.fromkeys(_DECORATION.findall(assembly)))
+    given = f" that a {decorations[0]} decoration gives" if len(decorations) == 1 else ""
+    return meaning_departure.lost("A round trip through MLIR", failure, given)
+
+
+def of_module(case: ModuleCase, failure: Failure, toolchain: Toolchain) -> Departure | None:
+    if not case.converts:
+        return meaning_departure.departure(case.module, case.passes, failure)
+    if llvm_causes.FOLDED in failure.evidence:
+        return None
+    if ops := meaning_departure.telling_ops(case.module):
+        return _of_op(case, ops[-1], failure, toolchain) if len(ops) == 1 else None
+    accesses = [op for op in walk(case.module) if op.name in ENTRIES and ENTRIES[op.name].access]
+    if not accesses or not (types := sorted(llvm_causes.layouts(case.module))):
+        return None
+    what = f"an access that is {failure.key}" if failure.key else "the wrong address"
+    return Departure(
+        accesses[-1].name, TO_LLVM, f"gives {accesses[-1].name} {what} in {enumerated(types)}", "address"
+    )
+
+
+def _of_op(case: ModuleCase, op: Operation, failure: Failure, toolchain: Toolchain) -> Departure:
+    name = failure.evidence["function"]
+    arguments = next(
+        (one.entry.arguments for one in walk(case.module) if one.is_function and one.symbol == name), ()
+    )
+    calls = llvm_conversion.tried_calls(case.module, failure.evidence["emitted"], name, toolchain)
+    operands = [
+        Bits(np.array([call.arguments[arguments.index(one)] for call in calls], object), scalar.width)
+        if one in arguments and isinstance(scalar := lane_of(one.type), IntegerType) and calls
+        else None
+        for one in op.operands
+    ]
+    wrong = [call for call in calls if call.wrong]
+    condition = input_conditions.condition(np.array([bool(call.wrong) for call in calls]), operands)
+    kind, said = _bits_at_fault(wrong) or ("", f"gives {meaning_departure.facts(failure)}")
+    subject = f"{op.name}, converted to LLVM,"
+    return Departure(op.name, subject, said, kind, condition, (len(wrong), len(calls)))
+
+
+def _bits_at_fault(calls: list[TriedCall]) -> tuple[str, str] | None:
+    pairs = {call.wrong for call in calls if call.wrong}
+    if len({right for right, _ in pairs}) < FEWEST_VALUES:
+        return None
+    if all(right & got == right for right, got in pairs):
+        return "bits-set", "sets bits that it must leave clear"
+    if all(right & got == got for right, got in pairs):
+        return "bits-cleared", "clears bits that it must set"
+    return None
