@@ -150,7 +150,8 @@ class Experiment:
             return 1 if is_constant and self.source.width(hypothesis.op.result.type) > 1 else 0
         if met[0] and not (contradicted & self.wrong).any() and len(seen) >= FEWEST_VALUES:
             return 1 if self.condition(hypothesis.op) else None
-        return 2 if lost[0] and not contradicted.any() and self.wrong[lost].all() and not lost.all() else None
+        is_tested = bool(hypothesis.control) or not lost.all()
+        return 2 if lost[0] and is_tested and not contradicted.any() and self.wrong[lost].all() else None
 
     def operand(self, value: Value) -> Operand | None:
         """In a loop, as it was in the last iteration."""

@@ -94,7 +94,7 @@ def _widened(
         bounds = [wide.get(one, one) for one in op.operands[: len(set(controls) & set(op.operands))]]
         writer.ops.append(replace(inner, operands=(*bounds, *op.operands[len(bounds) :])))
     else:
-        writer.ops.append(map_values(op, lambda one: wide.get(one, one)))
+        writer.ops.append(_with_values(op, wide))
     return {one: wide[one] for one in op.results if one in wide}
 
 
@@ -235,6 +235,8 @@ def _of_signedness(module: Operation, op: Operation) -> Iterator[Hypothesis]:
             if element.signedness == old
         }
         if changed:
-            yield Hypothesis(
-                SIGNEDNESS, f"reads its {said}", op, map_values(module, lambda one: changed.get(one, one))
-            )  # noqa: B023
+            yield Hypothesis(SIGNEDNESS, f"reads its {said}", op, _with_values(module, changed))
+
+
+def _with_values(root: Operation, others: dict[Value, Value]) -> Operation:
+    return map_values(root, lambda one: others.get(one, one))

@@ -11,6 +11,7 @@ from spvcheck.families.kernels import (
     drawing,
     integration,
     kernel_avoiding,
+    kernel_causes,
     kernel_departure,
     kernel_roots,
     kernel_shrinking,
@@ -23,6 +24,7 @@ from spvcheck.ir import kernel
 from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of
+from spvcheck.ir.program import Operation
 from spvcheck.oracles.array_lengths import ArrayLengths
 from spvcheck.oracles.barriers import BarrierSemantics
 from spvcheck.oracles.completion import Completion
@@ -142,6 +144,9 @@ class Kernels(Family[KernelCase]):
             return checked.runnable if checked else None
 
         return kernel_departure.departure(case, failure, binary)
+
+    def ops_at_fault(self, case: KernelCase, failure: Failure) -> list[Operation]:
+        return kernel_causes.ops_at_fault(*as_tested(case, failure))
 
     def coverage(self, case: KernelCase) -> Iterable[tuple[str, str]]:
         memrefs = [type_ for type_ in case.types if isinstance(type_, MemRefType)]

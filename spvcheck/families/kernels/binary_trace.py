@@ -1,4 +1,4 @@
-"""What a kernel's binary computes on the way to a wrong result: its instructions' values, and its addresses."""
+"""What a kernel's binary computes on the way to a wrong result: its values and its addresses."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -33,9 +33,9 @@ from spvcheck.triage.departure import SIGNEDNESS, UNDEFINED, Departure, enumerat
 from spvcheck.triage.experiment import Experiment, probes
 from spvcheck.triage.hypotheses import variant_name
 
-MOST_TRIALS, MOST_STEPS = 80, 25_000
+MOST_TRIALS, MOST_STEPS = 80, 15_000
 """Instructions, over all trials: about a second."""
-ENDLESS = 2000
+ENDLESS = 1000
 """If the failing input takes an invocation more steps, others that do are taken to fail like it."""
 _OF_MEMREFS = ("an image", "permuted dimensions", "rank 0", "a dynamic shape")
 
@@ -163,7 +163,7 @@ def _explained(
     if not experiment.wrong[0]:
         return None
     culprit = kernel_causes.culprit_of(case)
-    suspects = sorted(reversed(kernel_traits.working_ops(case)), key=lambda op: op is not culprit)
+    suspects = sorted(kernel_traits.working_ops(case)[::-1], key=lambda op: op is not culprit)
     step, is_other_choice = binary_trace.first_wrong(experiment, traces)
     if address := binary_trace.address_fault(experiment, traces, loaded(case, binary)[1]):
         op = address.op or culprit
