@@ -78,5 +78,5 @@ def _returned(emitted: str, function: str) -> str:
         return ""
     constants = {result: rest.split(":")[0].strip() for result, name, rest in ops if name == "spirv.Constant"}
     if names[0] in constants:
-        return constants[names[0]]
+        return str(constants[names[0]])
     return "an argument" if names[0].startswith("%arg") else ""

@@ -5,7 +5,17 @@ from dataclasses import replace
 from itertools import permutations
 from typing import NamedTuple
 
-from spvcheck.ir.builtin import F32, I32, FloatType, IntegerType, MmaMatrixType, ScalarType, Type, VectorType
+from spvcheck.ir.builtin import (
+    F32,
+    I32,
+    FloatType,
+    IntegerType,
+    MmaMatrixType,
+    ScalarType,
+    Signedness,
+    Type,
+    VectorType,
+)
 from spvcheck.ir.kernel import is_memref, scalar_of
 from spvcheck.ir.program import Operation, Value, types_of, walk
 from spvcheck.ir.rewriting import map_values, substitute, swap
@@ -22,6 +32,10 @@ from spvcheck.triage.departure import (
 )
 
 MOST_PERMUTED = 4
+_MISREADINGS: tuple[tuple[Signedness, Signedness, str], ...] = (
+    ("s", "u", "signed operands as unsigned"),
+    ("u", "s", "unsigned operands as signed"),
+)
 
 IsEmulated = Callable[[ScalarType], bool]
 
@@ -224,10 +238,7 @@ def _other_ops(op: Operation) -> Iterator[tuple[Operation, str]]:
 
 def _of_signedness(module: Operation, op: Operation) -> Iterator[Hypothesis]:
     """Where a type, and not the op, says how its integers are read."""
-    for old, new, said in (
-        ("s", "u", "signed operands as unsigned"),
-        ("u", "s", "unsigned operands as signed"),
-    ):
+    for old, new, said in _MISREADINGS:
         changed = {
             one: Value(one.id, replace(one.type, element=replace(element, signedness=new)))
             for one in op.operands

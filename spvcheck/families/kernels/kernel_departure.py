@@ -163,7 +163,7 @@ def _explained(
     if not experiment.wrong[0]:
         return None
     culprit = kernel_causes.culprit_of(case)
-    suspects = sorted(kernel_traits.working_ops(case)[::-1], key=lambda op: op is not culprit)
+    suspects = sorted(kernel_traits.working_ops(case), key=lambda op: op is culprit)[::-1]
     step, is_other_choice = binary_trace.first_wrong(experiment, traces)
     if address := binary_trace.address_fault(experiment, traces, loaded(case, binary)[1]):
         op = address.op or culprit
