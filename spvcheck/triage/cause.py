@@ -1,4 +1,4 @@
-"""What a finding is about. Its id, its title and the failures that it explains all derive from this."""
+"""What a finding is about. Its id and the failures that it explains derive from this."""
 
 import builtins
 import hashlib

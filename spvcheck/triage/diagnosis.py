@@ -14,12 +14,11 @@ from spvcheck.triage.titles import title
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
-    finding = _with_departure(finding, family, case, toolchain)
-    recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, finding.failure)
+    failure = finding.failure
+    recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, failure)
     site = locate(finding, recipe, suspects, toolchain)
-    finding = replace(
-        finding, where=site.where, title=title(finding.failure, family.cause(case, finding.failure), site)
-    )
+    finding = replace(finding, where=site.where, title=title(failure, family.cause(case, failure), site))
+    finding = _with_departure(finding, family, case, toolchain)
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
 
 

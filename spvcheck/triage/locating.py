@@ -210,7 +210,7 @@ def _becomes(op: LoggedOp, failure: Failure) -> bool:
     """Whether the op is serialized as the instruction that the validator shows. Vendors' tags move."""
     shown = _INSTRUCTION.search(str(failure.evidence.get("instruction")))
     vendor, _, name = op.name.removeprefix("spirv.").rpartition(".")
-    return bool(shown) and op.name.startswith("spirv.") and shown[1] == name + vendor
+    return shown is not None and op.name.startswith("spirv.") and shown[1] == name + vendor
 
 
 def _is_the_serializers(failure: Failure, recipe: Recipe, toolchain: Toolchain) -> bool:

@@ -131,4 +131,4 @@ def test_a_module_is_also_checked_as_other_producers_write_it(old_toolchain, tmp
         main(["check", str(tmp_path / "a.mlir"), "--json", "--mlir-opt", old_toolchain.mlir.tools.opt]) == 1
     )
     titles = [one["title"] for one in json.loads(capsys.readouterr().out)["findings"]]
-    assert any(title.endswith("a selection and a value that is used after the merge") for title in titles)
+    assert any("a value that is used after the merge" in title for title in titles)

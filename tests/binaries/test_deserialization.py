@@ -85,7 +85,7 @@ def test_a_refusal_gives_a_small_finding_that_stands_alone(toolchain, old_toolch
     triage = Triage(FAMILY, old_toolchain)
     triage.judge([case(USED_AFTER_THE_MERGE)])
     (finding,) = triage.findings.values()
-    assert finding.title.endswith("with a selection and a value that is used after the merge")
+    assert finding.title.endswith("a selection with a value that is used after the merge")
     assert len(Binary.decode(finding.recipe.binary).instructions) <= 24
 
     write_finding(folder := tmp_path / finding.id, finding)

@@ -14,7 +14,7 @@ FAULTS = TESTS / "subgroups" / "faults"
 @pytest.mark.parametrize(
     ("name", "title"),
     [
-        ("all-reduce-workgroup-scope", "Execution scope is limited to Subgroup"),
+        ("all-reduce-workgroup-scope", "whose execution scope is not Subgroup"),
         ("barrier-omits-buffer-memory", "the semantics of OpControlBarrier lack UniformMemory"),
         ("subgroup-maximumf-drops-nan", "gpu.subgroup_reduce (`maximumf`)"),
     ],

@@ -80,7 +80,7 @@ def test_a_product_without_its_barriers_is_a_new_finding_about_the_barrier(check
     options = ("--no-prove", "--groups", "1,1,1", "--known", REPORTS, "--out", tmp_path / "out")
     status, _, _ = check(REAL / "tiled-matmul-32.mlir", *options, opt=opt, reduced=True)
     (finding,) = read_findings([tmp_path / "out"])
-    assert (status, finding.title.partition(",")[0], finding.known) == (1, "gpu.barrier", False)
+    assert (status, "gpu.barrier" in finding.title, finding.known) == (1, True, False)
     case = KERNELS.from_json(finding.case)
     assert len(case.operations) <= 8
     assert case.launch.invocations <= 32
@@ -155,7 +155,7 @@ def test_a_reduced_wrong_result_has_small_buffers(check, tmp_path):
 def test_a_known_finding_is_shown_on_the_users_own_op(check):
     text = AFTER_A_CALL.format("%r = arith.minsi %c, %b : i1")
     status, answers, _ = check(text, "--known", REPORTS, reduced=True)
-    assert (status, found(answers)[MAXUI]["title"].startswith("arith.minsi")) == (0, True)
+    assert (status, "arith.minsi" in found(answers)[MAXUI]["title"]) == (0, True)
 
 
 @pytest.mark.slow

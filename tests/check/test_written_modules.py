@@ -160,12 +160,11 @@ def test_a_block_of_built_in_outputs_is_compared():
     assert "Output built-ins should be 1, but is 2" in compare(one, two).difference.message
 
 
-def test_a_crash_is_titled_by_its_only_pass(unit):
+def test_a_crash_has_one_id_whatever_its_passes(unit):
     case = FileCase(unit["ordered"].module, (Optimize(("--cse",)),))
     failure = Failure("crash", "no-crash", "SIGSEGV", "mlir-opt crashes", evidence={"tool": "mlir-opt"})
-    one = FILES.cause(case, failure)
-    two = FILES.cause(replace(case, steps=(Optimize(("--cse", "--sccp")),)), failure)
-    assert (one.id, one.title) == (two.id, f"cse, given {two.title}")
+    longer = replace(case, steps=(Optimize(("--cse", "--sccp")),))
+    assert FILES.cause(case, failure).id == FILES.cause(longer, failure).id
 
 
 def test_only_some_functions_are_named():

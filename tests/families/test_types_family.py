@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -74,36 +75,36 @@ def test_the_docs_explain_each_divergence(divergence):
                 case("memref<9x7x1xi16, strided<[2, 9, 1], offset: 5>, 3>"),
                 case("memref<3x3xi64, strided<[3, 2]>>", "opencl"),
             ],
-            "a memref with interleaved strides",
+            "is too short, as its strides interleave",
         ),
         (
             [
                 case("memref<4xi1, strided<[4]>>"),
                 case("memref<2x2xi1, strided<[2, 1], offset: 9>, 6>", "opencl"),
             ],
-            "a memref with i1 elements and a stride or offset",
+            "leaves out the (strides|offset)",
         ),
         (
             [
                 case("memref<i1, strided<[], offset: 5>>"),
                 case("memref<vector<2xi32>, affine_map<() -> (3)>, 5>"),
             ],
-            "a memref with rank 0 and a stride or offset",
+            "leaves out the offset",
         ),
         (
             [case("memref<65536x65537xi32, 3>"), case("memref<2xf32, strided<[4294967296]>>", "vulkan-full")],
-            "a memref with a huge extent",
+            "has its length cut to 32 bits",
         ),
         (
             [case("memref<3000000000xf16>"), case("memref<3x5xvector<2xf16>, 3>", "vulkan1.0")],
-            "a memref with 16-bit floats and no native support",
+            "is sized for f16, but holds f32",
         ),
     ],
 )
 def test_cases_of_one_cause_reduce_to_one_blame(toolchain, starts, words):
     ends = [reduced(start, toolchain, "in-bounds") for start in starts]
     assert len({FAMILY.cause(*end).blame for end in ends}) == 1
-    assert {FAMILY.cause(*end).title for end in ends} == {f"The array is too short for {words}"}
+    assert all(re.fullmatch(f"The array for memref<.*> {words}", FAMILY.cause(*end).title) for end in ends)
     assert all(
         FAMILY.cause(*end).blame <= FAMILY.traits(start, end[1])
         for start, end in zip(starts, ends, strict=True)

@@ -21,5 +21,5 @@ def test_a_planted_hang_is_reduced_to_its_op(wrapper):
         triage = Triage(FAMILY, toolchain)
         triage.judge([case])
     (finding,) = triage.findings.values()
-    assert finding.title == "arith.xori hangs the compiler"
+    assert finding.title.endswith("does not terminate on arith.xori")
     assert [name for name in names if name in finding.recipe.source] == ["arith.xori"]

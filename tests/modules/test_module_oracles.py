@@ -329,5 +329,5 @@ def test_one_cause_is_one_small_finding(toolchain):
     outcomes = triage.judge([kernel(ArrayType(3, F32), I32), kernel(I64)])
     (finding,) = triage.findings.values()
     assert [outcome.finding_ids for outcome in outcomes] == [[finding.id]] * 2
-    assert finding.title.startswith("spirv-update-vce overlooks the needs of")
+    assert finding.title.startswith("spirv-update-vce omits ")
     assert len(finding.recipe.source.splitlines()) <= 9

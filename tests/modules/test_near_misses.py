@@ -54,7 +54,7 @@ def test_a_crash_of_the_verifier_is_one_reduced_finding_and_a_diagnostic_is_none
     reduced = FAMILY.from_json(finding.case)
     assert [op.name for op in walk(reduced.module)] == ["spirv.module", "spirv.SpecConstantComposite"]
     assert reduced.passes == ()
-    assert "crashes on reading spirv.SpecConstantComposite" in finding.title
+    assert finding.title.endswith(" on spirv.SpecConstantComposite with a dangling symbol")
 
 
 def test_without_symbols_addresses_tell_crashes_apart_and_stay_out_of_the_id():

@@ -70,7 +70,8 @@ def test_the_printer_invents_the_source_access_of_a_copy(toolchain):
     case = case_of(toolchain, "operands")
     (failure,) = Reprinting().check(Context(case, FAMILY.compile([case], toolchain)[0], toolchain))
     assert (
-        FAMILY.cause(case, failure).title == "Printing and parsing the custom form changes spirv.CopyMemory"
+        FAMILY.cause(case, failure).title
+        == "The custom form adds source_memory_access to a spirv.CopyMemory that has none"
     )
 
 
@@ -161,7 +162,7 @@ def test_a_refusal_is_a_finding_unless_it_says_unsupported(toolchain, control, s
     refused = Trace(trace.outputs[:step], Halt("rejected", step, "mlir-translate", diagnostic))
     failures = list(Refusals().check(Context(case, refused, toolchain)))
     assert [one.property for one in failures] == found
-    assert all("valid" in FAMILY.cause(case, one).title for one in failures)
+    assert all("serializer" in FAMILY.cause(case, one).title for one in failures)
 
 
 def test_an_invalid_module_may_be_refused(toolchain, control):

@@ -54,7 +54,7 @@ def test_empty_selections_and_loops_crash_for_one_cause(toolchain):
     bodies = [f"spirv.mlir.{name} {{\n}}\nspirv.Return" for name in ("selection", "loop")]
     selection, loop = causes([case_of(toolchain, "()", body) for body in bodies], toolchain)
     assert selection["no-crash"].id == loop["no-crash"].id
-    assert loop["no-crash"].title == "Serialization crashes, given an empty region"
+    assert loop["no-crash"].given == ("an empty region",)
 
 
 def test_text_that_does_not_parse_is_put_down_to_its_op(toolchain, wrapper):
@@ -64,4 +64,4 @@ def test_text_that_does_not_parse_is_put_down_to_its_op(toolchain, wrapper):
     with Toolchain(make_setup(mlir_opt=misprinting, need_device=False)) as planted:
         first, second = (found["valid-ir"] for found in causes(cases, planted))
     assert (first.key, first.id == second.id) == (second.key, False)
-    assert first.title.startswith("Printing gives invalid IR, given spirv.BitCount: ")
+    assert first.given == ("spirv.BitCount",)

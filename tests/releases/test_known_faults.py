@@ -27,7 +27,7 @@ SIGNS = {
     "recursive-struct": "crash .*recursive struct",
     "empty-tensor": "layout .*length 0",
     "empty-bool-memref": "layout .*length 0",
-    "tensor-length-wraps": "layout .*tensor.*huge",
+    "tensor-length-wraps": "layout .*tensor<.*(cut to 32 bits|length 0)",
     "bool-arith": "invalid-ir .*ISub",
     "i64-truncated": "wrong-type .*i64 becomes i32",
     "narrow-extui": "wrong-result .*arith.extui",
@@ -55,7 +55,7 @@ SIGNS = {
     "interleaved-strides": "layout .*element 10 of an array of 9",
     "strided-bool": "layout .*position 12",
     "memref-length-wraps": "layout .*array of 1",
-    "f8-without-int8": "requirements .*8-bit",
+    "f8-without-int8": "requirements .*turns f8.* without Int8",
 }
 # Only a reduction tells which op of a chain is to blame.
 UNREDUCED_SIGNS = SIGNS | {"emulated-shrui": "wrong-result .*emulated integer"}

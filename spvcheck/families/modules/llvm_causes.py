@@ -89,7 +89,7 @@ def cause(case: ModuleCase, failure: Failure) -> Cause:
 
 
 def written(module: Operation) -> tuple[str, ...]:
-    """The one type that a reduced module is about, without a pointer to a composite, or the dialect's prefix."""
+    """The one type that a reduced module is about, without a pointer to it if it is a composite."""
     types = set(written_types(module))
     if len(types) != 1:
         return ()

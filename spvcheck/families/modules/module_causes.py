@@ -134,7 +134,8 @@ def _wording(case: Case, failure: Failure, things: str) -> str:
         return fitting(f"{who} {change}" for change in _changes(failure))
     if failure.property == "sufficient-triple":
         need = failure.message.partition("> lacks ")[2].rpartition(", for ")[0].partition(", with ")[0]
-        return f"{UPDATE_VCE} omits {need}, which {things if key == 'type' and 'type ' in things else cause} needs"
+        user = things if key == "type" and "type " in things else cause
+        return f"{UPDATE_VCE} omits {need}, which {user} needs"
     if failure.property == "block-layout" and failure.kind == "portability":
         feature, _, part = key.partition(": ")
         return f"{DECORATE_LAYOUT} underaligns {a(part or 'block')}, which then needs {feature}"

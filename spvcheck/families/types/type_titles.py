@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from math import prod
 
-from spvcheck.ir.builtin import MemRefType
+from spvcheck.ir.builtin import MemRefType, TensorType
 from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.verdict import HALTS, Failure
 from spvcheck.reference import layout
@@ -40,7 +40,8 @@ def _titles(case: TypeCase, failure: Failure, name: str) -> Iterator[str]:
         case "valid-type":
             yield f"{_WHO} {does}, which is no SPIR-V type"
         case "memory-space":
-            yield f"{_WHO} gives {failure.actual} to {name}, whose space {'has no class' if failure.key == 'unmapped' else f'is {failure.expected}'}"
+            space = "has no class" if failure.key == "unmapped" else f"is {failure.expected}"
+            yield f"{_WHO} gives {failure.actual} to {name}, whose space {space}"
         case _:
             yield from (f"{_WHO} accepts {name}, but {rule}" for rule in rules(failure.message))
             yield from (f"For {name}, {rule}" for rule in rules(failure.message))
@@ -48,18 +49,17 @@ def _titles(case: TypeCase, failure: Failure, name: str) -> Iterator[str]:
 
 def _shortfall(case: TypeCase, failure: Failure, element: str) -> str:
     """The slip that would give the array the length that it has."""
-    memref, picture, length = case.type, failure.evidence.get("picture"), int(failure.actual.split()[-1])
-    found = (
-        layout.strides_and_offset(memref)
-        if isinstance(memref, MemRefType) and memref.shape is not None
-        else None
-    )
-    if not (isinstance(memref, MemRefType) and found and picture) or None in (
-        *(memref.shape or ()),
-        *found[0],
-    ):
+    shaped, picture, length = case.type, failure.evidence.get("picture"), int(failure.actual.split()[-1])
+    if not isinstance(shaped, MemRefType | TensorType) or shaped.shape is None or not picture:
         return "is too short"
-    sizes, strides = ([one or 0 for one in numbers] for numbers in (memref.shape or (), found[0]))
+    found = (
+        layout.strides_and_offset(shaped)
+        if isinstance(shaped, MemRefType)
+        else (layout.row_major(shaped.shape), 0)
+    )
+    if not found or None in (*shaped.shape, *found[0]):
+        return "is too short"
+    sizes, strides = ([one or 0 for one in numbers] for numbers in (shaped.shape, found[0]))
     bits, offset = picture["elements"][0]["bits"], found[1] or 0
 
     def slots(positions: int, bits: int = bits) -> int:
@@ -67,13 +67,13 @@ def _shortfall(case: TypeCase, failure: Failure, element: str) -> str:
 
     extent, own_bits = (
         layout.extent(sizes, strides, offset),
-        layout.storage_bits(memref.element, case.options),
+        layout.storage_bits(shaped.element, case.options),
     )
     slips = {
         "is too short, as its strides interleave": not layout.is_nested(sizes, strides),
         "has its length cut to 32 bits": slots(extent) % 2**32 == length,
         "leaves out the offset": offset and slots(extent - offset) == length,
         "leaves out the strides": slots(prod(sizes)) == length,
-        f"is sized for {memref.element}, but holds {element}": slots(extent, own_bits) == length,
+        f"is sized for {shaped.element}, but holds {element}": slots(extent, own_bits) == length,
     }
     return next((slip for slip, fits in slips.items() if fits), "is too short")

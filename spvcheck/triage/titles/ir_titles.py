@@ -68,7 +68,8 @@ def _descriptions(said: str, op: LoggedOp | None) -> Iterator[str]:
         wrong = type_name(misfit[2] or misfit[3])
         kind = "booleans" if wrong == "i1" else "scalable vectors" if "[" in wrong else wrong
         is_scalar = "<" not in wrong and "composite" in f"{said} {name}".lower()
-        yield f"{name}, which {'gives' if misfit[1] == 'result' else 'takes'} no {'scalar' if is_scalar else kind}"
+        verb = "gives" if misfit[1] == "result" else "takes"
+        yield f"{name}, which {verb} no {'scalar' if is_scalar else kind}"
     elif op and "type" in said and (types := _mismatch(op, quoted)):
         yield f"{a(name)} {types}"
     else:
@@ -111,7 +112,8 @@ def _of_survivor(said: str, who: str, op: LoggedOp, site: Site, given: list[str]
 def _of_deserialized(said: str, op: LoggedOp | None, given: list[str]) -> Iterator[str]:
     name = op.name if op else "op"
     if misfit := _MISFIT.search(said):
-        yield f"{name} refuses the {type_name(misfit[2] or misfit[3])} {misfit[1] or 'operand'} that the deserializer takes from a valid binary"
+        wrong = f"{type_name(misfit[2] or misfit[3])} {misfit[1] or 'operand'}"
+        yield f"{name} refuses the {wrong} that the deserializer takes from a valid binary"
     for rule in rules(said):
         if rule.startswith("requires") and "type" in rule:
             yield f"{name} {rule}, which a valid binary need not have"

@@ -55,7 +55,7 @@ def type_name(text: str) -> str:
 
 
 def emulation(type: str) -> str:
-    """The quality, for `Cause.described`, of a type that is emulated. Memory and arithmetic differ in that."""
+    """The quality, for `Cause.described`, of a type that is emulated. Memory and arithmetic may differ."""
     scalar = _SCALAR.search(type)
     return f"{EMULATED} {scalar[1] if scalar else type}{' in memory' * type.startswith('memref<')}"
 
