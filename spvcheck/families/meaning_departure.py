@@ -9,7 +9,7 @@ from spvcheck.families.meaning_causes import FRAME, PLUMBING
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.rewriting import is_return
 from spvcheck.oracles.verdict import Failure
-from spvcheck.triage.departure import UNDEFINED, Departure, enumerated, undefined_code
+from spvcheck.triage.departure import UNDEFINED, Departure, code_that, enumerated, instead
 
 _OP = re.compile(r'^\s*(?:(%[\w:]+) = )?"?(spirv\.[\w.]+)"?(.*)', re.MULTILINE)
 _PART = re.compile(r".*: (the [\w ]+) should be .*, but is missing")
@@ -18,10 +18,6 @@ _MOST_NAMED = 2
 
 def telling_ops(module: Operation) -> list[Operation]:
     return [op for op in walk(module) if not FRAME.fullmatch(op.name) and not PLUMBING.fullmatch(op.name)]
-
-
-def facts(failure: Failure) -> str:
-    return f"{failure.actual} instead of {failure.expected.partition(' ±')[0]}"
 
 
 def lost(actor: str, failure: Failure, given: str = "") -> Departure | None:
@@ -41,9 +37,9 @@ def departure(module: Operation, passes: Sequence[str], failure: Failure) -> Dep
     new = [name for name in after - before if not FRAME.fullmatch(name) and not PLUMBING.fullmatch(name)]
     old = _described(module, gone or ops[-1:])
     if failure.actual.startswith("undefined: "):
-        kind, said = UNDEFINED, f"rewrites {old} to {undefined_code(failure.actual.partition(': ')[2])}"
+        kind, said = UNDEFINED, f"rewrites {old} to {code_that(failure.actual.partition(': ')[2])}"
     elif gone and new:
-        kind, said = "", f"rewrites {old} to a {new[-1]}: {facts(failure)}"
+        kind, said = "", f"rewrites {old} to a {new[-1]}: {instead(failure)}"
     elif returned := _returned(emitted, failure.evidence["function"]):
         inside = (
             op.name
@@ -51,9 +47,9 @@ def departure(module: Operation, passes: Sequence[str], failure: Failure) -> Dep
             if not op.is_function and not op.is_module and any(map(is_return, walk(op))) and op.regions
         )
         given = next((f", past a return inside {name}" for name in inside), "")
-        kind, said = "", f"folds {old} to {returned}{given or f': {facts(failure)}'}"
+        kind, said = "", f"folds {old} to {returned}{given or f': {instead(failure)}'}"
     elif gone:
-        kind, said = "", f"removes {old}, which gives {facts(failure)}"
+        kind, said = "", f"removes {old}, which gives {instead(failure)}"
     else:
         return None
     return Departure((gone or ops)[-1].name, actor, said, kind)

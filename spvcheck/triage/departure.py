@@ -14,11 +14,21 @@ ANY_INPUT = "for any input"
 UNDEFINED = "undefined"
 """The hypothesis that the binary is undefined where the source is not."""
 CONTAINER_WIDTH, UNMASKED, UPPER_BITS, SIGNEDNESS = "container-width", "unmasked", "upper-bits", "signedness"
-SWAPPED = "swapped"
+SWAPPED, OPERAND_IGNORED, MISPLACED = "swapped", "operand-ignored", "misplaced"
 LONGEST_TITLE = 100
 
-_IMPLYING_CONDITION = (UNDEFINED, CONTAINER_WIDTH, UNMASKED, UPPER_BITS, SIGNEDNESS, SWAPPED)
+_IMPLYING_CONDITION = (
+    UNDEFINED,
+    CONTAINER_WIDTH,
+    UNMASKED,
+    UPPER_BITS,
+    SIGNEDNESS,
+    SWAPPED,
+    OPERAND_IGNORED,
+    MISPLACED,
+)
 
+_FLOAT = re.compile(r"-?\d+\.\d+(?:e[-+]\d+)?")
 _INSTRUCTION = re.compile(r"(Op\w+|(?:GLSL\.std\.450|OpenCL\.std) \w+) (.*)")
 
 
@@ -59,7 +69,7 @@ def departure_of(failure: Failure) -> Departure | None:
         return None
 
 
-def undefined_code(reason: str) -> str:
+def code_that(reason: str) -> str:
     """Such as "an OpSDiv that divides by zero"."""
     reason = reason.replace(OF_POISON, ": UB, not poison")
     if found := _INSTRUCTION.fullmatch(reason):
@@ -69,6 +79,13 @@ def undefined_code(reason: str) -> str:
             else f"a {found[1].split()[1]} that {found[2]}"
         )
     return f"code in which {reason}"
+
+
+def instead(failure: Failure) -> str:
+    """Such as "0.998132 instead of 1"."""
+    exact = failure.actual, failure.expected.partition(" ±")[0]
+    short = [f"{float(one):.6g}" if _FLOAT.fullmatch(one) else one for one in exact]
+    return " instead of ".join(exact if short[0] == short[1] else short)
 
 
 def enumerated(items: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spvcheck.ir.builtin import INDEX, FloatType, MemRefType, ScalarType, Type, VectorType
+from spvcheck.ir.builtin import INDEX, ComplexType, FloatType, MemRefType, ScalarType, Type, VectorType
 from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.ir.program import Operation, Value, types_of
 from spvcheck.oracles.comparison import differing
@@ -20,11 +20,13 @@ from spvcheck.semantics.ops.definition import LEAST, NEGATIVE, Bits
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.triage import input_conditions
-from spvcheck.triage.departure import UPPER_BITS, Departure, enumerated
+from spvcheck.triage.departure import MISPLACED, UPPER_BITS, Departure, enumerated, instead, operand_name
 from spvcheck.triage.hypotheses import Hypothesis, IsEmulated, hypotheses, variant_name
-from spvcheck.triage.input_conditions import Condition, Operand
+from spvcheck.triage.input_conditions import FEWEST_TRIALS, Condition, Operand
 
 MOST_SUSPECTS, MOST_LANES_SHOWN = 4, 8
+MOST_IMPRECISE = 0.02
+"""A float that is off by a greater share is wrong in another way."""
 FEWEST_VALUES = 3
 """A hypothesis that holds only under a condition must predict this many different wrong values."""
 
@@ -155,7 +157,10 @@ class Experiment:
 
     def operand(self, value: Value) -> Operand | None:
         """In a loop, as it was in the last iteration."""
-        if not isinstance(value.type, ScalarType | VectorType) or value not in self.source.values:
+        if (
+            not isinstance(value.type, ScalarType | VectorType | ComplexType)
+            or value not in self.source.values
+        ):
             return None
         array = self.source.values[value]
         if array.size % len(self.wrong):
@@ -182,12 +187,15 @@ class Experiment:
         """Such as "arith.extui from emulated i8 to i16"."""
         name = variant_name(op)
         memrefs = [one for one in types_of(op.operands) if isinstance(one, MemRefType)]
-        data = [*memrefs, *(one for one in types_of((*op.operands, *op.results)) if one != INDEX)]
+        data = [*memrefs, *(one for one in types_of(op.operands or op.results) if one != INDEX)]
         data = [one for one in data if op.regions == () or self.is_emulated(scalar_of(one))]
         if entry_of(op).converts:
             old, new = (self.type_name(scalar_of(one.type)) for one in (op.operands[0], op.result))
             return f"{name} from {old} to {new.removeprefix('emulated ' * old.startswith('emulated'))}"
-        chosen = types_of(op.results) if entry_of(op).moves and op.results and not memrefs else data
+        moved = [one for one in types_of(op.results) if entry_of(op).moves and not memrefs]
+        chosen = (
+            sorted([*moved, *data], key=lambda one: not isinstance(one, VectorType)) if not memrefs else data
+        )
         return f"{name} on {self.type_name(chosen[0])}" if chosen else name
 
     def constants(self, op: Operation) -> list[str]:
@@ -213,6 +221,51 @@ class Experiment:
             )
         return texts
 
+    def _misplaced(self, op: Operation) -> tuple[str, str] | None:
+        """In every trial the wrong scalar is one scalar of its operands, and the right one is another."""
+        value = next(
+            (one for one in op.results if one in self.outputs and self.wrong_scalars[one][0].any()), None
+        )
+        if value is None or len(self.wrong) < FEWEST_TRIALS:
+            return None
+        lane, ran = self.wrong_scalars[value][0].argmax(), ~self.stopped
+        columns = {
+            f"{f'element {number} of ' * (rows.shape[1] > 1)}{operand_name(place, len(op.operands))}": column[
+                ran
+            ]
+            for place, operand in enumerate(map(self.operand, op.operands))
+            if operand is not None
+            for rows in [operand.u if isinstance(operand, Bits) else operand]
+            for number, column in enumerate(rows.T)
+        }
+        got, right = (
+            next((name for name, column in columns.items() if (column == numbers[ran, lane]).all()), None)
+            for numbers in (self.outputs[value], _numbers(by_trial(self.expectation.values[value])))
+        )
+        return (
+            (
+                MISPLACED,
+                f"takes {got} for {right.removesuffix(got[got.find(' of ') :]) if ' of ' in got else right}",
+            )
+            if got and right
+            else None
+        )
+
+    def _imprecise(self) -> tuple[str, str] | None:
+        errors = [
+            abs(got[wrong] / by_trial(self.expectation.values[one])["value"][wrong] - 1).astype(float)
+            if isinstance(scalar_of(one.type), FloatType)
+            else np.full(wrong.sum(), np.inf)
+            for one, got in self.outputs.items()
+            for wrong in [self.wrong_scalars[one]]
+        ]
+        worst = np.concatenate([[0], *errors]).max()
+        return (
+            ("imprecise", f"is imprecise, with a relative error of up to {worst:.2g}")
+            if 0 < worst < MOST_IMPRECISE
+            else None
+        )
+
     def departure(self, op: Operation, failure: Failure, hypothesis: Hypothesis | None) -> Departure:
         """Without a hypothesis, the explanation is the wrong value."""
         at_fault = hypothesis.op if hypothesis else op
@@ -220,7 +273,7 @@ class Experiment:
         operands = self.failing_operands(wrong_op)
         condition = self.condition(at_fault)
         given = f" for {enumerated([one for one in operands if one])}" * (any(operands) and not condition)
-        facts = f"gives {failure.actual} instead of {failure.expected.partition(' ±')[0]}{given}"
+        kind, said = hypothesis[:2] if hypothesis else self._misplaced(op) or self._imprecise() or ("", "")
         typed = (
             f"{one} : {value.type}" if one else str(value.type)
             for one, value in zip(operands, wrong_op.operands, strict=True)
@@ -228,8 +281,8 @@ class Experiment:
         return Departure(
             entry_of(at_fault).stands_for or at_fault.name,
             self.subject(at_fault),
-            hypothesis.explanation if hypothesis else facts,
-            hypothesis.kind if hypothesis else "",
+            said or f"gives {instead(failure)}{given}",
+            kind,
             condition,
             (int(self.wrong.sum()), len(self.wrong)),
             f"{variant_name(wrong_op)}({', '.join(typed)})" if any(operands) else "",

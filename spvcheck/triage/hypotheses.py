@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from itertools import permutations
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from spvcheck.ir.builtin import (
     F32,
     I32,
     FloatType,
+    IndexType,
     IntegerType,
     MmaMatrixType,
     ScalarType,
@@ -23,6 +25,7 @@ from spvcheck.semantics.ops import ENTRIES, OpWriter, entry_of, is_well_typed
 from spvcheck.semantics.ops.syntax import like
 from spvcheck.triage.departure import (
     CONTAINER_WIDTH,
+    OPERAND_IGNORED,
     SIGNEDNESS,
     SWAPPED,
     UNMASKED,
@@ -62,6 +65,7 @@ def hypotheses(module: Operation, op: Operation, is_emulated: IsEmulated) -> Ite
         yield Hypothesis("other-op", f"behaves like {name}", op, swap(module, {id(op): [other]}))
     yield from _of_negation(module, op)
     yield from _of_signedness(module, op)
+    yield from _of_steps(module, op)
 
 
 def variant_name(op: Operation) -> str:
@@ -155,9 +159,13 @@ def _of_upper_bits(module: Operation, op: Operation, is_emulated: IsEmulated) ->
             yield Hypothesis(UPPER_BITS, said, maker, _in_place(module, op, writer, results))
 
 
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other).ratio()
+
+
 def _other_forms(op: Operation) -> Iterator[tuple[str, str, Operation]]:
     entry = entry_of(op)
-    for variant in entry.variants:
+    for variant in sorted(entry.variants, key=lambda one: -_likeness(one, entry.variant(op))):
         other = entry.make(op.operands, op.results, variant, op.regions)
         said = f"behaves like {variant}" if variant else f"ignores {entry.variant(op)}"
         yield "other-variant", said, other
@@ -165,7 +173,7 @@ def _other_forms(op: Operation) -> Iterator[tuple[str, str, Operation]]:
         lost = [one for one in entry.features(op) if one not in entry_of(other).features(other)]
         if other.operands != op.operands and set(other.operands) < set(op.operands):
             place = next(at for at, one in enumerate(op.operands) if one not in other.operands)
-            yield "operand-ignored", f"ignores {operand_name(place, len(op.operands))}", other
+            yield OPERAND_IGNORED, f"ignores {operand_name(place, len(op.operands))}", other
         elif set(entry_of(other).features(other)).difference(entry.features(op)):
             yield "other-variant", f"behaves like {variant_name(other).removeprefix(op.name).strip()}", other
         elif names := lost or [f"`{name}`" for name, _ in op.properties if other.get(name) is None]:
@@ -188,7 +196,7 @@ def _other_orders(op: Operation) -> Iterator[tuple[str, str, Operation]]:
         if op.operands[place].type == op.operands[other].type and not entry_of(op).lanewise:
             operands = (*op.operands[:place], op.operands[other], *op.operands[place + 1 :])
             said = f"uses {operand_name(other, count)} in place of {operand_name(place, count)}"
-            yield "operand-ignored", said, replace(op, operands=operands)
+            yield OPERAND_IGNORED, said, replace(op, operands=operands)
 
 
 def _of_dropping(module: Operation, op: Operation) -> Iterator[Hypothesis]:
@@ -206,7 +214,7 @@ def _of_dropping(module: Operation, op: Operation) -> Iterator[Hypothesis]:
             zero = writer.emit("arith.constant", [], operand.type, [0])
             other = replace(op, operands=(*op.operands[:place], zero, *op.operands[place + 1 :]))
             said = f"takes its index, {operand_name(place, count)}, for 0"
-            yield Hypothesis("operand-ignored", said, op, swap(module, {id(op): [*writer.ops, other]}))
+            yield Hypothesis(OPERAND_IGNORED, said, op, swap(module, {id(op): [*writer.ops, other]}))
 
 
 def _of_negation(module: Operation, op: Operation) -> Iterator[Hypothesis]:
@@ -221,15 +229,30 @@ def _of_negation(module: Operation, op: Operation) -> Iterator[Hypothesis]:
             yield Hypothesis("negated", "gives the wrong sign", op, swap(module, {id(op): writer.ops}))
 
 
+def _of_steps(module: Operation, op: Operation) -> Iterator[Hypothesis]:
+    """Such as a loop that includes its bound."""
+    for place, operand in enumerate(op.operands):
+        for step in (
+            (1, -1) if isinstance(operand.type, IntegerType | IndexType) and _width(operand) > 1 else ()
+        ):
+            writer = OpWriter(module)
+            moved = writer.emit(
+                "arith.addi", [operand, writer.emit("arith.constant", [], operand.type, [step])], operand.type
+            )
+            other = replace(op, operands=(*op.operands[:place], moved, *op.operands[place + 1 :]))
+            said = f"takes {operand_name(place, len(op.operands))} for one {'more' if step > 0 else 'less'} than it is"
+            yield Hypothesis("off-by-one", said, op, swap(module, {id(op): [*writer.ops, other]}))
+
+
 def _other_ops(op: Operation) -> Iterator[tuple[Operation, str]]:
-    """Those of its own dialect first."""
+    """Those of its own dialect first, and of them those whose names are most like its own."""
     own = entry_of(op)
     if not (own.lanewise or own.converts):
         return
     alike = (
         one for one in ENTRIES.values() if one.meaning and one.converts == own.converts and one is not own
     )
-    for entry in sorted(alike, key=lambda one: one.dialect != own.dialect):
+    for entry in sorted(alike, key=lambda one: (one.dialect != own.dialect, -_likeness(one.name, own.name))):
         for variant in (entry.variants if entry.compares else ()) or (None,):
             if entry.lanewise or entry.converts:
                 other = entry.make(op.operands, op.results, variant)

@@ -11,6 +11,8 @@ from spvcheck.triage.departure import ANY_INPUT, operand_name
 
 FEWEST_TRIALS = 8
 """With fewer, nothing is said."""
+WIDEST = 0.8
+"""A condition that a greater share of the inputs meets says too little."""
 MOST_BY_CHANCE = 0.01
 """How likely it may be that as many trials, picked blindly, all meet the condition."""
 
@@ -29,7 +31,11 @@ def condition(wrong: Array, operands: Sequence[Operand | None], others: Iterable
     necessary = [(holds.mean(), said) for said, holds in (*others, *in_trials) if holds[wrong].all()]
     share, said = min(necessary, key=lambda pair: pair[0], default=(1, ""))
     # Wrong for under a quarter of the inputs that meet it, it has some other condition.
-    return said if share ** wrong.sum() <= MOST_BY_CHANCE and 4 * wrong.mean() >= share else ""
+    return (
+        said
+        if share <= WIDEST and share ** wrong.sum() <= MOST_BY_CHANCE and 4 * wrong.mean() >= share
+        else ""
+    )
 
 
 def _all(operands: Sequence[Operand | None]) -> Iterator[Condition]:

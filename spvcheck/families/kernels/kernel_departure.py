@@ -29,7 +29,7 @@ from spvcheck.semantics.spirv.calling import INVALID
 from spvcheck.semantics.spirv.concrete import UndefinedBehaviourError
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 from spvcheck.semantics.workload import is_large
-from spvcheck.triage.departure import SIGNEDNESS, UNDEFINED, Departure, enumerated, undefined_code
+from spvcheck.triage.departure import SIGNEDNESS, UNDEFINED, Departure, code_that, enumerated, instead
 from spvcheck.triage.experiment import Experiment, probes
 from spvcheck.triage.hypotheses import variant_name
 
@@ -176,7 +176,7 @@ def _explained(
         subject = found.op if hypothesis.kind == SIGNEDNESS else _subject(experiment, hypothesis.op)
         found = structs.replace(found, subject=subject)
     elif reason:
-        found = _about(experiment, culprit, failure, UNDEFINED, f"becomes {undefined_code(reason)}")
+        found = _about(experiment, culprit, failure, UNDEFINED, f"becomes {code_that(reason)}")
         step = _undefined_step(traces[0].steps, reason.removesuffix(OF_POISON))
     elif is_other_choice:
         found = _about(experiment, culprit, failure, "other-choice", "selects the wrong one of two results")
@@ -186,6 +186,9 @@ def _explained(
         )
     else:
         found = _about(experiment, culprit, failure)
+        if step and not found.hypothesis and kernel_traits.entry(culprit).computes:
+            said = f"ends in {code_that(f'{step.name} {found.explanation}')}"
+            found = structs.replace(found, explanation=said)
     return structs.replace(found, instructions=traces[0].with_makers(step) if step else ())
 
 
@@ -199,10 +202,11 @@ def _about(
     if op.name in ENTRIES:
         found = experiment.departure(op, failure, None)
     else:  # The host's load of an argument, or its store of a result.
-        facts = f"gives {failure.actual} instead of {failure.expected}"
-        found = Departure(kernel_traits.subject(op), "", facts)
+        found = Departure(kernel_traits.subject(op), "", f"gives {instead(failure)}")
     subject = _subject(experiment, op, typed=kind != UNDEFINED)
-    return structs.replace(found, subject=subject, hypothesis=kind, explanation=said or found.explanation)
+    return structs.replace(
+        found, subject=subject, hypothesis=kind or found.hypothesis, explanation=said or found.explanation
+    )
 
 
 def _subject(experiment: Experiment, op: Operation, *, typed: bool = True) -> str:

@@ -16,7 +16,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.definition import Bits
 from spvcheck.triage import input_conditions
-from spvcheck.triage.departure import Departure, enumerated
+from spvcheck.triage.departure import Departure, enumerated, instead
 from spvcheck.triage.experiment import FEWEST_VALUES
 
 _DECORATION = re.compile(r"^ *OpDecorate \S+ (.*)", re.MULTILINE)
@@ -58,7 +58,7 @@ def _of_op(case: ModuleCase, op: Operation, failure: Failure, toolchain: Toolcha
     ]
     wrong = [call for call in calls if call.wrong]
     condition = input_conditions.condition(np.array([bool(call.wrong) for call in calls]), operands)
-    kind, said = _bits_at_fault(wrong) or ("", f"gives {meaning_departure.facts(failure)}")
+    kind, said = _bits_at_fault(wrong) or ("", f"gives {instead(failure)}")
     subject = f"{op.name}, converted to LLVM,"
     return Departure(op.name, subject, said, kind, condition, (len(wrong), len(calls)))
 

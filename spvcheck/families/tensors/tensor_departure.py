@@ -17,7 +17,7 @@ from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.reals import format_of
 from spvcheck.semantics.tensor_programs import scalar_ops
-from spvcheck.triage.departure import UNDEFINED, Departure, undefined_code
+from spvcheck.triage.departure import UNDEFINED, Departure, code_that
 from spvcheck.triage.experiment import Experiment, probes
 
 MOST_TRIALS, MOST_SCALARS = 48, 20_000
@@ -78,7 +78,7 @@ def _undefined(case: TensorCase, reason: str, *, is_short: bool) -> Departure:
     if is_short:
         said = "is accessed in whole 32-bit words, past the end of its buffer"
         return Departure("", f"A tensor of {on}", said, "partial-word")
-    said, ops = f"becomes {undefined_code(reason.partition(', with ')[0])}", scalar_ops(case)
+    said, ops = f"becomes {code_that(reason.partition(', with ')[0])}", scalar_ops(case)
     if not ops or tensor_causes.LACKING_FLOATS in tensor_causes.of_buffers(case):
         return Departure("", f"Access to a tensor of {on}", said, UNDEFINED)
     return Departure(ops[-1].name, f"{ops[-1].name} on {on}{_setting(case)}", said, UNDEFINED)
