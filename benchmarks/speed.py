@@ -1,40 +1,48 @@
-"""Measures campaigns beside the bare tools and the usual way. Run it on a quiet machine.
+"""Measures campaigns beside the bare tools and the usual way, and with many workers.
 
-    python benchmarks/speed.py [types] [kernels] [workers] [first] [scale] [--jobs N] [--mlir N]
+    python benchmarks/speed.py [types] [kernels] [workers] [first] [scale] [dask] [--jobs N] [--seconds N]
 
-Campaigns are real `spvcheck fuzz` runs without the prover, and their rate is `cases` over `seconds` in
-summary.json: distinct cases, with drawing, the oracles, reduction and the start of the workers included.
-The exit status is 1 if a figure misses its target.
+Campaigns run without the prover. Drawing, the oracles, reduction, the replay of known findings and the start
+of the workers all count. `types` and `kernels` give one worker's distinct cases in a second of CPU time, that
+of all processes together. The other parts go by the clock, so run them on a quiet machine. Each part takes up
+to five minutes. The exit status is 1 if a figure misses its target.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
-import psutil
 from command import parser_for, positive, run
-from footprint import sample
-from speed_baselines import bare_rate, usual_rate
-from watching import ran_its_course
+from footprint import MEMORY_NOISE, MOST_COORDINATING, Sample, samples
+from speed_baselines import Ready, cases_of, spent, usual_rate
 
-from spvcheck.oracles.toolchain import Setup, make_setup
+from spvcheck import families
+from spvcheck.campaign.coordinator import Campaign
+from spvcheck.campaign.events import Done, Event, Task
+from spvcheck.campaign.folder import read_known
+from spvcheck.campaign.pool import LocalPool
+from spvcheck.campaign.settings import Settings
+from spvcheck.campaign.store import Store
+from spvcheck.campaign.tasks import Batch
+from spvcheck.oracles.toolchain import Setup, Toolchain, make_setup
 
 REPORTS = Path(__file__).resolve().parents[1] / "reports"
-SECONDS = 60
-"""That of a default run."""
-OF_BARE = {"types": 0.15, "kernels": 0.5}
+KNOWN = {"from scratch": (), "with --known reports": (REPORTS,)}
+OF_BARE = {"types": (0.35, 0.35), "kernels": (0.6, 0.8)}
 OF_USUAL = {"types": 50, "kernels": 10}
-USUAL_SECONDS = 20
-FEW_CASES = 12_000
-MEMORY_NOISE = 1.1
-"""Allocators and caches of a fixed size are still settling in the short run."""
+OF_ONE_WORKER = 0.8
+FEW_CASES = 5000
 
 
 @dataclass(frozen=True)
@@ -54,85 +62,123 @@ class Figure:
         return f"{self.what:<66}{shown:>8}  {target}{'  MISSED' if self.missed else ''}".rstrip()
 
 
+class NotingPool(LocalPool):
+    """One worker. It notes each batch with the number of cases that it tested, and the CPU time."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._started, self.spent = spent(), 0.0
+        super().__init__(setup, 1)
+        self.finished: list[tuple[Batch, int]] = []
+
+    def submit(self, task: Task) -> None:
+        self._task = task
+        super().submit(task)
+
+    def receive(self, seconds: float) -> list[Event]:
+        for event in (events := super().receive(seconds)):
+            if isinstance(event, Done) and isinstance(self._task, Batch):
+                self.finished.append((self._task, event.stats.total()))
+        return events
+
+    def close(self) -> None:
+        self.spent = spent() - self._started
+        super().close()
+
+
 @dataclass(frozen=True)
 class Run:
     cases: int
     seconds: float
-    megabytes: int
-    """The peak of the coordinator, and that of the largest worker without its tools."""
-
-    @property
-    def rate(self) -> float:
-        return self.cases / self.seconds
+    peak: Sample
 
 
 class Benchmark:
-    def __init__(self, scratch: Path, jobs: int, mlir: int | None) -> None:
-        self._scratch, self._jobs, self._mlir = scratch, jobs, mlir
-        self._runs: dict[tuple[object, ...], Run] = {}
+    def __init__(self, scratch: Path, jobs: int, seconds: int, mlir: int | None, device: str | None) -> None:
+        self._folders = (scratch / str(number) for number in count())
+        self._jobs, self._seconds, self._mlir, self._device = jobs, seconds, mlir, device
 
     def family(self, name: str) -> Iterator[Figure]:
-        bare = bare_rate(name, self._setup, self._jobs)
-        yield Figure(f"{name} a second, bare tools", bare)
-        usual = usual_rate(name, self._setup, self._jobs, USUAL_SECONDS)
-        yield Figure(f"{name} a second, the usual way", usual)
-        for how, options in (("from scratch", ()), ("with --known reports", ("--known", REPORTS))):
-            run = self._timed(name, self._jobs, *options)
-            yield Figure(f"{name} a second, {how}", run.rate)
-            yield Figure("  as a share of the bare tools", run.rate / bare, least=OF_BARE[name])
-            yield Figure("  times the usual way", run.rate / usual, least=OF_USUAL[name])
+        usual = usual_rate(name, self._setup, self._seconds / 4)
+        yield Figure(f"{name} a second of CPU time, the usual way", usual)
+        for (how, known), least in zip(KNOWN.items(), OF_BARE[name], strict=True):
+            rate, batches = self._noted(name, known)
+            yield Figure(f"{name} a second of CPU time, {how}", rate)
+            with Toolchain(self._setup) as toolchain:
+                ready = Ready()
+                for batch, tested in batches:
+                    ready.add(families.load(name), cases_of(batch, toolchain)[:tested], toolchain)
+                bare = ready.rate(toolchain)
+            yield Figure(f"  the bare tools on those {ready.cases:,}, of which {len(ready.jobs):,} run", bare)
+            yield Figure("  as a share of the bare tools", rate / bare, least=least)
+            yield Figure("  times the usual way", rate / usual, least=OF_USUAL[name])
 
     def workers(self) -> Iterator[Figure]:
         for name in OF_BARE:
-            gain = self._timed(name, 2).rate / self._timed(name, 1).rate
-            yield Figure(f"{name}, two workers against one", gain, least=1.8)
+            one, many = (
+                self._fuzz(jobs, "--family", name, "--time", f"{self._seconds}s") for jobs in (1, self._jobs)
+            )
+            yield Figure(f"{name} a second, one worker", alone := one.cases / one.seconds)
+            least = round(OF_ONE_WORKER * self._jobs, 1)
+            yield Figure(
+                f"  times that, {self._jobs} workers", many.cases / many.seconds / alone, least=least
+            )
 
     def first(self) -> Iterator[Figure]:
         median = statistics.median(self._first_finding(seed) for seed in (1, 2, 3))
         yield Figure("seconds to the first finding on the screen, median of 3 seeds", median, most=5)
 
-    def scale(self) -> Iterator[Figure]:
-        few, many = (
-            self._fuzz("--family", "types", "--jobs", self._jobs, "--cases", cases)
-            for cases in (FEW_CASES, 10 * FEW_CASES)
-        )
-        yield Figure("ten times the types, times the time", many.seconds / few.seconds, most=11)
-        what = f"  times the memory ({few.megabytes} and {many.megabytes} MB)"
-        yield Figure(what, many.megabytes / few.megabytes, most=MEMORY_NOISE)
+    def scale(self, *, dask: bool = False) -> Iterator[Figure]:
+        few, many = (self._fuzz(self._jobs, "--cases", n, dask=dask) for n in (FEW_CASES, 10 * FEW_CASES))
+        where = f"{self._jobs} workers{' on Dask' * dask}"
+        yield Figure(f"ten times the cases, times the time, {where}", many.seconds / few.seconds, most=11)
+        small, large = few.peak.coordinator, many.peak.coordinator
+        what = f"  times the coordinator's memory ({small} and {large} MB)"
+        yield Figure(what, large / small, most=MEMORY_NOISE)
+        share = many.peak.coordinating_since(few.peak)
+        yield Figure("  the coordinator's percentage of the added CPU time", share, most=MOST_COORDINATING)
 
     @cached_property
     def _setup(self) -> Setup:
-        return make_setup(mlir=self._mlir)
+        return make_setup(mlir=self._mlir, device=self._device)
 
-    def _command(self, folder: Path, *options: object) -> list[str]:
-        release = ("--mlir", self._mlir) if self._mlir else ()
-        words = ("-m", "spvcheck", "fuzz", "--seed", 1, "--out", folder, *release, *options)
-        return [sys.executable, *map(str, words)]
+    @property
+    def _tools(self) -> list[str]:
+        named = {"--mlir": self._mlir, "--device": self._device}
+        return [word for flag, value in named.items() if value for word in (flag, str(value))]
 
-    def _timed(self, family: str, jobs: int, *options: object) -> Run:
-        return self._fuzz("--family", family, "--jobs", jobs, "--time", f"{SECONDS}s", *options)
+    def _noted(self, family: str, known: Sequence[Path]) -> tuple[float, list[tuple[Batch, int]]]:
+        """A campaign's rate, and its batches."""
+        (folder := next(self._folders)).mkdir()
+        settings, pool = Settings(seed=1, families=(family,), prove=False), NotingPool(self._setup)
+        with closing(Store(folder)) as store:
+            campaign = Campaign(folder, store, self._setup, settings, read_known(known))
+            # As after Ctrl-C, so that no reduction goes on past the deadline.
+            deadline = time.monotonic() + self._seconds
+            summary = campaign.run(
+                pool, Mock(), seconds=None, cases=None, stopped=lambda: time.monotonic() > deadline
+            )
+        if not pool.finished:
+            sys.exit(f"no batch of {family} finished in {self._seconds} s")
+        return summary.stats.to_json()["cases"][family] / pool.spent, pool.finished
 
-    def _fuzz(self, *options: object) -> Run:
-        if options not in self._runs:
-            folder, peaks = self._scratch / str(len(self._runs)), (0, 0)
-            with tempfile.TemporaryFile("w+") as log:
-                fuzz = subprocess.Popen(self._command(folder, "--no-prove", *options), stdout=log, stderr=log)
-                watched = psutil.Process(fuzz.pid)
-                while fuzz.poll() is None:
-                    coordinator, worker, _ = sample(watched)
-                    peaks = max(peaks[0], coordinator), max(peaks[1], worker)
-                    time.sleep(0.5)
-                if not ran_its_course(fuzz.returncode, folder):
-                    log.seek(0)
-                    sys.exit(f"the campaign ended with status {fuzz.returncode}:\n{log.read()}")
-            summary = json.loads((folder / "summary.json").read_text())
-            self._runs[options] = Run(sum(summary["cases"].values()), summary["seconds"], sum(peaks))
-        return self._runs[options]
+    def _fuzz(self, jobs: int, *options: object, dask: bool = False) -> Run:
+        """With the known findings, so that the time goes into testing, and the reports are large."""
+        folder = next(self._folders)
+        words = ["--seed", 1, "--no-prove", "--known", REPORTS, *self._tools, *options]
+        with tempfile.TemporaryFile("w+") as log:
+            try:
+                seen = list(samples(folder, [*words, *(() if dask else ("--jobs", jobs))], jobs * dask, log))
+            except subprocess.CalledProcessError as error:
+                log.seek(0)
+                sys.exit(f"the campaign ended with status {error.returncode}:\n{log.read()}")
+        summary = json.loads((folder / "summary.json").read_text())
+        return Run(sum(summary["cases"].values()), summary["seconds"], Sample.peak(seen))
 
     def _first_finding(self, seed: int) -> float:
         """From the start of a default run."""
         started = time.monotonic()
-        command = self._command(self._scratch / f"first-{seed}", "--seed", seed)
+        words = ("-m", "spvcheck", "fuzz", "--seed", seed, "--out", next(self._folders), *self._tools)
+        command = [sys.executable, *map(str, words)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as fuzz:
             assert fuzz.stderr
             found = any(line.startswith("found ") for line in fuzz.stderr)
@@ -148,22 +194,28 @@ PARTS: dict[str, Callable[[Benchmark], Iterator[Figure]]] = {
     "workers": Benchmark.workers,
     "first": Benchmark.first,
     "scale": Benchmark.scale,
+    "dask": partial(Benchmark.scale, dask=True),
 }
 
 
 def main() -> int:
     parser = parser_for(__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
+    cores = len(os.sched_getaffinity(0))
     parser.add_argument(
-        "--jobs", type=positive, default=1, help="workers, for the baselines too (default: 1)"
+        "--jobs", type=positive, default=cores, help="for workers, scale and dask (default: all cores)"
     )
+    parser.add_argument("--seconds", type=positive, default=60, help="of a timed campaign (default: 60)")
+    parser.add_argument("--device", help="as for fuzz")
     parser.add_argument("--mlir", type=positive, help="a release (default: the newest)")
     arguments = parser.parse_args()
     if unknown := [part for part in arguments.parts if part not in PARTS]:
         parser.error(f"unknown parts: {', '.join(unknown)}")
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(Path(scratch), arguments.jobs, arguments.mlir)
+        benchmark = Benchmark(
+            Path(scratch), arguments.jobs, arguments.seconds, arguments.mlir, arguments.device
+        )
         for part in arguments.parts or PARTS:
             for figure in PARTS[part](benchmark):
                 print(figure, flush=True)

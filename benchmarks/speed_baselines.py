@@ -1,49 +1,115 @@
-"""What speed.py compares a campaign with: the bare tools on ready-made cases, and the usual way."""
+"""What speed.py compares a campaign with: the bare tools on the very same cases, and the usual way."""
 
+import os
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Hashable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 from unittest.mock import patch
 
+import psutil
+from footprint import cpu_seconds
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from spvcheck import families
+from spvcheck.campaign.tasks import Batch
 from spvcheck.compilers import embedding, shell
 from spvcheck.compilers.batching import Limits
 from spvcheck.compilers.mlir_opt import MlirOpt, require_translate
 from spvcheck.compilers.recipe import Optimize, Recipe, Serialize, Trace
 from spvcheck.families.kernels import pipelines
-from spvcheck.families.types import probe
 from spvcheck.ir.case import TypeCase
+from spvcheck.oracles.oracle import Context
 from spvcheck.oracles.toolchain import Setup, Toolchain
-from spvcheck.runtimes.vulkan.jobs import DriverError, Job, UnsupportedError
+from spvcheck.oracles.verdict import Result
+from spvcheck.runtimes.driver_process import DriverProcess, Trials
+from spvcheck.runtimes.vulkan.jobs import DriverError
 from spvcheck.strategies.kernels import kernels
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types
-from spvcheck.tools import validator
-from spvcheck.triage.family import DrawConfig
+from spvcheck.triage.attribution import Outcome, Triage
+from spvcheck.triage.family import Family
 
-READY_TYPES = 24_000
-READY_KERNEL_BATCHES = 4
+
+def spent() -> float:
+    """The CPU time of this process and of all that it has started."""
+    ours = os.times()
+    started = psutil.Process().children(recursive=True)
+    return ours.user + ours.system + ours.children_user + ours.children_system + cpu_seconds(started)
+
+
+def cases_of(batch: Batch, toolchain: Toolchain) -> list[Any]:
+    """In the order in which it tests them."""
+    drawn: list[Any] = []
+
+    def note(_: Triage[Any], cases: Sequence[Any]) -> list[Outcome[Any]]:
+        drawn.extend(cases)
+        return [Outcome(case, Result()) for case in cases]
+
+    with patch.object(Triage, "examine", note):
+        batch.run(toolchain, lambda event: None)
+    return drawn
 
 
 @dataclass
 class Ready:
-    """Everything that the tools are given for some cases, so that nothing is left to do between them."""
+    """The least that the tools must be given for some cases, so that nothing is left to do between them.
+
+    Each case is compiled, validated and run at most once. The tools are spared whatever crashes them, or
+    may: a crash would end their one run. Such cases count all the same.
+    """
 
     cases: int = 0
     chunks: dict[tuple[str, ...], list[str]] = field(default_factory=lambda: defaultdict(list))
     """By command."""
-    binaries: list[tuple[bytes, list[str]]] = field(default_factory=list)
-    jobs: list[Job] = field(default_factory=list)
+    binaries: list[tuple[bytes, Sequence[str]]] = field(default_factory=list)
+    jobs: list[tuple[DriverProcess, object]] = field(default_factory=list)
+    """For Vulkan and for OpenCL."""
 
-    def add(self, recipe: Recipe, trace: Trace, subject: MlirOpt) -> None:
+    def add(self, family: Family[Any], cases: Sequence[Any], toolchain: Toolchain) -> None:
+        """Judges them, and notes what the tools are given."""
+        subject, validator = toolchain.mlir, toolchain.validator
+        compile_, ask, validate, run = subject.run, family.ask, validator.first_error, DriverProcess.run
+        binaries: list[tuple[bytes, Sequence[str]]] = []
+        jobs: list[tuple[DriverProcess, object]] = []
+
+        def compiling(recipes: Sequence[Recipe]) -> list[Trace]:
+            for recipe, trace in zip(recipes, traces := compile_(recipes), strict=True):
+                if not trace.halt or trace.halt.how == "rejected":
+                    self._add_steps(recipe, trace, subject)
+            return traces
+
+        def validating(binary: bytes, flags: Sequence[str]) -> Any:
+            binaries.append((binary, flags))
+            return validate(binary, flags)
+
+        def running(process: DriverProcess, job: object) -> Trials:
+            final = run(process, job)
+            jobs.append((process, job))
+            return final
+
+        def asking(context: Context[Any]) -> Result:
+            result = ask(context)
+            self.binaries += binaries[:1]
+            self.jobs += jobs[-1:]  # The first may be a probe of the device.
+            binaries.clear()
+            jobs.clear()
+            return result
+
+        with (
+            patch.object(subject, "run", compiling),
+            patch.object(family, "ask", asking),
+            patch.object(validator, "first_error", validating),
+            patch.object(DriverProcess, "run", running),
+        ):
+            family.examine(cases, toolchain)
+        self.cases += len(cases)
+
+    def _add_steps(self, recipe: Recipe, trace: Trace, subject: MlirOpt) -> None:
         for step, text in zip(recipe.steps, (recipe.source, *trace.outputs), strict=False):
             if isinstance(step, Serialize):
                 flags = shell.command(step, subject.release)[1:]
@@ -54,76 +120,31 @@ class Ready:
                 flags = (embedding.STEP if whole else step).arguments
                 self.chunks[subject.tools.opt, *flags, "--mlir-disable-threading"].append(whole or str(text))
 
-    def feed(self, toolchain: Toolchain) -> None:
+    def rate(self, toolchain: Toolchain) -> float:
+        """Cases in a second of CPU time. Each device is open before the start."""
+        for process, job in dict(self.jobs).items():
+            process.run(job)
+        started = spent()
         for command, chunks in self.chunks.items():
             text = "\n// -----\n".join(chunks).encode()
-            ended = subprocess.run([*command, "--split-input-file"], input=text, capture_output=True)
-            if ended.returncode not in (0, 1) or not ended.stdout:
+            ended = subprocess.run(
+                [*command, "--split-input-file"],
+                input=text,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+            if ended.returncode not in (0, 1):
                 raise SystemExit(f"{command[0]} did not finish its batch: status {ended.returncode}")
         for binary, flags in self.binaries:
             toolchain.validator.first_error(binary, flags)
-        for job in self.jobs:
-            with suppress(UnsupportedError, DriverError):
-                toolchain.runner.run(job)
+        for process, job in self.jobs:
+            with suppress(DriverError):  # An invalid binary may crash a driver only now and then.
+                process.run(job)
+        return self.cases / (spent() - started)
 
 
-def ready_types(toolchain: Toolchain) -> Ready:
-    """Full modules that convert. The campaign also has types that need a module each, which cost more."""
-    cases = families.load("types").draw(DrawConfig(1, 0, READY_TYPES, toolchain.release))
-    packs = [[cases[number] for number in pack] for pack in probe.pack(cases) if len(pack) > 1]
-    recipes = [probe.recipe(pack, toolchain.mlir.release) for pack in packs]
-    ready = Ready()
-    for pack, recipe, trace in zip(packs, recipes, toolchain.mlir.run(recipes), strict=True):
-        if not trace.halt:
-            ready.cases += len(pack)
-            ready.add(recipe, trace, toolchain.mlir)
-    return ready
-
-
-def ready_kernels(toolchain: Toolchain) -> Ready:
-    """Each binary is validated once. A crash would end its batch, so such kernels are left out.
-
-    Those that give invalid IR may crash in another run. They count, but the tools are spared them.
-    """
-    family, ready, sound = families.load("kernels"), Ready(), []
-    configs = (
-        DrawConfig(number, number, family.batch_size, toolchain.release)
-        for number in range(READY_KERNEL_BATCHES)
-    )
-    cases = [case for config in configs for case in family.draw(config)]
-    recipes = [family.recipe(case, toolchain.release) for case in cases]
-    for case, recipe, trace in zip(cases, recipes, toolchain.mlir.run(recipes), strict=True):
-        if not trace.halt or trace.halt.how not in ("crash", "hang"):
-            sound.append(replace(case, prove=False))
-            if not trace.halt or trace.halt.how != "invalid-ir":
-                ready.add(recipe, trace, toolchain.mlir)
-            if trace.binary:
-                ready.binaries.append((trace.binary, validator.arguments(trace.binary, case.target)))
-
-    def note(job: Job) -> None:
-        ready.jobs.append(job)
-        raise UnsupportedError("it is kept for later")
-
-    with patch.object(toolchain.runner, "run", note):
-        family.examine(sound, toolchain)
-    ready.cases = len(sound)
-    return ready
-
-
-def bare_rate(family: str, setup: Setup, jobs: int) -> float:
-    """Each worker feeds the same cases to tools of its own. Its Vulkan device is open before the start."""
-    with ExitStack() as stack, ThreadPoolExecutor(jobs) as pool:
-        benches = [stack.enter_context(Toolchain(setup)) for _ in range(jobs)]
-        ready = (ready_types if family == "types" else ready_kernels)(benches[0])
-        for toolchain in benches:
-            Ready(binaries=ready.binaries[:1], jobs=ready.jobs[:1]).feed(toolchain)
-        started = time.monotonic()
-        list(pool.map(ready.feed, benches))
-        return jobs * ready.cases / (time.monotonic() - started)
-
-
-def usual_rate(family: str, setup: Setup, jobs: int, seconds: float) -> float:
-    """A Hypothesis test that starts the tools for each example. It is credited with perfect scaling."""
+def usual_rate(family: str, setup: Setup, seconds: float) -> float:
+    """A Hypothesis test that starts the tools for each example. Cases in a second of CPU time."""
     assert setup.mlir
     assert setup.release
     release, tools = setup.release, setup.mlir
@@ -131,7 +152,7 @@ def usual_rate(family: str, setup: Setup, jobs: int, seconds: float) -> float:
     if family == "types":
         strategy = st.builds(TypeCase, types(), targets(), options())
     examine, distinct = families.load(family).examine, set[Hashable]()
-    started = time.monotonic()
+    started, spent_before = time.monotonic(), spent()
 
     class TimeIsUp(BaseException):
         pass
@@ -158,4 +179,4 @@ def usual_rate(family: str, setup: Setup, jobs: int, seconds: float) -> float:
 
     with suppress(TimeIsUp):
         test()
-    return jobs * len(distinct) / (time.monotonic() - started)
+    return len(distinct) / (spent() - spent_before)

@@ -183,6 +183,8 @@ class Toolchain(ExitStack):
         self.compiler: Compiler = resolve_name(COMPILERS[setup.subject])(setup.mlir, setup.release)
         self.recent: dict[Recipe, Trace] = {}
         """The judge's cache."""
+        self.diagnosed: dict[object, Any] = {}
+        """Triage's cache of findings."""
 
     @property
     def mlir(self) -> MlirOpt:

@@ -242,12 +242,6 @@ class Triage(Generic[Case]):
         confirmed, skip = (judgement, None) if isinstance(judgement, Failure) else (failure, judgement)
         cause = self._family.cause(case, confirmed)
         finding = None if skip else self._finding(case, confirmed, cause)
-        if finding and reduction.was_stopped:
-            finding = replace(finding, title=finding.title + CUT_SHORT)
-        elif finding:
-            finding = diagnosed(finding, self._family, case, self._toolchain)
-        if finding:
-            self.findings[finding.id] = min(self.findings.get(finding.id, finding), finding, key=newest_first)
         # The signature has to match what `examine` says, whatever `confirm` makes of it.
         alike = all(
             getattr(confirmed, name) == getattr(failure, name) for name in ("kind", "property", "key")
@@ -258,12 +252,25 @@ class Triage(Generic[Case]):
         signature = Signature(
             id, self._family.name, failure.kind, seen.property, seen.key, blame, skip, failure.baseline
         )
+        if signature in self.signatures:
+            return signature
+        if finding:
+            stopped = replace(finding, title=finding.title + CUT_SHORT)
+            finding = stopped if reduction.was_stopped else self._diagnosed(finding, case)
+            self.findings[id] = min(self.findings.get(id, finding), finding, key=newest_first)
         if not reduction.is_minimal:
             self._drafts.add(signature)
         if not reduction.was_stopped:
             self.signatures.add(signature)
         self._learned(signature, finding)
         return signature
+
+    def _diagnosed(self, finding: Finding, case: Case) -> Finding:
+        """Batches that do not know of each other often reduce a cause to the same case."""
+        made: dict[object, Finding] = self._toolchain.diagnosed
+        if (key := (finding.id, case, finding.failure)) not in made:
+            made[key] = diagnosed(finding, self._family, case, self._toolchain)
+        return made[key]
 
 
 def _suspects(outcomes: Iterable[Outcome[Case]]) -> list[Suspect[Case]]:

@@ -155,6 +155,9 @@ class Signatures:
             group.append(signature)
             group.sort(key=lambda one: (-len(one.blame), one.skip is not None, one.id))
 
+    def __contains__(self, signature: Signature) -> bool:
+        return signature in self._groups.get((signature.property, signature.key), ())
+
     def has_group(self, failure: Failure) -> bool:
         return (failure.property, failure.key) in self._groups
 

@@ -8,6 +8,7 @@ from spvcheck.campaign.replaying import replay
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result, Skip
 from spvcheck.reduce.reducer import MAX_HANG_STEPS
+from spvcheck.triage import attribution
 from spvcheck.triage.attribution import NOT_REPEATED, Triage
 from spvcheck.triage.cause import Cause, Signature, Signatures
 
@@ -52,6 +53,22 @@ def test_failures_share_their_batches(toy):
     toy.batches.clear()
     Triage(toy, TOOLCHAIN).judge([f"bcdefg{letter}" for letter in "uvwxyz"])
     assert len(toy.batches) == alone + 5  # Each is run once by itself at the end.
+
+
+def test_a_cause_is_diagnosed_once_and_a_known_one_never(toy, monkeypatch):
+    asked = []
+    monkeypatch.setattr(attribution, "diagnosed", lambda finding, *_: asked.append(finding.title) or finding)
+    toy.plant("x")
+    toy.plant("q", key="other")
+    toolchain = Toolchain(SETUP)
+    for _ in ("a batch", "another that does not know of it"):
+        triage = Triage(toy, toolchain, [signature("q", "other")])
+        triage.settle(outcomes := triage.examine(["bxc", "dex", "bq"]), at_once=2)
+        for audited in outcomes:
+            triage.settle([audited], random.Random(0))
+        assert titles(triage) == ["x"]
+    assert ["q"] in toy.batches  # The audit did reduce it.
+    assert asked == ["x"]
 
 
 def test_a_known_signature_explains_without_reduction(toy):
