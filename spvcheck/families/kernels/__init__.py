@@ -12,6 +12,7 @@ from spvcheck.families.kernels import (
     integration,
     kernel_avoiding,
     kernel_causes,
+    kernel_departure,
     kernel_roots,
     kernel_shrinking,
     kernel_traits,
@@ -31,9 +32,10 @@ from spvcheck.oracles.contract import Contract
 from spvcheck.oracles.cross_checks import CpuCheck, EmittedModule
 from spvcheck.oracles.culprit import FindCulprit
 from spvcheck.oracles.execution import SameResult
-from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel
+from spvcheck.oracles.kernel_validity import SupportedArguments, ValidKernel, validated
 from spvcheck.oracles.refinement import Refinement, as_tested
 from spvcheck.oracles.special_values import SPECIAL
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.triple import OverlookedRequirement
 from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
@@ -42,6 +44,7 @@ from spvcheck.semantics.ops import ENTRIES, OPS, entry_of
 from spvcheck.semantics.ops.specials import has_signed_zeros
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
+from spvcheck.triage.departure import Departure
 from spvcheck.triage.family import DrawConfig, Family
 
 QUICK_PROOFS, SLOW_PROOFS = 1 / 6, 1 / 60
@@ -134,6 +137,13 @@ class Kernels(Family[KernelCase]):
         if failure.kind == "layout":
             return TYPES.cause(kernel_shrinking.type_case(case, failure), failure)
         return kernel_roots.cause(*as_tested(case, failure))
+
+    def departure(self, case: KernelCase, failure: Failure, toolchain: Toolchain) -> Departure | None:
+        def binary(one: KernelCase) -> bytes | None:
+            checked = validated(self.compiled(one, toolchain))
+            return checked.runnable if checked else None
+
+        return kernel_departure.departure(case, failure, binary)
 
     def ops_at_fault(self, case: KernelCase, failure: Failure) -> list[Operation]:
         return kernel_causes.ops_at_fault(*as_tested(case, failure))
