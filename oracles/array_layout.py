@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice, product
+from operator import mul
 from typing import Any
 
 from spvcheck.ir.builtin import MemRefType, TensorType, Type, VectorType, lane_of
@@ -70,9 +71,13 @@ def _elements(source: MemRefType | TensorType, array: Array, options: Options) -
     strides, offset = tuple(step or 0 for step in placed.strides), placed.offset or 0
 
     def reaching(limit: int) -> Index | None:
-        found = positions.reaching(shape, strides, limit - offset)
-        # If any index reaches the limit then the last one does, and it is the clearest witness.
-        return found if found is None or None in shape else tuple((n or 1) - 1 for n in shape)
+        if None in shape:
+            return positions.reaching(shape, strides, limit - offset)
+        # z3's answers just at and past the last index serve every limit, and that is the clearest witness.
+        last = tuple((n or 1) - 1 for n in shape)
+        farthest = sum(map(mul, last, strides))
+        asked = farthest + (limit - offset > farthest)
+        return None if positions.reaching(shape, strides, asked) is None else last
 
     capacity, addresses = placed.capacity, 2**options.index_width
     if capacity is not None and (index := reaching(capacity)) is not None:

@@ -19,7 +19,7 @@ from spvcheck.ir.builtin import (
     lane_of,
 )
 from spvcheck.ir.case import Options
-from spvcheck.ir.spirv_dialect import ImageType, PointerType, SpirvType, walk
+from spvcheck.ir.spirv_dialect import ImageType, PointerType, SpirvType, parts
 from spvcheck.ir.target import Target
 from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.reference import requirements
@@ -58,7 +58,12 @@ def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iter
 
 
 def image_in(lowered: Type) -> ImageType | None:
-    return next((part for part in walk(lowered) if isinstance(part, ImageType)), None)
+    if isinstance(lowered, ImageType):
+        return lowered
+    for part in parts(lowered):
+        if image := image_in(part):
+            return image
+    return None
 
 
 def _wrong(property: str, key: str, message: str, actual: Type, expected: str = "a refusal") -> Failure:

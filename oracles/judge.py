@@ -56,7 +56,7 @@ class Judge(ABC, Generic[Case]):
             # A lone case is mostly the end of a reduction, whose trace the cross-checks will ask for.
             self._recent(toolchain).update(compiled)
         peers = Peers(dict(zip(cases, traces, strict=True)))
-        return [self.ask(Context(case, peers.traces[case], toolchain, peers=peers)) for case in cases]
+        return [self.ask(Context(*pair, toolchain, peers=peers)) for pair in zip(cases, traces, strict=True)]
 
     def screens(self, sought: Failure) -> bool:
         kinds = COSTLY if self.large_cases else ("crash",)

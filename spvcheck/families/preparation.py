@@ -23,7 +23,8 @@ class _Rewrite:
 
 
 def _named(pattern: str) -> Callable[[Operation], bool]:
-    return lambda op: bool(re.fullmatch(pattern, op.name))
+    matches = re.compile(pattern).fullmatch
+    return lambda op: bool(matches(op.name))
 
 
 _is_parallel = _named(r"(affine|scf)\.parallel")

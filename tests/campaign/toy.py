@@ -27,6 +27,8 @@ class Toy(Family):
         self.faults = []
         self.batches = []
         self.drawn = []
+        self.triggers = {}
+        """By the letters of a reduced word."""
 
     def named(self, name):
         twin = copy.copy(self)
@@ -74,7 +76,11 @@ class Toy(Family):
         return frozenset(Trait(SUBJECT, letter) for letter in case)
 
     def cause(self, case, failure):
-        return Cause(failure.property, failure.key, frozenset(case), wording="".join(sorted(set(case))))
+        blame = self.traits(case, failure)
+        return Cause(failure.property, failure.key, blame, wording="".join(sorted(set(case))))
+
+    def trigger(self, case, failure, toolchain):
+        return self.triggers.get(case)
 
     def coverage(self, case):
         return [("op", letter) for letter in case]
