@@ -11,11 +11,12 @@ from spvcheck.triage.finding import Finding, ranked
 def finding_files(finding: Finding) -> dict[str, str]:
     """The text files that lie beside finding.json, by name."""
     finding = public_finding(finding)
-    if finding.family == "tensors":
-        return _files(("repro.mlir", "repro.sh", "report.md"), "tensors/", finding=finding)
-    assembly = {"repro.spvasm": assembly_test(finding)} if finding.recipe.binary else {}
-    integration = {"integration.mlir": finding.integration_test} if finding.integration_test else {}
-    return _files(("repro.mlir", "repro.sh", "report.md"), finding=finding) | assembly | integration
+    files = _files(("repro.mlir", "repro.sh"), "tensors/" * (finding.family == "tensors"), finding=finding)
+    if finding.recipe.binary:
+        files["repro.spvasm"] = assembly_test(finding)
+    if finding.integration_test:
+        files["integration.mlir"] = finding.integration_test
+    return files | _files(("report.md",), finding=finding, files=list(files))
 
 
 def campaign_files(summary: Json, findings: Sequence[Finding]) -> dict[str, str]:

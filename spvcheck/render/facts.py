@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from spvcheck.ir.case import Json
@@ -10,6 +10,7 @@ from spvcheck.ir.parser import parse_target
 from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.verdict import BASELINE
 from spvcheck.render import markup
+from spvcheck.triage.departure import DEPARTURE
 from spvcheck.triage.finding import Finding, build_version
 
 BASELINES = {
@@ -26,7 +27,7 @@ CULPRITS = {
 
 _LABELS = {
     "lowered": "Lowered type",
-    "reference": "The reference gives",
+    "reference": "A sound lowering",
     "diagnostic": "Diagnostic",
     "instruction": "Instruction",
     "hidden_by": "Errors that spirv-val stops at first",
@@ -63,6 +64,9 @@ _SHOWN_ELSEWHERE = {
     "counterexample",
     "culprit",
     "only_undefined",
+    "special_values",
+    "misfit",
+    DEPARTURE,
 }
 
 
@@ -94,13 +98,14 @@ def is_undefined_in_binary(finding: Finding) -> bool:
     return finding.property == DEFINED
 
 
-def evidence(finding: Finding) -> Iterator[tuple[str, str]]:
+def evidence(finding: Finding, without: Collection[str] = ()) -> Iterator[tuple[str, str]]:
     """Labelled pieces, some of several lines. A key that is new here is shown under its own name."""
     found = finding.failure.evidence
     for key in dict.fromkeys([*_LABELS, *found]):
         shown = _shown(BASELINES.get(found.get(key, "")) if key == BASELINE else found.get(key))
+        shown = "gives the expected result" if key == "cpu" and shown.startswith("agrees") else shown
         repeats = key in ("diagnostic", "stderr") and shown in finding.failure.message
-        if shown.strip() and key not in _SHOWN_ELSEWHERE and not repeats:
+        if shown.strip() and key not in _SHOWN_ELSEWHERE and key not in without and not repeats:
             yield _LABELS.get(key, key.replace("_", " ").capitalize()), shown
 
 

@@ -81,7 +81,8 @@ def prose(value: object) -> str:
 def _as_text(word: str) -> str:
     if word == "<" or _QUOTED.fullmatch(word) or not _MARKUP.search(word):
         return word
-    return code(word.removesuffix(",")) + "," * word.endswith(",")
+    mark = word[-1] * word.endswith((",", "."))
+    return code(word.removesuffix(mark)) + mark
 
 
 def fenced(value: object, language: str = "text") -> Escaped:

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from spvcheck.render import commands, facts, layout_diagram, markup, page, tensor_commands
+from spvcheck.render import commands, facts, layout_diagram, markup, page, report, tensor_commands
 
 _ESCAPES = {".md": markup.prose, ".sh": markup.shell, ".mlir": markup.lit_comment}
 """By suffix. HTML and XML have Jinja's own escaping."""
@@ -47,6 +47,7 @@ def environment(suffix: str) -> Environment:
         facts=facts,
         layout_diagram=layout_diagram,
         page=page,
+        report=report,
         tensor_commands=tensor_commands,
         THIS_FILE=markup.THIS_FILE,
         THIS_FOLDER=markup.THIS_FOLDER,

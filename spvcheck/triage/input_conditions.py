@@ -11,8 +11,8 @@ from spvcheck.triage.departure import ANY_INPUT, operand_name
 
 FEWEST_TRIALS = 8
 """With fewer, nothing is said."""
-WIDEST = 0.8
-"""A condition that a greater share of the inputs meets says too little."""
+NARROW, WIDEST = 0.25, 0.8
+"""Shares of the inputs. A condition that more of them meet says too little."""
 MOST_BY_CHANCE = 0.01
 """How likely it may be that as many trials, picked blindly, all meet the condition."""
 
@@ -30,12 +30,9 @@ def condition(wrong: Array, operands: Sequence[Operand | None], others: Iterable
     in_trials = ((said, np.any(holds.reshape(len(wrong), -1), axis=1)) for said, holds in _all(operands))
     necessary = [(holds.mean(), said) for said, holds in (*others, *in_trials) if holds[wrong].all()]
     share, said = min(necessary, key=lambda pair: pair[0], default=(1, ""))
-    # Wrong for under a quarter of the inputs that meet it, it has some other condition.
-    return (
-        said
-        if share <= WIDEST and share ** wrong.sum() <= MOST_BY_CHANCE and 4 * wrong.mean() >= share
-        else ""
-    )
+    # If it is right for most of the inputs that meet a wide condition, the true one is another.
+    suffices = wrong.mean() >= share * (1 / 4 if share <= NARROW else 1 / 2)
+    return said if suffices and share <= WIDEST and share ** wrong.sum() <= MOST_BY_CHANCE else ""
 
 
 def _all(operands: Sequence[Operand | None]) -> Iterator[Condition]:

@@ -1,0 +1,153 @@
+"""What report.md says, in a maintainer's terms. It also serves findings that were never diagnosed."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from spvcheck.render import commands, facts, tensor_commands
+from spvcheck.triage.departure import ANY_INPUT, UNDEFINED, departure_of, instead
+from spvcheck.triage.finding import Finding
+
+_WHY = {
+    "crash": "It should give a result or a diagnostic.",
+    "invalid-ir": "The input verifies.",
+    "invalid-binary": "The input verifies, and compiles without a diagnostic.",
+    "portability": "A target environment cannot ask for that feature.",
+}
+_NO_VALUES = ("crash", "hang", "invalid-ir", "invalid-binary")
+"""Of these kinds, what is expected goes without saying."""
+_FILES = {
+    "repro.mlir": "is this input as a lit test.",
+    "repro.spvasm": "is the binary's assembly as a lit test.",
+    "repro.sh": "exits 1 while the fault shows, 0 when it does not, and 125 when it cannot tell.",
+    "kernel.mlir": "is the whole program in which the fault was seen.",
+    "run.py": "runs the compiled program on the values above, and compares its results.",
+    "integration.mlir": "is a test for mlir/test/Integration/GPU/Vulkan.",
+}
+_TOLD = {
+    "emitted",
+    "inputs",
+    "call",
+    "device",
+    "not_run",
+    "instruction",
+    "lowered",
+    "undefined",
+    "interpreted",
+}
+"""The evidence that the sections before the details have."""
+_OPENING = re.compile(r"(?:the|an?|index|stride|members|memory|invocations|argument|result|byte) ")
+_LONGEST_INPUT = 400
+
+
+def summary(finding: Finding) -> str:
+    """What the compiler did, in a sentence or two."""
+    if not (departure := departure_of(finding.failure)):
+        said = finding.failure.message
+        said = said.partition(": ")[0] if " < " in said and finding.failure.evidence.get("frames") else said
+        said = said.replace("spirv-val: ", "spirv-val refuses the binary: ", said.startswith("spirv-val: "))
+        why = "The input is valid." if finding.recipe.binary and finding.kind in _NO_VALUES[2:] else None
+        return f"{_sentence(said)} {why or _WHY.get(finding.kind, '')}".rstrip()
+    (wrong, tried), condition = departure.tried, departure.condition
+    said, result = f"{departure.subject} {departure.explanation}", instead(finding.failure)
+    has_values = result not in said and re.fullmatch(r"[-\d.e+]+ instead of [-\d.e+na]+", result)
+    said = _sentence(f"{said}, so a result is {result}" if has_values else said)
+    verb = "undefined" if departure.hypothesis == UNDEFINED else "wrong"
+    if tried < 2:
+        return said
+    if condition == ANY_INPUT or wrong == tried:
+        return f"{said} It is {verb} for all {tried} inputs that were tried."
+    only = f", and only {condition}" if condition else ""
+    return f"{said} It is {verb} for {wrong} of the {tried} inputs that were tried{only}."
+
+
+def _sentence(text: str) -> str:
+    """The name of an op, a pass or a tool keeps its case."""
+    text = text[:1].upper() + text[1:] if _OPENING.match(text) else text
+    return text if text.endswith(".") else f"{text}."
+
+
+def command(finding: Finding) -> str:
+    if finding.family == "tensors":
+        return "\n".join(tensor_commands.lines(finding))
+    line = commands.command_line(finding, binary="repro.spv")
+    if not _is_hidden(finding):
+        return line
+    # The validator would print another error, so the disassembler shows the instruction.
+    words = str(finding.failure.evidence.get("instruction", "")).split()
+    found = [
+        f"grep -w {commands.spelled([[word]], '')[0].strip()}" for word in words if word.startswith("Op")
+    ]
+    return " \\\n  | ".join([line.rpartition(" \\\n  | ")[0], "spirv-dis -", *found[:1]])
+
+
+def _is_hidden(finding: Finding) -> bool:
+    is_validated = commands.pipeline(finding)[-1:] and commands.pipeline(finding)[-1][0] == commands.VALIDATOR
+    return bool(is_validated and finding.failure.evidence.get("hidden_by") and not finding.reproducer)
+
+
+def at_fault(finding: Finding) -> tuple[str, str]:
+    """What the command gives that is wrong, and the words that lead to it."""
+    evidence, least = finding.failure.evidence, finding.reproducer
+    if least and least.at_fault:
+        leads = {"halt": "The verifier refuses:", "validator": "spirv-val refuses:"}
+        return leads.get(getattr(least, "shows", ""), "The output has:"), "\n".join(least.at_fault)
+    departure = departure_of(finding.failure)
+    leads = {"instruction": "The binary has:", "lowered": "The type becomes:"}
+    leads |= {} if departure and departure.instructions else {"emitted": "The compiler emits:"}
+    return next(((lead, str(evidence[key])) for key, lead in leads.items() if evidence.get(key)), ("", ""))
+
+
+def values(finding: Finding) -> Iterator[tuple[str, str]]:
+    """The operands of the op at fault, or else the inputs; and the right and the wrong result."""
+    failure, departure = finding.failure, departure_of(finding.failure)
+    line = departure.line if departure else ""
+    yield from [("Operands", line)] if line else ()
+    yield from [("Call", str(call))] if (call := failure.evidence.get("call")) else ()
+    if isinstance(inputs := failure.evidence.get("inputs"), dict) and (not line or "memref<" in line):
+        for name, given in inputs.items():
+            text = str(given)
+            yield str(name).capitalize(), text[:_LONGEST_INPUT] + " ..." * (len(text) > _LONGEST_INPUT)
+    if finding.kind in _NO_VALUES:
+        return
+    if departure and (not line or "memref<" in line) and " at [" in failure.message:
+        yield "Wrong element", failure.message.partition(" is ")[0]
+    yield from [("Expected", failure.expected)] if failure.expected else ()
+    yield from [("Actual", failure.actual)] if failure.actual not in ("", failure.message) else ()
+
+
+def how_judged(finding: Finding) -> str:
+    """For a finding that shows when its output runs."""
+    evidence = finding.failure.evidence
+    if facts.is_undefined_in_binary(finding):
+        is_masked = "happens to" in finding.failure.message
+        how = "SPIR-V's specification leaves the binary undefined for them, which no validator can see"
+        how += ": the device happens to give the right bytes." if is_masked else "."
+    elif "not_run" in evidence:
+        how = f"The actual result is the one that SPIR-V specifies; the binary was not run ({evidence['not_run']})."
+    elif commands.on_cpu(finding):
+        how = "The actual result is mlir-runner's."
+    elif "call" in evidence:
+        how = "Both results are those that SPIR-V specifies."
+    else:
+        api = "an OpenCL" if facts.is_for_opencl(finding) else "a Vulkan"
+        how = (
+            f"The actual result was seen on {api} device, {evidence.get('device', 'which is not recorded')}."
+        )
+        if reason := evidence.get("undefined"):
+            how += f" By SPIR-V's specification the binary is undefined: {reason}."
+        elif said := evidence.get("interpreted"):
+            how += f" Interpreted as SPIR-V specifies it, the binary {str(said).partition(': argument')[0]}."
+    return f"The input has no undefined behaviour for these values. {how}"
+
+
+def details(finding: Finding) -> Iterator[tuple[str, str]]:
+    """Standard error says no more than the stack or the lines at fault, and its places are the whole case's."""
+    evidence, least = finding.failure.evidence, finding.reproducer
+    told = _TOLD | {"stderr"} if evidence.get("frames") or (least and least.at_fault) else _TOLD
+    return facts.evidence(finding, without=told | {"hidden_by"} if least else told)
+
+
+def files(finding: Finding, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    for name in (one for one in _FILES if one in names):
+        suits_bisection = name == "repro.sh" and finding.culprit != "driver"
+        yield name, _FILES[name] + " It suits git bisect run." * suits_bisection
