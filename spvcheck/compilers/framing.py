@@ -50,7 +50,8 @@ class NamedModules(Framing):
 
     _unnamed = re.compile(r"\A((?:[#!].*\n|//.*\n|\n)*module)(?= +(?:attributes )?\{)")
     _printed = re.compile(
-        rf"^({_ALIASES}module) @{_NAME}(\d+)( .*\n(?: .*\n|\n)*\}}\n)(?=\n*(?:\Z|// -----|[#!]|module ))",
+        rf"^({_ALIASES}module) @{_NAME}(\d+)( .*\n(?: .*\n|\n)*\}}(?: loc\(.*\))?\n)"
+        r"(?=\n*(?:\Z|// -----|[#!]|module ))",
         re.MULTILINE,
     )
 

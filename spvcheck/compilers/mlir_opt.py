@@ -144,7 +144,7 @@ class MlirOpt(Compiler):
                 sources.append(recipe.input)
             else:
                 break
-        if not sources or not isinstance(first, Optimize | Deserialize):
+        if not sources or not isinstance(first, Optimize | Serialize | Deserialize):
             return 0, None
         survivors, end = self._command(embedding.STEP if embeds else first).first_crash(sources)
         if end is None:
@@ -170,11 +170,17 @@ class MlirOpt(Compiler):
         assert isinstance(step, Translation)
         return self._command(step).run([data for _, data in work])
 
-    def _optimize(self, work: Sequence[tuple[Optimize, str]], *, wants_output: bool = True) -> list[Reply]:
+    def printed(self, work: Sequence[tuple[Optimize, str]], *flags: str) -> list[str]:
+        """What each step prints of its text under these flags. Nothing if it fails, and no word on why."""
+        return [str(reply.output) for reply in self._optimize(work, *flags)]
+
+    def _optimize(
+        self, work: Sequence[tuple[Optimize, str]], *flags: str, wants_output: bool = True
+    ) -> list[Reply]:
         """Starting mlir-opt costs as much as ten kernels, so different pipelines share a start too."""
 
         def run(step: Optimize, texts: dict[int, str]) -> dict[int, Reply]:
-            command = self._command(step)
+            command = self._command(Optimize((*step.arguments, *flags)))
             if not wants_output:
                 # A run that only explains a failure has a short timeout, as passes may hang on unverified IR.
                 command = replace(command, limits=self._limits.hurried(), hung=Event(), wants_output=False)

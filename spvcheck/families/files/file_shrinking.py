@@ -10,25 +10,22 @@ from spvcheck.families.files import authorship
 from spvcheck.families.files.file_case import TARGET, FileCase, integer_constants
 from spvcheck.ir.builtin import MemRefType, ScalarType, Type, VectorType
 from spvcheck.ir.program import Operation, defined_by, walk
-from spvcheck.ir.rewriting import map_ops
 from spvcheck.ir.spirv_dialect import walk as parts_of
 from spvcheck.oracles.verdict import Failure
-from spvcheck.reduce import attribute_passes, function_passes, op_passes, region_passes, type_passes
-from spvcheck.reduce.mending import mend, without_unused_arguments, zero
+from spvcheck.reduce import attribute_passes, type_passes
+from spvcheck.reduce.cutting import cuts
+from spvcheck.reduce.mending import mend
 from spvcheck.reduce.reducer import below
 from spvcheck.reduce.setting_passes import fewer_passes
 from spvcheck.reduce.simpler_types import oddness
-from spvcheck.semantics.dataflow import accesses, without_dead_ops
+from spvcheck.semantics.dataflow import accesses
 from spvcheck.triage.cause import addresses, is_nameless
-
-FEW_OPS = 48
-"""Up to this many, each op is also tried on zeros, and with an op that feeds it."""
 
 
 def smaller(case: FileCase, failure: Failure) -> Iterator[FileCase]:
     """Only MLIR's verifier knows which of these are valid. The others come back as skips."""
     binary, allowed = Serialize() in case.steps, _overruns(case.module)
-    modules = chain(_cut(case.module), _simplified(case.module, failure, binary=binary))
+    modules = chain(cuts(case.module), _simplified(case.module, failure, binary=binary))
     candidates = chain(
         [FileCase(case.module, case.steps)],
         (FileCase(module, case.steps) for module in modules),
@@ -49,27 +46,6 @@ def size(case: FileCase) -> tuple[int, ...]:
         len(source),
         sum(int(digits[:30]) for digits in re.findall(r"(?<![%\d])\d+", source)),
     )
-
-
-def _cut(module: Operation) -> Iterator[Operation]:
-    """A value that has lost its op becomes an argument, or a zero."""
-    yield from map(mend, chain(op_passes.single_ops(module), op_passes.chains(module)))
-    if len(op_passes.work(module)) <= FEW_OPS:
-        yield from (mend(one, zero) for one in op_passes.single_ops(module))
-        yield from map(mend, op_passes.op_pairs(module))
-    for cut in op_passes.delete_ops(module):
-        live = without_dead_ops(cut)
-        yield map_ops(mend(live), lambda op: without_unused_arguments(op) if op.is_function else op)
-        yield from (mend(live, zero), mend(cut), mend(cut, zero))
-    for cutting in (
-        region_passes.open_regions,
-        region_passes.carry_less,
-        region_passes.fewer_blocks,
-        op_passes.forward_values,
-        function_passes.fewer_results,
-        function_passes.fewer_arguments,
-    ):
-        yield from map(mend, cutting(module))
 
 
 def _simplified(module: Operation, failure: Failure, *, binary: bool) -> Iterator[Operation]:

@@ -1,0 +1,187 @@
+"""The least reproducer of a reduced case: no more input, and no more steps, than it takes to see the fault."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
+
+from spvcheck.compilers.iree_stages import Pass
+from spvcheck.compilers.mlir_opt import MlirOpt
+from spvcheck.compilers.recipe import (
+    CompileTensors,
+    CutModule,
+    Deserialize,
+    Optimize,
+    Recipe,
+    Serialize,
+    Step,
+)
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.reduce import frame_passes
+from spvcheck.triage.finding import Finding, Reproducer
+from spvcheck.triage.reproducing import drafts, marks, printed_ops
+from spvcheck.triage.reproducing.draft_shrinking import DraftPasses, reduced
+from spvcheck.triage.reproducing.drafts import Draft
+from spvcheck.triage.reproducing.spellings import spellings
+from spvcheck.triage.reproducing.witnesses import Emits, Halts, Invalid, Witness
+
+_TO_BINARY = (CutModule(), Serialize())
+_OF_HEADER = re.compile(r"Op(?:Capability|Extension|MemoryModel)\b")
+_OF_DECLARATION = re.compile(r"Op(?:Type\w+|Variable)\b")
+
+
+def least_reproducer(finding: Finding, case: object, recipe: Recipe, toolchain: Toolchain) -> Reproducer | None:
+    """`recipe` is the case's, for the toolchain's release. None if no input shows the fault without edits."""
+    if not isinstance(toolchain.compiler, MlirOpt) or finding.culprit == "driver":
+        return None
+    if isinstance(recipe.steps[0], Deserialize | CompileTensors):
+        return _as_it_is(finding, recipe, toolchain)
+    with toolchain.mlir.hurrying():
+        return next(filter(None, _Search(finding, case, recipe, toolchain).results()), None)
+
+
+def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reproducer:
+    """A binary or a program on tensors has no frame to lose."""
+    if finding.halting_step is not None:
+        return Reproducer(recipe.source, recipe.steps[: finding.halting_step + 1], shows="halt")
+    if "spirv_val_arguments" in finding.failure.evidence:
+        named = tuple(filter(None, [finding.failure.evidence.get("instruction")]))
+        return Reproducer(recipe.source, recipe.steps, named, "validator")
+    if recipe.binary is None:
+        return Reproducer(recipe.source, recipe.steps)
+    (trace,) = toolchain.mlir.run([replace(recipe, steps=recipe.steps[:1])])
+    lines = printed_ops.lines_of("".join(map(str, trace.outputs)))
+    return Reproducer(recipe.source, recipe.steps[:1], tuple(line.text for line in lines))
+
+
+class _Search:
+    def __init__(self, finding: Finding, case: object, recipe: Recipe, toolchain: Toolchain) -> None:
+        self._finding, self._case, self._recipe, self._toolchain = finding, case, recipe, toolchain
+        self._failure, self._mlir = finding.failure, toolchain.mlir
+        self._blamed = self._mlir.release.spell(finding.where.pass_) if finding.where else ""
+        self._is_readable = "parseAsmSourceFile" not in self._failure.evidence.get("frames", ())
+        self._settings = drafts.settings_in(recipe.steps)
+
+    def results(self) -> Iterator[Reproducer | None]:
+        """The ways to show the fault, the most direct first. One that does not show it gives None."""
+        if (step := self._finding.halting_step) is not None:
+            yield from self._of_halt(self._recipe.steps[: step + 1])
+        elif "spirv_val_arguments" in self._failure.evidence:
+            yield from self._of_binary()
+        elif "serializ" in self._blamed:
+            yield self._of_translation()
+        else:
+            yield self._of_output()
+
+    def _of_halt(self, steps: tuple[Step, ...]) -> Iterator[Reproducer | None]:
+        witness, passes = Halts(self._failure, self._toolchain), DraftPasses(anything=True)
+        runs = tuple(takewhile(lambda step: isinstance(step, Optimize), steps))
+        if runs == steps:
+            yield self._least(self._from_blamed_pass(), passes, witness)
+            yield self._least(self._draft(self._recipe.source, drafts.passes_in(runs)), passes, witness)
+            # The compiler cannot read what it prints.
+            yield self._least(self._draft(self._recipe.source, drafts.passes_in(runs), Optimize()), passes, witness)
+        elif Serialize() in steps:
+            tail = steps[steps.index(Serialize()) :]
+            yield self._least(self._serialized(*tail), passes, witness)
+        else:
+            yield self._least(self._from_blamed_pass(), passes, witness)
+        if self._failure.kind == "invalid-ir":
+            # The pass's own verifier lets it through.
+            yield self._of_output()
+
+    def _of_binary(self) -> Iterator[Reproducer | None]:
+        failure, toolchain = self._failure, self._toolchain
+        if self._blamed == UPDATE_VCE:
+            first = self._from_blamed_pass(*_TO_BINARY)
+            lacks = Invalid(failure, toolchain, first=not failure.evidence.get("hidden_by"), alone=False)
+            least = self._reduced(first, DraftPasses(frame=False), lacks) or first
+            shown = least and replace(least, tail=())
+            yield self._least(shown, DraftPasses(ops=False, frame=False), Emits(failure, toolchain, header=True))
+        elif not self._blamed.startswith("convert-"):
+            first = self._serialized(Serialize()) if "serializ" in self._blamed else self._from_blamed_pass(*_TO_BINARY)
+            passes = DraftPasses(ops=isinstance(self._case, KernelCase), frame=False)
+            yield self._least(first, passes, Invalid(failure, toolchain, first=True, alone=True))
+        yield self._of_invalid_output()
+
+    def _of_invalid_output(self) -> Reproducer | None:
+        """All ops that the validator's error depends on have to come out as they did."""
+        steps, said = self._recipe.steps, self._failure.evidence.get("instruction", "")
+        runs = tuple(takewhile(lambda step: isinstance(step, Optimize), steps))
+        whole = self._draft(self._recipe.source, drafts.passes_in(runs), *steps[len(runs) :])
+        invalid = Invalid(self._failure, self._toolchain, first=False, alone=False)
+        if not whole or not (least := self._reduced(whole, DraftPasses(frame=False), invalid) or whole):
+            return None
+        least = replace(least, passes=self._up_to_blamed(least.passes), tail=())
+        ops = marks.work(least.module) if isinstance(self._case, KernelCase) else []
+        witness = Emits(self._failure, self._toolchain, header=bool(_OF_HEADER.search(said)))
+        return self._least(least.holding(drafts.marking(least.module, ops)), DraftPasses(ops=False), witness)
+
+    def _of_translation(self) -> Reproducer | None:
+        first = self._serialized(Serialize(), Deserialize())
+        return self._least(first, DraftPasses(ops=False, frame=False), Emits(self._failure, self._toolchain))
+
+    def _of_output(self) -> Reproducer | None:
+        header = self._blamed == UPDATE_VCE
+        witness = Emits(self._failure, self._toolchain, header=header)
+        if header or not isinstance(self._case, KernelCase):
+            first = self._from_blamed_pass() or self._draft(
+                self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps))
+            )
+            return self._least(first, DraftPasses(ops=False, frame=not header), witness)
+        if not (first := self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))):
+            return None
+        own = marks.own_ops(self._case, self._finding.blame, first.module)
+        return self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
+
+    def _up_to_blamed(self, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
+        """Without the passes that only finish a module, unless one is to blame."""
+        finishing = {self._mlir.release.spell(name) for name in (LOWER_ABI, UPDATE_VCE)} - {self._blamed}
+        return tuple(one for one in passes if one.name not in finishing)
+
+    def _draft(self, text: str, passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
+        module = drafts.parsed(text, self._settings, self._mlir, verified=self._is_readable)
+        plain = module and frame_passes.with_plain_name(module)
+        return plain and Draft(plain, self._mlir.release, passes, tail, self._settings)
+
+    def _before(self, steps: tuple[Step, ...], passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
+        """With the `spirv.module` that these steps leave as its input."""
+        text = self._recipe.source
+        if drafts.passes_in(steps):
+            (trace,) = self._mlir.run([replace(self._recipe, steps=steps)])
+            text = "" if trace.halt else str(trace.outputs[-1])
+        draft = self._draft(text, passes, *tail) if text else None
+        return draft and draft.holding(frame_passes.lone_module(draft.module))
+
+    def _serialized(self, *translations: Step) -> Draft | None:
+        steps = self._recipe.steps
+        if Serialize() not in steps:
+            return None
+        return self._before(steps[: steps.index(Serialize())], (), CutModule(), *translations)
+
+    def _from_blamed_pass(self, *tail: Step) -> Draft | None:
+        """Where that is a pass on a `spirv.module`."""
+        for at, step in enumerate(self._recipe.steps):
+            passes = drafts.passes_in([step])
+            for place, one in enumerate(passes):
+                anchor = f"{self._mlir.release.prefix}.module"
+                if one.name == self._blamed and anchor in one.anchors:
+                    earlier = Draft(drafts.EMPTY, self._mlir.release, passes[:place], settings=self._settings)
+                    alone = replace(one, anchors=one.anchors[one.anchors.index(anchor) :])
+                    return self._before((*self._recipe.steps[:at], earlier.step), (alone,), *tail)
+        return None
+
+    def _reduced(self, first: Draft | None, passes: DraftPasses, witness: Witness) -> Draft | None:
+        return reduced(first, passes, witness) if first and witness.accepts(first) else None
+
+    def _least(self, first: Draft | None, passes: DraftPasses, witness: Witness) -> Reproducer | None:
+        if not (least := self._reduced(first, passes, witness)):
+            return None
+        natural = least.holding(frame_passes.returning_results(least.module))
+        least = natural if natural != least and witness.judge([natural])(natural) else least
+        for shown in spellings(least, "", self._mlir, custom=self._is_readable):
+            if (at_fault := witness.at_fault(least, shown)) is not None:
+                return Reproducer(shown.source, shown.steps, at_fault, witness.shows)
+        return None

@@ -1,0 +1,164 @@
+"""Which passes reduce a draft, and the reduction itself."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from spvcheck.compilers.iree_stages import GPU_PASS, MAP_SPACES, Pass
+from spvcheck.compilers.recipe import Serialize
+from spvcheck.ir.printer import module_text
+from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.rewriting import is_return, map_ops, swap
+from spvcheck.oracles.verdict import Failure, Result
+from spvcheck.reduce import attribute_passes, frame_passes, function_passes, op_passes
+from spvcheck.reduce.cutting import cuts
+from spvcheck.reduce.mending import mend, without_unused_arguments
+from spvcheck.reduce.reducer import Passes, Predicate, Reduction, advance, below
+from spvcheck.reduce.setting_passes import fewer
+from spvcheck.triage.reproducing.drafts import MARK, Draft
+from spvcheck.triage.reproducing.witnesses import Witness
+
+_JUDGED_BY = re.compile(r"\b(?:Shader|Kernel|Addresses|VulkanMemoryModel|\w+Preserve|Denorm\w+|RoundingMode\w+)\b")
+"""Capabilities that decide what is right, though the instructions may be the same without them."""
+_FRAME_ATTRIBUTE = re.compile(r"arg_attrs|gpu\.container_module|\w+\.entry_point_abi|vce_triple|sym_visibility")
+
+
+@dataclass(frozen=True)
+class DraftPasses(Passes[Draft]):
+    """The case is reduced already, so its types stay. Only what made it a case is left to go."""
+
+    ops: bool = True
+    """Whether ops may go, other than marked ones."""
+    frame: bool = True
+    """Whether modules, targets and passes may."""
+    anything: bool = False
+    """Whether the fault needs no judging, so that any attribute, option or capability may go too."""
+
+    def smaller(self, case: Draft, failure: Failure) -> Iterator[Draft]:
+        kept, needed = len(case.marked), self._judged_by(case)
+        candidates = below(case, self._candidates(case), size)
+        return (one for one in candidates if len(one.marked) == kept and self._judged_by(one) == needed)
+
+    def _candidates(self, case: Draft) -> Iterator[Draft]:
+        least = case.holding(_only_marked(case.module)) if self.ops and case.marked else case
+        for draft in _plain_forms(least) if self.frame else ():
+            yield from (*map(draft.holding, [*frame_passes.lesser_targets(draft.module)][:1]), draft)
+        yield least
+        if self.ops:
+            yield from map(case.holding, _unmarked_cuts(case.module) if case.marked else cuts(case.module))
+        if self.frame:
+            yield from (replace(case, passes=passes) for passes in _fewer_passes(case, options=self.anything))
+            yield from map(case.holding, frame_passes.lesser_targets(case.module))
+        else:
+            yield from map(case.holding, [*frame_passes.lesser_targets(case.module)][: not case.passes])
+        yield from map(case.holding, self._fewer_attributes(case))
+
+    def _fewer_attributes(self, case: Draft) -> Iterator[Operation]:
+        for op in walk(case.module) if self.frame else ():
+            for name, _ in (*op.properties, *op.attributes):
+                if _FRAME_ATTRIBUTE.fullmatch(name):
+                    less = op.set(name, None)
+                    yield less if op is case.module else swap(case.module, {id(op): [less]})
+        if self.anything:
+            yield from attribute_passes.fewer_attributes(case.module, _is_own_attribute)
+
+    def _judged_by(self, case: Draft) -> frozenset[str]:
+        """Without a target, the conversions take Shader."""
+        if self.anything or not any(one.name.endswith(("-to-spirv", "-to-spv")) for one in case.passes):
+            return frozenset()
+        texts = [text for _, _, text in frame_passes.targets(case.module)]
+        return frozenset(_JUDGED_BY.findall(" ".join(texts) or "Shader"))
+
+    def round_size(self, case: Draft) -> int:
+        return 24
+
+    def bulk(self, case: Draft) -> int:
+        return size(case)[0]
+
+    def traits(self, case: Draft, failure: Failure | None) -> frozenset[str]:
+        return frozenset()
+
+    def blame(self, case: Draft, failure: Failure) -> frozenset[str]:
+        return frozenset()
+
+    def screens(self, failure: Failure) -> bool:
+        return True
+
+
+def reduced(first: Draft, passes: DraftPasses, witness: Witness) -> Draft:
+    def attempt(drafts: list[Draft]) -> Predicate[Draft]:
+        holds = witness.judge(drafts)
+        return lambda draft, failure: Result((failure,) if holds(draft) else ())
+
+    reduction = Reduction(passes, first, witness.failure)
+    while not reduction.finished:
+        advance([reduction], attempt)
+    return reduction.case
+
+
+def size(draft: Draft) -> tuple[int, ...]:
+    ops = list(walk(draft.module))
+    return len(ops), len(draft.passes), len(repr(draft.step)), len(draft.recipe.source)
+
+
+def _is_own_attribute(name: str) -> bool:
+    return name not in (MARK, "vce_triple") and not frame_passes.TARGET.fullmatch(name)
+
+
+def _only_marked(module: Operation) -> Operation:
+    gone = [op for _, op in op_passes.work(module) if all(one.get(MARK) is None for one in walk(op))]
+    return _trimmed(mend(swap(module, {id(op): () for op in gone if not is_return(op)})))
+
+
+def _unmarked_cuts(module: Operation) -> Iterator[Operation]:
+    yield from (_trimmed(mend(cut)) for cut in op_passes.delete_ops(module))
+    yield from function_passes.fewer_arguments(module)
+
+
+def _trimmed(module: Operation) -> Operation:
+    called = {op.callee for op in walk(module)}
+    return map_ops(
+        module, lambda op: without_unused_arguments(op) if op.is_function and op.symbol not in called else op
+    )
+
+
+def _plain_forms(draft: Draft) -> Iterator[Draft]:
+    """Plain functions under one pass, or under few."""
+    if Serialize() in draft.tail:
+        return
+    opencl = any("Kernel" in text for _, _, text in frame_passes.targets(draft.module))
+    passes = [replace(one, anchors=()) for one in draft.passes]
+    modules = [frame_passes.as_functions(draft.module)]
+    if any(one.name in (MAP_SPACES, GPU_PASS) for one in passes) and draft.release.storage_class_attributes:
+        modules.insert(0, frame_passes.with_storage_classes(modules[0], opencl=opencl))
+    for module in modules:
+        own = [new for one in passes for new in (_by_dialect(one, draft) if one.name == GPU_PASS else [one])]
+        own = list({one.name: one for one in own}.values())
+        needed = [one for one in own if one.name != MAP_SPACES or module is modules[-1]]
+        for chosen in chain(([one] for one in needed), [needed]):
+            yield replace(draft, module=module, passes=tuple(chosen))
+    if "memref<" in module_text(draft.module):
+        rest = tuple(one for one in draft.passes if one.name != MAP_SPACES)
+        if rest != draft.passes:
+            yield replace(draft, module=frame_passes.with_storage_classes(draft.module, opencl=opencl), passes=rest)
+
+
+def _by_dialect(gpu: Pass, draft: Draft) -> list[Pass]:
+    """The conversions that the GPU pass includes."""
+    dialects = {op.dialect for op in walk(draft.module)} | {"func"}
+    names = (name for name in ("vector", "memref", "arith", "scf", "func") if name in dialects)
+    return [
+        Pass(draft.release.spell(f"convert-{name}-to-spirv"), gpu.options * (name == "memref"), ())
+        for name in names
+    ]
+
+
+def _fewer_passes(draft: Draft, *, options: bool) -> Iterator[tuple[Pass, ...]]:
+    yield from ((one,) for one in draft.passes)
+    yield from fewer(draft.passes)
+    for at, one in enumerate(draft.passes if options else ()):
+        words = one.options.strip("{}").split()
+        for kept in fewer(words):
+            text = f"{{{' '.join(kept)}}}" if kept else ""
+            yield (*draft.passes[:at], replace(one, options=text, flag=None), *draft.passes[at + 1 :])

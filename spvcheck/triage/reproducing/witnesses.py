@@ -1,0 +1,207 @@
+"""What tells that a draft still has the finding's fault."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from spvcheck.compilers.recipe import Optimize, Recipe, Trace
+from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.oracles import completion, validity
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import COSTLY, Failure
+from spvcheck.reference import deduction
+from spvcheck.tools.validator import ValidatorFailedError
+from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
+from spvcheck.triage.cause import addresses, is_nameless
+from spvcheck.triage.reproducing import printed_ops
+from spvcheck.triage.reproducing.drafts import Draft
+from spvcheck.triage.reproducing.printed_ops import Line
+
+LOCATIONS = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
+
+_CURRENT = re.compile(r"note: see current operation: (.*[^({\n])$", re.M)
+
+
+class Witness(ABC):
+    """It takes the first draft's word for what the fault looks like, and holds the others to that."""
+
+    shows: Literal["halt", "validator", "output"]
+
+    def __init__(self, failure: Failure, toolchain: Toolchain) -> None:
+        self.failure, self._toolchain, self._mlir = failure, toolchain, toolchain.mlir
+        self._traces: dict[Recipe, Trace] = {}
+        self._first: Hashable = None
+
+    def accepts(self, first: Draft) -> bool:
+        self._first = self._symptom(first, self._traced([first])(first))
+        return bool(self._first)
+
+    def judge(self, drafts: Sequence[Draft]) -> Callable[[Draft], bool]:
+        """For a batch, which is asked about in order."""
+        trace = self._traced(drafts)
+        return lambda draft: self._is_alike(self._symptom(draft, trace(draft)))
+
+    def at_fault(self, draft: Draft, shown: Recipe) -> tuple[str, ...] | None:
+        """None unless this spelling of a draft that has the fault has it too, alone in a process."""
+        (trace,) = self._mlir.run([shown])
+        return self._named(trace) if self._is_alike(self._symptom(draft, trace)) else None
+
+    def _is_alike(self, symptom: Hashable) -> bool:
+        return symptom == self._first
+
+    def _traced(self, drafts: Sequence[Draft]) -> Callable[[Draft], Trace]:
+        new = [draft.recipe for draft in drafts if draft.recipe not in self._traces]
+        self._traces.update(zip(new, self._run(new) if new else (), strict=True))
+        return lambda draft: self._traces[draft.recipe]
+
+    def _run(self, recipes: Sequence[Recipe]) -> list[Trace]:
+        return self._mlir.run(recipes)
+
+    @abstractmethod
+    def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
+        """Something false, if the trace has nothing of the kind."""
+
+    def _named(self, trace: Trace) -> tuple[str, ...]:
+        return ()
+
+
+class Halts(Witness):
+    """The last step crashes at the same place, hangs, or gives the very same error."""
+
+    shows = "halt"
+
+    def _traced(self, drafts: Sequence[Draft]) -> Callable[[Draft], Trace]:
+        """Each crash costs a start of the tool, so the drafts after the first that crashes have to wait."""
+        if self.failure.kind not in COSTLY:
+            return super()._traced(drafts)
+
+        def trace(draft: Draft) -> Trace:
+            rest = [one.recipe for one in drafts[drafts.index(draft) :]]
+            if rest[0] not in self._traces and not draft.tail:
+                survivors, halt = self._mlir.screen(rest)
+                self._traces |= dict.fromkeys(rest[:survivors], Trace(()))
+                self._traces |= {rest[survivors]: Trace((), halt)} if halt else {}
+            return super(Halts, self)._traced([draft])(draft)
+
+        return trace
+
+    def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
+        halt = trace.halt
+        if not halt or halt.how in ("unparsed", "unsupported") or halt.tool != self.failure.evidence.get("tool"):
+            return None
+        (said,) = completion.judge(trace)
+        if not isinstance(said, Failure):
+            return self.failure.kind == "round-trip" and said.reason in self.failure.message and said.reason
+        if said.kind in COSTLY:
+            is_ours = said.key in (self.failure.key, self.failure.evidence.get("cause"))
+            return is_ours and (said.key, *(addresses(said) if is_nameless(said) else ()))
+        return said.actual == self.failure.evidence.get("diagnostic") and said.actual
+
+    def _named(self, trace: Trace) -> tuple[str, ...]:
+        is_error = trace.halt and trace.halt.how == "invalid-ir"
+        return tuple(_CURRENT.findall(trace.halt.diagnostic)[:1]) if trace.halt and is_error else ()
+
+
+class Invalid(Witness):
+    """spirv-val has the same error for the binary, and none that it did not have before."""
+
+    shows = "validator"
+
+    def __init__(self, failure: Failure, toolchain: Toolchain, *, first: bool, alone: bool) -> None:
+        """With `first`, no other error may hide it. Unless `alone`, new errors may come after it."""
+        super().__init__(failure, toolchain)
+        self._must_be_first, self._alone = first, alone
+        self._flags: list[str] = failure.evidence["spirv_val_arguments"]
+        self._key = ValidatorDiagnostic.parse(failure.evidence.get("diagnostic", "")).key
+
+    def _error(self, trace: Trace) -> ValidatorDiagnostic | None:
+        try:
+            said = trace.binary and self._toolchain.validator.first_error(trace.binary, self._flags)
+        except ValidatorFailedError:
+            return None
+        return ValidatorDiagnostic.parse(said) if said else None
+
+    def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
+        if not (error := self._error(trace)) or not trace.binary:
+            return None
+        self._key = self._key or error.key
+        keys = {error.key}
+        if self._alone or error.key != self._key:
+            keys |= self._all_keys(trace.binary)
+        return (error.key == self._key if self._must_be_first else self._key in keys) and frozenset(keys)
+
+    def _all_keys(self, binary: bytes) -> set[str]:
+        try:
+            triple = deduction.triple_of(Binary.decode(binary))
+        except MalformedError:
+            return set()
+        vulkan = any("vulkan" in flag for flag in self._flags)
+        found = validity.examine(binary, triple, self._toolchain, vulkan=vulkan).judgements
+        said = (one.evidence.get("diagnostic", "") for one in found if isinstance(one, Failure))
+        return {ValidatorDiagnostic.parse(message).key for message in said}
+
+    def _is_alike(self, symptom: Hashable) -> bool:
+        if not isinstance(symptom, frozenset) or not isinstance(self._first, frozenset):
+            return False
+        return symptom <= self._first or not self._alone
+
+    def _named(self, trace: Trace) -> tuple[str, ...]:
+        return (error.instruction,) if (error := self._error(trace)) and error.instruction else ()
+
+
+class Emits(Witness):
+    """The marked ops become the very instructions that were judged wrong. Without marks, all ops do."""
+
+    shows = "output"
+
+    def __init__(self, failure: Failure, toolchain: Toolchain, *, header: bool = False) -> None:
+        """With `header`, the fault is in the first line of the `spirv.module`."""
+        super().__init__(failure, toolchain)
+        self._header = header
+
+    def at_fault(self, draft: Draft, shown: Recipe) -> tuple[str, ...] | None:
+        (trace,) = self._mlir.run([shown])
+        printed = [line.text for line in printed_ops.lines_of(_text(trace))]
+        lines = printed_ops.lines_of(_text(self._traced([draft])(draft)))
+        chosen = self._chosen(draft, lines)
+        if [line.text for line in chosen] != [text for text, line in zip(printed, lines, strict=False) if line in chosen]:
+            return None
+        if self._header:
+            chosen = [line for line in chosen if line.is_module]
+        elif not draft.marked:
+            chosen = printed_ops.changed(chosen, shown.source)
+        elif self.failure.kind == "wrong-result" or self.failure.property == "defined-binary":
+            chosen = printed_ops.tied(chosen, lines)
+        else:
+            chosen = printed_ops.named(chosen, self.failure.evidence.get("instruction", self.failure.message))
+        return tuple(line.text for line in chosen)
+
+    def _run(self, recipes: Sequence[Recipe]) -> list[Trace]:
+        if any(recipe.steps[1:] for recipe in recipes):
+            return self._mlir.run(recipes)
+        work = [(step, one.source) for one in recipes for step in one.steps if isinstance(step, Optimize)]
+        if self._mlir.release.iree:
+            return self._mlir.run([Recipe(text, (Optimize((*step.arguments, *LOCATIONS)),)) for step, text in work])
+        return [Trace((text,)) for text in self._mlir.printed(work, *LOCATIONS)]
+
+    def _chosen(self, draft: Draft, lines: Sequence[Line]) -> list[Line]:
+        marks = bool(draft.marked)
+
+        def counts(line: Line) -> bool:
+            if line.is_module:
+                return self._header and line.is_spirv
+            return line.is_marked and line.is_spirv if marks else not line.is_cast
+
+        return list(filter(counts, lines))
+
+    def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
+        lines = printed_ops.lines_of(_text(trace))
+        chosen = self._chosen(draft, lines)
+        headers = [replace(one, text=one.text.partition(" attributes")[0]) if one.is_module else one for one in chosen]
+        return printed_ops.instructions(headers, lines)
+
+
+def _text(trace: Trace) -> str:
+    return "" if trace.halt else str(trace.outputs[-1])
