@@ -13,6 +13,7 @@ from spvcheck.reference import spaces
 
 TARGET = re.compile(r"sp(?:ir)?v\.target_env")
 
+_REQUIRES = "vce_triple"
 _TRIPLE = re.compile(r"(?<=\.vce<)v1\.\d, \[[^\]]*\], \[[^\]]*\]")
 _LIMITS = re.compile(r"(?<=\.resource_limits<)[^<>]+")
 
@@ -25,11 +26,59 @@ def targets(module: Operation) -> list[tuple[Operation, str, str]]:
 def lesser_targets(module: Operation) -> Iterator[Operation]:
     """Without a target, or with fewer capabilities, extensions or limits."""
     for op, name, text in targets(module):
-        texts: list[str | None] = [None]
-        if triple := _TRIPLE.search(text):
-            texts += (text.replace(triple[0], less) for less in shorter(triple[0]))
-        for new in (*texts, _LIMITS.sub("", text)):
-            yield op.set(name, new) if op is module else swap(module, {id(op): [op.set(name, new)]})
+        for new in (None, *_lesser(text), _LIMITS.sub("", text)):
+            yield _with_attribute(module, op, name, new)
+
+
+def lesser_triples(module: Operation) -> Iterator[Operation]:
+    """With fewer capabilities or extensions that a `spirv.module` requires."""
+    for op in walk(module):
+        yield from (_with_attribute(module, op, _REQUIRES, new) for new in _lesser(op.get(_REQUIRES) or ""))
+
+
+def _lesser(text: str) -> Iterator[str]:
+    triple = _TRIPLE.search(text)
+    return (text.replace(triple[0], less) for less in shorter(triple[0])) if triple else iter(())
+
+
+def _with_attribute(module: Operation, op: Operation, name: str, text: str | None) -> Operation:
+    return op.set(name, text) if op is module else swap(module, {id(op): [op.set(name, text)]})
+
+
+def without_attributes(module: Operation, names: re.Pattern[str]) -> Iterator[Operation]:
+    """Without one attribute of such a name, or the name of a `spirv.module`."""
+    for op in walk(module):
+        for name, _ in (*op.properties, *op.attributes):
+            if names.fullmatch(name) or (name == "sym_name" and _is_spirv_module(op)):
+                yield _with_attribute(module, op, name, None)
+
+
+def _is_spirv_module(op: Operation) -> bool:
+    return op.is_module and op.dialect in ("spirv", "spv")
+
+
+def is_whole(module: Operation) -> bool:
+    """SPIR-V asks for an entry point, or else the Linkage capability."""
+    return any(
+        op.name.endswith(".EntryPoint")
+        or "Linkage" in (op.get(_REQUIRES) or "")
+        or any(name.endswith(".entry_point_abi") for name, _ in op.attributes)
+        for op in walk(module)
+    )
+
+
+def as_library(module: Operation) -> Operation:
+    """With the Linkage capability in the place of its entry points, and without those that do nothing."""
+    entries = {name for op in walk(module) if op.name.endswith(".EntryPoint") for name in references(op)}
+
+    def change(op: Operation) -> Sequence[Operation]:
+        is_empty = op.is_function and op.symbol in entries and len(op.entry.ops) == 1
+        if is_empty or op.name.endswith((".EntryPoint", ".ExecutionMode")):
+            return ()
+        triple = op.get(_REQUIRES) or "Linkage"
+        return (op if "Linkage" in triple else op.set(_REQUIRES, triple.replace("[", "[Linkage, ", 1)),)
+
+    return rewrite(module, change)
 
 
 def unwrapped(module: Operation) -> Operation:
@@ -39,7 +88,7 @@ def unwrapped(module: Operation) -> Operation:
 
 def lone_module(module: Operation) -> Operation:
     """With just its first `spirv.module`, which takes over the target."""
-    inner = next((op for op in walk(module) if op.is_module and op.dialect in ("spirv", "spv")), None)
+    inner = next((op for op in walk(module) if _is_spirv_module(op)), None)
     if inner is None:
         return module
     for _, name, text in targets(module)[: not targets(inner)]:
@@ -66,7 +115,9 @@ def with_storage_classes(module: Operation, *, opencl: bool) -> Operation:
 
     def mapped(type_: Type) -> Type:
         name = isinstance(type_, MemRefType) and spaces.storage_class(type_.space, opencl=opencl)
-        return replace(type_, space=StorageClassAttr(name)) if name and isinstance(type_, MemRefType) else type_
+        return (
+            replace(type_, space=StorageClassAttr(name)) if name and isinstance(type_, MemRefType) else type_
+        )
 
     return map_types(module, mapped)
 
@@ -87,6 +138,10 @@ def returning_results(module: Operation) -> Operation:
 def with_plain_name(module: Operation) -> Operation:
     """Its only function as `@f`, unless something refers to it."""
     functions = [op for op in walk(module) if op.get("function_type")]
-    if len(functions) != 1 or functions[0].symbol in references(module) or "f" in (op.symbol for op in walk(module)):
+    if (
+        len(functions) != 1
+        or functions[0].symbol in references(module)
+        or "f" in (op.symbol for op in walk(module))
+    ):
         return module
     return swap(module, {id(functions[0]): [functions[0].set("sym_name", '"f"')]})

@@ -6,10 +6,12 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
+from spvcheck.triage.reproducing import least_reproducer
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
     recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, finding.failure)
     site = locate(finding, recipe, suspects, toolchain)
     finding = replace(finding, where=site.where)
+    finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))

@@ -1,11 +1,11 @@
-"""The least reproducer of a reduced case: no more input, and no more steps, than it takes to see the fault."""
+"""The least reproducer of a reduced case: no more input or steps than it takes to see the fault."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from spvcheck.compilers.iree_stages import Pass
+from spvcheck.compilers.iree_stages import MAP_SPACES, Pass
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import (
     CompileTensors,
@@ -21,25 +21,30 @@ from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.reduce import frame_passes
 from spvcheck.triage.finding import Finding, Reproducer
+from spvcheck.triage.locating import DESERIALIZER, PARSER, PRINTER, SERIALIZER
 from spvcheck.triage.reproducing import drafts, marks, printed_ops
 from spvcheck.triage.reproducing.draft_shrinking import DraftPasses, reduced
 from spvcheck.triage.reproducing.drafts import Draft
-from spvcheck.triage.reproducing.spellings import spellings
+from spvcheck.triage.reproducing.spellings import bare, spellings
 from spvcheck.triage.reproducing.witnesses import Emits, Halts, Invalid, Witness
 
 _TO_BINARY = (CutModule(), Serialize())
 _OF_HEADER = re.compile(r"Op(?:Capability|Extension|MemoryModel)\b")
-_OF_DECLARATION = re.compile(r"Op(?:Type\w+|Variable)\b")
 
 
-def least_reproducer(finding: Finding, case: object, recipe: Recipe, toolchain: Toolchain) -> Reproducer | None:
-    """`recipe` is the case's, for the toolchain's release. None if no input shows the fault without edits."""
+def least_reproducer(
+    finding: Finding, case: object, recipe: Recipe, suspects: Sequence[str], toolchain: Toolchain
+) -> Reproducer | None:
+    """None if no input shows the fault without edits between the tools.
+
+    `recipe` is the case's, for the toolchain's release, and `suspects` name the ops that the case is about.
+    """
     if not isinstance(toolchain.compiler, MlirOpt) or finding.culprit == "driver":
         return None
     if isinstance(recipe.steps[0], Deserialize | CompileTensors):
         return _as_it_is(finding, recipe, toolchain)
     with toolchain.mlir.hurrying():
-        return next(filter(None, _Search(finding, case, recipe, toolchain).results()), None)
+        return next(filter(None, _Search(finding, case, recipe, suspects, toolchain).results()), None)
 
 
 def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reproducer:
@@ -57,9 +62,9 @@ def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reprodu
 
 
 class _Search:
-    def __init__(self, finding: Finding, case: object, recipe: Recipe, toolchain: Toolchain) -> None:
+    def __init__(self, finding: Finding, case: object, recipe: Recipe, suspects: Sequence[str], toolchain: Toolchain) -> None:
         self._finding, self._case, self._recipe, self._toolchain = finding, case, recipe, toolchain
-        self._failure, self._mlir = finding.failure, toolchain.mlir
+        self._failure, self._suspects, self._mlir = finding.failure, suspects, toolchain.mlir
         self._blamed = self._mlir.release.spell(finding.where.pass_) if finding.where else ""
         self._is_readable = "parseAsmSourceFile" not in self._failure.evidence.get("frames", ())
         self._settings = drafts.settings_in(recipe.steps)
@@ -70,7 +75,9 @@ class _Search:
             yield from self._of_halt(self._recipe.steps[: step + 1])
         elif "spirv_val_arguments" in self._failure.evidence:
             yield from self._of_binary()
-        elif "serializ" in self._blamed:
+        elif self._blamed == PARSER:
+            yield self._of_parser()
+        elif self._blamed in (SERIALIZER, DESERIALIZER):
             yield self._of_translation()
         else:
             yield self._of_output()
@@ -82,7 +89,9 @@ class _Search:
             yield self._least(self._from_blamed_pass(), passes, witness)
             yield self._least(self._draft(self._recipe.source, drafts.passes_in(runs)), passes, witness)
             # The compiler cannot read what it prints.
-            yield self._least(self._draft(self._recipe.source, drafts.passes_in(runs), Optimize()), passes, witness)
+            yield self._least(
+                self._draft(self._recipe.source, drafts.passes_in(runs), Optimize()), passes, witness
+            )
         elif Serialize() in steps:
             tail = steps[steps.index(Serialize()) :]
             yield self._least(self._serialized(*tail), passes, witness)
@@ -99,10 +108,16 @@ class _Search:
             lacks = Invalid(failure, toolchain, first=not failure.evidence.get("hidden_by"), alone=False)
             least = self._reduced(first, DraftPasses(frame=False), lacks) or first
             shown = least and replace(least, tail=())
-            yield self._least(shown, DraftPasses(ops=False, frame=False), Emits(failure, toolchain, header=True))
+            yield self._least(
+                shown, DraftPasses(ops=False, frame=False), Emits(failure, toolchain, header=True)
+            )
         elif not self._blamed.startswith("convert-"):
-            first = self._serialized(Serialize()) if "serializ" in self._blamed else self._from_blamed_pass(*_TO_BINARY)
-            passes = DraftPasses(ops=isinstance(self._case, KernelCase), frame=False)
+            first = (
+                self._serialized(Serialize())
+                if self._blamed == SERIALIZER
+                else self._from_blamed_pass(*_TO_BINARY)
+            )
+            passes = DraftPasses(ops=self._blamed == SERIALIZER, frame=False, validated=True)
             yield self._least(first, passes, Invalid(failure, toolchain, first=True, alone=True))
         yield self._of_invalid_output()
 
@@ -115,9 +130,16 @@ class _Search:
         if not whole or not (least := self._reduced(whole, DraftPasses(frame=False), invalid) or whole):
             return None
         least = replace(least, passes=self._up_to_blamed(least.passes), tail=())
-        ops = marks.work(least.module) if isinstance(self._case, KernelCase) else []
+        ops = [op for op in marks.work(least.module) if op.operands or not op.get("value")]
+        ops *= isinstance(self._case, KernelCase)
         witness = Emits(self._failure, self._toolchain, header=bool(_OF_HEADER.search(said)))
         return self._least(least.holding(drafts.marking(least.module, ops)), DraftPasses(ops=False), witness)
+
+    def _of_parser(self) -> Reproducer:
+        """What it has read no longer has the fault, so the source stays as it was written."""
+        shown = Recipe(bare(self._recipe.source), (Optimize(self._settings),))
+        lines = printed_ops.lines_of("".join(map(str, self._mlir.run([shown])[0].outputs)))
+        return Reproducer(shown.source, shown.steps, tuple(one.text for one in lines if not one.is_module))
 
     def _of_translation(self) -> Reproducer | None:
         first = self._serialized(Serialize(), Deserialize())
@@ -131,15 +153,21 @@ class _Search:
                 self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps))
             )
             return self._least(first, DraftPasses(ops=False, frame=not header), witness)
-        if not (first := self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))):
+        if not (
+            first := self._draft(
+                self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps))
+            )
+        ):
             return None
-        own = marks.own_ops(self._case, self._finding.blame, first.module)
+        own = marks.own_ops(self._case, self._suspects, first.module)
         return self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
 
     def _up_to_blamed(self, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
         """Without the passes that only finish a module, unless one is to blame."""
         finishing = {self._mlir.release.spell(name) for name in (LOWER_ABI, UPDATE_VCE)} - {self._blamed}
-        return tuple(one for one in passes if one.name not in finishing)
+        is_last = self._blamed == MAP_SPACES and self._blamed in (names := [one.name for one in passes])
+        kept = passes[: names.index(self._blamed) + 1] if is_last else passes
+        return tuple(one for one in kept if one.name not in finishing)
 
     def _draft(self, text: str, passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
         module = drafts.parsed(text, self._settings, self._mlir, verified=self._is_readable)
@@ -179,9 +207,9 @@ class _Search:
     def _least(self, first: Draft | None, passes: DraftPasses, witness: Witness) -> Reproducer | None:
         if not (least := self._reduced(first, passes, witness)):
             return None
-        natural = least.holding(frame_passes.returning_results(least.module))
+        natural = least.holding(frame_passes.with_plain_name(frame_passes.returning_results(least.module)))
         least = natural if natural != least and witness.judge([natural])(natural) else least
-        for shown in spellings(least, "", self._mlir, custom=self._is_readable):
+        for shown in spellings(least, self._mlir, printed=self._is_readable and self._blamed != PRINTER):
             if (at_fault := witness.at_fault(least, shown)) is not None:
                 return Reproducer(shown.source, shown.steps, at_fault, witness.shows)
         return None

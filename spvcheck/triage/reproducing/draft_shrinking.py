@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 from spvcheck.compilers.iree_stages import GPU_PASS, MAP_SPACES, Pass
 from spvcheck.compilers.recipe import Serialize
@@ -19,9 +19,12 @@ from spvcheck.reduce.setting_passes import fewer
 from spvcheck.triage.reproducing.drafts import MARK, Draft
 from spvcheck.triage.reproducing.witnesses import Witness
 
-_JUDGED_BY = re.compile(r"\b(?:Shader|Kernel|Addresses|VulkanMemoryModel|\w+Preserve|Denorm\w+|RoundingMode\w+)\b")
+_CLIENT = r"Shader|Kernel|Addresses"
+_JUDGED_BY = rf"{_CLIENT}|VulkanMemoryModel|\w+Preserve|Denorm\w+|RoundingMode\w+"
 """Capabilities that decide what is right, though the instructions may be the same without them."""
-_FRAME_ATTRIBUTE = re.compile(r"arg_attrs|gpu\.container_module|\w+\.entry_point_abi|vce_triple|sym_visibility")
+_FRAME_ATTRIBUTE = re.compile(
+    r"arg_attrs|gpu\.container_module|\w+\.entry_point_abi|vce_triple|sym_visibility|workgroup_attributions"
+)
 
 
 @dataclass(frozen=True)
@@ -31,44 +34,56 @@ class DraftPasses(Passes[Draft]):
     ops: bool = True
     """Whether ops may go, other than marked ones."""
     frame: bool = True
-    """Whether modules, targets and passes may."""
+    """Whether modules, kernels and passes may."""
+    validated: bool = False
+    """Whether the validator says what the module's own triple and entry points are needed for."""
     anything: bool = False
     """Whether the fault needs no judging, so that any attribute, option or capability may go too."""
 
     def smaller(self, case: Draft, failure: Failure) -> Iterator[Draft]:
-        kept, needed = len(case.marked), self._judged_by(case)
-        candidates = below(case, self._candidates(case), size)
-        return (one for one in candidates if len(one.marked) == kept and self._judged_by(one) == needed)
+        kept = len(case.marked)
+        for one in below(case, self._candidates(case), size):
+            if len(one.marked) == kept and self._is_judged_alike(case, one, failure):
+                yield one
 
     def _candidates(self, case: Draft) -> Iterator[Draft]:
         least = case.holding(_only_marked(case.module)) if self.ops and case.marked else case
         for draft in _plain_forms(least) if self.frame else ():
-            yield from (*map(draft.holding, [*frame_passes.lesser_targets(draft.module)][:1]), draft)
+            yield from (*map(draft.holding, islice(frame_passes.lesser_targets(draft.module), 1)), draft)
         yield least
-        if self.ops:
-            yield from map(case.holding, _unmarked_cuts(case.module) if case.marked else cuts(case.module))
         if self.frame:
-            yield from (replace(case, passes=passes) for passes in _fewer_passes(case, options=self.anything))
-            yield from map(case.holding, frame_passes.lesser_targets(case.module))
-        else:
-            yield from map(case.holding, [*frame_passes.lesser_targets(case.module)][: not case.passes])
-        yield from map(case.holding, self._fewer_attributes(case))
+            yield from (replace(case, passes=one) for one in _fewer_passes(case, any_option=self.anything))
+        yield from map(case.holding, self._modules(case.module, marked=bool(case.marked)))
 
-    def _fewer_attributes(self, case: Draft) -> Iterator[Operation]:
-        for op in walk(case.module) if self.frame else ():
-            for name, _ in (*op.properties, *op.attributes):
-                if _FRAME_ATTRIBUTE.fullmatch(name):
-                    less = op.set(name, None)
-                    yield less if op is case.module else swap(case.module, {id(op): [less]})
+    def _modules(self, module: Operation, *, marked: bool) -> Iterator[Operation]:
+        yield from frame_passes.without_attributes(module, _FRAME_ATTRIBUTE)
+        if self.validated:
+            yield frame_passes.as_library(module)
+        if self.ops:
+            yield from _unmarked_cuts(module) if marked else cuts(module)
+        yield from frame_passes.lesser_targets(module)
+        if self.validated:
+            yield from frame_passes.lesser_triples(module)
         if self.anything:
-            yield from attribute_passes.fewer_attributes(case.module, _is_own_attribute)
+            yield from attribute_passes.fewer_attributes(module, _is_own_attribute)
 
-    def _judged_by(self, case: Draft) -> frozenset[str]:
+    def _is_judged_alike(self, case: Draft, other: Draft, failure: Failure) -> bool:
         """Without a target, the conversions take Shader."""
-        if self.anything or not any(one.name.endswith(("-to-spirv", "-to-spv")) for one in case.passes):
-            return frozenset()
-        texts = [text for _, _, text in frame_passes.targets(case.module)]
-        return frozenset(_JUDGED_BY.findall(" ".join(texts) or "Shader"))
+        if self.validated and frame_passes.is_whole(case.module) and not frame_passes.is_whole(other.module):
+            return False
+        before, after = (self._judged_by(one, failure) for one in (case, other))
+        if frame_passes.targets(other.module):
+            return after == before
+        converts = any(one.name.endswith(("-to-spirv", "-to-spv")) for one in case.passes)
+        return self.anything or not converts or before <= {"Shader"}
+
+    def _judged_by(self, case: Draft, failure: Failure) -> set[str]:
+        """Of the target's words."""
+        words = {word for _, _, text in frame_passes.targets(case.module) for word in re.findall(r"\w+", text)}
+        if self.anything:
+            return {word for word in words if re.fullmatch(_CLIENT, word)}
+        named = re.findall(r"\b[A-Z]\w+", failure.message)
+        return {word for word in words if word in named or re.fullmatch(_JUDGED_BY, word)}
 
     def round_size(self, case: Draft) -> int:
         return 24
@@ -99,7 +114,7 @@ def reduced(first: Draft, passes: DraftPasses, witness: Witness) -> Draft:
 
 def size(draft: Draft) -> tuple[int, ...]:
     ops = list(walk(draft.module))
-    return len(ops), len(draft.passes), len(repr(draft.step)), len(draft.recipe.source)
+    return len(ops), len(draft.passes), sum(len(one.options) + len(one.anchors) for one in draft.passes), len(draft.recipe.source)
 
 
 def _is_own_attribute(name: str) -> bool:
@@ -136,12 +151,15 @@ def _plain_forms(draft: Draft) -> Iterator[Draft]:
         own = [new for one in passes for new in (_by_dialect(one, draft) if one.name == GPU_PASS else [one])]
         own = list({one.name: one for one in own}.values())
         needed = [one for one in own if one.name != MAP_SPACES or module is modules[-1]]
-        for chosen in chain(([one] for one in needed), [needed]):
-            yield replace(draft, module=module, passes=tuple(chosen))
+        for chosen in chain(([one] for one in needed), [[one for one in needed if "-func-" not in one.name], needed]):
+            if chosen or not passes:
+                yield replace(draft, module=module, passes=tuple(chosen))
     if "memref<" in module_text(draft.module):
         rest = tuple(one for one in draft.passes if one.name != MAP_SPACES)
         if rest != draft.passes:
-            yield replace(draft, module=frame_passes.with_storage_classes(draft.module, opencl=opencl), passes=rest)
+            yield replace(
+                draft, module=frame_passes.with_storage_classes(draft.module, opencl=opencl), passes=rest
+            )
 
 
 def _by_dialect(gpu: Pass, draft: Draft) -> list[Pass]:
@@ -154,11 +172,11 @@ def _by_dialect(gpu: Pass, draft: Draft) -> list[Pass]:
     ]
 
 
-def _fewer_passes(draft: Draft, *, options: bool) -> Iterator[tuple[Pass, ...]]:
+def _fewer_passes(draft: Draft, *, any_option: bool) -> Iterator[tuple[Pass, ...]]:
+    """Without emulation, the same output may be wrong where with it it is right."""
     yield from ((one,) for one in draft.passes)
-    yield from fewer(draft.passes)
-    for at, one in enumerate(draft.passes if options else ()):
-        words = one.options.strip("{}").split()
-        for kept in fewer(words):
-            text = f"{{{' '.join(kept)}}}" if kept else ""
-            yield (*draft.passes[:at], replace(one, options=text, flag=None), *draft.passes[at + 1 :])
+    yield from (kept for kept in fewer(draft.passes) if kept or any_option)
+    for at, one in enumerate(draft.passes):
+        for kept in fewer(one.options.strip("{}").split()) if any_option or "emulate" not in one.options else ():
+            plain = replace(one, options=f"{{{' '.join(kept)}}}" if kept else "", flag=None)
+            yield (*draft.passes[:at], plain, *draft.passes[at + 1 :])

@@ -1,9 +1,11 @@
 """Which ops of a compiled kernel its fault lies in."""
 
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from spvcheck.ir.kernel import KernelCase
-from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.builtin import F32, I32
+from spvcheck.ir.kernel import KernelCase, is_memref, scalar_of
+from spvcheck.ir.program import Operation, used_in, values_of, walk
 from spvcheck.ir.rewriting import is_return
 from spvcheck.semantics import kernel_text
 from spvcheck.semantics.function_blocks import opened
@@ -15,13 +17,13 @@ def work(*roots: Operation) -> list[Operation]:
     return [op for op in walk(*roots) if not (op.is_module or op.is_function or is_return(op))]
 
 
-def own_ops(case: KernelCase, blame: tuple[str, ...], module: Operation) -> list[Operation]:
+def own_ops(case: KernelCase, suspects: Sequence[str], module: Operation) -> list[Operation]:
     """Those of the module, as the subject read it, that do not merely pass arguments and results.
 
     If the kernel has none, passing them is at fault.
     """
     program, own = expand(case), set(work(*map(opened, case.module.entry.ops)))
-    own -= _carriers(case, blame)
+    own = (own - _carriers(case, suspects)) | _like_suspects(case, suspects)
     written = work(*map(opened, (*program.callees, kernel_text.plain_function(program))))
     read = work(module)
     names = [entry_of(op).stands_for or op.name for op in written]
@@ -39,15 +41,22 @@ def _is_plain(op: Operation) -> bool:
     return not op.regions and not op.successors and not op.name.endswith((".yield", ".condition"))
 
 
-def _carriers(case: KernelCase, blame: tuple[str, ...]) -> set[Operation]:
-    """Where one op is blamed: the accesses to arguments that give it values, or keep what it gives."""
-    blamed = [op for op in case.ops if op.name in blame]
-    if not blamed or any(set(case.arguments) & {*op.operands} & _memrefs(case) for op in blamed):
+def _carriers(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
+    """If the suspects leave memory alone: the accesses that give them values, or keep what they give."""
+    touching = [op for op in walk(*case.ops) if any(map(is_memref, values_of(op)))]
+    if not suspects or any(op.name in suspects or op not in case.ops for op in touching):
         return set()
-    accesses = {op for op in case.ops if op.dialect == "memref" and _memrefs(case) & {*op.operands} and op.name not in blame}
-    others = {value for op in case.ops if op not in accesses for value in op.operands}
-    return accesses | {op for op in case.ops if not op.operands and op.results and op not in blamed and others.isdisjoint(op.results)}
+    if not {value for op in touching for value in values_of(op) if is_memref(value)} <= {*case.arguments}:
+        return set()
+    used = used_in(*(op for op in case.ops if op not in touching))
+    idle = (op for op in case.ops if op.results and not op.operands and used.keys().isdisjoint(op.results))
+    return {op for op in (*touching, *idle) if op.name not in suspects}
 
 
-def _memrefs(case: KernelCase) -> set[object]:
-    return {value for value in case.arguments if str(value.type).startswith("memref<")}
+def _like_suspects(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
+    """Where an access is suspected, those that pass arguments and results of its type are too."""
+    accesses = [op for op in expand(case).ops if op.dialect == "memref" and any(map(is_memref, op.operands))]
+    suspected = [op for op in case.operations if op.name in suspects and op in accesses]
+    elements = {scalar_of(value.type) for op in suspected for value in op.operands if is_memref(value)}
+    odd = elements - {I32, F32}
+    return {op for op in accesses if any(is_memref(one) and scalar_of(one.type) in odd for one in op.operands)}

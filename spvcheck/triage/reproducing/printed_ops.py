@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from spvcheck.ir import brackets
 from spvcheck.triage.reproducing.drafts import MARK
 
 _OP = re.compile(r'(?:(%[^="(]*) = )?"?([A-Za-z_][\w.]*)')
 _VALUE = re.compile(r"%[\w.$-]+")
+_NUMBERED = re.compile(r"%\d+")
 _ABI = re.compile(r" \{\w+\.interface_var_abi[^{}]*\}|(?: attributes \{.*\})(?= \{$)")
 _CAST = "unrealized_conversion_cast"
 
@@ -31,6 +33,10 @@ class Line:
     @property
     def is_spirv(self) -> bool:
         return self.op.startswith(("spirv.", "spv."))
+
+    @property
+    def is_return(self) -> bool:
+        return self.op.rpartition(".")[2] in ("return", "Return", "ReturnValue")
 
     @property
     def values(self) -> list[str]:
@@ -73,21 +79,29 @@ def instructions(chosen: Sequence[Line], lines: Sequence[Line]) -> tuple[str, ..
 
 
 def tied(chosen: Sequence[Line], lines: Sequence[Line]) -> list[Line]:
-    """With the casts and the return around them, so that an op put before or after them makes a difference."""
-    values = {value for line in chosen for value in line.values}
-    values |= {value for line in lines if line.is_cast and values & {*line.values} for value in line.values}
-    ends = [line for line in lines if line.is_cast or "return" in line.op.lower()]
+    """With the casts and the return around them, so that an op put before or after them shows."""
+    ends = [line for line in lines if line.is_cast or (line.is_return and line.values)]
+    values = {value for line in chosen or ends for value in line.values}
+    values |= {value for line in ends if values & {*line.values} for value in line.values}
     wanted = {*map(id, chosen), *(id(line) for line in ends if values & {*line.values})}
     return [line for line in lines if id(line) in wanted]
 
 
 def changed(chosen: Sequence[Line], source: str) -> list[Line]:
-    """Those that the source lacks; or all, if it has them all, as then something is lost."""
-    given = {_VALUE.sub("%", line.text) for line in lines_of(source)}
-    return [line for line in chosen if _VALUE.sub("%", line.text) not in given] or list(chosen)
+    """Those that differ from the source's, and those around what is gone. If none does, all of them."""
+    before, after = ([_NUMBERED.sub("%", one.text) for one in lines] for lines in (lines_of(source), chosen))
+    places: set[int] = set()
+    for how, _, _, start, end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        if how != "equal":
+            places.update(range(start, end) or (start - 1, start) * (0 < start < len(after)))
+    found = [line for at, line in enumerate(chosen) if at in places] or chosen
+    return [line for line in found if line.values or not line.is_return] or list(found)
 
 
 def named(chosen: Sequence[Line], words: str) -> list[Line]:
-    """Those that become an instruction which these words name, if any does."""
+    """Those that become an instruction which these words name, and what they take. If none does, all."""
     names = set(re.findall(r"\bOp([A-Z]\w+)", words))
-    return [line for line in chosen if "".join(line.op.split(".")[:0:-1]) in names] or list(chosen)
+    found = [line for line in chosen if "".join(line.op.split(".")[:0:-1]) in names]
+    used = {value for line in found for value in line.values}
+    taken = [line for line in chosen if line.text.partition(" = ")[0] in used]
+    return [line for line in chosen if line in (*found, *taken)] or list(chosen)

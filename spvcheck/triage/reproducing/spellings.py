@@ -6,18 +6,32 @@ from collections.abc import Iterator
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Step
 from spvcheck.ir.printer import module_text
+from spvcheck.ir.program import walk
+from spvcheck.semantics import kernel_text
+from spvcheck.semantics.ops import is_well_typed
 from spvcheck.triage.reproducing.drafts import Draft, unmarked
 
 NO_IMPLICIT_MODULE = "--no-implicit-module"
 
 
-def spellings(draft: Draft, original: str, mlir: MlirOpt, *, custom: bool) -> Iterator[Recipe]:
-    """The most natural first. Custom form can lose the fault, and a flag can run its pass elsewhere."""
-    generic = module_text(unmarked(draft.module))
-    (printed,) = mlir.printed([(Optimize(draft.settings), generic)], "--mlir-print-local-scope") if custom else [""]
-    for text in filter(None, (printed, original, generic)):
+def spellings(draft: Draft, mlir: MlirOpt, *, printed: bool) -> Iterator[Recipe]:
+    """The most natural first. Custom form can lose the fault, and a flag can run its pass elsewhere.
+
+    Unless mlir-opt's own can be `printed`, the custom forms are those of the ops' entries.
+    """
+    module = unmarked(draft.module)
+    generic = module_text(module)
+
+    def texts() -> Iterator[str]:
+        if printed:
+            yield from mlir.printed([(Optimize(draft.settings), generic)], "--mlir-print-local-scope")
+        if all(map(is_well_typed, walk(module))):
+            yield kernel_text.text(module, draft.release.major)
+        yield generic
+
+    for text in filter(None, texts()):
         for steps in dict.fromkeys(_steps(draft)):
-            yield Recipe(_bare(text), steps)
+            yield Recipe(bare(text), steps)
 
 
 def _steps(draft: Draft) -> Iterator[tuple[Step, ...]]:
@@ -32,7 +46,7 @@ def _steps(draft: Draft) -> Iterator[tuple[Step, ...]]:
         yield translations
 
 
-def _bare(text: str) -> str:
+def bare(text: str) -> str:
     """Without a top module that says nothing. The tools put it back where they need it."""
     first, *body, _ = text.rstrip().splitlines(keepends=True)
     inside = textwrap.dedent("".join(body))

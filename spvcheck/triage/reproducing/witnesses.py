@@ -12,6 +12,7 @@ from spvcheck.oracles import completion, validity
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reference import deduction
+from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.tools.validator import ValidatorFailedError
 from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 from spvcheck.triage.cause import addresses, is_nameless
@@ -89,7 +90,11 @@ class Halts(Witness):
 
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
         halt = trace.halt
-        if not halt or halt.how in ("unparsed", "unsupported") or halt.tool != self.failure.evidence.get("tool"):
+        if (
+            not halt
+            or halt.how in ("unparsed", "unsupported")
+            or halt.tool != self.failure.evidence.get("tool")
+        ):
             return None
         (said,) = completion.judge(trace)
         if not isinstance(said, Failure):
@@ -126,11 +131,23 @@ class Invalid(Witness):
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
         if not (error := self._error(trace)) or not trace.binary:
             return None
-        self._key = self._key or error.key
+        if not self._key and _opname(error.instruction) == _opname(self.failure.evidence.get("instruction", "")):
+            self._key = error.key
         keys = {error.key}
         if self._alone or error.key != self._key:
             keys |= self._all_keys(trace.binary)
+        if self._alone:
+            keys.add(self._error_as_written(draft))
         return (error.key == self._key if self._must_be_first else self._key in keys) and frozenset(keys)
+
+    def _error_as_written(self, draft: Draft) -> str:
+        """The first in the reference's binary. The validator may never get past the subject's own error."""
+        try:
+            data = serialize(draft.module.entry.ops[0])
+        except UnserializableError:
+            return "the reference cannot tell"
+        error = self._error(Trace((data,)))
+        return f"as written: {error.key}" if error else self._key
 
     def _all_keys(self, binary: bytes) -> set[str]:
         try:
@@ -163,11 +180,10 @@ class Emits(Witness):
 
     def at_fault(self, draft: Draft, shown: Recipe) -> tuple[str, ...] | None:
         (trace,) = self._mlir.run([shown])
-        printed = [line.text for line in printed_ops.lines_of(_text(trace))]
         lines = printed_ops.lines_of(_text(self._traced([draft])(draft)))
-        chosen = self._chosen(draft, lines)
-        if [line.text for line in chosen] != [text for text, line in zip(printed, lines, strict=False) if line in chosen]:
+        if [line.text for line in printed_ops.lines_of(_text(trace))] != [line.text for line in lines]:
             return None
+        chosen = self._chosen(draft, lines)
         if self._header:
             chosen = [line for line in chosen if line.is_module]
         elif not draft.marked:
@@ -183,7 +199,9 @@ class Emits(Witness):
             return self._mlir.run(recipes)
         work = [(step, one.source) for one in recipes for step in one.steps if isinstance(step, Optimize)]
         if self._mlir.release.iree:
-            return self._mlir.run([Recipe(text, (Optimize((*step.arguments, *LOCATIONS)),)) for step, text in work])
+            return self._mlir.run(
+                [Recipe(text, (Optimize((*step.arguments, *LOCATIONS)),)) for step, text in work]
+            )
         return [Trace((text,)) for text in self._mlir.printed(work, *LOCATIONS)]
 
     def _chosen(self, draft: Draft, lines: Sequence[Line]) -> list[Line]:
@@ -192,15 +210,22 @@ class Emits(Witness):
         def counts(line: Line) -> bool:
             if line.is_module:
                 return self._header and line.is_spirv
-            return line.is_marked and line.is_spirv if marks else not line.is_cast
+            return not line.is_cast and (line.is_marked or not marks)
 
         return list(filter(counts, lines))
 
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
         lines = printed_ops.lines_of(_text(trace))
         chosen = self._chosen(draft, lines)
-        headers = [replace(one, text=one.text.partition(" attributes")[0]) if one.is_module else one for one in chosen]
-        return printed_ops.instructions(headers, lines)
+        headers = [
+            replace(one, text=one.text.partition(" attributes")[0]) if one.is_module else one
+            for one in chosen
+        ]
+        return bool(lines) and ("", *printed_ops.instructions(headers, lines))
+
+
+def _opname(instruction: str) -> list[str]:
+    return re.findall(r"\bOp\w+", instruction)[:1]
 
 
 def _text(trace: Trace) -> str:
