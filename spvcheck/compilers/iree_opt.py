@@ -30,14 +30,17 @@ _BETWEEN = "// spvcheck: next input\n"
 class IreeOpt(MlirOpt):
     parser_flags = (*MlirOpt.parser_flags, iree_stages.UNVERIFIED_INPUT.lstrip("-"))
 
-    def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
+    def run(self, recipes: Sequence[Recipe], *, explain: bool = True) -> list[Trace]:
         """A recipe runs up to the first step that IREE cannot take, and then halts as `unsupported`."""
         plans = [self._plan(recipe) for recipe in recipes]
         staged = [
             replace(recipe, steps=tuple(stage for step in steps for stage in step))
             for recipe, (steps, _) in zip(recipes, plans, strict=True)
         ]
-        return [_by_step(trace, *plan) for trace, plan in zip(super().run(staged), plans, strict=True)]
+        return [
+            _by_step(trace, *plan)
+            for trace, plan in zip(super().run(staged, explain=explain), plans, strict=True)
+        ]
 
     def watch(self, recipe: Recipe) -> list[PassRun]:
         stages = (stage for step in self._plan(recipe)[0] for stage in step)

@@ -79,8 +79,11 @@ class MlirOpt(Compiler):
     def compile(self, cases: Sequence[object], as_text: AsText) -> list[Trace]:
         return as_text(self.release, self.run)
 
-    def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
-        """Run every recipe. Those that have reached the same tool share one run of it, where they can."""
+    def run(self, recipes: Sequence[Recipe], *, explain: bool = True) -> list[Trace]:
+        """Run every recipe. Those that have reached the same tool share one run of it, where they can.
+
+        Without `explain`, no failure is run again to learn whether the input or the output is invalid.
+        """
         outputs: list[list[Data]] = [[] for _ in recipes]
         stops: dict[int, tuple[Work, Reply]] = {}
         waiting = [number for number, recipe in enumerate(recipes) if recipe.steps]
@@ -99,9 +102,8 @@ class MlirOpt(Compiler):
                 else:
                     stops[number] = one, reply
             waiting = [number for number in waiting if number not in stops and left(number)]
-        causes = self._causes(
-            {n: (*work, stop.diagnostic) for n, (work, stop) in stops.items() if stop.how == "failed"}
-        )
+        failed = {n: (*work, stop.diagnostic) for n, (work, stop) in stops.items() if stop.how == "failed"}
+        causes = self._causes(failed) if explain else {}
         halts = {
             number: self._halt(step, stop, causes.get(number), len(outputs[number]))
             for number, ((step, _), stop) in stops.items()

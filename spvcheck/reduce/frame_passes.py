@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from spvcheck.ir.builtin import MemRefType, StorageClassAttr, Type
 from spvcheck.ir.kernel import is_returnable
@@ -15,6 +16,7 @@ TARGET = re.compile(r"sp(?:ir)?v\.target_env")
 
 _REQUIRES = "vce_triple"
 _TRIPLE = re.compile(r"(?<=\.vce<)v1\.\d, \[[^\]]*\], \[[^\]]*\]")
+_CLIENT = re.compile(r"\b(?:Shader|Kernel|Addresses)\b")
 _LIMITS = re.compile(r"(?<=\.resource_limits<)[^<>]+")
 
 
@@ -37,8 +39,12 @@ def lesser_triples(module: Operation) -> Iterator[Operation]:
 
 
 def _lesser(text: str) -> Iterator[str]:
-    triple = _TRIPLE.search(text)
-    return (text.replace(triple[0], less) for less in shorter(triple[0])) if triple else iter(())
+    """The capability that says whether it is for Vulkan or for OpenCL stays."""
+    if triple := _TRIPLE.search(text):
+        client = _CLIENT.findall(triple[0])
+        yield text.replace(triple[0], f"{triple[0].partition(',')[0]}, [{', '.join(client)}], []")
+        for less in shorter(triple[0]):
+            yield from [text.replace(triple[0], less)] * (_CLIENT.findall(less) == client)
 
 
 def _with_attribute(module: Operation, op: Operation, name: str, text: str | None) -> Operation:
@@ -46,11 +52,19 @@ def _with_attribute(module: Operation, op: Operation, name: str, text: str | Non
 
 
 def without_attributes(module: Operation, names: re.Pattern[str]) -> Iterator[Operation]:
-    """Without one attribute of such a name, or the name of a `spirv.module`."""
-    for op in walk(module):
-        for name, _ in (*op.properties, *op.attributes):
-            if names.fullmatch(name) or (name == "sym_name" and _is_spirv_module(op)):
-                yield _with_attribute(module, op, name, None)
+    """Without all, or one, of the attributes of such names. The name of a `spirv.module` is among them."""
+
+    def found(op: Operation) -> list[str]:
+        own = (name for name, _ in (*op.properties, *op.attributes))
+        return [
+            name for name in own if names.fullmatch(name) or (name == "sym_name" and _is_spirv_module(op))
+        ]
+
+    def without(kept: str, op: Operation) -> Operation:
+        return reduce(lambda less, name: less.set(name, None), {*found(op)} - {kept}, op)
+
+    yield from (map_ops(module, partial(without, kept)) for kept in ("", _REQUIRES))
+    yield from (_with_attribute(module, op, name, None) for op in walk(module) for name in found(op))
 
 
 def _is_spirv_module(op: Operation) -> bool:

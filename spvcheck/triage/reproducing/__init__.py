@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from spvcheck.compilers.iree_stages import MAP_SPACES, Pass
+from spvcheck.compilers.iree_stages import Pass
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import (
     CompileTensors,
@@ -62,7 +62,9 @@ def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reprodu
 
 
 class _Search:
-    def __init__(self, finding: Finding, case: object, recipe: Recipe, suspects: Sequence[str], toolchain: Toolchain) -> None:
+    def __init__(
+        self, finding: Finding, case: object, recipe: Recipe, suspects: Sequence[str], toolchain: Toolchain
+    ) -> None:
         self._finding, self._case, self._recipe, self._toolchain = finding, case, recipe, toolchain
         self._failure, self._suspects, self._mlir = finding.failure, suspects, toolchain.mlir
         self._blamed = self._mlir.release.spell(finding.where.pass_) if finding.where else ""
@@ -80,7 +82,7 @@ class _Search:
         elif self._blamed in (SERIALIZER, DESERIALIZER):
             yield self._of_translation()
         else:
-            yield self._of_output()
+            yield from self._of_output()
 
     def _of_halt(self, steps: tuple[Step, ...]) -> Iterator[Reproducer | None]:
         witness, passes = Halts(self._failure, self._toolchain), DraftPasses(anything=True)
@@ -99,7 +101,7 @@ class _Search:
             yield self._least(self._from_blamed_pass(), passes, witness)
         if self._failure.kind == "invalid-ir":
             # The pass's own verifier lets it through.
-            yield self._of_output()
+            yield from self._of_output()
 
     def _of_binary(self) -> Iterator[Reproducer | None]:
         failure, toolchain = self._failure, self._toolchain
@@ -107,7 +109,7 @@ class _Search:
             first = self._from_blamed_pass(*_TO_BINARY)
             lacks = Invalid(failure, toolchain, first=not failure.evidence.get("hidden_by"), alone=False)
             least = self._reduced(first, DraftPasses(frame=False), lacks) or first
-            shown = least and replace(least, tail=())
+            shown = least and replace(least, module=frame_passes.with_plain_name(least.module), tail=())
             yield self._least(
                 shown, DraftPasses(ops=False, frame=False), Emits(failure, toolchain, header=True)
             )
@@ -133,7 +135,9 @@ class _Search:
         ops = [op for op in marks.work(least.module) if op.operands or not op.get("value")]
         ops *= isinstance(self._case, KernelCase)
         witness = Emits(self._failure, self._toolchain, header=bool(_OF_HEADER.search(said)))
-        return self._least(least.holding(drafts.marking(least.module, ops)), DraftPasses(ops=False), witness)
+        return self._least(
+            least.holding(drafts.marking(least.module, ops)), DraftPasses(ops=bool(ops)), witness
+        )
 
     def _of_parser(self) -> Reproducer:
         """What it has read no longer has the fault, so the source stays as it was written."""
@@ -145,28 +149,22 @@ class _Search:
         first = self._serialized(Serialize(), Deserialize())
         return self._least(first, DraftPasses(ops=False, frame=False), Emits(self._failure, self._toolchain))
 
-    def _of_output(self) -> Reproducer | None:
+    def _of_output(self) -> Iterator[Reproducer | None]:
         header = self._blamed == UPDATE_VCE
         witness = Emits(self._failure, self._toolchain, header=header)
-        if header or not isinstance(self._case, KernelCase):
-            first = self._from_blamed_pass() or self._draft(
-                self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps))
-            )
-            return self._least(first, DraftPasses(ops=False, frame=not header), witness)
-        if not (
-            first := self._draft(
-                self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps))
-            )
-        ):
-            return None
-        own = marks.own_ops(self._case, self._suspects, first.module)
-        return self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
+        yield self._least(self._from_blamed_pass(), DraftPasses(ops=False, frame=not header), witness)
+        first = self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))
+        if first and isinstance(self._case, KernelCase) and self._blamed.startswith("convert-"):
+            own = marks.own_ops(self._case, self._suspects, first.module)
+            yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
+        yield self._least(first, DraftPasses(ops=False), witness)
 
     def _up_to_blamed(self, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
         """Without the passes that only finish a module, unless one is to blame."""
         finishing = {self._mlir.release.spell(name) for name in (LOWER_ABI, UPDATE_VCE)} - {self._blamed}
-        is_last = self._blamed == MAP_SPACES and self._blamed in (names := [one.name for one in passes])
-        kept = passes[: names.index(self._blamed) + 1] if is_last else passes
+        names = [one.name for one in passes]
+        is_last = self._blamed in names and not self._blamed.startswith("convert-")
+        kept = passes[: len(names) - names[::-1].index(self._blamed)] if is_last else passes
         return tuple(one for one in kept if one.name not in finishing)
 
     def _draft(self, text: str, passes: tuple[Pass, ...], *tail: Step) -> Draft | None:

@@ -9,7 +9,7 @@ from spvcheck.compilers.iree_stages import GPU_PASS, MAP_SPACES, Pass
 from spvcheck.compilers.recipe import Serialize
 from spvcheck.ir.printer import module_text
 from spvcheck.ir.program import Operation, walk
-from spvcheck.ir.rewriting import is_return, map_ops, swap
+from spvcheck.ir.rewriting import map_ops, swap
 from spvcheck.oracles.verdict import Failure, Result
 from spvcheck.reduce import attribute_passes, frame_passes, function_passes, op_passes
 from spvcheck.reduce.cutting import cuts
@@ -19,8 +19,7 @@ from spvcheck.reduce.setting_passes import fewer
 from spvcheck.triage.reproducing.drafts import MARK, Draft
 from spvcheck.triage.reproducing.witnesses import Witness
 
-_CLIENT = r"Shader|Kernel|Addresses"
-_JUDGED_BY = rf"{_CLIENT}|VulkanMemoryModel|\w+Preserve|Denorm\w+|RoundingMode\w+"
+_JUDGED_BY = re.compile(r"Shader|Kernel|VulkanMemoryModel|\w+Preserve|Denorm\w+|RoundingMode\w+")
 """Capabilities that decide what is right, though the instructions may be the same without them."""
 _FRAME_ATTRIBUTE = re.compile(
     r"arg_attrs|gpu\.container_module|\w+\.entry_point_abi|vce_triple|sym_visibility|workgroup_attributions"
@@ -69,21 +68,26 @@ class DraftPasses(Passes[Draft]):
 
     def _is_judged_alike(self, case: Draft, other: Draft, failure: Failure) -> bool:
         """Without a target, the conversions take Shader."""
+        if self.anything:
+            return bool(other.module.entry.ops)
+        if (case.passes and not other.passes) or not other.module.entry.ops:
+            return False
         if self.validated and frame_passes.is_whole(case.module) and not frame_passes.is_whole(other.module):
             return False
         before, after = (self._judged_by(one, failure) for one in (case, other))
         if frame_passes.targets(other.module):
             return after == before
-        converts = any(one.name.endswith(("-to-spirv", "-to-spv")) for one in case.passes)
-        return self.anything or not converts or before <= {"Shader"}
+        return before <= {"Shader"} or not any(
+            one.name.endswith(("-to-spirv", "-to-spv")) for one in case.passes
+        )
 
     def _judged_by(self, case: Draft, failure: Failure) -> set[str]:
         """Of the target's words."""
-        words = {word for _, _, text in frame_passes.targets(case.module) for word in re.findall(r"\w+", text)}
-        if self.anything:
-            return {word for word in words if re.fullmatch(_CLIENT, word)}
+        words = {
+            word for _, _, text in frame_passes.targets(case.module) for word in re.findall(r"\w+", text)
+        }
         named = re.findall(r"\b[A-Z]\w+", failure.message)
-        return {word for word in words if word in named or re.fullmatch(_JUDGED_BY, word)}
+        return {word for word in words if word in named or _JUDGED_BY.fullmatch(word)}
 
     def round_size(self, case: Draft) -> int:
         return 24
@@ -114,7 +118,12 @@ def reduced(first: Draft, passes: DraftPasses, witness: Witness) -> Draft:
 
 def size(draft: Draft) -> tuple[int, ...]:
     ops = list(walk(draft.module))
-    return len(ops), len(draft.passes), sum(len(one.options) + len(one.anchors) for one in draft.passes), len(draft.recipe.source)
+    return (
+        len(ops),
+        len(draft.passes),
+        sum(len(one.options) + len(one.anchors) for one in draft.passes),
+        len(draft.recipe.source),
+    )
 
 
 def _is_own_attribute(name: str) -> bool:
@@ -123,7 +132,7 @@ def _is_own_attribute(name: str) -> bool:
 
 def _only_marked(module: Operation) -> Operation:
     gone = [op for _, op in op_passes.work(module) if all(one.get(MARK) is None for one in walk(op))]
-    return _trimmed(mend(swap(module, {id(op): () for op in gone if not is_return(op)})))
+    return frame_passes.returning_results(_trimmed(mend(swap(module, {id(op): () for op in gone}))))
 
 
 def _unmarked_cuts(module: Operation) -> Iterator[Operation]:
@@ -151,9 +160,10 @@ def _plain_forms(draft: Draft) -> Iterator[Draft]:
         own = [new for one in passes for new in (_by_dialect(one, draft) if one.name == GPU_PASS else [one])]
         own = list({one.name: one for one in own}.values())
         needed = [one for one in own if one.name != MAP_SPACES or module is modules[-1]]
-        for chosen in chain(([one] for one in needed), [[one for one in needed if "-func-" not in one.name], needed]):
-            if chosen or not passes:
-                yield replace(draft, module=module, passes=tuple(chosen))
+        for chosen in chain(
+            ([one] for one in needed), [[one for one in needed if "-func-" not in one.name], needed]
+        ):
+            yield replace(draft, module=module, passes=tuple(chosen))
     if "memref<" in module_text(draft.module):
         rest = tuple(one for one in draft.passes if one.name != MAP_SPACES)
         if rest != draft.passes:
@@ -175,8 +185,10 @@ def _by_dialect(gpu: Pass, draft: Draft) -> list[Pass]:
 def _fewer_passes(draft: Draft, *, any_option: bool) -> Iterator[tuple[Pass, ...]]:
     """Without emulation, the same output may be wrong where with it it is right."""
     yield from ((one,) for one in draft.passes)
-    yield from (kept for kept in fewer(draft.passes) if kept or any_option)
+    yield from fewer(draft.passes)
     for at, one in enumerate(draft.passes):
-        for kept in fewer(one.options.strip("{}").split()) if any_option or "emulate" not in one.options else ():
+        for kept in (
+            fewer(one.options.strip("{}").split()) if any_option or "emulate" not in one.options else ()
+        ):
             plain = replace(one, options=f"{{{' '.join(kept)}}}" if kept else "", flag=None)
             yield (*draft.passes[:at], plain, *draft.passes[at + 1 :])

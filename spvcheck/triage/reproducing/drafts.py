@@ -8,10 +8,10 @@ from itertools import groupby
 
 from spvcheck.compilers.iree_stages import Pass, passes_of
 from spvcheck.compilers.mlir_opt import MlirOpt
-from spvcheck.compilers.recipe import PRINT_GENERIC, Optimize, Recipe, Step
+from spvcheck.compilers.recipe import PRINT_GENERIC, CutModule, Optimize, Recipe, Step
 from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
-from spvcheck.ir.printer import module_text
+from spvcheck.ir.printer import module_text, text_of
 from spvcheck.ir.program import Operation, module, walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.rewriting import map_ops
@@ -52,6 +52,10 @@ class Draft:
 
     @cached_property
     def recipe(self) -> Recipe:
+        if not self.passes and self.tail[:1] == (CutModule(),) and not self.release.iree:
+            return Recipe(
+                "".join(text_of(op, lambda op: None) for op in self.module.entry.ops), self.tail[1:]
+            )
         source = _MARKED.sub(rf'\1 loc("{MARK}")', module_text(self.module))
         return Recipe(source, (self.step, *self.tail))
 

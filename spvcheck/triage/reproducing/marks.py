@@ -23,7 +23,7 @@ def own_ops(case: KernelCase, suspects: Sequence[str], module: Operation) -> lis
     If the kernel has none, passing them is at fault.
     """
     program, own = expand(case), set(work(*map(opened, case.module.entry.ops)))
-    own = (own - _carriers(case, suspects)) | _like_suspects(case, suspects)
+    own = (own - _carriers(case, suspects)) | _suspected_hosts(case, suspects)
     written = work(*map(opened, (*program.callees, kernel_text.plain_function(program))))
     read = work(module)
     names = [entry_of(op).stands_for or op.name for op in written]
@@ -53,10 +53,15 @@ def _carriers(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
     return {op for op in (*touching, *idle) if op.name not in suspects}
 
 
-def _like_suspects(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
-    """Where an access is suspected, those that pass arguments and results of its type are too."""
-    accesses = [op for op in expand(case).ops if op.dialect == "memref" and any(map(is_memref, op.operands))]
-    suspected = [op for op in case.operations if op.name in suspects and op in accesses]
-    elements = {scalar_of(value.type) for op in suspected for value in op.operands if is_memref(value)}
-    odd = elements - {I32, F32}
-    return {op for op in accesses if any(is_memref(one) and scalar_of(one.type) in odd for one in op.operands)}
+def _suspected_hosts(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
+    """Where an access is suspected, those that pass arguments and results of an unusual type are too."""
+    accesses = [op for op in expand(case).ops if any(map(is_memref, op.operands))]
+    if not any(op.name in suspects for op in accesses):
+        return set()
+    odd = {scalar_of(one.type) for op in case.operations for one in op.operands if is_memref(one)} - {
+        I32,
+        F32,
+    }
+    hosts = [op for op in accesses if op not in case.ops and op.dialect == "memref"]
+    alike = [op for op in hosts if any(is_memref(one) and scalar_of(one.type) in odd for one in op.operands)]
+    return {op for op in alike if op.name in suspects}

@@ -22,6 +22,7 @@ from spvcheck.triage.reproducing.printed_ops import Line
 
 LOCATIONS = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 
+_LOWERING = re.compile("convert-|map-|reconcile-")
 _CURRENT = re.compile(r"note: see current operation: (.*[^({\n])$", re.M)
 
 
@@ -58,7 +59,7 @@ class Witness(ABC):
         return lambda draft: self._traces[draft.recipe]
 
     def _run(self, recipes: Sequence[Recipe]) -> list[Trace]:
-        return self._mlir.run(recipes)
+        return self._mlir.run(recipes, explain=self.failure.kind == "invalid-ir")
 
     @abstractmethod
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
@@ -80,7 +81,7 @@ class Halts(Witness):
 
         def trace(draft: Draft) -> Trace:
             rest = [one.recipe for one in drafts[drafts.index(draft) :]]
-            if rest[0] not in self._traces and not draft.tail:
+            if rest[0] not in self._traces and not rest[0].steps[1:]:
                 survivors, halt = self._mlir.screen(rest)
                 self._traces |= dict.fromkeys(rest[:survivors], Trace(()))
                 self._traces |= {rest[survivors]: Trace((), halt)} if halt else {}
@@ -131,7 +132,9 @@ class Invalid(Witness):
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
         if not (error := self._error(trace)) or not trace.binary:
             return None
-        if not self._key and _opname(error.instruction) == _opname(self.failure.evidence.get("instruction", "")):
+        if not self._key and _opname(error.instruction) == _opname(
+            self.failure.evidence.get("instruction", "")
+        ):
             self._key = error.key
         keys = {error.key}
         if self._alone or error.key != self._key:
@@ -180,9 +183,11 @@ class Emits(Witness):
 
     def at_fault(self, draft: Draft, shown: Recipe) -> tuple[str, ...] | None:
         (trace,) = self._mlir.run([shown])
-        lines = printed_ops.lines_of(_text(self._traced([draft])(draft)))
-        if [line.text for line in printed_ops.lines_of(_text(trace))] != [line.text for line in lines]:
+        located = printed_ops.lines_of(_text(self._traced([draft])(draft)))
+        plain = printed_ops.lines_of(_text(trace))
+        if printed_ops.instructions(plain, plain) != printed_ops.instructions(located, located):
             return None
+        lines = [replace(one, text=shown_as.text) for one, shown_as in zip(located, plain, strict=True)]
         chosen = self._chosen(draft, lines)
         if self._header:
             chosen = [line for line in chosen if line.is_module]
@@ -196,7 +201,7 @@ class Emits(Witness):
 
     def _run(self, recipes: Sequence[Recipe]) -> list[Trace]:
         if any(recipe.steps[1:] for recipe in recipes):
-            return self._mlir.run(recipes)
+            return self._mlir.run(recipes, explain=False)
         work = [(step, one.source) for one in recipes for step in one.steps if isinstance(step, Optimize)]
         if self._mlir.release.iree:
             return self._mlir.run(
@@ -217,6 +222,9 @@ class Emits(Witness):
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
         lines = printed_ops.lines_of(_text(trace))
         chosen = self._chosen(draft, lines)
+        if not chosen and not all(_LOWERING.match(one.name) for one in draft.passes):
+            # A conversion may put an operand in an op's place. Any other pass may just have deleted it.
+            return None
         headers = [
             replace(one, text=one.text.partition(" attributes")[0]) if one.is_module else one
             for one in chosen
