@@ -90,7 +90,7 @@ def at_fault(finding: Finding) -> tuple[str, str]:
     evidence, least = finding.failure.evidence, finding.reproducer
     if least and least.at_fault:
         leads = {"halt": "The verifier refuses:", "validator": "spirv-val refuses:"}
-        return leads.get(getattr(least, "shows", ""), "The output has:"), "\n".join(least.at_fault)
+        return leads.get(least.shows, "The output has:"), "\n".join(least.at_fault)
     departure = departure_of(finding.failure)
     leads = {"instruction": "The binary has:", "lowered": "The type becomes:"}
     leads |= {} if departure and departure.instructions else {"emitted": "The compiler emits:"}
@@ -123,7 +123,7 @@ def how_judged(finding: Finding) -> str:
         how = "SPIR-V's specification leaves the binary undefined for them, which no validator can see"
         how += ": the device happens to give the right bytes." if is_masked else "."
     elif "not_run" in evidence:
-        how = f"The actual result is the one that SPIR-V specifies; the binary was not run ({evidence['not_run']})."
+        how = f"The actual result is as SPIR-V specifies it; the binary was not run ({evidence['not_run']})."
     elif commands.on_cpu(finding):
         how = "The actual result is mlir-runner's."
     elif "call" in evidence:
@@ -141,7 +141,7 @@ def how_judged(finding: Finding) -> str:
 
 
 def details(finding: Finding) -> Iterator[tuple[str, str]]:
-    """Standard error says no more than the stack or the lines at fault, and its places are the whole case's."""
+    """Standard error adds nothing to the stack or to the lines at fault."""
     evidence, least = finding.failure.evidence, finding.reproducer
     told = _TOLD | {"stderr"} if evidence.get("frames") or (least and least.at_fault) else _TOLD
     return facts.evidence(finding, without=told | {"hidden_by"} if least else told)

@@ -240,7 +240,7 @@ def _of_steps(module: Operation, op: Operation) -> Iterator[Hypothesis]:
                 "arith.addi", [operand, writer.emit("arith.constant", [], operand.type, [step])], operand.type
             )
             other = replace(op, operands=(*op.operands[:place], moved, *op.operands[place + 1 :]))
-            said = f"takes {operand_name(place, len(op.operands))} for one {'more' if step > 0 else 'less'} than it is"
+            said = f"is off by {step:+} in {operand_name(place, len(op.operands))}"
             yield Hypothesis("off-by-one", said, op, swap(module, {id(op): [*writer.ops, other]}))
 
 
