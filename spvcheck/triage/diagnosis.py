@@ -10,6 +10,7 @@ from spvcheck.triage.departure import DEPARTURE
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
+from spvcheck.triage.reproducing import least_reproducer
 from spvcheck.triage.titles import title
 
 
@@ -19,6 +20,7 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     site = locate(finding, recipe, suspects, toolchain)
     finding = replace(finding, where=site.where, title=title(failure, family.cause(case, failure), site))
     finding = _with_departure(finding, family, case, toolchain)
+    finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
 
 
