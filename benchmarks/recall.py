@@ -1,4 +1,4 @@
-"""Prints how long a default campaign takes to find each of tests/known_faults, on that fault's release.
+"""Prints how long a default campaign takes to find each public fault, on that fault's release.
 
     python benchmarks/recall.py --out DIR [--release N] [--seed N] [PATTERN ...]
     python benchmarks/recall.py --score CAMPAIGN [--score CAMPAIGN ...]
@@ -23,15 +23,17 @@ from recall_criteria import CRITERIA, WIDER
 from watching import stored_findings, watch
 
 from spvcheck.campaign.replaying import replay
+from spvcheck.compilers.releases import NEWEST
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.triage.finding import Finding
 
-FOLDER = Path(__file__).resolve().parents[1] / "tests" / "known_faults"
+FOLDERS = [Path(__file__).resolve().parents[1] / "tests" / name for name in ("known_faults", "later_faults")]
 
 
 @dataclass(frozen=True)
 class KnownFault:
     name: str
+    folder: Path
     release: int
     mended_in: int | None
     """The newest release, if that is clean."""
@@ -46,13 +48,14 @@ class KnownFault:
 
 
 def known_faults() -> list[KnownFault]:
-    with (FOLDER / "faults.tsv").open() as table:
-        rows = list(csv.DictReader(table, delimiter="\t"))
-    newest = [max(map(int, row["clean"].split()), default=0) for row in rows]
-    return [
-        KnownFault(row["id"], int(row["release"]), clean if clean > int(row["release"]) else None)
-        for row, clean in zip(rows, newest, strict=True)
-    ]
+    faults = []
+    for folder in FOLDERS:
+        for row in csv.DictReader((folder / "faults.tsv").read_text().splitlines(), delimiter="\t"):
+            # Without that column, the fault was tried on the newest release.
+            clean = set(row.get("clean", str(NEWEST.major)).split()) - set(row["affected"].split())
+            release, newest = int(row["release"]), max(map(int, clean), default=0)
+            faults.append(KnownFault(row["id"], folder, release, newest if newest > release else None))
+    return faults
 
 
 def first_seen(faults: list[KnownFault], findings: Iterable[Finding], label: str) -> dict[str, float]:
@@ -117,8 +120,10 @@ def print_medians(results: list[dict[str, float]], limit: int) -> None:
     print(f"\n{'seconds':26}  median | each campaign")
     for name, times in rows.items():
         print(f"{name:26} {shown(statistics.median(times))} |{''.join(map(shown, times))}")
-    found = sum(statistics.median(times) <= limit for times in rows.values())
-    print(f"{found} of {len(rows)} within {limit} s")
+    for folder in FOLDERS:
+        names = [fault.name for fault in known_faults() if fault.folder == folder and fault.name in rows]
+        found = sum(statistics.median(rows[name]) <= limit for name in names)
+        print(f"{folder.name}: {found} of {len(names)} within {limit} s")
 
 
 if __name__ == "__main__":

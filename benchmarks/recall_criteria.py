@@ -1,4 +1,4 @@
-"""How a finding is recognised as one of tests/known_faults: by its kind, minimal case and evidence."""
+"""How a finding is recognised as a public fault: by its kind, minimal case and evidence."""
 
 import re
 from dataclasses import dataclass
@@ -32,6 +32,7 @@ class Criterion:
 
 
 _NARROW = r"[ x]i(2|4|8|16)\b"
+_TO_LLVM = "spirv-to-llvm"
 _WRONG, _MISPLACED = "wrong-result", "layout wrong-result"
 _ACCESS = r"vector\.(load|store) .*, vector<"
 _HUGE = r"(\d+x)*(\d{10,}|\d{5,}x\d{5,})x"
@@ -96,6 +97,22 @@ CRITERIA = {
     "strided-bool": Criterion(_MISPLACED, (r"memref<(\d+x)+i1, (strided|affine_map)",)),
     "memref-length-wraps": Criterion("layout", (f"memref<{_HUGE}",), "an array of"),
     "f8-without-int8": Criterion("requirements", (r"[ x]f8E",), "i8"),
+    "all-reduce-workgroup-scope": Criterion("invalid-binary", (r"gpu\.all_reduce",), "[Ss]cope"),
+    "subgroup-maximumf-drops-nan": Criterion(_WRONG, (r"gpu\.subgroup_reduce m..imumf",), "nan"),
+    "barrier-omits-buffer-memory": Criterion("requirements", (r"gpu\.barrier",), "WorkgroupMemory"),
+    "umod-chain-fold": Criterion(_WRONG, (r"(?s)(remui|UMod).*(remui|UMod)",)),
+    "powf-fraction-not-nan": Criterion(_WRONG, (r"math\.powf",), "must be nan"),
+    "cf-index-block-argument": Criterion("invalid-ir", (r"\^\w+\([^)]*index",), "type mismatch for bb"),
+    "inline-two-returns": Criterion(_WRONG, (r"FunctionCall|call @",), passes="inline"),
+    "tanh-to-llvm-overflow": Criterion(_WRONG, (r"\.[Tt]anh",), passes=_TO_LLVM),
+    "struct-to-llvm-null-member": Criterion("crash", (r"spirv\.struct",), passes=_TO_LLVM),
+    "physical-memref-load-unaligned": Criterion("invalid-binary", (r"memref\.(load|store)",), "Aligned"),
+    "declaration-after-definition": Criterion("invalid-binary", ("Import",), "declarations must appear"),
+    "value-used-after-selection": Criterion(
+        "round-trip", (r"OpSelectionMerge|mlir\.selection",), "outside of the enclosing|failed control flow structurization"
+    ),
+    "unify-chain-on-argument": Criterion("crash", (r"AccessChain",), passes="unify-aliased"),
+    "switch-verifier-no-literals": Criterion("crash", (r"spirv\.Switch",), without=r"literals = dense"),
 }
 
 WIDER = {"empty-bool-memref": Criterion("layout wrong-type", (r"memref<(\d+x)*0x",), "length 0")}

@@ -4,7 +4,7 @@ from contextlib import closing
 from math import inf
 
 import pytest
-from recall import FOLDER, first_seen, known_faults
+from recall import first_seen, known_faults
 from recall_criteria import CRITERIA
 from watching import seconds_spent, stored_findings, watch
 
@@ -15,7 +15,8 @@ def test_every_known_fault_has_a_criterion():
 
 @pytest.mark.parametrize("name", CRITERIA)
 def test_a_criterion_fits_its_own_faults_input_and_few_others(name):
-    fitting = [other for other in CRITERIA if CRITERIA[name].fits((FOLDER / f"{other}.mlir").read_text())]
+    texts = {one.name: (one.folder / f"{one.name}.mlir").read_text() for one in known_faults()}
+    fitting = [other for other, text in texts.items() if CRITERIA[name].fits(text)]
     assert name in fitting
     assert CRITERIA[name].said or len(fitting) <= 3
 
