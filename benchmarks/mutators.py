@@ -62,7 +62,10 @@ class Mutant:
         else:
             word = _word(kind := site.part.partition(".")[2], self.new)
             if kind in _BY_CONSTANT.values():
-                type_, id = binary.definitions()[old.operands[position]].operands[0], binary.bound + len(constants)
+                type_, id = (
+                    binary.definitions()[old.operands[position]].operands[0],
+                    binary.bound + len(constants),
+                )
                 constants.append(Instruction("OpConstant", (type_, id, word)))
                 word = id
         return replace(old, operands=(*old.operands[:position], word, *old.operands[position + 1 :]))
@@ -102,7 +105,9 @@ def sites(data: bytes) -> dict[Site, list[tuple[int, int]]]:
                 signature = library, tuple(map(type_of, (one.operands[0], *one.operands[4:])))
                 found[Site("opcode", names[one.operands[3]], signature)].append((at, 3))
         elif one.result_type is not None:
-            types = (type_of(one.operands[start]) if kind.startswith("Id") else kind for kind, start, _ in fields)
+            types = (
+                type_of(one.operands[start]) if kind.startswith("Id") else kind for kind, start, _ in fields
+            )
             found[Site("opcode", one.opname, ("", tuple(types)))].append((at, 0))
         for kind, start, _ in fields:
             word = one.operands[start]

@@ -109,7 +109,9 @@ CRITERIA = {
     "physical-memref-load-unaligned": Criterion("invalid-binary", (r"memref\.(load|store)",), "Aligned"),
     "declaration-after-definition": Criterion("invalid-binary", ("Import",), "declarations must appear"),
     "value-used-after-selection": Criterion(
-        "round-trip", (r"OpSelectionMerge|mlir\.selection",), "outside of the enclosing|failed control flow structurization"
+        "round-trip",
+        (r"OpSelectionMerge|mlir\.selection",),
+        "outside of the enclosing|failed control flow structurization",
     ),
     "unify-chain-on-argument": Criterion("crash", (r"AccessChain",), passes="unify-aliased"),
     "switch-verifier-no-literals": Criterion("crash", (r"spirv\.Switch",), without=r"literals = dense"),

@@ -1,0 +1,239 @@
+"""How many mechanical mutants of the compiler a default campaign finds within a minute.
+
+    python benchmarks/mechanical_mutants.py --out DIR --known reports [--half tuning] [PATTERN ...]
+
+One real campaign runs for the minute, and its kernels are recorded in DIR. Each mutant then gets those kernels in
+their order, until one fails in a way that no known finding explains. A mutant that survives counts as missed,
+unless mutation/harmless.toml says why it changes neither meaning nor validity. Exits 1 if under 90% are found.
+"""
+
+import pickle
+import random
+import statistics
+import time
+import tomllib
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from command import parser_for, positive, run
+from mutators import Mutant, mutants, sites
+
+from spvcheck.campaign.coordinator import Campaign
+from spvcheck.campaign.events import Done, Emit, Task
+from spvcheck.campaign.folder import read_known
+from spvcheck.campaign.pool import LocalPool
+from spvcheck.campaign.settings import Settings
+from spvcheck.campaign.stats import Stats
+from spvcheck.campaign.store import Store
+from spvcheck.campaign.tasks import Batch
+from spvcheck.cli import options
+from spvcheck.cli.progress import Progress
+from spvcheck.compilers.batching import Reply
+from spvcheck.compilers.mlir_opt import MlirOpt, Work
+from spvcheck.compilers.recipe import Serialize
+from spvcheck.families.kernels import FAMILY
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.oracles.toolchain import Setup, Toolchain
+from spvcheck.triage.attribution import Outcome, Triage
+from spvcheck.triage.cause import Signature
+from spvcheck.triage.family import DrawConfig
+from spvcheck.triage.finding import Finding, signatures_of
+
+HARMLESS = Path(__file__).with_name("mutation") / "harmless.toml"
+TARGET = 0.9
+SECONDS, TO_REDUCE = 60, 10
+"""A kernel counts only if it leaves this much of the minute for its reduction."""
+MOST_TRIES = 96
+"""Kernels for one mutant. The campaign has more for most, so the result is a lower bound."""
+CORPUS_BATCHES, CORPUS_SEED = 24, 1 << 30
+"""The mutants come from other kernels than the campaign's, so that it may never emit what one changes."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A batch that writes down its kernels as it tests them."""
+
+    batch: Batch
+    folder: Path
+
+    @property
+    def number(self) -> int:
+        return self.batch.number
+
+    def run(self, toolchain: Toolchain, emit: Emit) -> Done:
+        count = Stats.count_cases
+
+        def recording(stats: Stats, family: Any, cases: Sequence[KernelCase]) -> None:
+            (self.folder / str(time.time_ns())).write_bytes(pickle.dumps(list(map(FAMILY.to_json, cases))))
+            count(stats, family, cases)
+
+        with patch.object(Stats, "count_cases", recording):
+            return self.batch.run(toolchain, emit)
+
+
+class RecordingPool(LocalPool):
+    folder: Path
+
+    def submit(self, task: Task) -> None:
+        is_wanted = isinstance(task, Batch) and task.family == FAMILY.name
+        super().submit(Recorded(task, self.folder) if is_wanted else task)
+
+
+class Mutated(MlirOpt):
+    """Remembers what the real tools said, so that they see each text once."""
+
+    mutant: Mutant | None = None
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup.mlir, setup.release)
+        self._said: dict[Work, Reply] = {}
+
+    def _run_step(self, work: Sequence[Work]) -> list[Reply]:
+        if new := [one for one in dict.fromkeys(work) if one not in self._said]:
+            self._said.update(zip(new, super()._run_step(new), strict=True))
+        replies = [self._said[one] for one in work]
+        if not (self.mutant and work[0][0] == Serialize()):
+            return replies
+        return [
+            replace(one, output=self.mutant.applied(one.output)) if one.how == "done" else one
+            for one in replies
+        ]
+
+
+def recorded(
+    out: Path, setup: Setup, known: Sequence[Finding], seed: int, jobs: int
+) -> dict[KernelCase, float]:
+    """The campaign's kernels, each with the second by which it had been tested."""
+    folder, campaign = out / "kernels", out / "campaign"
+    if not (out / "started").exists():
+        folder.mkdir(parents=True)
+        campaign.mkdir()
+        started, pool = time.time_ns(), RecordingPool(setup, jobs)
+        pool.folder = folder
+        with closing(Store(campaign)) as store:
+            Campaign(campaign, store, setup, Settings(seed=seed), known).run(
+                pool, Progress(SECONDS), seconds=SECONDS, cases=None
+            )
+        (out / "started").write_text(str(started))
+    started, kernels = int((out / "started").read_text()), {}
+    for path in sorted(folder.iterdir()):
+        if (second := (int(path.name) - started) / 1e9) <= SECONDS - TO_REDUCE:
+            kernels |= dict.fromkeys(map(FAMILY.from_json, pickle.loads(path.read_bytes())), second)
+    return kernels
+
+
+def halves(out: Path, toolchain: Toolchain) -> dict[str, list[Mutant]]:
+    """A mutant's half depends on its name alone."""
+    if not (kept := out / "binaries").exists():
+        configs = (
+            DrawConfig(CORPUS_SEED + n, n, FAMILY.batch_size, toolchain.release)
+            for n in range(CORPUS_BATCHES)
+        )
+        traces = (trace for config in configs for trace in FAMILY.compile(FAMILY.draw(config), toolchain))
+        kept.write_bytes(pickle.dumps([trace.binary for trace in traces if trace.binary]))
+    found: dict[str, list[Mutant]] = {"tuning": [], "held-out": []}
+    for mutant in mutants(pickle.loads(kept.read_bytes())):
+        found[random.Random(mutant.name).choice(list(found))].append(mutant)
+    return found
+
+
+class Hunt:
+    def __init__(
+        self, toolchain: Toolchain, known: Sequence[Signature], kernels: Sequence[KernelCase]
+    ) -> None:
+        self._toolchain, self._known = toolchain, known
+        self._compiler = toolchain.compiler = Mutated(toolchain.setup)
+        batches = (kernels[at : at + FAMILY.batch_size] for at in range(0, len(kernels), FAMILY.batch_size))
+        traces = (trace for batch in batches for trace in FAMILY.compile(batch, toolchain))
+        self._sites = {
+            case: sites(one.binary).keys() for case, one in zip(kernels, traces, strict=True) if one.binary
+        }
+        self._fails_anyway: dict[KernelCase, bool] = {}
+
+    def changed_by(self, mutant: Mutant) -> list[KernelCase]:
+        return [case for case, found in self._sites.items() if not found.isdisjoint(mutant.sites)]
+
+    def first_failure(self, mutant: Mutant) -> Outcome[KernelCase] | None:
+        for case in self.changed_by(mutant)[:MOST_TRIES]:
+            if outcome := self._unexplained(case, mutant):
+                if case not in self._fails_anyway:
+                    self._fails_anyway[case] = bool(self._unexplained(case, None))
+                if not self._fails_anyway[case]:
+                    return outcome
+        return None
+
+    def is_reported(self, mutant: Mutant, outcome: Outcome[KernelCase]) -> bool:
+        """Whether reduction and the cross-checks end in a finding that is not known."""
+        triage = self._triage(mutant)
+        triage.settle([outcome])
+        return bool(triage.findings.keys() - {one.id for one in self._known})
+
+    def _triage(self, mutant: Mutant | None) -> Triage[KernelCase]:
+        self._compiler.mutant = mutant
+        self._toolchain.recent.clear()
+        return Triage(FAMILY, self._toolchain, self._known)
+
+    def _unexplained(self, case: KernelCase, mutant: Mutant | None) -> Outcome[KernelCase] | None:
+        (outcome,) = self._triage(mutant).examine([case])
+        return outcome if any(suspect.cause is None for suspect in outcome.suspects) else None
+
+
+def is_harmless(mutant: Mutant) -> bool:
+    groups = tomllib.loads(HARMLESS.read_text())["harmless"]
+    return any(fnmatchcase(mutant.name, pattern) for group in groups for pattern in group["mutants"])
+
+
+def main() -> int:
+    parser = parser_for(__doc__)
+    parser.add_argument("patterns", nargs="*", metavar="PATTERN", help="such as 'drop *' (default: all)")
+    parser.add_argument("--out", type=Path, required=True, help="a second run reuses its campaign")
+    parser.add_argument("--half", choices=("tuning", "held-out"), default="held-out")
+    parser.add_argument(
+        "--reduce", metavar="N", type=positive, default=25, help="also reduce every Nth failure"
+    )
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=positive, default=2)
+    options.add_known_option(parser)
+    options.add_tool_options(parser)
+    given = parser.parse_args()
+    known, setup = read_known(given.known), options.setup_from(given)
+    kernels = recorded(given.out, setup, known, given.seed, given.jobs)
+    times, reductions, missed, harmless = [], [], 0, 0
+    with Toolchain(setup) as toolchain:
+        chosen = [
+            mutant
+            for mutant in halves(given.out, toolchain)[given.half]
+            if any(fnmatchcase(mutant.name, pattern) for pattern in given.patterns or ["*"])
+        ]
+        hunt = Hunt(toolchain, signatures_of(known), list(kernels))
+        print(f"{len(chosen)} mutants, {len(kernels)} kernels", flush=True)
+        for mutant in chosen:
+            if is_harmless(mutant):
+                harmless += 1
+            elif outcome := hunt.first_failure(mutant):
+                times.append(kernels[outcome.case])
+                if len(times) % given.reduce == 0:
+                    started = time.monotonic()
+                    reductions.append((hunt.is_reported(mutant, outcome), time.monotonic() - started))
+            else:
+                missed += 1
+                print(f"missed {mutant.name}, in {len(hunt.changed_by(mutant))} kernels", flush=True)
+    share = len(times) / max(1, len(times) + missed)
+    print(f"found {len(times)} of {len(times) + missed} ({share:.1%}); {harmless} more are harmless")
+    if reductions:
+        reported, seconds = zip(*reductions, strict=True)
+        print(f"the first failing kernel came after a median of {statistics.median(times):.0f} s")
+        print(
+            f"{sum(reported)} of {len(reductions)} reductions ended in a new finding, "
+            f"after a median of {statistics.median(seconds):.1f} s and at most {max(seconds):.1f} s"
+        )
+    return int(share < TARGET)
+
+
+if __name__ == "__main__":
+    run(main)
