@@ -2,9 +2,9 @@
 
     python benchmarks/mechanical_mutants.py --out DIR --known reports [--half tuning] [PATTERN ...]
 
-One real campaign runs for the minute, and its kernels are recorded in DIR. Each mutant then gets those kernels in
-their order, until one fails in a way that no known finding explains. A mutant that survives counts as missed,
-unless mutation/harmless.toml says why it changes neither meaning nor validity. Exits 1 if under 90% are found.
+One real campaign runs for the minute, and its kernels are recorded in DIR. Each mutant then gets them in their
+order, until one fails in a way that no known finding explains. A mutant that survives counts as missed, unless
+mutation/harmless.toml says why it changes neither meaning nor validity. Exits 1 if under 90% are found.
 """
 
 import pickle
@@ -13,26 +13,16 @@ import statistics
 import time
 import tomllib
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 from command import parser_for, positive, run
 from mutators import Mutant, mutants, sites
+from recording import recorded
 
-from spvcheck.campaign.coordinator import Campaign
-from spvcheck.campaign.events import Done, Emit, Task
 from spvcheck.campaign.folder import read_known
-from spvcheck.campaign.pool import LocalPool
-from spvcheck.campaign.settings import Settings
-from spvcheck.campaign.stats import Stats
-from spvcheck.campaign.store import Store
-from spvcheck.campaign.tasks import Batch
 from spvcheck.cli import options
-from spvcheck.cli.progress import Progress
 from spvcheck.compilers.batching import Reply
 from spvcheck.compilers.mlir_opt import MlirOpt, Work
 from spvcheck.compilers.recipe import Serialize
@@ -42,46 +32,14 @@ from spvcheck.oracles.toolchain import Setup, Toolchain
 from spvcheck.triage.attribution import Outcome, Triage
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.family import DrawConfig
-from spvcheck.triage.finding import Finding, signatures_of
+from spvcheck.triage.finding import signatures_of
 
 HARMLESS = Path(__file__).with_name("mutation") / "harmless.toml"
 TARGET = 0.9
-SECONDS, TO_REDUCE = 60, 10
-"""A kernel counts only if it leaves this much of the minute for its reduction."""
 MOST_TRIES = 96
 """Kernels for one mutant. The campaign has more for most, so the result is a lower bound."""
 CORPUS_BATCHES, CORPUS_SEED = 24, 1 << 30
 """The mutants come from other kernels than the campaign's, so that it may never emit what one changes."""
-
-
-@dataclass(frozen=True)
-class Recorded:
-    """A batch that writes down its kernels as it tests them."""
-
-    batch: Batch
-    folder: Path
-
-    @property
-    def number(self) -> int:
-        return self.batch.number
-
-    def run(self, toolchain: Toolchain, emit: Emit) -> Done:
-        count = Stats.count_cases
-
-        def recording(stats: Stats, family: Any, cases: Sequence[KernelCase]) -> None:
-            (self.folder / str(time.time_ns())).write_bytes(pickle.dumps(list(map(FAMILY.to_json, cases))))
-            count(stats, family, cases)
-
-        with patch.object(Stats, "count_cases", recording):
-            return self.batch.run(toolchain, emit)
-
-
-class RecordingPool(LocalPool):
-    folder: Path
-
-    def submit(self, task: Task) -> None:
-        is_wanted = isinstance(task, Batch) and task.family == FAMILY.name
-        super().submit(Recorded(task, self.folder) if is_wanted else task)
 
 
 class Mutated(MlirOpt):
@@ -103,28 +61,6 @@ class Mutated(MlirOpt):
             replace(one, output=self.mutant.applied(one.output)) if one.how == "done" else one
             for one in replies
         ]
-
-
-def recorded(
-    out: Path, setup: Setup, known: Sequence[Finding], seed: int, jobs: int
-) -> dict[KernelCase, float]:
-    """The campaign's kernels, each with the second by which it had been tested."""
-    folder, campaign = out / "kernels", out / "campaign"
-    if not (out / "started").exists():
-        folder.mkdir(parents=True)
-        campaign.mkdir()
-        started, pool = time.time_ns(), RecordingPool(setup, jobs)
-        pool.folder = folder
-        with closing(Store(campaign)) as store:
-            Campaign(campaign, store, setup, Settings(seed=seed), known).run(
-                pool, Progress(SECONDS), seconds=SECONDS, cases=None
-            )
-        (out / "started").write_text(str(started))
-    started, kernels = int((out / "started").read_text()), {}
-    for path in sorted(folder.iterdir()):
-        if (second := (int(path.name) - started) / 1e9) <= SECONDS - TO_REDUCE:
-            kernels |= dict.fromkeys(map(FAMILY.from_json, pickle.loads(path.read_bytes())), second)
-    return kernels
 
 
 def halves(out: Path, toolchain: Toolchain) -> dict[str, list[Mutant]]:
