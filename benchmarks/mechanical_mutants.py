@@ -2,9 +2,9 @@
 
     python benchmarks/mechanical_mutants.py --out DIR --known reports [--half tuning] [PATTERN ...]
 
-One real campaign runs for the minute, and its kernels are recorded in DIR. Each mutant then gets them in their
-order, until one fails in a way that no known finding explains. A mutant that survives counts as missed, unless
-mutation/harmless.toml says why it changes neither meaning nor validity. Exits 1 if under 90% are found.
+One real campaign runs for the minute, and its kernels are recorded in DIR. Each mutant then gets them in
+order, until one fails in a way that no known finding explains. A mutant that survives counts as missed,
+unless mutation/harmless.toml says why it keeps meaning and validity. Exits 1 if under 90% are found.
 """
 
 import pickle
@@ -115,7 +115,11 @@ class Hunt:
         return Triage(FAMILY, self._toolchain, self._known)
 
     def _unexplained(self, case: KernelCase, mutant: Mutant | None) -> Outcome[KernelCase] | None:
-        (outcome,) = self._triage(mutant).examine([case])
+        try:
+            (outcome,) = self._triage(mutant).examine([case])
+        except Exception as error:  # A campaign gives the verdict `error`, and no finding.
+            print(f"error for {mutant and mutant.name}: {error!r}")
+            return None
         return outcome if any(suspect.cause is None for suspect in outcome.suspects) else None
 
 

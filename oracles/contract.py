@@ -13,7 +13,7 @@ from spvcheck.ir.binary import Binary, Instruction, MalformedError, name
 from spvcheck.ir.builtin import FloatType, MemRefType, lane_of
 from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.oracles import access_alignment
+from spvcheck.oracles import access_alignment, arguments
 from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.verdict import Failure
@@ -21,6 +21,7 @@ from spvcheck.semantics.dataflow import accesses
 from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.casts import ROUNDING
+from spvcheck.semantics.ops.collectives import ALL_REDUCE
 from spvcheck.semantics.ops.memory import BUFFER, PUSH_CONSTANT
 
 _SCOPES = ("Invocation", "Subgroup", "Workgroup", "QueueFamily", "Device", "CrossDevice")
@@ -46,9 +47,11 @@ class Contract(Oracle[KernelCase]):
         found = (
             (
                 *_scopes(binary),
+                *_group_scopes(context.case, binary),
                 *_atomicity(context.case, binary),
                 *access_alignment.overstated(context.case, binary),
                 *_bindings(context.case, binary),
+                *arguments.misdeclared(context.case, binary),
                 *_rounding(context.case, binary),
             )
             if binary
@@ -82,6 +85,18 @@ def _scopes(binary: Binary) -> Iterator[Failure]:
         if needed in _SCOPES and (scope := _scope(constant)) in _SCOPES[: _SCOPES.index(needed)]:
             said = f"{instruction.opname} {what} has only the scope {scope}"
             yield Failure("requirements", property, key, said, f"{needed} or wider", said)
+
+
+def _group_scopes(case: KernelCase, binary: Binary) -> Iterator[Failure]:
+    """Invocations meet at a group instruction as the source says. A lone subgroup shows no difference."""
+    names = {op.name for op in case.operations if entry_of(op).kind == "subgroup"}
+    allowed = ("Subgroup", "Workgroup") if ALL_REDUCE in names else ("Subgroup",)
+    made = binary.definitions() if names else {}
+    for one in binary.instructions if names else ():
+        is_of_a_group = one.opname.startswith("OpGroup") and one.result and len(one.operands) > 2
+        if is_of_a_group and (scope := _scope(made.get(one.operands[2]))) not in (*allowed, ""):
+            said = f"{one.opname} has the scope {scope}"
+            yield Failure("requirements", "group-scope", "", said, " or ".join(allowed), said)
 
 
 def _atomicity(case: KernelCase, binary: Binary) -> Iterator[Failure]:

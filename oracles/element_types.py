@@ -41,7 +41,7 @@ def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iter
                 _wrong("valid-type", "container", f"{lowered} is neither an array nor a pointer", lowered)
             ]
         element, slot = source.element, image.element if image else array.slot
-        if image and (failure := _image_format(image)):
+        if image and (failure := image_format_fault(image)):
             return [failure]
     if not isinstance(element, ScalarType | VectorType | ComplexType):
         return []
@@ -70,7 +70,7 @@ def _wrong(property: str, key: str, message: str, actual: Type, expected: str = 
     return Failure("wrong-type", property, key, message, expected, str(actual))
 
 
-def _image_format(image: ImageType) -> Failure | None:
+def image_format_fault(image: ImageType) -> Failure | None:
     """A format must be of the element's class, and keep its bits. Signedness is the accessing op's."""
     element, format = image.element, image.format
     if format in ("Unknown", image_format(element)):

@@ -9,7 +9,7 @@ PROPERTIES = frozenset([
     # Of binaries.
     "access-alignment", "atomic-scope", "atomic-update", "barrier-scope", "barrier-semantics",
     "defined-binary", "own-binding", "portable-layout", "rounding-mode", "same-result", "valid-binary",
-    "within-target",
+    "within-target", "argument-type", "group-scope",
     # Of the SPIR-V dialect.
     "accepts-valid-types", "block-layout", "memory-space-map", "minimal-triple", "print-then-parse",
     "refuses-invalid-types", "serialization-keeps-triple", "serialization-keeps-types", "sufficient-triple",

@@ -1,6 +1,6 @@
 """Kernels whose invocations communicate: by subgroup ops, or through memory across barriers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -78,18 +78,18 @@ def subgroup_kernels(
         type_ = b.pick((I32, F32)) if name == SHUFFLE else type_
     elif name in (SHUFFLE, ROTATE, SUBGROUP_REDUCE) and b.seldom():
         type_ = VectorType((b.pick((2, 4)),), scalar_of(type_))
-    uniform = b.offers(collectives.UNIFORM.name) and b.pick((False,) * 4 + (True,))
+    uniform = b.offers(collectives.UNIFORM.name) and b.pick((False, False, True))
     value = b.load(type_) if name else None
-    results: Sequence[Value]
-    for _ in range(b.pick((1, 2, 2, 3))):
-        if value is None:
-            results = b.emit(b.pick([one.name for one in collectives.IDS if b.offers(one.name)]), [], [INDEX])
-        elif name in (SHUFFLE, ROTATE):
-            results = (_shuffle if name == SHUFFLE else _rotate)(b, value, size)
-        else:
-            results = _reduce(b, name, value, size, uniform=uniform)
-        for result in results:
-            b.keep(result)
+    results: list[Value] = []
+    if value is None:
+        results += (b.emit(one.name, [], [INDEX])[0] for one in collectives.IDS if b.offers(one.name))
+    elif name in (SHUFFLE, ROTATE):
+        for _ in range(b.pick((1, 2, 2, 3))):
+            results += (_shuffle if name == SHUFFLE else _rotate)(b, value, size)
+    else:
+        results += _reductions(b, name, value, size, uniform=uniform)
+    for result in results:
+        b.keep(result)
     needed = {one for op in b.ops for one in entry_of(op).capabilities(op)}
     target = replace(
         with_capabilities(target, needed), version=max(target.version, (1, 3)), subgroup_size=size
@@ -114,20 +114,22 @@ def _rotate(b: _LaunchBuilder, value: Value, size: int) -> Sequence[Value]:
     )
 
 
-def _reduce(b: _LaunchBuilder, name: str, value: Value, size: int, *, uniform: bool) -> Sequence[Value]:
-    """MLIR declines bitwise kinds and strides, so they are rare."""
+def _reductions(b: _LaunchBuilder, name: str, value: Value, size: int, *, uniform: bool) -> Iterator[Value]:
+    """Of a few kinds, or of each. MLIR declines bitwise kinds and strides, so they are rare."""
+    bitwise = b.seldom()
     kinds = [
         kind
         for kind in collectives.kinds_of(value.type)
         if (kind in _OLDER_KINDS or b.offers(collectives.MORE_EXTREMA.name))
-        and (kind not in _BITWISE or b.seldom())
+        and (kind not in _BITWISE or bitwise)
     ]
-    kind, cluster, stride = b.pick(kinds), None, 1
-    if name == SUBGROUP_REDUCE and b.offers(collectives.CLUSTERS.name) and b.pick((False, False, True)):
-        cluster = b.pick((2, size // 2, size, 1))
-        stride = 2 if cluster < size and b.seldom() else 1
-    reduction = GroupReduction(kind, uniform, cluster, stride)
-    return b.emit(name, [value], [value.type], reduction, [()] * (name == ALL_REDUCE))
+    for kind in kinds if b.pick((False, True, True)) else [b.pick(kinds) for _ in range(b.pick((1, 2)))]:
+        cluster, stride = None, 1
+        if name == SUBGROUP_REDUCE and b.offers(collectives.CLUSTERS.name) and b.pick((False, False, True)):
+            cluster = b.pick((2, size // 2, size, 1))
+            stride = 2 if cluster < size and b.seldom() and b.seldom() else 1
+        reduction = GroupReduction(kind, uniform, cluster, stride)
+        yield from b.emit(name, [value], [value.type], reduction, [()] * (name == ALL_REDUCE))
 
 
 @st.composite

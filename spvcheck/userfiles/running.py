@@ -38,7 +38,14 @@ _CHANGED_IN_TRANSIT = Skip(
 )
 _CANNOT_COPY = Skip("error", "the compiler gets even a kernel wrong that only copies 32-bit values")
 # The wrapping adds no barrier, no atomic and no rounding mode.
-_NEVER_THE_WRAPPING = ("atomic-scope", "atomic-update", "barrier-scope", "barrier-semantics", "rounding-mode")
+_NEVER_THE_WRAPPING = (
+    "atomic-scope",
+    "atomic-update",
+    "barrier-scope",
+    "barrier-semantics",
+    "group-scope",
+    "rounding-mode",
+)
 _ANY_WRONG_RESULT = Failure("wrong-result", "same-result", "", "")
 
 

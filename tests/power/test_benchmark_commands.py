@@ -12,6 +12,7 @@ MISUSES = {
     "distinct_types": ("--types -5", "--types"),
     "feedback": ("--surplus 0", "--surplus"),
     "footprint": ("--out out --time nonsense", "nonsense"),
+    "mechanical_mutants": ("--out out --known nowhere", "nowhere: no such"),
     "mutation": ("no-such-kernel", "no-such-kernel"),
     "op_coverage": ("no-such-opt", "no-such-opt"),
     "opencl_cost": ("--kernels 0", "--kernels"),

@@ -45,8 +45,8 @@ _KINDS = (
     "algorithms",
     "physical",
 )
-_EARLY_SHARES = (45, 3, 5, 5, 6, 2, 1, 1, 4, 1, 3, 1, 1, 1, 2)
-_SHARES = (14, 3, 5, 7, 11, 1, 5, 4, 22, 2, 3, 1, 1, 2, 3)
+_EARLY_SHARES = (43, 3, 5, 5, 6, 2, 1, 1, 4, 1, 5, 1, 1, 1, 2)
+_SHARES = (14, 3, 5, 7, 11, 1, 5, 4, 20, 2, 5, 1, 1, 2, 3)
 """Until every sweep has been drawn, and after: then ops that meet each other have more to show."""
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
@@ -215,7 +215,7 @@ def _batch(
         choices = targets(client="opencl")
     if kind == "memory":
         strategy = memory_kernels(
-            targets=choices, options=st.just(options), push_constants=release is None or source.random() < 0.1
+            targets=choices, options=st.just(options), push_constants=release is None or source.random() < 0.3
         )
     else:
         without = _lacking(config) | {
