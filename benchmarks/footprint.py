@@ -61,8 +61,8 @@ def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
     return total
 
 
-def _sample(coordinator: psutil.Process, dask: Sequence[psutil.Process]) -> Sample:
-    """Of the workers, the largest counts."""
+def _sample(coordinator: psutil.Process, dask: Sequence[psutil.Process], earlier: float) -> Sample:
+    """Of the workers, the largest counts. `earlier` is the CPU time from before the campaign."""
     alone = whole = 0
     for worker in (child for parent in (coordinator, *dask) for child in parent.children()):
         if "campaign.worker" in " ".join(command := worker.cmdline()):
@@ -73,7 +73,12 @@ def _sample(coordinator: psutil.Process, dask: Sequence[psutil.Process]) -> Samp
     everything.update(*(parent.children(recursive=True) for parent in dask))
     own_seconds = sum(coordinator.cpu_times()[:2])
     return Sample(
-        megabytes([coordinator]), alone, whole, megabytes(dask), own_seconds, cpu_seconds(everything)
+        megabytes([coordinator]),
+        alone,
+        whole,
+        megabytes(dask),
+        own_seconds,
+        cpu_seconds(everything) - earlier,
     )
 
 
@@ -92,10 +97,11 @@ def samples(folder: Path, options: Sequence[object], dask_threads: int, log: IO[
             options = [*options, "--scheduler", cluster.scheduler_address]
             dask = [psutil.Process(), *(psutil.Process(one.pid) for one in cluster.workers.values())]
         command = [sys.executable, "-m", "spvcheck", "fuzz", "--out", str(folder), *map(str, options)]
+        earlier = cpu_seconds(dask)
         campaign = held.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
         while campaign.poll() is None:
             with contextlib.suppress(psutil.Error):
-                yield _sample(psutil.Process(campaign.pid), dask)
+                yield _sample(psutil.Process(campaign.pid), dask, earlier)
             time.sleep(0.5)
     if not ran_its_course(campaign.returncode, folder):
         raise subprocess.CalledProcessError(campaign.returncode, command)

@@ -2,9 +2,9 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count, zip_longest
+from itertools import count, islice, zip_longest
 from typing import NamedTuple
 
 from spvcheck.campaign.stats import REASON_LENGTH, Stats
@@ -15,7 +15,7 @@ from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import KINDS
 
 MOST_PER_GROUP = 4
-"""How many failures of one group are reduced at once. More would waste work if they share a cause."""
+"""How many failures of one group a task reduces at once. More would waste work if they share a cause."""
 
 Group = tuple[str, str]
 """A property and a key."""
@@ -38,7 +38,7 @@ class Symptom:
         return signatures.match(self.failure(), self.traits)
 
 
-def group_of(failure: Failure | Symptom) -> Group:
+def group_of(failure: Failure | Symptom | Signature) -> Group:
     return failure.property, failure.key
 
 
@@ -127,35 +127,42 @@ class Backlog:
         for entry in entries:
             self._keep(next(self._numbers), entry.matched(signatures, stats))
 
-    def match(self, signatures: Signatures, stats: Stats) -> None:
+    def match(self, signatures: Signatures, stats: Stats, group: Group | None = None) -> None:
+        """Only the entries with a symptom of that group, if one is given."""
         for number, entry in list(self.entries.items()):
-            self._keep(number, entry.matched(signatures, stats))
+            if group is None or group in map(group_of, entry.symptoms):
+                self._keep(number, entry.matched(signatures, stats))
 
     def settle(self, pick: Pick, cause: Signature | Skip, stats: Stats) -> None:
         if entry := self.entries.get(pick.entry):
             self._keep(pick.entry, entry.explained({pick.symptom: cause}.get, stats))
 
-    def choose(self, family: str, most: int, taken: Collection[Group], signatures: Signatures) -> list[Pick]:
-        """The smallest failure of each group that is not `taken`, the most promising groups first.
+    def choose(self, family: str, most: int, taken: Iterable[Pick], signatures: Signatures) -> list[Pick]:
+        """The smallest failure of each group, the most promising groups first. Other tasks have the `taken`.
 
-        A group without a key tends to have several causes, so it gives a few failures with different traits.
+        A group is left to one task, unless it has no key, or its known causes do not explain these failures.
+        Then it has several causes, so failures with different traits are reduced side by side.
         """
+        busy: dict[Group, list[Pick]] = defaultdict(list)
+        for pick in taken:
+            busy[group_of(pick.symptom)].append(pick)
         groups: dict[Group, list[Pick]] = defaultdict(list)
         postponed = SHARED if self.may_be_new else ()
         for number, entry in self.entries.items():
             for symptom in entry.symptoms:
-                if (
-                    entry.family == family
-                    and group_of(symptom) not in taken
-                    and symptom.baseline not in postponed
-                ):
+                if entry.family == family and symptom.baseline not in postponed:
                     groups[group_of(symptom)].append(Pick(number, entry.case, symptom))
 
         def priority(picks: list[Pick]) -> tuple[bool, bool, int]:
             failure = picks[0].symptom.failure()
             return failure.kind != "wrong-result", signatures.has_group(failure), KINDS.index(failure.kind)
 
-        columns = [_dissimilar(picks) for picks in sorted(groups.values(), key=priority)[:most]]
+        free = (
+            _dissimilar(picks, busy[group])
+            for group, picks in sorted(groups.items(), key=lambda pair: priority(pair[1]))
+            if not (busy[group] and group[1]) or signatures.has_group(picks[0].symptom.failure())
+        )
+        columns = islice(filter(None, free), most)
         return [pick for row in zip_longest(*columns) for pick in row if pick][:most]
 
     def _keep(self, number: int, entry: Unreduced) -> None:
@@ -164,14 +171,15 @@ class Backlog:
             del self.entries[number]
 
 
-def _dissimilar(picks: list[Pick]) -> list[Pick]:
+def _dissimilar(picks: list[Pick], taken: list[Pick]) -> list[Pick]:
     """A key, such as a validator's rule, mostly identifies the cause, so one failure with it is enough."""
     most = 1 if picks[0].symptom.key else MOST_PER_GROUP
     chosen: list[Pick] = []
     for pick in sorted(picks, key=lambda one: (len(one.symptom.traits), len(one.case))):
         ours = pick.symptom.traits
-        if len(chosen) < most and all(
-            2 * len(ours & one.symptom.traits) < len(ours | one.symptom.traits) for one in chosen
-        ):
+        others = (one.symptom.traits for one in (*taken, *chosen))
+        if all(2 * len(ours & theirs) < len(ours | theirs) for theirs in others):
             chosen.append(pick)
+            if len(chosen) == most:
+                break
     return chosen

@@ -108,9 +108,7 @@ class TimeSplit:
         self, backlog: Backlog, running: Collection[Task], signatures: Signatures, learned: int
     ) -> tuple[str, list[Pick]]:
         """Failures of the family that has had the least time. `learned` counts the causes that are known."""
-        taken = {
-            group_of(pick.symptom) for task in running if isinstance(task, Reduce) for pick in task.picks
-        }
+        taken = [pick for task in running if isinstance(task, Reduce) for pick in task.picks]
         for family in sorted(backlog.families, key=lambda name: (self._reducing[name], name)):
             if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, signatures):
                 return family, picks

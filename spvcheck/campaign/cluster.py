@@ -7,6 +7,7 @@ import queue
 import secrets
 import threading
 import time
+import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -56,7 +57,9 @@ class ClusterPool:
         self._last_had_workers = time.monotonic()
         self._ever_accepted = False
         self._waiting = False
-        self._client.subscribe_topic(self._name, lambda event: self._arrivals.put(pickle.loads(event[1])))
+        self._client.subscribe_topic(
+            self._name, lambda event: self._arrivals.put(pickle.loads(zlib.decompress(event[1])))
+        )
 
     def has_room(self) -> bool:
         return bool(self._free_threads())
@@ -187,7 +190,8 @@ def _run(name: str, pickled: bytes) -> bytes:
                 if isinstance(event, Learned | Done | WorkerLost):
                     kept.append(event)
                 if not isinstance(event, Done | WorkerLost):
-                    get_worker().log_event(name, pickle.dumps(event))
+                    # The scheduler keeps the last thousand.
+                    get_worker().log_event(name, zlib.compress(pickle.dumps(event), 1))
     finally:
         with _groups_lock:
             if group.closed or worker.number is not None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import count, product
 from pathlib import Path
 
+from spvcheck.campaign.backlog import group_of
 from spvcheck.campaign.backlog_work import Reduce, TimeSplit, overtime
 from spvcheck.campaign.change_work import ReduceChanges
 from spvcheck.campaign.events import Done, Event, Learned, PartialResult, Pool, Task, Watcher, WorkerLost
@@ -271,7 +272,7 @@ class Campaign:
             self._signatures[event.signature] = event.number
             self._store.add_signature(event.signature, event.number)
             self._matcher.add(event.signature)
-            self._state.backlog.match(self._matcher, self._state.stats)
+            self._state.backlog.match(self._matcher, self._state.stats, group_of(event.signature))
 
     def _finish(self, done: Done) -> None:
         task = self._running.pop(done.number)

@@ -2,13 +2,14 @@
 
 import heapq
 import random
-from itertools import count
+from itertools import count, pairwise
 from types import SimpleNamespace
 
 import pytest
 from campaign.toy import SETUP, run_campaign
 
-from spvcheck.campaign import backlog_work, coordinator
+from spvcheck.campaign import backlog, backlog_work, coordinator
+from spvcheck.campaign.backlog_work import Reduce
 from spvcheck.campaign.coordinator import Campaign
 from spvcheck.campaign.tasks import Batch, Replay
 from spvcheck.oracles.toolchain import Toolchain
@@ -20,9 +21,9 @@ class SleepingPool:
     """A full batch sleeps 3 s on average, and each round of a reduction 0.5 s."""
 
     def __init__(self, toy, monkeypatch, jobs):
-        self.notes, self.tasks = [], []
+        self.notes, self.tasks, self.ends = [], [], {}
         self.now = self._slept = self._busy = 0.0
-        self._jobs, self._ends, self._events, self._order = jobs, [], [], count()
+        self._jobs, self._events, self._order = jobs, [], count()
         chance, real = random.Random(0), type(toy).examine
 
         def examine(family, cases, toolchain):
@@ -36,10 +37,12 @@ class SleepingPool:
     @property
     def load(self):
         """The share of the time for which workers had a task."""
-        return (self._busy - sum(max(0, end - self.now) for end in self._ends)) / self._jobs / self.now
+        return (
+            (self._busy - sum(max(0, end - self.now) for end in self.ends.values())) / self._jobs / self.now
+        )
 
     def has_room(self):
-        return sum(end > self.now for end in self._ends) < self._jobs
+        return sum(end > self.now for end in self.ends.values()) < self._jobs
 
     def submit(self, task):
         def emit(event):
@@ -49,7 +52,7 @@ class SleepingPool:
         emit(task.run(Toolchain(SETUP), emit))
         self.tasks.append((self.now, task))
         self._busy += self._slept
-        self._ends = [end for end in self._ends if end > self.now] + [self.now + self._slept]
+        self.ends[task.number] = self.now + self._slept
 
     def receive(self, seconds):
         self.now, events = max(self.now, self._events[0][0]), []
@@ -76,6 +79,18 @@ def test_no_worker_waits_in_a_timed_run_and_each_crash_is_reduced_once(sleepy, t
     assert {"ab", "cd", "ef", "xy"} <= {one.title for one in findings}
     picks = [pick.symptom.key for _, task in pool.tasks for pick in getattr(task, "picks", ())]
     assert [picks.count(key) for key in ("ab", "cd", "ef")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("key", ["", "one key"])
+def test_the_causes_of_one_group_are_reduced_side_by_side(toy, tmp_path, monkeypatch, key):
+    monkeypatch.setattr(backlog, "MOST_PER_GROUP", 1)
+    for letter in "stuvwxyz":
+        toy.plant(letter, key=key)
+    pool = SleepingPool(toy, monkeypatch, 8)
+    _, findings = run_campaign(tmp_path, None, pool=pool, seconds=40, families=("types",))
+    assert len(findings) == 8
+    reducing = [(start, pool.ends[task.number]) for start, task in pool.tasks if type(task) is Reduce]
+    assert any(start < end for (_, end), (start, _) in pairwise(reducing))
 
 
 def test_workers_seldom_wait_in_a_long_run_of_exactly_that_many_cases(sleepy, tmp_path, monkeypatch):
