@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice, product
-from operator import mul
 from typing import Any
 
 from spvcheck.ir.builtin import MemRefType, TensorType, Type, VectorType, lane_of
@@ -73,11 +72,9 @@ def _elements(source: MemRefType | TensorType, array: Array, options: Options) -
     def reaching(limit: int) -> Index | None:
         if None in shape:
             return positions.reaching(shape, strides, limit - offset)
-        # z3's answers just at and past the last index serve every limit, and that is the clearest witness.
+        # If any index reaches the limit then the last one does, and it is the clearest witness.
         last = tuple((n or 1) - 1 for n in shape)
-        farthest = sum(map(mul, last, strides))
-        asked = farthest + (limit - offset > farthest)
-        return None if positions.reaching(shape, strides, asked) is None else last
+        return last if positions.reaches(last, strides, limit - offset) else None
 
     capacity, addresses = placed.capacity, 2**options.index_width
     if capacity is not None and (index := reaching(capacity)) is not None:

@@ -36,6 +36,7 @@ class Comparison:
         except InputError as error:
             self.unreadable = str(error).splitlines()[0]
         self.judged = self.lowered if self.lowered and not _for_crashes_only(case.type) else None
+        self.is_image = bool(self.judged and element_types.image_in(self.judged))
 
     def shown_in(self, judgements: Iterable[Judgement]) -> Iterator[Judgement]:
         for one in judgements:
@@ -79,7 +80,7 @@ class MemorySpace(Oracle[TypeCase]):
         # Without that pass there is only Vulkan's map.
         opencl = case.target.is_kernel and context.release.has_pass("map-memref-spirv-storage-class")
         number, expected = spaces.number(source.space), spaces.storage_class(source.space, opencl=opencl)
-        actual = "Image" if element_types.image_in(lowered) else lowered.storage_class
+        actual = "Image" if types.is_image else lowered.storage_class
         # The meaning of other attributes is left to whoever defines them.
         if actual == expected or (number is None and expected is None) or (number or 0) in _UNSETTLED:
             return ()
@@ -108,6 +109,6 @@ class ArrayLayout(Oracle[TypeCase]):
         misfit = any(
             isinstance(one, Failure) and one.property in _BEFORE_LAYOUT for one in context.judgements
         )
-        if types.judged is None or misfit or element_types.image_in(types.judged):
+        if types.judged is None or misfit or types.is_image:
             return ()
         return types.shown_in(array_layout.judge(case.type, types.judged, case.target, case.options))

@@ -25,6 +25,17 @@ def reaching(shape: Shape, strides: tuple[int, ...], limit: int) -> Index | None
     return _solve(names, [*_within(names, shape), f"(>= {_sum(names, strides)} {_number(limit)})"])
 
 
+def reaches(last: Index, strides: tuple[int, ...], limit: int) -> bool:
+    """Whether `reaching` has an answer for the indices up to `last`, with strides that are not negative.
+
+    The answers just at and just past the last position serve every limit, and every order of dimensions.
+    """
+    moving = sorted((step, end) for step, end in zip(strides, last, strict=True) if step and end)
+    farthest = sum(step * end for step, end in moving)
+    shape, steps = tuple(end + 1 for _, end in moving), tuple(step for step, _ in moving)
+    return reaching(shape, steps, farthest + (limit > farthest)) is not None
+
+
 @lru_cache(maxsize=16384)
 def aliasing(shape: Shape, strides: tuple[int, ...]) -> tuple[Index, Index] | None:
     """Two different indices with one position."""
