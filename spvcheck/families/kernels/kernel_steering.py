@@ -1,0 +1,112 @@
+"""A kernel's parts, by which campaigns learn what to avoid, and the kernel without some of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import count
+
+from spvcheck.families.kernels import kernel_traits as traits
+from spvcheck.families.kernels.candidates import Candidates
+from spvcheck.families.kernels.kernel_avoiding import without
+from spvcheck.families.kernels.kernel_shrinking import suspects
+from spvcheck.ir.builtin import I1, I32, IntegerType, MemRefType, Type, VectorType
+from spvcheck.ir.kernel import KernelCase, is_memref, kernel, scalar_of
+from spvcheck.ir.program import Operation, Value, next_id
+from spvcheck.oracles.verdict import Failure
+from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.ops.syntax import like
+from spvcheck.triage.cause import QUALITY
+from spvcheck.triage.steering import Labels, Part
+
+_FETCH, _RETURN = "memref.load", "memref.store"
+"""What the host's values pass through, and so what a diagnostic about them names."""
+_HOST = "of the host"
+
+
+def parts(case: KernelCase, failure: Failure | None) -> list[Part]:
+    """One for each op, and then for each argument and result. With a failure, of those that it suspects."""
+    return _parts(case, suspects(case, failure))
+
+
+@lru_cache(maxsize=256)
+def _parts(case: KernelCase, sliced: KernelCase) -> list[Part]:
+    ops, target = sliced.operations, case.target
+    shared = {*traits.setting_traits(case), *traits.route_traits(case), *map(traits.companion, ops)}
+    around = _surroundings(sliced)
+    hosted = [f"{_HOST}: a buffer" if is_memref(one) else _FETCH for one in sliced.arguments]
+    subjects = [*(op.name for op in ops), *hosted, *[_RETURN] * len(sliced.results)]
+    found = []
+    for place, (op, own) in enumerate(traits.traits_by_op(case, sliced, None)):
+        qualities = frozenset(one for one in own if one.role == QUALITY)
+        types = (
+            f"{side} {label}"
+            for side, values in (("takes", op.operands), ("gives", op.results))
+            for type_ in {value.type for value in values}
+            for label in _of_type(type_)
+        )
+        context = {*own, *shared, *types, *(around[id(op)] if place < len(ops) else [_HOST])}
+        found.append(Part(subjects[place], qualities, frozenset({*context, target.vce}) - qualities))
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _of_type(type_: Type) -> tuple[str, ...]:
+    """What the traits leave out, as the plainest or as a detail."""
+    scalar = scalar_of(type_)
+    labels = [str(scalar), type(scalar).__name__, type(type_).__name__]
+    return (*labels, *([f"memory space {type_.space}"] if isinstance(type_, MemRefType) else ()))
+
+
+def _surroundings(case: KernelCase) -> dict[int, set[str]]:
+    """By the `id()` of each op: what it holds, what holds it, and what uses its results."""
+    found: dict[int, set[str]] = defaultdict(set)
+    makers = {value: op for op in case.operations for value in op.results}
+    for op in case.operations:
+        for value in op.operands:
+            if maker := makers.get(value):
+                found[id(maker)].add(f"before {op.name}")
+                found[id(op)].add(f"after {maker.name}")
+        for inner in list(case.reached([op]))[:-1] if op.regions or op.callee else ():
+            found[id(inner)].add(f"in {op.name}")
+            found[id(op)].update([f"around {inner.name}", *["around a region"] * bool(inner.regions)])
+    return found
+
+
+def mended(case: KernelCase, faults: Mapping[int, Labels]) -> Iterator[KernelCase]:
+    """First what loses nothing. Ops go only while most of the kernel stays, and its invocations cannot race."""
+    if case.launch.invocations > 1:
+        return
+    ops = case.operations
+    results = enumerate(case.results, len(ops) + len(case.arguments))
+    if narrow := [value for place, value in results if place in faults and _can_widen(value.type)]:
+        yield _widened(case, narrow)
+    if case.passes and any(f"with --{name}" in labels for name in case.passes for labels in faults.values()):
+        yield replace(case, passes=())
+    blamed = [op for place, op in enumerate(ops) if place in faults]
+    if 0 < 2 * len(blamed) <= len(traits.working_ops(case)):
+        rest = Candidates(case, None).of(without(case, blamed), prune=False)
+        yield from [rest] if rest and _is_rich(rest) else ()
+
+
+def _is_rich(case: KernelCase) -> bool:
+    kinds = {traits.entry(op).kind for op in case.operations}
+    return bool(kinds - {"constant", "allocation"}) and bool(case.results or "access" in kinds)
+
+
+def _can_widen(type_: Type) -> bool:
+    scalar = type_.element if isinstance(type_, VectorType) and len(type_.shape) == 1 else type_
+    return isinstance(scalar, IntegerType) and scalar.width < 32 and not scalar.signedness
+
+
+def _widened(case: KernelCase, narrow: list[Value]) -> KernelCase:
+    """The ops that make these results are still tested, where it is storing them that is at fault."""
+    ids = count(next_id(case.module))
+    casts: dict[Value, Operation] = {}
+    for value in narrow:
+        entry = ENTRIES["arith.extui" if scalar_of(value.type) == I1 else "arith.extsi"]
+        casts[value] = entry.make([value], [Value(next(ids), like(value.type, I32))])
+    results = [casts[value].result if value in casts else value for value in case.results]
+    return replace(
+        case, module=kernel(case.arguments, [*case.ops, *casts.values()], results, case.module.entry.body)
+    )
