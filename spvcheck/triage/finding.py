@@ -81,6 +81,7 @@ class Finding:
     """Other symptoms of the same cause, each under the id that it has by itself, and with none of its own."""
     where: Where | None = None
     reproducer: Reproducer | None = None
+    integration_test: str | None = None
     format: int = FORMAT
     """The format that `case` is in, and so that of its finding.json."""
 
@@ -190,6 +191,7 @@ class Finding:
             **({"untried": list(map(list, self.untried))} if self.untried else {}),
             "where": to_builtins(self.where),
             "reproducer": to_builtins(self.reproducer),
+            **({"integration_test": self.integration_test} if self.integration_test else {}),
             "case": self.case,
             "source": self.recipe.source,
             "steps": list(to_builtins(self.recipe.steps)),
@@ -204,8 +206,13 @@ def build_version(tools: Json) -> str:
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """New before known, faults before portability, the most serious kind first."""
-    return sorted(findings, key=lambda one: (one.known, KINDS.index(one.kind), one.title, one.id))
+    """New before known, the gravest kind first."""
+    return sorted(findings, key=lambda one: (one.known, gravity(one), one.title, one.id))
+
+
+def gravity(finding: Finding) -> int:
+    """The gravest is the least. A wrong result comes before a crash, as nothing warns of it."""
+    return -1 if finding.kind == "wrong-result" else KINDS.index(finding.kind)
 
 
 def newest_first(finding: Finding) -> int:
