@@ -10,6 +10,7 @@ from pathlib import Path
 from spvcheck.campaign.backlog_work import Reduce, TimeSplit, overtime
 from spvcheck.campaign.change_work import ReduceChanges
 from spvcheck.campaign.events import Done, Event, Learned, PartialResult, Pool, Task, Watcher, WorkerLost
+from spvcheck.campaign.experience import TEACHING_BATCHES, Experience
 from spvcheck.campaign.finding_store import FindingStore
 from spvcheck.campaign.folder import FINDINGS, damaged, keep_untried, remove_drafts, write_campaign
 from spvcheck.campaign.plan import Slot, horizon
@@ -68,6 +69,7 @@ class Campaign:
             for signature, batch in store.signatures().items()
             if signature.skip or find_same([signature.id], self._findings.by_id)
         }
+        self._experience = Experience(store)
         self._waiting: deque[Task] = deque()
         self._running: dict[int, Task] = {}
         self._attempts: Counter[int] = Counter()
@@ -215,7 +217,7 @@ class Campaign:
     def _batch(self, slot: Slot, *, exact: bool) -> Batch:
         below = horizon(slot.number)
         signatures = self._findings.known_signatures()
-        # Only crashes and hangs change which cases are drawn, so a timed run can pass on all others at once.
+        # A timed run uses all that it knows at once, but for crashes and hangs, which it waits for.
         signatures += [
             signature
             for signature, batch in self._signatures.items()
@@ -237,6 +239,8 @@ class Campaign:
             audits=exact or (below > 0 and not self._state.backlog.entries),
             aim=self.settings.aim,
             fixed=tuple(self._state.stats.changes.fixed),
+            rules=self._experience.rules(slot, below if exact else slot.number, signatures),
+            teaches=slot.ordinal < TEACHING_BATCHES,
         )
 
     def _take(self, event: Event, watcher: Watcher) -> None:
@@ -285,6 +289,8 @@ class Campaign:
             self._state.stats.add(done.stats)
             self._findings.add_fixed(done.stats.changes)
             return
+        if done.evidence and isinstance(task, Batch):
+            self._experience.add(done.number, task.family, done.evidence)
         self._state.finish(done.number, done.stats, done.unreduced, self._matcher)
         if done.stats.total("error") < done.stats.total():
             self._error_batches = None

@@ -11,6 +11,7 @@ from spvcheck.campaign.stats import Stats
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Skip
 from spvcheck.triage.cause import Signature
+from spvcheck.triage.evidence import Evidence
 from spvcheck.triage.finding import Finding
 
 
@@ -43,6 +44,7 @@ class Done:
     """For the backlog."""
     causes: tuple[Signature | Skip, ...] = ()
     """The causes of the failures that were taken from the backlog, in order."""
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)

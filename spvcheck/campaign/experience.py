@@ -10,7 +10,7 @@ from spvcheck.triage.evidence import Evidence
 from spvcheck.triage.learning import Learner
 from spvcheck.triage.steering import Rule
 
-TEACHING_BATCHES = 160
+TEACHING_BATCHES = 120
 """Of each family. What later ones would add is rare, and the campaign's memory stays bounded."""
 
 
@@ -27,6 +27,8 @@ class Experience:
     def rules(self, slot: Slot, below: int, signatures: Iterable[Signature]) -> tuple[Rule, ...]:
         """From the finished batches below a number, which never falls. They are read in their order."""
         learner = self._learners[slot.family]
-        for batch in sorted(one for one, family in self._unread.items() if one < below and family == slot.family):
+        for batch in sorted(
+            one for one, family in self._unread.items() if one < below and family == slot.family
+        ):
             learner.add(self._store.evidence(batch, self._unread.pop(batch)))
         return tuple(learner.rules(one for one in signatures if one.family == slot.family))

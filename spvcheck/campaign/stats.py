@@ -46,6 +46,7 @@ class _StoredStats:
     proofs: Counter[str] = field(default_factory=Counter)
     unchanged: Count = 0
     changes: tuple[BaselineChange, ...] = ()
+    steering: dict[str, Counter[str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -64,6 +65,8 @@ class Stats:
     unchanged: int = 0
     """Cases for which the baseline emits the same, or stops alike."""
     changes: Changes = field(default_factory=Changes)
+    steering: defaultdict[str, Counter[str]] = field(default_factory=_counters)
+    """By family: the cases that were `mended`, `discarded`, or kept as `probes`."""
 
     def total(self, verdict: Verdict | None = None) -> int:
         return sum(counts[verdict] if verdict else counts.total() for counts in self.verdicts.values())
@@ -103,6 +106,8 @@ class Stats:
     def add(self, other: "Stats") -> None:
         for name, counts in other.verdicts.items():
             self.verdicts[name].update(counts)
+        for name, counts in other.steering.items():
+            self.steering[name].update(counts)
         for name, sketch in other.sketches.items():
             self.sketches[name].merge(sketch)
         for axis, counts in other.coverage.items():
@@ -131,6 +136,7 @@ class Stats:
                 for name in names
             },
             "coverage": {axis: commonest(self.coverage[axis]) for axis in sorted(self.coverage)},
+            "steering": {name: commonest(self.steering[name]) for name in names if self.steering[name]},
             "proofs": commonest(self.proofs),
             "divergences": commonest(self.divergences),
             "reasons": {verdict: commonest(self.reasons[verdict], KEPT_REASONS) for verdict in SKIP_VERDICTS},
@@ -150,6 +156,7 @@ class Stats:
         stats.changes.add(stored.changes)
         stats.coverage.update(stored.coverage)
         stats.reasons.update(stored.reasons)
+        stats.steering.update(stored.steering)
         for name, counts in stored.families.items():
             stats.executed[name] = counts.executed
             try:

@@ -4,13 +4,14 @@ import contextlib
 import json
 import shlex
 import sqlite3
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from msgspec import Struct, to_builtins
+from msgspec import DecodeError, Struct, msgpack, to_builtins
 
 from spvcheck.campaign.backlog import Backlog, Unreduced
 from spvcheck.campaign.folder import FINDINGS, STORE, SUMMARY
@@ -21,6 +22,7 @@ from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.records import Seconds, checked
 from spvcheck.triage.cause import Signature, Signatures
+from spvcheck.triage.evidence import Evidence
 from spvcheck.triage.finding import Finding, read_signature
 
 T = TypeVar("T")
@@ -59,6 +61,10 @@ class _StoredCheckpoint(Struct, rename={"stats": "tally"}):
     hits: Counter[str]
     seconds: Seconds
     backlog: tuple[Unreduced, ...] = ()
+
+
+class _Packed(Struct):
+    data: bytes
 
 
 def require_campaign(folder: Path) -> None:
@@ -170,6 +176,26 @@ class Store:
         stored = {"id": signature.id, **signature.to_json(), "skip": signature.skip and vars(signature.skip)}
         with self._guarded(), self._database:
             self._database.execute("REPLACE INTO signatures VALUES (?, ?)", [json.dumps(stored), batch])
+
+    def batches_with_evidence(self) -> dict[int, str]:
+        """With their families. A store that an earlier version wrote has none."""
+        with self._guarded():
+            rows = self._database.execute("SELECT name FROM state WHERE name GLOB 'evidence *'").fetchall()
+        try:
+            return {int(batch): family for _, family, batch in (name.split() for (name,) in rows)}
+        except ValueError as error:
+            raise self._damaged(error) from error
+
+    def put_evidence(self, batch: int, family: str, evidence: Evidence) -> None:
+        """Compressed, as most labels come again and again."""
+        self.put(f"evidence {family} {batch}", _Packed(zlib.compress(msgpack.encode(evidence), 1)))
+
+    def evidence(self, batch: int, family: str) -> Evidence:
+        packed = self.get(f"evidence {family} {batch}", _Packed)
+        try:
+            return msgpack.decode(zlib.decompress(packed.data), type=Evidence) if packed else Evidence()
+        except (zlib.error, DecodeError) as error:
+            raise self._damaged(error) from error
 
     def findings(self) -> list[Finding]:
         """The copies. A store that an earlier version wrote has none."""

@@ -86,6 +86,15 @@ class Summary:
             said.append(f"{_UNREDUCED} {self.unreduced:,}. They may hold new findings.")
         return said
 
+    def useful(self, findings: Iterable[Finding]) -> dict[str, float]:
+        """By family, the share of the cases that passed, or were the first to show a new finding."""
+        new = Counter(finding.family for finding in findings if not finding.known)
+        return {
+            name: round((counts["pass"] + min(new[name], counts["fail"])) / counts.total(), 4)
+            for name, counts in sorted(self.stats.verdicts.items())
+            if counts.total()
+        }
+
     def to_json(self, findings: Iterable[Finding]) -> Json:
         ordered = ranked(findings)
         counts = self.stats.to_json()
@@ -99,6 +108,7 @@ class Summary:
             "subject": self.subject,
             "tools": self.tools,
             **counts,
+            "useful": self.useful(ordered),
             "findings": [finding.overview() for finding in ordered],
             "new": [finding.id for finding in ordered if not finding.known],
             "still_there": [finding.id for finding in ordered if finding.known],

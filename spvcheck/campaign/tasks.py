@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +14,17 @@ from spvcheck.campaign.backlog import Unreduced, unreduced
 from spvcheck.campaign.baseline_changes import seen_in
 from spvcheck.campaign.events import Done, Emit, Learned, PartialResult
 from spvcheck.campaign.replaying import Replayed, describe_error, replay
-from spvcheck.campaign.sketch import fingerprint
 from spvcheck.campaign.stats import Stats
 from spvcheck.ir.target import Target
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Skip
 from spvcheck.triage.attribution import IRREDUCIBLE, Outcome, Suspect, Triage
 from spvcheck.triage.cause import Signature, Signatures
+from spvcheck.triage.evidence import Evidence, evidence_of
 from spvcheck.triage.family import NO_AIM, Aim, Case, DrawConfig, Family
 from spvcheck.triage.finding import Finding
+from spvcheck.triage.steering import Rule, Steering, costly_rules
 
-EXTRA_DRAWS = 4
-UNSTEERED_PER_BATCH = 0.25
-"""How often a batch keeps one case that matches a known crash, as the signature may be too broad."""
 FIRST_BATCH = 16
 FLOOD = 6
 """With this many crashes, or one hang, a batch is flooded: it reduces them before it tests more."""
@@ -52,13 +51,21 @@ class Batch:
     aim: Aim = NO_AIM
     fixed: tuple[Signature, ...] = ()
     """Faults of the baseline that are known to be fixed."""
+    rules: tuple[Rule, ...] = ()
+    """What to steer round, beside the crashes and hangs among the signatures."""
+    teaches: bool = False
+    """Whether its outcomes are wanted as evidence."""
 
     def run(self, toolchain: Toolchain, emit: Emit) -> Done:
         drawn = Stats()
         outcomes: list[Outcome[Any]] = []
         left: tuple[Unreduced, ...] = ()
+        evidence: Evidence | None = None
         try:
-            left = self._test(families.for_campaign(self.family, toolchain), toolchain, emit, drawn, outcomes)
+            family = families.for_campaign(self.family, toolchain)
+            left = self._test(family, toolchain, emit, drawn, outcomes)
+            if self.teaches and self._learns(family):
+                evidence = evidence_of(family, outcomes)
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             reason = f"{describe_error(error)} ({Path(place.filename).name}:{place.lineno})"
@@ -67,7 +74,7 @@ class Batch:
                     suspect.cause = suspect.cause or Skip("error", IRREDUCIBLE + reason)
             drawn.count_errors(self.family, self.count - len(outcomes), reason)
         drawn.count_outcomes(self.family, outcomes)
-        return Done(self.number, drawn, unreduced=left)
+        return Done(self.number, drawn, unreduced=left, evidence=evidence)
 
     def _test(
         self,
@@ -96,7 +103,7 @@ class Batch:
             emit(PartialResult(self.number, so_far, _drafts(triage, costly), left, final))
 
         triage = Triage(family, toolchain, self.signatures, learned, progressed)
-        cases, steered = self._draw(family, toolchain, chance)
+        cases, steered = self._draw(family, toolchain, drawn)
         if not cases and self.aim != NO_AIM:
             drawn.count_errors(self.family, self.count, "no program could be drawn for --ops and --passes")
         # Where crashes may be common, start with few cases: each crash restarts the tools.
@@ -137,45 +144,20 @@ class Batch:
             if outcome.suspects
         ]
 
-    def _draw(
-        self, family: Family[Case], toolchain: Toolchain, chance: random.Random
-    ) -> tuple[list[Case], bool]:
+    def _draw(self, family: Family[Case], toolchain: Toolchain, drawn: Stats) -> tuple[list[Case], bool]:
         """The cases, and whether they avoid all known crashes and hangs."""
         settings = self.target, self.emulate, self.prove, toolchain.setup.mlir, self.aim
         config = DrawConfig(self.seed, self.ordinal, self.count, toolchain.release, *settings)
-        costly = [
-            one
-            for one in self.signatures
-            if one.kind in COSTLY and one.family == self.family and one.baseline != "same"
-        ]
-        blames = [signature.blame for signature in costly if signature.blame]
-        steerable = len(blames) == len(costly)
-        if not blames:
-            return family.draw(config), steerable
+        rules = [*costly_rules(self.signatures, self.family), *(self.rules if self._learns(family) else ())]
+        parts, mended = partial(family.parts, failure=None), partial(family.mended, config=config)
+        steering = Steering(rules, parts, mended, self.seed, self.count)
+        cases = family.draw(config, steering)
+        drawn.steering[self.family].update(steering.counts)
+        return cases, steering.avoids_crashes
 
-        kept: dict[Case, None] = {}
-        avoided: dict[Case, None] = {}
-        lenient = chance.random() < UNSTEERED_PER_BATCH and all(one.kind != "hang" for one in costly)
-        for attempt in range(EXTRA_DRAWS + 1):
-            for case in family.draw(config):
-                traits = family.traits(case, None)
-                if not any(blame <= traits for blame in blames):
-                    kept[case] = None
-                elif lenient:
-                    kept[case], lenient = None, False
-                else:
-                    avoided[case] = None
-            if len(kept) >= self.count:
-                return list(kept)[: self.count], steerable
-            wanted = (self.count - len(kept)) * (len(kept) + len(avoided)) // max(1, len(kept))
-            # Another ordinal too, as it may decide which ops are enabled.
-            config = replace(
-                config,
-                seed=fingerprint([self.seed, attempt]) >> 1,
-                number=config.number + attempt,
-                count=min(self.count, wanted + wanted // 4 + 2),
-            )
-        return list({**kept, **avoided})[: self.count], False
+    def _learns(self, family: Family[Case]) -> bool:
+        """A user who aims at some ops or passes wants all their forms, whatever is known of them."""
+        return family.learns and self.aim == NO_AIM
 
 
 @dataclass(frozen=True)

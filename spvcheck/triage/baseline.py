@@ -6,7 +6,7 @@ it newly accepts is what the baseline then newly rejects.
 
 import copy
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from spvcheck.compilers.compiler import RunRecipes
@@ -35,6 +35,7 @@ from spvcheck.reduce.reducer import same_fault
 from spvcheck.tools import crashes, diagnostics
 from spvcheck.triage.cause import Cause, Traits, root_of
 from spvcheck.triage.family import CHANGES, Case, DrawConfig, Family, How
+from spvcheck.triage.steering import Labels, Part, Steering
 
 REFUSED = "accepts"
 """The property of a failure that stands for a refusal, so that it can be reduced like one."""
@@ -64,6 +65,9 @@ _OF_THE_CASE = (
 
 class Compared(Family[Case]):
     """Unless `thorough`, the same output from both is not run, and the same failure is not reduced."""
+
+    learns = False
+    """What the subject refuses or gets wrong is where it may differ from the baseline."""
 
     def __init__(self, family: Family[Case], *, thorough: bool = False) -> None:
         self._family, self._thorough = family, thorough
@@ -164,8 +168,14 @@ class Compared(Family[Case]):
     def strategies(self, config: DrawConfig) -> Sequence[tuple[int, Iterator[Case]]]:
         return self._family.strategies(config)
 
-    def draw(self, config: DrawConfig) -> list[Case]:
-        return self._family.draw(config)
+    def draw(self, config: DrawConfig, steering: Steering[Case] | None = None) -> list[Case]:
+        return self._family.draw(config, steering)
+
+    def parts(self, case: Case, failure: Failure | None) -> Sequence[Part]:
+        return self._family.parts(case, failure)
+
+    def mended(self, case: Case, faults: Mapping[int, Labels], config: DrawConfig) -> Iterable[Case]:
+        return self._family.mended(case, faults, config)
 
     def recipe(self, case: Case, release: Release | None) -> Recipe:
         return self._family.recipe(case, release)

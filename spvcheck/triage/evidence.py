@@ -31,24 +31,32 @@ class Miss:
 @dataclass(frozen=True)
 class Evidence:
     passed: tuple[Parts, ...] = ()
+    accepted: tuple[Parts, ...] = ()
+    """The other cases that the compiler took. They speak against a rule for refusals only."""
     misses: tuple[Miss, ...] = ()
+    seen: Labels = frozenset()
+    """The qualities of all parts."""
 
 
-def evidence_of(family: Family[Case], outcomes: Iterable[Outcome[Case]]) -> Evidence:
+def evidence_of(family: Family[Case], outcomes: Sequence[Outcome[Case]]) -> Evidence:
     """A failure that has no cause yet is not to be avoided, and neither is an `error`."""
     passed: list[Parts] = []
+    accepted: list[Parts] = []
     misses: list[Miss] = []
+    seen: set[str] = set()
     for outcome in outcomes:
-        verdict = outcome.verdict
+        verdict, parts = outcome.verdict, family.parts(outcome.case, None)
+        seen.update(*(part.qualities for part in parts))
+        if verdict != "pass" and outcome.result.executed:
+            accepted.append(_lasting(parts))
         if outcome.suspects:
             misses += dict.fromkeys(_failures(family, outcome))
         elif verdict == "pass":
-            passed.append(_lasting(family.parts(outcome.case, None)))
+            passed.append(_lasting(parts))
         elif verdict != "error":
-            parts = family.parts(outcome.case, None)
             said = " ".join(skip.reason for skip in outcome.skips if skip.verdict == verdict)
             misses.append(Miss(verdict, _lasting(_named(parts, said)), hides=verdict == "rejected"))
-    return Evidence(tuple(passed), tuple(misses))
+    return Evidence(tuple(passed), tuple(accepted), tuple(misses), frozenset(map(str, seen)))
 
 
 def _failures(family: Family[Case], outcome: Outcome[Case]) -> Iterator[Miss]:

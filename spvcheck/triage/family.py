@@ -1,7 +1,7 @@
 """What campaigns, triage and reduction need from a family."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Literal, TypeVar
@@ -16,6 +16,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import Passes, same_fault
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
+from spvcheck.triage.steering import Labels, Part, Steering
 
 Case = TypeVar("Case")
 
@@ -75,6 +76,8 @@ class Family(Judge[Case], Passes[Case]):
     name: str
     batch_size: int
     """How many cases take about a second or two."""
+    learns = True
+    """Whether a case costs enough for steering round more than crashes and hangs to pay."""
 
     @abstractmethod
     def supports(self, release: Release | None) -> bool:
@@ -84,7 +87,7 @@ class Family(Judge[Case], Passes[Case]):
     def strategies(self, config: DrawConfig) -> Sequence[tuple[int, Iterator[Case]]]:
         """Streams of hashable cases for one batch, each with its share of the batch."""
 
-    def draw(self, config: DrawConfig) -> list[Case]:
+    def draw(self, config: DrawConfig, steering: Steering[Case] | None = None) -> list[Case]:
         """`config.count` distinct cases, with those of each stream evenly spread."""
         streams = self.strategies(config)
         places = [((n + 0.5) / share, at) for at, (share, _) in enumerate(streams) for n in range(share)]
@@ -94,7 +97,7 @@ class Family(Judge[Case], Passes[Case]):
         for at in islice(turns, 256 + 16 * config.count):
             if len(drawn) == config.count:
                 break
-            case = next(streams[at][1], None)
+            case = steering.next_of(streams[at][1]) if steering else next(streams[at][1], None)
             if case is not None and not (aimed and aimed.isdisjoint(self.ops_of(case))):
                 drawn[case] = None
                 credit[at] += MISSES
@@ -103,6 +106,14 @@ class Family(Judge[Case], Passes[Case]):
                 if not any(credit):
                     credit[:] = [MISSES] * len(streams)
         return list(drawn)
+
+    def parts(self, case: Case, failure: Failure | None) -> Sequence[Part]:
+        """What steering tells apart in a case; with a failure, those that can have caused it."""
+        return [Part(self.name, self.traits(case, None))]
+
+    def mended(self, case: Case, faults: Mapping[int, Labels], config: DrawConfig) -> Iterable[Case]:
+        """Cases like it, in which the parts at these places are gone, or lack one of these labels."""
+        return ()
 
     def ops(self, release: Release | None) -> Collection[str]:
         """The names of the ops that its cases can hold."""

@@ -1,12 +1,12 @@
-"""Rules for steering, by sequential covering: a miss that no rule covers gets the rule that fits it best.
+"""Rules for steering, by covering: each miss gets the rule that fits it best.
 
 A rule starts from one part's subject and the finding's blame. It gains labels of that part for as long as
 they shut out cases that passed.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.evidence import Evidence, Miss, Parts
@@ -15,12 +15,17 @@ from spvcheck.triage.steering import Labels, Part, Rule
 ODDS = 2
 """A rule needs this many misses for each case that matches it and passed."""
 LEAST_PROBES = 0.02
-HARMLESS_PROBES = 0.2
+HARMLESS_PROBES = 0.1
 """For a cause that hides little: behind it lie all the other faults of such parts."""
 BLAME_WEIGHT = 4
 """How many misses the blame of a wrong result counts as."""
+KEPT_MISSES = 200
+"""Of each cause, from which a rule is made anew if a case passes that matches it."""
 SEEDS = 6
 """How many of a miss's parts are tried as the start of a rule."""
+
+_Core = tuple[str, Labels]
+"""A subject, and the labels that tell its misses from what passed."""
 
 
 class _Cases:
@@ -54,17 +59,27 @@ class _Cases:
 
 @dataclass
 class _Cause:
-    misses: list[Miss] = field(default_factory=list)
+    passed: dict[str, _Cases]
+    """By subject, the cases that speak against a rule."""
+    misses: deque[Miss] = field(default_factory=lambda: deque(maxlen=KEPT_MISSES))
     by_subject: dict[str, _Cases] = field(default_factory=lambda: defaultdict(_Cases))
-    cores: dict[tuple[str, Labels], int] = field(default_factory=dict)
-    """Each rule's subject and labels, with how many cases that match it had passed when it was made."""
+    cores: dict[_Core, int] = field(default_factory=dict)
+    """For each, how many cases that match it had passed when it was made."""
     qualities: set[str] = field(default_factory=set)
+    hiding: int = 0
+    """How many more of its misses hid the rest of their case than did not."""
 
-    def covers(self, miss: Miss) -> bool:
-        return any(
-            part.subject == subject and core <= part.labels
+    def passes(self, subject: str, labels: Labels) -> int:
+        return self.passed[subject].count(self.passed[subject].having(labels))
+
+    def covered(self, core: _Core) -> frozenset[int]:
+        """The places of the misses that match."""
+        subject, labels = core
+        return frozenset(
+            place
+            for place, miss in enumerate(self.misses)
             for part in miss.parts
-            for subject, core in self.cores
+            if part.subject == subject and labels <= part.labels
         )
 
 
@@ -73,76 +88,86 @@ class Learner:
 
     def __init__(self) -> None:
         self._passed: dict[str, _Cases] = defaultdict(_Cases)
-        self._causes: dict[str, _Cause] = defaultdict(_Cause)
+        self._accepted: dict[str, _Cases] = defaultdict(_Cases)
+        self._causes = {"rejected": _Cause(self._accepted)}
         self._rules: dict[str, list[Rule]] = {}
+        self._seen: Labels = frozenset()
 
     def add(self, evidence: Evidence) -> None:
+        self._seen |= evidence.seen
         for parts in evidence.passed:
             _add(self._passed, parts)
+        for parts in (*evidence.passed, *evidence.accepted):
+            _add(self._accepted, parts)
         fresh: dict[str, list[Miss]] = defaultdict(list)
         for miss in evidence.misses:
-            cause = self._causes[miss.cause]
+            cause = self._causes.setdefault(miss.cause, _Cause(self._passed))
             cause.misses.append(miss)
+            cause.hiding += 1 if miss.hides else -1
             cause.qualities.update(*(part.qualities for part in miss.parts))
             _add(cause.by_subject, miss.parts)
             fresh[miss.cause].append(miss)
         for name, cause in self._causes.items():
-            refuted = [key for key, passes in cause.cores.items() if self._passes(*key) > passes]
-            for key in refuted:
-                del cause.cores[key]
-            again = [
-                miss
-                for miss in (cause.misses if refuted else ())
-                if any(
-                    part.subject == subject and core <= part.labels
-                    for subject, core in refuted
-                    for part in miss.parts
-                )
-            ]
-            for miss in dict.fromkeys([*fresh[name], *again]):
-                if not cause.covers(miss) and (key := self._best(cause, miss)):
-                    cause.cores[key] = self._passes(*key)
+            refuted = [core for core, passes in cause.cores.items() if cause.passes(*core) > passes]
             if refuted or fresh[name]:
-                self._rules[name] = [_rule(cause, *key) for key in cause.cores]
+                _cover(cause, fresh[name], refuted)
+                self._rules[name] = [_rule(cause, *core) for core in cause.cores]
 
     def rules(self, signatures: Iterable[Signature] = ()) -> Iterator[Rule]:
         """A wrong result's blame is all that mattered, so it is a rule until too many cases pass with it."""
-        for rules in self._rules.values():
-            yield from rules
+        for cause, rules in self._rules.items():
+            # The compiler may crash on one op before it refuses another.
+            yield from (replace(rule, seen=self._seen) for rule in rules) if cause == "rejected" else rules
         for one in signatures:
             if one.kind == "wrong-result" and one.blame and not one.skip and one.id not in self._causes:
                 passes = sum(cases.count(cases.having(one.blame)) for cases in self._passed.values())
                 if ODDS * passes < BLAME_WEIGHT:
                     yield Rule(one.blame, probes=_probes(BLAME_WEIGHT))
 
-    def _passes(self, subject: str, labels: Labels) -> int:
-        return self._passed[subject].count(self._passed[subject].having(labels))
 
-    def _best(self, cause: _Cause, miss: Miss) -> tuple[str, Labels] | None:
-        """Among equals, the oddest part is the likeliest to be at fault."""
-        seeds = sorted(
-            miss.parts, key=lambda part: (self._passes(part.subject, part.labels), -len(part.qualities))
+def _cover(cause: _Cause, fresh: list[Miss], refuted: list[_Core]) -> None:
+    """Makes rules anew where they were refuted. One goes if another explains its misses, and more."""
+    again = [cause.misses[place] for core in refuted for place in sorted(cause.covered(core))[-SEEDS:]]
+    for core in refuted:
+        del cause.cores[core]
+    best = (_best(cause, miss) for miss in dict.fromkeys([*fresh, *again]))
+    if made := [core for core in best if core and core not in cause.cores]:
+        cause.cores.update((core, cause.passes(*core)) for core in made)
+        covered = {core: cause.covered(core) for core in cause.cores}
+        for core, places in covered.items():
+            if places and any(places < covered[other] for other in made):
+                del cause.cores[core]
+
+
+def _best(cause: _Cause, miss: Miss) -> _Core | None:
+    """Among equals, the oddest part is the likeliest to be at fault."""
+    seeds = sorted(
+        miss.parts, key=lambda part: (cause.passes(part.subject, part.labels), -len(part.qualities))
+    )
+    grown = [(*_grown(cause, part, miss.blame), part.subject) for part in seeds[:SEEDS]]
+    score, core, subject = max(grown, key=lambda one: one[0], default=(0, miss.blame, ""))
+    return (subject, core) if score else None
+
+
+def _grown(cause: _Cause, part: Part, core: Labels) -> tuple[float, Labels]:
+    """A cautious estimate of the share of misses, or 0 if they are too few, and the labels."""
+    missed, passed = cause.by_subject[part.subject], cause.passed[part.subject]
+    misses, passes = missed.having(core), passed.having(core)
+
+    def score(*labels: str) -> float:
+        bad, good = (
+            cases.count(cases.having(labels, among)) for cases, among in ((missed, misses), (passed, passes))
         )
-        grown = [(*self._grown(cause, part, miss.blame), part.subject) for part in seeds[:SEEDS]]
-        score, core, subject = max(grown, key=lambda one: one[0], default=(0, miss.blame, ""))
-        return (subject, core) if score else None
+        return bad / (bad + good + 1)
 
-    def _grown(self, cause: _Cause, part: Part, core: Labels) -> tuple[float, Labels]:
-        """The labels, and the least share of misses that the counts suggest. That is 0 if they are too few."""
-        missed, passed = cause.by_subject[part.subject], self._passed[part.subject]
-        misses, passes = missed.having(core), passed.having(core)
-
-        def score(*labels: str) -> float:
-            bad, good = (
-                cases.count(cases.having(labels, among))
-                for cases, among in ((missed, misses), (passed, passes))
-            )
-            return bad / (bad + good + 1)
-
-        others = [*sorted(part.qualities - core), *sorted(part.context - core)]
-        while passes and others and score(label := max(others, key=score)) > score():
-            core, misses, passes = core | {label}, missed.having([label], misses), passed.having([label], passes)
-        return score() * (missed.count(misses) >= ODDS * passed.count(passes)), core
+    others = [*sorted(part.qualities - core), *sorted(part.context - core)]
+    while passes and others and score(label := max(others, key=score)) > score():
+        core, misses, passes = (
+            core | {label},
+            missed.having([label], misses),
+            passed.having([label], passes),
+        )
+    return score() * (missed.count(misses) >= ODDS * passed.count(passes)), core
 
 
 def _add(by_subject: dict[str, _Cases], parts: Parts) -> None:
@@ -151,16 +176,16 @@ def _add(by_subject: dict[str, _Cases], parts: Parts) -> None:
 
 
 def _rule(cause: _Cause, subject: str, core: Labels) -> Rule:
-    """No wider than its misses: it needs the qualities that all of them have, and allows those that any has."""
+    """No wider than its misses: it needs the qualities that all have, and allows those that any has."""
     cases, example = cause.by_subject[subject], cause.misses[-1]
     parts = cases.having(core)
     count = cases.count(parts)
     tried = {one: having for one in cause.qualities if (having := cases.having([one], parts))}
-    common = (one for one, having in tried.items() if cases.count(having) == count)
-    probes = _probes(count) if any(one.hides for one in cause.misses[-3:]) else HARMLESS_PROBES
+    common = (one for one, having in tried.items() if having == parts)
+    probes = max(_probes(count), 0 if cause.hiding > 0 else HARMLESS_PROBES)
     return Rule(core.union(common), subject, frozenset(tried), 0 if example.kind else probes, example.kind)
 
 
 def _probes(misses: int) -> float:
     """The less is known of a rule, the more it is probed."""
-    return max(LEAST_PROBES, 1 / (2 * misses + 2))
+    return max(LEAST_PROBES, 1 / (3 * misses + 3))

@@ -52,9 +52,14 @@ class Rule:
     """The share of the matching cases that are tested all the same."""
     kind: Kind | None = None
     """Set for a crash or a hang."""
+    seen: Labels | None = None
+    """If set, a case that cannot be mended is kept if any of its parts has a quality outside these."""
 
     def matches(self, part: Part) -> bool:
         return self.required <= part.labels and (self.tried is None or part.qualities <= self.tried)
+
+    def spares(self, parts: Iterable[Part]) -> bool:
+        return self.seen is not None and not all(part.qualities <= self.seen for part in parts)
 
 
 def costly_rules(signatures: Iterable[Signature], family: str) -> list[Rule]:
@@ -114,13 +119,12 @@ class Steering(Generic[Case]):
             return found
 
         for _ in range(MOST_MENDS):
-            if not (left := faults(matches)):
-                break
-            candidates = ((one, self._matches(one)) for one in self._mended(case, left))
+            left = faults(matches)
+            candidates = ((one, self._matches(one)) for one in (self._mended(case, left) if left else ()))
             if not (better := next((one for one in candidates if len(faults(one[1])) < len(left)), None)):
-                return None
+                break
             case, matches = better
-        if faults(matches):
+        if not all(rule in probed or rule.spares(self._parts(case)) for _, rule in matches):
             return None
         self.counts.update(["mended"] * (case is not drawn) + ["probes"] * bool(matches))
         return case

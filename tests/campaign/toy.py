@@ -22,6 +22,7 @@ SETUP = Setup("reference")
 class Toy(Family):
     name = "types"
     batch_size = 64
+    learns = False
 
     def __init__(self):
         self.faults = []
@@ -41,15 +42,14 @@ class Toy(Family):
         return True
 
     def strategies(self, config):
-        return []
-
-    def draw(self, config):
         chance = random.Random(config.seed)
-        words = {}
-        while len(words) < config.count:
-            words["".join(chance.choices(string.ascii_lowercase, k=8))] = None
-        self.drawn.extend(words)
-        return list(words)
+
+        def words():
+            while True:
+                self.drawn.append("".join(chance.choices(string.ascii_lowercase, k=8)))
+                yield self.drawn[-1]
+
+        return [(1, words())]
 
     def examine(self, cases, toolchain):
         self.batches.append(list(cases))

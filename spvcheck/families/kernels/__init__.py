@@ -13,6 +13,7 @@ from spvcheck.families.kernels import (
     kernel_avoiding,
     kernel_roots,
     kernel_shrinking,
+    kernel_steering,
     kernel_traits,
     own_pipeline,
     pipelines,
@@ -115,6 +116,8 @@ class Kernels(Family[KernelCase]):
         return kernel_shrinking.finer(*as_tested(case, failure))
 
     avoiding = staticmethod(kernel_avoiding.avoiding)
+    parts = staticmethod(kernel_steering.parts)
+    mended = staticmethod(kernel_steering.mended)
     integration_test = staticmethod(integration.integration_test)
 
     def traits(self, case: KernelCase, failure: Failure | None) -> Traits:

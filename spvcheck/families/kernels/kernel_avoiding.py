@@ -31,7 +31,7 @@ def avoiding(case: KernelCase, failure: Failure, blame: frozenset[str]) -> Itera
     # What the host does cannot be left out.
     if not blamed or not set(map(id, blamed)) <= set(map(id, sliced.operations)):
         return
-    others = [Candidates(case, trial).of(_without(sliced, blamed), prune=False)]
+    others = [Candidates(case, trial).of(without(sliced, blamed), prune=False)]
     # A matrix that loses its op gets a load, which may be blamed in its turn, without end.
     if others[0] and 0 < _matrix_ops(sliced) <= _matrix_ops(others[0]):
         others = []
@@ -56,7 +56,7 @@ def _blamed_ops(
     return [op for op, own in by_op if len(wanted & own) == most > 0]
 
 
-def _without(case: KernelCase, blamed: Sequence[Operation]) -> Operation:
+def without(case: KernelCase, blamed: Sequence[Operation]) -> Operation:
     """The ops of their regions stay, and what fed them is still observed.
 
     A value that the host can read back is returned. Another takes the place of a result of its type.

@@ -4,28 +4,41 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count
+from itertools import count, pairwise
 
 from spvcheck.families.kernels import kernel_traits as traits
 from spvcheck.families.kernels.candidates import Candidates
 from spvcheck.families.kernels.kernel_avoiding import without
-from spvcheck.families.kernels.kernel_shrinking import suspects
+from spvcheck.families.kernels.kernel_shrinking import suspects, type_case
 from spvcheck.ir.builtin import I1, I32, IntegerType, MemRefType, Type, VectorType
 from spvcheck.ir.kernel import KernelCase, is_memref, kernel, scalar_of
-from spvcheck.ir.program import Operation, Value, next_id
+from spvcheck.ir.program import Operation, Value, next_id, types_of, values_of
+from spvcheck.ir.target import VERSIONS
 from spvcheck.oracles.verdict import Failure
-from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.dataflow import written_arguments
+from spvcheck.semantics.ops import ENTRIES, fastmath
 from spvcheck.semantics.ops.syntax import like
 from spvcheck.triage.cause import QUALITY
+from spvcheck.triage.family import DrawConfig
 from spvcheck.triage.steering import Labels, Part
 
 _FETCH, _RETURN = "memref.load", "memref.store"
 """What the host's values pass through, and so what a diagnostic about them names."""
 _HOST = "of the host"
+_LEAST = (1, 3)
+"""The version that subgroups, matrices and physical buffers need."""
+_DETAILS = ("three lanes", "four lanes")
+"""Like fastmath flags, these vary from use to use of an op, and seldom make it new ground."""
 
 
 def parts(case: KernelCase, failure: Failure | None) -> list[Part]:
     """One for each op, and then for each argument and result. With a failure, of those that it suspects."""
+    if failure and failure.kind == "layout":
+        short, ops = type_case(case, failure).type, [*case.operations, *traits.transfers(case)]
+        every = _parts(case, case)
+        return [
+            part for part, op in zip(every, ops, strict=True) if short in types_of(values_of(op))
+        ] or every
     return _parts(case, suspects(case, failure))
 
 
@@ -33,12 +46,14 @@ def parts(case: KernelCase, failure: Failure | None) -> list[Part]:
 def _parts(case: KernelCase, sliced: KernelCase) -> list[Part]:
     ops, target = sliced.operations, case.target
     shared = {*traits.setting_traits(case), *traits.route_traits(case), *map(traits.companion, ops)}
+    shared |= {target.vce, *(_since(version) for version in VERSIONS[1:] if version <= target.version)}
     around = _surroundings(sliced)
     hosted = [f"{_HOST}: a buffer" if is_memref(one) else _FETCH for one in sliced.arguments]
     subjects = [*(op.name for op in ops), *hosted, *[_RETURN] * len(sliced.results)]
     found = []
     for place, (op, own) in enumerate(traits.traits_by_op(case, sliced, None)):
-        qualities = frozenset(one for one in own if one.role == QUALITY)
+        details = {*_DETAILS, *(f"`{flag}`" for flag in fastmath.flags_of(op))}
+        qualities = frozenset(one for one in own if one.role == QUALITY and one.name not in details)
         types = (
             f"{side} {label}"
             for side, values in (("takes", op.operands), ("gives", op.results))
@@ -46,8 +61,12 @@ def _parts(case: KernelCase, sliced: KernelCase) -> list[Part]:
             for label in _of_type(type_)
         )
         context = {*own, *shared, *types, *(around[id(op)] if place < len(ops) else [_HOST])}
-        found.append(Part(subjects[place], qualities, frozenset({*context, target.vce}) - qualities))
+        found.append(Part(subjects[place], qualities, frozenset(context) - qualities))
     return found
+
+
+def _since(version: tuple[int, int]) -> str:
+    return "SPIR-V {}.{} or later".format(*version)
 
 
 @lru_cache(maxsize=1024)
@@ -73,16 +92,19 @@ def _surroundings(case: KernelCase) -> dict[int, set[str]]:
     return found
 
 
-def mended(case: KernelCase, faults: Mapping[int, Labels]) -> Iterator[KernelCase]:
-    """First what loses nothing. Ops go only while most of the kernel stays, and its invocations cannot race."""
+def mended(case: KernelCase, faults: Mapping[int, Labels], config: DrawConfig) -> Iterator[KernelCase]:
+    """First what loses nothing. Ops go only while most of them stay, and no invocations can race."""
+    ops, matched = case.operations, frozenset[str]().union(*faults.values())
+    for earlier, version in pairwise(() if config.target else VERSIONS):
+        if _since(version) in matched and all(traits.entry(op).version <= earlier >= _LEAST for op in ops):
+            yield replace(case, target=replace(case.target, version=earlier))
+    if any(f"with --{name}" in matched for name in case.passes) and not config.aim.passes:
+        yield replace(case, passes=())
     if case.launch.invocations > 1:
         return
-    ops = case.operations
     results = enumerate(case.results, len(ops) + len(case.arguments))
     if narrow := [value for place, value in results if place in faults and _can_widen(value.type)]:
         yield _widened(case, narrow)
-    if case.passes and any(f"with --{name}" in labels for name in case.passes for labels in faults.values()):
-        yield replace(case, passes=())
     blamed = [op for place, op in enumerate(ops) if place in faults]
     if 0 < 2 * len(blamed) <= len(traits.working_ops(case)):
         rest = Candidates(case, None).of(without(case, blamed), prune=False)
@@ -91,7 +113,7 @@ def mended(case: KernelCase, faults: Mapping[int, Labels]) -> Iterator[KernelCas
 
 def _is_rich(case: KernelCase) -> bool:
     kinds = {traits.entry(op).kind for op in case.operations}
-    return bool(kinds - {"constant", "allocation"}) and bool(case.results or "access" in kinds)
+    return bool(kinds - {"constant", "allocation"}) and bool(case.results or written_arguments(case))
 
 
 def _can_widen(type_: Type) -> bool:

@@ -36,6 +36,7 @@ FEWEST_TYPES = 32
 class Types(Family[TypeCase]):
     name = "types"
     batch_size = 6000
+    learns = False
     oracles = (Completion(), ReadableType(), MemorySpace(), ElementTypes(), ArrayLayout(), Divergences())
 
     def supports(self, release: Release | None) -> bool:
