@@ -71,7 +71,7 @@ def _failures(family: Family[Case], outcome: Outcome[Case]) -> Iterator[Miss]:
             yield Miss(
                 cause.id,
                 blamed,
-                most.intersection(*(part.labels for part in blamed)),
+                frozenset(map(str, most)).intersection(*(part.labels for part in blamed)),
                 hides or (failure.kind == "wrong-result" and most == cause.blame),
                 failure.kind if failure.kind in COSTLY else None,
             )
