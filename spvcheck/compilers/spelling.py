@@ -35,7 +35,7 @@ FORMS = {
         "rank0_and_scalable_vectors": r"vector<(?:[a-z]|[\dx]*\[)",
         "leading_scalable_dimensions": r"vector<[\dx]*\[\d+\]x[\d\[]",
         "bf16_members": r"!spirv\.\w+<[^\n:%]*bf16|\bspirv\.(?:[A-Z]|func )[^\n]*bf16",
-        "image_values": r'spirv\.Load "\w+" %\w+ : !spirv\.image',
+        "image_values": r'spirv\.(?:Load|Store) "\w+" [%\w, ]+ : !spirv\.image',
         "rounding_decoration": r"#spirv\.fp_rounding_mode<",
         "cooperative_matrix_ops": r"!spirv\.coopmatrix<",
         "construct_results": r"spirv\.mlir\.(?:selection|loop)[^\n{]* -> ",
