@@ -19,7 +19,9 @@ HARMLESS_PROBES = 0.1
 """For a cause that hides little: behind it lie all the other faults of such parts."""
 BLAME_WEIGHT = 4
 """How many misses the blame of a wrong result counts as."""
-KEPT_MISSES = 200
+FEW_MISSES = 3
+"""With fewer, a rule does not extend to a quality that none of them has."""
+KEPT_MISSES = 100
 """Of each cause, from which a rule is made anew if a case passes that matches it."""
 SEEDS = 6
 """How many of a miss's parts are tried as the start of a rule."""
@@ -140,10 +142,14 @@ def _cover(cause: _Cause, fresh: list[Miss], refuted: list[_Core]) -> None:
 
 
 def _best(cause: _Cause, miss: Miss) -> _Core | None:
-    """Among equals, the oddest part is the likeliest to be at fault."""
-    seeds = sorted(
-        miss.parts, key=lambda part: (cause.passes(part.subject, part.labels), -len(part.qualities))
-    )
+    """Among equals, the part that is least known to pass, and then the oddest, is the likeliest."""
+
+    def innocence(part: Part) -> tuple[int, ...]:
+        return *(cause.passes(part.subject, one) for one in (part.labels, frozenset[str]())), -len(
+            part.qualities
+        )
+
+    seeds = sorted(miss.parts, key=innocence)
     grown = [(*_grown(cause, part, miss.blame), part.subject) for part in seeds[:SEEDS]]
     score, core, subject = max(grown, key=lambda one: one[0], default=(0, miss.blame, ""))
     return (subject, core) if score else None
@@ -176,14 +182,15 @@ def _add(by_subject: dict[str, _Cases], parts: Parts) -> None:
 
 
 def _rule(cause: _Cause, subject: str, core: Labels) -> Rule:
-    """No wider than its misses: it needs the qualities that all have, and allows those that any has."""
+    """It needs the qualities that all its misses have, though no case that passed may call for them."""
     cases, example = cause.by_subject[subject], cause.misses[-1]
     parts = cases.having(core)
     count = cases.count(parts)
     tried = {one: having for one in cause.qualities if (having := cases.having([one], parts))}
     common = (one for one, having in tried.items() if having == parts)
     probes = max(_probes(count), 0 if cause.hiding > 0 else HARMLESS_PROBES)
-    return Rule(core.union(common), subject, frozenset(tried), 0 if example.kind else probes, example.kind)
+    allowed = frozenset(tried) if count < FEW_MISSES else None
+    return Rule(core.union(common), subject, allowed, 0 if example.kind else probes, example.kind)
 
 
 def _probes(misses: int) -> float:

@@ -23,6 +23,7 @@ MISUSES = {
     "reduction_inputs": ("nonsense", "no nonsense"),
     "review": ("--mlir nonsense", "nonsense"),
     "speed": ("types --jobs 0", "--jobs"),
+    "steering": ("nowhere", "nowhere: no such"),
     "tensor_speed": ("--batches 0", "--batches"),
 }
 
