@@ -79,8 +79,11 @@ class MlirOpt(Compiler):
     def compile(self, cases: Sequence[object], as_text: AsText) -> list[Trace]:
         return as_text(self.release, self.run)
 
-    def run(self, recipes: Sequence[Recipe]) -> list[Trace]:
-        """Run every recipe. Those that have reached the same tool share one run of it, where they can."""
+    def run(self, recipes: Sequence[Recipe], *, explain: bool = True) -> list[Trace]:
+        """Run every recipe. Those that have reached the same tool share one run of it, where they can.
+
+        Without `explain`, no failure is run again to learn whether the input or the output is invalid.
+        """
         outputs: list[list[Data]] = [[] for _ in recipes]
         stops: dict[int, tuple[Work, Reply]] = {}
         waiting = [number for number, recipe in enumerate(recipes) if recipe.steps]
@@ -99,9 +102,8 @@ class MlirOpt(Compiler):
                 else:
                     stops[number] = one, reply
             waiting = [number for number in waiting if number not in stops and left(number)]
-        causes = self._causes(
-            {n: (*work, stop.diagnostic) for n, (work, stop) in stops.items() if stop.how == "failed"}
-        )
+        failed = {n: (*work, stop.diagnostic) for n, (work, stop) in stops.items() if stop.how == "failed"}
+        causes = self._causes(failed) if explain else {}
         halts = {
             number: self._halt(step, stop, causes.get(number), len(outputs[number]))
             for number, ((step, _), stop) in stops.items()
@@ -159,7 +161,7 @@ class MlirOpt(Compiler):
                 sources.append(recipe.input)
             else:
                 break
-        if not sources or not isinstance(first, Optimize | Deserialize):
+        if not sources or not isinstance(first, Optimize | Serialize | Deserialize):
             return 0, None
         survivors, end = self._command(embedding.STEP if embeds else first).first_crash(sources)
         if end is None:
@@ -185,11 +187,17 @@ class MlirOpt(Compiler):
         assert isinstance(step, Translation)
         return self._command(step).run([data for _, data in work])
 
-    def _optimize(self, work: Sequence[tuple[Optimize, str]], *, wants_output: bool = True) -> list[Reply]:
+    def printed(self, work: Sequence[tuple[Optimize, str]], *flags: str) -> list[str]:
+        """What each step prints of its text under these flags. Nothing if it fails, and no word on why."""
+        return [str(reply.output) for reply in self._optimize(work, *flags)]
+
+    def _optimize(
+        self, work: Sequence[tuple[Optimize, str]], *flags: str, wants_output: bool = True
+    ) -> list[Reply]:
         """Starting mlir-opt costs as much as ten kernels, so different pipelines share a start too."""
 
         def run(step: Optimize, texts: dict[int, str]) -> dict[int, Reply]:
-            command = self._command(step)
+            command = self._command(Optimize((*step.arguments, *flags)))
             if not wants_output:
                 # A run that only explains a failure has a short timeout, as passes may hang on unverified IR.
                 command = replace(command, limits=self._limits.hurried(), hung=Event(), wants_output=False)
