@@ -11,7 +11,7 @@ from spvcheck.campaign.stats import Stats
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Skip
 from spvcheck.triage.cause import Signature
-from spvcheck.triage.evidence import Evidence
+from spvcheck.triage.evidence import BatchEvidence
 from spvcheck.triage.finding import Finding
 
 
@@ -42,7 +42,7 @@ class Done:
     """For the backlog."""
     causes: tuple[Signature | Skip, ...] = ()
     """The causes of the failures that were taken from the backlog, in order."""
-    evidence: Evidence | None = None
+    evidence: BatchEvidence | None = None
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from spvcheck.campaign.plan import Slot
 from spvcheck.campaign.store import Store
 from spvcheck.triage.cause import Signature
-from spvcheck.triage.evidence import Evidence
+from spvcheck.triage.evidence import BatchEvidence
 from spvcheck.triage.learning import Learner
-from spvcheck.triage.steering import Rule
+from spvcheck.triage.steering import SteeringRule
 
 TEACHING_BATCHES = 120
 """Of each family. What later ones would add is rare, and the campaign's memory stays bounded."""
@@ -20,11 +20,11 @@ class Experience:
         self._learners: dict[str, Learner] = defaultdict(Learner)
         self._unread = store.batches_with_evidence()
 
-    def add(self, batch: int, family: str, evidence: Evidence) -> None:
+    def add(self, batch: int, family: str, evidence: BatchEvidence) -> None:
         self._store.put_evidence(batch, family, evidence)
         self._unread[batch] = family
 
-    def rules(self, slot: Slot, below: int, signatures: Iterable[Signature]) -> tuple[Rule, ...]:
+    def rules(self, slot: Slot, below: int, signatures: Iterable[Signature]) -> tuple[SteeringRule, ...]:
         """From the finished batches below a number, which never falls. They are read in their order."""
         learner = self._learners[slot.family]
         for batch in sorted(

@@ -22,7 +22,7 @@ from spvcheck.errors import InputError, ToolError
 from spvcheck.ir.case import Json
 from spvcheck.records import Seconds, checked
 from spvcheck.triage.cause import Signature, Signatures
-from spvcheck.triage.evidence import Evidence
+from spvcheck.triage.evidence import BatchEvidence
 from spvcheck.triage.finding import Finding, read_signature
 
 T = TypeVar("T")
@@ -186,14 +186,18 @@ class Store:
         except ValueError as error:
             raise self._damaged(error) from error
 
-    def put_evidence(self, batch: int, family: str, evidence: Evidence) -> None:
+    def put_evidence(self, batch: int, family: str, evidence: BatchEvidence) -> None:
         """Compressed, as most labels come again and again."""
         self.put(f"evidence {family} {batch}", _Packed(zlib.compress(msgpack.encode(evidence), 1)))
 
-    def evidence(self, batch: int, family: str) -> Evidence:
+    def evidence(self, batch: int, family: str) -> BatchEvidence:
         packed = self.get(f"evidence {family} {batch}", _Packed)
         try:
-            return msgpack.decode(zlib.decompress(packed.data), type=Evidence) if packed else Evidence()
+            return (
+                msgpack.decode(zlib.decompress(packed.data), type=BatchEvidence)
+                if packed
+                else BatchEvidence()
+            )
         except (zlib.error, DecodeError) as error:
             raise self._damaged(error) from error
 

@@ -21,10 +21,10 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Skip
 from spvcheck.triage.attribution import IRREDUCIBLE, Outcome, Suspect, Triage
 from spvcheck.triage.cause import Signature, Signatures
-from spvcheck.triage.evidence import Evidence, evidence_of
+from spvcheck.triage.evidence import BatchEvidence, evidence_of
 from spvcheck.triage.family import NO_AIM, Aim, Case, DrawConfig, Family
 from spvcheck.triage.finding import Finding
-from spvcheck.triage.steering import Rule, Steering, costly_rules
+from spvcheck.triage.steering import Steering, SteeringRule, costly_rules
 
 FIRST_BATCH = 16
 FLOOD = 6
@@ -52,7 +52,7 @@ class Batch:
     aim: Aim = NO_AIM
     fixed: tuple[Signature, ...] = ()
     """Faults of the baseline that are known to be fixed."""
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[SteeringRule, ...] = ()
     """What to steer round, beside the crashes and hangs among the signatures."""
     teaches: bool = False
     """Whether its outcomes are wanted as evidence."""
@@ -61,7 +61,7 @@ class Batch:
         drawn = Stats()
         outcomes: list[Outcome[Any]] = []
         left: tuple[Unreduced, ...] = ()
-        evidence: Evidence | None = None
+        evidence: BatchEvidence | None = None
         try:
             family = families.for_campaign(self.family, toolchain)
             left = self._test(family, toolchain, emit, drawn, outcomes)

@@ -29,7 +29,7 @@ class Miss:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class BatchEvidence:
     passed: tuple[Parts, ...] = ()
     accepted: tuple[Parts, ...] = ()
     """The other cases that the compiler took. They speak against a rule for refusals only."""
@@ -38,7 +38,7 @@ class Evidence:
     """The qualities of all parts."""
 
 
-def evidence_of(family: Family[Case], outcomes: Sequence[Outcome[Case]]) -> Evidence:
+def evidence_of(family: Family[Case], outcomes: Sequence[Outcome[Case]]) -> BatchEvidence:
     """A failure that has no cause yet is not to be avoided, and neither is an `error`."""
     passed: list[Parts] = []
     accepted: list[Parts] = []
@@ -56,7 +56,7 @@ def evidence_of(family: Family[Case], outcomes: Sequence[Outcome[Case]]) -> Evid
         elif verdict != "error":
             said = " ".join(skip.reason for skip in outcome.skips if skip.verdict == verdict)
             misses.append(Miss(verdict, _lasting(_named(parts, said)), hides=verdict == "rejected"))
-    return Evidence(tuple(passed), tuple(accepted), tuple(misses), frozenset(map(str, seen)))
+    return BatchEvidence(tuple(passed), tuple(accepted), tuple(misses), frozenset(map(str, seen)))
 
 
 def _failures(family: Family[Case], outcome: Outcome[Case]) -> Iterator[Miss]:

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from spvcheck.triage.cause import Signature
-from spvcheck.triage.evidence import Evidence, Miss, Parts
-from spvcheck.triage.steering import Labels, Part, Rule
+from spvcheck.triage.evidence import BatchEvidence, Miss, Parts
+from spvcheck.triage.steering import Labels, Part, SteeringRule
 
 ODDS = 2
 """A rule needs this many misses for each case that matches it and passed."""
@@ -60,7 +60,9 @@ class _Cases:
 
 
 @dataclass
-class _Cause:
+class _Misses:
+    """Those of one cause, and the rules that they have given."""
+
     passed: dict[str, _Cases]
     """By subject, the cases that speak against a rule."""
     misses: deque[Miss] = field(default_factory=lambda: deque(maxlen=KEPT_MISSES))
@@ -91,11 +93,11 @@ class Learner:
     def __init__(self) -> None:
         self._passed: dict[str, _Cases] = defaultdict(_Cases)
         self._accepted: dict[str, _Cases] = defaultdict(_Cases)
-        self._causes = {"rejected": _Cause(self._accepted)}
-        self._rules: dict[str, list[Rule]] = {}
+        self._causes = {"rejected": _Misses(self._accepted)}
+        self._rules: dict[str, list[SteeringRule]] = {}
         self._seen: Labels = frozenset()
 
-    def add(self, evidence: Evidence) -> None:
+    def add(self, evidence: BatchEvidence) -> None:
         self._seen |= evidence.seen
         for parts in evidence.passed:
             _add(self._passed, parts)
@@ -103,7 +105,7 @@ class Learner:
             _add(self._accepted, parts)
         fresh: dict[str, list[Miss]] = defaultdict(list)
         for miss in evidence.misses:
-            cause = self._causes.setdefault(miss.cause, _Cause(self._passed))
+            cause = self._causes.setdefault(miss.cause, _Misses(self._passed))
             cause.misses.append(miss)
             cause.hiding += 1 if miss.hides else -1
             cause.qualities.update(*(part.qualities for part in miss.parts))
@@ -115,7 +117,7 @@ class Learner:
                 _cover(cause, fresh[name], refuted)
                 self._rules[name] = [_rule(cause, *core) for core in cause.cores]
 
-    def rules(self, signatures: Iterable[Signature] = ()) -> Iterator[Rule]:
+    def rules(self, signatures: Iterable[Signature] = ()) -> Iterator[SteeringRule]:
         """A wrong result's blame is all that mattered, so it is a rule until too many cases pass with it."""
         for cause, rules in self._rules.items():
             # The compiler may crash on one op before it refuses another.
@@ -124,10 +126,10 @@ class Learner:
             if one.kind == "wrong-result" and one.blame and not one.skip and one.id not in self._causes:
                 passes = sum(cases.count(cases.having(one.blame)) for cases in self._passed.values())
                 if ODDS * passes < BLAME_WEIGHT:
-                    yield Rule(one.blame, probes=_probes(BLAME_WEIGHT))
+                    yield SteeringRule(one.blame, probes=_probes(BLAME_WEIGHT))
 
 
-def _cover(cause: _Cause, fresh: list[Miss], refuted: list[_Core]) -> None:
+def _cover(cause: _Misses, fresh: list[Miss], refuted: list[_Core]) -> None:
     """Makes rules anew where they were refuted. One goes if another explains its misses, and more."""
     again = [cause.misses[place] for core in refuted for place in sorted(cause.covered(core))[-SEEDS:]]
     for core in refuted:
@@ -141,7 +143,7 @@ def _cover(cause: _Cause, fresh: list[Miss], refuted: list[_Core]) -> None:
                 del cause.cores[core]
 
 
-def _best(cause: _Cause, miss: Miss) -> _Core | None:
+def _best(cause: _Misses, miss: Miss) -> _Core | None:
     """Among equals, the part that is least known to pass, and then the oddest, is the likeliest."""
 
     def innocence(part: Part) -> tuple[int, ...]:
@@ -155,7 +157,7 @@ def _best(cause: _Cause, miss: Miss) -> _Core | None:
     return (subject, core) if score else None
 
 
-def _grown(cause: _Cause, part: Part, core: Labels) -> tuple[float, Labels]:
+def _grown(cause: _Misses, part: Part, core: Labels) -> tuple[float, Labels]:
     """A cautious estimate of the share of misses, or 0 if they are too few, and the labels."""
     missed, passed = cause.by_subject[part.subject], cause.passed[part.subject]
     misses, passes = missed.having(core), passed.having(core)
@@ -181,7 +183,7 @@ def _add(by_subject: dict[str, _Cases], parts: Parts) -> None:
         by_subject[subject].add(part for part in parts if part.subject == subject)
 
 
-def _rule(cause: _Cause, subject: str, core: Labels) -> Rule:
+def _rule(cause: _Misses, subject: str, core: Labels) -> SteeringRule:
     """It needs the qualities that all its misses have, though no case that passed may call for them."""
     cases, example = cause.by_subject[subject], cause.misses[-1]
     parts = cases.having(core)
@@ -190,7 +192,7 @@ def _rule(cause: _Cause, subject: str, core: Labels) -> Rule:
     common = (one for one, having in tried.items() if having == parts)
     probes = max(_probes(count), 0 if cause.hiding > 0 else HARMLESS_PROBES)
     allowed = frozenset(tried) if count < FEW_MISSES else None
-    return Rule(core.union(common), subject, allowed, 0 if example.kind else probes, example.kind)
+    return SteeringRule(core.union(common), subject, allowed, 0 if example.kind else probes, example.kind)
 
 
 def _probes(misses: int) -> float:

@@ -40,7 +40,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Rule:
+class SteeringRule:
     """A part with these labels is likely to give a verdict that the campaign has had before."""
 
     required: Labels
@@ -62,10 +62,10 @@ class Rule:
         return self.seen is not None and not all(part.qualities <= self.seen for part in parts)
 
 
-def costly_rules(signatures: Iterable[Signature], family: str) -> list[Rule]:
+def costly_rules(signatures: Iterable[Signature], family: str) -> list[SteeringRule]:
     """A crash or a hang breaks a batch, so its blame is avoided without further evidence."""
     return [
-        Rule(one.blame, kind=one.kind)
+        SteeringRule(one.blame, kind=one.kind)
         for one in signatures
         if one.kind in COSTLY and one.family == family and one.baseline != "same"
     ]
@@ -76,7 +76,7 @@ class Steering(Generic[Case]):
 
     def __init__(
         self,
-        rules: Sequence[Rule],
+        rules: Sequence[SteeringRule],
         parts: Callable[[Case], Sequence[Part]],
         mended: Callable[[Case, Mapping[int, Labels]], Iterable[Case]],
         seed: int,
@@ -89,7 +89,7 @@ class Steering(Generic[Case]):
         self._chance = random.Random(f"steering {seed}")
         self._may_crash = self._chance.random() < CRASH_PROBES
         self._most_discards = MOST_DISCARDS * count
-        self._rules: dict[str | None, list[Rule]] = {}
+        self._rules: dict[str | None, list[SteeringRule]] = {}
         for rule in rules:
             if rule.required or rule.subject is not None:
                 self._rules.setdefault(rule.subject, []).append(rule)
@@ -109,9 +109,11 @@ class Steering(Generic[Case]):
 
     def _steered(self, drawn: Case) -> Case | None:
         case, matches = drawn, self._matches(drawn)
+        if not matches:
+            return case
         probed = {rule for rule in dict.fromkeys(rule for _, rule in matches) if self._probes(rule)}
 
-        def faults(matches: list[tuple[int, Rule]]) -> dict[int, Labels]:
+        def faults(matches: list[tuple[int, SteeringRule]]) -> dict[int, Labels]:
             found: dict[int, Labels] = {}
             for place, rule in matches:
                 if rule not in probed:
@@ -129,7 +131,7 @@ class Steering(Generic[Case]):
         self.counts.update(["mended"] * (case is not drawn) + ["probes"] * bool(matches))
         return case
 
-    def _matches(self, case: Case) -> list[tuple[int, Rule]]:
+    def _matches(self, case: Case) -> list[tuple[int, SteeringRule]]:
         return [
             (place, rule)
             for place, part in enumerate(self._parts(case))
@@ -138,7 +140,7 @@ class Steering(Generic[Case]):
             if rule.matches(part)
         ]
 
-    def _probes(self, rule: Rule) -> bool:
+    def _probes(self, rule: SteeringRule) -> bool:
         if rule.kind == "crash":
             probes, self._may_crash = self._may_crash, False
             return probes

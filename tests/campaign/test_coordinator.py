@@ -148,8 +148,8 @@ def test_a_task_that_keeps_killing_workers_is_an_error(toy, tmp_path):
 
 
 def test_an_exception_costs_one_batch_and_is_said_loudly(toy, tmp_path):
-    draw = toy.draw
-    toy.draw = lambda brief: draw(brief) if brief.number != 1 else 1 / 0
+    draw = toy.strategies
+    toy.strategies = lambda brief: draw(brief) if brief.number != 1 else 1 / 0
     summary, _ = run_campaign(tmp_path, 600, families=("types",))
     assert summary["verdicts"]["error"] == 32
     assert summary["verdicts"]["pass"] == 568
@@ -157,7 +157,7 @@ def test_an_exception_costs_one_batch_and_is_said_loudly(toy, tmp_path):
 
 
 def test_a_campaign_of_errors_alone_gives_up(toy, tmp_path):
-    toy.draw = lambda brief: 1 / 0
+    toy.strategies = lambda brief: 1 / 0
     pool = ShuffledPool()
     run_campaign(tmp_path, None, pool=pool)
     assert len(pool.tasks) == MOST_ERROR_BATCHES

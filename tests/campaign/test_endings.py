@@ -86,11 +86,11 @@ def test_the_passes_of_one_family_do_not_cover_for_another(toy, command, tmp_pat
 
 
 def test_the_hint_for_resuming_repeats_every_option(toy, command, tmp_path):
-    def interrupted(config, draw=toy.draw):
+    def interrupted(config, draw=toy.strategies):
         signal.raise_signal(signal.SIGINT)
         return draw(config)
 
-    toy.draw = interrupted
+    toy.strategies = interrupted
     out, known = tmp_path / "a $night", tmp_path / "it's known"
     known.mkdir()
     options = [
@@ -101,7 +101,7 @@ def test_the_hint_for_resuming_repeats_every_option(toy, command, tmp_path):
     _, said = command("fuzz", *options[:5], f"--ou={out}", *options[5:])
     hint = shlex.split(said.partition("To resume: ")[2].splitlines()[0])
     assert hint == ["spvcheck", "fuzz", "--out", str(out), *options]
-    del toy.draw
+    del toy.strategies
     assert command(*hint[1:])[0] == 0
 
 

@@ -16,7 +16,7 @@ from spvcheck.triage.cause import Signature
 from spvcheck.triage.evidence import evidence_of
 from spvcheck.triage.family import DrawConfig
 from spvcheck.triage.learning import Learner
-from spvcheck.triage.steering import Rule, Steering, costly_rules
+from spvcheck.triage.steering import Steering, SteeringRule, costly_rules
 
 CONFIG = DrawConfig(0, 0, 1, None)
 REFUSED = binary("arith.remui", "i8")
@@ -68,7 +68,7 @@ def test_a_mended_kernel_keeps_its_other_ops_and_is_taken(rules, toolchain):
 
 
 def test_a_result_that_cannot_be_stored_is_widened(toolchain):
-    storing = Rule(frozenset({"memref.load or store: emulated integers"}), "memref.store")
+    storing = SteeringRule(frozenset({"memref.load or store: emulated integers"}), "memref.store")
     mended = steered(binary("arith.addi", "i8"), [storing])
     assert ([op.name for op in mended.ops], mended.target) == (["arith.addi", "arith.extsi"], PLAIN)
     assert FAMILY.examine([mended], toolchain)[0].verdict == "pass"
@@ -76,7 +76,7 @@ def test_a_result_that_cannot_be_stored_is_widened(toolchain):
 
 def test_a_target_is_mended_unless_it_is_the_users():
     case = replace(binary("arith.addi", "i32"), target=replace(PLAIN, version=(1, 6)))
-    rule = Rule(frozenset({"SPIR-V 1.5 or later"}), "memref.load")
+    rule = SteeringRule(frozenset({"SPIR-V 1.5 or later"}), "memref.load")
     assert steered(case, [rule]).target.version == (1, 4)
     assert steered(case, [rule], replace(CONFIG, target=case.target)) is None
 

@@ -45,7 +45,7 @@ def parts(case: KernelCase, failure: Failure | None) -> list[Part]:
 @lru_cache(maxsize=256)
 def _parts(case: KernelCase, sliced: KernelCase) -> list[Part]:
     ops, target = sliced.operations, case.target
-    shared = {*traits.setting_traits(case), *traits.route_traits(case), *map(traits.companion, ops)}
+    shared: set[str] = {*traits.setting_traits(case), *traits.route_traits(case), *map(traits.companion, ops)}
     shared |= {target.vce, *(_since(version) for version in VERSIONS[1:] if version <= target.version)}
     around = _surroundings(sliced)
     hosted = [f"{_HOST}: a buffer" if is_memref(one) else _FETCH for one in sliced.arguments]
