@@ -1,6 +1,7 @@
 """The tensors family: programs in linalg and tensor, which IREE compiles and runs."""
 
 import random
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -9,10 +10,10 @@ from spvcheck.compilers.recipe import Halt, Recipe, Trace
 from spvcheck.compilers.releases import Release
 from spvcheck.families.tensors import tensor_causes, tensor_edits, tensor_shrinking
 from spvcheck.ir import tensor_case
-from spvcheck.ir.builtin import I32
+from spvcheck.ir.builtin import I32, IntegerType
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import types_named
-from spvcheck.ir.program import walk
+from spvcheck.ir.program import types_of, walk
 from spvcheck.ir.tensor_case import BASELINE, COMPLETE, TensorCase
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.oracle import Context
@@ -28,6 +29,7 @@ from spvcheck.triage.family import DrawConfig, Family
 ODD_BUFFERS = 1 / 12
 """The share that is kept of the programs whose buffers may spoil the result of any op."""
 OPS_IN_A_SWEEP = 7
+_UNSIGNED = re.compile(r"(?:div|rem|min|max)ui |cmpi [6-9]")
 _TURNS = (
     (COMPLETE, "i32"), (BASELINE, "f32 i8 i32"), (COMPLETE, "i8"), (BASELINE, "f32 i64"), ("valhall4", "f16"),
     ("adreno", "i8"), (BASELINE, "i16 bf16 i1"), ("valhall4", "i16 i64"), (COMPLETE, "f16 i64 f64 bf16"),
@@ -66,6 +68,16 @@ def _without_refused(case: TensorCase, halt: Halt | None) -> list[int]:
     ]
 
 
+def _is_often_refused(case: TensorCase) -> bool:
+    """Whether it has an unsigned op on emulated integers. One refusal has a whole module compiled again."""
+    return any(
+        isinstance(type_, IntegerType) and case.emulates(type_)
+        for op in walk(*case.ops)
+        if _UNSIGNED.search(f"{op.name} {op.get('predicate')}")
+        for type_ in types_of(op.operands)
+    )
+
+
 def _renumbered(said: Judgement, numbers: Sequence[int]) -> Judgement:
     if isinstance(said, Failure) and "result" in said.evidence:
         return said.with_evidence({"result": numbers[said.evidence["result"]]})
@@ -94,9 +106,13 @@ class Tensors(Family[TensorCase]):
         self, cases: Sequence[TensorCase], toolchain: Toolchain, known: dict[Recipe, Trace] | None = None
     ) -> list[Trace]:
         traces, recipes = {} if known is None else known, list(map(recipe_of, cases))
-        new = [recipe for recipe in dict.fromkeys(recipes) if recipe not in traces]
-        # A GPU's driver is not given a module in which another program's binary may be invalid.
-        for batch in [new] if toolchain.device.kind == "cpu" else [[one] for one in new]:
+        batches: dict[object, list[Recipe]] = {}
+        for recipe, case in dict(zip(recipes, cases, strict=True)).items():
+            if recipe not in traces:
+                # A GPU's driver is not given a module in which another program's binary may be invalid.
+                key = _is_often_refused(case) if toolchain.device.kind == "cpu" else recipe
+                batches.setdefault(key, []).append(recipe)
+        for batch in batches.values():
             traces.update(zip(batch, iree_compile.run(toolchain.iree, batch), strict=True))
         return [traces[recipe] for recipe in recipes]
 

@@ -55,7 +55,7 @@ def _serve(connection: Connection) -> None:
     while True:
         call = connection.recv()
         try:
-            connection.send([host.invoke(call, trial) for trial in range(call.trials)])
+            connection.send(host.run(call))
         except (RuntimeError, ValueError, IndexError, MemoryError) as error:
             connection.send(str(error))
 
@@ -78,7 +78,12 @@ class _IreeDevice:
         hal = self._runtime.create_hal_module(self._instance, self._device)
         return self._runtime.VmContext(self._instance, [hal, module]), module
 
-    def invoke(self, call: ModuleCall, trial: int) -> list[bytes]:
+    def run(self, call: ModuleCall) -> list[list[bytes]]:
+        trials = [self._invoke(call, trial) for trial in range(call.trials)]
+        data = iter(self._read([view for views in trials for view in views]))
+        return [[next(data) for _ in views] for views in trials]
+
+    def _invoke(self, call: ModuleCall, trial: int) -> list[Any]:
         rt, device = self._runtime, self._device
         context, module = self._loaded(call.module)
         if (function := module.lookup_function(call.function)) is None:
@@ -92,7 +97,7 @@ class _IreeDevice:
             )
             arguments.push_ref(buffer)
         context.invoke(function, arguments, results)
-        return self._read([results.get_as_object(at, rt.HalBufferView) for at in range(len(results))])
+        return [results.get_as_object(at, rt.HalBufferView) for at in range(len(results))]
 
     def _read(self, views: list[Any]) -> list[bytes]:
         """All in one submission. `DeviceArray.to_host` imports memory that Vulkan finds misaligned."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from spvcheck.compilers.iree_compile import DIRECT_COMMANDS
 from spvcheck.ir.binary import Binary, name
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
@@ -26,7 +27,7 @@ from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.symbolic.terms import FALSE, UnmodelledError, constant
 
 TO_HAL = (
-    "--compile-to=hal", "--iree-hal-memoization=false", "--iree-hal-indirect-command-buffers=false",
+    "--compile-to=hal", *DIRECT_COMMANDS,
     "--mlir-print-op-generic", "--mlir-print-local-scope", "--mlir-elide-elementsattrs-if-larger=16",
 )  # fmt: skip
 """What makes iree-compile print such a program."""
