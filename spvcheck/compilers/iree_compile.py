@@ -24,6 +24,7 @@ FOR_THE_CPU = (
 DIRECT_COMMANDS = ("--iree-hal-memoization=false", "--iree-hal-indirect-command-buffers=false")
 """The host program then records its commands at each call. That saves a third of the time to compile it, and
 changes no binary."""
+_ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=2000:glibc.malloc.top_pad=67108864"}
 _HEAD = f"module {{\n  func.func @{MAIN}("
 _ERROR = re.compile(r"^<stdin>:(\d+)(:\d+: error: .*)", re.MULTILINE)
 
@@ -51,7 +52,7 @@ def _arguments(recipe: Recipe) -> list[str]:
 
 def call(tools: IreeTools, source: str, *arguments: str) -> process.Finished:
     command = [tools.compile, "-", "--mlir-disable-threading", *arguments]
-    return process.run(command, source.encode(errors="replace"), seconds=SECONDS)
+    return process.run(command, source.encode(errors="replace"), seconds=SECONDS, env=_ALLOCATOR)
 
 
 def _compiled(

@@ -79,8 +79,8 @@ def test_a_stored_case_reads_back(drawn):
 
 
 def test_the_first_batches_try_every_scalar_op():
-    assert {str(scalar) for _, scalar in SWEPT[2:6]} == {"i8", "i32", "f32"}
-    sweeps = (FAMILY.strategies(DrawConfig(1, number, 16, None))[0][1] for number in range(2, 6))
+    assert {str(scalar) for _, scalar in SWEPT[1:5]} == {"i8", "i32", "f32"}
+    sweeps = (FAMILY.strategies(DrawConfig(1, number, 16, None))[0][1] for number in range(1, 5))
     assert set(SCALAR_OPS) <= {op.name for sweep in sweeps for case in sweep for op in walk(case.module)}
 
 

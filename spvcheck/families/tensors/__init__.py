@@ -10,7 +10,7 @@ from spvcheck.compilers.recipe import Halt, Recipe, Trace
 from spvcheck.compilers.releases import Release
 from spvcheck.families.tensors import tensor_causes, tensor_edits, tensor_shrinking
 from spvcheck.ir import tensor_case
-from spvcheck.ir.builtin import I32, IntegerType
+from spvcheck.ir.builtin import BF16, I32, I64, IntegerType
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.program import types_of, walk
@@ -31,13 +31,13 @@ ODD_BUFFERS = 1 / 12
 OPS_IN_A_SWEEP = 7
 _UNSIGNED = re.compile(r"(?:div|rem|min|max)ui |cmpi [6-9]")
 _TURNS = (
-    (COMPLETE, "i32"), (BASELINE, "f32 i8 i32"), (COMPLETE, "i8"), (BASELINE, "f32 i64"), ("valhall4", "f16"),
+    (COMPLETE, "i32"), (BASELINE, "i8 i32 f32"), (COMPLETE, "i8"), (BASELINE, "f32 i64"), ("valhall4", "f16"),
     ("adreno", "i8"), (BASELINE, "i16 bf16 i1"), ("valhall4", "i16 i64"), (COMPLETE, "f16 i64 f64 bf16"),
     ("rdna3", "i32 i1"),
 )  # fmt: skip
 SWEPT = [(target, scalar) for target, names in _TURNS for scalar in types_named(names)]
-"""For each batch in turn: its target, and the type on which it tries every scalar op. A campaign's first two
-batches are small, and the commonest types come next."""
+"""For each batch in turn: its target, and the type on which it tries every scalar op. A campaign's first
+batch is small, and the commonest types come next."""
 
 
 def _sweep(config: DrawConfig) -> Iterator[TensorCase]:
@@ -69,13 +69,14 @@ def _without_refused(case: TensorCase, halt: Halt | None) -> list[int]:
 
 
 def _is_often_refused(case: TensorCase) -> bool:
-    """Whether it has an unsigned op on emulated integers. One refusal has a whole module compiled again."""
-    return any(
-        isinstance(type_, IntegerType) and case.emulates(type_)
-        for op in walk(*case.ops)
-        if _UNSIGNED.search(f"{op.name} {op.get('predicate')}")
-        for type_ in types_of(op.operands)
-    )
+    """Such programs get a module of their own, since one error has all of a module compiled again."""
+    for op in walk(*case.ops):
+        name, types = f"{op.name} {op.get('predicate')}", types_of((*op.operands, *op.results))
+        emulated = [one for one in types if isinstance(one, IntegerType) and case.emulates(one)]
+        is_odd_cast = len(set(types)) > 1 and BF16 in types and "tofp" in name
+        if I64 in emulated or (emulated and _UNSIGNED.search(name)) or is_odd_cast or op.name == "math.ctlz":
+            return True
+    return False
 
 
 def _renumbered(said: Judgement, numbers: Sequence[int]) -> Judgement:
@@ -86,7 +87,7 @@ def _renumbered(said: Judgement, numbers: Sequence[int]) -> Judgement:
 
 class Tensors(Family[TensorCase]):
     name = "tensors"
-    batch_size = 16
+    batch_size = 32
     oracles = (Completion(), ValidDispatches(), SameTensors())
     cross_checks = (CpuControl(), FindTensorCulprit())
 
