@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from spvcheck.compilers import iree_stages, vocabulary
 from spvcheck.compilers.batching import ENVIRONMENT, Command, Reply
 from spvcheck.compilers.framing import Framing, NamedGenericModules, NamedModules, OrderedModules
-from spvcheck.compilers.iree_stages import OWN_CONVERSION, PIPELINE, Edit, LackingError, passes_of
+from spvcheck.compilers.iree_stages import PIPELINE, Edit, LackingError, passes_of
 from spvcheck.compilers.mlir_opt import MlirOpt, Work
 from spvcheck.compilers.pass_log import PassRun
 from spvcheck.compilers.recipe import PRINT_GENERIC, Halt, Optimize, Recipe, Serialize, Step, Trace
@@ -53,10 +53,10 @@ class IreeOpt(MlirOpt):
         return super().screen(plain) if plain else (0, None)
 
     def stand_in(self, recipe: Recipe) -> str | None:
-        runs = [stage for step in self._plan(recipe)[0] for stage in step if type(stage) is Optimize]
-        if not any(one.name == OWN_CONVERSION for run in runs for one in passes_of(run)):
-            return None
-        return f"IREE lacks the conversions of single dialects, and {OWN_CONVERSION} stands in for them"
+        taken = self._plan(recipe)[0]
+        steps = (*recipe.steps[: len(taken)], *(stage for step in taken for stage in step))
+        names = (one.name for step in steps if type(step) is Optimize for one in passes_of(step))
+        return next(filter(None, map(iree_stages.STAND_INS.get, names)), None)
 
     def _plan(self, recipe: Recipe) -> tuple[list[list[Step]], str | None]:
         """The stages of each step that IREE can take, and why it cannot take the next."""
@@ -135,8 +135,8 @@ def _passes_skipped(opt: str) -> int | None:
     said = process.run([*asking, never], seconds=VERSION_SECONDS, env=ENVIRONMENT).stderr
     count = re.search(r"Pass Manager with (\d+) passes", said)
     ending = (
-        f",spirv.module({iree_stages.UNIFY},spirv-lower-abi-attrs,canonicalize,cse,spirv-rewrite-inserts,"
-        f"spirv-canonicalize-gl,{UPDATE_VCE}))"
+        f",spirv.module({iree_stages.UNIFY},{iree_stages.LOWER_ABI},canonicalize,cse,spirv-rewrite-inserts,"
+        f"{iree_stages.CANONICALIZE_GL},{UPDATE_VCE}))"
     )
     # One more bracket would mean that they lie deeper, where no count of passes can start.
     fits = re.search(rf"{re.escape(ending)}(?![),])", re.sub(r"\{[^{}]*\}|\s", "", said))

@@ -21,10 +21,12 @@ from spvcheck.compilers.recipe import (
     TranslateToLlvm,
 )
 from spvcheck.compilers.releases import NEWEST
-from spvcheck.ir.spirv_module import UPDATE_VCE
+from spvcheck.ir.spirv_module import DECORATE_LAYOUT, UPDATE_VCE
 
 MAP_SPACES = "map-memref-spirv-storage-class"
 UNIFY = "spirv-unify-aliased-resource"
+CANONICALIZE_GL = "spirv-canonicalize-gl"
+LOWER_ABI = "spirv-lower-abi-attrs"
 GPU_PASS = "convert-gpu-to-spirv"
 OWN_CONVERSION = "iree-convert-to-spirv"
 PIPELINE = "iree-codegen-linalg-to-spirv-pipeline"
@@ -33,9 +35,18 @@ CONVERSIONS = tuple(
     for name in ("tensor", "complex", "math", "ub", "vector", "memref", "arith", "cf", "scf", "func")
 )
 """Those whose patterns IREE's own conversion applies."""
+OWN_PATTERNS = "iree_compiler::"
+"""The namespace of the patterns that it adds to theirs."""
+STAND_INS = {
+    OWN_CONVERSION: f"IREE lacks the conversions of single dialects, and {OWN_CONVERSION} stands in for them",
+    DECORATE_LAYOUT: f"IREE lacks the pass {DECORATE_LAYOUT}, and {LOWER_ABI} stands in for it",
+    CANONICALIZE_GL: f"IREE runs {CANONICALIZE_GL} only after other passes, which stands in for it",
+}
+"""What is reached in a way that can hide a fault."""
 UNVERIFIED_INPUT = "--mlir-very-unsafe-disable-verifier-on-parsing"
 
 _UNCHECKED = (UNVERIFIED_INPUT, UNVERIFIED, *PRINT_GENERIC.arguments)
+_GREEDY = "GreedyPatternRewriteIteration"
 _FUNCTIONS = ["convert-func-to-spirv", "reconcile-unrealized-casts"]
 _IN_SPIRV_MODULE, _IN_GPU_MODULE = ("spirv.module",), ("gpu.module", "spirv.module")
 _SETTING = re.compile(r"--?(?:mlir|allow|verify|no-implicit|split|emit)-|-o$|[^-]")
@@ -90,6 +101,7 @@ def stages(step: Step, source: str, skipped: int | None) -> list[Step]:
     if not isinstance(step, Optimize):
         return [step]
     passes, settings = list(passes_of(step)), tuple(filter(_SETTING.match, step.arguments))
+    parsing = [flag for flag in settings if "-print-" not in flag]
     conversions = _whole_conversion(passes, source)
     made: list[Step] = []
     waiting: list[Pass] = []
@@ -103,14 +115,19 @@ def stages(step: Step, source: str, skipped: int | None) -> list[Step]:
             way, form = _deduction(one, source, skipped), PRINT_GENERIC.arguments
         elif one.name == UNIFY:
             way, form = _unification(one, skipped), ()
+        elif one.name == CANONICALIZE_GL:
+            way, form = _gl_canonicalization(one, skipped), ()
+        elif one.name == DECORATE_LAYOUT:
+            way, form = _decoration(one, source), ()
         else:
             waiting.append(one)
             continue
-        parsing = (flag for flag in settings if "-print-" not in flag)
         made += [_run(waiting, *parsing, *form), *way]
         waiting = []
     if conversions:
-        return [*made, _run([*waiting, Pass(OWN_CONVERSION, "", ())], *settings), _OUT_OF_SPIRV_MODULE]
+        # It would start by folding ops and expanding some types, which MLIR's conversions do not.
+        converting = _run([Pass(OWN_CONVERSION, "", ())], _counters(_GREEDY), *settings)
+        return [*made, *[_run(waiting, *parsing)] * bool(waiting), converting, _OUT_OF_SPIRV_MODULE]
     return [*made, _run(waiting, *settings)] if waiting != passes else [step]
 
 
@@ -224,7 +241,7 @@ def _deduction(one: Pass, source: str, skipped: int | None) -> list[Step]:
         Optimize(
             (
                 f"--{PIPELINE}",
-                _counters("apply-conversion", "GreedyPatternRewriteIteration", skip=skipped),
+                _counters("apply-conversion", _GREEDY, skip=skipped),
                 *_UNCHECKED,
             )
         ),
@@ -246,6 +263,39 @@ def _unification(one: Pass, skipped: int | None) -> list[Step]:
         _sed(rf"s/^module( attributes \{{(.*)\}})? \{{$/module attributes {{own.a = {{\2}}, {metal}}} {{/"),
         Optimize((f"--{PIPELINE}", _counters(skip=skipped, count=2))),
         _sed(r"s/^module attributes \{own\.a = (\{.*\}), spirv\.target_env.*/module attributes \1 {/"),
+    ]
+
+
+def _gl_canonicalization(one: Pass, skipped: int | None) -> list[Step]:
+    """This is the sixth pass on the `spirv.module`. Of those before it, only `canonicalize` can be idled."""
+    if skipped is None or one.anchors != _IN_SPIRV_MODULE:
+        raise LackingError(f"IREE lacks the pass {one.name}, but on a spirv.module inside the top module")
+    counters = f"{_counters(skip=skipped, count=7)},{_GREEDY}-skip=1,{_GREEDY}-count=-1"
+    return [
+        _sed(rf"s/^module \{{$/module attributes {{own.a, {_TARGET.format('Shader', '')}}} {{/"),
+        Optimize((f"--{PIPELINE}", counters)),
+        _sed(r"s/^module attributes \{own\.a, .*/module {/"),
+    ]
+
+
+def _decoration(one: Pass, source: str) -> list[Step]:
+    """The ABI pass has the same code lay out a kernel's arguments. So each variable becomes one, and back."""
+    if one.anchors or re.search(r"spirv\.(?:func|GlobalVariable @\w+ [^:])", source):
+        raise LackingError(f"IREE lacks the pass {one.name}, but for variables that nothing uses")
+    classes = "StorageBuffer|Uniform|PushConstant|PhysicalStorageBuffer"
+    argument = r"%a: \2 {spirv.interface_var_abi = #spirv.interface_var_abi<(0, 0)>}"
+    kernel = "spirv.entry_point_abi = #spirv.entry_point_abi<workgroup_size = [1, 1, 1]>"
+    return [
+        _sed(
+            rf"s/spirv\.GlobalVariable (@\w+) : (!spirv\.ptr<!spirv\.struct<.*, ({classes})>)$/"
+            rf'spirv.func \1({argument}) "None" attributes {{{kernel}}} {{ spirv.Return }}/'
+        ),
+        Optimize((f"--{LOWER_ABI}",)),
+        _sed(
+            r"/^    spirv\.func /,/^    \}/d",
+            r"/spirv\.(EntryPoint|ExecutionMode) /d",
+            r"s/_arg_0 bind\(0, 0\)//",
+        ),
     ]
 
 
