@@ -9,13 +9,17 @@ from itertools import chain
 from typing import Any
 
 from spvcheck import families
+from spvcheck.compilers.recipe import Serialize
 from spvcheck.compilers.releases import NEWEST
 from spvcheck.errors import InputError
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import types_of, walk
 from spvcheck.ir.spirv_module import ModuleCase
+from spvcheck.oracles.equivalence import NOT_COMPARED
 from spvcheck.oracles.proof import DEFINED, ONLY_UNDEFINED
 from spvcheck.oracles.properties import PROPERTIES
+from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC
+from spvcheck.oracles.serialization import SERIALIZED, SERIALIZED_MEANING
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Judgement, Kind, Result, Skip
 from spvcheck.reduce.reducer import same_fault
@@ -24,6 +28,7 @@ from spvcheck.tools import crashes
 from spvcheck.triage.family import Family
 from spvcheck.triage.finding import Finding
 
+_UP_TO_THE_BINARY = (CUSTOM, GENERIC, BYTECODE, SERIALIZED, SERIALIZED_MEANING)
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
@@ -98,6 +103,8 @@ def replay_leading(
                 )
             if not answer.reproduces and (why := _why_untried(finding, family, case, result, toolchain)):
                 answer = Replayed(finding.id, None, why)
+            if answer.reproduces and (own := _foreign_patterns(finding, family, case, toolchain)):
+                answer = Replayed(finding.id, None, f"it shows, but with IREE's own pattern {own[0]}")
             answers[index] = answer
     return [answers[index] for index in range(len(findings))]
 
@@ -158,12 +165,28 @@ def _why_untried(
     finding: Finding, family: Family[Any], case: Any, result: Result, toolchain: Toolchain
 ) -> str | None:
     """Why the fault may be there although it does not show: the code that has it may not have run."""
-    if (halt := result.unsupported) and halt.step < finding.steps_needed:
+    if (halt := result.unsupported) and halt.step < _steps_judged(finding, result):
         return halt.diagnostic
     if finding.tools.get("subject") == toolchain.setup.subject or toolchain.release is None:
         return None
     stand_in = toolchain.compiler.stand_in(family.recipe(case, toolchain.release))
     return stand_in and f"it does not show, but {stand_in}"
+
+
+def _steps_judged(finding: Finding, result: Result) -> int:
+    """A round trip is judged leg by leg, and some legs end at the binary."""
+    steps = finding.recipe.steps
+    is_compared = not any(one.reason.startswith(NOT_COMPARED) for one in result.skips)
+    if finding.property in _UP_TO_THE_BINARY and is_compared and Serialize() in steps:
+        return steps.index(Serialize()) + 1
+    return finding.steps_needed
+
+
+def _foreign_patterns(finding: Finding, family: Family[Any], case: Any, toolchain: Toolchain) -> list[str]:
+    """With one of these, what shows on another subject need not be the finding's fault."""
+    if finding.tools.get("subject") == toolchain.setup.subject or toolchain.release is None:
+        return []
+    return toolchain.compiler.own_patterns(family.recipe(case, toolchain.release))
 
 
 def _until_crash(family: Family[Any], case: Any, toolchain: Toolchain, result: Result) -> Result:

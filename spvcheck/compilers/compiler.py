@@ -35,6 +35,10 @@ class Compiler(Protocol):
         """What runs in the place of the recipe's passes, if that can hide a fault of theirs."""
         return None
 
+    def own_patterns(self, recipe: Recipe) -> list[str]:
+        """The patterns that such a stand-in applies, and that are not MLIR's."""
+        return []
+
     def hurrying(self) -> AbstractContextManager[None]:
         """Use shorter timeouts, which are enough to confirm a known hang."""
         return nullcontext()

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from spvcheck.compilers import iree_stages, vocabulary
 from spvcheck.compilers.batching import ENVIRONMENT, Command, Reply
 from spvcheck.compilers.framing import Framing, NamedGenericModules, NamedModules, OrderedModules
-from spvcheck.compilers.iree_stages import PIPELINE, Edit, LackingError, passes_of
+from spvcheck.compilers.iree_stages import OWN_CONVERSION, PIPELINE, Edit, LackingError, passes_of
 from spvcheck.compilers.mlir_opt import MlirOpt, Work
 from spvcheck.compilers.pass_log import PassRun
 from spvcheck.compilers.recipe import PRINT_GENERIC, Halt, Optimize, Recipe, Serialize, Step, Trace
@@ -40,8 +40,23 @@ class IreeOpt(MlirOpt):
         return [_by_step(trace, *plan) for trace, plan in zip(super().run(staged), plans, strict=True)]
 
     def watch(self, recipe: Recipe) -> list[PassRun]:
-        stages = (stage for step in self._plan(recipe)[0] for stage in step)
-        return super().watch(replace(recipe, steps=tuple(stages)))
+        """The log needs a run without debug counters. What they would have idled is left out of it."""
+        stages = (iree_stages.for_the_log(stage) for step in self._plan(recipe)[0] for stage in step)
+        runs = super().watch(replace(recipe, steps=tuple(stages)))
+        for run in (run for run in runs if run.name == OWN_CONVERSION):
+            converting = run.said.partition("apply-conversion")[2]
+            run.applied = [
+                one for one in run.applied if one.pattern.split("<")[0].split("::")[-1] in converting
+            ]
+        return runs
+
+    def own_patterns(self, recipe: Recipe) -> list[str]:
+        if self.stand_in(recipe) != iree_stages.STAND_INS[OWN_CONVERSION]:
+            return []
+        runs = self.watch(replace(recipe, steps=recipe.steps[:1]))
+        rewrites = (one for run in runs for one in (*run.applied, *run.unfinished))
+        names = (one.pattern for one in rewrites if not one.op.name.startswith("builtin."))
+        return [name for name in dict.fromkeys(names) if name.startswith(iree_stages.OWN_PATTERNS)]
 
     def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
         """Only a step that is one run of iree-opt can be screened."""

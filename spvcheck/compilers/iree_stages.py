@@ -131,6 +131,13 @@ def stages(step: Step, source: str, skipped: int | None) -> list[Step]:
     return [*made, _run(waiting, *settings)] if waiting != passes else [step]
 
 
+def for_the_log(stage: Step) -> Step:
+    """IREE's conversion without its debug counter, which rules out the log of patterns."""
+    if type(stage) is not Optimize:
+        return stage
+    return Optimize(tuple(one for one in stage.arguments if one != _counters(_GREEDY)))
+
+
 def commands(steps: Sequence[Step], source: str, skipped: object) -> list[list[str]]:
     """Those of the steps that IREE can take. `skipped` is as a finding stores it."""
     made: list[list[str]] = []

@@ -34,7 +34,7 @@ _ACTION = re.compile(
 )
 _HEAD = re.compile(r'\s*(?:%[^"]* = )?"([\w.]+)"\(')
 _PLACE = re.compile(r'(<stdin>"?:)(\d+:\d+)')
-_NAMESPACES = re.compile(r"(?:\(anonymous namespace\)|\{anonymous\}|\bmlir|\biree_compiler)::")
+_NAMESPACES = re.compile(r"(?:\(anonymous namespace\)|\{anonymous\}|\bmlir)::")
 
 
 class LoggedOp(NamedTuple):

@@ -99,7 +99,7 @@ class Release:
     """Passes that recipes name as usual, and that cannot be run. No case is drawn for them."""
 
     def has_dialect_op(self, name: str) -> bool:
-        return self._within(vocabulary.DIALECT_OPS.get(name, (0, None)))
+        return name not in self.missing and self._within(vocabulary.DIALECT_OPS.get(name, (0, None)))
 
     def has_pass(self, name: str) -> bool:
         span = vocabulary.PASSES.get(dict(self.renamed).get(name, name), (0, None))

@@ -31,6 +31,11 @@ SAMPLES = {
     "bf16_members": "%r = builtin.unrealized_conversion_cast to !spirv.array<2 x bf16>",
     "struct_decorations": "%r = builtin.unrealized_conversion_cast to !spirv.struct<(f32), Block>",
 }
+# The ops of the SPIR-V dialect whose operands have changed since the newest known release.
+_DIALECT_SAMPLES = {
+    "spirv.GroupNonUniformQuadSwap": '%r = "spirv.GroupNonUniformQuadSwap"(%f, %x) '
+    "{execution_scope = #spirv.scope<Subgroup>} : (f32, i32) -> f32",
+}
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,7 @@ def _refused_syntax(subject: MlirOpt) -> list[str]:
     lines |= {
         name: form.sample for name, form in FORMS.items() if form.sample and form.since <= release.major
     }
+    lines |= {name: line for name, line in _DIALECT_SAMPLES.items() if release.has_dialect_op(name)}
     flags = list(lines) if release.kernels else []
     sources = [_BASICS, *(sample(lines[flag]) for flag in flags)]
     basics, *traces = subject.run([Recipe(release.spell(source), (Optimize(),)) for source in sources])

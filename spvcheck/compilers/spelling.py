@@ -115,6 +115,7 @@ _KEYWORDS = (
         r"(gpu\.subgroup_mma_\w+ .*)\{leadDimension = (\d+) : index(?:,( transpose))?\}",
         r"\1leadDimension \2\3",
     ),
+    (r"(gpu\.subgroup_mma_compute .*)\{([ab]_transpose)(?:,( b_transpose))?\}", r"\1\2\3"),
     (r"(= vector\.\w+_strided_slice .*)\{(offsets = [^{}]*)\}", r"\1\2"),
     (r"(= memref\.alloca?\(.*)\{(alignment = \d+) : i64\}", r"\1\2"),
     (r"(= math\.is\w+ .*)\{fastmath = #arith\.(fastmath<[^>]*>)\}", r"\1\2"),

@@ -14,6 +14,7 @@ from spvcheck.campaign.folder import read_findings, write_finding
 from spvcheck.campaign.replaying import replay
 from spvcheck.compilers.recipe import CutModule, Deserialize, Optimize, Recipe, Serialize
 from spvcheck.errors import InputError, ToolError
+from spvcheck.ir.binary import Binary
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.render import commands
@@ -21,6 +22,7 @@ from spvcheck.tools.iree import find_iree
 
 REPORTS = Path(__file__).parents[2] / "reports"
 REMSI, EMPTY_LOOP, FLOORDIVS = "same-result-82a30caeea", "same-result-eb03a20841", "same-result-217fee7b05"
+DECORATED_CALL = "serialization-keeps-module-bf9be0016e"
 MODULE = f"""module attributes {{spirv.target_env = {PRESETS["vulkan-full"]}}} {{
   spirv.module Logical GLSL450 {{
     spirv.func @main() "None" {{
@@ -105,13 +107,59 @@ def test_replay_tells_what_shows_what_is_gone_and_what_was_not_tried(iree):
         "same-result-119291ed52": (False, "another way"),
         EMPTY_LOOP: (False, "holds"),
         FLOORDIVS: (None, "lacks the pass convert-index-to-spirv"),
-        "block-layout-202d8e1fef": (None, "lacks the pass decorate-spirv-composite-type-layout"),
+        "block-layout-202d8e1fef": (True, "no multiple of 8"),
+        "valid-ir-abfca69186": (None, "lacks the pass decorate-spirv-composite-type-layout"),
+        "keeps-meaning-6dc4c9af18": (True, "bounds crossed"),
+        DECORATED_CALL: (False, "holds"),
+        "deserialization-keeps-module-d79800125f": (None, "lacks the deserializer"),
         "valid-ir-f4188eb3b4": (None, "stands in"),
     }
     for answer in replay(published(*expected), iree, confirm=False):
         reproduces, reason = expected[answer.id]
         assert answer.reproduces is reproduces, answer
         assert reason in answer.reason
+
+
+def test_the_serializers_fault_that_is_called_gone_is_not_in_the_binary(iree):
+    (finding,) = published(DECORATED_CALL)
+    binary = Binary.decode(iree.mlir.run([finding.recipe])[0].binary)
+    (call,) = binary.find("OpFunctionCall")
+    assert [one.operands[0] for one in binary.find("OpDecorate")] == [call.result]
+
+
+def test_irees_conversion_applies_only_mlirs_patterns_or_names_its_own(iree):
+    space = "#spirv.storage_class<StorageBuffer>"
+    functions = (
+        "func.func @f(%a: bf16) -> f32 {\n%r = arith.extf %a : bf16 to f32\nreturn %r : f32\n}",
+        f"func.func @f(%m: memref<2x2xf32, {space}>, %i: index) -> f32 {{\n"
+        f"%c = memref.collapse_shape %m [[0, 1]] : memref<2x2xf32, {space}> into memref<4xf32, {space}>\n"
+        f"%r = memref.load %c[%i] : memref<4xf32, {space}>\nreturn %r : f32\n}}",
+    )
+    passes = "--convert-memref-to-spirv --convert-arith-to-spirv --convert-func-to-spirv --reconcile-unrealized-casts"
+    extends, collapses = (
+        Recipe(
+            f"module attributes {{spirv.target_env = {PRESETS['vulkan-full']}}} {{\n{one}\n}}\n",
+            (Optimize(tuple(passes.split())),),
+        )
+        for one in functions
+    )
+    # IREE would first expand the op into a shift.
+    (trace,) = iree.mlir.run([extends])
+    assert "ShiftLeft" not in trace.outputs[0]
+    assert iree.mlir.own_patterns(extends) == []
+    assert iree.mlir.own_patterns(collapses) == ["iree_compiler::FoldAsNoOp<memref::CollapseShapeOp>"]
+
+
+def test_what_main_spells_otherwise_is_respelt_or_left_out(iree):
+    a, b, c = (f'!gpu.mma_matrix<16x16xf16, "{one}Op">' for one in "ABC")
+    computes = (
+        f"%r{at} = gpu.subgroup_mma_compute %a, %b, %c {{{hints}}} : {a}, {b} -> {c}\n"
+        for at, hints in enumerate(("a_transpose", "b_transpose", "a_transpose, b_transpose"))
+    )
+    source = f"func.func @f(%a: {a}, %b: {b}, %c: {c}) {{\n{''.join(computes)}return\n}}\n"
+    (trace,) = iree.mlir.run([Recipe(iree.release.spell(source), (Optimize(),))])
+    assert trace.outputs[0].count("_transpose") == 4
+    assert not iree.release.has_dialect_op("spirv.GroupNonUniformQuadSwap")
 
 
 def test_bisect_writes_the_answer_into_the_reports(iree_tools, tmp_path):
