@@ -76,6 +76,8 @@ class Setup:
             versions |= {"iree": self.iree.version, "iree_passes_skipped": self.release.iree_passes_skipped}
         if self.baseline and self.baseline.mlir:
             versions |= {"baseline": self.baseline.mlir.version, "baseline_opt": self.baseline.mlir.opt}
+        if self.baseline and self.baseline.iree:
+            versions["baseline"] += f" (IREE {self.baseline.iree.version})"
         if self.spirv:
             versions["spirv_val"] = self.spirv.version
         opencl = self.opencl.devices if self.opencl else ()
@@ -103,21 +105,21 @@ def make_setup(
     """Find or install the tools. Without `need_device`, all but MLIR's wait for their first use.
 
     With it, PoCL is used if it is there, and installed only for `need_opencl`. `baseline` is a release, or
-    the path of an mlir-opt.
+    the path of an mlir-opt; for IREE, it is as `iree` is.
     """
     if subject not in COMPILERS:
         raise InputError(f"unknown subject {subject!r}: choose {' or '.join(COMPILERS)}")
-    if (subject != "mlir" or iree is not None) and (mlir_translate or baseline is not None):
-        raise InputError(
-            f"--{'mlir-translate' if mlir_translate else 'baseline'} needs an mlir-opt as the subject"
-        )
+    if mlir_translate and (subject != "mlir" or iree is not None):
+        raise InputError("--mlir-translate needs an mlir-opt as the subject")
+    if baseline is not None and subject == "reference":
+        raise InputError("--baseline needs a compiler as the subject: an mlir-opt, or IREE")
     setup = Setup(subject)
     if subject == "iree" or iree is not None:
         if subject == "reference" or mlir or mlir_opt:
             raise InputError("choose one of IREE, an MLIR release, an mlir-opt and the reference subject")
         found = find_iree(iree)
         inside, check = mlir_inside(found)
-        setup = Setup("iree", inside, check.release, notes=check.notes, iree=found)
+        setup = Setup("iree", inside, check.release, notes=(check.identity,), iree=found)
     elif tools := resolve_name(COMPILERS[subject]).find_tools(mlir, mlir_opt):
         tools = discovery.with_translate(tools, mlir_translate)
         if need_device:
@@ -139,7 +141,10 @@ def make_setup(
 def _with_baseline(setup: Setup, baseline: int | str, *, need_translate: bool) -> Setup:
     release, path = (baseline, None) if isinstance(baseline, int) else (None, baseline)
     try:
-        other = make_setup("mlir", release, path, need_device=False)
+        if setup.iree:
+            other = make_setup(iree=str(baseline), need_device=False)
+        else:
+            other = make_setup("mlir", release, path, need_device=False)
         if need_translate and other.mlir:
             require_translate(other.mlir)
     except (InputError, ToolError) as error:
@@ -194,7 +199,7 @@ class Toolchain(ExitStack):
     @cached_property
     def baseline(self) -> "Toolchain":
         """The same tools with the two compilers swapped."""
-        return _Swapped(self)
+        return self.enter_context(_Swapped(self))
 
     @cached_property
     def validator(self) -> Validator:
@@ -296,12 +301,14 @@ class Toolchain(ExitStack):
 
 
 class _Swapped(Toolchain):
-    """It starts no process of its own: the validator and the devices are those of the subject."""
+    """The validator and the devices are those of the subject. Only IREE's runtime is its own."""
 
     def __init__(self, subject: Toolchain) -> None:
         ours, other = subject.setup, subject.setup.baseline
         assert other
-        super().__init__(replace(ours, mlir=other.mlir, release=other.release, baseline=ours))
+        super().__init__(
+            replace(ours, mlir=other.mlir, release=other.release, iree=other.iree, baseline=ours)
+        )
         self.baseline = subject
 
     @cached_property

@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from spvcheck import families
-from spvcheck.compilers import dialect_passes
-from spvcheck.compilers.recipe import Recipe
+from spvcheck.compilers import dialect_passes, vocabulary
+from spvcheck.compilers.recipe import Halt, Recipe, Step
 from spvcheck.errors import InputError
 from spvcheck.families.files import runline
 from spvcheck.oracles.toolchain import Setup, Toolchain
@@ -35,19 +35,28 @@ def _ops(words: Sequence[str], setup: Setup) -> tuple[str, ...]:
 
 def _passes(text: str, setup: Setup) -> tuple[str, ...]:
     step = runline.given(text)
-    if not (names := [name for name, _ in runline.passes([step])]):
+    if not any(runline.passes([step])):
         raise InputError("--passes names no pass. Write them like '--convert-gpu-to-spirv --cse'")
     if not setup.mlir:
         raise InputError(f"--passes needs an mlir-opt, and the {setup.subject} subject runs none")
+    halt = refuse_misspelt(step, setup)
+    if halt and (halt.how == "unparsed" or "no such option" in halt.diagnostic):
+        raise InputError(f"--passes: mlir-opt does not take them: {diagnostics.headline(halt.diagnostic)}")
+    return step.arguments
+
+
+def refuse_misspelt(step: Step, setup: Setup) -> Halt | None:
+    """How the passes stop on an empty module, if all their names exist. IREE lacks some that do."""
+    if not setup.mlir or not setup.release:
+        return None
     with Toolchain(setup) as toolchain:
         (trace,) = toolchain.mlir.run([Recipe("module {\n}\n", (step,))])
-    said = trace.halt.diagnostic if trace.halt else ""
-    if said and (listed := dialect_passes.listed(setup.mlir)):
-        for name in (name for name in names if name not in listed and name in said):
-            raise InputError(f"--passes: mlir-opt has no pass {name!r}{_nearest(name, listed)}")
-    if trace.halt and (trace.halt.how == "unparsed" or "no such option" in said):
-        raise InputError(f"--passes: mlir-opt does not take them: {diagnostics.headline(said)}")
-    return step.arguments
+    if trace.halt and (listed := dialect_passes.listed(setup.mlir)):
+        known = {*listed, *(vocabulary.PASSES if setup.iree else ())}
+        for name, _ in runline.passes([step]):
+            if name not in known and name in trace.halt.diagnostic:
+                raise InputError(f"--passes: mlir-opt has no pass {name!r}{_nearest(name, known)}")
+    return trace.halt
 
 
 def _nearest(word: str, names: Collection[str]) -> str:

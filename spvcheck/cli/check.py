@@ -9,7 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from spvcheck.campaign.folder import FINDINGS, locked, read_known, write_finding
-from spvcheck.cli import BAD_INPUT, COULD_NOT, check_output, check_records, display, file_options, options
+from spvcheck.cli import (
+    BAD_INPUT,
+    COULD_NOT,
+    aiming,
+    check_output,
+    check_records,
+    display,
+    file_options,
+    options,
+)
 from spvcheck.cli.options import STANDARD
 from spvcheck.cli.reduction_progress import ReductionProgress
 from spvcheck.errors import InputError, ToolError
@@ -88,6 +97,8 @@ def examine(
     known = read_known(arguments.known)
     needed = {"files" if isinstance(one, Chunk | BinaryFile) else "types" for one in inputs}
     setup = options.setup_from(arguments, need_device=False, families=needed)
+    for step in steps:
+        aiming.refuse_misspelt(step, setup)
     for note in setup.notes:
         display.note(note)
     with contextlib.ExitStack() as held:

@@ -178,7 +178,7 @@ def _pool(arguments: argparse.Namespace, setup: Setup, tested: Sequence[str]) ->
         "device": arguments.device,
         "mlir_translate": setup.mlir.translate if setup.mlir and arguments.mlir_translate else None,
         "baseline": setup.versions()["baseline_opt"]
-        if isinstance(arguments.baseline, str)
+        if isinstance(arguments.baseline, str) and not setup.iree
         else arguments.baseline,
     }
     return ClusterPool(arguments.scheduler, setup, request, tested)

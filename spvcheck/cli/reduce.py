@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spvcheck.campaign.replaying import stored_case
-from spvcheck.cli import FOUND, NOTHING_NEW, display, file_options, handling_signals, options
+from spvcheck.cli import FOUND, NOTHING_NEW, aiming, display, file_options, handling_signals, options
 from spvcheck.cli.check_records import clipped
 from spvcheck.cli.options import STANDARD
 from spvcheck.cli.reduction_progress import ReductionProgress
@@ -74,6 +74,8 @@ def run(arguments: argparse.Namespace) -> int:
     if isinstance(given, BinaryFile):
         request.require_none_for_binary(_name(arguments))
     setup = options.setup_from(arguments, need_device=False)
+    if arguments.passes is not None:
+        aiming.refuse_misspelt(steps[0], setup)
     for note in setup.notes:
         display.note(note)
     started = time.monotonic()
@@ -226,8 +228,9 @@ def _witness(fault: Fault, output: str) -> Path | None:
 
 def _text(fault: Fault, recipe: Recipe, witness: Path | None, toolchain: Toolchain) -> str:
     failure, subject = fault.failure, toolchain.mlir
+    inside = f" in IREE {iree.version}" if (iree := toolchain.setup.iree) else ""
     comments = [
-        f"Reduced by spvcheck with MLIR {subject.tools.version}.",
+        f"Reduced by spvcheck with MLIR {subject.tools.version}{inside}.",
         f"{failure.kind}: {failure.message}",
     ]
     if isinstance(fault.case, BinaryCase):

@@ -34,7 +34,8 @@ def step(case: TensorCase, *, on_cpu: bool = False) -> CompileTensors:
     target = () if case.target == BASELINE else (f"--iree-vulkan-target={case.target}",)
     device = FOR_THE_CPU if on_cpu else ("--iree-hal-target-device=vulkan", *target)
     # By default IREE computes with singles in the place of doubles.
-    return CompileTensors((*device, *["--iree-input-demote-f64-to-f32=false"] * (F64 in case.scalars)))
+    doubles = ["--iree-input-demote-f64-to-f32=false"] * (F64 in case.scalars)
+    return CompileTensors((*device, *doubles, *case.flags))
 
 
 def run(tools: IreeTools, recipes: Sequence[Recipe]) -> list[Trace]:

@@ -1,5 +1,6 @@
 """A program on tensors, with its inputs and the Vulkan target that IREE compiles it for."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -18,6 +19,13 @@ from spvcheck.ir.target import DEFAULT_TARGET
 
 MAIN = "main"
 WORD_BYTES = 4
+
+_TUNING = re.compile(
+    r"--iree-(?:opt|global-opt|global-optimization|dispatch-creation|flow|stream|codegen|spirv)-[\w-]+(?:=[\w-]+)?"
+)
+_NOT_TUNING = re.compile(
+    r"dump|print|trace|break|path|file|library|spec\b|pipeline|param|precision|fast|approx|demote|promote|quant"
+)
 
 
 class VulkanTarget(NamedTuple):
@@ -53,6 +61,8 @@ class TensorCase:
     pinned: ByValue = ()
     ranges: ByValue = ()
     """These three are as in a `KernelCase`."""
+    flags: tuple[str, ...] = ()
+    """Further options of iree-compile, each of which `is_tuning`."""
 
     @property
     def function(self) -> Operation:
@@ -109,6 +119,11 @@ class TensorCase:
         return hash((tuple(op.results for op in self.ops), self.target, self.seed, self.pinned))
 
 
+def is_tuning(flag: str) -> bool:
+    """Whether this option of iree-compile changes only how it compiles: not meaning, files or programs."""
+    return bool(_TUNING.fullmatch(flag)) and not _NOT_TUNING.search(flag)
+
+
 def element_bytes(scalar: Type) -> int:
     """In a buffer, where a boolean takes a byte."""
     return -(-getattr(scalar, "width", 32) // 8)
@@ -128,6 +143,7 @@ def to_json(case: TensorCase) -> Json:
         "seed": case.seed,
         "pinned": {str(value): list(bits) for value, bits in case.pinned},
         "ranges": {str(value): list(bounds) for value, bounds in case.ranges},
+        **({"flags": list(case.flags)} if case.flags else {}),
     }
 
 
@@ -139,5 +155,8 @@ def from_json(stored: Json) -> TensorCase:
         raise InputError(f"there is no target {stored['target']}")
     if type(stored["dynamic"]) is not int or stored["dynamic"] < 1:
         raise InputError(f"{stored['dynamic']} is no size for a dynamic dimension")
+    flags = tuple(stored.get("flags", ()))
+    if others := [flag for flag in flags if not is_tuning(flag)]:
+        raise InputError(f"iree-compile is not given {others[0]}")
     inputs = stored["seed"], by_value(stored["pinned"]), by_value(stored["ranges"])
-    return TensorCase(module, stored["target"], stored["dynamic"], *inputs)
+    return TensorCase(module, stored["target"], stored["dynamic"], *inputs, flags)

@@ -69,8 +69,7 @@ class Compared(Family[Case]):
     def __init__(self, family: Family[Case], *, thorough: bool = False) -> None:
         self._family, self._thorough = family, thorough
         self.name, self.batch_size, self.large_cases = family.name, family.batch_size, family.large_cases
-        self._static = copy.copy(family)
-        self._static.oracles = [one for one in family.oracles if _RUNNING.isdisjoint(one.finds)]
+        self._static = _without_running(family)
 
     def examine(self, cases: Sequence[Case], toolchain: Toolchain) -> list[Result]:
         ours, theirs = (
@@ -177,6 +176,14 @@ class Compared(Family[Case]):
     def run_recipes(self, cases: Sequence[Case], release: Release, run: RunRecipes) -> list[Trace]:
         return self._family.run_recipes(cases, release, run)
 
+    def compile(
+        self, cases: Sequence[Case], toolchain: Toolchain, known: dict[Recipe, Trace] | None = None
+    ) -> list[Trace]:
+        return self._family.compile(cases, toolchain, known)
+
+    def screens(self, sought: Failure) -> bool:
+        return self._family.screens(sought)
+
     def round_size(self, case: Case) -> int:
         return self._family.round_size(case)
 
@@ -197,6 +204,30 @@ class Compared(Family[Case]):
 
     def from_json(self, stored: Json) -> Case:
         return self._family.from_json(stored)
+
+
+def examine_what_changed(family: Family[Case], cases: Sequence[Case], toolchain: Toolchain) -> list[Result]:
+    """The family's own results, but that a case is not run if the baseline emits the same."""
+    static = _without_running(family)
+    if len(static.oracles) == len(family.oracles):
+        return family.examine(cases, toolchain)
+    traces = zip(
+        cases, *(family.compile(cases, tools) for tools in (toolchain, toolchain.baseline)), strict=True
+    )
+    same = [case for case, ours, theirs in traces if not ours.halt and _is_same(ours, theirs)]
+    results = {
+        case: replace(result, judgements=(*result.judgements, UNCHANGED))
+        for case, result in zip(same, static.examine(same, toolchain) if same else (), strict=True)
+    }
+    changed = [case for case in cases if case not in results]
+    results |= zip(changed, family.examine(changed, toolchain) if changed else (), strict=True)
+    return [results[case] for case in cases]
+
+
+def _without_running(family: Family[Case]) -> Family[Case]:
+    static = copy.copy(family)
+    static.oracles = [one for one in family.oracles if _RUNNING.isdisjoint(one.finds)]
+    return static
 
 
 def _base_peers(context: Context[Case]) -> Peers[Case]:

@@ -128,6 +128,7 @@ def _check_chunks(chunks: Sequence[Chunk], request: Request, toolchain: Toolchai
     for chunk, (*members, _) in plans.items():
         for member in members:
             account(member, chunk, modules[chunk], request, toolchain)
+            member.notes += tensor_files.hints(member, toolchain)
     answers = []
     for chunk in chunks:
         if isinstance(error := read[chunk], reading.ReadingCrashError):

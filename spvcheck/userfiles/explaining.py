@@ -16,7 +16,7 @@ from spvcheck.triage.baseline import Compared
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.family import Family
 from spvcheck.triage.finding import Finding, find_same, newest_first
-from spvcheck.userfiles.faults import Fault, examine, size
+from spvcheck.userfiles.faults import Fault, size
 from spvcheck.userfiles.restating import restated
 
 
@@ -125,7 +125,8 @@ class _Explainer:
 
 
 def _ask_baseline(family: Family[Any], outcomes: Sequence[Outcome[Any]], toolchain: Toolchain) -> None:
-    results = examine(family, (outcome.case for outcome in outcomes), toolchain)
+    cases = list(dict.fromkeys(outcome.case for outcome in outcomes))
+    results = dict(zip(cases, family.examine(cases, toolchain), strict=True))
     for suspect in (suspect for outcome in outcomes for suspect in outcome.suspects):
         if again := next(same_fault(suspect.failure, results[suspect.case]), None):
             suspect.failure = suspect.failure.with_evidence({BASELINE: again.baseline})

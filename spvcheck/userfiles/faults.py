@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from spvcheck.compilers.recipe import Step
@@ -17,6 +18,7 @@ from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Result
 from spvcheck.semantics.ops.reals import Array
+from spvcheck.triage.baseline import examine_what_changed
 from spvcheck.triage.cause import addresses
 from spvcheck.triage.family import Family
 
@@ -67,7 +69,8 @@ class Fault:
 
 def examine(family: Family[Any], cases: Iterable[Any], toolchain: Toolchain) -> dict[Any, Result]:
     distinct = list(dict.fromkeys(cases))
-    return dict(zip(distinct, family.examine(distinct, toolchain) if distinct else [], strict=True))
+    judge = partial(examine_what_changed, family) if toolchain.setup.baseline else family.examine
+    return dict(zip(distinct, judge(distinct, toolchain) if distinct else [], strict=True))
 
 
 def size(case: Any) -> int:

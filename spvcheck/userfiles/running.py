@@ -18,7 +18,7 @@ from spvcheck.oracles.completion import UNPARSED
 from spvcheck.oracles.proof import DEFINED, Proof
 from spvcheck.oracles.special_values import suits
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import Failure, Result, Skip
+from spvcheck.oracles.verdict import UNCHANGED, Failure, Result, Skip
 from spvcheck.runtimes.subgroup_layout import offered_sizes
 from spvcheck.semantics.interpreter import defined_as_drawn, interpret
 from spvcheck.semantics.ops import collectives
@@ -255,7 +255,7 @@ def _parts(kernel: KernelCase, result: Result) -> list[KernelCase]:
     wrong = any(map(_is_about_results, result.failures))
     proved = result.details.get("proof", {}).get("answer") == "proved"
     passed = (result.executed or proved) and not wrong
-    if passed and not _leaves_inputs_out(kernel, proved=proved):
+    if UNCHANGED in result.skips or (passed and not _leaves_inputs_out(kernel, proved=proved)):
         return []
     parts = list(islice(dict.fromkeys(hosting.parts(kernel)), MOST_PARTS))
     return parts if len(parts) > 1 else []

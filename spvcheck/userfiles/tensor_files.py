@@ -12,7 +12,7 @@ from spvcheck.families.files.units import Unit
 from spvcheck.ir.builtin import TensorType
 from spvcheck.ir.kernel import by_value
 from spvcheck.ir.program import Operation, references, types_of, walk
-from spvcheck.ir.tensor_case import VULKAN_TARGETS, TensorCase
+from spvcheck.ir.tensor_case import VULKAN_TARGETS, TensorCase, is_tuning
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Result, Skip
 from spvcheck.semantics.ops.tensor_ops import sizes_of
@@ -22,6 +22,7 @@ from spvcheck.userfiles.inspection import Examined
 from spvcheck.userfiles.running import INPUTS_LEFT_OUT, Run
 
 DYNAMIC_SIZE = 8
+FOR_IREE = "no pass of MLIR lowers linalg ops to SPIR-V: --subject iree tests them with IREE"
 
 _FLAG = re.compile(r"--iree-(?!vulkan-target)[^\s|]+")
 _TARGET = re.compile(r"--iree-vulkan-target=['\"]?([\w.-]+)")
@@ -52,26 +53,39 @@ def inspect(chunk: Chunk, module: Operation, request: Request, toolchain: Toolch
     functions = _exported(module)
     if not functions:
         raise InputError(f"{chunk.file}: it exports no function")
-    targets = _targets(chunk)
+    ways, flags = _ways(chunk), dict.fromkeys(_FLAG.findall(chunk.run_lines))
     sources = _fitted([_case(module, function) for function in functions], request)
-    cases = [[replace(source, target=target) for target in targets] for source in sources]
+    cases = [[replace(one, target=target, flags=tuning) for target, tuning in ways] for one in sources]
     results = examine(families.load("tensors"), (case for row in cases for case in row), toolchain)
     examined = [_examined({case: results[case] for case in row}) for row in cases]
     for one in examined:
-        used = " ".join(one.tried).split()
-        if flags := [flag for flag in dict.fromkeys(_FLAG.findall(chunk.run_lines)) if flag not in used]:
-            one.changes.append(f"it was compiled without the RUN line's {' '.join(flags)}")
+        # A function with doubles has a flag more than the others.
+        if left_out := [flag for flag in flags if flag not in " ".join(one.tried).split()]:
+            one.changes.append(f"it was compiled without the RUN line's {' '.join(left_out)}")
     return examined
 
 
-def _targets(chunk: Chunk) -> list[str]:
+def hints(examined: Examined, toolchain: Toolchain) -> list[str]:
+    """For a unit that went to mlir-opt."""
+    is_linalg = examined.unit and any(op.dialect == "linalg" for op in walk(examined.unit.op))
+    return [FOR_IREE] if is_linalg and not toolchain.setup.iree else []
+
+
+def _ways(chunk: Chunk) -> list[tuple[str, tuple[str, ...]]]:
+    """Each RUN line's targets, with its flags. One that names none has those of the others, or else all."""
     named = list(dict.fromkeys(_TARGET.findall(chunk.run_lines)))
     for name in named:
         if name not in VULKAN_TARGETS:
             raise InputError(
                 f"{chunk.file}: its RUN line names the target {name}: choose from {', '.join(VULKAN_TARGETS)}"
             )
-    return named or list(VULKAN_TARGETS)
+    lines = re.sub(r"\\\s*\n.*?RUN:", " ", chunk.run_lines).splitlines()
+    ways = (
+        (target, tuple(dict.fromkeys(filter(is_tuning, _FLAG.findall(line)))))
+        for line in [line for line in lines if "--iree-" in line] or [""]
+        for target in _TARGET.findall(line) or named or VULKAN_TARGETS
+    )
+    return list(dict.fromkeys(ways))
 
 
 def _case(module: Operation, function: Operation) -> TensorCase:
@@ -122,7 +136,10 @@ def _given(case: TensorCase, request: Request) -> TensorCase:
 def _skips(results: dict[TensorCase, Result]) -> Iterator[tuple[Skip, str]]:
     """Each with the targets on which it was said."""
     for skip in dict.fromkeys(skip for result in results.values() for skip in result.skips):
-        yield skip, ", ".join(case.target for case, result in results.items() if skip in result.skips)
+        yield (
+            skip,
+            ", ".join(dict.fromkeys(case.target for case, result in results.items() if skip in result.skips)),
+        )
 
 
 def _examined(results: dict[TensorCase, Result]) -> Examined:

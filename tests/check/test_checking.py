@@ -264,7 +264,7 @@ def test_inputs_of_all_kinds_are_answered_in_order_whatever_is_wrong_with_some(c
         ([b""], "empty"),
         ([b"\x7fELF\x02\x01\x01\x00\xff"], "binary"),
         ([b" " * ((4 << 20) + 1)], "limit of 4 MiB"),
-        ([SOUND, "--passes=--no-such-pass"], "does not take these passes.*no-such-pass"),
+        ([SOUND, "--passes=--canonicalise"], "no pass .canonicalise.. The nearest: canonicalize"),
     ],
     ids=["empty", "binary", "oversized", "unknown pass"],
 )

@@ -135,11 +135,11 @@ def test_irees_conversion_applies_only_mlirs_patterns_or_names_its_own(iree):
         f"%c = memref.collapse_shape %m [[0, 1]] : memref<2x2xf32, {space}> into memref<4xf32, {space}>\n"
         f"%r = memref.load %c[%i] : memref<4xf32, {space}>\nreturn %r : f32\n}}",
     )
-    passes = "--convert-memref-to-spirv --convert-arith-to-spirv --convert-func-to-spirv --reconcile-unrealized-casts"
+    passes = [f"--convert-{name}-to-spirv" for name in ("memref", "arith", "func")]
     extends, collapses = (
         Recipe(
             f"module attributes {{spirv.target_env = {PRESETS['vulkan-full']}}} {{\n{one}\n}}\n",
-            (Optimize(tuple(passes.split())),),
+            (Optimize((*passes, "--reconcile-unrealized-casts")),),
         )
         for one in functions
     )

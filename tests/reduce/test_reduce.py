@@ -237,7 +237,7 @@ def test_a_finding_is_input(reduce, tmp_path, toolchain, capsys):
         ("// only this\n", (), "empty"),
         (b"\x7fELF\x02\x01\x01\x00\xff", (), "binary"),
         (" " * ((4 << 20) + 1), (), "limit of 4 MiB"),
-        (SOUND, ("--passes=--no-such-pass",), "does not take these passes.*no-such-pass"),
+        (SOUND, ("--passes=--no-such-pass",), "has no pass .no-such-pass"),
         (SOUND, ("--subject", "reference"), "reference"),
     ],
     ids=["unparsable", "empty", "binary", "oversized", "unknown pass", "reference"],

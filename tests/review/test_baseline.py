@@ -51,7 +51,7 @@ out = '// -----'.join(
     assert "arith.xori" in regression.recipe.source
 
 
-def test_check_tells_regressions_known_faults_fixes_and_refusals_apart(wrapper, tmp_path, capsys):
+def test_check_tells_regressions_unchanged_binaries_fixes_and_refusals_apart(wrapper, tmp_path, capsys):
     names = ("maxui", "subi", "xori", "andi", "minui")
     function = "func.func @f(%a: i32, %b: i32) -> i32 {{\n%r = arith.{} %a, %b : i32\nreturn %r : i32\n}}\n"
     (tmp_path / "ops.mlir").write_text("// -----\n".join(map(function.format, names)))
@@ -62,7 +62,8 @@ def test_check_tells_regressions_known_faults_fixes_and_refusals_apart(wrapper, 
     assert main([*words, "--json"]) == 1
     regressed, shared, fixed, rejected, accepted = lines(capsys.readouterr().out)
     assert [(one["known"], one["baseline"]) for one in regressed["findings"]] == [(False, "passes")]
-    assert [(one["known"], one["baseline"]) for one in shared["findings"]] == [(True, "same")]
+    assert (shared["verdict"], shared["units"][0]["checked"]) == ("inconclusive", "compiled")
+    assert "the baseline emits the same" in shared["reason"]
     assert (fixed["verdict"], len(fixed["baseline"]["fixed"])) == ("pass", 1)
     assert [one["baseline"]["newly_rejected"] for one in (fixed, rejected, accepted)] == [False, True, False]
     assert [one["baseline"]["newly_accepted"] for one in (fixed, rejected, accepted)] == [False, False, True]
@@ -140,7 +141,7 @@ def test_the_only_regression_of_an_aimed_campaign_is_the_planted_fault(toolchain
     ("words", "said"),
     [
         (["--baseline", "/no/such/mlir-opt", *TOOLS], "--baseline: /no/such/mlir-opt: no such file"),
-        (["--baseline", "21", "--subject", "reference"], "--baseline needs an mlir-opt"),
+        (["--baseline", "21", "--subject", "reference"], "--baseline needs a compiler"),
         (["--mlir-translate", "/no/such/tool", *TOOLS], "/no/such/tool: no such file"),
     ],
 )

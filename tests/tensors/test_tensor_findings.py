@@ -10,15 +10,19 @@ import pytest
 from spvcheck.campaign.folder import write_finding
 from spvcheck.campaign.replaying import replay
 from spvcheck.cli import main
+from spvcheck.errors import InputError
 from spvcheck.families.tensors import FAMILY
 from spvcheck.families.tensors.tensor_causes import PARTIAL_WORD
 from spvcheck.families.tensors.tensor_edits import resized
 from spvcheck.ir.builtin import I8, I32
 from spvcheck.ir.tensor_case import BASELINE, COMPLETE
 from spvcheck.oracles.tensor_culprit import CONTROL_IS_WRONG, PADDED
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.oracles.verdict import Failure
 from spvcheck.strategies.sampling import Sampler
 from spvcheck.strategies.tensors import each_op
 from spvcheck.triage.attribution import Triage
+from spvcheck.triage.baseline import Compared
 from spvcheck.triage.finding import read_finding
 
 SUBTRACTING = 'source.replace("arith.addi", "arith.subi")'
@@ -152,17 +156,41 @@ def test_check_takes_a_file(iree, tmp_path, capsys):
     assert "names the target none" in refused["reason"]
 
 
-def test_a_named_elementwise_op_is_run_and_flags_that_are_left_out_are_named(iree, tmp_path, capsys):
-    (
-        tmp_path / "a.mlir"
-    ).write_text(f"""// RUN: iree-compile --iree-vulkan-target={BASELINE} --iree-opt-level=O3
+def test_a_named_elementwise_op_is_run_with_the_flags_that_only_tune(iree, tmp_path, capsys):
+    left_out = f"--iree-opt-numeric-precision-reduction --iree-hal-dump-executable-files-to={tmp_path}/files"
+    (tmp_path / "a.mlir").write_text(f"""// RUN: iree-compile --iree-vulkan-target={BASELINE} \\
+// RUN: --iree-opt-level=O3 {left_out}
 func.func @f(%a: tensor<4xi32>, %b: tensor<4xi32>) -> tensor<4xi32> {{
   %0 = linalg.elementwise <sub> ins(%a, %b : tensor<4xi32>, tensor<4xi32>)
     outs(%a : tensor<4xi32>) -> tensor<4xi32>
   return %0 : tensor<4xi32>
 }}""")
-    assert main(["check", str(tmp_path), "--iree", iree.iree.version, "--strict"]) == 0
-    assert "without the RUN line's --iree-opt-level=O3" in capsys.readouterr().out
+    assert main(["check", str(tmp_path), "--iree", iree.iree.version, "--strict", "--json"]) == 0
+    said = capsys.readouterr()
+    assert "--iree-hal-target-device=vulkan --iree-opt-level=O3" in said.out
+    assert f"without the RUN line's {left_out}" in said.out
+    assert not (tmp_path / "files").exists()
+    assert "IREE lacks" not in said.err
+    main(["check", str(tmp_path), "--json"])
+    assert "--subject iree tests them" in capsys.readouterr().out
+
+
+def test_reduction_drops_a_flag_that_the_fault_does_not_need():
+    case = replace(program("remsi", I32), flags=("--iree-opt-level=O3",))
+    assert FAMILY.from_json(FAMILY.to_json(case)) == case
+    assert replace(case, flags=()) in FAMILY.smaller(case, Failure("crash", "no-crash", "", ""))
+    with pytest.raises(InputError, match="is not given --iree-load-plugin"):
+        FAMILY.from_json(FAMILY.to_json(case) | {"flags": ["--iree-load-plugin=x"]})
+
+
+def test_two_builds_are_compared(iree, plant):
+    base = iree.setup
+    plant("done = run(source.replace('arith.addi', 'arith.subi'))")
+    cases = [program("addi", I32), program("remsi", I32)]
+    with Toolchain(replace(iree.setup, baseline=base)) as both:
+        results = Compared(FAMILY).examine(cases, both)
+    assert [[one.baseline for one in result.failures] for result in results] == [["passes"], ["fails"]]
+    assert make_setup(iree=base.iree.version, baseline=base.iree.version, need_device=False).baseline.iree
 
 
 @pytest.mark.slow

@@ -84,6 +84,7 @@ def _described(case: TensorCase, failure: Failure | None) -> list[Trait]:
     found += [trait for op in case.ops for trait in _of_loops(op)]
     found += [DYNAMIC] * any("?" in str(type_) for type_ in case.types)
     found += [Trait(SETTING, f"the target {case.target}")] * (case.target not in (BASELINE, COMPLETE))
+    found += [Trait(SETTING, flag) for flag in case.flags]
     return list(dict.fromkeys(found))
 
 

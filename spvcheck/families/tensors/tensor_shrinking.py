@@ -44,6 +44,7 @@ def _size(case: TensorCase) -> tuple[int, ...]:
         sum(len(case.shape(value.type)) for value in case.arguments),
         I16 in case.scalars,
         list(VULKAN_TARGETS).index(case.target),
+        len(case.flags),
         sum(prod(case.shape(value.type)) for op in ops for value in (*op.operands, *op.results)),
         case.seed is not None,
         sum(len(set(bits)) for _, bits in case.pinned),
@@ -82,6 +83,7 @@ def _candidates(case: TensorCase, failure: Failure) -> Iterator[TensorCase]:
     if failure.kind == "wrong-result":
         yield from with_plain_buffers(part)
     yield part
+    yield from (replace(part, flags=tuple(one for one in part.flags if one != flag)) for flag in part.flags)
     for dropped in case.results if case.results[1:] else ():  # A result may go wrong only beside another.
         yield edits.rebuilt(case, case.ops, [one for one in case.results if one != dropped])
     yield from _lone_scalar_ops(part)
