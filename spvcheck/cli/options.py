@@ -57,7 +57,7 @@ def add_baseline_option(parser: argparse.ArgumentParser) -> None:
         "--baseline",
         metavar="N|PATH",
         type=lambda text: whole_number(1)(text) if text.isdecimal() else text,
-        help="a release, an mlir-opt or (with IREE) another IREE to compare with; what it gets wrong too is not new",
+        help="a release or a build to compare with; what it gets wrong too is not new",
     )
 
 

@@ -171,7 +171,11 @@ func.func @f(%a: tensor<4xi32>, %b: tensor<4xi32>) -> tensor<4xi32> {{
     assert f"without the RUN line's {left_out}" in said.out
     assert not (tmp_path / "files").exists()
     assert "IREE lacks" not in said.err
-    main(["check", str(tmp_path), "--json"])
+
+
+def test_a_linalg_file_for_mlir_opt_points_to_iree(tmp_path, capsys):
+    (tmp_path / "a.mlir").write_text(FAMILY.recipe(program("addi", I32), None).source)
+    main(["check", str(tmp_path), "--json", *TOOLS])
     assert "--subject iree tests them" in capsys.readouterr().out
 
 
