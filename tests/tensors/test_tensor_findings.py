@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from campaign.commands import TOOLS
 
 from spvcheck.campaign.folder import write_finding
 from spvcheck.campaign.replaying import replay
