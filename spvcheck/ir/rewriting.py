@@ -110,8 +110,11 @@ def returning(function: Operation, values: Sequence[Value] = ()) -> Operation:
     def change(op: Operation) -> Sequence[Operation]:
         if not is_return(op):
             return (op,)
+        name = op.name.removesuffix("Value")
         return (
-            replace(op, name=op.name if values else op.name.removesuffix("Value"), operands=tuple(values)),
+            replace(
+                op, name=name + "Value" * bool(values and name.endswith(".Return")), operands=tuple(values)
+            ),
         )
 
     inputs, _ = split_signature(function.get("function_type") or "")

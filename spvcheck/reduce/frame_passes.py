@@ -5,12 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from spvcheck.ir.builtin import MemRefType, StorageClassAttr, Type
+from spvcheck.ir.builtin import MemRefType, StorageClassAttr, TensorType, Type
 from spvcheck.ir.kernel import is_returnable
-from spvcheck.ir.program import Operation, function, references, used_in, walk
-from spvcheck.ir.rewriting import is_return, map_ops, map_types, returning, rewrite, swap
+from spvcheck.ir.program import Operation, Value, function, references, used_in, walk
+from spvcheck.ir.rewriting import (
+    is_return,
+    map_ops,
+    map_types,
+    returning,
+    rewrite,
+    substitute,
+    swap,
+    with_values,
+)
 from spvcheck.reduce.simpler_types import shorter
 from spvcheck.reference import spaces
+from spvcheck.semantics.dataflow import without_dead_ops
 
 TARGET = re.compile(r"sp(?:ir)?v\.target_env")
 
@@ -100,6 +110,16 @@ def unwrapped(module: Operation) -> Operation:
     return rewrite(module, lambda op: op.entry.ops if op.is_module and op.blocks else (op,))
 
 
+def without_function(module: Operation) -> Operation:
+    """With the ops of a function that takes nothing in its place."""
+    return rewrite(
+        module,
+        lambda op: (
+            op.entry.body if op.is_function and len(op.blocks) == 1 and not op.entry.arguments else (op,)
+        ),
+    )
+
+
 def lone_module(module: Operation) -> Operation:
     """With just its first `spirv.module`, which takes over the target."""
     inner = next((op for op in walk(module) if _is_spirv_module(op)), None)
@@ -122,6 +142,24 @@ def as_functions(module: Operation) -> Operation:
         return (replace(made, regions=op.regions),)
 
     return rewrite(unwrapped(module), plain).set("gpu.container_module", None)
+
+
+def on_tensors(module: Operation) -> Operation:
+    """With the ops of each `linalg.generic` applied to its whole inputs. That holds if it is elementwise."""
+    results: dict[Value, Value] = {}
+
+    def opened(op: Operation) -> Sequence[Operation]:
+        if op.name != "linalg.generic" or not isinstance(whole := op.result.type, TensorType):
+            return (op,)
+        given = dict(zip(op.entry.arguments, op.operands, strict=True))
+
+        def lifted(value: Value) -> Value:
+            return given.get(value) or Value(value.id, replace(whole, element=value.type))
+
+        results.update(zip(op.results, map(lifted, op.entry.yields), strict=True))
+        return [with_values(inner, lifted) for inner in op.entry.body]
+
+    return without_dead_ops(substitute(rewrite(module, opened), results))
 
 
 def with_storage_classes(module: Operation, *, opencl: bool) -> Operation:

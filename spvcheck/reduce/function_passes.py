@@ -46,6 +46,17 @@ def earlier_results(module: Operation) -> Iterator[Operation]:
             yield swap(module, {id(function): [returning(function, [value])]})
 
 
+def returns_for_stores(module: Operation) -> Iterator[Operation]:
+    """A function returning values that it stored, as that keeps their ops alive too."""
+    for function in _functions(module):
+        body = function.entry.body if len(function.blocks) == 1 and not _returned(function) else ()
+        made = {value for op in body for value in op.results if is_returnable(value)}
+        for run in runs([op for op in body if not op.results and not op.regions and made & {*op.operands}]):
+            kept = dict.fromkeys(value for op in run for value in op.operands if value in made)
+            less = swap(function, {id(op): () for op in run})
+            yield swap(module, {id(function): [returning(less, [*kept])]})
+
+
 def fewer_arguments(module: Operation) -> Iterator[Operation]:
     """Without unused ones, and with the first of a type in the place of others."""
     for function in _functions(module):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from spvcheck.ir.program import Block, Operation, Region, Value, defined_by, next_id, walk
 from spvcheck.ir.rewriting import map_values, substitute, swap
@@ -107,3 +108,23 @@ def _straightened(region: Region) -> Iterator[Region]:
                 ]
             if label not in reached:
                 yield tuple(blocks[one.label] for one in region if one.label in reached)
+
+
+def fewer_block_arguments(module: Operation) -> Iterator[Operation]:
+    """Without one argument of a block to which only plain branches lead."""
+
+    def without(label: str, place: int, block: Block) -> Block:
+        def dropped(values: tuple[Value, ...]) -> tuple[Value, ...]:
+            return values[:place] + values[place + 1 :]
+
+        ops = (
+            replace(op, operands=dropped(op.operands)) if op.successors == (label,) else op
+            for op in block.ops
+        )
+        arguments = dropped(block.arguments) if block.label == label else block.arguments
+        return Block(arguments, tuple(ops), block.label)
+
+    for op in walk(module):
+        for block in op.blocks[1:] if len(op.regions) == 1 else ():
+            for place in range(len(block.arguments)):
+                yield swap(module, {id(op): [op.with_blocks(partial(without, block.label, place))]})

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from spvcheck.compilers import iree_compile
 from spvcheck.compilers.iree_stages import Pass
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import (
-    CompileTensors,
     CutModule,
     Deserialize,
     Optimize,
@@ -17,9 +17,14 @@ from spvcheck.compilers.recipe import (
     Step,
 )
 from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.printer import module_text
+from spvcheck.ir.program import Operation
 from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
+from spvcheck.ir.tensor_case import TensorCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.reduce import frame_passes
+from spvcheck.tools import diagnostics
+from spvcheck.triage.departure import departure_of
 from spvcheck.triage.finding import Finding, Reproducer
 from spvcheck.triage.locating import DESERIALIZER, PARSER, PRINTER, SERIALIZER
 from spvcheck.triage.reproducing import drafts, marks, printed_ops
@@ -33,18 +38,35 @@ _OF_HEADER = re.compile(r"Op(?:Capability|Extension|MemoryModel)\b")
 
 
 def least_reproducer(
-    finding: Finding, case: object, recipe: Recipe, suspects: Sequence[str], toolchain: Toolchain
+    finding: Finding, case: object, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain
 ) -> Reproducer | None:
     """None if no input shows the fault without edits between the tools.
 
-    `recipe` is the case's, for the toolchain's release, and `suspects` name the ops that the case is about.
+    `recipe` is the case's, for the toolchain's release, and `suspects` are the ops that the case is about.
     """
     if not isinstance(toolchain.compiler, MlirOpt) or finding.culprit == "driver":
         return None
-    if isinstance(recipe.steps[0], Deserialize | CompileTensors):
+    if isinstance(case, TensorCase):
+        return _as_it_is(finding, _without_loops(case, recipe, toolchain), toolchain)
+    if isinstance(recipe.steps[0], Deserialize):
         return _as_it_is(finding, recipe, toolchain)
     with toolchain.mlir.hurrying():
         return next(filter(None, _Search(finding, case, recipe, suspects, toolchain).results()), None)
+
+
+def _without_loops(case: TensorCase, recipe: Recipe, toolchain: Toolchain) -> Recipe:
+    """With plain ops on tensors, if IREE makes the very same binaries of those, or has the same error."""
+    given = replace(recipe, source=bare(recipe.source))
+    module = frame_passes.on_tensors(case.module)
+    (text,) = toolchain.mlir.printed([(Optimize(), module_text(module))]) if module != case.module else [""]
+    if not text:
+        return given
+    plain = replace(recipe, source=bare(text))
+    before, after = (
+        (trace.outputs[1:], trace.halt and diagnostics.headline(trace.halt.diagnostic))
+        for trace in iree_compile.run(toolchain.iree, [given, plain])
+    )
+    return plain if before == after else given
 
 
 def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reproducer:
@@ -63,7 +85,12 @@ def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reprodu
 
 class _Search:
     def __init__(
-        self, finding: Finding, case: object, recipe: Recipe, suspects: Sequence[str], toolchain: Toolchain
+        self,
+        finding: Finding,
+        case: object,
+        recipe: Recipe,
+        suspects: Sequence[Operation],
+        toolchain: Toolchain,
     ) -> None:
         self._finding, self._case, self._recipe, self._toolchain = finding, case, recipe, toolchain
         self._failure, self._suspects, self._mlir = finding.failure, suspects, toolchain.mlir
@@ -85,20 +112,20 @@ class _Search:
             yield from self._of_output()
 
     def _of_halt(self, steps: tuple[Step, ...]) -> Iterator[Reproducer | None]:
-        witness, passes = Halts(self._failure, self._toolchain), DraftPasses(anything=True)
         runs = tuple(takewhile(lambda step: isinstance(step, Optimize), steps))
-        if runs == steps:
-            yield self._least(self._from_blamed_pass(), passes, witness)
-            yield self._least(self._draft(self._recipe.source, drafts.passes_in(runs)), passes, witness)
+        passes, anything = drafts.passes_in(runs), DraftPasses(anything=True)
+        for screened in (True, False)[: 1 + (self._failure.kind == "crash")]:
+            witness = Halts(self._failure, self._toolchain, screened=screened)
+            if Serialize() in steps:
+                yield self._least(self._serialized(*steps[steps.index(Serialize()) :]), anything, witness)
+            else:
+                yield self._least(self._from_blamed_pass(), anything, witness)
+            if runs == steps:
+                yield self._least(self._draft(self._recipe.source, passes), anything, witness)
+        if steps[1:]:
             # The compiler cannot read what it prints.
-            yield self._least(
-                self._draft(self._recipe.source, drafts.passes_in(runs), Optimize()), passes, witness
-            )
-        elif Serialize() in steps:
-            tail = steps[steps.index(Serialize()) :]
-            yield self._least(self._serialized(*tail), passes, witness)
-        else:
-            yield self._least(self._from_blamed_pass(), passes, witness)
+            first = self._draft(self._recipe.source, self._up_to_blamed(passes), Optimize())
+            yield self._least(first, anything, Halts(self._failure, self._toolchain))
         if self._failure.kind == "invalid-ir":
             # The pass's own verifier lets it through.
             yield from self._of_output()
@@ -155,7 +182,10 @@ class _Search:
         yield self._least(self._from_blamed_pass(), DraftPasses(ops=False, frame=not header), witness)
         first = self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))
         if first and isinstance(self._case, KernelCase) and self._blamed.startswith("convert-"):
-            own = marks.own_ops(self._case, self._suspects, first.module)
+            names, departure = [op.name for op in self._suspects], departure_of(self._failure)
+            own = marks.own_ops(
+                self._case, names, first.module, explained=bool(departure and departure.op in names)
+            )
             yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
         yield self._least(first, DraftPasses(ops=False), witness)
 

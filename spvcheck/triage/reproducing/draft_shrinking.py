@@ -11,7 +11,7 @@ from spvcheck.ir.printer import module_text
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.rewriting import map_ops, swap
 from spvcheck.oracles.verdict import Failure, Result
-from spvcheck.reduce import attribute_passes, frame_passes, function_passes, op_passes
+from spvcheck.reduce import attribute_passes, frame_passes, function_passes, op_passes, region_passes
 from spvcheck.reduce.cutting import cuts
 from spvcheck.reduce.mending import mend, without_unused_arguments
 from spvcheck.reduce.reducer import Passes, Predicate, Reduction, advance, below
@@ -58,12 +58,16 @@ class DraftPasses(Passes[Draft]):
         yield from frame_passes.without_attributes(module, _FRAME_ATTRIBUTE)
         if self.validated:
             yield frame_passes.as_library(module)
+        if self.anything:
+            yield from map(_trimmed, function_passes.returns_for_stores(module))
         if self.ops:
             yield from _unmarked_cuts(module) if marked else cuts(module)
         yield from frame_passes.lesser_targets(module)
         if self.validated:
             yield from frame_passes.lesser_triples(module)
         if self.anything:
+            yield frame_passes.without_function(module)
+            yield from map(mend, region_passes.fewer_block_arguments(module))
             yield from attribute_passes.fewer_attributes(module, _is_own_attribute)
 
     def _is_judged_alike(self, case: Draft, other: Draft, failure: Failure) -> bool:

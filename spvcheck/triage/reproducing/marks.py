@@ -17,13 +17,15 @@ def work(*roots: Operation) -> list[Operation]:
     return [op for op in walk(*roots) if not (op.is_module or op.is_function or is_return(op))]
 
 
-def own_ops(case: KernelCase, suspects: Sequence[str], module: Operation) -> list[Operation]:
+def own_ops(
+    case: KernelCase, suspects: Sequence[str], module: Operation, *, explained: bool
+) -> list[Operation]:
     """Those of the module, as the subject read it, that do not merely pass arguments and results.
 
-    If the kernel has none, passing them is at fault.
+    If the kernel has none, passing them is at fault. `explained` says that a suspect is known to be.
     """
     program, own = expand(case), set(work(*map(opened, case.module.entry.ops)))
-    own = (own - _carriers(case, suspects)) | _suspected_hosts(case, suspects)
+    own = (own - _carriers(case, suspects)) | (set() if explained else _suspected_hosts(case, suspects))
     written = work(*map(opened, (*program.callees, kernel_text.plain_function(program))))
     read = work(module)
     names = [entry_of(op).stands_for or op.name for op in written]
@@ -54,14 +56,12 @@ def _carriers(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
 
 
 def _suspected_hosts(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
-    """Where an access is suspected, those that pass arguments and results of an unusual type are too."""
-    accesses = [op for op in expand(case).ops if any(map(is_memref, op.operands))]
-    if not any(op.name in suspects for op in accesses):
+    """Where a load or a store is suspected, those that pass values of the same unusual type are too."""
+
+    def elements(*ops: Operation) -> set[object]:
+        return {scalar_of(value.type) for op in ops for value in op.operands if is_memref(value)} - {I32, F32}
+
+    hosts = [op for op in expand(case).ops if op not in case.ops and elements(op)]
+    if not any(op.name in suspects for op in expand(case).ops if op not in case.ops):
         return set()
-    odd = {scalar_of(one.type) for op in case.operations for one in op.operands if is_memref(one)} - {
-        I32,
-        F32,
-    }
-    hosts = [op for op in accesses if op not in case.ops and op.dialect == "memref"]
-    alike = [op for op in hosts if any(is_memref(one) and scalar_of(one.type) in odd for one in op.operands)]
-    return {op for op in alike if op.name in suspects}
+    return {op for op in hosts if elements(op) & elements(*case.operations)}

@@ -11,6 +11,7 @@ from spvcheck.triage.reproducing.drafts import MARK
 _OP = re.compile(r'(?:(%[^="(]*) = )?"?([A-Za-z_][\w.]*)')
 _VALUE = re.compile(r"%[\w.$-]+")
 _NUMBERED = re.compile(r"%\d+")
+_ALIAS = re.compile(r"^([#!]\w+) = (.*)$", re.M)
 _ABI = re.compile(r" \{\w+\.interface_var_abi[^{}]*\}|(?: attributes \{.*\})(?= \{$)")
 _CAST = "unrealized_conversion_cast"
 
@@ -62,6 +63,12 @@ def _without_locations(text: str) -> str:
     while (start := text.find(" loc(")) >= 0:
         text = text[:start] + text[brackets.closing(text, start + len(" loc")) :]
     return text
+
+
+def unaliased(text: str, output: str) -> str:
+    """With what the output's aliases stand for."""
+    aliases = dict(_ALIAS.findall(output))
+    return re.sub(r"[#!]\w+(?![\w.<])", lambda found: aliases.get(found[0], found[0]), text)
 
 
 def instructions(chosen: Sequence[Line], lines: Sequence[Line]) -> tuple[str, ...]:

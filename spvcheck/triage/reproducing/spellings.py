@@ -2,13 +2,14 @@
 
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 
 from spvcheck.compilers.mlir_opt import MlirOpt
 from spvcheck.compilers.recipe import CutModule, Optimize, Recipe, Step
-from spvcheck.ir.printer import module_text
-from spvcheck.ir.program import walk
-from spvcheck.semantics import kernel_text
-from spvcheck.semantics.ops import is_well_typed
+from spvcheck.ir.printer import module_text, text_of
+from spvcheck.ir.program import Operation
+from spvcheck.semantics.ops import custom_form, is_well_typed
 from spvcheck.triage.reproducing.drafts import Draft, unmarked
 
 NO_IMPLICIT_MODULE = "--no-implicit-module"
@@ -25,13 +26,19 @@ def spellings(draft: Draft, mlir: MlirOpt, *, printed: bool) -> Iterator[Recipe]
     def texts() -> Iterator[str]:
         if printed:
             yield from mlir.printed([(Optimize(draft.settings), generic)], "--mlir-print-local-scope")
-        if all(map(is_well_typed, walk(module))):
-            yield kernel_text.text(module, draft.release.major)
+        yield text_of(module, partial(_custom, release=draft.release.major))
         yield generic
 
     for text in filter(None, texts()):
         for steps in dict.fromkeys(_steps(draft)):
             yield Recipe(bare(text), steps)
+
+
+def _custom(op: Operation, release: int) -> str | None:
+    """An op that the verifier should have refused may have no custom form."""
+    with suppress(LookupError, ValueError):
+        return custom_form(op, release) if is_well_typed(op) else None
+    return None
 
 
 def _steps(draft: Draft) -> Iterator[tuple[Step, ...]]:

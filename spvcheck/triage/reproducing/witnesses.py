@@ -8,6 +8,7 @@ from typing import Literal
 
 from spvcheck.compilers.recipe import Optimize, Recipe, Trace
 from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.printer import module_text
 from spvcheck.oracles import completion, validity
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure
@@ -17,12 +18,13 @@ from spvcheck.tools.validator import ValidatorFailedError
 from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 from spvcheck.triage.cause import addresses, is_nameless
 from spvcheck.triage.reproducing import printed_ops
-from spvcheck.triage.reproducing.drafts import Draft
+from spvcheck.triage.reproducing.drafts import Draft, unmarked
 from spvcheck.triage.reproducing.printed_ops import Line
 
 LOCATIONS = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 
 _LOWERING = re.compile("convert-|map-|reconcile-")
+_PLACE = re.compile(r"#\d+")
 _CURRENT = re.compile(r"note: see current operation: (.*[^({\n])$", re.M)
 
 
@@ -47,7 +49,9 @@ class Witness(ABC):
 
     def at_fault(self, draft: Draft, shown: Recipe) -> tuple[str, ...] | None:
         """None unless this spelling of a draft that has the fault has it too, alone in a process."""
-        (trace,) = self._mlir.run([shown])
+        (trace,) = self._mlir.run([shown], explain=False)
+        if trace.halt and trace.halt.step < len(shown.steps) - 1:
+            return None
         return self._named(trace) if self._is_alike(self._symptom(draft, trace)) else None
 
     def _is_alike(self, symptom: Hashable) -> bool:
@@ -59,7 +63,7 @@ class Witness(ABC):
         return lambda draft: self._traces[draft.recipe]
 
     def _run(self, recipes: Sequence[Recipe]) -> list[Trace]:
-        return self._mlir.run(recipes, explain=self.failure.kind == "invalid-ir")
+        return self._mlir.run(recipes, explain=False)
 
     @abstractmethod
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
@@ -74,40 +78,50 @@ class Halts(Witness):
 
     shows = "halt"
 
+    def __init__(self, failure: Failure, toolchain: Toolchain, *, screened: bool = True) -> None:
+        """Unless `screened`, each draft runs alone, for a crash that depends on what lies in memory."""
+        super().__init__(failure, toolchain)
+        self._screened = screened
+
     def _traced(self, drafts: Sequence[Draft]) -> Callable[[Draft], Trace]:
         """Each crash costs a start of the tool, so the drafts after the first that crashes have to wait."""
         if self.failure.kind not in COSTLY:
-            return super()._traced(drafts)
+            return self._with_valid_input(drafts)
 
         def trace(draft: Draft) -> Trace:
             rest = [one.recipe for one in drafts[drafts.index(draft) :]]
             if rest[0] not in self._traces and not rest[0].steps[1:]:
                 survivors, halt = self._mlir.screen(rest)
                 self._traces |= dict.fromkeys(rest[:survivors], Trace(()))
-                self._traces |= {rest[survivors]: Trace((), halt)} if halt else {}
+                self._traces |= {rest[survivors]: Trace((), halt)} if halt and self._screened else {}
             return super(Halts, self)._traced([draft])(draft)
 
         return trace
 
+    def _with_valid_input(self, drafts: Sequence[Draft]) -> Callable[[Draft], Trace]:
+        """The verifier may have the same words for a draft itself."""
+        trace = super()._traced(drafts)
+        hits = [draft for draft in drafts if self._symptom(draft, trace(draft))]
+        read = self._mlir.printed(
+            [(Optimize(one.settings), module_text(unmarked(one.module))) for one in hits]
+        )
+        valid = {draft for draft, text in zip(hits, read, strict=True) if text}
+        return lambda draft: trace(draft) if draft in valid else Trace(())
+
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
-        halt = trace.halt
-        if (
-            not halt
-            or halt.how in ("unparsed", "unsupported")
-            or halt.tool != self.failure.evidence.get("tool")
-        ):
+        if not trace.halt or trace.halt.how in ("unparsed", "unsupported"):
             return None
         (said,) = completion.judge(trace)
-        if not isinstance(said, Failure):
-            return self.failure.kind == "round-trip" and said.reason in self.failure.message and said.reason
-        if said.kind in COSTLY:
+        if isinstance(said, Failure) and said.kind in COSTLY:
             is_ours = said.key in (self.failure.key, self.failure.evidence.get("cause"))
+            is_ours &= trace.halt.tool == self.failure.evidence["tool"]
             return is_ours and (said.key, *(addresses(said) if is_nameless(said) else ()))
-        return said.actual == self.failure.evidence.get("diagnostic") and said.actual
+        words = _PLACE.sub("", said.actual if isinstance(said, Failure) else said.reason)
+        return self.failure.kind not in COSTLY and words in _PLACE.sub("", self.failure.message) and words
 
     def _named(self, trace: Trace) -> tuple[str, ...]:
-        is_error = trace.halt and trace.halt.how == "invalid-ir"
-        return tuple(_CURRENT.findall(trace.halt.diagnostic)[:1]) if trace.halt and is_error else ()
+        said = trace.halt.diagnostic if trace.halt and self.failure.kind == "invalid-ir" else ""
+        return tuple(_CURRENT.findall(said)[:1])
 
 
 class Invalid(Witness):
@@ -182,13 +196,16 @@ class Emits(Witness):
         self._header = header
 
     def at_fault(self, draft: Draft, shown: Recipe) -> tuple[str, ...] | None:
-        (trace,) = self._mlir.run([shown])
+        (trace,) = self._mlir.run([shown], explain=False)
         located = printed_ops.lines_of(_text(self._traced([draft])(draft)))
         plain = printed_ops.lines_of(_text(trace))
-        if printed_ops.instructions(plain, plain) != printed_ops.instructions(located, located):
+        if [line.op for line in plain] != [line.op for line in located]:
             return None
         lines = [replace(one, text=shown_as.text) for one, shown_as in zip(located, plain, strict=True)]
         chosen = self._chosen(draft, lines)
+        spelled = [replace(one, text=printed_ops.unaliased(one.text, _text(trace))) for one in lines]
+        if not self._is_alike(self._instructions(draft, spelled)):
+            return None
         if self._header:
             chosen = [line for line in chosen if line.is_module]
         elif not draft.marked:
@@ -220,7 +237,9 @@ class Emits(Witness):
         return list(filter(counts, lines))
 
     def _symptom(self, draft: Draft, trace: Trace) -> Hashable:
-        lines = printed_ops.lines_of(_text(trace))
+        return self._instructions(draft, printed_ops.lines_of(_text(trace)))
+
+    def _instructions(self, draft: Draft, lines: Sequence[Line]) -> Hashable:
         chosen = self._chosen(draft, lines)
         if not chosen and not all(_LOWERING.match(one.name) for one in draft.passes):
             # A conversion may put an operand in an op's place. Any other pass may just have deleted it.
