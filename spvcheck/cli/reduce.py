@@ -23,7 +23,7 @@ from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.spirv_module import BinaryCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.records import write_text
-from spvcheck.render.commands import assembly_test
+from spvcheck.render.lit_tests import assembly_test
 from spvcheck.render.markup import lit_comment
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.finding import FILE, KINDS, Finding, read_finding

@@ -16,6 +16,8 @@ from spvcheck.compilers.recipe import (
 )
 from spvcheck.compilers.releases import Release
 
+IDLE_PASS, PRINT_AFTER = "strip-debuginfo", "--mlir-print-ir-after-all"
+
 
 def commands(recipe: Recipe, release: Release) -> list[list[str]]:
     """One command for each step. The programs are named `mlir-opt`, `mlir-translate` and `sed`."""
@@ -40,10 +42,16 @@ def command(step: Step, release: Release) -> list[str]:
         case BindArguments():
             edits = (f"s/{pattern}/{replacement}/" for pattern, replacement in module_edits.BINDING_EDITS)
             return ["sed", "-E", *(word for edit in edits for word in ("-e", edit))]
-        case CutModule() | CutLlvmModule():
-            start = rf"{release.prefix}\.module" if isinstance(step, CutModule) else " module"
-            # Print aliases. Gather lines up to the brace indented like the module, then skip the rest.
-            script = (
-                "/^[#!]/p", f"/^ *{start} /!d", ":a", "N", r"/^\( *\)[^ ].*\n\1}$/!ba", "p", ":b", "n", "bb",
-            )  # fmt: skip
-            return ["sed", "-n", *(word for line in script for word in ("-e", line))]
+        case CutLlvmModule():
+            return ["sed", "-n", "/^  module /,/^  }/p"]
+        case CutModule():
+            # Aliases, and the module: in the top one, or a level deeper.
+            ranges = (f"/^{indent}{release.prefix}.module /,/^{indent}}}/p" for indent in ("  ", "    "))
+            return ["sed", "-n", "; ".join(["/^[#!]/p", *ranges])]
+
+
+def printing_module(step: CutModule | CutLlvmModule, source: str, release: Release) -> list[str]:
+    """The step without sed: mlir-opt prints the op that a pass ran on. That goes to its standard error."""
+    nested = f"{'spirv' if isinstance(step, CutModule) else 'builtin'}.module({IDLE_PASS})"
+    passes = [nested, *[f"gpu.module({nested})"] * ("gpu.module" in source and "Kernel" in source)]
+    return ["mlir-opt", release.pipeline(*passes), PRINT_AFTER, "-o", "/dev/null"]

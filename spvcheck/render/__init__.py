@@ -3,19 +3,24 @@
 from collections.abc import Iterable, Sequence
 
 from spvcheck.ir.case import Json
-from spvcheck.render.commands import assembly_test
 from spvcheck.render.privacy import public_finding, without_paths
 from spvcheck.triage.finding import Finding, ranked
 
 
 def finding_files(finding: Finding) -> dict[str, str]:
     """The text files that lie beside finding.json, by name."""
+    from spvcheck.render import commands, lit_tests, running, scripts
+
     finding = public_finding(finding)
-    if finding.family == "tensors":
-        return _files(("repro.mlir", "repro.sh", "report.md"), "tensors/", finding=finding)
-    assembly = {"repro.spvasm": assembly_test(finding)} if finding.recipe.binary else {}
-    integration = {"integration.mlir": finding.integration_test} if finding.integration_test else {}
-    return _files(("repro.mlir", "repro.sh", "report.md"), finding=finding) | assembly | integration
+    files = _files(("repro.mlir", "repro.sh"), finding=finding) | running.files(finding)
+    files |= _files(("report.md",), "tensors/" * (finding.family == "tensors"), finding=finding)
+    if finding.recipe.binary:
+        files["repro.spvasm"] = lit_tests.assembly_test(finding)
+    if scripts.script(finding).input == commands.JUDGED_INPUT:
+        files[commands.JUDGED_INPUT] = finding.recipe.source
+    if finding.integration_test:
+        files["integration.mlir"] = finding.integration_test
+    return files
 
 
 def campaign_files(summary: Json, findings: Sequence[Finding]) -> dict[str, str]:

@@ -19,6 +19,7 @@ _LONGEST_TITLE = 160
 THIS_FILE = "\0"
 """Stands for the test's own file in a command for `lit_command`. No escaped word holds it."""
 THIS_FOLDER = "\1"
+SCRATCH = "\2"
 
 
 class Escaped(str):
@@ -43,9 +44,16 @@ def shell_comment(value: object) -> Escaped:
     return Escaped(line(value))
 
 
+def verbatim(text: str) -> Escaped:
+    """For a piece of a template, whose values have been escaped in it."""
+    return Escaped(text)
+
+
 def lit_command(command: str) -> Escaped:
     """A shell command whose words are quoted already, as the rest of a RUN line."""
-    return Escaped(command.replace("%", "%%").replace(THIS_FILE, "%s").replace(THIS_FOLDER, "%S"))
+    return Escaped(
+        command.translate(str.maketrans({"%": "%%", THIS_FILE: "%s", THIS_FOLDER: "%S", SCRATCH: "%t"}))
+    )
 
 
 def lit_comment(value: object) -> str:

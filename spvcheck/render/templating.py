@@ -8,14 +8,24 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from spvcheck.render import commands, facts, layout_diagram, markup, page, tensor_commands
+from spvcheck.render import (
+    commands,
+    facts,
+    layout_diagram,
+    lit_tests,
+    markup,
+    page,
+    scripts,
+    symptoms,
+    tensor_commands,
+)
 
 _ESCAPES = {".md": markup.prose, ".sh": markup.shell, ".mlir": markup.lit_comment}
 """By suffix. HTML and XML have Jinja's own escaping."""
 _FILTERS: dict[str, list[Callable[..., Any]]] = {
     ".md": [markup.code, markup.fenced, markup.table_row],
-    ".sh": [markup.shell_comment, commands.shell_call],
-    ".mlir": [markup.lit_command, markup.lit_source],
+    ".sh": [markup.shell_comment, markup.verbatim],
+    ".mlir": [markup.lit_source],
 }
 """What these return goes into the file as it is, so each language has only its own."""
 _PLAIN_FILTERS: list[Callable[..., Any]] = [
@@ -48,7 +58,8 @@ def environment(suffix: str) -> Environment:
         layout_diagram=layout_diagram,
         page=page,
         tensor_commands=tensor_commands,
-        THIS_FILE=markup.THIS_FILE,
-        THIS_FOLDER=markup.THIS_FOLDER,
+        lit_tests=lit_tests,
+        scripts=scripts,
+        symptoms=symptoms,
     )
     return made

@@ -5,7 +5,9 @@ import re
 from spvcheck.compilers import iree_compile
 from spvcheck.compilers.recipe import CompileTensors
 from spvcheck.ir.tensor_case import MAIN
-from spvcheck.render.commands import spelled
+from spvcheck.render.commands import JUDGED_INPUT, input_file, spelled
+from spvcheck.render.markup import SCRATCH, THIS_FILE, THIS_FOLDER
+from spvcheck.render.symptoms import validator_arguments
 from spvcheck.triage.finding import Finding
 
 _FUNCTION = re.compile(r"^  \w+\.func (?:public )?@([\w.$-]+)\(", re.MULTILINE)
@@ -24,36 +26,16 @@ def run_arguments(finding: Finding) -> list[str]:
     return [f"--function={name}", *(f"--input={one}" for one in given)]
 
 
-def validator_arguments(finding: Finding) -> list[str] | None:
-    """None unless the validator shows the fault."""
-    arguments = finding.failure.evidence.get("spirv_val_arguments")
-    return list(map(str, arguments)) if isinstance(arguments, list) else None
-
-
-def element(finding: Finding) -> dict[str, int] | None:
-    """Where the wrong element lies in which result, and the range of its right bits."""
-    evidence = finding.failure.evidence
-    match evidence.get("result"), evidence.get("element"):
-        case int(result), {
-            "position": int(at), "bytes": 1 | 2 | 4 | 8 as size, "float": bool(is_float),
-            "least": int(least), "greatest": int(greatest),
-        }:  # fmt: skip
-            magnitude = (1 << 8 * size - 1) - 1 if is_float else 0
-            return {
-                "result": result, "offset": at * size, "size": size, "magnitude": magnitude,
-                "least": least, "greatest": greatest,
-            }  # fmt: skip
-    return None
-
-
-def lines(finding: Finding, *, on_cpu: bool = False, file: str = "repro.mlir") -> list[str]:
+def lines(finding: Finding, *, on_cpu: bool = False) -> list[str]:
     """Each is a command for a shell."""
     arguments = compile_arguments(finding)
     if on_cpu:
         arguments = [*iree_compile.FOR_THE_CPU, *(one for one in arguments if "vulkan" not in one)]
     validating = validator_arguments(finding)
     dump = [f"{iree_compile.DUMP}=binaries"] * (validating is not None)
-    found = spelled([[iree_compile.TOOL, *arguments, *dump, "-o", "repro.vmfb"]], file)
+    found = spelled(
+        [[iree_compile.TOOL, *arguments, *dump, "-o", "repro.vmfb"]], input_file(finding, finding.recipe)
+    )
     if validating is not None:
         (validate,) = spelled([["spirv-val", *validating]], '"$one"')
         found.append(f"for one in binaries/*.spv; do {validate}; done")
@@ -61,3 +43,16 @@ def lines(finding: Finding, *, on_cpu: bool = False, file: str = "repro.mlir") -
         device = f"--device={'local-sync' if on_cpu else 'vulkan'}"
         found += spelled([["iree-run-module", device, *run_arguments(finding)]], "--module=repro.vmfb")
     return found
+
+
+def run_lines(finding: Finding) -> list[str]:
+    """For lit."""
+    is_run = finding.kind == "wrong-result"
+    is_apart = is_run and input_file(finding, finding.recipe) == JUDGED_INPUT
+    file = f"{THIS_FOLDER}/{JUDGED_INPUT}" if is_apart else THIS_FILE
+    (compiling,) = spelled([[iree_compile.TOOL, *compile_arguments(finding)]], file)
+    compiling += f" -o {SCRATCH}.vmfb"
+    if (validating := validator_arguments(finding)) is not None:
+        dumping = f"rm -rf {SCRATCH} && {compiling} {iree_compile.DUMP}={SCRATCH}"
+        return [dumping, *spelled([["spirv-val", *validating]], SCRATCH)]
+    return [compiling, *[f"python3 {THIS_FOLDER}/run.py {SCRATCH}.vmfb"] * is_run]

@@ -40,7 +40,9 @@ class Reproducer(Struct, frozen=True):
     source: str
     steps: tuple[Step, ...]
     at_fault: tuple[str, ...] = ()
-    """The lines of the last step's output that are wrong, as it prints them."""
+    """The lines of the last step's output that are wrong, as it prints them; or what an error names."""
+    shows: Literal["halt", "validator", "output"] = "output"
+    """The last step crashes, hangs or fails; spirv-val refuses its binary; or it prints `at_fault`."""
 
     @property
     def recipe(self) -> Recipe:

@@ -53,7 +53,9 @@ def steps_of(commands: Sequence[Sequence[str]]) -> tuple[Step, ...]:
     steps: list[Step] = []
     for command in commands:
         tool, line = "".join(command[:1]), " ".join(command)
-        if re.fullmatch(r"mlir-opt(?:-\d+)?", tool):
+        if shell.PRINT_AFTER in command and f"module({shell.IDLE_PASS})" in line:
+            steps.append(CutModule())
+        elif re.fullmatch(r"mlir-opt(?:-\d+)?", tool):
             words = re.sub("\0(?:%s|-o\0(?:-|/dev/null)|2>&1)(?=\0|$)", "", "\0".join(command)).split("\0")
             steps.append(Optimize(_arguments(words[1:])))
         elif tool == "sed":

@@ -1,14 +1,8 @@
 {# The input as one of MLIR's own tests, which fails while the fault is there. #}
-{% set must_refuse = finding.property == "refuses-invalid-types" %}
-{% set wrong = none if must_refuse else commands.wrong_text(finding) %}
-{% set pipeline = commands.pipeline(finding) %}
-{% for command in commands.spelled(pipeline[:1] if must_refuse else pipeline, THIS_FOLDER ~ "/repro.spv" if finding.recipe.binary else THIS_FILE) %}
-// RUN: {% if not loop.first %}  | {% elif must_refuse %}not {% endif %}{{ command|lit_command }}
-{%- if wrong or not loop.last %} \{% endif +%}
+{% set recipe, checks = lit_tests.symptom_of(finding).recipe, lit_tests.checks(finding) %}
+{% for line in lit_tests.run_lines(finding) %}
+// RUN: {{ line }}
 {% endfor %}
-{% if wrong %}
-// RUN:   | FileCheck %s
-{% endif %}
 
 // {{ finding.title }}
 {% if finding.failure.message not in finding.title %}
@@ -18,18 +12,15 @@
 {% if finding.culprit != "compiler" %}
 // {{ facts.CULPRITS[finding.culprit] }}
 {% endif %}
-{% if not (wrong or must_refuse or commands.stock_tools_suffice(finding)) %}
-// The commands above may not show this fault by themselves; repro.sh does.
-{% endif %}
 
-{% if wrong %}
-// CHECK-NOT{{ "{LITERAL}" if "{{" in wrong or "[[" in wrong else "" }}: {{ wrong }}
-{% endif %}
-{% if finding.recipe.binary %}
+{% for line in checks %}
+// {{ line }}
+{% endfor %}
+{% if recipe.binary %}
 // The input is repro.spv, beside this file. Its assembly:
 {% for line in finding.recipe.source.splitlines() %}
 //   {{ line }}
 {% endfor %}
 {% else %}
-{{ finding.recipe.source|lit_source }}
+{{ recipe.source|lit_source }}
 {% endif %}
