@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib import resources
 from math import prod
@@ -25,6 +24,7 @@ from spvcheck.runtimes import cpu_functions
 from spvcheck.runtimes.cpu_lowering import RUNNER_ARGUMENTS
 from spvcheck.runtimes.interpreted import Interpreted
 from spvcheck.semantics.dataflow import uses_subgroups
+from spvcheck.semantics.images import image_axes
 from spvcheck.semantics.ops.specials import FLOAT_CONTROLS, has_signed_zeros
 from spvcheck.triage.finding import Finding
 
@@ -156,6 +156,8 @@ def _of_kernel(finding: Finding) -> Execution | None:
     if case.target.is_kernel:
         data |= {"workgroup": case.launch.workgroup, "edits": list(_WIDER_ADDRESSES)}
         return _on_device(finding, "opencl", data)
+    if any(one.extent for one in arguments):
+        data["image"] = _Name("sampled_image")
     if uses_subgroups(case):
         data["lanes"] = case.target.subgroup_size
     if case.target.allows(FLOAT_CONTROLS):
@@ -179,7 +181,7 @@ def _on_device(finding: Finding, api: str, data: dict[str, Any]) -> Execution:
     serializer = commands.of_recipe(finding, finding.recipe)[len(commands.of_recipe(finding, recipe)) :]
     data = {"run": _Name(f"on_{api}"), "serializer": serializer, **data}
     tool = None if commands.is_on_iree(finding) else "mlir-translate"
-    return Execution(recipe, ("run_kernel", f"run_{api}"), "check_kernel", data, tool)
+    return Execution(recipe, ("run_kernel", f"run_{api}", *["run_images"] * ("image" in data)), "check_kernel", data, tool)
 
 
 def _before_last(finding: Finding) -> Recipe:
@@ -190,22 +192,22 @@ def _argument(memref: MemRefType, shown: str, case: kernel.KernelCase) -> HostAr
     """Raises ValueError for one that the runner cannot lay out."""
     scalar, shape = kernel.scalar_of(memref), kernel.shape_of(memref)
     strides, offset = layout.strides_and_offset(replace(memref, shape=shape)) or ((None,), None)
+    storage, extent = spaces.storage_class(memref.space, opencl=case.target.is_kernel), []
+    if storage == "Image" and (axes := image_axes(memref)):
+        extent, offset = [shape[axis] for axis in axes], 0
+        strides = tuple(prod(extent[: axes.index(axis)]) for axis in range(len(axes)))
     is_odd_float = isinstance(scalar, FloatType) and scalar.name not in (*FLOAT_CODES, "bf16")
-    storage = spaces.storage_class(memref.space, opencl=case.target.is_kernel)
-    if is_odd_float or offset is None or None in strides or storage not in _CLASSES:
+    if is_odd_float or offset is None or None in strides or not (extent or storage in _CLASSES):
         raise ValueError(f"the runner takes no {memref}")
-    positions: Sequence[int] = [
-        offset + int(np.dot(index, np.array(strides, int))) for index in np.ndindex(*shape)
-    ]
-    if positions == list(dense := range(offset, offset + len(positions))):
-        positions = dense
-    name = (
-        str(scalar)
-        if isinstance(scalar, FloatType)
-        else f"i{kernel.width_of(scalar, case.options.index_width)}"
+    positions = [offset + int(np.dot(index, np.array(strides, int))) for index in np.ndindex(*shape)]
+    dense = range(offset, offset + len(positions))
+    return HostArgument(
+        str(scalar) if isinstance(scalar, FloatType) else f"i{kernel.width_of(scalar, case.options.index_width)}",
+        dense if positions == list(dense) else positions,
+        list(map(callers.number, re.findall(r"[^][, ]+", shown))),
+        prod(kernel.extents(memref.element)),
+        tuple(extent),
     )
-    values = list(map(callers.number, re.findall(r"[^][, ]+", shown)))
-    return HostArgument(name, positions, values, prod(kernel.extents(memref.element)))
 
 
 def _right(argument: int, index: int, expected: str) -> RightScalar:

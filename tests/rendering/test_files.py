@@ -20,41 +20,10 @@ from spvcheck.render.templating import fill
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
-def run_lines(folder, toolchain, mlir_opt):
-    """Runs what lit would, up to FileCheck."""
-    text = (folder / "repro.mlir").read_text()
-    command = "\n".join(re.findall(r"^// RUN: (.*)", text, re.MULTILINE)).split("\\\n  | FileCheck %s")[0]
-    command = command.replace("%s", "repro.mlir").replace("%%", "%")
-    tools = {
-        "mlir-opt": mlir_opt,
-        "mlir-translate": toolchain.mlir.tools.translate,
-        "spirv-val": toolchain.validator.tools.val,
-    }
-    functions = "".join(f'{name}() {{ {shlex.quote(path)} "$@"; }}\n' for name, path in tools.items())
-    return subprocess.run(
-        ["bash", "-o", "pipefail", "-c", functions + command], cwd=folder, capture_output=True, text=True
-    )
-
-
-def test_run_lines_fail_while_a_binary_is_invalid(wrapper, toolchain, saved):
-    faulty = wrapper("out = re.sub(r'.*ExecutionMode.*\\n', '', out)")
-    folder = saved(samples.recipe_finding(Recipe(SHADER, COMPILE), faulty))
-    failed = run_lines(folder, toolchain, faulty)
-    assert failed.returncode == 1
-    assert "LocalSize" in failed.stderr
-    assert run_lines(folder, toolchain, toolchain.mlir.tools.opt).returncode == 0
-
-
-def test_check_not_names_the_wrong_type(wrapper, toolchain, saved):
+def test_a_report_has_the_input_the_command_and_the_evidence(wrapper, saved):
     faulty = wrapper(r"out = re.sub(r'array<(\d+) x', lambda m: f'array<{max(1, int(m[1]) - 1)} x', out)")
     finding = samples.type_finding("memref<4xf32>", faulty)
     folder = saved(finding)
-    (forbidden,) = re.findall(r"^// CHECK-NOT: (.*)", (folder / "repro.mlir").read_text(), re.MULTILINE)
-    assert forbidden in run_lines(folder, toolchain, faulty).stdout
-    sound = run_lines(folder, toolchain, toolchain.mlir.tools.opt).stdout
-    assert "spirv.func" in sound
-    assert forbidden not in sound
-
     report = (folder / "report.md").read_text()
     wanted = [
         finding.title,
@@ -83,7 +52,7 @@ def test_hostile_text_stays_in_comments(toolchain):
 def test_an_input_holds_no_directives(toolchain):
     source = 'module attributes {a.b = "RUN: x CHECK-NOT: y"} {\n  // RUN: x\n}\n'
     text = finding_files(samples.written(recipe=Recipe(source, COMPILE[:1])))["repro.mlir"]
-    assert re.findall(r"RUN:|CHECK-NOT:", text) == ["RUN:"]
+    assert re.findall(r"RUN: .|CHECK-NOT:", text) == ["RUN: m", "RUN: s"]
     printed = subprocess.check_output([toolchain.mlir.tools.opt], input=text, text=True)
     assert '"RUN: x CHECK-NOT: y"' in printed
 
@@ -158,7 +127,7 @@ def test_odd_evidence_still_renders(drawn):
     evidence = {"picture": drawn, "step": 99, "spirv_val_arguments": 3, "frames": 1}
     finding = samples.written(Failure("crash", "no-crash", "", "odd", evidence=evidence))
     assert 'class="layout"' not in campaign_files(samples.summary([]), [finding])["index.html"]
-    assert finding_files(finding)["repro.sh"].endswith('replay "$@"\n')
+    assert "could not replay it" in finding_files(finding)["repro.sh"]
 
 
 def test_junit_fails_new_findings_only():

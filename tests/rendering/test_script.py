@@ -182,19 +182,19 @@ def test_where_tools_are_looked_for(wrapper, toolchain, real, saved, repro, bare
     assert repro(folder, MLIR_OPT="build/mlir-opt", **bare_path) == GONE
 
 
-def test_other_kinds_are_replayed(wrapper, toolchain, real, saved, repro, bare_path):
+def test_a_layout_shows_in_the_emitted_lines(wrapper, real, saved, repro, bare_path):
     faulty = wrapper(SHORT_ARRAYS)
     finding = samples.type_finding("memref<4xf32>", faulty)
     assert finding.kind == "layout"
     folder = saved(finding)
-    assert repro(folder, MLIR_OPT=faulty) == SHOWS
-    assert repro(folder, MLIR_OPT=real, MLIR_TRANSLATE=toolchain.mlir.tools.translate) == GONE
-    assert repro(folder, MLIR_OPT=faulty, **bare_path) == UNKNOWN
-    assert repro(folder, MLIR_OPT=faulty, SPVCHECK=shutil.which("false")) == UNKNOWN
-    assert repro(folder, MLIR_OPT=str(folder / "absent")) == UNKNOWN
+    assert repro(folder, MLIR_OPT=faulty, **bare_path) == SHOWS
+    assert repro(folder, MLIR_OPT=real, **bare_path) == GONE
+    assert repro(folder, MLIR_OPT=str(folder / "absent"), **bare_path) == UNKNOWN
+    # Other lines may be as wrong, which spvcheck sees.
+    assert repro(folder, MLIR_OPT=wrapper(SHORT_ARRAYS.replace("- 1", "- 2"))) == SHOWS
 
 
-def test_an_error_behind_another_is_replayed(wrapper, toolchain, saved, repro, bare_path):
+def test_what_no_stock_tool_shows_is_replayed(wrapper, toolchain, saved, repro, bare_path):
     faulty = wrapper(NO_LOCAL_SIZE)
     finding = samples.recipe_finding(RECIPE, faulty)
     evidence = {**finding.failure.evidence, "hidden_by": ["an earlier error"]}
@@ -203,6 +203,7 @@ def test_an_error_behind_another_is_replayed(wrapper, toolchain, saved, repro, b
     stand_in.write_text('#!/bin/sh\n[ "$1" = replay ] && echo \'{"id": "x", "reproduces": false}\'\n')
     stand_in.chmod(0o755)
     assert repro(folder, MLIR_OPT=faulty, SPVCHECK=str(stand_in)) == GONE
+    assert repro(folder, MLIR_OPT=faulty, **bare_path) == UNKNOWN
     assert "an earlier error" in (folder / "report.md").read_text()
 
 

@@ -21,6 +21,7 @@ class HostArgument:
     positions: Sequence[int]  # Of its elements in row-major order, by the memref's offset and strides.
     values: Sequence[float] = ()  # Of its scalars. An output has none.
     lanes: int = 1
+    extent: tuple[int, ...] = ()  # Of an image, from x on.
 
 
 @dataclass
@@ -42,13 +43,15 @@ class HostMemory:
     def __init__(self, argument: HostArgument, declared: str) -> None:
         self.declared, self.bits = declared, width_in(argument.scalar)
         self.stored = re.findall(r"(?:\b|x)(bf16|[su]?i\d+|f\d+)\b", declared)[0]
+        if texel := re.search(r"R(\d+)u?([fi])>", declared):
+            self.stored = texel[2] + texel[1]
         self.is_float = "f" in argument.scalar
         self.width = width_in(self.stored)
         slot = self.width * argument.lanes
         stride, length = (re.search(one, declared) for one in (r"stride=(\d+)", r"array<(\d+) x"))
         pitch = 8 * int(stride[1]) if stride else self.width * (4 if argument.lanes == 3 else argument.lanes)
         element = 8 if self.bits == 1 else self.bits
-        if "i" in self.stored and "vector" not in declared and 2 * element <= slot:
+        if "i" in self.stored and not (texel or "vector" in declared) and 2 * element <= slot:
             self.width = element
         packed = slot // (self.width * argument.lanes)
         firsts = [at // packed * pitch + at % packed * self.width for at in argument.positions]

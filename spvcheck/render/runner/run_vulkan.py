@@ -57,6 +57,7 @@ def open_device(vk: Any, name: str, lanes: int | None) -> tuple[Any, Any, int]:
 
 def mapped_buffer(vk: Any, physical: Any, device: Any, content: bytes) -> tuple[Any, Any]:
     usage = vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+    usage |= vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
     buffer = vk.vkCreateBuffer(device, vk.VkBufferCreateInfo(size=len(content), usage=usage), None)
     needs, offered = (
         vk.vkGetBufferMemoryRequirements(device, buffer),
@@ -74,6 +75,12 @@ def mapped_buffer(vk: Any, physical: Any, device: Any, content: bytes) -> tuple[
     return buffer, mapped
 
 
+def descriptor_type(vk: Any, declared: str) -> Any:
+    if "image<" in declared:
+        return vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER
+    return vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER if "Uniform>" in declared else vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+
+
 def on_vulkan(
     module: str,
     binary: bytes,
@@ -81,8 +88,9 @@ def on_vulkan(
     name: str,
     groups: tuple[int, ...],
     lanes: int | None = None,
+    image: Any = None,
 ) -> list[tuple[HostMemory, bytes]]:
-    """Argument i is at binding i. One that has no binding is the push constants."""
+    """Argument i is at binding i. One that has no binding is the push constants. `image` makes images."""
     set_up_lavapipe(name, lanes)
     with contextlib.suppress(OSError):
         ctypes.CDLL(str(CACHED_TOOLS / "vulkan/lib/libvulkan.so.1"))
@@ -100,12 +108,7 @@ def on_vulkan(
     memories = [HostMemory(one, bound.get(str(at), pushed)) for at, one in enumerate(arguments)]
     buffers = [mapped_buffer(vk, physical, device, one.initial) for one in memories]
     constants = b"".join(one.initial for one in memories if one.declared == pushed)
-    kinds = {
-        at: vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
-        if "Uniform>" in one.declared
-        else vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
-        for at, one in enumerate(memories)
-    }
+    kinds = dict(enumerate(descriptor_type(vk, one.declared) for one in memories))
     stage, point = vk.VK_SHADER_STAGE_COMPUTE_BIT, vk.VK_PIPELINE_BIND_POINT_COMPUTE
 
     def create(kind: str, **members: Any) -> Any:
@@ -126,18 +129,19 @@ def on_vulkan(
     sets = vk.vkAllocateDescriptorSets(
         device, vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=[set_layout])
     )
-    for at, kind in kinds.items():
-        view = vk.VkDescriptorBufferInfo(buffers[at][0], 0, len(memories[at].initial))
-        write = vk.VkWriteDescriptorSet(
-            dstSet=sets[0], dstBinding=at, descriptorCount=1, descriptorType=kind, pBufferInfo=[view]
-        )
-        vk.vkUpdateDescriptorSets(device, 1, [write], 0, None)
-
     info = vk.VkCommandBufferAllocateInfo(
         commandPool=create("CommandPool", queueFamilyIndex=family), commandBufferCount=1
     )
     commands = vk.vkAllocateCommandBuffers(device, info)[0]
     vk.vkBeginCommandBuffer(commands, vk.VkCommandBufferBeginInfo())
+    for at, kind in kinds.items():
+        buffer, memory, extent = buffers[at][0], memories[at], arguments[at].extent
+        views = {"pBufferInfo": [vk.VkDescriptorBufferInfo(buffer, 0, len(memory.initial))]}
+        if extent:
+            views = {"pImageInfo": [image(vk, device, create, commands, buffer, memory.declared, extent)]}
+        write = vk.VkWriteDescriptorSet(dstSet=sets[0], dstBinding=at, descriptorCount=1, descriptorType=kind, **views)
+        vk.vkUpdateDescriptorSets(device, 1, [write], 0, None)
+
     vk.vkCmdBindPipeline(commands, point, pipeline)
     vk.vkCmdBindDescriptorSets(commands, point, layout, 0, 1, sets, 0, None)
     if constants:
