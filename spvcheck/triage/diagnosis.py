@@ -10,6 +10,7 @@ from spvcheck.triage.departure import DEPARTURE
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
+from spvcheck.triage.reproducing import least_reproducer
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
@@ -17,6 +18,7 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, finding.failure)
     site = locate(finding, recipe, suspects, toolchain)
     finding = replace(finding, where=site.where)
+    finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
 
 

@@ -1,0 +1,213 @@
+"""The least reproducer of a reduced case: no more input or steps than it takes to see the fault."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+from spvcheck.compilers.iree_stages import Pass
+from spvcheck.compilers.mlir_opt import MlirOpt
+from spvcheck.compilers.recipe import (
+    CompileTensors,
+    CutModule,
+    Deserialize,
+    Optimize,
+    Recipe,
+    Serialize,
+    Step,
+)
+from spvcheck.ir.kernel import KernelCase
+from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.reduce import frame_passes
+from spvcheck.triage.finding import Finding, Reproducer
+from spvcheck.triage.locating import DESERIALIZER, PARSER, PRINTER, SERIALIZER
+from spvcheck.triage.reproducing import drafts, marks, printed_ops
+from spvcheck.triage.reproducing.draft_shrinking import DraftPasses, reduced
+from spvcheck.triage.reproducing.drafts import Draft
+from spvcheck.triage.reproducing.spellings import bare, spellings
+from spvcheck.triage.reproducing.witnesses import Emits, Halts, Invalid, Witness
+
+_TO_BINARY = (CutModule(), Serialize())
+_OF_HEADER = re.compile(r"Op(?:Capability|Extension|MemoryModel)\b")
+
+
+def least_reproducer(
+    finding: Finding, case: object, recipe: Recipe, suspects: Sequence[str], toolchain: Toolchain
+) -> Reproducer | None:
+    """None if no input shows the fault without edits between the tools.
+
+    `recipe` is the case's, for the toolchain's release, and `suspects` name the ops that the case is about.
+    """
+    if not isinstance(toolchain.compiler, MlirOpt) or finding.culprit == "driver":
+        return None
+    if isinstance(recipe.steps[0], Deserialize | CompileTensors):
+        return _as_it_is(finding, recipe, toolchain)
+    with toolchain.mlir.hurrying():
+        return next(filter(None, _Search(finding, case, recipe, suspects, toolchain).results()), None)
+
+
+def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reproducer:
+    """A binary or a program on tensors has no frame to lose."""
+    if finding.halting_step is not None:
+        return Reproducer(recipe.source, recipe.steps[: finding.halting_step + 1], shows="halt")
+    if "spirv_val_arguments" in finding.failure.evidence:
+        named = tuple(filter(None, [finding.failure.evidence.get("instruction")]))
+        return Reproducer(recipe.source, recipe.steps, named, "validator")
+    if recipe.binary is None:
+        return Reproducer(recipe.source, recipe.steps)
+    (trace,) = toolchain.mlir.run([replace(recipe, steps=recipe.steps[:1])])
+    lines = printed_ops.lines_of("".join(map(str, trace.outputs)))
+    return Reproducer(recipe.source, recipe.steps[:1], tuple(line.text for line in lines))
+
+
+class _Search:
+    def __init__(
+        self, finding: Finding, case: object, recipe: Recipe, suspects: Sequence[str], toolchain: Toolchain
+    ) -> None:
+        self._finding, self._case, self._recipe, self._toolchain = finding, case, recipe, toolchain
+        self._failure, self._suspects, self._mlir = finding.failure, suspects, toolchain.mlir
+        self._blamed = self._mlir.release.spell(finding.where.pass_) if finding.where else ""
+        self._is_readable = "parseAsmSourceFile" not in self._failure.evidence.get("frames", ())
+        self._settings = drafts.settings_in(recipe.steps)
+
+    def results(self) -> Iterator[Reproducer | None]:
+        """The ways to show the fault, the most direct first. One that does not show it gives None."""
+        if (step := self._finding.halting_step) is not None:
+            yield from self._of_halt(self._recipe.steps[: step + 1])
+        elif "spirv_val_arguments" in self._failure.evidence:
+            yield from self._of_binary()
+        elif self._blamed == PARSER:
+            yield self._of_parser()
+        elif self._blamed in (SERIALIZER, DESERIALIZER):
+            yield self._of_translation()
+        else:
+            yield from self._of_output()
+
+    def _of_halt(self, steps: tuple[Step, ...]) -> Iterator[Reproducer | None]:
+        witness, passes = Halts(self._failure, self._toolchain), DraftPasses(anything=True)
+        runs = tuple(takewhile(lambda step: isinstance(step, Optimize), steps))
+        if runs == steps:
+            yield self._least(self._from_blamed_pass(), passes, witness)
+            yield self._least(self._draft(self._recipe.source, drafts.passes_in(runs)), passes, witness)
+            # The compiler cannot read what it prints.
+            yield self._least(
+                self._draft(self._recipe.source, drafts.passes_in(runs), Optimize()), passes, witness
+            )
+        elif Serialize() in steps:
+            tail = steps[steps.index(Serialize()) :]
+            yield self._least(self._serialized(*tail), passes, witness)
+        else:
+            yield self._least(self._from_blamed_pass(), passes, witness)
+        if self._failure.kind == "invalid-ir":
+            # The pass's own verifier lets it through.
+            yield from self._of_output()
+
+    def _of_binary(self) -> Iterator[Reproducer | None]:
+        failure, toolchain = self._failure, self._toolchain
+        if self._blamed == UPDATE_VCE:
+            first = self._from_blamed_pass(*_TO_BINARY)
+            lacks = Invalid(failure, toolchain, first=not failure.evidence.get("hidden_by"), alone=False)
+            least = self._reduced(first, DraftPasses(frame=False), lacks) or first
+            shown = least and replace(least, module=frame_passes.with_plain_name(least.module), tail=())
+            yield self._least(
+                shown, DraftPasses(ops=False, frame=False), Emits(failure, toolchain, header=True)
+            )
+        elif not self._blamed.startswith("convert-"):
+            first = (
+                self._serialized(Serialize())
+                if self._blamed == SERIALIZER
+                else self._from_blamed_pass(*_TO_BINARY)
+            )
+            passes = DraftPasses(ops=self._blamed == SERIALIZER, frame=False, validated=True)
+            yield self._least(first, passes, Invalid(failure, toolchain, first=True, alone=True))
+        yield self._of_invalid_output()
+
+    def _of_invalid_output(self) -> Reproducer | None:
+        """All ops that the validator's error depends on have to come out as they did."""
+        steps, said = self._recipe.steps, self._failure.evidence.get("instruction", "")
+        runs = tuple(takewhile(lambda step: isinstance(step, Optimize), steps))
+        whole = self._draft(self._recipe.source, drafts.passes_in(runs), *steps[len(runs) :])
+        invalid = Invalid(self._failure, self._toolchain, first=False, alone=False)
+        if not whole or not (least := self._reduced(whole, DraftPasses(frame=False), invalid) or whole):
+            return None
+        least = replace(least, passes=self._up_to_blamed(least.passes), tail=())
+        ops = [op for op in marks.work(least.module) if op.operands or not op.get("value")]
+        ops *= isinstance(self._case, KernelCase)
+        witness = Emits(self._failure, self._toolchain, header=bool(_OF_HEADER.search(said)))
+        return self._least(
+            least.holding(drafts.marking(least.module, ops)), DraftPasses(ops=bool(ops)), witness
+        )
+
+    def _of_parser(self) -> Reproducer:
+        """What it has read no longer has the fault, so the source stays as it was written."""
+        shown = Recipe(bare(self._recipe.source), (Optimize(self._settings),))
+        lines = printed_ops.lines_of("".join(map(str, self._mlir.run([shown])[0].outputs)))
+        return Reproducer(shown.source, shown.steps, tuple(one.text for one in lines if not one.is_module))
+
+    def _of_translation(self) -> Reproducer | None:
+        first = self._serialized(Serialize(), Deserialize())
+        return self._least(first, DraftPasses(ops=False, frame=False), Emits(self._failure, self._toolchain))
+
+    def _of_output(self) -> Iterator[Reproducer | None]:
+        header = self._blamed == UPDATE_VCE
+        witness = Emits(self._failure, self._toolchain, header=header)
+        yield self._least(self._from_blamed_pass(), DraftPasses(ops=False, frame=not header), witness)
+        first = self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))
+        if first and isinstance(self._case, KernelCase) and self._blamed.startswith("convert-"):
+            own = marks.own_ops(self._case, self._suspects, first.module)
+            yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
+        yield self._least(first, DraftPasses(ops=False), witness)
+
+    def _up_to_blamed(self, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
+        """Without the passes that only finish a module, unless one is to blame."""
+        finishing = {self._mlir.release.spell(name) for name in (LOWER_ABI, UPDATE_VCE)} - {self._blamed}
+        names = [one.name for one in passes]
+        is_last = self._blamed in names and not self._blamed.startswith("convert-")
+        kept = passes[: len(names) - names[::-1].index(self._blamed)] if is_last else passes
+        return tuple(one for one in kept if one.name not in finishing)
+
+    def _draft(self, text: str, passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
+        module = drafts.parsed(text, self._settings, self._mlir, verified=self._is_readable)
+        plain = module and frame_passes.with_plain_name(module)
+        return plain and Draft(plain, self._mlir.release, passes, tail, self._settings)
+
+    def _before(self, steps: tuple[Step, ...], passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
+        """With the `spirv.module` that these steps leave as its input."""
+        text = self._recipe.source
+        if drafts.passes_in(steps):
+            (trace,) = self._mlir.run([replace(self._recipe, steps=steps)])
+            text = "" if trace.halt else str(trace.outputs[-1])
+        draft = self._draft(text, passes, *tail) if text else None
+        return draft and draft.holding(frame_passes.lone_module(draft.module))
+
+    def _serialized(self, *translations: Step) -> Draft | None:
+        steps = self._recipe.steps
+        if Serialize() not in steps:
+            return None
+        return self._before(steps[: steps.index(Serialize())], (), CutModule(), *translations)
+
+    def _from_blamed_pass(self, *tail: Step) -> Draft | None:
+        """Where that is a pass on a `spirv.module`."""
+        for at, step in enumerate(self._recipe.steps):
+            passes = drafts.passes_in([step])
+            for place, one in enumerate(passes):
+                anchor = f"{self._mlir.release.prefix}.module"
+                if one.name == self._blamed and anchor in one.anchors:
+                    earlier = Draft(drafts.EMPTY, self._mlir.release, passes[:place], settings=self._settings)
+                    alone = replace(one, anchors=one.anchors[one.anchors.index(anchor) :])
+                    return self._before((*self._recipe.steps[:at], earlier.step), (alone,), *tail)
+        return None
+
+    def _reduced(self, first: Draft | None, passes: DraftPasses, witness: Witness) -> Draft | None:
+        return reduced(first, passes, witness) if first and witness.accepts(first) else None
+
+    def _least(self, first: Draft | None, passes: DraftPasses, witness: Witness) -> Reproducer | None:
+        if not (least := self._reduced(first, passes, witness)):
+            return None
+        natural = least.holding(frame_passes.with_plain_name(frame_passes.returning_results(least.module)))
+        least = natural if natural != least and witness.judge([natural])(natural) else least
+        for shown in spellings(least, self._mlir, printed=self._is_readable and self._blamed != PRINTER):
+            if (at_fault := witness.at_fault(least, shown)) is not None:
+                return Reproducer(shown.source, shown.steps, at_fault, witness.shows)
+        return None
