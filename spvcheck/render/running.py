@@ -181,7 +181,9 @@ def _on_device(finding: Finding, api: str, data: dict[str, Any]) -> Execution:
     serializer = commands.of_recipe(finding, finding.recipe)[len(commands.of_recipe(finding, recipe)) :]
     data = {"run": _Name(f"on_{api}"), "serializer": serializer, **data}
     tool = None if commands.is_on_iree(finding) else "mlir-translate"
-    return Execution(recipe, ("run_kernel", f"run_{api}", *["run_images"] * ("image" in data)), "check_kernel", data, tool)
+    return Execution(
+        recipe, ("run_kernel", f"run_{api}", *["run_images"] * ("image" in data)), "check_kernel", data, tool
+    )
 
 
 def _before_last(finding: Finding) -> Recipe:
@@ -202,7 +204,9 @@ def _argument(memref: MemRefType, shown: str, case: kernel.KernelCase) -> HostAr
     positions = [offset + int(np.dot(index, np.array(strides, int))) for index in np.ndindex(*shape)]
     dense = range(offset, offset + len(positions))
     return HostArgument(
-        str(scalar) if isinstance(scalar, FloatType) else f"i{kernel.width_of(scalar, case.options.index_width)}",
+        str(scalar)
+        if isinstance(scalar, FloatType)
+        else f"i{kernel.width_of(scalar, case.options.index_width)}",
         dense if positions == list(dense) else positions,
         list(map(callers.number, re.findall(r"[^][, ]+", shown))),
         prod(kernel.extents(memref.element)),

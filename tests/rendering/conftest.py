@@ -33,7 +33,11 @@ def repro(tmp_path):
         env = {name: value for name, value in os.environ.items() if name not in TOOL_VARIABLES}
         env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
         done = subprocess.run(
-            [folder / "repro.sh", *arguments], env=env | variables, cwd=tmp_path, capture_output=True, timeout=200
+            [folder / "repro.sh", *arguments],
+            env=env | variables,
+            cwd=tmp_path,
+            capture_output=True,
+            timeout=200,
         )
         print(done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace"))
         return done.returncode
@@ -43,13 +47,21 @@ def repro(tmp_path):
 
 @pytest.fixture
 def lit(toolchain, tmp_path_factory):
-    """Runs the tests in some folders under the real lit and FileCheck, and says for each whether it passed."""
+    """Runs the test in each folder under the real lit and FileCheck, and says whether it passed."""
 
     def run(folders, mlir_opt=toolchain.mlir.tools.opt, name="repro.mlir"):
         suite = tmp_path_factory.mktemp("lit")
         validator = Path(toolchain.validator.tools.val)
-        tools = {"mlir-opt": mlir_opt, "mlir-translate": toolchain.mlir.tools.translate, "spirv-val": validator}
-        tools |= {"spirv-as": validator.with_name("spirv-as"), "FileCheck": LLVM / "FileCheck", "not": LLVM / "not"}
+        tools = {
+            "mlir-opt": mlir_opt,
+            "mlir-translate": toolchain.mlir.tools.translate,
+            "spirv-val": validator,
+        }
+        tools |= {
+            "spirv-as": validator.with_name("spirv-as"),
+            "FileCheck": LLVM / "FileCheck",
+            "not": LLVM / "not",
+        }
         (suite / "bin").mkdir()
         for tool, path in tools.items():
             assert Path(path).exists(), f"{path} is missing. FileCheck and not are in Debian's llvm-22-tools"
@@ -57,12 +69,15 @@ def lit(toolchain, tmp_path_factory):
         variables = {"PATH": f"{suite / 'bin'}:{os.environ['PATH']}", "SPVCHECK": "false"}
         (suite / "lit.cfg").write_text(
             "import lit.formats, os\nconfig.test_format = lit.formats.ShTest()\n"
+            "config.name, config.suffixes = 'findings', ['.mlir', '.spvasm']\n"
             f"config.environment = {{**os.environ, **{variables}}}\n"
         )
         tests = [shutil.copytree(folder, suite / str(number)) / name for number, folder in enumerate(folders)]
         command = [Path(sys.executable).with_name("lit"), "-j1", "-v", *tests]
-        print(said := subprocess.run(command, capture_output=True, text=True).stdout)
-        verdicts = {int(number): word for word, number in re.findall(r"^(PASS|FAIL): \S+ :: (\d+)/", said, re.M)}
+        print(said := subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout)
+        verdicts = {
+            int(number): word for word, number in re.findall(r"^(PASS|FAIL): \S+ :: (\d+)/", said, re.M)
+        }
         return [verdicts[number] == "PASS" for number in range(len(tests))]
 
     return run

@@ -49,14 +49,19 @@ def test_each_kind_fails_with_its_fault_and_passes_without(wrapper, toolchain, s
     assert lit(folders, faulty) == [False] * len(folders)
     assert lit(folders) == [True] * len(folders)
     for folder in folders[3:]:
-        statuses = [repro(folder, MLIR_OPT=one, SPVCHECK="false") for one in (faulty, toolchain.mlir.tools.opt)]
+        statuses = [
+            repro(folder, MLIR_OPT=one, SPVCHECK="false") for one in (faulty, toolchain.mlir.tools.opt)
+        ]
         assert statuses == [1, 0]
 
 
 def test_a_fix_that_keeps_the_lines_and_changes_what_flows_through_them_passes(saved, lit):
     lines = ("%0 = spirv.ShiftRightLogical %arg0, %arg1 : i32, i32", "return %0 : i32")
     masked = SHIFT.replace("return %0", "%1 = arith.andi %0, %arg1 : i32\n  return %1")
-    assert lit([saved(emitting("as-it-was", lines)), saved(emitting("masked", lines, masked))]) == [False, True]
+    assert lit([saved(emitting("as-it-was", lines)), saved(emitting("masked", lines, masked))]) == [
+        False,
+        True,
+    ]
 
 
 def test_emitted_text_means_nothing_to_filecheck_or_the_shell(saved, lit, repro, toolchain, tmp_path):
@@ -64,6 +69,9 @@ def test_emitted_text_means_nothing_to_filecheck_or_the_shell(saved, lit, repro,
     source = SHIFT.replace("i32 {", f"i32 attributes {{{odd}}} {{")
     folder = saved(emitting("odd", (source.splitlines()[0], "return %0 : i32"), source))
     assert finding_files(emitting("odd", (odd,), source))["repro.mlir"].count("RUN:") == 2
-    assert lit([folder, saved(emitting("absent", (source.splitlines()[0], "return %0 : i32")))]) == [False, True]
+    assert lit([folder, saved(emitting("absent", (source.splitlines()[0], "return %0 : i32")))]) == [
+        False,
+        True,
+    ]
     assert repro(folder, MLIR_OPT=toolchain.mlir.tools.opt, SPVCHECK="false") == 1
     assert not list(tmp_path.parent.rglob("planted"))

@@ -15,7 +15,7 @@ SHOWS, GONE, UNKNOWN = 1, 0, 125
 SHRUI, ADD_CARRY = "same-result-3a87f28d8c", "keeps-meaning-f7e8d389c7"
 SHIFTS_ITS_BYTE = r"""out = re.sub(
     r'(%\d+) = spirv.ShiftRightLogical (%\d+),',
-    r'%mask = spirv.Constant 255 : i32 %byte = spirv.BitwiseAnd \2, %mask : i32 \1 = spirv.ShiftRightLogical %byte,',
+    r'%m = spirv.Constant 255 : i32 %b = spirv.BitwiseAnd \2, %m : i32 \1 = spirv.ShiftRightLogical %b,',
     out,
 )"""
 

@@ -78,7 +78,11 @@ def mapped_buffer(vk: Any, physical: Any, device: Any, content: bytes) -> tuple[
 def descriptor_type(vk: Any, declared: str) -> Any:
     if "image<" in declared:
         return vk.VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER
-    return vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER if "Uniform>" in declared else vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+    return (
+        vk.VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
+        if "Uniform>" in declared
+        else vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+    )
 
 
 def on_vulkan(
@@ -139,7 +143,9 @@ def on_vulkan(
         views = {"pBufferInfo": [vk.VkDescriptorBufferInfo(buffer, 0, len(memory.initial))]}
         if extent:
             views = {"pImageInfo": [image(vk, device, create, commands, buffer, memory.declared, extent)]}
-        write = vk.VkWriteDescriptorSet(dstSet=sets[0], dstBinding=at, descriptorCount=1, descriptorType=kind, **views)
+        write = vk.VkWriteDescriptorSet(
+            dstSet=sets[0], dstBinding=at, descriptorCount=1, descriptorType=kind, **views
+        )
         vk.vkUpdateDescriptorSets(device, 1, [write], 0, None)
 
     vk.vkCmdBindPipeline(commands, point, pipeline)
