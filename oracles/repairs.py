@@ -36,6 +36,10 @@ def repair(binary: Binary, message: str, target: Target) -> Repair | None:
     return None
 
 
+def has_repair(message: str) -> bool:
+    return any(re.search(pattern, message) for pattern, _ in _REPAIRS)
+
+
 def _add_storage_semantics(binary: Binary, message: str, target: Target) -> Repair:
     used = {one.operands[position] for one in binary.instructions for position in _semantics(one)}
     widened: dict[int, int] = {}

@@ -1,12 +1,11 @@
 """Replaying findings on several builds, to name the first bad one."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from spvcheck.campaign.replaying import Replayed, replay
+from spvcheck.campaign.replaying import Replayed, overall, replay_examples
 from spvcheck.oracles.toolchain import Setup, Toolchain
-from spvcheck.triage.finding import Finding, build_version
+from spvcheck.triage.finding import Finding, age, build_version
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Bisection:
     finding: Finding
     builds: tuple[BuildResult, ...]
     """Oldest first."""
+    other_examples: tuple["Bisection", ...] = ()
 
     def where(self, reproduces: bool | None) -> list[BuildResult]:
         return [build for build in self.builds if build.replayed.reproduces is reproduces]
@@ -78,6 +78,7 @@ class Bisection:
         why |= {one.version: one.replayed.reason for one in self.where(None) if "git" in one.version}
         return replace(
             self.finding,
+            other_examples=tuple(one.recorded() for one in self.other_examples),
             affected=_by_age(affected),
             clean=_by_age(clean),
             masked=_by_age(masked),
@@ -89,20 +90,22 @@ def bisect(findings: Sequence[Finding], setups: Sequence[Setup]) -> list[Bisecti
     """Every build is tried, as a fault may come and go. Builds of one version keep their order."""
     versions = [build_version(setup.versions()) for setup in setups]
     columns = []
-    for version, setup in sorted(zip(versions, setups, strict=True), key=lambda pair: _age(pair[0])):
+    for version, setup in sorted(zip(versions, setups, strict=True), key=lambda pair: age(pair[0])):
         path = setup.versions()["mlir_opt"]
         name = version if versions.count(version) == 1 else path
         with Toolchain(setup) as toolchain:
-            columns.append(
-                [BuildResult(version, path, name, answer) for answer in replay(findings, toolchain)]
-            )
-    return [Bisection(*pair) for pair in zip(findings, zip(*columns, strict=True), strict=True)]
+            columns.append(((version, path, name), replay_examples(findings, toolchain)))
+
+    def bisection(at: int, finding: Finding) -> Bisection:
+        builds = tuple(BuildResult(*build, overall(finding, said[at])) for build, said in columns)
+        others = (
+            Bisection(example, tuple(BuildResult(*build, said[at][number]) for build, said in columns))
+            for number, example in enumerate(finding.other_examples, 1)
+        )
+        return Bisection(finding, builds, tuple(others))
+
+    return [bisection(*pair) for pair in enumerate(findings)]
 
 
 def _by_age(versions: set[str]) -> tuple[str, ...]:
-    return tuple(sorted(versions, key=_age))
-
-
-def _age(version: str) -> list[int]:
-    """A build that does not say its version is taken for the newest."""
-    return [int(number) for number in re.findall(r"\d{1,9}", version)[:6]] or [10**9]
+    return tuple(sorted(versions, key=age))

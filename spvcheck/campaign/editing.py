@@ -1,7 +1,8 @@
 """Changing stored findings in place, with the store and the pages of the campaign that holds them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import reduce
 from pathlib import Path
 
 from spvcheck.campaign.folder import (
@@ -11,6 +12,7 @@ from spvcheck.campaign.folder import (
     campaign_findings,
     finding_paths,
     locked,
+    remove_finding,
     rewrite_finding,
     write_campaign,
 )
@@ -18,6 +20,7 @@ from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import read_summary
 from spvcheck.errors import InputError
 from spvcheck.triage.finding import FILE, Finding, read_finding
+from spvcheck.triage.joining import by_cause, gathered, leading_first
 
 
 class StoredFindings:
@@ -34,13 +37,35 @@ class StoredFindings:
         if self._store:
             self._store.copy_findings([finding])
 
-    def publish(self) -> None:
+    def join(self, places: Sequence[Path]) -> None:
+        """Into the first. The others go only once it holds their examples, and no summary lists them."""
+        first, *others = places
+        self.replace(first, reduce(gathered, (self.by_place[place] for place in places)))
+        gone = {place: self.by_place.pop(place) for place in others}
+        self.publish(without={one.id for one in gone.values()})
+        for place, finding in gone.items():
+            if self._store:
+                self._store.forget_finding(finding.id)
+            remove_finding(place, finding, keep_in=first)
+
+    def join_causes(self, among: Iterable[Path]) -> None:
+        ordered = sorted(((place, self.by_place[place]) for place in among), key=lambda pair: _keeps_its_id_first(pair[1]))
+        places = {id(finding): place for place, finding in ordered}
+        for group in by_cause(finding for _, finding in ordered):
+            if group[1:]:
+                self.join([places[id(finding)] for finding in group])
+
+    def publish(self, without: Container[str] = ()) -> None:
         if self._campaign:
-            findings = campaign_findings(self._campaign)
+            findings = [one for one in campaign_findings(self._campaign) if one.id not in without]
             summary = read_summary(self._campaign).to_json(findings)
             write_campaign(self._campaign, summary, findings)
             if self._store:
                 self._store.put("summary", summary)
+
+
+def _keeps_its_id_first(finding: Finding) -> tuple[object, ...]:
+    return not finding.known, not finding.other_examples, leading_first(finding)
 
 
 @contextmanager

@@ -12,28 +12,8 @@ from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Mention, mention, read_summary
 from spvcheck.triage.attribution import DRAFT
 from spvcheck.triage.cause import Signature
-from spvcheck.triage.finding import Finding, find_same, newest_first, signatures_of
-
-
-def joined(earlier: Finding, later: Finding) -> Finding:
-    """One finding from two of the same cause, under the earlier's id. The simpler case is kept."""
-    if earlier.failure.is_shared != later.failure.is_shared:
-        # What the baseline shares must not explain the failures of a regression with the same id.
-        new = min(earlier, later, key=newest_first)
-        return replace(new, id=earlier.id, count=earlier.count)
-    simpler = min(earlier, later, key=lambda one: (newest_first(one), _complexity(one)))
-    bisected = later if later.affected or later.clean else earlier
-    return replace(
-        simpler.filed_as(earlier.id, earlier, later).with_releases_of(bisected),
-        count=earlier.count,
-        known=earlier.known or later.known,
-        first_seen=min(earlier.first_seen, later.first_seen),
-    )
-
-
-def _complexity(finding: Finding) -> tuple[int, int, int, str]:
-    """Blame and title go before length: whatever reduction left in them may mislead a reader."""
-    return len(finding.blame), len(finding.title), len(finding.recipe.source), finding.recipe.source
+from spvcheck.triage.finding import Finding, find_same, signatures_of
+from spvcheck.triage.joining import find_cause, joined
 
 
 def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict[str, Finding]:
@@ -99,17 +79,20 @@ class FindingStore:
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""
-        if same := find_same(finding.ids, self.known | self.by_id):
-            finding = finding.filed_as(same.id)
-        finding = replace(finding, known=self._is_known(finding), first_seen=round(seconds, 2))
-        earlier = self.by_id.get(finding.id)
-        if finding.id in self.known:
-            history = self.known[finding.id]
-            finding = finding.filed_as(history.id, history).with_releases_of(history)
-        self._least_counts[finding.id] = max(self._least_counts.get(finding.id, 0), finding.count)
-        self.by_id[finding.id] = joined(earlier, finding) if earlier else finding
-        self._write(self.by_id[finding.id])
-        return None if earlier and earlier.known == self.by_id[finding.id].known else finding
+        finding = replace(finding, first_seen=round(seconds, 2))
+        standing = {one.id: one for one in self._standing()}
+        same = find_same(finding.ids, self.known | self.by_id) or find_cause(finding, standing | self.by_id)
+        id = (same or finding).id
+        earlier = self.by_id.get(id)
+        if id in self.known and not earlier:
+            # The known case may be gone where this one shows.
+            met = joined(self.known[id], finding, prefer_later=True)
+            finding = replace(met, count=finding.count, first_seen=finding.first_seen)
+        finding = replace(finding, known=id in self.known or finding.failure.is_shared)
+        self._least_counts[id] = max(self._least_counts.get(id, 0), finding.count)
+        self.by_id[id] = joined(earlier, finding) if earlier else finding
+        self._write(self.by_id[id])
+        return None if earlier and earlier.known == self.by_id[id].known else self.by_id[id]
 
     def add_known(self, ids: Iterable[str], seconds: float) -> list[Finding]:
         """Add the known findings with these ids, which a case hit or a replay reproduced."""

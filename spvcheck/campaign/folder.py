@@ -192,9 +192,21 @@ def rewrite_finding(place: Path, stored: Finding, finding: Finding) -> None:
     """Write `finding` over `stored`, and remove the files that only `stored` had. A user's files stay."""
     write_finding(place, finding)
     for name in _rendered(stored).keys() - _rendered(finding).keys():
-        (place / name).unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            (place / name).parent.rmdir()
+        _remove_file(place / name)
+
+
+def remove_finding(place: Path, finding: Finding, *, keep_in: Path) -> None:
+    """The folder goes in one step. If a user has put files there, they are moved into `keep_in`."""
+    aside = place.rename(keep_in / f"from-{place.name}")
+    for name in (FILE, *_rendered(finding)):
+        _remove_file(aside / name)
+
+
+def _remove_file(path: Path) -> None:
+    """And its folder, if that leaves it empty."""
+    path.unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        path.parent.rmdir()
 
 
 def is_complete(place: Path, finding: Finding) -> bool:

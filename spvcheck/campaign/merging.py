@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import product
 from pathlib import Path
 
-from spvcheck.campaign.finding_store import joined
 from spvcheck.campaign.folder import campaign_findings
 from spvcheck.campaign.settings import tool_differences
 from spvcheck.campaign.stats import Stats
 from spvcheck.campaign.summary import Mention, Summary, read_summary
 from spvcheck.errors import InputError
 from spvcheck.triage.finding import Finding, find_same, ranked
+from spvcheck.triage.joining import by_cause, joined, leading_first
 
 _DEVICE = ("device", "driver")
 """The machines of a CI matrix may differ in these, and still test one compiler."""
@@ -70,13 +71,12 @@ def _unseen(
 
 
 def _distinct(stored: Iterable[Finding]) -> dict[str, Finding]:
-    """Each cause once, by id. Findings without aliases go first, as theirs are the earlier ids."""
-    findings: dict[str, Finding] = {}
-    for finding in sorted(stored, key=lambda one: bool(one.aliases)):
-        if earlier := find_same(finding.ids, findings):
-            finding = replace(joined(earlier, finding), count=earlier.count + finding.count)
-        findings[finding.id] = finding
-    return findings
+    """Each cause once, by id. Known findings keep their ids, as do those without aliases, whose ids are older."""
+    ordered = sorted(stored, key=lambda one: (not one.known, bool(one.examples[0].aliases), leading_first(one)))
+    return {
+        group[0].id: replace(reduce(joined, group), count=sum(one.count for one in group))
+        for group in by_cause(ordered)
+    }
 
 
 def _missing(shards: Sequence[str]) -> list[str]:

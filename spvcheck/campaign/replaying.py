@@ -46,7 +46,7 @@ def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool =
 
     A finding is still there while any of its examples shows, and gone only if all are.
     """
-    answers = replay_leading(findings, toolchain, confirm=confirm)
+    answers = _replay_leading(findings, toolchain, confirm=confirm)
     others = [
         (index, example)
         for index, finding in enumerate(findings)
@@ -54,10 +54,16 @@ def replay(findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool =
         for example in finding.other_examples
     ]
     for (index, _), answer in zip(
-        others, replay_leading([one for _, one in others], toolchain, confirm=confirm), strict=True
+        others, _replay_leading([one for _, one in others], toolchain, confirm=confirm), strict=True
     ):
         answers[index] = overall(findings[index], [answers[index], answer])
     return answers
+
+
+def replay_examples(findings: Sequence[Finding], toolchain: Toolchain) -> list[list[Replayed]]:
+    """For each finding, a result for each of its examples."""
+    answers = iter(_replay_leading([one for finding in findings for one in finding.examples], toolchain))
+    return [[next(answers) for _ in finding.examples] for finding in findings]
 
 
 def overall(finding: Finding, answers: Sequence[Replayed]) -> Replayed:
@@ -66,7 +72,7 @@ def overall(finding: Finding, answers: Sequence[Replayed]) -> Replayed:
     return replace(worst, id=finding.id)
 
 
-def replay_leading(
+def _replay_leading(
     findings: Sequence[Finding], toolchain: Toolchain, *, confirm: bool = True
 ) -> list[Replayed]:
     """Of each finding's first example. Each family runs as one batch, but crashes and hangs run alone."""

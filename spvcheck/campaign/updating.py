@@ -6,32 +6,32 @@ from pathlib import Path
 
 from spvcheck import families
 from spvcheck.campaign.editing import editing
-from spvcheck.campaign.replaying import Replayed, overall, replay_leading, stored_case
+from spvcheck.campaign.replaying import Replayed, overall, replay_examples, stored_case
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import BASELINE
 from spvcheck.triage.attribution import CUT_SHORT, DRAFT, Triage
 from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.finding import Finding
+from spvcheck.triage.joining import of_examples
 
 
 def update(paths: Sequence[Path], toolchain: Toolchain) -> tuple[list[Finding], list[Replayed]]:
     """The findings as they are stored afterwards, and how each replayed. Each is written once it is done."""
-    findings, answers = [], []
+    findings: list[Finding] = []
+    answers: dict[str, Replayed] = {}
     with editing(paths) as folders:
         for folder in folders:
             stored = dict(folder.by_place)
-            replayed = iter(
-                replay_leading([one for each in stored.values() for one in each.examples], toolchain)
-            )
-            for place, finding in stored.items():
-                said = [(example, next(replayed)) for example in finding.examples]
-                if any(_is_renewed(*pair, toolchain) for pair in said):
-                    first, *others = (_renewed(*pair, toolchain) for pair in said)
-                    together = replace(first.filed_as(finding.id, *others), other_examples=tuple(others))
-                    folder.replace(place, together)
-                findings.append(folder.by_place[place])
-                answers.append(overall(finding, [answer for _, answer in said]))
-    return findings, answers
+            replayed = replay_examples(list(stored.values()), toolchain)
+            for (place, finding), said in zip(stored.items(), replayed, strict=True):
+                pairs = list(zip(finding.examples, said, strict=True))
+                if any(_is_renewed(*pair, toolchain) for pair in pairs):
+                    folder.replace(place, of_examples([_renewed(*pair, toolchain) for pair in pairs]))
+                answers[finding.id] = overall(finding, said)
+            renewed = [place for place, one in stored.items() if _is_renewed(one, answers[one.id], toolchain)]
+            folder.join_causes(renewed)
+            findings += folder.by_place.values()
+    return findings, [answers[finding.id] for finding in findings]
 
 
 def _is_renewed(example: Finding, answer: Replayed, toolchain: Toolchain) -> bool:

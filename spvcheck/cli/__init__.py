@@ -24,6 +24,7 @@ COMMANDS = {
     "bisect": "Replay findings across releases and name the first bad one",
     "report": "Render a campaign's reports again",
     "merge": "Merge the shards of a campaign",
+    "join": "Make one finding of several that have one cause",
     "doctor": "List tools, versions and devices, and what is missing",
 }
 

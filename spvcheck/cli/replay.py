@@ -11,7 +11,7 @@ from spvcheck.campaign.updating import update
 from spvcheck.cli import COULD_NOT, FOUND, NOTHING_NEW, display, options
 from spvcheck.errors import InputError
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.triage.finding import find_same
+from spvcheck.triage.joining import find_cause
 
 WORDS = {True: ("reproduces", "bold red"), False: ("gone", "green"), None: ("untried", "yellow")}
 
@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
             findings, answers = update(arguments.folders, toolchain)
         else:
             answers = replay(findings, toolchain)
-    known = {finding.id for finding in findings if find_same(finding.ids, baseline)}
+    known = {finding.id for finding in findings if find_cause(finding, baseline)}
     out = display.console()
     for finding, answer in zip(findings, answers, strict=True):
         if arguments.json:

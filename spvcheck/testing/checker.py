@@ -23,7 +23,8 @@ from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Verdict
 from spvcheck.render import finding_files
 from spvcheck.triage.attribution import Outcome, Triage
-from spvcheck.triage.finding import Finding, find_same, ranked, signatures_of
+from spvcheck.triage.finding import Finding, ranked, signatures_of
+from spvcheck.triage.joining import find_cause
 
 Case = TypeCase | KernelCase | ModuleCase | DialectTypeCase | SpacesCase | NearMiss | BinaryCase
 Folder = str | os.PathLike[str]
@@ -135,7 +136,7 @@ class Checker:
         return [answers[case] for case in listed]
 
     def is_known(self, finding: Finding) -> bool:
-        return find_same(finding.ids, self._known) is not None
+        return find_cause(finding, self._known) is not None
 
     def require_working(self, family: str) -> None:
         """Raises ToolError if the subject cannot lower a trivial case of the family."""
@@ -161,7 +162,7 @@ class Checker:
     def _findings(self, outcome: Outcome[Any], triage: Triage[Any]) -> dict[str, Finding]:
         """By id. A known finding stands for the one that triage made of the same cause."""
         made = (self._known.get(id) or triage.findings[id] for id in outcome.finding_ids)
-        return {one.id: one for one in (find_same(one.ids, self._known) or one for one in made)}
+        return {one.id: one for one in (find_cause(one, self._known) or one for one in made)}
 
     def _forget_fixed(self, met: set[str]) -> bool:
         """A known finding that no longer replays excuses no failure. Returns whether there was one."""

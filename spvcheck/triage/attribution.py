@@ -13,7 +13,7 @@ from typing import Generic
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Result, Skip, Verdict
 from spvcheck.reduce.reducer import Reduction, advance
-from spvcheck.triage.cause import ALIASES, Cause, Signature, Signatures, at_failed_check
+from spvcheck.triage.cause import Cause, Signature, Signatures, at_failed_check
 from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding, newest_first
@@ -143,7 +143,6 @@ class Triage(Generic[Case]):
         return Finding(
             known=failure.is_shared,
             id=cause.id,
-            aliases=ALIASES.get(cause.id, ()),
             family=self._family.name,
             blame=tuple(sorted(map(str, cause.blame))),
             title=cause.title,

@@ -16,10 +16,6 @@ SUBJECT, QUALITY, COMPANION, SETTING = "subject", "quality", "companion", "setti
 """Roles: the op or the container at fault; something about it; another op; an option or a pass."""
 
 
-ALIASES: dict[str, tuple[str, ...]] = {}
-"""Earlier ids of causes that were joined or renamed, so that stored findings are still recognised."""
-
-
 class Trait(str):
     """One way in which a case departs from the plainest. As a string it is the label that is stored."""
 

@@ -1,6 +1,7 @@
 """One root cause with its smallest case, and its file, finding.json."""
 
 import builtins
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -47,6 +48,18 @@ class Reproducer(Struct, frozen=True):
         return Recipe(self.source, self.steps)
 
 
+class Trigger(Struct, frozen=True):
+    """What a reduced case needs in order to fail, in terms that other ops and other symptoms can share."""
+
+    op: str = ""
+    condition: tuple[str, ...] = ()
+    """What is unusual about its types and attributes."""
+    inputs: tuple[str, ...] = ()
+    """What is unusual about the values that it is given, and the ops that must make them."""
+    root: str = ""
+    """What the failure follows from: the id of a finding about a type, or a fault of a whole class of ops."""
+
+
 @dataclass(frozen=True)
 class Finding:
     id: _Id
@@ -81,6 +94,7 @@ class Finding:
     """Other symptoms of the same cause, each under the id that it has by itself, and with none of its own."""
     where: Where | None = None
     reproducer: Reproducer | None = None
+    trigger: Trigger | None = None
     format: int = FORMAT
     """The format that `case` is in, and so that of its finding.json."""
 
@@ -90,7 +104,17 @@ class Finding:
 
     @builtins.property
     def examples(self) -> tuple["Finding", ...]:
-        return (replace(self, other_examples=()), *self.other_examples)
+        """Itself first, without the ids and the signatures that it has from the others."""
+        others = self.other_examples
+        ids = {id for one in others for id in one.ids}
+        theirs = {replace(signature, id=self.id) for signature in signatures_of(others)}
+        own = replace(
+            self,
+            aliases=tuple(id for id in self.aliases if id not in ids),
+            other_signatures=tuple(one for one in self.other_signatures if one not in theirs),
+            other_examples=(),
+        )
+        return (own, *others)
 
     @builtins.property
     def signatures(self) -> tuple[Signature, ...]:
@@ -190,6 +214,7 @@ class Finding:
             **({"untried": list(map(list, self.untried))} if self.untried else {}),
             "where": to_builtins(self.where),
             "reproducer": to_builtins(self.reproducer),
+            "trigger": to_builtins(self.trigger),
             "case": self.case,
             "source": self.recipe.source,
             "steps": list(to_builtins(self.recipe.steps)),
@@ -201,6 +226,11 @@ class Finding:
 def build_version(tools: Json) -> str:
     """Several releases of IREE have one version of LLVM."""
     return f"{tools['mlir']} (IREE {tools['iree']})" if "iree" in tools else str(tools["mlir"])
+
+
+def age(version: str) -> list[int]:
+    """A build that does not say its version is taken for the newest."""
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:6]] or [10**9]
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from spvcheck.errors import InputError
@@ -15,7 +16,8 @@ from spvcheck.triage.attribution import CUT_SHORT, Outcome, Suspect, Triage
 from spvcheck.triage.baseline import Compared
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.family import Family
-from spvcheck.triage.finding import Finding, find_same, newest_first
+from spvcheck.triage.finding import Finding, newest_first
+from spvcheck.triage.joining import by_cause, find_cause, joined, leading_first
 from spvcheck.userfiles.faults import Fault, examine, size
 from spvcheck.userfiles.restating import restated
 
@@ -45,7 +47,10 @@ def explain(
     explainer.restate([outcome for fault, outcome in outcomes.items() if fault.family is FILES])
     progressed(len(outcomes), len(outcomes), 0)
     ids = dict.fromkeys(id for outcome in outcomes.values() for id in outcome.finding_ids)
-    return outcomes, {id: explainer.findings[id] for id in ids}
+    findings = {id: explainer.findings[id] for id in ids}
+    for group in by_cause(sorted((one for one in findings.values() if not one.known), key=leading_first)):
+        findings |= dict.fromkeys((one.id for one in group), reduce(joined, group))
+    return outcomes, findings
 
 
 class _Explainer:
@@ -111,7 +116,7 @@ class _Explainer:
 
     def _filed(self, finding: Finding, family: Family[Any]) -> Finding:
         """A known cause may have been met on another op, so the title and the case stay the user's."""
-        same = find_same(finding.ids, self._known)
+        same = find_cause(finding, self._known)
         if not same and not finding.title.endswith(CUT_SHORT):
             traits = family.traits(family.from_json(finding.case), finding.failure)
             same = next(

@@ -1,0 +1,167 @@
+"""Which findings have one cause, and the one finding that they make.
+
+Ids tell symptoms apart. Two symptoms have one cause if they come from the same code under the same
+condition, if one repair mends both, or if both follow from one wider cause.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import permutations, product
+
+from spvcheck.oracles import repairs
+from spvcheck.oracles.verdict import HALTS
+from spvcheck.tools import crashes
+from spvcheck.triage.finding import KINDS, Finding, Trigger, age, find_same, newest_first
+
+
+def find_cause(finding: Finding, stored: Mapping[str, Finding]) -> Finding | None:
+    """Which of the `stored`, by id, has this finding's cause. One that shares an id goes first."""
+    alike = (stored[id] for id in sorted(stored) if _one_cause(stored[id], finding))
+    return find_same(finding.ids, stored) or next(alike, None)
+
+
+def _one_cause(one: Finding, other: Finding) -> bool:
+    if one.baseline != other.baseline or "driver" in (one.culprit, other.culprit):
+        return False
+    pairs = list(product((one, *one.other_examples), (other, *other.other_examples)))
+    return any(_alike(*pair) for pair in pairs) and not any(_fixed_apart(*pair) for pair in pairs)
+
+
+def _fixed_apart(*pair: Finding) -> bool:
+    """A version that has mended one and still shows the other proves that they need different fixes."""
+    return any(
+        version in left.affected and any(age(bad) < age(version) for bad in mended.affected)
+        for mended, left in permutations(pair)
+        for version in set(mended.clean) - set(mended.masked)
+    )
+
+
+def _alike(one: Finding, other: Finding) -> bool:
+    ours, theirs = one.trigger or Trigger(), other.trigger or Trigger()
+    if {ours.root, *one.ids}.intersection({theirs.root, *other.ids}) - {""}:
+        return True
+    if not (one.trigger and other.trigger) or ours.root or theirs.root:
+        return False
+    if _one_repair(one, other):
+        return _dialect(ours) == _dialect(theirs)
+    if not (_is_outcome(one) and _is_outcome(other)):
+        # The validator goes on past an error, so each rule that is broken is a fault of its own.
+        return False
+    if _place(one) and _place(one) == _place(other):
+        return bool(ours.condition) and ours.condition == theirs.condition
+    if not _same_code(one, other):
+        return False
+    is_same_op = ours.op == theirs.op
+    if one.kind in HALTS or other.kind in HALTS:
+        # The pattern mishandles one kind of operand. Some of those operands stop the compiler.
+        weaker, stronger = sorted((set(ours.condition), set(theirs.condition)), key=len)
+        return bool(weaker) and weaker <= stronger and (is_same_op or (one.key, weaker) == (other.key, stronger))
+    # A template serves many ops, so without a condition the fault lies in what each op gives it.
+    is_same_fault = (one.key, ours.condition, ours.inputs) == (other.key, theirs.condition, theirs.inputs)
+    return is_same_fault and (is_same_op or bool(ours.condition))
+
+
+def _is_outcome(finding: Finding) -> bool:
+    """A case halts, or else it runs. One fault can do the one on some cases, and the other on others."""
+    return finding.kind in (*HALTS, "wrong-result")
+
+
+def _one_repair(one: Finding, other: Finding) -> bool:
+    is_same_error = (one.property, one.key) == ("valid-binary", other.key) and other.property == one.property
+    return is_same_error and repairs.has_repair(one.failure.message) and _pass(one) == _pass(other)
+
+
+def _same_code(one: Finding, other: Finding) -> bool:
+    """One pattern, or one template for two ops of a dialect. Where a build names no pattern, one op."""
+    assert one.trigger and other.trigger
+    if _pattern(one) and _pattern(other):
+        return _pattern(one) == _pattern(other) and _dialect(one.trigger) == _dialect(other.trigger)
+    return bool(one.trigger.op) and one.trigger.op == other.trigger.op and _pass(one) == _pass(other)
+
+
+def _pattern(finding: Finding) -> str:
+    return finding.where.patterns[0].partition("<")[0] if finding.where and finding.where.patterns else ""
+
+
+def _pass(finding: Finding) -> str:
+    return finding.where.pass_ if finding.where else ""
+
+
+def _dialect(trigger: Trigger) -> str:
+    return trigger.op.partition(".")[0]
+
+
+def _place(finding: Finding) -> str | None:
+    return crashes.place(finding.failure.evidence.get("frames", ())) if finding.kind == "crash" else None
+
+
+def of_examples(examples: Sequence[Finding]) -> Finding:
+    """The first, with the others as its further examples."""
+    first, *others = examples
+    return replace(first.filed_as(first.id, *others), other_examples=tuple(others)) if others else first
+
+
+def gathered(first: Finding, other: Finding) -> Finding:
+    """One finding with every example of both, under the first's id."""
+    held = [(one.id, one.case) for one in first.examples]
+    new = [one for one in other.examples if (one.id, one.case) not in held]
+    return replace(
+        of_examples([*first.examples, *new]).filed_as(first.id, other),
+        count=first.count + other.count * bool(new),
+        known=first.known or other.known,
+        first_seen=min(first.first_seen, other.first_seen),
+        affected=tuple(sorted({*first.affected, *other.affected}, key=age)),
+        clean=tuple(one for one in first.clean if one not in other.affected),
+        masked=tuple(one for one in first.masked if one not in other.affected),
+        untried=tuple(one for one in first.untried if one[0] not in other.affected),
+    )
+
+
+def joined(earlier: Finding, later: Finding, *, prefer_later: bool = False) -> Finding:
+    """One finding from two of the same cause, under the earlier's id and with its count.
+
+    Of two examples of one symptom it keeps the simpler, unless the later is to be preferred.
+    """
+    if earlier.failure.is_shared != later.failure.is_shared and not prefer_later:
+        # What the baseline shares must not explain the failures of a regression with the same id.
+        new = min(earlier, later, key=newest_first)
+        return replace(new, id=earlier.id, count=earlier.count)
+    examples = list(earlier.examples)
+    for example in later.examples:
+        for at, held in enumerate(examples):
+            if held.property == example.property and not set(held.ids).isdisjoint(example.ids):
+                kept = example if prefer_later else min(held, example, key=_complexity)
+                bisected = example if example.affected or example.clean else held
+                examples[at] = kept.filed_as(held.id, held, example).with_releases_of(bisected)
+                break
+        else:
+            examples.append(example)
+    return replace(
+        of_examples(examples),
+        count=earlier.count,
+        known=earlier.known or later.known,
+        first_seen=min(earlier.first_seen, later.first_seen),
+    )
+
+
+def _complexity(finding: Finding) -> tuple[int, int, int, int, str]:
+    """Blame and title go before length: whatever reduction left in them may mislead a reader."""
+    source = finding.recipe.source
+    return newest_first(finding), len(finding.blame), len(finding.title), len(source), source
+
+
+def leading_first(finding: Finding) -> tuple[bool, int]:
+    """Of findings with one cause: that which the others follow from, else the gravest."""
+    return bool(finding.trigger and finding.trigger.root), KINDS.index(finding.kind)
+
+
+def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """In groups that have one cause. The first of a group is the first of them that was given."""
+    leaders: dict[str, Finding] = {}
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        leader = find_cause(finding, leaders)
+        id = (leader or finding).id
+        leaders[id] = gathered(leader, finding) if leader else finding
+        groups.setdefault(id, []).append(finding)
+    return list(groups.values())
