@@ -19,7 +19,8 @@ from spvcheck.triage.joining import find_cause, joined
 def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict[str, Finding]:
     """The known findings by id. One that the campaign has stored takes the id that it has there."""
     same = {id: found for id, one in stored.items() if (found := find_same(one.ids, known))}
-    taken = {one.id for one in same.values()}
+    examples = {example.id for one in stored.values() for example in one.other_examples} - stored.keys()
+    taken = {one.id for one in same.values()} | examples
     others = {id: one for id, one in known.items() if id not in taken}
     return others | {id: one.filed_as(id) for id, one in same.items()}
 

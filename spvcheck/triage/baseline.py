@@ -35,6 +35,7 @@ from spvcheck.reduce.reducer import same_fault
 from spvcheck.tools import crashes, diagnostics
 from spvcheck.triage.cause import Cause, Traits, root_of
 from spvcheck.triage.family import CHANGES, Case, DrawConfig, Family, How
+from spvcheck.triage.finding import Trigger
 
 REFUSED = "accepts"
 """The property of a failure that stands for a refusal, so that it can be reduced like one."""
@@ -154,6 +155,9 @@ class Compared(Family[Case]):
             return self._family.cause(case, failure)
         wording = f"{failure.message.replace('{}', '{ }')} (not reduced)"
         return Cause(failure.property, failure.key, root=root_of(failure, frozenset()), wording=wording)
+
+    def trigger(self, case: Case, failure: Failure, toolchain: Toolchain) -> Trigger | None:
+        return None if self._stays_whole(failure) else self._family.trigger(case, failure, toolchain)
 
     def _stays_whole(self, failure: Failure) -> bool:
         return failure.baseline == "same" and not self._thorough

@@ -16,6 +16,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import Passes, same_fault
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
+from spvcheck.triage.finding import Trigger
 
 Case = TypeVar("Case")
 
@@ -139,6 +140,10 @@ class Family(Judge[Case], Passes[Case]):
 
     def blame(self, case: Case, failure: Failure) -> Traits:
         return self.cause(case, failure).blame
+
+    def trigger(self, case: Case, failure: Failure, toolchain: Toolchain) -> Trigger | None:
+        """Of a reduced case, if the family can tell."""
+        return None
 
     def avoiding(self, case: Case, failure: Failure, blame: frozenset[str]) -> Iterable[Case]:
         """The case without what is blamed, and with as much else as can stay. None if that is all of it."""

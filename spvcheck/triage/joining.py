@@ -49,9 +49,9 @@ def _alike(one: Finding, other: Finding) -> bool:
         return False
     if _place(one) and _place(one) == _place(other):
         return bool(ours.condition) and ours.condition == theirs.condition
-    if not _same_code(one, other):
+    is_same_op = _is_same_code(one, other)
+    if not (is_same_op or (_template(one) == _template(other) != "" and _dialect(ours) == _dialect(theirs))):
         return False
-    is_same_op = ours.op == theirs.op
     if one.kind in HALTS or other.kind in HALTS:
         # The pattern mishandles one kind of operand. Some of those operands stop the compiler.
         weaker, stronger = sorted((set(ours.condition), set(theirs.condition)), key=len)
@@ -71,16 +71,20 @@ def _one_repair(one: Finding, other: Finding) -> bool:
     return is_same_error and repairs.has_repair(one.failure.message) and _pass(one) == _pass(other)
 
 
-def _same_code(one: Finding, other: Finding) -> bool:
-    """One pattern, or one template for two ops of a dialect. Where a build names no pattern, one op."""
-    assert one.trigger and other.trigger
+def _is_same_code(one: Finding, other: Finding) -> bool:
+    """One pattern. Where a build names none, one op in one pass."""
     if _pattern(one) and _pattern(other):
-        return _pattern(one) == _pattern(other) and _dialect(one.trigger) == _dialect(other.trigger)
-    return bool(one.trigger.op) and one.trigger.op == other.trigger.op and _pass(one) == _pass(other)
+        return _pattern(one) == _pattern(other)
+    ours, theirs = (finding.trigger.op if finding.trigger else "" for finding in (one, other))
+    return ours == theirs != "" and _pass(one) == _pass(other)
 
 
 def _pattern(finding: Finding) -> str:
-    return finding.where.patterns[0].partition("<")[0] if finding.where and finding.where.patterns else ""
+    return finding.where.patterns[0] if finding.where and finding.where.patterns else ""
+
+
+def _template(finding: Finding) -> str:
+    return _pattern(finding).partition("<")[0]
 
 
 def _pass(finding: Finding) -> str:

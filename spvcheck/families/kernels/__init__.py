@@ -13,6 +13,7 @@ from spvcheck.families.kernels import (
     kernel_roots,
     kernel_shrinking,
     kernel_traits,
+    kernel_trigger,
     own_pipeline,
     pipelines,
 )
@@ -114,6 +115,7 @@ class Kernels(Family[KernelCase]):
         return kernel_shrinking.finer(*as_tested(case, failure))
 
     avoiding = staticmethod(kernel_avoiding.avoiding)
+    trigger = staticmethod(kernel_trigger.trigger)
 
     def traits(self, case: KernelCase, failure: Failure | None) -> Traits:
         if failure and failure.kind == "layout":

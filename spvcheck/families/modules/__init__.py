@@ -27,6 +27,7 @@ from spvcheck.families.modules import (
     module_recipes,
     module_shrinking,
     module_traits,
+    module_trigger,
     near_misses,
 )
 from spvcheck.families.passes import MAP_SPACES
@@ -74,6 +75,7 @@ from spvcheck.strategies.sampling import samples
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import Cause, Traits
 from spvcheck.triage.family import DrawConfig, Family
+from spvcheck.triage.finding import Trigger
 
 Case = module_recipes.Case | BinaryCase | NearMiss
 
@@ -226,6 +228,9 @@ class Modules(Family[Case]):
         if isinstance(case := _at_fault(case, failure), BinaryCase):
             return binary_causes.cause(case, failure)
         return module_causes.cause(case, failure)
+
+    def trigger(self, case: Case, failure: Failure, toolchain: Toolchain) -> Trigger | None:
+        return module_trigger.trigger(case, failure) if isinstance(case, ModuleCase) else None
 
     def bulk(self, case: Case) -> int:
         if isinstance(case, NearMiss):

@@ -8,7 +8,7 @@ from spvcheck.compilers.compiler import RunRecipes
 from spvcheck.compilers.recipe import Recipe, Trace
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.errors import InputError
-from spvcheck.families.types import probe, type_causes, type_shrinking
+from spvcheck.families.types import faulty_types, probe, type_causes, type_shrinking
 from spvcheck.families.types.divergences import Divergences
 from spvcheck.ir.builtin import MemRefType, ScalarType, TensorType, lane_of
 from spvcheck.ir.case import Json, Options, TypeCase
@@ -16,12 +16,15 @@ from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.target import Target
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.lowered_type import ArrayLayout, ElementTypes, MemorySpace, ReadableType
+from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reference import spaces
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import options, targets
 from spvcheck.strategies.types import types
 from spvcheck.triage.family import DrawConfig, Family
+from spvcheck.triage.finding import Trigger
 
 T = TypeVar("T")
 
@@ -53,6 +56,11 @@ class Types(Family[TypeCase]):
     smaller = staticmethod(type_shrinking.smaller)
     traits = staticmethod(type_causes.traits)
     cause = staticmethod(type_causes.cause)
+
+    def trigger(self, case: TypeCase, failure: Failure, toolchain: Toolchain) -> Trigger | None:
+        may_follow = failure.kind == "requirements"
+        root = may_follow and faulty_types.leading_to(failure, [case], self, toolchain)
+        return Trigger(root=root) if root else None
 
     def coverage(self, case: TypeCase) -> Iterable[tuple[str, str]]:
         source = case.type
