@@ -49,7 +49,9 @@ class StoredFindings:
             remove_finding(place, finding, keep_in=first)
 
     def join_causes(self, among: Iterable[Path]) -> None:
-        ordered = sorted(((place, self.by_place[place]) for place in among), key=lambda pair: _keeps_its_id_first(pair[1]))
+        ordered = sorted(
+            ((place, self.by_place[place]) for place in among), key=lambda pair: _keeps_its_id_first(pair[1])
+        )
         places = {id(finding): place for place, finding in ordered}
         for group in by_cause(finding for _, finding in ordered):
             if group[1:]:

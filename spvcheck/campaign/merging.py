@@ -71,8 +71,10 @@ def _unseen(
 
 
 def _distinct(stored: Iterable[Finding]) -> dict[str, Finding]:
-    """Each cause once, by id. Known findings keep their ids, as do those without aliases, whose ids are older."""
-    ordered = sorted(stored, key=lambda one: (not one.known, bool(one.examples[0].aliases), leading_first(one)))
+    """Each cause once, by id. Known findings keep their ids, as do those without aliases, which are older."""
+    ordered = sorted(
+        stored, key=lambda one: (not one.known, bool(one.examples[0].aliases), leading_first(one))
+    )
     return {
         group[0].id: replace(reduce(joined, group), count=sum(one.count for one in group))
         for group in by_cause(ordered)

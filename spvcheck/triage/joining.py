@@ -55,7 +55,9 @@ def _alike(one: Finding, other: Finding) -> bool:
     if one.kind in HALTS or other.kind in HALTS:
         # The pattern mishandles one kind of operand. Some of those operands stop the compiler.
         weaker, stronger = sorted((set(ours.condition), set(theirs.condition)), key=len)
-        return bool(weaker) and weaker <= stronger and (is_same_op or (one.key, weaker) == (other.key, stronger))
+        return (
+            bool(weaker) and weaker <= stronger and (is_same_op or (one.key, weaker) == (other.key, stronger))
+        )
     # A template serves many ops, so without a condition the fault lies in what each op gives it.
     is_same_fault = (one.key, ours.condition, ours.inputs) == (other.key, theirs.condition, theirs.inputs)
     return is_same_fault and (is_same_op or bool(ours.condition))
