@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from spvcheck.ir.binary import Binary, MalformedError
@@ -72,6 +73,18 @@ def outside_target(binary: Binary, target: Target) -> Iterator[Failure]:
         key = "version" if what.startswith("version") else what
         message = f"the binary declares {what}, which the target does not have"
         yield Failure("requirements", "within-target", key, message, target.vce, what)
+
+
+def _user_of_no_id(data: bytes) -> str:
+    """The validator does not say where id 0 is, and each place is a fault of its own.
+
+    A decoration's target has the plain key, which stored findings have for it.
+    """
+    with suppress(MalformedError, IndexError):
+        for one in Binary.decode(data).instructions:
+            if any(one.operands[position] == 0 for position in one.uses()):
+                return "" if one.opname == "OpDecorate" else f" in {one.opname}"
+    return ""
 
 
 class _ErrorSearch:
@@ -194,7 +207,8 @@ class _ErrorSearch:
         kind: Kind = "requirements" if lacking else "invalid-binary"
         evidence = self._evidence(diagnostic, data)
         message = f"spirv-val: {diagnostic.message}"
-        failure = Failure(kind, "valid-binary", diagnostic.key, message, "a valid binary", message, evidence)
+        key = diagnostic.key + (_user_of_no_id(data) if diagnostic.message == "Id is 0" else "")
+        failure = Failure(kind, "valid-binary", key, message, "a valid binary", message, evidence)
         self.found.setdefault((failure.property, failure.key), failure)
 
     def _evidence(self, diagnostic: ValidatorDiagnostic, data: bytes) -> dict[str, object]:
