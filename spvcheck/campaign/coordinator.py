@@ -322,4 +322,5 @@ class Campaign:
         stored = summary.to_json(self.findings)
         write_campaign(self.folder, stored, self.findings)
         self._store.put("summary", stored)
+        self._findings.remove_absorbed()
         return summary

@@ -6,14 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from spvcheck.campaign.baseline_changes import BaselineChange
-from spvcheck.campaign.folder import FINDINGS, SUMMARY, UNTRIED, campaign_findings, is_complete, write_finding
+from spvcheck.campaign.folder import (
+    FINDINGS,
+    SUMMARY,
+    UNTRIED,
+    campaign_findings,
+    is_complete,
+    remove_finding,
+    write_finding,
+)
 from spvcheck.campaign.replaying import Replayed
 from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Mention, mention, read_summary
 from spvcheck.triage.attribution import DRAFT
 from spvcheck.triage.cause import Signature
 from spvcheck.triage.finding import Finding, find_same, signatures_of
-from spvcheck.triage.joining import find_cause, joined
+from spvcheck.triage.joining import find_cause, joined, leading_first
 
 
 def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict[str, Finding]:
@@ -25,13 +33,26 @@ def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict
     return others | {id: one.filed_as(id) for id, one in same.items()}
 
 
+def _takes_the_lead(finding: Finding, earlier: Finding) -> bool:
+    """So that a cause's id does not depend on which of its symptoms a worker met first."""
+    return set(finding.ids).isdisjoint(earlier.ids) and leading_first(finding) < leading_first(earlier)
+
+
 class FindingStore:
     """A finding is on disk from the moment that it is added. Its count follows at each `write_counts`."""
 
     def __init__(self, folder: Path, store: Store, known: Sequence[Finding]) -> None:
         self._folder = folder
         self._store = store
-        self._written = {finding.id: finding for finding in campaign_findings(folder)}
+        stored = campaign_findings(folder)
+        # Findings that have become another's example. Their folders are still there.
+        self._absorbed = {
+            one.id: one
+            for holder in stored
+            for one in stored
+            if one.id != holder.id and not one.known and one.id in (each.id for each in holder.other_examples)
+        }
+        self._written = {finding.id: finding for finding in stored if finding.id not in self._absorbed}
         carried = {
             id: finding
             for id, finding in self._written.items()
@@ -83,6 +104,9 @@ class FindingStore:
         finding = replace(finding, first_seen=round(seconds, 2))
         standing = {one.id: one for one in self._standing()}
         same = find_same(finding.ids, self.known | self.by_id) or find_cause(finding, standing | self.by_id)
+        if same and same.id not in self.known and _takes_the_lead(finding, same):
+            self._lead_with(finding, same)
+            return None
         id = (same or finding).id
         earlier = self.by_id.get(id)
         if id in self.known and not earlier:
@@ -94,6 +118,22 @@ class FindingStore:
         self.by_id[id] = joined(earlier, finding) if earlier else finding
         self._write(self.by_id[id])
         return None if earlier and earlier.known == self.by_id[id].known else self.by_id[id]
+
+    def _lead_with(self, finding: Finding, earlier: Finding) -> None:
+        self.by_id[finding.id] = replace(joined(finding, earlier), count=earlier.count)
+        self._least_counts[finding.id] = self._least_counts.pop(earlier.id)
+        self._write(self.by_id[finding.id])
+        del self.by_id[earlier.id]
+        self._absorbed[earlier.id] = self._written.pop(earlier.id)
+
+    def remove_absorbed(self) -> None:
+        """Once the summary no longer lists them."""
+        for id, finding in self._absorbed.items():
+            holder = find_same([id], self.by_id)
+            assert holder
+            self._store.forget_finding(id)
+            remove_finding(self._folder / FINDINGS / id, finding, keep_in=self._folder / FINDINGS / holder.id)
+        self._absorbed.clear()
 
     def add_known(self, ids: Iterable[str], seconds: float) -> list[Finding]:
         """Add the known findings with these ids, which a case hit or a replay reproduced."""

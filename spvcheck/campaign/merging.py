@@ -72,13 +72,16 @@ def _unseen(
 
 def _distinct(stored: Iterable[Finding]) -> dict[str, Finding]:
     """Each cause once, by id. Known findings keep their ids, as do those without aliases, which are older."""
-    ordered = sorted(
-        stored, key=lambda one: (not one.known, bool(one.examples[0].aliases), leading_first(one))
-    )
-    return {
-        group[0].id: replace(reduce(joined, group), count=sum(one.count for one in group))
-        for group in by_cause(ordered)
-    }
+    by_id: dict[str, Finding] = {}
+    for finding in sorted(stored, key=lambda one: bool(one.examples[0].aliases)):
+        earlier = find_same(finding.examples[0].ids, by_id)
+        by_id[(earlier or finding).id] = _added(earlier, finding) if earlier else finding
+    ordered = sorted(by_id.values(), key=lambda one: (not one.known, leading_first(one)))
+    return {group[0].id: reduce(_added, group) for group in by_cause(ordered)}
+
+
+def _added(earlier: Finding, later: Finding) -> Finding:
+    return replace(joined(earlier, later), count=earlier.count + later.count)
 
 
 def _missing(shards: Sequence[str]) -> list[str]:

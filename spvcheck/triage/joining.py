@@ -156,9 +156,9 @@ def _complexity(finding: Finding) -> tuple[int, int, int, int, str]:
     return newest_first(finding), len(finding.blame), len(finding.title), len(source), source
 
 
-def leading_first(finding: Finding) -> tuple[bool, int]:
+def leading_first(finding: Finding) -> tuple[bool, int, str]:
     """Of findings with one cause: that which the others follow from, else the gravest."""
-    return bool(finding.trigger and finding.trigger.root), KINDS.index(finding.kind)
+    return bool(finding.trigger and finding.trigger.root), KINDS.index(finding.kind), finding.id
 
 
 def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:

@@ -27,6 +27,8 @@ class Toy(Family):
         self.faults = []
         self.batches = []
         self.drawn = []
+        self.triggers = {}
+        """By the letters of a reduced word."""
 
     def named(self, name):
         twin = copy.copy(self)
@@ -75,6 +77,9 @@ class Toy(Family):
 
     def cause(self, case, failure):
         return Cause(failure.property, failure.key, frozenset(case), wording="".join(sorted(set(case))))
+
+    def trigger(self, case, failure, toolchain):
+        return self.triggers.get(case)
 
     def coverage(self, case):
         return [("op", letter) for letter in case]
