@@ -150,10 +150,10 @@ def joined(earlier: Finding, later: Finding, *, prefer_later: bool = False) -> F
     )
 
 
-def _complexity(finding: Finding) -> tuple[int, int, int, int, str]:
-    """Blame and title go before length: whatever reduction left in them may mislead a reader."""
+def _complexity(finding: Finding) -> tuple[int, int, int, str]:
+    """Blame goes before length: whatever reduction left in it may mislead a reader."""
     source = finding.recipe.source
-    return newest_first(finding), len(finding.blame), len(finding.title), len(source), source
+    return newest_first(finding), len(finding.blame), len(source), source
 
 
 def leading_first(finding: Finding) -> tuple[bool, int, str]:
