@@ -55,7 +55,7 @@ class Trigger(Struct, frozen=True):
     condition: tuple[str, ...] = ()
     """What is unusual about its types and attributes."""
     inputs: tuple[str, ...] = ()
-    """What is unusual about the values that it is given, and the ops that must make them."""
+    """What is unusual about its run: the values that it is given, the ops that make them, the settings."""
     root: str = ""
     """What the failure follows from: the id of a finding about a type, or a fault of a whole class of ops."""
 

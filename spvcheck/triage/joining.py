@@ -49,18 +49,26 @@ def _alike(one: Finding, other: Finding) -> bool:
         return False
     if _place(one) and _place(one) == _place(other):
         return bool(ours.condition) and ours.condition == theirs.condition
-    is_same_op = _is_same_code(one, other)
-    if not (is_same_op or (_template(one) == _template(other) != "" and _dialect(ours) == _dialect(theirs))):
-        return False
-    if one.kind in HALTS or other.kind in HALTS:
-        # The pattern mishandles one kind of operand. Some of those operands stop the compiler.
-        weaker, stronger = sorted((set(ours.condition), set(theirs.condition)), key=len)
-        return (
-            bool(weaker) and weaker <= stronger and (is_same_op or (one.key, weaker) == (other.key, stronger))
-        )
-    # A template serves many ops, so without a condition the fault lies in what each op gives it.
-    is_same_fault = (one.key, ours.condition, ours.inputs) == (other.key, theirs.condition, theirs.inputs)
-    return is_same_fault and (is_same_op or bool(ours.condition))
+    if _is_same_code(one, other):
+        return _explains(one, other) or _explains(other, one)
+    # A template serves many ops. A fault for any type, or for some values only, lies in what one op gives it.
+    is_same_template = _template(one) == _template(other) != "" and _dialect(ours) == _dialect(theirs)
+    is_of_types = (
+        bool(ours.condition) and ours.condition == theirs.condition and not ours.inputs + theirs.inputs
+    )
+    return is_same_template and is_of_types and _symptom(one) == _symptom(other)
+
+
+def _explains(one: Finding, other: Finding) -> bool:
+    """Of one pattern. If it mishandles a kind of operand, some of those operands may stop the compiler."""
+    ours, theirs = one.trigger or Trigger(), other.trigger or Trigger()
+    if other.kind in HALTS:
+        return bool(ours.condition) and set(ours.condition) <= set(theirs.condition)
+    return (_symptom(one), ours.condition, ours.inputs) == (_symptom(other), theirs.condition, theirs.inputs)
+
+
+def _symptom(finding: Finding) -> tuple[str, str]:
+    return finding.kind, finding.key
 
 
 def _is_outcome(finding: Finding) -> bool:

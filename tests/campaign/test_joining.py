@@ -42,6 +42,15 @@ PAIRS = {
     "one template and condition": (True, WRONG, symptom("wrong-result", "arith.b", "P<B>")),
     "one template and no condition": (False, PLAIN, symptom("wrong-result", "arith.b", "P<B>", ())),
     "one template in two dialects": (False, WRONG, symptom("wrong-result", "math.b", "P<B>")),
+    "one template and some values": (
+        False,
+        *(symptom("wrong-result", f"arith.{op}", f"P<{op}>", inputs=("a negative operand",)) for op in "ab"),
+    ),
+    "a halt on more types": (
+        False,
+        symptom("wrong-result", "arith.a", "P<A>", (*NARROW, "i4")),
+        symptom("crash", "arith.a", "P<A>"),
+    ),
     "two templates": (False, WRONG, symptom("wrong-result", "arith.b", "Q<B>")),
     "other inputs": (
         False,

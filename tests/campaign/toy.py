@@ -76,7 +76,8 @@ class Toy(Family):
         return frozenset(Trait(SUBJECT, letter) for letter in case)
 
     def cause(self, case, failure):
-        return Cause(failure.property, failure.key, frozenset(case), wording="".join(sorted(set(case))))
+        blame = self.traits(case, failure)
+        return Cause(failure.property, failure.key, blame, wording="".join(sorted(set(case))))
 
     def trigger(self, case, failure, toolchain):
         return self.triggers.get(case)

@@ -15,7 +15,6 @@ from spvcheck.families.kernels import (
     kernel_roots,
     kernel_shrinking,
     kernel_traits,
-    kernel_trigger,
     own_pipeline,
     pipelines,
 )
@@ -118,7 +117,7 @@ class Kernels(Family[KernelCase]):
         return kernel_shrinking.finer(*as_tested(case, failure))
 
     avoiding = staticmethod(kernel_avoiding.avoiding)
-    trigger = staticmethod(kernel_trigger.trigger)
+    trigger = staticmethod(kernel_roots.trigger)
     integration_test = staticmethod(integration.integration_test)
 
     def traits(self, case: KernelCase, failure: Failure | None) -> Traits:

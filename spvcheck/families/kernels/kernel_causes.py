@@ -20,6 +20,7 @@ from spvcheck.semantics.ops.matrices import CONSTANT, TILE
 from spvcheck.semantics.spirv.instructions import OUT_OF_BOUNDS
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import COMPANION, QUALITY, SETTING, SUBJECT, Cause, Trait, Traits, root_of
+from spvcheck.triage.finding import Trigger
 
 _VERBS = {
     "wrong-result": "gives a wrong result",
@@ -73,6 +74,23 @@ def ops_at_fault(case: KernelCase, failure: Failure) -> list[Operation]:
     makers = [one for one in companions if traits.wrong_upper_bits(one, case.target)]
     ordered = (*(makers if failure.kind == "wrong-result" else ()), op, *companions)
     return [replace(one, name=entry(one).stands_for or one.name) for one in ordered]
+
+
+def trigger(case: KernelCase, failure: Failure) -> Trigger:
+    op = _culprit(case)
+    companions = _companions(case, op, failure)
+    found = _particulars(case, op, companions, failure)
+    if found & _FOLDING:
+        found = _without(found - _FOLDING, role=COMPANION)  # Other ops only make the operands constant.
+    of_types = {one for one in found if one.role == QUALITY}
+    of_types -= traits.corners(case, op, failure.evidence.get("trial"))
+    return Trigger(
+        traits.subject(op),
+        # Many ops cannot do without these.
+        tuple(sorted({one.name for one in of_types} - {"vectors", str(INDEX), LACKING})),
+        tuple(sorted(one.name for one in _without(found - of_types, role=SUBJECT))),
+        str(_emulation(case, op, companions, failure) or ""),
+    )
 
 
 def _without(found: Iterable[Trait], qualities: Collection[str] = (), role: str = "") -> Traits:
