@@ -3,11 +3,13 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
+from campaign import toy as words
 from campaign.commands import TOOLS, essence, lines
-from campaign.toy import SETUP, ShuffledPool, run_campaign
+from campaign.toy import SETUP, ShuffledPool
 from rendering.samples import written
 
 from spvcheck.campaign import editing, finding_store
@@ -19,6 +21,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.finding import Trigger, Where
 from spvcheck.triage.joining import find_cause
 
+run_campaign = partial(words.run_campaign, families=("types",))
 RELEASED = Path(__file__).parents[1] / "released" / "campaign" / "findings"
 NARROW = ("emulated integers",)
 NO_STORAGE = "spirv-val: Memory Semantics must have a storage class"
