@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from campaign import toy as words
+from campaign import toy as toys
 from campaign.commands import TOOLS, essence, lines
 from campaign.toy import SETUP, ShuffledPool
 from rendering.samples import written
@@ -21,7 +21,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.finding import Trigger, Where
 from spvcheck.triage.joining import find_cause
 
-run_campaign = partial(words.run_campaign, families=("types",))
+run_campaign = partial(toys.run_campaign, families=("types",))
 RELEASED = Path(__file__).parents[1] / "released" / "campaign" / "findings"
 NARROW = ("emulated integers",)
 NO_STORAGE = "spirv-val: Memory Semantics must have a storage class"
@@ -226,6 +226,9 @@ def test_join_takes_a_maintainers_word(apart, command, tmp_path):
     assert command("join", apart["z"], apart["x"]) == (0, "")
     summary, findings = run_campaign(tmp_path / "next", 100, known=read_findings([tmp_path]))
     assert (titles(findings), summary["new"]) == (["y", "zx"], [])
+    for words in (["replay", apart["x"], "--known", apart["x"]], ["replay", apart["x"], "--update"]):
+        assert command(*words) == (int("--update" in words), "")
+    assert titles(read_findings([apart["x"]])) == ["zx"]
     elsewhere = tmp_path / "next/findings" / apart["y"].name
     for other, said in ((apart["x"], "not a finding's"), (apart["z"], "twice"), (elsewhere, "beside")):
         status, error = command("join", apart["z"], other)
