@@ -75,7 +75,7 @@ def locked(folder: Path, *, create: bool = False) -> Iterator[None]:
 
 
 def finding_paths(path: Path) -> list[Path]:
-    """Each finding.json of a finding, a folder of findings, or a campaign. An alias stands for its finding."""
+    """Each finding.json of a finding, a folder of findings, or a campaign. An alias names its finding."""
     if not path.exists():
         beside = sorted(path.parent.glob(f"[!.]*/{FILE}")) if _ID.fullmatch(path.name) else ()
         if holder := next((file for file in beside if path.name in read_finding(file).aliases), None):

@@ -14,11 +14,8 @@ from spvcheck.triage.reproducing import least_reproducer
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
-<<<<<<< HEAD
     finding = replace(finding, trigger=family.trigger(case, finding.failure, toolchain))
-=======
     finding = _with_departure(finding, family, case, toolchain)
->>>>>>> next
     recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, finding.failure)
     site = locate(finding, recipe, suspects, toolchain)
     finding = replace(finding, where=site.where)

@@ -18,11 +18,8 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce.reducer import Passes, same_fault
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import SUBJECT, Cause, Traits
-<<<<<<< HEAD
-from spvcheck.triage.finding import Trigger
-=======
 from spvcheck.triage.departure import Departure
->>>>>>> next
+from spvcheck.triage.finding import Trigger
 
 Case = TypeVar("Case")
 

@@ -11,6 +11,7 @@ from itertools import permutations, product
 from spvcheck.oracles import repairs
 from spvcheck.oracles.verdict import HALTS
 from spvcheck.tools import crashes
+from spvcheck.triage.departure import departure_of
 from spvcheck.triage.finding import KINDS, Finding, Trigger, age, find_same, newest_first
 
 
@@ -56,7 +57,7 @@ def _alike(one: Finding, other: Finding) -> bool:
     is_of_types = (
         bool(ours.condition) and ours.condition == theirs.condition and not ours.inputs + theirs.inputs
     )
-    return is_same_template and is_of_types and _symptom(one) == _symptom(other)
+    return is_same_template and is_of_types and _one_symptom(one, other)
 
 
 def _explains(one: Finding, other: Finding) -> bool:
@@ -64,11 +65,13 @@ def _explains(one: Finding, other: Finding) -> bool:
     ours, theirs = one.trigger or Trigger(), other.trigger or Trigger()
     if other.kind in HALTS:
         return bool(ours.condition) and set(ours.condition) <= set(theirs.condition)
-    return (_symptom(one), ours.condition, ours.inputs) == (_symptom(other), theirs.condition, theirs.inputs)
+    return _one_symptom(one, other) and (ours.condition, ours.inputs) == (theirs.condition, theirs.inputs)
 
 
-def _symptom(finding: Finding) -> tuple[str, str]:
-    return finding.kind, finding.key
+def _one_symptom(one: Finding, other: Finding) -> bool:
+    """Wrong results have no key, but they may go wrong in different ways."""
+    ways = {found.hypothesis for each in (one, other) if (found := departure_of(each.failure))} - {""}
+    return (one.kind, one.key) == (other.kind, other.key) and len(ways) < 2
 
 
 def _is_outcome(finding: Finding) -> bool:

@@ -37,6 +37,11 @@ def symptom(kind, op, pattern, condition=NARROW, inputs=(), root="", key="", mes
     )
 
 
+def explained(hypothesis):
+    departure = {"op": "arith.a", "subject": "", "explanation": "", "hypothesis": hypothesis}
+    return replace(WRONG, failure=WRONG.failure.with_evidence({"departure": departure}))
+
+
 WRONG = symptom("wrong-result", "arith.a", "P<A>")
 PLAIN = symptom("wrong-result", "arith.a", "P<A>", ())
 INVALID = symptom("invalid-binary", "memref.a", "P", key="k", message=NO_STORAGE)
@@ -54,6 +59,8 @@ PAIRS = {
         symptom("wrong-result", "arith.a", "P<A>", (*NARROW, "i4")),
         symptom("crash", "arith.a", "P<A>"),
     ),
+    "one way to go wrong": (True, explained("swapped"), explained("swapped")),
+    "two ways to go wrong": (False, explained("swapped"), explained("unmasked")),
     "two templates": (False, WRONG, symptom("wrong-result", "arith.b", "Q<B>")),
     "other inputs": (
         False,

@@ -77,7 +77,7 @@ def ops_at_fault(case: KernelCase, failure: Failure) -> list[Operation]:
 
 
 def trigger(case: KernelCase, failure: Failure) -> Trigger:
-    op = _culprit(case)
+    op = culprit_of(case)
     companions = _companions(case, op, failure)
     found = _particulars(case, op, companions, failure)
     if found & _FOLDING:

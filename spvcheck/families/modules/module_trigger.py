@@ -18,5 +18,5 @@ def trigger(case: ModuleCase, failure: Failure) -> Trigger | None:
         unusual |= llvm_causes.layouts(case.module)
     found = meaning_causes.traits(case.module, case.passes, failure)
     ops = sorted(one for one in found if one.role == SUBJECT and not meaning_causes.PLUMBING.fullmatch(one))
-    first, *others = map(str, ops or [""])
+    first, *others = [str(one) for one in ops] or [""]
     return Trigger(first, tuple(sorted(one.name for one in unusual)), tuple(others))
