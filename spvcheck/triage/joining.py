@@ -122,15 +122,19 @@ def gathered(first: Finding, other: Finding) -> Finding:
     """One finding with every example of both, under the first's id."""
     held = [(one.id, one.case) for one in first.examples]
     new = [one for one in other.examples if (one.id, one.case) not in held]
+    affected, clean = (
+        {*first.affected, *other.affected},
+        tuple(one for one in first.clean if one in other.clean),
+    )
     return replace(
         of_examples([*first.examples, *new]).filed_as(first.id, other),
         count=first.count + other.count * bool(new),
         known=first.known or other.known,
         first_seen=min(first.first_seen, other.first_seen),
-        affected=tuple(sorted({*first.affected, *other.affected}, key=age)),
-        clean=tuple(one for one in first.clean if one not in other.affected),
-        masked=tuple(one for one in first.masked if one not in other.affected),
-        untried=tuple(one for one in first.untried if one[0] not in other.affected),
+        affected=tuple(sorted(affected, key=age)),
+        clean=clean,
+        masked=tuple(one for one in clean if one in first.masked + other.masked),
+        untried=tuple(one for one in dict(other.untried + first.untried).items() if one[0] not in affected),
     )
 
 

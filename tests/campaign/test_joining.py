@@ -253,3 +253,19 @@ def test_update_joins_released_findings_by_their_repair_and_their_type(tmp_path,
     assert main(["replay", str(tmp_path), "--update", "--known", str(RELEASED), "--json", *TOOLS]) == 0
     assert [[one["id"], *one["aliases"]] for one in lines(capsys.readouterr().out)] == pairs
     assert [[one.id for one in finding.examples] for finding in read_findings([tmp_path])] == pairs
+
+
+def test_check_gives_one_finding_for_two_ops_of_a_template(tmp_path, capsys):
+    for op in ("mului", "mulsi"):
+        (tmp_path / f"{op}.mlir").write_text(
+            "func.func @f(%a: i8, %b: i8) -> i8 {\n"
+            f"  %low, %high = arith.{op}_extended %a, %b : i8\n  return %high : i8\n}}\n"
+        )
+    files = map(str, sorted(tmp_path.glob("*.mlir")))
+    options = ["--target", "vulkan1.1", "--no-prove", "--out", str(tmp_path / "out"), "--json"]
+    assert main(["check", *files, *options, *TOOLS]) == 1
+    (finding,) = [one for one in read_findings([tmp_path / "out"]) if one.kind == "wrong-result"]
+    assert {one.trigger.op for one in finding.examples} == {"arith.mului_extended", "arith.mulsi_extended"}
+    assert all(
+        finding.id in [one["id"] for one in line["findings"]] for line in lines(capsys.readouterr().out)
+    )
