@@ -6,42 +6,36 @@ from dataclasses import replace
 from pathlib import Path
 
 from spvcheck.campaign.baseline_changes import BaselineChange
-from spvcheck.campaign.folder import FINDINGS, SUMMARY, UNTRIED, campaign_findings, is_complete, write_finding
+from spvcheck.campaign.folder import (
+    FINDINGS,
+    SUMMARY,
+    UNTRIED,
+    campaign_findings,
+    is_complete,
+    remove_finding,
+    write_finding,
+)
 from spvcheck.campaign.replaying import Replayed
 from spvcheck.campaign.store import Store
 from spvcheck.campaign.summary import Mention, mention, read_summary
 from spvcheck.triage.attribution import DRAFT
 from spvcheck.triage.cause import Signature
-from spvcheck.triage.finding import Finding, find_same, newest_first, signatures_of
-
-
-def joined(earlier: Finding, later: Finding) -> Finding:
-    """One finding from two of the same cause, under the earlier's id. The simpler case is kept."""
-    if earlier.failure.is_shared != later.failure.is_shared:
-        # What the baseline shares must not explain the failures of a regression with the same id.
-        new = min(earlier, later, key=newest_first)
-        return replace(new, id=earlier.id, count=earlier.count)
-    simpler = min(earlier, later, key=lambda one: (newest_first(one), _complexity(one)))
-    bisected = later if later.affected or later.clean else earlier
-    return replace(
-        simpler.filed_as(earlier.id, earlier, later).with_releases_of(bisected),
-        count=earlier.count,
-        known=earlier.known or later.known,
-        first_seen=min(earlier.first_seen, later.first_seen),
-    )
-
-
-def _complexity(finding: Finding) -> tuple[int, int, int, str]:
-    """Blame and title go before length: whatever reduction left in them may mislead a reader."""
-    return len(finding.blame), len(finding.title), len(finding.recipe.source), finding.recipe.source
+from spvcheck.triage.finding import Finding, find_same, signatures_of
+from spvcheck.triage.joining import find_cause, joined, leading_first
 
 
 def _under_ids_of(stored: dict[str, Finding], known: dict[str, Finding]) -> dict[str, Finding]:
     """The known findings by id. One that the campaign has stored takes the id that it has there."""
     same = {id: found for id, one in stored.items() if (found := find_same(one.ids, known))}
-    taken = {one.id for one in same.values()}
+    examples = {example.id for one in stored.values() for example in one.other_examples} - stored.keys()
+    taken = {one.id for one in same.values()} | examples
     others = {id: one for id, one in known.items() if id not in taken}
     return others | {id: one.filed_as(id) for id, one in same.items()}
+
+
+def _takes_the_lead(finding: Finding, earlier: Finding) -> bool:
+    """So that a cause's id does not depend on which of its symptoms a worker met first."""
+    return set(finding.ids).isdisjoint(earlier.ids) and leading_first(finding) < leading_first(earlier)
 
 
 class FindingStore:
@@ -50,7 +44,15 @@ class FindingStore:
     def __init__(self, folder: Path, store: Store, known: Sequence[Finding]) -> None:
         self._folder = folder
         self._store = store
-        self._written = {finding.id: finding for finding in campaign_findings(folder)}
+        stored = campaign_findings(folder)
+        # Findings that have become another's example. Their folders are still there.
+        self._absorbed = {
+            one.id: one
+            for holder in stored
+            for one in stored
+            if one.id != holder.id and not one.known and one.id in (each.id for each in holder.other_examples)
+        }
+        self._written = {finding.id: finding for finding in stored if finding.id not in self._absorbed}
         carried = {
             id: finding
             for id, finding in self._written.items()
@@ -99,17 +101,39 @@ class FindingStore:
 
     def add(self, finding: Finding, seconds: float) -> Finding | None:
         """Returns the finding if the campaign did not have it."""
-        if same := find_same(finding.ids, self.known | self.by_id):
-            finding = finding.filed_as(same.id)
-        finding = replace(finding, known=self._is_known(finding), first_seen=round(seconds, 2))
-        earlier = self.by_id.get(finding.id)
-        if finding.id in self.known:
-            history = self.known[finding.id]
-            finding = finding.filed_as(history.id, history).with_releases_of(history)
-        self._least_counts[finding.id] = max(self._least_counts.get(finding.id, 0), finding.count)
-        self.by_id[finding.id] = joined(earlier, finding) if earlier else finding
+        finding = replace(finding, first_seen=round(seconds, 2))
+        standing = {one.id: one for one in self._standing()}
+        same = find_same(finding.ids, self.known | self.by_id) or find_cause(finding, standing | self.by_id)
+        if same and same.id not in self.known and _takes_the_lead(finding, same):
+            self._lead_with(finding, same)
+            return None
+        id = (same or finding).id
+        earlier = self.by_id.get(id)
+        if id in self.known and not earlier:
+            # The known case may be gone where this one shows.
+            met = joined(self.known[id], finding, prefer_later=True)
+            finding = replace(met, count=finding.count, first_seen=finding.first_seen)
+        finding = replace(finding, known=id in self.known or finding.failure.is_shared)
+        self._least_counts[id] = max(self._least_counts.get(id, 0), finding.count)
+        self.by_id[id] = joined(earlier, finding) if earlier else finding
+        self._write(self.by_id[id])
+        return None if earlier and earlier.known == self.by_id[id].known else self.by_id[id]
+
+    def _lead_with(self, finding: Finding, earlier: Finding) -> None:
+        self.by_id[finding.id] = replace(joined(finding, earlier), count=earlier.count)
+        self._least_counts[finding.id] = self._least_counts.pop(earlier.id)
         self._write(self.by_id[finding.id])
-        return None if earlier and earlier.known == self.by_id[finding.id].known else finding
+        del self.by_id[earlier.id]
+        self._absorbed[earlier.id] = self._written.pop(earlier.id)
+
+    def remove_absorbed(self) -> None:
+        """Once the summary no longer lists them."""
+        for id, finding in self._absorbed.items():
+            holder = find_same([id], self.by_id)
+            assert holder
+            self._store.forget_finding(id)
+            remove_finding(self._folder / FINDINGS / id, finding, keep_in=self._folder / FINDINGS / holder.id)
+        self._absorbed.clear()
 
     def add_known(self, ids: Iterable[str], seconds: float) -> list[Finding]:
         """Add the known findings with these ids, which a case hit or a replay reproduced."""

@@ -13,14 +13,13 @@ def finding_files(finding: Finding) -> dict[str, str]:
 
     finding = public_finding(finding)
     files = _files(("repro.mlir", "repro.sh"), finding=finding) | running.files(finding)
-    files |= _files(("report.md",), "tensors/" * (finding.family == "tensors"), finding=finding)
     if finding.recipe.binary:
         files["repro.spvasm"] = lit_tests.assembly_test(finding)
     if scripts.script(finding).input == commands.JUDGED_INPUT:
         files[commands.JUDGED_INPUT] = finding.recipe.source
     if finding.integration_test:
         files["integration.mlir"] = finding.integration_test
-    return files
+    return files | _files(("report.md",), finding=finding, files=list(files))
 
 
 def campaign_files(summary: Json, findings: Sequence[Finding]) -> dict[str, str]:
