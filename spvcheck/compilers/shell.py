@@ -53,5 +53,5 @@ def command(step: Step, release: Release) -> list[str]:
 def printing_module(step: CutModule | CutLlvmModule, source: str, release: Release) -> list[str]:
     """The step without sed: mlir-opt prints the op that a pass ran on. That goes to its standard error."""
     nested = f"{'spirv' if isinstance(step, CutModule) else 'builtin'}.module({IDLE_PASS})"
-    passes = [nested, *[f"gpu.module({nested})"] * ("gpu.module" in source and "Kernel" in source)]
+    passes = [nested, *[f"gpu.module({nested})"] * ("gpu." in source and "Kernel" in source)]
     return ["mlir-opt", release.pipeline(*passes), PRINT_AFTER, "-o", "/dev/null"]

@@ -9,10 +9,10 @@ from spvcheck.triage.finding import Finding, ranked
 
 def finding_files(finding: Finding) -> dict[str, str]:
     """The text files that lie beside finding.json, by name."""
-    from spvcheck.render import commands, lit_tests, running, scripts
+    from spvcheck.render import commands, lit_tests, runners, scripts
 
     finding = public_finding(finding)
-    files = _files(("repro.mlir", "repro.sh"), finding=finding) | running.files(finding)
+    files = _files(("repro.mlir", "repro.sh"), finding=finding) | runners.files(finding)
     if finding.recipe.binary:
         files["repro.spvasm"] = lit_tests.assembly_test(finding)
     if scripts.script(finding).input == commands.JUDGED_INPUT:

@@ -9,7 +9,7 @@ from spvcheck.compilers.recipe import BindArguments, CompileTensors, CutLlvmModu
 from spvcheck.compilers.releases import release_for
 from spvcheck.compilers.shell import printing_module
 from spvcheck.render import commands, markup, symptoms, tensor_commands
-from spvcheck.render.symptoms import Symptom
+from spvcheck.render.symptoms import Showing
 from spvcheck.tools import producers
 from spvcheck.triage.finding import Finding
 
@@ -19,13 +19,13 @@ _SPECIAL = re.compile(r"\[\[+|\{\{+|(?<=\w):(?=\s|$)(?<=[A-Z]:)|(?<=END)\.")
 """What FileCheck or lit would act on."""
 
 
-def symptom_of(finding: Finding) -> Symptom:
+def symptom_of(finding: Finding) -> Showing:
     """No tool edits a module as some steps do. Then the test leaves the rest to the script."""
     symptom = symptoms.least(finding)
     steps = tuple(
         takewhile(lambda one: not isinstance(one, WrapModule | BindArguments), symptom.recipe.steps)
     )
-    return symptom if steps == symptom.recipe.steps else Symptom(replace(symptom.recipe, steps=steps), None)
+    return symptom if steps == symptom.recipe.steps else Showing(replace(symptom.recipe, steps=steps), None)
 
 
 def run_lines(finding: Finding, file: str | None = None) -> list[str]:
@@ -77,7 +77,7 @@ def _right(finding: Finding) -> str | None:
     return symptoms.right_line(finding, symptom_of(finding))
 
 
-def _commands(finding: Finding, symptom: Symptom) -> list[list[str]]:
+def _commands(finding: Finding, symptom: Showing) -> list[list[str]]:
     """They are LLVM's where IREE would need an editor between its tools."""
     recipe, release = symptom.recipe, release_for(finding.release)
     made = commands.of_recipe(finding, recipe)
@@ -95,7 +95,7 @@ def _commands(finding: Finding, symptom: Symptom) -> list[list[str]]:
     return made
 
 
-def _sequence(symptom: Symptom) -> Iterator[str]:
+def _sequence(symptom: Showing) -> Iterator[str]:
     named: set[str] = set()
     for number, line in enumerate(symptom.lines):
         named -= (

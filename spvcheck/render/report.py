@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from spvcheck.render import commands, facts, tensor_commands
+from spvcheck.render import commands, facts, scripts, tensor_commands
 from spvcheck.triage.departure import ANY_INPUT, UNDEFINED, departure_of, instead
 from spvcheck.triage.finding import Finding
 
@@ -151,4 +151,5 @@ def details(finding: Finding) -> Iterator[tuple[str, str]]:
 def files(finding: Finding, names: Iterable[str]) -> Iterator[tuple[str, str]]:
     for name in (one for one in _FILES if one in names):
         suits_bisection = name == "repro.sh" and finding.culprit != "driver"
-        yield name, _FILES[name] + " It suits git bisect run." * suits_bisection
+        needs = f" It needs {scripts.script(finding).needs}." if name == "repro.sh" else ""
+        yield name, _FILES[name] + " It suits git bisect run." * suits_bisection + needs

@@ -5,9 +5,9 @@ import shlex
 from dataclasses import dataclass
 
 from spvcheck.compilers.batching import Limits
-from spvcheck.render import commands, markup, running, symptoms
-from spvcheck.render.running import Execution
-from spvcheck.render.symptoms import Symptom
+from spvcheck.render import commands, markup, runners, symptoms
+from spvcheck.render.runners import RunnerPlan
+from spvcheck.render.symptoms import Showing
 from spvcheck.tools import crashes, diagnostics, process
 from spvcheck.tools.discovery import OLDEST_SPIRV_TOOLS
 from spvcheck.triage.finding import Finding
@@ -25,8 +25,8 @@ _STEP_SECONDS = 120
 @dataclass(frozen=True)
 class Script:
     finding: Finding
-    symptom: Symptom
-    execution: Execution | None
+    symptom: Showing
+    execution: RunnerPlan | None
 
     tries = crashes.TRIES
     unsupported = diagnostics.UNSUPPORTED
@@ -142,13 +142,13 @@ class Script:
 
 def script(finding: Finding) -> Script:
     """Running the output says more than a tool's verdict, and that more than the emitted lines."""
-    if run := running.execution(finding):
-        return Script(finding, Symptom(run.recipe, "result"), run)
+    if run := runners.execution(finding):
+        return Script(finding, Showing(run.recipe, "result"), run)
     least, stored = symptoms.least(finding), symptoms.stored(finding)
     is_better = stored.shows in ("crash", "hang", "error", "validator") and least.shows == "lines"
     symptom = stored if is_better or not least.shows else least
     if not commands.of_recipe(finding, symptom.recipe):
-        symptom = Symptom(symptom.recipe, None)
+        symptom = Showing(symptom.recipe, None)
     return Script(finding, symptom, None)
 
 

@@ -21,7 +21,7 @@ _INCIDENTAL = re.compile(
 
 
 @dataclass(frozen=True)
-class Symptom:
+class Showing:
     recipe: Recipe
     """Its steps end at the one that shows the fault."""
     shows: Shows | None
@@ -32,46 +32,46 @@ class Symptom:
     """Whether those are parts of lines, whole lines, or whole lines with no others between them."""
 
 
-def least(finding: Finding) -> Symptom:
+def least(finding: Finding) -> Showing:
     """On the smallest input, without running what is emitted."""
     if (reproducer := finding.reproducer) is None:
         return stored(finding)
     recipe = replace(reproducer.recipe, binary=finding.recipe.binary if _reads_binary(finding) else None)
     if finding.property == "refuses-invalid-types":
-        return Symptom(recipe, "acceptance")
+        return Showing(recipe, "acceptance")
     if reproducer.shows == "output":
-        return Symptom(recipe, "lines" if reproducer.at_fault else None, reproducer.at_fault)
+        return Showing(recipe, "lines" if reproducer.at_fault else None, reproducer.at_fault)
     if reproducer.shows == "validator":
-        return Symptom(recipe, "validator" if fragments(finding) else None)
-    return Symptom(recipe, _halt(finding))
+        return Showing(recipe, "validator" if fragments(finding) else None)
+    return Showing(recipe, _halt(finding))
 
 
-def stored(finding: Finding) -> Symptom:
+def stored(finding: Finding) -> Showing:
     """On the case as it was judged."""
     evidence = finding.failure.evidence
     recipe = replace(finding.recipe, steps=finding.recipe.steps[: finding.steps_needed])
     if finding.release is None and finding.family != "tensors":
-        return Symptom(recipe, None)
+        return Showing(recipe, None)
     if finding.halting_step is not None:
-        return Symptom(recipe, _halt(finding))
+        return Showing(recipe, _halt(finding))
     if finding.property == "refuses-invalid-types":
-        return Symptom(replace(recipe, steps=recipe.steps[:1]), "acceptance")
+        return Showing(replace(recipe, steps=recipe.steps[:1]), "acceptance")
     if validator_arguments(finding) is not None and ends_in_binary(recipe.steps):
         first = finding.kind != "wrong-result" and not evidence.get("hidden_by") and fragments(finding)
-        return Symptom(recipe, "validator" if first else None)
+        return Showing(recipe, "validator" if first else None)
     spell, printing = release_for(finding.release).spell, _printing(recipe)
     if finding.kind in HALTS or not printing.steps:
-        return Symptom(recipe, None)
+        return Showing(recipe, None)
     if lowered := evidence.get("lowered"):
-        return Symptom(printing, "lines", (spell(f"spirv.func @f0(%arg0: {lowered}"),), "parts")
+        return Showing(printing, "lines", (spell(f"spirv.func @f0(%arg0: {lowered}"),), "parts")
     if _TYPE.match(finding.failure.actual) and isinstance(recipe.steps[0], Optimize):
-        return Symptom(printing, "lines", (spell(finding.failure.actual),), "parts")
+        return Showing(printing, "lines", (spell(finding.failure.actual),), "parts")
     if emitted := _inside_modules(str(evidence.get("emitted", ""))):
-        return Symptom(printing, "lines", emitted, "adjacent")
-    return Symptom(recipe, None)
+        return Showing(printing, "lines", emitted, "adjacent")
+    return Showing(recipe, None)
 
 
-def right_line(finding: Finding, symptom: Symptom) -> str | None:
+def right_line(finding: Finding, symptom: Showing) -> str | None:
     """The start of the line at fault as it should be, if the reference lowering says."""
     wrong, right = (str(finding.failure.evidence.get(key, "")) for key in ("lowered", "reference"))
     if not wrong or not re.match(r"!spirv\.|vector<|b?[fi]\d", right) or len(symptom.lines) != 1:

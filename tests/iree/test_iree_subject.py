@@ -1,6 +1,5 @@
 """The MLIR inside one release of IREE, as a subject."""
 
-import json
 import os
 import subprocess
 import sys
@@ -184,13 +183,10 @@ def test_the_commands_of_a_finding_on_iree_work(iree, iree_tools, tmp_path):
         pasted, shell=True, cwd=tmp_path / "one", env={**os.environ, "PATH": path}, capture_output=True
     )
     assert b"OpEntryPoint interfaces must be" in said.stderr
-    stand_in = tmp_path / "spvcheck"
-    stand_in.write_text(f"""#!/bin/sh\necho "$@" >&2; echo '{json.dumps({"reproduces": True})}'\n""")
-    stand_in.chmod(0o755)
-    script = subprocess.run(
-        ["sh", tmp_path / "one/repro.sh"], env={**os.environ, "SPVCHECK": str(stand_in)}, capture_output=True
-    )
-    assert (script.returncode, b"--iree 3.14.0" in script.stderr) == (1, True)
+    alone = {"PATH": path, "SPVCHECK": "false", "SPVCHECK_CACHE": str(tmp_path / "no cache")}
+    for variables, status in (({}, 1), ({"IREE": str(folders[0])}, 1), ({"IREE": "0.0.0"}, 125)):
+        script = subprocess.run(["sh", tmp_path / "one/repro.sh"], env=alone | variables, capture_output=True)
+        assert script.returncode == status, script.stderr
 
 
 def test_the_plugin_takes_iree(iree_tools, tmp_path):

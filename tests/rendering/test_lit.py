@@ -23,7 +23,7 @@ out = out.replace('ShiftRightLogical', 'ShiftRightArithmetic')
 if '--cse' in arguments:
     os.kill(os.getpid(), signal.SIGSEGV)
 if 'array<0 x' in source:
-    done.returncode, done.stderr = 0, ''
+    done.returncode, done.stderr, out = 0, '', source
 """
 
 

@@ -40,7 +40,7 @@ def on_opencl(
     for at, one in enumerate(memories):
         kernel.set_arg(at, buffers[at] if ".ptr<" in one.declared else one.initial[: one.width // 8])
     cl.enqueue_nd_range_kernel(
-        queue, kernel, [size * groups[at] for at, size in enumerate(workgroup)], workgroup
+        queue, kernel, tuple(size * groups[at] for at, size in enumerate(workgroup)), workgroup
     )
     finals = [bytearray(one.initial) for one in memories]
     for at, final in enumerate(finals):

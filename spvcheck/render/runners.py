@@ -54,7 +54,7 @@ class _Name(str):
 
 
 @dataclass(frozen=True)
-class Execution:
+class RunnerPlan:
     recipe: Recipe
     """Its last step gives what the runner reads."""
     parts: tuple[str, ...]
@@ -69,7 +69,7 @@ class Execution:
         return [_PACKAGES[part] for part in self.parts if part in _PACKAGES]
 
 
-def execution(finding: Finding) -> Execution | None:
+def execution(finding: Finding) -> RunnerPlan | None:
     """None unless running the compiler's output shows the fault, in a way that the runner knows."""
     evidence = finding.failure.evidence
     if finding.kind != "wrong-result" or (finding.release is None and finding.family != "tensors"):
@@ -116,27 +116,27 @@ def files(finding: Finding) -> dict[str, str]:
     return {RUNNER: "\n\n\n".join(["\n".join(head), *bodies, call]), **run.files}
 
 
-def _of_tensors(finding: Finding) -> Execution | None:
+def _of_tensors(finding: Finding) -> RunnerPlan | None:
     evidence = finding.failure.evidence
     size = re.fullmatch(r"(\d+) bytes", finding.failure.expected)
     if not (right := evidence.get("element") or (size and int(size[1]))) and not size:
         return None
     data = {"call": tensor_commands.run_arguments(finding), "right": right}
     data |= {name: evidence[name] for name in ("result", "results", "lanes") if name in evidence}
-    return Execution(finding.recipe, ("run_tensors",), "check_tensors", data, "iree-run-module")
+    return RunnerPlan(finding.recipe, ("run_tensors",), "check_tensors", data, "iree-run-module")
 
 
-def _on_cpu(finding: Finding) -> Execution | None:
+def _on_cpu(finding: Finding) -> RunnerPlan | None:
     match finding.failure.evidence["on_cpu"]:
         case {"driver": list(driver), "length": int(length), "scalar": scalar}:
             edits = list(cpu_functions.edits(cpu_functions.LONE_PREFIX, length))
             data = {"runner": ["mlir-runner", *RUNNER_ARGUMENTS], "edits": edits, "right": scalar}
             caller = {CALLER: "".join(f"{markup.printable(line)}\n" for line in driver)}
-            return Execution(_before_last(finding), ("run_cpu",), "check_call", data, "mlir-runner", caller)
+            return RunnerPlan(_before_last(finding), ("run_cpu",), "check_call", data, "mlir-runner", caller)
     return None
 
 
-def _of_kernel(finding: Finding) -> Execution | None:
+def _of_kernel(finding: Finding) -> RunnerPlan | None:
     stored = upgraded(finding.family, finding.case) if finding.format == 1 else finding.case
     case, failure = kernel.from_json(stored), finding.failure
     if not (place := _PLACE.match(failure.message)) or failure.evidence.get("device") == Interpreted.name:
@@ -167,7 +167,7 @@ def _of_kernel(finding: Finding) -> Execution | None:
     return _on_device(finding, "vulkan", data)
 
 
-def _of_call(finding: Finding) -> Execution | None:
+def _of_call(finding: Finding) -> RunnerPlan | None:
     if "the input is right, and the output is wrong" not in str(finding.failure.evidence.get("on_a_device")):
         return None
     caller = callers.caller(finding)
@@ -176,12 +176,12 @@ def _of_call(finding: Finding) -> Execution | None:
     return _on_device(finding, "vulkan", data | {"edits": caller.edits})
 
 
-def _on_device(finding: Finding, api: str, data: dict[str, Any]) -> Execution:
+def _on_device(finding: Finding, api: str, data: dict[str, Any]) -> RunnerPlan:
     recipe = _before_last(finding)
     serializer = commands.of_recipe(finding, finding.recipe)[len(commands.of_recipe(finding, recipe)) :]
     data = {"run": _Name(f"on_{api}"), "serializer": serializer, **data}
     tool = None if commands.is_on_iree(finding) else "mlir-translate"
-    return Execution(
+    return RunnerPlan(
         recipe, ("run_kernel", f"run_{api}", *["run_images"] * ("image" in data)), "check_kernel", data, tool
     )
 
