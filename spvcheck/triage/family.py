@@ -19,6 +19,7 @@ from spvcheck.reduce.reducer import Passes, same_fault
 from spvcheck.tools.discovery import MlirTools
 from spvcheck.triage.cause import SUBJECT, Cause, Traits
 from spvcheck.triage.departure import Departure
+from spvcheck.triage.finding import Trigger
 from spvcheck.triage.steering import Labels, Part, Steering
 
 Case = TypeVar("Case")
@@ -164,6 +165,10 @@ class Family(Judge[Case], Passes[Case]):
 
     def blame(self, case: Case, failure: Failure) -> Traits:
         return self.cause(case, failure).blame
+
+    def trigger(self, case: Case, failure: Failure, toolchain: Toolchain) -> Trigger | None:
+        """Of a reduced case, if the family can tell."""
+        return None
 
     def ops_at_fault(self, case: Case, failure: Failure) -> list[Operation]:
         """The ops that a reduced case is about, the likeliest first. They may have nothing but a name."""

@@ -117,6 +117,17 @@ def test_a_repair_costs_one_more_run_and_gives_a_valid_binary(reference_toolchai
     assert failure.evidence["diagnostic"] in real(binary, failure.evidence["spirv_val_arguments"])
 
 
+def test_id_0_is_a_fault_of_its_own_in_each_instruction(reference_toolchain):
+    binary, found = Binary.decode(build(reference_toolchain)), []
+    for opname in ("OpDecorate", "OpPhi", "OpStore"):
+        one = next(binary.find(opname))
+        at = one.uses()[-1]
+        broken = replace(one, operands=(*one.operands[:at], 0, *one.operands[at + 1 :]))
+        edited = replace(binary, instructions=tuple(broken if i is one else i for i in binary.instructions))
+        found += keys(validity.examine(edited.encode(), TARGET, reference_toolchain))
+    assert found == ["Id is N", "Id is N in OpPhi", "Id is N in OpStore"]
+
+
 def test_no_error_hides_another_and_none_is_made_up(reference_toolchain):
     faults = REPAIRABLE | BEYOND_REPAIR
     binary = build(reference_toolchain, *faults.values())

@@ -121,6 +121,7 @@ class Kernels(Family[KernelCase]):
         return kernel_shrinking.finer(*as_tested(case, failure))
 
     avoiding = staticmethod(kernel_avoiding.avoiding)
+    trigger = staticmethod(kernel_roots.trigger)
     parts = staticmethod(kernel_steering.parts)
     mended = staticmethod(kernel_steering.mended)
     integration_test = staticmethod(integration.integration_test)
