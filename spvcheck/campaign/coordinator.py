@@ -7,9 +7,11 @@ from collections.abc import Callable, Sequence
 from itertools import count, product
 from pathlib import Path
 
+from spvcheck.campaign.backlog import group_of
 from spvcheck.campaign.backlog_work import Reduce, TimeSplit, overtime
 from spvcheck.campaign.change_work import ReduceChanges
 from spvcheck.campaign.events import Done, Event, Learned, PartialResult, Pool, Task, Watcher, WorkerLost
+from spvcheck.campaign.experience import TEACHING_BATCHES, Experience
 from spvcheck.campaign.finding_store import FindingStore
 from spvcheck.campaign.folder import FINDINGS, damaged, keep_untried, remove_drafts, write_campaign
 from spvcheck.campaign.plan import Slot, horizon
@@ -79,6 +81,7 @@ class Campaign:
             for signature, batch in store.signatures().items()
             if signature.skip or find_same([signature.id], self._findings.by_id)
         }
+        self._experience = Experience(store)
         self._waiting: deque[Task] = deque()
         self._running: dict[int, Task] = {}
         self._attempts: Counter[int] = Counter()
@@ -244,6 +247,8 @@ class Campaign:
             audits=exact or (below > 0 and not self._state.backlog.entries),
             aim=self.settings.aim,
             fixed=tuple(self._state.stats.changes.fixed),
+            rules=self._experience.rules(slot, below if exact else slot.number, signatures),
+            teaches=slot.ordinal < TEACHING_BATCHES,
         )
 
     def _take(self, event: Event, watcher: Watcher) -> None:
@@ -271,7 +276,7 @@ class Campaign:
             self._signatures[event.signature] = event.number
             self._store.add_signature(event.signature, event.number)
             self._matcher.add(event.signature)
-            self._state.backlog.match(self._matcher, self._state.stats)
+            self._state.backlog.match(self._matcher, self._state.stats, group_of(event.signature))
 
     def _finish(self, done: Done) -> None:
         task = self._running.pop(done.number)
@@ -292,6 +297,8 @@ class Campaign:
             self._state.stats.add(done.stats)
             self._findings.add_fixed(done.stats.changes)
             return
+        if done.evidence and isinstance(task, Batch):
+            self._experience.add(done.number, task.family, done.evidence)
         self._state.finish(done.number, done.stats, done.unreduced, self._matcher)
         if done.stats.total("error") < done.stats.total():
             self._error_batches = None
@@ -329,4 +336,5 @@ class Campaign:
         stored = summary.to_json(self.findings)
         write_campaign(self.folder, stored, self.findings)
         self._store.put("summary", stored)
+        self._findings.remove_absorbed()
         return summary

@@ -43,8 +43,23 @@ class IreeOpt(MlirOpt):
         ]
 
     def watch(self, recipe: Recipe) -> list[PassRun]:
-        stages = (stage for step in self._plan(recipe)[0] for stage in step)
-        return super().watch(replace(recipe, steps=tuple(stages)))
+        """The log needs a run without debug counters. What they would have idled is left out of it."""
+        stages = (iree_stages.for_the_log(stage) for step in self._plan(recipe)[0] for stage in step)
+        runs = super().watch(replace(recipe, steps=tuple(stages)))
+        for run in (run for run in runs if run.name == OWN_CONVERSION):
+            converting = run.said.partition("apply-conversion")[2]
+            run.applied = [
+                one for one in run.applied if one.pattern.split("<")[0].split("::")[-1] in converting
+            ]
+        return runs
+
+    def own_patterns(self, recipe: Recipe) -> list[str]:
+        if self.stand_in(recipe) != iree_stages.STAND_INS[OWN_CONVERSION]:
+            return []
+        runs = self.watch(replace(recipe, steps=recipe.steps[:1]))
+        rewrites = (one for run in runs for one in (*run.applied, *run.unfinished))
+        names = (one.pattern for one in rewrites if not one.op.name.startswith("builtin."))
+        return [name for name in dict.fromkeys(names) if name.startswith(iree_stages.OWN_PATTERNS)]
 
     def screen(self, recipes: Sequence[Recipe]) -> tuple[int, Halt | None]:
         """Only a step that is one run of iree-opt can be screened."""
@@ -56,10 +71,10 @@ class IreeOpt(MlirOpt):
         return super().screen(plain) if plain else (0, None)
 
     def stand_in(self, recipe: Recipe) -> str | None:
-        runs = [stage for step in self._plan(recipe)[0] for stage in step if type(stage) is Optimize]
-        if not any(one.name == OWN_CONVERSION for run in runs for one in passes_of(run)):
-            return None
-        return f"IREE lacks the conversions of single dialects, and {OWN_CONVERSION} stands in for them"
+        taken = self._plan(recipe)[0]
+        steps = (*recipe.steps[: len(taken)], *(stage for step in taken for stage in step))
+        names = (one.name for step in steps if type(step) is Optimize for one in passes_of(step))
+        return next(filter(None, map(iree_stages.STAND_INS.get, names)), None)
 
     def _plan(self, recipe: Recipe) -> tuple[list[list[Step]], str | None]:
         """The stages of each step that IREE can take, and why it cannot take the next."""
@@ -138,8 +153,8 @@ def _passes_skipped(opt: str) -> int | None:
     said = process.run([*asking, never], seconds=VERSION_SECONDS, env=ENVIRONMENT).stderr
     count = re.search(r"Pass Manager with (\d+) passes", said)
     ending = (
-        f",spirv.module({iree_stages.UNIFY},spirv-lower-abi-attrs,canonicalize,cse,spirv-rewrite-inserts,"
-        f"spirv-canonicalize-gl,{UPDATE_VCE}))"
+        f",spirv.module({iree_stages.UNIFY},{iree_stages.LOWER_ABI},canonicalize,cse,spirv-rewrite-inserts,"
+        f"{iree_stages.CANONICALIZE_GL},{UPDATE_VCE}))"
     )
     # One more bracket would mean that they lie deeper, where no count of passes can start.
     fits = re.search(rf"{re.escape(ending)}(?![),])", re.sub(r"\{[^{}]*\}|\s", "", said))

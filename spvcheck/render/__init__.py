@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Sequence
 
 from spvcheck.ir.case import Json
-from spvcheck.render.commands import assembly_test
 from spvcheck.render.privacy import public_finding, without_paths
 from spvcheck.triage.finding import Finding, ranked
 
 
 def finding_files(finding: Finding) -> dict[str, str]:
     """The text files that lie beside finding.json, by name."""
+    from spvcheck.render import commands, lit_tests, runners, scripts
+
     finding = public_finding(finding)
-    files = _files(("repro.mlir", "repro.sh"), "tensors/" * (finding.family == "tensors"), finding=finding)
+    files = _files(("repro.mlir", "repro.sh"), finding=finding) | runners.files(finding)
     if finding.recipe.binary:
-        files["repro.spvasm"] = assembly_test(finding)
+        files["repro.spvasm"] = lit_tests.assembly_test(finding)
+    if scripts.script(finding).input == commands.JUDGED_INPUT:
+        files[commands.JUDGED_INPUT] = finding.recipe.source
     if finding.integration_test:
         files["integration.mlir"] = finding.integration_test
     return files | _files(("report.md",), finding=finding, files=list(files))

@@ -17,6 +17,7 @@ from spvcheck.triage.titles import title
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
     failure = finding.failure
     recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, failure)
+    finding = replace(finding, trigger=family.trigger(case, failure, toolchain))
     site = locate(finding, recipe, suspects, toolchain)
     finding = replace(finding, where=site.where, title=title(failure, family.cause(case, failure), site))
     finding = _with_departure(finding, family, case, toolchain)
