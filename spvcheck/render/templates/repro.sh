@@ -89,8 +89,8 @@ run() {  # Runs a command on the output of the last one.
   {{ is_last|verbatim }}[ $status = 1 ] && [ ! -s "$work/said" ] && "$1" --version >/dev/null &&
     shows "it fails without a diagnostic"
   {% elif shows == "error" %}
-  {{ is_last|verbatim }}[ $status = 1 ] && grep -q -e {{ script.diagnostic }} "$work/said" &&
-    shows "it fails with this error"
+  {{ is_last|verbatim }}[ $status = 1 ] && error=$(grep -e {{ script.diagnostic }} "$work/said") &&
+    shows "${error#*error: }"
   {% endif %}
   {% if shows == "acceptance" %}
   [ $status = 1 ] && grep -q '^[^ ]*:[0-9]*:[0-9]*: error: ' "$work/said" && gone "the input is refused"
@@ -128,7 +128,8 @@ for binary in "$work"/*.spv; do {{ validating|verbatim }} "$binary" || status=$?
 {% else %}
 {{ validating|verbatim }} "$work/out" >"$work/said" 2>&1 || status=$?
 {% endif %}
-cat "$work/said" >&2; grep -q -e {{ script.diagnostic }} "$work/said" && shows "spirv-val gives this error"
+cat "$work/said" >&2
+error=$(grep -e {{ script.diagnostic }} "$work/said") && shows "${error#*error: }"
 version=$("$val" --version | sed -n 's/^SPIRV-Tools v*\([0-9]*\)\.\([0-9]\).*/\1\2/p')
 [ $status = 0 ] && [ "${version:-0}" -ge {{ script.oldest_validator }} ] && gone "it is valid"
 {% else %} &&
