@@ -42,10 +42,10 @@ class IreeOpt(MlirOpt):
             for trace, plan in zip(super().run(staged, explain=explain), plans, strict=True)
         ]
 
-    def watch(self, recipe: Recipe) -> list[PassRun]:
+    def watch(self, recipe: Recipe, *, hangs: bool = False) -> list[PassRun]:
         """The log needs a run without debug counters. What they would have idled is left out of it."""
         stages = (iree_stages.for_the_log(stage) for step in self._plan(recipe)[0] for stage in step)
-        runs = super().watch(replace(recipe, steps=tuple(stages)))
+        runs = super().watch(replace(recipe, steps=tuple(stages)), hangs=hangs)
         for run in (run for run in runs if run.name == OWN_CONVERSION):
             converting = run.said.partition("apply-conversion")[2]
             run.applied = [

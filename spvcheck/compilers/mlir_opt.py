@@ -110,11 +110,12 @@ class MlirOpt(Compiler):
         }
         return [Trace(tuple(made), halts.get(n), recipes[n].source) for n, made in enumerate(outputs)]
 
-    def watch(self, recipe: Recipe) -> list[pass_log.PassRun]:
+    def watch(self, recipe: Recipe, *, hangs: bool = False) -> list[pass_log.PassRun]:
         """What each pass does, up to the last run of mlir-opt."""
         passing = [at for at, step in enumerate(recipe.steps) if type(step) is Optimize and step.arguments]
         (earlier,) = MlirOpt.run(self, [replace(recipe, steps=recipe.steps[: max(passing, default=0)])])
         runs: list[pass_log.PassRun] = []
+        seconds = self._limits.batch if hangs else self._limits.lone
         for at, (step, text) in enumerate(zip(recipe.steps, (recipe.input, *earlier.outputs), strict=False)):
             if at in passing and isinstance(step, Optimize):
                 own = (one for one in self._command(step).arguments if not one.startswith("--mlir-print-"))
@@ -122,7 +123,7 @@ class MlirOpt(Compiler):
                 # Debug counters take the place of the log.
                 logs = self.release.action_log and not any("debug-counter" in one for one in command)
                 ops = runs[-1].after if runs else ()
-                runs += pass_log.watch(command, str(text), ops, seconds=self._limits.batch, patterns=logs)
+                runs += pass_log.watch(command, str(text), ops, seconds=seconds, patterns=logs)
         return runs
 
     def through_bytecode(self, text: str) -> Trace:

@@ -27,11 +27,14 @@ _DUMPS = (
     "--mlir-print-ir-module-scope",
 )
 _DUMP = re.compile(
-    r"^// -+// IR Dump (Before|After) \S+?(?: Failed)?(?: \(|: )([\w-]+).*\n((?:[ \"}^].*\n)*)", re.M
+    r"^// -+// IR Dump (?P<when>Before|After) (?P<class>\S+?)(?: Failed)?(?: \(|: )(?P<pass>[\w-]+).*\n"
+    r"(?P<ir>(?:[ \"}^].*\n)*)",
+    re.M,
 )
 _ACTION = re.compile(
     r"Action `apply-pattern pattern: (.*?) \(((?:%\S+ = )?\".*)\)`$|completed `apply-pattern`", re.M
 )
+_STARTED = re.compile(r"Action `pass-execution` running `([^`]*)`")
 _HEAD = re.compile(r'\s*(?:%[^"]* = )?"([\w.]+)"\(')
 _PLACE = re.compile(r'(<stdin>"?:)(\d+:\d+)')
 _NAMESPACES = re.compile(r"(?:\(anonymous namespace\)|\{anonymous\}|\bmlir)::")
@@ -71,12 +74,11 @@ def watch(
 
     `earlier` are the source's ops as an earlier run left them. They keep the places that they had there.
     """
-    flags = [*_DUMPS, *["--log-actions-to=/dev/stderr"] * patterns]
-    text = _output([*command, *flags], source, seconds=seconds)
+    text = _output([*command, *_DUMPS], source, seconds=seconds, logs=patterns)
     first = _DUMP.search(text)
     now, then = (
         [op for op in ops if not op.name.endswith(".module")]
-        for ops in (_ops(first[3] if first else ""), earlier)
+        for ops in (_ops(first["ir"] if first else ""), earlier)
     )
     if then and [op.name for op in now] == [op.name for op in then]:
         places = {new.place: old.place or "0:0" for new, old in zip(now, then, strict=True)}
@@ -84,14 +86,16 @@ def watch(
     return _runs(text, " ".join(command))
 
 
-def _output(command: Sequence[str], source: str, *, seconds: float) -> str:
+def _output(command: Sequence[str], source: str, *, seconds: float, logs: bool) -> str:
     """LLVM does not buffer what it writes to a terminal, so the log keeps in step and survives a crash."""
     reader, writer = os.openpty()
     tty.setraw(writer)
+    terminal = os.ttyname(writer)
     with ThreadPoolExecutor(1) as pool:
         text = pool.submit(_drain, reader)
         try:
-            whole = ["sh", "-c", 'exec "$@" >/dev/null 2>"$0"', os.ttyname(writer), *command]
+            whole = ["sh", "-c", 'exec "$@" >/dev/null 2>"$0"', terminal, *command]
+            whole += [f"--log-actions-to={terminal}"] * logs
             process.run(whole, source.encode(), seconds=seconds, env={**ENVIRONMENT, "TERM": "dumb"})
         finally:
             os.close(writer)
@@ -109,19 +113,24 @@ def _drain(reader: int) -> str:
 def _runs(text: str, command: str) -> list[PassRun]:
     """What a pass runs inside itself, as the inliner does, counts as its own."""
     dumps = list(_DUMP.finditer(text))
-    named = [dump for dump in dumps if dump[2] in re.findall(r"\w[\w-]*", command)] or dumps
+    named = [dump for dump in dumps if dump["pass"] in re.findall(r"\w[\w-]*", command)] or dumps
     runs: list[PassRun] = []
     ops: list[LoggedOp] = []
     start = 0
+    # A wrapper that holds the dumps back lets the whole log come first.
+    _, *parts = _STARTED.split(text[: dumps[0].start()] if dumps else "")
+    early = {name: log for name, log in zip(parts[::2], parts[1::2], strict=True) if _ACTION.search(log)}
     for dump in named:
-        now = list(_ops(dump[3]))
-        if dump[1] == "After":
+        now = list(_ops(dump["ir"]))
+        if dump["when"] == "After":
             said = text[start : dump.start()]
-            runs.append(PassRun(dump[2], ops, now, _applied(said, now), said=said))
+            runs.append(
+                PassRun(dump["pass"], ops, now, _applied(early.pop(dump["class"], "") + said, now), said=said)
+            )
         ops, start = now, dump.end()
-    if named and named[-1][1] == "Before":
+    if named and named[-1]["when"] == "Before":
         rest = text[start:]
-        runs.append(PassRun(named[-1][2], ops, ops, [], _unfinished(rest), rest, finished=False))
+        runs.append(PassRun(named[-1]["pass"], ops, ops, [], _unfinished(rest), rest, finished=False))
     return runs
 
 

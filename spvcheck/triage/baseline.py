@@ -161,6 +161,9 @@ class Compared(Family[Case]):
         wording = f"{failure.message.replace('{}', '{ }')} (not reduced)"
         return Cause(failure.property, failure.key, root=root_of(failure, frozenset()), wording=wording)
 
+    def earlier_pass_at_fault(self, case: Case, failure: Failure, toolchain: Toolchain) -> str:
+        return self._family.earlier_pass_at_fault(case, failure, toolchain)
+
     def ops_at_fault(self, case: Case, failure: Failure) -> list[Operation]:
         return self._family.ops_at_fault(case, failure)
 

@@ -18,7 +18,8 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     failure = finding.failure
     recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, failure)
     finding = replace(finding, trigger=family.trigger(case, failure, toolchain))
-    site = locate(finding, recipe, suspects, toolchain)
+    earlier = family.earlier_pass_at_fault(case, failure, toolchain) if failure.kind == "wrong-result" else ""
+    site = locate(finding, recipe, suspects, toolchain, earlier)
     finding = replace(finding, where=site.where, title=title(failure, family.cause(case, failure), site))
     finding = _with_departure(finding, family, case, toolchain)
     finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))

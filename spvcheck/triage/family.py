@@ -174,6 +174,10 @@ class Family(Judge[Case], Passes[Case]):
         """The ops that a reduced case is about, the likeliest first. They may have nothing but a name."""
         return [Operation(one.name) for one in sorted(self.blame(case, failure)) if one.role == SUBJECT]
 
+    def earlier_pass_at_fault(self, case: Case, failure: Failure, toolchain: Toolchain) -> str:
+        """Of a wrong result: the pass ahead of the lowering that changes the meaning, if one does."""
+        return ""
+
     def avoiding(self, case: Case, failure: Failure, blame: frozenset[str]) -> Iterable[Case]:
         """The case without what is blamed, and with as much else as can stay. None if that is all of it."""
         return ()

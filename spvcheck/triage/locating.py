@@ -19,6 +19,7 @@ from spvcheck.compilers.recipe import (
     Serialize,
     TranslateToLlvm,
 )
+from spvcheck.errors import InputError
 from spvcheck.ir.binary import Binary, MalformedError
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
@@ -26,7 +27,7 @@ from spvcheck.ir.spirv_module import DECORATE_LAYOUT, UPDATE_VCE, is_spirv_modul
 from spvcheck.oracles import validity
 from spvcheck.oracles.repairs import REQUIREMENT
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.oracles.verdict import COSTLY, Failure
+from spvcheck.oracles.verdict import COSTLY, Failure, Kind
 from spvcheck.reference import deduction
 from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.triage.finding import Finding, Where
@@ -72,24 +73,32 @@ class Site:
         return Where(self.pass_, self.patterns) if self.pass_ else None
 
 
-def locate(finding: Finding, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain) -> Site:
-    """`recipe` is for the toolchain's release, and `suspects` are the ops that the case is about."""
+def locate(
+    finding: Finding, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain, earlier: str = ""
+) -> Site:
+    """`recipe` is for the toolchain's release, and `suspects` are the ops that the case is about.
+
+    `earlier` is the pass ahead of the lowering that is known to give a wrong result, if any.
+    """
     failure = finding.failure
     if finding.culprit == "driver" or not isinstance(toolchain.compiler, MlirOpt):
         return Site()
     if part := next((part for names, part in _OF_PROPERTY if re.fullmatch(names, failure.property)), None):
         return Site(part)
     if finding.halting_step is not None:
-        return _of_halt(
-            failure, replace(recipe, steps=recipe.steps[: finding.halting_step + 1]), suspects, toolchain
-        )
+        halted = replace(recipe, steps=recipe.steps[: finding.halting_step + 1])
+        return (_of_death if failure.kind in COSTLY else _of_invalid_ir)(failure, halted, suspects, toolchain)
     if finding.family == "types" or failure.kind in ("layout", "wrong-type"):
         return Site(next(iter(_conversions(recipe)), ""))
     if "spirv_val_arguments" in failure.evidence:
         return _of_binary(failure, recipe, suspects, toolchain)
     if failure.property == "within-target":
         return Site(UPDATE_VCE)
-    return _of_result(_watched(recipe, toolchain), suspects)
+    runs = _watched(recipe, toolchain)
+    if earlier:
+        runs = [run for run in runs if run.name == earlier][:1]
+        return _of_result(runs, suspects) if runs else Site(earlier)
+    return _of_result(runs, suspects) if runs or not _passes(recipe) else _only_pass(recipe)
 
 
 def _passes(recipe: Recipe) -> list[str]:
@@ -101,12 +110,15 @@ def _conversions(recipe: Recipe) -> list[str]:
     return [name for name in reversed(_passes(recipe)) if name.startswith("convert-")]
 
 
-def _watched(recipe: Recipe, toolchain: Toolchain, *, dies: bool = False) -> list[PassRun]:
+def _watched(recipe: Recipe, toolchain: Toolchain, kind: Kind | None = None) -> list[PassRun]:
+    """The passes that change the IR or fail, and for a crash or a hang the one that does not finish."""
+    dies = kind in COSTLY
     if any(isinstance(step, CompileTensors) for step in recipe.steps):
         return iree_compile.watch(toolchain.iree, recipe, dies=dies)
     # IREE reaches some passes through a pipeline of its own, whose other passes are skipped.
     own = {*_passes(recipe), OWN_CONVERSION}
-    runs = (run for run in toolchain.mlir.watch(recipe) if run.name in own or not toolchain.setup.iree)
+    every = toolchain.mlir.watch(recipe, hangs=kind == "hang")
+    runs = (run for run in every if run.name in own or not toolchain.setup.iree)
     return [
         run for run in runs if ((run.before != run.after or "error: " in run.said) if run.finished else dies)
     ]
@@ -156,20 +168,33 @@ def _suspect(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> LoggedOp
     return next((op for op in ops if not _is_plumbing(op)), None)
 
 
-def _of_halt(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain) -> Site:
+def _of_death(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain) -> Site:
     frames = failure.evidence.get("frames", ())
-    translation = _TRANSLATIONS.get(type(recipe.steps[-1]))
-    if failure.kind in COSTLY and "parseAsmSourceFile" in frames:
+    if "parseAsmSourceFile" in frames:
         return Site(VERIFIER if "verify" in frames else PARSER)
-    if failure.kind in COSTLY and translation:
+    if translation := _TRANSLATIONS.get(type(recipe.steps[-1])):
         return Site(translation)
-    runs = _watched(recipe, toolchain, dies=failure.kind in COSTLY)
-    if not runs:
-        return Site(PRINTER if len(recipe.steps) > 1 else PARSER)
-    if failure.kind in COSTLY:
-        run = runs[-1]
-        op = run.unfinished[0].op if run.unfinished else _suspect(runs, suspects)
-        return _site(run, op.place, name=op.name) if op else Site(run.name)
+    runs = _watched(recipe, toolchain, failure.kind)
+    if not runs or runs[-1].finished:
+        return Site(PRINTER) if any("print" in frame.lower() for frame in frames) else _only_pass(recipe)
+    run = runs[-1]
+    op = run.unfinished[0].op if run.unfinished else _suspect(runs, suspects)
+    return _site(run, op.place, name=op.name) if op else Site(run.name)
+
+
+def _only_pass(recipe: Recipe) -> Site:
+    """Where the tool shows nothing of its passes."""
+    passes = _passes(recipe)
+    return Site(passes[0]) if len(passes) == 1 else Site()
+
+
+def _of_invalid_ir(
+    failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain
+) -> Site:
+    if not _passes(recipe) and isinstance(recipe.steps[0], Optimize):
+        return Site(PRINTER)
+    if not (runs := _watched(recipe, toolchain)):
+        return _only_pass(recipe)
     said = next((run for run in runs if "error: " in run.said), None)
     text = said.said[said.said.rfind("\n", 0, said.said.index("error: ")) + 1 :] if said else ""
     if said and (place := place_in(text.partition("\n")[0])):
@@ -183,7 +208,7 @@ def _of_halt(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], to
         return _site(said, place, refused, survivor.name if survivor else "")
     # The verifier let it through, and it is the next tool that refuses it.
     site = Site(said.name) if said else _of_result(runs, suspects)
-    is_read = not said and translation != TO_LLVM_IR and "' op " not in failure.message
+    is_read = not said and recipe.steps[-1] != TranslateToLlvm() and "' op " not in failure.message
     return replace(site, unparsed=is_read)
 
 
@@ -221,7 +246,6 @@ def _is_the_serializers(failure: Failure, recipe: Recipe, toolchain: Toolchain) 
     (trace,) = toolchain.mlir.run([replace(recipe, steps=(*steps, PRINT_GENERIC))])
     if trace.halt:
         return False
-    top = read_generic(toolchain.mlir.release.unspell(str(trace.outputs[-1])))
     flags = failure.evidence["spirv_val_arguments"]
 
     def has_error(data: bytes) -> bool:
@@ -229,7 +253,8 @@ def _is_the_serializers(failure: Failure, recipe: Recipe, toolchain: Toolchain) 
         found = validity.examine(data, triple, toolchain, vulkan=any("vulkan" in flag for flag in flags))
         return any(isinstance(one, Failure) and one.key == failure.key for one in found.judgements)
 
-    with suppress(UnserializableError, MalformedError, StopIteration):
+    with suppress(UnserializableError, MalformedError, InputError, ValueError, StopIteration):
+        top = read_generic(toolchain.mlir.release.unspell(str(trace.outputs[-1])))
         return not has_error(serialize(next(filter(is_spirv_module, walk(top)))))
     return False
 
@@ -250,7 +275,7 @@ def _of_result(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> Site:
     """
     op = _suspect(runs, suspects)
     if not runs:
-        return Site(SERIALIZER)
+        return Site(SERIALIZER)  # No pass has changed anything.
     if not op:
         return Site(runs[-1].name)
     optional = [run for run in runs if run.before and not _is_needed(run)]

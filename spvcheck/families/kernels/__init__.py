@@ -3,12 +3,14 @@
 import random
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.kernels import (
     drawing,
+    earlier_passes,
     integration,
     kernel_avoiding,
     kernel_causes,
@@ -148,6 +150,10 @@ class Kernels(Family[KernelCase]):
             return checked.runnable if checked else None
 
         return kernel_departure.departure(case, failure, binary)
+
+    def earlier_pass_at_fault(self, case: KernelCase, failure: Failure, toolchain: Toolchain) -> str:
+        examine = partial(self.examine, toolchain=toolchain)
+        return earlier_passes.at_fault(as_tested(case, failure)[0], examine, toolchain)
 
     def ops_at_fault(self, case: KernelCase, failure: Failure) -> list[Operation]:
         return kernel_causes.ops_at_fault(*as_tested(case, failure))

@@ -30,6 +30,8 @@ def _titles(case: TypeCase, failure: Failure, name: str) -> Iterator[str]:
     match failure.property:
         case "in-bounds":
             yield f"The array for {name} {_shortfall(case, failure, element)}"
+        case "length":
+            yield f"The array for {name} has length 0"
         case "no-wrap":
             yield f"{_WHO} accepts {name}, whose positions wrap in a {case.options.index_width}-bit index"
         case "alignment" if failure.kind == "portability":

@@ -1,0 +1,141 @@
+"""A finding names the pass and the pattern at fault, and its title says what they did."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from kernels.building import binary
+
+from spvcheck import families
+from spvcheck.campaign.replaying import stored_case
+from spvcheck.compilers.pass_log import LoggedOp
+from spvcheck.families.kernels import FAMILY as KERNELS
+from spvcheck.oracles.toolchain import Toolchain, make_setup
+from spvcheck.oracles.verdict import Failure
+from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
+from spvcheck.triage.attribution import Triage
+from spvcheck.triage.cause import Cause
+from spvcheck.triage.finding import Where, read_finding
+from spvcheck.triage.locating import Site, locate
+from spvcheck.triage.titles import title
+from spvcheck.triage.titles.phrases import WIDTH
+
+REPORTS = Path(__file__).parents[2] / "reports"
+
+
+def published(id):
+    """It may have become an example of another finding."""
+    (path,) = [one for one in REPORTS.glob("**/finding.json") if f'"id": "{id}"' in one.read_text()][:1]
+    return next(one for one in read_finding(path).examples if one.id == id)
+
+
+def told(finding, toolchain):
+    family, case, failure = families.load(finding.family), stored_case(finding), finding.failure
+    earlier = family.earlier_pass_at_fault(case, failure, toolchain) if finding.kind == "wrong-result" else ""
+    recipe = family.reproducer(case, toolchain.release)
+    site = locate(finding, recipe, family.ops_at_fault(case, failure), toolchain, earlier)
+    return site.where, title(failure, family.cause(case, failure), site)
+
+
+def unreduced(case, kind, toolchain):
+    (result,) = KERNELS.examine([case], toolchain)
+    return Triage(KERNELS, toolchain).describe(case, next(one for one in result.failures if one.kind == kind))
+
+
+@pytest.mark.parametrize(
+    ("id", "where", "said"),
+    [
+        (
+            "valid-ir-0f1648ddbe",
+            Where("convert-math-to-spirv", ("CopySignPattern",)),
+            "convert-math-to-spirv lowers math.copysign on emulated f16 to a spirv.Bitcast from f32 to i16",
+        ),
+        (
+            "valid-ir-ad242db798",
+            Where("canonicalize"),
+            "canonicalize erases a spirv.mlir.merge that spirv.mlir.selection still needs",
+        ),
+        (
+            "no-crash-1680f2461a",
+            Where("convert-gpu-to-spirv", ("VectorStoreOpConverter",)),
+            "convert-gpu-to-spirv crashes in VectorStoreOpConverter on vector.store of emulated memref<3xi4>",
+        ),
+        (
+            "valid-binary-bdfb089cd6",
+            Where("convert-gpu-to-spirv", ("GPUAllReduceConversion",)),
+            "gpu.all_reduce becomes an OpGroupNonUniformIAdd whose execution scope is not Subgroup",
+        ),
+        (
+            "valid-binary-8c17049c1b",
+            Where("serialize-spirv"),
+            "Serializing scf.while gives an OpPhi whose incoming basic block is not a predecessor",
+        ),
+        (
+            "valid-binary-d7d94843a4",
+            Where("spirv-update-vce"),
+            "spirv-update-vce picks SPIR-V 1.3 or earlier, although the OpEntryPoint interfaces need a later "
+            "version",
+        ),
+        (
+            "in-bounds-c963d2b22c",
+            Where("convert-func-to-spirv"),
+            "The array for memref<f32, strided<[], offset: 1>> leaves out the offset",
+        ),
+    ],
+)
+def test_a_real_fault_has_its_place_and_its_title(id, where, said, toolchain):
+    assert told(published(id), toolchain) == (where, said)
+
+
+def test_a_pattern_that_was_only_tried_is_not_named(toolchain):
+    """The pattern for OpenCL is tried first."""
+    where, said = told(unreduced(binary("arith.maxui", "i1"), "invalid-ir", toolchain), toolchain)
+    assert where.patterns == ("spirv::ElementwiseOpPattern<arith::MaxUIOp, spirv::GLUMaxOp>",)
+    assert said == "convert-gpu-to-spirv lowers arith.maxui on i1 to spirv.GL.UMax, which takes no booleans"
+
+
+def test_a_wrong_result_is_put_down_to_the_pass_that_spoils_a_right_program(toolchain):
+    assert told(published("same-result-5b88fd957e"), toolchain)[0] == Where("inline", ("IAddCarryFold",))
+
+
+@pytest.mark.parametrize(("fault", "at_fault"), [("--cse", "cse"), ("convert-gpu", "convert-gpu-to-spirv")])
+def test_a_pass_ahead_of_the_conversion_is_blamed_only_if_it_is_wrong(fault, at_fault, wrapper):
+    edit = "out.replace('arith.addi', 'arith.subi').replace('spirv.IAdd', 'spirv.ISub')"
+    case = replace(binary("arith.addi", "i32"), before=("--cse",))
+    with Toolchain(make_setup(mlir_opt=wrapper(f"if {fault!r} in str(arguments): out = {edit}"))) as planted:
+        assert told(unreduced(case, "wrong-result", planted), planted)[0].pass_ == at_fault
+
+
+def test_a_planted_fault_gets_its_pass_its_pattern_and_its_title(wrapper):
+    code = "out = out.replace('<Subgroup> <Reduce>', '<Workgroup> <Reduce>')"
+    case = stored_case(published("same-result-16f2ffb402"))
+    with Toolchain(make_setup(mlir_opt=wrapper(code))) as planted:
+        assert told(unreduced(case, "invalid-binary", planted), planted) == (
+            Where("convert-gpu-to-spirv", ("GPUSubgroupReduceConversion",)),
+            "gpu.subgroup_reduce with maximumf becomes an OpGroupNonUniformFMax "
+            "whose execution scope is not Subgroup",
+        )
+
+
+@pytest.mark.parametrize(
+    ("error", "breach"),
+    [
+        (
+            "[VUID-StandaloneSpirv-Offset-04663] Expected Image Operand Offset to be a constant",
+            "an OpImageRead whose Image Operand Offset is not a constant",
+        ),
+        (
+            "OpImageRead Coordinate <id> '7[%7]' is not an integer.",
+            "an OpImageRead whose coordinate is not an integer",
+        ),
+        ("Opcode ImageRead requires one of these capabilities: A B", "OpImageRead, which needs A or B"),
+        ("Something odd happened. See above", "an invalid OpImageRead: Something odd happened"),
+    ],
+)
+def test_any_rule_of_the_validator_is_told_as_what_the_compiler_did(error, breach):
+    evidence = {"diagnostic": error, "instruction": "%9 = OpImageRead %v4float %8 %7"}
+    key = ValidatorDiagnostic.parse(error).key
+    failure = Failure("invalid-binary", "valid-binary", key, f"spirv-val: {error}", evidence=evidence)
+    site = Site("convert-x-to-spirv", ("P",), LoggedOp("x.read"))
+    said = title(failure, Cause("valid-binary", key), site)
+    assert (said, len(said) <= WIDTH) == (f"convert-x-to-spirv lowers x.read to {breach}", True)
