@@ -160,7 +160,8 @@ def _read(arguments: argparse.Namespace) -> tuple[str | BinaryFile, Finding | No
         return text, None
     given = {arguments.passes, arguments.target, arguments.kind, arguments.buffers, arguments.groups}
     changed = given != {None} or not arguments.emulate
-    return text, finding if finding and not changed and _code(text) == _code(finding.recipe.source) else None
+    sources = (finding.recipe, finding.reproducer or finding.recipe) if finding and not changed else ()
+    return text, finding if any(_code(text) == _code(one.source) for one in sources) else None
 
 
 def _wants_binary(given: str | BinaryFile, arguments: argparse.Namespace) -> bool:

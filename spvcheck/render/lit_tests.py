@@ -117,4 +117,4 @@ def _pattern(line: str, named: set[str] | None) -> str:
         else:
             parts.append(f"%[[V{part[1:]}{'' if part in named else ':[0-9]+'}]]")
             named.add(part)
-    return "".join(parts)
+    return "".join(parts) + "{{.*}}" * line.startswith("^")  # A comment follows a block's label.

@@ -122,6 +122,6 @@ def _printing(recipe: Recipe) -> Recipe:
 
 def _inside_modules(emitted: str) -> tuple[str, ...]:
     """From the first function on, as what a module requires differs from release to release."""
-    lines = [line.strip() for line in emitted.splitlines() if line.strip()]
+    lines = [line.partition("  // ")[0].strip() for line in emitted.splitlines() if line.strip()]
     first = next((at for at, line in enumerate(lines) if re.match(r"\w+\.func ", line)), len(lines))
     return tuple(lines[first:])

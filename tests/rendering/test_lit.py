@@ -64,6 +64,12 @@ def test_a_fix_that_keeps_the_lines_and_changes_what_flows_through_them_passes(s
     ]
 
 
+def test_a_label_matches_whatever_comment_follows_it(saved, lit, repro, toolchain):
+    source = SHIFT.replace("\n}", "\n^bb1(%1: i32):\n  return %1 : i32\n}")
+    folder = saved(emitting("label", ("^bb1(%1: i32):", "return %1 : i32"), source))
+    assert (lit([folder]), repro(folder, MLIR_OPT=toolchain.mlir.tools.opt, SPVCHECK="false")) == ([False], 1)
+
+
 def test_emitted_text_means_nothing_to_filecheck_or_the_shell(saved, lit, repro, toolchain, tmp_path):
     odd = "a.b = \"[[x]] {{y}} RUN: touch planted CHECK: z END. '; touch planted; ' $(touch planted) *\""
     source = SHIFT.replace("i32 {", f"i32 attributes {{{odd}}} {{")

@@ -10,11 +10,11 @@
 {% endmacro %}
 {% macro ask() %}
 {% if asks or not shows %}
-{% if shows in (none, "validator") %}SPVCHECK_SPIRV_VAL=${SPIRV_VAL:-$SPVCHECK_SPIRV_VAL}; export SPVCHECK_SPIRV_VAL
+{% if not shows %}
+export SPVCHECK_SPIRV_VAL="${SPIRV_VAL:-$SPVCHECK_SPIRV_VAL}"
 {% endif %}
-case $("${SPVCHECK:-spvcheck}" replay --json "$here" {{ script.subject }} "$@"{% if shows %} 2>/dev/null{% endif %}) in
-  *'"reproduces": true'*) shows "spvcheck says so" ;; *'"reproduces": false'*) gone "spvcheck says so" ;;
-esac
+answer=$({% if shows == "validator" %}SPVCHECK_SPIRV_VAL=$val {% endif %}"${SPVCHECK:-spvcheck}" replay --json "$here" {{ script.subject }} "$@"{% if shows %} 2>/dev/null{% endif %})
+case $answer in *'"reproduces": true'*) shows "spvcheck says so" ;; *'"reproduces": false'*) gone "spvcheck says so" ;; esac
 {% endif %}
 {% endmacro %}
 # {{ finding.title|shell_comment }}
@@ -117,18 +117,17 @@ done
   {{ script.runner_variable }}timeout -k 5 "${TIMEOUT:-{{ script.seconds }}}" "${PYTHON:-python3}" "$here/run.py" "$work/out" "$@"
 case $?$status in 00) exit 0 ;; 10) exit 1 ;; esac
 {% elif shows == "lines" %} &&
-  case $(sed -E 's/^ +//; s/%[0-9]+/%N/g; s/$/;/; /^;$/d' "$work/out") in
+  case $(sed -E 's/^ +//; s/:  \/\/ .*/:/; s/%[0-9]+/%N/g; s/.$/&;/' "$work/out") in
     {{ script.lines }}) shows "it emits the lines at fault" ;;
   esac && compiled=yes
-{% elif shows == "validator" %} ||
-  unknown "it fails in another way"
+{% elif shows == "validator" %} || unknown "it fails in another way"
 {% set validating %}"$val"{% for word in symptoms.validator_arguments(finding) %} {{ word }}{% endfor %}{% endset %}
 {% if tensors %}
 for binary in "$work"/*.spv; do {{ validating|verbatim }} "$binary" || status=$?; done >"$work/said" 2>&1
-{% else %}
-{{ validating|verbatim }} "$work/out" >"$work/said" 2>&1 || status=$?
-{% endif %}
 cat "$work/said" >&2
+{% else %}
+{{ validating|verbatim }} "$work/out" >"$work/said" 2>&1 || { status=$?; cat "$work/said" >&2; }
+{% endif %}
 error=$(grep -e {{ script.diagnostic }} "$work/said") && shows "${error#*error: }"
 version=$("$val" --version | sed -n 's/^SPIRV-Tools v*\([0-9]*\)\.\([0-9]\).*/\1\2/p')
 [ $status = 0 ] && [ "${version:-0}" -ge {{ script.oldest_validator }} ] && gone "it is valid"
