@@ -87,8 +87,9 @@ class Plan:
 
 
 def _with_others(order: tuple[str, ...], sizes: Mapping[str, int]) -> tuple[str, ...]:
-    """A family that only some subjects have gets one turn."""
-    return (*order, *(name for name in sizes if name not in order))
+    """A family that only some subjects have is what they are tested for, and gets every other turn."""
+    others = [name for name in sizes if name not in order]
+    return tuple(name for turn in order for name in (turn, *others))
 
 
 def _quotas(sizes: Mapping[str, int], cases: int) -> dict[str, int]:

@@ -35,6 +35,12 @@ def pipeline(finding: Finding, *, upstream: bool = False, whole: bool = False) -
     return commands
 
 
+def is_irees_fault(finding: Finding) -> bool:
+    """Whether it is for IREE's tracker: it needs IREE's pipeline, or a pattern of IREE's own."""
+    patterns = finding.where.patterns if finding.where else ()
+    return finding.family == "tensors" or any(one.startswith(iree_stages.OWN_PATTERNS) for one in patterns)
+
+
 def is_on_iree(finding: Finding) -> bool:
     return "iree" in finding.tools
 

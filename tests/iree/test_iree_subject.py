@@ -18,6 +18,7 @@ from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.render import commands
 from spvcheck.tools.iree import find_iree
+from spvcheck.triage.finding import Where
 
 REPORTS = Path(__file__).parents[2] / "reports"
 REMSI, EMPTY_LOOP, FLOORDIVS = "same-result-82a30caeea", "same-result-eb03a20841", "same-result-217fee7b05"
@@ -187,6 +188,17 @@ def test_the_commands_of_a_finding_on_iree_work(iree, iree_tools, tmp_path):
     for variables, status in (({}, 1), ({"IREE": str(folders[0])}, 1), ({"IREE": "0.0.0"}, 125)):
         script = subprocess.run(["sh", tmp_path / "one/repro.sh"], env=alone | variables, capture_output=True)
         assert script.returncode == status, script.stderr
+
+
+def test_a_finding_in_a_pattern_of_irees_own_is_drafted_for_iree(iree, tmp_path):
+    (finding,) = published("valid-binary-d7d94843a4")
+    for pattern, tag in (
+        ("iree_compiler::FoldAsNoOp", "[Vulkan][SPIR-V]"),
+        ("LoadOpPattern", "[mlir][spirv]"),
+    ):
+        where = Where("iree-convert-to-spirv", (pattern,))
+        write_finding(tmp_path / tag, replace(finding, tools=iree.versions(), where=where))
+        assert (tmp_path / tag / "report.md").read_text().startswith(f"# {tag}")
 
 
 def test_the_plugin_takes_iree(iree_tools, tmp_path):

@@ -87,3 +87,5 @@ def test_the_first_batches_try_every_scalar_op():
 def test_a_campaign_gives_the_family_its_turns():
     for sizes in ({"tensors": 16}, {"kernels": 96, "tensors": 16}):
         assert "tensors" in {slot.family for slot in Plan().slots(sizes, 400)}
+    sizes = {"types": 1000, "kernels": 96, "modules": 64, "tensors": 32}
+    assert [slot.family for slot in islice(Plan().slots(sizes, None), 1, 30, 2)] == ["tensors"] * 15
