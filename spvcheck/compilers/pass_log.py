@@ -125,7 +125,9 @@ def _runs(text: str, command: str) -> list[PassRun]:
         if dump["when"] == "After":
             said = text[start : dump.start()]
             runs.append(
-                PassRun(dump["pass"], ops, now, _applied(early.pop(dump["class"], "") + said, now), said=said)
+                PassRun(
+                    dump["pass"], ops, now, _applied(early.pop(dump["class"], "") + said, ops, now), said=said
+                )
             )
         ops, start = now, dump.end()
     if named and named[-1]["when"] == "Before":
@@ -134,11 +136,19 @@ def _runs(text: str, command: str) -> list[PassRun]:
     return runs
 
 
-def _applied(log: str, after: list[LoggedOp]) -> list[Rewrite]:
-    """The log has every attempt. Attempts on an op end with the one that replaces it."""
+def _applied(log: str, before: list[LoggedOp], after: list[LoggedOp]) -> list[Rewrite]:
+    """The log has every attempt. Attempts on an op end with the one that replaces it.
+
+    The greedy driver may also fold or erase an op on which all failed. Neither makes any op but a constant.
+    """
     left = {(op.name, op.place, op.results) for op in after}
     last = {one.op[:2]: one for one in map(_rewrite, _ACTION.finditer(log)) if one}
-    return [one for one in last.values() if (one.op.name, one.op.place, one.op.results) not in left]
+    gone = [one for one in last.values() if (one.op.name, one.op.place, one.op.results) not in left]
+    if "GreedyPatternRewriteIteration" not in log or "apply-conversion" in log:
+        return gone
+    new = {*last, *(op[:2] for op in after)} - {op[:2] for op in before}
+    places = {place for name, place in new if not name.lower().endswith(".constant")}
+    return [one for one in gone if one.op.place in places]
 
 
 def _unfinished(log: str) -> list[Rewrite]:

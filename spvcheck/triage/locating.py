@@ -159,13 +159,14 @@ def _is_plumbing(op: LoggedOp) -> bool:
 
 
 def _suspect(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> LoggedOp | None:
-    """The op of the input that is most like the first suspect that it has, else its last but for plumbing."""
+    """The input's op that is most like the first suspect that it has, else its only one that computes."""
     ops = next((run.before or run.after for run in runs), [])[::-1]
     for suspect in suspects:
         types = {str(value.type) for value in (*suspect.operands, *suspect.results)}
         if named := [op for op in ops if op.name == suspect.name]:
             return max(named, key=lambda op: len(types & {*op.operands, *op.results}))
-    return next((op for op in ops if not _is_plumbing(op)), None)
+    working = [op for op in ops if not _is_plumbing(op)]
+    return working[0] if len({op.name for op in working}) == 1 else None
 
 
 def _of_death(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain) -> Site:
@@ -209,7 +210,7 @@ def _of_invalid_ir(
     # The verifier let it through, and it is the next tool that refuses it.
     site = Site(said.name) if said else _of_result(runs, suspects)
     is_read = not said and recipe.steps[-1] != TranslateToLlvm() and "' op " not in failure.message
-    return replace(site, unparsed=is_read)
+    return replace(site, patterns=(), unparsed=True) if is_read else site
 
 
 def _of_binary(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain) -> Site:
@@ -276,13 +277,15 @@ def _of_result(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> Site:
     op = _suspect(runs, suspects)
     if not runs:
         return Site(SERIALIZER)  # No pass has changed anything.
-    if not op:
-        return Site(runs[-1].name)
-    optional = [run for run in runs if run.before and not _is_needed(run)]
-    lowering = [run for run in runs if _lowers(run, op.place)]
+    conversions = [run for run in runs if "convert-" in run.name and run.name.endswith("-to-spirv")]
+    lowering = [run for run in runs if op and _lowers(run, op.place)] or conversions[-1:]
+    later = runs[runs.index(lowering[0]) + 1 :] if lowering else runs
+    # Nothing can be left out of iree-compile's pipeline.
     is_fixed = any(run.name.startswith("iree-codegen") for run in runs)
-    later = [run for run in optional if not lowering or runs.index(run) > runs.index(lowering[0])]
-    run, *_ = (later[-1:] if not is_fixed else []) or lowering or runs[-1:]
+    optional = [run for run in later if not (is_fixed or _is_needed(run))]
+    run, *_ = optional[-1:] or lowering or runs[-1:]
+    if not op:
+        return Site(run.name)
     sites = (
         _site(run, one.place, name=one.name)
         for one in (op, *filter(None, (_suspect(runs, [one]) for one in suspects)))

@@ -20,7 +20,7 @@ with (FOLDER / "faults.tsv").open() as table:
     ROWS = list(csv.DictReader(table, delimiter="\t"))
 
 SIGNS = {
-    "odd-width-vector": "crash .*scalar width",
+    "odd-width-vector": "crash .*i24",
     "load-bad-length": "crash .*vector.load",
     "load-unit-vector": "crash .*vector.load",
     "dynamic-insert": "crash .*vector.insert",

@@ -12,9 +12,10 @@ from spvcheck.ir.program import Operation, values_of, walk
 from spvcheck.oracles import execution, proof
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reduce.type_passes import plainer_elements, plainer_vectors
-from spvcheck.semantics.ops import collectives, verifies
+from spvcheck.semantics.ops import OPS, collectives, verifies
 from spvcheck.semantics.ops.definition import LEAST, NEGATIVE
 from spvcheck.semantics.ops.matrices import CONSTANT, TILE
+from spvcheck.semantics.ops.memory import LOADS_AND_STORES
 from spvcheck.semantics.spirv.instructions import OUT_OF_BOUNDS
 from spvcheck.triage.cause import COMPANION, QUALITY, SETTING, SUBJECT, Cause, Trait, Traits, root_of
 from spvcheck.triage.finding import Trigger
@@ -73,6 +74,9 @@ def ops_at_fault(case: KernelCase, failure: Failure) -> list[Operation]:
     companions = _companions(case, op, failure)
     makers = [one for one in companions if traits.wrong_upper_bits(one, case.target)]
     ordered = (*(makers if failure.kind == "wrong-result" else ()), op, *companions)
+    if op not in case.operations:
+        # It is the host that passes the value in or reads it back.
+        return [replace(op, name=name) for name, one in OPS.items() if one.group == LOADS_AND_STORES]
     return [replace(one, name=entry(one).stands_for or one.name) for one in ordered]
 
 

@@ -28,7 +28,7 @@ _PHRASES = {
     "type:image": "an image",
     "type:empty struct": "an empty struct",
     "type:bf16": "bf16",
-    "target:absent": "no target",
+    "target:absent": "a module with no target",
     "target:further out": "a target on an enclosing module",
     "holder:signature": "a type in a function's signature",
     "holder:specialization constant": "the type of a specialization constant",

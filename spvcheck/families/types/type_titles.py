@@ -44,6 +44,8 @@ def _titles(case: TypeCase, failure: Failure, name: str) -> Iterator[str]:
         case "memory-space":
             space = "has no class" if failure.key == "unmapped" else f"is {failure.expected}"
             yield f"{_WHO} gives {failure.actual} to {name}, whose space {space}"
+        case _ if failure.message.startswith(name):
+            yield from (f"In type conversion, {rule}" for rule in rules(failure.message))
         case _:
             yield from (f"{_WHO} accepts {name}, but {rule}" for rule in rules(failure.message))
             yield from (f"For {name}, {rule}" for rule in rules(failure.message))

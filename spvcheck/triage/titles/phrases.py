@@ -23,6 +23,7 @@ _ACTORS = {
     locating.BYTECODE: "Bytecode",
 }
 _PLAIN = {"i32", "f32", "index"}
+_PLAIN_MEMREF = re.compile(r"memref<(?:\d+x)+[if]32(?:, StorageBuffer)?>")
 _SCALAR = re.compile(r"(?:^|[<x])([su]?i\d+|b?f\d+(?:E\w+)?)\b")
 _LONGEST_TYPE = 40
 
@@ -80,7 +81,9 @@ def _types(op: LoggedOp, qualities: set[str]) -> list[str]:
 
     every = [*op.operands, *op.results]
     if memrefs := [one for one in every if one.startswith("memref<")]:
-        return [f" on {name(memrefs[0])}"]
+        vectors = [one for one in every if one.startswith("vector<")]
+        is_plain = _PLAIN_MEMREF.fullmatch(type_name(memrefs[0]))
+        return [f" on {name(vectors[0] if vectors and is_plain else memrefs[0])}"]
     is_cast = op.name in ENTRIES and ENTRIES[op.name].converts and len(every) == 2
     cast = [f" from {name(every[0])} to {name(every[1])}"] if is_cast else []
     # A condition or a comparison's result says less than the other types, and a scalar less than a vector.
