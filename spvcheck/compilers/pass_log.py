@@ -3,10 +3,11 @@
 import os
 import re
 import tty
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from spvcheck.compilers.batching import ENVIRONMENT
@@ -18,6 +19,8 @@ from spvcheck.tools import process
 BEFORE_EACH = "--mlir-print-ir-before-all"
 MOST_BYTES = 32 << 20
 """A pass that hangs may log without end."""
+MOST_QUESTIONS = 3
+"""Each costs two runs."""
 
 _DUMPS = (
     *PRINT_GENERIC.arguments,
@@ -34,6 +37,7 @@ _DUMP = re.compile(
 _ACTION = re.compile(
     r"Action `apply-pattern pattern: (.*?) \(((?:%\S+ = )?\".*)\)`$|completed `apply-pattern`", re.M
 )
+_ATTEMPT = "Action `apply-pattern pattern: "
 _STARTED = re.compile(r"Action `pass-execution` running `([^`]*)`")
 _HEAD = re.compile(r'\s*(?:%[^"]* = )?"([\w.]+)"\(')
 _PLACE = re.compile(r'(<stdin>"?:)(\d+:\d+)')
@@ -83,7 +87,20 @@ def watch(
     if then and [op.name for op in now] == [op.name for op in then]:
         places = {new.place: old.place or "0:0" for new, old in zip(now, then, strict=True)}
         text = _PLACE.sub(lambda found: found[1] + places.get(found[2], "0:0"), text)
-    return _runs(text, " ".join(command))
+    questions = iter(range(MOST_QUESTIONS * (BEFORE_EACH in command)))
+
+    def changes(number: int) -> bool:
+        """Whether the dumps differ if patterns are switched off just before that attempt, and just after."""
+        if next(questions, None) is None:
+            return False
+        counter = "--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count="
+        stopped = ([*command, *_DUMPS, f"{counter}{count}"] for count in (number, number + 1))
+        without, with_it = (
+            _DUMP.findall(_output(one, source, seconds=seconds, logs=False)) for one in stopped
+        )
+        return without != with_it
+
+    return _runs(text, " ".join(command), changes)
 
 
 def _output(command: Sequence[str], source: str, *, seconds: float, logs: bool) -> str:
@@ -110,7 +127,7 @@ def _drain(reader: int) -> str:
     return data.decode(errors="replace")
 
 
-def _runs(text: str, command: str) -> list[PassRun]:
+def _runs(text: str, command: str, changes: Callable[[int], bool]) -> list[PassRun]:
     """What a pass runs inside itself, as the inliner does, counts as its own."""
     dumps = list(_DUMP.finditer(text))
     named = [dump for dump in dumps if dump["pass"] in re.findall(r"\w[\w-]*", command)] or dumps
@@ -124,11 +141,10 @@ def _runs(text: str, command: str) -> list[PassRun]:
         now = list(_ops(dump["ir"]))
         if dump["when"] == "After":
             said = text[start : dump.start()]
-            runs.append(
-                PassRun(
-                    dump["pass"], ops, now, _applied(early.pop(dump["class"], "") + said, ops, now), said=said
-                )
-            )
+            held = early.pop(dump["class"], "")
+            offset = text.count(_ATTEMPT, 0, text.find(held) if held else start)
+            applied = _applied(held + said, ops, now, partial(_counted_from, offset, changes))
+            runs.append(PassRun(dump["pass"], ops, now, applied, said=said))
         ops, start = now, dump.end()
     if named and named[-1]["when"] == "Before":
         rest = text[start:]
@@ -136,19 +152,27 @@ def _runs(text: str, command: str) -> list[PassRun]:
     return runs
 
 
-def _applied(log: str, before: list[LoggedOp], after: list[LoggedOp]) -> list[Rewrite]:
+def _counted_from(offset: int, changes: Callable[[int], bool], number: int) -> bool:
+    return changes(offset + number)
+
+
+def _applied(
+    log: str, before: list[LoggedOp], after: list[LoggedOp], changes: Callable[[int], bool]
+) -> list[Rewrite]:
     """The log has every attempt. Attempts on an op end with the one that replaces it.
 
-    The greedy driver may also fold or erase an op on which all failed. Neither makes any op but a constant.
+    The greedy driver may also fold or erase an op on which all failed. So where nothing but constants is
+    left in its place, `changes` is asked about the attempt with that number.
     """
     left = {(op.name, op.place, op.results) for op in after}
-    last = {one.op[:2]: one for one in map(_rewrite, _ACTION.finditer(log)) if one}
-    gone = [one for one in last.values() if (one.op.name, one.op.place, one.op.results) not in left]
+    attempts = filter(None, map(_rewrite, _ACTION.finditer(log)))
+    last = {one.op[:2]: (number, one) for number, one in enumerate(attempts)}
+    gone = [(n, one) for n, one in last.values() if (one.op.name, one.op.place, one.op.results) not in left]
     if "GreedyPatternRewriteIteration" not in log or "apply-conversion" in log:
-        return gone
+        return [one for _, one in gone]
     new = {*last, *(op[:2] for op in after)} - {op[:2] for op in before}
     places = {place for name, place in new if not name.lower().endswith(".constant")}
-    return [one for one in gone if one.op.place in places]
+    return [one for number, one in gone if one.op.place in places or changes(number)]
 
 
 def _unfinished(log: str) -> list[Rewrite]:

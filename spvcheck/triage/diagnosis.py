@@ -20,9 +20,12 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     finding = replace(finding, trigger=family.trigger(case, failure, toolchain))
     earlier = family.earlier_pass_at_fault(case, failure, toolchain) if failure.kind == "wrong-result" else ""
     site = locate(finding, recipe, suspects, toolchain, earlier)
-    finding = replace(finding, where=site.where, title=title(failure, family.cause(case, failure), site))
-    finding = _with_departure(finding, family, case, toolchain)
+    finding = _with_departure(replace(finding, where=site.where), family, case, toolchain)
     finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))
+    site = site.within(finding.reproducer.recipe) if finding.reproducer else site
+    if DEPARTURE not in finding.failure.evidence:
+        finding = replace(finding, title=title(failure, family.cause(case, failure), site))
+    finding = replace(finding, where=site.where)
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
 
 

@@ -72,6 +72,12 @@ class Site:
     def where(self) -> Where | None:
         return Where(self.pass_, self.patterns) if self.pass_ else None
 
+    def within(self, recipe: Recipe) -> "Site":
+        """Several conversions share a pattern, and a reproducer may use a narrower one than the case."""
+        conversions = _conversions(recipe)
+        is_other = self.pass_.startswith("convert-") and len(conversions) == 1
+        return replace(self, pass_=conversions[0]) if is_other else self
+
 
 def locate(
     finding: Finding, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain, earlier: str = ""

@@ -9,6 +9,7 @@ from kernels.building import binary
 from spvcheck import families
 from spvcheck.campaign.replaying import stored_case
 from spvcheck.compilers.pass_log import LoggedOp
+from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.families.kernels import FAMILY as KERNELS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
@@ -92,6 +93,20 @@ def test_a_pattern_that_was_only_tried_is_not_named(toolchain):
     where, said = told(unreduced(binary("arith.maxui", "i1"), "invalid-ir", toolchain), toolchain)
     assert where.patterns == ("spirv::ElementwiseOpPattern<arith::MaxUIOp, spirv::GLUMaxOp>",)
     assert said == "convert-gpu-to-spirv lowers arith.maxui on i1 to spirv.GL.UMax, which takes no booleans"
+
+
+def test_an_op_that_is_erased_after_all_patterns_failed_has_none(toolchain):
+    source = """module {
+  func.func @f(%a: i32, %b: i32) -> i32 {
+    %0 = arith.addi %a, %b : i32
+    %1 = arith.subi %0, %0 : i32
+    return %1 : i32
+  }
+}
+"""
+    (run,) = toolchain.mlir.watch(Recipe(source, (Optimize(("--canonicalize",)),)))
+    assert '"arith.addi"' in run.said.partition("apply-pattern")[2]
+    assert run.applied == []
 
 
 def test_a_wrong_result_is_put_down_to_the_pass_that_spoils_a_right_program(toolchain):
