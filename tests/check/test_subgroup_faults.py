@@ -16,7 +16,7 @@ FAULTS = TESTS / "subgroups" / "faults"
     [
         ("all-reduce-workgroup-scope", "whose execution scope is not Subgroup"),
         ("barrier-omits-buffer-memory", "the semantics of OpControlBarrier lack UniformMemory"),
-        ("subgroup-maximumf-drops-nan", "gpu.subgroup_reduce (`maximumf`)"),
+        ("subgroup-maximumf-drops-nan", "gpu.subgroup_reduce maximumf"),
     ],
 )
 def test_each_fault_is_one_small_finding(name, title, check, tmp_path):
