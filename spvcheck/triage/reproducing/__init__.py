@@ -113,7 +113,8 @@ class _Search:
 
     def _of_halt(self, steps: tuple[Step, ...]) -> Iterator[Reproducer | None]:
         runs = tuple(takewhile(lambda step: isinstance(step, Optimize), steps))
-        passes, anything = drafts.passes_in(runs), DraftPasses(anything=True)
+        passes = drafts.passes_in(runs)
+        anything = DraftPasses(anything=True, suspects=frozenset(op.name for op in self._suspects))
         for screened in (True, False)[: 1 + (self._failure.kind == "crash")]:
             witness = Halts(self._failure, self._toolchain, screened=screened)
             if Serialize() in steps:

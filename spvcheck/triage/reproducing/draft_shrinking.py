@@ -38,6 +38,8 @@ class DraftPasses(Passes[Draft]):
     """Whether the validator says what the module's own triple and entry points are needed for."""
     anything: bool = False
     """Whether the fault needs no judging, so that any attribute, option or capability may go too."""
+    suspects: frozenset[str] = frozenset()
+    """The names of the ops to try alone first, where none is marked."""
 
     def smaller(self, case: Draft, failure: Failure) -> Iterator[Draft]:
         kept = len(case.marked)
@@ -46,12 +48,16 @@ class DraftPasses(Passes[Draft]):
                 yield one
 
     def _candidates(self, case: Draft) -> Iterator[Draft]:
-        least = case.holding(_only_marked(case.module)) if self.ops and case.marked else case
-        for draft in _plain_forms(least) if self.frame else ():
-            yield from (*map(draft.holding, islice(frame_passes.lesser_targets(draft.module), 1)), draft)
+        kept = case.marked or [op for op in walk(case.module) if op.name in self.suspects]
+        least = case.holding(_only(case.module, kept)) if self.ops and kept else case
+        for start in dict.fromkeys((least, least if case.marked else case)) if self.frame else ():
+            for draft in _plain_forms(start):
+                yield from (*map(draft.holding, islice(frame_passes.lesser_targets(draft.module), 2)), draft)
         yield least
         if self.frame:
             yield from (replace(case, passes=one) for one in _fewer_passes(case, any_option=self.anything))
+        if self.anything and not case.passes:
+            yield case.holding(frame_passes.without_function(case.module))
         yield from map(case.holding, self._modules(case.module, marked=bool(case.marked)))
 
     def _modules(self, module: Operation, *, marked: bool) -> Iterator[Operation]:
@@ -66,7 +72,6 @@ class DraftPasses(Passes[Draft]):
         if self.validated:
             yield from frame_passes.lesser_triples(module)
         if self.anything:
-            yield frame_passes.without_function(module)
             yield from map(mend, region_passes.fewer_block_arguments(module))
             yield from attribute_passes.fewer_attributes(module, _is_own_attribute)
 
@@ -97,7 +102,7 @@ class DraftPasses(Passes[Draft]):
         return 24
 
     def bulk(self, case: Draft) -> int:
-        return size(case)[0]
+        return sum(1 for _ in walk(case.module))
 
     def traits(self, case: Draft, failure: Failure | None) -> frozenset[str]:
         return frozenset()
@@ -121,21 +126,19 @@ def reduced(first: Draft, passes: DraftPasses, witness: Witness) -> Draft:
 
 
 def size(draft: Draft) -> tuple[int, ...]:
-    ops = list(walk(draft.module))
-    return (
-        len(ops),
-        len(draft.passes),
-        sum(len(one.options) + len(one.anchors) for one in draft.passes),
-        len(draft.recipe.source),
-    )
+    """It makes no difference whether a function returns its last result."""
+    nesting = sum(len(one.options) + len(one.anchors) for one in draft.passes)
+    text = module_text(frame_passes.returning_results(draft.module))
+    return sum(1 for _ in walk(draft.module)), len(draft.passes), nesting, len(text)
 
 
 def _is_own_attribute(name: str) -> bool:
     return name not in (MARK, "vce_triple") and not frame_passes.TARGET.fullmatch(name)
 
 
-def _only_marked(module: Operation) -> Operation:
-    gone = [op for _, op in op_passes.work(module) if all(one.get(MARK) is None for one in walk(op))]
+def _only(module: Operation, kept: list[Operation]) -> Operation:
+    places = set(map(id, kept))
+    gone = [op for _, op in op_passes.work(module) if places.isdisjoint(map(id, walk(op)))]
     return frame_passes.returning_results(_trimmed(mend(swap(module, {id(op): () for op in gone}))))
 
 
