@@ -6,6 +6,7 @@ import re
 import signal
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -96,20 +97,20 @@ def run(arguments: argparse.Namespace) -> int:
             headline = f"{_name(arguments)} shows no fault, so nothing was written."
             _say(answer, headline, answer["notes"], arguments)
             return NOTHING_NEW
-        shrinking, interrupted = Shrinking(found.faults[0], toolchain), False
+        shrinking = Shrinking(found.faults[0], toolchain)
         if sys.stderr.isatty():
             message = clipped(found.faults[0].failure.message)
             display.note(f"Reducing {found.ops} ops: {message}. Ctrl-C keeps the best so far.")
-        try:
-            # SIGTERM, as from a CI job's time limit, acts as Ctrl-C does.
-            with handling_signals([signal.SIGTERM], signal.default_int_handler):
-                shrinking.run(ReductionProgress())
-        except KeyboardInterrupt:
-            interrupted = True
+        interrupted = _is_interrupted(lambda: shrinking.run(ReductionProgress()))
         fault, recipe = shrinking.best()
+        reduced = Triage(fault.family, toolchain).describe(fault.case, fault.failure)
+        forms = [recipe]
+        interrupted = interrupted or _is_interrupted(
+            lambda: forms.append(reducing.least_form(reduced, fault, forms[0], toolchain))
+        )
+        recipe = forms[-1]
         ops = reducing.count_ops(recipe, toolchain)
         witness = _witness(fault, arguments.output)
-        reduced = Triage(fault.family, toolchain).describe(fault.case, fault.failure)
         if recipe.binary:
             _write(
                 recipe.binary if _wants_binary(given, arguments) else assembly_test(reduced), arguments.output
@@ -137,6 +138,16 @@ def run(arguments: argparse.Namespace) -> int:
         arguments,
     )
     return 128 + signal.SIGINT if interrupted else FOUND
+
+
+def _is_interrupted(work: Callable[[], None]) -> bool:
+    """SIGTERM, as from a CI job's time limit, acts as Ctrl-C does."""
+    try:
+        with handling_signals([signal.SIGTERM], signal.default_int_handler):
+            work()
+    except KeyboardInterrupt:
+        return True
+    return False
 
 
 def _name(arguments: argparse.Namespace) -> str:

@@ -24,6 +24,10 @@ def _runs(places: Sequence[int]) -> Iterator[Sequence[int]]:
         size = (size + 1) // 2 if size > 1 else 0
 
 
+def _capability(name: str) -> Instruction:
+    return Instruction("OpCapability", (grammar.enumerant("Capability", name).value,))
+
+
 def _branch(label: int) -> Instruction:
     return Instruction("OpBranch", (label,))
 
@@ -58,8 +62,7 @@ def _as_library(editor: BinaryEditor, changes: Changes) -> Binary:
     library = BinaryEditor(editor.binary, sweeps=False).edited({**changes, **entry_points})
     if "Linkage" in library.capabilities:
         return library
-    linkage = Instruction("OpCapability", (grammar.enumerant("Capability", "Linkage").value,))
-    return replace(library, instructions=(linkage, *library.instructions))
+    return replace(library, instructions=(_capability("Linkage"), *library.instructions))
 
 
 def fewer_branches(editor: BinaryEditor) -> Iterator[Binary]:
@@ -199,6 +202,21 @@ def fewer_operands(editor: BinaryEditor) -> Iterator[Binary]:
                 yield editor.edited({at: [replace(one, operands=one.operands[:start])]})
 
 
+def plain_memory_model(editor: BinaryEditor) -> Iterator[Binary]:
+    """That of a shader, which needs no extension and no capability but Shader."""
+    models = (("AddressingModel", "Logical"), ("MemoryModel", "GLSL450"))
+    plain = Instruction("OpMemoryModel", tuple(grammar.enumerant(*model).value for model in models))
+    changes: dict[int, Sequence[Instruction]] = {}
+    for at, one in enumerate(editor.instructions):
+        if one.opname == "OpMemoryModel":
+            changes[at] = [plain]
+        elif one.opname == "OpExtension":
+            changes[at] = ()
+        elif one.opname == "OpCapability" and one != _capability("Linkage"):
+            changes[at] = () if changes else [_capability("Shader")]
+    yield editor.edited(changes)
+
+
 def skeletons(binary: Binary) -> Iterator[Binary]:
     """Several bold steps at once, as most faults lie in the control flow, or else in one declaration."""
 
@@ -222,5 +240,5 @@ def _no_entry_points(editor: BinaryEditor) -> Iterator[Binary]:
 
 PASSES: tuple[BinaryPass, ...] = (
     no_debug_info, fewer_functions, fewer_branches, fewer_instructions, fewer_blocks, fewer_edges,
-    simpler_values, simpler_signatures, fewer_declarations, simpler_types, fewer_operands,
+    simpler_values, simpler_signatures, fewer_declarations, simpler_types, fewer_operands, plain_memory_model,
 )  # fmt: skip

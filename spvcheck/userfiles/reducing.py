@@ -6,7 +6,7 @@ from functools import partial
 
 from spvcheck import families
 from spvcheck.campaign.replaying import reproduced, stored_case
-from spvcheck.compilers.recipe import Recipe
+from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.errors import ToolError
 from spvcheck.families.files import FAMILY, file_pipelines, reading, runline
 from spvcheck.families.files.file_case import FileCase, with_target
@@ -19,6 +19,7 @@ from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
 from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS, Finding
+from spvcheck.triage.reproducing import least_reproducer
 from spvcheck.userfiles import inspection, tensor_files, written_modules
 from spvcheck.userfiles.faults import Fault, Request, examine, size
 from spvcheck.userfiles.running import first_wrong_result
@@ -204,6 +205,17 @@ class Shrinking:
             if isinstance(judgement, Skip):
                 raise ToolError(f"the fault could not be confirmed: {judgement.reason}")
             yield judgement, recipe
+
+
+def least_form(finding: Finding, fault: Fault, recipe: Recipe, toolchain: Toolchain) -> Recipe:
+    """Without kernel and outer module, where mlir-opt alone still crashes, hangs or fails on that.
+
+    Other faults keep their form, in which `check` can validate or run them again.
+    """
+    if finding.kind not in HALTS or not all(isinstance(step, Optimize) for step in recipe.steps):
+        return recipe
+    least = least_reproducer(finding, fault.case, recipe, (), toolchain)
+    return least.recipe if least and least.shows == "halt" else recipe
 
 
 def shows(recipe: Recipe, case: FileCase, sought: Failure, toolchain: Toolchain) -> Failure | None:
