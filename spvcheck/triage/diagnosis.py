@@ -11,15 +11,21 @@ from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
 from spvcheck.triage.reproducing import least_reproducer
+from spvcheck.triage.titles import title
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
-    finding = replace(finding, trigger=family.trigger(case, finding.failure, toolchain))
-    finding = _with_departure(finding, family, case, toolchain)
-    recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, finding.failure)
-    site = locate(finding, recipe, suspects, toolchain)
-    finding = replace(finding, where=site.where)
+    failure = finding.failure
+    recipe, suspects = family.reproducer(case, toolchain.release), family.ops_at_fault(case, failure)
+    finding = replace(finding, trigger=family.trigger(case, failure, toolchain))
+    earlier = family.earlier_pass_at_fault(case, failure, toolchain) if failure.kind == "wrong-result" else ""
+    site = locate(finding, recipe, suspects, toolchain, earlier)
+    finding = _with_departure(replace(finding, where=site.where), family, case, toolchain)
     finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))
+    site = site.within(finding.reproducer.recipe) if finding.reproducer else site
+    if DEPARTURE not in finding.failure.evidence:
+        finding = replace(finding, title=title(failure, family.cause(case, failure), site))
+    finding = replace(finding, where=site.where)
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
 
 
