@@ -24,6 +24,7 @@ from spvcheck.semantics.dataflow import without_dead_ops
 
 TARGET = re.compile(r"sp(?:ir)?v\.target_env")
 
+_SPIRV = ("spirv", "spv")
 _REQUIRES = "vce_triple"
 _TRIPLE = re.compile(r"(?<=\.vce<)v1\.\d, \[[^\]]*\], \[[^\]]*\]")
 _CLIENT = re.compile(r"\b(?:Shader|Kernel|Addresses)\b")
@@ -78,7 +79,7 @@ def without_attributes(module: Operation, names: re.Pattern[str]) -> Iterator[Op
 
 
 def _is_spirv_module(op: Operation) -> bool:
-    return op.is_module and op.dialect in ("spirv", "spv")
+    return op.is_module and op.dialect in _SPIRV
 
 
 def is_whole(module: Operation) -> bool:
@@ -111,13 +112,13 @@ def unwrapped(module: Operation) -> Operation:
 
 
 def without_function(module: Operation) -> Operation:
-    """With the ops of a function that takes nothing in its place."""
-    return rewrite(
-        module,
-        lambda op: (
-            op.entry.body if op.is_function and len(op.blocks) == 1 and not op.entry.arguments else (op,)
-        ),
-    )
+    """With the ops of a `spirv.func` that takes nothing in its place."""
+
+    def opened(op: Operation) -> Sequence[Operation]:
+        is_bare = op.is_function and op.dialect in _SPIRV and len(op.blocks) == 1 and not op.entry.arguments
+        return op.entry.body if is_bare else (op,)
+
+    return rewrite(module, opened)
 
 
 def lone_module(module: Operation) -> Operation:
