@@ -66,18 +66,19 @@ class NotingPool(LocalPool):
     """One worker. It notes each batch with the number of cases that it tested, and the CPU time."""
 
     def __init__(self, setup: Setup) -> None:
-        self._started, self.spent = spent(), 0.0
+        self._started, self.spent, self.spent_on_batches = spent(), 0.0, 0.0
         super().__init__(setup, 1)
         self.finished: list[tuple[Batch, int]] = []
 
     def submit(self, task: Task) -> None:
-        self._task = task
+        self._task, self._submitted = task, spent()
         super().submit(task)
 
     def receive(self, seconds: float) -> list[Event]:
         for event in (events := super().receive(seconds)):
             if isinstance(event, Done) and isinstance(self._task, Batch):
                 self.finished.append((self._task, event.stats.total()))
+                self.spent_on_batches += spent() - self._submitted
         return events
 
     def close(self) -> None:
@@ -101,15 +102,17 @@ class Benchmark:
         usual = usual_rate(name, self._setup, self._seconds / 4)
         yield Figure(f"{name} a second of CPU time, the usual way", usual)
         for (how, known), least in zip(KNOWN.items(), OF_BARE[name], strict=True):
-            rate, batches = self._noted(name, known)
+            rate, pool = self._noted(name, known)
             yield Figure(f"{name} a second of CPU time, {how}", rate)
             with Toolchain(self._setup) as toolchain:
                 ready = Ready()
-                for batch, tested in batches:
+                for batch, tested in pool.finished:
                     ready.add(families.load(name), cases_of(batch, toolchain)[:tested], toolchain)
                 bare = ready.rate(toolchain)
             yield Figure(f"  the bare tools on those {ready.cases:,}, of which {len(ready.jobs):,} run", bare)
             yield Figure("  as a share of the bare tools", rate / bare, least=least)
+            in_batches = ready.cases / pool.spent_on_batches
+            yield Figure("  the same without the start, the replay and the backlog", in_batches / bare)
             yield Figure("  times the usual way", rate / usual, least=OF_USUAL[name])
 
     def workers(self) -> Iterator[Figure]:
@@ -146,8 +149,8 @@ class Benchmark:
         named = {"--mlir": self._mlir, "--device": self._device}
         return [word for flag, value in named.items() if value for word in (flag, str(value))]
 
-    def _noted(self, family: str, known: Sequence[Path]) -> tuple[float, list[tuple[Batch, int]]]:
-        """A campaign's rate, and its batches."""
+    def _noted(self, family: str, known: Sequence[Path]) -> tuple[float, NotingPool]:
+        """A campaign's rate, and what its worker did."""
         (folder := next(self._folders)).mkdir()
         settings, pool = Settings(seed=1, families=(family,), prove=False), NotingPool(self._setup)
         with closing(Store(folder)) as store:
@@ -159,7 +162,7 @@ class Benchmark:
             )
         if not pool.finished:
             sys.exit(f"no batch of {family} finished in {self._seconds} s")
-        return summary.stats.to_json()["cases"][family] / pool.spent, pool.finished
+        return summary.stats.to_json()["cases"][family] / pool.spent, pool
 
     def _fuzz(self, jobs: int, *options: object, dask: bool = False) -> Run:
         """With the known findings, so that the time goes into testing, and the reports are large."""

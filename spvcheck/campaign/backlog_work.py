@@ -25,7 +25,7 @@ SIDE_SHARE = 1 / 5
 """With a baseline: the share for faults that it shows too, and that for the examples of changes."""
 LONGEST_BACKLOG = 1500
 """Beyond this many cases, reducing goes before testing, so that memory stays flat."""
-FIRST_WIDTH, WIDEST = 2, 16
+FIRST_WIDTH, WIDEST = 2, 8
 """Reductions in one task. A wide task starts the tools less often, and a narrow one reports sooner."""
 
 

@@ -176,10 +176,12 @@ class FindingStore:
                 counts[same.id] += count
         for id, finding in self.by_id.items():
             self.by_id[id] = replace(finding, count=max(counts[id], self._least_counts[id]))
-            self._write(self.by_id[id])
+        self._write(*self.by_id.values())
 
-    def _write(self, finding: Finding) -> None:
-        if self._written.get(finding.id) != finding:
+    def _write(self, *findings: Finding) -> None:
+        """The copies go into the store in one transaction, as each waits for the disk."""
+        changed = [finding for finding in findings if self._written.get(finding.id) != finding]
+        for finding in changed:
             write_finding(self._folder / FINDINGS / finding.id, finding)
-            self._store.copy_findings([finding])
-            self._written[finding.id] = finding
+        self._store.copy_findings(changed)
+        self._written |= {finding.id: finding for finding in changed}
