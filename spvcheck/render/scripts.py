@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from spvcheck.compilers.batching import Limits
+from spvcheck.compilers.recipe import Optimize
 from spvcheck.render import commands, markup, runners, symptoms
 from spvcheck.render.runners import RunnerPlan
 from spvcheck.render.symptoms import Showing
@@ -71,6 +72,12 @@ class Script:
         if self.finding.family == "tensors":
             return markup.Escaped('"$compile" - --compile-to=input')
         return markup.Escaped(" ".join(['"$opt"', *filter(_PARSER_FLAG.fullmatch, self.pipeline[0])]))
+
+    @property
+    def faults_in_reading(self) -> bool:
+        """Then a diagnostic about the input is the fix."""
+        only_reads = self.symptom.recipe.steps == (Optimize(),)
+        return self.symptom.shows == "acceptance" or (only_reads and self.symptom.shows in ("crash", "hang"))
 
     @property
     def seconds(self) -> int:

@@ -76,6 +76,13 @@ def test_a_crash_needs_only_mlir_opt(wrapper, real, saved, repro, bare_path):
     assert repro(folder, MLIR_OPT=faulty) == UNKNOWN
 
 
+def test_a_diagnostic_mends_a_crash_in_the_parser(wrapper, real, saved, repro):
+    failure = Failure("crash", "no-crash", "", "it crashes", evidence={"step": 0})
+    folder = saved(samples.written(failure, recipe=Recipe("module {\n  nonsense.op\n}\n", (Optimize(),))))
+    assert repro(folder, MLIR_OPT=wrapper("os.abort()")) == SHOWS
+    assert repro(folder, MLIR_OPT=real) == GONE
+
+
 def test_a_real_crash(saved, repro):
     step = Optimize(("--convert-gpu-to-spirv",))
     finding = samples.recipe_finding(Recipe(LOAD_OF_NIBBLES, (step,)), None)

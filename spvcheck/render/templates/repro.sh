@@ -92,7 +92,7 @@ run() {  # Runs a command on the output of the last one.
   {{ is_last|verbatim }}[ $status = 1 ] && error=$(grep -e {{ script.diagnostic }} "$work/said") &&
     shows "${error#*error: }"
   {% endif %}
-  {% if shows == "acceptance" %}
+  {% if script.faults_in_reading %}
   [ $status = 1 ] && grep -q '^[^ ]*:[0-9]*:[0-9]*: error: ' "$work/said" && gone "the input is refused"
   {% elif script.input == "repro.spv" %}
   [ $status = 1 ] && grep -Eiq {{ script.unsupported }} "$work/said" && gone "the input is refused"
