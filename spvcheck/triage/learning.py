@@ -4,6 +4,7 @@ A rule starts from one part's subject and the finding's blame. It gains labels o
 they shut out cases that passed.
 """
 
+import sys
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -106,7 +107,7 @@ class Learner:
         fresh: dict[str, list[Miss]] = defaultdict(list)
         for miss in evidence.misses:
             cause = self._causes.setdefault(miss.cause, _Misses(self._passed))
-            cause.misses.append(miss)
+            cause.misses.append(replace(miss, parts=tuple(map(_interned, miss.parts))))
             cause.hiding += 1 if miss.hides else -1
             cause.qualities.update(*(part.qualities for part in miss.parts))
             _add(cause.by_subject, miss.parts)
@@ -176,6 +177,11 @@ def _grown(cause: _Misses, part: Part, core: Labels) -> tuple[float, Labels]:
             passed.having([label], passes),
         )
     return score() * (missed.count(misses) >= ODDS * passed.count(passes)), core
+
+
+def _interned(part: Part) -> Part:
+    """Its labels would otherwise take most of a coordinator's memory."""
+    return Part(part.subject, *(frozenset(map(sys.intern, one)) for one in (part.qualities, part.context)))
 
 
 def _add(by_subject: dict[str, _Cases], parts: Parts) -> None:
