@@ -61,7 +61,9 @@ def _tests(operand: Operand) -> Iterator[Condition]:
         yield "negative", np.signbit(operand)
         yield "halfway between two integers", abs(operand - np.trunc(operand)) == 0.5
         yield "not an integer", operand != np.trunc(operand)
-        yield from ((f"at least 2^{power} in size", abs(operand) >= 2.0**power) for power in (31, 24))
+        yield from (
+            (f"at least 2^{power} in size", abs(operand) >= 2.0**power) for power in (4, 8, 16, 24, 31)
+        )
     elif operand.width == 1:
         yield from (("true", operand.u == 1), ("false", operand.u == 0))
     else:

@@ -1,13 +1,14 @@
 """Why a SPIR-V module computes something else after a pass, a round trip or its conversion to LLVM."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from spvcheck.families import meaning_departure
 from spvcheck.families.modules import llvm_causes
-from spvcheck.ir.builtin import IntegerType, lane_of
-from spvcheck.ir.program import Operation, walk
+from spvcheck.ir.builtin import FloatType, IntegerType, lane_of
+from spvcheck.ir.program import Operation, Value, walk
 from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase
 from spvcheck.oracles import llvm_conversion
 from spvcheck.oracles.llvm_conversion import TriedCall
@@ -15,9 +16,11 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.definition import Bits
+from spvcheck.semantics.ops.reals import format_of
 from spvcheck.triage import input_conditions
 from spvcheck.triage.departure import Departure, enumerated, instead
 from spvcheck.triage.experiment import FEWEST_VALUES
+from spvcheck.triage.input_conditions import Operand
 
 _DECORATION = re.compile(r"^ *OpDecorate \S+ (.*)", re.MULTILINE)
 
@@ -44,6 +47,7 @@ def of_module(case: ModuleCase, failure: Failure, toolchain: Toolchain) -> Depar
     )
 
 
+@np.errstate(all="ignore")
 def _of_op(case: ModuleCase, op: Operation, failure: Failure, toolchain: Toolchain) -> Departure:
     name = failure.evidence["function"]
     arguments = next(
@@ -51,9 +55,7 @@ def _of_op(case: ModuleCase, op: Operation, failure: Failure, toolchain: Toolcha
     )
     calls = llvm_conversion.tried_calls(case.module, failure.evidence["emitted"], name, toolchain)
     operands = [
-        Bits(np.array([call.arguments[arguments.index(one)] for call in calls], object), scalar.width)
-        if one in arguments and isinstance(scalar := lane_of(one.type), IntegerType) and calls
-        else None
+        _operand(one, [call.arguments[arguments.index(one)] for call in calls]) if one in arguments else None
         for one in op.operands
     ]
     wrong = [call for call in calls if call.wrong]
@@ -61,6 +63,13 @@ def _of_op(case: ModuleCase, op: Operation, failure: Failure, toolchain: Toolcha
     kind, said = _bits_at_fault(wrong) or ("", f"gives {instead(failure)}")
     subject = f"{op.name}, converted to LLVM,"
     return Departure(op.name, subject, said, kind, condition, (len(wrong), len(calls)))
+
+
+def _operand(value: Value, rows: Sequence[Sequence[int]]) -> Operand | None:
+    scalar, bits = lane_of(value.type), np.array(rows, object)
+    if rows and isinstance(scalar, FloatType):
+        return format_of(scalar).from_bits(bits)
+    return Bits(bits, scalar.width) if rows and isinstance(scalar, IntegerType) else None
 
 
 def _bits_at_fault(calls: list[TriedCall]) -> tuple[str, str] | None:
