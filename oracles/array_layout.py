@@ -29,7 +29,7 @@ def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iter
         if not is_valid(source):
             return []
         found = [] if target.is_kernel or not _has_size(array.slot) else list(_alignment(array, target))
-        return [*_elements(source, array, options), *found]
+        return [*_misplaced(source, array, options), *found]
     except Undecided as reason:
         return [Skip("inconclusive", f"z3 gave up on the layout: {reason}")]
 
@@ -55,6 +55,12 @@ def is_valid(source: Type) -> bool:
 
 def _has_size(slot: Type) -> bool:
     return is_spirv_scalar(lane_of(slot)) and layout.byte_size(slot) > 0
+
+
+@lru_cache(maxsize=1024)
+def _misplaced(source: MemRefType | TensorType, array: Array, options: Options) -> tuple[Failure, ...]:
+    """Most targets give a type the same array."""
+    return tuple(_elements(source, array, options))
 
 
 def _elements(source: MemRefType | TensorType, array: Array, options: Options) -> Iterator[Failure]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from spvcheck.compilers.recipe import Halt, Trace
@@ -60,15 +61,20 @@ def judge(trace: Trace) -> Iterable[Judgement]:
     return [_judge(trace.halt)] if trace.halt else []
 
 
+@lru_cache(maxsize=64)
+def _refusal(diagnostic: str) -> Skip:
+    return Skip("rejected", diagnostics.headline(diagnostic)[:SHOWN_COLUMNS])
+
+
 def _judge(halt: Halt) -> Judgement:
+    if halt.how == "rejected":
+        return _refusal(halt.diagnostic)
     headline = diagnostics.headline(halt.diagnostic)[:SHOWN_COLUMNS]
     shown = "\n".join(line[:SHOWN_COLUMNS] for line in halt.diagnostic.splitlines()[:SHOWN_LINES])
     evidence = {"tool": halt.tool, "step": halt.step, "diagnostic": headline, "stderr": shown}
     match halt.how:
         case "unsupported":
             return Skip("inconclusive", halt.diagnostic)
-        case "rejected":
-            return Skip("rejected", headline)
         case "unparsed":
             place = diagnostics.first_error(halt.diagnostic)[:SHOWN_COLUMNS]
             return Skip("error", f"{halt.tool} {UNPARSED}: {place}")

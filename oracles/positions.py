@@ -88,30 +88,33 @@ def _solve_pair(
 
 
 @lru_cache(maxsize=1)
-def _solver() -> Any:
+def _solver() -> tuple[Any, Any, dict[str, Any]]:
+    """With a parser, which costs as much to make as a query, and the variables that it knows."""
     import z3
 
     solver = z3.SimpleSolver(ctx=z3.Context())
     solver.set(timeout=TIMEOUT_MILLISECONDS, rlimit=RESOURCE_LIMIT, ctrl_c=False)
-    return solver
+    return solver, z3.ParserContext(solver.ctx), {}
 
 
 def _solve(names: Sequence[str], facts: Sequence[str]) -> Index | None:
     """Values that make every fact true. The facts are SMT-LIB text, which z3 reads faster than terms."""
     import z3
 
-    solver = _solver()
-    declarations = "".join(f"(declare-const {name} Int)" for name in names)
-    script = f"{declarations}(assert (and true {' '.join(facts)}))"
+    solver, parser, variables = _solver()
+    for name in (name for name in names if name not in variables):
+        variables[name] = z3.Int(name, solver.ctx)
+        parser.add_decl(variables[name].decl())
+    parsed = parser.from_string(f"(assert (and true {' '.join(facts)}))")
     solver.push()
     try:
-        solver.add(z3.parse_smt2_string(script, ctx=solver.ctx))
+        z3.Z3_solver_assert(solver.ctx.ref(), solver.solver, parsed[0].as_ast())
         answer = solver.check()
         if answer == z3.unsat:
             return None
         if answer != z3.sat:
             raise Undecided(solver.reason_unknown())
         model = solver.model()
-        return tuple(model.eval(z3.Int(name, solver.ctx), model_completion=True).as_long() for name in names)
+        return tuple(model.eval(variables[name], model_completion=True).as_long() for name in names)
     finally:
         solver.pop()

@@ -92,5 +92,7 @@ class Result:
 
     @property
     def verdict(self) -> Verdict:
+        if len(self.judgements) == 1 and isinstance(self.judgements[0], Skip):
+            return self.judgements[0].verdict
         said = {"fail" if isinstance(one, Failure) else one.verdict for one in self.judgements} | {"pass"}
         return next(verdict for verdict in _PRECEDENCE if verdict in said)

@@ -75,6 +75,7 @@ class Batch:
                     suspect.cause = suspect.cause or Skip("error", IRREDUCIBLE + reason)
             drawn.count_errors(self.family, self.count - len(outcomes), reason)
         drawn.count_outcomes(self.family, outcomes)
+        outcomes.clear()  # They are in a reference cycle, which the garbage collector is slow to free.
         return Done(self.number, drawn, unreduced=left, evidence=evidence)
 
     def _test(

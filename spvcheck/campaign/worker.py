@@ -5,6 +5,7 @@ import gc
 import os
 import tempfile
 import time
+from itertools import cycle
 from typing import TYPE_CHECKING, NoReturn
 
 from spvcheck.campaign import orphans
@@ -81,7 +82,7 @@ def _environment(scratch: str) -> dict[str, str]:
 def main() -> None:
     connection = connect(when_orphaned=_end)
     # With its default thresholds, the garbage collector takes a tenth of the time.
-    gc.set_threshold(50_000, 5, 5)
+    gc.set_threshold(200_000, 5, 5)
     from spvcheck import families
     from spvcheck.oracles.toolchain import Toolchain
 
@@ -91,9 +92,10 @@ def main() -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         setup, idle_seconds = connection.recv()
         with Toolchain(setup) as toolchain:
+            generations = cycle([1] * 7 + [2])  # The oldest is mostly caches, and slow to go through.
             while connection.poll(idle_seconds):
                 connection.send(connection.recv().run(toolchain, connection.send))
-                gc.collect()  # A finished task's outcomes are in a reference cycle.
+                gc.collect(next(generations))
     _end()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import Any, Literal
 
@@ -180,9 +181,17 @@ class MemRefType(Type):
     layout: Layout | None = None
     space: MemorySpace = None
 
-    def __str__(self) -> str:
+    @cached_property
+    def _text(self) -> str:
         attributes = "".join(f", {attribute}" for attribute in (self.layout, self.space) if attribute)
         return f"memref<{_dimensions(self.shape)}{self.element}{attributes}>"
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __hash__(self) -> int:
+        """Caches ask often, and a string keeps its hash."""
+        return hash(self._text)
 
 
 def lane_of(type: Type) -> Type:

@@ -1,7 +1,7 @@
 """Where a memref's elements lie, how long an array must be to hold them, and how SPIR-V aligns it."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import accumulate
 from typing import Any, Literal, TypeVar
 
@@ -27,8 +27,10 @@ Strides = tuple[tuple[Size, ...], Size]
 
 RELAXED_BY: dict[Rule, str] = {"base": "scalarBlockLayout", "extended": "uniformBufferStandardLayout"}
 """The optional feature of Vulkan that lifts each rule."""
+_DEFAULTS = Options()
 
 
+@lru_cache(maxsize=1024)
 def strides_and_offset(memref: MemRefType) -> Strides | None:
     """None for an unranked memref, and for a layout that is not a sum of strided indices."""
     if memref.shape is None:
@@ -114,7 +116,7 @@ def storage_bits(element: Type, options: Options) -> int:
 
 def byte_size(slot: Type) -> int:
     """The size of a SPIR-V scalar or vector."""
-    return storage_bits(slot, Options()) // 8
+    return storage_bits(slot, _DEFAULTS) // 8
 
 
 def array_alignment(slot: Type, rule: Rule) -> int:

@@ -96,12 +96,17 @@ def with_special_values(case: KernelCase, inputs: Inputs, runnable: Array) -> In
         more, scalar = inputs[value.id][copied], scalar_of(value.type)
         if isinstance(scalar, FloatType) and reals.format_of(scalar).has_specials:
             chance, rows = np.random.default_rng([case.seed, value.id]), more.reshape(count, -1)
-            for row, (pool, share) in zip(rows, cycle(_SPRINKLINGS)):
+            for row, (pool, share) in zip(rows, cycle(_sprinklings(scalar))):
                 places = chance.random(len(row)) < max(share, min(1 / len(row), 1 / 3))
-                row[places] = reals.format_of(scalar).to_bits(chance.choice(pool, places.sum()))
+                row[places] = pool[chance.integers(len(pool), size=np.count_nonzero(places))]
             more = rows.reshape(more.shape)
         made[value.id] = np.concatenate([inputs[value.id], more])
     return made
+
+
+@cache
+def _sprinklings(type_: FloatType) -> list[tuple[Array, float]]:
+    return [(reals.format_of(type_).to_bits(np.array(pool)), share) for pool, share in _SPRINKLINGS]
 
 
 def _draw(value: Value, bounds: tuple[int, ...] | None, case: KernelCase, trials: list[int]) -> Array:

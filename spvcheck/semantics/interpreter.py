@@ -10,7 +10,7 @@ import numpy as np
 from spvcheck.ir.builtin import FloatType, MemRefType, Type, VectorType
 from spvcheck.ir.kernel import KernelCase, extents, scalar_of
 from spvcheck.ir.program import Operation, Value, types_of, used_in
-from spvcheck.semantics.expectation import Expectation
+from spvcheck.semantics.expectation import Expectation, by_trial
 from spvcheck.semantics.input_search import improved
 from spvcheck.semantics.inputs import Inputs, inputs_of, with_special_values
 from spvcheck.semantics.invocations import MOST_INVOCATIONS, LaunchInterpreter
@@ -110,6 +110,14 @@ def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -
     if case.launch.invocations > 1:
         return executed(case, inputs).expectation().defined
     return ~Interpreter(case, inputs, most_iterations=most_iterations).execute().is_undefined
+
+
+def is_always_spoiled(case: KernelCase) -> bool:
+    """Whether one op spoils every trial as drawn, as a divisor of 0 does. A search is costly, and in vain."""
+    spoiled = executed(case, inputs_of(case, most_trials(case))).spoiled
+    return any(
+        np.any([by_trial(one).any(axis=1) for one in masks], axis=0).all() for masks in spoiled.values()
+    )
 
 
 def resampled(machine: Interpreter, kept: Array) -> Inputs:

@@ -1,5 +1,6 @@
 """Inputs from ranges, for kernels that most numbers do not suit: each argument gets a range of its own."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -65,10 +66,10 @@ class RangeSampler:
         """`choices` has a row for each trial, with the place in `RANGES` of each argument's range."""
         inputs = {}
         for value, places in zip(self._case.arguments, choices.T, strict=True):
-            rows = np.empty((len(places), prod(extents(value.type))), object)
-            for place in np.unique(places):
-                trials = places == place
-                rows[trials] = self._scalars(value, RANGES[place], rows[trials].shape)
+            size = prod(extents(value.type))
+            rows = np.empty((len(places), size), object)
+            for place, count in sorted(Counter(places.tolist()).items()):
+                rows[places == place] = self._scalars(value, RANGES[place], (count, size))
             inputs[value.id] = rows.reshape(len(rows), *extents(value.type))
         return inputs
 
@@ -94,8 +95,8 @@ class RangeSampler:
         return self._mixed(wrap(numbers, width), types, range_, width)
 
     def _mixed(self, bits: Array, types: Sequence[ScalarType], range_: Range, width: int) -> Array:
-        constants = [number for one in types for number in self._constants.get(one, ())]
-        if not (constants and range_.constants):
+        constants = range_.constants and [number for one in types for number in self._constants.get(one, ())]
+        if not constants:
             return bits
         near = np.array([number + step for number in constants for step in (0, 0, -1, 1)], object)
         picked = wrap(near[self.chance.randint(len(near), size=bits.shape)], width)

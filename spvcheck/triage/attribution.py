@@ -55,6 +55,8 @@ class Outcome(Generic[Case]):
 
     @property
     def skips(self) -> list[Skip]:
+        if not self.suspects:
+            return self.result.skips
         said = [*(suspect.cause or NOT_REDUCED for suspect in self.suspects), *self.result.judgements]
         skips = (one.skip if isinstance(one, Signature) else one for one in said)
         return [one for one in skips if isinstance(one, Skip)]

@@ -254,16 +254,21 @@ def traits_by_op(
     }
     consumed.update(value for callee in suspects.callees.values() for value in callee.entry.yields)
     for op in (*ops, *transfers(suspects)):
-        own = set[Trait]()
-        rules = (
-            on_byte_floats,
-            overlooking,
-            *([wrong_upper_bits] if consumed.intersection(op.results) else []),
-        )
-        for one in (op, *_equivalent_ops(op)):
-            own |= op_traits(one, case.target) | {group(one)} | corners(case, one, trial)
-            own.update(filter(None, (rule(one, case.target) for rule in rules)))
+        own = set(_own_traits(op, case.target, is_consumed=not consumed.isdisjoint(op.results)))
+        for one in () if trial is None else (op, *_equivalent_ops(op)):
+            own |= corners(case, one, trial)
         yield op, own
+
+
+@lru_cache(maxsize=2048)
+def _own_traits(op: Operation, target: Target, *, is_consumed: bool) -> Traits:
+    """A mended kernel or a reduction's candidate shares most of its ops with the case that it came from."""
+    rules = on_byte_floats, overlooking, *([wrong_upper_bits] if is_consumed else [])
+    own = set[Trait]()
+    for one in (op, *_equivalent_ops(op)):
+        own |= op_traits(one, target) | {group(one)}
+        own.update(filter(None, (rule(one, target) for rule in rules)))
+    return frozenset(own)
 
 
 def _equivalent_ops(op: Operation) -> Sequence[Operation]:

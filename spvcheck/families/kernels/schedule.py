@@ -4,14 +4,14 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import count, islice
+from itertools import count, filterfalse, islice
 
 from spvcheck.ir.builtin import F32, F64, I32, I64, FloatType, ScalarType
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase, Route
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.target import PRESETS, Target
-from spvcheck.semantics.interpreter import interpret, obstacle
+from spvcheck.semantics.interpreter import interpret, is_always_spoiled, obstacle
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.ops.definition import RANK_0_VECTORS, OpDef
 from spvcheck.strategies.chains import chained
@@ -129,7 +129,8 @@ class Sweeps:
                 for case in samples(strategy, self.source.getrandbits(64))
             )
             # A chain of divisors may always end in zero.
-            yield next(case for case in drawn if interpret(case).promised.sum() >= ENOUGH_TRIALS)
+            hopeful = filterfalse(is_always_spoiled, drawn)
+            yield next(case for case in hopeful if interpret(case).promised.sum() >= ENOUGH_TRIALS)
 
     def unrestricted(self, start: int) -> Iterator[KernelCase]:
         """Mostly odd shapes or an odd type, not both: whichever is refused first hides the other."""

@@ -109,7 +109,7 @@ def _rounding(name: str, step: Function, **more: Any) -> OpDef:
     def meaning(m: Machine, f: Format, x: Array) -> Array:
         # A device may drop the op where it knows the operand to be whole, and then rearrange across it.
         whole = stepped(m, step, x)
-        return np.where((whole == x["value"]) & (x["error"] == 0), x, reals.exactly(whole))
+        return reals.where((whole == x["value"]) & (x["error"] == 0), x, reals.exactly(whole))
 
     return float_op(name, 1, meaning, **more)
 

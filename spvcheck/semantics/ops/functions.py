@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def _approximated(function: Function, tolerance: Tolerance, *, scales: bool = Fa
             off = np.where(x["terms"] > 1, f.rearranged(x) + f.epsilon * x["magnitude"], off)
         if precision != f:
             off = off + precision.epsilon * abs(x["ideal"])
-        ideal, ends = function(x["ideal"]), np.stack([x["ideal"] - off, x["ideal"] + off])
+        ideal, ends = function(x["ideal"]), np.array([x["ideal"] - off, x["ideal"] + off])
         results = function(ends)
         error = (abs(results - ideal) + tolerance(precision, ends, results)).max(axis=0)
         in_range = np.maximum(abs(ends), abs(results)).max(axis=0) <= precision.largest
@@ -53,14 +54,17 @@ def _approximated(function: Function, tolerance: Tolerance, *, scales: bool = Fa
 def _inherited(function: Function, formula: Formula, *, scales: bool = False) -> Formula:
     """A function whose precision is that of a formula."""
 
-    def tolerance(f: Format, x: Array, y: Array) -> Array:
-        result = formula(f, reals.exactly(x))
-        return np.where(f.unpromised(result), np.nan, reals.deviation(result))
-
     def apply(f: Format, x: Array) -> Array:
-        steps = formula(f, reals.exactly(x["ideal"]))
+        steps = [] if f == f.of_functions else [formula(f, reals.exactly(x["ideal"]))]
+
+        def tolerance(precision: Format, ends: Array, y: Array) -> Array:
+            # Formulas nest, and a call costs more than its lanes do. So one serves for `steps` too.
+            made = formula(precision, reals.exactly(np.concatenate([ends, x["ideal"][None]])))
+            steps.append(made[-1])
+            return np.where(precision.unpromised(made), np.nan, reals.deviation(made))[:-1]
+
         result = _approximated(function, tolerance, scales=scales)(f, x)
-        return reals.with_factors(result, steps["most"], steps["common"])
+        return reals.with_factors(result, steps[0]["most"], steps[0]["common"])
 
     return apply
 
@@ -83,12 +87,22 @@ def _inverse_root(f: Format, x: Array, y: Array) -> Array:
     return np.where(x >= f.tiny, 2 * f.epsilon * y, np.nan)
 
 
+@cache
+def _one_lane() -> Array:
+    return reals.exactly(np.ones(1))
+
+
 def _one(x: Array) -> Array:
-    return reals.exactly(np.ones(x.shape))
+    return reals.repeated(_one_lane(), x.shape)
+
+
+@cache
+def _converted(f: Format, constant: float) -> Array:
+    return f.convert(reals.exactly(np.array([constant])), reals.format_of(F64))
 
 
 def _times(f: Format, x: Array, constant: float) -> Array:
-    return f.multiply(x, f.convert(reals.exactly(np.full(x.shape, constant)), reals.format_of(F64)))
+    return f.multiply(x, reals.repeated(_converted(f, constant), x.shape))
 
 
 def _atan2(f: Format, y: Array, x: Array) -> Array:

@@ -14,7 +14,7 @@ from spvcheck.semantics.ops.attributes import Variant, keywords, numbered
 from spvcheck.semantics.ops.definition import Bits, Form, OpDef, bits, sign_corners, wrap
 from spvcheck.semantics.ops.elementwise import elementwise
 from spvcheck.semantics.ops.interfaces import Builder, Evaluator, Machine, Prover, selected
-from spvcheck.semantics.ops.reals import Array
+from spvcheck.semantics.ops.reals import Array, where
 from spvcheck.semantics.ops.syntax import are_indices, is_lanewise, like, spell_uniform
 from spvcheck.semantics.symbolic import bitvectors as terms
 from spvcheck.semantics.symbolic.bitvectors import OnTerms
@@ -281,7 +281,7 @@ def _prove_select(m: Prover, op: Operation, *operands: Array) -> Array:
 
 def choose(condition: Array, yes: Array, no: Array) -> Array:
     """`np.where`, for a condition that may lack the lanes of the values."""
-    return np.where(
+    return where(
         condition.astype(bool).reshape(condition.shape + (1,) * (yes.ndim - condition.ndim)), yes, no
     )
 

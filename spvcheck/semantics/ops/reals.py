@@ -7,6 +7,7 @@ expression and not only for the one in the source. docs/floats.md has the rules.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from math import prod
 from typing import Any
 
 import ml_dtypes
@@ -31,6 +32,7 @@ _FIELDS = {
     "kept": "Not 0 for a NaN, an infinity or a zero that the device must give as it is.",
 }
 REAL = np.dtype([(name, np.float64) for name in _FIELDS])
+_BYTES = np.dtype((np.void, REAL.itemsize))
 KEPT, CONSTANT = 1, 2
 """Values of `kept`. The second is for an infinity that comes from a constant."""
 
@@ -88,7 +90,8 @@ class Format:
     def approximate(self, exact: Array, ideal: Array, error: Array) -> Array:
         """One term, which the source rounds from `exact`. A device may be `error` from `ideal` or flush."""
         size, error = abs(ideal), error + self.tiny
-        result = _real(ideal, size, 1.0, error, 0.0, size + error, _factor(size), _factor(size))
+        factor = _factor(size)
+        result = _real(ideal, size, 1.0, error, 0.0, size + error, factor, factor)
         return self._with_error(result, exact, error)
 
     def add(self, a: Array, b: Array) -> Array:
@@ -145,7 +148,7 @@ class Format:
             return self._settle(kept, x["value"])
         kept["most"] = x["magnitude"]
         rounded = self.approximate(x["value"], x["ideal"], error + self._rounding(1, abs(x["ideal"]) + error))
-        return np.where(self._is_exact(x), self._settle(kept, x["value"]), rounded)
+        return where(self._is_exact(x), self._settle(kept, x["value"]), rounded)
 
     @property
     def of_functions(self) -> "Format":
@@ -198,7 +201,19 @@ def exactly(values: Array) -> Array:
     digits = np.ldexp(fraction, 53).astype(np.int64)
     grain = np.ldexp((digits & -digits).astype(np.float64), exponent - 53)
     size, zero = abs(values), values == 0
-    return _real(values, size, ~zero, 0.0, np.where(zero, np.inf, grain), size, _factor(size), _factor(size))
+    factor = _factor(size)
+    return _real(values, size, ~zero, 0.0, np.where(zero, np.inf, grain), size, factor, factor)
+
+
+def where(condition: Array, yes: Array, no: Array) -> Array:
+    """`np.where`, which is ten times slower on records than on their bytes."""
+    if yes.dtype is REAL and no.dtype is REAL:
+        return np.where(condition, yes.view(_BYTES), no.view(_BYTES)).view(REAL)
+    return np.where(condition, yes, no)
+
+
+def repeated(lane: Array, shape: tuple[int, ...]) -> Array:
+    return lane.repeat(prod(shape)).reshape(shape)
 
 
 def with_sign(x: Array, change: Callable[[Array], Array]) -> Array:
@@ -225,7 +240,7 @@ def either(pick: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
     apart = abs(a["value"] - b["value"]) > a["error"] + b["error"]
     apart |= ~(np.isfinite(a["value"]) & np.isfinite(b["value"]))
     is_first = (value == a["value"]) | (np.isnan(value) & np.isnan(a["value"]))
-    return np.where(apart, np.where(is_first, a, b), both)
+    return where(apart, where(is_first, a, b), both)
 
 
 def bounds(x: Array) -> tuple[Array, Array]:
@@ -257,9 +272,8 @@ def _real(
     least: Array,
     common: Array,
 ) -> Array:
-    real = np.empty(ideal.shape, REAL)
-    for name, field in zip(
-        _FIELDS, (ideal, 0, ideal, magnitude, terms, carried, grain, most, least, common, 0), strict=True
-    ):
-        real[name] = field
+    real = np.zeros(ideal.shape, REAL)
+    real["value"] = real["ideal"] = ideal
+    real["magnitude"], real["terms"], real["carried"], real["grain"] = magnitude, terms, carried, grain
+    real["most"], real["least"], real["common"] = most, least, common
     return real

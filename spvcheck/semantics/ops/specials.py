@@ -100,7 +100,7 @@ def settled(
     if (fixed := irregular & signed & (by_sign | exact) & f.unpromised(result)).any():
         finite = f.approximate(value, value, max(_LOOSEST, 16 * f.epsilon) * abs(value))
         special = _keeping(reals.exactly(value), KEPT)
-        result = np.where(fixed, np.where(is_special(value), special, finite), result)
+        result = reals.where(fixed, reals.where(is_special(value), special, finite), result)
     # A minimum or maximum of two zeros may be either.
     signed &= ~(orders & _all(x["value"] == 0 for x in operands)) & ("nsz" not in flags)
     zeros = KEPT * (signed & (result["error"] == 0))

@@ -1,14 +1,14 @@
 """Finding two accesses to one scalar of shared memory that nothing orders, and whose order matters."""
 
 from collections.abc import Collection
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from spvcheck.semantics.spirv.storage import Pointer
 from spvcheck.semantics.spirv.values import size_of
 from spvcheck.semantics.symbolic.terms import TRUE, UnmodelledError
 
 
-class AccessKind(Enum):
+class AccessKind(IntEnum):
     READ = auto()
     WRITE = auto()
     REWRITE = auto()
@@ -61,7 +61,8 @@ class RaceDetector:
                 continue
             for scalar in range(first, first + size_of(pointer.pointee)):
                 earlier = log[pointer.variable].setdefault(scalar, {})
-                if any(actors - {actor} for other, actors in earlier.items() if other not in _HARMLESS[kind]):
-                    return rival
+                for other, actors in earlier.items():
+                    if other not in _HARMLESS[kind] and (len(actors) > 1 or actor not in actors):
+                        return rival
                 earlier.setdefault(kind, set()).add(actor)
         return None

@@ -54,12 +54,13 @@ class Pointer:
         if isinstance(whole, StructType) and index.known is not None:
             *before, chosen = members(whole)[: index.known + 1]
             start = sum(map(size_of, before))
-            return replace(self, pointee=chosen, places=tuple((at + start, when) for at, when in self.places))
+            places = tuple([(at + start, when) for at, when in self.places])
+            return Pointer(self.variable, self.size, chosen, places)
         if not isinstance(whole, ArrayType | RuntimeArrayType | VectorType | MatrixType):
             raise UnmodelledError(f"an access chain into {whole} is not modelled")
         count = self.size if isinstance(whole, RuntimeArrayType) else length_of(whole)
         element = whole.column if isinstance(whole, MatrixType) else whole.element
-        return replace(self, pointee=element)._moved(index, range(count))
+        return self._moved(index, range(count), element)
 
     def remaining(self) -> Term:
         """The length of the runtime array that it points at."""
@@ -69,7 +70,7 @@ class Pointer:
 
     def neighbour(self, index: Term) -> "Pointer":
         """The first step of a pointer access chain."""
-        return self._moved(index, range(-self.size, self.size))
+        return self._moved(index, range(-self.size, self.size), self.pointee)
 
     def cast(self, pointee: Type) -> "Pointer":
         """Only between types of the same scalars side by side, or to the same type without its layout."""
@@ -102,8 +103,8 @@ class Pointer:
                 changed[place] = ite(when, scalar, changed[place])
         return tuple(changed)
 
-    def _moved(self, index: Term, steps: range) -> "Pointer":
-        stride, limit = size_of(self.pointee), 1 << index.width - 1
+    def _moved(self, index: Term, steps: range, pointee: Type) -> "Pointer":
+        stride, limit = size_of(pointee), 1 << index.width - 1
         if index.known is not None:
             step = (index.known + limit) % (2 * limit) - limit
             steps = range(step, step + (step in steps))
@@ -113,7 +114,8 @@ class Pointer:
                 # Indices are signed.
                 if -limit <= step < limit and 0 <= (to := at + step * stride) <= self.size - stride:
                     places[to] = places.get(to, FALSE) | (when & index.eq(step))
-        return replace(self, places=tuple((at, when) for at, when in places.items() if when is not FALSE))
+        possible = tuple([(at, when) for at, when in places.items() if when is not FALSE])
+        return Pointer(self.variable, self.size, pointee, possible)
 
 
 def _shape(type_: Type) -> object:
