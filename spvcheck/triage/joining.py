@@ -85,8 +85,9 @@ def _one_repair(one: Finding, other: Finding) -> bool:
 
 
 def _is_same_code(one: Finding, other: Finding) -> bool:
-    """One pattern. Where a build names none, one op in one pass."""
-    if _pattern(one) and _pattern(other):
+    """One pattern. Where neither has one, or one's build may name none, one op in one pass."""
+    is_one_build = one.tools.get("mlir") == other.tools.get("mlir")
+    if (_pattern(one) and _pattern(other)) or (is_one_build and _pattern(one) + _pattern(other)):
         return _pattern(one) == _pattern(other)
     ours, theirs = (finding.trigger.op if finding.trigger else "" for finding in (one, other))
     return ours == theirs != "" and _pass(one) == _pass(other)

@@ -73,7 +73,12 @@ PAIRS = {
     "a halt without a condition": (False, PLAIN, symptom("crash", "arith.a", "P<A>")),
     "a halt of another op": (False, WRONG, symptom("invalid-ir", "arith.b", "P<B>", key="k")),
     "a halt in the op's other pattern": (False, WRONG, symptom("invalid-ir", "arith.a", "Q")),
-    "a build that names no pattern": (True, WRONG, symptom("invalid-ir", "arith.a", "")),
+    "a build that names no pattern": (
+        True,
+        WRONG,
+        replace(symptom("invalid-ir", "arith.a", ""), tools={"mlir": "16.0.6"}),
+    ),
+    "a halt outside the op's pattern": (False, WRONG, symptom("hang", "arith.a", "")),
     "a validator's error beside it": (False, WRONG, symptom("invalid-binary", "arith.a", "P<A>")),
     "one repair": (True, INVALID, symptom("invalid-binary", "memref.b", "Q", key="k", message=NO_STORAGE)),
     "one repair in two dialects": (False, INVALID, replace(INVALID, trigger=Trigger("gpu.barrier"))),

@@ -44,7 +44,8 @@ def test_it_is_frozen_and_crosses_processes():
 def test_a_published_case_has_the_traits_that_its_finding_blames(name, toolchain):
     """So `--known` explains it without reducing it. A crash's stack may differ from run to run."""
     family, published = families.load(name), read_findings([Path(__file__).parents[2] / "reports"])
-    findings = [one for one in published if one.family == name and one.kind not in COSTLY]
+    examples = (example for finding in published for example in finding.examples)
+    findings = [one for one in examples if one.family == name and one.kind not in COSTLY]
     cases = list(map(stored_case, findings))
     assert len(cases) > 10
     for finding, case, result in zip(findings, cases, family.examine(cases, toolchain), strict=True):

@@ -11,12 +11,12 @@ from spvcheck.errors import InputError
 from spvcheck.families.kernels import FAMILY
 from spvcheck.semantics.ops import verifies
 
-PUBLISHED = read_findings([Path(__file__).parents[2] / "reports"])
-KERNELS = [one for one in PUBLISHED if (one.family, one.format) == ("kernels", 1)]
+RELEASED = read_findings([Path(__file__).parents[1] / "released/campaign/findings"])
+KERNELS = [one for one in RELEASED if (one.family, one.format) == ("kernels", 1)]
 
 
 def test_a_migrated_kernel_has_its_ops_and_inputs_and_survives_format_2():
-    assert len(KERNELS) > 50
+    assert len(KERNELS) > 15
     for finding in KERNELS:
         case, names = stored_case(finding), [op["name"] for op in finding.case["ops"]]
         assert [op.name for op in case.ops] == [one for one in names if "." in one]
@@ -39,7 +39,7 @@ def test_a_migrated_kernel_has_its_ops_and_inputs_and_survives_format_2():
     ],
 )
 def test_a_damaged_kernel_is_refused(field, change, cause):
-    finding = next(one for one in KERNELS if one.title.startswith("arith.shrui"))
+    finding = next(one for one in KERNELS if one.id == "same-result-82a30caeea")
     case = FAMILY.to_json(stored_case(finding))
     with pytest.raises(InputError, match=f"{finding.id}: its case cannot be read: .*{cause}"):
         stored_case(replace(finding, format=2, case=case | {field: change(case[field])}))

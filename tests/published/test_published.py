@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from spvcheck.campaign.folder import read_findings, write_finding
 from spvcheck.campaign.replaying import replay
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.render import facts
+from spvcheck.triage.joining import by_cause
 
 FOLDER = Path(__file__).parents[2] / "reports"
 FINDINGS = read_findings([FOLDER])
@@ -35,6 +37,19 @@ def test_the_index_has_each_once_with_its_kind_and_releases():
     rows = re.findall(r"\| \[([\w-]+)\]\(([\w-]+)/report\.md\) \| ([\d, ]+) \|", index)
     listed = [(id, kind, {int(major) for major in releases.split(",")}) for kind, id, releases in rows]
     assert sorted(listed) == sorted((one.id, one.kind, majors(one.affected)) for one in FINDINGS)
+
+
+def test_each_row_has_a_cause_of_its_own():
+    causes = re.findall(r"^\| (.*?) \| \[[\w-]+\]\(", (FOLDER / "README.md").read_text(), re.M)
+    assert len(set(causes) - {"The same"}) == len(FINDINGS)
+    assert [[one.id for one in group] for group in by_cause(FINDINGS) if group[1:]] == []
+
+
+def test_each_id_that_was_ever_published_names_one_finding():
+    held = Counter(id for one in FINDINGS for id in one.ids)
+    published = Path(__file__).with_name("ids.txt").read_text().split()
+    assert {id: held[id] for id in published if held[id] != 1} == {}
+    assert {one.id for one in FINDINGS} <= set(published), "add a new finding's id to ids.txt"
 
 
 def on_main(finding):
@@ -71,7 +86,7 @@ def test_as_known_they_explain_what_a_campaign_meets(tmp_path):
 
 
 def test_a_crash_that_shows_only_now_and_then_is_not_taken_for_fixed(wrapper, tmp_path):
-    (finding,) = [one for one in FINDINGS if one.kind == "crash" and "named struct" in one.title]
+    (finding,) = read_findings([FOLDER / "no-crash-449138ed8e"])
     tally = tmp_path / "runs"
     seldom = wrapper(
         f"""if "decorate" in " ".join(arguments):
@@ -87,7 +102,7 @@ def test_a_crash_that_shows_only_now_and_then_is_not_taken_for_fixed(wrapper, tm
 
 def test_a_release_that_refuses_the_input_is_no_ground_for_a_regression(toolchain, tmp_path):
     """MLIR 17 has no pass for the index dialect."""
-    (finding,) = [one for one in FINDINGS if one.title.startswith("index.floordivs")]
+    (finding,) = read_findings([FOLDER / "same-result-217fee7b05"])
     write_finding(tmp_path / "one", replace(finding, affected=(), clean=(), masked=()))
     done = spvcheck("bisect", tmp_path / "one", "--mlir", 17, "--mlir", toolchain.release.major)
     assert "not shown: rejected" in done.stdout
@@ -98,12 +113,14 @@ def test_a_release_that_refuses_the_input_is_no_ground_for_a_regression(toolchai
 
 
 def test_reducing_a_crashing_kernel_takes_its_buffers_away(tmp_path):
-    (finding,) = [one for one in FINDINGS if one.kind == "crash" and one.title.startswith("vector.store")]
+    (finding,) = read_findings([FOLDER / "no-crash-1680f2461a"])
     done = spvcheck("reduce", FOLDER / finding.id, "-o", tmp_path / "small", "--json", *TOOLS)
     (answer,) = lines(done.stdout)
     assert answer["ops"] <= 5 < answer["ops_before"]
 
 
 def test_a_wrong_result_shows_what_was_emitted():
-    wrong = [one for one in FINDINGS if one.kind == "wrong-result"]
-    assert {"spirv.func" in (FOLDER / one.id / "report.md").read_text() for one in wrong} == {True}
+    for finding in (one for one in FINDINGS if one.kind == "wrong-result"):
+        emitted = "\n".join(finding.reproducer.at_fault)
+        assert re.search(r"spirv\.|llvm\.|_cast ", emitted), finding.id
+        assert emitted in (FOLDER / finding.id / "report.md").read_text()
