@@ -10,7 +10,7 @@ from spvcheck.compilers.recipe import Halt, Recipe, Trace
 from spvcheck.compilers.releases import Release
 from spvcheck.families.tensors import tensor_causes, tensor_departure, tensor_edits, tensor_shrinking
 from spvcheck.ir import tensor_case
-from spvcheck.ir.builtin import BF16, I32, I64, IntegerType
+from spvcheck.ir.builtin import BF16, I1, I32, I64, IntegerType
 from spvcheck.ir.case import Json
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.program import types_of, walk
@@ -31,6 +31,7 @@ ODD_BUFFERS = 1 / 12
 """The share that is kept of the programs whose buffers may spoil the result of any op."""
 OPS_IN_A_SWEEP = 7
 _UNSIGNED = re.compile(r"(?:div|rem|min|max)ui |cmpi [6-9]")
+_ARITHMETIC = re.compile(r"math\.|_extended ")
 _TURNS = (
     (COMPLETE, "i32"), (BASELINE, "i8 i32 f32"), (COMPLETE, "i8"), (BASELINE, "f32 i64"), ("valhall4", "f16"),
     ("adreno", "i8"), (BASELINE, "i16 bf16 i1"), ("valhall4", "i16 i64"), (COMPLETE, "f16 i64 f64 bf16"),
@@ -75,7 +76,9 @@ def _is_often_refused(case: TensorCase) -> bool:
         name, types = f"{op.name} {op.get('predicate')}", types_of((*op.operands, *op.results))
         emulated = [one for one in types if isinstance(one, IntegerType) and case.emulates(one)]
         is_odd_cast = len(set(types)) > 1 and BF16 in types and "tofp" in name
-        if I64 in emulated or (emulated and _UNSIGNED.search(name)) or is_odd_cast or op.name == "math.ctlz":
+        is_on_booleans = I1 in types[:1] and _ARITHMETIC.search(name)
+        is_odd_op = is_odd_cast or is_on_booleans or op.name == "math.ctlz"
+        if I64 in emulated or (emulated and _UNSIGNED.search(name)) or is_odd_op:
             return True
     return False
 
