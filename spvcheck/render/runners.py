@@ -139,7 +139,9 @@ def _of_tensors(finding: Finding) -> RunnerPlan | None:
         return None
     data = {"call": tensor_commands.run_arguments(finding), "right": right}
     data |= {name: evidence[name] for name in ("result", "results", "lanes") if name in evidence}
-    return RunnerPlan(finding.recipe, ("run_tensors",), "check_tensors", data, "iree-run-module")
+    return RunnerPlan(
+        symptoms.least(finding).recipe, ("run_tensors",), "check_tensors", data, "iree-run-module"
+    )
 
 
 def _on_cpu(finding: Finding) -> RunnerPlan | None:

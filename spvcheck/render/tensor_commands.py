@@ -5,7 +5,7 @@ import re
 from spvcheck.compilers import iree_compile
 from spvcheck.compilers.recipe import CompileTensors
 from spvcheck.ir.tensor_case import MAIN
-from spvcheck.render.commands import JUDGED_INPUT, input_file, spelled
+from spvcheck.render.commands import input_file, spelled
 from spvcheck.render.markup import SCRATCH, THIS_FILE, THIS_FOLDER
 from spvcheck.render.symptoms import validator_arguments
 from spvcheck.triage.finding import Finding
@@ -33,9 +33,7 @@ def lines(finding: Finding, *, on_cpu: bool = False) -> list[str]:
         arguments = [*iree_compile.FOR_THE_CPU, *(one for one in arguments if "vulkan" not in one)]
     validating = validator_arguments(finding)
     dump = [f"{iree_compile.DUMP}=binaries"] * (validating is not None)
-    found = spelled(
-        [[iree_compile.TOOL, *arguments, *dump, "-o", "repro.vmfb"]], input_file(finding, finding.recipe)
-    )
+    found = spelled([[iree_compile.TOOL, *arguments, *dump, "-o", "repro.vmfb"]], input_file(finding))
     if validating is not None:
         (validate,) = spelled([["spirv-val", *validating]], '"$one"')
         found.append(f"for one in binaries/*.spv; do {validate}; done")
@@ -48,9 +46,7 @@ def lines(finding: Finding, *, on_cpu: bool = False) -> list[str]:
 def run_lines(finding: Finding) -> list[str]:
     """For lit."""
     is_run = finding.kind == "wrong-result"
-    is_apart = is_run and input_file(finding, finding.recipe) == JUDGED_INPUT
-    file = f"{THIS_FOLDER}/{JUDGED_INPUT}" if is_apart else THIS_FILE
-    (compiling,) = spelled([[iree_compile.TOOL, *compile_arguments(finding)]], file)
+    (compiling,) = spelled([[iree_compile.TOOL, *compile_arguments(finding)]], THIS_FILE)
     compiling += f" -o {SCRATCH}.vmfb"
     if (validating := validator_arguments(finding)) is not None:
         dumping = f"rm -rf {SCRATCH} && {compiling} {iree_compile.DUMP}={SCRATCH}"

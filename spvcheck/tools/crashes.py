@@ -48,6 +48,7 @@ _FRAMES = tuple(
 _RUNTIME_FRAME = re.compile(
     r"llvm::(?:sys::|report_|llvm_unreachable|function_ref|unique_function|detail::)|std::|_|operator\b"
     r"|(?:Crash(?:Recovery)?)?SignalHandler|(?:g?raise|gsignal|abort|pthread_kill|main)$"
+    r"|iree(?:Opt|Compiler)\w+$"
 )
 # Frames that read or build IR for any caller, and crash when they are given bad IR.
 _ACCESSOR = re.compile(

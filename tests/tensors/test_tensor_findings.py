@@ -50,6 +50,8 @@ def test_a_wrong_remainder_is_reduced_reported_and_replayed(iree, tmp_path):
     write_finding(tmp_path / "one", finding)
     report = (tmp_path / "one" / "report.md").read_text()
     assert "iree-run-module --module=repro.vmfb --device=vulkan --function=main --input=" in report
+    assert "iree-compile repro.mlir " in report
+    assert not (tmp_path / "one" / "kernel.mlir").exists()
     assert "LLVM's" not in report
     assert replay([read_finding(tmp_path / "one" / "finding.json")], iree, confirm=False)[0].reproduces
     tools = {"IREE_COMPILE": iree.iree.compile, "IREE_RUN_MODULE": iree.iree.run_module}

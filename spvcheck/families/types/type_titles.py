@@ -29,7 +29,7 @@ def _titles(case: TypeCase, failure: Failure, name: str) -> Iterator[str]:
     does = does if element in name else f"turns {name} into {element}"
     match failure.property:
         case "in-bounds":
-            yield f"The array for {name} {_shortfall(case, failure, element)}"
+            yield f"The array for {name} {_shortfall(case, failure, element if found else 'wider elements')}"
         case "length":
             yield f"The array for {name} has length 0"
         case "no-wrap":
