@@ -35,11 +35,11 @@ def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iter
     """At most one failure, since each property takes the ones before it for granted."""
     element, slot = source, lowered
     if isinstance(source, MemRefType | TensorType):
-        array, image = array_in(lowered), image_in(lowered)
-        if array is None:
+        if (array := array_in(lowered)) is None:
             return [
                 _wrong("valid-type", "container", f"{lowered} is neither an array nor a pointer", lowered)
             ]
+        image = image_in(array.slot)
         element, slot = source.element, image.element if image else array.slot
         if image and (failure := image_format_fault(image)):
             return [failure]
@@ -60,7 +60,7 @@ def judge(source: Type, lowered: Type, target: Target, options: Options) -> Iter
 def image_in(lowered: Type) -> ImageType | None:
     if isinstance(lowered, ImageType):
         return lowered
-    for part in parts(lowered):
+    for part in () if isinstance(lowered, _Scalar) else parts(lowered):
         if image := image_in(part):
             return image
     return None

@@ -36,7 +36,9 @@ class Comparison:
         except InputError as error:
             self.unreadable = str(error).splitlines()[0]
         self.judged = self.lowered if self.lowered and not _for_crashes_only(case.type) else None
-        self.is_image = bool(self.judged and element_types.image_in(self.judged))
+        self.is_image = bool(
+            self.judged and "image" in str(self.text) and element_types.image_in(self.judged)
+        )
 
     def shown_in(self, judgements: Iterable[Judgement]) -> Iterator[Judgement]:
         for one in judgements:

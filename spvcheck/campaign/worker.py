@@ -1,6 +1,7 @@
 """A worker process, which runs one task at a time, and the parent's handle on it."""
 
 import contextlib
+import ctypes
 import gc
 import os
 import tempfile
@@ -94,9 +95,17 @@ def main() -> None:
         with Toolchain(setup) as toolchain:
             generations = cycle([1] * 7 + [2])  # The oldest is mostly caches, and slow to go through.
             while connection.poll(idle_seconds):
-                connection.send(connection.recv().run(toolchain, connection.send))
+                done = connection.recv().run(toolchain, connection.send)
                 gc.collect(next(generations))
+                _release_memory()
+                connection.send(done)
     _end()
+
+
+def _release_memory() -> None:
+    """glibc keeps what a large kernel or z3 has freed, for which the worker would be replaced."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _end() -> NoReturn:

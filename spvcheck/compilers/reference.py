@@ -8,8 +8,8 @@ from spvcheck.compilers.recipe import NO_DIALECT, Halt, Trace
 from spvcheck.ir.builtin import Type
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.kernel import KernelCase
-from spvcheck.reference.elements import Refusal
-from spvcheck.reference.lowering import lower
+from spvcheck.reference.elements import Decisions, Refusal
+from spvcheck.reference.lowering import lower_type
 
 
 class Reference(Compiler):
@@ -25,8 +25,11 @@ class Reference(Compiler):
 @lru_cache(maxsize=8192)
 def reference_type(case: TypeCase) -> tuple[Type | None, str]:
     """The lowered type and its text, or None and the reason. The oracles compare every compiler with it."""
-    lowering = lower(case.type, case.target, case.options)
-    return lowering.type, (lowering.reason or "") if lowering.type is None else str(lowering.type)
+    try:
+        lowered = lower_type(case.type, Decisions(case.target, case.options))
+    except Refusal as refusal:
+        return None, str(refusal)
+    return lowered, str(lowered)
 
 
 def _trace(case: object) -> Trace:

@@ -194,9 +194,12 @@ class MemRefType(Type):
         return hash(self._text)
 
 
+_OF_LANES = VectorType, ComplexType
+
+
 def lane_of(type: Type) -> Type:
     """The element of a vector or complex number; any other type itself."""
-    return type.element if isinstance(type, VectorType | ComplexType) else type
+    return type.element if isinstance(type, _OF_LANES) else type
 
 
 def with_lane(type: Type, change: Callable[[Type], Type]) -> Type:

@@ -116,13 +116,13 @@ class KernelCase:
 
     def __hash__(self) -> int:
         """Of a few parts only: caches ask often, and hashing every op costs as much as they save."""
-        return hash((self._outline, self.target, self.seed, self.pinned))
+        return hash((self._outline, self.target, self.route, self.passes, self.seed, self.pinned))
 
     @cached_property
     def _outline(self) -> str:
         """A string keeps its hash, and unlike a number it is still right in another process."""
         ops = [(op.name, [value.id for value in op.results], op.properties) for op in self.ops]
-        return repr((ops, [value.id for value in self.results]))
+        return repr((ops, [(value.id, str(value.type)) for value in (*self.arguments, *self.results)]))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """How Hypothesis shows it. In full, it would bury the reproducer under pages of fields."""

@@ -30,7 +30,7 @@ class Lowering:
 def lower(type: Type, target: Target, options: Options = Options()) -> Lowering:  # noqa: B008 (frozen)
     decisions = Decisions(target, options)
     try:
-        lowered = _lower(type, decisions)
+        lowered = lower_type(type, decisions)
     except Refusal as refusal:
         return Lowering(None, decisions.storage_class, False, str(refusal), tuple(decisions.steps))
     dynamic = isinstance(type, MemRefType) and None in (type.shape or ())
@@ -38,7 +38,8 @@ def lower(type: Type, target: Target, options: Options = Options()) -> Lowering:
     return Lowering(lowered, decisions.storage_class, decisions.emulated, None, tuple(decisions.steps), size)
 
 
-def _lower(type: Type, decisions: Decisions) -> Type:
+def lower_type(type: Type, decisions: Decisions) -> Type:
+    """Raises Refusal."""
     match type:
         case MemRefType():
             return lower_memref(type, decisions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from spvcheck.ir.builtin import FloatType, IndexType, IntegerType, MemRefType, Size, TensorType, Type
 from spvcheck.ir.case import Options
@@ -9,8 +10,7 @@ from spvcheck.ir.spirv_dialect import ArrayType, PointerType, RuntimeArrayType, 
 from spvcheck.reference import layout
 
 
-@dataclass(frozen=True)
-class Array:
+class Array(NamedTuple):
     """The array inside a lowered type, without its wrappers. Its elements are called slots."""
 
     slot: Type

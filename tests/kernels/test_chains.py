@@ -3,8 +3,13 @@
 import random
 from itertools import islice
 
+from kernels.building import kernel_of, make
+
 from spvcheck.families.kernels import FAMILY, drawing, schedule
+from spvcheck.ir.builtin import I32
+from spvcheck.ir.program import Value
 from spvcheck.oracles.verdict import Failure
+from spvcheck.semantics.interpreter import is_always_spoiled
 from spvcheck.semantics.ops.attributes import ELEMENTS
 from spvcheck.triage.family import DrawConfig
 
@@ -25,6 +30,19 @@ def test_chains_feed_each_op_to_itself_with_related_constants():
     assert len({name for name, _, _ in links}) >= 14
     multiples = {(second % first == 0, first % second == 0) for _, first, second in links if first and second}
     assert len(multiples) == 4
+
+
+def test_only_a_chain_that_one_op_always_spoils_is_given_up_unsearched():
+    given, divisor, first, second = (Value(number, I32) for number in range(4))
+
+    def dividing(number):
+        ops = [
+            make("arith.constant", [], [divisor], [number]),
+            make("arith.remui", [given, divisor], [first]),
+        ]
+        return kernel_of([*ops, make("arith.divui", [given, first], [second])], [second])
+
+    assert [is_always_spoiled(dividing(number)) for number in (0, 1, 2)] == [True, True, False]
 
 
 def test_a_batch_varies_the_order_of_passes_and_reduction_drops_it(toolchain):

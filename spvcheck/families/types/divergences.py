@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from enum import StrEnum
 
 from spvcheck.ir.builtin import ComplexType, MemRefType, ScalarType, TensorType, Type, VectorType
@@ -84,7 +83,7 @@ def _classify(case: TypeCase, subject: Type, reference: Type | None) -> Divergen
         return Divergence.ELEMENT
     if theirs.in_struct != ours.in_struct or (theirs.length is None) != (ours.length is None):
         return Divergence.WRAPPING
-    if replace(theirs, length=ours.length) != ours:
+    if theirs._replace(length=ours.length) != ours:
         return Divergence.STRIDE
     return Divergence.LENGTH if theirs.length != ours.length else Divergence.WRAPPING
 
