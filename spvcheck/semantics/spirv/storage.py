@@ -54,13 +54,12 @@ class Pointer:
         if isinstance(whole, StructType) and index.known is not None:
             *before, chosen = members(whole)[: index.known + 1]
             start = sum(map(size_of, before))
-            places = tuple([(at + start, when) for at, when in self.places])
-            return Pointer(self.variable, self.size, chosen, places)
+            return replace(self, pointee=chosen, places=tuple((at + start, when) for at, when in self.places))
         if not isinstance(whole, ArrayType | RuntimeArrayType | VectorType | MatrixType):
             raise UnmodelledError(f"an access chain into {whole} is not modelled")
         count = self.size if isinstance(whole, RuntimeArrayType) else length_of(whole)
         element = whole.column if isinstance(whole, MatrixType) else whole.element
-        return self._moved(index, range(count), element)
+        return replace(self, pointee=element)._moved(index, range(count))
 
     def remaining(self) -> Term:
         """The length of the runtime array that it points at."""
@@ -70,7 +69,7 @@ class Pointer:
 
     def neighbour(self, index: Term) -> "Pointer":
         """The first step of a pointer access chain."""
-        return self._moved(index, range(-self.size, self.size), self.pointee)
+        return self._moved(index, range(-self.size, self.size))
 
     def cast(self, pointee: Type) -> "Pointer":
         """Only between types of the same scalars side by side, or to the same type without its layout."""
@@ -103,8 +102,8 @@ class Pointer:
                 changed[place] = ite(when, scalar, changed[place])
         return tuple(changed)
 
-    def _moved(self, index: Term, steps: range, pointee: Type) -> "Pointer":
-        stride, limit = size_of(pointee), 1 << index.width - 1
+    def _moved(self, index: Term, steps: range) -> "Pointer":
+        stride, limit = size_of(self.pointee), 1 << index.width - 1
         if index.known is not None:
             step = (index.known + limit) % (2 * limit) - limit
             steps = range(step, step + (step in steps))
@@ -114,8 +113,7 @@ class Pointer:
                 # Indices are signed.
                 if -limit <= step < limit and 0 <= (to := at + step * stride) <= self.size - stride:
                     places[to] = places.get(to, FALSE) | (when & index.eq(step))
-        possible = tuple([(at, when) for at, when in places.items() if when is not FALSE])
-        return Pointer(self.variable, self.size, pointee, possible)
+        return replace(self, places=tuple((at, when) for at, when in places.items() if when is not FALSE))
 
 
 def _shape(type_: Type) -> object:
