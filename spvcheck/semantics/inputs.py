@@ -98,7 +98,8 @@ def with_special_values(case: KernelCase, inputs: Inputs, runnable: Array) -> In
             chance, rows = np.random.default_rng([case.seed, value.id]), more.reshape(count, -1)
             for row, (pool, share) in zip(rows, cycle(_sprinklings(scalar))):
                 places = chance.random(len(row)) < max(share, min(1 / len(row), 1 / 3))
-                row[places] = pool[chance.integers(len(pool), size=np.count_nonzero(places))]
+                if chosen := np.count_nonzero(places):
+                    row[places] = pool[chance.integers(len(pool), size=chosen if chosen > 1 else None)]
             more = rows.reshape(more.shape)
         made[value.id] = np.concatenate([inputs[value.id], more])
     return made

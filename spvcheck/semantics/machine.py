@@ -153,7 +153,7 @@ class Interpreter(Machine):
 
     def in_range(self, type_: FloatType, array: Array) -> Array:
         beyond = reals.format_of(type_).unpromised(array) & ~(array["error"] < 0)
-        if not beyond.any():
+        if not np.count_nonzero(beyond):
             return array
         self._has_marks = True
         self._note(self._exempted, beyond, "gives a NaN, an infinity or a denormal, or may overflow")
@@ -178,7 +178,7 @@ class Interpreter(Machine):
         self._mark(where, UNPROMISED)
 
     def not_preserved(self, values: Array, where: Array) -> None:
-        if where.any():
+        if np.count_nonzero(where):
             lack = f"the target lacks {FLOAT_CONTROLS}"
             if self.case.target.allows(FLOAT_CONTROLS):
                 lack = f"{FLOAT_CONTROLS} does not cover it"
@@ -190,7 +190,7 @@ class Interpreter(Machine):
         return marked(lane, np.full(self.trials, POISON, np.int8))
 
     def undefined(self, where: Array | bool, how: str = "is undefined") -> None:
-        if np.any(where):
+        if np.count_nonzero(where):  # It is several times as fast as `any`.
             rows = self._note(self._dropped, where, how)
             self.is_undefined |= rows & ~self._bypassed
             self.is_unpromised |= rows & self._bypassed
@@ -250,7 +250,7 @@ class Interpreter(Machine):
         inside = []
         for index, size in zip(indices, array.shape[1:], strict=False):
             places = self._as_floats(index)
-            if (outside := places >= size).any():
+            if np.count_nonzero(outside := places >= size):
                 self.undefined(outside, "is out of bounds")
                 places = index % size
             inside.append(places.astype(np.intp))
@@ -294,7 +294,7 @@ class Interpreter(Machine):
         return split(array) if self._has_marks else (array, None)
 
     def _mark(self, where: Array | bool, mark: int, how: str = "") -> None:
-        if np.any(where):
+        if np.count_nonzero(where):
             lanes = np.asarray(where, bool) if np.ndim(where) else self.active
             self._has_marks = True
             self._result_marks.append(lanes * np.int8(mark))
@@ -311,7 +311,7 @@ class Interpreter(Machine):
         """Blames the current op, and returns the active rows among these rows or lanes."""
         lanes = np.asarray(where, bool)
         rows: Array = self.active & (by_trial(lanes).any(axis=1) if lanes.ndim > 1 else lanes)
-        if rows.any():
+        if np.count_nonzero(rows):
             spoiled = lanes if lanes.ndim > 1 and self.active.all() else rows
             self.spoiled.setdefault(id(self._outermost), []).append(spoiled)
             loss, earlier = losses.get((id(self._op), how), (Loss(self._op, how), False))

@@ -16,7 +16,7 @@ def split(array: Array) -> tuple[Array, Array | None]:
     """The scalars without their marks, and the marks if there are any."""
     is_float = array.dtype != object
     where = (array["error"] if is_float else array) < 0
-    if not where.any():
+    if not np.count_nonzero(where):
         return array, None
     plain, marks = array.copy(), np.zeros(array.shape, np.int8)
     if is_float:

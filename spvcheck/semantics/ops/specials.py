@@ -67,7 +67,7 @@ def admit(
     if reach_of(m.case) >= needs and flags.isdisjoint(fastmath.INEXACT):
         return True
     for x in operands:
-        if x["kept"].any():
+        if np.count_nonzero(x["kept"]):
             m.not_preserved(x["value"], ~np.isfinite(x["value"]) & ~(orders & (x["kept"] == CONSTANT)))
     return False
 
@@ -90,7 +90,7 @@ def settled(
     if flags:
         m.poison(fastmath.forbidden(flags, value))
     if not (admit(m, op, operands, needs, orders=orders) and f.has_specials):
-        if not result["kept"].any():
+        if not np.count_nonzero(result["kept"]):
             return result
         return _keeping(result, CONSTANT * (orders & (result["kept"] == CONSTANT)))
     signed = _all(map(has_known_sign, as_seen(op, operands)))
