@@ -195,7 +195,7 @@ def _compare(run: _Conversion, group: _Group, outcome: Outcome) -> None:
         if contents is not None and (wrong := _wrong_scalar(group, expected, contents, found)):
             texts, printed = wrong
         elif contents is None and expected.is_stable:
-            texts, printed, run.ending = ("the call", "over", f"{outcome.ending}"), None, f"{outcome.ending}"
+            texts, printed, run.ending = ("the call", "done", f"{outcome.ending}"), None, f"{outcome.ending}"
         else:
             continue
         found.compared += 1

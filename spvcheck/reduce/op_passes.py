@@ -116,6 +116,22 @@ def delete_ops(module: Operation) -> Iterator[Operation]:
         yield swap(module, {id(op): () for op in run})
 
 
+def returning_earlier(module: Operation) -> Iterator[Operation]:
+    """A function without its last op, which may only have kept the one before it alive."""
+    for function in walk(module):
+        if function.is_function and len(function.blocks) == 1 and function.entry.body[1:]:
+            *ops, last = function.entry.body
+            less = swap(function, {id(last): ()})
+            yield swap(module, {id(function): [returning(less, ops[-1].results)]})
+
+
+def fewer_operands(module: Operation) -> Iterator[Operation]:
+    """A SPIR-V op without its last operand, which may be optional. Other verifiers miss a lost index."""
+    for _, op in work(module):
+        if op.operands[1:] and op.dialect in ("spirv", "spv"):
+            yield swap(module, {id(op): [replace(op, operands=op.operands[:-1])]})
+
+
 def equivalent_ops(module: Operation) -> Iterator[Operation]:
     """The ops that define an op in its place, or the last of them, so that their fault keeps its name."""
     for _, op in work(module):

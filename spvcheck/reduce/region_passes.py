@@ -31,6 +31,14 @@ def open_regions(module: Operation) -> Iterator[Operation]:
             yield _in_place_of(module, op, [one for block in blocks for one in block.body], ())
 
 
+def as_bodies(module: Operation) -> Iterator[Operation]:
+    """A region of several blocks as the body of the function that holds it."""
+    for function in (op for op in walk(module) if op.is_function):
+        for entry, *others in (region for op in function.entry.ops for region in op.regions if region[1:]):
+            body = (replace(entry, arguments=function.entry.arguments), *others)
+            yield swap(module, {id(function): [replace(function, regions=(body,))]})
+
+
 def inline_calls(module: Operation) -> Iterator[Operation]:
     callees = {op.symbol: op for op in walk(module) if op.is_function and len(op.blocks) == 1}
     for op in walk(module):

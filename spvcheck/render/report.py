@@ -34,6 +34,8 @@ _TOLD = {
     "lowered",
     "undefined",
     "interpreted",
+    "cause",
+    "overlooked",
 }
 """The evidence that the sections before the details have."""
 _OPENING = re.compile(r"(?:the|an?|index|stride|members|memory|invocations|argument|result|byte) ")
@@ -49,9 +51,7 @@ def summary(finding: Finding) -> str:
         why = "The input is valid." if finding.recipe.binary and finding.kind in _NO_VALUES[2:] else None
         return f"{_sentence(said)} {why or _WHY.get(finding.kind, '')}".rstrip()
     (wrong, tried), condition = departure.tried, departure.condition
-    said, result = f"{departure.subject} {departure.explanation}", instead(finding.failure)
-    has_values = result not in said and re.fullmatch(r"[-\d.e+]+ instead of [-\d.e+na]+", result)
-    said = _sentence(f"{said}, so a result is {result}" if has_values else said)
+    said = _sentence(instance(finding, "the values below"))
     verb = "undefined" if departure.hypothesis == UNDEFINED else "wrong"
     if tried < 2:
         return said
@@ -59,6 +59,30 @@ def summary(finding: Finding) -> str:
         return f"{said} It is {verb} for all {tried} inputs that were tried."
     only = f", and only {condition}" if condition else ""
     return f"{said} It is {verb} for {wrong} of the {tried} inputs that were tried{only}."
+
+
+def instance(finding: Finding, values: str = "") -> str:
+    """The failure in the terms of the least input, where the message has those of the program that ran."""
+    failure, departure = finding.failure, departure_of(finding.failure)
+    given = departure and (departure.line or _call(finding))
+    if not departure or not finding.reproducer:
+        return failure.message
+    if not given:
+        return f"In the whole program, {failure.message}" if finding.family == "kernels" else failure.message
+    given = values or given
+    if facts.is_undefined_in_binary(finding) or failure.actual.startswith("undefined"):
+        return f"For {given}, the output is undefined and the input is not"
+    if re.fullmatch(r"\S+ instead of \S+", result := instead(failure)) and failure.expected != "unchanged":
+        return f"For {given}, a result is {result}"
+    return f"For {given}, {failure.message.removeprefix(str(failure.evidence.get('call')) + ': ')}"
+
+
+def _call(finding: Finding) -> str:
+    """The least input calls its only function `f`."""
+    call, least = str(finding.failure.evidence.get("call", "")), finding.reproducer
+    name, bracket, rest = call.partition("(")
+    is_renamed = least and bracket and f"@{name}(" not in least.source and "@f(" in least.source
+    return f"f({rest}" if is_renamed else call
 
 
 def _sentence(text: str) -> str:
@@ -90,7 +114,7 @@ def at_fault(finding: Finding) -> tuple[str, str]:
     """What the command gives that is wrong, and the words that lead to it."""
     evidence, least = finding.failure.evidence, finding.reproducer
     if least and least.at_fault:
-        leads = {"halt": "The verifier refuses:", "validator": "spirv-val refuses:"}
+        leads = {"halt": "The error is about:", "validator": "spirv-val refuses:"}
         return leads.get(least.shows, "The output has:"), "\n".join(least.at_fault)
     departure = departure_of(finding.failure)
     leads = {"instruction": "The binary has:", "lowered": "The type becomes:"}
@@ -103,15 +127,19 @@ def values(finding: Finding) -> Iterator[tuple[str, str]]:
     failure, departure = finding.failure, departure_of(finding.failure)
     line = departure.line if departure else ""
     yield from [("Operands", line)] if line else ()
-    yield from [("Call", str(call))] if (call := failure.evidence.get("call")) else ()
+    yield from [("Call", call)] if (call := _call(finding)) else ()
+    whole = " of the whole program" * bool(finding.reproducer and finding.family == "kernels")
     if isinstance(inputs := failure.evidence.get("inputs"), dict) and (not line or "memref<" in line):
         for name, given in inputs.items():
             text = str(given)
-            yield str(name).capitalize(), text[:_LONGEST_INPUT] + " ..." * (len(text) > _LONGEST_INPUT)
+            yield (
+                str(name).capitalize() + whole,
+                text[:_LONGEST_INPUT] + " ..." * (len(text) > _LONGEST_INPUT),
+            )
     if finding.kind in _NO_VALUES:
         return
     if departure and (not line or "memref<" in line) and " at [" in failure.message:
-        yield "Wrong element", failure.message.partition(" is ")[0]
+        yield f"Wrong element{whole}", failure.message.partition(" is ")[0]
     yield from [("Expected", failure.expected)] if failure.expected else ()
     yield from [("Actual", failure.actual)] if failure.actual not in ("", failure.message) else ()
 

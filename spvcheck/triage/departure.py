@@ -78,6 +78,8 @@ def code_that(reason: str) -> str:
             if found[1].startswith("Op")
             else f"a {found[1].split()[1]} that {found[2]}"
         )
+    if found := re.fullmatch(r"an? (\w+) is read before it is written", reason):
+        return f"code that reads an uninitialized {found[1]}"
     return f"code in which {reason}"
 
 

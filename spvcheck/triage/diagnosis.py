@@ -10,7 +10,7 @@ from spvcheck.triage.departure import DEPARTURE
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
-from spvcheck.triage.reproducing import least_reproducer
+from spvcheck.triage.reproducing import input_of, least_reproducer
 from spvcheck.triage.titles import title
 
 
@@ -22,7 +22,8 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     site = locate(finding, recipe, suspects, toolchain, earlier)
     finding = _with_departure(replace(finding, where=site.where), family, case, toolchain)
     finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))
-    site = site.within(finding.reproducer.recipe) if finding.reproducer else site
+    if finding.reproducer:
+        site = site.within(finding.reproducer.recipe, input_of(finding, toolchain))
     if DEPARTURE not in finding.failure.evidence:
         finding = replace(finding, title=title(failure, family.cause(case, failure), site))
     finding = replace(finding, where=site.where)

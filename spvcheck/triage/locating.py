@@ -67,16 +67,28 @@ class Site:
     created: tuple[str, ...] = ()
     unparsed: bool = False
     """Whether the output verifies, and it is the next tool's parser that refuses it."""
+    least: Operation | None = None
+    """The input of the reproducer."""
 
     @property
     def where(self) -> Where | None:
         return Where(self.pass_, self.patterns) if self.pass_ else None
 
-    def within(self, recipe: Recipe) -> "Site":
-        """Several conversions share a pattern, and a reproducer may use a narrower one than the case."""
-        conversions = _conversions(recipe)
-        is_other = self.pass_.startswith("convert-") and len(conversions) == 1
-        return replace(self, pass_=conversions[0]) if is_other else self
+    def within(self, recipe: Recipe, least: Operation | None) -> "Site":
+        """A reproducer may use a narrower conversion than the case, and may do without the suspected op."""
+        site, conversions = replace(self, least=least), _conversions(recipe)
+        if not self.pass_.startswith("convert-"):
+            return site
+        if self.source and conversions[1:] and self.pass_ not in conversions:
+            conversions = [one for one in conversions if f"-{self.source.name.partition('.')[0]}-" in one]
+        if self.source and not _passes(recipe)[1:] and site.lacks(self.source.name):
+            site = replace(site, patterns=(), source=None)
+        return replace(site, pass_=conversions[0]) if len(conversions) == 1 else site
+
+    def lacks(self, name: str) -> bool:
+        """Whether the reproducer has no op of this name."""
+        names = {re.sub(r"^spv\.", "spirv.", op.name) for op in walk(self.least)} if self.least else {name}
+        return name not in names
 
 
 def locate(

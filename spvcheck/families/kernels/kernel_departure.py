@@ -37,7 +37,8 @@ MOST_TRIALS, MOST_STEPS = 80, 15_000
 """Instructions, over all trials: about a second."""
 ENDLESS = 1000
 """If the failing input takes an invocation more steps, others that do are taken to fail like it."""
-_OF_MEMREFS = ("an image", "permuted dimensions", "rank 0", "a dynamic shape")
+_IMAGE = "an image"
+_OF_MEMREFS = ("permuted dimensions", "rank 0", "a dynamic shape")
 
 Compile = Callable[[KernelCase], bytes | None]
 
@@ -65,7 +66,7 @@ def _of_unfollowed(case: KernelCase) -> Departure | None:
     if not kernel_traits.overlooking(op, case.target):
         return None
     element = next(scalar_of(one.type) for one in op.operands if is_memref(one))
-    subject = f"{op.name} on {'emulated ' * _is_emulated(case, element)}{element}"
+    subject = f"{op.name} on a memref of {'emulated ' * _is_emulated(case, element)}{element}"
     return Departure(
         op.name, subject, "ignores that its elements are stored as another type", "packing-ignored"
     )
@@ -189,6 +190,8 @@ def _explained(
         if step and not found.hypothesis and kernel_traits.entry(culprit).computes:
             said = f"ends in {code_that(f'{step.name} {found.explanation}')}"
             found = structs.replace(found, explanation=said)
+    if step and step.name == "OpLoad" and not reason and not any(map(is_memref, culprit.operands)):
+        step = None  # It only fetches an operand, which the op then gives unchanged.
     return structs.replace(found, instructions=traces[0].with_makers(step) if step else ())
 
 
@@ -225,13 +228,18 @@ def _subject(experiment: Experiment, op: Operation, *, typed: bool = True) -> st
         if set(memrefs) & set(one.results) and any(map(is_memref, one.operands))
     ]
     features = [one for one in kernel_traits.entry(op).features(op) if not one.startswith("`")]
-    notes = [*features, *(name for name in _OF_MEMREFS if name in unusual)]
+    notes = [name for name in _OF_MEMREFS if name in unusual]
+    if notes or views or _IMAGE in unusual:
+        # It is the memref that matters, and its element only if that is emulated.
+        name, _, element = subject.partition(" on ")
+        memref = (_IMAGE if _IMAGE in unusual else "a memref") + f" of {element}" * ("emulated" in element)
+        subject = f"{name} on {memref}" + f" with {enumerated(notes)}" * bool(notes)
     passes = [f"--{one.lstrip('-')}" for one in (*case.before, *case.passes)]
     return "".join(
         [
             subject,
-            f" ({', '.join(notes)})" * bool(notes),
-            f" through {enumerated(views)}" * bool(views),
+            f" ({', '.join(features)})" * bool(features),
+            f" from {enumerated(views)}" * bool(views),
             f" under {enumerated(passes)}" * bool(passes),
         ]
     )

@@ -13,7 +13,7 @@ from spvcheck.tools import crashes
 from spvcheck.tools.diagnostics import SILENT
 from spvcheck.triage.cause import Cause, Trait, Traits
 from spvcheck.triage.titles.ir_titles import common_breach
-from spvcheck.triage.titles.phrases import fitting, listed, rules
+from spvcheck.triage.titles.phrases import a, fitting, listed, rules
 
 _CONSTRUCT, _SHAPE = "construct", "shape"
 """Roles: a selection, a loop or a switch; something about the control flow."""
@@ -114,9 +114,34 @@ def cause(case: BinaryCase, failure: Failure) -> Cause:
     else:
         # A diagnostic names its own cause, but one about control flow has many.
         blame = flow and flow | those(_FEATURE)
-    given = _named(blame or those(_FEATURE, _NAME) or those(_COMPUTATION) or found)
+    telling = blame or those(_FEATURE, _NAME) or those(_COMPUTATION) or found
+    given = (*_particulars(Binary.decode(case.data), telling, failure), *_named(telling))
     wording = _wording(failure, given)
     return Cause(failure.property, failure.key, blame, _root(failure, blame), wording, given=given)
+
+
+def _particulars(binary: Binary, telling: Traits, failure: Failure) -> Iterator[str]:
+    """How the instructions that are to blame refer to others. That is for the title alone."""
+    names, definitions = {one.name for one in telling}, binary.definitions()
+    strings = [one.operands[1:] for one in binary.instructions if one.opname == "OpName"]
+    if "OpName" in names and len(set(strings)) < len(strings):
+        yield "OpName that gives two ids one name"
+    for block in (block for function in function_bodies(binary) for block in function.blocks.values()):
+        if block.end.opname == "OpSwitch" and len(set(block.targets)) < len(block.targets):
+            yield "a switch's two edges to one block"
+        for one in (binary.instructions[at] for at in block.places):
+            taken = (definitions[id] for id in one.operands[2::2]) if one.opname == "OpPhi" else ()
+            if any(
+                own.opname == "OpPhi" and binary.instructions.index(own) > block.places[-1] for own in taken
+            ):
+                yield "an OpPhi that takes the OpPhi of a later block"
+    blamed = [one for one in binary.instructions if one.opname in names and one.result_type]
+    if blamed and failure.kind == "crash":
+        makers = (definitions[blamed[-1].operands[at]].opname for at in blamed[-1].uses())
+        if operands := listed(name for name in makers if not name.startswith("OpType")):
+            yield f"{blamed[-1].opname} of {operands}"
+    elif blamed[1:] and failure.property == ACCEPTS:
+        yield blamed[-1].opname
 
 
 def _named(found: Traits) -> tuple[str, ...]:
@@ -148,7 +173,8 @@ def _wording(failure: Failure, given: tuple[str, ...]) -> str:
         return fitting(f"The deserializer cannot structurize {one}" for one in given)
     if failure.key == SILENT:
         return fitting(
-            f"The deserializer refuses a valid use of {one}, without a diagnostic" for one in given
+            f"The deserializer refuses {a(one) if one.startswith('Op') else one}, without a diagnostic"
+            for one in given
         )
     if failure.property == ACCEPTS and (breach := common_breach(failure.actual, "an op")):
         return fitting(f"The deserializer turns {one} into {breach}" for one in given)

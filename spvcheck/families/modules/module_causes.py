@@ -16,7 +16,7 @@ from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED, SERIALIZES
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import Cause, Trait, Traits
-from spvcheck.triage.titles.phrases import a, fitting, listed
+from spvcheck.triage.titles.phrases import a, fitting, listed, type_name
 
 _FINISHING = frozenset(Trait("pass", name) for name in (LOWER_ABI, UPDATE_VCE))
 
@@ -138,6 +138,9 @@ def _wording(case: Case, failure: Failure, things: str) -> str:
         return f"{UPDATE_VCE} omits {need}, which {user} needs"
     if failure.property == "block-layout" and failure.kind == "portability":
         feature, _, part = key.partition(": ")
+        if array := re.fullmatch(r"!spirv\.\w*array<(?:\d+ x )?(.*), stride=(\d+)>", failure.actual):
+            stride = f"an array of {type_name(array[1])} stride {array[2]}"
+            return f"{DECORATE_LAYOUT} gives {stride}, which needs {feature}"
         return f"{DECORATE_LAYOUT} underaligns {a(part or 'block')}, which then needs {feature}"
     title = _TITLES.get(failure.property) or _TITLES.get(key) or _TITLES.get(failure.kind, "")
     where = f" {things}" if things.startswith(("in ", "beyond ")) else given
@@ -155,6 +158,8 @@ def _changes(failure: Failure) -> Iterator[str]:
             yield f"drops {old.partition(' = ')[0]} from {op}"
         elif _ABSENT.match(old):
             yield f"adds {new.partition(' = ')[0]} to {a(op)} that has none"
+        elif old == f"{new} (the second)":
+            yield f"writes the second {failure.key} of {op} in the place of an absent first"
         else:
             yield f"turns {old} into {new} in the {failure.key} of {op}"
             yield f"turns {old} into {new} on {op}"

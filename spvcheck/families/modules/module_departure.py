@@ -41,10 +41,14 @@ def of_module(case: ModuleCase, failure: Failure, toolchain: Toolchain) -> Depar
     accesses = [op for op in walk(case.module) if op.name in ENTRIES and ENTRIES[op.name].access]
     if not accesses or not (types := sorted(llvm_causes.layouts(case.module))):
         return None
-    what = f"an access that is {failure.key}" if failure.key else "the wrong address"
-    return Departure(
-        accesses[-1].name, TO_LLVM, f"gives {accesses[-1].name} {what} in {enumerated(types)}", "address"
-    )
+    name, given, emitted = accesses[-1].name, enumerated(types), failure.evidence["emitted"]
+    if not failure.key:
+        said = f"gives {name} the wrong address, given {given}"
+    elif "SIG" in failure.key and "struct<packed" in emitted and "alignment" not in emitted:
+        said = f"packs {given}, but lowers {name} as if its members were aligned"
+    else:
+        said = f"lowers {name} to code that is {failure.key}, given {given}"
+    return Departure(name, TO_LLVM, said, "address")
 
 
 @np.errstate(all="ignore")

@@ -187,10 +187,12 @@ def cause(case: NearMiss, failure: Failure) -> Cause:
 
 
 def _named(case: NearMiss, subject: str, change: str) -> tuple[str, ...]:
-    """A change of types is better told by the types."""
+    """A change of types or of an attribute is better told by what they now are."""
     op = next((op for op in walk(case.module) if op.name == subject), None)
     values = op and {"other results": op.results, "other operands": op.operands}.get(change)
     exact = [f"{subject} of {listed(str(one.type) for one in values)}"] if values else []
+    if op and (attribute := re.fullmatch(r"an (?:odd|added) (\w+) attribute", change)):
+        exact += [f"{subject} with {attribute[1]} = {text}" for text in filter(None, [op.get(attribute[1])])]
     both = [f"{subject} with {case.change} and {change}"] * (change != case.change and subject == case.op)
     return (*exact, *both, f"{subject} with {change}")
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 
-from spvcheck.ir.builtin import MemRefType, TensorType
+from spvcheck.ir.builtin import MemRefType, StorageClassAttr, TensorType
 from spvcheck.ir.case import TypeCase
 from spvcheck.oracles.verdict import HALTS, Failure
-from spvcheck.reference import layout
+from spvcheck.reference import layout, spaces
 from spvcheck.triage.titles.phrases import fitting, rules, type_name
 
 _WHO = "Type conversion"
@@ -18,7 +19,11 @@ def title(case: TypeCase, failure: Failure) -> str:
     """Empty for a crash, a hang or invalid IR, whose titles need the site."""
     if failure.kind in HALTS:
         return ""
-    full = re.sub(r"#spirv\.storage_class<(\w+)>", r"\1", str(case.type))
+    shown = case.type
+    if isinstance(shown, MemRefType) and spaces.number(shown.space) and failure.property != "memory-space":
+        named = spaces.storage_class(shown.space, opencl=case.target.is_kernel)
+        shown = replace(shown, space=StorageClassAttr(named)) if named else shown
+    full = re.sub(r"#spirv\.storage_class<(\w+)>", r"\1", str(shown))
     return fitting(one for name in (full, type_name(full)) for one in _titles(case, failure, name))
 
 

@@ -30,7 +30,7 @@ from spvcheck.triage.locating import DESERIALIZER, PARSER, PRINTER, SERIALIZER
 from spvcheck.triage.reproducing import drafts, marks, printed_ops
 from spvcheck.triage.reproducing.draft_shrinking import DraftPasses, reduced
 from spvcheck.triage.reproducing.drafts import Draft
-from spvcheck.triage.reproducing.spellings import bare, spellings
+from spvcheck.triage.reproducing.spellings import NO_IMPLICIT_MODULE, bare, spellings
 from spvcheck.triage.reproducing.witnesses import Emits, Halts, Invalid, Witness
 
 _TO_BINARY = (CutModule(), Serialize())
@@ -52,6 +52,15 @@ def least_reproducer(
         return _as_it_is(finding, recipe, toolchain)
     with toolchain.mlir.hurrying():
         return next(filter(None, _Search(finding, case, recipe, suspects, toolchain).results()), None)
+
+
+def input_of(finding: Finding, toolchain: Toolchain) -> Operation | None:
+    """That of its reproducer, if it is a module that mlir-opt reads and survives."""
+    dies_reading = "parseAsmSourceFile" in finding.failure.evidence.get("frames", ())
+    if not finding.reproducer or finding.recipe.binary or finding.family == "tensors" or dies_reading:
+        return None
+    settings = [one for one in drafts.settings_in(finding.reproducer.steps) if one != NO_IMPLICIT_MODULE]
+    return drafts.parsed(finding.reproducer.source, settings, toolchain.mlir)
 
 
 def _without_loops(case: TensorCase, recipe: Recipe, toolchain: Toolchain) -> Recipe:
@@ -147,7 +156,7 @@ class _Search:
                 if self._blamed == SERIALIZER
                 else self._from_blamed_pass(*_TO_BINARY)
             )
-            passes = DraftPasses(ops=self._blamed == SERIALIZER, frame=False, validated=True)
+            passes = DraftPasses(frame=False, validated=True)
             yield self._least(first, passes, Invalid(failure, toolchain, first=True, alone=True))
         yield self._of_invalid_output()
 
@@ -188,6 +197,11 @@ class _Search:
                 self._case, names, first.module, explained=bool(departure and departure.op in names)
             )
             yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
+        if first and self._blamed == PRINTER:
+            # How an op is printed does not depend on the ops around it.
+            name = self._mlir.release.spell(self._failure.expected.partition(" with ")[0])
+            if own := [op for op in marks.work(first.module) if op.name == name]:
+                yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
         yield self._least(first, DraftPasses(ops=False), witness)
 
     def _up_to_blamed(self, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:

@@ -68,10 +68,15 @@ class DraftPasses(Passes[Draft]):
             yield from map(_trimmed, function_passes.returns_for_stores(module))
         if self.ops:
             yield from _unmarked_cuts(module) if marked else cuts(module)
+        if self.ops and not marked:
+            yield from op_passes.fewer_operands(module)
+            yield from attribute_passes.fewer_attributes(module, "interface".__eq__)
         yield from frame_passes.lesser_targets(module)
         if self.validated:
             yield from frame_passes.lesser_triples(module)
         if self.anything:
+            yield from op_passes.returning_earlier(module)
+            yield from map(mend, region_passes.as_bodies(module))
             yield from map(mend, region_passes.fewer_block_arguments(module))
             yield from attribute_passes.fewer_attributes(module, _is_own_attribute)
 

@@ -25,7 +25,12 @@ LOCATIONS = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 
 _LOWERING = re.compile("convert-|map-|reconcile-")
 _PLACE = re.compile(r"#\d+")
-_CURRENT = re.compile(r"note: see current operation: (.*[^({\n])$", re.M)
+_POINTED_AT = (
+    re.compile(r"note: see current operation: (.*[^({\n])$", re.M),
+    re.compile(r"note: see current operation: \n((?:.*\n)*?\}\).*)"),
+    re.compile(r"error: .*\n *(.*)\n *\^"),
+)
+"""The op that a diagnostic is about: on one line, with regions, or as the source has it."""
 
 
 class Witness(ABC):
@@ -121,7 +126,7 @@ class Halts(Witness):
 
     def _named(self, trace: Trace) -> tuple[str, ...]:
         said = trace.halt.diagnostic if trace.halt and self.failure.kind == "invalid-ir" else ""
-        return tuple(_CURRENT.findall(said)[:1])
+        return next((tuple(found[1].splitlines()) for one in _POINTED_AT if (found := one.search(said))), ())
 
 
 class Invalid(Witness):

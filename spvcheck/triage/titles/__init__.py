@@ -10,15 +10,20 @@ from collections.abc import Iterator
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import Cause
-from spvcheck.triage.locating import Site
-from spvcheck.triage.titles import binary_titles, ir_titles
+from spvcheck.triage.locating import SERIALIZER, Site
+from spvcheck.triage.titles import binary_titles, input_shapes, ir_titles
 from spvcheck.triage.titles.phrases import actor, fitting, making, rules, subjects
 
 
 def title(failure: Failure, cause: Cause, site: Site) -> str:
-    if cause.wording:
-        return cause.title
-    given = subjects(cause, site)
+    shape = next(input_shapes.shapes(site.least), "") if site.least else ""
+    given = [shape] if shape and site.pass_ == SERIALIZER else subjects(cause, site)
+    said = cause.title if cause.wording else _worded(failure, site, given)
+    is_told = not shape or shape in said or failure.kind == "wrong-type"
+    return said if is_told else f"{said}, given {shape}"
+
+
+def _worded(failure: Failure, site: Site, given: list[str]) -> str:
     if failure.kind in COSTLY:
         return fitting(_of_death(failure, site, given))
     if failure.kind == "invalid-ir":
@@ -51,12 +56,24 @@ def _of_death(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
         yield from making(site, given, "IR that crashes the verifier")
         return
     for subject in given or [""]:
-        ending = f" on {subject.replace(' on ', ' of ')}" if subject else ""
+        ending = f" on {subject.replace(' on ', ' of ')}{_neighbour(site)}" if subject else ""
         yield from (f"{who} {verb}{ending}" for verb in verbs)
+
+
+def _neighbour(site: Site) -> str:
+    """The one other op that it takes."""
+    if not (site.least and site.source and (chain := input_shapes.chain(site.least))):
+        return ""
+    first, second = chain
+    return (
+        f" after {first}" if second == site.source.name else f" before {second}" * (first == site.source.name)
+    )
 
 
 def _functions(frames: list[str]) -> list[str]:
     """The function at fault, unless it is one of the drivers that run any pattern."""
+    if frames and frames[0].endswith("Op::fold"):
+        return [_short(frames[0])]
     place = (crashes.place(frames) or "").rpartition(" < ")[2]
     if re.search("Conver(?:ter|sion)|Applicator", place):
         place = frames[max(0, frames.index(place) - 1)]

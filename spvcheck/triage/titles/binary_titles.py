@@ -12,7 +12,7 @@ from spvcheck.triage.titles.phrases import a, actor, listed, making, rules
 _NEEDS = re.compile(r"(?:operand (\w+)\(\d+\) )?requires (?:one of these \w+: |the )?(.*)")
 _WRONG = "{op} with the wrong {0}"
 _BREACHES = {
-    r"id is (\d+)": ("id {0}",),
+    r"id is (\d+)": ("an instruction with the invalid id {0}",),
     r".*expected more operands.*|end of input .*": ("{op} that lacks an operand",),
     r"if the .*?(\w+) capabilit\w+ \w+ declared, the (.*) capability must .*": ("a use of {0} without {1}",),
     r"id (.*) is not allowed": ("{op} {0}",),

@@ -63,7 +63,7 @@ def emulation(type: str) -> str:
 
 def subjects(cause: Cause, site: Site) -> list[str]:
     """What the compiler was given: the op at fault with what matters of it, or what the family says."""
-    names = [one.name for one in cause.described if one.role == SUBJECT]
+    names = [one.name for one in cause.described if one.role == SUBJECT and not site.lacks(one.name)]
     op = site.source or (LoggedOp(listed(names[:3])) if names else None)
     is_guess = not (site.refused or site.patterns or site.pass_.startswith("convert-"))
     if not op or (cause.given and (is_guess or "sym_name" in op.attributes)):
