@@ -7,7 +7,7 @@ import pytest
 from kernels.building import binary
 
 from spvcheck import families
-from spvcheck.campaign.replaying import stored_case
+from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.pass_log import LoggedOp
 from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.families.kernels import FAMILY as KERNELS
@@ -16,6 +16,7 @@ from spvcheck.oracles.verdict import Failure
 from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.cause import Cause
+from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.finding import Where, read_finding
 from spvcheck.triage.locating import Site, locate
 from spvcheck.triage.titles import title
@@ -86,6 +87,24 @@ def unreduced(case, kind, toolchain):
 )
 def test_a_real_fault_has_its_place_and_its_title(id, where, said, toolchain):
     assert told(published(id), toolchain) == (where, said)
+
+
+@pytest.mark.parametrize(
+    ("id", "said"),
+    [
+        ("valid-binary-e809d41405", "Serializing two edges to one block gives an OpPhi"),
+        ("valid-ir-ad242db798", "still needs, given an unreachable block"),
+        ("serializes-valid-modules-262d8ecabc", ", given a use of a symbol ahead of its definition"),
+        ("valid-ir-e7b8cbcf34", "The parser refuses the type !spirv.array<1 x vector<16xf32>> that"),
+        ("accepts-valid-binaries-475879ffa2", "refuses an OpName that gives two ids one name"),
+    ],
+)
+def test_a_title_names_the_condition_that_the_least_input_shows(id, said, toolchain):
+    finding = published(id)
+    family, case = families.load(finding.family), stored_case(finding)
+    failure = reproduced(finding, family.examine([case], toolchain)[0])
+    described = Triage(family, toolchain).describe(case, failure)
+    assert said in diagnosed(described, family, case, toolchain).title
 
 
 def test_a_pattern_that_was_only_tried_is_not_named(toolchain):

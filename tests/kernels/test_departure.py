@@ -57,7 +57,7 @@ def test_real_faults_are_explained(toolchain):
         ),
         store_into(
             "memref<f32, strided<[], offset: 1>>"
-        ): "memref.store on f32 (rank 0) leaves out the offset",
+        ): "memref.store on a memref with rank 0 leaves out the offset",
     }
     assert [found.title for _, found in explained(list(wanted), toolchain)] == list(wanted.values())
 
