@@ -51,6 +51,8 @@ def _renewed(example: Finding, answer: Replayed, toolchain: Toolchain) -> Findin
         new = replace(new, title=new.title + unfinished)
     else:
         new = diagnosed(new, family, case, toolchain)
+    if new.kind == "crash" and not new.reproducer and new.release == example.release:
+        new = replace(new, reproducer=example.reproducer)  # It may show only now and then.
     return replace(
         new.filed_as(example.id, example).with_releases_of(example),
         tools=new.tools | {name: said for name, said in example.tools.items() if name.startswith(BASELINE)},

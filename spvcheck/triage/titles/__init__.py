@@ -56,8 +56,9 @@ def _of_death(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
         yield from making(site, given, "IR that crashes the verifier")
         return
     for subject in given or [""]:
-        ending = f" on {subject.replace(' on ', ' of ')}{_neighbour(site)}" if subject else ""
-        yield from (f"{who} {verb}{ending}" for verb in verbs)
+        ending = f" on {subject.replace(' on ', ' of ')}" if subject else ""
+        for other in (_neighbour(site), ""):
+            yield from (f"{who} {verb}{ending}{other}" for verb in verbs)
 
 
 def _neighbour(site: Site) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from spvcheck.compilers.pass_log import LoggedOp
+from spvcheck.ir.program import walk
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.triage import locating
 from spvcheck.triage.cause import QUALITY, SUBJECT, Cause
@@ -67,11 +68,19 @@ def subjects(cause: Cause, site: Site) -> list[str]:
     op = site.source or (LoggedOp(listed(names[:3])) if names else None)
     is_guess = not (site.refused or site.patterns or site.pass_.startswith("convert-"))
     if not op or (cause.given and (is_guess or "sym_name" in op.attributes)):
-        return [*cause.given]
+        return [*cause.given] or _lone_argument(site)
     features = listed(one.name.strip("`") for one in cause.described if one.op == op.name)
     types = _types(op, {one.name for one in cause.described if one.role == QUALITY})
     endings = [f" with {features}", ""] if features else [""]
     return [f"{op.name}{one}{ending}" for one in (*types, "") for ending in endings]
+
+
+def _lone_argument(site: Site) -> list[str]:
+    """Its type, if the least input is a function that does nothing with it."""
+    functions = [op for op in walk(site.least) if op.is_function] if site.least else []
+    is_idle = len(functions) == 1 and len(functions[0].blocks) == 1 and not functions[0].entry.body
+    arguments = functions[0].entry.arguments if is_idle and site.pass_.startswith("convert-") else ()
+    return [type_name(str(arguments[0].type))] if len(arguments) == 1 else []
 
 
 def _types(op: LoggedOp, qualities: set[str]) -> list[str]:
