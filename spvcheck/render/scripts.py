@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass
+from itertools import chain
 
 from spvcheck.compilers.batching import Limits
 from spvcheck.compilers.recipe import Optimize
@@ -97,11 +98,12 @@ class Script:
             return [assertion[1]]
         if not (isinstance(frames, list) and frames and key.startswith(str(frames[0]))):
             return []
-        return list(
-            dict.fromkeys(
-                ["Assertion", *(str(one).rpartition("::")[2] for one in frames[: crashes.KEY_FRAMES])]
-            )
+        # A crash that depends on what lies in memory may have been seen in several places.
+        others = (
+            one.key.split(" < ") for one in self.finding.examples[0].other_signatures if " < " in one.key
         )
+        names = chain(frames[: crashes.KEY_FRAMES], *others)
+        return list(dict.fromkeys(["Assertion", *(str(one).rpartition("::")[2] for one in names)]))
 
     @property
     def diagnostic(self) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -98,6 +99,15 @@ def test_a_crash_that_shows_only_now_and_then_is_not_taken_for_fixed(wrapper, tm
     tally.unlink()
     script = subprocess.run(["sh", FOLDER / finding.id / "repro.sh"], env={**os.environ, "MLIR_OPT": seldom})
     assert (script.returncode, tally.stat().st_size) == (1, 5)
+
+
+@pytest.mark.mlir22
+@pytest.mark.parametrize("id", ["no-crash-ecfead4c72", "same-result-14cbf010a1", "same-result-82a30caeea"])
+def test_a_script_needs_no_spvcheck(id, toolchain):
+    """A crash that moves from run to run, a kernel for OpenCL, and a shader."""
+    tools = {"MLIR_OPT": str(toolchain.mlir.tools.opt), "PYTHON": sys.executable, "SPVCHECK": "false"}
+    done = subprocess.run(["sh", FOLDER / id / "repro.sh"], env=os.environ | tools, capture_output=True)
+    assert (done.returncode, done.stdout[:15]) == (1, b"The fault shows")
 
 
 def test_a_release_that_refuses_the_input_is_no_ground_for_a_regression(toolchain, tmp_path):

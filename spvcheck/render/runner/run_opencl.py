@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import re
 
+from spvcheck.render.runner.run_basics import CACHED_TOOLS
 from spvcheck.render.runner.run_kernel import HostArgument, HostMemory
+
+
+def set_up_pocl() -> None:
+    """A cached copy, unless the environment names a driver."""
+    prefix = CACHED_TOOLS / "opencl"
+    translator = next(prefix.glob("bin/llvm-spirv*"), None)
+    if translator and not {"OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"} & os.environ.keys():
+        os.environ["OCL_ICD_VENDORS"] = str(prefix / "lib/libpocl.so")
+        os.environ["POCL_PATH_LLVM_SPIRV"] = str(translator)
+        os.environ["PATH"] = os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()])
 
 
 def on_opencl(
@@ -15,6 +27,8 @@ def on_opencl(
     groups: tuple[int, ...],
     workgroup: tuple[int, ...],
 ) -> list[tuple[HostMemory, bytes]]:
+    if not name:
+        set_up_pocl()
     import pyopencl as cl
 
     try:
