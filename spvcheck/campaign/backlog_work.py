@@ -109,7 +109,13 @@ class TimeSplit:
     ) -> tuple[str, list[Pick]]:
         """Failures of the family that has had the least time. `learned` counts the causes that are known."""
         taken = [pick for task in running if isinstance(task, Reduce) for pick in task.picks]
-        for family in sorted(backlog.families, key=lambda name: (self._reducing[name], name)):
-            if picks := backlog.choose(family, min(WIDEST, FIRST_WIDTH + 4 * learned), taken, signatures):
+        for family in sorted(backlog.families, key=lambda name: (self._had(name), name)):
+            # iree-compile takes each candidate alone, so a wide task would only hold up the simple failures.
+            width = FIRST_WIDTH if family in families.OF_IREE else min(WIDEST, FIRST_WIDTH + 4 * learned)
+            if picks := backlog.choose(family, width, taken, signatures):
                 return family, picks
         return "", []
+
+    def _had(self, family: str) -> float:
+        """As in testing, a family of IREE's own gets as much as the others together."""
+        return self._reducing[family] / (len(families.NAMES) if family in families.OF_IREE else 1)

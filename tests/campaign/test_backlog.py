@@ -1,11 +1,17 @@
 """A run without `--cases` leaves failures in a backlog, and reduces them beside its testing."""
 
+from collections import Counter
+from itertools import count
+from types import SimpleNamespace
+
 from campaign.toy import ShuffledPool, run_campaign
 
+from spvcheck import families
 from spvcheck.campaign import backlog_work
-from spvcheck.campaign.backlog import group_of
+from spvcheck.campaign.backlog import Backlog, Symptom, Unreduced, group_of
 from spvcheck.campaign.backlog_work import Reduce, TimeSplit
 from spvcheck.triage.attribution import IRREDUCIBLE, NOT_REDUCED, NOT_REPEATED
+from spvcheck.triage.cause import Signatures
 
 
 def never_due(monkeypatch):
@@ -64,3 +70,16 @@ def test_a_reduction_that_keeps_killing_workers_is_an_error(toy, tmp_path, monke
     assert list(summary["reasons"]["error"]) == [IRREDUCIBLE + "it was killed"]
     assert any("findings may be missing" in note for note in summary["notes"])
     assert summary["verdicts"]["inconclusive"] == 0
+
+
+def test_tensors_get_as_much_time_as_the_other_families_together_in_narrow_tasks(monkeypatch):
+    symptoms = tuple(Symptom("invalid-ir", "valid-ir", key, frozenset()) for key in "abcdefgh")
+    names = (*families.NAMES, *families.OF_IREE)
+    backlog = Backlog(Unreduced(name, "", symptoms, frozenset(), None) for name in names)
+    monkeypatch.setattr(backlog_work, "time", SimpleNamespace(monotonic=count().__next__))
+    split, turns = TimeSplit(), Counter()
+    for _ in range(12):
+        family, picks = split.next_picks(backlog, [], Signatures(), learned=9)
+        split.charge([Reduce(-1, family, tuple(picks), ())])
+        turns[family, len(picks)] += 1
+    assert turns == {("tensors", 2): 6, ("types", 8): 2, ("kernels", 8): 2, ("modules", 8): 2}
