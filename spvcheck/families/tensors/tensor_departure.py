@@ -79,6 +79,7 @@ def _undefined(case: TensorCase, reason: str, *, is_short: bool) -> Departure:
         said = "is accessed in whole 32-bit words, past the end of its buffer"
         return Departure("", f"A tensor of {on}", said, "partial-word")
     said, ops = f"becomes {code_that(reason.partition(', with ')[0])}", scalar_ops(case)
-    if not ops or tensor_causes.LACKING_FLOATS in tensor_causes.of_buffers(case):
+    # No scalar op computes an address.
+    if not ops or "out of bounds" in reason or tensor_causes.LACKING_FLOATS in tensor_causes.of_buffers(case):
         return Departure("", f"Access to a tensor of {on}", said, UNDEFINED)
     return Departure(ops[-1].name, f"{ops[-1].name} on {on}{_setting(case)}", said, UNDEFINED)

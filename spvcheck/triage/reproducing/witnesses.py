@@ -244,6 +244,8 @@ class Emits(Witness):
         if not chosen and not all(_LOWERING.match(one.name) for one in draft.passes):
             # A conversion may put an operand in an op's place. Any other pass may just have deleted it.
             return None
+        if not chosen and self._mlir.release.iree:
+            return None  # A step that takes several runs of iree-opt loses the marks.
         headers = [
             replace(one, text=one.text.partition(" attributes")[0]) if one.is_module else one
             for one in chosen
