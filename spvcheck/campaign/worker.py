@@ -1,10 +1,12 @@
 """A worker process, which runs one task at a time, and the parent's handle on it."""
 
 import contextlib
+import ctypes
 import gc
 import os
 import tempfile
 import time
+from itertools import cycle
 from typing import TYPE_CHECKING, NoReturn
 
 from spvcheck.campaign import orphans
@@ -81,7 +83,7 @@ def _environment(scratch: str) -> dict[str, str]:
 def main() -> None:
     connection = connect(when_orphaned=_end)
     # With its default thresholds, the garbage collector takes a tenth of the time.
-    gc.set_threshold(50_000, 5, 5)
+    gc.set_threshold(200_000, 5, 5)
     from spvcheck import families
     from spvcheck.oracles.toolchain import Toolchain
 
@@ -91,10 +93,19 @@ def main() -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         setup, idle_seconds = connection.recv()
         with Toolchain(setup) as toolchain:
+            generations = cycle([1] * 7 + [2])  # The oldest is mostly caches, and slow to go through.
             while connection.poll(idle_seconds):
-                connection.send(connection.recv().run(toolchain, connection.send))
-                gc.collect()  # A finished task's outcomes are in a reference cycle.
+                done = connection.recv().run(toolchain, connection.send)
+                gc.collect(next(generations))
+                _release_memory()
+                connection.send(done)
     _end()
+
+
+def _release_memory() -> None:
+    """glibc keeps what a large kernel or z3 has freed, for which the worker would be replaced."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _end() -> NoReturn:
