@@ -135,6 +135,8 @@ def as_functions(module: Operation) -> Operation:
     """Each kernel or entry point as a plain `func.func`, outside any `gpu.module`."""
 
     def plain(op: Operation) -> Sequence[Operation]:
+        if op.name == "gpu.module_end":
+            return ()
         if op.name == "gpu.return":
             return (replace(op, name="func.return"),)
         if op.name not in ("gpu.func", "func.func") or not op.is_function:

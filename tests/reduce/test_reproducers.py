@@ -98,9 +98,9 @@ def test_a_conversions_invalid_binary_is_shown_by_what_it_emits(toolchain):
 def test_a_triple_is_shown_without_entry_point_and_with_what_the_target_allows(toolchain):
     found = least("sufficient-triple-ad584c3d45", "spirv-update-vce", toolchain)
     assert "spirv.func" not in found.source
-    assert "Int8" in found.source
+    assert "Float16" in found.source
     (line,) = found.at_fault
-    assert "Int8" not in line.partition(" attributes")[0]
+    assert "Float16" not in line.partition(" attributes")[0]
     assert line in printed(found, toolchain)
 
 

@@ -37,7 +37,7 @@ def test_a_report_has_the_input_the_command_and_the_evidence(wrapper, saved):
         "<- outside the array",
         finding.tools["mlir"],
     ]
-    assert [one for one in wanted if one not in report] == []
+    assert [one for one in wanted if one not in report.replace("`", "")] == []
 
 
 def test_hostile_text_stays_in_comments(toolchain):

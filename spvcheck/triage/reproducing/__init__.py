@@ -144,7 +144,7 @@ class _Search:
         failure, toolchain = self._failure, self._toolchain
         if self._blamed == UPDATE_VCE:
             first = self._from_blamed_pass(*_TO_BINARY)
-            lacks = Invalid(failure, toolchain, first=not failure.evidence.get("hidden_by"), alone=False)
+            lacks = Invalid(failure, toolchain, first=False, alone=False)
             least = self._reduced(first, DraftPasses(frame=False), lacks) or first
             shown = least and replace(least, module=frame_passes.with_plain_name(least.module), tail=())
             yield self._least(
@@ -215,7 +215,7 @@ class _Search:
     def _draft(self, text: str, passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
         module = drafts.parsed(text, self._settings, self._mlir, verified=self._is_readable)
         plain = module and frame_passes.with_plain_name(module)
-        return plain and Draft(plain, self._mlir.release, passes, tail, self._settings)
+        return Draft(plain, self._mlir.release, passes, tail, self._settings) if plain else None
 
     def _before(self, steps: tuple[Step, ...], passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
         """With the `spirv.module` that these steps leave as its input."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from spvcheck.ir.builtin import F32, I32
+from spvcheck.ir.builtin import F32, I32, ScalarType
 from spvcheck.ir.kernel import KernelCase, is_memref, scalar_of
 from spvcheck.ir.program import Operation, used_in, values_of, walk
 from spvcheck.ir.rewriting import is_return
@@ -14,7 +14,8 @@ from spvcheck.semantics.ops import entry_of
 
 
 def work(*roots: Operation) -> list[Operation]:
-    return [op for op in walk(*roots) if not (op.is_module or op.is_function or is_return(op))]
+    ops = (op for op in walk(*roots) if not op.name.endswith(".module_end"))
+    return [op for op in ops if not (op.is_module or op.is_function or is_return(op))]
 
 
 def own_ops(
@@ -58,7 +59,7 @@ def _carriers(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
 def _suspected_hosts(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
     """Where a load or a store is suspected, those that pass values of the same unusual type are too."""
 
-    def elements(*ops: Operation) -> set[object]:
+    def elements(*ops: Operation) -> set[ScalarType]:
         return {scalar_of(value.type) for op in ops for value in op.operands if is_memref(value)} - {I32, F32}
 
     hosts = [op for op in expand(case).ops if op not in case.ops and elements(op)]
