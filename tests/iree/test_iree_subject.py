@@ -102,7 +102,7 @@ def test_replay_tells_what_shows_what_is_gone_and_what_was_not_tried(iree):
     expected = {
         REMSI: (True, ""),
         "in-bounds-6b38dd1eeb": (True, ""),
-        "memory-space-map-244dfa3635": (True, ""),
+        "memory-space-b90df1b637": (True, ""),
         "valid-ir-d9a96d90c7": (True, ""),
         "same-result-119291ed52": (False, "another way"),
         EMPTY_LOOP: (False, "holds"),
