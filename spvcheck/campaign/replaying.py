@@ -117,12 +117,7 @@ def _replay_leading(
 
 def stored_case(finding: Finding) -> Any:
     with reading_case(f"{finding.id}: its case"):
-        case = finding.case
-        if finding.format == 1:
-            from spvcheck.families.format1 import upgraded  # It is slow to import.
-
-            case = upgraded(finding.family, case)
-        read = families.load(finding.family).from_json(case)
+        read = families.load(finding.family).from_json(families.current_case(finding))
         for op in walk(read.module) if isinstance(read, KernelCase | ModuleCase) else ():
             if not is_well_typed(op):
                 given = ", ".join(map(str, types_of(op.operands)))

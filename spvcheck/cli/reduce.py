@@ -27,6 +27,7 @@ from spvcheck.records import write_text
 from spvcheck.render.lit_tests import assembly_test
 from spvcheck.render.markup import lit_comment
 from spvcheck.triage.attribution import Triage
+from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.finding import FILE, KINDS, Finding, read_finding
 from spvcheck.userfiles import reducing, witnesses
 from spvcheck.userfiles.faults import Fault, Request
@@ -103,12 +104,12 @@ def run(arguments: argparse.Namespace) -> int:
             display.note(f"Reducing {found.ops} ops: {message}. Ctrl-C keeps the best so far.")
         interrupted = _is_interrupted(lambda: shrinking.run(ReductionProgress()))
         fault, recipe = shrinking.best()
-        reduced = Triage(fault.family, toolchain).describe(fault.case, fault.failure)
-        forms = [recipe]
+        stages = [Triage(fault.family, toolchain).describe(fault.case, fault.failure)]
         interrupted = interrupted or _is_interrupted(
-            lambda: forms.append(reducing.least_form(reduced, fault, forms[0], toolchain))
+            lambda: stages.append(diagnosed(stages[0], fault.family, fault.case, toolchain))
         )
-        recipe = forms[-1]
+        reduced = stages[-1]
+        recipe = reducing.least_form(reduced, recipe)
         ops = reducing.count_ops(recipe, toolchain)
         witness = _witness(fault, arguments.output)
         if recipe.binary:

@@ -53,7 +53,7 @@ class LoggedOp(NamedTuple):
     attributes: str = ""
 
 
-class Rewrite(NamedTuple):
+class PatternRun(NamedTuple):
     pattern: str
     op: LoggedOp
 
@@ -63,8 +63,8 @@ class PassRun:
     name: str
     before: list[LoggedOp]
     after: list[LoggedOp] = field(default_factory=list)
-    applied: list[Rewrite] = field(default_factory=list)
-    unfinished: list[Rewrite] = field(default_factory=list)
+    applied: list[PatternRun] = field(default_factory=list)
+    unfinished: list[PatternRun] = field(default_factory=list)
     """The patterns in which the tool died, outermost first."""
     said: str = ""
     """The log and the diagnostics."""
@@ -158,7 +158,7 @@ def _counted_from(offset: int, changes: Callable[[int], bool], number: int) -> b
 
 def _applied(
     log: str, before: list[LoggedOp], after: list[LoggedOp], changes: Callable[[int], bool]
-) -> list[Rewrite]:
+) -> list[PatternRun]:
     """The log has every attempt. Attempts on an op end with the one that replaces it.
 
     The greedy driver may also fold or erase an op on which all failed. So where nothing but constants is
@@ -175,15 +175,15 @@ def _applied(
     return [one for number, one in gone if one.op.place in places or changes(number)]
 
 
-def _unfinished(log: str) -> list[Rewrite]:
-    stack: list[Rewrite] = []
+def _unfinished(log: str) -> list[PatternRun]:
+    stack: list[PatternRun] = []
     for rewrite in map(_rewrite, _ACTION.finditer(log)):
         stack = [*stack, rewrite] if rewrite else stack[:-1]
     return stack
 
 
-def _rewrite(action: re.Match[str]) -> Rewrite | None:
-    return Rewrite(_NAMESPACES.sub("", action[1]), read_op(action[2])) if action[1] else None
+def _rewrite(action: re.Match[str]) -> PatternRun | None:
+    return PatternRun(_NAMESPACES.sub("", action[1]), read_op(action[2])) if action[1] else None
 
 
 def _ops(dump: str) -> Iterator[LoggedOp]:

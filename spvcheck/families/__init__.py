@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from spvcheck.ir.case import Json
     from spvcheck.oracles.toolchain import Toolchain
     from spvcheck.triage.family import Family
+    from spvcheck.triage.finding import Finding
 
 NAMES = ("types", "kernels", "modules")
 """Those that test MLIR's own passes."""
@@ -26,3 +28,12 @@ def for_campaign(name: str, toolchain: "Toolchain") -> "Family[Any]":
     from spvcheck.triage.baseline import Compared
 
     return Compared(load(name))
+
+
+def current_case(finding: "Finding") -> "Json":
+    """Its stored case, in the shape that its family's `from_json` reads."""
+    if finding.format > 1:
+        return finding.case
+    from spvcheck.families.format1 import upgraded  # It is slow to import.
+
+    return upgraded(finding.family, finding.case)

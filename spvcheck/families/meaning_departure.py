@@ -11,7 +11,9 @@ from spvcheck.ir.rewriting import is_return
 from spvcheck.oracles.verdict import Failure
 from spvcheck.triage.departure import UNDEFINED, Departure, code_that, enumerated, instead
 
-_OP = re.compile(r'^\s*(?:(%[\w:]+) = )?"?(spirv\.[\w.]+)"?(.*)', re.MULTILINE)
+_OP = re.compile(r'^\s*(?:%[\w:]+ = )?"?(spirv\.[\w.]+)', re.MULTILINE)
+_RETURNED = re.compile(r"spirv\.ReturnValue (\S+)")
+_CONSTANT = re.compile(r"(%\w+) = spirv\.Constant ([^:\n]*[^:\s])")
 _PART = re.compile(r".*: (the [\w ]+) should be .*, but is missing")
 _MOST_NAMED = 2
 
@@ -32,7 +34,7 @@ def departure(module: Operation, passes: Sequence[str], failure: Failure) -> Dep
     if not failure.evidence.get("call") or not emitted or not ops:
         return lost(actor, failure)
     before = Counter(op.name for op in walk(module))
-    after = Counter(name for _, name, _ in _OP.findall(emitted))
+    after = Counter(_OP.findall(emitted))
     gone = [op for op in ops if op.name in before - after]
     new = [name for name in after - before if not FRAME.fullmatch(name) and not PLUMBING.fullmatch(name)]
     old = _described(module, gone or ops[-1:])
@@ -68,11 +70,10 @@ def _described(module: Operation, ops: Sequence[Operation]) -> str:
 def _returned(emitted: str, function: str) -> str:
     """What the function returns, if no op computes that."""
     body = emitted.partition(f"@{function}(")[2].partition("spirv.func ")[0]
-    ops = _OP.findall(body)
-    names = [rest.split()[0] for _, name, rest in ops if name == "spirv.ReturnValue" and rest.split()]
+    names = _RETURNED.findall(body)
     if len(names) != 1:
         return ""
-    constants = {result: rest.split(":")[0].strip() for result, name, rest in ops if name == "spirv.Constant"}
+    constants = dict(_CONSTANT.findall(body))
     if names[0] in constants:
         return str(constants[names[0]])
     return "an argument" if names[0].startswith("%arg") else ""

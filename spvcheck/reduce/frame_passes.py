@@ -137,9 +137,9 @@ def as_functions(module: Operation) -> Operation:
     def plain(op: Operation) -> Sequence[Operation]:
         if op.name == "gpu.module_end":
             return ()
-        if op.name == "gpu.return":
+        if is_return(op) and op.dialect == "gpu":
             return (replace(op, name="func.return"),)
-        if op.name not in ("gpu.func", "func.func") or not op.is_function:
+        if op.dialect not in ("gpu", "func") or not op.is_function:
             return (op,)
         made = function(op.symbol, op.entry.arguments, (), next(filter(is_return, walk(op)), op).operands)
         return (replace(made, regions=op.regions),)
@@ -152,7 +152,7 @@ def on_tensors(module: Operation) -> Operation:
     results: dict[Value, Value] = {}
 
     def opened(op: Operation) -> Sequence[Operation]:
-        if op.name != "linalg.generic" or not isinstance(whole := op.result.type, TensorType):
+        if not op.get("iterator_types") or not isinstance(whole := op.result.type, TensorType):
             return (op,)
         given = dict(zip(op.entry.arguments, op.operands, strict=True))
 
@@ -182,7 +182,8 @@ def returning_results(module: Operation) -> Operation:
     called = {op.callee for op in walk(module)}
 
     def change(op: Operation) -> Operation:
-        if op.name != "func.func" or len(op.blocks) != 1 or op.entry.yields or op.symbol in called:
+        is_plain = op.is_function and op.dialect == "func" and len(op.blocks) == 1
+        if not is_plain or op.entry.yields or op.symbol in called:
             return op
         results = [value for last in op.entry.body[-1:] for value in last.results if value not in used_in(op)]
         return returning(op, results) if results and all(map(is_returnable, results)) else op

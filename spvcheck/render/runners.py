@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from spvcheck import families
 from spvcheck.compilers.recipe import Recipe
 from spvcheck.compilers.releases import release_for
 from spvcheck.errors import InputError
-from spvcheck.families.format1 import upgraded
 from spvcheck.ir import kernel
 from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.reference import layout, spaces
@@ -155,8 +155,7 @@ def _on_cpu(finding: Finding) -> RunnerPlan | None:
 
 
 def _of_kernel(finding: Finding) -> RunnerPlan | None:
-    stored = upgraded(finding.family, finding.case) if finding.format == 1 else finding.case
-    case, failure = kernel.from_json(stored), finding.failure
+    case, failure = kernel.from_json(families.current_case(finding)), finding.failure
     if not (place := _PLACE.match(failure.message)) or failure.evidence.get("device") == Interpreted.name:
         return None
     types = callers.signature(release_for(finding.release).unspell(finding.recipe.source), kernel.ENTRY)[0]

@@ -17,7 +17,7 @@ from spvcheck.triage.cause import Cause, Signature, Signatures, at_failed_check
 from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding, newest_first
-from spvcheck.triage.locating import Site
+from spvcheck.triage.locating import FaultSite
 from spvcheck.triage.titles import title
 
 NOT_REPEATED = Skip("inconclusive", "the failure did not repeat when its case ran alone")
@@ -149,7 +149,7 @@ class Triage(Generic[Case]):
             id=cause.id,
             family=self._family.name,
             blame=tuple(sorted(map(str, cause.blame))),
-            title=title(failure, cause, Site()),
+            title=title(failure, cause, FaultSite()),
             case=self._family.to_json(case),
             failure=failure,
             recipe=self._family.reproducer(case, release),

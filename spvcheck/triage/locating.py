@@ -53,7 +53,7 @@ _INSTRUCTION = re.compile(r"\bOp([A-Z]\w+)")
 
 
 @dataclass(frozen=True)
-class Site:
+class FaultSite:
     pass_: str = ""
     patterns: tuple[str, ...] = ()
     source: LoggedOp | None = None
@@ -74,7 +74,7 @@ class Site:
     def where(self) -> Where | None:
         return Where(self.pass_, self.patterns) if self.pass_ else None
 
-    def within(self, recipe: Recipe, least: Operation | None) -> "Site":
+    def within(self, recipe: Recipe, least: Operation | None) -> "FaultSite":
         """A reproducer may use a narrower conversion than the case, and may do without the suspected op."""
         site, conversions = replace(self, least=least), _conversions(recipe)
         if not self.pass_.startswith("convert-"):
@@ -93,29 +93,29 @@ class Site:
 
 def locate(
     finding: Finding, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain, earlier: str = ""
-) -> Site:
+) -> FaultSite:
     """`recipe` is for the toolchain's release, and `suspects` are the ops that the case is about.
 
     `earlier` is the pass ahead of the lowering that is known to give a wrong result, if any.
     """
     failure = finding.failure
     if finding.culprit == "driver" or not isinstance(toolchain.compiler, MlirOpt):
-        return Site()
+        return FaultSite()
     if part := next((part for names, part in _OF_PROPERTY if re.fullmatch(names, failure.property)), None):
-        return Site(part)
+        return FaultSite(part)
     if finding.halting_step is not None:
         halted = replace(recipe, steps=recipe.steps[: finding.halting_step + 1])
         return (_of_death if failure.kind in COSTLY else _of_invalid_ir)(failure, halted, suspects, toolchain)
     if finding.family == "types" or failure.kind in ("layout", "wrong-type"):
-        return Site(next(iter(_conversions(recipe)), ""))
+        return FaultSite(next(iter(_conversions(recipe)), ""))
     if "spirv_val_arguments" in failure.evidence:
         return _of_binary(failure, recipe, suspects, toolchain)
     if failure.property == "within-target":
-        return Site(UPDATE_VCE)
+        return FaultSite(UPDATE_VCE)
     runs = _watched(recipe, toolchain)
     if earlier:
         runs = [run for run in runs if run.name == earlier][:1]
-        return _of_result(runs, suspects) if runs else Site(earlier)
+        return _of_result(runs, suspects) if runs else FaultSite(earlier)
     return _of_result(runs, suspects) if runs or not _passes(recipe) else _only_pass(recipe)
 
 
@@ -142,7 +142,7 @@ def _watched(recipe: Recipe, toolchain: Toolchain, kind: Kind | None = None) -> 
     ]
 
 
-def _site(run: PassRun, place: str, refused: LoggedOp | None = None, name: str = "") -> Site:
+def _site(run: PassRun, place: str, refused: LoggedOp | None = None, name: str = "") -> FaultSite:
     """What the pass did to the op at that place. Of several there, `name` is the one."""
     given = [op for op in (*run.before, *(one.op for one in run.applied)) if place and op.place == place]
     source = min(
@@ -165,7 +165,9 @@ def _site(run: PassRun, place: str, refused: LoggedOp | None = None, name: str =
     emitted = tuple(op for op in run.after if op.place == place and op not in run.before)
     before, after = (Counter(op.name for op in ops) for ops in (run.before, run.after))
     patterns = tuple(dict.fromkeys(one.pattern for one in telling))
-    return Site(run.name, patterns, source, emitted, refused, tuple(before - after), tuple(after - before))
+    return FaultSite(
+        run.name, patterns, source, emitted, refused, tuple(before - after), tuple(after - before)
+    )
 
 
 def _mnemonic(op: LoggedOp | None) -> str:
@@ -187,31 +189,33 @@ def _suspect(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> LoggedOp
     return working[0] if len({op.name for op in working}) == 1 else None
 
 
-def _of_death(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain) -> Site:
+def _of_death(
+    failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain
+) -> FaultSite:
     frames = failure.evidence.get("frames", ())
     if "parseAsmSourceFile" in frames:
-        return Site(VERIFIER if "verify" in frames else PARSER)
+        return FaultSite(VERIFIER if "verify" in frames else PARSER)
     if translation := _TRANSLATIONS.get(type(recipe.steps[-1])):
-        return Site(translation)
+        return FaultSite(translation)
     runs = _watched(recipe, toolchain, failure.kind)
     if not runs or runs[-1].finished:
-        return Site(PRINTER) if any("print" in frame.lower() for frame in frames) else _only_pass(recipe)
+        return FaultSite(PRINTER) if any("print" in frame.lower() for frame in frames) else _only_pass(recipe)
     run = runs[-1]
     op = run.unfinished[0].op if run.unfinished else _suspect(runs, suspects)
-    return _site(run, op.place, name=op.name) if op else Site(run.name)
+    return _site(run, op.place, name=op.name) if op else FaultSite(run.name)
 
 
-def _only_pass(recipe: Recipe) -> Site:
+def _only_pass(recipe: Recipe) -> FaultSite:
     """Where the tool shows nothing of its passes."""
     passes = _passes(recipe)
-    return Site(passes[0]) if len(passes) == 1 else Site()
+    return FaultSite(passes[0]) if len(passes) == 1 else FaultSite()
 
 
 def _of_invalid_ir(
     failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain
-) -> Site:
+) -> FaultSite:
     if not _passes(recipe) and isinstance(recipe.steps[0], Optimize):
-        return Site(PRINTER)
+        return FaultSite(PRINTER)
     if not (runs := _watched(recipe, toolchain)):
         return _only_pass(recipe)
     said = next((run for run in runs if "error: " in run.said), None)
@@ -226,18 +230,20 @@ def _of_invalid_ir(
         survivor = next((one for one in said.before if one.place == place and f"'{one.name}' op" in text), op)
         return _site(said, place, refused, survivor.name if survivor else "")
     # The verifier let it through, and it is the next tool that refuses it.
-    site = Site(said.name) if said else _of_result(runs, suspects)
+    site = FaultSite(said.name) if said else _of_result(runs, suspects)
     is_read = not said and recipe.steps[-1] != TranslateToLlvm() and "' op " not in failure.message
     return replace(site, patterns=(), unparsed=True) if is_read else site
 
 
-def _of_binary(failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain) -> Site:
+def _of_binary(
+    failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain
+) -> FaultSite:
     if _is_the_serializers(failure, recipe, toolchain):
-        return Site(SERIALIZER)
+        return FaultSite(SERIALIZER)
     if recipe.binary:
-        return Site(DESERIALIZER)
+        return FaultSite(DESERIALIZER)
     if _is_the_deductions(failure, recipe):
-        return Site(UPDATE_VCE)
+        return FaultSite(UPDATE_VCE)
     runs = _watched(recipe, toolchain)
     suspect = _suspect(runs, suspects)
     for run in runs:
@@ -287,14 +293,14 @@ def _is_the_deductions(failure: Failure, recipe: Recipe) -> bool:
     return is_allowed or bool(re.search(r"or earlier|requires .*(?:extension|version)", failure.message))
 
 
-def _of_result(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> Site:
+def _of_result(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> FaultSite:
     """Reduction has left only the passes that the fault needs, so the last optional one has it, if any.
 
     Otherwise it is the pass that lowers the op at fault.
     """
     op = _suspect(runs, suspects)
     if not runs:
-        return Site(SERIALIZER)  # No pass has changed anything.
+        return FaultSite(SERIALIZER)  # No pass has changed anything.
     conversions = [run for run in runs if "convert-" in run.name and run.name.endswith("-to-spirv")]
     lowering = [run for run in runs if op and _lowers(run, op.place)] or conversions[-1:]
     later = runs[runs.index(lowering[0]) + 1 :] if lowering else runs
@@ -303,7 +309,7 @@ def _of_result(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> Site:
     optional = [run for run in later if not (is_fixed or _is_needed(run))]
     run, *_ = optional[-1:] or lowering or runs[-1:]
     if not op:
-        return Site(run.name)
+        return FaultSite(run.name)
     sites = (
         _site(run, one.place, name=one.name)
         for one in (op, *filter(None, (_suspect(runs, [one]) for one in suspects)))

@@ -19,7 +19,6 @@ from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
 from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS, Finding
-from spvcheck.triage.reproducing import least_reproducer
 from spvcheck.userfiles import inspection, tensor_files, written_modules
 from spvcheck.userfiles.faults import Fault, Request, examine, size
 from spvcheck.userfiles.running import first_wrong_result
@@ -207,14 +206,14 @@ class Shrinking:
             yield judgement, recipe
 
 
-def least_form(finding: Finding, fault: Fault, recipe: Recipe, toolchain: Toolchain) -> Recipe:
+def least_form(finding: Finding, recipe: Recipe) -> Recipe:
     """Without kernel and outer module, where mlir-opt alone still crashes, hangs or fails on that.
 
     Other faults keep their form, in which `check` can validate or run them again.
     """
     if finding.kind not in HALTS or not all(isinstance(step, Optimize) for step in recipe.steps):
         return recipe
-    least = least_reproducer(finding, fault.case, recipe, (), toolchain)
+    least = finding.reproducer
     return least.recipe if least and least.shows == "halt" else recipe
 
 

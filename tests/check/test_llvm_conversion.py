@@ -176,7 +176,7 @@ def test_check_finds_an_overflow_and_the_script_shows_it_without_spvcheck(tmp_pa
     source, tools = tmp_path / "in.mlir", old_toolchain.mlir.tools
     source.write_text("func.func @f(%x: f32) {\n  %0 = spirv.GL.Tanh %x : f32\n  return\n}\n")
     assert main(["check", str(source), "--mlir-opt", tools.opt, "--out", str(tmp_path / "out")]) == 1
-    assert "convert-spirv-to-llvm changes the result of spirv.GL.Tanh" in capsys.readouterr().out
+    assert "spirv.GL.Tanh, converted to LLVM, gives nan" in capsys.readouterr().out
     (folder,) = (tmp_path / "out" / "findings").glob("same-result-in-llvm-*")
     assert main(["replay", str(folder), "--mlir-opt", tools.opt]) == 1
 

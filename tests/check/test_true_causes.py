@@ -87,12 +87,16 @@ def test_a_product_without_its_barriers_is_a_new_finding_about_the_barrier(check
 
 
 @pytest.mark.parametrize(
-    ("edit", "op"), [("s/GL.Exp/GL.Cosh/", "math.exp"), ("s/\\.FSub/.FAdd/", "arith.subf")]
+    ("edit", "title"),
+    [
+        ("s/GL.Exp/GL.Cosh/", "math.exp on f32 behaves like math.cosh"),
+        ("s/\\.FSub/.FAdd/", "arith.subf on f32 behaves like arith.addf"),
+    ],
 )
-def test_a_wrong_softmax_is_a_new_finding_about_the_op(check, rewriting, edit, op):
+def test_a_wrong_softmax_is_a_new_finding_about_the_op(check, rewriting, edit, title):
     options = ("--no-prove", "--known", REPORTS)
     status, answers, _ = check(REAL / "softmax.mlir", *options, opt=rewriting(edit), reduced=True)
-    assert (status, [one["title"] for one in found(answers).values()]) == (1, [f"{op} gives a wrong result"])
+    assert (status, [one["title"] for one in found(answers).values()]) == (1, [title])
 
 
 def test_a_known_fault_does_not_hide_a_new_one_that_feeds_it(toolchain, rewriting, published):
@@ -104,7 +108,7 @@ def test_a_known_fault_does_not_hide_a_new_one_that_feeds_it(toolchain, rewritin
 
     assert wrong_results(toolchain) == ["known"]
     with Toolchain(make_setup(mlir_opt=rewriting("s/\\.ISub/.IAdd/"))) as planted:
-        assert wrong_results(planted) == ["known", "arith.subi gives a wrong result"]
+        assert wrong_results(planted) == ["known", "arith.subi on i32 behaves like arith.addi"]
 
 
 def test_a_known_corner_does_not_hide_a_fault_on_other_inputs(rewriting, published):
@@ -119,7 +123,7 @@ def test_a_known_corner_does_not_hide_a_fault_on_other_inputs(rewriting, publish
         triage = Triage(KERNELS, planted, signatures_of(published))
         (outcome,) = triage.judge([case])
     assert outcome.finding_ids[0] == NO_ITERATIONS
-    assert [one.title for one in triage.findings.values()] == ["scf.for gives a wrong result"]
+    assert [one.title.split()[0] for one in triage.findings.values()] == ["scf.for"]
 
 
 def test_without_time_a_failure_is_reported_as_it_stands_and_known_only_if_shown(rewriting, published):

@@ -18,7 +18,7 @@ from spvcheck.triage.attribution import Triage
 from spvcheck.triage.cause import Cause
 from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.finding import Where, read_finding
-from spvcheck.triage.locating import Site, locate
+from spvcheck.triage.locating import FaultSite, locate
 from spvcheck.triage.titles import title
 from spvcheck.triage.titles.phrases import WIDTH
 
@@ -170,6 +170,6 @@ def test_any_rule_of_the_validator_is_told_as_what_the_compiler_did(error, breac
     evidence = {"diagnostic": error, "instruction": "%9 = OpImageRead %v4float %8 %7"}
     key = ValidatorDiagnostic.parse(error).key
     failure = Failure("invalid-binary", "valid-binary", key, f"spirv-val: {error}", evidence=evidence)
-    site = Site("convert-x-to-spirv", ("P",), LoggedOp("x.read"))
+    site = FaultSite("convert-x-to-spirv", ("P",), LoggedOp("x.read"))
     said = title(failure, Cause("valid-binary", key), site)
     assert (said, len(said) <= WIDTH) == (f"convert-x-to-spirv lowers x.read to {breach}", True)

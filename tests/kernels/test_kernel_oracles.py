@@ -60,8 +60,7 @@ def test_a_real_emulation_fault_is_found_behind_a_validator_error(toolchain):
     found = {finding.kind: finding for finding in findings([binary("arith.shrui", I8)], toolchain)}
     assert "10870" in found["invalid-binary"].failure.message
     assert (
-        found["wrong-result"].title
-        == "arith.shrui (a negative operand, emulated integers) gives a wrong result"
+        found["wrong-result"].title == "arith.shrui on emulated i8 does not mask its sign-extended operands"
     )
     assert found["wrong-result"].failure.evidence["cpu"].startswith("agrees with the interpreter")
 
@@ -74,7 +73,7 @@ def test_ops_that_trip_over_one_maker_s_upper_bits_are_one_finding(toolchain):
         for name in ("arith.maxsi", "arith.minsi", "arith.divsi")
     ]
     assert [finding.title for finding in wrong_results(cases, toolchain)] == [
-        "arith.trunci leaves wrong upper bits in an emulated integer, so arith.cmpi gives a wrong result"
+        "arith.trunci from i32 to emulated i8 does not sign-extend its result, which arith.cmpi relies on"
     ]
 
 
@@ -124,7 +123,7 @@ def test_a_planted_wrong_op_is_reduced_to_that_op(planted, tmp_path):
     assert spvcheck("check", tmp_path / "k.mlir", *options).returncode == 1
     stored = [json.loads(path.read_text()) for path in tmp_path.glob("out/findings/*/finding.json")]
     (finding,) = [one for one in stored if one["kind"] == "wrong-result"]
-    assert finding["title"] == "arith.subi gives a wrong result"
+    assert finding["title"] == "arith.subi on i32 behaves like arith.addi"
     assert set(re.findall(r"(?:arith|scf)\.\w+", finding["source"])) == {"arith.constant", "arith.subi"}
     assert finding["source"].count("arith.subi") == 1
     assert PLAIN.vce in finding["source"]
@@ -135,7 +134,7 @@ def test_a_fault_in_one_predicate_is_told_from_the_others(planted):
     toolchain = planted(r"spirv\.SGreaterThanEqual", "spirv.SGreaterThan")
     cases = [computing("arith.cmpi", [I32, I32], "i1", one) for one in OPS["arith.cmpi"].variants]
     assert [finding.title for finding in wrong_results(cases, toolchain)] == [
-        "arith.cmpi (`sge`) gives a wrong result"
+        "arith.cmpi sge on i32 behaves like sgt when its operands are equal"
     ]
 
 
@@ -151,7 +150,7 @@ def test_a_fault_in_a_corner_does_not_swallow_one_on_the_main_path(planted):
     )
     triage = Triage(FAMILY, toolchain, [corner])
     triage.judge([binary("arith.remsi", I32)])
-    assert [finding.title for finding in triage.findings.values()] == ["arith.remsi gives a wrong result"]
+    assert [finding.blame for finding in triage.findings.values()] == [("arith.remsi",)]
 
 
 def test_floats_have_a_tolerance_but_no_licence(planted):

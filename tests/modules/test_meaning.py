@@ -86,7 +86,7 @@ def test_a_wrong_pass_is_reduced_blamed_and_confirmed(newer_build, capsys, tmp_p
     )
     (finding,) = answer["findings"]
     assert (status, finding["kind"], finding["culprit"]) == (1, "wrong-result", "compiler")
-    assert finding["title"].startswith(f"{NEW_PASS} changes the result of spirv.SNegate")
+    assert finding["title"].startswith(f"{NEW_PASS} rewrites spirv.SNegate to a spirv.Not")
     assert "the input is right, and the output is wrong" in Path(finding["folder"], "report.md").read_text()
 
 

@@ -48,7 +48,7 @@ def test_a_failure_is_reduced_and_shown(found, tmp_path):
     error = pickle.loads(pickle.dumps(FindingError([found])))
     assert found.title in str(error)
     assert "// RUN: mlir-opt %s" in str(error)
-    assert found.recipe.source in str(error)
+    assert found.reproducer.source in str(error)
     assert "3x5" not in found.recipe.source
     assert (tmp_path / "known/findings" / found.id / "repro.sh").exists()
 

@@ -43,7 +43,7 @@ def test_the_documented_properties(run_pytest, wrapper, tmp_path):
     status, said = run_pytest(f"--spvcheck-mlir-opt={faulty}", "--spvcheck-out=known", "test_0.py")
     (finding,) = read_findings([tmp_path / "known"])
     assert status == 1
-    for shown in (finding.title, "// RUN: mlir-opt", finding.recipe.source.splitlines()[1]):
+    for shown in (finding.title, "// RUN: mlir-opt", finding.reproducer.source.splitlines()[0]):
         assert shown in said
 
     (tmp_path / "pytest.ini").write_text("[pytest]\nspvcheck_known = known\n")
@@ -85,7 +85,7 @@ def test_the_built_in_properties_catch_a_planted_fault(run_pytest, wrapper):
         *SUITE, "-ktypes-0", "--spvcheck-cases=30", "--spvcheck-seed=5", f"--spvcheck-mlir-opt={faulty}"
     )
     assert status == 1
-    assert re.search(r"CHECK-NOT: .*Workgroup>", said)
+    assert re.search(r"gives Workgroup to memref<.*>, whose space is StorageBuffer", said)
     assert "--spvcheck-seed=5" in said
 
 

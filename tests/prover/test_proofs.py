@@ -114,7 +114,7 @@ def test_such_a_fault_is_reduced_stored_and_replayed(planted, toolchain):
         [chain(I32, "arith.addi", "arith.subi", "arith.xori", "arith.addi")], faulty
     )
     reduced = FAMILY.from_json(json.loads(json.dumps(finding.case)))
-    assert finding.title == "arith.xori gives a wrong result"
+    assert finding.title == "arith.xori on i32 selects the wrong one of two results"
     assert [op.name for op in reduced.operations] == ["arith.xori"]
     assert (NEEDLE,) in dict(reduced.pinned).values()
     assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
@@ -124,9 +124,7 @@ def test_an_undefined_binary_with_the_right_bytes_is_reported_as_just_that(plant
     faulty = oversized(planted, "%r = spirv.BitwiseOr @right, @lost : i32")
     (finding,) = semantic_findings([chain(I32, "arith.ori"), chain(I32, "arith.addi", "arith.ori")], faulty)
     assert (finding.kind, finding.property) == ("invalid-binary", DEFINED)
-    assert (
-        finding.title == "arith.ori gives an undefined binary: OpShiftLeftLogical shifts by the width or more"
-    )
+    assert finding.title == "arith.ori becomes an OpShiftLeftLogical that shifts by the width or more"
     assert "the device happens to give the right bytes" in finding_files(finding)["report.md"]
     assert [replay([finding], one)[0].reproduces for one in (faulty, toolchain)] == [True, False]
 

@@ -200,7 +200,7 @@ def test_the_first_failing_chunk_is_taken_however_the_file_was_saved(reduce):
     source = f"// naïve\n{SOUND}// -----\nnot MLIR\n// -----\n{BOOL_SUBI}".replace("\n", "\r\n")
     _, answer, text = reduce(source.encode("utf-8-sig"), "--kind", "invalid-ir")
     assert answer["line"] == 8
-    assert ops(text) == ["func.func", "arith.subi"]
+    assert ops(text) == ["arith.subi"]
 
 
 def test_interrupting_writes_the_best_so_far(monkeypatch, capsys, toolchain):

@@ -43,7 +43,7 @@ SIGNS = {
     "abi-no-target-env": "crash .*no target",
     "rank0-offset": "layout .*element 5",
     "emulated-trunci-compare": "wrong-result .*arith.trunci",
-    "emulated-overflow-compare": "wrong-result .*upper bits",
+    "emulated-overflow-compare": "wrong-result .*does not wrap its result",
     "emulated-shrui": "wrong-result .*arith.shrui",
     "emulated-f16-overlap": "layout .*array of 4",
     "narrow-store-semantics": "invalid-binary .*Memory Semantics",
@@ -58,7 +58,7 @@ SIGNS = {
     "f8-without-int8": "requirements .*turns f8.* without Int8",
 }
 # Only a reduction tells which op of a chain is to blame.
-UNREDUCED_SIGNS = SIGNS | {"emulated-shrui": "wrong-result .*emulated integer"}
+UNREDUCED_SIGNS = SIGNS | {"emulated-overflow-compare": "wrong-result .*emulated i8"}
 
 
 def missed(rows, major, capsys, signs=UNREDUCED_SIGNS):

@@ -93,7 +93,7 @@ def _unshared(case: KernelCase, failing: Inputs) -> Iterator[tuple[KernelCase, I
         yield replace(case, module=module, pinned=(), seed=None), inputs
 
 
-class _Run(NamedTuple):
+class _TracedRun(NamedTuple):
     trial: int
     trace: BinaryTrace
     output: Output | None
@@ -101,7 +101,7 @@ class _Run(NamedTuple):
     undefined: frozenset[str]
 
 
-def _runs(case: KernelCase, given: Sequence[Array], binary: bytes) -> Iterator[_Run]:
+def _runs(case: KernelCase, given: Sequence[Array], binary: bytes) -> Iterator[_TracedRun]:
     """As many as the steps allow. One that is undefined in another way than the first has another fault."""
     executable, endless = Executable(case, binary), ENDLESS * case.launch.invocations
     first, spent = None, 0
@@ -117,7 +117,7 @@ def _runs(case: KernelCase, given: Sequence[Array], binary: bytes) -> Iterator[_
         except CannotRunError:
             if not is_limited:
                 raise
-        run = _Run(trial, trace, output, frozenset((*runtime.hazards.behaviour, *runtime.hazards.met)))
+        run = _TracedRun(trial, trace, output, frozenset((*runtime.hazards.behaviour, *runtime.hazards.met)))
         first, spent = first or run, spent + len(trace.steps) * bool(first)
         yield from [run] * (run.undefined <= first.undefined)
         if spent > MOST_STEPS:

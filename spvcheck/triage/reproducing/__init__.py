@@ -27,11 +27,11 @@ from spvcheck.tools import diagnostics
 from spvcheck.triage.departure import departure_of
 from spvcheck.triage.finding import Finding, Reproducer
 from spvcheck.triage.locating import DESERIALIZER, PARSER, PRINTER, SERIALIZER
-from spvcheck.triage.reproducing import drafts, marks, printed_ops
+from spvcheck.triage.reproducing import drafts, marking, printed_ops
 from spvcheck.triage.reproducing.draft_shrinking import DraftPasses, reduced
 from spvcheck.triage.reproducing.drafts import Draft
+from spvcheck.triage.reproducing.predicates import Emits, Halts, Invalid, Witness
 from spvcheck.triage.reproducing.spellings import NO_IMPLICIT_MODULE, bare, spellings
-from spvcheck.triage.reproducing.witnesses import Emits, Halts, Invalid, Witness
 
 _TO_BINARY = (CutModule(), Serialize())
 _OF_HEADER = re.compile(r"Op(?:Capability|Extension|MemoryModel)\b")
@@ -51,7 +51,9 @@ def least_reproducer(
     if isinstance(recipe.steps[0], Deserialize):
         return _as_it_is(finding, recipe, toolchain)
     with toolchain.mlir.hurrying():
-        return next(filter(None, _Search(finding, case, recipe, suspects, toolchain).results()), None)
+        return next(
+            filter(None, _ReproducerSearch(finding, case, recipe, suspects, toolchain).results()), None
+        )
 
 
 def input_of(finding: Finding, toolchain: Toolchain) -> Operation | None:
@@ -92,7 +94,7 @@ def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reprodu
     return Reproducer(recipe.source, recipe.steps[:1], tuple(line.text for line in lines))
 
 
-class _Search:
+class _ReproducerSearch:
     def __init__(
         self,
         finding: Finding,
@@ -169,7 +171,7 @@ class _Search:
         if not whole or not (least := self._reduced(whole, DraftPasses(frame=False), invalid) or whole):
             return None
         least = replace(least, passes=self._up_to_blamed(least.passes), tail=())
-        ops = [op for op in marks.work(least.module) if op.operands or not op.get("value")]
+        ops = [op for op in marking.work(least.module) if op.operands or not op.get("value")]
         ops *= isinstance(self._case, KernelCase)
         witness = Emits(self._failure, self._toolchain, header=bool(_OF_HEADER.search(said)))
         return self._least(
@@ -193,14 +195,14 @@ class _Search:
         first = self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))
         if first and isinstance(self._case, KernelCase) and self._blamed.startswith("convert-"):
             names, departure = [op.name for op in self._suspects], departure_of(self._failure)
-            own = marks.own_ops(
+            own = marking.own_ops(
                 self._case, names, first.module, explained=bool(departure and departure.op in names)
             )
             yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
         if first and self._blamed == PRINTER:
             # How an op is printed does not depend on the ops around it.
             name = self._mlir.release.spell(self._failure.expected.partition(" with ")[0])
-            if own := [op for op in marks.work(first.module) if op.name == name]:
+            if own := [op for op in marking.work(first.module) if op.name == name]:
                 yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
         yield self._least(first, DraftPasses(ops=False), witness)
 

@@ -17,7 +17,7 @@ from spvcheck.reduce.mending import mend, without_unused_arguments
 from spvcheck.reduce.reducer import Passes, Predicate, Reduction, advance, below
 from spvcheck.reduce.setting_passes import fewer
 from spvcheck.triage.reproducing.drafts import MARK, Draft
-from spvcheck.triage.reproducing.witnesses import Witness
+from spvcheck.triage.reproducing.predicates import Witness
 
 _JUDGED_BY = re.compile(r"Shader|Kernel|VulkanMemoryModel|\w+Preserve|Denorm\w+|RoundingMode\w+")
 """Capabilities that decide what is right, though the instructions may be the same without them."""

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import Cause
-from spvcheck.triage.locating import SERIALIZER, Site
+from spvcheck.triage.locating import SERIALIZER, FaultSite
 from spvcheck.triage.titles import binary_titles, input_shapes, ir_titles
 from spvcheck.triage.titles.phrases import actor, fitting, making, rules, subjects
 
 
-def title(failure: Failure, cause: Cause, site: Site) -> str:
+def title(failure: Failure, cause: Cause, site: FaultSite) -> str:
     shape = next(input_shapes.shapes(site.least), "") if site.least else ""
     given = [shape] if shape and site.pass_ == SERIALIZER else subjects(cause, site)
     said = cause.title if cause.wording else _worded(failure, site, given)
@@ -23,7 +23,7 @@ def title(failure: Failure, cause: Cause, site: Site) -> str:
     return said if is_told else f"{said}, given {shape}"
 
 
-def _worded(failure: Failure, site: Site, given: list[str]) -> str:
+def _worded(failure: Failure, site: FaultSite, given: list[str]) -> str:
     if failure.kind in COSTLY:
         return fitting(_of_death(failure, site, given))
     if failure.kind == "invalid-ir":
@@ -33,7 +33,7 @@ def _worded(failure: Failure, site: Site, given: list[str]) -> str:
     return fitting(_of_any(failure, site, given))
 
 
-def _of_death(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
+def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:
     who, frames = actor(site, failure.evidence.get("tool")), failure.evidence.get("frames", ())
     said = str(failure.evidence.get("cause", failure.key))
     places = [*_functions(frames), *(one.partition("<")[0] for one in site.patterns[-1:])]
@@ -61,7 +61,7 @@ def _of_death(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
             yield from (f"{who} {verb}{ending}{other}" for verb in verbs)
 
 
-def _neighbour(site: Site) -> str:
+def _neighbour(site: FaultSite) -> str:
     """The one other op that it takes."""
     if not (site.least and site.source and (chain := input_shapes.chain(site.least))):
         return ""
@@ -85,7 +85,7 @@ def _short(function: str) -> str:
     return "::".join(function.split("::")[-2:])
 
 
-def _of_any(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
+def _of_any(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:
     """An oracle's own message is a sentence about the output."""
     for rule in (*rules(failure.message)[:1], *[failure.actual] * (failure.actual.count(" ") > 3)):
         for subject in given:

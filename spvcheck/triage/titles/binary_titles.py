@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from spvcheck.ir.spirv_module import UPDATE_VCE
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools.validator_diagnostic import LOGICAL_POINTER
-from spvcheck.triage.locating import SERIALIZER, Site
+from spvcheck.triage.locating import SERIALIZER, FaultSite
 from spvcheck.triage.titles.phrases import a, actor, listed, making, rules
 
 _NEEDS = re.compile(r"(?:operand (\w+)\(\d+\) )?requires (?:one of these \w+: |the )?(.*)")
@@ -40,7 +40,7 @@ _BREACHES = {
 _ENVIRONMENT = re.compile(r"^[Ii]n Vulkan(?: environment|,) | for Vulkan environment$")
 
 
-def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
+def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:
     said, who = str(failure.evidence.get("diagnostic") or failure.message), actor(site)
     shown = str(failure.evidence.get("instruction", ""))
     name = next(iter(re.findall(r"\bOp[A-Z]\w+", f"{shown} {said}")), "instruction")
@@ -63,13 +63,13 @@ def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
             yield from making(site, [] if is_of_module else given, breach)
 
 
-def _maker_of_operand(site: Site) -> str:
+def _maker_of_operand(site: FaultSite) -> str:
     """The op that the pass made to give the refused one its first operand."""
     wanted = site.refused.operands[:1] if site.refused else None
     return next((op.name for op in reversed(site.emitted) if op.results == wanted), "")
 
 
-def _of_need(user: str, needs: str, site: Site, given: list[str]) -> Iterator[str]:
+def _of_need(user: str, needs: str, site: FaultSite, given: list[str]) -> Iterator[str]:
     names = needs.split()
     is_list = all(name[0].isupper() for name in names)
     for need in (listed(names, "or"), f"{names[0]} or the like") if is_list else (needs,):

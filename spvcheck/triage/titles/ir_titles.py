@@ -8,7 +8,7 @@ from spvcheck.compilers.pass_log import LoggedOp
 from spvcheck.ir import brackets
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import diagnostics
-from spvcheck.triage.locating import DESERIALIZER, PRINTER, Site
+from spvcheck.triage.locating import DESERIALIZER, PRINTER, FaultSite
 from spvcheck.triage.titles.phrases import a, actor, making, rules, type_name
 
 _NAMED = re.compile(r"'([\w.]+)' op ")
@@ -22,7 +22,7 @@ _OF_ANY_OP = {
 """What MLIR demands of all ops, and what breaks it."""
 
 
-def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
+def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:
     said, who = str(failure.evidence.get("diagnostic") or failure.actual), actor(site)
     named = _NAMED.match(said)
     refused = site.refused or (LoggedOp(named[1]) if named else None)
@@ -60,7 +60,7 @@ def _type_at_caret(stderr: str) -> str:
     return ""
 
 
-def _of_new_op(said: str, who: str, op: LoggedOp | None, site: Site, given: list[str]) -> Iterator[str]:
+def _of_new_op(said: str, who: str, op: LoggedOp | None, site: FaultSite, given: list[str]) -> Iterator[str]:
     misfit = _MISFIT.search(said)
     if op and misfit and site.source and diagnostics.misfit(said) == diagnostics.UNCONVERTED:
         yield f"{who} passes the unconverted {misfit[2]} operand of {site.source.name} to {op.name}"
@@ -106,7 +106,7 @@ def _mismatch(op: LoggedOp, quoted: list[str]) -> str:
     return f"of {second} through {first}" if is_access else f"from {first} to {second}"
 
 
-def _of_survivor(said: str, who: str, op: LoggedOp, site: Site, given: list[str]) -> Iterator[str]:
+def _of_survivor(said: str, who: str, op: LoggedOp, site: FaultSite, given: list[str]) -> Iterator[str]:
     """The op was there before, so the pass has changed something around it."""
     assert site.source
     gone = [name for name in site.erased if name in _NAMED.sub("", said)] or site.erased

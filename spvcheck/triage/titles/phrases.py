@@ -8,7 +8,7 @@ from spvcheck.ir.program import walk
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.triage import locating
 from spvcheck.triage.cause import QUALITY, SUBJECT, Cause
-from spvcheck.triage.locating import Site
+from spvcheck.triage.locating import FaultSite
 
 WIDTH = 104
 EMULATED = "emulated"
@@ -35,7 +35,7 @@ def fitting(titles: Iterable[str]) -> str:
     return next((title for title in every if len(title) <= WIDTH), None) or min(every, key=len)
 
 
-def actor(site: Site, tool: object = None) -> str:
+def actor(site: FaultSite, tool: object = None) -> str:
     return _ACTORS.get(site.pass_, site.pass_) or str(tool or "The compiler")
 
 
@@ -62,7 +62,7 @@ def emulation(type: str) -> str:
     return f"{EMULATED} {scalar[1] if scalar else type}{' in memory' * type.startswith('memref<')}"
 
 
-def subjects(cause: Cause, site: Site) -> list[str]:
+def subjects(cause: Cause, site: FaultSite) -> list[str]:
     """What the compiler was given: the op at fault with what matters of it, or what the family says."""
     names = [one.name for one in cause.described if one.role == SUBJECT and not site.lacks(one.name)]
     op = site.source or (LoggedOp(listed(names[:3])) if names else None)
@@ -75,7 +75,7 @@ def subjects(cause: Cause, site: Site) -> list[str]:
     return [f"{op.name}{one}{ending}" for one in (*types, "") for ending in endings]
 
 
-def _lone_argument(site: Site) -> list[str]:
+def _lone_argument(site: FaultSite) -> list[str]:
     """Its type, if the least input is a function that does nothing with it."""
     functions = [op for op in walk(site.least) if op.is_function] if site.least else []
     is_idle = len(functions) == 1 and len(functions[0].blocks) == 1 and not functions[0].entry.body
@@ -104,7 +104,7 @@ def _types(op: LoggedOp, qualities: set[str]) -> list[str]:
     return [*cast, *([f" on {name(telling)}"] if telling else [])]
 
 
-def making(site: Site, given: list[str], thing: str) -> Iterator[str]:
+def making(site: FaultSite, given: list[str], thing: str) -> Iterator[str]:
     """That the compiler made this thing of what it was given. A conversion's name goes without saying."""
     who, is_source = actor(site), bool(given) and not given[-1].startswith("spirv.")
     is_op = bool(given and re.match(r"\w+\.\w", given[-1]))

@@ -90,7 +90,7 @@ class Halts(Witness):
 
     def _traced(self, drafts: Sequence[Draft]) -> Callable[[Draft], Trace]:
         """Each crash costs a start of the tool, so the drafts after the first that crashes have to wait."""
-        if self.failure.kind not in COSTLY:
+        if self.failure.kind not in COSTLY or (self.failure.kind == "crash" and is_nameless(self.failure)):
             return self._with_valid_input(drafts)
 
         def trace(draft: Draft) -> Trace:
@@ -104,7 +104,7 @@ class Halts(Witness):
         return trace
 
     def _with_valid_input(self, drafts: Sequence[Draft]) -> Callable[[Draft], Trace]:
-        """The verifier may have the same words for a draft itself."""
+        """The verifier may have the same words for a draft itself, or the same nameless stack."""
         trace = super()._traced(drafts)
         hits = [draft for draft in drafts if self._symptom(draft, trace(draft))]
         read = self._mlir.printed(
