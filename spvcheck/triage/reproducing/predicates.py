@@ -25,7 +25,12 @@ LOCATIONS = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 
 _LOWERING = re.compile("convert-|map-|reconcile-")
 _PLACE = re.compile(r"#\d+")
-_CURRENT = re.compile(r"note: see current operation: (.*[^({\n])$", re.M)
+_POINTED_AT = (
+    re.compile(r"note: see current operation: (.*[^({\n])$", re.M),
+    re.compile(r"note: see current operation: \n((?:.*\n)*?\}\).*)"),
+    re.compile(r"error: .*\n *(.*)\n *\^"),
+)
+"""The op that a diagnostic is about: on one line, with regions, or as the source has it."""
 
 
 class Witness(ABC):
@@ -85,7 +90,7 @@ class Halts(Witness):
 
     def _traced(self, drafts: Sequence[Draft]) -> Callable[[Draft], Trace]:
         """Each crash costs a start of the tool, so the drafts after the first that crashes have to wait."""
-        if self.failure.kind not in COSTLY:
+        if self.failure.kind not in COSTLY or (self.failure.kind == "crash" and is_nameless(self.failure)):
             return self._with_valid_input(drafts)
 
         def trace(draft: Draft) -> Trace:
@@ -99,7 +104,7 @@ class Halts(Witness):
         return trace
 
     def _with_valid_input(self, drafts: Sequence[Draft]) -> Callable[[Draft], Trace]:
-        """The verifier may have the same words for a draft itself."""
+        """The verifier may have the same words for a draft itself, or the same nameless stack."""
         trace = super()._traced(drafts)
         hits = [draft for draft in drafts if self._symptom(draft, trace(draft))]
         read = self._mlir.printed(
@@ -121,7 +126,7 @@ class Halts(Witness):
 
     def _named(self, trace: Trace) -> tuple[str, ...]:
         said = trace.halt.diagnostic if trace.halt and self.failure.kind == "invalid-ir" else ""
-        return tuple(_CURRENT.findall(said)[:1])
+        return next((tuple(found[1].splitlines()) for one in _POINTED_AT if (found := one.search(said))), ())
 
 
 class Invalid(Witness):
@@ -244,6 +249,8 @@ class Emits(Witness):
         if not chosen and not all(_LOWERING.match(one.name) for one in draft.passes):
             # A conversion may put an operand in an op's place. Any other pass may just have deleted it.
             return None
+        if not chosen and self._mlir.release.iree:
+            return None  # A step that takes several runs of iree-opt loses the marks.
         headers = [
             replace(one, text=one.text.partition(" attributes")[0]) if one.is_module else one
             for one in chosen
