@@ -177,7 +177,7 @@ if "--cse" in arguments:
     )
     _, answer, text = reduce(UNMODELLED, "--passes", "--cse", opt=opt)
     assert answer["finding"]["key"] == "SIGSEGV"
-    assert ops(text) == ["func.func", "memref.prefetch"]
+    assert ops(text) == ["memref.prefetch"]
     assert "memref<i32>" in text
 
 
