@@ -6,6 +6,7 @@ import random
 import pytest
 import z3
 
+from spvcheck.semantics.spirv.values import Hazards
 from spvcheck.semantics.symbolic import bitvectors
 from spvcheck.semantics.symbolic.evaluation import evaluate, ordered
 from spvcheck.semantics.symbolic.smt import Solver, script
@@ -119,6 +120,11 @@ def test_equal_operands_give_equal_results_though_they_are_spelt_apart():
     for function in (operator.floordiv, operator.mul, lambda x, y: opaque("f", 64, x, y)):
         differ = ~function(same, b).eq(function(a ^ b, b))
         assert Solver(4_000_000).check(differ, abstract=True).result == "unsat"
+
+
+def test_undefined_values_of_two_runs_may_differ_in_width():
+    narrow, wide = (Hazards().unknown("OpUndef is used", width) for width in (8, 32))
+    assert Solver(50_000).check(narrow.eq(3) & wide.eq(300)).model == {narrow: 3, wide: 300}
 
 
 def test_a_query_ends_by_a_count_of_work():

@@ -73,7 +73,8 @@ class Hazards:
     """The variables that stand for undefined values, and why each is one."""
 
     def unknown(self, why: str, width: int) -> Term:
-        bits = variable(f"undefined {len(self.values)}", width)
+        # One query may hold those of two runs, and z3 tells variables apart by their names alone.
+        bits = variable(f"undefined {len(self.values)} of {width} bits", width)
         self.values[bits] = why
         return bits
 
