@@ -11,6 +11,7 @@ from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.oracle import Context, Oracle, shared
 from spvcheck.oracles.verdict import Failure, Judgement
 from spvcheck.reference import spaces
+from spvcheck.reference.lowering import lower
 from spvcheck.reference.placement import array_in
 from spvcheck.runtimes.buffers import buffer_variables
 from spvcheck.semantics.host_buffers import expand
@@ -51,16 +52,31 @@ def memrefs(case: KernelCase) -> list[Type]:
 
 
 def _local_variables(case: KernelCase, binary: Binary) -> list[tuple[MemRefType, Variable | None]]:
-    """Only their order says which variable is which, so a class is judged only if it has them all."""
+    """Nothing names a variable's memref, so a class is judged only if it has them all.
+
+    A memref gets a variable that has the reference's array, if there is one. The others are paired in
+    order, which is only a guess: blocks are reordered, and calls inlined.
+    """
     allocated = _locals(case)
     classes = [spaces.storage_class(memref.space, opencl=False) for memref in allocated]
     arrays = [one for one in variables(binary) if (array := array_in(one.type)) and array.in_struct]
     # Shared variables are numbered in their names, and those of a function have none.
     arrays.sort(key=lambda one: (len(one.name), one.name))
     pools = {name: [one for one in arrays if one.type.storage_class == name] for name in classes}
-    whole = {name: iter(pool) for name, pool in pools.items() if len(pool) == classes.count(name)}
-    found = (next(whole[name]) if name in whole else None for name in classes)
-    return list(zip(allocated, found, strict=True))
+    whole = {name: pool for name, pool in pools.items() if len(pool) == classes.count(name)}
+    found: dict[int, Variable] = {}
+    for exact in (True, False):
+        for at, (memref, name) in enumerate(zip(allocated, classes, strict=True)):
+            pool = [] if at in found else whole.get(name, [])
+            wanted = _slots(lower(memref, case.target, case.options).type) if exact and pool else None
+            if variable := next((one for one in pool if not exact or _slots(one.type) == wanted), None):
+                pool.remove(found.setdefault(at, variable))
+    return [(memref, found.get(at)) for at, memref in enumerate(allocated)]
+
+
+def _slots(lowered: Type | None) -> tuple[Type, int | None] | None:
+    array = array_in(lowered) if lowered else None
+    return (array.slot, array.length) if array else None
 
 
 def is_local(case: KernelCase, failure: Failure) -> bool:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.builtin import I64
+from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.target import Target
 from spvcheck.oracles import excision, repairs
 from spvcheck.oracles.toolchain import Toolchain
@@ -16,6 +18,7 @@ from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 
 MOST_ROUNDS = 24
 
+_NO_ID = "Id is 0"
 _FORBIDDEN = re.compile(r"Capability \w+ is not allowed by Vulkan|declared extension .* Vulkan")
 _UNSTRUCTURED = re.compile(r"Selection must be structured|Back-edges .* can only be formed")
 UNSTRUCTURED = Skip(
@@ -75,15 +78,37 @@ def outside_target(binary: Binary, target: Target) -> Iterator[Failure]:
         yield Failure("requirements", "within-target", key, message, target.vce, what)
 
 
-def _user_of_no_id(data: bytes) -> str:
-    """The validator does not say where id 0 is, and each place is a fault of its own.
-
-    A decoration's target has the plain key, which stored findings have for it.
-    """
+def _key(diagnostic: ValidatorDiagnostic, data: bytes) -> str:
+    """The diagnostic's, but for errors of parsing, whose words do not tell the cause."""
     with suppress(MalformedError, IndexError):
-        for one in Binary.decode(data).instructions:
-            if any(one.operands[position] == 0 for position in one.uses()):
-                return "" if one.opname == "OpDecorate" else f" in {one.opname}"
+        if "OpSwitch" in diagnostic.message + diagnostic.instruction or diagnostic.message == _NO_ID:
+            binary = Binary.decode(data)
+            if _has_narrow_literals(binary):
+                return "OpSwitch has literals that are narrower than its selector"
+            if diagnostic.message == _NO_ID:
+                return diagnostic.key + _place_of_no_id(binary)
+    return diagnostic.key
+
+
+def _has_narrow_literals(binary: Binary) -> bool:
+    """The validator then takes labels for literals, and objects to whatever comes next."""
+    types, labels = TypeReader(binary), {one.result for one in binary.find("OpLabel")}
+    return any(
+        len(cases) % 3 or not labels.issuperset(cases[2::3])
+        for selector, _, *cases in (one.operands for one in binary.find("OpSwitch"))
+        if types.type_of(selector) == I64
+    )
+
+
+def _place_of_no_id(binary: Binary) -> str:
+    """Decorations and OpPhi may name what comes later, and each needs code of its own for that.
+
+    Any other instruction only uses a value that never got an id. A decoration's target has the plain key,
+    which stored findings have for it.
+    """
+    for one in binary.instructions:
+        if any(one.operands[position] == 0 for position in one.uses()):
+            return {"OpDecorate": "", "OpPhi": " in OpPhi"}.get(one.opname, " in an operand")
     return ""
 
 
@@ -207,7 +232,7 @@ class _ErrorSearch:
         kind: Kind = "requirements" if lacking else "invalid-binary"
         evidence = self._evidence(diagnostic, data)
         message = f"spirv-val: {diagnostic.message}"
-        key = diagnostic.key + (_user_of_no_id(data) if diagnostic.message == "Id is 0" else "")
+        key = _key(diagnostic, data)
         failure = Failure(kind, "valid-binary", key, message, "a valid binary", message, evidence)
         self.found.setdefault((failure.property, failure.key), failure)
 

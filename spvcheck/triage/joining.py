@@ -65,7 +65,15 @@ def _explains(one: Finding, other: Finding) -> bool:
     ours, theirs = one.trigger or Trigger(), other.trigger or Trigger()
     if other.kind in HALTS:
         return bool(ours.condition) and set(ours.condition) <= set(theirs.condition)
-    return _one_symptom(one, other) and (ours.condition, ours.inputs) == (theirs.condition, theirs.inputs)
+    # Reduction may fail to widen a condition, as when it cannot drop the lane that goes wrong.
+    is_wider = set(ours.condition) < set(theirs.condition) and _explanation(one) == _explanation(other) != ""
+    is_met = is_wider or ours.condition == theirs.condition
+    return _one_symptom(one, other) and is_met and ours.inputs == theirs.inputs
+
+
+def _explanation(finding: Finding) -> str:
+    found = departure_of(finding.failure)
+    return found.explanation if found and found.hypothesis else ""
 
 
 def _one_symptom(one: Finding, other: Finding) -> bool:

@@ -37,9 +37,10 @@ def symptom(kind, op, pattern, condition=NARROW, inputs=(), root="", key="", mes
     )
 
 
-def explained(hypothesis):
-    departure = {"op": "arith.a", "subject": "", "explanation": "", "hypothesis": hypothesis}
-    return replace(WRONG, failure=WRONG.failure.with_evidence({"departure": departure}))
+def explained(hypothesis, explanation="", condition=NARROW):
+    departure = {"op": "arith.a", "subject": "", "explanation": explanation, "hypothesis": hypothesis}
+    wrong = symptom("wrong-result", "arith.a", "P<A>", condition)
+    return replace(wrong, failure=wrong.failure.with_evidence({"departure": departure}))
 
 
 WRONG = symptom("wrong-result", "arith.a", "P<A>")
@@ -61,6 +62,16 @@ PAIRS = {
     ),
     "one way to go wrong": (True, explained("swapped"), explained("swapped")),
     "two ways to go wrong": (False, explained("swapped"), explained("unmasked")),
+    "one explanation on more types": (
+        True,
+        explained("swapped", "swaps"),
+        explained("swapped", "swaps", (*NARROW, "four lanes")),
+    ),
+    "two explanations on more types": (
+        False,
+        explained("other-variant", "behaves like b"),
+        explained("other-variant", "behaves like c", (*NARROW, "four lanes")),
+    ),
     "two templates": (False, WRONG, symptom("wrong-result", "arith.b", "Q<B>")),
     "other inputs": (
         False,

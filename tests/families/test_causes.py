@@ -6,13 +6,17 @@ import pytest
 from kernels.building import PLAIN, computing, kernel_of, make, region
 
 from spvcheck import families
+from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import I32, INDEX
 from spvcheck.ir.case import TypeCase
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.program import Value
 from spvcheck.ir.spirv_module import DECORATE_LAYOUT, ModuleCase
 from spvcheck.ir.target import PRESETS
+from spvcheck.oracles import array_lengths
+from spvcheck.oracles.kernel_validity import validated
 from spvcheck.oracles.verdict import Failure
+from spvcheck.reference.placement import array_in
 from spvcheck.strategies.module_builder import ModuleBuilder
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.cause import root_of
@@ -56,6 +60,27 @@ def test_a_short_local_array_is_the_finding_of_its_type(toolchain, maker, space)
     assert ids("kernels", case, toolchain, "layout") == of_type
     (result,) = families.load("kernels").examine([case], toolchain)
     assert [failure.kind for failure in result.failures] == ["layout"]
+
+
+def test_local_arrays_are_told_apart_in_whatever_order_the_binary_has_them(toolchain):
+    made = [Value(1 + size, parse_type(f"memref<{size}xi32, 6>")) for size in (1, 6)]
+    index, value = Value(0, INDEX), Value(1, I32)
+    ops = [
+        op
+        for one in made
+        for op in (make("memref.alloca", (), (one,)), make("memref.store", (value, one, index)))
+    ]
+    case, family = kernel_of(ops, [value], ranges={index: (0, 0)}), families.load("kernels")
+    swapped = kernel_of([*ops[2:], *ops[:2]], [value], ranges={index: (0, 0)})
+    binary = Binary.decode(validated(family.compiled(swapped, toolchain)).runnable)
+    lengths = [array_in(variable.type).length for _, variable in array_lengths._local_variables(case, binary)]
+    assert lengths == [1, 6]
+
+    failure = Failure(
+        "layout", "in-bounds", "", "", "", "an array of 1", {"argument": len(array_lengths.memrefs(case)) - 1}
+    )
+    bare = families.load("types").traits(TypeCase(made[1].type, PLAIN), failure)
+    assert not family.cause(case, failure).blame <= bare
 
 
 def test_one_overlooked_need_is_one_finding_for_every_op(toolchain):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from assembling import assemble
 
-from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.binary import Binary, Instruction, MalformedError
 from spvcheck.ir.declarations import variables
 from spvcheck.ir.target import Target
 from spvcheck.oracles import excision, validity
@@ -117,15 +117,40 @@ def test_a_repair_costs_one_more_run_and_gives_a_valid_binary(reference_toolchai
     assert failure.evidence["diagnostic"] in real(binary, failure.evidence["spirv_val_arguments"])
 
 
-def test_id_0_is_a_fault_of_its_own_in_each_instruction(reference_toolchain):
+def test_id_0_is_one_fault_whichever_instruction_uses_the_value(reference_toolchain):
     binary, found = Binary.decode(build(reference_toolchain)), []
-    for opname in ("OpDecorate", "OpPhi", "OpStore"):
+    for opname in ("OpDecorate", "OpPhi", "OpStore", "OpLoad"):
         one = next(binary.find(opname))
         at = one.uses()[-1]
         broken = replace(one, operands=(*one.operands[:at], 0, *one.operands[at + 1 :]))
         edited = replace(binary, instructions=tuple(broken if i is one else i for i in binary.instructions))
         found += keys(validity.examine(edited.encode(), TARGET, reference_toolchain))
-    assert found == ["Id is N", "Id is N in OpPhi", "Id is N in OpStore"]
+    assert found == ["Id is N", "Id is N in OpPhi", "Id is N in an operand", "Id is N in an operand"]
+
+
+def test_a_switch_with_narrow_literals_is_one_fault_however_it_is_misread(reference_toolchain):
+    def switching(*cases):
+        parts = [
+            *(("OpCapability", (number,)) for number in (4, 5, 6, 11)),
+            ("OpMemoryModel", (2, 2)),
+            ("OpTypeVoid", (1,)),
+            ("OpTypeInt", (2, 64, 0)),
+            ("OpTypeFunction", (3, 1, 2)),
+            ("OpFunction", (1, 4, 0, 3)),
+            ("OpFunctionParameter", (2, 5)),
+            ("OpLabel", (6,)),
+            ("OpSwitch", (5, 7, *cases)),
+            ("OpLabel", (7,)),
+            ("OpReturn", ()),
+            ("OpFunctionEnd", ()),
+        ]
+        binary = replace(sound, instructions=tuple(Instruction(*one) for one in parts))
+        return keys(validity.examine(binary.encode(), TARGET, reference_toolchain, vulkan=False))
+
+    sound = Binary.decode(build(reference_toolchain))
+    assert not any("OpSwitch" in key for key in switching(1, 0, 7))
+    for cases in ((1, 7), (5, 7, 1, 7, 2, 7), (5, 7, 0, 7, 2, 7)):
+        assert switching(*cases)[-1] == "OpSwitch has literals that are narrower than its selector"
 
 
 def test_no_error_hides_another_and_none_is_made_up(reference_toolchain):

@@ -269,3 +269,10 @@ def test_what_the_specifications_leave_undefined(name, operands, defined):
     apply(shader, name, I32, *[I32] * len(operands))
     ((*_, (result,)),), _ = symbolically(shader, [[*([number % 2**32] for number in operands), [0]]])
     assert (result is not None) == defined
+
+
+def test_a_clamp_gives_one_of_its_operands_so_of_nans_a_nan():
+    shader, nan, one = Shader(), 0x7FC00000, 0x3F800000
+    apply(shader, "FClamp", F32, F32, F32, F32)
+    finals, _ = symbolically(shader, [[[nan], [bound], [bound], [0]] for bound in (nan, one)])
+    assert [final[-1] for final in finals] == [[nan], [None]]

@@ -28,7 +28,7 @@ from spvcheck.ir.builtin import FloatType, MemRefType
 from spvcheck.ir.case import Json
 from spvcheck.ir.kernel import KernelCase, scalar_of
 from spvcheck.ir.program import Operation
-from spvcheck.oracles.array_lengths import ArrayLengths
+from spvcheck.oracles.array_lengths import ArrayLengths, memrefs
 from spvcheck.oracles.barriers import BarrierSemantics
 from spvcheck.oracles.completion import Completion
 from spvcheck.oracles.contract import Contract
@@ -46,7 +46,7 @@ from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.ops import ENTRIES, OPS, entry_of
 from spvcheck.semantics.ops.specials import has_signed_zeros
 from spvcheck.tools.discovery import MlirTools
-from spvcheck.triage.cause import Cause, Traits
+from spvcheck.triage.cause import COMPANION, Cause, Trait, Traits
 from spvcheck.triage.departure import Departure
 from spvcheck.triage.family import DrawConfig, Family
 
@@ -58,6 +58,11 @@ def _proved_share(case: KernelCase) -> float:
     """Floats, memrefs and loops make a proof costlier, and less often decided."""
     slow = any(isinstance(one, MemRefType) or isinstance(scalar_of(one), FloatType) for one in case.types)
     return SLOW_PROOFS if slow or any(entry_of(op).repeats for op in case.operations) else QUICK_PROOFS
+
+
+def _company(case: KernelCase) -> Traits:
+    """An array that is too short only beside others must not excuse the failures of bare types."""
+    return frozenset({Trait(COMPANION, "other arrays")} if len(memrefs(case)) > 1 else ())
 
 
 class Kernels(Family[KernelCase]):
@@ -130,7 +135,7 @@ class Kernels(Family[KernelCase]):
 
     def traits(self, case: KernelCase, failure: Failure | None) -> Traits:
         if failure and failure.kind == "layout":
-            return TYPES.traits(kernel_shrinking.type_case(case, failure), failure)
+            return TYPES.traits(kernel_shrinking.type_case(case, failure), failure) | _company(case)
         if failure:
             case, failure = as_tested(case, failure)
         trial = failure.evidence.get("trial") if failure else None
@@ -141,7 +146,8 @@ class Kernels(Family[KernelCase]):
 
     def cause(self, case: KernelCase, failure: Failure) -> Cause:
         if failure.kind == "layout":
-            return TYPES.cause(kernel_shrinking.type_case(case, failure), failure)
+            own = TYPES.cause(kernel_shrinking.type_case(case, failure), failure)
+            return replace(own, blame=own.blame | _company(case))
         return kernel_roots.cause(*as_tested(case, failure))
 
     def departure(self, case: KernelCase, failure: Failure, toolchain: Toolchain) -> Departure | None:

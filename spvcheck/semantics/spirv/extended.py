@@ -24,7 +24,9 @@ def _float_clamp(site: Site, x: Term, low: Term, high: Term) -> Term:
     clamped = ieee754.lesser_of(ieee754.greater_of(x, low), high)
     clamped = site.undefined_value(ieee754.less(high, low), "has its bounds crossed", clamped)
     has_nan = site.encoding.is_nan(x) | site.encoding.compare("uno", low, high)
-    return site.undefined_value(has_nan, "is given a NaN", clamped)
+    # It gives one of its operands, though nothing says which.
+    only_nans = site.encoding.is_nan(x) & site.encoding.is_nan(low) & site.encoding.is_nan(high)
+    return site.undefined_value(has_nan & ~only_nans, "is given a NaN", clamped)
 
 
 def _highest_bit(x: Term) -> Term:
