@@ -59,7 +59,7 @@ _WORD_BITS = 32
 
 
 @dataclass(frozen=True)
-class _Checked:
+class _CheckedElement:
     """One that the binary gets wrong."""
 
     buffer: int
@@ -129,7 +129,9 @@ def _unescaped(text: str) -> bytes:
     )
 
 
-def _wrong_elements(case: KernelCase, binary: bytes, trials: Array, toolchain: Toolchain) -> list[_Checked]:
+def _wrong_elements(
+    case: KernelCase, binary: bytes, trials: Array, toolchain: Toolchain
+) -> list[_CheckedElement]:
     checked = validity.examine(binary, case.target, toolchain)
     executable = Executable(case, checked.runnable or binary, checked.features, checked.valid)
     try:
@@ -145,7 +147,7 @@ def _wrong_elements(case: KernelCase, binary: bytes, trials: Array, toolchain: T
             one for value in buffer.values for one in by_trial(expectation.values[value])[trials[0]].tolist()
         )
         is_wrong = np.concatenate([wrong[value][0] for value in buffer.values])
-        found += [_Checked(number, at, one) for at, one in enumerate(wanted) if is_wrong[at]]
+        found += [_CheckedElement(number, at, one) for at, one in enumerate(wanted) if is_wrong[at]]
     return found
 
 
@@ -170,7 +172,7 @@ def _padded(memref: MemRefType) -> MemRefType:
     return replace(memref, shape=(first, *rest)) if memref.shape else memref
 
 
-def _source(case: KernelCase, wrong: _Checked, trials: Array, release: Release) -> str:
+def _source(case: KernelCase, wrong: _CheckedElement, trials: Array, release: Release) -> str:
     program = expand(case)
     padded = {
         one.memref: _padded(one.memref.type)
@@ -188,7 +190,9 @@ def _source(case: KernelCase, wrong: _Checked, trials: Array, release: Release) 
     return release.spell("\n".join([*lines[:-1], "", *host, lines[-1], ""]))
 
 
-def _host(case: KernelCase, memrefs: list[MemRefType], wrong: _Checked, trials: Array) -> Iterator[str]:
+def _host(
+    case: KernelCase, memrefs: list[MemRefType], wrong: _CheckedElement, trials: Array
+) -> Iterator[str]:
     for number, (buffer, memref) in enumerate(zip(expand(case).buffers, memrefs, strict=True)):
         bits = comparison.initial_bits(case, buffer, trials)[0].tolist()
         bits += [0] * (prod(shape_of(memref)) - len(bits))
