@@ -80,6 +80,12 @@ class BarrierSemantics(Oracle[KernelCase]):
         return list(found.values())
 
 
+def why_none_waits(binary: bytes) -> str:
+    """Empty if a barrier of the binary waits for the workgroup."""
+    lacks = _lacks(_emitted(Binary.decode(binary)), "WorkgroupMemory")
+    return next((one.said for one in lacks if one.may_show and not one.sound), "")
+
+
 def _storage(case: KernelCase, *, local: bool) -> str:
     """The bit of memory semantics for workgroup memory, or else for buffers."""
     return (

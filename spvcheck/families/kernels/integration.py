@@ -20,7 +20,7 @@ from spvcheck.families.kernels import pipelines
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import F64, I1, I32, FloatType, IntegerType, MemRefType
 from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import ENTRY, KernelCase, kernel, scalar_of, shape_of
+from spvcheck.ir.kernel import ENTRY, KernelCase, kernel, scalar_of, shape_of, width_of
 from spvcheck.ir.program import Value, listed
 from spvcheck.ir.rewriting import map_values, substitute
 from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
@@ -166,7 +166,7 @@ def _is_as_on_host(case: KernelCase, binary: Binary) -> bool:
 
 def _padded(memref: MemRefType) -> MemRefType:
     """A shader accesses narrow elements in whole words, which have to lie within the buffer."""
-    bits, (first, *rest) = scalar_of(memref).width, shape_of(memref) or (1,)
+    bits, (first, *rest) = width_of(scalar_of(memref), _WORD_BITS), shape_of(memref) or (1,)
     while first * prod(rest) * bits % _WORD_BITS:
         first += 1
     return replace(memref, shape=(first, *rest)) if memref.shape else memref

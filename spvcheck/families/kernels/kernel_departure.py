@@ -13,7 +13,7 @@ from spvcheck.families.kernels.binary_trace import BinaryTrace, Executed
 from spvcheck.ir.builtin import MemRefType, ScalarType
 from spvcheck.ir.kernel import KernelCase, is_memref, is_returnable, kernel, scalar_of
 from spvcheck.ir.program import Operation, Value, next_id
-from spvcheck.oracles import comparison, proof
+from spvcheck.oracles import barriers, comparison, proof
 from spvcheck.oracles.obligations import OF_POISON
 from spvcheck.oracles.refinement import as_tested
 from spvcheck.oracles.verdict import Failure
@@ -24,6 +24,7 @@ from spvcheck.semantics.host_buffers import expand
 from spvcheck.semantics.inputs import Inputs
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import ENTRIES
+from spvcheck.semantics.ops.launch import BARRIER
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.spirv.calling import INVALID
 from spvcheck.semantics.spirv.concrete import UndefinedBehaviourError
@@ -48,6 +49,9 @@ def departure(case: KernelCase, failure: Failure, compile: Compile) -> Departure
     """None if the binary cannot be followed, or is right."""
     reason = failure.key if failure.property == proof.DEFINED else failure.evidence.get(proof.UNDEFINED, "")
     case, failure = as_tested(case, failure)
+    is_of_barrier = kernel_causes.culprit_of(case).name == BARRIER
+    if is_of_barrier and (binary := compile(case)) and (why := barriers.why_none_waits(binary)):
+        return Departure(BARRIER, BARRIER, f"does not wait: {why}", "no-barrier")
     if (trial := failure.evidence.get("trial")) is None or is_large(case):
         return None
     failing = {id: bits[trial : trial + 1] for id, bits in interpret(case).inputs.items()}
