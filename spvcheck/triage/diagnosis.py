@@ -25,6 +25,8 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     site = site.within(finding.reproducer.recipe) if finding.reproducer else site
     if DEPARTURE not in finding.failure.evidence:
         finding = replace(finding, title=title(failure, family.cause(case, failure), site))
+    elif finding.family == "tensors" and not finding.failure.evidence[DEPARTURE]["op"]:
+        site = replace(site, patterns=())  # Those of the program's op do not access its buffers.
     finding = replace(finding, where=site.where)
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
 

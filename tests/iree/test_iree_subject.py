@@ -1,6 +1,7 @@
 """The MLIR inside one release of IREE, as a subject."""
 
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -114,8 +115,8 @@ def test_replay_tells_what_shows_what_is_gone_and_what_was_not_tried(iree):
         "deserialization-keeps-module-d79800125f": (None, "lacks the deserializer"),
         "valid-ir-f4188eb3b4": (None, "stands in"),
     }
-    for answer in replay(published(*expected), iree, confirm=False):
-        reproduces, reason = expected[answer.id]
+    answers = replay(published(*expected), iree, confirm=False)
+    for answer, (reproduces, reason) in zip(answers, expected.values(), strict=True):
         assert answer.reproduces is reproduces, answer
         assert reason in answer.reason
 
@@ -183,7 +184,7 @@ def test_the_commands_of_a_finding_on_iree_work(iree, iree_tools, tmp_path):
     said = subprocess.run(
         pasted, shell=True, cwd=tmp_path / "one", env={**os.environ, "PATH": path}, capture_output=True
     )
-    assert b"OpEntryPoint interfaces must be" in said.stderr
+    assert re.search(rb"requires #spirv\.vce<v1\.[0-3],", said.stdout), said.stderr
     alone = {"PATH": path, "SPVCHECK": "false", "SPVCHECK_CACHE": str(tmp_path / "no cache")}
     for variables, status in (({}, 1), ({"IREE": str(folders[0])}, 1), ({"IREE": "0.0.0"}, 125)):
         script = subprocess.run(["sh", tmp_path / "one/repro.sh"], env=alone | variables, capture_output=True)

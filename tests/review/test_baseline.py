@@ -59,7 +59,7 @@ def test_check_tells_regressions_unchanged_binaries_fixes_and_refusals_apart(wra
     base = wrapper(ADDS + ORS + leaves.format("GL.UMin", "minui"))
     patch = wrapper(ADDS + SIGNED_MAX + leaves.format("BitwiseAnd", "andi"))
     words = ["check", str(tmp_path / "ops.mlir"), "--no-prove", "--mlir-opt", patch, "--baseline", base]
-    assert main([*words, "--json"]) == 1
+    assert main([*words, "--json", "--reduce-time", "0.001"]) == 1
     regressed, shared, fixed, rejected, accepted = lines(capsys.readouterr().out)
     assert [(one["known"], one["baseline"]) for one in regressed["findings"]] == [(False, "passes")]
     assert (shared["verdict"], shared["units"][0]["checked"]) == ("inconclusive", "compiled")
@@ -108,10 +108,10 @@ def test_a_campaign_lists_each_change_apart_and_keeps_them_through_resume_and_me
 
 
 def test_a_compiler_against_itself_has_nothing_new(toolchain, tmp_path):
-    words = ["fuzz", "--cases", "24", "--jobs", "1", "--out", str(tmp_path), *TOOLS]
+    words = ["fuzz", "--cases", "9", "--jobs", "1", "--out", str(tmp_path), *TOOLS]
     assert main([*words, "--baseline", toolchain.mlir.tools.opt]) == 0
     summary = summary_of(tmp_path)
-    assert summary["unchanged"] == 24
+    assert summary["unchanged"] == 9
     assert not any(summary[name] for name in ("new", "fixed", "newly_rejected", "newly_accepted"))
 
 

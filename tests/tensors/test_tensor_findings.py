@@ -43,7 +43,8 @@ def test_a_wrong_remainder_is_reduced_reported_and_replayed(iree, tmp_path):
     triage = Triage(FAMILY, iree)
     triage.judge([program("remsi", I32)])
     (finding,) = triage.findings.values()
-    assert (finding.title, finding.culprit) == ("Wrong result from arith.remsi", "compiler")
+    assert finding.title.startswith("arith.remsi on i32 gives the wrong sign")
+    assert finding.culprit == "compiler"
     assert finding.failure.evidence["inputs"]["argument 0"].endswith("1xi32=-2147483648")
     assert finding.failure.evidence["control"] == "gives the expected result"
 

@@ -80,6 +80,7 @@ def _undefined(case: TensorCase, reason: str, *, is_short: bool) -> Departure:
         return Departure("", f"A tensor of {on}", said, "partial-word")
     said, ops = f"becomes {code_that(reason.partition(', with ')[0])}", scalar_ops(case)
     # No scalar op computes an address.
-    if not ops or "out of bounds" in reason or tensor_causes.LACKING_FLOATS in tensor_causes.of_buffers(case):
+    is_access = reason.startswith(("OpLoad", "OpStore", "OpAtomic"))
+    if not ops or is_access or tensor_causes.LACKING_FLOATS in tensor_causes.of_buffers(case):
         return Departure("", f"Access to a tensor of {on}", said, UNDEFINED)
     return Departure(ops[-1].name, f"{ops[-1].name} on {on}{_setting(case)}", said, UNDEFINED)

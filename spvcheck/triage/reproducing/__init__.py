@@ -31,7 +31,7 @@ from spvcheck.triage.reproducing import drafts, marks, printed_ops
 from spvcheck.triage.reproducing.draft_shrinking import DraftPasses, reduced
 from spvcheck.triage.reproducing.drafts import Draft
 from spvcheck.triage.reproducing.spellings import bare, spellings
-from spvcheck.triage.reproducing.witnesses import Emits, Halts, Invalid, Witness
+from spvcheck.triage.reproducing.witnesses import Emits, Halts, Invalid, Witness, refused_op
 
 _TO_BINARY = (CutModule(), Serialize())
 _OF_HEADER = re.compile(r"Op(?:Capability|Extension|MemoryModel)\b")
@@ -72,7 +72,9 @@ def _without_loops(case: TensorCase, recipe: Recipe, toolchain: Toolchain) -> Re
 def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reproducer:
     """A binary or a program on tensors has no frame to lose."""
     if finding.halting_step is not None:
-        return Reproducer(recipe.source, recipe.steps[: finding.halting_step + 1], shows="halt")
+        is_refused = finding.family == "tensors" and finding.kind == "invalid-ir"
+        named = refused_op(finding.failure.evidence.get("stderr", "")) if is_refused else ()
+        return Reproducer(recipe.source, recipe.steps[: finding.halting_step + 1], named, "halt")
     if "spirv_val_arguments" in finding.failure.evidence:
         named = tuple(filter(None, [finding.failure.evidence.get("instruction")]))
         return Reproducer(recipe.source, recipe.steps, named, "validator")

@@ -121,7 +121,7 @@ class Halts(Witness):
 
     def _named(self, trace: Trace) -> tuple[str, ...]:
         said = trace.halt.diagnostic if trace.halt and self.failure.kind == "invalid-ir" else ""
-        return tuple(_CURRENT.findall(said)[:1])
+        return refused_op(said)
 
 
 class Invalid(Witness):
@@ -251,6 +251,10 @@ class Emits(Witness):
             for one in chosen
         ]
         return bool(lines) and ("", *printed_ops.instructions(headers, lines))
+
+
+def refused_op(diagnostic: str) -> tuple[str, ...]:
+    return tuple(_CURRENT.findall(diagnostic)[:1])
 
 
 def _opname(instruction: str) -> list[str]:
