@@ -27,11 +27,11 @@ from spvcheck.tools import diagnostics
 from spvcheck.triage.departure import departure_of
 from spvcheck.triage.finding import Finding, Reproducer
 from spvcheck.triage.locating import DESERIALIZER, PARSER, PRINTER, SERIALIZER
-from spvcheck.triage.reproducing import drafts, marks, printed_ops
+from spvcheck.triage.reproducing import drafts, marking, printed_ops
 from spvcheck.triage.reproducing.draft_shrinking import DraftPasses, reduced
 from spvcheck.triage.reproducing.drafts import Draft
-from spvcheck.triage.reproducing.spellings import bare, spellings
-from spvcheck.triage.reproducing.witnesses import Emits, Halts, Invalid, Witness, refused_op
+from spvcheck.triage.reproducing.predicates import Emits, Halts, Invalid, Witness, refused_op
+from spvcheck.triage.reproducing.spellings import NO_IMPLICIT_MODULE, bare, spellings
 
 _TO_BINARY = (CutModule(), Serialize())
 _OF_HEADER = re.compile(r"Op(?:Capability|Extension|MemoryModel)\b")
@@ -51,7 +51,18 @@ def least_reproducer(
     if isinstance(recipe.steps[0], Deserialize):
         return _as_it_is(finding, recipe, toolchain)
     with toolchain.mlir.hurrying():
-        return next(filter(None, _Search(finding, case, recipe, suspects, toolchain).results()), None)
+        return next(
+            filter(None, _ReproducerSearch(finding, case, recipe, suspects, toolchain).results()), None
+        )
+
+
+def input_of(finding: Finding, toolchain: Toolchain) -> Operation | None:
+    """That of its reproducer, if it is a module that mlir-opt reads and survives."""
+    dies_reading = "parseAsmSourceFile" in finding.failure.evidence.get("frames", ())
+    if not finding.reproducer or finding.recipe.binary or finding.family == "tensors" or dies_reading:
+        return None
+    settings = [one for one in drafts.settings_in(finding.reproducer.steps) if one != NO_IMPLICIT_MODULE]
+    return drafts.parsed(finding.reproducer.source, settings, toolchain.mlir)
 
 
 def _without_loops(case: TensorCase, recipe: Recipe, toolchain: Toolchain) -> Recipe:
@@ -85,7 +96,7 @@ def _as_it_is(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Reprodu
     return Reproducer(recipe.source, recipe.steps[:1], tuple(line.text for line in lines))
 
 
-class _Search:
+class _ReproducerSearch:
     def __init__(
         self,
         finding: Finding,
@@ -137,7 +148,7 @@ class _Search:
         failure, toolchain = self._failure, self._toolchain
         if self._blamed == UPDATE_VCE:
             first = self._from_blamed_pass(*_TO_BINARY)
-            lacks = Invalid(failure, toolchain, first=not failure.evidence.get("hidden_by"), alone=False)
+            lacks = Invalid(failure, toolchain, first=False, alone=False)
             least = self._reduced(first, DraftPasses(frame=False), lacks) or first
             shown = least and replace(least, module=frame_passes.with_plain_name(least.module), tail=())
             yield self._least(
@@ -149,7 +160,7 @@ class _Search:
                 if self._blamed == SERIALIZER
                 else self._from_blamed_pass(*_TO_BINARY)
             )
-            passes = DraftPasses(ops=self._blamed == SERIALIZER, frame=False, validated=True)
+            passes = DraftPasses(frame=False, validated=True)
             yield self._least(first, passes, Invalid(failure, toolchain, first=True, alone=True))
         yield self._of_invalid_output()
 
@@ -162,7 +173,7 @@ class _Search:
         if not whole or not (least := self._reduced(whole, DraftPasses(frame=False), invalid) or whole):
             return None
         least = replace(least, passes=self._up_to_blamed(least.passes), tail=())
-        ops = [op for op in marks.work(least.module) if op.operands or not op.get("value")]
+        ops = [op for op in marking.work(least.module) if op.operands or not op.get("value")]
         ops *= isinstance(self._case, KernelCase)
         witness = Emits(self._failure, self._toolchain, header=bool(_OF_HEADER.search(said)))
         return self._least(
@@ -186,10 +197,15 @@ class _Search:
         first = self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))
         if first and isinstance(self._case, KernelCase) and self._blamed.startswith("convert-"):
             names, departure = [op.name for op in self._suspects], departure_of(self._failure)
-            own = marks.own_ops(
+            own = marking.own_ops(
                 self._case, names, first.module, explained=bool(departure and departure.op in names)
             )
             yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
+        if first and self._blamed == PRINTER:
+            # How an op is printed does not depend on the ops around it.
+            name = self._mlir.release.spell(self._failure.expected.partition(" with ")[0])
+            if own := [op for op in marking.work(first.module) if op.name == name]:
+                yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
         yield self._least(first, DraftPasses(ops=False), witness)
 
     def _up_to_blamed(self, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
@@ -203,7 +219,7 @@ class _Search:
     def _draft(self, text: str, passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
         module = drafts.parsed(text, self._settings, self._mlir, verified=self._is_readable)
         plain = module and frame_passes.with_plain_name(module)
-        return plain and Draft(plain, self._mlir.release, passes, tail, self._settings)
+        return Draft(plain, self._mlir.release, passes, tail, self._settings) if plain else None
 
     def _before(self, steps: tuple[Step, ...], passes: tuple[Pass, ...], *tail: Step) -> Draft | None:
         """With the `spirv.module` that these steps leave as its input."""

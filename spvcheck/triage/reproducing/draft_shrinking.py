@@ -17,7 +17,7 @@ from spvcheck.reduce.mending import mend, without_unused_arguments
 from spvcheck.reduce.reducer import Passes, Predicate, Reduction, advance, below
 from spvcheck.reduce.setting_passes import fewer
 from spvcheck.triage.reproducing.drafts import MARK, Draft
-from spvcheck.triage.reproducing.witnesses import Witness
+from spvcheck.triage.reproducing.predicates import Witness
 
 _JUDGED_BY = re.compile(r"Shader|Kernel|VulkanMemoryModel|\w+Preserve|Denorm\w+|RoundingMode\w+")
 """Capabilities that decide what is right, though the instructions may be the same without them."""
@@ -68,10 +68,15 @@ class DraftPasses(Passes[Draft]):
             yield from map(_trimmed, function_passes.returns_for_stores(module))
         if self.ops:
             yield from _unmarked_cuts(module) if marked else cuts(module)
+        if self.ops and not marked:
+            yield from op_passes.fewer_operands(module)
+            yield from attribute_passes.fewer_attributes(module, "interface".__eq__)
         yield from frame_passes.lesser_targets(module)
         if self.validated:
             yield from frame_passes.lesser_triples(module)
         if self.anything:
+            yield from op_passes.returning_earlier(module)
+            yield from map(mend, region_passes.as_bodies(module))
             yield from map(mend, region_passes.fewer_block_arguments(module))
             yield from attribute_passes.fewer_attributes(module, _is_own_attribute)
 

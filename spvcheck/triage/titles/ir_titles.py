@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from spvcheck.compilers.pass_log import LoggedOp
+from spvcheck.ir import brackets
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import diagnostics
-from spvcheck.triage.locating import DESERIALIZER, PRINTER, Site
+from spvcheck.triage.locating import DESERIALIZER, PRINTER, FaultSite
 from spvcheck.triage.titles.phrases import a, actor, making, rules, type_name
 
 _NAMED = re.compile(r"'([\w.]+)' op ")
@@ -20,7 +22,7 @@ _OF_ANY_OP = {
 """What MLIR demands of all ops, and what breaks it."""
 
 
-def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
+def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:
     said, who = str(failure.evidence.get("diagnostic") or failure.actual), actor(site)
     named = _NAMED.match(said)
     refused = site.refused or (LoggedOp(named[1]) if named else None)
@@ -37,6 +39,8 @@ def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
         )
     elif site.unparsed:
         makers = (who, "a pass")
+        if unread := _type_at_caret(str(failure.evidence.get("stderr", ""))):
+            yield f"The parser refuses the type {unread} that {who} prints"
         yield from (f"The parser refuses what {one} prints: {rule}" for rule in rules(said) for one in makers)
     elif refused and site.source and refused.name == site.source.name:
         yield from _of_survivor(said, who, refused, site, given)
@@ -44,7 +48,19 @@ def titles(failure: Failure, site: Site, given: list[str]) -> Iterator[str]:
         yield from _of_new_op(said, who, refused, site, given)
 
 
-def _of_new_op(said: str, who: str, op: LoggedOp | None, site: Site, given: list[str]) -> Iterator[str]:
+def _type_at_caret(stderr: str) -> str:
+    """The innermost dialect type around the place that a diagnostic marks."""
+    if not (found := re.search(r"(.*)\n( *)\^", stderr)):
+        return ""
+    line, column = found[1], len(found[2])
+    for start in reversed(list(re.finditer(r"![\w.]+<", line[: column + 1]))):
+        with suppress(ValueError):
+            if (end := brackets.closing(line, start.end() - 1)) > column:
+                return line[start.start() : end]
+    return ""
+
+
+def _of_new_op(said: str, who: str, op: LoggedOp | None, site: FaultSite, given: list[str]) -> Iterator[str]:
     misfit = _MISFIT.search(said)
     if op and misfit and site.source and diagnostics.misfit(said) == diagnostics.UNCONVERTED:
         yield f"{who} passes the unconverted {misfit[2]} operand of {site.source.name} to {op.name}"
@@ -90,7 +106,7 @@ def _mismatch(op: LoggedOp, quoted: list[str]) -> str:
     return f"of {second} through {first}" if is_access else f"from {first} to {second}"
 
 
-def _of_survivor(said: str, who: str, op: LoggedOp, site: Site, given: list[str]) -> Iterator[str]:
+def _of_survivor(said: str, who: str, op: LoggedOp, site: FaultSite, given: list[str]) -> Iterator[str]:
     """The op was there before, so the pass has changed something around it."""
     assert site.source
     gone = [name for name in site.erased if name in _NAMED.sub("", said)] or site.erased
