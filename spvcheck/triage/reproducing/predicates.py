@@ -126,7 +126,7 @@ class Halts(Witness):
 
     def _named(self, trace: Trace) -> tuple[str, ...]:
         said = trace.halt.diagnostic if trace.halt and self.failure.kind == "invalid-ir" else ""
-        return next((tuple(found[1].splitlines()) for one in _POINTED_AT if (found := one.search(said))), ())
+        return refused_op(said)
 
 
 class Invalid(Witness):
@@ -256,6 +256,11 @@ class Emits(Witness):
             for one in chosen
         ]
         return bool(lines) and ("", *printed_ops.instructions(headers, lines))
+
+
+def refused_op(diagnostic: str) -> tuple[str, ...]:
+    matches = (one.search(diagnostic) for one in _POINTED_AT)
+    return next((tuple(found[1].splitlines()) for found in matches if found), ())
 
 
 def _opname(instruction: str) -> list[str]:
