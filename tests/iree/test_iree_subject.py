@@ -189,6 +189,8 @@ def test_the_commands_of_a_finding_on_iree_work(iree, iree_tools, tmp_path):
     for variables, status in (({}, 1), ({"IREE": str(folders[0])}, 1), ({"IREE": "0.0.0"}, 125)):
         script = subprocess.run(["sh", tmp_path / "one/repro.sh"], env=alone | variables, capture_output=True)
         assert script.returncode == status, script.stderr
+    cached = os.environ | {"SPVCHECK": "false", "IREE": "3.14"}
+    assert subprocess.run(["sh", tmp_path / "one/repro.sh"], env=cached, capture_output=True).returncode == 1
 
 
 def test_a_finding_in_a_pattern_of_irees_own_is_drafted_for_iree(iree, tmp_path):

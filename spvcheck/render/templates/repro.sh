@@ -38,7 +38,7 @@ PATH=$PATH$(printf ':%s' "$cache"/iree-*/iree/compiler/_mlir_libs "$cache"/iree-
 compile=${IREE_COMPILE:-iree-compile}
 {% elif iree %}
 n=${IREE:-{{ finding.tools.iree|string }}}
-opt=$(PATH=$n:$n/tools:$n/bin$(printf ':%s' "$cache/iree-$n"-*/iree/compiler/_mlir_libs); command -v iree-opt)
+opt=$(PATH=$n:$n/tools:$n/bin$(printf ':%s' "$cache"/iree-*/"iree_base_compiler-$n".*/../iree/compiler/_mlir_libs); command -v iree-opt)
 [ -n "$opt$IREE" ] || opt=iree-opt
 if [ -n "$MLIR_OPT" ] && [ -z "$IREE" ]; then opt='' subject=--mlir-opt=$MLIR_OPT; else subject=--iree=$n; fi
 {% elif finding.release is not none %}
