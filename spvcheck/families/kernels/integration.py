@@ -20,7 +20,7 @@ from spvcheck.families.kernels import pipelines
 from spvcheck.ir.binary import Binary
 from spvcheck.ir.builtin import F64, I1, I32, FloatType, IntegerType, MemRefType
 from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import ENTRY, KernelCase, kernel, scalar_of, shape_of
+from spvcheck.ir.kernel import ENTRY, KernelCase, kernel, scalar_of, shape_of, width_of
 from spvcheck.ir.program import Value, listed
 from spvcheck.ir.rewriting import map_values, substitute
 from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
@@ -59,7 +59,7 @@ _WORD_BITS = 32
 
 
 @dataclass(frozen=True)
-class _Checked:
+class _CheckedElement:
     """One that the binary gets wrong."""
 
     buffer: int
@@ -129,7 +129,9 @@ def _unescaped(text: str) -> bytes:
     )
 
 
-def _wrong_elements(case: KernelCase, binary: bytes, trials: Array, toolchain: Toolchain) -> list[_Checked]:
+def _wrong_elements(
+    case: KernelCase, binary: bytes, trials: Array, toolchain: Toolchain
+) -> list[_CheckedElement]:
     checked = validity.examine(binary, case.target, toolchain)
     executable = Executable(case, checked.runnable or binary, checked.features, checked.valid)
     try:
@@ -145,7 +147,7 @@ def _wrong_elements(case: KernelCase, binary: bytes, trials: Array, toolchain: T
             one for value in buffer.values for one in by_trial(expectation.values[value])[trials[0]].tolist()
         )
         is_wrong = np.concatenate([wrong[value][0] for value in buffer.values])
-        found += [_Checked(number, at, one) for at, one in enumerate(wanted) if is_wrong[at]]
+        found += [_CheckedElement(number, at, one) for at, one in enumerate(wanted) if is_wrong[at]]
     return found
 
 
@@ -164,13 +166,13 @@ def _is_as_on_host(case: KernelCase, binary: Binary) -> bool:
 
 def _padded(memref: MemRefType) -> MemRefType:
     """A shader accesses narrow elements in whole words, which have to lie within the buffer."""
-    bits, (first, *rest) = scalar_of(memref).width, shape_of(memref) or (1,)
+    bits, (first, *rest) = width_of(scalar_of(memref), _WORD_BITS), shape_of(memref) or (1,)
     while first * prod(rest) * bits % _WORD_BITS:
         first += 1
     return replace(memref, shape=(first, *rest)) if memref.shape else memref
 
 
-def _source(case: KernelCase, wrong: _Checked, trials: Array, release: Release) -> str:
+def _source(case: KernelCase, wrong: _CheckedElement, trials: Array, release: Release) -> str:
     program = expand(case)
     padded = {
         one.memref: _padded(one.memref.type)
@@ -188,7 +190,9 @@ def _source(case: KernelCase, wrong: _Checked, trials: Array, release: Release) 
     return release.spell("\n".join([*lines[:-1], "", *host, lines[-1], ""]))
 
 
-def _host(case: KernelCase, memrefs: list[MemRefType], wrong: _Checked, trials: Array) -> Iterator[str]:
+def _host(
+    case: KernelCase, memrefs: list[MemRefType], wrong: _CheckedElement, trials: Array
+) -> Iterator[str]:
     for number, (buffer, memref) in enumerate(zip(expand(case).buffers, memrefs, strict=True)):
         bits = comparison.initial_bits(case, buffer, trials)[0].tolist()
         bits += [0] * (prod(shape_of(memref)) - len(bits))
