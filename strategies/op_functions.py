@@ -2,7 +2,7 @@
 
 from spvcheck.ir.builtin import Type
 from spvcheck.ir.program import Operation, Value, references, types_of, walk
-from spvcheck.ir.spirv_dialect import PointerType
+from spvcheck.ir.spirv_dialect import ArrayType, PointerType
 from spvcheck.semantics.ops.branches import Edge
 from spvcheck.semantics.ops.spirv_branches import branch, edges
 from spvcheck.semantics.ops.spirv_signatures import SpirvOp
@@ -42,11 +42,20 @@ def op_functions(
     return b.module
 
 
+def _is_physical(type: Type) -> bool:
+    """A physical pointer, or a pointer to one or an array of them."""
+    if isinstance(type, PointerType):
+        return type.storage_class == "PhysicalStorageBuffer" or _is_physical(type.pointee)
+    return isinstance(type, ArrayType) and _is_physical(type.element)
+
+
 @st.composite
 def type_uses(draw: st.DrawFn) -> Operation:
     """Any type of the dialect: of a global, in a signature or of a variable."""
     b, type, place = ModuleBuilder.empty(), draw(dialect.dialect_types()), draw(st.sampled_from(_PLACES))
     pointer = PointerType(type, draw(st.sampled_from(("Private", "StorageBuffer", "Input", "Output"))))
+    if place in ("parameter", "pointer") and _is_physical(type):
+        place = "result"  # A parameter would have to say whether it aliases.
     inputs = [type] if place == "parameter" else [pointer] if place == "pointer" else []
     variables = [b.variable("g0", pointer)] if place == "global" else []
     with b.function("f", inputs, type if place == "result" else None) as arguments:

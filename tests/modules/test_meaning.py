@@ -10,9 +10,11 @@ from spvcheck.cli import main
 from spvcheck.compilers.dialect_passes import discovered, nested
 from spvcheck.families.files.reading import Chunk, normalise
 from spvcheck.families.modules import FAMILY, explored
+from spvcheck.ir.program import walk
 from spvcheck.ir.spirv_module import ModuleCase
 from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.verdict import Failure
 from spvcheck.reduce import reducer
 from spvcheck.triage.family import DrawConfig
 
@@ -103,3 +105,12 @@ def test_a_drawn_module_is_compared_after_its_passes(newer_build, toolchain):
 def written(toolchain):
     (module,) = normalise(Chunk("", MODULE, 1), toolchain.mlir).entry.ops
     return module.set("vce_triple", None)
+
+
+def test_a_module_shrinks_even_if_what_nothing_uses_is_at_fault(toolchain):
+    dead = "%unused = spirv.SDiv %a, %b : i32\n%other = spirv.UMod %a, %b : i32\n%one ="
+    (module,) = normalise(Chunk("", MODULE.replace("%one =", dead), 1), toolchain.mlir).entry.ops
+    case = ModuleCase(module.set("vce_triple", None), PRESETS["vulkan-full"], ("canonicalize",))
+    smaller = FAMILY.smaller(case, Failure("wrong-result", "keeps-meaning", "", ""))
+    left = [{op.name for op in walk(one.module)} & {"spirv.SDiv", "spirv.UMod"} for one in smaller]
+    assert {"spirv.SDiv"} in left

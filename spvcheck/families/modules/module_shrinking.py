@@ -122,7 +122,7 @@ def _module_cases(case: ModuleCase, failure: Failure, likely: list[Target]) -> I
 
 
 def _candidates(case: ModuleCase, runs: bool, likely: list[Target]) -> Iterator[ModuleCase]:
-    """If the failure shows only when the module `runs`, what nothing uses cannot be at fault."""
+    """If the failure shows only when the module `runs`, what nothing uses is seldom at fault."""
     module, mended = case.module, Mender(case.module, defined=runs)
     client = {"Kernel" if is_opencl(module) else "Shader"} & case.target.capabilities
     optional = {
@@ -150,6 +150,8 @@ def _candidates(case: ModuleCase, runs: bool, likely: list[Target]) -> Iterator[
     yield from holding(_retyped, spirv_passes.plainer_constants, plainer_forms)
     yield from () if runs else holding(spirv_passes.subtractions)
     yield from holding(partial(fewer_attributes, may_change=optional.__contains__))
+    if runs and spirv_passes.pruned(module) != module:
+        yield from holding(spirv_passes.single_functions, delete_ops, fewer_arguments, prunes=False)
     yield from targets()
     yield from [replace(case, placement="module")] if case.passes else []
 
