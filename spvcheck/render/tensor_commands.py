@@ -23,7 +23,12 @@ def run_arguments(finding: Finding) -> list[str]:
     inputs = finding.failure.evidence.get("inputs")
     name = [MAIN, *_FUNCTION.findall(finding.recipe.source)][-1]
     given = inputs.values() if isinstance(inputs, dict) else ()
-    return [f"--function={name}", *(f"--input={one}" for one in given)]
+    return [f"--function={name}", *(f"--input={_as_read(str(one))}" for one in given)]
+
+
+def _as_read(tensor: str) -> str:
+    """iree-run-module reads a boolean as a byte in hexadecimal."""
+    return re.sub(r"(?<=[=,])(?=[01]\b)", "0", tensor) if "i1=" in tensor else tensor
 
 
 def lines(finding: Finding, *, on_cpu: bool = False) -> list[str]:

@@ -1,6 +1,8 @@
 """The findings in reports/iree/ are true and indexed."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 
 from spvcheck.campaign.folder import read_findings
@@ -14,3 +16,9 @@ def test_each_replays_and_has_a_row(iree):
     rows = re.findall(r"\[([\w-]+)\]\(([\w-]+)/report\.md\)", (FOLDER / "README.md").read_text())
     assert sorted(rows) == sorted((one.kind, one.id) for one in findings)
     assert [one.id for one in replay(findings, iree, confirm=False) if not one.reproduces] == []
+
+
+def test_a_script_gives_booleans_to_irees_runtime(iree):
+    tools = {"IREE_COMPILE": iree.iree.compile, "IREE_RUN_MODULE": iree.iree.run_module}
+    script = FOLDER / "same-result-3681f85f61/repro.sh"
+    assert subprocess.run([script], env=os.environ | tools, capture_output=True).returncode == 1
