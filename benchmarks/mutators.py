@@ -48,7 +48,7 @@ class Mutant:
                 old = binary.instructions[at]
                 made[at] = self._changed(site, old, position, binary, constants) if self.new else None
         kept = list(filter(None, made))
-        first = next(at for at, one in enumerate(kept) if one.opname == "OpFunction")
+        first = next((at for at, one in enumerate(kept) if one.opname == "OpFunction"), len(kept))
         instructions = (*kept[:first], *constants, *kept[first:])
         return replace(binary, instructions=instructions, bound=binary.bound + len(constants)).encode()
 

@@ -20,5 +20,5 @@ def test_each_replays_and_has_a_row(iree):
 
 def test_a_script_gives_booleans_to_irees_runtime(iree):
     tools = {"IREE_COMPILE": iree.iree.compile, "IREE_RUN_MODULE": iree.iree.run_module}
-    script = FOLDER / "same-result-3681f85f61/repro.sh"
+    script = FOLDER / "same-result-1547475564/example-2/repro.sh"
     assert subprocess.run([script], env=os.environ | tools, capture_output=True).returncode == 1

@@ -21,6 +21,7 @@ from spvcheck.oracles.tensor_culprit import CpuControl, FindTensorCulprit
 from spvcheck.oracles.tensor_results import SameTensors, ValidDispatches, recipe_of
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import Failure, Judgement, Result
+from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.tensor_programs import expected
 from spvcheck.strategies import tensors
 from spvcheck.strategies.sampling import Sampler, samples
@@ -77,7 +78,7 @@ def _is_often_refused(case: TensorCase) -> bool:
         emulated = [one for one in types if isinstance(one, IntegerType) and case.emulates(one)]
         is_odd_cast = len(set(types)) > 1 and BF16 in types and "tofp" in name
         is_on_booleans = I1 in types[:1] and _ARITHMETIC.search(name)
-        is_odd_op = is_odd_cast or is_on_booleans or op.name == "math.ctlz"
+        is_odd_op = is_odd_cast or is_on_booleans or entry_of(op).one_width
         if I64 in emulated or (emulated and _UNSIGNED.search(name)) or is_odd_op:
             return True
     return False
