@@ -51,6 +51,16 @@ class _LaunchBuilder(KernelBuilder):
             (value,) = self.emit("arith.extui" if value.type == I1 else "arith.index_cast", [value], [I32])
         self.emit("memref.store", [value, self.argument(MemRefType(self._shape, value.type)), *self._own], [])
 
+    def finish(self, results: Sequence[Value], target: Target, size: int) -> KernelCase:
+        """The target gets that size of subgroup, and the capabilities for the ops."""
+        for result in results:
+            self.keep(result)
+        needed = {one for op in self.ops for one in entry_of(op).capabilities(op)}
+        target = replace(
+            with_capabilities(target, needed), version=max(target.version, (1, 3)), subgroup_size=size
+        )
+        return self.case((), target, seed=self.pick(_SEEDS), launch=self.launch)
+
 
 def _elements(target: Target) -> list[Type]:
     """Buffers of emulated floats are laid out wrongly, which would hide all else."""
@@ -66,7 +76,7 @@ def _elements(target: Target) -> list[Type]:
 def subgroup_kernels(
     draw: st.DrawFn, target: Target, without: Collection[str] = (), sizes: Sequence[int] = SUBGROUP_SIZES
 ) -> KernelCase:
-    """A few shuffles, reductions or ids. The target gets a subgroup size, and the capabilities for them."""
+    """A few shuffles, reductions or ids."""
     b = _LaunchBuilder(partial(choose, draw), without=without)
     size, name = b.pick(sizes), b.pick([one for one in (*_OPS, "") if b.offers(one)])
     shapes = [(size, 1, 1), (size, 1, 1), (2 * size, 1, 1), (2, size // 2, 2)]
@@ -82,19 +92,43 @@ def subgroup_kernels(
     value = b.load(type_) if name else None
     results: list[Value] = []
     if value is None:
-        results += (b.emit(one.name, [], [INDEX])[0] for one in collectives.IDS if b.offers(one.name))
+        results += _ids(b)
     elif name in (SHUFFLE, ROTATE):
         for _ in range(b.pick((1, 2, 2, 3))):
             results += (_shuffle if name == SHUFFLE else _rotate)(b, value, size)
     else:
         results += _reductions(b, name, value, size, uniform=uniform)
-    for result in results:
-        b.keep(result)
-    needed = {one for op in b.ops for one in entry_of(op).capabilities(op)}
-    target = replace(
-        with_capabilities(target, needed), version=max(target.version, (1, 3)), subgroup_size=size
-    )
-    return b.case((), target, seed=pick(draw, _SEEDS), launch=b.launch)
+    return b.finish(results, target, size)
+
+
+def _two_subgroups(draw: st.DrawFn, without: Collection[str]) -> _LaunchBuilder:
+    """With one, a subgroup could not be told from a workgroup."""
+    b = _LaunchBuilder(partial(choose, draw), without=without)
+    b.start(Launch((2 * SUBGROUP_SIZES[0], 1, 1)))
+    return b
+
+
+@st.composite
+def each_reduction(
+    draw: st.DrawFn, target: Target, name: str, form: GroupReduction, type_: Type, without: Collection[str]
+) -> KernelCase:
+    b = _two_subgroups(draw, without)
+    value = b.load(type_)
+    results = [_reduce(b, name, value, form._replace(kind=kind)) for kind in _kinds(b, type_, bitwise=False)]
+    return b.finish(results, target, SUBGROUP_SIZES[0])
+
+
+@st.composite
+def each_shuffle(draw: st.DrawFn, target: Target, without: Collection[str]) -> KernelCase:
+    """And each id of subgroups."""
+    b, size = _two_subgroups(draw, without), SUBGROUP_SIZES[0]
+    operands = [b.load(I32), b.load(I32, (0, size - 1)), b.constant(I32, size)]
+    results = [b.emit(SHUFFLE, operands, [I32, I1], mode)[0] for mode in ENTRIES[SHUFFLE].variants]
+    return b.finish([*results, *_ids(b)], target, size)
+
+
+def _ids(b: _LaunchBuilder) -> list[Value]:
+    return [b.emit(one.name, [], [INDEX])[0] for one in collectives.IDS if b.offers(one.name)]
 
 
 def _shuffle(b: _LaunchBuilder, value: Value, size: int) -> Sequence[Value]:
@@ -116,20 +150,26 @@ def _rotate(b: _LaunchBuilder, value: Value, size: int) -> Sequence[Value]:
 
 def _reductions(b: _LaunchBuilder, name: str, value: Value, size: int, *, uniform: bool) -> Iterator[Value]:
     """Of a few kinds, or of each. MLIR declines bitwise kinds and strides, so they are rare."""
-    bitwise = b.seldom()
-    kinds = [
-        kind
-        for kind in collectives.kinds_of(value.type)
-        if (kind in _OLDER_KINDS or b.offers(collectives.MORE_EXTREMA.name))
-        and (kind not in _BITWISE or bitwise)
-    ]
+    kinds = _kinds(b, value.type, bitwise=b.seldom())
     for kind in kinds if b.pick((False, True, True)) else [b.pick(kinds) for _ in range(b.pick((1, 2)))]:
         cluster, stride = None, 1
         if name == SUBGROUP_REDUCE and b.offers(collectives.CLUSTERS.name) and b.pick((False, False, True)):
             cluster = b.pick((2, size // 2, size, 1))
             stride = 2 if cluster < size and b.seldom() and b.seldom() else 1
-        reduction = GroupReduction(kind, uniform, cluster, stride)
-        yield from b.emit(name, [value], [value.type], reduction, [()] * (name == ALL_REDUCE))
+        yield _reduce(b, name, value, GroupReduction(kind, uniform, cluster, stride))
+
+
+def _kinds(b: _LaunchBuilder, type_: Type, *, bitwise: bool) -> list[str]:
+    return [
+        kind
+        for kind in collectives.kinds_of(type_)
+        if (kind in _OLDER_KINDS or b.offers(collectives.MORE_EXTREMA.name))
+        and (kind not in _BITWISE or bitwise)
+    ]
+
+
+def _reduce(b: _LaunchBuilder, name: str, value: Value, reduction: GroupReduction) -> Value:
+    return b.emit(name, [value], [value.type], reduction, [()] * (name == ALL_REDUCE))[0]
 
 
 @st.composite

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import permutations
+from itertools import cycle, permutations
 
 from spvcheck.ir.affine import AffineLayout, Dimension
 from spvcheck.ir.builtin import MemRefType
@@ -34,3 +34,13 @@ def image_kernels(draw: st.DrawFn, target: Target = IMAGE_TARGET) -> KernelCase:
         b.emit("memref.load", [image, *b.indices(memref)], [texel])[0] for _ in range(b.pick((1, 2, 3)))
     ]
     return b.case(texels, target, route=b.pick(("gpu", "func")), seed=b.pick(range(2**16)))
+
+
+@st.composite
+def each_texel(draw: st.DrawFn, width: int) -> KernelCase:
+    """An image for each type of texel that is this wide. They take the ranks in turn."""
+    b, texels = KernelBuilder(partial(choose, draw)), []
+    for texel, shape in zip(dict.fromkeys(one for one in _TEXELS if one.width == width), cycle(_SHAPES[:3])):
+        memref = MemRefType(shape, texel, None, IMAGE)
+        texels += b.emit("memref.load", [b.argument(memref), *b.indices(memref)], [texel])
+    return b.case(texels, IMAGE_TARGET, seed=b.pick(range(2**16)))

@@ -14,7 +14,15 @@ from spvcheck.ir.target import Target
 from spvcheck.reference.lowering import lower
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.ops.definition import RANK_0_VECTORS
-from spvcheck.semantics.ops.memory import BUFFER, FUNCTION, PUSH_CONSTANT, UNIFORM, WORKGROUP
+from spvcheck.semantics.ops.memory import (
+    BUFFER,
+    FUNCTION,
+    NONTEMPORAL,
+    PUSH_CONSTANT,
+    UNIFORM,
+    USUAL_ATOMICS,
+    WORKGROUP,
+)
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies import targets as target_strategies
 from spvcheck.strategies.kernel_builder import KernelBuilder, Palette, choose, pick
@@ -159,3 +167,32 @@ def _memref(draw: st.DrawFn, builder: KernelBuilder, element: Type, space: int |
     plain = builder.pick((True, False))
     layout = None if plain else draw(layouts([size or DYNAMIC_EXTENT for size in shape]))
     return builder.argument(MemRefType(shape, element, layout, space))
+
+
+@st.composite
+def each_read_only_space(draw: st.DrawFn, target: Target, element: Type) -> KernelCase:
+    """Nontemporal copies from push constants and from a uniform block."""
+    b = KernelBuilder(partial(choose, draw))
+
+    def place(space: int | None) -> list[Value]:
+        return [b.argument(MemRefType((4,), element, None, space)), b.argument(INDEX, (0, 3))]
+
+    for space in (PUSH_CONSTANT, UNIFORM):
+        loaded = b.emit("memref.load", place(space), [element], NONTEMPORAL)
+        b.emit("memref.store", [*loaded, *place(BUFFER)], [], NONTEMPORAL)
+    return b.case((), target, seed=draw(_SEEDS))
+
+
+@st.composite
+def each_atomic(draw: st.DrawFn, target: Target, space: int | None) -> KernelCase:
+    """Each kind updates an element of its own, whose old and new values are both results."""
+    b = KernelBuilder(partial(choose, draw))
+    memref = b.argument(MemRefType((len(USUAL_ATOMICS),), I32, None, space))
+    old, operand = b.argument(I32), b.argument(I32)
+    results: list[Value] = []
+    for index, kind in enumerate(USUAL_ATOMICS):
+        place = [memref, b.constant(INDEX, index)]
+        b.emit("memref.store", [old, *place], [])
+        results += b.emit("memref.atomic_rmw", [operand, *place], [I32], kind)
+        results += b.emit("memref.load", place, [I32])
+    return b.case(results, target, seed=draw(_SEEDS))

@@ -75,6 +75,20 @@ def matrix_kernels(draw: st.DrawFn, target: Target = KHR_TARGET, without: Collec
     return b.case((), target, seed=b.pick(range(2**16)), launch=launch)
 
 
+@st.composite
+def each_step(draw: st.DrawFn, target: Target, element: ScalarType) -> KernelCase:
+    """The ops on elements, each stored apart. Their second operand is uniform, and so seldom has a zero."""
+    b = _MatrixBuilder(partial(choose, draw), without=(matrices.FROM_VECTORS.name, matrices.TRANSPOSED.name))
+    b.groups, b.size = 1, target.subgroup_size
+    type_ = MmaMatrixType(_SHAPES[0][:2], element, "COp")
+    operands = [b.load(type_), *b.emit(matrices.CONSTANT.name, [b.argument(element)], [type_])]
+    for step in matrices.STEPS:
+        if step.endswith("f") == isinstance(element, FloatType) and step not in ("extf", *_SELDOM_LOWERED):
+            given = operands[:1] if step in matrices.UNARY else operands
+            b.store(*b.emit(matrices.ELEMENTWISE.name, given, [type_], step))
+    return b.case((), target, seed=b.pick(range(2**16)), launch=Launch((b.size, 1, 1)))
+
+
 def _type(value: Value) -> MmaMatrixType:
     assert isinstance(value.type, MmaMatrixType)
     return value.type
@@ -92,7 +106,7 @@ class _MatrixBuilder(KernelBuilder):
     def matrix(self, type_: MmaMatrixType) -> Value:
         if type_.element in _CONSTANTS and self.pick((False, False, False, True)):
             return self._splat(type_)
-        return self._load(type_)
+        return self.load(type_)
 
     def product(self, m: int, n: int, k: int) -> Value:
         """Once, or in a loop that carries the sum."""
@@ -101,7 +115,7 @@ class _MatrixBuilder(KernelBuilder):
         def step(*carried: Value) -> tuple[Value, ...]:
             a, b = (
                 self.matrix(MmaMatrixType((m, k), left, "AOp")),
-                self._load(MmaMatrixType((k, n), right, "BOp")),
+                self.load(MmaMatrixType((k, n), right, "BOp")),
             )
             loads = {
                 op.results: matrices.TILE.of(op)
@@ -173,7 +187,7 @@ class _MatrixBuilder(KernelBuilder):
         )
         return self.emit(matrices.CONSTANT.name, [scalar], [type_])[0]
 
-    def _load(self, type_: MmaMatrixType) -> Value:
+    def load(self, type_: MmaMatrixType) -> Value:
         place, tile = self._tile(type_)
         return self.emit(matrices.LOAD.name, place, [type_], tile)[0]
 

@@ -24,6 +24,7 @@ from spvcheck.ir.builtin import (
 )
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.program import Value
+from spvcheck.ir.target import Target
 from spvcheck.semantics.ops import OPS
 from spvcheck.strategies import combinators as st
 from spvcheck.strategies.kernel_builder import KernelBuilder, Palette, choose
@@ -138,6 +139,18 @@ def swept(draw: st.DrawFn, sweep: Sweep, without: frozenset[str]) -> KernelCase:
         operands = [builder.pick(made), builder.argument(builder.own)]
         results += builder.emit("arith.cmpi", operands, [I1], builder.pick(("slt", "eq")))
     return builder.case(results)
+
+
+@st.composite
+def side_by_side(
+    draw: st.DrawFn, names: Sequence[str], scalar: ScalarType, target: Target, without: frozenset[str]
+) -> KernelCase:
+    """One use of each op, on scalars. None reads another's result."""
+    builder = _Sweeper(partial(choose, draw), Sweep(names[0], (scalar,), Palette(), 1), without)
+    for name in names:
+        builder.sweep = replace(builder.sweep, op=name)
+        builder.use(scalar, on_vectors=False)
+    return builder.case(builder.results(), target, seed=choose(draw, 2**16))
 
 
 def usual_uses(name: str) -> int:

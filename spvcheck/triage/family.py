@@ -91,11 +91,16 @@ class Family(Judge[Case], Passes[Case]):
     def strategies(self, config: DrawConfig) -> Sequence[tuple[int, Iterator[Case]]]:
         """Streams of hashable cases for one batch, each with its share of the batch."""
 
+    def opening(self, config: DrawConfig) -> Iterable[Case]:
+        """This batch's part of the cases that a campaign tests once, unless they would crash or hang."""
+        return ()
+
     def draw(self, config: DrawConfig, steering: Steering[Case] | None = None) -> list[Case]:
         """`config.count` distinct cases, with those of each stream evenly spread."""
         streams = self.strategies(config)
         places = [((n + 0.5) / share, at) for at, (share, _) in enumerate(streams) for n in range(share)]
-        drawn: dict[Case, None] = {}
+        opening = (case for case in self.opening(config) if not (steering and steering.is_costly(case)))
+        drawn = dict.fromkeys(islice(opening, config.count))
         aimed, credit = set(config.aim.ops), [MISSES] * len(streams)
         turns = (at for _, at in cycle(sorted(places)) if credit[at] > 0)
         for at in islice(turns, 256 + 16 * config.count):

@@ -107,6 +107,10 @@ class Steering(Generic[Case]):
             self.counts["discarded"] += 1
         return None
 
+    def is_costly(self, case: Case) -> bool:
+        """Whether it matches a known crash or hang."""
+        return any(rule.kind for _, rule in self._matches(case))
+
     def _steered(self, drawn: Case) -> Case | None:
         case, matches = drawn, self._matches(drawn)
         if not matches:

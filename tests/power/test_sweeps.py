@@ -1,7 +1,9 @@
 """A campaign's first kernels reach every op and predicate, and show the faults that are planted there."""
 
 import random
-from itertools import islice
+from dataclasses import replace
+from functools import partial
+from itertools import islice, product
 
 import pytest
 from planted.wrapper import install
@@ -12,9 +14,12 @@ from spvcheck.ir.target import PRESETS
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.semantics.interpreter import interpret
 from spvcheck.semantics.ops import OPS, verifies
+from spvcheck.semantics.ops.collectives import FLOAT_KINDS, INTEGER_KINDS, REDUCTION, SUBGROUP_REDUCE
 from spvcheck.strategies.launches import launch_kernels
 from spvcheck.strategies.sampling import samples
+from spvcheck.strategies.sweeps import takes
 from spvcheck.triage.family import DrawConfig
+from spvcheck.triage.steering import Steering, SteeringRule
 
 
 def config(toolchain, batch=0, **fields):
@@ -40,10 +45,33 @@ def test_the_first_batches_reach_every_op_and_integer_predicate(toolchain):
 
 def test_every_kind_of_kernel_keeps_to_the_users_settings(toolchain):
     target = PRESETS["vulkan1.0"]
+    assert not FAMILY.opening(config(toolchain, 2, target=target))
+    assert not FAMILY.opening(config(toolchain, 2, emulate=False))
     cases = FAMILY.draw(config(toolchain, target=target, emulate=False))
     assert len(cases) == FAMILY.batch_size
     assert {(case.target, case.options.emulate) for case in cases} == {(target, False)}
     assert cases == FAMILY.draw(config(toolchain, target=target, emulate=False))
+
+
+def test_the_opening_has_each_reduction_and_each_usual_math_op_for_opencl(toolchain):
+    cases = [case for batch in range(5) for case in FAMILY.opening(config(toolchain, batch))]
+    assert not list(FAMILY.opening(config(toolchain, 5)))
+    assert all(verifies(case.module) for case in cases)
+    on_opencl = {op.name for case in cases if case.target.is_kernel for op in case.ops}
+    math = {name for name, op in OPS.items() if op.dialect == "math" and not op.rare and takes(name)[1]}
+    assert on_opencl >= math - lacking(toolchain.release)
+    ops = [op for case in cases for op in case.ops if op.name == SUBGROUP_REDUCE]
+    kinds = {*INTEGER_KINDS, *FLOAT_KINDS} - {"and", "or", "xor"}
+    assert {REDUCTION.of(op)[:3] for op in ops} == set(product(kinds, (False, True), (None, 2)))
+
+
+@pytest.mark.parametrize(("kind", "is_kept"), [(None, True), ("crash", False), ("hang", False)])
+def test_an_opening_kernel_is_steered_round_crashes_and_hangs_only(kind, is_kept, toolchain):
+    small = replace(config(toolchain, 2), count=1)
+    first = next(iter(FAMILY.opening(small)))
+    rule = SteeringRule(frozenset({first.ops[0].name}), kind=kind)
+    steering = Steering([rule], partial(FAMILY.parts, failure=None), lambda case, faults: (), 0, 1)
+    assert (FAMILY.draw(small, steering) == [first]) == is_kept
 
 
 def test_launches_never_race():

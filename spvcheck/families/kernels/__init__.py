@@ -127,6 +127,7 @@ class Kernels(Family[KernelCase]):
     def finer(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
         return kernel_shrinking.finer(*as_tested(case, failure))
 
+    opening = staticmethod(drawing.opening_kernels)
     avoiding = staticmethod(kernel_avoiding.avoiding)
     trigger = staticmethod(kernel_roots.trigger)
     parts = staticmethod(kernel_steering.parts)

@@ -1,12 +1,12 @@
 """A batch's kernels: sweeps that take ops and types in turn, and batches that each mix their own few ops."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count, islice
 
 from spvcheck.compilers.releases import NEWEST, Release
-from spvcheck.families.kernels import pass_orders, pipelines, schedule, whole_programs
+from spvcheck.families.kernels import opening, pass_orders, pipelines, schedule, whole_programs
 from spvcheck.families.kernels.communicating import communicating
 from spvcheck.ir.case import Options
 from spvcheck.ir.kernel import KernelCase
@@ -23,7 +23,7 @@ from spvcheck.strategies.launches import launch_kernels
 from spvcheck.strategies.matrix_kernels import EMULATING_TARGET, KHR_TARGET, NV_TARGET, matrix_kernels
 from spvcheck.strategies.sampling import samples
 from spvcheck.strategies.targets import targets
-from spvcheck.triage.family import DrawConfig
+from spvcheck.triage.family import NO_AIM, DrawConfig
 
 _BATCH = 4
 _ORDERS = 2
@@ -50,6 +50,8 @@ _SHARES = (14, 3, 5, 7, 11, 1, 5, 4, 20, 2, 5, 1, 1, 2, 3)
 """Until every sweep has been drawn, and after: then ops that meet each other have more to show."""
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
+_OPENING = 10
+"""Opening kernels in a full batch: the places that the early shares leave, once they are rounded down."""
 _OPENCL = {"runnable": 0.04, "memory": 0.12, "unrestricted": 0.3}
 _SPECIAL_VALUES, _FLOAT_CONTROLS = (
     {"sweep": 1, "communicating": 1, "folded": 1, "launch": 0.5, "runnable": 0.3, "memory": 0.1},
@@ -69,17 +71,31 @@ def streams(config: DrawConfig, batch_size: int) -> list[tuple[int, Iterator[Ker
         [config.target] if config.target else list(islice(samples(targets(client="vulkan"), config.seed), 2))
     )
 
-    def stream(kind: str) -> Iterator[KernelCase]:
-        cases = _stream(kind, starts[kind], vulkan, config, source)
-        cases = (_with_special_values(case, kind, config, chance) for case in cases)
-        if release := config.release:
-            return (case for case in cases if release.can_spell(pipelines.recipe(case, NEWEST).source))
-        # The reference has no passes. It is the control for the prover too, so every kernel goes there.
-        return (
-            replace(case, passes=(), prove=config.prove and case.launch.invocations == 1) for case in cases
-        )
+    return [
+        (share, _finished(_stream(kind, starts[kind], vulkan, config, source), kind, config, chance))
+        for kind, share in strides.items()
+    ]
 
-    return [(share, stream(kind)) for kind, share in strides.items()]
+
+def opening_kernels(config: DrawConfig) -> Iterable[KernelCase]:
+    """Their targets and ops are fixed, so a user who chooses either gets none."""
+    start = (config.number - _SMALL_BATCHES) * _OPENING
+    if start < 0 or config.target or config.emulate is not None or config.aim != NO_AIM:
+        return ()
+    source = random.Random(f"opening {config.seed}")
+    strategies = opening.strategies(config.release, _lacking(config))[start : start + _OPENING]
+    cases = (next(samples(strategy, source.getrandbits(64))) for strategy in strategies)
+    return _finished(cases, "opening", config, source)
+
+
+def _finished(
+    cases: Iterable[KernelCase], kind: str, config: DrawConfig, chance: random.Random
+) -> Iterator[KernelCase]:
+    cases = (_with_special_values(case, kind, config, chance) for case in cases)
+    if release := config.release:
+        return (case for case in cases if release.can_spell(pipelines.recipe(case, NEWEST).source))
+    # The reference has no passes. It is the control for the prover too, so every kernel goes there.
+    return (replace(case, passes=(), prove=config.prove and case.launch.invocations == 1) for case in cases)
 
 
 def _with_special_values(

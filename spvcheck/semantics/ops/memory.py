@@ -28,6 +28,8 @@ _INTEGER_ATOMICS = {
     "addi": "addi", "ori": "ori", "andi": "andi", "maxs": "maxsi", "maxu": "maxui",
     "mins": "minsi", "minu": "minui", "muli": "muli", "assign": "", "xori": "xori",
 }  # fmt: skip
+USUAL_ATOMICS = tuple(_INTEGER_ATOMICS)[:7]
+"""MLIR declines the others."""
 _FLOAT_ATOMICS = ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf")
 _COMMUTING = ("addi", "muli", "andi", "ori", "xori", "maxs", "maxu", "mins", "minu")
 _KINDS = (*_INTEGER_ATOMICS, *_FLOAT_ATOMICS)
@@ -40,6 +42,7 @@ _OLDER_KIND = numbered(
 )
 _ATOMIC_XOR = Form("atomic xor", 22, "%r = memref.atomic_rmw xori %x, %m[%i] : (i32, memref<4xi32>) -> i32")
 _HINTS = Hints(("nontemporal", "alignment"))
+NONTEMPORAL = (("nontemporal", "true"),)
 _ALIGNMENT = Hints(("alignment",))
 LOADS_AND_STORES = "loads and stores"
 """The group of the accesses to one whole element, for all of which one place computes the address."""
@@ -110,7 +113,7 @@ def _vector_store(m: Evaluator, op: Operation, value: Array, memory: Array, *ind
 
 def _hints(b: Builder) -> Attributes:
     """They become memory operands. Releases that do not know one take it for any other attribute."""
-    return b.pick(((), (), (("nontemporal", "true"),), (("alignment", "1 : i64"),))) if b.unrestricted else ()
+    return b.pick(((), (), NONTEMPORAL, (("alignment", "1 : i64"),))) if b.unrestricted else ()
 
 
 def _build_load(b: Builder, op: OpDef) -> None:
@@ -130,7 +133,7 @@ def _build_atomic(b: Builder, op: OpDef) -> None:
     integer = b.integer(index=False)
     assert isinstance(integer, IntegerType)
     kinds = [kind for kind in _INTEGER_ATOMICS if kind != "xori" or b.offers(_ATOMIC_XOR.name)]
-    return _emit_atomic(b, op, integer, b.pick(kinds if b.unrestricted else kinds[:7]))
+    return _emit_atomic(b, op, integer, b.pick(kinds if b.unrestricted else USUAL_ATOMICS))
 
 
 def _emit_atomic(b: Builder, op: OpDef, element: IntegerType | FloatType, kind: str) -> None:
