@@ -17,11 +17,14 @@ _BREACHES = {
     r"if the .*?(\w+) capabilit\w+ \w+ declared, the (.*) capability must .*": ("a use of {0} without {1}",),
     r"id (.*) is not allowed": ("{op} {0}",),
     r"(.*) (?:is|are) not allowed": ("{0} of {name}", "{0}"),
+    r"(.* and .*) must be different.*": ("{op} whose {0} are the same",),
     r"(?:an? )?(.*) cannot be (.*)": ("{a0} {1}",),
     r"(\w+) decoration can be applied only to (.* to an? (.*?)(?: scalar .*)?)": (
         "{op} with {0}, which is only for {1}", "{op} with {0}, which is only for {2} values",
     ),
-    r"(\w+) decoration can be applied only to (.*)": ("{op} with {0}, which is only for {1}",),
+    r"(\w+) decoration can be applied only to (.*)": (
+        "{op} with {0}, which is only for {1}", "{op} with {0}, which is not allowed there",
+    ),
     r".* must (?:have|use) at least one (?:Vulkan-supported )?(.*?)(?: set)?": ("{op} without any {0}",),
     r".* must (?:have|use) (.*)": ("{op} without {0}",),
     r"expected at least one (\w+) .*": ("{op} without any {0}",),
@@ -37,7 +40,7 @@ _BREACHES = {
     r"(?:the )?(.*?) (does not|is not) (.*)": ("{op} whose {0} {1} {2}", _WRONG),
 }  # fmt: skip
 """The ways in which English states a rule, each with the ways to name a breach of it, the fullest first."""
-_ENVIRONMENT = re.compile(r"^[Ii]n Vulkan(?: environment|,) | for Vulkan environment$")
+_ENVIRONMENT = re.compile(r"^[Ii]n (?:Vulkan(?: environment|,)|SPIR-V [\d.]+ or later,) | for Vulkan environment$")
 
 
 def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:

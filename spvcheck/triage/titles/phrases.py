@@ -118,7 +118,7 @@ def making(site: FaultSite, given: list[str], thing: str) -> Iterator[str]:
         elif is_op:
             yield f"{who} turns {subject} into {thing}"
         else:
-            yield f"For {subject}, {who} makes {thing}"
+            yield f"For {subject}, {who[0].lower()}{who[1:]} makes {thing}"
         if is_source and is_op and "convert-" in who:
             yield f"{subject} becomes {thing}"
     if not given or not ((is_source and is_op) or site.pass_ in _ACTORS):
