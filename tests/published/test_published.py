@@ -132,5 +132,6 @@ def test_reducing_a_crashing_kernel_takes_its_buffers_away(tmp_path):
 def test_a_wrong_result_shows_what_was_emitted():
     for finding in (one for one in FINDINGS if one.kind == "wrong-result"):
         emitted = "\n".join(finding.reproducer.at_fault)
-        assert re.search(r"spirv\.|llvm\.|_cast ", emitted), finding.id
+        is_lowered = "spirv" in str(finding.reproducer.steps) + finding.reproducer.source
+        assert re.search(r"spirv\.|llvm\.|_cast " if is_lowered else r"\w\.\w", emitted), finding.id
         assert emitted in (FOLDER / finding.id / "report.md").read_text()

@@ -46,12 +46,12 @@ class Line:
 
 def lines_of(output: str) -> list[Line]:
     """One for each op or block. What the GPU pass leaves of its input, beside its output, is left out."""
-    found, skipped = [], None
+    found, skipped, is_lowered = [], None, re.search(r"sp(?:ir)?v\.module", output)
     for whole in output.splitlines():
         text, indent = _without_locations(whole.strip()), len(whole) - len(whole.lstrip())
         if skipped is not None and indent > skipped and not re.match(r"sp(?:ir)?v\.module", text):
             continue
-        skipped = indent if text.startswith("gpu.module") else None
+        skipped = indent if is_lowered and text.startswith("gpu.module") else None
         if head := _OP.match(text):
             found.append(Line(text, head[2], MARK in whole))
         elif text.startswith("^"):
