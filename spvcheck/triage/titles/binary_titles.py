@@ -40,7 +40,9 @@ _BREACHES = {
     r"(?:the )?(.*?) (does not|is not) (.*)": ("{op} whose {0} {1} {2}", _WRONG),
 }  # fmt: skip
 """The ways in which English states a rule, each with the ways to name a breach of it, the fullest first."""
-_ENVIRONMENT = re.compile(r"^[Ii]n (?:Vulkan(?: environment|,)|SPIR-V [\d.]+ or later,) | for Vulkan environment$")
+_ENVIRONMENT = re.compile(
+    r"^[Ii]n (?:Vulkan(?: environment|,)|SPIR-V [\d.]+ or later,) | for Vulkan environment$"
+)
 
 
 def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:
