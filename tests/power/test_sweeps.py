@@ -45,8 +45,8 @@ def test_the_first_batches_reach_every_op_and_integer_predicate(toolchain):
 
 def test_every_kind_of_kernel_keeps_to_the_users_settings(toolchain):
     target = PRESETS["vulkan1.0"]
-    assert not FAMILY.opening(config(toolchain, 2, target=target))
-    assert not FAMILY.opening(config(toolchain, 2, emulate=False))
+    assert not list(FAMILY.opening(config(toolchain, 2, target=target)))
+    assert not list(FAMILY.opening(config(toolchain, 2, emulate=False)))
     cases = FAMILY.draw(config(toolchain, target=target, emulate=False))
     assert len(cases) == FAMILY.batch_size
     assert {(case.target, case.options.emulate) for case in cases} == {(target, False)}

@@ -51,7 +51,7 @@ _SHARES = (14, 3, 5, 7, 11, 1, 5, 4, 20, 2, 5, 1, 1, 2, 3)
 _SMALL_BATCHES = 2
 """A campaign's first batches are too small for their share of sweeps, so they take the last ones."""
 _OPENING = 10
-"""Opening kernels in a full batch: the places that the early shares leave, once they are rounded down."""
+"""Opening kernels in one batch. They take the places that the shares leave, and some of `communicating`."""
 _OPENCL = {"runnable": 0.04, "memory": 0.12, "unrestricted": 0.3}
 _SPECIAL_VALUES, _FLOAT_CONTROLS = (
     {"sweep": 1, "communicating": 1, "folded": 1, "launch": 0.5, "runnable": 0.3, "memory": 0.1},
@@ -70,22 +70,26 @@ def streams(config: DrawConfig, batch_size: int) -> list[tuple[int, Iterator[Ker
     vulkan = (
         [config.target] if config.target else list(islice(samples(targets(client="vulkan"), config.seed), 2))
     )
-
+    # No sweep may lose its place, since the next batch starts after it.
+    strides["communicating"] -= max(0, sum(strides.values()) + len(_opening(config)) - batch_size)
     return [
         (share, _finished(_stream(kind, starts[kind], vulkan, config, source), kind, config, chance))
         for kind, share in strides.items()
     ]
 
 
-def opening_kernels(config: DrawConfig) -> Iterable[KernelCase]:
+def opening_kernels(config: DrawConfig) -> Iterator[KernelCase]:
+    source = random.Random(f"opening {config.seed}")
+    cases = (next(samples(strategy, source.getrandbits(64))) for strategy in _opening(config))
+    return _finished(cases, "opening", config, source)
+
+
+def _opening(config: DrawConfig) -> list[opening.Strategy]:
     """Their targets and ops are fixed, so a user who chooses either gets none."""
     start = (config.number - _SMALL_BATCHES) * _OPENING
     if start < 0 or config.target or config.emulate is not None or config.aim != NO_AIM:
-        return ()
-    source = random.Random(f"opening {config.seed}")
-    strategies = opening.strategies(config.release, _lacking(config))[start : start + _OPENING]
-    cases = (next(samples(strategy, source.getrandbits(64))) for strategy in strategies)
-    return _finished(cases, "opening", config, source)
+        return []
+    return opening.strategies(config.release, _lacking(config))[start : start + _OPENING]
 
 
 def _finished(
