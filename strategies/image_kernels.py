@@ -8,6 +8,7 @@ from spvcheck.ir.affine import AffineLayout, Dimension
 from spvcheck.ir.builtin import MemRefType
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.ir.parser import types_named
+from spvcheck.ir.program import Value
 from spvcheck.ir.target import PRESETS, Target
 from spvcheck.semantics.images import IMAGE
 from spvcheck.strategies import combinators as st
@@ -39,7 +40,8 @@ def image_kernels(draw: st.DrawFn, target: Target = IMAGE_TARGET) -> KernelCase:
 @st.composite
 def each_texel(draw: st.DrawFn, width: int) -> KernelCase:
     """An image for each type of texel that is this wide. They take the ranks in turn."""
-    b, texels = KernelBuilder(partial(choose, draw)), []
+    b = KernelBuilder(partial(choose, draw))
+    texels: list[Value] = []
     for texel, shape in zip(dict.fromkeys(one for one in _TEXELS if one.width == width), cycle(_SHAPES[:3])):
         memref = MemRefType(shape, texel, None, IMAGE)
         texels += b.emit("memref.load", [b.argument(memref), *b.indices(memref)], [texel])

@@ -10,6 +10,7 @@ from spvcheck.ir.builtin import (
     I32,
     INDEX,
     FloatType,
+    IntegerType,
     MemRefType,
     MmaMatrixType,
     ScalarType,
@@ -76,7 +77,7 @@ def matrix_kernels(draw: st.DrawFn, target: Target = KHR_TARGET, without: Collec
 
 
 @st.composite
-def each_step(draw: st.DrawFn, target: Target, element: ScalarType) -> KernelCase:
+def each_step(draw: st.DrawFn, target: Target, element: IntegerType | FloatType) -> KernelCase:
     """The ops on elements, each stored apart. Their second operand is uniform, and so seldom has a zero."""
     b = _MatrixBuilder(partial(choose, draw), without=(matrices.FROM_VECTORS.name, matrices.TRANSPOSED.name))
     b.groups, b.size = 1, target.subgroup_size
