@@ -25,6 +25,17 @@ def plainer_forms(module: Operation) -> Iterator[Operation]:
             yield from (swap(module, {id(op): [new]}) for new in (*others, *entry.plainer(op)) if new != op)
 
 
+def plainer_masks(module: Operation) -> Iterator[Operation]:
+    """No control for a function or a construct, and a memory access that needs no alignment beside it."""
+    for op in walk(module):
+        for name, text in (*op.properties, *op.attributes):
+            if name.endswith("_control") and (kind := text.partition("<")[0]) != text:
+                yield swap(module, {id(op): [op.set(name, f"{kind}<None>")]})
+            elif name.endswith("memory_access") and "Aligned" in text:
+                plain = op.set(name, f"{text.partition('<')[0]}<Volatile>")
+                yield swap(module, {id(op): [plain.set(name.replace("memory_access", "alignment"), None)]})
+
+
 def fewer_attributes(
     module: Operation, may_change: Callable[[str], bool] = lambda name: True
 ) -> Iterator[Operation]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction
@@ -13,6 +14,7 @@ BinaryPass = Callable[[BinaryEditor], Iterator[Binary]]
 
 _DEBUG = ("OpName", "OpMemberName", "OpLine", "OpNoLine", "OpString", "OpSource", "OpModuleProcessed")
 _FRAME = ("OpFunction", "OpFunctionParameter", "OpFunctionEnd", "OpLabel", *MERGES, *TERMINATORS)
+_SCALARS = ("OpTypeBool", "OpTypeInt", "OpTypeFloat")
 _MASKS = ("FunctionControl", "SelectionControl", "LoopControl")
 
 
@@ -190,6 +192,34 @@ def simpler_types(editor: BinaryEditor) -> Iterator[Binary]:
             yield editor.edited({at: ()}, {one.operands[0]: one.operands[1]})
 
 
+def fewer_scalars(editor: BinaryEditor) -> Iterator[Binary]:
+    """A scalar type and its constants give way to a scalar of another kind, or to an empty struct."""
+    listed = dict(enumerate(editor.instructions))
+
+    def constants(type: Instruction) -> dict[int, int]:
+        typed = ((at, one) for at, one in listed.items() if one.result_type == type.result)
+        return {at: one.operands[1] for at, one in typed if "Constant" in one.opname}
+
+    scalars = [at for at, one in listed.items() if one.opname in _SCALARS]
+    empty = [at for at, one in listed.items() if one.opname == "OpTypeStruct" and not one.operands[1:]]
+    for at, place in product(scalars, scalars + empty):
+        old, new = listed[at], listed[place]
+        if old.opname != new.opname:
+            gone, kept = constants(old), [*constants(new).values()]
+            values = {old.operands[0]: new.operands[0]} | {
+                id: one for id in gone.values() for one in kept[:1]
+            }
+            yield editor.edited({**dict.fromkeys((*gone, at, place), ()), min(at, place): [new]}, values)
+
+
+def no_samplers(editor: BinaryEditor) -> Iterator[Binary]:
+    """An image in the place of a sampled one that is only taken apart."""
+    names = ("OpTypeSampledImage", "OpImage")
+    if gone := {at: one for at, one in enumerate(editor.instructions) if one.opname in names}:
+        images = {one.result or 0: one.operands[-1] for one in gone.values()}
+        yield editor.edited(dict.fromkeys(gone, ()), images)
+
+
 def fewer_operands(editor: BinaryEditor) -> Iterator[Binary]:
     """Without optional operands, and with None for a mask that controls a function, a selection or a loop."""
     for at, one in enumerate(editor.instructions):
@@ -241,4 +271,5 @@ def _no_entry_points(editor: BinaryEditor) -> Iterator[Binary]:
 PASSES: tuple[BinaryPass, ...] = (
     no_debug_info, fewer_functions, fewer_branches, fewer_instructions, fewer_blocks, fewer_edges,
     simpler_values, simpler_signatures, fewer_declarations, simpler_types, fewer_operands, plain_memory_model,
+    fewer_scalars, no_samplers,
 )  # fmt: skip

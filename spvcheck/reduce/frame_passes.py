@@ -78,6 +78,16 @@ def without_attributes(module: Operation, names: re.Pattern[str]) -> Iterator[Op
     yield from (_with_attribute(module, op, name, None) for op in walk(module) for name in found(op))
 
 
+def without_workgroup_sizes(module: Operation) -> Operation:
+    """A `gpu.func` needs its ABI attribute to be converted, but nothing in it."""
+
+    def plain(op: Operation) -> Operation:
+        names = [name for name, _ in op.attributes if name.endswith(".entry_point_abi")]
+        return op.set(names[0], f"#{names[0]}<>") if names and op.dialect == "gpu" else op
+
+    return map_ops(module, plain)
+
+
 def _is_spirv_module(op: Operation) -> bool:
     return op.is_module and op.dialect in _SPIRV
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from spvcheck.ir.kernel import is_returnable
-from spvcheck.ir.program import Operation, Value, used_in, walk
+from spvcheck.ir.program import Operation, Value, next_id, symbol, used_in, walk
 from spvcheck.ir.rewriting import is_return, returning, rewrite, substitute, swap, with_arguments
+from spvcheck.ir.spirv_module import ENTRY_POINT_ABI
 from spvcheck.reduce.mending import runs
 
 
@@ -67,3 +68,38 @@ def fewer_arguments(module: Operation) -> Iterator[Operation]:
         for run in runs([value for value in arguments if value != first[value.type]]):
             merged = substitute(function, {value: first[value.type] for value in run})
             yield _resigned(module, function, with_arguments(merged, run))
+
+
+def constants_for_arguments(module: Operation) -> Iterator[Operation]:
+    """A constant that a function has anyway in the place of an argument."""
+    for function in _functions(module):
+        constants = {
+            op.result.type: op.result for op in function.entry.body if op.get("value") and op.results
+        }
+        for value in (value for value in function.entry.arguments if value.type in constants):
+            less = substitute(function, {value: constants[value.type]})
+            yield _resigned(module, function, with_arguments(less, [value]))
+
+
+def arguments_for_sources(module: Operation) -> Iterator[Operation]:
+    """An argument in the place of an op without operands. Each caller takes one too, and passes it on."""
+
+    def passing(caller: Operation, callee: str, value: Value) -> Operation:
+        def call(op: Operation) -> list[Operation]:
+            return [replace(op, operands=(*op.operands, value)) if op.callee == callee else op]
+
+        return with_arguments(rewrite(caller, call), added=[value])
+
+    entries = {symbol(op.get("fn")) for op in walk(module)}
+    entries |= {op.symbol for op in walk(module) if op.get(ENTRY_POINT_ABI)}
+    for function in _functions(module):
+        callers = [one for one in _functions(module) if function.symbol in (op.callee for op in walk(one))]
+        is_free = all(one.symbol not in entries for one in (function, *callers))
+        for op in function.entry.body if is_free else ():
+            if len(op.results) == 1 and not (op.operands or op.regions or op.callee):
+                changes = {
+                    id(one): [passing(one, function.symbol, Value(number, op.result.type))]
+                    for number, one in enumerate(callers, next_id(module))
+                }
+                changes[id(function)] = [with_arguments(swap(function, {id(op): ()}), added=op.results)]
+                yield swap(module, changes)

@@ -152,3 +152,13 @@ def forward_values(module: Operation) -> Iterator[Operation]:
         for result in op.results[:FEW_OPS]:
             for other in [value for value in dict.fromkeys(earlier) if value.type == result.type][:3]:
                 yield substitute(module if op.results[1:] else swap(module, {id(op): ()}), {result: other})
+
+
+def shared_constants(module: Operation) -> Operation:
+    """Only the first of a function's equal constants is used."""
+    others: dict[Value, Value] = {}
+    for function in (op for op in walk(module) if op.is_function):
+        first: dict[object, Value] = {}
+        for op in (op for op in function.entry.body if op.get("value") and op.results and not op.operands):
+            others[op.result] = first.setdefault((_form(op), op.attributes), op.result)
+    return substitute(module, others)

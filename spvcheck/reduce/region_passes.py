@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
-from spvcheck.ir.program import Block, Operation, Region, Value, defined_by, next_id, walk
-from spvcheck.ir.rewriting import map_values, substitute, swap
+from spvcheck.ir.program import Block, Operation, Region, Value, defined_by, next_id, types_of, walk
+from spvcheck.ir.rewriting import map_values, returning, substitute, swap
+
+_SEGMENTS = "operandSegmentSizes"
 
 
 def _holders(module: Operation) -> list[Operation]:
@@ -66,6 +69,19 @@ def carry_less(module: Operation) -> Iterator[Operation]:
             yield from (swap(module, {id(op): [one]}) for one in dict.fromkeys(ways[: 2 * len(regions)]))
 
 
+def carry_counters(module: Operation) -> Iterator[Operation]:
+    """A function that returns a loop's last counter, if the loop need only count its turns."""
+    for function in (op for op in walk(module) if op.is_function):
+        for op in (op for op in function.entry.body if op.name == "scf.for" and op.entry.body):
+            counter, first = op.entry.arguments[0], next_id(module)
+            carried, result = Value(first, counter.type), Value(first + 1, counter.type)
+            body = Block((counter, carried), (replace(op.entry.ops[-1], operands=(counter,)),))
+            loop = replace(
+                op, operands=(*op.operands[:3], op.operands[0]), results=(result,), regions=((body,),)
+            )
+            yield swap(module, {id(function): [returning(swap(function, {id(op): [loop]}), [result])]})
+
+
 def _dropped(
     op: Operation,
     back: int,
@@ -97,6 +113,23 @@ def fewer_blocks(module: Operation) -> Iterator[Operation]:
                 yield swap(module, {id(op): [replace(op, regions=regions)]})
 
 
+def merged_blocks(module: Operation) -> Iterator[Operation]:
+    """Of two blocks that do the same, the first gets the branches to both."""
+
+    def leading(old: str, new: str, block: Block) -> Block:
+        ops = (
+            replace(op, successors=tuple(new if one == old else one for one in op.successors))
+            for op in block.ops
+        )
+        return replace(block, ops=tuple(ops))
+
+    for op in walk(module):
+        for kept, gone in combinations(op.blocks[1:], 2) if len(op.regions) == 1 else ():
+            if kept.ops == gone.ops and types_of(kept.arguments) == types_of(gone.arguments):
+                blocks = (leading(gone.label, kept.label, one) for one in op.blocks if one is not gone)
+                yield swap(module, {id(op): [replace(op, regions=(tuple(blocks),))]})
+
+
 def _without(region: Region, gone: Block) -> Region:
     def op(old: Operation) -> Operation:
         return replace(old, successors=tuple(label for label in old.successors if label != gone.label))
@@ -119,7 +152,7 @@ def _straightened(region: Region) -> Iterator[Region]:
 
 
 def fewer_block_arguments(module: Operation) -> Iterator[Operation]:
-    """Without one argument of a block to which only plain branches lead."""
+    """Without one argument of a block to which only plain branches lead, or one branch with segments."""
 
     def without(label: str, place: int, block: Block) -> Block:
         def dropped(values: tuple[Value, ...]) -> tuple[Value, ...]:
@@ -136,3 +169,22 @@ def fewer_block_arguments(module: Operation) -> Iterator[Operation]:
         for block in op.blocks[1:] if len(op.regions) == 1 else ():
             for place in range(len(block.arguments)):
                 yield swap(module, {id(op): [op.with_blocks(partial(without, block.label, place))]})
+        for block in (block for block in op.blocks[1:] if block.arguments):
+            for end in (end for one in op.blocks for end in one.ops[-1:] if block.label in end.successors):
+                for less in _without_segment(end, len(block.arguments)):
+                    bare = swap(op, {id(end): [less]}).with_blocks(partial(_without_arguments, block.label))
+                    yield swap(module, {id(op): [bare]})
+
+
+def _without_arguments(label: str, block: Block) -> Block:
+    return replace(block, arguments=()) if block.label == label else block
+
+
+def _without_segment(op: Operation, size: int) -> Iterator[Operation]:
+    """Without one group of so many operands, other than the first."""
+    head, _, listed = (op.get(_SEGMENTS) or "").removesuffix(">").partition(": ")
+    sizes = [int(one) for one in listed.split(", ") if one.isdigit()]
+    for at in (at for at in range(1, len(sizes)) if sizes[at] == size):
+        start, rest = sum(sizes[:at]), ", ".join(map(str, (*sizes[:at], 0, *sizes[at + 1 :])))
+        less = replace(op, operands=op.operands[:start] + op.operands[start + size :])
+        yield less.set(_SEGMENTS, f"{head}: {rest}>")

@@ -43,6 +43,7 @@ PLAIN_MATRIX = spirv.MatrixType(2, VectorType((2,), F32))
 LONGEST = 2000
 """A longer text is a constant's, or a generated one, and goes as a whole or stays."""
 
+_STRIDES = (4, 8)
 _SPACES: tuple[MemorySpace, ...] = (None, 3, 4, 9, 2, 2**32)
 _LAYOUTS: tuple[tuple[Shape, StridedLayout], ...] = (
     ((1,), StridedLayout((1,), 1)),
@@ -116,6 +117,7 @@ def replacements(type_: Type, scalars: Scalars = plainer_scalars) -> Iterator[Ty
             yield spirv.ArrayType(1, type_.element, type_.stride)
             yield from [replace(type_, length=2)] if isinstance(type_, spirv.ArrayType) else []
             yield replace(type_, stride=None)
+            yield from (replace(type_, stride=one) for one in _STRIDES if one < (type_.stride or 0))
             yield from inner(type_, "element")
         case spirv.PointerType():
             yield from inner(type_, "pointee")

@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import count
 
 from spvcheck.ir.builtin import (
+    I1,
     I32,
     INDEX,
     MemRefType,
@@ -23,6 +24,7 @@ from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation, Value, defined_by, next_id, signature, types_of, walk
 from spvcheck.ir.reader import read_generic, read_type
 from spvcheck.ir.rewriting import function_type, with_values
+from spvcheck.ir.spirv_dialect import ArrayType, StructType, parts
 from spvcheck.ir.spirv_dialect import walk as parts_of
 from spvcheck.reduce.mending import zero_of
 from spvcheck.reduce.simpler_types import VECTOR_SHAPES, oddness, plainer_scalars, replacements
@@ -34,6 +36,7 @@ TYPED = ("value", "function_type", "type", "initial_value", "default_value")
 """The attributes that hold a type."""
 
 _HUGE = 2**30
+_OFFSET, _STRIDE = r"(?<=[\w>]) \[\d+\](?=, |\)>)", r", stride=\d+(?=>)"
 PLAIN_TILE = (8, 8)
 """No device has smaller matrices."""
 
@@ -95,6 +98,24 @@ def plainer_types(module: Operation) -> Iterator[Operation]:
                 plainer = (oddness(new), magnitude(new)) < (oddness(old), magnitude(old))
                 if plainer and magnitude(new) < magnitude(old) + _HUGE and not _may_alias(new, old):
                     yield with_type(module, old, new)
+
+
+def without_layouts(module: Operation) -> Iterator[Operation]:
+    """SPIR-V's types without their offsets and strides, or without either."""
+    text = stored_text(module)
+    for pattern in (f"{_OFFSET}|{_STRIDE}", _OFFSET, _STRIDE):
+        if (less := re.sub(pattern, "", text)) != text:
+            yield read_generic(less)
+
+
+def fewer_types(module: Operation) -> Iterator[Operation]:
+    """What a SPIR-V array or struct holds in its place, or a condition's type in that of a number's."""
+    found = dict.fromkeys(part for one in types_in(module) for part in parts_of(one))
+    for old in found:
+        if isinstance(old, ArrayType | StructType):
+            yield from (substituted(module, old, new) for new in parts(old))
+    scalars = [one for one in found if isinstance(one, ScalarType)]
+    yield from (with_type(module, old, I1) for old in scalars if I1 in scalars and old != I1)
 
 
 def with_type(module: Operation, old: Type, new: Type) -> Operation:

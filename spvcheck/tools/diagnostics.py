@@ -1,6 +1,9 @@
 """Reading MLIR's diagnostics."""
 
 import re
+from contextlib import suppress
+
+from spvcheck.ir import brackets
 
 UNSUPPORTED = (
     "unhandled|unsupported|unimplemented|not (yet |currently )?(supported|implemented|handled)|NYI"
@@ -57,6 +60,18 @@ def key(diagnostics: str) -> str:
     text = re.sub(_TYPE, "T", text)
     text = re.sub(r"[%@^][\w.$-]+", "X", text)
     return re.sub(r"(?<![A-Za-z])-?\d+", "N", text)[:200]
+
+
+def type_at_caret(stderr: str) -> str:
+    """The innermost dialect type around the place that a diagnostic marks."""
+    if not (found := re.search(r"(.*)\n( *)\^", stderr)):
+        return ""
+    line, column = found[1], len(found[2])
+    for start in reversed(list(re.finditer(r"![\w.]+<", line[: column + 1]))):
+        with suppress(ValueError):
+            if (end := brackets.closing(line, start.end() - 1)) > column:
+                return line[start.start() : end]
+    return ""
 
 
 def unknown_ops(diagnostics: str) -> set[str]:

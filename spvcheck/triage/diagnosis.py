@@ -10,7 +10,7 @@ from spvcheck.triage.departure import DEPARTURE
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
-from spvcheck.triage.reproducing import input_of, least_reproducer
+from spvcheck.triage.reproducing import input_of, least_reproducer, without_vulkan
 from spvcheck.triage.titles import title
 
 
@@ -21,6 +21,7 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     earlier = family.earlier_pass_at_fault(case, failure, toolchain) if failure.kind == "wrong-result" else ""
     site = locate(finding, recipe, suspects, toolchain, earlier)
     finding = _with_departure(replace(finding, where=site.where), family, case, toolchain)
+    finding = without_vulkan(finding, recipe, toolchain)
     finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))
     if finding.reproducer:
         site = site.within(finding.reproducer.recipe, input_of(finding, toolchain))

@@ -34,9 +34,9 @@ from spvcheck.ir.spirv_module import (
 from spvcheck.ir.target import DEFAULT_TARGET, Target
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.reduce import spirv_passes
-from spvcheck.reduce.attribute_passes import fewer_attributes, plainer_forms
+from spvcheck.reduce.attribute_passes import fewer_attributes, plainer_forms, plainer_masks
 from spvcheck.reduce.block_passes import plainer_branches, straight_paths
-from spvcheck.reduce.function_passes import fewer_arguments, fewer_results
+from spvcheck.reduce.function_passes import arguments_for_sources, fewer_arguments, fewer_results
 from spvcheck.reduce.mending import Pass, mend
 from spvcheck.reduce.op_passes import chains, delete_ops, forward_values, single_ops, single_symbols
 from spvcheck.reduce.reducer import below
@@ -96,6 +96,7 @@ def _size(case: Case) -> tuple[object, ...]:
     inside = (
         unusual, len(ops), _weight(list(written_types(case.module))), len(values), forms,
         _weight([value.type for value in values]), spirv_passes.constant_weight(case.module),
+        sum(len(op.properties) + len(op.attributes) for op in ops),
     )  # fmt: skip
     version, capabilities, extensions = case.target.version, case.target.capabilities, case.target.extensions
     offered = len(capabilities) + len(grammar.implied(capabilities)) + len(extensions)
@@ -148,7 +149,7 @@ def _candidates(case: ModuleCase, runs: bool, likely: list[Target]) -> Iterator[
     yield from holding(delete_ops, fewer_arguments, fewer_results, plainer_branches, inline_calls)
     yield from holding(spirv_passes.fewer_returns, spirv_passes.stored_values, forward_values)
     yield from holding(_retyped, spirv_passes.plainer_constants, plainer_forms)
-    yield from () if runs else holding(spirv_passes.subtractions)
+    yield from () if runs else holding(spirv_passes.subtractions, arguments_for_sources, plainer_masks)
     yield from holding(partial(fewer_attributes, may_change=optional.__contains__))
     if runs and spirv_passes.pruned(module) != module:
         yield from holding(spirv_passes.single_functions, delete_ops, fewer_arguments, prunes=False)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
@@ -23,7 +24,9 @@ from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
 from spvcheck.ir.tensor_case import TensorCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.reduce import frame_passes
-from spvcheck.tools import diagnostics
+from spvcheck.tools import diagnostics, producers
+from spvcheck.tools.validator import ValidatorFailedError
+from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 from spvcheck.triage.departure import departure_of
 from spvcheck.triage.finding import Finding, Reproducer
 from spvcheck.triage.locating import DESERIALIZER, PARSER, PRINTER, SERIALIZER
@@ -54,6 +57,26 @@ def least_reproducer(
         return next(
             filter(None, _ReproducerSearch(finding, case, recipe, suspects, toolchain).results()), None
         )
+
+
+def without_vulkan(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Finding:
+    """With spirv-val's flags for SPIR-V's own rules, if its first error breaks those.
+
+    Vulkan asks for an entry point and for bindings, which a module that only shows the error can do without.
+    """
+    evidence = finding.failure.evidence
+    flags = evidence.get("spirv_val_arguments", ())
+    of_module = finding.where and finding.where.pass_ in (SERIALIZER, UPDATE_VCE, LOWER_ABI)
+    if not of_module or finding.family == "tensors" or not any("vulkan" in flag for flag in flags):
+        return finding
+    if not (binary := toolchain.mlir.run([recipe], explain=False)[0].binary):
+        return finding
+    plain = [producers.target_env(binary)[-1] if "vulkan" in flag else flag for flag in flags]
+    with suppress(ValidatorFailedError):
+        said = toolchain.validator.first_error(binary, plain)
+        if said and ValidatorDiagnostic.parse(said).key == finding.key:
+            return replace(finding, failure=finding.failure.with_evidence({"spirv_val_arguments": plain}))
+    return finding
 
 
 def input_of(finding: Finding, toolchain: Toolchain) -> Operation | None:
@@ -138,11 +161,22 @@ class _ReproducerSearch:
                 yield self._least(self._draft(self._recipe.source, passes), anything, witness)
         if steps[1:]:
             # The compiler cannot read what it prints.
+            yield self._of_unread_type()
             first = self._draft(self._recipe.source, self._up_to_blamed(passes), Optimize())
             yield self._least(first, anything, Halts(self._failure, self._toolchain))
         if self._failure.kind == "invalid-ir":
             # The pass's own verifier lets it through.
             yield from self._of_output()
+
+    def _of_unread_type(self) -> Reproducer | None:
+        """The type alone, if the parser has the same words for that."""
+        if not (unread := diagnostics.type_at_caret(str(self._failure.evidence.get("stderr", "")))):
+            return None
+        shown = Recipe(f"func.func private @f({unread})\n", (Optimize(self._settings),))
+        (trace,) = self._mlir.run([shown], explain=False)
+        said = trace.halt.diagnostic if trace.halt else ""
+        is_same = self._failure.kind == "invalid-ir" and said and diagnostics.key(said) == self._failure.key
+        return Reproducer(shown.source, shown.steps, refused_op(said), "halt") if is_same else None
 
     def _of_binary(self) -> Iterator[Reproducer | None]:
         failure, toolchain = self._failure, self._toolchain
@@ -193,13 +227,12 @@ class _ReproducerSearch:
     def _of_output(self) -> Iterator[Reproducer | None]:
         header = self._blamed == UPDATE_VCE
         witness = Emits(self._failure, self._toolchain, header=header)
-        yield self._least(self._from_blamed_pass(), DraftPasses(ops=False, frame=not header), witness)
+        passes = DraftPasses(ops=False, frame=not header, dead=self._failure.property == "same-result")
+        yield self._least(self._from_blamed_pass(), passes, witness)
         first = self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))
         if first and isinstance(self._case, KernelCase) and self._blamed.startswith("convert-"):
             names, departure = [op.name for op in self._suspects], departure_of(self._failure)
-            own = marking.own_ops(
-                self._case, names, first.module, explained=bool(departure and departure.op in names)
-            )
+            own = marking.own_ops(self._case, names, first.module, departure.op if departure else "")
             yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
         if first and self._blamed == PRINTER:
             # How an op is printed does not depend on the ops around it.

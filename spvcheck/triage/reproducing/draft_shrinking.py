@@ -11,11 +11,19 @@ from spvcheck.ir.printer import module_text
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.rewriting import map_ops, swap
 from spvcheck.oracles.verdict import Failure, Result
-from spvcheck.reduce import attribute_passes, frame_passes, function_passes, op_passes, region_passes
+from spvcheck.reduce import (
+    attribute_passes,
+    frame_passes,
+    function_passes,
+    op_passes,
+    region_passes,
+    type_passes,
+)
 from spvcheck.reduce.cutting import cuts
 from spvcheck.reduce.mending import mend, without_unused_arguments
 from spvcheck.reduce.reducer import Passes, Predicate, Reduction, advance, below
 from spvcheck.reduce.setting_passes import fewer
+from spvcheck.semantics.dataflow import without_dead_ops
 from spvcheck.triage.reproducing.drafts import MARK, Draft
 from spvcheck.triage.reproducing.predicates import Witness
 
@@ -24,11 +32,12 @@ _JUDGED_BY = re.compile(r"Shader|Kernel|VulkanMemoryModel|\w+Preserve|Denorm\w+|
 _FRAME_ATTRIBUTE = re.compile(
     r"arg_attrs|gpu\.container_module|\w+\.entry_point_abi|vce_triple|sym_visibility|workgroup_attributions"
 )
+_BINDING = re.compile("binding|descriptor_set")
 
 
 @dataclass(frozen=True)
 class DraftPasses(Passes[Draft]):
-    """The case is reduced already, so its types stay. Only what made it a case is left to go."""
+    """The case is reduced already, so its scalars stay. Only what made it a case is left to go."""
 
     ops: bool = True
     """Whether ops may go, other than marked ones."""
@@ -38,6 +47,8 @@ class DraftPasses(Passes[Draft]):
     """Whether the validator says what the module's own triple and entry points are needed for."""
     anything: bool = False
     """Whether the fault needs no judging, so that any attribute, option or capability may go too."""
+    dead: bool = False
+    """Whether ops may go that add nothing to what the input computes."""
     suspects: frozenset[str] = frozenset()
     """The names of the ops to try alone first, where none is marked."""
 
@@ -56,7 +67,11 @@ class DraftPasses(Passes[Draft]):
         yield least
         if self.frame:
             yield from (replace(case, passes=one) for one in _fewer_passes(case, any_option=self.anything))
-        if self.anything and not case.passes:
+            yield case.holding(frame_passes.without_workgroup_sizes(case.module))
+            yield from map(case.holding, frame_passes.without_attributes(case.module, _BINDING))
+        if self.dead:
+            yield case.holding(without_dead_ops(op_passes.shared_constants(case.module)))
+        if (self.anything or case.marked) and not case.passes:
             yield case.holding(frame_passes.without_function(case.module))
         yield from map(case.holding, self._modules(case.module, marked=bool(case.marked)))
 
@@ -71,6 +86,12 @@ class DraftPasses(Passes[Draft]):
         if self.ops and not marked:
             yield from op_passes.fewer_operands(module)
             yield from attribute_passes.fewer_attributes(module, "interface".__eq__)
+            yield from function_passes.constants_for_arguments(module)
+            yield from region_passes.merged_blocks(module)
+            yield from type_passes.without_layouts(module)
+        if self.ops and not marked and not self.anything:
+            yield from type_passes.fewer_types(module)
+            yield from frame_passes.without_attributes(module, _BINDING)
         yield from frame_passes.lesser_targets(module)
         if self.validated:
             yield from frame_passes.lesser_triples(module)
@@ -79,6 +100,7 @@ class DraftPasses(Passes[Draft]):
             yield from map(mend, region_passes.as_bodies(module))
             yield from map(mend, region_passes.fewer_block_arguments(module))
             yield from attribute_passes.fewer_attributes(module, _is_own_attribute)
+            yield from attribute_passes.plainer_masks(module)
 
     def _is_judged_alike(self, case: Draft, other: Draft, failure: Failure) -> bool:
         """Without a target, the conversions take Shader."""

@@ -18,15 +18,14 @@ def work(*roots: Operation) -> list[Operation]:
     return [op for op in ops if not (op.is_module or op.is_function or is_return(op))]
 
 
-def own_ops(
-    case: KernelCase, suspects: Sequence[str], module: Operation, *, explained: bool
-) -> list[Operation]:
+def own_ops(case: KernelCase, suspects: Sequence[str], module: Operation, culprit: str) -> list[Operation]:
     """Those of the module, as the subject read it, that do not merely pass arguments and results.
 
-    If the kernel has none, passing them is at fault. `explained` says that a suspect is known to be.
+    If the kernel has none, passing them is at fault. `culprit` is the op that is known to be, if any.
     """
     program, own = expand(case), set(work(*map(opened, case.module.entry.ops)))
-    own = (own - _carriers(case, suspects)) | (set() if explained else _suspected_hosts(case, suspects))
+    own -= _carriers(case, suspects) | _stores_of(case, culprit)
+    own |= set() if culprit in suspects else _suspected_hosts(case, suspects)
     written = work(*map(opened, (*program.callees, kernel_text.plain_function(program))))
     read = work(module)
     names = [entry_of(op).stands_for or op.name for op in written]
@@ -54,6 +53,14 @@ def _carriers(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:
     used = used_in(*(op for op in case.ops if op not in touching))
     idle = (op for op in case.ops if op.results and not op.operands and used.keys().isdisjoint(op.results))
     return {op for op in (*touching, *idle) if op.name not in suspects}
+
+
+def _stores_of(case: KernelCase, culprit: str) -> set[Operation]:
+    """The ops that only keep what the culprit gives."""
+    given = {value for op in case.ops if op.name == culprit for value in op.results if not is_memref(value)}
+    return {
+        op for op in case.ops if not op.results and not op.regions and given.intersection(op.operands[:1])
+    }
 
 
 def _suspected_hosts(case: KernelCase, suspects: Sequence[str]) -> set[Operation]:

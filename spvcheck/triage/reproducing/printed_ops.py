@@ -10,6 +10,7 @@ from spvcheck.triage.reproducing.drafts import MARK
 
 _OP = re.compile(r'(?:(%[^="(]*) = )?"?([A-Za-z_][\w.]*)')
 _VALUE = re.compile(r"%[\w.$-]+")
+_NAME = re.compile(r"[%@][\w.$-]+")
 _NUMBERED = re.compile(r"%\d+")
 _ALIAS = re.compile(r"^([#!]\w+) = (.*)$", re.M)
 _ABI = re.compile(r" \{\w+\.interface_var_abi[^{}]*\}|(?: attributes \{.*\})(?= \{$)")
@@ -72,7 +73,7 @@ def unaliased(text: str, output: str) -> str:
 
 
 def instructions(chosen: Sequence[Line], lines: Sequence[Line]) -> tuple[str, ...]:
-    """The chosen ops and how they feed each other, whatever their values and functions are called."""
+    """The chosen ops and how they feed each other, whatever their values and symbols are called."""
     sources = {line.values[0]: line.values[1] for line in lines if line.is_cast and len(line.values) == 2}
     numbers: dict[str, int] = {}
 
@@ -82,7 +83,7 @@ def instructions(chosen: Sequence[Line], lines: Sequence[Line]) -> tuple[str, ..
             name = sources.get(name, name)
         return f"%{numbers.setdefault(name, len(numbers))}"
 
-    return tuple(_VALUE.sub(renamed, _ABI.sub("", line.text)) for line in chosen)
+    return tuple(_NAME.sub(renamed, _ABI.sub("", line.text)) for line in chosen)
 
 
 def tied(chosen: Sequence[Line], lines: Sequence[Line]) -> list[Line]:

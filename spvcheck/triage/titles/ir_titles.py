@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 from spvcheck.compilers.pass_log import LoggedOp
-from spvcheck.ir import brackets
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import diagnostics
 from spvcheck.triage.locating import DESERIALIZER, PRINTER, FaultSite
@@ -39,25 +37,13 @@ def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]
         )
     elif site.unparsed:
         makers = (who, "a pass")
-        if unread := _type_at_caret(str(failure.evidence.get("stderr", ""))):
+        if unread := diagnostics.type_at_caret(str(failure.evidence.get("stderr", ""))):
             yield f"The parser refuses the type {unread} that {who} prints"
         yield from (f"The parser refuses what {one} prints: {rule}" for rule in rules(said) for one in makers)
     elif refused and site.source and refused.name == site.source.name:
         yield from _of_survivor(said, who, refused, site, given)
     else:
         yield from _of_new_op(said, who, refused, site, given)
-
-
-def _type_at_caret(stderr: str) -> str:
-    """The innermost dialect type around the place that a diagnostic marks."""
-    if not (found := re.search(r"(.*)\n( *)\^", stderr)):
-        return ""
-    line, column = found[1], len(found[2])
-    for start in reversed(list(re.finditer(r"![\w.]+<", line[: column + 1]))):
-        with suppress(ValueError):
-            if (end := brackets.closing(line, start.end() - 1)) > column:
-                return line[start.start() : end]
-    return ""
 
 
 def _of_new_op(said: str, who: str, op: LoggedOp | None, site: FaultSite, given: list[str]) -> Iterator[str]:
