@@ -78,6 +78,10 @@ def without_attributes(module: Operation, names: re.Pattern[str]) -> Iterator[Op
     yield from (_with_attribute(module, op, name, None) for op in walk(module) for name in found(op))
 
 
+def without_bindings(module: Operation) -> Operation:
+    return map_ops(module, lambda op: op.set("binding", None).set("descriptor_set", None))
+
+
 def without_workgroup_sizes(module: Operation) -> Operation:
     """A `gpu.func` needs its ABI attribute to be converted, but nothing in it."""
 

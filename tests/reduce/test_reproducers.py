@@ -1,5 +1,6 @@
 """The least reproducers of real faults, from findings as the last release stored them."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.recipe import Optimize, Serialize
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.triage.finding import Where, read_finding
-from spvcheck.triage.reproducing import least_reproducer
+from spvcheck.triage.reproducing import least_reproducer, without_vulkan
 
 FINDINGS = Path(__file__).parents[1] / "released" / "campaign" / "findings"
 GPU = "convert-gpu-to-spirv"
@@ -23,6 +24,7 @@ def least(id, blamed, toolchain, *, again=False):
     recipe = family.reproducer(case, toolchain.release)
     failure = reproduced(finding, family.examine([case], toolchain)[0]) if again else finding.failure
     finding = replace(finding, failure=failure, recipe=recipe, where=Where(blamed))
+    finding = without_vulkan(finding, recipe, toolchain)
     return least_reproducer(finding, case, recipe, family.ops_at_fault(case, failure), toolchain)
 
 
@@ -128,3 +130,21 @@ def test_a_crash_that_does_not_show_has_no_reproducer(toolchain):
     )
     assert sound != finding.recipe
     assert least_reproducer(finding, stored_case(finding), sound, (), toolchain) is None
+
+
+def test_an_argument_gives_way_to_a_constant_and_the_pass_is_left_to_lay_out(toolchain):
+    found = least("valid-binary-f8fdacb205", "spirv-lower-abi-attrs", toolchain, again=True)
+    assert found.source.count("#spirv.interface_var_abi") == 1
+    assert not re.search(r"stride=| \[0\]", found.source)
+    assert "OpBitcast" in found.at_fault[0]
+
+
+def test_an_error_that_is_not_vulkans_own_needs_no_entry_point_and_no_binding(toolchain):
+    found = least("valid-binary-c7991690f7", "serialize-spirv", toolchain, again=True)
+    assert not re.search(r"EntryPoint|spirv\.func|bind\(|array", found.source)
+    binary = toolchain.mlir.run([found.recipe])[0].binary
+    assert "Block multiple times" in toolchain.validator.first_error(binary, ["--target-env", "spv1.0"])
+
+
+def test_a_triple_keeps_the_binding_that_needs_the_capability(toolchain):
+    assert "bind(" in least("sufficient-triple-fe0342f784", "spirv-update-vce", toolchain).source

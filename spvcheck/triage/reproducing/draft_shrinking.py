@@ -32,7 +32,6 @@ _JUDGED_BY = re.compile(r"Shader|Kernel|VulkanMemoryModel|\w+Preserve|Denorm\w+|
 _FRAME_ATTRIBUTE = re.compile(
     r"arg_attrs|gpu\.container_module|\w+\.entry_point_abi|vce_triple|sym_visibility|workgroup_attributions"
 )
-_BINDING = re.compile("binding|descriptor_set")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class DraftPasses(Passes[Draft]):
         if self.frame:
             yield from (replace(case, passes=one) for one in _fewer_passes(case, any_option=self.anything))
             yield case.holding(frame_passes.without_workgroup_sizes(case.module))
-            yield from map(case.holding, frame_passes.without_attributes(case.module, _BINDING))
+            yield case.holding(frame_passes.without_bindings(case.module))
         if self.dead:
             yield case.holding(without_dead_ops(op_passes.shared_constants(case.module)))
         if (self.anything or case.marked) and not case.passes:
@@ -91,7 +90,7 @@ class DraftPasses(Passes[Draft]):
             yield from type_passes.without_layouts(module)
         if self.ops and not marked and not self.anything:
             yield from type_passes.fewer_types(module)
-            yield from frame_passes.without_attributes(module, _BINDING)
+            yield frame_passes.without_bindings(module)
         yield from frame_passes.lesser_targets(module)
         if self.validated:
             yield from frame_passes.lesser_triples(module)
