@@ -159,5 +159,5 @@ def device_evidence(before: bytes, after: bytes, found: Equivalence, toolchain: 
     if new:
         return device | {"on_a_device": f"the input is right, and the output is wrong: {new[0]} is {new[2]}"}
     if found.difference.actual.startswith("undefined"):
-        return device | {"on_a_device": "both are right, which does not show that the output is defined"}
+        return device | {"on_a_device": "the undefined output happens to give the input's result"}
     return device | {"on_a_device": "both are right", "culprit": "unknown"}

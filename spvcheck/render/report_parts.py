@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from spvcheck.render import commands, facts, scripts, tensor_commands
-from spvcheck.triage.departure import ANY_INPUT, UNDEFINED, departure_of, instead
+from spvcheck.render import commands, facts, scripts, symptoms, tensor_commands
+from spvcheck.runtimes.interpreted import Interpreted
+from spvcheck.triage.departure import ANY_INPUT, UNDEFINED, departure_of, enumerated, instead
 from spvcheck.triage.finding import Finding
 
 _WHY = {
@@ -40,6 +41,9 @@ _TOLD = {
 """The evidence that the sections before the details have."""
 _OPENING = re.compile(r"(?:the|an?|index|stride|members|memory|invocations|argument|result|byte) ")
 _LONGEST_INPUT = 400
+_ALTERED = re.compile(r"\((a loop was stopped after [\d,]+ iterations|with indices kept within their arrays)")
+"""The notes in a message that say how the binary was changed before it ran."""
+_PART = re.compile(r": (scalar \d+ of .*?) should be ")
 
 
 def summary(finding: Finding) -> str:
@@ -67,14 +71,23 @@ def instance(finding: Finding, values: str = "") -> str:
     given = departure and (departure.line or _call(finding))
     if not departure or not finding.reproducer:
         return failure.message
-    if not given:
-        return f"In the whole program, {failure.message}" if finding.family == "kernels" else failure.message
-    given = values or given
+    if not given and finding.family != "kernels":
+        return failure.message
+    given = values or given or f"the buffers of {commands.JUDGED_INPUT}"
+    if (how := _alteration(finding)).startswith("a loop"):
+        return f"For {given}, the result should be {failure.expected}, but {how}"
     if facts.is_undefined_in_binary(finding) or failure.actual.startswith("undefined"):
         return f"For {given}, the output is undefined and the input is not"
     if re.fullmatch(r"\S+ instead of \S+", result := instead(failure)) and failure.expected != "unchanged":
         return f"For {given}, a result is {result}"
-    return f"For {given}, {failure.message.removeprefix(str(failure.evidence.get('call')) + ': ')}"
+    said = failure.message.removeprefix(f"{failure.evidence.get('call')}: ")
+    if finding.family == "kernels":
+        said = re.sub(r"argument \d+", rf"\g<0> of {commands.JUDGED_INPUT}", said)
+    return f"For {given}, {said}"
+
+
+def _alteration(finding: Finding) -> str:
+    return found[1] if (found := _ALTERED.search(finding.failure.message)) else ""
 
 
 def _call(finding: Finding) -> str:
@@ -105,6 +118,16 @@ def command(finding: Finding) -> str:
     return " \\\n  | ".join([line.rpartition(" \\\n  | ")[0], "spirv-dis -", *found[:1]])
 
 
+def validation(finding: Finding) -> str:
+    """The command of spirv-val that gives the error, where the report's own stops short of a binary."""
+    arguments = symptoms.validator_arguments(finding)
+    if arguments is None or finding.family == "tensors" or finding.kind == "wrong-result":
+        return ""
+    if not finding.reproducer or finding.reproducer.shows != "output":
+        return ""
+    return " ".join([commands.VALIDATOR, *arguments])
+
+
 def _is_hidden(finding: Finding) -> bool:
     is_validated = commands.pipeline(finding)[-1:] and commands.pipeline(finding)[-1][0] == commands.VALIDATOR
     return bool(is_validated and finding.failure.evidence.get("hidden_by") and not finding.reproducer)
@@ -115,6 +138,8 @@ def at_fault(finding: Finding) -> tuple[str, str]:
     evidence, least = finding.failure.evidence, finding.reproducer
     if least and least.at_fault:
         leads = {"halt": "The error is about:", "validator": "spirv-val refuses:"}
+        if least.shows == "halt" and least.at_fault[0] in least.source:
+            leads["halt"] = "The error points at this line of the input:"
         return leads.get(least.shows, "The output has:"), "\n".join(least.at_fault)
     departure = departure_of(finding.failure)
     leads = {"instruction": "The binary has:", "lowered": "The type becomes:"}
@@ -128,7 +153,8 @@ def values(finding: Finding) -> Iterator[tuple[str, str]]:
     line = departure.line if departure else ""
     yield from [("Operands", line)] if line else ()
     yield from [("Call", call)] if (call := _call(finding)) else ()
-    whole = " of the whole program" * bool(finding.reproducer and finding.family == "kernels")
+    yield from [("Wrong part", part[1])] if (part := _PART.search(failure.message)) else ()
+    whole = f" of {commands.JUDGED_INPUT}" * bool(finding.reproducer and finding.family == "kernels")
     if isinstance(inputs := failure.evidence.get("inputs"), dict) and (not line or "memref<" in line):
         for name, given in inputs.items():
             text = str(given)
@@ -141,7 +167,30 @@ def values(finding: Finding) -> Iterator[tuple[str, str]]:
     if departure and (not line or "memref<" in line) and " at [" in failure.message:
         yield f"Wrong element{whole}", failure.message.partition(" is ")[0]
     yield from [("Expected", failure.expected)] if failure.expected else ()
-    yield from [("Actual", failure.actual)] if failure.actual not in ("", failure.message) else ()
+    label = "Actual, from the altered binary" if _alteration(finding) else "Actual"
+    yield from [(label, failure.actual)] if failure.actual not in ("", failure.message) else ()
+
+
+def trace(finding: Finding) -> tuple[str, str, str]:
+    """The instructions that give the wrong value, between the words that lead to them and a remark."""
+    departure, least = departure_of(finding.failure), finding.reproducer
+    if not departure or _alteration(finding):
+        return "", "", ""
+    lines = "\n".join(departure.instructions)
+    if not least or finding.family != "kernels":
+        return "For these, the binary computes:", lines, ""
+    # Vendors' tags move, and the dialect has block arguments for OpPhi.
+    shown = {
+        "".join(name.split(".")[::-1]) if name.startswith(("KHR", "EXT", "INTEL")) else name.split(".")[-1]
+        for name in re.findall(r"\bsp(?:ir)?v\.([\w.]+)", "\n".join(least.at_fault))
+    } | {"Phi"}
+    names = dict.fromkeys(one.partition("(")[0] for one in departure.instructions)
+    others = [one for one in names if one.split()[-1].removeprefix("Op").lower() not in map(str.lower, shown)]
+    remark = (
+        f"{enumerated(others)} {'are' if others[1:] else 'is'} not in the output above, but in the code "
+        f"with which {commands.JUDGED_INPUT} loads the operands and stores the results."
+    )
+    return f"For these, the binary of {commands.JUDGED_INPUT} computes:", lines, remark * bool(others)
 
 
 def how_judged(finding: Finding) -> str:
@@ -159,9 +208,15 @@ def how_judged(finding: Finding) -> str:
         how = "Both results are those that SPIR-V specifies."
     else:
         api = "an OpenCL" if facts.is_for_opencl(finding) else "a Vulkan"
-        how = (
-            f"The actual result was seen on {api} device, {evidence.get('device', 'which is not recorded')}."
-        )
+        device = evidence.get("device", "which is not recorded")
+        how = f"The actual result was seen on {api} device, {device}."
+        if device == Interpreted.name:
+            how = "The actual result is that of spvcheck's interpreter of binaries; no device ran it."
+        if altered := _alteration(finding):
+            how += (
+                f" spvcheck had altered the binary so that it could run ({altered})."
+                " repro.sh runs it unaltered, and may get another wrong result."
+            )
         if reason := evidence.get("undefined"):
             how += f" By SPIR-V's specification the binary is undefined: {reason}."
         elif said := evidence.get("interpreted"):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
 from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.toolchain import Toolchain
@@ -10,6 +10,7 @@ from spvcheck.triage.departure import DEPARTURE
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
+from spvcheck.triage.null_ids import with_id_zero
 from spvcheck.triage.reproducing import input_of, least_reproducer
 from spvcheck.triage.titles import title
 
@@ -22,10 +23,17 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
     site = locate(finding, recipe, suspects, toolchain, earlier)
     finding = _with_departure(replace(finding, where=site.where), family, case, toolchain)
     finding = replace(finding, reproducer=least_reproducer(finding, case, recipe, suspects, toolchain))
-    if finding.reproducer:
-        site = site.within(finding.reproducer.recipe, input_of(finding, toolchain))
+    if least := finding.reproducer:
+        site = site.within(least.recipe, input_of(finding, toolchain))
+        if least.shows == "validator" and (line := with_id_zero(finding, least, toolchain)):
+            finding = replace(finding, reproducer=structs.replace(least, at_fault=(line,)))
+            site = replace(site, instruction=line)
     if DEPARTURE not in finding.failure.evidence:
         finding = replace(finding, title=title(failure, family.cause(case, failure), site))
+    elif site.source and site.lacks(op := finding.failure.evidence[DEPARTURE]["op"]) and op in finding.title:
+        # The least input is what an earlier pass made of that op.
+        if not site.lacks(site.source.name):
+            finding = replace(finding, title=finding.title.replace(op, f"{site.source.name} (of {op})", 1))
     elif finding.family == "tensors" and not finding.failure.evidence[DEPARTURE]["op"]:
         site = replace(site, patterns=())  # Those of the program's op do not access its buffers.
     finding = replace(finding, where=site.where)

@@ -101,13 +101,14 @@ class Experiment:
 
     def best_hypothesis(self, suspects: Sequence[Operation]) -> Hypothesis | None:
         """The first that holds for all inputs; else one that holds for the failing ones."""
-        ranked: dict[int, Hypothesis] = {}
+        ranked: dict[tuple[int, bool], Hypothesis] = {}
         for op in suspects[:MOST_SUSPECTS]:
             for one in hypotheses(self.case.module, op, self.is_emulated):
                 if (rank := self._rank(one)) is not None and not (one.control and self._departs(one.control)):
                     if rank == 0:
                         return one
-                    ranked.setdefault(rank, one)
+                    # On a few inputs, some other op is likely to agree by chance.
+                    ranked.setdefault((rank, one.kind == "other-op"), one)
         return ranked[min(ranked)] if ranked else None
 
     def _prediction(self, module: Operation) -> tuple[Array, dict[Value, tuple[Array, Array]]] | None:

@@ -135,7 +135,7 @@ def _of_emulation(module: Operation, op: Operation, is_emulated: IsEmulated) -> 
     operands = "bounds" if op.regions else "operands" if op.operands[1:] else "operand"
     yield Hypothesis(UNMASKED, f"does not mask its sign-extended {operands}", op, signed, unsigned)
     said = f"works on 32 bits instead of {_width(narrow[0])}"
-    if entry_of(op).kind == "bitcast":
+    if op.name.endswith(".bitcast"):
         said = f"reinterprets the 32-bit container instead of its {_width(narrow[0])} bits"
     yield Hypothesis(CONTAINER_WIDTH, said, op, signed)
     yield Hypothesis("unextended", f"does not sign-extend its {operands}", op, unsigned, signed)

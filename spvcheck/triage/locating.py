@@ -69,6 +69,8 @@ class FaultSite:
     """Whether the output verifies, and it is the next tool's parser that refuses it."""
     least: Operation | None = None
     """The input of the reproducer."""
+    instruction: str = ""
+    """The one in the reproducer's binary that the validator objects to."""
 
     @property
     def where(self) -> Where | None:

@@ -50,7 +50,8 @@ def unreduced(case, kind, toolchain):
         (
             "valid-ir-0f1648ddbe",
             Where("convert-math-to-spirv", ("CopySignPattern",)),
-            "convert-math-to-spirv lowers math.copysign on emulated f16 to a spirv.Bitcast from f32 to i16",
+            "convert-math-to-spirv lowers math.copysign on emulated f16 to a spirv.Bitcast "
+            "with the width of the unconverted f16",
         ),
         (
             "valid-ir-ad242db798",
@@ -81,7 +82,7 @@ def unreduced(case, kind, toolchain):
         (
             "in-bounds-c963d2b22c",
             Where("convert-func-to-spirv"),
-            "The array for memref<f32, strided<[], offset: 1>> leaves out the offset",
+            "The array for memref<f32, strided<[], offset: 1>> leaves out the offset at rank 0",
         ),
     ],
 )
@@ -93,10 +94,16 @@ def test_a_real_fault_has_its_place_and_its_title(id, where, said, toolchain):
     ("id", "said"),
     [
         ("valid-binary-e809d41405", "Serializing two edges to one block gives an OpPhi"),
-        ("valid-ir-ad242db798", "still needs, given an unreachable block"),
+        ("valid-ir-ad242db798", "still needs, given a merge block that nothing reaches"),
         ("serializes-valid-modules-262d8ecabc", ", given a use of a symbol ahead of its definition"),
         ("valid-ir-e7b8cbcf34", "The parser refuses the type !spirv.array<1 x vector<16xf32>> that"),
-        ("accepts-valid-binaries-475879ffa2", "refuses an OpName that gives two ids one name"),
+        ("accepts-valid-binaries-475879ffa2", "two structs with different members that share a name"),
+        ("accepts-valid-binaries-491758eb1f", "OpNoLine before a function's first block"),
+        ("no-crash-449138ed8e", "that it cannot convert: a named struct inside a struct"),
+        ("valid-binary-c4b0bc27de", "gives an OpDecorate with the invalid id 0"),
+        ("valid-binary-c7991690f7", "given one struct in both"),
+        ("valid-ir-c3f59aeff2", "static in spirv.CompositeExtract without a range check"),
+        ("keeps-meaning-f7e8d389c7", "whose members are in the wrong order"),
     ],
 )
 def test_a_title_names_the_condition_that_the_least_input_shows(id, said, toolchain):

@@ -82,6 +82,19 @@ class BinaryTrace:
         makers = [earlier[id] for id in dict.fromkeys(step.order) if id in earlier]
         return tuple(map(self.shown, [*(one for one in makers if one.name != "OpVariable"), step]))
 
+    def discarded(self) -> set[int]:
+        """The values that only go into the choices that selections pass over."""
+        used: set[int] = set()
+        unused: set[int] = set()
+        for step in reversed(self.steps):
+            is_lost = step.id in unused and step.id not in used
+            taken = () if is_lost else step.order
+            if taken and step.name == "OpSelect" and isinstance(test := step.operands[taken[0]], Term):
+                taken = taken if test.known is None else (taken[0], taken[1 if test.known else -1])
+            used.update(taken)
+            unused.update(step.order)
+        return unused - used
+
     def positions(self, variable: int) -> set[int]:
         """The places in the variable's array that its access chains add up to."""
         found: dict[int | None, int] = {}
@@ -135,7 +148,9 @@ def first_wrong(experiment: Experiment, traces: Sequence[BinaryTrace]) -> tuple[
         }
         for trial, lane in lanes.items()
     }
-    step = next((one for id, one in givers[0].items() if all(id in each for each in givers.values())), None)
+    common = givers[0].keys() - traces[0].discarded()
+    common.intersection_update(*givers.values())
+    step = next((one for id, one in givers[0].items() if id in common), None)
     if step is None or step.name != "OpSelect" or getattr(scalar_of(value.type), "width", 0) == 1:
         return step, False
     choices = (

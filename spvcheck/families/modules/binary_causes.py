@@ -1,8 +1,8 @@
 """What is unusual about a binary, and which of it is to blame for the deserializer's failure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import product
+from itertools import combinations, product
 
 from spvcheck.ir.binary import Binary, Instruction, enumerants
 from spvcheck.ir.binary_flow import MERGES, TERMINATORS, FunctionBody, function_bodies
@@ -12,7 +12,7 @@ from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
 from spvcheck.tools.diagnostics import SILENT
 from spvcheck.triage.cause import Cause, Trait, Traits
-from spvcheck.triage.titles.ir_titles import common_breach
+from spvcheck.triage.titles.ir_titles import MIXED_SIGNEDNESS, common_breach
 from spvcheck.triage.titles.phrases import a, fitting, listed, rules
 
 _CONSTRUCT, _SHAPE = "construct", "shape"
@@ -123,10 +123,13 @@ def cause(case: BinaryCase, failure: Failure) -> Cause:
 def _particulars(binary: Binary, telling: Traits, failure: Failure) -> Iterator[str]:
     """How the instructions that are to blame refer to others. That is for the title alone."""
     names, definitions = {one.name for one in telling}, binary.definitions()
-    strings = [one.operands[1:] for one in binary.instructions if one.opname == "OpName"]
-    if "OpName" in names and len(set(strings)) < len(strings):
-        yield "OpName that gives two ids one name"
+    yield from _of_names(binary) if "OpName" in names else ()
+    for function in function_bodies(binary):
+        head = binary.instructions[function.places.start : min(_starts(function), default=0)]
+        yield from (f"{one.opname} before a function's first block" for one in head if one.opname in names)
     for block in (block for function in function_bodies(binary) for block in function.blocks.values()):
+        if block.exits[1:] and block.exits[1] in block.targets and set(block.targets) - set(block.exits):
+            yield "a loop whose header branches both to its body and to its continue target"
         if block.end.opname == "OpSwitch" and len(set(block.targets)) < len(block.targets):
             yield "a switch's two edges to one block"
         for one in (binary.instructions[at] for at in block.places):
@@ -141,7 +144,37 @@ def _particulars(binary: Binary, telling: Traits, failure: Failure) -> Iterator[
         if operands := listed(name for name in makers if not name.startswith("OpType")):
             yield f"{blamed[-1].opname} of {operands}"
     elif blamed[1:] and failure.property == ACCEPTS:
+        masks = [(kind, blamed[-1].operands[start]) for kind, start, _ in blamed[-1].fields()]
+        if flags := listed(one.name for pair in masks if "Operands" in pair[0] for one in enumerants(*pair)):
+            yield f"{blamed[-1].opname} with {flags}"
         yield blamed[-1].opname
+    elif blamed and _mixes_signedness(blamed[-1], definitions):
+        yield f"{blamed[-1].opname} {MIXED_SIGNEDNESS}"
+
+
+def _starts(function: FunctionBody) -> Iterator[int]:
+    return (block.places.start for block in function.blocks.values())
+
+
+def _of_names(binary: Binary) -> Iterator[str]:
+    definitions = binary.definitions()
+    names = {one.operands[0]: one.string(1) for one in binary.find("OpName")}
+    for first, second in combinations(names, 2):
+        if names[first] == names[second]:
+            one, other = definitions[first], definitions[second]
+            are_structs = one.opname == other.opname == "OpTypeStruct"
+            bodies = " with different members" * (one.operands[1:] != other.operands[1:])
+            yield f"two {f'structs{bodies}' if are_structs else 'ids'} that share a name"
+    for entry in binary.find("OpEntryPoint"):
+        if names.get(entry.operands[1], entry.string(2)) != entry.string(2):
+            yield "an entry point whose name is not its function's OpName"
+
+
+def _mixes_signedness(one: Instruction, definitions: Mapping[int, Instruction]) -> bool:
+    types = [one.result_type, *(definitions[one.operands[at]].result_type for at in one.uses())]
+    found = (definitions[id] for id in types if id)
+    scalars = (definitions[own.operands[1]] if own.opname == "OpTypeVector" else own for own in found)
+    return len({own.operands[2] for own in scalars if own.opname == "OpTypeInt"}) > 1
 
 
 def _named(found: Traits) -> tuple[str, ...]:
@@ -178,6 +211,8 @@ def _wording(failure: Failure, given: tuple[str, ...]) -> str:
         )
     if failure.property == ACCEPTS and (breach := common_breach(failure.actual, "an op")):
         return fitting(f"The deserializer turns {one} into {breach}" for one in given)
+    if failure.property == ACCEPTS and not given[0].startswith("a valid") and given[0].count(" ") > 1:
+        return f"The deserializer refuses {given[0]}"  # That says more than its diagnostic.
     if failure.property == ACCEPTS:
         pairs = product(rules(failure.actual), (*given, "a valid binary"))
         return fitting(f"The deserializer refuses {one}: {rule}" for rule, one in pairs)

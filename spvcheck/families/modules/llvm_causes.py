@@ -12,6 +12,7 @@ from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.spirv_module import TO_LLVM, ModuleCase, written_types
 from spvcheck.oracles.meaning import KEEPS_MEANING
 from spvcheck.oracles.verdict import Failure
+from spvcheck.reference.dialect import broken_rules
 from spvcheck.semantics.ops import SPIRV_OPS
 from spvcheck.semantics.spirv.byte_layout import has_layout
 from spvcheck.triage.cause import QUALITY, SUBJECT, Cause, Trait, Traits
@@ -95,6 +96,6 @@ def written(module: Operation) -> tuple[str, ...]:
         return ()
     (whole,) = types
     if isinstance(whole, spirv.PointerType) and not spirv.parts(whole.pointee):
-        return (f"a pointer to {whole.pointee}",)
+        return (f"a pointer to {whole.pointee}" + ", which is no SPIR-V type" * bool(broken_rules(whole)),)
     text = str(whole.pointee if isinstance(whole, spirv.PointerType) else whole)
     return text, text.replace("!spirv.", "")

@@ -10,7 +10,10 @@ from spvcheck.families.modules.llvm_causes import written
 from spvcheck.families.modules.module_recipes import Case
 from spvcheck.families.modules.module_traits import EMPTY_REGION, FOREIGN, LINKS, SIZELESS, traits
 from spvcheck.families.passes import MAP_SPACES
-from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase
+from spvcheck.ir import grammar
+from spvcheck.ir import spirv_dialect as spirv
+from spvcheck.ir.program import walk
+from spvcheck.ir.spirv_module import DECORATE_LAYOUT, LOWER_ABI, UPDATE_VCE, ModuleCase, written_types
 from spvcheck.oracles.reprinting import BYTECODE, CUSTOM, GENERIC
 from spvcheck.oracles.serialization import DESERIALIZED, SERIALIZED, SERIALIZES
 from spvcheck.oracles.verdict import Failure
@@ -134,12 +137,13 @@ def _wording(case: Case, failure: Failure, things: str) -> str:
         return fitting(f"{who} {change}" for change in _changes(failure))
     if failure.property == "sufficient-triple":
         need = failure.message.partition("> lacks ")[2].rpartition(", for ")[0].partition(", with ")[0]
-        user = things if key == "type" and "type " in things else cause
+        user = things if key == "type" and "type " in things else _user(case, key, str(cause))
         return f"{UPDATE_VCE} omits {need}, which {user} needs"
     if failure.property == "block-layout" and failure.kind == "portability":
         feature, _, part = key.partition(": ")
         if array := re.fullmatch(r"!spirv\.\w*array<(?:\d+ x )?(.*), stride=(\d+)>", failure.actual):
-            stride = f"an array of {type_name(array[1])} stride {array[2]}"
+            place = " in a Uniform block" * feature.startswith("uniform")
+            stride = f"an array of {type_name(array[1])}{place} stride {array[2]}"
             return f"{DECORATE_LAYOUT} gives {stride}, which needs {feature}"
         return f"{DECORATE_LAYOUT} underaligns {a(part or 'block')}, which then needs {feature}"
     title = _TITLES.get(failure.property) or _TITLES.get(key) or _TITLES.get(failure.kind, "")
@@ -148,6 +152,23 @@ def _wording(case: Case, failure: Failure, things: str) -> str:
     return fitting(
         (title.format(given=given, where=where, **texts), title.format(given="", where="", **texts))
     )
+
+
+def _user(case: Case, key: str, cause: str) -> str:
+    """What has a requirement, as the module writes it. The grammar's name alone may just repeat the need."""
+    if key == "built-in":
+        return f"the built-in {cause}"
+    if key != "type" and cause in grammar.names("Decoration"):
+        return f"the {cause} decoration"
+    if not isinstance(case, ModuleCase):
+        return cause
+    if cause.startswith("Op") and " " not in cause:
+        ops = (op for op in walk(case.module) if op.name == f"spirv.{cause[2:]}" and op.operands)
+        return next((f"{cause} on {type_name(str(op.operands[0].type))}" for op in ops), cause)
+    pointers = [one for one in written_types(case.module) if isinstance(one, spirv.PointerType)]
+    if key == "type" and " " not in cause and len(pointers) == 1:
+        return f"{type_name(str(spirv.last_leaf(pointers[0].pointee)[1]))} in {pointers[0].storage_class}"
+    return cause
 
 
 def _changes(failure: Failure) -> Iterator[str]:

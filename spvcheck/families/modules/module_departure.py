@@ -64,7 +64,9 @@ def _of_op(case: ModuleCase, op: Operation, failure: Failure, toolchain: Toolcha
     ]
     wrong = [call for call in calls if call.wrong]
     condition = input_conditions.condition(np.array([bool(call.wrong) for call in calls]), operands)
-    kind, said = _bits_at_fault(wrong) or ("", f"gives {instead(failure)}")
+    is_fixed = condition and wrong[1:] and len({call.wrong[0] for call in wrong if call.wrong}) == 1
+    plain = f"does not give {failure.expected}" if is_fixed else f"gives {instead(failure)}"
+    kind, said = _bits_at_fault(wrong) or ("", plain)
     subject = f"{op.name}, converted to LLVM,"
     return Departure(op.name, subject, said, kind, condition, (len(wrong), len(calls)))
 

@@ -192,9 +192,16 @@ def _named(case: NearMiss, subject: str, change: str) -> tuple[str, ...]:
     values = op and {"other results": op.results, "other operands": op.operands}.get(change)
     exact = [f"{subject} of {listed(str(one.type) for one in values)}"] if values else []
     if op and (attribute := re.fullmatch(r"an (?:odd|added) (\w+) attribute", change)):
-        exact += [f"{subject} with {attribute[1]} = {text}" for text in filter(None, [op.get(attribute[1])])]
+        exact += [f"{subject} with {_odd(attribute[1], text)}" for text in [op.get(attribute[1])] if text]
     both = [f"{subject} with {case.change} and {change}"] * (change != case.change and subject == case.op)
     return (*exact, *both, f"{subject} with {change}")
+
+
+def _odd(name: str, text: str) -> str:
+    if re.fullmatch(r"array<\w+>|\[\]|\{\}", text):
+        return f"an empty {name}"
+    is_type = "->" in text and not name.endswith("type")
+    return f"{name} of the wrong kind, a type" if is_type else f"{name} = {text}"
 
 
 def _evident_change(module: Operation) -> str:

@@ -46,6 +46,8 @@ def _titles(case: TypeCase, failure: Failure, name: str) -> Iterator[str]:
             yield f"{_WHO} {does} on a target without {need}"
         case "valid-type":
             yield f"{_WHO} {does}, which is no SPIR-V type"
+        case "memory-space" if isinstance(case.type, MemRefType) and _is_wide(case.type):
+            yield f"The memory space of {name} is cut to 32 bits, and so mapped to {failure.actual}"
         case "memory-space":
             space = "has no class" if failure.key == "unmapped" else f"is {failure.expected}"
             yield f"{_WHO} gives {failure.actual} to {name}, whose space {space}"
@@ -54,6 +56,12 @@ def _titles(case: TypeCase, failure: Failure, name: str) -> Iterator[str]:
         case _:
             yield from (f"{_WHO} accepts {name}, but {rule}" for rule in rules(failure.message))
             yield from (f"For {name}, {rule}" for rule in rules(failure.message))
+
+
+def _is_wide(memref: MemRefType) -> bool:
+    """Whether only the low bits of its memory space name a storage class."""
+    number = spaces.number(memref.space) or 0
+    return number != number % 2**32
 
 
 def _shortfall(case: TypeCase, failure: Failure, element: str) -> str:
@@ -81,7 +89,7 @@ def _shortfall(case: TypeCase, failure: Failure, element: str) -> str:
     slips = {
         "is too short, as its strides interleave": not layout.is_nested(sizes, strides),
         "has its length cut to 32 bits": slots(extent) % 2**32 == length,
-        "leaves out the offset": offset and slots(extent - offset) == length,
+        f"leaves out the offset{' at rank 0' * (not sizes)}": offset and slots(extent - offset) == length,
         "leaves out the strides": slots(prod(sizes)) == length,
         f"is sized for {shaped.element}, but holds {element}": slots(extent, own_bits) == length,
     }

@@ -91,6 +91,10 @@ def tied(chosen: Sequence[Line], lines: Sequence[Line]) -> list[Line]:
     values = {value for line in chosen or ends for value in line.values}
     values |= {value for line in ends if values & {*line.values} for value in line.values}
     wanted = {*map(id, chosen), *(id(line) for line in ends if values & {*line.values})}
+    places = [at for at, line in enumerate(lines) if id(line) in wanted] or [0]
+    # Branches say nothing without their labels and their regions.
+    inner = lines[places[0] : places[-1]]
+    wanted |= {id(line) for line in inner if not line.op or (".mlir." in line.op and line.text.endswith("{"))}
     return [line for line in lines if id(line) in wanted]
 
 

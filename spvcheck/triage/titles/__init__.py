@@ -11,14 +11,25 @@ from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import Cause
 from spvcheck.triage.locating import SERIALIZER, FaultSite
-from spvcheck.triage.titles import binary_titles, input_shapes, ir_titles
-from spvcheck.triage.titles.phrases import actor, fitting, making, rules, subjects
+from spvcheck.triage.titles import binary_titles, input_shapes, input_types, ir_titles
+from spvcheck.triage.titles.phrases import WIDEST, actor, fitting, making, rules, subjects
 
 
 def title(failure: Failure, cause: Cause, site: FaultSite) -> str:
     shape = next(input_shapes.shapes(site.least), "") if site.least else ""
-    given = [shape] if shape and site.pass_ == SERIALIZER else subjects(cause, site)
+    is_erasure = site.refused and site.source and site.refused.name == site.source.name and not site.created
+    if site.least and not (shape or cause.wording or is_erasure):
+        shape = next(input_types.oddities(site.least), "")
+    given = subjects(cause, site)
+    is_of_op = site.source and "sym_name" not in site.source.attributes
+    if shape and (site.pass_ == SERIALIZER or (failure.kind in COSTLY and not is_of_op)):
+        given = [shape]
+    elif shape and failure.kind == "invalid-binary" and not is_of_op:
+        given = []
     said = cause.title if cause.wording else _worded(failure, site, given)
+    if given[1:] and not cause.wording and not shape:
+        fuller = _worded(failure, site, given[:1])
+        said = fuller if given[0] not in said and given[0] in fuller and len(fuller) <= WIDEST else said
     is_told = not shape or shape in said or failure.kind == "wrong-type"
     return said if is_told else f"{said}, given {shape}"
 
@@ -52,6 +63,10 @@ def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[s
         ]
     elif crashes.is_stated(said):
         verbs = [f"stops with {said}", f"stops with {said.partition(':')[0]}"]
+    elif frames[:1] == ["Type::getContext"] and "".join(frames[1:2]).endswith("Type::get") and given:
+        # A composite type is built of a null one.
+        yield f"{who} crashes on a nested type that it cannot convert: {given[0]}"
+        return
     elif "verify" in frames and "parseAsmSourceFile" not in frames:
         yield from making(site, given, "IR that crashes the verifier")
         return

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from spvcheck.compilers.pass_log import LoggedOp
 from spvcheck.ir.spirv_module import UPDATE_VCE
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools.validator_diagnostic import LOGICAL_POINTER
@@ -12,7 +13,7 @@ from spvcheck.triage.titles.phrases import a, actor, listed, making, rules
 _NEEDS = re.compile(r"(?:operand (\w+)\(\d+\) )?requires (?:one of these \w+: |the )?(.*)")
 _WRONG = "{op} with the wrong {0}"
 _BREACHES = {
-    r"id is (\d+)": ("an instruction with the invalid id {0}",),
+    r"id is (\d+)": ("{op} with the invalid id {0}",),
     r".*expected more operands.*|end of input .*": ("{op} that lacks an operand",),
     r"if the .*?(\w+) capabilit\w+ \w+ declared, the (.*) capability must .*": ("a use of {0} without {1}",),
     r"id (.*) is not allowed": ("{op} {0}",),
@@ -37,12 +38,15 @@ _BREACHES = {
     r"(?:the )?(.*?) (does not|is not) (.*)": ("{op} whose {0} {1} {2}", _WRONG),
 }  # fmt: skip
 """The ways in which English states a rule, each with the ways to name a breach of it, the fullest first."""
+_TWINS = re.compile(r"\[%(\w+)_0\]' \((?P<kind>OpType\w+)\).*\[%\1\]")
+"""The validator names a type after its contents, and numbers a second one that has the same."""
+_STRIDE = re.compile(r"(?<=stride=)\d+")
 _ENVIRONMENT = re.compile(r"^[Ii]n Vulkan(?: environment|,) | for Vulkan environment$")
 
 
 def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:
     said, who = str(failure.evidence.get("diagnostic") or failure.message), actor(site)
-    shown = str(failure.evidence.get("instruction", ""))
+    shown = str(failure.evidence.get("instruction", "")) or site.instruction
     name = next(iter(re.findall(r"\bOp[A-Z]\w+", f"{shown} {said}")), "instruction")
     if failure.kind == "portability":
         what = "a stride" if "stride" in failure.key else "an offset"
@@ -54,13 +58,27 @@ def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]
         decoration = re.match(r"Op(?:Member)?Decorate \S+ (?:\d+ )?(\w+)", shown)
         user = needs[1] or (f"a use of {decoration[1]}" if decoration else name)
         yield from _of_need(user, needs[2], site, given)
+    elif wrapped := re.search(r"OpSpecConstantOp \S+ (\w+)", shown):
+        yield from (f"{who} emits {one}" for one in _breaches(said, f"{name} {wrapped[1]}"))
+    elif twice := _TWINS.search(said):
+        yield from making(site, given, f"two declarations of one {twice['kind']}, which {name} mixes")
+    elif site.refused and (strides := _changed_stride(site.refused)):
+        yield f"{who} changes an array's stride {strides}, and casts the logical pointer back"
     elif failure.key == LOGICAL_POINTER and (maker := _maker_of_operand(site)):
         yield from making(site, given, f"{a(maker)} of a logical pointer")
     else:
         # The serializer declares types for the whole module, whichever op has them.
-        is_of_module = site.pass_ == SERIALIZER and (name.startswith("OpType") or name in " ".join(given))
+        is_of_module = site.pass_ == SERIALIZER and (name.startswith("OpType") or given[:1] == [name])
         for breach in _breaches(said, name):
             yield from making(site, [] if is_of_module else given, breach)
+
+
+def _changed_stride(cast: LoggedOp) -> str:
+    """Such as "from 32 to 4", if the op leads from a type to the same one with another stride."""
+    if len(cast.operands) != 1 or len({_STRIDE.sub("", one) for one in (*cast.operands, *cast.results)}) != 1:
+        return ""
+    pairs = zip(*(_STRIDE.findall("".join(types)) for types in (cast.results, cast.operands)), strict=False)
+    return next((f"from {old} to {new}" for old, new in pairs if old != new), "")
 
 
 def _maker_of_operand(site: FaultSite) -> str:

@@ -1,6 +1,6 @@
 """What is unusual about how a least input hangs together. Reduction kept it, so the fault needs it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spvcheck.ir.program import Operation, references, walk
 from spvcheck.ir.rewriting import is_return
@@ -13,9 +13,11 @@ def shapes(module: Operation) -> Iterator[str]:
         yield "two edges to one block"
     for region in (region for op in ops for region in op.regions):
         reached = {label for block in region for op in block.ops for label in op.successors}
-        if any(block.label not in reached for block in region[1:]):
-            yield "an unreachable block"
+        for block in (block for block in region[1:] if block.label not in reached):
+            is_merge = any(op.name.endswith(".mlir.merge") for op in block.ops)
+            yield "a merge block that nothing reaches" if is_merge else "an unreachable block"
     for outer in filter(_is_construct, ops):
+        yield from [f"{_noun(outer)} with an empty region"] * (".mlir." in outer.name and not outer.blocks)
         for number, block in enumerate(outer.blocks):
             place = "the header of a loop" if (_noun(outer), number) == ("a loop", 1) else _noun(outer)
             yield from (f"{_noun(inner)} in {place}" for inner in filter(_is_construct, block.ops))
@@ -23,6 +25,16 @@ def shapes(module: Operation) -> Iterator[str]:
         for at, op in enumerate(declared):
             if any(later.symbol in references(op) for later in declared[at + 1 :]):
                 yield "a use of a symbol ahead of its definition"
+        yield from ["a variable that only a callee uses"] * _has_indirect_use(declared)
+    yield from (
+        f"{_noun(op)} with results" for op in ops if ".mlir." in op.name and op.regions and op.results
+    )
+
+
+def _has_indirect_use(declared: Sequence[Operation]) -> bool:
+    uses = {op.symbol: set(references(op)) for op in declared if op.is_function}
+    variables = {op.symbol for op in declared if op.name.endswith(".GlobalVariable")}
+    return any(variables & uses[callee] - own for own in uses.values() for callee in own & uses.keys())
 
 
 def chain(module: Operation) -> tuple[str, ...]:

@@ -9,7 +9,9 @@ from spvcheck.ir import brackets
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools import diagnostics
 from spvcheck.triage.locating import DESERIALIZER, PRINTER, FaultSite
-from spvcheck.triage.titles.phrases import a, actor, making, rules, type_name
+from spvcheck.triage.titles.phrases import EMULATED, a, actor, making, rules, type_name
+
+MIXED_SIGNEDNESS = "with mixed signedness"
 
 _NAMED = re.compile(r"'([\w.]+)' op ")
 _MISFIT = re.compile(r"op (operand|result) #\d+ must be .* but got '(.*)'$|op expected .* type, got: '(.*)'$")
@@ -66,8 +68,25 @@ def _of_new_op(said: str, who: str, op: LoggedOp | None, site: FaultSite, given:
         yield f"{who} passes the unconverted {misfit[2]} operand of {site.source.name} to {op.name}"
         yield f"{who} passes an unconverted operand of {site.source.name} to {op.name}"
         return
+    last = site.emitted[-1] if site.emitted else None
+    if last and site.source and "out of bounds" in said and site.source.operands[len(last.operands) :]:
+        yield f"{who} makes a constant index of {site.source.name} static in {last.name} without a range check"
+        return
+    if op and site.source and (narrow := _unconverted(site.source, op, said, given)):
+        yield f"{who} lowers {given[0]} to {a(op.name)} with the width of the unconverted {narrow}"
+        return
     for made in _descriptions(said, op):
         yield from making(site, given, made)
+
+
+def _unconverted(source: LoggedOp, made: LoggedOp, said: str, given: list[str]) -> str:
+    """The source's one type, if that is emulated, and yet the new op has a type of its width."""
+    types = {*source.operands, *source.results}
+    if len(types) != 1 or f"{EMULATED} {(own := min(types))}" not in "".join(given[:1]):
+        return ""
+    width = re.fullmatch(r"[a-z]+(\d+)", own)
+    has_it = width and re.search(rf"\b[if]{width[1]}\b", " ".join((*made.operands, *made.results, said)))
+    return own if has_it and not _MISFIT.search(said) else ""
 
 
 def common_breach(said: str, op: str) -> str:
@@ -117,8 +136,7 @@ def _of_survivor(said: str, who: str, op: LoggedOp, site: FaultSite, given: list
     elif common_breach(said, op.name):
         yield from (f"{who} leaves {common_breach(said, subject)}" for subject in given)
     elif len(site.created) == 1 and site.erased:
-        yield f"{op.name} refuses the {site.created[0]} that {who} makes"
-        yield f"{op.name} refuses what {who} makes of {gone[0]}"
+        yield f"{who} makes {a(site.created[0])} that {op.name} refuses"
     elif gone and not site.created:
         yield f"{who} erases {a(gone[0])} that {op.name} still needs"
     else:
@@ -130,10 +148,13 @@ def _of_deserialized(said: str, op: LoggedOp | None, given: list[str]) -> Iterat
     if misfit := _MISFIT.search(said):
         wrong = f"{type_name(misfit[2] or misfit[3])} {misfit[1] or 'operand'}"
         yield f"{name} refuses the {wrong} that the deserializer takes from a valid binary"
+    if given and given[0].endswith(MIXED_SIGNEDNESS):
+        yield f"{name} refuses the mixed signedness that SPIR-V allows, so deserializing fails"
+    if given and given[0].count(" ") > 2:
+        yield f"The deserializer makes {a(f'invalid {name}')} of {given[0]}"
+        return
     for rule in rules(said):
         if rule.startswith("requires") and "type" in rule:
             yield f"{name} {rule}, which a valid binary need not have"
         yield from (f"Deserializing {subject} gives {a(f'invalid {name}')}: {rule}" for subject in given[:1])
-    if given and given[0].count(" ") > 2:
-        yield f"The deserializer makes {a(f'invalid {name}')} of {given[0]}"
     yield from (f"The deserializer makes {a(f'invalid {name}')}: {rule}" for rule in rules(said))

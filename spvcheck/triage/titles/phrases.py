@@ -11,6 +11,8 @@ from spvcheck.triage.cause import QUALITY, SUBJECT, Cause
 from spvcheck.triage.locating import FaultSite
 
 WIDTH = 104
+WIDEST = 140
+"""A title may be this long rather than leave out what the fault needs."""
 EMULATED = "emulated"
 """Goes before a type that is held in a wider one."""
 
@@ -70,9 +72,21 @@ def subjects(cause: Cause, site: FaultSite) -> list[str]:
     if not op or (cause.given and (is_guess or "sym_name" in op.attributes)):
         return [*cause.given] or _lone_argument(site)
     features = listed(one.name.strip("`") for one in cause.described if one.op == op.name)
-    types = _types(op, {one.name for one in cause.described if one.role == QUALITY})
+    types = _types(
+        _with_storage_class(op, site), {one.name for one in cause.described if one.role == QUALITY}
+    )
     endings = [f" with {features}", ""] if features else [""]
     return [f"{op.name}{one}{ending}" for one in (*types, "") for ending in endings]
+
+
+def _with_storage_class(op: LoggedOp, site: FaultSite) -> LoggedOp:
+    """A kernel has a number for a memory space that its least input has a name for."""
+    values = (value for one in walk(site.least) for value in one.operands) if site.least else ()
+    memrefs = {str(value.type) for value in values if str(value.type).startswith("memref<")}
+    if len(memrefs) != 1:
+        return op
+    named = (min(memrefs) if re.fullmatch(r"memref<.*, \d+>", one) else one for one in op.operands)
+    return op._replace(operands=tuple(named))
 
 
 def _lone_argument(site: FaultSite) -> list[str]:
