@@ -53,7 +53,7 @@ def departure(module: Operation, passes: Sequence[str], failure: Failure) -> Dep
             if not op.is_function and not op.is_module and any(map(is_return, walk(op))) and op.regions
         )
         passed = next((f"a return inside {name}" for name in inside), _last_maker(gone))
-        wrong = f"{returned}, past {passed}" if passed else f"{returned} that has another value"
+        wrong = f"{returned}, past {passed}" if passed else f"the wrong {returned.split()[-1]}"
         kind, said = "", f"folds {gone[-1].name if gone and passed else old} to {wrong}"
     elif gone:
         kind, said = "", f"removes {old}, although a result depends on it"

@@ -18,11 +18,14 @@ _BREACHES = {
     r"if the .*?(\w+) capabilit\w+ \w+ declared, the (.*) capability must .*": ("a use of {0} without {1}",),
     r"id (.*) is not allowed": ("{op} {0}",),
     r"(.*) (?:is|are) not allowed": ("{0} of {name}", "{0}"),
+    r"(.* and .*) must be different.*": ("{op} whose {0} are the same",),
     r"(?:an? )?(.*) cannot be (.*)": ("{a0} {1}",),
     r"(\w+) decoration can be applied only to (.* to an? (.*?)(?: scalar .*)?)": (
         "{op} with {0}, which is only for {1}", "{op} with {0}, which is only for {2} values",
     ),
-    r"(\w+) decoration can be applied only to (.*)": ("{op} with {0}, which is only for {1}",),
+    r"(\w+) decoration can be applied only to (.*)": (
+        "{op} with {0}, which is only for {1}", "{op} with {0}, which is not allowed there",
+    ),
     r".* must (?:have|use) at least one (?:Vulkan-supported )?(.*?)(?: set)?": ("{op} without any {0}",),
     r".* must (?:have|use) (.*)": ("{op} without {0}",),
     r"expected at least one (\w+) .*": ("{op} without any {0}",),
@@ -41,7 +44,9 @@ _BREACHES = {
 _TWINS = re.compile(r"\[%(\w+)_0\]' \((?P<kind>OpType\w+)\).*\[%\1\]")
 """The validator names a type after its contents, and numbers a second one that has the same."""
 _STRIDE = re.compile(r"(?<=stride=)\d+")
-_ENVIRONMENT = re.compile(r"^[Ii]n Vulkan(?: environment|,) | for Vulkan environment$")
+_ENVIRONMENT = re.compile(
+    r"^[Ii]n (?:Vulkan(?: environment|,)|SPIR-V [\d.]+ or later,) | for Vulkan environment$"
+)
 
 
 def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]:

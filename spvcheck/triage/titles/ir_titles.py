@@ -70,7 +70,7 @@ def _of_new_op(said: str, who: str, op: LoggedOp | None, site: FaultSite, given:
         return
     last = site.emitted[-1] if site.emitted else None
     if last and site.source and "out of bounds" in said and site.source.operands[len(last.operands) :]:
-        yield f"{who} makes a constant index of {site.source.name} static in {last.name} without a range check"
+        yield f"{who} makes {site.source.name}'s constant index static in {last.name} without a range check"
         return
     if op and site.source and (narrow := _unconverted(site.source, op, said, given)):
         yield f"{who} lowers {given[0]} to {a(op.name)} with the width of the unconverted {narrow}"
