@@ -33,6 +33,8 @@ def lost(actor: str, failure: Failure, given: str = "") -> Departure | None:
 def departure(module: Operation, passes: Sequence[str], failure: Failure) -> Departure | None:
     actor = " then ".join(bare(one).partition("{")[0] for one in passes) or "A round trip through a binary"
     emitted, ops = failure.evidence.get("emitted"), telling_ops(module)
+    if not ops and failure.actual.startswith("undefined: "):
+        return Departure("", actor, f"makes {code_that(failure.actual.partition(': ')[2])}", UNDEFINED)
     if not failure.evidence.get("call") or not emitted or not ops:
         return lost(actor, failure)
     before = Counter(op.name for op in walk(module))

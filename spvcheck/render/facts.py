@@ -66,6 +66,7 @@ _SHOWN_ELSEWHERE = {
     "only_undefined",
     "special_values",
     "misfit",
+    "own_binary",
     DEPARTURE,
 }
 

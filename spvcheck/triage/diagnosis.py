@@ -12,7 +12,7 @@ from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
 from spvcheck.triage.null_ids import with_id_zero
 from spvcheck.triage.reproducing import input_of, least_reproducer
-from spvcheck.triage.titles import title
+from spvcheck.triage.titles import input_types, title
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
@@ -30,11 +30,14 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
             site = replace(site, instruction=line)
     if DEPARTURE not in finding.failure.evidence:
         finding = replace(finding, title=title(failure, family.cause(case, failure), site))
-    elif site.source and site.lacks(op := finding.failure.evidence[DEPARTURE]["op"]) and op in finding.title:
+    elif not (op := finding.failure.evidence[DEPARTURE]["op"]) and site.least:
+        given = next((f", given {one}" for one in input_types.oddities(site.least)), "")
+        finding = replace(finding, title=finding.title + given)
+    elif site.source and site.lacks(op) and op in finding.title:
         # The least input is what an earlier pass made of that op.
         if not site.lacks(site.source.name):
             finding = replace(finding, title=finding.title.replace(op, f"{site.source.name} (of {op})", 1))
-    elif finding.family == "tensors" and not finding.failure.evidence[DEPARTURE]["op"]:
+    elif finding.family == "tensors" and not op:
         site = replace(site, patterns=())  # Those of the program's op do not access its buffers.
     finding = replace(finding, where=site.where)
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))

@@ -103,7 +103,6 @@ def test_a_real_fault_has_its_place_and_its_title(id, where, said, toolchain):
         ("valid-binary-c4b0bc27de", "gives an OpDecorate with the invalid id 0"),
         ("valid-binary-c7991690f7", "given one struct in both"),
         ("valid-ir-c3f59aeff2", "static in spirv.CompositeExtract without a range check"),
-        ("keeps-meaning-f7e8d389c7", "whose members are in the wrong order"),
     ],
 )
 def test_a_title_names_the_condition_that_the_least_input_shows(id, said, toolchain):
@@ -112,6 +111,19 @@ def test_a_title_names_the_condition_that_the_least_input_shows(id, said, toolch
     failure = reproduced(finding, family.examine([case], toolchain)[0])
     described = Triage(family, toolchain).describe(case, failure)
     assert said in diagnosed(described, family, case, toolchain).title
+
+
+@pytest.mark.parametrize(
+    ("id", "said"),
+    [
+        ("keeps-meaning-f7e8d389c7", "to a spirv.CompositeConstruct whose members are in the wrong order"),
+        ("keeps-meaning-40d05c54b2", "past a spirv.CompositeInsert into a part of what it takes"),
+    ],
+)
+def test_a_wrong_fold_is_told_without_the_values_that_were_tried(id, said, toolchain):
+    finding = published(id)
+    found = families.load(finding.family).departure(stored_case(finding), finding.failure, toolchain)
+    assert found.title.endswith(said)
 
 
 def test_a_pattern_that_was_only_tried_is_not_named(toolchain):

@@ -61,6 +61,9 @@ def departure(case: KernelCase, failure: Failure, compile: Compile) -> Departure
                 return found
         except (CannotRunError, UnmodelledError, *INVALID):
             continue
+    if {failure.expected, failure.actual} == {"0.0", "-0.0"}:
+        op = kernel_causes.culprit_of(case)
+        return Departure(op.name, op.name, f"gives a zero the wrong sign: {instead(failure)}", "zero-sign")
     return _of_unfollowed(case)
 
 
@@ -191,7 +194,18 @@ def _explained(
         )
     else:
         found = _about(experiment, culprit, failure)
-        if step and not found.hypothesis and kernel_traits.entry(culprit).computes:
+        makers = [op for op in suspects if set(op.results) & set(culprit.operands)]
+        if (
+            step
+            and step.name == "OpLoad"
+            and makers
+            and not found.hypothesis
+            and (case.before or case.passes)
+        ):
+            found = structs.replace(
+                found, explanation=f"is dropped along with the {makers[0].name} before it"
+            )
+        elif step and not found.hypothesis and kernel_traits.entry(culprit).computes:
             said = f"ends in {code_that(f'{step.name} {found.explanation}')}"
             found = structs.replace(found, explanation=said)
     if step and step.name == "OpLoad" and not reason and not any(map(is_memref, culprit.operands)):

@@ -127,6 +127,7 @@ def _particulars(binary: Binary, telling: Traits, failure: Failure) -> Iterator[
     for function in function_bodies(binary):
         head = binary.instructions[function.places.start : min(_starts(function), default=0)]
         yield from (f"{one.opname} before a function's first block" for one in head if one.opname in names)
+        yield from _of_places(function, any(one.opname == "OpFunctionParameter" for one in head))
     for block in (block for function in function_bodies(binary) for block in function.blocks.values()):
         if block.exits[1:] and block.exits[1] in block.targets and set(block.targets) - set(block.exits):
             yield "a loop whose header branches both to its body and to its continue target"
@@ -150,6 +151,19 @@ def _particulars(binary: Binary, telling: Traits, failure: Failure) -> Iterator[
         yield blamed[-1].opname
     elif blamed and _mixes_signedness(blamed[-1], definitions):
         yield f"{blamed[-1].opname} {MIXED_SIGNEDNESS}"
+
+
+def _of_places(function: FunctionBody, has_parameters: bool) -> Iterator[str]:
+    """Where its selections and loops lie, if there is little else to it."""
+    headers = [block for block in function.blocks.values() if block.merge]
+    for block in headers:
+        noun = "loop" if block.exits[1:] else "selection"
+        lost = [one for one in block.exits if one not in function.reachable]
+        if lost and len(headers) == len(function.headers.get(block.label, ())) == 2:
+            part = "merge block" if lost[0] == block.exits[0] else "continue target"
+            yield f"a nested {noun} with an unreachable {part}"
+        if has_parameters and not headers[1:] and block.places.start == min(_starts(function)):
+            yield f"a {noun} in the first block of a function with parameters"
 
 
 def _starts(function: FunctionBody) -> Iterator[int]:

@@ -130,6 +130,9 @@ def _root(failure: Failure, blame: Traits) -> Cause | None:
 
 def _wording(case: Case, failure: Failure, things: str) -> str:
     """Empty for a crash, a hang or an invalid output, whose titles need the site."""
+    if failure.property == "minimal-triple" and isinstance(case, ModuleCase) and not things:
+        own = (one for one in written_types(case.module) if isinstance(one, spirv.SpirvType))
+        things = listed(str(one).partition("<")[0] for one in own if not isinstance(one, spirv.PointerType))
     given = f" for {things}" if things else ""
     cause, key = failure.evidence.get("cause"), failure.key
     passes = " then ".join(map(bare, case.passes)) if isinstance(case, ModuleCase) else ""

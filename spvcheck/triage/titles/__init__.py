@@ -7,10 +7,11 @@ of their evidence, and as far as the site is known.
 import re
 from collections.abc import Iterator
 
+from spvcheck.ir.program import Operation, walk
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import Cause
-from spvcheck.triage.locating import SERIALIZER, FaultSite
+from spvcheck.triage.locating import PRINTER, SERIALIZER, FaultSite
 from spvcheck.triage.titles import binary_titles, input_shapes, input_types, ir_titles
 from spvcheck.triage.titles.phrases import WIDEST, actor, fitting, making, rules, subjects
 
@@ -22,7 +23,7 @@ def title(failure: Failure, cause: Cause, site: FaultSite) -> str:
         shape = next(input_types.oddities(site.least), "")
     given = subjects(cause, site)
     is_of_op = site.source and "sym_name" not in site.source.attributes
-    if shape and (site.pass_ == SERIALIZER or (failure.kind in COSTLY and not is_of_op)):
+    if shape and (site.pass_ in (SERIALIZER, PRINTER) or (failure.kind in COSTLY and not is_of_op)):
         given = [shape]
     elif shape and failure.kind == "invalid-binary" and not is_of_op:
         given = []
@@ -55,6 +56,8 @@ def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[s
         verbs = [f"recurses without end in {_short(said.rpartition(' ')[2])}", "recurses without end"]
     elif said == crashes.OUT_OF_MEMORY:
         verbs = ["runs out of memory"]
+    elif "SIGFPE" in failure.message and site.least and any(map(_is_zero, walk(site.least))):
+        verbs = [verb.replace("crashes", "divides by zero") for verb in verbs]
     elif said.startswith("assertion"):
         check, _, place = said.rpartition("` in ") if "` in " in said else (said[:-1], "", "")
         verbs = [
@@ -74,6 +77,10 @@ def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[s
         ending = f" on {subject.replace(' on ', ' of ')}" if subject else ""
         for other in (_neighbour(site), ""):
             yield from (f"{who} {verb}{ending}{other}" for verb in verbs)
+
+
+def _is_zero(op: Operation) -> bool:
+    return (op.get("value") or "").startswith(("0 :", "dense<0>"))
 
 
 def _neighbour(site: FaultSite) -> str:

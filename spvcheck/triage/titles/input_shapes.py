@@ -11,6 +11,8 @@ def shapes(module: Operation) -> Iterator[str]:
     ops = list(walk(module))
     if any(len(set(op.successors)) < len(op.successors) for op in ops):
         yield "two edges to one block"
+    for op in (op for op in ops if ".mlir." in op.name and op.blocks):
+        yield from [f"{_noun(op)} whose header returns"] * any(map(is_return, op.entry.ops))
     for region in (region for op in ops for region in op.regions):
         reached = {label for block in region for op in block.ops for label in op.successors}
         for block in (block for block in region[1:] if block.label not in reached):
@@ -26,9 +28,10 @@ def shapes(module: Operation) -> Iterator[str]:
             if any(later.symbol in references(op) for later in declared[at + 1 :]):
                 yield "a use of a symbol ahead of its definition"
         yield from ["a variable that only a callee uses"] * _has_indirect_use(declared)
-    yield from (
-        f"{_noun(op)} with results" for op in ops if ".mlir." in op.name and op.regions and op.results
-    )
+    for op in (op for op in ops if ".mlir." in op.name and op.blocks and op.results):
+        is_passed = not set(op.blocks[-1].arguments).isdisjoint(op.blocks[-1].yields)
+        results = "whose result is an argument of its merge block" if is_passed else "with results"
+        yield f"{_noun(op)} {results}"
 
 
 def _has_indirect_use(declared: Sequence[Operation]) -> bool:

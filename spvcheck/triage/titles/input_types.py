@@ -87,16 +87,25 @@ def _is_padded(array: spirv.ArrayType | spirv.RuntimeArrayType) -> bool:
 
 def _of_op(op: Operation) -> Iterator[str]:
     made = op.result.type if op.results else None
-    is_flat = re.search(r"tensor<\d+x[a-z]\w*>$", op.get("value") or "")
-    if is_flat and isinstance(made, spirv.ArrayType) and isinstance(made.element, spirv.ArrayType):
-        yield "a flat tensor as the constant of a nested array"
+    tensor = re.search(r"tensor<((?:\d+x)+)[a-z]\w*>$", op.get("value") or "")
+    if tensor and isinstance(made, spirv.ArrayType) and isinstance(made.element, spirv.ArrayType):
+        rank = tensor[1].count("x")
+        yield f"a {'flat' if rank == 1 else f'{rank}-D'} tensor as the constant of a nested array"
+    if op.successors[1:] and op.operands and op.operands[0].type not in (I1, I32):
+        sign = " with a negative literal" * ("-" in (op.get("literals") or ""))
+        yield f"{op.name} on {op.operands[0].type}{sign}"
     if (indices := op.get("indices")) and op.operands:
         outer = part = op.operands[-1].type
         for index in map(int, re.findall(r"(\d+) :", indices)[:-1]):
             part = spirv.parts(part)[index if isinstance(part, spirv.StructType) else 0]
         if isinstance(part, VectorType) and outer.__class__ in _NOUNS:
             yield f"an index into a vector inside {a(_NOUNS[outer.__class__])}"
-    if op.is_function and (control := re.search(r"<(?!None)(.+)>", op.get("function_control") or "")):
+    if op.is_function and "<Import>" in (op.get("linkage_attributes") or ""):
+        yield "an imported function with a body"
+    is_idle = op.is_function and not op.blocks[1:] and not op.entry.body
+    if is_idle and (control := re.search(r"<(?!None)(.+)>", op.get("function_control") or "")):
         yield f"a function that is {control[1]}"
+    if op.is_function and len(op.blocks) == 3 and op.blocks[1].ops == op.blocks[2].ops:
+        yield "two equal blocks"
     passed = (one.type for block in op.blocks[1:] for one in block.arguments) if op.is_function else ()
     yield from (f"a block argument of type {type_name(str(one))}" for one in passed if one not in (I1, I32))

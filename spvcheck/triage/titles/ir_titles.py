@@ -32,6 +32,8 @@ def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]
         yield from _of_deserialized(said, refused, given)
     elif site.pass_ == PRINTER and not named:
         yield f"The custom form that is printed for {[*given, 'a valid module'][0]} does not parse"
+    elif given and not (site.pass_ or named) and failure.evidence.get("tool") == "mlir-translate":
+        yield f"The custom form that is printed for {given[0]} does not parse: {rules(said)[-1]}"
     elif failure.evidence.get("tool") == "mlir-translate" and "LLVM" in who.upper():
         yield from (f"{who} gives invalid LLVM IR: {rule}" for rule in rules(said))
     elif not given and not site.unparsed:
@@ -150,6 +152,9 @@ def _of_deserialized(said: str, op: LoggedOp | None, given: list[str]) -> Iterat
         yield f"{name} refuses the {wrong} that the deserializer takes from a valid binary"
     if given and given[0].endswith(MIXED_SIGNEDNESS):
         yield f"{name} refuses the mixed signedness that SPIR-V allows, so deserializing fails"
+    if given and (attribute := re.search(r"attribute '(\w+)' failed to satisfy", said)):
+        yield f"Deserializing {given[0]} gives {a(name)} with an invalid {attribute[1]}"
+        return
     if given and given[0].count(" ") > 2:
         yield f"The deserializer makes {a(f'invalid {name}')} of {given[0]}"
         return
