@@ -7,18 +7,30 @@ of their evidence, and as far as the site is known.
 import re
 from collections.abc import Iterator
 
+from spvcheck.ir.program import Operation, walk
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import Cause
-from spvcheck.triage.locating import SERIALIZER, FaultSite
-from spvcheck.triage.titles import binary_titles, input_shapes, ir_titles
-from spvcheck.triage.titles.phrases import actor, fitting, making, rules, subjects
+from spvcheck.triage.locating import PRINTER, SERIALIZER, FaultSite
+from spvcheck.triage.titles import binary_titles, input_shapes, input_types, ir_titles
+from spvcheck.triage.titles.phrases import WIDEST, actor, fitting, making, rules, subjects
 
 
 def title(failure: Failure, cause: Cause, site: FaultSite) -> str:
     shape = next(input_shapes.shapes(site.least), "") if site.least else ""
-    given = [shape] if shape and site.pass_ == SERIALIZER else subjects(cause, site)
+    is_erasure = site.refused and site.source and site.refused.name == site.source.name and not site.created
+    if site.least and not (shape or cause.wording or is_erasure):
+        shape = next(input_types.oddities(site.least), "")
+    given = subjects(cause, site)
+    is_of_op = site.source and "sym_name" not in site.source.attributes
+    if shape and (site.pass_ in (SERIALIZER, PRINTER) or (failure.kind in COSTLY and not is_of_op)):
+        given = [shape]
+    elif shape and failure.kind == "invalid-binary" and not is_of_op:
+        given = []
     said = cause.title if cause.wording else _worded(failure, site, given)
+    if given[1:] and not cause.wording and not shape:
+        fuller = _worded(failure, site, given[:1])
+        said = fuller if given[0] not in said and given[0] in fuller and len(fuller) <= WIDEST else said
     is_told = not shape or shape in said or failure.kind == "wrong-type"
     return said if is_told else f"{said}, given {shape}"
 
@@ -44,6 +56,8 @@ def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[s
         verbs = [f"recurses without end in {_short(said.rpartition(' ')[2])}", "recurses without end"]
     elif said == crashes.OUT_OF_MEMORY:
         verbs = ["runs out of memory"]
+    elif "SIGFPE" in failure.message and site.least and any(map(_is_zero, walk(site.least))):
+        verbs = [verb.replace("crashes", "divides by zero") for verb in verbs]
     elif said.startswith("assertion"):
         check, _, place = said.rpartition("` in ") if "` in " in said else (said[:-1], "", "")
         verbs = [
@@ -52,6 +66,10 @@ def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[s
         ]
     elif crashes.is_stated(said):
         verbs = [f"stops with {said}", f"stops with {said.partition(':')[0]}"]
+    elif frames[:1] == ["Type::getContext"] and "".join(frames[1:2]).endswith("Type::get") and given:
+        # A composite type is built of a null one.
+        yield f"{who} crashes on a nested type that it cannot convert: {given[0]}"
+        return
     elif "verify" in frames and "parseAsmSourceFile" not in frames:
         yield from making(site, given, "IR that crashes the verifier")
         return
@@ -59,6 +77,10 @@ def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[s
         ending = f" on {subject.replace(' on ', ' of ')}" if subject else ""
         for other in (_neighbour(site), ""):
             yield from (f"{who} {verb}{ending}{other}" for verb in verbs)
+
+
+def _is_zero(op: Operation) -> bool:
+    return (op.get("value") or "").startswith(("0 :", "dense<0>"))
 
 
 def _neighbour(site: FaultSite) -> str:
