@@ -6,7 +6,7 @@ from functools import partial
 from itertools import combinations
 
 from spvcheck.ir.program import Block, Operation, Region, Value, defined_by, next_id, types_of, walk
-from spvcheck.ir.rewriting import map_values, returning, substitute, swap
+from spvcheck.ir.rewriting import map_values, substitute, swap
 
 _SEGMENTS = "operandSegmentSizes"
 
@@ -67,19 +67,6 @@ def carry_less(module: Operation) -> Iterator[Operation]:
                 _dropped(op, back, operands=True, yields=regions[1:], arguments=regions[:1]),
             )
             yield from (swap(module, {id(op): [one]}) for one in dict.fromkeys(ways[: 2 * len(regions)]))
-
-
-def carry_counters(module: Operation) -> Iterator[Operation]:
-    """A function that returns a loop's last counter, if the loop need only count its turns."""
-    for function in (op for op in walk(module) if op.is_function):
-        for op in (op for op in function.entry.body if op.name == "scf.for" and op.entry.body):
-            counter, first = op.entry.arguments[0], next_id(module)
-            carried, result = Value(first, counter.type), Value(first + 1, counter.type)
-            body = Block((counter, carried), (replace(op.entry.ops[-1], operands=(counter,)),))
-            loop = replace(
-                op, operands=(*op.operands[:3], op.operands[0]), results=(result,), regions=((body,),)
-            )
-            yield swap(module, {id(function): [returning(swap(function, {id(op): [loop]}), [result])]})
 
 
 def _dropped(

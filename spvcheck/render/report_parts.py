@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from spvcheck.compilers.recipe import Optimize
 from spvcheck.render import commands, facts, scripts, symptoms, tensor_commands
 from spvcheck.runtimes.interpreted import Interpreted
 from spvcheck.triage.departure import ANY_INPUT, UNDEFINED, departure_of, enumerated, instead
@@ -53,6 +54,8 @@ def summary(finding: Finding) -> str:
         said = said.partition(": ")[0] if " < " in said and finding.failure.evidence.get("frames") else said
         said = said.replace("spirv-val: ", "spirv-val refuses the binary: ", said.startswith("spirv-val: "))
         why = "The input is valid." if finding.recipe.binary and finding.kind in _NO_VALUES[2:] else None
+        if finding.kind == "invalid-ir" and finding.reproducer and finding.reproducer.steps == (Optimize(),):
+            why = "This is the type from that output."
         return f"{_sentence(said)} {why or _WHY.get(finding.kind, '')}".rstrip()
     (wrong, tried), condition = departure.tried, departure.condition
     said = _sentence(instance(finding, "the values below"))

@@ -77,8 +77,8 @@ class Script:
     @property
     def faults_in_reading(self) -> bool:
         """Then a diagnostic about the input is the fix."""
-        only_reads = self.symptom.recipe.steps == (Optimize(),)
-        return self.symptom.shows == "acceptance" or (only_reads and self.symptom.shows in ("crash", "hang"))
+        halts = self.symptom.shows in ("crash", "hang", "error")
+        return self.symptom.shows == "acceptance" or (halts and self.symptom.recipe.steps == (Optimize(),))
 
     @property
     def seconds(self) -> int:

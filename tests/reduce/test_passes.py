@@ -40,14 +40,6 @@ spirv.func @f(%p: !spirv.ptr<i32, Function>) "None" {
   %0 = spirv.Load "Function" %p ["Aligned", 4] : i32
   spirv.Return
 }"""
-LOOP = """
-func.func @f(%n: i8, %x: f32) -> f32 {
-  %0 = scf.for %i = %n to %n step %n iter_args(%sum = %x) -> f32 : i8 {
-    %1 = arith.addf %sum, %x : f32
-    scf.yield %1 : f32
-  }
-  return %0 : f32
-}"""
 
 
 @pytest.mark.parametrize(
@@ -57,7 +49,6 @@ func.func @f(%n: i8, %x: f32) -> f32 {
         (region_passes.merged_blocks, ARMS, "^bb2", "^bb1, ^bb1"),
         (region_passes.fewer_block_arguments, PASSING, "^bb2(", "^bb1, ^bb2"),
         (attribute_passes.plainer_masks, ALIGNED, "Aligned", '["Volatile"]'),
-        (region_passes.carry_counters, LOOP, "addf", "scf.yield %arg2 : i8"),
     ],
 )
 def test_a_pass_leaves_a_module_that_verifies(simplify, source, gone, made, toolchain):

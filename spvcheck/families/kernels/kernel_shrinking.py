@@ -25,7 +25,7 @@ from spvcheck.reduce.function_passes import earlier_results, fewer_arguments, fe
 from spvcheck.reduce.mending import Pass
 from spvcheck.reduce.op_passes import delete_ops, equivalent_ops, forward_values, op_pairs, single_ops
 from spvcheck.reduce.reducer import below
-from spvcheck.reduce.region_passes import carry_counters, carry_less, inline_calls, open_regions
+from spvcheck.reduce.region_passes import carry_less, inline_calls, open_regions
 from spvcheck.reduce.setting_passes import equipped, fewer, plainer_targets
 from spvcheck.reduce.simpler_types import oddness
 from spvcheck.reduce.type_passes import plainer_elements, plainer_types, plainer_vectors
@@ -45,7 +45,7 @@ MANY_INVOCATIONS = 32
 
 _CUTS = (
     equivalent_ops, delete_ops, fewer_results, earlier_results, forward_values, open_regions, inline_calls,
-    carry_less, carry_counters, plainer_branches, fewer_arguments,
+    carry_less, plainer_branches, fewer_arguments,
 )  # fmt: skip
 _COMPARISON = ENTRIES["arith.cmpi"]
 _ROUTES = ("gpu", "lean", "func")

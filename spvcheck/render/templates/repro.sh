@@ -111,7 +111,7 @@ for try in{% for try in range(1, script.tries + 1) %} {{ try }}{% endfor %}; do 
   [ $try = {{ script.tries }} ] && gone "it succeeds"
 done
 {% else %}
-{{ start|verbatim }}{% if shows == "error" and script.input != "repro.spv" %} {{ script.parser }} <"$work/out" >/dev/null &&{% endif +%}
+{{ start|verbatim }}{% if shows == "error" and script.input != "repro.spv" and not script.faults_in_reading %} {{ script.parser }} <"$work/out" >/dev/null &&{% endif +%}
   {{ chain()|verbatim }}
 {%- if shows == "result" %} &&
   {{ script.runner_variable }}timeout -k 5 "${TIMEOUT:-{{ script.seconds }}}" "${PYTHON:-python3}" "$here/run.py" "$work/out" "$@"

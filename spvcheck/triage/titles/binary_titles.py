@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from spvcheck.compilers.pass_log import LoggedOp
+from spvcheck.ir.printer import module_text
 from spvcheck.ir.spirv_module import UPDATE_VCE
 from spvcheck.oracles.verdict import Failure
 from spvcheck.tools.validator_diagnostic import LOGICAL_POINTER
@@ -68,7 +69,9 @@ def titles(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[str]
     elif twice := _TWINS.search(said):
         yield from making(site, given, f"two declarations of one {twice['kind']}, which {name} mixes")
     elif site.refused and (strides := _changed_stride(site.refused)):
-        yield f"{who} changes an array's stride {strides}, and casts the logical pointer back"
+        has_stride = not site.least or "stride=" in module_text(site.least)
+        change = f"changes an array's stride {strides}" if has_stride else "gives an argument's type a layout"
+        yield f"{who} {change}, and casts the logical pointer back"
     elif failure.key == LOGICAL_POINTER and (maker := _maker_of_operand(site)):
         yield from making(site, given, f"{a(maker)} of a logical pointer")
     else:

@@ -9,8 +9,6 @@ from spvcheck.ir.rewriting import is_return
 def shapes(module: Operation) -> Iterator[str]:
     """Of its control flow and its symbols, the most telling first."""
     ops = list(walk(module))
-    if any(len(set(op.successors)) < len(op.successors) for op in ops):
-        yield "two edges to one block"
     for op in (op for op in ops if ".mlir." in op.name and op.blocks):
         yield from [f"{_noun(op)} whose header returns"] * any(map(is_return, op.entry.ops))
     for region in (region for op in ops for region in op.regions):
@@ -18,6 +16,8 @@ def shapes(module: Operation) -> Iterator[str]:
         for block in (block for block in region[1:] if block.label not in reached):
             is_merge = any(op.name.endswith(".mlir.merge") for op in block.ops)
             yield "a merge block that nothing reaches" if is_merge else "an unreachable block"
+    if any(len(set(op.successors)) < len(op.successors) for op in ops):
+        yield "two edges to one block"
     for outer in filter(_is_construct, ops):
         yield from [f"{_noun(outer)} with an empty region"] * (".mlir." in outer.name and not outer.blocks)
         for number, block in enumerate(outer.blocks):
