@@ -89,7 +89,7 @@ def test_the_docs_explain_each_divergence(divergence):
                 case("memref<i1, strided<[], offset: 5>>"),
                 case("memref<vector<2xi32>, affine_map<() -> (3)>, 5>"),
             ],
-            "leaves out the offset",
+            "leaves out the offset at rank 0",
         ),
         (
             [case("memref<65536x65537xi32, 3>"), case("memref<2xf32, strided<[4294967296]>>", "vulkan-full")],
