@@ -34,6 +34,9 @@ from spvcheck.strategies.types import types
 from spvcheck.triage.attribution import Outcome, Triage
 from spvcheck.triage.family import Family
 
+CHUNKS_IN_A_RUN = 200
+"""About the quickest: mlir-opt's time for a chunk grows with the length of its input."""
+
 
 def spent() -> float:
     """The CPU time of this process and of all that it has started."""
@@ -125,7 +128,12 @@ class Ready:
         for process, job in dict(self.jobs).items():
             process.run(job)
         started = spent()
-        for command, chunks in self.chunks.items():
+        runs = (
+            (command, chunks[at : at + CHUNKS_IN_A_RUN])
+            for command, chunks in self.chunks.items()
+            for at in range(0, len(chunks), CHUNKS_IN_A_RUN)
+        )
+        for command, chunks in runs:
             text = "\n// -----\n".join(chunks).encode()
             ended = subprocess.run(
                 [*command, "--split-input-file"],
