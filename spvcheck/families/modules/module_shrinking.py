@@ -152,7 +152,9 @@ def _candidates(case: ModuleCase, runs: bool, likely: list[Target]) -> Iterator[
     yield from () if runs else holding(spirv_passes.subtractions, arguments_for_sources, plainer_masks)
     yield from holding(partial(fewer_attributes, may_change=optional.__contains__))
     if runs and spirv_passes.pruned(module) != module:
-        yield from holding(spirv_passes.single_functions, delete_ops, fewer_arguments, prunes=False)
+        yield from holding(
+            spirv_passes.single_functions, delete_ops, fewer_arguments, forward_values, prunes=False
+        )
     yield from targets()
     yield from [replace(case, placement="module")] if case.passes else []
 

@@ -24,6 +24,8 @@ from spvcheck.ir.spirv_module import LOWER_ABI, UPDATE_VCE
 from spvcheck.ir.tensor_case import TensorCase
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.reduce import frame_passes
+from spvcheck.semantics import kernel_text
+from spvcheck.semantics.function_blocks import opened
 from spvcheck.tools import diagnostics, producers
 from spvcheck.tools.validator import ValidatorFailedError
 from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
@@ -227,7 +229,10 @@ class _ReproducerSearch:
     def _of_output(self) -> Iterator[Reproducer | None]:
         header = self._blamed == UPDATE_VCE
         witness = Emits(self._failure, self._toolchain, header=header)
-        passes = DraftPasses(ops=False, frame=not header, dead=self._failure.property == "same-result")
+        # What a module does not need, it does not need with fewer ops either.
+        is_excess, is_run = (self._failure.property == one for one in ("minimal-triple", "same-result"))
+        passes = DraftPasses(ops=is_excess, frame=not header, dead=is_run)
+        yield self._least(self._ahead_of_lowering(), passes, witness)
         yield self._least(self._from_blamed_pass(), passes, witness)
         first = self._draft(self._recipe.source, self._up_to_blamed(drafts.passes_in(self._recipe.steps)))
         if first and isinstance(self._case, KernelCase) and self._blamed.startswith("convert-"):
@@ -240,6 +245,17 @@ class _ReproducerSearch:
             if own := [op for op in marking.work(first.module) if op.name == name]:
                 yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
         yield self._least(first, DraftPasses(ops=False), witness)
+
+    def _ahead_of_lowering(self) -> Draft | None:
+        """The plain function, whose meaning the blamed pass was seen to change."""
+        if not isinstance(case := self._case, KernelCase) or self._failure.kind != "wrong-result":
+            return None
+        passes = drafts.passes_in([Optimize(case.before)])
+        names = {one.name for one in passes} - {*case.passes}
+        if self._blamed.startswith("convert-") or self._blamed not in names:
+            return None
+        release, module = self._mlir.release, case.module.holding(map(opened, case.module.entry.ops))
+        return self._draft(release.spell(kernel_text.text(module, release.major)), self._up_to_blamed(passes))
 
     def _up_to_blamed(self, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
         """Without the passes that only finish a module, unless one is to blame."""
