@@ -113,7 +113,7 @@ def test_replay_tells_what_shows_what_is_gone_and_what_was_not_tried(iree):
         "keeps-meaning-6dc4c9af18": (True, "bounds crossed"),
         DECORATED_CALL: (False, "holds"),
         "deserialization-keeps-module-d79800125f": (None, "lacks the deserializer"),
-        "valid-ir-f4188eb3b4": (None, "stands in"),
+        "target-allows-e8ca35dc6b": (None, "stands in"),
     }
     answers = replay(published(*expected), iree, confirm=False)
     for answer, (reproduces, reason) in zip(answers, expected.values(), strict=True):

@@ -244,7 +244,7 @@ class _ReproducerSearch:
             name = self._mlir.release.spell(self._failure.expected.partition(" with ")[0])
             if own := [op for op in marking.work(first.module) if op.name == name]:
                 yield self._least(first.holding(drafts.marking(first.module, own)), DraftPasses(), witness)
-        yield self._least(first, DraftPasses(ops=False), witness)
+        yield self._least(first, DraftPasses(ops=is_excess), witness)
 
     def _ahead_of_lowering(self) -> Draft | None:
         """The plain function, whose meaning the blamed pass was seen to change."""
