@@ -47,8 +47,10 @@ def _on_opencl(without: frozenset[str]) -> list[Strategy]:
         for name, (types, target) in opencl_order(without)
         if F32 in types and OPS[name].kind == "elementwise" and not OPS[name].rare
     ]
-    names, kernels = [name for name, _ in steps], -(-len(steps) // _OPENCL_OPS)
-    return [side_by_side(names[at::kernels], F32, steps[at][1], without) for at in range(kernels)]
+    # The newest are the likeliest to be refused, so they keep together.
+    names = sorted((name for name, _ in steps), key=lambda name: OPS[name].since)
+    starts = range(0, len(names), _OPENCL_OPS)
+    return [side_by_side(names[at : at + _OPENCL_OPS], F32, steps[at][1], without) for at in starts]
 
 
 def _communicating(without: frozenset[str]) -> Iterator[Strategy]:
