@@ -232,12 +232,12 @@ class Emits(Witness):
         return [Trace((text,)) for text in self._mlir.printed(work, *LOCATIONS)]
 
     def _chosen(self, draft: Draft, lines: Sequence[Line]) -> list[Line]:
-        marks = bool(draft.marked)
+        counts_all = not draft.marked and self.failure.property != "minimal-triple"
 
         def counts(line: Line) -> bool:
             if line.is_module:
                 return self._header and line.is_spirv
-            return not line.is_cast and (line.is_marked or not marks)
+            return not line.is_cast and (line.is_marked or counts_all)
 
         return list(filter(counts, lines))
 
