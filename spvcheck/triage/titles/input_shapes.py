@@ -16,7 +16,8 @@ def shapes(module: Operation) -> Iterator[str]:
         for block in (block for block in region[1:] if block.label not in reached):
             is_merge = any(op.name.endswith(".mlir.merge") for op in block.ops)
             yield "a merge block that nothing reaches" if is_merge else "an unreachable block"
-    if any(len(set(op.successors)) < len(op.successors) for op in ops):
+    # Without operands to pass, reduction leads the edges to one block only to spare a second.
+    if any(len(set(op.successors)) < len(op.successors) and op.operands[1:] for op in ops):
         yield "two edges to one block"
     for outer in filter(_is_construct, ops):
         yield from [f"{_noun(outer)} with an empty region"] * (".mlir." in outer.name and not outer.blocks)
