@@ -13,6 +13,7 @@ from spvcheck.campaign.folder import (
     finding_paths,
     locked,
     remove_finding,
+    require_whole,
     rewrite_finding,
     write_campaign,
 )
@@ -85,6 +86,8 @@ def editing(paths: Sequence[Path]) -> Iterator[list[StoredFindings]]:
             campaign = home.parent if home.name == FINDINGS and (home.parent / SUMMARY).exists() else None
             stack.enter_context(locked(campaign or (home if len(places) > 1 else next(iter(places)))))
             store = None
+            if campaign:
+                require_whole(campaign)
             if campaign and (campaign / STORE).exists():
                 store = stack.enter_context(closing(Store(campaign)))
             opened.append(StoredFindings(list(places), campaign, store))

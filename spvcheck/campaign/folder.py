@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
 import re
@@ -74,12 +75,15 @@ def locked(folder: Path, *, create: bool = False) -> Iterator[None]:
         os.close(descriptor)
 
 
+def unaliased(path: Path) -> Path:
+    """For the path of an alias, the folder of its finding."""
+    beside = path.parent.glob(f"[!.]*/{FILE}") if _ID.fullmatch(path.name) and not path.exists() else ()
+    return next((file.parent for file in sorted(beside) if path.name in read_finding(file).aliases), path)
+
+
 def finding_paths(path: Path) -> list[Path]:
     """Each finding.json of a finding, a folder of findings, or a campaign. An alias names its finding."""
-    if not path.exists():
-        beside = sorted(path.parent.glob(f"[!.]*/{FILE}")) if _ID.fullmatch(path.name) else ()
-        if holder := next((file for file in beside if path.name in read_finding(file).aliases), None):
-            return [holder]
+    if not (path := unaliased(path)).exists():
         raise InputError(f"{path}: no such file or folder")
     if path.stem == "repro" and path.with_name(FILE).exists():
         return [path.with_name(FILE)]
@@ -200,7 +204,8 @@ def rewrite_finding(place: Path, stored: Finding, finding: Finding) -> None:
 
 def remove_finding(place: Path, finding: Finding, *, keep_in: Path) -> None:
     """The folder goes in one step. If a user has put files there, they are moved into `keep_in`."""
-    aside = place.rename(keep_in / f"from-{place.name}")
+    names = (keep_in / f"from-{place.name}{f'-{number}' * (number > 1)}" for number in itertools.count(1))
+    aside = place.rename(next(name for name in names if not name.exists()))
     for name in (FILE, *_rendered(finding)):
         _remove_file(aside / name)
 

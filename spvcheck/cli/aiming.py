@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from spvcheck import families
 from spvcheck.compilers import dialect_passes, vocabulary
 from spvcheck.compilers.recipe import Halt, Recipe, Step
+from spvcheck.compilers.releases import Release
 from spvcheck.errors import InputError
 from spvcheck.families.files import runline
 from spvcheck.oracles.toolchain import Setup, Toolchain
@@ -18,9 +19,14 @@ def read(ops: Sequence[str], passes: str | None, setup: Setup) -> Aim:
     return Aim(_ops(ops, setup) if ops else (), () if passes is None else _passes(passes, setup))
 
 
+def _generated(names: Sequence[str], release: Release | None) -> set[str]:
+    return {op for name in names for op in families.load(name).ops(release)}
+
+
 def _ops(words: Sequence[str], setup: Setup) -> tuple[str, ...]:
-    loaded = [families.load(name) for name in (*families.NAMES, *(families.OF_IREE if setup.iree else ()))]
-    every, drawn = ({op for one in loaded for op in one.ops(release)} for release in (None, setup.release))
+    ours = _generated(families.NAMES, None)
+    every = ours | _generated(families.OF_IREE, None)
+    drawn = _generated((*families.NAMES, *(families.OF_IREE if setup.iree else ())), setup.release)
     chosen: set[str] = set()
     for pattern in (part.strip() for word in words for part in word.split(",")):
         if not (matches := {name for name in every if fnmatchcase(name, pattern)}):
@@ -28,6 +34,8 @@ def _ops(words: Sequence[str], setup: Setup) -> tuple[str, ...]:
                 f"--ops: no op that is generated is called {pattern!r}{_nearest(pattern, every)}"
             )
         if not matches & drawn:
+            if not matches & ours:
+                raise InputError(f"--ops: {pattern} is generated only for --subject iree")
             raise InputError(f"--ops: this release of MLIR lacks {pattern}, or a pass that lowers it")
         chosen |= matches & drawn
     return tuple(sorted(chosen))

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from spvcheck.campaign.folder import unaliased
 from spvcheck.campaign.replaying import stored_case
 from spvcheck.cli import FOUND, NOTHING_NEW, aiming, display, file_options, handling_signals, options
 from spvcheck.cli.check_records import clipped
@@ -159,7 +160,7 @@ def _read(arguments: argparse.Namespace) -> tuple[str | BinaryFile, Finding | No
     """The contents, or the finding if that is what the input is and no option changes how it is compiled."""
     if arguments.input == STANDARD:
         return binary_reading.read(None), None
-    path = Path(arguments.input)
+    path = unaliased(Path(arguments.input))
     whole = path.is_dir() or path.name == FILE
     stored = path / FILE if path.is_dir() else path.with_name(FILE)
     if whole and not stored.is_file():
@@ -196,8 +197,10 @@ def _check_output(arguments: argparse.Namespace) -> None:
     if output.is_dir():
         raise InputError(f"{arguments.output}: a folder; -o takes a file")
     if output.exists():
-        source = Path(arguments.input)
-        inputs = [source / FILE, *source.glob("repro.*")] if source.is_dir() else [source]
+        source = unaliased(Path(arguments.input))
+        inputs = (
+            [source / FILE, *source.glob("repro.*")] if source.is_dir() else [source, source.parent / FILE]
+        )
         known = (
             [os.fstat(0)] if arguments.input == STANDARD else [one.stat() for one in inputs if one.exists()]
         )

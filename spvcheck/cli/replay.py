@@ -40,7 +40,11 @@ def run(arguments: argparse.Namespace) -> int:
     needed = {example.family for example in examples}
     with Toolchain(options.setup_from(arguments, need_device=False, families=needed)) as toolchain:
         if arguments.update:
+            apart = {finding.id for finding in findings}
             findings, answers = update(arguments.folders, toolchain)
+            for finding in findings:
+                if joined := sorted(apart.intersection(finding.aliases)):
+                    display.note(f"Joined into {finding.id}, as they have its cause: {', '.join(joined)}")
         else:
             answers = replay(findings, toolchain)
     known = {finding.id for finding in findings if find_cause(finding, baseline)}

@@ -208,7 +208,8 @@ def apart(twofold, tmp_path):
 def test_update_joins_a_campaign_that_then_resumes(apart, command, tmp_path):
     count = sum(one.count for one in read_findings([tmp_path]))
     (apart["y"] / "notes.txt").write_text("mine")
-    assert command("replay", tmp_path, "--update")[0] == 1
+    status, said = command("replay", tmp_path, "--update")
+    assert (status, f"have its cause: {apart['y'].name}" in said) == (1, True)
     findings = read_findings([tmp_path])
     assert (titles(findings), sum(one.count for one in findings)) == (["xy", "z"], count)
     assert [path.read_text() for path in apart["x"].glob("from-*/*")] == ["mine"]
@@ -253,9 +254,34 @@ def test_join_takes_a_maintainers_word(apart, command, tmp_path):
         assert command(*words) == (int("--update" in words), "")
     assert titles(read_findings([apart["x"]])) == ["zx"]
     elsewhere = tmp_path / "next/findings" / apart["y"].name
-    for other, said in ((apart["x"], "not a finding's"), (apart["z"], "twice"), (elsewhere, "beside")):
+    for other, said in (
+        (tmp_path, "not a finding's"),
+        (apart["x"], "twice"),
+        (apart["z"], "twice"),
+        (elsewhere, "beside"),
+    ):
         status, error = command("join", apart["z"], other)
         assert (status, said in error) == (2, True)
+
+
+def test_join_hides_no_regression_and_leaves_a_damaged_campaign_alone(apart, command, tmp_path):
+    (one,) = read_findings([apart["x"]])
+    write_finding(apart["x"], replace(one, failure=one.failure.with_evidence({"baseline": "passes"})))
+    status, said = command("join", apart["z"], apart["x"])
+    assert (status, "the baseline treats" in said) == (2, True)
+    (apart["x"] / "finding.json").write_text("")
+    status, said = command("join", apart["z"], apart["y"])
+    assert (status, "spvcheck report" in said) == (2, True)
+    assert titles(read_findings([apart["y"], apart["z"]])) == ["y", "z"]
+
+
+def test_a_restored_copy_is_joined_again_with_its_own_files(apart, command, tmp_path):
+    shutil.copytree(apart["y"], tmp_path / ".copy")
+    for note in ("first", "second"):
+        shutil.copytree(tmp_path / ".copy", apart["y"], dirs_exist_ok=True)
+        (apart["y"] / "notes.txt").write_text(note)
+        assert command("join", apart["z"], apart["y"])[0] == 0
+    assert sorted(path.read_text() for path in apart["z"].glob("from-*/*")) == ["first", "second"]
 
 
 def test_update_joins_released_findings_by_their_repair_and_their_type(tmp_path, capsys):

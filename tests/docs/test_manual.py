@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 from campaign.commands import PATIENCE, TOOLS, spvcheck
 
+from spvcheck.campaign.folder import read_findings, write_finding
 from spvcheck.cli import COMMANDS
 
 ROOT = Path(__file__).parents[2]
@@ -73,7 +74,8 @@ def expected(line, shown):
 def supply_findings(line):
     """The published copy stands in for a finding that a campaign may or may not have hit."""
     for folder, finding in re.findall(r"([\w/]*(?:findings|reports))/([\w-]+)", line):
-        shutil.copytree(ROOT / "reports" / finding, Path(folder, finding), dirs_exist_ok=True)
+        (published,) = read_findings([ROOT / "reports" / finding])
+        write_finding(Path(folder, finding), next(one for one in published.examples if one.id == finding))
 
 
 @pytest.fixture

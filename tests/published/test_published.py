@@ -40,6 +40,12 @@ def test_the_index_has_each_once_with_its_kind_and_releases():
     assert sorted(listed) == sorted((one.id, one.kind, majors(one.affected)) for one in FINDINGS)
 
 
+def test_a_script_that_needs_only_mlir_translate_takes_no_other_for_a_missing_build():
+    script = FOLDER / "no-crash-007bbe6c3c/repro.sh"
+    done = subprocess.run([script], env=os.environ | {"MLIR_OPT": "biuld/mlir-opt"}, capture_output=True)
+    assert (done.returncode, b"there is no biuld" in done.stderr) == (125, True)
+
+
 def test_each_row_has_a_cause_of_its_own():
     causes = re.findall(r"^\| (.*?) \| \[[\w-]+\]\(", (FOLDER / "README.md").read_text(), re.M)
     assert len(set(causes) - {"The same"}) == len(FINDINGS)

@@ -256,6 +256,12 @@ def test_the_input_is_never_overwritten(reduce, tmp_path):
     assert "never overwritten" in said
 
 
+def test_nor_is_the_finding_that_the_input_belongs_to(reduce, tmp_path):
+    (stored := tmp_path / "finding.json").write_text("{}")
+    status, said, text = reduce(BOOL_SUBI, output=stored)
+    assert (status, text, "never overwritten" in said) == (2, "{}", True)
+
+
 def test_a_layout_fault_in_an_argument_is_reduced(reduce):
     source = "func.func @k(%fine: i32, %a: memref<5x7xf32, strided<[2, 5]>>) { return }"
     status, answer, text = reduce(source, "--target", "vulkan1.1")

@@ -107,7 +107,8 @@ class Kernels(Family[KernelCase]):
 
     def ops(self, release: Release | None) -> Collection[str]:
         lacking = pipelines.lacking(release) if release else ()
-        names = {op.stands_for or name for name, op in ENTRIES.items() if name not in lacking}
+        entries = (op for name, op in ENTRIES.items() if name not in lacking and op.kind != "tensor")
+        names = {op.stands_for or op.name for op in entries}
         frames = (".module", ".func", ".return")
         return {name for name in names if not (name.startswith("spirv.") or name.endswith(frames))}
 

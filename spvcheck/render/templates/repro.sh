@@ -45,6 +45,7 @@ if [ -n "$MLIR_OPT" ] && [ -z "$IREE" ]; then opt='' subject=--mlir-opt=$MLIR_OP
 tool() (IFS=:; for d in $PATH "$cache/mlir-$n/bin"; do command -v "$d/$1-$n" || command -v "$d/$1" && break; done)
 opt=${MLIR_OPT:-$(tool mlir-opt || echo mlir-opt)}
 {% if shows and ("mlir-translate" in programs or "mlir-runner" in programs) %}
+[ -z "$MLIR_OPT" ] || command -v "$opt" >/dev/null || unknown "there is no $opt"
 n=$("$opt" --version | sed -n 's/.*LLVM version \([0-9]*\).*/\1/p')
 {% endif %}
 {% endif %}
@@ -140,7 +141,7 @@ version=$("$val" --version | sed -n 's/^SPIRV-Tools v*\([0-9]*\)\.\([0-9]\).*/\1
 [ "$compiled" = yes ] && gone "it no longer emits the lines at fault"
 {% endif %}
 {% if shows == "validator" %}
-unknown "spirv-val stops at another error, or is too old to know every rule"
+unknown "spirv-val is missing, stops at another error, or is too old to know every rule"
 {% else %}
 unknown "it fails in another way, or a tool is missing"
 {% endif %}
