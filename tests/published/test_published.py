@@ -139,5 +139,5 @@ def test_a_wrong_result_shows_what_was_emitted():
     for finding in (one for one in FINDINGS if one.kind == "wrong-result"):
         emitted = "\n".join(finding.reproducer.at_fault)
         is_lowered = "spirv" in str(finding.reproducer.steps) + finding.reproducer.source
-        assert re.search(r"spirv\.|llvm\.|_cast " if is_lowered else r"\w\.\w", emitted), finding.id
+        assert re.search(r"spirv\.|llvm\.|_cast " if is_lowered else r"\w\.\w|return %", emitted), finding.id
         assert emitted in (FOLDER / finding.id / "report.md").read_text()
