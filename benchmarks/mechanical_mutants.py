@@ -27,6 +27,7 @@ from spvcheck.compilers.batching import Reply
 from spvcheck.compilers.mlir_opt import MlirOpt, Work
 from spvcheck.compilers.recipe import Serialize
 from spvcheck.families.kernels import FAMILY
+from spvcheck.families.kernels.drawing import opening_kernels
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.toolchain import Setup, Toolchain
 from spvcheck.triage.attribution import Outcome, Triage
@@ -63,6 +64,12 @@ class Mutated(MlirOpt):
         ]
 
 
+def _corpus(config: DrawConfig) -> list[KernelCase]:
+    """Without the opening kernels, whose every instruction the campaign is sure to emit."""
+    opening = set(opening_kernels(config))
+    return [case for case in FAMILY.draw(config) if case not in opening]
+
+
 def halves(out: Path, toolchain: Toolchain) -> dict[str, list[Mutant]]:
     """A mutant's half depends on its name alone."""
     if not (kept := out / "binaries").exists():
@@ -70,7 +77,7 @@ def halves(out: Path, toolchain: Toolchain) -> dict[str, list[Mutant]]:
             DrawConfig(CORPUS_SEED + n, n, FAMILY.batch_size, toolchain.release)
             for n in range(CORPUS_BATCHES)
         )
-        traces = (trace for config in configs for trace in FAMILY.compile(FAMILY.draw(config), toolchain))
+        traces = (trace for config in configs for trace in FAMILY.compile(_corpus(config), toolchain))
         kept.write_bytes(pickle.dumps([trace.binary for trace in traces if trace.binary]))
     found: dict[str, list[Mutant]] = {"tuning": [], "held-out": []}
     for mutant in mutants(pickle.loads(kept.read_bytes())):

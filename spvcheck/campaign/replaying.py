@@ -105,7 +105,7 @@ def _replay_leading(
                 answer = Replayed(finding.id, True, other.message)
             if answer.reproduces is False and not answer.masked and _is_too_new(family, case, toolchain):
                 answer = Replayed(
-                    finding.id, None, "the case uses a type or an attribute that this release lacks"
+                    finding.id, None, "the case uses an op, a type or an attribute that this release lacks"
                 )
             if not answer.reproduces and (why := _why_untried(finding, family, case, result, toolchain)):
                 answer = Replayed(finding.id, None, why)
@@ -157,9 +157,11 @@ def _examine(family: Family[Any], cases: list[Any], toolchain: Toolchain) -> lis
 
 
 def _is_too_new(family: Family[Any], case: Any, toolchain: Toolchain) -> bool:
-    """An older release refuses an invalid type that it does not know, which is no sign that it checks it."""
-    release = toolchain.release
-    return release is not None and not release.can_spell(family.recipe(case, NEWEST).source)
+    """An older release refuses what it does not know, which is no sign that it checks it."""
+    if (release := toolchain.release) is None:
+        return False
+    has_ops = all(map(release.has_dialect_op, family.ops_of(case)))
+    return not (has_ops and release.can_spell(family.recipe(case, NEWEST).source))
 
 
 def _why_untried(

@@ -12,7 +12,9 @@ import pytest
 from campaign.commands import TOOLS, lines, spvcheck
 
 from spvcheck.campaign.folder import read_findings, write_finding
-from spvcheck.campaign.replaying import replay
+from spvcheck.campaign.replaying import replay, stored_case
+from spvcheck.compilers.releases import RELEASES
+from spvcheck.families.modules import FAMILY as MODULES
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.render import facts
 from spvcheck.triage.joining import by_cause
@@ -126,6 +128,17 @@ def test_a_release_that_refuses_the_input_is_no_ground_for_a_regression(toolchai
     assert "**Refuse this input, or fail on it in another way:** 17." in report
     assert "**Regressed:** not known" in report
     assert "Not affected" not in report
+
+
+def test_a_release_that_lacks_the_op_is_no_ground_for_a_regression(old_toolchain):
+    (answer,) = replay(read_findings([FOLDER / "no-crash-2c6a6454f6"]), old_toolchain)
+    assert (answer.reproduces, "this release lacks" in answer.reason) == (None, True)
+
+
+def test_a_near_miss_is_spelt_without_properties_for_a_release_that_has_none():
+    (finding,) = read_findings([FOLDER / "no-crash-fb4316a6c1"])
+    texts = (MODULES.recipe(stored_case(finding), RELEASES[major]).source for major in (16, 17))
+    assert [("<{" in text, "sym_name" in text) for text in texts] == [(False, True), (True, True)]
 
 
 def test_reducing_a_crashing_kernel_takes_its_buffers_away(tmp_path):

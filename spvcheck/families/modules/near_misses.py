@@ -84,7 +84,12 @@ def recipe(case: NearMiss, release: Release) -> Recipe:
         steps += (Optimize((release.pipeline(*nested, *[TO_LLVM] * (TO_LLVM in case.passes)),)),)
     if TO_LLVM not in case.passes:
         steps += (CutModule(), Serialize(), Deserialize())
-    return Recipe(release.spell_generic(module_text(program.module([case.module]))), steps)
+    module = case.module if release.properties else map_ops(case.module, _without_properties)
+    return Recipe(release.spell_generic(module_text(program.module([module]))), steps)
+
+
+def _without_properties(op: Operation) -> Operation:
+    return replace(op, properties=(), attributes=(*op.properties, *op.attributes))
 
 
 def to_json(case: NearMiss) -> Json:

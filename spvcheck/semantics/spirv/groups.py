@@ -100,7 +100,7 @@ def _reduction(kind: str, step: _Step) -> Collective:
             case "ClusteredReduce", [size] if size.number <= len(lanes):
                 members = lanes[lane - lane % size.number :][: size.number]
             case "ClusteredReduce", _:
-                return _undefined(own.site, "has no cluster size that fits its group")
+                return _undefined(own.site, "is clustered, without a valid cluster size")
             case operation, _:
                 raise UnmodelledError(f"the group operation {operation} is not modelled")
         first = next(one for one in members if one)
