@@ -114,7 +114,9 @@ def each_reduction(
 ) -> KernelCase:
     b = _two_subgroups(draw, without)
     value = b.load(type_)
-    results = [_reduce(b, name, value, form._replace(kind=kind)) for kind in _kinds(b, type_, bitwise=False)]
+    results = [
+        _reduce(b, name, value, GroupReduction(kind, *form[1:])) for kind in _kinds(b, type_, bitwise=False)
+    ]
     return b.finish(results, target, SUBGROUP_SIZES[0])
 
 

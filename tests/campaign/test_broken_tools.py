@@ -210,7 +210,8 @@ def test_every_property_that_an_oracle_names_is_listed():
     assert [name for name in PROPERTIES if f'"{name}"' not in sources] == []
 
 
-def test_an_edit_that_drops_an_operand_is_named(run, finding):
+def test_an_edit_that_drops_an_operand_is_named(run, tmp_path):
+    finding = shutil.copytree(ROOT / "tests/released/campaign/findings" / REMSI.name, tmp_path / "finding")
     edit(finding, lambda stored: stored["case"]["ops"][2]["operands"].pop())
     status, _, err = run("replay", finding, *TOOLS)
     assert (status, "arith.remsi : (i32) -> (i32) lacks an operand" in err, "Error" in err) == (

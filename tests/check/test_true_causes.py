@@ -139,7 +139,7 @@ def test_without_time_a_failure_is_reported_as_it_stands_and_known_only_if_shown
 @pytest.mark.mlir22
 def test_an_unsigned_loop_keeps_its_own_finding(check):
     unsigned = "same-result-d1d33d42f6"
-    assert unsigned in found(check(REPORTS / unsigned / "repro.mlir", reduced=True)[1])
+    assert unsigned in found(check(REPORTS / unsigned / "kernel.mlir", reduced=True)[1])
 
 
 @pytest.mark.slow

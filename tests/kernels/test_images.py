@@ -67,4 +67,4 @@ def test_mlir_inverts_the_permutation_of_a_layout(toolchain):
     triage = Triage(FAMILY, toolchain)
     triage.judge([load("memref<2x3x4xf32, 12>"), load(TURNED)])
     (finding,) = (one for one in triage.findings.values() if one.kind == "wrong-result")
-    assert "an image, permuted dimensions" in finding.title
+    assert "an image with permuted dimensions" in finding.title

@@ -55,7 +55,7 @@ SIGNS = {
     "interleaved-strides": "layout .*element 10 of an array of 9",
     "strided-bool": "layout .*position 12",
     "memref-length-wraps": "layout .*array of 1",
-    "f8-without-int8": "requirements .*turns f8.* without Int8",
+    "f8-without-int8": "requirements .*f8E4M3FN> into i8 on a target without",
 }
 # Only a reduction tells which op of a chain is to blame.
 UNREDUCED_SIGNS = SIGNS | {"emulated-overflow-compare": "wrong-result .*emulated i8"}

@@ -42,8 +42,8 @@ opt=$(PATH=$n:$n/tools:$n/bin$(printf ':%s' "$cache"/iree-*/"iree_base_compiler-
 [ -n "$opt$IREE" ] || opt=iree-opt
 if [ -n "$MLIR_OPT" ] && [ -z "$IREE" ]; then opt='' subject=--mlir-opt=$MLIR_OPT; else subject=--iree=$n; fi
 {% elif finding.release is not none %}
-tool() (IFS=:; for d in $PATH "$cache/mlir-$n/bin"; do command -v "$d/$1-$n" || command -v "$d/$1" && break; done)
-opt=${MLIR_OPT:-$(tool mlir-opt || echo mlir-opt)}
+tool() (IFS=:; for d in $PATH "$cache/mlir-$n/bin" "$cache/mlir-newest/bin"; do command -v "$d/$1-$n" || command -v "$d/$1" && break; done)
+opt=${MLIR_OPT:-$(tool mlir-opt || ls -r "$cache"/mlir-*/bin/mlir-opt 2>/dev/null | grep -m1 . || echo mlir-opt)}
 {% if shows and ("mlir-translate" in programs or "mlir-runner" in programs) %}
 [ -z "$MLIR_OPT" ] || command -v "$opt" >/dev/null || unknown "there is no $opt"
 n=$("$opt" --version | sed -n 's/.*LLVM version \([0-9]*\).*/\1/p')
@@ -51,6 +51,7 @@ n=$("$opt" --version | sed -n 's/.*LLVM version \([0-9]*\).*/\1/p')
 {% endif %}
 {% if shows and "mlir-translate" in programs %}
 translate=${MLIR_TRANSLATE:-$(PATH=${opt%/*}:$PATH; tool mlir-translate || echo mlir-translate)}
+[ -n "$MLIR_TRANSLATE" ] || "$translate" --version | grep -q "LLVM version $n" || unknown "no mlir-translate of MLIR $n"
 {% elif shows and "mlir-runner" in programs %}
 runner=${MLIR_RUNNER:-$(PATH=${opt%/*}:$PATH; tool mlir-runner || tool mlir-cpu-runner)}
 {% endif %}

@@ -15,6 +15,8 @@ from spvcheck.triage.locating import PRINTER, SERIALIZER, FaultSite
 from spvcheck.triage.titles import binary_titles, input_shapes, input_types, ir_titles
 from spvcheck.triage.titles.phrases import WIDEST, actor, fitting, making, rules, subjects
 
+_COMPOSITE = re.compile(r"(?:Array|Struct|Vector)Type::get$")
+
 
 def title(failure: Failure, cause: Cause, site: FaultSite) -> str:
     shape = next(input_shapes.shapes(site.least), "") if site.least else ""
@@ -66,8 +68,8 @@ def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[s
         ]
     elif crashes.is_stated(said):
         verbs = [f"stops with {said}", f"stops with {said.partition(':')[0]}"]
-    elif frames[:1] == ["Type::getContext"] and "".join(frames[1:2]).endswith("Type::get") and given:
-        # A composite type is built of a null one.
+    elif frames[:1] == ["Type::getContext"] and _COMPOSITE.search("".join(frames[1:2])) and given:
+        # It is built of a null type.
         yield f"{who} crashes on a nested type that it cannot convert: {given[0]}"
         return
     elif "verify" in frames and "parseAsmSourceFile" not in frames:
