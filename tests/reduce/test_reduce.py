@@ -108,7 +108,7 @@ def test_invalid_ir_shrinks_to_its_op_and_its_pass_and_the_result_is_input_too(r
         10,
         4,
     )
-    assert ops(text) == ["func.func", "arith.subi"]
+    assert ops(text) == ["arith.subi"]
     assert "Float64" not in text
     assert "convert-func" not in text.partition("\n")[0]
     assert reduce(text)[1]["finding"] == answer["finding"]
