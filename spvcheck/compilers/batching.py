@@ -189,7 +189,7 @@ class Command:
 
     def _start(self, stdin: bytes, seconds: float, *flags: str) -> process.Finished:
         seconds += self.limits.per_kilobyte * len(stdin) / 1000
-        return process.run([*self.arguments, *flags], stdin, seconds=seconds, env=ENVIRONMENT)
+        return process.run([*self.arguments, *flags], stdin, seconds=seconds, env=ENVIRONMENT, forks=True)
 
 
 def is_script(path: str) -> bool:

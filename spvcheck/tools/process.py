@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from spvcheck.errors import ToolError
+from spvcheck.tools import fork_server
 
 MEMORY_LIMIT = 4 << 30
 _SANITIZER_LIMITED = re.compile(r"Sanitizer(?: failed to allocate|: out of memory)|ERROR: Failed to mmap")
@@ -42,14 +43,39 @@ def run(
     seconds: float,
     memory: int = MEMORY_LIMIT,
     env: Mapping[str, str] | None = None,
+    forks: bool = False,
 ) -> Finished:
-    """Run `command` to its end, or kill it and its children after `seconds`. `env` adds variables."""
+    """Run `command` to its end, or kill it and its children after `seconds`. `env` adds variables.
+
+    With `forks`, it is a tool of LLVM's that runs often, and may be forked from a server.
+    """
+    start = _fork if forks else _run
     if command[0] not in _sanitized:
-        finished = _run(command, stdin, seconds, memory, env)
+        finished = start(command, stdin, seconds, memory, env)
         if not _SANITIZER_LIMITED.search(finished.stderr):
             return finished
         _sanitized.add(command[0])
-    return _run(command, stdin, seconds, resource.RLIM_INFINITY, env)
+    return start(command, stdin, seconds, resource.RLIM_INFINITY, env)
+
+
+def _fork(
+    command: Sequence[str], stdin: bytes, seconds: float, memory: int, env: Mapping[str, str] | None
+) -> Finished:
+    """A server that is lost says nothing of the input, which then gets a start of its own."""
+    with contextlib.suppress(OSError), fork_server.lent(command, env or {}) as server:
+        if server:
+            pid, status = server.start(command, stdin), None
+            try:
+                limit(pid, memory=memory, cpu_seconds=_cpu_seconds(seconds))
+                with contextlib.suppress(TimeoutError):
+                    status = server.wait(seconds)
+            finally:
+                if server.is_busy:
+                    _kill_group(pid)
+            ending = server.wait(fork_server.START_SECONDS) if status is None else status
+            stdout, stderr = server.output()
+            return Finished(ending, stdout, stderr.decode(errors="replace"), timed_out=status is None)
+    return _run(command, stdin, seconds, memory, env)
 
 
 def _run(
@@ -68,16 +94,24 @@ def _run(
         raise ToolError(f"cannot run {command[0]}: {error.strerror}") from error
     with child:
         try:
-            limit(child.pid, memory=memory, cpu_seconds=4 * int(seconds) + 4)
+            limit(child.pid, memory=memory, cpu_seconds=_cpu_seconds(seconds))
             stdout, stderr = child.communicate(stdin, timeout=seconds)
         except subprocess.TimeoutExpired as expired:
             partial = (expired.stderr or b"").decode(errors="replace")
             return Finished(-signal.SIGKILL, expired.stdout or b"", partial, timed_out=True)
         finally:
             if child.returncode is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
+                _kill_group(child.pid)
     return Finished(child.returncode, stdout, stderr.decode(errors="replace"))
+
+
+def _cpu_seconds(seconds: float) -> int:
+    return 4 * int(seconds) + 4
+
+
+def _kill_group(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(pid, signal.SIGKILL)
 
 
 def limit(pid: int, *, memory: int, cpu_seconds: int | None = None) -> None:

@@ -13,6 +13,7 @@ from typing import Generic
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Result, Skip, Verdict
 from spvcheck.reduce.reducer import Reduction, advance
+from spvcheck.tools import fork_server
 from spvcheck.triage.cause import Cause, Signature, Signatures, at_failed_check
 from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.family import Case, Family
@@ -231,7 +232,8 @@ class Triage(Generic[Case]):
         return self.signatures.match(failure, self._family.traits(case, failure)) is None
 
     def _alone(self, case: Case, failure: Failure) -> Failure | None:
-        return self._family.alone(case, failure, self._toolchain)
+        with fork_server.bypassed():
+            return self._family.alone(case, failure, self._toolchain)
 
     def _conclude(self, reduction: Reduction[Case]) -> Signature | Skip:
         case, failure = reduction.case, reduction.failure
