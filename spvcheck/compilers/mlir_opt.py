@@ -69,6 +69,8 @@ class MlirOpt(Compiler):
         if limits:
             self._limits = limits
         self._hung = Event()
+        self._fatal: set[str] = set()
+        """The keys of the verifier's errors after which passes have crashed or hung, when they were let go on."""
         # A wrapper may act on the passes that it sees in its arguments.
         self._embeds = self.release.embedded_pipelines and not is_script(tools.opt)
 
@@ -241,7 +243,8 @@ class MlirOpt(Compiler):
                 causes[number] = "input"
             else:
                 parses[number] = parsing, str(text)
-                if isinstance(step, Optimize) and _UNDOMINATED in diagnostics.first_error(said):
+                is_fatal = _UNDOMINATED in diagnostics.first_error(said) or diagnostics.key(said) in self._fatal
+                if isinstance(step, Optimize) and is_fatal:
                     causes[number] = "verifier"
                 elif isinstance(step, Optimize) and not any("verify-each" in one for one in arguments):
                     unverified[number] = Optimize((*arguments, embedding.UNVERIFIED)), str(text)
@@ -249,6 +252,8 @@ class MlirOpt(Compiler):
         for number, reply in zip(unverified, again[len(parses) :], strict=True):
             if diagnostics.headline(reply.diagnostic) != diagnostics.headline(failed[number][2]):
                 causes[number] = "verifier"
+            if reply.how in ("crash", "hang"):
+                self._fatal.add(diagnostics.key(failed[number][2]))
         return causes | {n: "input" for n, one in zip(parses, again, strict=False) if one.how == "failed"}
 
     def _halt(self, step: Step, stop: Reply, cause: _Cause | None, place: int) -> Halt:

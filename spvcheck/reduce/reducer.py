@@ -15,6 +15,8 @@ Case = TypeVar("Case")
 # Limits are in rounds and steps, never in seconds, so that a reduction is the same on every machine.
 MAX_ROUNDS = 400
 MAX_HANG_STEPS = 12
+FIRST_ROUND = 4
+"""After a step, a round is this many times smaller: all candidates behind the next step are wasted."""
 
 Predicate = Callable[[Case, Failure], Result]
 """What the oracles say of a candidate, as far as that failure is concerned."""
@@ -154,7 +156,7 @@ class Reduction(Generic[Case]):
     def _start(self, place: int) -> None:
         # Every candidate that crashes or hangs is costly, and only the first is of use.
         costly = self.failure.kind in COSTLY and not self.is_screened
-        self._width = 2 if costly else self._passes.round_size(self.case)
+        self._width = 2 if costly else max(2, self._passes.round_size(self.case) // FIRST_ROUND)
         self._untried = (pair for pair in self._candidates(place) if pair[1] not in self._tried)
 
     def _candidates(self, place: int) -> Iterator[tuple[int, Case]]:

@@ -13,19 +13,30 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 PLAIN_STARTS = 3
 """A program is started this often without a server, so that a short command pays for none."""
-MOST_IDLE, MOST_BYTES, START_SECONDS = 8, 1 << 16, 30
+MOST_IDLE, MOST_BYTES, START_SECONDS = 12, 1 << 16, 30
 
 _INT = struct.Struct("i")
-_Key = tuple[str, int, int, int, tuple[tuple[str, str], ...]]
-"""What a fork inherits: the program as it was on disk, the working directory and the environment."""
+
+
+class _Key(NamedTuple):
+    """What a fork inherits."""
+
+    program: str
+    environment: tuple[tuple[str, str], ...]
+    files: tuple[int, ...]
+    """Tells one state of the program on disk, and one working directory, from another."""
+    is_second: bool
+
+
 _idle: list[tuple[_Key, "ForkServer"]] = []
 _starts: Counter[str] = Counter()
 _unfit: set[_Key] = set()
 _lock = threading.Lock()
-_is_wanted = ContextVar("is_wanted", default=True)
+_is_second = ContextVar("is_second", default=False)
 
 
 class ForkServer:
@@ -44,7 +55,8 @@ class ForkServer:
                 stdout=self._streams[1],
                 stderr=self._streams[2],
                 pass_fds=[theirs.fileno(), library],
-                env={**environment, "LD_PRELOAD": f"/proc/self/fd/{library}"},
+                # Symbols are then looked up once, and not in each fork.
+                env={**environment, "LD_PRELOAD": f"/proc/self/fd/{library}", "LD_BIND_NOW": "1"},
                 start_new_session=True,
             )
             theirs.close()
@@ -96,7 +108,7 @@ class ForkServer:
 def lent(command: Sequence[str], env: Mapping[str, str]) -> Iterator[ForkServer | None]:
     """A server for this command, or None if the program has to be started anew."""
     server = None
-    if _is_wanted.get() and len(_packed(command)) <= MOST_BYTES:
+    if len(_packed(command)) <= MOST_BYTES:
         with suppress(OSError):
             key = _key(command[0], env)
             server = _taken(key) or _started(key)
@@ -112,13 +124,13 @@ def lent(command: Sequence[str], env: Mapping[str, str]) -> Iterator[ForkServer 
 
 
 @contextmanager
-def bypassed() -> Iterator[None]:
-    """All forks have their server's addresses. A failure that depends on those must not seem to repeat."""
-    token = _is_wanted.set(False)
+def other_addresses() -> Iterator[None]:
+    """All forks of a server have its addresses. A second one keeps what depends on those from repeating."""
+    token = _is_second.set(True)
     try:
         yield
     finally:
-        _is_wanted.reset(token)
+        _is_second.reset(token)
 
 
 @atexit.register
@@ -134,7 +146,8 @@ os.register_at_fork(after_in_child=_idle.clear)
 def _key(program: str, env: Mapping[str, str]) -> _Key:
     file, environment = os.stat(program), {**os.environ, **env}
     environment.pop("PYTEST_CURRENT_TEST", None)  # Else each test would need a server of its own.
-    return program, file.st_ino, file.st_ctime_ns, os.stat(".").st_ino, tuple(environment.items())
+    files = file.st_ino, file.st_ctime_ns, os.stat(".").st_ino
+    return _Key(program, tuple(environment.items()), files, _is_second.get())
 
 
 def _packed(command: Sequence[str]) -> bytes:
@@ -147,7 +160,7 @@ def _taken(key: _Key) -> ForkServer | None:
 
 
 def _started(key: _Key) -> ForkServer | None:
-    program, environment = key[0], dict(key[-1])
+    program, environment = key.program, dict(key.environment)
     _starts[program] += 1
     if _starts[program] <= PLAIN_STARTS or key in _unfit:
         return None

@@ -232,7 +232,7 @@ class Triage(Generic[Case]):
         return self.signatures.match(failure, self._family.traits(case, failure)) is None
 
     def _alone(self, case: Case, failure: Failure) -> Failure | None:
-        with fork_server.bypassed():
+        with fork_server.other_addresses():
             return self._family.alone(case, failure, self._toolchain)
 
     def _conclude(self, reduction: Reduction[Case]) -> Signature | Skip:
