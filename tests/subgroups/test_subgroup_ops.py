@@ -12,7 +12,7 @@ from spvcheck.families.kernels import FAMILY
 from spvcheck.families.kernels.communicating import communicating
 from spvcheck.families.kernels.subgroup_shrinking import single_exchanges, with_small_subgroups
 from spvcheck.ir.builtin import I1, I32, INDEX, MemRefType
-from spvcheck.ir.kernel import Launch
+from spvcheck.ir.kernel import Launch, kernel
 from spvcheck.ir.parser import parse_target
 from spvcheck.ir.program import Value
 from spvcheck.ir.target import PRESETS, with_capabilities
@@ -23,7 +23,7 @@ from spvcheck.runtimes import subgroup_layout
 from spvcheck.runtimes.interpreted import Interpreted
 from spvcheck.semantics.dataflow import uses_subgroups
 from spvcheck.semantics.interpreter import interpret
-from spvcheck.semantics.ops import entry_of
+from spvcheck.semantics.ops import entry_of, verifies
 from spvcheck.semantics.ops.collectives import GroupReduction
 from spvcheck.triage.family import DrawConfig
 
@@ -65,6 +65,14 @@ def rotation(offset, width):
     return make(
         "gpu.rotate", [VALUE], [RESULT, VALID], (("offset", f"{offset} : i32"), ("width", f"{width} : i32"))
     )
+
+
+def test_a_rotation_by_operands_needs_constants():
+    offset, width = Value(90, I32), Value(91, I32)
+    constants = [make("arith.constant", [], [one], [number]) for one, number in ((offset, 1), (width, 4))]
+    rotate = make("gpu.rotate", [VALUE, offset, width], [RESULT, VALID])
+    assert verifies(kernel([VALUE], [*constants, rotate], [RESULT]))
+    assert not verifies(kernel([VALUE, offset], [constants[1], rotate], [RESULT]))
 
 
 def outputs(case):

@@ -5,7 +5,7 @@ from itertools import count
 
 from spvcheck.ir import cfg
 from spvcheck.ir.builtin import Type
-from spvcheck.ir.program import Block, Operation, Region, Value, next_id, types_of
+from spvcheck.ir.program import Block, Operation, Region, Value, next_id, types_of, walk
 from spvcheck.semantics.ops import (
     affine_ops,
     branches,
@@ -109,7 +109,13 @@ def verifies(module: Operation) -> bool:
         if not function.is_function or not _block_verifies(function.entry, set(), earlier):
             return False
         earlier[function.symbol] = function.entry
-    return True
+    return _has_its_constants(module)
+
+
+def _has_its_constants(module: Operation) -> bool:
+    known = [(op, ENTRIES[op.name]) for op in walk(module) if op.name in ENTRIES]
+    needed = {value for op, entry in known for value in entry.constants(op)}
+    return not needed or needed <= {op.result for op, entry in known if entry.kind == "constant"}
 
 
 def _region_verifies(region: Region, outer: set[Value], functions: Mapping[str, Block]) -> bool:

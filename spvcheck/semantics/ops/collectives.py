@@ -330,6 +330,7 @@ OPS = [
         kind="subgroup",
         attribute=ROTATION,
         controls=lambda op: op.operands[1:],
+        constants=lambda op: op.operands[1:],
         capabilities=lambda op: ["GroupNonUniform", "GroupNonUniformRotateKHR"],
         since=21,
         forms=(CONSTANT_ROTATION,),

@@ -78,6 +78,8 @@ class OpDef:
     """Whether it orders two integers, so that inputs should give it every order."""
     controls: Callable[[Operation], Iterable[Value]] = lambda op: ()
     """Its indices, bounds or conditions, which do not share the type of its data."""
+    constants: Callable[[Operation], Iterable[Value]] = lambda op: ()
+    """Its operands that MLIR's verifier takes only from a constant op."""
 
     expansion: Callable[[Operation, Callable[..., Value]], object] | None = None
     """Emits the same in other ops, for the CPU, if MLIR lowers it by one formula for SPIR-V and the CPU."""
