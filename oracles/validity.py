@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from spvcheck.ir.binary import Binary, MalformedError
+from spvcheck.ir.binary import Binary, Instruction, MalformedError
 from spvcheck.ir.builtin import I64
 from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.target import Target
@@ -18,7 +18,7 @@ from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 
 MOST_ROUNDS = 24
 
-_NO_ID = "Id is 0"
+NO_ID = "Id is 0"
 _FORBIDDEN = re.compile(r"Capability \w+ is not allowed by Vulkan|declared extension .* Vulkan")
 _UNSTRUCTURED = re.compile(r"Selection must be structured|Back-edges .* can only be formed")
 UNSTRUCTURED = Skip(
@@ -81,11 +81,11 @@ def outside_target(binary: Binary, target: Target) -> Iterator[Failure]:
 def _key(diagnostic: ValidatorDiagnostic, data: bytes) -> str:
     """The diagnostic's, but for errors of parsing, whose words do not tell the cause."""
     with suppress(MalformedError, IndexError):
-        if "OpSwitch" in diagnostic.message + diagnostic.instruction or diagnostic.message == _NO_ID:
+        if "OpSwitch" in diagnostic.message + diagnostic.instruction or diagnostic.message == NO_ID:
             binary = Binary.decode(data)
             if _has_narrow_literals(binary):
                 return "OpSwitch has literals that are narrower than its selector"
-            if diagnostic.message == _NO_ID:
+            if diagnostic.message == NO_ID:
                 return diagnostic.key + _place_of_no_id(binary)
     return diagnostic.key
 
@@ -106,10 +106,13 @@ def _place_of_no_id(binary: Binary) -> str:
     Any other instruction only uses a value that never got an id. A decoration's target has the plain key,
     which stored findings have for it.
     """
-    for one in binary.instructions:
-        if any(one.operands[position] == 0 for position in one.uses()):
-            return {"OpDecorate": "", "OpPhi": " in OpPhi"}.get(one.opname, " in an operand")
-    return ""
+    one = user_of_no_id(binary)
+    return {"OpDecorate": "", "OpPhi": " in OpPhi"}.get(one.opname, " in an operand") if one else ""
+
+
+def user_of_no_id(binary: Binary) -> Instruction | None:
+    """The first instruction that uses the id 0."""
+    return next((one for one in binary.instructions if any(one.operands[at] == 0 for at in one.uses())), None)
 
 
 class _ErrorSearch:

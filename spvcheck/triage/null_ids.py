@@ -6,18 +6,18 @@ from dataclasses import replace
 from spvcheck.ir import grammar
 from spvcheck.ir.binary import Binary, Instruction, MalformedError, enumerants
 from spvcheck.oracles.toolchain import Toolchain
+from spvcheck.oracles.validity import NO_ID, user_of_no_id
 from spvcheck.triage.finding import Finding, Reproducer
 
 
 def with_id_zero(finding: Finding, least: Reproducer, toolchain: Toolchain) -> str:
     """The first in the reproducer's binary, as assembly, if that is the validator's error."""
-    if least.at_fault or "Id is 0" not in finding.failure.message or finding.family == "tensors":
+    if least.at_fault or NO_ID not in finding.failure.message or finding.family == "tensors":
         return ""
     (trace,) = toolchain.mlir.run([replace(least.recipe, binary=finding.recipe.binary)])
     with suppress(MalformedError):
-        for one in Binary.decode(trace.binary or b"").instructions:
-            if any(one.operands[at] == 0 for at in one.uses()):
-                return _assembly(one)
+        if one := user_of_no_id(Binary.decode(trace.binary or b"")):
+            return _assembly(one)
     return ""
 
 
