@@ -58,7 +58,6 @@ _ACCESSOR = re.compile(
 _DRIVER = re.compile(
     r"Pattern|Rewriter|ConversionTarget|Pass|[Ww]alk|[Vv]erif|[Ff]old|[Pp]rint|Greed|OptMain"
 )
-_READING = "parseAsmSourceFile"
 _OP_VERIFIER = re.compile(r"spirv::\w+Op::")
 _STATED_KEY = re.compile(r"assertion|endless recursion|out of memory|LLVM ERROR|UNREACHABLE|\w+Sanitizer")
 _CHECK_KEY = re.compile(r"assertion|UNREACHABLE|\w+Sanitizer")
@@ -97,6 +96,11 @@ def is_check(key: str) -> bool:
     return bool(_CHECK_KEY.match(key))
 
 
+def died_reading(names: Sequence[str]) -> bool:
+    """Whether the tool was still parsing or verifying its source."""
+    return "parseAsmSourceFile" in names
+
+
 def site(names: Sequence[str]) -> str:
     """The innermost frame that does work of its own, if any."""
     return next((name for name in names if not _ACCESSOR.match(name)), "")
@@ -105,7 +109,7 @@ def site(names: Sequence[str]) -> str:
 def place(names: Sequence[str]) -> str | None:
     """The function at fault and the call that it died in, unless the stack leaves the function open."""
     # While a source is read, no pass has made bad IR: an op's own verifier is at fault.
-    verifier = next(filter(_OP_VERIFIER.match, names), "") if _READING in names else ""
+    verifier = next(filter(_OP_VERIFIER.match, names), "") if died_reading(names) else ""
     found = verifier or site(names)
     if not found or (_DRIVER.search(found) and not verifier):
         return None

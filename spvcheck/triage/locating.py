@@ -30,6 +30,7 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Kind
 from spvcheck.reference import deduction
 from spvcheck.reference.serializer import UnserializableError, serialize
+from spvcheck.tools import crashes
 from spvcheck.triage.finding import Finding, Where
 
 SERIALIZER, DESERIALIZER, TO_LLVM_IR = "serialize-spirv", "deserialize-spirv", "mlir-to-llvmir"
@@ -195,7 +196,7 @@ def _of_death(
     failure: Failure, recipe: Recipe, suspects: Sequence[Operation], toolchain: Toolchain
 ) -> FaultSite:
     frames = failure.evidence.get("frames", ())
-    if "parseAsmSourceFile" in frames:
+    if crashes.died_reading(frames):
         return FaultSite(VERIFIER if "verify" in frames else PARSER)
     if translation := _TRANSLATIONS.get(type(recipe.steps[-1])):
         return FaultSite(translation)

@@ -26,7 +26,7 @@ from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.reduce import frame_passes
 from spvcheck.semantics import kernel_text
 from spvcheck.semantics.function_blocks import opened
-from spvcheck.tools import diagnostics, producers
+from spvcheck.tools import crashes, diagnostics, producers
 from spvcheck.tools.validator import ValidatorFailedError
 from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 from spvcheck.triage.departure import departure_of
@@ -83,7 +83,7 @@ def without_vulkan(finding: Finding, recipe: Recipe, toolchain: Toolchain) -> Fi
 
 def input_of(finding: Finding, toolchain: Toolchain) -> Operation | None:
     """That of its reproducer, if it is a module that mlir-opt reads and survives."""
-    dies_reading = "parseAsmSourceFile" in finding.failure.evidence.get("frames", ())
+    dies_reading = crashes.died_reading(finding.failure.evidence.get("frames", ()))
     if not finding.reproducer or finding.recipe.binary or finding.family == "tensors" or dies_reading:
         return None
     settings = [one for one in drafts.settings_in(finding.reproducer.steps) if one != NO_IMPLICIT_MODULE]
@@ -133,7 +133,7 @@ class _ReproducerSearch:
         self._finding, self._case, self._recipe, self._toolchain = finding, case, recipe, toolchain
         self._failure, self._suspects, self._mlir = finding.failure, suspects, toolchain.mlir
         self._blamed = self._mlir.release.spell(finding.where.pass_) if finding.where else ""
-        self._is_readable = "parseAsmSourceFile" not in self._failure.evidence.get("frames", ())
+        self._is_readable = not crashes.died_reading(self._failure.evidence.get("frames", ()))
         self._settings = drafts.settings_in(recipe.steps)
 
     def results(self) -> Iterator[Reproducer | None]:

@@ -72,7 +72,7 @@ def _of_death(failure: Failure, site: FaultSite, given: list[str]) -> Iterator[s
         # It is built of a null type.
         yield f"{who} crashes on a nested type that it cannot convert: {given[0]}"
         return
-    elif "verify" in frames and "parseAsmSourceFile" not in frames:
+    elif "verify" in frames and not crashes.died_reading(frames):
         yield from making(site, given, "IR that crashes the verifier")
         return
     for subject in given or [""]:
