@@ -6,6 +6,7 @@ from functools import cache
 from itertools import count
 from typing import TypeVar
 
+from spvcheck.ir.attribute_values import SEGMENTS
 from spvcheck.ir.builtin import I32, ScalarType, Type, VectorType
 from spvcheck.ir.program import (
     Block,
@@ -30,7 +31,6 @@ from spvcheck.strategies.odd_parts import ATTRIBUTE_VALUES, decoration_names, ty
 from spvcheck.strategies.spirv_instances import constant_text, edge_numbers
 
 T = TypeVar("T")
-SEGMENTS = "operandSegmentSizes"
 
 
 def around(module: Operation, op: Operation) -> Operation:

@@ -6,6 +6,8 @@ from functools import cache
 from spvcheck.ir import brackets, grammar
 from spvcheck.ir.program import Attributes, Operation, Value
 
+SEGMENTS = "operandSegmentSizes"
+
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _OWN_SPELLINGS = {
@@ -68,7 +70,7 @@ def successor_operands(op: Operation) -> list[tuple[Value, ...]]:
         return [op.operands] * len(op.successors)
     if len(op.operands) == 1:
         return [()] * len(op.successors)
-    sizes = integers(op.get("operandSegmentSizes") or op.get("operand_segment_sizes"))
+    sizes = integers(op.get(SEGMENTS) or op.get("operand_segment_sizes"))
     sizes *= 3 if len(sizes) == 1 else 1
     if (cases := op.get("case_operand_segments")) is not None:
         sizes[2:] = integers(cases)

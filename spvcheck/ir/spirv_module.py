@@ -110,8 +110,13 @@ def keyword(op: Operation, name: str) -> str:
     return text.partition("<")[2].removesuffix(">")
 
 
+def is_spirv(op: Operation) -> bool:
+    """Whether it is of the SPIR-V dialect, under any release's prefix."""
+    return op.dialect in ("spirv", "spv")
+
+
 def is_spirv_module(op: Operation) -> bool:
-    return op.is_module and op.dialect in ("spirv", "spv")
+    return op.is_module and is_spirv(op)
 
 
 def is_opencl(module: Operation) -> bool:

@@ -18,13 +18,13 @@ from spvcheck.ir.rewriting import (
     swap,
     with_values,
 )
+from spvcheck.ir.spirv_module import is_spirv, is_spirv_module
 from spvcheck.reduce.simpler_types import shorter
 from spvcheck.reference import spaces
 from spvcheck.semantics.dataflow import without_dead_ops
 
 TARGET = re.compile(r"sp(?:ir)?v\.target_env")
 
-_SPIRV = ("spirv", "spv")
 _REQUIRES = "vce_triple"
 _TRIPLE = re.compile(r"(?<=\.vce<)v1\.\d, \[[^\]]*\], \[[^\]]*\]")
 _CLIENT = re.compile(r"\b(?:Shader|Kernel|Addresses)\b")
@@ -67,9 +67,7 @@ def without_attributes(module: Operation, names: re.Pattern[str]) -> Iterator[Op
 
     def found(op: Operation) -> list[str]:
         own = (name for name, _ in (*op.properties, *op.attributes))
-        return [
-            name for name in own if names.fullmatch(name) or (name == "sym_name" and _is_spirv_module(op))
-        ]
+        return [name for name in own if names.fullmatch(name) or (name == "sym_name" and is_spirv_module(op))]
 
     def without(kept: str, op: Operation) -> Operation:
         return reduce(lambda less, name: less.set(name, None), {*found(op)} - {kept}, op)
@@ -90,10 +88,6 @@ def without_workgroup_sizes(module: Operation) -> Operation:
         return op.set(names[0], f"#{names[0]}<>") if names and op.dialect == "gpu" else op
 
     return map_ops(module, plain)
-
-
-def _is_spirv_module(op: Operation) -> bool:
-    return op.is_module and op.dialect in _SPIRV
 
 
 def is_whole(module: Operation) -> bool:
@@ -129,7 +123,7 @@ def without_function(module: Operation) -> Operation:
     """With the ops of a `spirv.func` that takes nothing in its place."""
 
     def opened(op: Operation) -> Sequence[Operation]:
-        is_bare = op.is_function and op.dialect in _SPIRV and len(op.blocks) == 1 and not op.entry.arguments
+        is_bare = op.is_function and is_spirv(op) and len(op.blocks) == 1 and not op.entry.arguments
         return op.entry.body if is_bare else (op,)
 
     return rewrite(module, opened)
@@ -137,7 +131,7 @@ def without_function(module: Operation) -> Operation:
 
 def lone_module(module: Operation) -> Operation:
     """With just its first `spirv.module`, which takes over the target."""
-    inner = next((op for op in walk(module) if _is_spirv_module(op)), None)
+    inner = next((op for op in walk(module) if is_spirv_module(op)), None)
     if inner is None:
         return module
     for _, name, text in targets(module)[: not targets(inner)]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from spvcheck.ir.builtin import I1, FloatType, ScalarType, TensorType, Type, VectorType
 from spvcheck.ir.program import Operation, Value, free_in, used_in, walk
 from spvcheck.ir.rewriting import rewrite, with_arguments
+from spvcheck.ir.spirv_module import is_spirv
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ def zero_of(type_: Type) -> str | None:
 
 def zero(value: Value, function: Operation) -> Operation | None:
     """A `Supply` of constants. In the SPIR-V dialect, a type without one gets an undefined value."""
-    text, spirv = zero_of(value.type), function.dialect in ("spirv", "spv")
+    text, spirv = zero_of(value.type), is_spirv(function)
     if text is None:
         return Operation(f"{function.dialect}.Undef", results=(value,)) if spirv else None
     name = f"{function.dialect}.Constant" if spirv else "arith.constant"

@@ -8,6 +8,7 @@ from itertools import count
 from spvcheck.ir.kernel import is_returnable
 from spvcheck.ir.program import Operation, Value, free_in, next_id, references, types_of, used_in, walk
 from spvcheck.ir.rewriting import is_return, returning, substitute, swap
+from spvcheck.ir.spirv_module import is_spirv
 from spvcheck.reduce.mending import runs, without_unused_arguments
 from spvcheck.semantics.dataflow import without_unneeded_symbols
 from spvcheck.semantics.ops import ENTRIES
@@ -128,7 +129,7 @@ def returning_earlier(module: Operation) -> Iterator[Operation]:
 def fewer_operands(module: Operation) -> Iterator[Operation]:
     """A SPIR-V op without its last operand, which may be optional. Other verifiers miss a lost index."""
     for _, op in work(module):
-        if op.operands[1:] and op.dialect in ("spirv", "spv"):
+        if op.operands[1:] and is_spirv(op):
             yield swap(module, {id(op): [replace(op, operands=op.operands[:-1])]})
 
 

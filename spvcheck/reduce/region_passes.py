@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
+from spvcheck.ir.attribute_values import SEGMENTS
 from spvcheck.ir.program import Block, Operation, Region, Value, defined_by, next_id, types_of, walk
 from spvcheck.ir.rewriting import map_values, substitute, swap
-
-_SEGMENTS = "operandSegmentSizes"
 
 
 def _holders(module: Operation) -> list[Operation]:
@@ -169,9 +168,9 @@ def _without_arguments(label: str, block: Block) -> Block:
 
 def _without_segment(op: Operation, size: int) -> Iterator[Operation]:
     """Without one group of so many operands, other than the first."""
-    head, _, listed = (op.get(_SEGMENTS) or "").removesuffix(">").partition(": ")
+    head, _, listed = (op.get(SEGMENTS) or "").removesuffix(">").partition(": ")
     sizes = [int(one) for one in listed.split(", ") if one.isdigit()]
     for at in (at for at in range(1, len(sizes)) if sizes[at] == size):
         start, rest = sum(sizes[:at]), ", ".join(map(str, (*sizes[:at], 0, *sizes[at + 1 :])))
         less = replace(op, operands=op.operands[:start] + op.operands[start + size :])
-        yield less.set(_SEGMENTS, f"{head}: {rest}>")
+        yield less.set(SEGMENTS, f"{head}: {rest}>")

@@ -37,11 +37,17 @@ _CONSTANTS = {
 """The operands that are constants holding an enumerant of this kind."""
 
 
+def instruction_name(mnemonic: str) -> str:
+    """Without its `Op`. A vendor's tag moves to the end, and that of an extended set goes."""
+    vendor, _, name = mnemonic.rpartition(".")
+    return name if vendor in EXTENDED_SETS else name + vendor
+
+
 def instruction_of(op: Operation) -> grammar.GrammarEntry:
     """`spirv.KHR.AssumeTrue` is OpAssumeTrueKHR, and `spirv.GL.Sin` an OpExtInst."""
-    vendor, _, name = mnemonic(op).rpartition(".")
-    known = grammar.instructions()
-    entry = known.get("OpExtInst" if vendor in EXTENDED_SETS else f"Op{name}{vendor}")
+    name = mnemonic(op)
+    is_extended = name.rpartition(".")[0] in EXTENDED_SETS
+    entry = grammar.instructions().get("OpExtInst" if is_extended else f"Op{instruction_name(name)}")
     if entry is None:
         raise UnserializableError(f"the op {op.name}")
     return entry

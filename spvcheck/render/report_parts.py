@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from spvcheck.compilers.recipe import Optimize
+from spvcheck.reference.op_operands import instruction_name
 from spvcheck.render import commands, facts, scripts, symptoms, tensor_commands
 from spvcheck.runtimes.interpreted import Interpreted
 from spvcheck.triage.departure import ANY_INPUT, UNDEFINED, departure_of, enumerated, instead
@@ -182,11 +183,8 @@ def trace(finding: Finding) -> tuple[str, str, str]:
     lines = "\n".join(departure.instructions)
     if not least or finding.family != "kernels":
         return "For these, the binary computes:", lines, ""
-    # Vendors' tags move, and the dialect has block arguments for OpPhi.
-    shown = {
-        "".join(name.split(".")[::-1]) if name.startswith(("KHR", "EXT", "INTEL")) else name.split(".")[-1]
-        for name in re.findall(r"\bsp(?:ir)?v\.([\w.]+)", "\n".join(least.at_fault))
-    } | {"Phi"}
+    mnemonics = re.findall(r"\bsp(?:ir)?v\.([\w.]+)", "\n".join(least.at_fault))
+    shown = {*map(instruction_name, mnemonics), "Phi"}  # The dialect has block arguments for OpPhi.
     names = dict.fromkeys(one.partition("(")[0] for one in departure.instructions)
     others = [one for one in names if one.split()[-1].removeprefix("Op").lower() not in map(str.lower, shown)]
     remark = (

@@ -29,6 +29,7 @@ from spvcheck.oracles.repairs import REQUIREMENT
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, Failure, Kind
 from spvcheck.reference import deduction
+from spvcheck.reference.op_operands import instruction_name
 from spvcheck.reference.serializer import UnserializableError, serialize
 from spvcheck.tools import crashes
 from spvcheck.triage.finding import Finding, Where
@@ -260,10 +261,10 @@ def _of_binary(
 
 
 def _becomes(op: LoggedOp, failure: Failure) -> bool:
-    """Whether the op is serialized as the instruction that the validator shows. Vendors' tags move."""
+    """Whether the op is serialized as the instruction that the validator shows."""
     shown = _INSTRUCTION.search(str(failure.evidence.get("instruction")))
-    vendor, _, name = op.name.removeprefix("spirv.").rpartition(".")
-    return shown is not None and op.name.startswith("spirv.") and shown[1] == name + vendor
+    dialect, _, name = op.name.partition(".")
+    return shown is not None and dialect == "spirv" and shown[1] == instruction_name(name)
 
 
 def _is_the_serializers(failure: Failure, recipe: Recipe, toolchain: Toolchain) -> bool:

@@ -18,7 +18,7 @@ from spvcheck.ir.printer import stored_text
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.reader import read_generic
 from spvcheck.ir.rewriting import function_type
-from spvcheck.ir.spirv_module import UPDATE_VCE, is_spirv_module
+from spvcheck.ir.spirv_module import UPDATE_VCE, is_spirv, is_spirv_module
 from spvcheck.oracles import validity
 from spvcheck.oracles.oracle import Context, Oracle
 from spvcheck.oracles.repairs import REQUIREMENT
@@ -86,7 +86,7 @@ def _is_valid_as_written(context: Context[FileCase]) -> bool:
 
 def is_written(module: Operation) -> bool:
     """Whether any of the SPIR-V is the user's own, and not made by a conversion."""
-    return any(op.dialect in ("spirv", "spv") for op in walk(module))
+    return any(map(is_spirv, walk(module)))
 
 
 def deduces(case: FileCase) -> bool:

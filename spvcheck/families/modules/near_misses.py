@@ -13,6 +13,7 @@ from spvcheck.compilers.releases import NEWEST, Release
 from spvcheck.families.modules import module_causes
 from spvcheck.families.modules.module_recipes import TARGET
 from spvcheck.ir import program
+from spvcheck.ir.attribute_values import SEGMENTS
 from spvcheck.ir.builtin import I32
 from spvcheck.ir.case import Json
 from spvcheck.ir.printer import module_text, stored_text
@@ -29,7 +30,7 @@ from spvcheck.reduce.reducer import below
 from spvcheck.reduce.setting_passes import fewer
 from spvcheck.reduce.simpler_types import oddness, replacements
 from spvcheck.semantics.ops import SPIRV_OPS
-from spvcheck.strategies.mutations import SEGMENTS, closed, mutants
+from spvcheck.strategies.mutations import closed, mutants
 from spvcheck.strategies.sampling import Sampler
 from spvcheck.tools import crashes
 from spvcheck.triage.cause import SUBJECT, Cause, Trait, Traits, addresses

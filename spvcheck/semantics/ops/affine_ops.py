@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from spvcheck.ir.affine import BinaryExpression
+from spvcheck.ir.attribute_values import SEGMENTS
 from spvcheck.ir.builtin import INDEX, MemRefType, Type, VectorType
 from spvcheck.ir.kernel import scalar_of
 from spvcheck.ir.printer import REGION
@@ -30,7 +31,6 @@ from spvcheck.semantics.ops.syntax import are_indices, type_list
 from spvcheck.semantics.symbolic.terms import UnmodelledError
 
 _YIELD = "affine.yield"
-_SEGMENTS = "operandSegmentSizes"
 _MAP, _CONDITION = Texts((("map",),)), Texts((("condition",),))
 _LOOP = Texts((("lowerBoundMap", "lower_bound"), ("upperBoundMap", "upper_bound"), ("step",)))
 _BASIS = Texts((("static_basis",), ("disjoint",)))
@@ -444,7 +444,7 @@ OPS = [
         build=_build_for,
         kind="control",
         attribute=_LOOP,
-        derived=lambda op: ((_SEGMENTS, f"array<i32: {listed(map(len, _loop_operands(op)))}>"),),
+        derived=lambda op: ((SEGMENTS, f"array<i32: {listed(map(len, _loop_operands(op)))}>"),),
         repeats=True,
         uses=1,
     ),
@@ -474,7 +474,7 @@ OPS = [
         _lower_linearize,
         build=_build_linearize,
         attribute=_BASIS,
-        derived=lambda op: ((_SEGMENTS, f"array<i32: {_rank(op)}, {len(op.operands) - _rank(op)}>"),),
+        derived=lambda op: ((SEGMENTS, f"array<i32: {_rank(op)}, {len(op.operands) - _rank(op)}>"),),
         since=20,
     ),
     OpDef(_YIELD, lambda op: f"{listed(op.operands)} : {type_list(op.operands)}" if op.operands else ""),

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spvcheck.ir import cfg
+from spvcheck.ir.attribute_values import SEGMENTS
 from spvcheck.ir.builtin import I1, I32, INDEX, Type
 from spvcheck.ir.kernel import is_returnable
 from spvcheck.ir.printer import REGION
@@ -29,7 +30,7 @@ from spvcheck.semantics.symbolic.terms import FALSE, Term
 
 MOST_BLOCKS = 256
 
-_SEGMENTS = Integers(("operandSegmentSizes", "operand_segment_sizes"), "array<i32: {}>")
+_SEGMENTS = Integers((SEGMENTS, "operand_segment_sizes"), "array<i32: {}>")
 _WEIGHTS = Integers(("branch_weights",), "array<i32: {}>")
 
 

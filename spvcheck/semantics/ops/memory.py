@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from spvcheck.ir.attribute_values import SEGMENTS
 from spvcheck.ir.builtin import I32, INDEX, FloatType, IntegerType, MemRefType, Type, VectorType
 from spvcheck.ir.kernel import extents, is_memref, shape_of
 from spvcheck.ir.printer import dictionary
@@ -235,7 +236,7 @@ def _allocator(name: str, space: int) -> OpDef:
         kind="allocation",
         attribute=_ALIGNMENT,
         plainer=lambda op: [op.set("alignment", None)] if _ALIGNMENT.of(op) else [],
-        derived=lambda op: (("operandSegmentSizes", "array<i32: 0, 0>"),),
+        derived=lambda op: ((SEGMENTS, "array<i32: 0, 0>"),),
     )
 
 

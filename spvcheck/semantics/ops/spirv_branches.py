@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from spvcheck.ir.attribute_values import integers, successor_operands
+from spvcheck.ir.attribute_values import SEGMENTS, integers, successor_operands
 from spvcheck.ir.builtin import I1, IntegerType
 from spvcheck.ir.printer import REGION
 from spvcheck.ir.program import Operation, Value, listed, types_of
@@ -35,7 +35,7 @@ def with_edges(terminator: Operation, targets: Sequence[Edge]) -> Operation:
     if not own:
         return op
     first, *others = (len(edge.values) for edge in targets)
-    op = op.set("operandSegmentSizes", f"array<i32: 1, {first}, {sum(others)}>")
+    op = op.set(SEGMENTS, f"array<i32: 1, {first}, {sum(others)}>")
     cases = f"array<i32: {listed(others)}>" if others else "array<i32>"
     return op.set("case_operand_segments", cases if op.name == "spirv.Switch" else None)
 

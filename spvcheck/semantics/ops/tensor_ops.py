@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from spvcheck.ir.attribute_values import SEGMENTS
 from spvcheck.ir.builtin import INDEX, Size, TensorType
 from spvcheck.ir.printer import REGION_WITH_ARGUMENTS
 from spvcheck.ir.program import Attributes, Operation, Value, listed, used_in
@@ -43,7 +44,7 @@ def array_text(numbers: Iterable[Size], element: str = "i64") -> str:
 
 
 def segments(*counts: int) -> tuple[str, str]:
-    return "operandSegmentSizes", array_text(counts, "i32")
+    return SEGMENTS, array_text(counts, "i32")
 
 
 def numbers_in(op: Operation, name: str) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from spvcheck.ir.attribute_values import SEGMENTS
 from spvcheck.ir.builtin import INDEX, MemRefType, StridedLayout, Type
 from spvcheck.ir.kernel import extents, is_memref
 from spvcheck.ir.program import Attributes, Operation, Value, listed, types_of
@@ -89,7 +90,7 @@ def _spell_reinterpret(op: Operation) -> str:
 
 def _segments(op: Operation) -> Attributes:
     counts = listed(numbers.count(DYNAMIC) for numbers in _WINDOW.of(op))
-    return (("operandSegmentSizes", f"array<i32: 1, {counts}>"),)
+    return ((SEGMENTS, f"array<i32: 1, {counts}>"),)
 
 
 def _alike(op: Operation, *fields: str) -> bool:

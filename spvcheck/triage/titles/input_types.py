@@ -8,7 +8,7 @@ from dataclasses import replace
 from spvcheck.ir import spirv_dialect as spirv
 from spvcheck.ir.builtin import F64, I1, I32, I64, FloatType, IntegerType, Type, VectorType
 from spvcheck.ir.program import Operation, defined_by, walk
-from spvcheck.ir.spirv_module import variables
+from spvcheck.ir.spirv_module import is_spirv, variables
 from spvcheck.triage.titles.phrases import a, listed, type_name
 
 _ARRAYS = spirv.ArrayType | spirv.RuntimeArrayType
@@ -28,7 +28,7 @@ def oddities(module: Operation) -> Iterator[str]:
     for op in ops:
         yield from _of_op(op)
     targets = "".join(op.get("spirv.target_env") or "" for op in ops)
-    is_source = all(op.dialect not in ("spirv", "spv") for op in ops)
+    is_source = not any(map(is_spirv, ops))
     for type, capability in ((I64, "Int64"), (F64, "Float64")):
         if is_source and type in types and capability not in targets:
             yield f"a target without {capability}"
