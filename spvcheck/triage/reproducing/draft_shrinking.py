@@ -90,7 +90,8 @@ class DraftPasses(Passes[Draft]):
             yield from type_passes.without_layouts(module)
         if self.ops and not marked and not self.anything:
             yield from type_passes.fewer_types(module)
-            yield frame_passes.without_bindings(module)
+            if not self.frame:  # Otherwise it has been offered already.
+                yield frame_passes.without_bindings(module)
         yield from frame_passes.lesser_targets(module)
         if self.validated:
             yield from frame_passes.lesser_triples(module)
