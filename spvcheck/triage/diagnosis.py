@@ -6,13 +6,13 @@ from msgspec import structs, to_builtins
 
 from spvcheck.oracles.proof import DEFINED
 from spvcheck.oracles.toolchain import Toolchain
-from spvcheck.triage.departure import DEPARTURE
+from spvcheck.triage.departure import DEPARTURE, departure_of
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
 from spvcheck.triage.locating import locate
 from spvcheck.triage.null_ids import with_id_zero
 from spvcheck.triage.reproducing import input_of, least_reproducer, without_vulkan
-from spvcheck.triage.titles import input_types, title
+from spvcheck.triage.titles import of_wrong_result, title
 
 
 def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Toolchain) -> Finding:
@@ -29,17 +29,12 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
         if least.shows == "validator" and (line := with_id_zero(finding, least, toolchain)):
             finding = replace(finding, reproducer=structs.replace(least, at_fault=(line,)))
             site = replace(site, instruction=line)
-    if DEPARTURE not in finding.failure.evidence:
+    if departure := departure_of(finding.failure):
+        finding = replace(finding, title=of_wrong_result(finding.title, departure.op, site))
+        if finding.family == "tensors" and not departure.op:
+            site = replace(site, patterns=())  # Those of the program's op do not access its buffers.
+    else:
         finding = replace(finding, title=title(failure, family.cause(case, failure), site))
-    elif not (op := finding.failure.evidence[DEPARTURE]["op"]) and site.least:
-        given = next((f", given {one}" for one in input_types.oddities(site.least)), "")
-        finding = replace(finding, title=finding.title + given)
-    elif site.source and site.lacks(op) and op in finding.title:
-        # The least input is what an earlier pass made of that op.
-        if not site.lacks(site.source.name):
-            finding = replace(finding, title=finding.title.replace(op, f"{site.source.name} (of {op})", 1))
-    elif finding.family == "tensors" and not op:
-        site = replace(site, patterns=())  # Those of the program's op do not access its buffers.
     finding = replace(finding, where=site.where)
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
 

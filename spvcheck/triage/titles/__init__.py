@@ -37,6 +37,16 @@ def title(failure: Failure, cause: Cause, site: FaultSite) -> str:
     return said if is_told else f"{said}, given {shape}"
 
 
+def of_wrong_result(said: str, op: str, site: FaultSite) -> str:
+    """A departure's title, in the terms of the least input. `op` is the one that it blames, if any."""
+    if not op and site.least:
+        return said + next((f", given {one}" for one in input_types.oddities(site.least)), "")
+    if site.source and site.lacks(op) and not site.lacks(site.source.name):
+        # The least input is what an earlier pass made of that op.
+        return said.replace(op, f"{site.source.name} (of {op})", 1)
+    return said
+
+
 def _worded(failure: Failure, site: FaultSite, given: list[str]) -> str:
     if failure.kind in COSTLY:
         return fitting(_of_death(failure, site, given))
