@@ -12,12 +12,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from command import parser_for, run
+from mutators import Mutant, sites
 
 from spvcheck.cli import options
 from spvcheck.errors import InputError
 from spvcheck.families.files import reading, units, wrapping
 from spvcheck.families.kernels import FAMILY
-from spvcheck.ir.binary import Binary, Instruction
 from spvcheck.ir.kernel import KernelCase
 from spvcheck.oracles.oracle import Context
 from spvcheck.oracles.special_values import suits
@@ -46,13 +46,6 @@ RELATIVES = {
     "Tanh": "Sinh Atan", "Sin": "Cos Tan", "Cos": "Sin Cosh", "FAbs": "FSign", "Floor": "Ceil Trunc",
     "FMax": "FMin", "FMin": "FMax", "SMax": "SMin UMax", "SMin": "SMax UMin", "Fma": "FMix",
 }  # fmt: skip
-EXTENDED = {
-    "Trunc": 3, "FAbs": 4, "FSign": 6, "Floor": 8, "Ceil": 9, "Sin": 13, "Cos": 14, "Tan": 15, "Atan": 18,
-    "Sinh": 19, "Cosh": 20, "Tanh": 21, "Exp": 27, "Log": 28, "Exp2": 29, "Log2": 30, "Sqrt": 31,
-    "InverseSqrt": 32, "FMin": 37, "UMin": 38, "SMin": 39, "FMax": 40, "UMax": 41, "SMax": 42, "FMix": 46,
-    "Fma": 50,
-}  # fmt: skip
-"""The numbers of GLSL.std.450's instructions."""
 
 
 @dataclass
@@ -63,24 +56,15 @@ class Tally:
     problems: list[str] = field(default_factory=list)
 
 
-def _name(instruction: Instruction) -> str:
-    if instruction.opname != "OpExtInst":
-        return instruction.opname.removeprefix("Op")
-    return next(name for name, number in EXTENDED.items() if number == instruction.operands[3])
-
-
 def mutants(data: bytes) -> Iterator[tuple[str, bytes]]:
     """`FAdd 2 FSub` is the binary whose second FAdd has become an FSub."""
-    binary, seen = Binary.decode(data), Counter[str]()
-    for place, old in enumerate(binary.instructions):
-        seen[name := _name(old)] += 1
+    opcodes = {at: site for site, places in sites(data).items() if site.part == "opcode" for at, _ in places}
+    seen = Counter[str]()
+    for at, site in sorted(opcodes.items()):
+        seen[name := site.value.removeprefix("Op")] += 1
         for relative in RELATIVES.get(name, "").split():
-            if relative in EXTENDED:
-                new = replace(old, operands=(*old.operands[:3], EXTENDED[relative], *old.operands[4:]))
-            else:
-                new = replace(old, opname=f"Op{relative}")
-            instructions = (*binary.instructions[:place], new, *binary.instructions[place + 1 :])
-            yield f"{name} {seen[name]} {relative}", replace(binary, instructions=instructions).encode()
+            mutant = Mutant(frozenset([site]), site.value.replace(name, relative))
+            yield f"{name} {seen[name]} {relative}", mutant.applied(data, only=at)
 
 
 def kernel_in(path: Path, toolchain: Toolchain) -> KernelCase:

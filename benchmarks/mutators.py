@@ -39,14 +39,16 @@ class Mutant:
         part, value, _ = next(iter(self.sites))
         return f"{part} {value} -> {self.new}" if self.new else f"drop {part} {value}"
 
-    def applied(self, data: bytes) -> bytes:
+    def applied(self, data: bytes, only: int | None = None) -> bytes:
+        """To every instruction that it fits, or `only` to the one with that number."""
         binary, places = Binary.decode(data), sites(data)
         made: list[Instruction | None] = list(binary.instructions)
         constants: list[Instruction] = []
         for site in self.sites & places.keys():
             for at, position in places[site]:
-                old = binary.instructions[at]
-                made[at] = self._changed(site, old, position, binary, constants) if self.new else None
+                if only in (None, at):
+                    old = binary.instructions[at]
+                    made[at] = self._changed(site, old, position, binary, constants) if self.new else None
         kept = list(filter(None, made))
         first = next((at for at, one in enumerate(kept) if one.opname == "OpFunction"), len(kept))
         instructions = (*kept[:first], *constants, *kept[first:])
