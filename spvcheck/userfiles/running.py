@@ -9,6 +9,7 @@ from spvcheck.compilers.dialect_passes import CANONICALIZE
 from spvcheck.compilers.recipe import Step
 from spvcheck.families.files import hosting, source_names, wrapping
 from spvcheck.families.files.file_case import is_kernel
+from spvcheck.families.files.host_interface import tensor_bits
 from spvcheck.families.files.units import Unit
 from spvcheck.ir.builtin import F32, I32, TensorType
 from spvcheck.ir.case import Json
@@ -318,7 +319,7 @@ def _witness(fault: Fault, wrapped: wrapping.Wrapped) -> tuple[Array, ...]:
     if not witnesses.is_large(one for one in fault.case.arguments if one in wrapped.parameters):
         return ()
     tensors = (one for one in wrapped.parameters if isinstance(one.type, TensorType))
-    bits = {one.id: wrapping.tensor_bits(wrapped.kernel, one) for one in tensors}
+    bits = {one.id: tensor_bits(wrapped.kernel, one) for one in tensors}
     bits |= source_names.input_bits(fault.case, fault.failure)
     return witnesses.arrays(wrapped.parameters, bits, fault.case.options.index_width)
 
