@@ -1,14 +1,10 @@
-"""Ops on cooperative matrices. `matrix_kernels` draws them.
-
-The invocations of a subgroup hold a matrix together: each has an equal run of its elements in row-major
-order. MLIR and SPIR-V leave that choice to the device, and it shows only in the thread-local ops.
-"""
+"""Ops on cooperative matrices. `matrix_kernels` draws them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from math import inf, prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -26,13 +22,17 @@ from spvcheck.ir.builtin import (
     Type,
     VectorType,
 )
-from spvcheck.ir.kernel import extents, scalar_of, shape_of
+from spvcheck.ir.kernel import scalar_of, shape_of
 from spvcheck.ir.printer import dictionary
 from spvcheck.ir.program import Attributes, Operation, Value, listed, types_of
 from spvcheck.semantics.ops import casts, floats, integers
 from spvcheck.semantics.ops.attributes import Hints, keywords
 from spvcheck.semantics.ops.definition import Form, OpDef
 from spvcheck.semantics.ops.interfaces import Machine
+from spvcheck.semantics.ops.matrix_shares import ALIGNMENT as ALIGNMENT
+from spvcheck.semantics.ops.matrix_shares import Subgroups, TileAccess
+from spvcheck.semantics.ops.matrix_shares import Tile as Tile
+from spvcheck.semantics.ops.matrix_shares import share as share
 from spvcheck.semantics.ops.memory import subscripts
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import are_indices, type_list
@@ -40,8 +40,6 @@ from spvcheck.semantics.ops.syntax import are_indices, type_list
 SI8, UI8 = IntegerType(8, "s"), IntegerType(8, "u")
 ELEMENT_TYPES = (F32, F16, I32, SI8, UI8, F64)
 MOST_ELEMENTS = 1 << 14
-ALIGNMENT = 16
-"""Vulkan wants each row in memory to start at a multiple of this many bytes, or of its own size."""
 
 STEPS = {
     "addf": "addf", "subf": "subf", "mulf": "mulf", "divf": "divf", "negatef": "negf", "extf": "extf",
@@ -60,13 +58,6 @@ _ARITH = {entry.name: entry for entry in (*integers.OPS, *floats.OPS, *casts.OPS
 _STEP = keywords("opType", "#gpu<mma_element_wise {}>", STEPS)
 _TRANSPOSES = Hints(("a_transpose", "b_transpose"))
 """They only say how the operands were loaded."""
-
-
-class Tile(NamedTuple):
-    """In a memref, a matrix's rows, or if `transposed` its columns, are `stride` elements apart."""
-
-    stride: int
-    transposed: bool = False
 
 
 class _TileAttributes:
@@ -95,116 +86,13 @@ def stored_as(element: ScalarType) -> ScalarType:
     return IntegerType(element.width) if isinstance(element, IntegerType) else element
 
 
-def share(elements: int, invocations: int) -> Array:
-    """For each invocation of a subgroup, the numbers of the elements that it holds."""
-    each = -(-elements // invocations)
-    return np.arange(invocations * each).reshape(invocations, each) % elements
-
-
-class _Subgroups:
-    """The rows of the machine, as the subgroups that execute an op."""
-
-    def __init__(self, m: Machine, *uniform: Array) -> None:
-        """The op is undefined unless whole subgroups execute it, and agree on these operands."""
-        self.size = m.case.target.subgroup_size
-        if m.case.launch.workgroup[0] % self.size:
-            m.undefined(True, f"needs whole subgroups of {self.size} invocations along x")
-            self.size = 1
-        self.lane = np.arange(m.trials) % self.size
-        self.first = np.arange(m.trials) - self.lane
-        self.mirror = self.first + self.size - 1 - self.lane
-        """For each row, the one that is as far from the other end of its subgroup."""
-        idle = np.repeat(~m.active.reshape(-1, self.size).all(axis=1), self.size)
-        m.undefined(idle, "is not reached by its whole subgroup")
-        for operand in uniform:
-            numbers = operand["value"] if operand.dtype.names else operand
-            differs = (numbers != numbers[self.first]) & (numbers == numbers)
-            m.undefined(differs, "has an operand that differs within a subgroup")
-
-    def own(self, elements: int) -> Array:
-        """For each row, the numbers of the elements that it holds."""
-        return np.asarray(share(elements, self.size)[self.lane])
-
-    def fetch(self, held: Array, numbers: Array) -> Array:
-        """For each row, the elements with these numbers, from whichever rows of its subgroup hold them."""
-        return np.asarray(held.reshape(-1)[self.first[:, None] * held.shape[1] + numbers])
-
-
-@lru_cache(maxsize=64)
-def _positions(memref: MemRefType) -> Array:
-    """Where each element lies in memory, in elements."""
-    shape = shape_of(memref)
-    if not isinstance(memref.layout, StridedLayout):
-        return np.arange(prod(shape)).reshape(shape)
-    return np.asarray(np.tensordot(np.array(memref.layout.strides), np.indices(shape), 1))
-
-
-class _Access:
-    """A load or a store. The memref's elements that it covers are shared out from the last lane to the first.
-
-    Any invocation may access any of them. In this order, one that does so by its id is seen to race.
-    """
-
-    def __init__(self, m: Machine, op: Operation, indices: Sequence[Array]) -> None:
-        self.subgroups, self.matrix, self.tile = _Subgroups(m, *indices), matrix_of(op), TILE.of(op)
-        (memref,) = (type_ for type_ in types_of(op.operands) if isinstance(type_, MemRefType))
-        lanes, positions = prod(extents(memref.element)), _positions(memref)
-        lines, length = self.matrix.shape[:: -1 if self.tile.transposed else 1]
-        start = m.read(np.broadcast_to(positions, (m.trials, *positions.shape)), indices)
-
-        size = self.matrix.element.width // 8
-        offset = memref.layout.offset or 0 if isinstance(memref.layout, StridedLayout) else 0
-        misaligned = np.gcd(start + offset, self.tile.stride) * lanes * size % min(ALIGNMENT, length * size)
-        m.undefined(misaligned != 0, "has a row that is not aligned as Vulkan demands")
-        m.undefined(not op.results and self.tile.stride * lanes < length, "has rows that overlap")
-
-        self._count = lines * length // lanes
-        self._own = self.subgroups.own(self._count)[self.subgroups.mirror]
-        line, column = np.divmod(self._own, length // lanes)
-        wanted, order = start[:, None] + line * self.tile.stride + column, np.argsort(positions, axis=None)
-        found = order[np.searchsorted(positions.ravel()[order], wanted) % len(order)]
-        self._machine, self._indices = m, np.indices(positions.shape).reshape(positions.ndim, -1)[:, found]
-        # The machine reports an index past the end.
-        outside = np.any(
-            [index >= size for index, size in zip(indices, positions.shape, strict=True)], axis=0
-        )
-        self._indices[0][outside[:, None] | (positions.ravel()[found] != wanted)] = len(positions)
-
-    def places(self) -> Iterator[list[Array]]:
-        """The indices of each row's first element, of its second, and so on. Rows without one sit out."""
-        outer, each = self._machine.active, self._indices[0].shape[1]
-        for step in range(each):
-            self._machine.active = outer & (
-                self.subgroups.lane[self.subgroups.mirror] * each + step < self._count
-            )
-            yield [index[:, step] for index in self._indices]
-        self._machine.active = outer
-
-    def loaded(self, elements: Sequence[Array]) -> Array:
-        rows, columns = self.matrix.shape
-        numbers = self.subgroups.own(rows * columns)
-        if self.tile.transposed:
-            numbers = numbers % columns * rows + numbers // columns
-        held = np.stack(elements, axis=1)[self.subgroups.mirror]
-        return self.subgroups.fetch(held.reshape(len(held), -1), numbers)
-
-    def stored(self, matrix: Array, element: Type) -> Array:
-        """For each of `places`, the element of each row."""
-        (rows, columns), lanes = self.matrix.shape, prod(extents(element))
-        numbers = self._own[:, :, None] * lanes + np.arange(lanes)
-        if self.tile.transposed:
-            numbers = numbers % rows * columns + numbers // rows
-        scalars = self.subgroups.fetch(matrix, numbers.reshape(len(numbers), -1))
-        return scalars.reshape(len(numbers), -1, *extents(element)).swapaxes(0, 1)
-
-
 def _load(m: Machine, op: Operation, memory: Array, *indices: Array) -> Array:
-    access = _Access(m, op, indices)
+    access = TileAccess(m, op, matrix_of(op), TILE.of(op), indices)
     return access.loaded([m.read(memory, place, m.written(memory)) for place in access.places()])
 
 
 def _store(m: Machine, op: Operation, matrix: Array, memory: Array, *indices: Array) -> tuple[()]:
-    access, memref = _Access(m, op, indices), op.operands[1].type
+    access, memref = TileAccess(m, op, matrix_of(op), TILE.of(op), indices), op.operands[1].type
     assert isinstance(memref, MemRefType)
     for place, element in zip(access.places(), access.stored(matrix, memref.element), strict=True):
         m.write(memory, place, element, m.written(memory))
@@ -232,7 +120,7 @@ def _converted(m: Machine, given: ScalarType, made: ScalarType, elements: Array)
 
 def _compute(m: Machine, op: Operation, a: Array, b: Array, c: Array) -> Array:
     """Vulkan leaves the precision open. Products get the least among the matrices, and sums the result's."""
-    subgroups, left, right, total = _Subgroups(m), *map(_type, op.operands)
+    subgroups, left, right, total = Subgroups(m), *map(_type, op.operands)
     kind, factor = "i", total.element
     if isinstance(total.element, FloatType):
         kind, factor = "f", min((one.element for one in (left, right, total)), key=lambda one: one.width)
@@ -247,12 +135,12 @@ def _compute(m: Machine, op: Operation, a: Array, b: Array, c: Array) -> Array:
 
 
 def _constant(m: Machine, op: Operation, scalar: Array) -> Array:
-    each = _Subgroups(m, scalar).own(prod(matrix_of(op).shape)).shape[1]
+    each = Subgroups(m, scalar).own(prod(matrix_of(op).shape)).shape[1]
     return np.repeat(scalar[:, None], each, axis=1)
 
 
 def _elementwise(m: Machine, op: Operation, *operands: Array) -> Array:
-    _Subgroups(m)
+    Subgroups(m)
     if _STEP.of(op) == "negates":
         operands = (np.zeros_like(operands[0]), *operands)
     return _arith(m, STEPS[_STEP.of(op)], _type(op.operands[0]).element, matrix_of(op).element, *operands)
