@@ -133,10 +133,17 @@ def fewer_operands(module: Operation) -> Iterator[Operation]:
             yield swap(module, {id(op): [replace(op, operands=op.operands[:-1])]})
 
 
+def _gives_indices(op: Operation) -> bool:
+    """To an op inside that has an equivalent, and must go first: affine ops take no other loop's counter."""
+    own = {value for block in op.blocks for value in block.arguments}
+    entries = ((one, ENTRIES[one.name]) for one in walk(op) if one.name in ENTRIES)
+    return any(entry.equivalent and own.intersection(entry.controls(one)) for one, entry in entries)
+
+
 def equivalent_ops(module: Operation) -> Iterator[Operation]:
     """The ops that define an op in its place, or the last of them, so that their fault keeps its name."""
     for _, op in work(module):
-        if op.name in ENTRIES and (equivalent := ENTRIES[op.name].equivalent):
+        if op.name in ENTRIES and (equivalent := ENTRIES[op.name].equivalent) and not _gives_indices(op):
             block = equivalent(op, count(next_id(module)))
             results = dict(zip(op.results, block.yields, strict=True))
             for ops in (block.body, block.body[-1:]):
