@@ -8,6 +8,7 @@ from itertools import count
 from spvcheck.ir.kernel import is_returnable
 from spvcheck.ir.program import Operation, Value, free_in, next_id, references, types_of, used_in, walk
 from spvcheck.ir.rewriting import is_return, returning, substitute, swap
+from spvcheck.ir.spirv_module import is_spirv
 from spvcheck.reduce.mending import runs, without_unused_arguments
 from spvcheck.semantics.dataflow import without_unneeded_symbols
 from spvcheck.semantics.ops import ENTRIES
@@ -128,14 +129,21 @@ def returning_earlier(module: Operation) -> Iterator[Operation]:
 def fewer_operands(module: Operation) -> Iterator[Operation]:
     """A SPIR-V op without its last operand, which may be optional. Other verifiers miss a lost index."""
     for _, op in work(module):
-        if op.operands[1:] and op.dialect in ("spirv", "spv"):
+        if op.operands[1:] and is_spirv(op):
             yield swap(module, {id(op): [replace(op, operands=op.operands[:-1])]})
+
+
+def _gives_indices(op: Operation) -> bool:
+    """To an op inside that has an equivalent, and must go first: affine ops take no other loop's counter."""
+    own = {value for block in op.blocks for value in block.arguments}
+    entries = ((one, ENTRIES[one.name]) for one in walk(op) if one.name in ENTRIES)
+    return any(entry.equivalent and own.intersection(entry.controls(one)) for one, entry in entries)
 
 
 def equivalent_ops(module: Operation) -> Iterator[Operation]:
     """The ops that define an op in its place, or the last of them, so that their fault keeps its name."""
     for _, op in work(module):
-        if op.name in ENTRIES and (equivalent := ENTRIES[op.name].equivalent):
+        if op.name in ENTRIES and (equivalent := ENTRIES[op.name].equivalent) and not _gives_indices(op):
             block = equivalent(op, count(next_id(module)))
             results = dict(zip(op.results, block.yields, strict=True))
             for ops in (block.body, block.body[-1:]):
