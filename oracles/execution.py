@@ -33,7 +33,7 @@ from spvcheck.semantics.workload import USUAL_TRIALS
 
 PROPERTY = "same-result"
 MOST_MISMATCHES = 12
-USUAL_INTERPRETED, MOST_INTERPRETED = 512, 8192
+USUAL_INTERPRETED, MOST_INTERPRETED = 256, 8192
 """Invocations over all trials, where the binary's interpreter stands in for a device.
 
 It goes beyond the usual number only to reach the usual number of trials.

@@ -70,7 +70,7 @@ class MlirOpt(Compiler):
             self._limits = limits
         self._hung = Event()
         self._fatal: set[str] = set()
-        """The keys of the verifier's errors after which passes have crashed or hung, when they were let go on."""
+        """The keys of the verifier's errors after which unverified passes have crashed or hung."""
         # A wrapper may act on the passes that it sees in its arguments.
         self._embeds = self.release.embedded_pipelines and not is_script(tools.opt)
 
@@ -243,7 +243,9 @@ class MlirOpt(Compiler):
                 causes[number] = "input"
             else:
                 parses[number] = parsing, str(text)
-                is_fatal = _UNDOMINATED in diagnostics.first_error(said) or diagnostics.key(said) in self._fatal
+                is_fatal = (
+                    _UNDOMINATED in diagnostics.first_error(said) or diagnostics.key(said) in self._fatal
+                )
                 if isinstance(step, Optimize) and is_fatal:
                     causes[number] = "verifier"
                 elif isinstance(step, Optimize) and not any("verify-each" in one for one in arguments):

@@ -76,7 +76,9 @@ def prepared(
     ops: Iterable[Operation], release: Release, *, optional: bool = False, also: Collection[str] = ()
 ) -> Prepared:
     """With `optional`, also the passes that may not be needed. Those in `also` have run already."""
-    present, passes = list(ops), []
+    # Only optional passes look at types.
+    present = list(ops if optional else {(op.name, bool(op.results)): op for op in ops}.values())
+    passes = []
     for one in _REWRITES:
         available = one.since <= release.major <= one.until and release.has_pass(one.name)
         if one.name in also or (

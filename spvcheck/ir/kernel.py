@@ -37,6 +37,8 @@ Route = Literal["gpu", "func", "lean"]
 """The GPU pass; every dialect's own pass on a `func.func`; or only those of the kernel's dialects."""
 ByValue = tuple[tuple[int, tuple[int, ...]], ...]
 """Some numbers for each of some values, by their ids."""
+_SHAPED = VectorType, TensorType, MemRefType
+_HOLDING = VectorType, TensorType, MemRefType, ComplexType, MmaMatrixType
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class KernelCase:
     """Arguments for a run of mlir-opt ahead of the conversion, which must not change results either."""
     special_values: bool = False
     """Whether it also runs on NaN, infinities and signed zeros, with its binary held to IEEE 754."""
+    solved_inputs: bool = True
+    """Whether the search for inputs may ask z3."""
 
     @property
     def assumes_finite(self) -> bool:
@@ -115,14 +119,7 @@ class KernelCase:
         return list(dict.fromkeys(program.types_of(values)))
 
     def __hash__(self) -> int:
-        """Of a few parts only: caches ask often, and hashing every op costs as much as they save."""
-        return hash((self._outline, self.target, self.route, self.passes, self.seed, self.pinned))
-
-    @cached_property
-    def _outline(self) -> str:
-        """A string keeps its hash, and unlike a number it is still right in another process."""
-        ops = [(op.name, [value.id for value in op.results], op.properties) for op in self.ops]
-        return repr((ops, [(value.id, str(value.type)) for value in (*self.arguments, *self.results)]))
+        return hash((self.module, self.target.version, self.route, self.passes, self.seed, self.pinned))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """How Hypothesis shows it. In full, it would bury the reproducer under pages of fields."""
@@ -149,7 +146,7 @@ def is_returnable(value: Value) -> bool:
 
 
 def scalar_of(type_: Type) -> ScalarType:
-    while isinstance(type_, VectorType | ComplexType | TensorType | MemRefType | MmaMatrixType):
+    while isinstance(type_, _HOLDING):
         type_ = type_.element
     if not isinstance(type_, ScalarType):
         raise TypeError(f"{type_} is not made of scalars")
@@ -164,8 +161,8 @@ def extents(type_: Type) -> tuple[int, ...]:
     """The shape of the array of scalars that a value of this type is at run time."""
     if isinstance(type_, ComplexType):
         return (2,)
-    if isinstance(type_, VectorType | TensorType | MemRefType):
-        own = tuple(DYNAMIC_EXTENT if size is None else size for size in type_.shape or ())
+    if isinstance(type_, _SHAPED):
+        own = tuple([DYNAMIC_EXTENT if size is None else size for size in type_.shape or ()])
         return own + extents(type_.element)
     return ()
 
@@ -190,6 +187,7 @@ def to_json(case: KernelCase) -> Json:
         **({"launch": [*map(list, astuple(case.launch))]} if case.launch != Launch() else {}),
         **({"before": list(case.before)} if case.before else {}),
         **({"special_values": True} if case.special_values else {}),
+        **({} if case.solved_inputs else {"solved_inputs": False}),
     }
 
 
@@ -212,6 +210,7 @@ def from_json(stored: Json) -> KernelCase:
         Launch(*((x, y, z) for x, y, z in stored.get("launch", ()))),
         tuple(stored.get("before", ())),
         special_values=stored.get("special_values", False),
+        solved_inputs=stored.get("solved_inputs", True),
     )
 
 

@@ -118,11 +118,26 @@ class Operation:
     def with_blocks(self, change: Callable[[Block], Block]) -> "Operation":
         if not self.regions:
             return self
-        return replace(self, regions=tuple(tuple(map(change, region)) for region in self.regions))
+        regions = tuple([tuple(map(change, region)) for region in self.regions])
+        return Operation(
+            self.name, self.operands, self.results, self.properties, regions, self.attributes, self.successors
+        )
 
     def holding(self, ops: Iterable["Operation"]) -> "Operation":
         """With one region of just these ops."""
         return replace(self, regions=((Block((), tuple(ops)),),))
+
+    def __hash__(self) -> int:
+        """It is kept: caches ask often, and the candidates of a reduction share most of their ops."""
+        kept: dict[str, int] = vars(self)
+        if (known := kept.get("_hash")) is None:
+            ids = [value.id for value in self.operands + self.results]
+            known = kept["_hash"] = hash((self.name, *ids, self.properties, self.regions, self.attributes))
+        return known
+
+    def __getstate__(self) -> dict[str, object]:
+        """Strings have other hashes in another process."""
+        return {name: field for name, field in vars(self).items() if name != "_hash"}
 
 
 def module(ops: Iterable[Operation], attributes: Attributes = ()) -> Operation:

@@ -36,7 +36,10 @@ def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = F
             one for one in (*first, *_PREPARATION, *pipeline, *_LAST) if one.split("=")[0] in _passes(tools)
         ]
         done = process.run(
-            [tools.opt, *(f"--{one.format(index_width)}" for one in passes)], source, seconds=SECONDS, forks=True
+            [tools.opt, *(f"--{one.format(index_width)}" for one in passes)],
+            source,
+            seconds=SECONDS,
+            forks=True,
         )
         if done.status == 0 and f"@width(i{index_width})".encode() not in done.stdout:
             continue  # This build ignores the width that it was given.
@@ -53,7 +56,9 @@ def run_main(lowered: bytes, tools: MlirTools) -> process.Finished:
     """Of a module of the LLVM dialect."""
     if tools.runner is None:
         raise CannotRunError("there is no mlir-runner beside mlir-opt")
-    return process.run([tools.runner, *RUNNER_ARGUMENTS], lowered, seconds=SECONDS, env=ENVIRONMENT, forks=True)
+    return process.run(
+        [tools.runner, *RUNNER_ARGUMENTS], lowered, seconds=SECONDS, env=ENVIRONMENT, forks=True
+    )
 
 
 @cache

@@ -48,7 +48,7 @@ def improved(case: KernelCase, first: Expectation, run: Run, most_trials: int) -
         if is_varied and (not lack or lack >= earlier):
             break
         choices = _varied(case, choices, _scores(rounds[-1]), sampler.chance)
-    if solved := _solved(case, rounds, count):
+    if case.solved_inputs and (solved := _solved(case, rounds, count)):
         rounds.append(run(solved))
     if first.runnable.any() and _lacks(rounds) >= first_lack:
         return first

@@ -10,6 +10,7 @@ import numpy as np
 from spvcheck.ir.builtin import FloatType, MemRefType, Type, VectorType
 from spvcheck.ir.kernel import KernelCase, extents, scalar_of
 from spvcheck.ir.program import Operation, Value, types_of, used_in
+from spvcheck.ir.target import VERSIONS
 from spvcheck.semantics.expectation import Expectation, by_trial
 from spvcheck.semantics.input_search import improved
 from spvcheck.semantics.inputs import Inputs, inputs_of, with_special_values
@@ -62,10 +63,15 @@ def _unfit(type_: Type) -> str | None:
 
 def interpret(case: KernelCase) -> Expectation:
     """For inputs that suit the kernel. Without a seed, for the pinned ones alone."""
-    is_plain = not (case.passes or case.before or case.prove)
-    telling = case.passes if case.assumes_finite else ()
-    source = case if is_plain else replace(case, passes=telling, before=(), prove=False)
+    source = _source(case)
     return (_large if is_large(source) else _small)(source)
+
+
+@lru_cache(maxsize=256)
+def _source(case: KernelCase) -> KernelCase:
+    """Without what matters only to the compiler, so that cases which differ in that are interpreted once."""
+    telling, target = case.passes if case.assumes_finite else (), replace(case.target, version=VERSIONS[0])
+    return replace(case, target=target, route="gpu", passes=telling, before=(), prove=False)
 
 
 @np.errstate(all="ignore")
@@ -112,12 +118,14 @@ def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -
     return ~Interpreter(case, inputs, most_iterations=most_iterations).execute().is_undefined
 
 
-def is_always_spoiled(case: KernelCase) -> bool:
-    """Whether one op spoils every trial as drawn, as a divisor of 0 does. A search is costly, and in vain."""
-    spoiled = executed(case, inputs_of(case, most_trials(case))).spoiled
-    return any(
-        np.any([by_trial(one).any(axis=1) for one in masks], axis=0).all() for masks in spoiled.values()
-    )
+def unspoiled(case: KernelCase) -> list[Value]:
+    """The results that need no op which spoils every trial as drawn, as a divisor of 0 does."""
+    spoiled, lost = executed(case, inputs_of(case, most_trials(case))).spoiled, set[Value]()
+    for op in case.ops:
+        trials = [by_trial(one).any(axis=1) for one in spoiled.get(id(op), ())]
+        if np.any(trials, axis=0).all() or not lost.isdisjoint(used_in(op)):
+            lost.update(op.results)
+    return [value for value in case.results if value not in lost]
 
 
 def resampled(machine: Interpreter, kept: Array) -> Inputs:

@@ -45,7 +45,7 @@ class ForkServer:
     def __init__(self, program: str, environment: Mapping[str, str], library: int) -> None:
         with ExitStack() as self._open:
             self._streams = [
-                self._open.enter_context(open(os.memfd_create(name), "r+b", buffering=0))  # noqa: SIM115
+                self._open.enter_context(open(os.memfd_create(name), "r+b", buffering=0))
                 for name in ("stdin", "stdout", "stderr")
             ]
             self._connection, theirs = map(self._open.enter_context, socket.socketpair())
@@ -180,7 +180,7 @@ def _started(key: _Key) -> ForkServer | None:
 def _library() -> int | None:
     """A descriptor of `fork_server.c`, compiled. None if there is no C compiler."""
     with suppress(OSError, subprocess.SubprocessError), tempfile.TemporaryDirectory() as folder:
-        source, built = Path(__file__).with_suffix(".c"), f"{folder}/fork_server.so"
+        source, built = str(Path(__file__).with_suffix(".c")), f"{folder}/fork_server.so"
         command = ["cc", "-O2", "-shared", "-fPIC", f"-DMOST_BYTES={MOST_BYTES}", source, "-o", built, "-ldl"]
         subprocess.run(command, input=b"", capture_output=True, check=True, timeout=START_SECONDS)
         return os.open(built, os.O_RDONLY)

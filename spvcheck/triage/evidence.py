@@ -91,6 +91,7 @@ def _lasting(parts: Iterable[Part]) -> Parts:
 
     return tuple(
         dict.fromkeys(
-            replace(part, qualities=kept(part.qualities), context=kept(part.context)) for part in parts
+            replace(part, qualities=kept(part.qualities), context=kept(part.context))
+            for part in dict.fromkeys(parts)
         )
     )

@@ -136,13 +136,18 @@ class Steering(Generic[Case]):
         return case
 
     def _matches(self, case: Case) -> list[tuple[int, SteeringRule]]:
-        return [
-            (place, rule)
-            for place, part in enumerate(self._parts(case))
-            for subject in (None, part.subject)
-            for rule in self._rules.get(subject, ())
-            if rule.matches(part)
-        ]
+        parts = self._parts(case)
+        distinct = set(parts)
+        labels = frozenset[str]().union(*(part.labels for part in distinct))
+        likely = {
+            subject: [rule for rule in self._rules.get(subject, ()) if rule.required <= labels]
+            for subject in {None, *(part.subject for part in distinct)}
+        }
+        matching = {
+            part: [rule for rule in likely[None] + likely[part.subject] if rule.matches(part)]
+            for part in distinct
+        }
+        return [(place, rule) for place, part in enumerate(parts) for rule in matching[part]]
 
     def _probes(self, rule: SteeringRule) -> bool:
         if rule.kind == "crash":

@@ -95,11 +95,22 @@ def _opening(config: DrawConfig) -> list[opening.Strategy]:
 def _finished(
     cases: Iterable[KernelCase], kind: str, config: DrawConfig, chance: random.Random
 ) -> Iterator[KernelCase]:
-    cases = (_with_special_values(case, kind, config, chance) for case in cases)
+    cases = (_with_special_values(_unsolved(case), kind, config, chance) for case in cases)
     if release := config.release:
-        return (case for case in cases if release.can_spell(pipelines.recipe(case, NEWEST).source))
+        return (case for case in cases if _is_spelt(case, release))
     # The reference has no passes. It is the control for the prover too, so every kernel goes there.
     return (replace(case, passes=(), prove=config.prove and case.launch.invocations == 1) for case in cases)
+
+
+def _is_spelt(case: KernelCase, release: Release) -> bool:
+    """Ops are drawn as the newest release spells them. Printing is wasted on those that steering discards."""
+    is_newest = release.major >= NEWEST.major
+    return release.can_spell(str(case.target) if is_newest else pipelines.recipe(case, NEWEST).source)
+
+
+def _unsolved(case: KernelCase) -> KernelCase:
+    """z3 is slow to find what one kernel's inputs lack, and the next kernel with that op mostly has it."""
+    return replace(case, solved_inputs=False) if case.solved_inputs else case
 
 
 def _with_special_values(
@@ -172,7 +183,7 @@ def _stream(
         passes = tuple(filter((release or NEWEST).has_pass, _PASSES[config.number % len(_PASSES)]))
         while True:
             for case in islice(_batch(kind, vulkan, config, source), _BATCH):
-                if kind != "runnable" or _has_result(case) or source.random() < 0.1:
+                if kind != "runnable" or _has_result(_unsolved(case)) or source.random() < 0.1:
                     yield replace(case, passes=passes) if case.passes else case
 
 

@@ -45,23 +45,26 @@ def parts(case: KernelCase, failure: Failure | None) -> list[Part]:
 @lru_cache(maxsize=256)
 def _parts(case: KernelCase, sliced: KernelCase) -> list[Part]:
     ops, target = sliced.operations, case.target
-    shared: set[str] = {*traits.setting_traits(case), *traits.route_traits(case), *map(traits.companion, ops)}
+    companions = map(traits.companion, {op.name: op for op in ops}.values())
+    shared: set[str] = {*traits.setting_traits(case), *traits.route_traits(case), *companions}
     shared |= {target.vce, *(_since(version) for version in VERSIONS[1:] if version <= target.version)}
     around = _surroundings(sliced)
     hosted = [f"{_HOST}: a buffer" if is_memref(one) else _FETCH for one in sliced.arguments]
     subjects = [*(op.name for op in ops), *hosted, *[_RETURN] * len(sliced.results)]
+    made: dict[object, Part] = {}
     found = []
     for place, (op, own) in enumerate(traits.traits_by_op(case, sliced, None)):
-        details = {*_DETAILS, *(f"`{flag}`" for flag in fastmath.flags_of(op))}
-        qualities = frozenset(one for one in own if one.role == QUALITY and one.name not in details)
-        types = (
-            f"{side} {label}"
-            for side, values in (("takes", op.operands), ("gives", op.results))
-            for type_ in {value.type for value in values}
-            for label in _of_type(type_)
-        )
-        context = {*own, *shared, *types, *(around[id(op)] if place < len(ops) else [_HOST])}
-        found.append(Part(subjects[place], qualities, frozenset(context) - qualities))
+        types = [_of_type("takes", value.type) for value in op.operands]
+        types += [_of_type("gives", value.type) for value in op.results]
+        further = frozenset(around[id(op)] if place < len(ops) else [_HOST]).union(*types)
+        # Many ops of a kernel are alike, and then share one part.
+        if (key := (subjects[place], own, further)) not in made:
+            details = {*_DETAILS, *(f"`{flag}`" for flag in fastmath.flags_of(op))}
+            qualities = frozenset(one for one in own if one.role == QUALITY and one.name not in details)
+            made[key] = Part(
+                subjects[place], qualities, frozenset[str]().union(own, shared, further) - qualities
+            )
+        found.append(made[key])
     return found
 
 
@@ -70,11 +73,12 @@ def _since(version: tuple[int, int]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _of_type(type_: Type) -> tuple[str, ...]:
+def _of_type(side: str, type_: Type) -> Labels:
     """What the traits leave out, as the plainest or as a detail."""
     scalar = scalar_of(type_)
     labels = [str(scalar), type(scalar).__name__, type(type_).__name__]
-    return (*labels, *([f"memory space {type_.space}"] if isinstance(type_, MemRefType) else ()))
+    labels += [f"memory space {type_.space}"] if isinstance(type_, MemRefType) else []
+    return frozenset(f"{side} {label}" for label in labels)
 
 
 def _surroundings(case: KernelCase) -> dict[int, set[str]]:

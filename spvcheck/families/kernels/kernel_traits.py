@@ -240,13 +240,13 @@ def traits(case: KernelCase, suspects: KernelCase, trial: int | None) -> Traits:
     """Those of the case's settings, and of the ops that are among the suspects."""
     found = setting_traits(case) | route_traits(case)
     for op, own in traits_by_op(case, suspects, trial):
-        found |= own | {companion(op)}
+        found.update(own, [companion(op)])
     return frozenset(found)
 
 
 def traits_by_op(
     case: KernelCase, suspects: KernelCase, trial: int | None
-) -> Iterator[tuple[Operation, set[Trait]]]:
+) -> Iterator[tuple[Operation, Traits]]:
     """For each of the suspects' ops, and for what the host does."""
     ops = suspects.operations
     consumed = {
@@ -254,15 +254,30 @@ def traits_by_op(
     }
     consumed.update(value for callee in suspects.callees.values() for value in callee.entry.yields)
     for op in (*ops, *transfers(suspects)):
-        own = set(_own_traits(op, case.target, is_consumed=not consumed.isdisjoint(op.results)))
+        own = _own_traits(_Form(op), case.target, is_consumed=not consumed.isdisjoint(op.results))
         for one in () if trial is None else (op, *_equivalent_ops(op)):
             own |= corners(case, one, trial)
         yield op, own
 
 
-@lru_cache(maxsize=2048)
-def _own_traits(op: Operation, target: Target, *, is_consumed: bool) -> Traits:
-    """A mended kernel or a reduction's candidate shares most of its ops with the case that it came from."""
+class _Form:
+    """An op, as equal to any other that differs only in which values it takes and gives."""
+
+    def __init__(self, op: Operation) -> None:
+        self.op = op
+        types = [str(value.type) for value in op.operands + op.results]
+        self._key = op.name, op.properties, op.attributes, op.regions, len(op.results), *types
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Form) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
+@lru_cache(maxsize=4096)
+def _own_traits(form: _Form, target: Target, *, is_consumed: bool) -> Traits:
+    op = form.op
     rules = on_byte_floats, overlooking, *([wrong_upper_bits] if is_consumed else [])
     own = set[Trait]()
     for one in (op, *_equivalent_ops(op)):

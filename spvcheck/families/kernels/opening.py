@@ -1,6 +1,7 @@
 """A campaign's opening kernels: those that sweeps leave to luck, with many ops or variants side by side."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 
 from spvcheck.compilers.releases import Release
@@ -24,6 +25,7 @@ _OPENCL_OPS = 9
 """In one kernel. PoCL is slow to build each, but one refused op loses the others."""
 
 
+@lru_cache(maxsize=4)
 def strategies(release: Release | None, without: frozenset[str]) -> list[Strategy]:
     """One for each kernel."""
     found = _on_opencl(without) if release and release.kernel_flavour else []

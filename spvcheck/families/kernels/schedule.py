@@ -4,14 +4,15 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import count, filterfalse, islice
+from itertools import count, islice
 
 from spvcheck.ir.builtin import F32, F64, I32, I64, FloatType, ScalarType
 from spvcheck.ir.case import Options
-from spvcheck.ir.kernel import KernelCase, Route
+from spvcheck.ir.kernel import KernelCase, Route, kernel
 from spvcheck.ir.parser import types_named
 from spvcheck.ir.target import PRESETS, Target
-from spvcheck.semantics.interpreter import interpret, is_always_spoiled, obstacle
+from spvcheck.semantics.dataflow import narrowed, without_dead_ops
+from spvcheck.semantics.interpreter import interpret, obstacle, unspoiled
 from spvcheck.semantics.ops import OPS
 from spvcheck.semantics.ops.definition import RANK_0_VECTORS, OpDef
 from spvcheck.strategies.chains import chained
@@ -124,13 +125,11 @@ class Sweeps:
             palette = Palette(integers, vectors=(self.source.choice(_LANES),))
             strategy = chained(own, names, palette, self.without | _FLAGS)
             passes = self.source.choice((("canonicalize",), ("canonicalize",), ("cse", "canonicalize")))
-            drawn = (
-                replace(case, target=target, options=options, passes=passes, seed=self.source.getrandbits(16))
-                for case in samples(strategy, self.source.getrandbits(64))
-            )
             # A chain of divisors may always end in zero.
-            hopeful = filterfalse(is_always_spoiled, drawn)
-            yield next(case for case in hopeful if interpret(case).promised.sum() >= ENOUGH_TRIALS)
+            drawn = (self._settled(case, target) for case in samples(strategy, self.source.getrandbits(64)))
+            case, results = next((case, results) for case in drawn if (results := unspoiled(case)))
+            module = without_dead_ops(kernel(case.arguments, case.ops, results))
+            yield replace(narrowed(case, module.entry.ops[-1].entry.body, results), passes=passes)
 
     def unrestricted(self, start: int) -> Iterator[KernelCase]:
         """Mostly odd shapes or an odd type, not both: whichever is refused first hides the other."""
@@ -181,9 +180,13 @@ class Sweeps:
     def _case(
         self, sweep: Sweep, target: Target, routes: Sequence[Route], without: frozenset[str]
     ) -> KernelCase:
-        options, route = Options(self.config.emulate is None), self.source.choice(routes)
+        route = self.source.choice(routes)
         case = next(samples(swept(sweep, without), self.source.getrandbits(64)))
-        return replace(case, target=target, options=options, route=route, seed=self.source.getrandbits(16))
+        return self._settled(case, target, route)
+
+    def _settled(self, case: KernelCase, target: Target, route: Route = "gpu") -> KernelCase:
+        options, seed = Options(self.config.emulate is None), self.source.getrandbits(16)
+        return replace(case, target=target, options=options, route=route, seed=seed, solved_inputs=False)
 
 
 def is_aimed(name: str, config: DrawConfig) -> bool:

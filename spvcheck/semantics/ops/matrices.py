@@ -29,10 +29,8 @@ from spvcheck.semantics.ops import casts, floats, integers
 from spvcheck.semantics.ops.attributes import Hints, keywords
 from spvcheck.semantics.ops.definition import Form, OpDef
 from spvcheck.semantics.ops.interfaces import Machine
-from spvcheck.semantics.ops.matrix_shares import ALIGNMENT as ALIGNMENT
 from spvcheck.semantics.ops.matrix_shares import Subgroups, TileAccess
 from spvcheck.semantics.ops.matrix_shares import Tile as Tile
-from spvcheck.semantics.ops.matrix_shares import share as share
 from spvcheck.semantics.ops.memory import subscripts
 from spvcheck.semantics.ops.reals import Array
 from spvcheck.semantics.ops.syntax import are_indices, type_list

@@ -14,7 +14,7 @@ from spvcheck.semantics.spirv.invocation import Barrier, Invocation
 from spvcheck.semantics.spirv.launch_state import LaunchState
 from spvcheck.semantics.spirv.loading import LoadedBinary
 from spvcheck.semantics.spirv.races import AccessKind
-from spvcheck.semantics.spirv.storage import ATOMICS, Cells, Pointer
+from spvcheck.semantics.spirv.storage import ATOMICS, Cells, Places, Pointer
 from spvcheck.semantics.spirv.values import build, scalars, size_of
 from spvcheck.semantics.symbolic.any_position import WIDTH, AnyPosition
 from spvcheck.semantics.symbolic.shared_memory import WRITE, SharedMemory
@@ -25,7 +25,7 @@ _WORKGROUP_SCOPES = (*_LAUNCH_SCOPES, "Workgroup")
 _ZERO = constant(0, WIDTH)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SharedPointer(Pointer):
     """It has one place, and a term that is added to it. So its cost does not grow with its variable."""
 
@@ -44,11 +44,14 @@ class SharedPointer(Pointer):
         inside = ite(condition, self.is_inside, other.is_inside)
         return replace(self, places=((0, inside),), offset=ite(condition, self.address, other.address))
 
-    def _moved(self, index: Term, steps: range) -> Pointer:
+    def _moved(self, pointee: Type, index: Term, steps: range) -> Pointer:
         wide = index.sext(max(index.width, WIDTH))
         inside = self.is_inside & (wide - steps.start).ult(len(steps))
-        offset = self.address + wide.zext(WIDTH) * size_of(self.pointee)
-        return replace(self, places=((0, inside),), offset=offset)
+        offset = self.address + wide.zext(WIDTH) * size_of(pointee)
+        return replace(self, pointee=pointee, places=((0, inside),), offset=offset)
+
+    def _at(self, pointee: Type, places: Places) -> Pointer:
+        return replace(self, pointee=pointee, places=places)
 
 
 def instructions_of(binary: LoadedBinary) -> list[Instruction]:

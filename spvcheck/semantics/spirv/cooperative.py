@@ -11,7 +11,8 @@ from spvcheck.ir.builtin import FloatType, IntegerType, Type, VectorType, lane_o
 from spvcheck.ir.declarations import TypeReader
 from spvcheck.ir.spirv_dialect import ArrayType, CooperativeMatrixType
 from spvcheck.semantics.ops.definition import Bits
-from spvcheck.semantics.ops.matrices import ALIGNMENT, MOST_ELEMENTS, share
+from spvcheck.semantics.ops.matrices import MOST_ELEMENTS
+from spvcheck.semantics.ops.matrix_shares import ALIGNMENT, share
 from spvcheck.semantics.ops.reals import format_of
 from spvcheck.semantics.spirv.core import CORE
 from spvcheck.semantics.spirv.storage import Pointer

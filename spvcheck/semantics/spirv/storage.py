@@ -12,6 +12,7 @@ from spvcheck.semantics.symbolic.terms import FALSE, TRUE, Term, UnmodelledError
 
 Cells = tuple[Term, ...]
 """The scalars of one variable, in the order of its type."""
+Places = tuple[tuple[int, Term], ...]
 
 ATOMICS: dict[str, Callable[..., Term]] = {
     "OpAtomicLoad": lambda old: old,
@@ -35,13 +36,13 @@ ATOMICS: dict[str, Callable[..., Term]] = {
 """From the old value, and the operands after the first memory semantics, to the new value."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Pointer:
     variable: int
     size: int
     """Of the whole variable, in scalars."""
     pointee: Type
-    places: tuple[tuple[int, Term], ...] = ((0, TRUE),)
+    places: Places = ((0, TRUE),)
     """Each first scalar that it may point at, and when. Where none holds, it is out of bounds."""
 
     @property
@@ -54,12 +55,12 @@ class Pointer:
         if isinstance(whole, StructType) and index.known is not None:
             *before, chosen = members(whole)[: index.known + 1]
             start = sum(map(size_of, before))
-            return replace(self, pointee=chosen, places=tuple((at + start, when) for at, when in self.places))
+            return self._at(chosen, tuple([(at + start, when) for at, when in self.places]))
         if not isinstance(whole, ArrayType | RuntimeArrayType | VectorType | MatrixType):
             raise UnmodelledError(f"an access chain into {whole} is not modelled")
         count = self.size if isinstance(whole, RuntimeArrayType) else length_of(whole)
         element = whole.column if isinstance(whole, MatrixType) else whole.element
-        return replace(self, pointee=element)._moved(index, range(count))
+        return self._moved(element, index, range(count))
 
     def remaining(self) -> Term:
         """The length of the runtime array that it points at."""
@@ -69,7 +70,7 @@ class Pointer:
 
     def neighbour(self, index: Term) -> "Pointer":
         """The first step of a pointer access chain."""
-        return self._moved(index, range(-self.size, self.size))
+        return self._moved(self.pointee, index, range(-self.size, self.size))
 
     def cast(self, pointee: Type) -> "Pointer":
         """Only between types of the same scalars side by side, or to the same type without its layout."""
@@ -102,8 +103,8 @@ class Pointer:
                 changed[place] = ite(when, scalar, changed[place])
         return tuple(changed)
 
-    def _moved(self, index: Term, steps: range) -> "Pointer":
-        stride, limit = size_of(self.pointee), 1 << index.width - 1
+    def _moved(self, pointee: Type, index: Term, steps: range) -> "Pointer":
+        stride, limit = size_of(pointee), 1 << index.width - 1
         if index.known is not None:
             step = (index.known + limit) % (2 * limit) - limit
             steps = range(step, step + (step in steps))
@@ -113,7 +114,11 @@ class Pointer:
                 # Indices are signed.
                 if -limit <= step < limit and 0 <= (to := at + step * stride) <= self.size - stride:
                     places[to] = places.get(to, FALSE) | (when & index.eq(step))
-        return replace(self, places=tuple((at, when) for at, when in places.items() if when is not FALSE))
+        return self._at(pointee, tuple([(at, when) for at, when in places.items() if when is not FALSE]))
+
+    def _at(self, pointee: Type, places: Places) -> "Pointer":
+        """Several times as fast as `replace`."""
+        return Pointer(self.variable, self.size, pointee, places)
 
 
 def _shape(type_: Type) -> object:
