@@ -12,6 +12,8 @@ from spvcheck.ir.builtin import I1, FloatType, IntegerType, ScalarType, Type, Ve
 
 _ENCODED_FLOATS = {0: "bf16", 4214: "f8E4M3FN", 4215: "f8E5M2"}
 
+_NOTHING = Instruction("OpNop")
+
 
 @dataclass(frozen=True)
 class UnreadType(Type):
@@ -61,13 +63,13 @@ class TypeReader:
 
     def type_of(self, id: int) -> Type:
         """The type of an instruction's result."""
-        type_id = self.definitions.get(id, Instruction("OpNop")).result_type or 0
+        type_id = self.definitions.get(id, _NOTHING).result_type or 0
         if type_id not in self._types:
             self._types[type_id] = self.read(type_id)
         return self._types[type_id]
 
     def read(self, id: int, enclosing: tuple[int, ...] = ()) -> Type:
-        instruction = self.definitions.get(id, Instruction("OpNop"))
+        instruction = self.definitions.get(id, _NOTHING)
         if id in enclosing and instruction.opname == "OpTypeStruct":
             return spirv.StructReference(self.names.get(id, f"struct{id}"))
         if enclosing.count(id) > 1:

@@ -9,7 +9,7 @@ from spvcheck.families.kernels import FAMILY, drawing, schedule
 from spvcheck.ir.builtin import I32
 from spvcheck.ir.program import Value
 from spvcheck.oracles.verdict import Failure
-from spvcheck.semantics.interpreter import is_always_spoiled
+from spvcheck.semantics.interpreter import unspoiled
 from spvcheck.semantics.ops.attributes import ELEMENTS
 from spvcheck.triage.family import DrawConfig
 
@@ -32,7 +32,7 @@ def test_chains_feed_each_op_to_itself_with_related_constants():
     assert len(multiples) == 4
 
 
-def test_only_a_chain_that_one_op_always_spoils_is_given_up_unsearched():
+def test_only_a_chain_that_one_op_always_spoils_is_left_out():
     given, divisor, first, second = (Value(number, I32) for number in range(4))
 
     def dividing(number):
@@ -40,9 +40,9 @@ def test_only_a_chain_that_one_op_always_spoils_is_given_up_unsearched():
             make("arith.constant", [], [divisor], [number]),
             make("arith.remui", [given, divisor], [first]),
         ]
-        return kernel_of([*ops, make("arith.divui", [given, first], [second])], [second])
+        return kernel_of([*ops, make("arith.divui", [given, first], [second])], [first, second])
 
-    assert [is_always_spoiled(dividing(number)) for number in (0, 1, 2)] == [True, True, False]
+    assert [unspoiled(dividing(number)) for number in (0, 1, 2)] == [[], [first], [first, second]]
 
 
 def test_a_batch_varies_the_order_of_passes_and_reduction_drops_it(toolchain):

@@ -37,6 +37,7 @@ def test_an_install_fuzzes(source, tmp_path):
         for top in (site, ROOT)
     ]
     assert templates[0] == templates[1] != []
+    assert (site / "spvcheck/tools/fork_server.c").exists()
 
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
     where = run("-c", "import spvcheck.oracles.verdict as one; print(one.__file__)", **options)

@@ -7,7 +7,7 @@ import math
 import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -104,8 +104,9 @@ class ComputedFloats(Arithmetic):
     unpromised: bool = False
     """Whether it has met an infinity, a NaN or a denormal, for which a device may give anything."""
 
-    def __post_init__(self) -> None:
-        self._chance = random.Random(self.seed)
+    @cached_property
+    def _chance(self) -> random.Random:
+        return random.Random(self.seed)
 
     @np.errstate(all="ignore")
     def apply(self, encoding: Encoding, function: str, *operands: Term) -> Term:

@@ -90,7 +90,8 @@ def _all_order(barriers: Sequence[Barrier], memory: int) -> bool:
 
 def _point(index: int, extents: Sequence[int]) -> tuple[int, ...]:
     """With x varying fastest."""
-    return tuple(index // prod(extents[:axis]) % extent for axis, extent in enumerate(extents))
+    x, y, z = extents
+    return index % x, index // x % y, index // (x * y) % z
 
 
 def built_ins(

@@ -224,7 +224,9 @@ def _extract(x: Term, low: int, count: int) -> Term:
     return _make("extract", count, (x,), low)
 
 
+@lru_cache(maxsize=1 << 12)
 def combine(op: str, a: Term, b: Term) -> Term:
+    """Runs on concrete inputs ask the same again and again."""
     if a.width != b.width:
         raise UnmodelledError("an operation on values of different widths")
     width = 1 if op in _TESTS else a.width
