@@ -105,7 +105,7 @@ class MlirOpt(Compiler):
                     stops[number] = one, reply
             waiting = [number for number in waiting if number not in stops and left(number)]
         failed = {n: (*work, stop.diagnostic) for n, (work, stop) in stops.items() if stop.how == "failed"}
-        causes = self._causes(failed) if explain else {}
+        causes = self._causes(failed, alone=len(recipes) == 1) if explain else {}
         halts = {
             number: self._halt(step, stop, causes.get(number), len(outputs[number]))
             for number, ((step, _), stop) in stops.items()
@@ -225,8 +225,11 @@ class MlirOpt(Compiler):
             replies |= run(step, texts)
         return [replies[number] for number in range(len(work))]
 
-    def _causes(self, failed: dict[int, tuple[Step, Data, str]]) -> dict[int, _Cause]:
-        """Why each failed. Where the diagnostic does not say, run again without passes, and unverified."""
+    def _causes(self, failed: dict[int, tuple[Step, Data, str]], *, alone: bool) -> dict[int, _Cause]:
+        """Why each failed. Where the diagnostic does not say, run again without passes, and unverified.
+
+        A finding is confirmed `alone`, and then owes nothing to a timeout of an earlier run.
+        """
         causes: dict[int, _Cause] = dict.fromkeys(failed, "rejected")
         parses: dict[int, tuple[Optimize, str]] = {}
         unverified: dict[int, tuple[Optimize, str]] = {}
@@ -243,19 +246,20 @@ class MlirOpt(Compiler):
                 causes[number] = "input"
             else:
                 parses[number] = parsing, str(text)
-                is_fatal = (
-                    _UNDOMINATED in diagnostics.first_error(said) or diagnostics.key(said) in self._fatal
-                )
-                if isinstance(step, Optimize) and is_fatal:
+                is_fatal = not alone and diagnostics.key(said) in self._fatal
+                if isinstance(step, Optimize) and (is_fatal or _UNDOMINATED in diagnostics.first_error(said)):
                     causes[number] = "verifier"
                 elif isinstance(step, Optimize) and not any("verify-each" in one for one in arguments):
                     unverified[number] = Optimize((*arguments, embedding.UNVERIFIED)), str(text)
         again = self._optimize([*parses.values(), *unverified.values()], wants_output=False)
         for number, reply in zip(unverified, again[len(parses) :], strict=True):
-            if diagnostics.headline(reply.diagnostic) != diagnostics.headline(failed[number][2]):
-                causes[number] = "verifier"
+            said = failed[number][2]
+            if diagnostics.headline(reply.diagnostic) == diagnostics.headline(said):
+                self._fatal.discard(diagnostics.key(said))
+                continue
+            causes[number] = "verifier"
             if reply.how in ("crash", "hang"):
-                self._fatal.add(diagnostics.key(failed[number][2]))
+                self._fatal.add(diagnostics.key(said))
         return causes | {n: "input" for n, one in zip(parses, again, strict=False) if one.how == "failed"}
 
     def _halt(self, step: Step, stop: Reply, cause: _Cause | None, place: int) -> Halt:

@@ -138,6 +138,29 @@ def test_a_pass_that_breaks_the_verifier_is_told_from_one_that_declines(toolchai
     ]  # fmt: skip
 
 
+def test_passes_that_died_on_invalid_ir_are_given_it_again_only_to_confirm(
+    toolchain, wrapper, runs, tmp_path
+):
+    (deadly := tmp_path / "deadly").touch()
+    code = f"""
+if "--verify-each=false" in arguments and os.path.exists({str(deadly)!r}): os.abort()
+if "--cse" in arguments and "--split-input-file" in arguments: os.abort()
+if "--cse" in arguments: sys.exit("<stdin>:1:1: error: planted")
+"""
+    subject = planted(toolchain, wrapper(code))
+    recipes = [replace(plain(number), steps=(Optimize(("--cse",)),)) for number in range(2)]
+
+    def tried(some):
+        runs.clear()
+        return endings(subject.run(some)), any("--verify-each=false" in command for command in runs)
+
+    assert tried(recipes) == (["invalid-ir"] * 2, True)
+    assert tried(recipes) == (["invalid-ir"] * 2, False)
+    deadly.unlink()
+    assert tried(recipes[:1]) == (["rejected"], True)
+    assert tried(recipes) == (["rejected"] * 2, True)
+
+
 def test_output_that_a_later_step_cannot_read_is_invalid(toolchain, wrapper):
     subject = planted(toolchain, wrapper("out = out.replace('array<7 x', 'array<0 x')"))
     traces = subject.run([gpu_kernel(toolchain.release, length) for length in (6, 7, 8)])
