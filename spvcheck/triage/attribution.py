@@ -217,6 +217,13 @@ class Triage(Generic[Case]):
                     queue = queues[suspect.failure.property, suspect.failure.key]
                     start_next(queue, recheck=suspect.cause is NOT_REPEATED)
                 self._progressed()
+                # One that the new cause explains could take no further step, and would try them all.
+                for other, reduction in list(running.items()):
+                    is_over = other is audited or reduction.finished
+                    if not (is_over or self._unknown(reduction.case, reduction.failure)):
+                        del running[other]
+                        (queue := queues[other.failure.property, other.failure.key]).append(other)
+                        start_next(queue)
 
     def _advance(self, running: Sequence[Reduction[Case]]) -> None:
         if self._keep_going(running):
