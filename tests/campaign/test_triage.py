@@ -71,6 +71,14 @@ def test_a_cause_is_diagnosed_once_and_a_known_one_never(toy, monkeypatch):
     assert asked == ["x"]
 
 
+def test_a_reduction_ends_once_another_has_found_its_cause(toy):
+    toy.plant("x")
+    triage = Triage(toy, TOOLCHAIN)
+    triage.settle(outcomes := triage.examine(["bx", "cdefghijklmnopqrstx"]), at_once=2)
+    assert titles(triage) == ["x"]
+    assert [outcome.finding_ids for outcome in outcomes] == [[signature("x").id]] * 2
+
+
 def test_a_known_signature_explains_without_reduction(toy):
     toy.plant("x")
     (outcome,) = Triage(toy, TOOLCHAIN, [signature("x")]).judge(["bxc"])
