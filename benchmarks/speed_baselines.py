@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 from unittest.mock import patch
 
@@ -180,6 +181,7 @@ def usual_rate(family: str, setup: Setup, seconds: float) -> float:
         with (
             Toolchain(setup) as toolchain,
             patch("spvcheck.tools.validator_server.library_of", lambda _: None),
+            patch("spvcheck.tools.fork_server.PLAIN_STARTS", inf),
         ):
             toolchain.compiler = MlirOpt(tools, release, Limits())
             examine([case], toolchain)
