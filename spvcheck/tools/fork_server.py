@@ -22,7 +22,7 @@ MOST_IDLE, MOST_BYTES, START_SECONDS = 12, 1 << 16, 30
 _INT = struct.Struct("i")
 
 
-class _Key(NamedTuple):
+class _Inheritance(NamedTuple):
     """What a fork inherits."""
 
     program: str
@@ -32,9 +32,9 @@ class _Key(NamedTuple):
     is_second: bool
 
 
-_idle: list[tuple[_Key, "ForkServer"]] = []
+_idle: list[tuple[_Inheritance, "ForkServer"]] = []
 _starts: Counter[str] = Counter()
-_unfit: set[_Key] = set()
+_unfit: set[_Inheritance] = set()
 _lock = threading.Lock()
 _is_second = ContextVar("is_second", default=False)
 
@@ -143,23 +143,23 @@ def close_idle(keep: int = 0) -> None:
 os.register_at_fork(after_in_child=_idle.clear)
 
 
-def _key(program: str, env: Mapping[str, str]) -> _Key:
+def _key(program: str, env: Mapping[str, str]) -> _Inheritance:
     file, environment = os.stat(program), {**os.environ, **env}
     environment.pop("PYTEST_CURRENT_TEST", None)  # Else each test would need a server of its own.
     files = file.st_ino, file.st_ctime_ns, os.stat(".").st_ino
-    return _Key(program, tuple(environment.items()), files, _is_second.get())
+    return _Inheritance(program, tuple(environment.items()), files, _is_second.get())
 
 
 def _packed(command: Sequence[str]) -> bytes:
     return b"".join(os.fsencode(word) + b"\0" for word in command)
 
 
-def _taken(key: _Key) -> ForkServer | None:
+def _taken(key: _Inheritance) -> ForkServer | None:
     with _lock:
         return next((_idle.pop(at)[1] for at, (other, _) in enumerate(_idle) if other == key), None)
 
 
-def _started(key: _Key) -> ForkServer | None:
+def _started(key: _Inheritance) -> ForkServer | None:
     program, environment = key.program, dict(key.environment)
     _starts[program] += 1
     if _starts[program] <= PLAIN_STARTS or key in _unfit:

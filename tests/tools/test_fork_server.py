@@ -19,7 +19,6 @@ CRASH = Path(__file__).parents[2] / "reports/no-crash-449138ed8e/finding.json"
 @pytest.fixture(autouse=True)
 def at_once(monkeypatch):
     monkeypatch.setattr(fork_server, "PLAIN_STARTS", 0)
-    yield
     fork_server.close_idle()
 
 

@@ -254,13 +254,13 @@ def traits_by_op(
     }
     consumed.update(value for callee in suspects.callees.values() for value in callee.entry.yields)
     for op in (*ops, *transfers(suspects)):
-        own = _own_traits(_Form(op), case.target, is_consumed=not consumed.isdisjoint(op.results))
+        own = _own_traits(_OpForm(op), case.target, is_consumed=not consumed.isdisjoint(op.results))
         for one in () if trial is None else (op, *_equivalent_ops(op)):
             own |= corners(case, one, trial)
         yield op, own
 
 
-class _Form:
+class _OpForm:
     """An op, as equal to any other that differs only in which values it takes and gives."""
 
     def __init__(self, op: Operation) -> None:
@@ -269,14 +269,14 @@ class _Form:
         self._key = op.name, op.properties, op.attributes, op.regions, len(op.results), *types
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Form) and self._key == other._key
+        return isinstance(other, _OpForm) and self._key == other._key
 
     def __hash__(self) -> int:
         return hash(self._key)
 
 
 @lru_cache(maxsize=4096)
-def _own_traits(form: _Form, target: Target, *, is_consumed: bool) -> Traits:
+def _own_traits(form: _OpForm, target: Target, *, is_consumed: bool) -> Traits:
     op = form.op
     rules = on_byte_floats, overlooking, *([wrong_upper_bits] if is_consumed else [])
     own = set[Trait]()
