@@ -54,8 +54,9 @@ def memrefs(case: KernelCase) -> list[Type]:
 def _local_variables(case: KernelCase, binary: Binary) -> list[tuple[MemRefType, Variable | None]]:
     """Nothing names a variable's memref, so a class is judged only if it has them all.
 
-    A memref gets a variable that has the reference's array, if there is one. The others are paired in
-    order, which is only a guess: blocks are reordered, and calls inlined.
+    A memref gets a variable that has the reference's array, if there is one. Those without a layout
+    choose first, as they are the least likely to have got another. The others are paired in order, which is
+    only a guess: blocks are reordered, and calls inlined.
     """
     allocated = _locals(case)
     classes = [spaces.storage_class(memref.space, opencl=False) for memref in allocated]
@@ -65,8 +66,10 @@ def _local_variables(case: KernelCase, binary: Binary) -> list[tuple[MemRefType,
     pools = {name: [one for one in arrays if one.type.storage_class == name] for name in classes}
     whole = {name: pool for name, pool in pools.items() if len(pool) == classes.count(name)}
     found: dict[int, Variable] = {}
+    ordered = list(enumerate(zip(allocated, classes, strict=True)))
+    plain_first = sorted(ordered, key=lambda one: one[1][0].layout is not None)
     for exact in (True, False):
-        for at, (memref, name) in enumerate(zip(allocated, classes, strict=True)):
+        for at, (memref, name) in plain_first if exact else ordered:
             pool = [] if at in found else whole.get(name, [])
             wanted = _slots(lower(memref, case.target, case.options).type) if exact and pool else None
             if variable := next((one for one in pool if not exact or _slots(one.type) == wanted), None):

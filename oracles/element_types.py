@@ -77,7 +77,11 @@ def image_format_fault(image: ImageType) -> Failure | None:
         return None
     bits = "".join(filter(str.isdigit, format.partition("G")[0]))[:2]
     fits = isinstance(element, _Scalar) and not is_bool(element) and element.width <= int(bits or 0)
-    if fits and isinstance(element, IntegerType) == format.endswith("i"):
+    if (
+        fits
+        and requirements.is_spirv_scalar(element)
+        and isinstance(element, IntegerType) == format.endswith("i")
+    ):
         return None
     return _wrong("image-format", "", f"an image of {element} has the format {format}", image)
 

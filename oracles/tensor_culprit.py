@@ -1,5 +1,6 @@
 """Who is wrong when a device gives a wrong tensor: the interpreter, IREE's SPIR-V back end, or the driver."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,7 +25,11 @@ CONTROL_IS_WRONG = Skip(
 )
 PADDED = "with_whole_words"
 """In the evidence, if the binary is right once its buffers' ranges are rounded up."""
+UNPACKED = "emulated_vectors"
+"""In the evidence, the narrow vectors in a buffer that the target cannot store, and gets 32-bit lanes for."""
 
+_BEFORE_LOWERING = "--mlir-print-ir-before=iree-convert-to-spirv"
+_OF_VECTORS = re.compile(r"memref<(?:[\d?]+x)*(vector<\d+x[if](8|16)>), #spirv.storage_class<StorageBuffer>")
 _OTHER_BITS = (0, -1, 1)
 
 
@@ -85,7 +90,7 @@ def _interpreted(context: Context[TensorCase], failure: Failure) -> tuple[bool |
     """Whether the binaries are right, if that can be told, and the evidence."""
     case, recipe = context.case, recipe_of(context.case)
     finished = iree_compile.call(
-        context.toolchain.iree, recipe.source, *iree_compile.step(case).arguments, *TO_HAL
+        context.toolchain.iree, recipe.source, *iree_compile.step(case).arguments, *TO_HAL, _BEFORE_LOWERING
     )
     ops = read_generic(finished.stdout.decode()).entry.ops if finished.status == 0 else ()
     function = next((op for op in ops if op.is_function and op.symbol == case.function.symbol), None)
@@ -104,6 +109,9 @@ def _interpreted(context: Context[TensorCase], failure: Failure) -> tuple[bool |
         )
 
     undefined = {"interpreted": "is undefined for these inputs"}
+    for vector, width in _OF_VECTORS.findall(finished.stderr):
+        if int(width) not in VULKAN_TARGETS[case.target].stores:
+            undefined[UNPACKED] = vector
     try:
         try:
             usual = wrong(module)

@@ -1,6 +1,6 @@
 """Assembles a program on tensors op by op. The builder of kernels fills the scalar bodies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import count
 from math import prod
 from typing import Any
@@ -139,18 +139,23 @@ class TensorBuilder(KernelBuilder):
         self.shapes[value := self.emit(name, operands, [type_], *more)[0]] = shape
         return value
 
-    def _empty(self, shape: Shape, element: Type) -> Value:
-        indices = [self._index(size) for size in shape]
+    def _empty(self, shape: Shape, element: Type, static: Collection[int] = ()) -> Value:
+        """The dimensions at the places `static` are so even if another of their size is dynamic."""
+        indices = [None if axis in static else self._index(size) for axis, size in enumerate(shape)]
         sizes = tuple(None if index else size for index, size in zip(indices, shape, strict=True))
         return self._made("tensor.empty", [*filter(None, indices)], TensorType(sizes, element), shape)
 
     def _named(self, name: str, inputs: Sequence[Value], output: Value, attribute: Any, body: Block) -> Value:
         return self._made(name, [*inputs, output], output.type, self.shapes[output], attribute, [(body,)])
 
-    def _copying(self, name: str, source: Value, shape: Shape, attribute: tuple[str, str]) -> Value:
+    def _copying(
+        self, name: str, source: Value, shape: Shape, attribute: tuple[str, str], places: Sequence[int] = ()
+    ) -> Value:
+        """`places` says where each dimension of the source goes. It must be as static there."""
         body, element = _BodyBuilder(self, 0), scalar_of(source.type)
         arguments = [body.fresh(element), body.fresh(element)]
-        output = self._empty(shape, element)
+        static = [place for axis, place in enumerate(places) if sizes_of(source)[axis] is not None]
+        output = self._empty(shape, element, static)
         return self._named(name, [source], output, (attribute,), body.block(arguments, arguments[:1]))
 
     def _accumulator(self, shape: Shape, element: ScalarType) -> Value:
@@ -277,14 +282,16 @@ class TensorBuilder(KernelBuilder):
             (1, 0) if len(shape) == 2 else self.pick(((0, 2, 1), (1, 0, 2), (2, 0, 1), (1, 2, 0), (2, 1, 0)))
         )
         result = tuple(shape[axis] for axis in order)
-        self._copying("linalg.transpose", source, result, ("permutation", array_text(order)))
+        places = [order.index(axis) for axis in range(len(shape))]
+        self._copying("linalg.transpose", source, result, ("permutation", array_text(order)), places)
 
     def broadcast(self) -> None:
         source = self.latest(ranks=(1, 2))
         shape = self.shapes[source]
         axis = self.choose(len(shape) + 1)
         result = (*shape[:axis], min(self.pick(self._sizes), 8), *shape[axis:])
-        self._copying("linalg.broadcast", source, result, ("dimensions", array_text([axis])))
+        places = [place for place in range(len(result)) if place != axis]
+        self._copying("linalg.broadcast", source, result, ("dimensions", array_text([axis])), places)
 
     def _part(self, whole: Value) -> tuple[Shape, Shape, Shape]:
         """The offsets, sizes and strides of a slice."""

@@ -134,7 +134,7 @@ def _halt(tools: IreeTools, recipe: Recipe, finished: process.Finished) -> Halt:
     if "error: " not in error and USAGE_ERROR.search(said):
         return Halt("unsupported", 0, TOOL, f"this {TOOL} does not take the options: {error}")
     if _is_a_verifiers(said):
-        if call(tools, recipe.source, "--compile-to=input").status:
+        if error in call(tools, recipe.source, *_arguments(recipe), "--compile-to=input").stderr:
             return Halt("unparsed", 0, TOOL, said)
         # An error that goes away with the verifier is about invalid output. Any other is a refusal.
         if error not in call(tools, recipe.source, *_arguments(recipe), "--verify=false").stderr:

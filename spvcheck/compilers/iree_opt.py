@@ -24,6 +24,7 @@ from spvcheck.tools.discovery import VERSION_SECONDS, MlirTools
 from spvcheck.tools.iree import IreeTools
 
 _NO_BINARY = "IREE did not give this module to the serializer"
+_LOGICAL = f"{OWN_CONVERSION} makes a module with Logical addressing, where a pointer has no address"
 _BETWEEN = "// spvcheck: next input\n"
 
 
@@ -179,4 +180,8 @@ def _by_step(trace: Trace, steps: Sequence[Sequence[Step]], lacking: str | None)
     halt = trace.halt or (Halt("unsupported", 0, "", lacking) if lacking else None)
     if halt and halt.diagnostic == _NO_BINARY:
         halt = replace(halt, how="unsupported")
+    if halt and halt.how == "invalid-ir" and "must be a physical pointer" in halt.diagnostic:
+        stages = (stage for stage in steps[len(outputs)] if type(stage) is Optimize)
+        if any(one.name == OWN_CONVERSION for stage in stages for one in passes_of(stage)):
+            halt = Halt("unsupported", 0, "", _LOGICAL)
     return Trace(outputs, halt and replace(halt, step=len(outputs)), trace.source)

@@ -11,6 +11,7 @@ from spvcheck.tools.discovery import MlirTools
 SECONDS = 30
 RUNNER_ARGUMENTS = ("-e", "main", "--entry-point-result=void")
 
+_NO_RUNNER = "there is no mlir-runner beside mlir-opt"
 _PREPARATION = ("convert-vector-to-scf", "convert-scf-to-cf", "arith-expand")
 _LAST = ("convert-ub-to-llvm", "reconcile-unrealized-casts")
 # The first reads the index width from the module. The second serves builds that lack that pass or option.
@@ -28,6 +29,8 @@ _PIPELINES = (
 
 def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = False) -> str:
     """What `@main` prints."""
+    if tools.runner is None:
+        raise CannotRunError(_NO_RUNNER)
     layout = f"dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<index, {index_width} : i32>>"
     source = f"module attributes {{{layout}}} {{\nfunc.func private @width(index)\n{functions}\n}}\n".encode()
     first = ("one-shot-bufferize",) if tensors else ()
@@ -55,7 +58,7 @@ def run(functions: str, tools: MlirTools, *, index_width: int, tensors: bool = F
 def run_main(lowered: bytes, tools: MlirTools) -> process.Finished:
     """Of a module of the LLVM dialect."""
     if tools.runner is None:
-        raise CannotRunError("there is no mlir-runner beside mlir-opt")
+        raise CannotRunError(_NO_RUNNER)
     return process.run(
         [tools.runner, *RUNNER_ARGUMENTS], lowered, seconds=SECONDS, env=ENVIRONMENT, forks=True
     )

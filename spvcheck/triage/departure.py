@@ -73,11 +73,8 @@ def code_that(reason: str) -> str:
     """Such as "an OpSDiv that divides by zero"."""
     reason = reason.replace(OF_POISON, ": UB, not poison")
     if found := _INSTRUCTION.fullmatch(reason):
-        return (
-            f"an {found[1]} that {found[2]}"
-            if found[1].startswith("Op")
-            else f"a {found[1].split()[1]} that {found[2]}"
-        )
+        name = found[1].split()[-1]
+        return f"{'an' if name[0] in 'AEIOaeio' else 'a'} {name} that {found[2]}"
     if found := re.fullmatch(r"an? (\w+) is read before it is written", reason):
         return f"code that reads an uninitialized {found[1]}"
     return f"code in which {reason}"

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from msgspec import structs, to_builtins
 
-from spvcheck.oracles.proof import DEFINED
+from spvcheck.oracles.proof import DEFINED, UNDEFINED
+from spvcheck.oracles.tensor_culprit import UNPACKED
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.triage.departure import DEPARTURE, departure_of
 from spvcheck.triage.family import Case, Family
 from spvcheck.triage.finding import Finding
-from spvcheck.triage.locating import locate
+from spvcheck.triage.locating import FaultSite, locate
 from spvcheck.triage.null_ids import with_id_zero
 from spvcheck.triage.reproducing import input_of, least_reproducer, without_vulkan
 from spvcheck.triage.titles import of_wrong_result, title
@@ -31,10 +32,12 @@ def diagnosed(finding: Finding, family: Family[Case], case: Case, toolchain: Too
             site = replace(site, instruction=line)
     if departure := departure_of(finding.failure):
         finding = replace(finding, title=of_wrong_result(finding.title, departure.op, site))
-        if finding.family == "tensors" and not departure.op:
-            site = replace(site, patterns=())  # Those of the program's op do not access its buffers.
     else:
         finding = replace(finding, title=title(failure, family.cause(case, failure), site))
+    if finding.family == "tensors" and finding.kind == "wrong-result" and not (departure and departure.op):
+        # No pattern of the program's ops accesses its buffers, and any pass may have misplaced an element.
+        is_of_slots = UNPACKED in failure.evidence or "out of bounds" in failure.evidence.get(UNDEFINED, "")
+        site = FaultSite(site.pass_ * is_of_slots)
     finding = replace(finding, where=site.where)
     return replace(finding, integration_test=family.integration_test(case, finding.failure, toolchain))
 

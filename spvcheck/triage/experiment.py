@@ -99,6 +99,15 @@ class Experiment:
         """By trial."""
         return np.asarray(np.any([self.faulty, *(one.any(axis=1) for one in self.wrong_scalars.values())], 0))
 
+    @property
+    def is_permuted(self) -> bool:
+        """Whether each output of the first trial has just the right scalars, in any order."""
+        values = self.expectation.values
+        return all(
+            sorted(map(str, got[0])) == sorted(map(str, _numbers(by_trial(values[one]))[0]))
+            for one, got in self.outputs.items()
+        )
+
     def best_hypothesis(self, suspects: Sequence[Operation]) -> Hypothesis | None:
         """The first that holds for all inputs; else one that holds for the failing ones."""
         ranked: dict[tuple[int, bool], Hypothesis] = {}

@@ -230,6 +230,8 @@ def _of_invalid_ir(
         if refused and not refused.name:
             refused = None
         op = _suspect(runs, suspects)
+        if refused and (moved := _replaced(said, refused.name)) and moved.place != place:
+            return replace(_site(said, moved.place, refused, moved.name), patterns=())
         # The op that the verifier names may have been there all along.
         survivor = next((one for one in said.before if one.place == place and f"'{one.name}' op" in text), op)
         return _site(said, place, refused, survivor.name if survivor else "")
@@ -237,6 +239,12 @@ def _of_invalid_ir(
     site = FaultSite(said.name) if said else _of_result(runs, suspects)
     is_read = not said and recipe.steps[-1] != TranslateToLlvm() and "' op " not in failure.message
     return replace(site, patterns=(), unparsed=True) if is_read else site
+
+
+def _replaced(run: PassRun, name: str) -> LoggedOp | None:
+    """The one op of this name, if the pass leaves one too. A pattern may give that another op's place."""
+    before, after = ([op for op in ops if op.name == name] for ops in (run.before, run.after))
+    return before[0] if len(before) == len(after) == 1 else None
 
 
 def _of_binary(
@@ -311,6 +319,8 @@ def _of_result(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> FaultS
     # Nothing can be left out of iree-compile's pipeline.
     is_fixed = any(run.name.startswith("iree-codegen") for run in runs)
     optional = [run for run in later if not (is_fixed or _is_needed(run))]
+    if emulating := [run for run in runs if op and is_fixed and _emulates(run, op)]:
+        return FaultSite(emulating[0].name)  # The lowering is given other ops in its place.
     run, *_ = optional[-1:] or lowering or runs[-1:]
     if not op:
         return FaultSite(run.name)
@@ -319,6 +329,11 @@ def _of_result(runs: Sequence[PassRun], suspects: Sequence[Operation]) -> FaultS
         for one in (op, *filter(None, (_suspect(runs, [one]) for one in suspects)))
     )
     return max(sites, key=lambda site: bool(site.patterns))
+
+
+def _emulates(run: PassRun, op: LoggedOp) -> bool:
+    own = [one for one in run.before if (one.name, one.place) == (op.name, op.place)]
+    return "-emulate-" in run.name and any(one not in run.after for one in own)
 
 
 def _is_needed(run: PassRun) -> bool:

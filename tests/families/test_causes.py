@@ -62,6 +62,15 @@ def test_a_short_local_array_is_the_finding_of_its_type(toolchain, maker, space)
     assert [failure.kind for failure in result.failures] == ["layout"]
 
 
+def test_a_short_local_array_does_not_take_its_neighbours_variable(toolchain):
+    short, sound = (parse_type(f"memref<{one}, 3>") for one in ("i32, strided<[], offset: 5>", "6xi32"))
+    index, value, made = Value(0, INDEX), Value(1, I32), (Value(2, short), Value(3, sound))
+    ops = (*(make("memref.alloc", (), (one,)) for one in made), make("memref.store", (value, made[1], index)))
+    case = kernel_of(ops, [value], ranges={index: (0, 5)})
+    (failure,) = array_lengths.short_arrays(families.load("kernels").compiled(case, toolchain))
+    assert array_lengths.memrefs(case)[failure.evidence["argument"]] == short
+
+
 def test_local_arrays_are_told_apart_in_whatever_order_the_binary_has_them(toolchain):
     made = [Value(1 + size, parse_type(f"memref<{size}xi32, 6>")) for size in (1, 6)]
     index, value = Value(0, INDEX), Value(1, I32)

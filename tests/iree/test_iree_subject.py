@@ -151,6 +151,18 @@ def test_irees_conversion_applies_only_mlirs_patterns_or_names_its_own(iree):
     assert iree.mlir.own_patterns(collapses) == ["iree_compiler::FoldAsNoOp<memref::CollapseShapeOp>"]
 
 
+def test_the_addressing_of_irees_conversion_is_no_fault_of_mlirs(iree):
+    memref = "memref<1xi32, #spirv.storage_class<CrossWorkgroup>>"
+    target = "#spirv.target_env<#spirv.vce<v1.3, [Addresses, Kernel], []>, #spirv.resource_limits<>>"
+    source = (
+        f"module attributes {{spirv.target_env = {target}}} {{\nfunc.func @f(%m: {memref}) -> index {{\n"
+        f"%p = memref.extract_aligned_pointer_as_index %m : {memref} -> index\nreturn %p : index\n}}\n}}\n"
+    )
+    passes = ("--convert-memref-to-spirv", "--convert-func-to-spirv", "--reconcile-unrealized-casts")
+    (trace,) = iree.mlir.run([Recipe(source, (Optimize(passes),))])
+    assert (trace.halt.how, "Logical addressing" in trace.halt.diagnostic) == ("unsupported", True)
+
+
 def test_what_main_spells_otherwise_is_respelt_or_left_out(iree):
     a, b, c = (f'!gpu.mma_matrix<16x16xf16, "{one}Op">' for one in "ABC")
     computes = (

@@ -63,6 +63,7 @@ def image(element, format):
         ("tf32", "tf32", "wrong-type", "valid-type", "no SPIR-V type"),
         ("memref<2xi1>", buffer("2 x i1, stride=1"), "wrong-type", "valid-type", "boolean"),
         ("memref<2xf64, 12>", image("f64", "R32i"), "wrong-type", "image-format", "R32i"),
+        ("memref<2xf8E5M2, 12>", image("f8E5M2", "R16f"), "wrong-type", "image-format", "R16f"),
         ("memref<4xf8E5M2>", buffer("4 x i8, stride=1"), "requirements", "target-allows", "8BitAccess"),
         ("vector<8xf32>", "vector<8xf32>", "requirements", "target-allows", "Vector16"),
     ],

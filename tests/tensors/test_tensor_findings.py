@@ -12,12 +12,13 @@ from spvcheck.campaign.folder import write_finding
 from spvcheck.campaign.replaying import replay
 from spvcheck.cli import main
 from spvcheck.errors import InputError
+from spvcheck.families.files import reading
 from spvcheck.families.tensors import FAMILY
 from spvcheck.families.tensors.tensor_causes import PARTIAL_WORD
 from spvcheck.families.tensors.tensor_edits import resized
 from spvcheck.ir.builtin import I8, I32
-from spvcheck.ir.tensor_case import BASELINE, COMPLETE
-from spvcheck.oracles.tensor_culprit import CONTROL_IS_WRONG, PADDED
+from spvcheck.ir.tensor_case import BASELINE, COMPLETE, TensorCase
+from spvcheck.oracles.tensor_culprit import CONTROL_IS_WRONG, PADDED, UNPACKED
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
 from spvcheck.strategies.sampling import Sampler
@@ -88,6 +89,28 @@ def test_the_last_partial_word_is_the_compiler_s_fault_and_hides_no_other(iree):
         FAMILY.cause(tries[1][0], hidden).title
         == "Wrong result from arith.shrui with emulated narrow integers"
     )
+
+
+def test_narrow_vectors_in_a_buffer_are_one_cause_whatever_the_op(iree):
+    source = """func.func @main(%a: tensor<8x32xi8>, %b: tensor<32x8xi8>) -> tensor<32x8xi8> {
+  %0 = linalg.transpose ins(%a : tensor<8x32xi8>) outs(%b : tensor<32x8xi8>) permutation = [1, 0]
+  return %0 : tensor<32x8xi8>
+}"""
+    case = TensorCase(reading.normalise(reading.Chunk("bytes", source, 1), iree.mlir))
+    (failure,) = FAMILY.examine([case], iree)[0].failures
+    confirmed = FAMILY.confirm(case, failure, iree)
+    assert confirmed.evidence[UNPACKED] == "vector<4xi8>"
+    assert FAMILY.cause(case, confirmed).id == "same-result-1547475564"
+
+
+def test_invalid_output_is_not_taken_for_invalid_input_if_doubles_cannot_be_demoted(iree):
+    source = """func.func @main(%a: tensor<4xf64>) -> (tensor<4xf64>, tensor<4xi64>) {
+  %0 = math.asin %a : tensor<4xf64>
+  %1 = arith.bitcast %a : tensor<4xf64> to tensor<4xi64>
+  return %0, %1 : tensor<4xf64>, tensor<4xi64>
+}"""
+    case = TensorCase(reading.normalise(reading.Chunk("doubles", source, 1), iree.mlir), COMPLETE)
+    assert FAMILY.compile([case], iree)[0].halt.how == "invalid-ir"
 
 
 def test_a_refused_op_hides_neither_other_results_nor_other_programs(iree):

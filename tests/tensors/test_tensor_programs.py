@@ -10,12 +10,15 @@ import pytest
 from spvcheck.campaign.plan import Plan
 from spvcheck.families.files import reading
 from spvcheck.families.tensors import FAMILY, SWEPT
+from spvcheck.ir.builtin import F32, I32, TensorType
 from spvcheck.ir.kernel import by_value
 from spvcheck.ir.program import walk
 from spvcheck.ir.tensor_case import COMPLETE, TensorCase
 from spvcheck.oracles.verdict import Failure
 from spvcheck.semantics.tensor_programs import expected, text
+from spvcheck.strategies.kernel_builder import Palette
 from spvcheck.strategies.sampling import samples
+from spvcheck.strategies.tensor_builder import TensorBuilder
 from spvcheck.strategies.tensors import SCALAR_OPS, TENSOR_OPS, tensor_programs
 from spvcheck.triage.family import DrawConfig
 
@@ -60,6 +63,16 @@ def test_the_interpreter_agrees_with_numpy(iree):
     wanted = [product, product.max(0, initial=7), padded, padded[1::2, :2], joined, product[:, 1]]
     got = [expected(case).values[value][0].tolist() for value in case.results]
     assert got == [(one % 2**32).tolist() for one in wanted]
+
+
+def test_a_static_size_stays_static_beside_an_equal_dynamic_one():
+    builder = TensorBuilder(lambda count: 0, Palette((I32,), (F32,)), (), (3,), dynamic=4)
+    builder.input((4,), I32)
+    builder._made("tensor.empty", [], TensorType((4, 3), I32), (4, 3))
+    builder.transpose()
+    builder.broadcast()
+    made = [op.result.type.shape for op in builder.ops if op.name.startswith("linalg.")]
+    assert made == [(3, 4), (3, 3, 4)]
 
 
 def test_programs_and_their_reductions_verify_and_have_every_op(drawn, iree_tools):

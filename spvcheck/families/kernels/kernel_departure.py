@@ -195,13 +195,7 @@ def _explained(
     else:
         found = _about(experiment, culprit, failure)
         makers = [op for op in suspects if set(op.results) & set(culprit.operands)]
-        if (
-            step
-            and step.name == "OpLoad"
-            and makers
-            and not found.hypothesis
-            and (case.before or case.passes)
-        ):
+        if step and step.name == "OpLoad" and makers and not found.hypothesis:
             found = structs.replace(
                 found, explanation=f"is dropped along with the {makers[0].name} before it"
             )

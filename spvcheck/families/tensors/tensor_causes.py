@@ -7,7 +7,7 @@ from spvcheck.families.tensors import tensor_edits
 from spvcheck.ir.builtin import BF16, F16, F32, F64, I1, I32, INDEX, IntegerType, ScalarType, TensorType
 from spvcheck.ir.program import Operation, walk
 from spvcheck.ir.tensor_case import BASELINE, COMPLETE, TensorCase
-from spvcheck.oracles.tensor_culprit import PADDED
+from spvcheck.oracles.tensor_culprit import PADDED, UNPACKED
 from spvcheck.oracles.verdict import COSTLY, Failure
 from spvcheck.semantics.ops import ENTRIES
 from spvcheck.semantics.ops.linalg_ops import is_generic
@@ -41,6 +41,11 @@ def subject_of(op: Operation) -> Trait | None:
     ):
         return None
     return Trait(SUBJECT, op.name)
+
+
+def moving_ops(case: TensorCase) -> list[Operation]:
+    """Those that only say where elements lie, such as `tensor.pad`."""
+    return [op for op in case.ops if op.name.startswith("tensor.") and subject_of(op)]
 
 
 def _of_scalar(case: TensorCase, scalar: ScalarType) -> Iterator[Trait]:
@@ -111,5 +116,10 @@ def cause(case: TensorCase, failure: Failure) -> Cause:
         # Neither is wrong alone: the first leaves upper bits that any op which reads them would show.
         blame -= {Trait(SUBJECT, ops[1].name)} - {Trait(SUBJECT, ops[0].name)}
         blame |= {Trait(QUALITY, "upper bits")}
+    if UNPACKED in failure.evidence and PARTIAL_WORD not in blame:
+        blame = frozenset([LACKING_FLOATS])  # Those too are given a slot of 32 bits in a packed buffer.
+    elif failure.kind == "wrong-result" and (moves := set(map(subject_of, moving_ops(case))) & blame):
+        # The tensor must be computed in the same dispatch, but it does not matter how.
+        blame = frozenset(one for one in blame if one in moves or (one.role != SUBJECT and one != MOVED))
     root = root_of(failure, blame)  # The same in MLIR's own pipeline is another finding.
     return replace(own, root=replace(root, key=f"IREE {root.key}"))

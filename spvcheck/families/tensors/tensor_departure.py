@@ -6,8 +6,9 @@ import numpy as np
 from msgspec import structs
 
 from spvcheck.families.tensors import tensor_causes
-from spvcheck.ir.builtin import FloatType, TensorType
+from spvcheck.ir.builtin import I32, INDEX, FloatType, TensorType
 from spvcheck.ir.kernel import scalar_of
+from spvcheck.ir.program import types_of
 from spvcheck.ir.tensor_case import TensorCase, element_bytes
 from spvcheck.oracles import proof, tensor_results
 from spvcheck.oracles.oracle import Context
@@ -17,7 +18,7 @@ from spvcheck.runtimes.runtime import CannotRunError
 from spvcheck.semantics.ops import entry_of
 from spvcheck.semantics.ops.reals import format_of
 from spvcheck.semantics.tensor_programs import scalar_ops
-from spvcheck.triage.departure import UNDEFINED, Departure, code_that
+from spvcheck.triage.departure import MISPLACED, UNDEFINED, Departure, code_that
 from spvcheck.triage.experiment import Experiment, probes
 
 MOST_TRIALS, MOST_SCALARS = 48, 20_000
@@ -31,7 +32,13 @@ def departure(context: Context[TensorCase], failure: Failure) -> Departure | Non
         return None
     if reason := failure.evidence.get(proof.UNDEFINED):
         return _undefined(case, reason, is_short=PADDED in failure.evidence)
-    if not (ops := [op for op in case.kernel.operations if entry_of(op).lanewise]):
+    ops, moving = (
+        [op for op in case.kernel.operations if entry_of(op).lanewise],
+        tensor_causes.moving_ops(case),
+    )
+    # A cast of an index to its own 32 bits only gets it into a tensor.
+    ops = [op for op in ops if types_of((*op.operands, *op.results)) != [INDEX, I32]] or ops
+    if not (ops or moving):
         return None
     try:
         experiment = _run(context, failure.evidence["trial"])
@@ -39,6 +46,10 @@ def departure(context: Context[TensorCase], failure: Failure) -> Departure | Non
         return None
     if not experiment or not experiment.wrong[0]:
         return None
+    if moving:  # Reduction has tried each scalar op alone, so none is wrong by itself.
+        subject = f"{moving[-1].name} of a computed tensor" if _computes(case) else moving[-1].name
+        said = "puts the right elements in the wrong places"
+        return Departure("", subject, said, MISPLACED) if experiment.is_permuted else None
     found = experiment.departure(ops[-1], failure, experiment.best_hypothesis(ops[::-1]))
     return structs.replace(found, subject=found.subject + _setting(case))
 
@@ -65,6 +76,10 @@ def _run(context: Context[TensorCase], trial: int) -> Experiment | None:
         outputs[value] = format_of(scalar).from_bits(bits) if isinstance(scalar, FloatType) else bits
     nowhere = np.zeros(len(ran), bool)
     return Experiment(case.kernel, inputs, outputs, nowhere, nowhere, case.emulates)
+
+
+def _computes(case: TensorCase) -> bool:
+    return any(op.name.startswith("linalg.") for op in case.ops)
 
 
 def _setting(case: TensorCase) -> str:

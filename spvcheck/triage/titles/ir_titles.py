@@ -125,7 +125,7 @@ def _of_survivor(said: str, who: str, op: LoggedOp, site: FaultSite, given: list
         yield from (f"{who} leaves {common_breach(said, subject)}" for subject in given)
     elif len(site.created) == 1 and site.erased:
         yield f"{who} makes {a(site.created[0])} that {op.name} refuses"
-    elif gone and not site.created:
+    elif gone and gone[0] != op.name and not site.created:
         yield f"{who} erases {a(gone[0])} that {op.name} still needs"
     else:
         yield from (f"{who} makes {op.name} invalid: {rule}" for rule in rules(said))
