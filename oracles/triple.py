@@ -24,7 +24,9 @@ from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 
 UNENFORCED = "the triple lacks what the grammar asks for, but spirv-val does not insist"
 ALTERNATIVE = "the triple has two capabilities that each allow the same thing"
+OF_INSTRUCTION_SET = "the triple has the capability that an extended instruction set is meant for"
 
+_MEANT_FOR = {"GLSL.std.450": "Shader", "OpenCL.std": "Kernel"}
 _NO_TARGET = re.compile(r"missing '\w+\.target_env'")
 
 
@@ -160,6 +162,7 @@ class _TripleCheck:
     def excessive(self) -> Iterator[Failure]:
         everything = [*self.demands, *deduction.own_demands(self.triple)]
         met = [demand for demand in self.demands if demand.met_by(self.triple)]
+        meant = {_MEANT_FOR.get(one.string(1)) for one in self.binary.find("OpExtInstImport")}
         for capability in sorted(self.triple.capabilities):
             others = self.triple.capabilities - {capability}
             implied = frozenset(grammar.enumerant("Capability", capability).capabilities)
@@ -168,6 +171,8 @@ class _TripleCheck:
                 continue
             if any(capability in one.need.capabilities for one in everything):
                 self.divergences.add(ALTERNATIVE)
+            elif capability in meant:
+                self.divergences.add(OF_INSTRUCTION_SET)
             else:
                 needed = self.enough.capabilities - {capability} | implied
                 yield from self._needless("capability", capability, capabilities=needed)

@@ -10,7 +10,7 @@ from spvcheck.families.modules import FAMILY, PIPELINES
 from spvcheck.families.modules.module_recipes import source
 from spvcheck.families.modules.outline import outlines
 from spvcheck.families.modules.snippets import SNIPPETS
-from spvcheck.ir.binary import Binary
+from spvcheck.ir.binary import Binary, Instruction, string_words
 from spvcheck.ir.builtin import F32, I32, I64, MemRefType
 from spvcheck.ir.parser import parse_target, parse_type
 from spvcheck.ir.reader import read_generic
@@ -160,6 +160,20 @@ def test_deduction_goes_by_storage_class(toolchain, type, expected):
 def test_a_wrong_triple_is_caught(toolchain, planted, wrong, expected):
     faulty = planted(f"out = re.sub(r'requires #spirv.vce<[^>]*>', 'requires #spirv.vce<{wrong}>', out)")
     assert expected in said(examine(holding("!spirv.ptr<i64, Private>", UPDATE_VCE), faulty))
+
+
+def test_shader_is_needless_only_without_glsls_instructions(toolchain):
+    target = parse_target("#spirv.vce<v1.5, [Linkage, Shader, VulkanMemoryModel], []>")
+    binary = Binary.decode(binary_of(holding("!spirv.ptr<i32, Workgroup>"), toolchain))
+    imported = Instruction("OpExtInstImport", (binary.bound, *string_words("GLSL.std.450")))
+
+    def needless(*imports):
+        model = Instruction("OpMemoryModel", (0, 3))
+        module = replace(binary, bound=binary.bound + 1, instructions=(*imports, model))
+        data = deduction.with_triple(module, target).encode()
+        return [one.evidence["cause"] for one in triple.judge(data, target, toolchain, deduced=True).failures]
+
+    assert ("Shader" in needless(), "Shader" in needless(imported)) == (True, False)
 
 
 def test_a_given_triple_that_is_too_small_is_not_the_compilers_fault(toolchain):

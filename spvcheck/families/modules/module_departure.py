@@ -66,6 +66,11 @@ def _of_op(case: ModuleCase, op: Operation, failure: Failure, toolchain: Toolcha
     condition = input_conditions.condition(np.array([bool(call.wrong) for call in calls]), operands)
     is_fixed = condition and wrong[1:] and len({call.wrong[0] for call in wrong if call.wrong}) == 1
     plain = f"does not give {failure.expected}" if is_fixed else f"gives {instead(failure)}"
+    if (
+        len(wrong) == 1 and not condition and isinstance(op.result.type, IntegerType)
+    ):  # Too few for a condition, so the operands have to speak.
+        values = [str(one.s[calls.index(wrong[0])].flat[0]) for one in operands if isinstance(one, Bits)]
+        plain += f" for {enumerated(values)}" * (len(values) == len(operands))
     kind, said = _bits_at_fault(wrong) or ("", plain)
     subject = f"{op.name}, converted to LLVM,"
     return Departure(op.name, subject, said, kind, condition, (len(wrong), len(calls)))
