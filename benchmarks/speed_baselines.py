@@ -1,5 +1,6 @@
 """What speed.py compares a campaign with: the bare tools on the very same cases, and the usual way."""
 
+import ctypes
 import os
 import subprocess
 import time
@@ -35,12 +36,14 @@ from spvcheck.strategies.types import types
 from spvcheck.triage.attribution import Outcome, Triage
 from spvcheck.triage.family import Family
 
+SET_CHILD_SUBREAPER = 36
 CHUNKS_IN_A_RUN = 200
 """About the quickest: mlir-opt's time for a chunk grows with the length of its input."""
 
 
 def spent() -> float:
-    """The CPU time of this process and of all that it has started."""
+    """The CPU time of this process and of all that it has started. It adopts a replaced worker's children."""
+    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     ours = os.times()
     started = psutil.Process().children(recursive=True)
     return ours.user + ours.system + ours.children_user + ours.children_system + cpu_seconds(started)

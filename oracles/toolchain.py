@@ -23,7 +23,7 @@ from spvcheck.runtimes.opencl.platforms import OpenClRunner
 from spvcheck.runtimes.vulkan.devices import choose_device, list_devices
 from spvcheck.runtimes.vulkan.jobs import DeviceInfo
 from spvcheck.runtimes.vulkan.runner import Runner
-from spvcheck.tools import discovery
+from spvcheck.tools import discovery, fork_server
 from spvcheck.tools.discovery import MlirTools, SpirvTools, VulkanRuntime
 from spvcheck.tools.iree import IreeTools, find_iree
 from spvcheck.tools.validator import Validator
@@ -183,6 +183,7 @@ class Toolchain(ExitStack):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
+        self.callback(fork_server.close_idle)
         self.setup = setup
         self.release = setup.release
         self.compiler: Compiler = resolve_name(COMPILERS[setup.subject])(setup.mlir, setup.release)

@@ -33,6 +33,10 @@ class Passes(ABC, Generic[Case]):
         """Like `smaller`, for last touches: once one is taken, `smaller` is not asked again."""
         return ()
 
+    def admits(self, case: Case, failure: Failure, candidate: Case) -> bool:
+        """A costly test of a candidate. Most that are made are only skipped, and are spared it."""
+        return True
+
     @abstractmethod
     def round_size(self, case: Case) -> int:
         """How many candidates are worth one start of the tools."""
@@ -157,7 +161,8 @@ class Reduction(Generic[Case]):
         # Every candidate that crashes or hangs is costly, and only the first is of use.
         costly = self.failure.kind in COSTLY and not self.is_screened
         self._width = 2 if costly else max(2, self._passes.round_size(self.case) // FIRST_ROUND)
-        self._untried = (pair for pair in self._candidates(place) if pair[1] not in self._tried)
+        untried = (pair for pair in self._candidates(place) if pair[1] not in self._tried)
+        self._untried = (pair for pair in untried if self._passes.admits(self.case, self.failure, pair[1]))
 
     def _candidates(self, place: int) -> Iterator[tuple[int, Case]]:
         """From where the last step succeeded, as the likes of the earlier ones have just failed."""

@@ -115,7 +115,9 @@ def defined_as_drawn(case: KernelCase, most_iterations: int = MOST_ITERATIONS) -
     inputs = inputs_of(case, most_trials(case))
     if case.launch.invocations > 1:
         return executed(case, inputs).expectation().defined
-    return ~Interpreter(case, inputs, most_iterations=most_iterations).execute().is_undefined
+    machine = Interpreter(case, inputs, most_iterations=most_iterations)
+    machine.notes_outcomes = False
+    return ~machine.execute().is_undefined
 
 
 def unspoiled(case: KernelCase) -> list[Value]:

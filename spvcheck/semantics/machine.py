@@ -43,6 +43,7 @@ class Interpreter(Machine):
     """A row of an array is one invocation in one trial."""
 
     false, true = UNWRITTEN, SUPPLIED
+    notes_outcomes = True
 
     def __init__(
         self, case: KernelCase, inputs: Inputs, copies: int = 1, most_iterations: int = MOST_ITERATIONS
@@ -134,7 +135,7 @@ class Interpreter(Machine):
         results: Array | Sequence[Array] = (
             self.computed(meaning, *operands) if computes else self.computed(partial(meaning, *operands))
         )
-        if computes and entry.lanewise and self._vectors > 1:
+        if computes and entry.lanewise and self._vectors > 1 and self.notes_outcomes:
             self._observe(op, operands, results)
         self._op, self._depth = op, self._depth - 1
         return results

@@ -17,7 +17,10 @@ from typing import NamedTuple
 
 PLAIN_STARTS = 3
 """A program is started this often without a server, so that a short command pays for none."""
-MOST_IDLE, MOST_BYTES, START_SECONDS = 12, 1 << 16, 30
+MOST_FORKS = 100
+"""All forks of a server have its addresses, and some faults show only at certain ones."""
+MOST_IDLE, MOST_BYTES = 12, 1 << 16
+START_SECONDS, COMPILE_SECONDS = 30, 10
 
 _INT = struct.Struct("i")
 
@@ -55,13 +58,12 @@ class ForkServer:
                 stdout=self._streams[1],
                 stderr=self._streams[2],
                 pass_fds=[theirs.fileno(), library],
-                # Symbols are then looked up once, and not in each fork.
-                env={**environment, "LD_PRELOAD": f"/proc/self/fd/{library}", "LD_BIND_NOW": "1"},
+                env={**environment, "LD_PRELOAD": f"/proc/self/fd/{library}"},
                 start_new_session=True,
             )
             theirs.close()
             self._open = self._open.pop_all()
-        self.is_busy = False
+        self.is_busy, self.forks = False, 0
 
     def start(self, command: Sequence[str], stdin: bytes) -> int:
         """Returns the id of the fork, which leads a process group."""
@@ -69,7 +71,7 @@ class ForkServer:
             stream.truncate(0)
             os.pwrite(stream.fileno(), content, 0)
             stream.seek(0)
-        self.is_busy, words = True, _packed(command)
+        self.is_busy, self.forks, words = True, self.forks + 1, _packed(command)
         self._connection.sendall(_INT.pack(len(words)) + words)
         return self._receive(START_SECONDS)
 
@@ -115,7 +117,7 @@ def lent(command: Sequence[str], env: Mapping[str, str]) -> Iterator[ForkServer 
     try:
         yield server
     finally:
-        if server and server.is_busy:
+        if server and (server.is_busy or server.forks > MOST_FORKS):
             server.close()
         elif server:
             with _lock:
@@ -125,7 +127,7 @@ def lent(command: Sequence[str], env: Mapping[str, str]) -> Iterator[ForkServer 
 
 @contextmanager
 def other_addresses() -> Iterator[None]:
-    """All forks of a server have its addresses. A second one keeps what depends on those from repeating."""
+    """With second servers, so that a failure is confirmed at other addresses than it was found at."""
     token = _is_second.set(True)
     try:
         yield
@@ -140,7 +142,13 @@ def close_idle(keep: int = 0) -> None:
             _idle.pop(0)[1].close()
 
 
-os.register_at_fork(after_in_child=_idle.clear)
+def _disown() -> None:
+    """In a fork of this process. `subprocess` signals no process that is not its own child."""
+    _lock.release()
+    close_idle()
+
+
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_disown)
 
 
 def _key(program: str, env: Mapping[str, str]) -> _Inheritance:
@@ -182,6 +190,6 @@ def _library() -> int | None:
     with suppress(OSError, subprocess.SubprocessError), tempfile.TemporaryDirectory() as folder:
         source, built = str(Path(__file__).with_suffix(".c")), f"{folder}/fork_server.so"
         command = ["cc", "-O2", "-shared", "-fPIC", f"-DMOST_BYTES={MOST_BYTES}", source, "-o", built, "-ldl"]
-        subprocess.run(command, input=b"", capture_output=True, check=True, timeout=START_SECONDS)
+        subprocess.run(command, input=b"", capture_output=True, check=True, timeout=COMPILE_SECONDS)
         return os.open(built, os.O_RDONLY)
     return None

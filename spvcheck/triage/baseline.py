@@ -205,6 +205,9 @@ class Compared(Family[Case]):
     def screens(self, sought: Failure) -> bool:
         return self._family.screens(sought)
 
+    def admits(self, case: Case, failure: Failure, candidate: Case) -> bool:
+        return self._family.admits(case, failure, candidate)
+
     def round_size(self, case: Case) -> int:
         return self._family.round_size(case)
 

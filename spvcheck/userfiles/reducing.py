@@ -17,6 +17,7 @@ from spvcheck.ir.spirv_module import BinaryCase, is_spirv_module
 from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.oracles.verdict import COSTLY, HALTS, Failure, Result, Skip
 from spvcheck.reduce.reducer import Reduction, advance, same_fault
+from spvcheck.tools import fork_server
 from spvcheck.triage.cause import same_place
 from spvcheck.triage.finding import KINDS, Finding
 from spvcheck.userfiles import inspection, tensor_files, written_modules
@@ -185,9 +186,10 @@ class Shrinking:
 
     def best(self) -> tuple[Fault, Recipe]:
         """The smallest case whose very text shows the fault once more, alone."""
-        for fault in reversed(self._history):
-            for failure, recipe in self._verified(fault):
-                return replace(fault, failure=failure), recipe
+        with fork_server.other_addresses():
+            for fault in reversed(self._history):
+                for failure, recipe in self._verified(fault):
+                    return replace(fault, failure=failure), recipe
         raise ToolError(f"the fault does not repeat: {self._history[0].failure.message}")
 
     def _verified(self, fault: Fault) -> Iterator[tuple[Failure, Recipe]]:

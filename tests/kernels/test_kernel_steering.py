@@ -13,10 +13,10 @@ from spvcheck.ir.target import PRESETS
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.baseline import Compared
 from spvcheck.triage.cause import Signature
-from spvcheck.triage.evidence import evidence_of
+from spvcheck.triage.evidence import BatchEvidence, Miss, evidence_of
 from spvcheck.triage.family import DrawConfig
 from spvcheck.triage.learning import Learner
-from spvcheck.triage.steering import Steering, SteeringRule, costly_rules
+from spvcheck.triage.steering import Part, Steering, SteeringRule, costly_rules
 
 CONFIG = DrawConfig(0, 0, 1, None)
 REFUSED = binary("arith.remui", "i8")
@@ -59,6 +59,19 @@ def test_a_refused_kernel_is_still_tried_while_another_op_is_on_new_ground(rules
     case = side_by_side(("arith.remui", I8), ("arith.remui", I8), ("arith.muli", I8))
     assert steered(case, rules) is case
     assert steered(case, rules, seen=None) is None
+
+
+def test_a_finding_that_lets_kernels_run_does_not_cost_an_op_its_first_test():
+    def rules_after(*, hides):
+        learner, parts = Learner(), FAMILY.parts(binary("arith.addi", "i8"), None)
+        loads = tuple(Part(one.subject, frozenset(map(str, one.qualities))) for one in parts[1:3])
+        seen = frozenset(str(label) for one in parts for label in one.qualities)
+        learner.add(BatchEvidence(misses=(Miss("a finding", loads, hides=hides),) * 3, seen=seen))
+        return list(learner.rules())
+
+    old, new = binary("arith.addi", "i8"), binary("arith.shrui", "i8")
+    assert [steered(case, rules_after(hides=False)) for case in (old, new)] == [None, new]
+    assert steered(new, rules_after(hides=True)) is None
 
 
 def test_a_mended_kernel_keeps_its_other_ops_and_is_taken(rules, toolchain):

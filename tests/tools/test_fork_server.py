@@ -1,14 +1,17 @@
 """A fork gives what a start of its own gives. `tool.c` plants what a real tool cannot be made to do."""
 
+import multiprocessing
 import os
 import shutil
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
+from spvcheck.oracles.toolchain import Toolchain
 from spvcheck.tools import crashes, fork_server, process
 from spvcheck.triage.finding import read_finding
 
@@ -80,6 +83,7 @@ def test_a_fork_has_the_words_the_variables_and_the_folder_of_its_call(tool, tmp
     for word in ("one", "two"):
         assert forked(tool, "getenv", "WORD", env={"WORD": word}).stdout == word.encode()
     assert forked(tool, "getenv", "LD_PRELOAD").stdout == b""
+    assert int(forked(tool, "parent", env={"LD_PRELOAD": ""}).stdout) == os.getpid()
     monkeypatch.chdir(tmp_path)
     assert forked(tool, "folder").stdout == bytes(tmp_path)
 
@@ -96,6 +100,24 @@ def test_a_failure_is_confirmed_at_other_addresses(tool):
     with fork_server.other_addresses():
         other = forked(tool, "address").stdout
     assert other != usual == forked(tool, "address").stdout
+
+
+def test_a_server_is_replaced_in_time_and_ends_with_a_toolchain(tool, toolchain, monkeypatch):
+    monkeypatch.setattr(fork_server, "MOST_FORKS", 3)
+    with Toolchain(toolchain.setup):
+        servers = [parent_of(tool) for _ in range(4)]
+    assert servers[0] == servers[2] != servers[3]
+    assert not any(map(psutil.pid_exists, servers))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_of_python_leaves_the_servers_of_its_parent_alone(tool):
+    server = parent_of(tool)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert (
+            int(pool.apply(partial(process.run, seconds=60, forks=True), [[tool, "parent"]]).stdout) != server
+        )
+    assert parent_of(tool) == server
 
 
 @pytest.mark.parametrize("flag", ["-static", "-DTHREADED", '-DVERSION="another tool"'])

@@ -128,6 +128,9 @@ class Kernels(Family[KernelCase]):
     def finer(self, case: KernelCase, failure: Failure) -> Iterable[KernelCase]:
         return kernel_shrinking.finer(*as_tested(case, failure))
 
+    def admits(self, case: KernelCase, failure: Failure, candidate: KernelCase) -> bool:
+        return kernel_shrinking.stays_defined(as_tested(case, failure)[0], candidate)
+
     opening = staticmethod(drawing.opening_kernels)
     avoiding = staticmethod(kernel_avoiding.avoiding)
     trigger = staticmethod(kernel_roots.trigger)

@@ -1,7 +1,8 @@
 """The order in which the reducer's passes are tried on a kernel, and what counts as smaller."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, islice
 from math import prod
 
@@ -66,7 +67,7 @@ def smaller(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     if failure.kind == "layout":
         return _bare_memrefs(case, failure)
     case = _routed(case)
-    return _lighter(case, map(_routed, filter(None, _candidates(case, failure))))
+    return below(case, map(_routed, filter(None, _candidates(case, failure))), weight)
 
 
 def _routed(case: KernelCase) -> KernelCase:
@@ -79,7 +80,7 @@ def finer(case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
     trial = failure.evidence.get("trial")
     if trial is None or not (pinned := _only_trial(case, trial)):
         return iter(())
-    return _lighter(case, chain(plainer_inputs(pinned), [pinned]))
+    return below(case, chain(plainer_inputs(pinned), [pinned]), weight)
 
 
 def _only_trial(case: KernelCase, trial: int) -> KernelCase | None:
@@ -87,11 +88,12 @@ def _only_trial(case: KernelCase, trial: int) -> KernelCase | None:
     return pinned and replace(pinned, seed=None)
 
 
-def _lighter(case: KernelCase, candidates: Iterable[KernelCase]) -> Iterator[KernelCase]:
+def stays_defined(case: KernelCase, candidate: KernelCase) -> bool:
     limit = next((limit for limit in (FEW_ITERATIONS, MOST_ITERATIONS) if _is_defined(case, limit)), None)
-    return (one for one in below(case, candidates, weight) if limit is None or _is_defined(one, limit))
+    return limit is None or _is_defined(candidate, limit)
 
 
+@lru_cache(maxsize=256)
 def _is_defined(case: KernelCase, most_iterations: int) -> bool:
     return obstacle(case) is not None or bool(defined_as_drawn(case, most_iterations).any())
 

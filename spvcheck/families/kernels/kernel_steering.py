@@ -15,7 +15,7 @@ from spvcheck.ir.kernel import KernelCase, is_memref, kernel, scalar_of
 from spvcheck.ir.program import Operation, Value, next_id, types_of, values_of
 from spvcheck.ir.target import VERSIONS
 from spvcheck.oracles.verdict import Failure
-from spvcheck.semantics.dataflow import written_arguments
+from spvcheck.semantics.dataflow import has_effects, written_arguments
 from spvcheck.semantics.ops import ENTRIES, fastmath
 from spvcheck.semantics.ops.syntax import like
 from spvcheck.triage.cause import QUALITY
@@ -110,7 +110,9 @@ def mended(case: KernelCase, faults: Mapping[int, Labels], config: DrawConfig) -
     if narrow := [value for place, value in results if place in faults and _can_widen(value.type)]:
         yield _widened(case, narrow)
     blamed = [op for place, op in enumerate(ops) if place in faults]
-    if 0 < 2 * len(blamed) <= len(traits.working_ops(case)):
+    # Without its stores, local memory would be read before it is written.
+    fills = any(map(has_effects, blamed)) and len(traits.working_ops(case)) < len(ops)
+    if not fills and 0 < 2 * len(blamed) <= len(traits.working_ops(case)):
         rest = Candidates(case, None).of(without(case, blamed), prune=False)
         yield from [rest] if rest and _is_rich(rest) else ()
 
