@@ -54,8 +54,8 @@ def memrefs(case: KernelCase) -> list[Type]:
 def _local_variables(case: KernelCase, binary: Binary) -> list[tuple[MemRefType, Variable | None]]:
     """Nothing names a variable's memref, so a class is judged only if it has them all.
 
-    A memref gets a variable that has the reference's array, if there is one. Those without a layout
-    choose first, as they are the least likely to have got another. The others are paired in order, which is
+    A memref gets a variable that has the reference's array, if there is one. Of two that want the
+    same, it goes to the one whose turn it is. The others are paired in order, which is
     only a guess: blocks are reordered, and calls inlined.
     """
     allocated = _locals(case)
@@ -65,14 +65,17 @@ def _local_variables(case: KernelCase, binary: Binary) -> list[tuple[MemRefType,
     arrays.sort(key=lambda one: (len(one.name), one.name))
     pools = {name: [one for one in arrays if one.type.storage_class == name] for name in classes}
     whole = {name: pool for name, pool in pools.items() if len(pool) == classes.count(name)}
+    turns = {name: iter(tuple(pool)) for name, pool in whole.items()}
+    in_order = {at: next(turns[name]) for at, name in enumerate(classes) if name in whole}
+    wanted = {at: _slots(lower(allocated[at], case.target, case.options).type) for at in in_order}
     found: dict[int, Variable] = {}
-    ordered = list(enumerate(zip(allocated, classes, strict=True)))
-    plain_first = sorted(ordered, key=lambda one: one[1][0].layout is not None)
-    for exact in (True, False):
-        for at, (memref, name) in plain_first if exact else ordered:
-            pool = [] if at in found else whole.get(name, [])
-            wanted = _slots(lower(memref, case.target, case.options).type) if exact and pool else None
-            if variable := next((one for one in pool if not exact or _slots(one.type) == wanted), None):
+    for exact, in_turn in ((True, True), (True, False), (False, False)):
+        for at in [at for at in in_order if at not in found]:
+            pool = whole[classes[at]]
+            offered = (one for one in pool if not in_turn or one is in_order[at])
+            if variable := next(
+                (one for one in offered if not exact or _slots(one.type) == wanted[at]), None
+            ):
                 pool.remove(found.setdefault(at, variable))
     return [(memref, found.get(at)) for at, memref in enumerate(allocated)]
 

@@ -62,9 +62,10 @@ def test_a_short_local_array_is_the_finding_of_its_type(toolchain, maker, space)
     assert [failure.kind for failure in result.failures] == ["layout"]
 
 
-def test_a_short_local_array_does_not_take_its_neighbours_variable(toolchain):
-    short, sound = (parse_type(f"memref<{one}, 3>") for one in ("i32, strided<[], offset: 5>", "6xi32"))
-    index, value, made = Value(0, INDEX), Value(1, I32), (Value(2, short), Value(3, sound))
+@pytest.mark.parametrize("types", [("i32, strided<[], offset: 5>", "6xi32"), ("6xf16", "6xf32")])
+def test_a_short_local_array_does_not_take_its_neighbours_variable(toolchain, types):
+    short, sound = (parse_type(f"memref<{one}, 3>") for one in types)
+    index, value, made = Value(0, INDEX), Value(1, sound.element), (Value(2, short), Value(3, sound))
     ops = (*(make("memref.alloc", (), (one,)) for one in made), make("memref.store", (value, made[1], index)))
     case = kernel_of(ops, [value], ranges={index: (0, 5)})
     (failure,) = array_lengths.short_arrays(families.load("kernels").compiled(case, toolchain))

@@ -72,6 +72,8 @@ def _of_op(case: ModuleCase, op: Operation, failure: Failure, toolchain: Toolcha
         values = [str(one.s[calls.index(wrong[0])].flat[0]) for one in operands if isinstance(one, Bits)]
         plain += f" for {enumerated(values)}" * (len(values) == len(operands))
     kind, said = _bits_at_fault(wrong) or ("", plain)
+    if op.get("fp_rounding_mode") and not re.search("round|constrained", failure.evidence["emitted"]):
+        kind, said, condition = "attribute-ignored", "ignores its rounding mode", ""
     subject = f"{op.name}, converted to LLVM,"
     return Departure(op.name, subject, said, kind, condition, (len(wrong), len(calls)))
 
