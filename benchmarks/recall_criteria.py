@@ -99,7 +99,7 @@ CRITERIA = {
     "f8-without-int8": Criterion("requirements", (r"[ x]f8E",), "i8"),
     "all-reduce-workgroup-scope": Criterion("invalid-binary", (r"gpu\.all_reduce",), "[Ss]cope"),
     "subgroup-maximumf-drops-nan": Criterion(_WRONG, (r"gpu\.subgroup_reduce m..imumf",), "nan"),
-    "barrier-omits-buffer-memory": Criterion("requirements", (r"gpu\.barrier",), "WorkgroupMemory"),
+    "barrier-omits-buffer-memory": Criterion("requirements", (r"gpu\.barrier",), "lack UniformMemory"),
     "umod-chain-fold": Criterion(_WRONG, (r"(?s)(remui|UMod).*(remui|UMod)",)),
     "powf-fraction-not-nan": Criterion(_WRONG, (r"math\.powf",), "must be nan"),
     "cf-index-block-argument": Criterion("invalid-ir", (r"\^\w+\([^)]*index",), "type mismatch for bb"),

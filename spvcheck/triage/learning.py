@@ -178,10 +178,9 @@ class Learner:
 
     def rules(self, signatures: Iterable[Signature] = ()) -> Iterator[SteeringRule]:
         """A wrong result's blame is all that mattered, so it is a rule until too many cases pass with it."""
-        for name, rules in self._rules.items():
-            # The compiler may crash on one op before it refuses another, and a case that runs tests them all.
-            spares = name == "rejected" or self._causes[name].hiding <= 0
-            yield from (replace(rule, seen=self._seen) for rule in rules) if spares else rules
+        for rules in self._rules.values():
+            # An op on new ground may crash the compiler first, or be wrong in a way of its own.
+            yield from (rule if rule.kind else replace(rule, seen=self._seen) for rule in rules)
         for one in signatures:
             if one.kind == "wrong-result" and one.blame and not one.skip and one.id not in self._causes:
                 passes = sum(

@@ -169,3 +169,17 @@ def test_an_unwritten_result_of_a_loop_is_one_finding_whether_or_not_the_device_
         "index.rems", [INDEX, INDEX], INDEX, seed=None, pinned=((0, (2**32 - 1,)), (1, (2,)))
     )
     assert len(ids_of(negative)) == 2
+
+
+def test_wrong_upper_bits_do_not_excuse_an_op_whose_own_bits_are_wrong(toolchain):
+    def compared(name):
+        a, b, c, made, same = (Value(n, parse_type("i1" if n == 4 else "i8")) for n in range(5))
+        return kernel_of([make(name, [a, b], [made]), make("arith.cmpi", [made, c], [same], "slt")], [same])
+
+    triage = Triage(families.load("kernels"), toolchain)
+    blames = []
+    for name in ("arith.addi", "arith.shrui"):
+        triage.judge([compared(name)])
+        blames.append([one.blame[0] for one in triage.findings.values() if one.kind == "wrong-result"])
+    upper_bits = "arithmetic leaves wrong upper bits in an emulated integer"
+    assert blames == [[upper_bits], [upper_bits, "arith.shrui"]]

@@ -61,17 +61,18 @@ def test_a_refused_kernel_is_still_tried_while_another_op_is_on_new_ground(rules
     assert steered(case, rules, seen=None) is None
 
 
-def test_a_finding_that_lets_kernels_run_does_not_cost_an_op_its_first_test():
-    def rules_after(*, hides):
-        learner, parts = Learner(), FAMILY.parts(binary("arith.addi", "i8"), None)
+def test_only_a_crash_or_a_hang_costs_an_op_its_first_test():
+    old, new = binary("arith.addi", "i8"), binary("arith.shrui", "i8")
+
+    def rules_after(kind):
+        learner, parts = Learner(), FAMILY.parts(old, None)
         loads = tuple(Part(one.subject, frozenset(map(str, one.qualities))) for one in parts[1:3])
         seen = frozenset(str(label) for one in parts for label in one.qualities)
-        learner.add(BatchEvidence(misses=(Miss("a finding", loads, hides=hides),) * 3, seen=seen))
+        learner.add(BatchEvidence(misses=(Miss("a finding", loads, kind=kind),) * 3, seen=seen))
         return list(learner.rules())
 
-    old, new = binary("arith.addi", "i8"), binary("arith.shrui", "i8")
-    assert [steered(case, rules_after(hides=False)) for case in (old, new)] == [None, new]
-    assert steered(new, rules_after(hides=True)) is None
+    assert [steered(case, rules_after(None)) for case in (old, new)] == [None, new]
+    assert steered(new, rules_after("hang")) is None
 
 
 def test_a_mended_kernel_keeps_its_other_ops_and_is_taken(rules, toolchain):

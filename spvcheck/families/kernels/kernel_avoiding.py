@@ -35,6 +35,12 @@ def avoiding(case: KernelCase, failure: Failure, blame: frozenset[str]) -> Itera
     # A matrix that loses its op gets a load, which may be blamed in its turn, without end.
     if others[0] and 0 < _matrix_ops(sliced) <= _matrix_ops(others[0]):
         others = []
+    # Upper bits matter only to the ops that read them. Without those, their maker must be right.
+    made = {
+        value for op in blamed if traits.wrong_upper_bits(op, case.target) in blame for value in op.results
+    }
+    if readers := [op for op in sliced.operations if not made.isdisjoint(op.operands)]:
+        others.append(Candidates(case, trial).of(without(sliced, readers), prune=False))
     if trial is not None and case.seed is not None:
         for other in islice(_other_trials(case, blamed, trial, blame), OTHER_INPUTS):
             pinned = Candidates(case, other).of(sliced.module)
