@@ -97,7 +97,8 @@ def _of_op(op: Operation) -> Iterator[str]:
     if (indices := op.get("indices")) and op.operands:
         outer = part = op.operands[-1].type
         for index in map(int, re.findall(r"(\d+) :", indices)[:-1]):
-            part = spirv.parts(part)[index if isinstance(part, spirv.StructType) else 0]
+            if inner := spirv.parts(part):  # A type in an older release's spelling is kept as its text.
+                part = inner[index if isinstance(part, spirv.StructType) else 0]
         if isinstance(part, VectorType) and outer.__class__ in _NOUNS:
             yield f"an index into a vector inside {a(_NOUNS[outer.__class__])}"
     if op.is_function and "<Import>" in (op.get("linkage_attributes") or ""):
