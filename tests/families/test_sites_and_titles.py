@@ -11,15 +11,18 @@ from spvcheck.campaign.replaying import reproduced, stored_case
 from spvcheck.compilers.pass_log import LoggedOp
 from spvcheck.compilers.recipe import Optimize, Recipe
 from spvcheck.families.kernels import FAMILY as KERNELS
+from spvcheck.ir.builtin import I32, MemRefType, OpaqueType
+from spvcheck.ir.program import Operation, Value, module
 from spvcheck.oracles.toolchain import Toolchain, make_setup
 from spvcheck.oracles.verdict import Failure
+from spvcheck.semantics.ops import is_well_typed
 from spvcheck.tools.validator_diagnostic import ValidatorDiagnostic
 from spvcheck.triage.attribution import Triage
 from spvcheck.triage.cause import Cause
 from spvcheck.triage.diagnosis import diagnosed
 from spvcheck.triage.finding import Where, read_finding
 from spvcheck.triage.locating import FaultSite, locate
-from spvcheck.triage.titles import title
+from spvcheck.triage.titles import input_types, title
 from spvcheck.triage.titles.phrases import WIDTH
 
 REPORTS = Path(__file__).parents[2] / "reports"
@@ -192,3 +195,10 @@ def test_any_rule_of_the_validator_is_told_as_what_the_compiler_did(error, breac
     site = FaultSite("convert-x-to-spirv", ("P",), LoggedOp("x.read"))
     said = title(failure, Cause("valid-binary", key), site)
     assert (said, len(said) <= WIDTH) == (f"convert-x-to-spirv lowers x.read to {breach}", True)
+
+
+def test_a_least_input_of_an_old_release_can_still_be_worded_and_printed():
+    array, part = Value(0, OpaqueType("!spv.array<2 x !spv.array<2 x i32>>")), Value(1, I32)
+    extract = Operation("spv.CompositeExtract", (array,), (part,), (("indices", "[0 : i32, 1 : i32]"),))
+    assert list(input_types.oddities(module([extract]))) == []
+    assert not is_well_typed(Operation("affine.load", (Value(0, MemRefType((), I32)),), (part,)))

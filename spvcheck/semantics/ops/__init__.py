@@ -83,7 +83,7 @@ def is_well_typed(op: Operation) -> bool:
     """An op without an entry is left to MLIR's verifier."""
     try:
         return op.name not in ENTRIES or ENTRIES[op.name].verify(op)
-    except (ValueError, IndexError):  # It has too few or too many operands, results or regions.
+    except (ValueError, IndexError, TypeError):  # It has other parts than it should, or lacks an attribute.
         return False
 
 
