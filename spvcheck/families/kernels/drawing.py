@@ -182,8 +182,8 @@ def _stream(
     else:
         passes = tuple(filter((release or NEWEST).has_pass, _PASSES[config.number % len(_PASSES)]))
         while True:
-            for case in islice(_batch(kind, vulkan, config, source), _BATCH):
-                if kind != "runnable" or _has_result(_unsolved(case)) or source.random() < 0.1:
+            for case in map(_unsolved, islice(_batch(kind, vulkan, config, source), _BATCH)):
+                if kind != "runnable" or _has_result(case) or source.random() < 0.1:
                     yield replace(case, passes=passes) if case.passes else case
 
 

@@ -111,8 +111,9 @@ def mended(case: KernelCase, faults: Mapping[int, Labels], config: DrawConfig) -
         yield _widened(case, narrow)
     blamed = [op for place, op in enumerate(ops) if place in faults]
     # Without its stores, local memory would be read before it is written.
-    fills = any(map(has_effects, blamed)) and len(traits.working_ops(case)) < len(ops)
-    if not fills and 0 < 2 * len(blamed) <= len(traits.working_ops(case)):
+    if any(map(has_effects, blamed)) and any(traits.entry(op).kind == "allocation" for op in ops):
+        return
+    if 0 < 2 * len(blamed) <= len(traits.working_ops(case)):
         rest = Candidates(case, None).of(without(case, blamed), prune=False)
         yield from [rest] if rest and _is_rich(rest) else ()
 

@@ -32,10 +32,8 @@ def departure(context: Context[TensorCase], failure: Failure) -> Departure | Non
         return None
     if reason := failure.evidence.get(proof.UNDEFINED):
         return _undefined(case, reason, is_short=PADDED in failure.evidence)
-    ops, moving = (
-        [op for op in case.kernel.operations if entry_of(op).lanewise],
-        tensor_causes.moving_ops(case),
-    )
+    ops = [op for op in case.kernel.operations if entry_of(op).lanewise]
+    moving = tensor_causes.moving_ops(case)
     # A cast of an index to its own 32 bits only gets it into a tensor.
     ops = [op for op in ops if types_of((*op.operands, *op.results)) != [INDEX, I32]] or ops
     if not (ops or moving):
